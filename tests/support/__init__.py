@@ -1,0 +1,138 @@
+"""Small real projects for tests to work in."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from bs4 import BeautifulSoup
+
+REPOSITORY = Path(__file__).parents[2]
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+INDEX = "Home\n====\n\n.. toctree::\n   :glob:\n\n   **\n"
+
+
+def code(source, tags=(), outputs=(), **fields):
+    metadata = {"tags": list(tags)} if tags else {}
+    cell = {"cell_type": "code", "metadata": metadata, "source": source}
+    return cell | {"execution_count": None, "outputs": list(outputs)} | fields
+
+
+def markdown(source, **fields):
+    return {"cell_type": "markdown", "metadata": {}, "source": source} | fields
+
+
+def stream(text, name="stdout"):
+    return {"output_type": "stream", "name": name, "text": text}
+
+
+def notebook(*cells, **metadata):
+    """A string stands for a Markdown cell."""
+    cells = [markdown(cell) if isinstance(cell, str) else cell for cell in cells]
+    return {
+        "cells": [{"id": f"c{number}"} | cell for number, cell in enumerate(cells, 1)],
+        "metadata": {"kernelspec": KERNEL} | metadata,
+        "nbformat": 4,
+        "nbformat_minor": 5,
+    }
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+
+class Folder:
+    """A project on disk, with the commands that a user would run in it."""
+
+    def __init__(self, root):
+        self.root = Path(root)
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.env = {}
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, dict):
+            content = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        elif isinstance(content, str):
+            content = textwrap.dedent(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def read(self, name):
+        return (self.root / name).read_text(encoding="utf-8")
+
+    def edit(self, name, old, new):
+        assert old in self.read(name)
+        (self.root / name).write_text(self.read(name).replace(old, new), encoding="utf-8")
+
+    def environment(self, **extra):
+        outside = ("READTHEDOCS", "NBPRESS", "JAX_", "GIT_DIR", "GIT_INDEX", "GITHUB_", "PYTEST")
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(outside)}
+        return inherited | {"NO_COLOR": "1"} | self.env | extra
+
+    def run(self, *command, expect=0, cwd=".", **env):
+        done = subprocess.run(
+            [str(part) for part in command],
+            cwd=self.root / cwd,
+            env=self.environment(**env),
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+            check=False,
+        )
+        outcome = Outcome(done.returncode, done.stdout, done.stderr)
+        assert expect is None or outcome.status == expect, outcome.text
+        assert "nbpress/_" not in outcome.stderr or "Traceback" not in outcome.stderr, outcome.text
+        return outcome
+
+    def nbpress(self, *arguments, **options):
+        return self.run(sys.executable, "-m", "nbpress", *arguments, **options)
+
+    def git(self, *arguments, **options):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+        return self.run("git", *identity, *arguments, **options).stdout.strip()
+
+    def commit(self, message="Change", **options):
+        if not (self.root / ".git").exists():
+            self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message, **options)
+
+    def site(self, conf="", settings=""):
+        self.write("docs/conf.py", 'extensions = ["nbpress"]\n' + textwrap.dedent(conf))
+        self.write("docs/index.rst", INDEX)
+        self.write("nbpress.toml", settings)
+        self.write(".gitignore", "_build/\n__pycache__/\n")
+        return self
+
+    def build(self, *flags, builder="html", strict=True, **options):
+        flags = [*flags, "-W", "--keep-going"] if strict else flags
+        arguments = ["-b", builder, "-d", "_build/doctrees", "docs", f"_build/{builder}"]
+        return self.run(sys.executable, "-m", "sphinx", *flags, *arguments, **options)
+
+    def page(self, docname):
+        return BeautifulSoup(self.read(f"_build/html/{docname}.html"), "html.parser")
+
+    def body(self, docname):
+        page = self.page(docname)
+        for permalink in page.select("a.headerlink"):
+            permalink.extract()
+        return page.select_one("article") or page.select_one("[role=main]")
+
+
+def words(tag):
+    return " ".join(tag.get_text().split())

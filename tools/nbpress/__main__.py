@@ -1,0 +1,3 @@
+from nbpress._cli import main
+
+raise SystemExit(main())

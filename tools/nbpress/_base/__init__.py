@@ -1,0 +1,1 @@
+"""Errors, limits, files and git: what every other layer stands on."""

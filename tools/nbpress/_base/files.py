@@ -1,0 +1,160 @@
+"""Reading files as people save them, and writing them without losing any."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nbpress._base import limits
+from nbpress._base.errors import Problem, ProjectError
+
+Json = dict[str, Any]
+
+_CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
+_FENCED = re.compile(r"^(`{3,}|~{3,})(?!\{code-cell).*\n(?s:.*?)^\1\s*$", re.MULTILINE)
+_CHUNK = 1 << 20
+
+
+def relative(path: Path, root: Path) -> str:
+    """Return the path as messages show it: from `root`, with forward slashes."""
+    try:
+        return Path(os.path.relpath(path, root)).as_posix()
+    except ValueError:  # On Windows, another drive.
+        return path.as_posix()
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Remove ".." without following symlinks."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Tell where a file really is, whatever symlinks lead to it."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def read_text(path: Path, name: str) -> str:
+    """Return the text without a BOM and with "\\n" line endings, or say what is wrong."""
+    try:
+        if path.stat().st_size > limits.FILE_BYTES:
+            size = limits.FILE_BYTES // limits.MEGABYTE
+            _refuse(name, f"the file is over the limit of {size} MB", "clear its outputs")
+        data = path.read_bytes()
+    except OSError as error:
+        _refuse(name, f"cannot be read ({error.strerror})", "check the path and its permissions")
+    return decode(data, name)
+
+
+def decode(data: bytes, name: str) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = unix_newlines(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+    except UnicodeDecodeError as error:
+        if error.end == len(error.object):
+            _refuse(name, "the file is truncated", "restore it from git or save it again")
+        line = data.count(b"\n", 0, error.start) + 1
+        _refuse(name, f"line {line} is not UTF-8 text", "save the file as UTF-8")
+    if text.startswith("version https://git-lfs"):
+        _refuse(name, "this is a Git LFS pointer, not the file itself", "run `git lfs pull`")
+    # A page may well show conflict markers inside an example.
+    if "<<<<<<< " in text and (conflict := _CONFLICT.search(_FENCED.sub("", text) + " ")):
+        line = text.count("\n", 0, text.find(conflict[0].split("\n")[0])) + 1
+        _refuse(name, f"merge conflict markers at line {line}", "finish the merge")
+    return text
+
+
+def unix_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def parse_json(text: str, name: str) -> Any:
+    cure = "restore it from git or save it again"
+    too_deep = f"JSON is nested deeper than the limit of {limits.JSON_DEPTH} levels"
+    if not text.strip():
+        _refuse(name, "the file is empty", cure)
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        _refuse(name, too_deep, "flatten that value")
+    except json.JSONDecodeError as error:
+        if text.lstrip().startswith("<"):
+            _refuse(name, "this is a web page, not JSON", "download the raw file")
+        if "\n" not in text[error.pos :].rstrip() and not text.rstrip().endswith("\n}"):
+            _refuse(name, f"the JSON is invalid or truncated at line {error.lineno}", cure)
+        _refuse(name, f"invalid JSON at line {error.lineno} ({error.msg})", cure)
+    except ValueError as error:
+        _refuse(name, f"invalid JSON ({error})", cure)
+    level = [value]
+    for _ in range(limits.JSON_DEPTH):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return value
+    _refuse(name, too_deep, "flatten that value")
+
+
+def dump_json(value: Any) -> bytes:
+    """Serialise as Jupyter does, so that files diff line by line."""
+    return encode(json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def encode(text: str) -> bytes:
+    # A lone surrogate can only have come from a JSON escape, and becomes one again.
+    return text.encode("utf-8", "backslashreplace")
+
+
+def write_atomically(path: Path, data: bytes) -> bool:
+    """Replace the file in one step unless it already holds `data`; tell whether it changed."""
+    target = Path(os.path.realpath(path))
+    exists = target.is_file()
+    if exists and target.stat().st_size == len(data) and target.read_bytes() == data:
+        return False
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".nbpress-{uuid.uuid4().hex[:12]}.tmp")
+    try:
+        draft.write_bytes(data)
+        if exists:
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return True
+
+
+def digest(data: bytes | str) -> str:
+    return hashlib.sha256(encode(data) if isinstance(data, str) else data).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str | None:
+    """Hash the content, with the line endings of text made equal. None if it is no file."""
+    hasher = hashlib.sha256()
+    try:
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            chunk = file.read(_CHUNK)
+            is_text = b"\0" not in chunk[:8000]  # Git's own test.
+            while chunk:
+                if is_text and chunk.endswith(b"\r"):
+                    chunk += file.read(1)
+                hasher.update(chunk.replace(b"\r\n", b"\n") if is_text else chunk)
+                chunk = file.read(_CHUNK)
+    except OSError:
+        return None
+    return hasher.hexdigest()[:32]
+
+
+def _refuse(name: str, cause: str, cure: str) -> NoReturn:
+    raise ProjectError(Problem(name, cause, cure)) from None

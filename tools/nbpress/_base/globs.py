@@ -1,0 +1,73 @@
+"""Glob patterns over paths from the project root: `*` stays in a folder, `**` does not."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from nbpress._base.files import file_digest, relative
+
+_PIECE = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_NEVER_SOURCES = {"__pycache__", "_build", "jupyter_execute", "node_modules", "site-packages"}
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Tell whether a pattern matches the file or a folder above it."""
+    name = unicodedata.normalize("NFC", name)
+    return any(_compile(pattern).fullmatch(name) for pattern in patterns)
+
+
+@functools.cache
+def _compile(pattern: str) -> re.Pattern[str]:
+    pattern = unicodedata.normalize("NFC", pattern).replace("\\", "/").removeprefix("./").strip("/")
+    pieces = []
+    for piece in _PIECE.findall(pattern):
+        if piece in _WILDCARDS:
+            pieces.append(_WILDCARDS[piece])
+        elif len(piece) > 1:
+            members = re.escape(piece[1:-1].removeprefix("!")).replace(r"\-", "-")
+            pieces.append(f"[{'^' if piece[1] == '!' else ''}{members}]")
+        else:
+            pieces.append(re.escape(piece))
+    try:
+        return re.compile(f"(?:{''.join(pieces)}|{re.escape(pattern)})(?:/.*)?")
+    except re.error:  # A range such as [z-a]: only the literal reading is left.
+        return re.compile(re.escape(pattern))
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """Yield the files that people wrote: none from hidden folders, environments or builds."""
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        is_generated = (
+            "pyvenv.cfg" in names
+            or "conda-meta" in folders
+            or "environment.pickle" in names
+            or ".buildinfo" in names
+            or ".nbpress-output" in names
+        )
+        if real in visited or (is_generated and visited):
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NEVER_SOURCES)
+        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
+
+
+def digests(root: Path, patterns: Iterable[str]) -> dict[str, str]:
+    """Hash every file that the patterns match."""
+    found = {}
+    for pattern in patterns:
+        fixed = re.split(r"[*?\[]", pattern)[0]
+        start = root / (fixed if fixed == pattern else fixed.rpartition("/")[0])
+        for path in walk(start) if start.is_dir() else [start]:
+            name = relative(path, root)
+            if matches(name, [pattern]) and (content := file_digest(path)):
+                found[name] = content
+    return dict(sorted(found.items()))

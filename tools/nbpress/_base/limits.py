@@ -1,0 +1,21 @@
+"""Sizes past which input is refused. The manual's table is generated from `DESCRIBED`."""
+
+MEGABYTE = 1024 * 1024
+
+FILE_BYTES = 200 * MEGABYTE
+JSON_DEPTH = 100
+MARKDOWN_DEPTH = 50
+MARKDOWN_CELL_BYTES = 10 * MEGABYTE
+CELL_OUTPUT_BYTES = 50 * MEGABYTE
+CELL_OUTPUTS = 10_000
+ARCHIVE_BYTES = 1024 * MEGABYTE
+ARCHIVE_ENTRIES = 20_000
+
+DESCRIBED = {
+    "Size of a notebook or a recording": f"{FILE_BYTES // MEGABYTE} MB",
+    "Nesting of JSON in a notebook or a recording": f"{JSON_DEPTH} levels",
+    "Nesting of lists, quotes and emphasis in Markdown": f"{MARKDOWN_DEPTH} levels",
+    "Size of one Markdown cell": f"{MARKDOWN_CELL_BYTES // MEGABYTE} MB",
+    "Output of one cell": f"{CELL_OUTPUT_BYTES // MEGABYTE} MB or {CELL_OUTPUTS:,} outputs",
+    "A cache archive, unpacked": f"{ARCHIVE_BYTES // MEGABYTE} MB or {ARCHIVE_ENTRIES:,} entries",
+}

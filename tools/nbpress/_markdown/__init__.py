@@ -1,0 +1,1 @@
+"""Notebook Markdown, parsed as Jupyter shows it, with the source position of each piece."""

@@ -1,0 +1,142 @@
+"""A markdown-it parser for Jupyter's Markdown whose inline tokens know their positions."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_inline import StateInline
+
+from nbpress._base import limits
+
+MATH_START, MATH_FILL = "\U000f0000", "\U000f0001"
+"""Stand in for a formula, character for character, while Markdown is parsed."""
+
+Rule = Callable[[StateInline, bool], bool]
+
+_ADDRESS = (
+    r"(?<![A-Za-z0-9/.@+=-])(?:(?P<url>(?:(?:https?|ftp)://|www\.)[\w\[])"
+    r"|(?P<mail>[A-Za-z0-9][A-Za-z0-9._+-]{0,63}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[a-z]{2,}\b))"
+)
+_ADDRESS_START = re.compile(_ADDRESS)
+_TEXT_END = re.compile(rf"[\n!$&*<\[\\\]_`~{MATH_START}]|{_ADDRESS}")
+# CJK punctuation ends an address, since no space follows it.
+_URL = re.compile(rf"[^\s<`\"{MATH_START}\u3001\u3002\uff08\uff09\uff0c]+")
+_MATH = re.compile(f"{MATH_START}{MATH_FILL}*")
+
+
+@functools.cache
+def parser() -> MarkdownIt:
+    options = {"store_labels": True, "maxNesting": 2 * limits.MARKDOWN_DEPTH + 4}
+    markdown = MarkdownIt("commonmark", options | {"inline_definitions": True})
+    markdown.enable(["table", "strikethrough"])
+    # Inline content is parsed apart, and its tokens must stay where the rules put them.
+    markdown.core.ruler.enableOnly(["block"])
+    markdown.inline.ruler2.disable("fragments_join")
+    markdown.normalizeLink = lambda url: url  # type: ignore[method-assign]
+    markdown.normalizeLinkText = lambda link: link  # type: ignore[method-assign]
+    rules: dict[str, Rule] = {
+        "newline": rules_inline.newline,
+        "escape": rules_inline.escape,
+        "backticks": rules_inline.backtick,
+        "strikethrough": rules_inline.strikethrough.tokenize,
+        "emphasis": rules_inline.emphasis.tokenize,
+        "link": rules_inline.link,
+        "image": rules_inline.image,
+        "autolink": rules_inline.autolink,
+        "html_inline": rules_inline.html_inline,
+        "entity": rules_inline.entity,
+    }
+    for name, rule in rules.items():
+        markdown.inline.ruler.at(name, _positioned(rule))
+    markdown.inline.ruler.at("text", _text)
+    markdown.inline.ruler.before("text", "bare_address", _positioned(_bare_address))
+    markdown.inline.ruler.before("escape", "tex", _positioned(_tex))
+    return markdown
+
+
+def _positioned(rule: Rule) -> Rule:
+    def run(state: StateInline, silent: bool) -> bool:
+        start, first = state.pos, len(state.tokens) + bool(state.pending)
+        if not rule(state, silent):
+            return False
+        made = [] if silent else state.tokens[first:]
+        if made and made[0].type == "link_open":
+            made[0].meta["extent"] = made[-1].meta["extent"] = (start, state.pos)
+        elif len(made) == 1:
+            made[0].meta["extent"] = (start, state.pos)
+        else:  # A run of delimiters.
+            for token in made:
+                token.meta["extent"] = (start, start := start + len(token.content))
+        return True
+
+    return run
+
+
+def _text(state: StateInline, silent: bool) -> bool:
+    stop = _TEXT_END.search(state.src, state.pos, state.posMax)
+    end = stop.start() if stop else state.posMax
+    if end == state.pos:
+        return False
+    if not silent:
+        state.pending += state.src[state.pos : end]
+    state.pos = end
+    return True
+
+
+def _tex(state: StateInline, silent: bool) -> bool:
+    """Take a masked formula, or a sign that looks like TeX and is not."""
+    source, position = state.src, state.pos
+    if formula := _MATH.match(source, position, state.posMax):
+        kind, end = "math", formula.end()
+    elif (
+        source[position] == "$"
+        or (
+            source[position] == "\\"
+            and source[position + 1 : position + 2].isalpha()
+            and re.fullmatch(r"[\w:%.]", source[position - 1 : position])  # As in C:\Users.
+            and not re.match(r"(eq)?ref\b|cite", source[position + 1 : position + 7])
+        )
+    ):
+        kind, end = "literal", position + 1
+    else:
+        return False
+    if not silent:
+        state.push(kind, "", 0).content = source[position:end]
+    state.pos = end
+    return True
+
+
+def _bare_address(state: StateInline, silent: bool) -> bool:
+    # In silent mode a link's label is being measured, and its "]" must not be swallowed.
+    if silent or state.linkLevel > 0:
+        return False
+    if not (found := _ADDRESS_START.match(state.src, state.pos, state.posMax)):
+        return False
+    if found["mail"]:
+        text, href = found[0], f"mailto:{found[0]}"
+        if re.match(r":\S", state.src[found.end() : found.end() + 2]):  # git@host:owner/name
+            return False
+    else:
+        whole = _URL.match(state.src, state.pos, state.posMax)
+        text = _without_trailing_punctuation(whole[0] if whole else found[0])
+        href = f"http://{text}" if text.startswith("www.") else text
+        href = re.sub(r"\\([_*~&#()])", r"\1", href).replace("&amp;", "&")
+    opening = state.push("link_open", "a", 1)
+    opening.attrs, opening.markup = {"href": href}, "bare"
+    state.push("text", "", 0).content = href if "://" in text else text
+    state.push("link_close", "a", -1)
+    state.pos += len(text)
+    return True
+
+
+def _without_trailing_punctuation(url: str) -> str:
+    unopened = {")": url.count(")") - url.count("("), "]": url.count("]") - url.count("[")}
+    end = len(url)
+    while url[end - 1] in "?!.,:;*_~'>\\" or unopened.get(url[end - 1], 0) > 0:
+        if url[end - 1] in unopened:
+            unopened[url[end - 1]] -= 1
+        end -= 1
+    return url[:end]

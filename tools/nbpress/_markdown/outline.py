@@ -1,0 +1,95 @@
+"""A notebook's headings and anchors, and every spelling by which a link may name one."""
+
+from __future__ import annotations
+
+import collections
+import re
+import unicodedata
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from nbpress._base.errors import nearest
+from nbpress._markdown.inline import tag_attributes
+from nbpress._markdown.tree import Block, Document, plain_text
+from nbpress._notebooks.model import Cell
+
+_MYST_LABEL = re.compile(r"^\((\S+)\)=\s*$|\{#([\w:.-]+)[ }]", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    anchor: str
+    """Jupyter's spelling, which is also nbsphinx's; numbered when the text is used again."""
+    cell: int
+    block: Block
+
+
+class Outline:
+    def __init__(self, cells: tuple[Cell, ...], documents: dict[int, Document]) -> None:
+        self.headings: list[Heading] = []
+        self.explicit: set[str] = set()
+        """Ids that the author wrote as HTML."""
+        self.labels: set[str] = set()
+        """MyST's `(label)=` targets."""
+        self._by_cell_id: dict[str, str] = {}
+        self._by_slug: dict[str, str] = {}
+        self._uses: collections.Counter[str] = collections.Counter()
+        for cell in cells:
+            earlier = len(self.headings)
+            if cell.number in documents:
+                self._add(cell.number, documents[cell.number])
+            # Colab's link to a cell leads to its first heading, or to the section that holds it.
+            holder = self.headings[earlier:] or self.headings[-1:]
+            for name in filter(None, (cell.id, cell.metadata.get("id"))):
+                self._by_cell_id.setdefault(str(name), holder[0].anchor if holder else "")
+
+    def _add(self, cell: int, document: Document) -> None:
+        self.labels.update(a or b for a, b in _MYST_LABEL.findall(document.source))
+        for span in document.walk():
+            attrs = tag_attributes(span.text) if span.kind == "html" else span.attrs
+            if "id" in attrs:
+                self.explicit.add(attrs["id"])
+        for block in document.blocks:
+            if block.kind == "heading" and (text := " ".join(plain_text(block.spans).split())):
+                anchor = self._numbered("jupyter", jupyter_anchor(text))
+                self.headings.append(Heading(text, anchor, cell, block))
+                self._by_slug.setdefault(self._numbered("github", github_slug(text)), anchor)
+
+    def _numbered(self, spelling: str, name: str) -> str:
+        self._uses[key := f"{spelling} {name}"] += 1
+        return name if self._uses[key] == 1 else f"{name}-{self._uses[key] - 1}"
+
+    def find(self, fragment: str) -> str | None:
+        """Return the anchor that a fragment means: "" for the top of the page, None if none."""
+        if colab := re.match(r"scrollTo=([^&]*)", fragment):
+            return self._by_cell_id.get(unquote(colab[1]))
+        decoded = unicodedata.normalize("NFC", unquote(fragment))
+        known = self.explicit | {heading.anchor for heading in self.headings}
+        for name in (fragment, decoded, jupyter_anchor(decoded)):
+            if name in known:
+                return name
+        for name in (decoded.lower(), decoded.lower().removeprefix("user-content-")):
+            if name in self._by_slug:
+                return self._by_slug[name]
+        # Sphinx's ids, and spellings that differ in case or punctuation alone.
+        for name in [heading.anchor for heading in self.headings] + sorted(self.explicit):
+            if _letters(decoded) and _letters(unquote(name)) == _letters(decoded):
+                return name
+        return "" if decoded.lower() in ("", "top") else None
+
+    def nearest(self, fragment: str) -> str | None:
+        choices = [heading.anchor for heading in self.headings] + sorted(self.explicit)
+        return nearest(unquote(fragment), choices, cutoff=0.5)
+
+
+def jupyter_anchor(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace(" ", "-").replace('"', "%22")
+
+
+def github_slug(text: str) -> str:
+    return re.sub(r"[^\w\- ]", "", unicodedata.normalize("NFC", text).lower()).replace(" ", "-")
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text.lower()))

@@ -1,0 +1,169 @@
+"""Parse the Markdown cells of a notebook into blocks and spans with source positions."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from collections.abc import Callable, Iterable
+
+from markdown_it.token import Token
+
+from nbpress._base import limits
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json
+from nbpress._markdown.dialect import MATH_FILL, MATH_START, parser
+from nbpress._markdown.inline import TooDeep, build_spans
+from nbpress._markdown.math import find_math
+from nbpress._markdown.tree import Block, Definition, Document
+from nbpress._notebooks.model import Cell
+
+_OPAQUE_HTML = re.compile(r"\s*<(?:[!?]|(?:script|style|pre|textarea|svg)\b)", re.IGNORECASE)
+_HTML_HEADING = re.compile(r"\s*<h([1-6])\b[^>]*>((?:(?!<h[1-6]).)*)</h\1>\s*", re.I | re.DOTALL)
+_OPAQUE_ELEMENT = re.compile(r"<(script|style|pre|textarea|svg)\b", re.IGNORECASE)
+_INLINE_PARENTS = {
+    "paragraph": "paragraph",
+    "heading": "heading",
+    "td": "table_cell",
+    "th": "table_cell",
+}
+
+
+def scan_cells(cells: Iterable[Cell], name: str) -> dict[int, Document]:
+    """Return each Markdown cell by its number. A reference may be defined in another cell."""
+    scanners = {}
+    number = 0
+    try:
+        for cell in cells:
+            if cell.kind == "markdown":
+                number = cell.number
+                if len(cell.source) > limits.MARKDOWN_CELL_BYTES:
+                    size = limits.MARKDOWN_CELL_BYTES // limits.MEGABYTE
+                    cause = f"the cell is over the limit of {size} MB"
+                    raise ProjectError(Problem(name, cause, "move its images to files", number))
+                scanners[number] = _Scanner(cell.source, number)
+        # The nearest earlier definition wins, or else the first later one.
+        in_scope = {k: v for s in reversed(scanners.values()) for k, v in s.definitions.items()}
+        documents = {}
+        for number, scanner in scanners.items():
+            if scanner.definitions:
+                in_scope = in_scope | scanner.definitions
+            documents[number] = scanner.document(in_scope)
+    except (TooDeep, RecursionError):
+        cause = f"Markdown is nested deeper than the limit of {limits.MARKDOWN_DEPTH} levels"
+        raise ProjectError(Problem(name, cause, "flatten it", number)) from None
+    return documents
+
+
+class _Scanner:
+    def __init__(self, source: str, cell: int) -> None:
+        self.source = self.masked = source
+        self._parse_blocks()
+        if ("$" in source or "\\begin" in source) and self._mask_math():
+            self._parse_blocks()
+        self.definitions: dict[str, Definition] = {}
+        for token in self.tokens:
+            # `[^1]: text` is a footnote to both renderers.
+            if token.type == "definition" and not (label := token.meta["id"]).startswith("^"):
+                found = Definition(
+                    label, token.meta["url"], token.meta["title"], cell, *self._extent(token)
+                )
+                self.definitions.setdefault(label, found)
+
+    def _parse_blocks(self) -> None:
+        self.line_starts = [0, *(line.end() for line in re.finditer("\n", self.masked))]
+        self.line_starts.append(len(self.masked) + 1)
+        self.tokens = parser().parse(self.masked, {})
+
+    def _mask_math(self) -> bool:
+        code = [self._extent(t) for t in self.tokens if t.type in ("fence", "code_block")]
+        fences = [self._extent(t) for t in self.tokens if t.type == "fence"]
+        edges = [0, *itertools.chain.from_iterable(fences), len(self.source)]
+        pieces, position = [], 0
+        for stretch in zip(edges[::2], edges[1::2], strict=True):
+            for start, end in find_math(self.source, *stretch):
+                # An indented line inside a formula is no code block, but one around it is.
+                if not any(first <= start < last for first, last in code):
+                    pieces += [
+                        self.source[position:start],
+                        MATH_START,
+                        MATH_FILL * (end - start - 1),
+                    ]
+                    position = end
+        self.masked = "".join(pieces) + self.source[position:]
+        return bool(pieces)
+
+    def _extent(self, token: Token) -> tuple[int, int]:
+        first, last = token.map or (0, 1)
+        return self.line_starts[first], self.line_starts[min(last, len(self.line_starts) - 1)] - 1
+
+    def document(self, definitions: dict[str, Definition]) -> Document:
+        references = {k: {"href": d.href, "title": d.title} for k, d in definitions.items()}
+        environment = {"references": references}
+        blocks: list[Block] = []
+        containers: list[str] = []
+        cursor, is_first = 0, False
+        for token, previous in zip(self.tokens, [None, *self.tokens], strict=False):
+            name = token.type.rpartition("_")[0]
+            if token.nesting and name not in _INLINE_PARENTS:
+                containers = [*containers, name] if token.nesting > 0 else containers[:-1]
+                is_first = token.nesting > 0
+                if len(containers) > limits.MARKDOWN_DEPTH:
+                    raise TooDeep
+            elif block := self._block(token, previous, cursor, environment):
+                block.containers, block.opens_container = tuple(containers), is_first
+                blocks.append(block)
+                cursor, is_first = block.spans[-1].end if block.spans else cursor, False
+            elif not token.nesting:
+                is_first = False
+        starts = [self._extent(token)[0] for token in self.tokens if token.map and not token.level]
+        return Document(self.source, blocks, definitions, starts)
+
+    def _block(self, token: Token, previous: Token | None, cursor: int, env: Json) -> Block | None:
+        if token.type in ("hr", "definition"):
+            return Block("rule" if token.type == "hr" else "definition", *self._extent(token))
+        if token.type == "inline" and previous:
+            kind = _INLINE_PARENTS[previous.type.rpartition("_")[0]]
+            block = Block(kind, *self._extent(previous if previous.map else token))
+            block.level = int(previous.tag[1]) if kind == "heading" else 0
+            content = token.content
+            if kind == "heading" and previous.markup[0] == "#":
+                cursor = self.masked.index("#", block.start) + block.level
+        elif token.type == "html_block":
+            block, content = Block("html", *self._extent(token)), token.content.strip()
+            if _OPAQUE_HTML.match(content) or _OPAQUE_ELEMENT.search(content):
+                return block
+            if heading := _HTML_HEADING.fullmatch(content):
+                block.kind, block.level, content = "heading", int(heading[1]), heading[2].strip()
+                cursor = self.masked.index(">", self.masked.index("<", block.start)) + 1
+        else:
+            return None
+        is_cell = block.kind == "table_cell"
+        locate = self._locator(content, max(cursor, block.start), block.end, is_cell)
+        tokens = parser().inline.parse(content, parser(), env, [])
+        block.spans = build_spans(tokens, self.source, locate, len(content))
+        return block
+
+    def _locator(self, content: str, start: int, end: int, is_cell: bool) -> Callable[[int], int]:
+        """Align content with the source, from which the block parser took prefixes and escapes."""
+        content_starts, source_starts = [0], [start]
+        for piece in re.finditer(r"\||[^|]+" if is_cell else r"\n|[^ \t\n][^\n]*", content):
+            text = piece[0]
+            if is_cell or text == "\n":
+                found = self.masked.find(text, start, end + 1)
+            else:  # Content ends its line, whereas a prefix such as "1. " may resemble it.
+                line_end = self.masked.find("\n", start, end)
+                line_end = end if line_end < 0 else line_end
+                is_prefixed = start == 0 or self.masked[start - 1] == "\n"
+                search = self.masked.rfind if is_prefixed else self.masked.find
+                found = search(text, start, line_end)
+            if found >= 0:
+                content_starts.append(piece.start())
+                source_starts.append(found)
+                start = found + len(text)
+
+        def locate(offset: int) -> int:
+            index = bisect.bisect_right(content_starts, offset) - 1
+            return min(source_starts[index] + offset - content_starts[index], end)
+
+        return locate

@@ -1,0 +1,1 @@
+"""Notebooks as plain values: reading, pairing, markers and outputs."""

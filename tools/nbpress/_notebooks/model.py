@@ -1,0 +1,71 @@
+"""A notebook in one shape, whichever program saved it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nbpress._base.errors import Problem
+from nbpress._base.files import Json
+
+WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
+
+
+@dataclass(frozen=True)
+class Cell:
+    kind: str
+    """"code", "markdown" or "raw"."""
+    source: str
+    number: int = 0
+    """Its place in the file, from 1. Cells that nbpress adds have 0."""
+    id: str = ""
+    metadata: Json = field(default_factory=dict)
+    attachments: Json = field(default_factory=dict)
+    outputs: list[Json] = field(default_factory=list)
+    execution_count: int | None = None
+
+    @property
+    def tags(self) -> list[str]:
+        return list(self.metadata.get("tags", []))
+
+
+@dataclass(frozen=True)
+class Notebook:
+    path: Path
+    name: str
+    """The path as messages show it."""
+    cells: tuple[Cell, ...]
+    metadata: Json
+
+    @property
+    def language(self) -> str:
+        kernel = self.metadata.get("kernelspec", {})
+        language = kernel.get("language") or self.metadata.get("language_info", {}).get("name")
+        if not language and kernel.get("name") and "py" not in kernel["name"].lower():
+            language = next((v for k, v in _KERNELS.items() if kernel["name"].startswith(k)), None)
+        language = str(language or "python").lower()
+        return "python" if "python" in language else language
+
+    def problem(self, cause: str, cure: str, cell: Cell | None = None, detail: str = "") -> Problem:
+        return Problem(self.name, cause, cure, cell.number if cell else None, detail)
+
+
+_KERNELS = {"ir": "r", "julia": "julia", "bash": "bash"}
+
+
+def to_json(cells: list[Cell] | tuple[Cell, ...], metadata: Json) -> Json:
+    """Return valid nbformat 4.5, giving an id to each cell that lacks one of its own."""
+    used: set[str] = set()
+    written = []
+    for index, cell in enumerate(cells):
+        name = cell.id
+        while not name or name in used:
+            name = f"{name[:40] or 'cell'}-{index}"
+        used.add(name)
+        entry: Json = {"cell_type": cell.kind, "id": name, "metadata": cell.metadata}
+        if cell.kind == "code":
+            entry |= {"execution_count": cell.execution_count, "outputs": cell.outputs}
+        elif cell.attachments:
+            entry["attachments"] = cell.attachments
+        written.append(entry | {"source": cell.source})
+    return {"cells": written, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}

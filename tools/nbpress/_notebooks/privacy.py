@@ -1,0 +1,91 @@
+"""Keep people and machines out of what is committed or published."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from nbpress._base.files import Json
+
+PERSONAL_CELL_KEYS = frozenset({"executionInfo", "execution", "ExecuteTime", "papermill"})
+NOISY_CELL_KEYS = frozenset(
+    {"id", "outputId", "colab", "colab_type", "trusted", "_uuid", "_cell_guid", "vscode"}
+)
+PERSONAL_COLAB_KEYS = frozenset({"authorship_tag", "provenance", "last_runtime", "mount_file_id"})
+
+# A path starts after a delimiter or a colour code, never in the middle of a URL or word.
+_START = r"(?:(?<![\w/.~:%-])|(?<=\dm)|(?<=file://))"
+_NAME = r"[^\s/\\\"'<>:,;()\x1b]+"
+_SEPARATOR = r"(?:/|\\{1,2})"
+_ANY_FOLDER = rf"(?:[A-Za-z]:|~)?(?:{_SEPARATOR}{_NAME}){{0,30}}?"
+_WINDOWS_HOME = rf"[A-Za-z]:{_SEPARATOR}Users{_SEPARATOR}(?:[\w. -]+(?={_SEPARATOR})|{_NAME})"
+_TEMPORARY = (
+    rf"(?:/private)?/var/folders/{_NAME}/{_NAME}/T|(?:/var)?/tmp"
+    rf"|{_WINDOWS_HOME}{_SEPARATOR}AppData{_SEPARATOR}Local{_SEPARATOR}Temp"
+)
+_END = r"(?![\w-])"
+
+
+class Scrubber:
+    """Rewrites the paths of a machine, in the text of outputs, to neutral ones."""
+
+    def __init__(self, root: Path) -> None:
+        temporary = f"(?:{_TEMPORARY}|{re.escape(tempfile.gettempdir())})"
+        home = rf"/home/{_NAME}|/Users/{_NAME}|/root|{_WINDOWS_HOME}"
+        if len(Path.home().parts) > 1:
+            home = f"{re.escape(str(Path.home()))}|{home}"
+        project = re.escape(str(root))
+        # In order: an environment may lie in the project, and the project in a home folder.
+        rules = [
+            (rf"{_ANY_FOLDER}{_SEPARATOR}(?:site|dist)-packages{_SEPARATOR}", ".../"),
+            (rf"{_ANY_FOLDER}/lib/python3\.\d+t?/", ".../"),
+            (rf"{_ANY_FOLDER}{_SEPARATOR}ipykernel_\d+{_SEPARATOR}\d+\.py", "[cell]"),
+            (r"/tmp/ipython-input-[\d-]+\.py", "[cell]"),
+            (rf"{project}{_SEPARATOR}", ""),
+            (rf"{project}{_END}", "."),
+            (rf"{temporary}{_SEPARATOR}(?:tmp|pytest-of-){_NAME}", "[tmp]"),
+            (rf"{temporary}(?={_SEPARATOR})", "[tmp]"),
+            (rf"(?:{home}){_END}", "~"),
+        ]
+        self._rules = [(re.compile(_START + pattern), neutral) for pattern, neutral in rules]
+        # IPython shortens paths in tracebacks, so the project may be spelt from "~".
+        if root.is_relative_to(Path.home()) and root != Path.home():
+            short = re.escape(f"~/{root.relative_to(Path.home()).as_posix()}/")
+            self._rules.append((re.compile(_START + short), ""))
+        self._hint = re.compile(
+            rf"-packages|/lib/python|ipykernel_|tmp|Users|/home/|/root|/var/|~/|{project}"
+            rf"|{re.escape(str(Path.home()))}|{re.escape(tempfile.gettempdir())}"
+        )
+
+    def text(self, text: str) -> str:
+        if self._hint.search(text):
+            for pattern, neutral in self._rules:
+                text = pattern.sub(neutral, text)
+        return text
+
+    def value(self, value: Any) -> Any:
+        """Scrub outputs or widget state, leaving images alone."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, dict):
+            return {
+                key: item if key.startswith(("image/", "application/pdf")) else self.value(item)
+                for key, item in value.items()
+            }
+        return value
+
+
+def public_cell_metadata(metadata: Json) -> Json:
+    unwanted = PERSONAL_CELL_KEYS | NOISY_CELL_KEYS
+    return {key: value for key, value in metadata.items() if key not in unwanted}
+
+
+def public_metadata(metadata: Json) -> Json:
+    public = {k: v for k, v in metadata.items() if k not in ("papermill", "vscode", "interpreter")}
+    if "colab" in public:
+        public["colab"] = {k: v for k, v in public["colab"].items() if k not in PERSONAL_COLAB_KEYS}
+    return public

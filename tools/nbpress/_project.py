@@ -1,0 +1,205 @@
+"""A project: its settings, and the notebooks that become pages."""
+
+from __future__ import annotations
+
+import functools
+import os
+import pkgutil
+import posixpath
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbpress import _settings
+from nbpress._base import globs
+from nbpress._base.errors import Problem, UsageError, nearest
+from nbpress._base.files import absolute, relative
+from nbpress._notebooks.model import Notebook
+from nbpress._notebooks.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
+from nbpress._notebooks.read import Converter, read_notebook
+from nbpress._settings import sphinx_conf
+from nbpress._settings.schema import Policy
+
+
+@dataclass(frozen=True)
+class Source:
+    pair: Pair
+    name: str
+    """The page's source file, from the project root."""
+    docname: str
+    policy: Policy
+    converter: Converter | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.pair.source
+
+    def read(self) -> Notebook:
+        return read_notebook(self.path, self.name, self.converter)
+
+
+class Project:
+    def __init__(
+        self,
+        located: _settings.Located,
+        docs: Path | None = None,
+        conf: Mapping[str, Any] | None = None,
+        generated: Iterable[Path] = (),
+    ) -> None:
+        """Sphinx passes its source folder and settings; the command line finds them itself."""
+        self.root, self.settings, self.settings_file = located.root, located.settings, located.file
+        named = self.root / self.settings.docs if self.settings.docs else None
+        self.docs = absolute(docs or named or sphinx_conf.find_docs(self.root) or self.root)
+        self.cache_folder = absolute(
+            os.environ.get("NBPRESS_CACHE") or self.root / ".nbpress-cache"
+        )
+        self.mounts = {site: absolute(self.root / at) for site, at in self.settings.mount.items()}
+        self._conf = conf
+        self._generated = [self.cache_folder, *generated]
+
+    @classmethod
+    def find(cls, start: Path) -> Project:
+        return cls(_settings.load(start))
+
+    def name(self, path: Path) -> str:
+        return relative(path, self.root)
+
+    def site_path(self, path: Path) -> str | None:
+        """Return where a file appears in the site, or None if it is in no published folder."""
+        folders = sorted(self.mounts.items(), key=lambda mount: -len(mount[1].parts))
+        for site, folder in (*folders, ("", self.docs)):
+            if path.is_relative_to(folder):
+                return posixpath.normpath(posixpath.join(site, relative(path, folder)))
+        return None
+
+    def real_path(self, site_path: str) -> Path:
+        for site, folder in self.mounts.items():
+            if (mounted := absolute(self.docs / site_path)).is_relative_to(self.docs / site):
+                return folder / mounted.relative_to(self.docs / site)
+        return absolute(self.docs / site_path)
+
+    @functools.cached_property
+    def conf(self) -> Mapping[str, Any]:
+        return (
+            sphinx_conf.literal_values(self.docs / "conf.py") if self._conf is None else self._conf
+        )
+
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        """Every file of the docs folder and the mounts."""
+        folders = [self.docs, *self.mounts.values()]
+        return sorted(
+            {
+                path
+                for folder in folders
+                for path in globs.walk(folder)
+                if not any(path.is_relative_to(out) and out != folder for out in self._generated)
+            }
+        )
+
+    @functools.cached_property
+    def all_sources(self) -> list[Source]:
+        """Every notebook, excluded ones too."""
+        converters = dict(self._custom_formats())
+        pairs = find_pairs(p for p in self.files if p.suffix in TEXT_SUFFIXES | {".ipynb"})
+        paired = {path for pair in pairs for path in pair.paths}
+        pairs += [
+            Pair(None, (Twin(path, path.suffix[1:]),))
+            for path in self.files
+            if path not in paired and path.name.endswith(tuple(converters))
+        ]
+        return [self._source(pair, converters) for pair in pairs]
+
+    @functools.cached_property
+    def sources(self) -> list[Source]:
+        """The notebooks that become pages. Raises if the settings do not fit them."""
+        self._check_policy_matches()
+        by_docname: dict[str, Source] = {}
+        for source in self.all_sources:
+            if self._is_excluded(source):
+                continue
+            if (rival := by_docname.setdefault(source.docname, source)) is not source:
+                cause = f'it and {rival.name} would both be the page "{source.docname}"'
+                raise UsageError(Problem(source.name, cause, "rename or exclude one"))
+        return sorted(by_docname.values(), key=lambda source: source.name)
+
+    @functools.cached_property
+    def source_by_path(self) -> dict[Path, Source]:
+        """Either file of a pair leads to its notebook."""
+        return {path: source for source in self.sources for path in source.pair.paths}
+
+    def matching(self, patterns: Iterable[str], among: Iterable[Source]) -> list[Source]:
+        return [source for source in among if self._matches(source.pair, patterns)]
+
+    def select(self, arguments: Iterable[Path]) -> list[Source]:
+        """Return the notebooks that command-line paths name; all of them if there are none."""
+        chosen: dict[str, Source] = {}
+        for argument in arguments:
+            path = argument if argument.exists() else self.root / argument
+            path = path.parent.resolve() / path.name if path.is_file() else path.resolve()
+            found = [s for p, s in self.source_by_path.items() if p.is_relative_to(path)]
+            if not found:
+                match = nearest(self.name(path), [source.name for source in self.sources])
+                cure = f'did you mean "{match}"?' if match else "see `nbpress status` for the list"
+                raise UsageError(Problem(str(argument), "not a notebook of this site", cure))
+            chosen |= {source.name: source for source in found}
+        return list(chosen.values()) or self.sources
+
+    def is_hidden_from_sphinx(self, path: Path) -> bool:
+        site_path = self.site_path(path)
+        return (
+            site_path is None
+            or globs.matches(site_path, self.conf.get("exclude_patterns", []))
+            or not globs.matches(site_path, self.conf.get("include_patterns", ["**"]))
+        )
+
+    def _source(self, pair: Pair, converters: dict[str, Converter]) -> Source:
+        published = next(path for path in (pair.source, *pair.paths) if self.site_path(path))
+        custom = max((s for s in converters if published.name.endswith(s)), key=len, default=None)
+        docname = str(self.site_path(published)).removesuffix(custom or published.suffix)
+        policies = (p for p in self.settings.policy if self._matches(pair, p.match))
+        return Source(
+            pair=pair,
+            name=self.name(pair.source),
+            docname=unicodedata.normalize("NFC", docname),
+            policy=next(policies, Policy()),
+            converter=converters[custom] if custom and published == pair.source else None,
+        )
+
+    def _matches(self, pair: Pair, patterns: Iterable[str]) -> bool:
+        return any(globs.matches(self.name(path), patterns) for path in pair.paths)
+
+    def _is_excluded(self, source: Source) -> bool:
+        # Projects exclude one file of each pair to keep Sphinx from seeing it twice.
+        existing = [path for path in source.pair.paths if path.is_file()]
+        return globs.matches(source.name, self.settings.exclude) or all(
+            map(self.is_hidden_from_sphinx, existing)
+        )
+
+    def _custom_formats(self) -> Iterator[tuple[str, Converter]]:
+        for setting in ("nbsphinx_custom_formats", "nb_custom_formats"):
+            for suffix, reader in (self.conf.get(setting) or {}).items():
+                function, *rest = reader if isinstance(reader, list | tuple) else [reader]
+                # A header tells notebooks from ordinary pages better than this suffix can.
+                if suffix != ".md" or "jupytext" not in str(function):
+                    yield suffix, functools.partial(_convert, function, rest[0] if rest else {})
+
+    def _check_policy_matches(self) -> None:
+        problems = []
+        for number, policy in enumerate(self.settings.policy, 1):
+            for patterns in (policy.match, *([pattern] for pattern in policy.after)):
+                if self.matching(patterns, self.all_sources):
+                    continue
+                match = nearest(patterns[0], [source.name for source in self.all_sources], 0.5)
+                cure = f'did you mean "{match}"?' if match else "write it from the project root"
+                cause = f'"{", ".join(patterns)}" in policy[{number}] matches no notebook'
+                problems.append(Problem(self.settings_file, cause, cure))
+        if problems:
+            raise UsageError(*problems)
+
+
+def _convert(function: Any, options: dict[str, Any], text: str) -> Any:
+    reader = pkgutil.resolve_name(function) if isinstance(function, str) else function
+    return reader(text, **options)

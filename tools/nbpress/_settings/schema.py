@@ -1,0 +1,96 @@
+"""Every setting, with its default and the sentence that the manual shows for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Mode = Literal["run", "recorded", "saved", "none"]
+Platform = Literal["cpu", "gpu", "tpu"]
+Renderer = Literal["nbsphinx", "myst-nb"]
+Stderr = Literal["show", "hide", "fail"]
+
+HIDE_ACCELERATORS = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "PJRT_DEVICE": "CPU"}
+
+
+def _setting(default: Any, description: str) -> Any:
+    metadata = {"description": description}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Hardware:
+    platform: Platform = _setting(
+        "cpu", "What the kernel must report. Required unless the name is a platform."
+    )
+    min_devices: int = _setting(1, "Fewest devices that a recording may be made on.")
+    env: dict[str, str] = _setting(
+        dict, "Variables for kernels on this hardware. For `cpu`, the default hides accelerators."
+    )
+    rehearse: dict[str, str] | None = _setting(
+        None, "Variables under which a CPU can imitate it. Turns on rehearsal and `--stand-in`."
+    )
+
+
+@dataclass(frozen=True)
+class Policy:
+    match: tuple[str, ...] = _setting(
+        (), "A glob or a list of globs. Either file of a pair counts."
+    )
+    mode: Mode = _setting("run", "Where the outputs come from.")
+    needs: str | None = _setting(
+        None, "The hardware of a `recorded` notebook. Omit it for one that is only slow."
+    )
+    reason: str = _setting("", "Shown on the page and by `status`.")
+    timeout: float | None = _setting(None, "Seconds per cell, instead of the project's.")
+    env: dict[str, str] = _setting(dict, "Variables for this notebook's kernels.")
+    allow_errors: bool = _setting(False, "Publish tracebacks instead of failing.")
+    stderr: Stderr | None = _setting(None, "Instead of the project's `stderr`.")
+    rehearse: bool = _setting(True, "Run the recorded cells in each build, where that is possible.")
+    watch: tuple[str, ...] = _setting(
+        (), "Globs of files whose change makes a recording stale and a cache entry a miss."
+    )
+    cache: bool = _setting(True, "Reuse a run while nothing that it read has changed.")
+    after: tuple[str, ...] = _setting((), "Globs of notebooks that must finish first.")
+    exclusive: bool = _setting(False, "Run with no other notebook beside it, for honest timings.")
+
+
+@dataclass(frozen=True)
+class Lint:
+    ignore: tuple[str, ...] = _setting((), "Names of rules to silence.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    renderer: Renderer = _setting("nbsphinx", "`NBPRESS_RENDERER` overrides it for one build.")
+    timeout: float = _setting(120, "Seconds per cell.")
+    stale: Literal["error", "warn"] = _setting(
+        "error", "`warn` publishes a page whose recording is out of date, with a notice."
+    )
+    stderr: Stderr = _setting("show", "What to do with a cell's standard error.")
+    docs: str | None = _setting(
+        None, "Sphinx's source folder, if the command line does not find it by its `conf.py`."
+    )
+    exclude: tuple[str, ...] = _setting((), "Globs of notebooks to leave out altogether.")
+    repository: str | None = _setting(None, "The repository's address, for badges and links.")
+    ref: str | None = _setting(None, "The branch, tag or commit that those links point at.")
+    pin: tuple[str, ...] = _setting(
+        (), "Distributions that install cells pin to the release when a tag is built."
+    )
+    allow_stand_ins: bool = _setting(True, "`false` refuses stand-in recordings, old and new.")
+    max_age_days: int | None = _setting(None, "A recording older than this is stale.")
+    match_versions: tuple[str, ...] = _setting(
+        (), 'Libraries whose version in a recording must be the build\'s, or `["*"]` for all.'
+    )
+    watch_env: tuple[str, ...] = _setting(
+        ("JAX_*", "XLA_*", "CUDA_*"), "Variables whose change is a cache miss."
+    )
+    cache_megabytes: int = _setting(1024, "Past this size, the least recently used entries go.")
+    publish_cache: bool = _setting(False, "Put the cache in the site as `nbpress-cache.zip`.")
+    cache_from: str | None = _setting(None, "URL of such an archive, to seed the cache from.")
+    mount: dict[str, str] = _setting(dict, "Site folder = repository folder outside the docs.")
+    hardware: dict[str, Hardware] = _setting(dict, "Kinds of machine, by name.")
+    policy: tuple[Policy, ...] = _setting((), "Entries in order; the first match wins.")
+    lint: Lint = _setting(Lint, "Settings of `nbpress lint`.")
