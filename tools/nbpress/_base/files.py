@@ -102,7 +102,7 @@ def parse_json(text: str, name: str) -> Any:
         ]
         if not level:
             return value
-    _refuse(name, too_deep, "flatten that value")
+    raise ProjectError(Problem(name, too_deep, "flatten that value"))
 
 
 def dump_json(value: Any) -> bytes:
@@ -131,6 +131,13 @@ def write_atomically(path: Path, data: bytes) -> bool:
     finally:
         draft.unlink(missing_ok=True)
     return True
+
+
+def make_private_folder(folder: Path) -> None:
+    """Create a folder that git ignores and that is never searched for notebooks."""
+    for name, content in ((".gitignore", b"*\n"), (".nbpress-output", b"")):
+        if not (folder / name).exists():
+            write_atomically(folder / name, content)
 
 
 def digest(data: bytes | str) -> str:

@@ -42,7 +42,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 def walk(folder: Path) -> Iterator[Path]:
     """Yield the files that people wrote: none from hidden folders, environments or builds."""
-    visited = set()
+    visited: set[str] = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
         is_generated = (
