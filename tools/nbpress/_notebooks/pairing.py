@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import codecs
 import functools
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nbpress._base import limits
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, absolute, unix_newlines
 
-TEXT_SUFFIXES = frozenset({".md", ".myst", ".mystnb", ".Rmd", ".qmd", ".py", ".jl", ".R", ".r"})
-_HEADER = re.compile(r"\A(?:#!.*\n)?(?:#.*coding.*\n)?(#? ?)---\s*\n(.*?)^\1---", re.S | re.M)
-_DECLARES = re.compile(r"^[# ]*(jupytext:|file_format: *['\"]?mystnb|kernelspec:)", re.MULTILINE)
-_FORMATS_IN_HEADER = re.compile(r"^[# ]+formats: *['\"]?([^'\"\n]+)", re.MULTILINE)
-_FORMATS_IN_JSON = re.compile(
-    rb'"jupytext"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"formats"\s*:\s*"([^"]+)"'
+TEXT_SUFFIXES = frozenset(
+    {".md", ".markdown", ".myst", ".mystnb", ".Rmd", ".qmd", ".py", ".jl", ".R", ".r"}
 )
+_HEADER = re.compile(
+    r"\A\n*(?:#!.*\n)?(?:#.*coding.*\n)?(?:<!--\s*\n)?(#? ?)---[ \t]*\n((?s:.*?))^\1---", re.M
+)
+_DECLARES = re.compile(r"^[# ]*(jupytext:|file_format: *['\"]?mystnb|kernelspec:)", re.MULTILINE)
+_HEADER_BYTES = 65536
+_FORMATS_IN_HEADER = re.compile(r"^[# ]+formats: *['\"]?([^'\"#\n]+)", re.MULTILINE)
+_FORMATS_IN_JSON = re.compile(r'"jupytext"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"formats"\s*:\s*"([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,10 @@ class Twin:
     """Need not exist yet."""
     format: str
     """As Jupytext spells it: "md:myst", "py:percent", "md"."""
+
+    @property
+    def style(self) -> str:
+        return self.format.partition(":")[2]
 
 
 @dataclass(frozen=True)
@@ -70,10 +80,10 @@ def _pair_of(path: Path, configs: dict[Path, Any]) -> Pair | None:
         if pair := _declared_pair(path, _formats_of_ipynb(path), configs):
             return pair
         siblings = (path.with_suffix(suffix) for suffix in sorted(TEXT_SUFFIXES))
-        return Pair(path, tuple(_twin(text) for text in siblings if _header(text)))
+        return Pair(path, tuple(_twin(text) for text in siblings if header_of(_start(text))))
     if path.suffix not in TEXT_SUFFIXES:
         return None
-    header = _header(path)
+    header = header_of(_start(path))
     declared = _FORMATS_IN_HEADER.search(header)
     pair = _declared_pair(path, declared[1].strip() if declared else None, configs)
     has_ipynb = bool(pair and pair.ipynb and pair.ipynb.is_file())
@@ -84,21 +94,38 @@ def _pair_of(path: Path, configs: dict[Path, Any]) -> Pair | None:
     return pair or Pair(None, (_twin(path),))
 
 
-def _header(path: Path) -> str:
-    """Return the file's Jupytext header, or "" if it has none."""
+def _start(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            start = unix_newlines(file.read(16384).decode("utf-8-sig", "replace"))
+            return _lenient_text(file.read(_HEADER_BYTES))
     except OSError:
         return ""
-    found = _HEADER.match(start.lstrip("\n"))
+
+
+def _lenient_text(data: bytes) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return unix_newlines(data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace"))
+
+
+def header_of(text: str) -> str:
+    """Return the Jupytext header, or "" if there is none."""
+    found = _HEADER.match(text)
     return found[2] if found and _DECLARES.search(found[2]) else ""
 
 
-def _twin(path: Path, named: str = "") -> Twin:
-    header = _header(path)
-    in_header = re.search(r"format_name: *['\"]?(\w+)", header)
-    style = in_header[1] if in_header else named or ("myst" if "mystnb" in header else "")
+def format_of(text: str, suffix: str, paired_as: str = "") -> str:
+    """Return the format's name, such as "myst", or "" if only the cells can tell."""
+    header = header_of(text)
+    if named := re.search(r"format_name: *['\"]?(\w+)", header):
+        return named[1]
+    # Other formats keep these keys under "jupyter".
+    if suffix == ".md" and re.search(r"^(jupytext|kernelspec|file_format):", header, re.M):
+        return "myst"
+    return paired_as
+
+
+def _twin(path: Path, paired_as: str = "") -> Twin:
+    style = format_of(_start(path), path.suffix, paired_as)
     return Twin(path, path.suffix[1:] + (f":{style}" if style not in ("", "markdown") else ""))
 
 
@@ -106,12 +133,10 @@ def _formats_of_ipynb(path: Path) -> str | None:
     # Not parsed as JSON, so that a damaged notebook still keeps its twin out of the build.
     try:
         with path.open("rb") as file:
-            start = file.read(65536)
-            file.seek(max(0, path.stat().st_size - 1048576))
-            found = _FORMATS_IN_JSON.search(start) or _FORMATS_IN_JSON.search(file.read())
-    except OSError:
+            found = _FORMATS_IN_JSON.search(_lenient_text(file.read(limits.FILE_BYTES)))
+        return str(json.loads(f'"{found[1]}"')) if found else None
+    except (OSError, ValueError):
         return None
-    return found[1].decode("utf-8", "replace").replace("\\/", "/") if found else None
 
 
 def _declared_pair(path: Path, formats: str | None, configs: dict[Path, Any]) -> Pair | None:
@@ -141,7 +166,10 @@ def jupytext_config(path: Path) -> Any:
     from jupytext.config import load_jupytext_config
 
     try:
-        return load_jupytext_config(str(path))
+        config = load_jupytext_config(str(path))
+        if config:
+            config.default_formats(str(path))  # Only this finds a misspelt format.
     except Exception as error:  # Its parsers for TOML, YAML and JSON each raise their own.
         cause = f"its Jupytext configuration cannot be read ({error})"
         raise UsageError(Problem(path.name, cause, "correct that file")) from None
+    return config

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import warnings
@@ -13,11 +14,21 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, parse_json, read_text, unix_newlines
 from nbpress._notebooks.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebooks.outputs import joined, normalise_output
+from nbpress._notebooks.pairing import Twin, format_of, jupytext_config
 
 Converter = Callable[[str], Any]
 
 COLAB_BADGE_ID = "view-in-github"
 _TABLES = ("kernelspec", "language_info", "jupytext", "colab", "nbsphinx", "mystnb", "widgets")
+# Jupytext takes these for line ends, and then cuts cells in the wrong places. It is shown
+# Unicode noncharacters instead.
+_FALSE_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_STAND_INS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
+HIDE_FALSE_LINE_ENDS = str.maketrans(_FALSE_LINE_ENDS, _STAND_INS)
+SHOW_FALSE_LINE_ENDS = str.maketrans(_STAND_INS, _FALSE_LINE_ENDS)
+_OPEN_HEADER = re.compile(
+    r"\A(#? ?)---[ \t]*\n[# ]*(jupyter|jupytext|kernelspec)\b(?!.*\n\1---)", re.S
+)
 
 
 def read_notebook(path: Path, name: str, converter: Converter | None = None) -> Notebook:
@@ -35,7 +46,7 @@ def parse_document(text: str, path: Path, name: str, converter: Converter | None
     if path.suffix == ".ipynb":
         document = parse_json(text, name)
     else:
-        document = _convert(text, name, converter or (lambda text: _jupytext(text, path)))
+        document = _convert(text, name, converter or text_reader(Twin(path, path.suffix[1:])))
     version = document.get("nbformat", 4) if isinstance(document, dict) else None
     if version == 3:
         document = _convert(text, name, _upgrade)
@@ -48,10 +59,41 @@ def parse_document(text: str, path: Path, name: str, converter: Converter | None
     return document
 
 
-def _jupytext(text: str, path: Path) -> Any:
+def text_reader(twin: Twin) -> Converter:
+    """Return a reader that falls back on the pairing's format where the header names none."""
+    return functools.partial(_jupytext, twin)
+
+
+class _CutShort(Exception):
+    pass
+
+
+def _jupytext(twin: Twin, text: str) -> Any:
     import jupytext
 
-    return jupytext.reads(text, {"extension": path.suffix})
+    shown = text.lstrip("\n").translate(HIDE_FALSE_LINE_ENDS)
+    if _OPEN_HEADER.match(shown):
+        raise _CutShort("its header is not closed")
+    wanted = {"extension": twin.path.suffix}
+    if style := format_of(shown, twin.path.suffix, twin.style):
+        wanted["format_name"] = style
+    notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path))
+    is_myst = style_read(notebook.metadata) == "myst"
+    ends_in_code = notebook.cells and notebook.cells[-1].cell_type == "code"
+    if (
+        is_myst
+        and ends_in_code
+        and not re.search(r"^ *(```+|~~~+)\s*(\+\+\+.*\s*)*\Z", shown, re.M)
+    ):
+        raise _CutShort("its last code cell is not closed")
+    for cell in notebook.cells:
+        cell.source = cell.source.translate(SHOW_FALSE_LINE_ENDS)
+    return notebook
+
+
+def style_read(metadata: Json) -> str:
+    """Return the format in which Jupytext read a text notebook, such as "myst"."""
+    return str(metadata.get("jupytext", {}).get("text_representation", {}).get("format_name", ""))
 
 
 def _upgrade(text: str) -> Any:
@@ -60,6 +102,7 @@ def _upgrade(text: str) -> Any:
     document = nbformat.convert(nbformat.reader.reads(text), 4)
     for key in ("orig_nbformat", "orig_nbformat_minor"):
         document.metadata.pop(key, None)
+    document.nbformat_minor = 4  # The last that needs no cell ids.
     return document
 
 
@@ -67,6 +110,11 @@ def _convert(text: str, name: str, converter: Converter) -> Json:
     try:
         with warnings.catch_warnings(action="ignore"):
             document: Json = json.loads(json.dumps(converter(text), default=str))
+    except ProjectError:
+        raise
+    except _CutShort as error:
+        cause = f"the file looks truncated: {error}"
+        raise ProjectError(Problem(name, cause, "close it, or restore the file from git")) from None
     except Exception as error:  # A converter may raise anything.
         cause = f"cannot be read as a notebook ({type(error).__name__})"
         raise ProjectError(Problem(name, cause, "correct it", detail=str(error)[:2000])) from None
@@ -83,10 +131,14 @@ def from_json(document: Json, path: Path, name: str) -> Notebook:
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             cause = f"the cell is malformed ({type(error).__name__}: {error})"
             raise ProjectError(Problem(name, cause, "save it again from Jupyter", number)) from None
-        # Colab adds its own badge when it saves to GitHub; the build makes a better one.
-        if cell.metadata.get("id") != COLAB_BADGE_ID:
+        if not _is_colab_badge(cell):
             cells.append(cell)
     return Notebook(path, name, tuple(cells), _metadata(document.get("metadata")))
+
+
+def _is_colab_badge(cell: Cell) -> bool:
+    """Colab adds a badge when it saves to GitHub. Once an author writes below it, it is theirs."""
+    return COLAB_BADGE_ID in (cell.id, cell.metadata.get("id")) and "\n" not in cell.source.strip()
 
 
 def _cell(entry: Json, number: int) -> Cell:

@@ -1,0 +1,111 @@
+"""`nbpress sync`."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import sys
+from pathlib import Path
+from typing import get_args
+
+from nbpress._base import globs
+from nbpress._base.errors import Problem, ProjectError, UsageError, counted, nearest
+from nbpress._base.files import absolute
+from nbpress._notebooks.agreement import EVERY_OPTION
+from nbpress._notebooks.pairing import Pair, find_pairs
+from nbpress._project import Project
+from nbpress._sync.merge import Side
+from nbpress._sync.notes import Notes
+from nbpress._sync.plan import Plan, carry_out, plan_sync
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="either file of a pair, or a folder (default: the project's notebooks)",
+    )
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="write nothing; show what would change, and exit with 1 if anything would",
+    )
+    parser.add_argument(
+        "--prefer",
+        choices=get_args(Side),
+        help="the side that wins each conflict; if no base is known, all of that file wins",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    project_at = functools.cache(Project.find)
+    project = project_at(Path.cwd())
+    pairs = _named_pairs(options.paths) if options.paths else [s.pair for s in project.sources]
+    changed = failed = 0
+    for pair in pairs:
+        is_ours = pair.source.is_relative_to(project.root)
+        try:
+            notes = Notes((project if is_ours else project_at(pair.source.parent)).cache_folder)
+            plan = plan_sync(pair, project.root, notes, options.prefer)
+            if not options.check:
+                carry_out(plan, notes)
+        except ProjectError as error:
+            failed += 1
+            sys.stdout.flush()
+            for problem in error.problems:
+                print(f"error: {problem}", file=sys.stderr)
+            continue
+        changed += bool(plan.changes)
+        _report(plan, options.check)
+
+    unpaired = sum(len(pair.paths) == 1 for pair in pairs)
+    counts = {"to sync" if options.check else "synced": changed, "stopped": failed}
+    parts = [
+        f"{count} {state}" for state, count in (counts | {"unpaired": unpaired}).items() if count
+    ]
+    verdict = [] if changed or failed else ["nothing to change"]
+    print(f"{counted(len(pairs), 'notebook')}: {', '.join(parts + verdict)}")
+    return int(bool(failed or (options.check and changed)))
+
+
+def _named_pairs(arguments: list[Path]) -> list[Pair]:
+    """Files that are no notebooks are passed over, because pre-commit names every text file."""
+    files: list[Path] = []
+    for argument in arguments:
+        path = absolute(argument)
+        if path.is_dir():
+            files += globs.walk(path.resolve())
+        elif path.is_file():
+            files.append(path.parent.resolve() / path.name)
+        else:
+            files.append(_existing_twin(argument))
+    # The other file's header may name more twins.
+    return find_pairs({path for pair in find_pairs(files) for path in pair.paths})
+
+
+def _existing_twin(argument: Path) -> Path:
+    """A file that does not exist can still name a pair: the one that sync would add it to."""
+    folder = absolute(argument).parent.resolve()
+    beside = sorted(folder.iterdir()) if folder.is_dir() else []
+    for pair in find_pairs(path for path in beside if path.stem == argument.stem):
+        if folder / argument.name in pair.paths:
+            return pair.source
+    match = nearest(argument.name, [path.name for path in beside])
+    cure = f'did you mean "{argument.with_name(match)}"?' if match else "check the path"
+    raise UsageError(Problem(str(argument), "no such file or folder", cure))
+
+
+def _report(plan: Plan, is_check: bool) -> None:
+    for change in plan.changes:
+        old, new = change.old, change.new
+        if old is None:
+            print(f"{new.name}: {'would be ' if is_check else ''}created")
+        elif is_check:
+            detail = EVERY_OPTION.diff(old.cells, new.cells, "now", "after sync")
+            print(Problem(new.name, f"would be updated ({change.summary})", detail=detail))
+        else:
+            print(f"{new.name}: updated ({change.summary})")
+    for remark in plan.remarks:
+        print(f"{'after sync, ' if is_check else ''}{remark}")

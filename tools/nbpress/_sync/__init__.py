@@ -1,0 +1,1 @@
+"""Bring the files of a Jupytext pair together, by content and never by time."""

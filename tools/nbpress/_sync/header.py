@@ -1,0 +1,108 @@
+"""Notebook metadata that a twin shows in its header, such as the kernel."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from typing import Any
+
+from nbpress._base.files import Json, unix_newlines
+from nbpress._notebooks.agreement import filter_names
+from nbpress._notebooks.pairing import header_of, jupytext_config
+from nbpress._sync.versions import Link, Version
+
+_SHOWN_BY_DEFAULT = frozenset({"kernelspec", "orphan", "tocdepth"})
+# Editors rewrite these on every save, and some of them name people or their folders.
+_NEVER_SHARED = frozenset(
+    {
+        "jupytext",
+        "language_info",
+        "colab",
+        "kaggle",
+        "widgets",
+        "vscode",
+        "interpreter",
+        "papermill",
+    }
+)
+_KNOWN_KEY = re.compile(r"([# ]*)(?:jupytext|kernelspec|file_format):")
+
+
+def shareable(version: Version) -> Json:
+    return {
+        k: v
+        for k, v in version.notebook.metadata.items()
+        if k not in _NEVER_SHARED and v is not None
+    }
+
+
+def shared(link: Link) -> tuple[Json, Json]:
+    """Return the notebook's metadata and the twin's, or nothing for a twin with no header."""
+    return (shareable(link.main), shareable(link.twin)) if _has_header(link) else ({}, {})
+
+
+def lacking(link: Link, changed: Json) -> Json:
+    """Return those of the `changed` keys that the twin should show and does not yet."""
+    theirs = shareable(link.twin)
+    shown = _shown_keys(link) | theirs.keys() if _has_header(link) else set()
+    return {
+        key: value for key, value in changed.items() if key in shown and theirs.get(key) != value
+    }
+
+
+def _has_header(link: Link) -> bool:
+    return bool(header_of(unix_newlines(link.twin.text)))
+
+
+def agrees(link: Link) -> bool:
+    ours, theirs = shared(link)
+    return all(ours.get(key) == theirs.get(key) for key in _shown_keys(link) | theirs.keys())
+
+
+def changes(link: Link, main_before: Json, twin_before: Json) -> tuple[Json, Json]:
+    """Return what an author changed in the notebook, and in the twin. None marks a removal."""
+    ours, theirs = shared(link)
+    keys = _shown_keys(link) | theirs.keys() | twin_before.keys()
+    differing = [key for key in sorted(keys) if ours.get(key) != theirs.get(key)]
+    return (
+        {
+            key: ours.get(key)
+            for key in differing
+            if _is_authored(link.main, key, main_before.get(key), ours.get(key))
+        },
+        {key: theirs.get(key) for key in differing if theirs.get(key) != twin_before.get(key)},
+    )
+
+
+def _is_authored(notebook: Version, key: str, old: Any, new: Any) -> bool:
+    """Colab and Kaggle impose their kernel and may drop keys; every editor renames the kernel."""
+    is_hosted = not {"colab", "kaggle"}.isdisjoint(notebook.notebook.metadata)
+    if key == "kernelspec":
+        old, new = (old or {}).get("name"), (new or {}).get("name")
+        return old != new and new is not None and not (is_hosted and new == "python3")
+    return old != new and not (is_hosted and new is None)
+
+
+def _shown_keys(link: Link) -> set[str]:
+    config = jupytext_config(link.twin.path)
+    setting = link.twin.notebook.metadata.get("jupytext", {}).get("notebook_metadata_filter")
+    setting = str(setting or (config.notebook_metadata_filter if config else ""))
+    named = filter_names(setting)
+    default = shareable(link.main).keys() if "all" in named else _SHOWN_BY_DEFAULT
+    shown = named if "-all" in named else named.union(default)
+    return {key for key in shown if f"-{key}" not in named}
+
+
+def set_key(lines: list[str], key: str, value: Any, newline: str) -> list[str]:
+    """Rewrite one key of a header, leaving its other lines and comments as they are."""
+    import yaml
+
+    known = [(n, found[1]) for n, line in enumerate(lines) if (found := _KNOWN_KEY.match(line))]
+    last, indent = known[-1]
+    old = next((n for n, line in enumerate(lines) if line.startswith(f"{indent}{key}:")), None)
+    end = (last if old is None else old) + 1
+    while end < len(lines) and lines[end].startswith((f"{indent} ", f"{indent}- ")):
+        end += 1
+    entry = "" if value is None else yaml.safe_dump({key: value}, allow_unicode=True)
+    added = [line + newline for line in textwrap.indent(entry, indent).splitlines()]
+    return lines[: end if old is None else old] + added + lines[end:]

@@ -1,0 +1,95 @@
+"""Where each cell lies in a text notebook. Only this module uses Jupytext's inner workings."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import re
+import warnings
+from dataclasses import dataclass
+
+from nbpress._base.files import unix_newlines
+from nbpress._notebooks.pairing import jupytext_config
+from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, style_read
+from nbpress._sync.versions import Version
+
+_STYLES_READ_BY_LINE = {"markdown", "rmarkdown", "percent", "hydrogen", "light"}
+_MYST_BREAK = re.compile(r" {0,3}\+\s*\+\s*\+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The file is `head`, `gaps[0]`, `cells[0]`, `gaps[1]` and so on, each a list of lines."""
+
+    head: list[str]
+    cells: list[list[str]]
+    """Empty for a first cell that is front matter, as that lies in `head`."""
+    gaps: list[list[str]]
+
+    @property
+    def has_front_matter(self) -> bool:
+        return self.cells[:1] == [[]]
+
+
+def layout_of(version: Version) -> Layout | None:
+    """Return None for a format that can only be written whole."""
+    lines = io.StringIO(version.text, newline="").readlines()
+    whole = unix_newlines(version.text).translate(HIDE_FALSE_LINE_ENDS)
+    text = whole.lstrip("\n")
+    style = style_read(version.notebook.metadata)
+    with warnings.catch_warnings(action="ignore"):
+        if style == "myst":
+            starts = _myst_starts(text)
+        elif style in _STYLES_READ_BY_LINE:
+            starts = _line_starts(text, version, style)
+        else:
+            return None
+    starts = [start + len(whole) - len(text) for start in starts]
+
+    def is_gap(line: str) -> bool:
+        return line.strip() in (("", "+++") if style == "myst" else ("",))
+
+    edges = []
+    for start, end in itertools.pairwise([0, *starts, len(lines)]):
+        filled = [number for number in range(start, end) if not is_gap(lines[number])]
+        edges += [filled[0], filled[-1] + 1] if filled else [start, start]
+    parts = [lines[start:end] for start, end in itertools.pairwise([0, *edges[1:], len(lines)])]
+    cells, gaps = parts[2::2], parts[1::2]
+    if len(version.document["cells"]) == len(cells) + 1:
+        cells, gaps = [[], *cells], [[], *gaps]
+    return Layout(parts[0], cells, gaps)
+
+
+def _myst_starts(text: str) -> list[int]:
+    from jupytext.myst import myst_to_notebook
+
+    notebook = myst_to_notebook(text, add_source_map=True)
+    lines = text.split("\n")
+    # The map points just past a cell's opening fence or "+++" line, if it has one.
+    return [
+        start
+        - bool(cell.cell_type != "markdown" or (start and _MYST_BREAK.match(lines[start - 1])))
+        for cell, start in zip(notebook.cells, notebook.metadata.source_map, strict=True)
+    ]
+
+
+def _line_starts(text: str, version: Version, style: str) -> list[int]:
+    from jupytext.header import header_to_metadata_and_cell
+    from jupytext.jupytext import TextNotebookConverter
+    from jupytext.languages import default_language_from_metadata_and_ext
+
+    suffix, lines = version.path.suffix, text.splitlines()
+    converter = TextNotebookConverter(
+        {"extension": suffix, "format_name": style}, jupytext_config(version.path)
+    )
+    syntax = converter.implementation
+    metadata, _, _, position = header_to_metadata_and_cell(
+        lines, syntax.header_prefix, syntax.header_suffix, suffix
+    )
+    language = default_language_from_metadata_and_ext(metadata, suffix)
+    converter.update_fmt_with_notebook_options(metadata, read=True)
+    starts = []
+    while position < len(lines):
+        starts.append(position)
+        position += syntax.cell_reader_class(converter.fmt, language).read(lines[position:])[1]
+    return starts

@@ -1,0 +1,143 @@
+"""A three-way merge whose unit is the cell."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from nbpress._notebooks.agreement import Content, OptionFilter
+from nbpress._sync.align import EDITED, align, match_in_order
+
+Side = Literal["ipynb", "text"]
+_Version = dict[int, Content]
+"""Cells in order, by an identity that all versions share. A base cell's is its index."""
+
+
+@dataclass(frozen=True)
+class Conflict:
+    ours: Content | None
+    theirs: Content | None
+    is_about_order: bool = False
+
+
+@dataclass(frozen=True)
+class Merge:
+    settled: dict[Side, list[Content]]
+    """The result if that side wins each conflict."""
+    conflicts: list[Conflict]
+
+    def allows(self, cells: list[Content]) -> bool:
+        """Tell whether some way of settling the conflicts gives these cells."""
+        if not self.conflicts:
+            return cells == self.settled["ipynb"]
+        ours, theirs = map(Counter, self.settled.values())
+        return ours & theirs <= Counter(cells) <= ours | theirs
+
+
+def merge(
+    base: Sequence[Content],
+    ours: Sequence[Content],
+    theirs: Sequence[Content],
+    options: OptionFilter,
+    same_addition: float = EDITED,
+) -> Merge:
+    """Merge a twin (`theirs`) into the notebook (`ours`). `base` is as the twin showed it.
+
+    Two cells added in one place are both kept, unless their likeness reaches `same_addition`.
+    """
+    unused = itertools.count(len(base))
+    notebook, twin = (
+        {origins.get(index, next(unused)): cell for index, cell in enumerate(cells)}
+        for cells in (ours, theirs)
+        for origins in [align(base, cells)]
+    )
+    twin = _unite_additions(notebook, twin, len(base), same_addition)
+    winners: dict[Side, dict[int, Content | None]] = {"ipynb": {}, "text": {}}
+    conflicts = []
+    for identity in notebook | twin:
+        before = base[identity] if identity < len(base) else None
+        our, their = notebook.get(identity), twin.get(identity)
+        widened = options.widen(their, our) if our and their else their
+        if their == before or _agree(our, their, options):
+            winners["ipynb"][identity] = winners["text"][identity] = our
+        elif _agree(our, before, options):
+            winners["ipynb"][identity] = winners["text"][identity] = widened
+        else:
+            winners["ipynb"][identity], winners["text"][identity] = our, widened
+            conflicts.append(Conflict(our, their))
+
+    our_order = [identity for identity in notebook if identity in twin]
+    their_order = [identity for identity in twin if identity in notebook]
+    order = _merge_orders(our_order, their_order, len(base))
+    if order is None:
+        moved = next(a for a, b in zip(our_order, their_order, strict=True) if a != b)
+        conflicts.append(Conflict(notebook[moved], twin[moved], is_about_order=True))
+    orders: dict[Side, list[int]] = {"ipynb": order or our_order, "text": order or their_order}
+    settled = {
+        side: [cell for i in _weave(orders[side], notebook, twin) if (cell := winners[side][i])]
+        for side in winners
+    }
+    return Merge(settled, conflicts)
+
+
+def _agree(full: Content | None, shown: Content | None, options: OptionFilter) -> bool:
+    return options.agrees(full, shown) if full and shown else full is shown
+
+
+def _unite_additions(notebook: _Version, twin: _Version, base_size: int, least: float) -> _Version:
+    """Give one identity to a cell that both sides added, as an earlier sync may have."""
+    shared = notebook.keys() & twin.keys()
+    ours, theirs = _followers(notebook, shared), _followers(twin, shared)
+    same: dict[int, int] = {}
+    for leader, followers in theirs.items():
+        same |= match_in_order(
+            {identity: notebook[identity] for identity in ours[leader] if identity >= base_size},
+            {identity: twin[identity] for identity in followers if identity >= base_size},
+            least,
+        )
+    taken = set(same.values())
+    free = {cell.body: i for i, cell in notebook.items() if i >= base_size and i not in taken}
+    for identity, cell in twin.items():
+        if identity >= base_size and identity not in same and cell.body in free:
+            same[identity] = free.pop(cell.body)
+    return {same.get(identity, identity): cell for identity, cell in twin.items()}
+
+
+def _followers(version: _Version, shared: set[int]) -> dict[int | None, list[int]]:
+    """Group the cells that only this version has by the shared cell above them."""
+    groups: dict[int | None, list[int]] = defaultdict(list)
+    leader = None
+    for identity in version:
+        if identity in shared:
+            leader = identity
+        else:
+            groups[leader].append(identity)
+    return groups
+
+
+def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[int] | None:
+    """Keep each swap of two cells that either side made. None if no order does."""
+    if ours == theirs:
+        return ours
+    place = {identity: index for index, identity in enumerate(theirs)}
+    cells_above = dict.fromkeys(ours, 0)
+    for upper, lower in itertools.combinations(ours, 2):
+        is_disputed = place[upper] > place[lower]
+        if is_disputed and max(upper, lower) >= base_size:
+            return None
+        they_swapped = is_disputed and upper < lower
+        cells_above[upper if they_swapped else lower] += 1
+    if len(set(cells_above.values())) < len(ours):
+        return None
+    return sorted(ours, key=cells_above.__getitem__)
+
+
+def _weave(order: list[int], notebook: _Version, twin: _Version) -> list[int]:
+    ours, theirs = _followers(notebook, set(order)), _followers(twin, set(order))
+    woven = ours[None] + theirs[None]
+    for identity in order:
+        woven += [identity, *ours[identity], *theirs[identity]]
+    return woven

@@ -1,0 +1,122 @@
+"""Sync one pair: work out every file in memory, and only then write."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nbpress._base import git
+from nbpress._base.errors import Problem, ProjectError, counted
+from nbpress._base.files import is_inside, relative, write_atomically
+from nbpress._notebooks.pairing import Pair, Twin
+from nbpress._sync import header
+from nbpress._sync.decide import Decision, decide
+from nbpress._sync.merge import Side
+from nbpress._sync.notes import Notes
+from nbpress._sync.places import places
+from nbpress._sync.versions import Link, Version
+from nbpress._sync.write_ipynb import create_ipynb, update_ipynb
+from nbpress._sync.write_text import create_text, update_text
+
+
+@dataclass(frozen=True)
+class Change:
+    old: Version | None
+    new: Version
+
+    @property
+    def is_needed(self) -> bool:
+        return self.old is None or self.old.data != self.new.data
+
+    @property
+    def summary(self) -> str:
+        assert self.old
+        plan = [place for place in places(self.old, self.new.cells) if place.new]
+        order = [place.index for place in plan if place.index is not None]
+        counts = {
+            "edited": sum(place.old not in (None, place.new) for place in plan),
+            "added": len(plan) - len(order),
+            "deleted": len(self.old.cells) - len(order),
+        }
+        parts = [f"{counted(count, 'cell')} {verb}" for verb, count in counts.items() if count]
+        if order != sorted(order):
+            parts.append("cells moved")
+        return ", ".join(parts) or "metadata"
+
+
+@dataclass(frozen=True)
+class Plan:
+    files: list[Change]
+    """The main file is first. It holds every edit, so a kill after writing it loses none."""
+    remarks: list[Problem] = field(default_factory=list)
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in self.files if change.is_needed]
+
+
+def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> Plan:
+    """Raises on a conflict, and on a file that cannot be read or cannot hold the result."""
+    files = [*([Twin(pair.ipynb, "ipynb")] if pair.ipynb else []), *pair.twins]
+    missing = [file for file in files if not file.path.exists()]
+    main, *twins = (Version.read(f, relative(f.path, root)) for f in files if f not in missing)
+    decision = decide(main, twins, notes, prefer)
+    merged, remarks = _update_main(main, decision)
+    changes = [Change(main, merged)]
+    changes += [Change(twin, _update_twin(Link(merged, twin), decision)) for twin in twins]
+    for file in missing:
+        name = relative(file.path, root)
+        _check_destination(file.path, name, main)
+        create = create_ipynb if file.path == pair.ipynb else create_text
+        change = Change(None, create(file, name, merged))
+        changes.insert(0 if file.path == pair.ipynb else len(changes), change)
+    return Plan(changes, remarks)
+
+
+def carry_out(plan: Plan, notes: Notes) -> None:
+    for change in plan.files if plan.changes else []:
+        path = change.new.path
+        if (path.read_bytes() if path.exists() else None) != (change.old and change.old.data):
+            cause = "the file changed while it was being synced"
+            raise ProjectError(Problem(change.new.name, cause, "run the command again"))
+    for change in plan.changes:
+        try:
+            write_atomically(change.new.path, change.new.data)
+        except OSError as error:
+            cause = f"cannot be written ({error.strerror})"
+            cure = "check its folder's permissions and the disk, then sync again"
+            raise ProjectError(Problem(change.new.name, cause, cure)) from None
+    # pre-commit hides unstaged changes from its hooks, so a note would describe the wrong state.
+    if plan.changes or not os.environ.get("PRE_COMMIT"):
+        main, *twins = plan.files
+        for twin in twins:
+            before = Link(main.old, twin.old) if main.old and twin.old else None
+            notes.take(Link(main.new, twin.new), before)
+
+
+def _update_main(main: Version, decision: Decision) -> tuple[Version, list[Problem]]:
+    doubts = decision.outputs_in_doubt
+    if not main.is_ipynb:
+        # Text is only ever written from a notebook, so make one in memory.
+        blank = create_ipynb(Twin(main.path.with_suffix(".ipynb"), "ipynb"), main.name, main)
+        return _update_twin(Link(update_ipynb(blank, decision.cells, {})[0], main), decision), []
+    stale = [number for number, is_sure in doubts.items() if is_sure]
+    merged, remarks = update_ipynb(main, decision.cells, decision.header, stale)
+    edited = {cell.body for cell in main.cells if doubts.get(cell.number) is False}
+    cause, cure = "its code changed but its output did not", "run it again if you have not"
+    remarks += [Problem(main.name, cause, cure, c.number) for c in merged.cells if c.body in edited]
+    return merged, remarks
+
+
+def _update_twin(link: Link, decision: Decision) -> Version:
+    changes = header.lacking(link, decision.header)
+    return link.twin if link.agrees() and not changes else update_text(link, changes)
+
+
+def _check_destination(path: Path, name: str, main: Version) -> None:
+    """The pairing may come from a contributor's file, and must not reach out of the project."""
+    repository = git.top_level(main.path.parent)
+    if repository and not is_inside(path, repository):
+        cause = f"its twin {name} would lie outside the repository"
+        raise ProjectError(Problem(main.name, cause, "correct its Jupytext formats"))
