@@ -131,6 +131,7 @@ class _Scanner:
                 cursor = self.masked.index("#", block.start) + block.level
         elif token.type == "html_block":
             block, content = Block("html", *self._extent(token)), token.content.strip()
+            block.is_html = True
             if _OPAQUE_HTML.match(content) or _OPAQUE_ELEMENT.search(content):
                 return block
             if heading := _HTML_HEADING.fullmatch(content):

@@ -33,10 +33,10 @@ def locate(path: str, folder: Path) -> Path | None:
         pages = [stem + suffix for suffix in PAGE_SUFFIXES]
         # os.path, unlike pathlib, answers False for a name that is too long.
         for name in (spelling, *pages):
-            if os.path.isfile(folder / name):  # noqa: PTH113
-                return absolute(folder / name)
-        if os.path.isdir(folder / spelling):  # noqa: PTH112
-            return absolute(folder / spelling)
+            if os.path.isfile(file := absolute(folder / name)):  # noqa: PTH113
+                return file
+        if os.path.isdir(file := absolute(folder / spelling)):  # noqa: PTH112
+            return file
     return None
 
 

@@ -1,0 +1,75 @@
+"""Decide which notebooks to lint."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbpress._base import globs
+from nbpress._base.errors import Problem, UsageError
+from nbpress._base.files import absolute
+from nbpress._lint.site import Site, Sites
+from nbpress._markdown.targets import nearest_file
+from nbpress._notebooks.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
+from nbpress._notebooks.read import Converter
+from nbpress._project import Project
+
+_PERCENT_PROSE = re.compile(rb"^(?:\xef\xbb\xbf)?# ?%%.*\[(?:markdown|md)\]", re.MULTILINE)
+_SCRIPTS = (".py", ".jl", ".R", ".r")
+_SCRIPT_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Subject:
+    pair: Pair
+    site: Site
+    converter: Converter | None = None
+
+
+def in_project(start: Path) -> list[Subject]:
+    project, sites = Project.find(start), Sites()
+    return [
+        Subject(source.pair, sites.around(source.path.parent), source.converter)
+        for source in project.sources
+    ]
+
+
+def at_paths(paths: list[Path]) -> list[Subject]:
+    files = list(dict.fromkeys(file for path in paths for file in _files(path)))
+    pairs = find_pairs(file for file in files if file.suffix in TEXT_SUFFIXES | {".ipynb"})
+    paired = {path for pair in pairs for path in pair.paths}
+    pairs += [
+        Pair(None, (Twin(file, f"{file.suffix[1:]}:percent"),))
+        for file in files
+        if file not in paired and _is_percent_script(file)
+    ]
+    # A file that several symlinks lead to is fixed once.
+    by_file = {pair.source.resolve(): pair for pair in reversed(pairs)}
+    sites = Sites()
+    pairs = sorted(by_file.values(), key=lambda pair: pair.source)
+    return [Subject(pair, sites.around(pair.source.parent)) for pair in pairs]
+
+
+def _files(argument: Path) -> Iterator[Path]:
+    path = absolute(argument)
+    if path.is_dir():
+        yield from globs.walk(path)
+    elif path.exists():
+        yield path
+    else:
+        match = nearest_file(str(argument), Path.cwd(), [])
+        cure = f'did you mean "{match}"?' if match else "name a notebook or a folder"
+        raise UsageError(Problem(str(argument), "no such file or folder", cure))
+
+
+def _is_percent_script(path: Path) -> bool:
+    """Editors write these without Jupytext's header."""
+    if path.suffix not in _SCRIPTS or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return bool(_PERCENT_PROSE.search(file.read(_SCRIPT_BYTES)))
+    except OSError:
+        return False

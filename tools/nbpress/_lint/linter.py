@@ -1,0 +1,158 @@
+"""Lint one notebook, with all the files of its pair, and write the fixes."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
+from nbpress._base.files import relative, write_atomically
+from nbpress._lint import twins
+from nbpress._lint.discover import Subject
+from nbpress._lint.model import Finding, shown
+from nbpress._lint.page import Page
+from nbpress._lint.review import Verdict, edits_by_cell, review
+from nbpress._lint.rules import RULES
+from nbpress._lint.source_file import SourceFile
+
+
+@dataclass(frozen=True)
+class Change:
+    file: SourceFile
+    data: bytes
+
+
+@dataclass
+class Result:
+    findings: list[Finding] = field(default_factory=list)
+    errors: list[Problem] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    """What cures the fixable findings."""
+    refusals: list[Problem] = field(default_factory=list)
+    """Why findings that could have been are not fixable."""
+
+
+def check_rule_names(names: Collection[str], place: str) -> None:
+    if problems := list(_unknown_rules(names, place)):
+        raise UsageError(*problems)
+
+
+def lint(subject: Subject, ignored: Collection[str], base: Path) -> Result:
+    """Files are named from `base`. Nothing is written."""
+    result = Result()
+    try:
+        _lint(subject, {*ignored, *subject.site.project.settings.lint.ignore}, base, result)
+    except UsageError:
+        raise
+    except ProjectError as error:
+        result.errors += error.problems
+    return result
+
+
+def _lint(subject: Subject, ignored: set[str], base: Path, result: Result) -> None:
+    pair = subject.pair
+    source = SourceFile(pair.source, relative(pair.source, base), subject.converter)
+    page = _page(source, subject)
+    for cell, names in page.silenced.items():
+        result.errors += _unknown_rules([name for name in names if name != "*"], page.name, cell)
+    verdicts = review(page, ignored)
+    result.findings = list(_findings(verdicts, source))
+    edits = edits_by_cell(verdicts)
+    try:
+        changes = [Change(source, source.edited(edits))] if edits else []
+        for twin in pair.twins:
+            if twin.path == source.path or not twin.path.is_file():
+                continue
+            other = _read_twin(twin.path, base, result)
+            if not twins.agree(source, other, twin):
+                _add_new_findings(result, other, subject, ignored)
+                cause = f"not fixed, since its cells differ from those of {other.name}"
+                cure = f"run `nbpress sync {shlex.quote(source.name)}` first"
+                raise ProjectError(Problem(source.name, cause, cure))
+            if carried := twins.carry(edits, source, other):
+                changes.append(Change(other, other.edited(carried)))
+        result.changes = changes
+    except ProjectError as error:
+        if any(finding.fixable for finding in result.findings):
+            result.refusals += [p for p in error.problems if p not in result.errors]
+        result.findings = [replace(finding, fixable=False) for finding in result.findings]
+
+
+def _read_twin(path: Path, base: Path, result: Result) -> SourceFile:
+    try:
+        return SourceFile(path, relative(path, base))
+    except ProjectError as error:
+        result.errors += error.problems
+        raise
+
+
+def _add_new_findings(
+    result: Result, other: SourceFile, subject: Subject, ignored: set[str]
+) -> None:
+    known = collections.Counter((f.rule, f.message, f.cure) for f in result.findings)
+    page = _page(other, subject)
+    for finding in _findings(review(page, ignored), other):
+        known[key := (finding.rule, finding.message, finding.cure)] -= 1
+        # A text file keeps neither attachments nor cell ids.
+        if known[key] < 0 and not re.search("no attachment|#scrollTo=", finding.message):
+            result.findings.append(finding)
+
+
+def _page(file: SourceFile, subject: Subject) -> Page:
+    is_myst = any("myst" in twin.format for twin in subject.pair.twins)
+    return Page(file.path, file.name, file.cells, subject.site, is_myst)
+
+
+def _findings(verdicts: list[Verdict], file: SourceFile) -> Iterator[Finding]:
+    line_ends: dict[int, list[int]] = {}
+    for verdict in verdicts:
+        cell, start = verdict.link.cell, verdict.link.span.start
+        if cell.number not in line_ends:
+            line_ends[cell.number] = [end.start() for end in re.finditer("\n", cell.source)]
+        for rule, fault in verdict.faults:
+            yield Finding(
+                file=file.name,
+                cell=cell.number,
+                line=bisect.bisect_left(line_ends[cell.number], start) + 1,
+                file_line=file.line(cell.number, start),
+                rule=rule,
+                message=fault.cause,
+                cure=verdict.cure(fault),
+                fixable=verdict.rewrite is not None,
+            )
+
+
+def _unknown_rules(
+    names: Collection[str], place: str, cell: int | None = None
+) -> Iterator[Problem]:
+    for name in names:
+        if name not in RULES:
+            yield Problem(place, f'there is no rule "{shown(name)}"', suggest(name, RULES), cell)
+
+
+def write(changes: list[Change]) -> None:
+    """Write all the files of a pair, or none."""
+    written: list[SourceFile] = []
+    try:
+        for file in (change.file for change in changes):
+            if not os.access(file.path, os.W_OK):
+                cause = "not fixed, since it is read-only"
+                raise ProjectError(Problem(file.name, cause, "make it writable"))
+            if file.path.read_bytes() != file.data:
+                cause = "not fixed, since it changed while it was linted"
+                raise ProjectError(Problem(file.name, cause, "run the command again"))
+        for change in changes:
+            file = change.file
+            write_atomically(file.path, change.data)
+            written.append(file)
+    except OSError as error:
+        for earlier in written:
+            write_atomically(earlier.path, earlier.data)
+        cause = f"cannot be written ({error.strerror})"
+        raise ProjectError(Problem(file.name, cause, "check its folder and the disk")) from None

@@ -1,0 +1,67 @@
+"""What rules say about a link, and what the user is told."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """Replaces a stretch of text. The new text never holds a line break."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What must change in a link. The repairs of several rules add up to one rewrite."""
+
+    edits: tuple[Edit, ...] = ()
+    """To its text, or to the emphasis around it."""
+    inline: bool = False
+    """Write it as `[text](target)`."""
+    path: str | None = None
+    fragment: str | None = None
+    alt: str | None = None
+    """Write its image as `![alt](source)`."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: str
+    cure: str = ""
+    """May be left out beside a repair: the rewritten link is then the cure."""
+    repair: Repair | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Its fields are the JSON output, and so a promise."""
+
+    file: str
+    cell: int
+    line: int
+    """In the cell."""
+    file_line: int
+    rule: str
+    message: str
+    cure: str
+    fixable: bool
+
+
+def apply(text: str, edits: Iterable[Edit]) -> str:
+    pieces, position = [], 0
+    for edit in sorted(set(edits)):
+        pieces += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join(pieces) + text[position:]
+
+
+def shown(text: str, limit: int = 160) -> str:
+    """Return the user's text as one printable line of a message."""
+    line = " ".join(text[: 4 * limit].split())
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    return line if len(line) <= limit else line[: limit - 1] + "…"
