@@ -182,9 +182,7 @@ class Project:
         for setting in ("nbsphinx_custom_formats", "nb_custom_formats"):
             for suffix, reader in (self.conf.get(setting) or {}).items():
                 function, *rest = reader if isinstance(reader, list | tuple) else [reader]
-                # A header tells notebooks from ordinary pages better than this suffix can.
-                if suffix != ".md" or "jupytext" not in str(function):
-                    yield suffix, functools.partial(_convert, function, rest[0] if rest else {})
+                yield suffix, functools.partial(_convert, function, rest[0] if rest else {})
 
     def _check_policy_matches(self) -> None:
         problems = []

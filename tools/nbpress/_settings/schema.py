@@ -79,6 +79,9 @@ class Settings:
     pin: tuple[str, ...] = _setting(
         (), "Distributions that install cells pin to the release when a tag is built."
     )
+    kernel_arguments: tuple[str, ...] = _setting(
+        (), "Extra arguments for Python kernels, such as `--InlineBackend.figure_format=svg`."
+    )
     allow_stand_ins: bool = _setting(True, "`false` refuses stand-in recordings, old and new.")
     max_age_days: int | None = _setting(None, "A recording older than this is stale.")
     match_versions: tuple[str, ...] = _setting(
@@ -90,6 +93,9 @@ class Settings:
     cache_megabytes: int = _setting(1024, "Past this size, the least recently used entries go.")
     publish_cache: bool = _setting(False, "Put the cache in the site as `nbpress-cache.zip`.")
     cache_from: str | None = _setting(None, "URL of such an archive, to seed the cache from.")
+    fast_render: bool = _setting(
+        True, "`false` leaves pandoc calls and parallelism to stock nbsphinx and Sphinx."
+    )
     mount: dict[str, str] = _setting(dict, "Site folder = repository folder outside the docs.")
     hardware: dict[str, Hardware] = _setting(dict, "Kinds of machine, by name.")
     policy: tuple[Policy, ...] = _setting((), "Entries in order; the first match wins.")

@@ -1,0 +1,182 @@
+"""`nbpress record`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
+from nbpress._base.files import dump_json, read_text, write_atomically
+from nbpress._cli import console
+from nbpress._execution.scheduler import Scheduler
+from nbpress._kernel.job import Purpose, make_job
+from nbpress._notebooks.read import parse_notebook
+from nbpress._project import Project
+from nbpress._recordings.export import FINISH, export
+from nbpress._recordings.intake import Intake, read_report
+from nbpress._recordings.record import Target, WrongHardware
+from nbpress._site.survey import survey
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    console.add_paths(parser, "Required unless --stale is given.")
+    way = parser.add_mutually_exclusive_group()
+    way.add_argument(
+        "--stand-in", action="store_true", help="Record under `rehearse` on this CPU, labelled so."
+    )
+    way.add_argument(
+        "--export", type=Path, metavar="FILE", help="Write a notebook to run on Colab or Kaggle."
+    )
+    way.add_argument(
+        "--from", type=Path, dest="run_file", metavar="FILE", help="Take that notebook once it ran."
+    )
+    way.add_argument(
+        "--keep-outputs",
+        action="store_true",
+        help="Keep the old outputs under changed code. The page says so.",
+    )
+    parser.add_argument(
+        "--trust", action="store_true", help="With --from: take a notebook that has no probe."
+    )
+    parser.add_argument(
+        "--stale", action="store_true", help="Only recordings that are not current."
+    )
+    parser.add_argument(
+        "--segment", metavar="LABEL", help="Only this recording of the notebook, such as tpu-2."
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="Replace a recording with a weaker kind."
+    )
+    console.add_scheduler(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    if not options.paths and not options.stale:
+        raise UsageError(Problem("record", "no notebook is named", "give a PATH, or --stale"))
+    if options.trust and not options.run_file:
+        raise UsageError(Problem("record", "--trust needs a file", "add --from FILE"))
+    project = Project.find(Path.cwd())
+    problems: list[Problem] = []
+    targets = _targets(project, options, problems)
+    if not targets:
+        if not problems:
+            print("every recording is current")
+    elif options.export:
+        _export(_only(targets), options.export)
+    elif options.run_file:
+        _take(targets, options.run_file, options.trust)
+    else:
+        scheduler = Scheduler(project, console.progress(), options.scheduler)
+        if options.keep_outputs:
+            _keep_outputs(targets, scheduler, problems)
+        else:
+            _record(targets, scheduler, options.stand_in, problems)
+    if problems:
+        raise ProjectError(*problems)
+    return 0
+
+
+def _targets(
+    project: Project, options: argparse.Namespace, problems: list[Problem]
+) -> list[Target]:
+    targets = []
+    for source in project.select(options.paths):
+        found = survey(source, project)
+        problems += found.faults
+        if found.plan and not found.faults:
+            targets += [Target(project, found.plan, v, options.force) for v in found.verdicts]
+    if not targets and not problems and not options.stale:
+        cure = 'give it mode = "recorded" in a [[policy]] entry, or a `needs` or `switch` marker'
+        raise UsageError(Problem(str(options.paths[0]), "no cell is recorded", cure))
+    if options.segment and targets:
+        labels = {target.segment.label for target in targets}
+        if options.segment not in labels:
+            cause = f'there is no segment "{options.segment}"'
+            raise UsageError(Problem("record", cause, suggest(options.segment, labels)))
+        targets = [target for target in targets if target.segment.label == options.segment]
+    return [target for target in targets if target.verdict.problem or not options.stale]
+
+
+def _only(targets: list[Target]) -> Target:
+    outdated = [target for target in targets if target.verdict.problem]
+    if len(targets) > 1 and len(outdated) != 1:
+        choices = ", ".join(f"{t.plan.source.name} --segment {t.segment.label}" for t in targets)
+        raise UsageError(Problem("record", "a file holds one segment", f"choose from: {choices}"))
+    return (outdated or targets)[0]
+
+
+def _export(target: Target, file: Path) -> None:
+    if file.exists() and FINISH.encode() not in file.read_bytes() and file.stat().st_size:
+        cure = "choose a new name, or delete the file"
+        raise UsageError(Problem(str(file), "this file exists and is not an export", cure))
+    write_atomically(file, dump_json(export(target)))
+    print(f"wrote {file}: upload it to Colab or Kaggle, run all, download it, and then run")
+    print(f"  {target.plan.command('record', '--from', str(file))[1:-1]}")
+
+
+def _take(targets: list[Target], file: Path, trust: bool) -> None:
+    if not file.is_file():
+        raise UsageError(Problem(str(file), "there is no such file", "give the downloaded .ipynb"))
+    # Browsers and Kaggle save it under other suffixes too.
+    notebook = parse_notebook(read_text(file, str(file)), file.with_suffix(".ipynb"), str(file))
+    if report := read_report(notebook):
+        named = [t for t in targets if t.segment.label == report["label"]]
+        targets = [t for t in named if t.plan.source.name == report["notebook"]] or named or targets
+    target = _only(targets)
+    print(target.write(Intake(target, notebook).take(trust)))
+
+
+def _record(
+    targets: list[Target], scheduler: Scheduler, stand_in: bool, problems: list[Problem]
+) -> None:
+    by_job, jobs = {}, []
+    for target in targets:
+        # A notebook that is only slow needs no stand-in: this is its hardware.
+        is_imitated = stand_in and target.segment.hardware.platform != "cpu"
+        purpose: Purpose = "stand-in" if is_imitated else "recording"
+        with _collecting(problems):
+            target.check_may_write("stand-in" if is_imitated else "measured")
+            jobs.append(make_job(target.plan, target.segment, purpose, target.project.settings))
+            by_job[jobs[-1].key] = target
+    elsewhere = []
+    for job, result in scheduler.run(jobs):
+        target = by_job[job.key]
+        with _collecting(problems):
+            try:
+                print(target.write(target.from_result(job, result)), flush=True)
+            except WrongHardware:
+                elsewhere.append(target.name)
+                raise
+    if elsewhere and len(targets) > 1:
+        print("cannot be made on this machine:", *sorted(elsewhere), sep="\n  ")
+
+
+def _keep_outputs(targets: list[Target], scheduler: Scheduler, problems: list[Problem]) -> None:
+    for target in targets:
+        with _collecting(problems):
+            if not target.verdict.problem:
+                print(f"unchanged: {target.name} is current")
+                continue
+            kept = target.with_outputs_kept()
+            if target.segment.rehearsal:
+                job = make_job(target.plan, target.segment, "rehearsal", target.project.settings)
+                if failures := [r.failure for _, r in scheduler.run([job]) if r.failure]:
+                    raise ProjectError(*failures)
+            else:
+                console.warn(
+                    f"{target.plan.source.name} has no rehearsal, so nothing tests the change"
+                )
+            print(f"{target.write(kept)}; the page will say that the code changed")
+
+
+@contextlib.contextmanager
+def _collecting(problems: list[Problem]) -> Iterator[None]:
+    """Let one notebook's failure leave the others to be recorded."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except ProjectError as error:
+        problems += error.problems

@@ -1,0 +1,61 @@
+"""`nbpress run`."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import re
+from pathlib import Path
+
+from nbpress._base.errors import counted
+from nbpress._cli import console
+from nbpress._execution import order
+from nbpress._execution.scheduler import Scheduler
+from nbpress._kernel.job import build_jobs
+from nbpress._project import Project
+from nbpress._site.pipeline import execute
+from nbpress._site.survey import Survey, survey
+
+_START_UP_WEIGHT = 2000  # A kernel's start, in characters of code.
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    console.add_paths(parser)
+    parser.add_argument("--force", action="store_true", help="Run even what the cache holds.")
+    parser.add_argument(
+        "--shard", type=_shard, metavar="N/TOTAL", help="Run one share of the notebooks, as in 2/4."
+    )
+    console.add_scheduler(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    project = Project.find(Path.cwd())
+    sources = order.with_prerequisites(project, project.select(options.paths))
+    surveys = [survey(source, project) for source in sources]
+    if options.shard:
+        weights = {found.source.name: _weight(found, project) for found in surveys}
+        mine = order.shard(weights, order.prerequisites(project), *options.shard)
+        surveys = [found for found in surveys if found.source.name in mine]
+    for found in surveys:
+        for problem in (verdict.problem for verdict in found.verdicts if verdict.problem):
+            console.warn(str(problem))
+    # Recordings are for `check` and the build to insist on; a rehearsal comes before making one.
+    surveys = [dataclasses.replace(found, verdicts=[]) for found in surveys]
+    execute(
+        project, surveys, Scheduler(project, console.progress(), options.scheduler, options.force)
+    )
+    print(f"{counted(len(surveys), 'notebook')} passed")
+    return 0
+
+
+def _weight(found: Survey, project: Project) -> int:
+    """Not from past timings, which differ between the machines that must agree on the split."""
+    jobs = build_jobs(found.plan, project.settings) if found.plan else []
+    return sum(_START_UP_WEIGHT + sum(len(step.code) for step in job.steps) for job in jobs)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]+)/([0-9]+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f'"{text}" is not N/TOTAL with N from 1 to TOTAL')
+    return int(found[1]), int(found[2])

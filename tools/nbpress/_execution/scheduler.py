@@ -1,0 +1,186 @@
+"""Start each job as soon as it may start, the longest first, unless the cache has it."""
+
+from __future__ import annotations
+
+import collections
+import concurrent.futures
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+
+from nbpress._base import git
+from nbpress._base.errors import Problem, counted
+from nbpress._base.files import file_digest, make_private_folder
+from nbpress._base.limits import MEGABYTE
+from nbpress._cache.store import Cache
+from nbpress._execution.order import prerequisites
+from nbpress._execution.progress import Progress
+from nbpress._execution.worker import LocalWorkers, Outcome, Task, Workers
+from nbpress._kernel.job import Job, Result
+from nbpress._project import Project
+
+_TICK_SECONDS = 0.25
+_SECONDS_PER_CHARACTER = 0.002  # Only a way to rank notebooks that never ran.
+
+
+class Scheduler:
+    def __init__(
+        self, project: Project, progress: Progress, cluster: str | None = None, force: bool = False
+    ) -> None:
+        self.cache = Cache(project)
+        self._project, self._progress = project, progress
+        self._cluster, self._force = cluster, force
+        self._is_seeded = False
+        self._writers: dict[str, str] = {}
+
+    def run(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
+        """Yield each job with its result, failures included, in the order in which they end."""
+        waits_for = prerequisites(self._project)
+        unfinished = collections.Counter(job.notebook for job in jobs)
+        failed: set[str] = set()
+        waiting, ready = list(jobs), list[Task]()
+        running: dict[concurrent.futures.Future[Outcome], Task] = {}
+        recalled = 0
+        with contextlib.ExitStack() as cleanup:
+            workers: Workers | None = None
+            while waiting or ready or running:
+                ended: list[tuple[Job, Result]] = []
+                free = [j for j in waiting if not any(map(unfinished.get, waits_for[j.notebook]))]
+                keys = {job.key for job in free}
+                waiting = [job for job in waiting if job.key not in keys]
+                for job in free:
+                    if broken := sorted(failed & waits_for[job.notebook]):
+                        cause = f"not run, because it comes after {broken[0]}, which failed"
+                        ended.append(
+                            (job, Result(failure=Problem(job.notebook, cause, "fix that")))
+                        )
+                    elif isinstance(found := self._recall(job), Task):
+                        ready.append(found)
+                    else:
+                        unfinished[job.notebook] -= 1
+                        recalled += 1
+                        yield job, found
+                if free:
+                    ready.sort(key=_urgency, reverse=True)
+                if ready and not workers:
+                    workers = cleanup.enter_context(self._workers(jobs))
+                if workers:
+                    ended += self._advance(workers, ready, running)
+                for job, result in ended:
+                    unfinished[job.notebook] -= 1
+                    if result.failure:
+                        failed.add(job.notebook)
+                    yield job, result
+        if recalled:
+            self._progress.say(f"{counted(recalled, 'run')} taken from the cache")
+        self.cache.prune()
+
+    def _recall(self, job: Job) -> Result | Task:
+        lookup = self.cache.look_up(job)
+        if self._force:
+            return Task(job, "--force", lookup.result)
+        if not lookup.hit and job.is_cacheable and self._seed():
+            lookup = self.cache.look_up(job)
+        if lookup.hit and lookup.result:
+            self.cache.keep(lookup.hit)
+            return lookup.result
+        return Task(job, lookup.reason, lookup.result)
+
+    def _seed(self) -> bool:
+        """Download the published cache, once, at the first miss."""
+        settings = self._project.settings
+        if self._is_seeded or not settings.cache_from:
+            return False
+        from nbpress._cache import archive
+
+        self._is_seeded = True
+        try:
+            make_private_folder(self._project.cache_folder)
+            room = settings.cache_megabytes * MEGABYTE
+            added = archive.seed(settings.cache_from, self.cache.folder, room)
+        except (archive.SeedFailed, OSError) as error:
+            self._progress.say(f"cache_from is unusable ({error}); going on without it")
+            return False
+        self._progress.say(f"cache_from added {counted(added, 'run')} to the cache")
+        return True
+
+    def _advance(
+        self,
+        workers: Workers,
+        ready: list[Task],
+        running: dict[concurrent.futures.Future[Outcome], Task],
+    ) -> list[tuple[Job, Result]]:
+        for task in list(ready):
+            if workers.has_room(task, list(running.values())):
+                ready.remove(task)
+                self._progress.started(task.job, task.reason)
+                running[workers.submit(task.job)] = task
+        done, _ = concurrent.futures.wait(running, _TICK_SECONDS, "FIRST_COMPLETED")
+        ended = [self._conclude(running.pop(future).job, future.result()) for future in done]
+        self._progress.advanced([(t.job, workers.steps_done(t.job)) for t in running.values()])
+        return ended
+
+    def _conclude(self, job: Job, outcome: Outcome) -> tuple[Job, Result]:
+        result, caveat = outcome.result, outcome.caveat
+        self._writers |= dict.fromkeys(outcome.written, job.notebook)
+        try:
+            if self._force:
+                self.cache.forget(job)
+            if outcome.proof and not result.failure:
+                self.cache.store(job, result, outcome.proof)
+        except OSError as error:
+            caveat = error.strerror or str(error)
+        line = f"{'failed' if result.failure else 'finished'} {job} in {result.seconds:.1f} s"
+        self._progress.finished(job, f"{line}; not cached: {caveat}" if caveat else line)
+        return job, result
+
+    @contextlib.contextmanager
+    def _workers(self, jobs: list[Job]) -> Iterator[Workers]:
+        workers: Workers
+        if self._cluster:
+            from nbpress._execution.cluster import ClusterWorkers
+
+            workers = ClusterWorkers(self._cluster, self._project.root, jobs, self.cache.inspector)
+        else:
+            workers = LocalWorkers(self._project.root, self.cache.libraries)
+        before = self._modified_files()
+        with (
+            _sigterm_as_interrupt(),
+            contextlib.closing(self._progress),
+            contextlib.closing(workers),
+        ):
+            yield workers
+        after = self._modified_files()
+        for name in sorted({name for name, _ in before.items() ^ after.items()}):
+            # A subprocess or native code writes unseen, but then a cell tends to name the file.
+            base = name.rpartition("/")[2]
+            suspects = (job.notebook for job in jobs if any(base in s.code for s in job.steps))
+            if writer := self._writers.get(name) or next(suspects, None):
+                cure = "write to a temporary or ignored file instead"
+                self._progress.warn(f"{writer} changed the tracked file {name}; {cure}")
+            elif not any(job.is_measured for job in jobs):
+                self._progress.say(f"the tracked file {name} changed while notebooks ran")
+
+    def _modified_files(self) -> dict[str, str | None]:
+        root = self._project.root
+        names = git.ask(root, "ls-files", "--modified", "-z") or ""
+        return {name: file_digest(root / name) for name in names.split("\0") if name}
+
+
+def _urgency(task: Task) -> tuple[bool, float]:
+    guess = _SECONDS_PER_CHARACTER * sum(len(step.code) for step in task.job.steps)
+    return task.job.policy.exclusive, task.last.seconds if task.last else guess
+
+
+@contextlib.contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    """Let a cancelled CI job clean up its kernels as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,123 @@
+"""Where jobs run: the interface, and kernels on this machine."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from nbpress._base import limits
+from nbpress._base.files import Json, relative
+from nbpress._cache.conditions import conditions
+from nbpress._cache.inputs import Inspector, Unsound
+from nbpress._execution import resources
+from nbpress._kernel.job import Job, Result
+from nbpress._kernel.libraries import Libraries
+
+if TYPE_CHECKING:
+    from nbpress._kernel.session import Control
+
+_USUAL_MEMORY = 512 * limits.MEGABYTE
+
+
+@dataclass
+class Outcome:
+    result: Result
+    proof: Json | None = None
+    """What makes it a cache entry."""
+    caveat: str = ""
+    """Why there is no proof."""
+    written: tuple[str, ...] = ()
+
+
+@dataclass
+class Task:
+    job: Job
+    reason: str = ""
+    last: Result | None = None
+    """The latest run, as a forecast of time and memory."""
+
+    @property
+    def memory(self) -> int:
+        return self.last.peak_memory if self.last else _USUAL_MEMORY
+
+
+class Workers(Protocol):
+    def has_room(self, task: Task, running: list[Task]) -> bool: ...
+    def submit(self, job: Job) -> concurrent.futures.Future[Outcome]: ...
+    def steps_done(self, job: Job) -> int: ...
+    def close(self) -> None: ...
+
+
+def perform(job: Job, root: Path, libraries: Libraries, control: Control) -> Outcome:
+    """Run a job and gather its proof on the same machine."""
+    from nbpress._kernel.session import execute
+
+    before = conditions(job, root, libraries) if job.is_cacheable else {}
+    with _accelerator_lock(job):
+        result = execute(job, root, libraries, control)
+    observed, result.observed = result.observed, None
+    if job.purpose == "rehearsal":
+        result.outputs, result.widgets = [[] for _ in job.steps], None
+    outcome = Outcome(result)
+    if observed:
+        outcome.written = tuple(relative(Path(path), root) for path in observed["written"])
+    if observed and job.is_cacheable:
+        try:
+            outcome.proof = {
+                "conditions": before,
+                "inputs": Inspector(root, libraries).summarise(observed),
+            }
+        except Unsound as error:
+            outcome.caveat = f"{error} changed after it was read"
+    return outcome
+
+
+def _accelerator_lock(job: Job) -> contextlib.AbstractContextManager[object]:
+    """Keep other nbpress processes of this user off the machine's accelerator."""
+    if not job.uses_accelerator:
+        return contextlib.nullcontext()
+    import filelock
+    from jupyter_core.paths import jupyter_runtime_dir
+
+    return filelock.FileLock(Path(jupyter_runtime_dir(), f"nbpress-{job.hardware.platform}.lock"))
+
+
+class LocalWorkers:
+    def __init__(self, root: Path, libraries: Libraries) -> None:
+        self._root, self._libraries = root, libraries
+        self._count = resources.workers()
+        self._memory: int | None = None
+        self._threads = concurrent.futures.ThreadPoolExecutor(self._count)
+        self._controls: dict[tuple[str, str, str], Control] = {}
+
+    def has_room(self, task: Task, running: list[Task]) -> bool:
+        if not running:
+            self._memory = resources.free_memory()
+            return True
+        tasks = [task, *running]
+        is_chosen_by_user = bool(os.environ.get("NBPRESS_JOBS"))
+        return (
+            len(tasks) <= self._count
+            and not any(other.job.policy.exclusive for other in tasks)
+            and sum(other.job.uses_accelerator for other in tasks) <= 1
+            and (is_chosen_by_user or sum(other.memory for other in tasks) <= (self._memory or 0))
+        )
+
+    def submit(self, job: Job) -> concurrent.futures.Future[Outcome]:
+        # Imported late: a build served from the cache never needs the kernel libraries.
+        from nbpress._kernel.session import Control
+
+        control = self._controls[job.key] = Control()
+        return self._threads.submit(perform, job, self._root, self._libraries, control)
+
+    def steps_done(self, job: Job) -> int:
+        return self._controls[job.key].steps_done
+
+    def close(self) -> None:
+        for control in self._controls.values():
+            control.stop.set()
+        self._threads.shutdown(cancel_futures=True)

@@ -1,0 +1,59 @@
+"""Note which cells run in a hosted kernel, for `nbpress record --from`."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import time
+from typing import Any
+
+REPORT_PREFIX = "nbpress-report "
+CAUGHT_TEXT = "This cell raised an error, as it may. The traceback is in the report."
+
+
+class Witness:
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._cells: list[dict[str, Any]] = []
+        self._is_nested = False
+        self._is_rerun = hasattr(shell, "nbpress_witness")
+        self._started = time.monotonic()
+        shell.nbpress_witness = self
+        shell.events.register("pre_run_cell", self._before)
+        shell.events.register("post_run_cell", self._after)
+        shell.register_magic_function(self._may_raise, "cell", "nbpress_may_raise")
+
+    def report(self, ticket: dict[str, Any], hardware: Any, versions: Any) -> None:
+        report = {
+            **ticket,
+            "hardware": hardware,
+            "versions": versions,
+            "date": datetime.datetime.now(datetime.UTC).date().isoformat(),
+            "is_rerun": self._is_rerun,
+            "cells": self._cells[:-1],
+        }
+        print(REPORT_PREFIX + json.dumps(report))
+
+    def _before(self, info: Any) -> None:
+        if not self._is_nested:
+            self._cells.append({"source": info.raw_cell, "seconds": 0})
+            self._started = time.monotonic()
+
+    def _after(self, _result: Any) -> None:
+        if self._cells and not self._is_nested:
+            self._cells[-1]["seconds"] = round(time.monotonic() - self._started, 2)
+
+    def _may_raise(self, _line: str, cell: str) -> None:
+        """Run a cell and keep its error out of sight, since "Run all" stops at one."""
+
+        def catch(kind: type, value: BaseException, traceback: list[str]) -> None:
+            error = {"ename": kind.__name__, "evalue": str(value), "traceback": traceback}
+            self._cells[-1]["error"] = error
+            self._shell.display_pub.publish({"text/plain": CAUGHT_TEXT})
+
+        self._is_nested, self._shell._showtraceback = True, catch
+        try:
+            self._shell.run_cell(cell)
+        finally:
+            self._is_nested = False
+            del self._shell._showtraceback

@@ -1,0 +1,112 @@
+"""A kernel's work and its result, as plain values that can travel to another machine."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass, field
+from typing import Literal
+
+from nbpress._base.errors import Problem
+from nbpress._base.files import Json
+from nbpress._plan import Plan, Segment, Step
+from nbpress._settings.schema import Hardware, Policy, Settings
+
+Purpose = Literal["run", "rehearsal", "recording", "stand-in"]
+
+
+@dataclass(frozen=True)
+class Job:
+    notebook: str
+    purpose: Purpose
+    part: str
+    """Tells it from the notebook's other jobs of that purpose."""
+    steps: tuple[Step, ...]
+    policy: Policy
+    env: dict[str, str]
+    timeout: float
+    needs: str
+    hardware: Hardware
+    language: str
+    kernel_name: str
+    kernel_arguments: tuple[str, ...]
+    fails_on_stderr: bool
+    watch_env: tuple[str, ...]
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.notebook, self.purpose, self.part
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.notebook)
+
+    @property
+    def is_measured(self) -> bool:
+        return self.purpose in ("recording", "stand-in")
+
+    @property
+    def is_cacheable(self) -> bool:
+        return self.policy.cache and self.language == "python" and not self.is_measured
+
+    @property
+    def uses_accelerator(self) -> bool:
+        return self.purpose == "recording" and self.hardware.platform != "cpu"
+
+    def __str__(self) -> str:
+        if self.purpose != "run":
+            return f"{self.notebook} ({self.part} {self.purpose})"
+        return self.notebook if self.part == "1" else f"{self.notebook} (part {self.part})"
+
+
+@dataclass
+class Result:
+    outputs: list[list[Json]] = field(default_factory=list)
+    """One list for each step."""
+    widgets: Json | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    hardware: Json | None = None
+    date: str = ""
+    seconds: float = 0
+    peak_memory: int = 0
+    failure: Problem | None = None
+    observed: Json | None = None
+    """The watcher's report."""
+
+
+def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings) -> Job:
+    cpu_env = settings.hardware["cpu"].env
+    steps, env = {
+        "run": (segment.live, cpu_env),
+        "rehearsal": (segment.rehearsal, cpu_env | (segment.hardware.rehearse or {})),
+        "stand-in": (segment.replay, cpu_env | (segment.hardware.rehearse or {})),
+        "recording": (segment.replay, segment.hardware.env),
+    }[purpose]
+    live = [other for other in plan.segments if other.live]
+    stderr = plan.policy.stderr or settings.stderr
+    return Job(
+        notebook=plan.source.name,
+        purpose=purpose,
+        part=str(live.index(segment) + 1) if purpose == "run" else segment.label,
+        steps=steps,
+        policy=plan.policy,
+        env=env | plan.policy.env,
+        timeout=plan.policy.timeout or settings.timeout,
+        needs=segment.needs,
+        hardware=segment.hardware,
+        language=plan.notebook.language,
+        kernel_name=plan.notebook.metadata.get("kernelspec", {}).get("name", ""),
+        kernel_arguments=settings.kernel_arguments,
+        fails_on_stderr=stderr == "fail" and purpose != "rehearsal",
+        watch_env=settings.watch_env,
+    )
+
+
+def build_jobs(plan: Plan, settings: Settings) -> list[Job]:
+    """Return the runs and rehearsals that a build needs."""
+    purposes: tuple[Purpose, ...] = ("run", "rehearsal")
+    return [
+        make_job(plan, segment, purpose, settings)
+        for segment in plan.segments
+        for purpose, steps in zip(purposes, (segment.live, segment.rehearsal), strict=True)
+        if steps
+    ]

@@ -1,0 +1,149 @@
+"""Start a kernel, and make sure that it and its children are gone afterwards."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+import psutil
+import zmq
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager, NoSuchKernel
+from jupyter_client.manager import AsyncKernelManager
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._kernel.job import Job
+
+QUIET = logging.Logger("nbpress.kernel", logging.CRITICAL + 1)
+"""Faults are reported by us, with their cell."""
+
+_LAUNCHER = Path(__file__).parent / "agent" / "launcher.py"
+_START_ATTEMPTS = 3
+_START_SECONDS = 90
+_SOCKET_SUFFIX = len("/k-10")
+
+
+class _OneSpec(KernelSpecManager):
+    spec: KernelSpec
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        return self.spec
+
+
+class Kernel:
+    def __init__(self, job: Job, root: Path, workspace: Path) -> None:
+        self._job, self._root, self._workspace = job, root, workspace
+        self._log = workspace / "kernel.log"
+        self.manager: AsyncKernelManager
+        self.client: AsyncKernelClient
+        self.is_healthy = False
+        """Set once the work is done, to let exit handlers run and files be flushed."""
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        for attempt in range(_START_ATTEMPTS):
+            async with contextlib.AsyncExitStack() as cleanup:
+                try:
+                    await self._start(cleanup, attempt)
+                except (RuntimeError, OSError, zmq.ZMQError) as error:
+                    reason = str(error)
+                    continue
+                yield
+                return
+        cause = f"the kernel failed to start {_START_ATTEMPTS} times ({reason})"
+        cure = "check that it starts in this environment"
+        raise ProjectError(Problem(self._job.notebook, cause, cure, detail=self.last_words()))
+
+    def last_words(self) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - 2000))
+            return log.read().decode("utf-8", "replace")
+
+    def memory(self) -> int:
+        try:
+            return int(psutil.Process(self._pid).memory_info().rss)
+        except psutil.Error:
+            return 0
+
+    @property
+    def _pid(self) -> int:
+        return int(getattr(self.manager.provisioner, "pid", 0) or 0)
+
+    async def _start(self, cleanup: contextlib.AsyncExitStack, attempt: int) -> None:
+        specs = _OneSpec()
+        specs.spec = self._spec()
+        folder = self._workspace / str(attempt)
+        folder.mkdir()
+        # Sockets as files cannot race for a port, but their path has a length limit.
+        fits = len(os.fsencode(folder)) + _SOCKET_SUFFIX < zmq.IPC_PATH_MAX_LEN
+        use_files = os.name == "posix" and fits and self._job.language == "python"
+        transport = {"transport": "ipc", "ip": str(folder / "k")} if use_files else {}
+        self.manager = AsyncKernelManager(
+            kernel_spec_manager=specs,
+            connection_file=str(folder / "connection.json"),
+            log=QUIET,
+            **transport,
+        )
+        cleanup.push_async_callback(self._stop)
+        await self.manager.start_kernel(
+            cwd=str(self._root / self._job.folder),
+            env=self.environment(),
+            stdout=cleanup.enter_context(self._log.open("ab")),
+            stderr=subprocess.STDOUT,
+        )
+        self.client = self.manager.client()
+        self.client.allow_stdin = False
+        self.client.start_channels(stdin=False, hb=False)
+        cleanup.callback(self.client.stop_channels)
+        await self.client.wait_for_ready(timeout=_START_SECONDS)
+
+    async def _stop(self) -> None:
+        if not self.manager.has_kernel:
+            return
+        family: list[psutil.Process] = []
+        with contextlib.suppress(psutil.Error):
+            family = [
+                psutil.Process(self._pid),
+                *psutil.Process(self._pid).children(recursive=True),
+            ]
+        try:
+            if self.is_healthy:
+                await self.manager.request_shutdown()
+                await self.manager.finish_shutdown(pollinterval=0.01)
+        finally:
+            for process in family:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+            await asyncio.shield(self.manager.shutdown_kernel(now=True))
+
+    def _spec(self) -> KernelSpec:
+        job = self._job
+        if job.language == "python":
+            arguments = ["-f", "{connection_file}", "--HistoryManager.enabled=False"]
+            launch = [sys.executable, str(_LAUNCHER), str(self._workspace), *arguments]
+            return KernelSpec(argv=[*launch, *job.kernel_arguments], language="python")
+        installed: Any = KernelSpecManager(log=QUIET)
+        try:
+            spec: KernelSpec = installed.get_kernel_spec(job.kernel_name or job.language)
+        except NoSuchKernel:
+            cause = f'the {job.language} kernel "{job.kernel_name}" is not installed'
+            cure = 'install it, or give the notebook mode = "saved" or "none"'
+            raise ProjectError(Problem(job.notebook, cause, cure)) from None
+        return spec
+
+    def environment(self) -> dict[str, str]:
+        # A personal plotting backend or IPython profile would change the site.
+        env = {key: value for key, value in os.environ.items() if key != "MPLBACKEND"}
+        env["IPYTHONDIR"] = str(self._workspace)
+        env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", "")])
+        if "PYTHONPATH" in env:
+            folders = filter(None, env["PYTHONPATH"].split(os.pathsep))
+            env["PYTHONPATH"] = os.pathsep.join(str(Path(folder).absolute()) for folder in folders)
+        return env | self._job.env

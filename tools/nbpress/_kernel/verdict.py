@@ -1,0 +1,29 @@
+"""Whether a cell's outputs are what its markers and the policy allow."""
+
+from __future__ import annotations
+
+from nbpress._base.errors import Problem
+from nbpress._base.files import Json
+from nbpress._kernel.job import Job
+from nbpress._notebooks.outputs import ANSI, first_error, is_stderr, traceback_text
+from nbpress._plan import Step
+
+
+def judge(job: Job, step: Step, outputs: list[Json]) -> Problem | None:
+    error, markers = first_error(outputs), step.markers
+    where = " in rehearsal" if job.purpose == "rehearsal" else ""
+    stderr = "".join(output["text"] for output in outputs if is_stderr(output))
+    if error and not (markers.must_raise or markers.may_raise or job.policy.allow_errors):
+        cause, shown = f"{error['ename']} was raised{where}", traceback_text(error)
+        cure = "fix the cell, or mark it `# nbpress: raises` if that is its point"
+        if where:
+            cure = "fix the cell, or mark it `# nbpress: no-rehearse` if it needs real hardware"
+    elif markers.must_raise and not error:
+        cause, shown = f"the cell must raise an error but did not{where}", ""
+        cure = "remove its `raises` marker, and any workaround that it explains"
+    elif stderr and job.fails_on_stderr:
+        cause, shown = "the cell wrote to stderr", ANSI.sub("", stderr)
+        cure = 'silence it, or set stderr = "show" or "hide" in its [[policy]] entry'
+    else:
+        return None
+    return Problem(job.notebook, cause, cure, step.number, f"{step.code}\n\n{shown}")

@@ -1,0 +1,190 @@
+"""Resolve the target of a link or image to a page, a file or an address."""
+
+from __future__ import annotations
+
+import functools
+import mimetypes
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from nbpress._base.errors import ProjectError
+from nbpress._base.files import absolute, is_inside
+from nbpress._markdown.outline import Outline
+from nbpress._markdown.scan import scan_cells
+from nbpress._markdown.targets import PAGE_SUFFIXES, is_remote, locate, nearest_file, split_target
+from nbpress._markdown.tree import Document, Span
+from nbpress._notebooks.model import Notebook
+from nbpress._page.tags import is_removed, is_rest
+from nbpress._project import Project, Source
+from nbpress._site.repository import Repository, find_repository
+
+_GENERATED_PAGES = ("genindex", "search", "py-modindex")
+_LABEL = re.compile(
+    r"""(?:^|")\s*(?:\(([^\s()]+)\)=|\.\. _([^:\n]+):|:name: (\S+))""", re.MULTILINE
+)
+
+
+class Unresolved(Exception):
+    def __init__(self, cause: str, cure: str, may_be_label: bool = False) -> None:
+        super().__init__(cause, cure)
+        self.cause, self.cure, self.may_be_label = cause, cure, may_be_label
+
+
+@dataclass(frozen=True)
+class Scanned:
+    notebook: Notebook
+    documents: dict[int, Document]
+    outline: Outline
+
+
+class Linker:
+    def __init__(self, project: Project, docnames: Collection[str] | None = None) -> None:
+        """`docnames` are the site's pages, where Sphinx is there to tell."""
+        self.project, self._docnames = project, docnames
+        self.consulted: set[Path] = set()
+        """Files that answers depended on, since the caller last emptied it."""
+        self._outlines: dict[str, tuple[Outline, bool] | None] = {}
+
+    @functools.cached_property
+    def repository(self) -> Repository | None:
+        return find_repository(self.project)
+
+    def scan(self, notebook: Notebook) -> Scanned:
+        cells = tuple(cell for cell in notebook.cells if not is_removed(cell))
+        documents = scan_cells(cells, notebook.name)
+        outline = Outline(cells, documents)
+        self._outlines[notebook.name] = outline, any(map(is_rest, cells))
+        return Scanned(notebook, documents, outline)
+
+    def link(self, target: str, origin: Path) -> Span:
+        """Return a childless span for a link in the file `origin`."""
+        if is_remote(target.strip()):
+            return Span("link", attrs={"href": target.strip()})
+        path, fragment = split_target(target)
+        file = self._find(path, origin) if path else origin
+        if file is None:
+            if (name := posixpath.basename(path).removesuffix(".html")) in _GENERATED_PAGES:
+                return Span("page_link", attrs={"docname": name, "anchor": ""})
+            looks_like_file = (
+                "/" in path or path.endswith(PAGE_SUFFIXES) or mimetypes.guess_type(path)[0]
+            )
+            raise self._missing(path, origin, may_be_label=not looks_like_file)
+        self.consulted.add(file)
+        if source := self.project.source_by_path.get(file):
+            return self._notebook_link(source, fragment, is_own=not path)
+        self._check_inside(file, path)
+        candidates = (
+            [file / f"index{suffix}" for suffix in PAGE_SUFFIXES] if file.is_dir() else [file]
+        )
+        if docname := next(filter(None, map(self._docname, candidates)), None):
+            return Span("page_link", attrs={"docname": docname, "fragment": fragment})
+        repository = self.repository
+        address = repository.url(file) if repository and repository.holds(file) else ""
+        suffix = f"#{fragment}" if fragment else ""
+        if address and (file.is_dir() or not self.project.site_path(file)):
+            return Span("link", attrs={"href": address + suffix})
+        if file.is_dir():
+            raise Unresolved(f'"{path}" is a folder', 'link to a file in it, or set "repository"')
+        published = self.project.site_path(file) or f"_files/{self.project.name(file)}"
+        attrs = {"file": str(file), "published": published, "suffix": suffix, "address": address}
+        return Span("file_link", attrs=attrs)
+
+    def image(self, target: str, origin: Path) -> Path:
+        path, _ = split_target(target)
+        file = self._find(path, origin)
+        if file is None or not file.is_file():
+            raise self._missing(path, origin)
+        self._check_inside(file, path)
+        self.consulted.add(file)
+        return file
+
+    def is_known_label(self, target: str) -> bool:
+        """Without Sphinx, give the benefit of the doubt to API names and generated labels."""
+        name = unquote(target).removeprefix("#").lower()
+        return bool(re.search(r"\w[.:]\w", name)) or name in self._labels
+
+    @functools.cached_property
+    def _labels(self) -> set[str]:
+        pages = (path for path in self.project.files if path.suffix in (*PAGE_SUFFIXES, ".py"))
+        texts = (path.read_text("utf-8", "replace") for path in pages if path.is_file())
+        return {"".join(found).lower() for text in texts for found in _LABEL.findall(text)}
+
+    def _find(self, path: str, origin: Path) -> Path | None:
+        """Look where Jupyter would, then where the site's own layout suggests."""
+        project = self.project
+        if path.startswith("/"):
+            places = [project.real_path(path.lstrip("/")), project.root / path.lstrip("/")]
+        else:
+            places = [absolute(origin.parent / path)]
+            source = project.source_by_path.get(origin)
+            if own := source.docname if source else project.site_path(origin):
+                places.append(project.real_path(posixpath.join(posixpath.dirname(own), path)))
+        for place in places:
+            if place in project.source_by_path:
+                return place
+            if found := locate(place.name, place.parent):
+                return found
+        # nbsphinx lets "index.ipynb" stand for the page made from "index.rst".
+        twins = (
+            place.with_suffix(suffix)
+            for place in places
+            if place.suffix in PAGE_SUFFIXES
+            for suffix in PAGE_SUFFIXES
+        )
+        return next((twin for twin in twins if self._docname(twin)), None)
+
+    def _docname(self, file: Path) -> str | None:
+        if source := self.project.source_by_path.get(file):
+            return source.docname
+        if (
+            not (published := self.project.site_path(file))
+            or locate(file.name, file.parent) != file
+        ):
+            return None
+        docname = published.removesuffix(file.suffix)
+        if self._docnames is not None:
+            suffixes = tuple(self.project.conf.get("source_suffix", PAGE_SUFFIXES))
+            is_page = docname in self._docnames and file.suffix in suffixes and file.suffix != ".py"
+        else:
+            is_page = file.suffix in (".md", ".rst") and not self.project.is_hidden_from_sphinx(
+                file
+            )
+        return docname if is_page else None
+
+    def _notebook_link(self, source: Source, fragment: str, is_own: bool) -> Span:
+        attrs = {"docname": source.docname}
+        if not fragment:
+            return Span("page_link", attrs=attrs | {"anchor": ""})
+        self.consulted.add(source.path)
+        if source.name not in self._outlines:
+            try:
+                self.scan(source.read())
+            except ProjectError:  # Reported under that notebook's own name.
+                self._outlines[source.name] = None
+        outline, has_rest = self._outlines[source.name] or (None, True)
+        if (
+            outline
+            and fragment not in outline.labels
+            and (anchor := outline.find(fragment)) is not None
+        ):
+            return Span("page_link", attrs=attrs | {"anchor": anchor})
+        if has_rest or not outline or fragment in outline.labels:  # Only Sphinx can tell.
+            return Span("page_link", attrs=attrs | {"fragment": fragment})
+        match = outline.nearest(fragment)
+        where = "this notebook" if is_own else source.name
+        cure = f'did you mean "#{match}"?' if match else "link to one of its headings"
+        raise Unresolved(f'"#{fragment}" is no heading of {where}', cure, may_be_label=is_own)
+
+    def _check_inside(self, file: Path, typed: str) -> None:
+        if not is_inside(file, self.project.root):
+            cause = f'"{typed}" lies outside the project root, and is not published'
+            raise Unresolved(cause, "move it into the project, or link to an address")
+
+    def _missing(self, path: str, origin: Path, may_be_label: bool = False) -> Unresolved:
+        match = nearest_file(path, origin.parent, self.project.files)
+        cure = f'did you mean "{match}"?' if match else "correct the path or add the file"
+        return Unresolved(f'"{path}" not found', cure, may_be_label)

@@ -1,0 +1,161 @@
+"""Rewrite Markdown cells in memory so that they read on the site as they do in Jupyter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbpress._base.errors import Problem
+from nbpress._base.files import Json
+from nbpress._markdown.outline import Heading
+from nbpress._markdown.tree import Block, Document, Span, plain_text
+from nbpress._notebooks.model import Cell, Notebook
+from nbpress._page import headings, tags
+from nbpress._page.links import Linker
+from nbpress._page.pieces import Pieces
+from nbpress._page.spans import RENDERER_SYNTAX, Resolver, untrusted
+
+Edit = tuple[int, int, str]
+
+_ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\][ \t]*(?:\n[ >]*|$)", re.I)
+_TASK = re.compile(r"\[([ xX])\](?= )")
+_MYST_LINE = re.compile(r"[ >]*(?::{3,}|:[\w-]+:(?:\s|$)|%)")
+_JOINS_NEXT_BLOCK = re.compile(r"\(\S+\)=|\{[^}]*\}|:{3,}.*|:[\w-]+:.*")
+
+
+@dataclass
+class Repaired:
+    markdown: dict[int, str]
+    """The new source of each visible Markdown cell."""
+    rest: dict[int, str]
+    """Gallery and toctree cells, as reST."""
+    title: str | None
+    pieces: Pieces
+    problems: list[Problem]
+    doubts: list[Problem]
+    files: dict[str, Path]
+
+
+def repair(notebook: Notebook, linker: Linker) -> Repaired:
+    scanned = linker.scan(notebook)
+    resolver = Resolver(notebook, linker, linker.project.settings.renderer == "myst-nb")
+    levels, title = headings.arrange(notebook, scanned.outline.headings)
+    repaired = Repaired({}, {}, title, Pieces(), resolver.problems, resolver.doubts, resolver.files)
+    by_block = {id(heading.block): heading for heading in scanned.outline.headings}
+    defined: set[str] = set()
+    for cell in notebook.cells:
+        if document := scanned.documents.get(cell.number):
+            editor = _CellEditor(cell, document, resolver, repaired.pieces)
+            if listing := tags.listing(cell):
+                repaired.rest[cell.number] = editor.as_listing(*listing)
+            else:
+                repaired.markdown[cell.number] = editor.rewrite(by_block, levels, defined)
+    return repaired
+
+
+class _CellEditor:
+    def __init__(self, cell: Cell, document: Document, resolver: Resolver, pieces: Pieces) -> None:
+        self._cell, self._document, self._source = cell, document, document.source
+        self._resolver, self._pieces = resolver, pieces
+        self._place = resolver.notebook.problem("", "", cell).place
+
+    def rewrite(
+        self, headings: dict[int, Heading], levels: dict[str, int], defined: set[str]
+    ) -> str:
+        edits = list(self._separations())
+        for block in self._document.blocks:
+            if block.kind == "html":
+                edits += self._html(block)
+            elif block.kind == "rule" and not block.containers:
+                edits.append(self._take(Span("rule", block.start, block.end)))
+            elif block.kind == "definition":
+                edits += self._definition(block, defined)
+            elif block.spans and not self._source.startswith(("+--", "+=="), block.spans[0].start):
+                edits += self._lead(block)
+                edits += self._inline(block)
+                if heading := headings.get(id(block)):
+                    edits += self._heading(heading, levels.get(heading.anchor))
+        pieces, position = [], 0
+        for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
+            if start >= position:
+                pieces += [self._source[position:start], text]
+                position = end
+        return "".join(pieces) + self._source[position:]
+
+    def as_listing(self, directive: str, options: Json) -> str:
+        captions = (plain_text(b.spans) for b in self._document.blocks if b.kind == "heading")
+        options = {"caption": next(captions, False)} | options
+        lines = [f":{k}:" + f" {v}" * (v is not True) for k, v in options.items() if v is not False]
+        lines.append("")
+        for span in (span for span in self._document.walk() if span.kind == "link"):
+            link = self._resolver.resolve(span, self._cell)
+            if link.kind in ("page_link", "link"):
+                target = (
+                    f"/{link.attrs['docname']}" if link.kind == "page_link" else link.attrs["href"]
+                )
+                lines.append(f"{plain_text(span.children)} <{target}>" if span.children else target)
+        return "\n   ".join([f".. {directive}::", *lines])
+
+    def _take(self, span: Span) -> Edit:
+        resolved = self._resolver.resolve(span, self._cell)
+        source = self._source[span.start : span.end]
+        return span.start, span.end, self._pieces.add(resolved, source, self._place)
+
+    def _separations(self) -> Iterator[Edit]:
+        """pandoc wants a blank line before a heading, quote or table; Jupyter does not."""
+        for start in self._document.top_level_starts:
+            previous = self._line(start - 1).strip() if start else ""
+            if previous and not (self._resolver.is_myst and _JOINS_NEXT_BLOCK.fullmatch(previous)):
+                yield start, start, "\n"
+
+    def _line(self, offset: int) -> str:
+        end = self._source.find("\n", offset)
+        return self._source[self._source.rfind("\n", 0, offset) + 1 : end if end >= 0 else None]
+
+    def _html(self, block: Block) -> Iterator[Edit]:
+        if block.spans and not RENDERER_SYNTAX.search(self._source, block.start, block.end):
+            start = block.spans[0].start if block.containers else block.start
+            yield self._take(Span("html_block", start, block.spans[-1].end, children=block.spans))
+
+    def _definition(self, block: Block, defined: set[str]) -> Iterator[Edit]:
+        """Each cell may define a label anew, which MyST would call a duplicate."""
+        for label, definition in self._document.definitions.items():
+            if (definition.cell, definition.start) == (self._cell.number, block.start):
+                if label in defined and not block.containers:
+                    yield block.start, block.end, ""
+                defined.add(label)
+
+    def _lead(self, block: Block) -> Iterator[Edit]:
+        """GitHub's alerts and task lists are told by how a quote or an item begins."""
+        start = block.spans[0].start
+        container = block.containers[-1] if block.opens_container and block.containers else ""
+        if block.kind != "paragraph" or block.spans[0].kind != "text":
+            return
+        if container == "blockquote" and (alert := _ALERT.match(self._source, start, block.end)):
+            yield self._take(Span("alert", start, start + len(alert[1]) + 3, text=alert[1].lower()))
+        elif container == "list_item" and (task := _TASK.match(self._source, start)):
+            yield self._take(Span("task", start, task.end(), text=task[1].strip()))
+
+    def _inline(self, block: Block) -> Iterator[Edit]:
+        is_myst = self._resolver.is_myst
+        for span in untrusted(block.spans, self._source, is_myst):
+            if not (is_myst and _MYST_LINE.match(self._line(span.start))):
+                yield self._take(span)
+
+    def _heading(self, heading: Heading, level: int | None) -> Iterator[Edit]:
+        block = heading.block
+        start, end = block.spans[0].start, block.spans[-1].end
+        anchor = self._pieces.add(
+            Span("section" if level else "anchor", attrs={"id": heading.anchor})
+        )
+        if level is None:  # In a list or a quote, where it makes no section.
+            yield end, end, anchor
+            return
+        strong = [self._pieces.add(Span("html", text=tag)) for tag in ("<strong>", "</strong>")]
+        yield block.start, start, "#" * level + " " if level else anchor + strong[0]
+        for span in block.spans:
+            if span.kind in ("softbreak", "hardbreak"):
+                yield span.start, span.end, " "
+        yield end, block.end, f"\n\n{anchor}\n" if level else f"{strong[1]}\n"

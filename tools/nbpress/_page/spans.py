@@ -1,0 +1,126 @@
+"""Which inline pieces a renderer cannot be trusted with, and their resolved form."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from nbpress._base.errors import Problem, suggest
+from nbpress._markdown.inline import tag_name
+from nbpress._markdown.targets import is_remote
+from nbpress._markdown.tree import Span
+from nbpress._notebooks.model import Cell, Notebook
+from nbpress._page.links import Linker, Unresolved
+
+BLOCK_TAGS = frozenset(
+    "article aside blockquote caption center colgroup dd details div dl dt figcaption figure "  # noqa: SIM905
+    "footer h1 h2 h3 h4 h5 h6 header hr li ol p pre script section style summary table tbody td "
+    "tfoot th thead tr ul".split()
+)
+# Roles, footnotes and citations, which only the renderer understands.
+RENDERER_SYNTAX = re.compile(r"\{[\w:+.-]+\}`|\[\^\w|data-(?:foot)?cite|\\(?:eq)?ref\{|\\cite|\{\{")
+_MYST_SCHEMES = ("inv:", "path:", "project:")
+_ALWAYS = ("math", "display_math", "literal", "anchor", "strike")
+
+
+def untrusted(spans: list[Span], source: str, is_myst: bool) -> Iterator[Span]:
+    """Yield the outermost spans to take out of the source."""
+    citation = ""
+    for index, span in enumerate(spans):
+        neighbours = [*spans[max(0, index - 1) : index], *spans[index + 1 : index + 2]]
+        if citation or (span.kind == "html" and RENDERER_SYNTAX.search(span.text)):
+            is_closed = span.kind == "html" and (
+                tag_name(span.text) == citation or "/>" in span.text
+            )
+            citation = "" if is_closed else citation or f"/{tag_name(span.text)}"
+        elif span.kind != "text" and _is_untrusted(span, neighbours, source, is_myst):
+            yield span
+        elif span.kind != "link":
+            yield from untrusted(span.children, source, is_myst)
+
+
+def _is_untrusted(span: Span, neighbours: list[Span], source: str, is_myst: bool) -> bool:
+    after = source[span.end : span.end + 80]
+    if span.children and RENDERER_SYNTAX.search(source, *span.inner) and span.form != "bare":
+        return False
+    if span.kind in ("link", "image"):
+        has_attributes = re.match(r"\{\s*(?:[.#]\w|\w+=)", after)
+        is_for_myst = is_myst and span.attrs.get("href", "").startswith(_MYST_SCHEMES)
+        return not has_attributes and not is_for_myst
+    if span.kind == "display_math" and is_myst and re.match(r" *\([\w:.-]+\) *(\n|$)", after):
+        return False  # A labelled equation.
+    if span.kind == "html":
+        return tag_name(span.text).lstrip("/") not in BLOCK_TAGS
+    if span.kind == "code":
+        is_role = source[span.start - 1 : span.start] == "}"
+        return span.form == "html" or (
+            not is_role and not is_myst and bool(re.search(r"[`|]|^ | $", span.text))
+        )
+    if span.kind in ("em", "strong"):
+        # reST cannot nest markup, and beside a placeholder a delimiter may stop being one.
+        return any(
+            other.kind not in ("text", "softbreak") for other in (*span.children, *neighbours)
+        )
+    return span.kind in _ALWAYS
+
+
+@dataclasses.dataclass
+class Resolver:
+    notebook: Notebook
+    linker: Linker
+    is_myst: bool
+    problems: list[Problem] = dataclasses.field(default_factory=list)
+    doubts: list[Problem] = dataclasses.field(default_factory=list)
+    """Links that MyST will try as labels, of which none is in sight."""
+    files: dict[str, Path] = dataclasses.field(default_factory=dict)
+    """To copy into the site."""
+
+    def resolve(self, span: Span, cell: Cell) -> Span:
+        children = [self.resolve(child, cell) for child in span.children]
+        try:
+            if span.kind == "image":
+                return dataclasses.replace(
+                    span, attrs=span.attrs | self._image(span.attrs["src"], cell)
+                )
+            if span.kind == "link":
+                link = self.linker.link(span.attrs["href"], self.notebook.path)
+                if link.kind == "file_link":
+                    self.files[link.attrs["published"]] = Path(link.attrs["file"])
+                return dataclasses.replace(
+                    span, kind=link.kind, attrs=span.attrs | link.attrs, children=children
+                )
+        except Unresolved as error:
+            problem = self.notebook.problem(error.cause, error.cure, cell)
+            if self.is_myst and error.may_be_label:
+                if not self.linker.is_known_label(span.attrs["href"]):
+                    self.doubts.append(problem)
+                return dataclasses.replace(span, kind="label_link", children=children)
+            self.problems.append(problem)
+            return Span(
+                "group", children=children or [Span("text", text=span.attrs.get("alt", ""))]
+            )
+        return dataclasses.replace(span, children=children)
+
+    def _image(self, target: str, cell: Cell) -> dict[str, str]:
+        if target.startswith("attachment:"):
+            return {"src": _attachment(target.removeprefix("attachment:"), cell)}
+        if is_remote(target.strip()):
+            address = re.sub(r"\s+", "" if target.startswith("data:") else "%20", target.strip())
+            return {"src": f"https:{address}" if address.startswith("//") else address}
+        return {"file": str(self.linker.image(target, self.notebook.path))}
+
+
+def _attachment(name: str, cell: Cell) -> str:
+    bundle = cell.attachments.get(name) or cell.attachments.get(unquote(name)) or {}
+    for mime, data in bundle.items():
+        if mime.startswith("image/"):
+            encoded = (
+                base64.b64encode(data.encode()).decode() if "<" in data else "".join(data.split())
+            )
+            return f"data:{mime};base64,{encoded}"
+    cure = suggest(name, cell.attachments) if cell.attachments else "paste the image again"
+    raise Unresolved(f'the cell has no attached image "{name}"', cure)

@@ -1,0 +1,114 @@
+"""Markers: `# nbpress: ...` comment lines in code cells, and the equivalent tags."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from nbpress._base.errors import nearest
+
+_PLAIN = {"skip": "skip-execution", "raises": "must-raise", "no-rehearse": "no-rehearse"}
+_STRING_OR_COMMENT = re.compile(
+    r'''"""(?:\\.|[^\\])*?(?:"""|\Z)|\'\'\'(?:\\.|[^\\])*?(?:\'\'\'|\Z)'''
+    r"""|"(?:\\.|[^\\"\n])*+"?|'(?:\\.|[^\\'\n])*+'?"""
+    r"|(?P<comment>\#[^\n]*|^[ \t]*//[^\n]*)",
+    re.DOTALL | re.MULTILINE,
+)
+_MARKER = re.compile(r"\s*[#/]+\s*(?P<prefix>nb[- _]?\w+)\s*(?P<colon>:?)(?P<words>[^#]*)", re.I)
+
+
+class WrongMarker(Exception):
+    def __init__(self, cause: str, cure: str) -> None:
+        super().__init__(cause, cure)
+        self.cause, self.cure = cause, cure
+
+
+@dataclass(frozen=True)
+class Markers:
+    needs: str | None = None
+    only: bool = False
+    switch: str | None = None
+    skip: bool = False
+    must_raise: bool = False
+    may_raise: bool = False
+    no_rehearse: bool = False
+
+
+class MarkerReader:
+    def __init__(self, hardware: Iterable[str]) -> None:
+        self._tag_of = dict(_PLAIN)
+        for name in hardware:
+            for comment in (f"needs {name}", f"needs {name} only", f"switch {name}"):
+                self._tag_of[comment] = comment.replace(" ", "-")
+        self._by_comment = {_squeezed(comment): comment for comment in self._tag_of}
+        self._by_tag = {_squeezed(tag): comment for comment, tag in self._tag_of.items()}
+
+    def read(self, source: str, tags: Iterable[str]) -> tuple[str, Markers]:
+        """Return the code without its marker comments, and what they and the tags say."""
+        tags = list(tags)
+        found = set(self._from_tags(tags))
+        kept, position = [], 0
+        for comment, start, end in self._from_comments(source):
+            found.add(comment)
+            kept.append(source[position:start])
+            position = end
+        code = ("".join(kept) + source[position:]).strip("\n") if kept else source
+        return code, _combine(found, may_raise="raises exception" in map(_squeezed, tags))
+
+    def _from_tags(self, tags: list[str]) -> Iterator[str]:
+        for tag in tags:
+            if _squeezed(tag) in self._by_tag:
+                yield self._by_tag[_squeezed(tag)]
+            elif match := nearest(tag, self._tag_of.values(), cutoff=0.85):
+                raise WrongMarker(f'unknown marker tag "{tag}"', f'did you mean "{match}"?')
+
+    def _from_comments(self, source: str) -> Iterator[tuple[str, int, int]]:
+        if "nb" not in source.lower():
+            return
+        for token in _STRING_OR_COMMENT.finditer(source):
+            marker = _MARKER.match(token["comment"] or "")
+            if not marker or not nearest(marker["prefix"][:20], ["nbpress"], cutoff=0.8):
+                continue
+            comment = self._by_comment.get(_squeezed(marker["words"]))
+            is_exact = marker["prefix"].lower() == "nbpress" and marker["colon"]
+            if not comment and not marker["colon"]:
+                continue  # A remark about nbpress.
+            if not comment or not is_exact:
+                typed = token["comment"].strip()[:80]
+                raise WrongMarker(f'unknown marker "{typed}"', self._cure(marker["words"]))
+            line_start = source.rfind("\n", 0, token.start()) + 1
+            if source[line_start : token.start()].strip():
+                raise WrongMarker(f'the marker "{comment}" follows code', "give it its own line")
+            yield comment, line_start, token.end() + 1
+
+    def _cure(self, words: str) -> str:
+        typed = _squeezed(words[:80])
+        if match := self._by_tag.get(typed) or nearest(typed, self._tag_of):
+            declare = ", or declare that hardware in the settings"
+            is_other_name = len(typed.split()) > 1 and typed.split()[0] in ("needs", "switch")
+            return f'did you mean "# nbpress: {match}"?' + declare[1:] * is_other_name
+        return "the markers are needs NAME [only], switch NAME, " + ", ".join(_PLAIN)
+
+
+def _squeezed(words: str) -> str:
+    return " ".join(re.split(r"[\s_-]+", words.strip().lower()))
+
+
+def _combine(comments: set[str], may_raise: bool) -> Markers:
+    placing = sorted(comment.split() for comment in comments if comment not in _PLAIN)
+    if len({words[1] for words in placing}) > 1 or (
+        len(placing) > 1 and any(words[2:] for words in placing)
+    ):
+        both = " and ".join(f'"{" ".join(words)}"' for words in placing)
+        raise WrongMarker(f"the markers {both} contradict each other", "keep one")
+    named = {words[0]: words[1] for words in placing}
+    return Markers(
+        needs=named.get("needs"),
+        only=any(words[2:] for words in placing),
+        switch=named.get("switch"),
+        skip="skip" in comments,
+        must_raise="raises" in comments,
+        may_raise=may_raise,
+        no_rehearse="no-rehearse" in comments,
+    )

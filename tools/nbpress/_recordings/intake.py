@@ -1,0 +1,227 @@
+"""Take a notebook that ran elsewhere as a recording, or say why it cannot be one."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import itertools
+import json
+from typing import NoReturn
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json, unix_newlines
+from nbpress._kernel.agent.witness import CAUGHT_TEXT, REPORT_PREFIX
+from nbpress._kernel.job import make_job
+from nbpress._kernel.verdict import judge
+from nbpress._notebooks.model import WIDGET_STATE, Cell, Notebook
+from nbpress._notebooks.outputs import first_error, normalise_output, settle, traceback_text
+from nbpress._notebooks.privacy import Scrubber
+from nbpress._plan.code import meaning
+from nbpress._plan.markers import MarkerReader, WrongMarker
+from nbpress._recordings import export
+from nbpress._recordings.freshness import code_diff, first_difference
+from nbpress._recordings.model import Evidence, Machine, Recording
+from nbpress._recordings.record import Target
+
+_AGAIN = "restart the session, run all cells once, and download it again"
+
+
+def read_report(notebook: Notebook) -> Json | None:
+    """Return what the probe printed, if the notebook has one and it ran."""
+    for cell in notebook.cells:
+        printed = "".join(output.get("text", "") for output in cell.outputs)
+        _, found, rest = printed.rpartition(REPORT_PREFIX)
+        if found and cell.source.startswith(export.FINISH):
+            try:
+                return _checked(json.loads(rest.partition("\n")[0]))
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                raise ProjectError(
+                    Problem(notebook.name, "the probe's report is damaged", _AGAIN)
+                ) from None
+    return None
+
+
+def _checked(report: Json) -> Json:
+    found = report["hardware"]
+    return {
+        **{key: str(report[key]) for key in ("notebook", "label", "watch")},
+        "machine": Machine(
+            str(found["platform"]),
+            str(found["device_kind"]),
+            int(found["device_count"]),
+            str(found["measured_by"]),
+        ),
+        "versions": {str(name): str(version) for name, version in report["versions"].items()},
+        "date": datetime.date.fromisoformat(report["date"]).isoformat(),
+        "is_rerun": bool(report["is_rerun"]),
+        "cells": [
+            {
+                "source": unix_newlines(cell["source"]),
+                "seconds": float(cell["seconds"]),
+                "error": cell.get("error")
+                and normalise_output({"output_type": "error", **cell["error"]}),
+            }
+            for cell in report["cells"]
+        ],
+    }
+
+
+class Intake:
+    def __init__(self, target: Target, notebook: Notebook) -> None:
+        self._target, self._notebook = target, notebook
+        self._steps, self._language = target.segment.replay, target.plan.notebook.language
+        self._reader = MarkerReader(target.project.settings.hardware)
+        # An install cell may have lost its marker, and is still none of the recorded code.
+        skipped = {self._key(step.code) for step in target.plan.steps if step.markers.skip}
+        self._ignored = skipped - {self._key(step.code) for step in self._steps} | {""}
+        self._cells = [
+            dataclasses.replace(cell, source=code)
+            for cell in notebook.cells
+            if cell.kind == "code" and (code := self._code(cell.source, cell.tags))
+        ]
+
+    def take(self, trust: bool) -> Recording:
+        report = read_report(self._notebook)
+        has_probe = any(
+            cell.source.startswith((export.START, export.FINISH)) for cell in self._notebook.cells
+        )
+        if report:
+            return self._measured(report)
+        if has_probe:
+            cells = self._own_cells(exactly=True)
+            self._check_counts(cells)
+            self._refuse_for_failure()
+            self._refuse("has a probe whose last cell was not run", _AGAIN)
+        if not trust:
+            cure = "make it with --export, or add --trust to state the hardware yourself"
+            self._refuse("has no probe, so its hardware was not measured", cure)
+        return self._stated()
+
+    def unverified(self) -> Recording:
+        """Take saved outputs as they are, to guard them from now on."""
+        return self._recording(
+            "unverified", [cell.outputs for cell in self._own_cells(exactly=False)]
+        )
+
+    def _measured(self, report: Json) -> Recording:
+        self._target.check_hardware(report["machine"])
+        cells = self._own_cells(exactly=True)
+        self._check_counts(cells)
+        if report["is_rerun"]:
+            self._refuse("was run twice in one session, so its cells ran out of order", _AGAIN)
+        ran = [
+            entry | {"source": code}
+            for entry in report["cells"]
+            if (code := self._code(entry["source"]))
+        ]
+        sources = [entry["source"] for entry in ran]
+        if (index := first_difference(sources, self._steps, self._language)) is not None:
+            keys, wanted = (
+                set(map(self._key, sources)),
+                {self._key(step.code) for step in self._steps},
+            )
+            what = (
+                "ran code that differs from the source"
+                if keys - wanted
+                else "ran its cells out of order"
+            )
+            what = "has cells that were not run" if keys < wanted else what
+            self._refuse(
+                what, _AGAIN, index, code_diff(sources, self._steps, self._language, "ran")
+            )
+        if report["watch"] != export.ticket(self._target)["watch"]:
+            self._refuse("was exported before a watched file changed", "export it again")
+        outputs = [
+            [
+                entry["error"] if entry["error"] and _is_caught(output) else output
+                for output in cell.outputs
+            ]
+            for cell, entry in zip(cells, ran, strict=True)
+        ]
+        return dataclasses.replace(
+            self._recording("measured", outputs),
+            machine=report["machine"],
+            date=report["date"],
+            versions=report["versions"],
+            seconds=round(sum(entry["seconds"] for entry in ran), 1),
+        )
+
+    def _stated(self) -> Recording:
+        cells = self._own_cells(exactly=False)
+        self._check_counts(cells)
+        if not any(cell.outputs or cell.execution_count for cell in cells):
+            self._refuse("was not run, or was saved without outputs", _AGAIN)
+        needed = self._target.segment.hardware.platform
+        chosen = str(self._notebook.metadata.get("accelerator", "")).lower()
+        if chosen in ("gpu", "tpu") and needed not in ("cpu", chosen):
+            self._target.check_hardware(f"a {chosen.upper()} runtime, by the file's own metadata")
+        return self._recording("stated", [cell.outputs for cell in cells])
+
+    def _recording(self, evidence: Evidence, outputs: list[list[Json]]) -> Recording:
+        target, scrubber = self._target, Scrubber(self._target.project.root)
+        job = make_job(target.plan, target.segment, "recording", target.project.settings)
+        outputs = [scrubber.value(settle(shown)) for shown in outputs]
+        for step, shown in zip(self._steps, outputs, strict=True):
+            if problem := judge(job, step, shown):
+                raise ProjectError(
+                    dataclasses.replace(problem, cause=f"in {self._notebook.name}, {problem.cause}")
+                )
+        widgets = self._notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
+        return dataclasses.replace(target.draft(evidence, outputs), widgets=scrubber.value(widgets))
+
+    def _key(self, code: str) -> str:
+        return meaning(code, self._language)
+
+    def _code(self, source: str, tags: list[str] | None = None) -> str:
+        """Return the cell's code, or "" if it is none of the recorded code."""
+        if source.startswith((export.START, export.FINISH)):
+            return ""
+        try:
+            code, markers = self._reader.read(source.removeprefix(export.MAY_RAISE), tags or [])
+        except WrongMarker:
+            return source
+        return "" if markers.skip or self._key(code) in self._ignored else code
+
+    def _own_cells(self, exactly: bool) -> list[Cell]:
+        """Find the segment: as the whole file, or else as one stretch of it."""
+        size, cells = len(self._steps), self._cells
+        sources = [cell.source for cell in cells]
+        if not exactly:
+            starts = range(max(1, len(cells) - size + 1))
+            faults = [
+                first_difference(sources[n : n + size], self._steps, self._language) for n in starts
+            ]
+            best = max(starts, key=lambda n: size + 1 if (at := faults[n]) is None else at)
+            cells, sources = cells[best : best + size], sources[best : best + size]
+        if (index := first_difference(sources, self._steps, self._language)) is not None:
+            detail = code_diff(sources, self._steps, self._language, self._notebook.name)
+            self._refuse(
+                "holds code that differs from the source", "export and run it again", index, detail
+            )
+        return cells
+
+    def _check_counts(self, cells: list[Cell]) -> None:
+        """Some tools save no counts at all; those that are there must be in order."""
+        if not any(cell.execution_count for cell in self._notebook.cells):
+            return
+        for index, cell in enumerate(cells):
+            if not cell.execution_count:
+                self._refuse_for_failure(cells[:index])
+                self._refuse("has this cell not run", _AGAIN, index)
+        for index, (before, after) in enumerate(itertools.pairwise(cells), 1):
+            if (after.execution_count or 0) <= (before.execution_count or 0):
+                self._refuse("ran its cells out of order", _AGAIN, index)
+
+    def _refuse_for_failure(self, cells: list[Cell] | None = None) -> None:
+        for index, cell in enumerate(self._cells if cells is None else cells):
+            if error := first_error(cell.outputs):
+                cause = f"stopped at an unexpected error, {error['ename']}"
+                self._refuse(cause, f"fix that, then {_AGAIN}", index, traceback_text(error))
+
+    def _refuse(self, what: str, cure: str, index: int = 0, detail: str = "") -> NoReturn:
+        number = self._steps[min(index, len(self._steps) - 1)].number
+        self._target.refuse(f"{self._notebook.name} {what}", cure, number, detail)
+
+
+def _is_caught(output: Json) -> bool:
+    return bool(output.get("data", {}).get("text/plain") == CAUGHT_TEXT)

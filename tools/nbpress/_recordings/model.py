@@ -1,0 +1,87 @@
+"""A recording as a value, and the words that describe where it was made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from nbpress._base.errors import counted
+from nbpress._base.files import Json
+from nbpress._settings.schema import Hardware
+
+Evidence = Literal["unverified", "stand-in", "stated", "measured"]
+"""From the weakest to the strongest."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: str
+    device_kind: str
+    device_count: int
+    measured_by: str
+
+    def __str__(self) -> str:
+        if self.platform == "cpu":
+            # JAX can split one CPU into several devices.
+            return (
+                "a CPU" if self.device_count == 1 else f"{self.device_count} simulated CPU devices"
+            )
+        return (
+            f"{counted(self.device_count, f'{self.platform.upper()} device')} ({self.device_kind})"
+        )
+
+    def satisfies(self, hardware: Hardware) -> bool:
+        return self.platform == hardware.platform and self.device_count >= hardware.min_devices
+
+
+@dataclass(frozen=True)
+class RecordedCell:
+    source: str
+    outputs: list[Json] | None
+    """None for an earlier cell, which ran only to set the others up."""
+
+
+@dataclass(frozen=True)
+class KeptFor:
+    """Later code that `--keep-outputs` paired with the outputs."""
+
+    date: str
+    sources: tuple[str, ...]
+    watch: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Recording:
+    needs: str
+    """The platform that the cells call for."""
+    evidence: Evidence
+    machine: Machine | None
+    """Only ever a measurement."""
+    date: str
+    cells: tuple[RecordedCell, ...]
+    seconds: float | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    watch: dict[str, str] = field(default_factory=dict)
+    widgets: Json | None = None
+    kept_for: KeptFor | None = None
+
+    @property
+    def hardware_text(self) -> str:
+        needed = f"a {self.needs.upper()}"
+        match self.evidence:
+            case "measured":
+                return str(self.machine)
+            case "stand-in":
+                return f"{self.machine}, standing in for {needed}"
+            case "stated":
+                return f"{needed} as stated by the author, not measured"
+        return "unknown hardware (unverified)"
+
+
+def wanted_text(hardware: Hardware) -> str:
+    name = hardware.platform.upper()
+    return (
+        f"a {name}"
+        if hardware.min_devices == 1
+        else f"{hardware.min_devices} or more {name} devices"
+    )

@@ -1,0 +1,1 @@
+"""From sources to notebooks with outputs: read, plan, execute or recall, assemble."""

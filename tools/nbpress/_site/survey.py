@@ -1,0 +1,48 @@
+"""All that can be known about a notebook without a kernel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._notebooks.agreement import disagreements
+from nbpress._plan import Plan, make_plan
+from nbpress._project import Project, Source
+from nbpress._recordings.freshness import Verdict, examine
+
+
+@dataclass
+class Survey:
+    source: Source
+    plan: Plan | None = None
+    """None if the notebook cannot be read."""
+    verdicts: list[Verdict] = field(default_factory=list)
+    faults: list[Problem] = field(default_factory=list)
+    """Of the notebook or its pair."""
+    pair_agrees: bool = True
+    tolerates_stale: bool = False
+
+    @property
+    def errors(self) -> list[Problem]:
+        return self.faults + [
+            v.problem for v in self.verdicts if v.problem and not self._tolerates(v)
+        ]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [v.problem for v in self.verdicts if v.problem and self._tolerates(v)]
+
+    def _tolerates(self, verdict: Verdict) -> bool:
+        return self.tolerates_stale and verdict.state != "forbidden"
+
+
+def survey(source: Source, project: Project) -> Survey:
+    found = Survey(source, tolerates_stale=project.settings.stale == "warn")
+    try:
+        plan = found.plan = make_plan(source, source.read(), project.settings)
+        found.verdicts = [examine(plan, segment, project) for segment in plan.recorded_segments]
+        found.faults += disagreements(plan.notebook, source.pair, project.root)
+    except ProjectError as error:
+        found.faults += error.problems
+    found.pair_agrees = not found.faults
+    return found

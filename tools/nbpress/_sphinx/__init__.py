@@ -1,0 +1,50 @@
+"""The Sphinx adapter: it registers hooks, which hand plain values to the core."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from sphinx.application import Sphinx
+
+from nbpress import _settings
+from nbpress._sphinx import assets, placeholders, references, renderers
+from nbpress._sphinx.build import Build
+from nbpress._sphinx.pages import Pages
+from nbpress._sphinx.reporting import reported
+from nbpress._sphinx.status_table import StatusDirective, fill_tables
+
+_EARLY, _LATE = 100, 900
+
+
+def register(app: Sphinx) -> None:
+    with reported():
+        located = _settings.load(Path(app.confdir))
+        renderers.load(app, located)
+    build = Build(located)
+    pages = Pages(build)
+
+    app.add_source_parser(renderers.Parser)
+    app.add_directive("nbpress-status", StatusDirective)
+    for transform in (placeholders.Expand, placeholders.NameSections, *references.TRANSFORMS):
+        app.add_transform(transform)
+
+    # Before nbsphinx and MyST-NB read their settings, and after Sphinx has merged suffixes.
+    app.connect("config-inited", build.take_over, priority=_EARLY)
+    app.connect("config-inited", build.claim_suffixes, priority=_LATE)
+    app.connect("builder-inited", build.mount, priority=_EARLY)
+    app.connect("builder-inited", assets.register)
+    app.connect("env-get-outdated", build.execute)
+    app.connect("env-before-read-docs", build.prepare_reading, priority=_LATE)
+    app.connect("source-read", build.read, priority=_EARLY)
+    app.connect("doctree-read", build.note_metadata, priority=_LATE)
+    app.connect("env-merge-info", build.merge)
+    app.connect("env-updated", build.finish_reading, priority=_EARLY)
+    app.connect("env-updated", pages.date_pages)
+    app.connect("missing-reference", references.resolve, priority=_EARLY)
+    app.connect("doctree-resolved", pages.add_toolbar)
+    app.connect("doctree-resolved", lambda *arguments: fill_tables(build, *arguments))
+    # Before themes, which build their buttons from the context; then once more after pydata's.
+    app.connect("html-page-context", pages.correct_context, priority=_EARLY)
+    app.connect("html-page-context", pages.correct_edit_button, priority=500.5)  # type: ignore[call-overload]
+    app.connect("html-page-context", assets.add_to_page)
+    app.connect("build-finished", pages.write_files)

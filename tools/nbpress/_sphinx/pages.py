@@ -1,0 +1,152 @@
+"""What surrounds a page: badges, the download, its date, and links to its source."""
+
+from __future__ import annotations
+
+import datetime
+import html
+import shutil
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.util.i18n import format_date
+
+from nbpress._base import git
+from nbpress._base.files import absolute, dump_json, relative, write_atomically
+from nbpress._site.history import last_commit_dates
+from nbpress._sphinx.build import Build, records
+from nbpress._sphinx.compat import mounts
+from nbpress._sphinx.placeholders import Toolbar
+from nbpress._sphinx.references import serves_files, site_uri
+from nbpress._sphinx.span_nodes import raw
+
+
+class Pages:
+    def __init__(self, build: Build) -> None:
+        self._build = build
+
+    def date_pages(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
+        """Return the pages whose date changed, which a commit does without touching the file."""
+        state, root = vars(env), self._build.project.root
+        basis = (
+            git.ask(root, "rev-parse", "HEAD", "--is-shallow-repository"),
+            sorted(env.found_docs),
+        )
+        if state.get("nbpress_dated_for") == basis:
+            return []
+        files = {docname: self._files(env, docname) for docname in env.found_docs}
+        dated = last_commit_dates(root, [path for paths in files.values() for path in paths])
+        dates = {name: max(dated.get(path, "") for path in paths) for name, paths in files.items()}
+        old = state.get("nbpress_dates", {})
+        state["nbpress_dated_for"], state["nbpress_dates"] = basis, dates
+        return [docname for docname, date in dates.items() if old.get(docname, "") != date]
+
+    def _files(self, env: BuildEnvironment, docname: str) -> list[Path]:
+        page = self._build.published.get(docname)
+        return page.notebook.source.pair.paths if page else [absolute(env.doc2path(docname))]
+
+    def add_toolbar(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
+        for toolbar in list(doctree.findall(Toolbar)):
+            if serves_files(app):
+                toolbar.replace_self(raw(self._toolbar(app, toolbar["docname"])))
+            else:
+                toolbar.parent.remove(toolbar)
+
+    def _toolbar(self, app: Sphinx, docname: str) -> str:
+        path, repository = (
+            self._build.published[docname].notebook.source.path,
+            self._build.linker.repository,
+        )
+        launchers = repository.launchers(path) if repository else {}
+        links = [(name.lower(), f"Open in {name}", url) for name, url in launchers.items()]
+        links.append(("download", "Download notebook", site_uri(app, docname, f"{docname}.ipynb")))
+        if repository and repository.holds(path):
+            links.append(("source", "View source", repository.url(path)))
+            if repository.is_branch:
+                links.append(("edit", "Edit", repository.url(path, "edit")))
+        anchors = [
+            f'<a class="nbpress-{kind}" href="{html.escape(url)}"'
+            f"{' download' * (kind == 'download')}>{text}</a>"
+            for kind, text, url in links
+        ]
+        return f'<p class="nbpress-toolbar">{" ".join(anchors)}</p>'
+
+    def correct_context(
+        self, app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any
+    ) -> None:
+        if docname not in app.env.found_docs or doctree is None:
+            return
+        if mounts.is_mounted(app.env, docname):
+            # Sphinx takes the suffix to be whatever follows the docname in the file's path.
+            suffix = context["page_source_suffix"] = Path(app.env.doc2path(docname)).suffix
+            context["sourcename"] = _source_name(app, docname, suffix)
+            self._correct_theme_links(app, docname, context)
+        if (
+            "sphinx_last_updated_by_git" not in app.extensions
+            and vars(app.env)["nbpress_dated_for"][0]
+        ):
+            date = vars(app.env)["nbpress_dates"].get(docname)
+            pattern = app.config.html_last_updated_fmt or "%Y-%m-%d"
+            context["last_updated"] = date and format_date(
+                pattern, date=datetime.datetime.fromisoformat(date), language=app.config.language
+            )
+
+    def _correct_theme_links(self, app: Sphinx, docname: str, context: dict[str, Any]) -> None:
+        path, repository = absolute(app.env.doc2path(docname)), self._build.linker.repository
+        if repository and repository.holds(path):
+            # Furo's two settings, and the Read the Docs theme's.
+            for action, key in (
+                ("edit", "theme_source_edit_link"),
+                ("blob", "theme_source_view_link"),
+            ):
+                if context.get(key) or context.get("theme_source_repository"):
+                    context[key] = repository.url(path, action)
+            if context.get("display_github"):
+                context["meta"] = (context.get("meta") or {}) | {"github_url": repository.url(path)}
+
+    def correct_edit_button(
+        self, app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any
+    ) -> None:
+        """The PyData and book themes assume that the file lies in the docs folder."""
+        plain = context.get("get_edit_provider_and_url")
+        if not plain or doctree is None or not mounts.is_mounted(app.env, docname):
+            return
+        root = self._build.project.root
+        real = relative(absolute(app.env.doc2path(docname)), git.top_level(root) or root)
+
+        def corrected() -> tuple[str, str]:
+            context["doc_path"] = ""
+            provider, url = plain()
+            start, _, end = url.rpartition(docname + context["page_source_suffix"])
+            return provider, start + quote(real) + end
+
+        context["get_edit_provider_and_url"] = corrected
+
+    def write_files(self, app: Sphinx, exception: Exception | None) -> None:
+        if exception or not serves_files(app):
+            return
+        site, settings = Path(app.outdir), self._build.project.settings
+        for record in records(app.env).values():
+            for published, file in record.files.items():
+                if file.is_file():
+                    (site / published).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, site / published)
+        for docname, page in self._build.published.items():
+            download = dump_json(page.notebook.download())
+            write_atomically(site / f"{docname}.ipynb", download)
+            # Sphinx's copy of the file has no outputs, and may name the last person to run it.
+            copy = site / "_sources" / _source_name(app, docname, ".ipynb")
+            if copy.is_file():
+                write_atomically(copy, download)
+        if settings.publish_cache:
+            from nbpress._cache import archive
+
+            archive.publish(self._build.cache_entries, site / archive.ARCHIVE_NAME)
+
+
+def _source_name(app: Sphinx, docname: str, suffix: str) -> str:
+    extra: str = app.config.html_sourcelink_suffix
+    return docname + suffix + extra * (extra != suffix) if app.config.html_copy_source else ""

@@ -1,0 +1,190 @@
+"""Links that the renderer made itself, and the last step of resolving ours."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from docutils import nodes
+from sphinx import addnodes
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.transforms import SphinxTransform
+from sphinx.util.osutil import relative_uri
+
+from nbpress._base.errors import Problem, nearest
+from nbpress._base.files import absolute, is_inside
+from nbpress._markdown.targets import is_remote
+from nbpress._page.links import Unresolved
+from nbpress._sphinx.compat import mounts
+from nbpress._sphinx.reading import Reading, get_reading
+from nbpress._sphinx.reporting import warn
+from nbpress._sphinx.span_nodes import pending_link
+
+_SHIELDED = "nbpress_refuri"
+
+
+class LinkAcrossMounts(SphinxTransform):
+    """Resolve the links of ordinary pages, raw reST cells and MyST directives as ours are."""
+
+    default_priority = 110
+
+    def apply(self, **_: Any) -> None:
+        if not (reading := get_reading(self.env)):
+            return
+        self._origin = absolute(self.env.doc2path(self.env.docname))
+        self._is_ours = bool(reading.notebook) or mounts.is_mounted(self.env, self.env.docname)
+        kinds = (nodes.reference, addnodes.pending_xref, nodes.image)
+        for node in [
+            node for node in self.document.findall(nodes.Element) if isinstance(node, kinds)
+        ]:
+            if isinstance(node, nodes.image):
+                self._guard(node, node["uri"], reading)
+            elif node.get("id_link"):
+                # nbsphinx would take MyST's `#label` for a section of this page.
+                node[_SHIELDED] = node.attributes.pop("refuri")
+            elif target := self._target(node):
+                self._relink(node, target, reading)
+            elif isinstance(node, addnodes.download_reference):
+                self._guard(node, node["reftarget"], reading)
+
+    def _target(self, node: nodes.Element) -> str | None:
+        if node.get("reftype") != "myst":
+            target: str = node.get("refuri", "")
+        elif node.get("refdomain") == "doc":
+            fragment = f"#{node['reftargetid']}" if node.get("reftargetid") else ""
+            suffix = Path(self.env.doc2path(node["reftarget"])).suffix
+            target = f"/{quote(node['reftarget'] + suffix)}{fragment}"
+        else:
+            target = node["reftarget"]
+        return None if is_remote(target) or target.startswith("#") else target
+
+    def _relink(self, node: nodes.Element, target: str, reading: Reading) -> None:
+        try:
+            link = reading.linker.link(target, self._origin)
+        except Unresolved:
+            if isinstance(node, addnodes.download_reference):
+                self._guard(node, target, reading)
+            return  # The renderer has a warning of its own.
+        docname = link.attrs.get("docname", "")
+        is_notebook = any(source.docname == docname for source in reading.linker.project.sources)
+        is_foreign = is_notebook or (
+            docname in self.env.found_docs and mounts.is_mounted(self.env, docname)
+        )
+        is_myst = node.get("reftype") == "myst"
+        # MyST tries labels before suffixless paths, and copies linked files by itself.
+        if is_myst and (not docname or ("." not in Path(target).name and "/" not in target)):
+            return
+        if not (is_foreign or self._is_ours):
+            return
+        children = (
+            list((node[0] if is_myst else node).children) if node.get("refexplicit", True) else []
+        )
+        if link.kind == "link":
+            node["refuri"] = link.attrs["href"]
+            return
+        if link.kind == "file_link":
+            reading.files[link.attrs["published"]] = Path(link.attrs["file"])
+        place = reading.linker.project.name(self._origin)
+        node.replace_self(pending_link(link.attrs | {"place": place}, children, self.env.docname))
+
+    def _guard(self, node: nodes.Element, target: str, reading: Reading) -> None:
+        """Keep a notebook from publishing a file outside the project by way of the renderer."""
+        if not reading.notebook or is_remote(target):
+            return
+        file = Path(self.env.relfn2path(target, self.env.docname)[1])
+        build_folders = (
+            Path(self.env.doctreedir),
+            Path(
+                getattr(
+                    getattr(self.env, "mystnb_config", None), "output_folder", self.env.doctreedir
+                )
+            ),
+        )
+        if file.exists() and not any(
+            is_inside(file, f) for f in (reading.linker.project.root, *build_folders)
+        ):
+            cause = f'"{target}" lies outside the project root, and is not published'
+            warn(
+                str(Problem(reading.notebook.source.name, cause, "move it into the project")),
+                "link",
+            )
+            self.env.note_reread()
+            node.parent.replace(node, list(node.children))
+
+
+class Unshield(SphinxTransform):
+    default_priority = 610  # After nbsphinx's link transforms.
+
+    def apply(self, **_: Any) -> None:
+        for node in self.document.findall(nodes.reference):
+            if _SHIELDED in node:
+                node["refuri"] = node.attributes.pop(_SHIELDED)
+
+
+TRANSFORMS = (LinkAcrossMounts, Unshield)
+
+
+def resolve(
+    app: Sphinx, env: BuildEnvironment, node: addnodes.pending_xref, content: nodes.Element
+) -> nodes.Element | None:
+    if node.get("reftype") != "nbpress":
+        return None
+    link, builder = node["link"], app.builder
+    origin = node["refdoc"]
+    reference = nodes.reference("", "", *content.children, internal=True)
+    if title := node.get("reftitle"):
+        reference["reftitle"] = title
+    if "published" in link:
+        if serves_files(app):
+            reference["refuri"] = site_uri(app, origin, link["published"]) + link["suffix"]
+        elif link["address"]:
+            reference["refuri"], reference["internal"] = link["address"], False
+        return reference if "refuri" in reference else content
+    docname = link["docname"]
+    anchor = link["anchor"] if "anchor" in link else _find_anchor(env, docname, link)
+    if not reference.children and docname in env.titles:
+        reference += nodes.Text(env.titles[docname].astext())
+    if docname == origin and anchor and builder.name != "singlehtml":
+        reference["refid"] = anchor
+    else:
+        page = builder.get_relative_uri(origin, docname)
+        reference["refuri"] = f"{page}#{anchor}" if anchor else page or "#"
+    return reference
+
+
+def serves_files(app: Sphinx) -> bool:
+    return app.builder.format == "html" and app.builder.name != "epub"
+
+
+def site_uri(app: Sphinx, docname: str, published: str) -> str:
+    page = (
+        app.config.root_doc
+        if app.builder.name == "singlehtml"
+        else app.builder.get_target_uri(docname)
+    )
+    return relative_uri(page, quote(published))
+
+
+def _find_anchor(env: BuildEnvironment, docname: str, link: dict[str, str]) -> str:
+    if not (fragment := unquote(link["fragment"])):
+        return ""
+    doctree = env.get_doctree(docname)
+    names = [name for element in doctree.findall(nodes.Element) for name in element["ids"]]
+    if fragment in names:
+        return fragment
+    titles = {s[0].astext(): s["ids"][0] for s in doctree.findall(nodes.section) if s["ids"]}
+    for text, anchor in (titles | {name: name for name in names}).items():
+        if re.sub(r"[\W_]", "", text.lower()) == re.sub(r"[\W_]", "", fragment.lower()):
+            return str(anchor)
+    if any(
+        re.search(rf"""(id|name)=["']{re.escape(fragment)}["']""", n.astext())
+        for n in doctree.findall(nodes.raw)
+    ):
+        return fragment
+    match = nearest(fragment, names)
+    cure = f'did you mean "#{match}"?' if match else "link to one of its headings"
+    warn(str(Problem(link["place"], f'"#{fragment}" is no heading of {docname}', cure)), "link")
+    return ""
