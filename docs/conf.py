@@ -9,4 +9,4 @@ exclude_patterns = ["_build"]
 
 html_theme = "sphinx_book_theme"
 html_title = "JAX tutorials, by nbpress"
-html_theme_options = {"search_as_you_type": True}
+html_theme_options = {"search_as_you_type": True, "navbar_persistent": []}

@@ -84,6 +84,7 @@ class Build:
             suffixes = {".ipynb", *(source.path.suffix for source in self.project.sources)}
         self._filetypes = {k: v for k, v in config.source_suffix.items() if k != ".ipynb"}
         config.source_suffix.update(dict.fromkeys(sorted(suffixes), renderers.FILETYPE))
+        mounts.silence_first_discovery()
 
     def mount(self, app: Sphinx) -> None:
         project = self.project

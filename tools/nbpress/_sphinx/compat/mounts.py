@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import sphinx.project
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.project import Project
@@ -60,6 +62,15 @@ class _OrdinaryPages(Project):
         )
 
 
+def silence_first_discovery() -> None:
+    """Sphinx looks for documents once before `install` can run, and sees each pair twice."""
+    sphinx.project.logger.logger.addFilter(_reject)
+
+
+def _reject(_record: logging.LogRecord) -> bool:
+    return False
+
+
 def install(
     app: Sphinx,
     documents: dict[str, Path],
@@ -68,6 +79,7 @@ def install(
     ordinary_suffixes: tuple[str, ...],
 ) -> None:
     """`aliases` maps either file of a pair to its page; `taken` are all files of notebooks."""
+    sphinx.project.logger.logger.removeFilter(_reject)
     project = MountingProject(app.srcdir, app.config.source_suffix)
     project.restore(app.project)
     project.documents, project.aliases, project.taken = documents, aliases, taken
