@@ -16,7 +16,7 @@ from nbpress._notebooks.pairing import Pair, find_pairs
 from nbpress._project import Project
 from nbpress._sync.merge import Side
 from nbpress._sync.notes import Notes
-from nbpress._sync.plan import Plan, carry_out, plan_sync
+from nbpress._sync.plan import Plan, carry_out, is_in_pre_commit, plan_sync
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +67,8 @@ def run(options: argparse.Namespace) -> int:
     ]
     verdict = [] if changed or failed else ["nothing to change"]
     print(f"{counted(len(pairs), 'notebook')}: {', '.join(parts + verdict)}")
-    return int(bool(failed or (options.check and changed)))
+    # pre-commit does not notice a hook that writes a file unknown to git, such as a new twin.
+    return int(bool(failed or (changed and (options.check or is_in_pre_commit()))))
 
 
 def _named_pairs(arguments: list[Path]) -> list[Pair]:

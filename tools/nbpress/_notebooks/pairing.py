@@ -6,6 +6,7 @@ import codecs
 import functools
 import json
 import re
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -166,7 +167,8 @@ def jupytext_config(path: Path) -> Any:
     from jupytext.config import load_jupytext_config
 
     try:
-        config = load_jupytext_config(str(path))
+        with warnings.catch_warnings(action="ignore"):
+            config = load_jupytext_config(str(path))
         if config:
             config.default_formats(str(path))  # Only this finds a misspelt format.
     except Exception as error:  # Its parsers for TOML, YAML and JSON each raise their own.

@@ -14,7 +14,8 @@ from nbpress._notebooks.agreement import Content
 EDITED = 0.5
 """From this likeness up, two cells in one place are one cell, edited."""
 REWRITTEN = 0.0
-_MOVED_AND_EDITED = 0.7
+_OTHER_KIND = 0.7
+_NEARLY_EQUAL = 0.8
 _EQUAL = 2.0
 
 
@@ -42,7 +43,7 @@ def match_in_order(
         above, row = best[-1], [0.0]
         for column, other in enumerate(old.values()):
             score = likeness(other, cell)
-            is_match = score >= (least if cell.kind == other.kind else _MOVED_AND_EDITED)
+            is_match = score >= _bar(other, cell, least)
             # The small extra makes a wholly rewritten cell worth matching.
             gain = above[column] + score + 0.01 if is_match else 0.0
             row.append(max(gain, row[column], above[column + 1]))
@@ -65,6 +66,17 @@ def likeness(one: Content, other: Content) -> float:
         return _EQUAL + (one.options == other.options) / 10
     ours, theirs = _words(one.source), _words(other.source)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+
+
+def are_drafts_of_one_cell(one: Content, other: Content) -> bool:
+    """Tell by content alone, wherever the two cells are."""
+    ours, theirs = set(one.source.split("\n")), set(other.source.split("\n"))
+    is_extension = ours <= theirs or theirs <= ours
+    return one.kind == other.kind and (is_extension or likeness(one, other) >= _NEARLY_EQUAL)
+
+
+def _bar(one: Content, other: Content, least: float) -> float:
+    return least if one.kind == other.kind else _OTHER_KIND
 
 
 @functools.lru_cache(maxsize=16384)
@@ -97,7 +109,7 @@ def _match_anywhere(old: Sequence[Content], new: Sequence[Content], found: dict[
         (-score, index, origin)
         for index in set(range(len(new))) - set(found)
         for origin in free
-        if (score := likeness(old[origin], new[index])) >= _MOVED_AND_EDITED
+        if (score := likeness(old[origin], new[index])) >= _bar(old[origin], new[index], EDITED)
     )
     for _, index, origin in candidates:
         if index not in found and origin in free:

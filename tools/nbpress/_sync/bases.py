@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
+from nbpress._notebooks.agreement import Content
 from nbpress._sync import header, history
 from nbpress._sync.align import REWRITTEN
 from nbpress._sync.merge import Merge, merge
@@ -9,59 +12,72 @@ from nbpress._sync.notes import Base, Note, fingerprint
 from nbpress._sync.versions import Link
 
 
-def candidates(link: Link, note: Note | None) -> list[Base]:
-    """Return each state that may be the last in which the pair agreed, the likeliest first."""
-    if note and _is_current(note, link):
-        return [note.base]
-    head = history.head(link)
-    committed = history.last_agreed(link, head)
+@dataclass(frozen=True)
+class Evidence:
+    bases: list[Base]
+    """Each state that may be the last in which the pair agreed, the likeliest first."""
+    doubts: list[list[Content]] = field(default_factory=list)
+    """States too unlikely to merge from, with which a merge must still be consistent."""
+
+
+def gather(link: Link, note: Note | None) -> Evidence:
+    activity = note and history.activity_since(note.position, link)
+    if note and activity == "none":  # Every change since the note is an author's.
+        return Evidence([note.base])
+    committed = history.last_agreed(link, history.head(link))
     staged = history.at(link, history.INDEX)
     from_git = [Base.of(state) for state in ([staged] if staged and staged.agrees() else committed)]
-    if not note:
-        return from_git
-    if not from_git:
-        # If git held both files when the note was taken, it may have put them back since.
-        return [] if all(note.index_entries) else [note.base]
+    # A commit, pull or checkout that brings another agreed state overtakes the note.
+    if not note or (committed and _cells(committed) != _cells(_agreed_at(note, link))):
+        return Evidence(from_git)
+    if not staged and not from_git:  # Git holds one file at most, so a checkout is an edit.
+        return Evidence([note.base])
+    if activity == "rewriting" or (staged and staged.agrees()):
+        is_undone = staged and _is_sync_undone(note, link, staged)
+        return Evidence(from_git, [] if is_undone else [note.base.cells])
+    # Before it was staged, a file may have been put back to what git held at the time.
+    restorable = [
+        [link.options.narrow(cell) for cell in old.cells] if old.is_ipynb else old.cells
+        for old in history.staged_at(note.position, link)
+    ]
+    return Evidence([note.base], [base.cells for base in from_git] + restorable)
 
-    # A commit, pull or checkout has brought another agreed state.
-    if committed and _cells(committed) != _cells(history.last_agreed(link, note.head)):
-        return from_git
-    # Git has undone the sync, as pre-commit does when only one file of the pair is staged.
-    if staged and (now := fingerprint(link)) == fingerprint(staged):
-        noted_commit = history.at(link, note.head) if note.head else None
-        if now == note.started_from or (noted_commit and now == fingerprint(noted_commit)):
-            return from_git
-    return [note.base, *from_git]
+
+def _agreed_at(note: Note, link: Link) -> list[Link]:
+    return history.last_agreed(link, note.position.head)
 
 
-def merge_from(bases: list[Base], link: Link) -> Merge | None:
+def _cells(states: list[Link]) -> list[list[Content]]:
+    return [state.twin.cells for state in states]
+
+
+def _is_sync_undone(note: Note, link: Link, staged: Link) -> bool:
+    """pre-commit undoes a sync each time that only one file of the pair is staged."""
+    noted_commit = history.at(link, note.position.head) if note.position.head else None
+    earlier = (note.started_from, noted_commit and fingerprint(noted_commit))
+    return fingerprint(link) == fingerprint(staged) and fingerprint(link) in earlier
+
+
+def merge_from(evidence: Evidence, link: Link) -> Merge | None:
     """Merge from the base that leaves the fewest conflicts. None if another contradicts it."""
-    sides = link.main.cells, link.twin.cells, link.options
-    merges = [merge(base.cells, *sides) for base in bases]
-    if not merges:
+    if not evidence.bases:
         return None
-    best = min(merges, key=lambda result: len(result.conflicts))
-    for base, result in zip(bases, merges, strict=True):
-        if result is not best:
-            # To an older base, a cell that was added, synced and rewritten looks like two.
-            wary = merge(base.cells, *sides, same_addition=REWRITTEN)
-            if not all(map(wary.allows, best.settled.values())):
-                return None
-    return best
+    sides = link.main.cells, link.twin.cells, link.options
+    stories = [base.cells for base in evidence.bases] + evidence.doubts
+    if all(cells == stories[0] for cells in stories):
+        return merge(stories[0], *sides)
+    # To an older base, a cell that was added, synced and then rewritten looks like two.
+    wary = [merge(cells, *sides, same_addition=REWRITTEN) for cells in stories]
+    best = min(range(len(evidence.bases)), key=lambda index: len(wary[index].conflicts))
+    result = merge(stories[best], *sides)
+    others = (other for cells, other in zip(stories, wary, strict=True) if cells != stories[best])
+    is_sure = all(other.allows(cells) for other in others for cells in result.settled.values())
+    return result if is_sure else None
 
 
 def for_header(link: Link, note: Note | None) -> Base | None:
     """Headers have a base of their own, as a pair whose cells agree may differ in them."""
-    if note and _is_current(note, link):
+    if note and history.activity_since(note.position, link) == "none":
         return note.base
     states = history.last_agreed(link, history.head(link), header.agrees)
     return Base.of(states[0]) if states else note.base if note else None
-
-
-def _is_current(note: Note, link: Link) -> bool:
-    """While git has touched neither file, every change since the note is an author's."""
-    return note.index_entries == history.index_entries(link)
-
-
-def _cells(states: list[Link]) -> list[object]:
-    return [state.twin.cells for state in states]

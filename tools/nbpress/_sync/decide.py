@@ -47,17 +47,17 @@ def decide(main: Version, twins: list[Version], notes: Notes, prefer: Side | Non
 def _merged_cells(
     link: Link, note: Note | None, prefer: Side | None, decision: Decision
 ) -> list[Content]:
-    candidates = bases.candidates(link, note)
-    result = bases.merge_from(candidates, link)
+    evidence = bases.gather(link, note)
+    result = bases.merge_from(evidence, link)
     if result is None:
         if prefer is None:
-            raise ProjectError(_no_base(link, is_ambiguous=bool(candidates)))
+            raise ProjectError(_no_base(link, is_ambiguous=bool(evidence.doubts or evidence.bases)))
         return link.main.cells if prefer == "ipynb" else _twin_as_it_is(link)
     if result.conflicts and prefer is None:
         raise ProjectError(
             *(_conflict(link, conflict, _cure(link)) for conflict in result.conflicts)
         )
-    for base in candidates:
+    for base in evidence.bases:
         decision.outputs_in_doubt |= runs.older_than_code(link.main, base.cells, base.runs)
     return result.settled[prefer or "ipynb"]
 

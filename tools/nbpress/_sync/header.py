@@ -46,8 +46,16 @@ def lacking(link: Link, changed: Json) -> Json:
     theirs = shareable(link.twin)
     shown = _shown_keys(link) | theirs.keys() if _has_header(link) else set()
     return {
-        key: value for key, value in changed.items() if key in shown and theirs.get(key) != value
+        key: _ordered_like(theirs.get(key), value)
+        for key, value in changed.items()
+        if key in shown and theirs.get(key) != value
     }
+
+
+def _ordered_like(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return {key: new[key] for key in old | new if key in new}
 
 
 def _has_header(link: Link) -> bool:
@@ -103,6 +111,8 @@ def set_key(lines: list[str], key: str, value: Any, newline: str) -> list[str]:
     end = (last if old is None else old) + 1
     while end < len(lines) and lines[end].startswith((f"{indent} ", f"{indent}- ")):
         end += 1
-    entry = "" if value is None else yaml.safe_dump({key: value}, allow_unicode=True)
+    entry = (
+        "" if value is None else yaml.safe_dump({key: value}, allow_unicode=True, sort_keys=False)
+    )
     added = [line + newline for line in textwrap.indent(entry, indent).splitlines()]
     return lines[: end if old is None else old] + added + lines[end:]

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from nbpress._notebooks.agreement import Content, OptionFilter
-from nbpress._sync.align import EDITED, align, match_in_order
+from nbpress._sync.align import EDITED
+from nbpress._sync.identity import Identified, followers, identify
 
 Side = Literal["ipynb", "text"]
-_Version = dict[int, Content]
-"""Cells in order, by an identity that all versions share. A base cell's is its index."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,7 @@ def merge(
 
     Two cells added in one place are both kept, unless their likeness reaches `same_addition`.
     """
-    unused = itertools.count(len(base))
-    notebook, twin = (
-        {origins.get(index, next(unused)): cell for index, cell in enumerate(cells)}
-        for cells in (ours, theirs)
-        for origins in [align(base, cells)]
-    )
-    twin = _unite_additions(notebook, twin, len(base), same_addition)
+    notebook, twin = identify(base, ours, theirs, same_addition)
     winners: dict[Side, dict[int, Content | None]] = {"ipynb": {}, "text": {}}
     conflicts = []
     for identity in notebook | twin:
@@ -87,37 +80,6 @@ def _agree(full: Content | None, shown: Content | None, options: OptionFilter) -
     return options.agrees(full, shown) if full and shown else full is shown
 
 
-def _unite_additions(notebook: _Version, twin: _Version, base_size: int, least: float) -> _Version:
-    """Give one identity to a cell that both sides added, as an earlier sync may have."""
-    shared = notebook.keys() & twin.keys()
-    ours, theirs = _followers(notebook, shared), _followers(twin, shared)
-    same: dict[int, int] = {}
-    for leader, followers in theirs.items():
-        same |= match_in_order(
-            {identity: notebook[identity] for identity in ours[leader] if identity >= base_size},
-            {identity: twin[identity] for identity in followers if identity >= base_size},
-            least,
-        )
-    taken = set(same.values())
-    free = {cell.body: i for i, cell in notebook.items() if i >= base_size and i not in taken}
-    for identity, cell in twin.items():
-        if identity >= base_size and identity not in same and cell.body in free:
-            same[identity] = free.pop(cell.body)
-    return {same.get(identity, identity): cell for identity, cell in twin.items()}
-
-
-def _followers(version: _Version, shared: set[int]) -> dict[int | None, list[int]]:
-    """Group the cells that only this version has by the shared cell above them."""
-    groups: dict[int | None, list[int]] = defaultdict(list)
-    leader = None
-    for identity in version:
-        if identity in shared:
-            leader = identity
-        else:
-            groups[leader].append(identity)
-    return groups
-
-
 def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[int] | None:
     """Keep each swap of two cells that either side made. None if no order does."""
     if ours == theirs:
@@ -135,8 +97,8 @@ def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[in
     return sorted(ours, key=cells_above.__getitem__)
 
 
-def _weave(order: list[int], notebook: _Version, twin: _Version) -> list[int]:
-    ours, theirs = _followers(notebook, set(order)), _followers(twin, set(order))
+def _weave(order: list[int], notebook: Identified, twin: Identified) -> list[int]:
+    ours, theirs = followers(notebook, set(order)), followers(twin, set(order))
     woven = ours[None] + theirs[None]
     for identity in order:
         woven += [identity, *ours[identity], *theirs[identity]]

@@ -41,8 +41,7 @@ class Base:
 @dataclass(frozen=True)
 class Note:
     base: Base
-    index_entries: list[str]
-    head: str | None
+    position: history.Position
     started_from: str
     """The `fingerprint` of the disagreement that the last sync settled."""
 
@@ -66,7 +65,8 @@ class Notes:
         except (OSError, ValueError, LookupError, TypeError, RecursionError):
             return None
         cells = [Content(**cell) for cell in fields["base"]["cells"]]
-        return Note(**fields | {"base": Base(**fields["base"] | {"cells": cells})})
+        base = Base(**fields["base"] | {"cells": cells})
+        return Note(base, history.Position(**fields["position"]), fields["started_from"])
 
     def take(self, link: Link, before: Link | None) -> None:
         """Remember that `link` agrees."""
@@ -76,8 +76,7 @@ class Notes:
         else:
             old = self.recall(link)
             started_from = old.started_from if old and old.base.cells == base.cells else ""
-        note = Note(base, history.index_entries(link), history.head(link), started_from)
-        fields = dataclasses.asdict(note)
+        fields = dataclasses.asdict(Note(base, history.Position.of(link), started_from))
         try:
             make_private_folder(self._cache_folder)
             write_atomically(self._path(link), dump_json({"check": _check(fields), "note": fields}))

@@ -88,11 +88,15 @@ def carry_out(plan: Plan, notes: Notes) -> None:
             cure = "check its folder's permissions and the disk, then sync again"
             raise ProjectError(Problem(change.new.name, cause, cure)) from None
     # pre-commit hides unstaged changes from its hooks, so a note would describe the wrong state.
-    if plan.changes or not os.environ.get("PRE_COMMIT"):
+    if plan.changes or not is_in_pre_commit():
         main, *twins = plan.files
         for twin in twins:
             before = Link(main.old, twin.old) if main.old and twin.old else None
             notes.take(Link(main.new, twin.new), before)
+
+
+def is_in_pre_commit() -> bool:
+    return bool(os.environ.get("PRE_COMMIT"))
 
 
 def _update_main(main: Version, decision: Decision) -> tuple[Version, list[Problem]]:

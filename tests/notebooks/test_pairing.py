@@ -1,0 +1,83 @@
+"""Which files are notebooks, and which belong together."""
+
+import pytest
+
+from nbpress._base.errors import UsageError
+from nbpress._base.files import relative
+from nbpress._notebooks.pairing import find_pairs
+from support import notebook
+
+MYST = "---\njupytext:\n  formats: ipynb,md:myst  # Reviewed as text.\n---\n\n# Title\n"
+PAIRED = notebook("# Title", jupytext={"formats": "ipynb,md:myst"})
+PLAIN = notebook("# Title")
+
+
+def found(folder, *names):
+    files = [folder / name for name in names] or folder.root.rglob("*")
+    return [[relative(path, folder.root) for path in pair.paths] for pair in find_pairs(files)]
+
+
+@pytest.mark.parametrize("given", ["a ö.ipynb", "a ö.md"])
+@pytest.mark.parametrize("document", [PAIRED, PLAIN, '{"cells": ['])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_either_file_finds_the_pair_even_if_the_ipynb_forgot_it(folder, given, document, encoding):
+    folder.write("a ö.ipynb", document)
+    folder.write("a ö.md", MYST.replace("\n", "\r\n").encode(encoding))
+    assert found(folder, given) == found(folder) == [["a ö.ipynb", "a ö.md"]]
+
+
+def test_a_twin_need_not_exist_and_is_found_behind_large_metadata(folder):
+    bulk = "x" * 2_000_000
+    folder.write("a.ipynb", notebook(bulk, jupytext={"formats": "ipynb,py:percent"}, widgets=bulk))
+    (pair,) = find_pairs([folder / "a.ipynb"])
+    assert [(twin.path.name, twin.format) for twin in pair.twins] == [("a.py", "py:percent")]
+
+
+@pytest.mark.parametrize(
+    ("file", "config", "twin"),
+    [
+        ("jupytext.toml", 'formats = "ipynb,md"', "nb/deep/a.md"),
+        ("jupytext.toml", 'formats = "deep//ipynb,text//md:myst"', "nb/text/a.md"),
+        ("jupytext.yml", "formats: nb///ipynb,src///py:percent", "src/deep/a.py"),
+        ("pyproject.toml", '[tool.jupytext.formats]\n"nb/"="ipynb"\n"t/"="md"', "t/deep/a.md"),
+    ],
+)
+def test_the_projects_pairing_applies_from_both_ends(folder, file, config, twin):
+    folder.write(file, config)
+    folder.write("nb/deep/a.ipynb", PLAIN)
+    folder.write(twin, "# No header\n")
+    folder.write(twin.replace("/a.", "/README."), "# Not a notebook\n")
+    assert found(folder) == found(folder, twin) == [["nb/deep/a.ipynb", twin]]
+
+
+def test_a_notebooks_own_pairing_beats_the_projects(folder):
+    folder.write("jupytext.toml", 'formats = "ipynb,py:percent"')
+    folder.write("a.ipynb", PAIRED)
+    assert found(folder) == [["a.ipynb", "a.md"]]
+
+
+def test_an_ordinary_page_of_the_same_name_is_no_twin(folder):
+    folder.write("a.ipynb", PLAIN)
+    folder.write("a.md", "---\ntitle: A page\n---\n")
+    assert found(folder) == [["a.ipynb"]]
+
+
+@pytest.mark.parametrize(
+    ("header", "style"),
+    [
+        ("---\nfile_format: mystnb\n---\n", "md:myst"),
+        ("---\nkernelspec:\n  name: python3\n---\n", "md:myst"),
+        ("---\njupyter:\n  kernelspec:\n    name: python3\n---\n", "md"),
+        ("<!--\n\n---\njupyter:\n  kernelspec:\n    name: python3\n---\n\n-->\n", "md"),
+    ],
+)
+def test_a_header_makes_a_text_notebook(folder, header, style):
+    (pair,) = find_pairs([folder.write("a.md", header)])
+    assert (pair.ipynb, pair.twins[0].format) == (None, style)
+
+
+@pytest.mark.parametrize("config", ["formats = ", 'formats = "ipynb,mdd"', 'fromats = "md"'])
+def test_a_wrong_configuration_is_a_usage_error(folder, config):
+    folder.write("jupytext.toml", config)
+    with pytest.raises(UsageError, match="Jupytext configuration"):
+        find_pairs([folder.write("a.ipynb", PLAIN)])
