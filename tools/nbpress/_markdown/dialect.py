@@ -62,6 +62,8 @@ def _positioned(rule: Rule) -> Rule:
         start, first = state.pos, len(state.tokens) + bool(state.pending)
         if not rule(state, silent):
             return False
+        if rule is rules_inline.newline:  # It may drop the pending text, if that is only spaces.
+            first = len(state.tokens) - 1
         made = [] if silent else state.tokens[first:]
         if made and made[0].type == "link_open":
             made[0].meta["extent"] = made[-1].meta["extent"] = (start, state.pos)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from markdown_it.token import Token
 
 from nbpress._base import limits
+from nbpress._markdown.math import line_before
 from nbpress._markdown.tree import Span, plain_text
 
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)")
@@ -107,7 +108,7 @@ def _leaf(token: Token, source: str, start: int, end: int) -> Span:
 
 def _formula(source: str, start: int, end: int) -> Span:
     tex = source[start:end]
-    quotes = re.match(r"[ >]*", source[source.rfind("\n", 0, start) + 1 : start])
+    quotes = re.match(r"[ >]*", line_before(source, start))
     if depth := quotes[0].count(">") if quotes else 0:
         tex = re.sub(rf"\n(?: *>){{1,{depth}}}", "\n", tex)
     signs = 2 if tex.startswith("$$") else int(tex.startswith("$"))
@@ -144,7 +145,8 @@ def _nest_elements(spans: list[Span]) -> list[Span]:
         name = tag_name(span.text) if span.kind == "html" else ""
         if name in _ELEMENTS:
             open_at[name] = len(nested)
-        elif name[:1] == "/" and (index := open_at.pop(name[1:], len(nested))) < len(nested):
+        elif name[:1] == "/" and name[1:] in open_at:
+            index = open_at.pop(name[1:])
             if element := _element(nested[index], nested[index + 1 :], span):
                 open_at = {tag: at for tag, at in open_at.items() if at < index}
                 nested[index:] = [element]

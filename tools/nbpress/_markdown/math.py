@@ -20,8 +20,9 @@ _EVENT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_INLINE_REST = re.compile(r"((?:\\.|[^$\\`]){1,5000})\$", re.DOTALL)
+_INLINE_REST = re.compile(r"((?:\\.|[^$\\`]|`[^`$]{1,200}`){1,5000})\$", re.DOTALL)
 _BLANK_LINE = re.compile(r"\n[ \t>]*\n")
+_LONGEST_PREFIX = 1000
 
 
 def find_math(source: str, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -43,13 +44,18 @@ def find_math(source: str, start: int, end: int) -> Iterator[tuple[int, int]]:
             unclosed.add(closer)
             continue
         is_math = bool(event["environment"] or event["dollars"])
-        starts_line = not source[source.rfind("\n", 0, opening) + 1 : opening].strip(" >")
+        starts_line = not line_before(source, opening).strip(" >")
         may_span_paragraphs = event["opaque"] or (is_math and starts_line)
         if may_span_paragraphs or not _BLANK_LINE.search(source, position, closing.start()):
             has_content = bool(source[position : closing.start()].strip())
             position = closing.end()
             if is_math and has_content:
                 yield opening, position
+
+
+def line_before(source: str, position: int) -> str:
+    """Return the line up to the position, or as much of a long one as any prefix could take."""
+    return source[max(0, position - _LONGEST_PREFIX) : position].rpartition("\n")[2]
 
 
 def _closer(event: re.Match[str]) -> str | None:

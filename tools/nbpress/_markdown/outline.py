@@ -43,6 +43,9 @@ class Outline:
             holder = self.headings[earlier:] or self.headings[-1:]
             for name in filter(None, (cell.id, cell.metadata.get("id"))):
                 self._by_cell_id.setdefault(str(name), holder[0].anchor if holder else "")
+        names = [heading.anchor for heading in self.headings] + sorted(self.explicit)
+        self._known = dict.fromkeys(names)
+        self._by_letters = {_letters(unquote(name)): name for name in reversed(names)}
 
     def _add(self, cell: int, document: Document) -> None:
         self.labels.update(a or b for a, b in _MYST_LABEL.findall(document.source))
@@ -65,22 +68,19 @@ class Outline:
         if colab := re.match(r"scrollTo=([^&]*)", fragment):
             return self._by_cell_id.get(unquote(colab[1]))
         decoded = unicodedata.normalize("NFC", unquote(fragment))
-        known = self.explicit | {heading.anchor for heading in self.headings}
         for name in (fragment, decoded, jupyter_anchor(decoded)):
-            if name in known:
+            if name in self._known:
                 return name
         for name in (decoded.lower(), decoded.lower().removeprefix("user-content-")):
             if name in self._by_slug:
                 return self._by_slug[name]
         # Sphinx's ids, and spellings that differ in case or punctuation alone.
-        for name in [heading.anchor for heading in self.headings] + sorted(self.explicit):
-            if _letters(decoded) and _letters(unquote(name)) == _letters(decoded):
-                return name
+        if (letters := _letters(decoded)) and letters in self._by_letters:
+            return self._by_letters[letters]
         return "" if decoded.lower() in ("", "top") else None
 
     def nearest(self, fragment: str) -> str | None:
-        choices = [heading.anchor for heading in self.headings] + sorted(self.explicit)
-        return nearest(unquote(fragment), choices, cutoff=0.5)
+        return nearest(unquote(fragment), self._known, cutoff=0.5)
 
 
 def jupyter_anchor(text: str) -> str:

@@ -83,7 +83,8 @@ class _Scanner:
         for stretch in zip(edges[::2], edges[1::2], strict=True):
             for start, end in find_math(self.source, *stretch):
                 # An indented line inside a formula is no code block, but one around it is.
-                if not any(first <= start < last for first, last in code):
+                earlier = bisect.bisect_right(code, start, key=lambda extent: extent[0])
+                if not earlier or code[earlier - 1][1] <= start:
                     pieces += [
                         self.source[position:start],
                         MATH_START,

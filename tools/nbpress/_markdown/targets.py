@@ -45,7 +45,7 @@ def nearest_file(path: str, folder: Path, candidates: list[Path]) -> str | None:
     wanted = absolute(folder / path.replace("\0", ""))
     try:
         candidates = [*sorted(wanted.parent.iterdir()), *candidates]
-    except OSError:
+    except (OSError, ValueError):  # No file system takes a lone surrogate.
         candidates = list(candidates)
     if not (name := nearest(wanted.name, [file.name for file in candidates], cutoff=0.7)):
         return None
