@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +9,12 @@ from pathlib import Path
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import absolute
+from nbpress._lint import notebooks
 from nbpress._lint.site import Site, Sites
 from nbpress._markdown.targets import nearest_file
-from nbpress._notebooks.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
+from nbpress._notebooks.pairing import Pair
 from nbpress._notebooks.read import Converter
 from nbpress._project import Project
-
-_PERCENT_PROSE = re.compile(rb"^(?:\xef\xbb\xbf)?# ?%%.*\[(?:markdown|md)\]", re.MULTILINE)
-_SCRIPTS = (".py", ".jl", ".R", ".r")
-_SCRIPT_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,7 @@ def in_project(start: Path) -> list[Subject]:
 
 def at_paths(paths: list[Path]) -> list[Subject]:
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
-    pairs = find_pairs(file for file in files if file.suffix in TEXT_SUFFIXES | {".ipynb"})
-    paired = {path for pair in pairs for path in pair.paths}
-    pairs += [
-        Pair(None, (Twin(file, f"{file.suffix[1:]}:percent"),))
-        for file in files
-        if file not in paired and _is_percent_script(file)
-    ]
+    pairs = notebooks.among(files)
     # A file that several symlinks lead to is fixed once.
     by_file = {pair.source.resolve(): pair for pair in reversed(pairs)}
     sites = Sites()
@@ -62,14 +52,3 @@ def _files(argument: Path) -> Iterator[Path]:
         match = nearest_file(str(argument), Path.cwd(), [])
         cure = f'did you mean "{match}"?' if match else "name a notebook or a folder"
         raise UsageError(Problem(str(argument), "no such file or folder", cure))
-
-
-def _is_percent_script(path: Path) -> bool:
-    """Editors write these without Jupytext's header."""
-    if path.suffix not in _SCRIPTS or not path.is_file():
-        return False
-    try:
-        with path.open("rb") as file:
-            return bool(_PERCENT_PROSE.search(file.read(_SCRIPT_BYTES)))
-    except OSError:
-        return False

@@ -16,7 +16,7 @@ from nbpress._base.files import relative, write_atomically
 from nbpress._lint import twins
 from nbpress._lint.discover import Subject
 from nbpress._lint.model import Finding, shown
-from nbpress._lint.page import Page
+from nbpress._lint.page import Link, Page
 from nbpress._lint.review import Verdict, edits_by_cell, review
 from nbpress._lint.rules import RULES
 from nbpress._lint.source_file import SourceFile
@@ -35,7 +35,7 @@ class Result:
     changes: list[Change] = field(default_factory=list)
     """What cures the fixable findings."""
     refusals: list[Problem] = field(default_factory=list)
-    """Why findings that could have been are not fixable."""
+    """What keeps those changes from being made."""
 
 
 def check_rule_names(names: Collection[str], place: str) -> None:
@@ -96,12 +96,17 @@ def _add_new_findings(
     result: Result, other: SourceFile, subject: Subject, ignored: set[str]
 ) -> None:
     known = collections.Counter((f.rule, f.message, f.cure) for f in result.findings)
-    page = _page(other, subject)
-    for finding in _findings(review(page, ignored), other):
+    verdicts = review(_page(other, subject), ignored)
+    for finding in _findings([v for v in verdicts if not _needs_ipynb(v.link)], other):
         known[key := (finding.rule, finding.message, finding.cure)] -= 1
-        # A text file keeps neither attachments nor cell ids.
-        if known[key] < 0 and not re.search("no attachment|#scrollTo=", finding.message):
+        if known[key] < 0:
             result.findings.append(finding)
+
+
+def _needs_ipynb(link: Link) -> bool:
+    """A text file keeps neither cell ids nor attachments."""
+    sources = (image.attrs["src"] for image in link.images)
+    return "#scrollTo=" in link.href or any(s.startswith("attachment:") for s in sources)
 
 
 def _page(file: SourceFile, subject: Subject) -> Page:

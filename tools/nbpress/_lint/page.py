@@ -25,6 +25,7 @@ COLAB_ADDRESS = re.compile(
     r"[^/]+/(?P<repository>[^/]+)/blob/(?P<place>[^?#]+)"
 )
 _SILENCER = re.compile(r"<!--\s*nbpress:\s*ignore\b([^<>]*?)-->")
+_SAVES = re.compile(r"""save|write|dump|export|\.to_|%%file|["'][wx]b?["']""")
 _NEIGHBOURS = 50  # Keeps the work on a paragraph of many links linear.
 
 
@@ -126,6 +127,11 @@ class Page:
     @functools.cached_property
     def colab_badges(self) -> list[Link]:
         return [link for link in self.links if link.images and COLAB_ADDRESS.match(link.href)]
+
+    @functools.cached_property
+    def lines_that_save(self) -> list[str]:
+        code = (cell.source for cell in self.cells if cell.kind == "code")
+        return [line for source in code for line in source.split("\n") if _SAVES.search(line)]
 
     @functools.cached_property
     def silenced(self) -> dict[int, list[str]]:

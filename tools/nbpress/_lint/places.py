@@ -13,7 +13,7 @@ from nbpress._notebooks.model import Cell
 LINE_END = re.compile(r"\r\n?|\n")
 _SPACE = re.compile(r"[\s\ufeff]*")
 _ESCAPE = re.compile(
-    r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<crlf>\\r\\n)|\\u\w{4}|\\.",
+    r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\r\\n|\\u\w{4}|\\.",
 )
 _BEFORE_PROSE = re.compile(r"""[\s\ufeff]*(?:(?:#'?|//|--|%|;+) *)?(?:[rR]?(?:\"""|'''))?""")
 _AFTER_PROSE = re.compile(r"""\s*(?:\"""|''')?\s*""")

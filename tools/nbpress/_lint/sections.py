@@ -9,6 +9,8 @@ from nbpress._markdown.inline import tag_attributes
 from nbpress._markdown.outline import Heading, Outline, jupyter_anchor
 from nbpress._markdown.tree import Block, Document, Span, plain_text
 
+_MYST_LABEL = re.compile(r"(\(\S+\)=\s*)+")
+
 
 class Sections:
     def __init__(self, outline: Outline, documents: dict[int, Document]) -> None:
@@ -21,6 +23,7 @@ class Sections:
             for document in documents.values()
             for earlier, block in zip(document.blocks, document.blocks[1:], strict=False)
             if earlier.kind == "paragraph" and earlier.end + 1 == block.start
+            if not _MYST_LABEL.fullmatch(document.source, earlier.start, earlier.end)
         }
         self.by_label = {
             jupyter_anchor(heading.text).lower(): heading

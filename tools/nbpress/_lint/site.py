@@ -12,10 +12,11 @@ from nbpress import _settings
 from nbpress._base import git, globs
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import is_inside, read_text, relative
+from nbpress._lint import notebooks
 from nbpress._lint.page import Page
 from nbpress._markdown.targets import PAGE_SUFFIXES
 from nbpress._notebooks.model import Cell
-from nbpress._notebooks.pairing import Pair, find_pairs
+from nbpress._notebooks.pairing import Pair
 from nbpress._notebooks.read import read_notebook
 from nbpress._project import Project
 
@@ -44,8 +45,14 @@ class Site:
 
     def pair(self, path: Path) -> Pair | None:
         if path not in self._pairs:
-            self._pairs[path] = next(iter(find_pairs([path])), None)
+            self._pairs[path] = next(iter(notebooks.among([path])), None)
         return self._pairs[path]
+
+    def beside(self, path: Path) -> list[Path]:
+        try:
+            return sorted(path.parent.iterdir())
+        except (OSError, ValueError):
+            return []
 
     def is_page(self, path: Path) -> bool:
         return path.suffix in (".ipynb", ".rst") or self.pair(path) is not None

@@ -75,6 +75,8 @@ def _is_written_as_text(link: Link, text: str, href: str) -> bool:
 def _is_found(link: Link, address: str, is_bare: bool) -> bool:
     """Tell whether reST would make a link of just this address, where it stands."""
     before, after = _prose(link, -1), _prose(link, 1)
+    if address.startswith("www."):
+        return False
     if not is_bare:
         if address != spelling.as_pandoc_writes(address) or address.endswith("_"):
             return False
@@ -107,7 +109,7 @@ def _ascii_punctuation(text: str) -> str:
 
 def _is_taken_for_markup(link: Link) -> bool:
     span, source = link.span, link.source
-    if any(outer.kind in ("em", "strong") for outer in link.ancestors):
+    if any(outer.kind in ("em", "strong", "strike") for outer in link.ancestors):
         return True
     if _PANDOC_MARKUP.search(source, span.start, min(span.end, span.start + _CONTEXT)):
         return True

@@ -75,10 +75,7 @@ def missing_heading(link: Link) -> Iterator[Fault]:
         return
     where = "this notebook" if page is link.page else f'"{shown(page.path.name)}"'
     if fragment.startswith("scrollTo="):
-        if any(cell.id for cell in page.cells):
-            yield Fault(f'{where} has no cell for "#{shown(fragment)}"', "link to a heading")
-        else:
-            yield Fault(f'{where} keeps no cell ids for "#{shown(fragment)}"', "link to a heading")
+        yield Fault(f'{where} has no cell for "#{shown(fragment)}"', "link to a heading")
         return
     match = page.outline.nearest(fragment)
     cure = f'did you mean "#{shown(match)}"?' if match else "link to one that exists"

@@ -35,7 +35,10 @@ def file_spelling(link: Link) -> Iterator[Fault]:
         return
     typed, folder = unquote(link.href.partition("#")[0]), link.page.path.parent
     is_exact = not typed.startswith("/") and absolute(folder / typed) == file
-    if link.page.is_myst and not is_exact and typed.lower() in link.page.site.labels:
+    # MyST takes the title of a page for a link without text, and prefers a label to a page.
+    if link.page.is_myst and (
+        not link.span.children or (not is_exact and typed.lower() in link.page.site.labels)
+    ):
         return
     source = link.page.site.page_source(file)
     # A project that builds the text file of a pair still leads there from the .ipynb's name.
@@ -82,8 +85,8 @@ def unpublished_file(link: Link) -> Iterator[Fault]:
 def missing_file(link: Link) -> Iterator[Fault]:
     """A link leads to a local file that does not exist.
 
-    The finding gives the nearest match. In a MyST notebook, a target that could be a label or a
-    generated page is not reported.
+    The finding gives the nearest match. Not reported are a file that a code cell saves, `x.ipynb`
+    for a page `x` in another format, and in a MyST notebook a target that could be a label.
 
     ```markdown
     wrong: [the next lesson](othr.ipynb)
@@ -91,7 +94,12 @@ def missing_file(link: Link) -> Iterator[Fault]:
     ```
     """
     path = "" if is_remote(link.href) else split_target(link.href)[0]
-    if not path or linked_file(link) or _is_unsaved_twin(link, path):
+    if (
+        not path
+        or linked_file(link)
+        or _stands_for_a_page(link)
+        or is_made_by_code(link.page, path)
+    ):
         return
     cause = f'"{shown(path)}" is not found'
     if _HOST.match(path):
@@ -102,12 +110,22 @@ def missing_file(link: Link) -> Iterator[Fault]:
         yield Fault(cause, nearest_cure(link, path))
 
 
-def _is_unsaved_twin(link: Link, path: str) -> bool:
-    """Many projects commit only the text file of a pair."""
-    stem, suffix = posixpath.splitext(path)
-    text = find(link.page, stem) or find(link.page, stem + ".py") if suffix == ".ipynb" else None
-    pair = link.page.site.pair(text) if text else None
-    return bool(pair and pair.ipynb == absolute(link.page.path.parent / path))
+def _stands_for_a_page(link: Link) -> bool:
+    """nbsphinx takes "x.ipynb" for the page "x", whatever the format of its source."""
+    path, fragment = split_target(link.href)
+    if not path.endswith(".ipynb"):
+        return False
+    wanted, site = absolute(link.page.path.parent / path), link.page.site
+    prefix = wanted.name.removesuffix("ipynb")
+    files = (file for file in site.beside(wanted) if file.name.startswith(prefix))
+    return any(site.pair(file) or (file.suffix == ".rst" and not fragment) for file in files)
+
+
+def is_made_by_code(page: Page, path: str) -> bool:
+    """A file that the notebook saves is there by the time that the page is built."""
+    name = posixpath.basename(path)
+    whole_name = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])")
+    return bool(name) and any(whole_name.search(line) for line in page.lines_that_save)
 
 
 def may_be_label(link: Link) -> bool:

@@ -21,7 +21,8 @@ def link_in_emphasis(link: Link) -> Iterator[Fault]:
     """A link stands between other words in bold or italics.
 
     pandoc 2 drops the spaces around it, so that the words run together. `--fix` splits the
-    emphasis at those spaces, which looks the same.
+    emphasis at those spaces, which looks the same. In bold italics, every pandoc breaks a link
+    that has no space before it, and `--fix` leaves that one.
 
     ```markdown
     wrong: *Adapted from [a lesson](https://example.org/old) by Ada.*
@@ -36,7 +37,12 @@ def link_in_emphasis(link: Link) -> Iterator[Fault]:
         # Emphasis that ends with the link needs no split; the gap, if any, lies outside it.
         while around and around[-1].inner[step > 0] == edge:
             edge = (around[-1].start, around.pop().end)[step > 0]
-        if around and (gap := _gap(link, edge, step)):
+        gap = _gap(link, edge, step) if around else None
+        if not gap and step < 0 and len(around) > 1:
+            cause = "pandoc breaks a link that touches the text before it in bold italics"
+            yield Fault(cause, "use either bold or italics")
+            return
+        if gap:
             signs = [link.source[span.start : span.inner[0]] for span in around]
             edits += [Edit(gap[0], gap[0], "".join(signs[::-1]))]
             edits += [Edit(gap[1], gap[1], "".join(signs))]

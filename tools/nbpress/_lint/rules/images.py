@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Iterator
 from urllib.parse import unquote
 
@@ -10,7 +9,7 @@ from nbpress._base.errors import nearest
 from nbpress._lint.alts import alt_text
 from nbpress._lint.model import Fault, Repair, shown
 from nbpress._lint.page import Link
-from nbpress._lint.rules.files import find, linked_file, nearest_cure
+from nbpress._lint.rules.files import find, is_made_by_code, linked_file, nearest_cure
 from nbpress._markdown.targets import is_remote, split_target
 from nbpress._markdown.tree import plain_text
 
@@ -66,7 +65,8 @@ def duplicate_alt(link: Link) -> Iterator[Fault]:
 def missing_image(link: Link) -> Iterator[Fault]:
     """An image's file, or the attachment that it names, does not exist.
 
-    The finding gives the nearest match. Remote images are not fetched.
+    The finding gives the nearest match. Remote images are not fetched, and a file that a code cell
+    saves is not reported.
 
     ```markdown
     wrong: ![the loss](lose.png)
@@ -84,6 +84,6 @@ def missing_image(link: Link) -> Iterator[Fault]:
         elif not is_remote(source):
             path = split_target(source)[0]
             found = find(link.page, path)
-            # Sphinx picks a file for "plot.*" by the builder.
-            if not (found and found.is_file()) and posixpath.splitext(path)[1] != ".*":
+            is_pattern = path.endswith(".*")  # Sphinx picks a file to suit the builder.
+            if not ((found and found.is_file()) or is_pattern or is_made_by_code(link.page, path)):
                 yield Fault(f'the image "{shown(path)}" is not found', nearest_cure(link, path))
