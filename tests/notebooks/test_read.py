@@ -11,7 +11,7 @@ from nbpress._notebooks.read import read_notebook
 from support import code, markdown, notebook
 
 CELLS = [("markdown", "# Größe\n\nText."), ("code", "a = 1\nb = 2")]
-MYST = "---\nkernelspec:\n  name: python3\n  display_name: Python 3\n---\n\n# Größe\n\nText.\n"
+MYST = "---\nkernelspec:\n  name: python3\n---\n\n# Größe\n\nText.\n"
 CODE_CELL = "\n```{code-cell}\na = 1\nb = 2\n```\n"
 BADGE = '<a href="https://colab.research.google.com/github/o/r">Open in Colab</a>'
 
@@ -105,7 +105,7 @@ def test_unicode_line_separators_do_not_shift_cells(folder):
         ("nb.ipynb", "[]", "not a notebook"),
         ("nb.ipynb", {"nbformat": 5, "cells": []}, "nbformat 5"),
         ("nb.ipynb", {"cells": [code("a"), {"source": "b"}]}, "cell 2: the cell is malformed"),
-        ("nb.md", MYST.encode("latin-1"), "line 7 is not UTF-8"),
+        ("nb.md", MYST.encode("latin-1"), "line 6 is not UTF-8"),
         ("nb.md", MYST[:30], "header is not closed"),
         ("nb.md", MYST + CODE_CELL[:-6], "last code cell is not closed"),
         ("nb.md", MYST + "\n+++ {oops}\n\nMore.\n", "cannot be read as a notebook"),

@@ -55,6 +55,17 @@ def test_a_missing_ipynb_is_made_and_can_be_named(repo):
     nbformat.validate(repo.document())
 
 
+def test_a_kernel_with_only_a_name_gives_a_valid_ipynb(work):
+    work.write("jupytext.toml", 'formats = "ipynb,md:myst"')
+    text = "---\nkernelspec:\n  name: python3\n---\n\n```{code-cell}\na = 1\n```\n"
+    work.write("nb.md", text)
+    work.sync()
+    nbformat.validate(work.document())
+    work.edit("nb.ipynb", "a = 1", "a = 2")
+    work.sync()
+    assert work.read("nb.md") == text.replace("a = 1", "a = 2")
+
+
 def test_no_twin_is_made_outside_the_repository(repo):
     repo.write("x.ipynb", notebook("# Title", jupytext={"formats": "ipynb,../out//md:myst"}))
     assert "outside the repository" in repo.sync(expect=1).stderr

@@ -36,6 +36,14 @@ def shareable(version: Version) -> Json:
     }
 
 
+def for_new_file(version: Version) -> Json:
+    metadata = shareable(version)
+    if kernel := metadata.pop("kernelspec", None):  # Jupyter's schema demands both names.
+        name = kernel.get("name", "python3")
+        metadata["kernelspec"] = {"display_name": name, "name": name} | kernel
+    return metadata
+
+
 def shared(link: Link) -> tuple[Json, Json]:
     """Return the notebook's metadata and the twin's, or nothing for a twin with no header."""
     return (shareable(link.main), shareable(link.twin)) if _has_header(link) else ({}, {})

@@ -23,7 +23,7 @@ _COLAB_KEYS_TO_REMOVE = PERSONAL_COLAB_KEYS - {"last_runtime"}  # That names a k
 
 
 def create_ipynb(file: Twin, name: str, twin: Version) -> Version:
-    metadata = header.shareable(twin)
+    metadata = header.for_new_file(twin)
     settings = twin.notebook.metadata.get("jupytext", {})
     if kept := _without(settings, {"text_representation", "default_lexer"}):
         metadata["jupytext"] = kept

@@ -28,7 +28,7 @@ def create_text(file: Twin, name: str, main: Version) -> Version:
     settings = dict(main.notebook.metadata.get("jupytext", {}))
     if main.notebook.language == "python" and file.style == "myst":
         settings["default_lexer"] = "ipython3"
-    metadata = header.shareable(main) | {"jupytext": settings}
+    metadata = header.for_new_file(main) | {"jupytext": settings}
 
     text = _render(file, file.style, entries, metadata)
     with contextlib.suppress(ProjectError):
