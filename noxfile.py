@@ -1,0 +1,199 @@
+"""The project's tasks. `./nox --list` names them, and `./nox` alone runs those of CI.
+
+Arguments after `--` go to the session's main program.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "tests", "docs", "docs_myst"]
+
+BUILD = Path("docs", "_build")
+PLAIN_KERNEL_TEST = ["--noconftest", "-m", "slow", "-s", "tests/tutorials/test_plain_kernel.py"]
+# The versions in Colab's images of August 2026.
+COLAB_PYTHON = "3.13"
+COLAB_LIBRARIES = ["jax==0.7.2", "jaxlib==0.7.2", "ipython==7.34.0", "ipykernel==6.17.1"]
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Lint the notebooks, then build the site with nbsphinx into docs/_build/html."""
+    install(session, "docs", pandoc=True)
+    build_site(session, "nbsphinx", BUILD)
+
+
+@nox.session
+def docs_myst(session: nox.Session) -> None:
+    """Do the same with MyST-NB, into docs/_build/myst/html."""
+    install(session, "docs")
+    build_site(session, "myst-nb", BUILD / "myst")
+
+
+@nox.session
+def serve(session: nox.Session) -> None:
+    """Serve the site. Each save syncs the pairs, rebuilds, and reloads the browser."""
+    install(session, "docs", "serve", pandoc=True)
+    mounted = read_toml("conf/nbpress.toml")["mount"].values()
+    session.run(
+        "sphinx-autobuild",
+        *(f"--watch={folder}" for folder in (*mounted, "conf", "tools/nbpress")),
+        f"--ignore={BUILD}",
+        # Besides caches, hidden files are editors' drafts and writes still in progress.
+        r"--re-ignore=/(__pycache__|\.ipynb_checkpoints)(/|$)|/\.[^/]*$|~$",
+        # A pair that disagrees fails the build, and a save changes one file of it.
+        "--pre-build=nbpress sync",
+        *session.posargs,
+        *sphinx_folders(BUILD / "serve"),
+    )
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the default tests."""
+    install(session, "test", pandoc=True)
+    run_tests(session)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style, types and the direction of imports."""
+    install(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run every test that the default run leaves out."""
+    install(session, "test", pandoc=True)
+    session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session
+def tutorials(session: nox.Session) -> None:
+    """Run each tutorial in a plain kernel, on the locked JAX."""
+    install(session, "test")
+    session.run("pytest", *PLAIN_KERNEL_TEST, *session.posargs)
+
+
+@nox.session
+def colab(session: nox.Session) -> None:
+    """Run the tutorials and exported notebooks on Colab's versions, without nbpress."""
+    install(session, "test", pandoc=True)
+    hosted = Path(session.create_tmp(), "colab").resolve()
+    python = str(hosted / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+    # virtualenv takes the first that it finds, and looks into pyenv and its like.
+    choices = [f"--python={COLAB_PYTHON}", f"--python={sys.executable}"]
+    session.run("virtualenv", "--quiet", "--clear", "--no-seed", *choices, str(hosted))
+    libraries = [*COLAB_LIBRARIES, "matplotlib", "tqdm", "nbclient", "pytest"]
+    session.run("uv", "pip", "install", "--compile-bytecode", f"--python={python}", *libraries)
+    session.run(python, "-m", "pytest", *PLAIN_KERNEL_TEST, external=True)
+    session.run(
+        "pytest", "tests/recordings/test_hosted.py", env={"NBPRESS_TEST_HOSTED_PYTHON": python}
+    )
+
+
+@nox.session
+def rtd(session: nox.Session) -> None:
+    """Replay Read the Docs' build of the last commit, as a branch, a tag and a pull request."""
+    install(session, "replay")
+    session.run("python", "-m", "hosted", *session.posargs)
+
+
+@nox.session
+def packaging(session: nox.Session) -> None:
+    """Install a wheel and a git URL into clean environments, and build with other themes."""
+    install(session, "test", pandoc=True)
+    session.run("pytest", "-m", "slow", "tests/packaging", *session.posargs)
+
+
+@nox.session(reuse_venv=False)
+def minimums(session: nox.Session) -> None:
+    """Run the default tests on the oldest versions that the package and its extras allow."""
+    prepare(session)
+    lowest = str(Path(session.create_tmp(), "lowest.txt"))
+    # Resolved by themselves, so that a test tool cannot quietly pull one of them up.
+    resolve = ["--resolution=lowest-direct", "--all-extras", "--upgrade", "--quiet"]
+    session.run_install("uv", "pip", "compile", *resolve, "pyproject.toml", "-o", lowest)
+    groups = [f"--group={group}" for group in ("test", *pandoc_groups())]
+    wanted = ["--editable=.", f"--requirements={lowest}", *groups]
+    session.run_install("uv", "pip", "install", "--compile-bytecode", *wanted)
+    expose_pandoc(session)
+    run_tests(session)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time nbpress against stock nbsphinx and MyST-NB."""
+    install(session, "docs", pandoc=True)
+    session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+def install(session: nox.Session, *groups: str, pandoc: bool = False) -> None:
+    """Install the package and these dependency groups from the lock file."""
+    prepare(session)
+    options = [f"--group={group}" for group in (*groups, *(pandoc_groups() if pandoc else ()))]
+    if session.venv_backend != "uv":
+        options.append("--inexact")  # Or uv would remove itself.
+    session.run_install("uv", "sync", "--quiet", "--locked", "--compile-bytecode", *options)
+    if pandoc:
+        expose_pandoc(session)
+
+
+def prepare(session: nox.Session) -> None:
+    """See that there is a uv, and that it installs into the session's environment."""
+    if session.venv_backend == "none":
+        session.error("The sessions need an environment of their own; drop --no-venv.")
+    location = str(Path(session.bin).parent)
+    session.env.update(UV_PROJECT_ENVIRONMENT=location, UV_PYTHON=location)
+    # Installers do not compile an editable package, so each process would do it anew.
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
+    if session.venv_backend != "uv":
+        locked = {package["name"]: package for package in read_toml("uv.lock")["package"]}
+        session.install(f"uv=={locked['uv']['version']}")
+
+
+def pandoc_groups() -> list[str]:
+    return [] if shutil.which("pandoc") else ["pandoc"]
+
+
+def expose_pandoc(session: nox.Session) -> None:
+    """The wheel keeps its pandoc inside the package, off PATH."""
+    if pandoc_groups():
+        found = Path(session.bin).parent.glob("[Ll]ib/**/site-packages/pypandoc/files")
+        session.env["PATH"] = os.pathsep.join([*map(str, found), *os.get_exec_path()])
+        session.log("There is no pandoc on PATH; using the one in pypandoc-binary.")
+
+
+def build_site(session: nox.Session, renderer: str, folder: Path) -> None:
+    session.env["NBPRESS_RENDERER"] = renderer
+    session.run("nbpress", "lint")
+    # Sphinx repeats no warning for a page that it does not read again, so a second try would pass.
+    session.run("sphinx-build", "-W", "--fresh-env", *session.posargs, *sphinx_folders(folder))
+
+
+def sphinx_folders(folder: Path) -> list[str]:
+    return ["-d", str(folder / "doctrees"), "docs", str(folder / "html")]
+
+
+def run_tests(session: nox.Session) -> None:
+    # xdist's "auto" counts the machine's cores, not those that this process may use.
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else "auto"
+    session.run("pytest", f"--numprocesses={cores}", "--dist=loadscope", *session.posargs)
+
+
+def read_toml(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(name).read_text(encoding="utf-8"))
