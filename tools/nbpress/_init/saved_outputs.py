@@ -1,0 +1,69 @@
+"""Turn the outputs of `saved` notebooks into unverified recordings."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._init.policy import literal_globs
+from nbpress._init.proposal import Proposal
+from nbpress._init.settings_file import SettingsFile
+from nbpress._plan import Plan
+from nbpress._project import Project, Source
+from nbpress._recordings.intake import Intake
+from nbpress._recordings.model import Recording
+from nbpress._recordings.record import Target
+from nbpress._site.survey import survey
+
+
+def record_saved(project: Project, settings: SettingsFile, proposal: Proposal) -> None:
+    # From the end, so that an inserted entry does not shift those still to come.
+    for index, entry in reversed(list(enumerate(project.settings.policy))):
+        if entry.mode != "saved":
+            continue
+        sources = [source for source in project.sources if source.policy is entry]
+        converted = [source for source in sources if _convert(source, project, proposal)]
+        if converted and converted == sources:
+            settings.change_mode(index, "saved", "recorded")
+        elif converted:
+            recorded = dataclasses.replace(entry, match=literal_globs(converted), mode="recorded")
+            settings.insert_entry(index, recorded)
+    proposal.recordings.sort(key=lambda pair: pair[0].name)
+
+
+def _convert(source: Source, project: Project, proposal: Proposal) -> bool:
+    policy = dataclasses.replace(source.policy, mode="recorded")
+    found = survey(dataclasses.replace(source, policy=policy), project)
+    if not found.plan or not any(cell.outputs for cell in found.plan.notebook.cells):
+        return False
+    try:
+        targets = [Target(project, found.plan, verdict) for verdict in found.verdicts]
+        _check_nothing_is_lost(found.plan, targets)
+        proposal.recordings += [(t, _recording(t)) for t in targets if not _is_current(t)]
+    except ProjectError as error:
+        proposal.losses += [
+            Problem(
+                problem.file, f'stays in mode "saved": {problem.cause}', problem.cure, problem.cell
+            )
+            for problem in error.problems
+        ]
+        return False
+    return True
+
+
+def _check_nothing_is_lost(plan: Plan, targets: list[Target]) -> None:
+    recorded = {step.number for target in targets for step in target.segment.recorded}
+    for cell in plan.notebook.cells:
+        if cell.outputs and cell.number not in recorded:
+            cause = "a recording would not hold the output of this cell, which is skipped or run"
+            cure = "clear that output or remove the cell's marker"
+            raise ProjectError(plan.notebook.problem(cause, cure, cell))
+
+
+def _is_current(target: Target) -> bool:
+    return target.verdict.state == "current"
+
+
+def _recording(target: Target) -> Recording:
+    target.check_may_write("unverified")
+    return Intake(target, target.plan.notebook).unverified()

@@ -1,0 +1,63 @@
+"""The smallest Sphinx project, for a folder that has none."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import shutil
+from pathlib import Path
+
+from nbpress._base import globs
+from nbpress._base.errors import Problem
+from nbpress._base.files import dump_json, relative
+from nbpress._init.proposal import Proposal
+from nbpress._init.settings_file import SettingsFile
+from nbpress._notebooks.model import Cell, to_json
+
+_CONF = """\
+project = {name}
+extensions = ["nbpress"]
+exclude_patterns = ["_build"]
+"""
+_INDEX = """\
+Contents
+========
+
+.. toctree::
+   :glob:
+   :maxdepth: 1
+
+   **
+"""
+_EXAMPLE = [
+    Cell("markdown", "# Example\n\nThe build runs this notebook and shows its outputs."),
+    Cell("code", "sum(range(10))"),
+]
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+
+
+def scaffold(settings: SettingsFile, proposal: Proposal) -> None:
+    root, docs = proposal.root, proposal.docs
+    needs_no_pandoc = not shutil.which("pandoc") and importlib.util.find_spec("myst_nb")
+    settings.set_default("renderer", "myst-nb" if needs_no_pandoc else "nbsphinx")
+    notebooks = [path for path in globs.walk(root) if path.suffix == ".ipynb"]
+    loose = [path for path in notebooks if path.parent == root != docs]
+    outside = (path for path in notebooks if not path.is_relative_to(docs) and path not in loose)
+    if folders := sorted({path.relative_to(root).parts[0] for path in outside}):
+        settings.set_default("mount", {folder: folder for folder in folders})
+    for path in loose:
+        cure = f"move it to {relative(docs, root)}/ or to a mounted folder"
+        proposal.chores.append(Problem(path.name, "it is outside the site", cure))
+    if notebooks == loose:
+        _create(
+            proposal, docs / "example.ipynb", dump_json(to_json(_EXAMPLE, {"kernelspec": _KERNEL}))
+        )
+    if not any(docs.glob("index.*")):
+        _create(proposal, docs / "index.rst", _INDEX.encode())
+    name = json.dumps(root.name, ensure_ascii=False)
+    _create(proposal, docs / "conf.py", _CONF.format(name=name).encode())
+
+
+def _create(proposal: Proposal, path: Path, content: bytes) -> None:
+    if not path.exists():
+        proposal.change(path, content)
