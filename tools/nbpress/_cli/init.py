@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import difflib
 import shlex
 from pathlib import Path
 
-from nbpress._base.errors import Problem, UsageError, diff
+from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import decode, relative, write_atomically
 from nbpress._init.proposal import Proposal
 from nbpress._init.propose import propose
@@ -58,8 +59,10 @@ def run(options: argparse.Namespace) -> int:
 def _show(proposal: Proposal) -> None:
     for path, content in proposal.files.items():
         name = relative(path, proposal.root)
-        old = decode(path.read_bytes(), name) if path.is_file() else ""
-        print(diff(old, decode(content, name), name if old else "/dev/null", name))
+        old = decode(path.read_bytes(), name).splitlines() if path.is_file() else []
+        new = decode(content, name).splitlines()
+        lines = difflib.unified_diff(old, new, name if old else "/dev/null", name, lineterm="")
+        print(*lines, sep="\n")
     for target, recording in proposal.recordings:
         print(f"would write {target.name} ({recording.hardware_text})")
 
