@@ -95,9 +95,8 @@ def colab(session: nox.Session) -> None:
     install(session, "test", pandoc=True)
     hosted = Path(session.create_tmp(), "colab").resolve()
     python = str(hosted / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
-    # virtualenv takes the first that it finds, and looks into pyenv and its like.
-    choices = [f"--python={COLAB_PYTHON}", f"--python={sys.executable}"]
-    session.run("virtualenv", "--quiet", "--clear", "--no-seed", *choices, str(hosted))
+    found = session.run("python", "-m", "hosted.interpreter", COLAB_PYTHON, silent=True)
+    session.run("uv", "venv", "--clear", f"--python={str(found).strip()}", str(hosted))
     libraries = [*COLAB_LIBRARIES, "matplotlib", "tqdm", "nbclient", "pytest"]
     session.run("uv", "pip", "install", "--compile-bytecode", f"--python={python}", *libraries)
     session.run(python, "-m", "pytest", *PLAIN_KERNEL_TEST, external=True)
@@ -110,7 +109,7 @@ def colab(session: nox.Session) -> None:
 def rtd(session: nox.Session) -> None:
     """Replay Read the Docs' build of the last commit, as a branch, a tag and a pull request."""
     install(session, "replay")
-    session.run("python", "-m", "hosted", *session.posargs)
+    session.run("python", "-u", "-m", "hosted", *session.posargs)
 
 
 @nox.session

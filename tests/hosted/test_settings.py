@@ -1,0 +1,25 @@
+"""This repository's own .readthedocs.yaml."""
+
+import sys
+
+import pytest
+import yaml
+
+from hosted.recipe import recipe_for
+from support import REPOSITORY
+
+SETTINGS = (REPOSITORY / ".readthedocs.yaml").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("key", "status"), [("fail_on_warning", 0), ("fail_on_warnings", 1)])
+def test_passes_the_published_schema_and_a_typo_does_not(folder, key, status):
+    file = folder.write(".readthedocs.yaml", SETTINGS.replace("fail_on_warning", key))
+    check = [sys.executable, "-m", "check_jsonschema", "--builtin-schema=vendor.readthedocs"]
+    folder.run(*check, file, expect=status)
+
+
+def test_fails_on_warnings_and_checks_the_lock_before_installing():
+    steps = recipe_for(yaml.safe_load(SETTINGS), is_pull_request=True).steps
+    commands = [step.command for step in steps]
+    assert commands.index("uv lock --check") < commands.index("uv sync --group=docs")
+    assert " -W " in commands[-1]
