@@ -8,3 +8,8 @@ from support import Folder  # noqa: E402
 @pytest.fixture
 def folder(tmp_path):
     return Folder(tmp_path / "project")
+
+
+@pytest.fixture
+def site(folder):
+    return folder.site()

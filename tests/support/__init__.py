@@ -1,5 +1,7 @@
 """Small real projects for tests to work in."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
@@ -7,8 +9,11 @@ import sys
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from bs4 import BeautifulSoup
+
+from nbpress._cli import main
 
 REPOSITORY = Path(__file__).parents[2]
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -101,6 +106,23 @@ class Folder:
 
     def nbpress(self, *arguments, **options):
         return self.run(sys.executable, "-m", "nbpress", *arguments, **options)
+
+    def call(self, *arguments, expect=0, **env):
+        """Like `nbpress`, without the cost of a new interpreter."""
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with (
+            contextlib.chdir(self.root),
+            mock.patch.dict(os.environ, self.environment(**env), clear=True),
+            contextlib.redirect_stdout(stdout),
+            contextlib.redirect_stderr(stderr),
+        ):
+            status = main([str(argument) for argument in arguments])
+        outcome = Outcome(status, stdout.getvalue(), stderr.getvalue())
+        assert expect is None or status == expect, outcome.text
+        return outcome
+
+    def status(self, name, **env):
+        return json.loads(self.call("status", "--json", name, **env).stdout)["notebooks"][0]
 
     def git(self, *arguments, **options):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]

@@ -51,7 +51,7 @@ def execute(job: Job, root: Path, libraries: Libraries, control: Control) -> Res
         request = {
             "libraries": libraries.folders,
             "watch": not job.is_measured,
-            "measure": job.is_measured,
+            "measure": job.hardware.platform if job.is_measured else None,
             "modules": imported_libraries(step.code for step in job.steps),
         }
         Path(workspace, "request.json").write_text(json.dumps(request), encoding="utf-8")
@@ -181,7 +181,7 @@ class _Session:
     async def _report(self) -> None:
         if self.job.language != "python":
             if self.job.is_measured:
-                command = [sys.executable, probe.__file__]
+                command = [sys.executable, probe.__file__, self.job.hardware.platform]
                 answer = subprocess.check_output(command, env=self.kernel.environment())
                 self.result.hardware = json.loads(answer)
             return

@@ -19,8 +19,8 @@ PERSONAL_COLAB_KEYS = frozenset({"authorship_tag", "provenance", "last_runtime",
 _START = r"(?:(?<![\w/.~:%-])|(?<=\dm)|(?<=file://))"
 _NAME = r"[^\s/\\\"'<>:,;()\x1b]+"
 _SEPARATOR = r"(?:/|\\{1,2})"
-_ANY_FOLDER = rf"(?:[A-Za-z]:|~)?(?:{_SEPARATOR}{_NAME}){{0,30}}?"
 _WINDOWS_HOME = rf"[A-Za-z]:{_SEPARATOR}Users{_SEPARATOR}(?:[\w. -]+(?={_SEPARATOR})|{_NAME})"
+_ANY_FOLDER = rf"(?:{_WINDOWS_HOME}|[A-Za-z]:|~)?(?:{_SEPARATOR}{_NAME}){{0,30}}?"
 _TEMPORARY = (
     rf"(?:/private)?/var/folders/{_NAME}/{_NAME}/T|(?:/var)?/tmp"
     rf"|{_WINDOWS_HOME}{_SEPARATOR}AppData{_SEPARATOR}Local{_SEPARATOR}Temp"

@@ -88,6 +88,6 @@ class OutputFilter:
 
         kind = "stderr" if is_stderr(output) else "traceback" if "traceback" in output else "stream"
         block = f'<div class="highlight"><pre>{ansi2html(text)}</pre></div>'
-        block = f'<div class="output {kind}">{block}</div>'
+        block = f'<div class="nbpress-ansi output {kind}">{block}</div>'
         data = {"text/html": block, "text/plain": ANSI.sub("", text)}
         return {"output_type": "display_data", "data": data, "metadata": {}}

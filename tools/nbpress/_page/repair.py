@@ -21,6 +21,7 @@ Edit = tuple[int, int, str]
 
 _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\][ \t]*(?:\n[ >]*|$)", re.I)
 _TASK = re.compile(r"\[([ xX])\](?= )")
+_QUOTE = re.compile(r" {0,3}>")
 _MYST_LINE = re.compile(r"[ >]*(?::{3,}|:[\w-]+:(?:\s|$)|%)")
 _JOINS_NEXT_BLOCK = re.compile(r"\(\S+\)=|\{[^}]*\}|:{3,}.*|:[\w-]+:.*")
 
@@ -109,6 +110,9 @@ class _CellEditor:
             previous = self._line(start - 1).strip() if start else ""
             if previous and not (self._resolver.is_myst and _JOINS_NEXT_BLOCK.fullmatch(previous)):
                 yield start, start, "\n"
+            # In reST a quote is only indented, and would join a list or a quote above it.
+            if not self._resolver.is_myst and _QUOTE.match(self._source, start):
+                yield start, start, self._pieces.add(Span("html_block")) + "\n\n"
 
     def _line(self, offset: int) -> str:
         end = self._source.find("\n", offset)

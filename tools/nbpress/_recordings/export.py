@@ -75,7 +75,8 @@ def _start(target: Target) -> str:
     body += (
         f"\n\nos.environ.update({env!r})\n"
         "witness = Witness(get_ipython())\n"
-        "return lambda ticket, modules: witness.report(ticket, measure(), versions(modules))\n"
+        f"needs = {target.segment.hardware.platform!r}\n"
+        "return lambda ticket, names: witness.report(ticket, measure(needs), versions(names))\n"
     )
     indented = textwrap.indent(body, "    ")
     return f"{START}\ndef _nbpress_start():\n{indented}\n\n_nbpress_finish = _nbpress_start()"

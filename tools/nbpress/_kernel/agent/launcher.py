@@ -29,7 +29,7 @@ def main() -> None:
         answer = {
             "observed": watcher.stop() if request["watch"] else None,
             "versions": probe.versions(request["modules"]),
-            "hardware": probe.measure() if request["measure"] else None,
+            "hardware": probe.measure(request["measure"]) if request["measure"] else None,
         }
         (workspace / "report.json").write_text(json.dumps(answer), encoding="utf-8")
 

@@ -13,12 +13,14 @@ import sys
 from typing import Any
 
 
-def measure() -> dict[str, Any]:
+def measure(needs: str) -> dict[str, Any]:
     """Call this last: asking JAX for its devices fixes their number."""
     # A library that the notebook used knows what it ran on, whatever else is plugged in.
     used = [ask() for name, ask in (("jax", _jax), ("torch", _torch)) if name in sys.modules]
     if used:
         return max(used, key=lambda found: found["platform"] != "cpu")
+    if needs == "cpu":
+        return _hardware("cpu", "cpu", 1, "python")
     if found := _nvidia_smi():
         return found
     for name, ask in (("jax", _jax), ("torch", _torch)):
@@ -84,4 +86,4 @@ def _nvidia_smi() -> dict[str, Any] | None:
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure()))
+    print(json.dumps(measure(sys.argv[1])))

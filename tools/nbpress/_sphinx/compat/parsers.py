@@ -11,6 +11,7 @@ from typing import Any
 import nbformat
 import nbsphinx
 from docutils import nodes
+from docutils.transforms.universal import SmartQuotes
 
 from nbpress._base.files import dump_json, write_atomically
 from nbpress._sphinx.compat import fast_nbsphinx
@@ -25,7 +26,8 @@ def parse(text: str, document: nodes.document, reading: Reading) -> None:
             from myst_nb.sphinx_ import Parser
 
             parser: Any = Parser()
-            formats: dict[str, Any] = {suffix: (_read_json, {}, False)}
+            # By name: MyST-NB validates this again for a notebook with settings of its own.
+            formats: dict[str, Any] = {suffix: (f"{__name__}._read_json", {}, False)}
             patches.enter_context(replaced(env.mystnb_config, "custom_formats", formats))
         elif reading.notebook:
             parser = nbsphinx.NotebookParser()
@@ -40,7 +42,9 @@ def parse(text: str, document: nodes.document, reading: Reading) -> None:
             registry = getattr(env, "_registry", None) or env.app.registry
             parser = registry.get_source_parser(reading.filetype)()
             parser._config, parser._env = env.config, env
-        document.transformer.add_transforms(parser.get_transforms())
+        # nbsphinx adds docutils' SmartQuotes, which unlike Sphinx's puts dashes in addresses.
+        transforms = [kind for kind in parser.get_transforms() if kind is not SmartQuotes]
+        document.transformer.add_transforms(transforms)
         parser.parse(text, document)
     if reading.notebook and reading.is_myst:
         # `nb-download` serves MyST-NB's copy, which would be full of placeholders.

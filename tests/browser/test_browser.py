@@ -1,0 +1,161 @@
+"""The kitchen-sink notebook in real Chromium. No request leaves this machine."""
+
+import functools
+import http.server
+import json
+import os
+import re
+import shutil
+import threading
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from support import Folder, notebook
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+DEBIAN_SCRIPTS = Path("/usr/share/javascript")
+MATHJAX = "mathjax/MathJax.js"
+CONF = f"""
+html_theme = "sphinx_book_theme"
+html_theme_options = {{"search_as_you_type": True}}
+mathjax_path = "/debian/{MATHJAX}?config=TeX-AMS_SVG"
+mathjax2_config = {{}}
+nbsphinx_requirejs_path = "/debian/requirejs/require.js"
+nbsphinx_requirejs_options = {{}}
+"""
+OUTPUT = ":is(.output_area, .cell_output > .output)"
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
+
+
+@pytest.fixture(scope="module", params=["nbsphinx", "myst-nb"])
+def address(request, tmp_path_factory):
+    site = Folder(tmp_path_factory.mktemp("browser")).site(CONF, 'repository = "owner/name"')
+    site.write("docs/sink.md", Path(__file__).with_name("kitchen-sink.md").read_bytes())
+    for number in range(6):  # Enough for a parallel build.
+        site.write(f"docs/filler{number}.ipynb", notebook(f"# Filler {number}"))
+    site.build(NBPRESS_RENDERER=request.param, NBPRESS_JOBS="2")
+    (site / "_build/html/debian").symlink_to(DEBIAN_SCRIPTS)
+    handler = functools.partial(
+        http.server.SimpleHTTPRequestHandler, directory=site / "_build/html"
+    )
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+
+
+def visit(browser, address, scheme="light", width=1280, name="sink"):
+    page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 900})
+    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+    page.goto(f"{address}/{name}.html")
+    return page
+
+
+@pytest.fixture(scope="module")
+def page(browser, address):
+    return visit(browser, address)
+
+
+def output(page, text):
+    return page.locator(OUTPUT, has_text=text).first
+
+
+def violations(page, selector, rules=None):
+    options = {"runOnly": rules} if rules else {}
+    found = Axe().run(page, context=selector, options=options).response
+    assert found["passes"], "axe checked nothing"
+    return [
+        node["failureSummary"] + node["html"]
+        for rule in found["violations"]
+        for node in rule["nodes"]
+    ]
+
+
+def test_a_stream_is_one_block_and_a_bar_shows_its_last_state(page):
+    assert output(page, "step 0").inner_text().split() == "step 0 step 1 step 2".split()  # noqa: SIM905
+    assert output(page, "bar ").inner_text().strip() == "bar 3 of 3"
+
+
+def test_colours(page):
+    def colour(word):
+        span = output(page, "indexed").get_by_text(word, exact=True)
+        return span.evaluate("element => getComputedStyle(element).color")
+
+    assert (colour("indexed"), colour("true")) == ("rgb(255, 135, 0)", "rgb(10, 160, 90)")
+    assert colour("basic") != output(page, "indexed").evaluate("e => getComputedStyle(e).color")
+
+
+def test_no_local_path_and_no_complaint_about_an_unknown_type(page):
+    text = page.locator("article").inner_text()
+    assert "[cell]:2: UserWarning: mind this" in text
+    assert ".../json/decoder.py" in text
+    assert not re.search(r"/tmp|/home|/root|site-packages|cannot be displayed", text)
+    expect(output(page, "the fallback")).to_be_visible()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("width", [375, 1280])
+def test_everything_is_readable_and_fits(browser, address, scheme, width, request):
+    page = visit(browser, address, scheme, width)
+    assert page.evaluate("document.documentElement.dataset.theme") == scheme
+    if folder := os.environ.get("NBPRESS_TEST_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{request.node.callspec.id}.png", full_page=True)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    for text, side in (("wide wide", "Left"), ("column_17", "Left"), ("long", "Top")):
+        assert output(page, text).evaluate(f"e => (e.scroll{side} = 50, e.scroll{side})") == 50
+    assert violations(page, "table.dataframe, .stderr", ["color-contrast"]) == []
+    plot = page.locator("article img[src*='_images']")
+    expect(plot).to_have_css("background-color", "rgb(255, 255, 255)")
+    assert plot.bounding_box()["width"] <= width
+    page.goto(f"{address}/filler0.html")
+    expect(page.get_by_role("link", name="Open in Colab")).to_be_visible()
+    assert violations(page, ".nbpress-toolbar, .nbpress-provenance") == []
+    page.close()
+
+
+def test_plotly_draws(page):
+    expect(page.locator(".nbpress-plotly .barlayer .point")).to_have_count(3)
+
+
+@pytest.mark.skipif(not (DEBIAN_SCRIPTS / MATHJAX).exists(), reason="needs Debian's libjs-mathjax")
+def test_math_is_typeset_and_prices_are_not(page):
+    expect(page.locator("article .MathJax_SVG")).to_have_count(4, timeout=30_000)
+    assert "prices from $5 to $10" in page.locator("article").inner_text()
+
+
+def test_a_widget_has_its_view_its_state_and_one_manager(page):
+    """The manager itself is served from a CDN, so drawing is not checked here."""
+
+    def embedded(kind):
+        script = page.locator(f"script[type='application/vnd.jupyter.widget-{kind}+json']")
+        return json.loads(script.text_content())
+
+    assert embedded("state")["state"][embedded("view")["model_id"]]["state"]["value"] == 7
+    expect(page.locator("script[src*='html-manager']")).to_have_count(1)
+
+
+def test_the_copy_button_copies_code_alone(page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.locator("div.highlight", has_text='print("wide').locator("button.copybtn").click()
+    assert page.evaluate("navigator.clipboard.readText()") == 'print("wide " * 200)'
+    expect(page.locator(f".prompt .copybtn, {OUTPUT} .copybtn")).to_have_count(0)
+
+
+def test_search_answers_as_you_type(browser, address):
+    page = visit(browser, address, name="index")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("kitchen")
+    expect(page.locator("#search-results a", has_text="Kitchen sink").first).to_be_visible(
+        timeout=30_000
+    )

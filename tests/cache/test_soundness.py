@@ -1,0 +1,170 @@
+"""One real run reads in many ways; each test changes one thing and asks why it would run again."""
+
+import os
+import shutil
+
+import pytest
+
+from support import Folder, code, notebook
+
+SOURCE = """
+import glob, os, pathlib, sqlite3, tempfile
+import helper, mylib.used, installed, vendored, outside
+open("../data/read.csv").read()
+glob.glob("../data/listed/*")
+os.path.exists("probed.txt"), pathlib.Path("probed too.txt").is_file()
+sqlite3.connect("../data/base.db").close()
+%run script.py
+for attempt in (lambda: open("optional.txt"), lambda: __import__("optional")):
+    try:
+        attempt()
+    except (OSError, ImportError):
+        pass
+if not os.path.exists("made"):
+    os.makedirs("made")
+pathlib.Path("made/plot.txt").write_text("plot")
+pathlib.Path("made/plot.txt").read_text()
+with tempfile.NamedTemporaryFile(dir=".") as scratch:
+    open(scratch.name).read()
+"""
+FILES = {
+    "nbpress.toml": '[[policy]]\nmatch = "docs/a.*"\nwatch = "native/**"',
+    "docs/helper.py": "A = 1\n",
+    "docs/script.py": "B = 1\n",
+    "src/mylib/__init__.py": "",
+    "src/mylib/used.py": "C = 1\n",
+    "src/mylib/unused.py": "",
+    "data/read.csv": "x\n1\n",
+    "data/base.db": "",
+    "data/listed/one": "",
+    "native/weights.bin": "1",
+    "../elsewhere/outside/__init__.py": "open(__path__[0] + '/table.txt').close()",
+    "../elsewhere/outside/table.txt": "1",
+    "site-packages/installed.py": "",
+    "site-packages/installed-1.0.dist-info/RECORD": "installed.py,,",
+    "site-packages/installed-1.0.dist-info/METADATA": "Name: installed\nVersion: 1.0",
+    "site-packages/vendored/__init__.py": "",
+    "site-packages/vendored-1.0.dist-info/RECORD": "vendored/__init__.py,,",
+    "site-packages/vendored-1.0.dist-info/METADATA": "Name: vendored\nVersion: 1.0",
+    "site-packages/vendored-1.0.dist-info/direct_url.json": '{"url": "file:///x", "vcs_info": {}}',
+}
+
+
+def with_libraries(folder):
+    folder.env["PYTHONPATH"] = os.pathsep.join(["src", "site-packages", "../elsewhere"])
+    folder.env["PYTHONDONTWRITEBYTECODE"] = ""
+    return folder
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = with_libraries(Folder(tmp_path_factory.mktemp("cache") / "project").site())
+    for name, content in FILES.items():
+        folder.write(name, content)
+    folder.write("docs/a.ipynb", notebook("# Prose", code(SOURCE)))
+    folder.nbpress("run")
+    return folder
+
+
+@pytest.fixture
+def clone(original, tmp_path, monkeypatch):
+    """A copy in another folder, so every test also shows that entries are portable."""
+    shutil.copytree(original.root.parent, tmp_path / "copy")
+    folder = with_libraries(Folder(tmp_path / "copy/project"))
+    monkeypatch.syspath_prepend(folder / "site-packages")
+    return folder
+
+
+def reason(folder, **env):
+    return folder.status("docs/a.ipynb", **env)["jobs"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [
+        ("docs/helper.py", "docs/helper.py changed"),
+        ("docs/script.py", "docs/script.py changed"),
+        ("src/mylib/used.py", "src/mylib/used.py changed"),
+        ("data/read.csv", "data/read.csv changed"),
+        ("data/base.db", "data/base.db changed"),
+        ("data/listed/two", "the listing of data/listed changed"),
+        ("docs/probed.txt", "docs/probed.txt appeared"),
+        ("docs/probed too.txt", "docs/probed too.txt appeared"),
+        ("docs/optional.txt", "docs/optional.txt changed"),
+        ("docs/optional.py", "the module docs/optional.py came or went"),
+        ("src/helper.py", "the module src/helper.py came or went"),
+        ("site-packages/optional.py", "optional is now installed"),
+        ("site-packages/vendored/__init__.py", "the installed vendored/__init__.py changed"),
+        ("../elsewhere/outside/table.txt", "../elsewhere/outside/table.txt changed"),
+        ("docs/made/plot.txt", "docs/made/plot.txt, which it writes, is missing or changed"),
+        ("native/new.bin", "native/new.bin changed"),
+        ("src/mylib/unused.py", ""),
+        ("docs/unrelated.txt", ""),
+        ("docs/helper.txt", ""),
+    ],
+)
+def test_a_changed_file(clone, name, why):
+    clone.write(name, "2")
+    assert reason(clone) == why
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "why"),
+    [
+        ("docs/a.ipynb", "# Prose", "# Other prose", ""),
+        ("docs/a.ipynb", "import glob", "import  glob", "the code changed"),
+        ("nbpress.toml", "watch =", "timeout = 9\nwatch =", "its policy changed"),
+        ("nbpress.toml", "watch =", "env = { A = 'b' }\nwatch =", "$A changed"),
+        ("nbpress.toml", "watch =", "cache = false\nwatch =", "cache = false"),
+        ("nbpress.toml", "watch =", "reason = 'Why not.'\nwatch =", ""),
+    ],
+)
+def test_an_edit(clone, name, old, new, why):
+    clone.edit(name, old, new)
+    assert reason(clone) == why
+
+
+def test_a_release_is_judged_by_version_and_a_git_install_by_content(clone):
+    (clone / "site-packages/vendored-1.0.dist-info").rename(
+        clone / "site-packages/vendored-1.1.dist-info"
+    )
+    assert reason(clone) == ""
+    (clone / "site-packages/installed-1.0.dist-info").rename(
+        clone / "site-packages/installed-1.1.dist-info"
+    )
+    assert reason(clone) == "installed changed from 1.0 to 1.1"
+
+
+def test_watched_variables(clone):
+    assert reason(clone, XLA_FLAGS="--x") == "$XLA_FLAGS changed"
+    assert reason(clone, UNRELATED="1") == ""
+
+
+def test_line_endings_make_no_difference(clone):
+    for name in ("docs/a.ipynb", "docs/helper.py", "data/read.csv"):
+        clone.write(name, (clone / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert reason(clone) == ""
+
+
+def test_a_written_file_that_is_gone(clone):
+    shutil.rmtree(clone / "docs/made")
+    assert "docs/made/plot.txt" in reason(clone)
+
+
+def test_an_edit_that_python_itself_would_miss_still_fails_the_run(clone):
+    """Same size and time: the compiled module looks current."""
+    clone.nbpress("run", "--force")
+    before = (clone / "docs/helper.py").stat()
+    clone.write("docs/helper.py", "1 / 0\n")
+    os.utime(clone / "docs/helper.py", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "ZeroDivisionError" in clone.nbpress("run", expect=1).stderr
+
+
+def test_a_file_that_changes_under_a_run_is_not_cached(site):
+    site.write("docs/count.txt", "1")
+    site.write(
+        "docs/a.ipynb",
+        notebook(code("n = open('count.txt').read()\nopen('count.txt', 'w').write(n + '1')")),
+    )
+    assert "not cached: docs/count.txt changed after it was read" in site.call("run").stdout
+    assert reason(site) == "not in the cache"

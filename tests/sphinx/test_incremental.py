@@ -1,0 +1,78 @@
+"""Sphinx's own incremental build never keeps an old output or skips a check."""
+
+import shutil
+
+from support import code, notebook, words
+from support.hardware import GPU_SETTINGS, mock_gpus
+
+
+def test_outputs_follow_the_library_and_failures_need_no_strict_mode(both):
+    both.write("docs/lib.py", "VALUE = 'first'")
+    both.write("docs/a.ipynb", notebook("# Title", code("import lib; print(lib.VALUE)")))
+    both.write("docs/b.ipynb", notebook("# Other", code("1")))
+    assert 'set repository = "' in both.build().stdout
+    assert not both.body("a").select(".nbpress-colab, .nbpress-kaggle")
+
+    both.edit("docs/b.ipynb", "# Other", "# Prose")
+    stdout = both.build().stdout
+    assert "running docs" not in stdout
+    assert "0 added, 1 changed" in stdout
+
+    both.write("docs/lib.py", "VALUE = 'second'")
+    stdout = both.build().stdout
+    assert "running docs/a.ipynb: docs/lib.py changed" in stdout
+    assert "running docs/b" not in stdout
+    assert "second" in words(both.body("a"))
+
+    both.write("docs/lib.py", "")
+    both.write("docs/c.ipynb", '{"cells": [')
+    stderr = both.build(strict=False, expect=1).stderr
+    assert "docs/a.ipynb, cell 2: AttributeError" in stderr
+    assert "docs/c.ipynb: the JSON is invalid or truncated" in stderr
+    assert "bug report" not in stderr
+
+
+def test_staleness_and_rehearsal_are_checked_in_every_build(both):
+    settings = GPU_SETTINGS + '[[policy]]\nmatch = "docs/a.*"\nwatch = "data"'
+    both.write("nbpress.toml", settings)
+    both.write("data/x", "1")
+    both.write("docs/lib.py", "VALUE = 'recorded value'")
+    both.write(
+        "docs/a.ipynb", notebook("# Title", code("import lib; print(lib.VALUE)", ["needs-gpu"]))
+    )
+    both.call("record", "docs", **mock_gpus(both))
+    both.build()
+
+    both.write("data/x", "2")
+    both.write("docs/lib.py", "")
+    stderr = both.build(strict=False, expect=1).stderr
+    assert "cell 2: the recording docs/recordings/a/gpu.json is stale" in stderr
+    assert "cell 2: AttributeError was raised in rehearsal" in stderr
+
+    both.write("docs/lib.py", "VALUE = 'rehearsed value'")
+    both.write("nbpress.toml", f'stale = "warn"\n{settings}')
+    assert "is stale" in both.call("check").stderr
+    both.build()
+    assert "may not come from the code shown" in words(both.body("a").select_one(".nbpress-stale"))
+    assert "recorded value" in words(both.body("a"))
+
+    shutil.rmtree(both / "docs/recordings")
+    both.build()
+    assert "is missing" in words(both.body("a").select_one(".nbpress-stale"))
+    assert "recorded value" not in words(both.body("a"))
+
+
+def test_a_link_is_checked_again_when_its_target_changes(site):
+    site.write("docs/a.ipynb", notebook("# A", "[there](b.ipynb#Part)"))
+    site.write("docs/b.ipynb", notebook("# B", "## Part"))
+    site.build()
+    site.edit("docs/b.ipynb", "Part", "Parts")
+    for _ in range(2):
+        assert 'docs/a.ipynb, cell 2: "#Part" is no heading' in site.build(expect=1).stderr
+
+
+def test_building_into_the_docs_folder_twice(site):
+    site.write("docs/a.ipynb", notebook("# A", code("1")))
+    for folder in ("docs/site", "docs/site", "docs/_build/html"):
+        stdout = site.run("sphinx-build", "-W", "docs", folder).stdout
+    assert "2 added" in stdout

@@ -1,0 +1,19 @@
+"""Hardware for tests: settings that need no JAX, and a mock of `nvidia-smi`."""
+
+import os
+
+GPU_SETTINGS = """
+[hardware.gpu]
+rehearse = { WHERE = "rehearsal" }
+"""
+
+
+def mock_gpus(folder, count=1):
+    """Return the variables under which the probe finds mock GPUs."""
+    program = folder.write("bin/nvidia-smi", "#!/bin/sh\n" + "echo Mock card\n" * count)
+    program.chmod(0o755)
+    visible = ",".join(map(str, range(count)))
+    return {
+        "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}",
+        "CUDA_VISIBLE_DEVICES": visible,
+    }
