@@ -1,0 +1,1 @@
+"""nbpress against stock nbsphinx and MyST-NB, in one run. Start it with `nox -s bench`."""

@@ -1,0 +1,158 @@
+"""What is measured. Each scenario prints its timings and then its ratios."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import http.server
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import jupytext
+
+from benchmarks import corpus
+from benchmarks.sites import Cost, Site
+from nbpress._execution.worker import perform
+from nbpress._kernel.job import make_job
+from nbpress._kernel.libraries import Libraries
+from nbpress._kernel.session import Control
+from nbpress._project import Project
+from nbpress._site.survey import survey
+
+TOOLS = ("nbpress", "nbsphinx", "MyST-NB")
+_REPOSITORY = Path(__file__).parents[1]
+
+
+@dataclass
+class Bench:
+    work: Path
+    folder: Path | None
+    repeat: int
+
+    def best(self, contenders: dict[str, Callable[[], Cost]]) -> dict[str, float]:
+        """Take turns, so that a slow spell of the machine hits everyone, and keep the best."""
+        rounds = [{name: run() for name, run in contenders.items()} for _ in range(self.repeat)]
+        costs = {name: min(found[name] for found in rounds) for name in contenders}
+        for name, cost in costs.items():
+            print(f"  {name:<36}{cost.seconds:7.2f} s {cost.megabytes:6.0f} MB", flush=True)
+        return {name: cost.seconds for name, cost in costs.items()}
+
+    def sites(self, executes: bool, **size: int) -> dict[str, Site]:
+        notebooks = self.work / "notebooks"
+        if self.folder:
+            corpus.copy(self.folder, notebooks)
+        else:
+            corpus.generate(notebooks, **size)
+        return {tool: Site(tool, notebooks, self.work / tool, executes) for tool in TOOLS}
+
+
+def ratio(label: str, value: float, target: str) -> None:
+    print(f"  => {label}: {value:.2f} (target: {target})", flush=True)
+
+
+def render(bench: Bench) -> None:
+    """A cold build from saved outputs, and `nbpress check`."""
+    sites = bench.sites(executes=False, notebooks=35, sections=25)
+    took = bench.best(
+        {tool: site.cold_build for tool, site in sites.items()}
+        | {
+            "nbsphinx -j2": lambda: sites["nbsphinx"].cold_build("-j2"),
+            "nbpress check": lambda: sites["nbpress"].run("nbpress", "check", tolerated=1),
+        }
+    )
+    ratio("times as fast as nbsphinx", took["nbsphinx"] / took["nbpress"], "3")
+    ratio("times as fast as nbsphinx -j2", took["nbsphinx -j2"] / took["nbpress"], "2")
+    ratio("times as fast as MyST-NB", took["MyST-NB"] / took["nbpress"], "close on 1")
+    ratio(
+        "checks in the time of one nbsphinx render", took["nbsphinx"] / took["nbpress check"], "20"
+    )
+
+
+def execute(bench: Bench) -> None:
+    """A cold build that runs every cell, a rebuild after a prose edit, and a seeded clone."""
+    sites = bench.sites(executes=True, notebooks=12, sections=12, steps=3_000_000)
+    took = bench.best({tool: site.cold_build for tool, site in sites.items()})
+    peer = min(took["nbsphinx"], took["MyST-NB"])
+    ratio("times as fast as the faster peer", peer / took["nbpress"], "1.5")
+
+    took = bench.best(
+        {
+            f"{tool}, prose edit": functools.partial(_edit_prose, sites[tool])
+            for tool in ("nbpress", "MyST-NB")
+        }
+    )
+    ratio(
+        "times as fast as MyST-NB", took["MyST-NB, prose edit"] / took["nbpress, prose edit"], "1"
+    )
+
+    ours = sites["nbpress"]
+    published = shutil.copytree(ours.root / "_build/html", bench.work / "published")
+    handler = functools.partial(_QuietHandler, directory=str(published))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        ours.configure(f'cache_from = "http://127.0.0.1:{server.server_port}/nbpress-cache.zip"')
+        (seeded,) = bench.best(
+            {"nbpress, seeded": lambda: _without_kernels(ours.cold_build())}
+        ).values()
+        server.shutdown()
+    ratio("times as fast as the faster peer, cold", peer / seeded, "5")
+
+
+def watch(bench: Bench) -> None:
+    """The JAX tutorials, run with and without the watcher and the hashing that follows it."""
+    project, libraries = Project.find(_REPOSITORY), Libraries()
+    plans = [plan for source in project.sources if (plan := survey(source, project).plan)]
+    segments = [(plan, segment) for plan in plans for segment in plan.segments if segment.live]
+    totals = {"run": 0.0, "recording": 0.0}
+    for plan, segment in segments:
+        watched = make_job(plan, segment, "run", project.settings)
+        # The kernel of a recording is not watched.
+        jobs = [watched, dataclasses.replace(watched, purpose="recording")]
+        timings: dict[str, list[float]] = {purpose: [] for purpose in totals}
+        for job in jobs * max(3, bench.repeat):
+            started = time.perf_counter()
+            if failure := perform(job, project.root, libraries, Control()).result.failure:
+                raise SystemExit(str(failure))
+            timings[job.purpose].append(time.perf_counter() - started)
+        totals = {purpose: total + min(timings[purpose]) for purpose, total in totals.items()}
+    print(f"  watched {totals['run']:.2f} s, unwatched {totals['recording']:.2f} s")
+    ratio("percent more time", 100 * (totals["run"] / totals["recording"] - 1), "under 5")
+
+
+def scale(bench: Bench) -> None:
+    """Checking, assembling and reading 50 and 500 notebooks. The theme's writing is left out."""
+    contenders = {}
+    for count in (50, 500):
+        corpus.generate(bench.work / f"notebooks{count}", notebooks=count, sections=8)
+        site = Site("nbpress", bench.work / f"notebooks{count}", bench.work / str(count), False)
+        contenders[f"{count} notebooks"] = functools.partial(site.cold_build, "-b", "dummy")
+    took = bench.best(contenders)
+    ratio("times as long", took["500 notebooks"] / took["50 notebooks"], "at most 11")
+
+
+class _QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def _edit_prose(site: Site) -> Cost:
+    path = min(site.root.glob("docs/**/*.ipynb"))
+    notebook = jupytext.read(path)
+    next(cell for cell in notebook.cells if cell.cell_type == "markdown").source += "\n\nMore."
+    jupytext.write(notebook, path)
+    if (twin := path.with_suffix(".md")).exists():
+        jupytext.write(notebook, twin, fmt="md:myst")
+    return _without_kernels(site.build())
+
+
+def _without_kernels(cost: Cost) -> Cost:
+    if "nbpress: running" in cost.log or "Executing notebook" in cost.log:
+        raise SystemExit(f"a kernel was started:\n{cost.log}")
+    return cost
+
+
+SCENARIOS = {"render": render, "execute": execute, "watch": watch, "scale": scale}
