@@ -74,7 +74,8 @@ class Replay:
         venv, home, tools = (self.folder / name for name in ("venv", "home", "tools"))
         home.mkdir()
         tools.mkdir()
-        for name, program in {"python": python, "python3": python, "uv": find_uv_bin()}.items():
+        uv = Path(find_uv_bin())
+        for name, program in {"python": python, "python3": python, "uv": uv}.items():
             (tools / name).symlink_to(program)
         system = [path for path in os.get_exec_path() if Path(path) != Path(sys.prefix, "bin")]
         return {

@@ -94,11 +94,11 @@ def _not_replayed(config: dict[str, Any]) -> list[str]:
 
 
 def _sync(config: dict[str, Any]) -> Step:
-    match config.get("python", {}).get("install"):
-        case [{"method": "uv", "command": "sync", **entry}] if entry.get("path", ".") == ".":
-            words = ["uv", "sync"]
-        case _:
-            raise Unsupported("python.install: only `uv sync` in the root is replayed")
+    # Read the Docs allows no other entry beside one for uv.
+    entry: dict[str, Any] = next(iter(config.get("python", {}).get("install", [])), {})
+    if entry.get("command") != "sync" or entry.get("path", ".") != ".":
+        raise Unsupported("python.install: only `uv sync` in the root is replayed")
+    words = ["uv", "sync"]
     for option in ("group", "extra"):
         names = entry.get(f"{option}s", [])
         words += [f"--all-{option}s"] if names == "all" else [f"--{option}={n}" for n in names]
@@ -117,5 +117,6 @@ def _sphinx(settings: dict[str, Any], output: str) -> list[Step]:
 
 
 def _latexmk() -> Step:
+    """Its status counts here. The service would publish a PDF with characters missing."""
     options = f"-r latexmkrc -pdf -f -dvi- -ps- -jobname={PROJECT} -interaction=nonstopmode"
     return Step("latexmk", f"latexmk {options}", "_readthedocs/pdf")
