@@ -9,7 +9,6 @@ note shows that both files ever had it. Such a word may come back, but only afte
 the files, and games in which notes get deleted remove only words of the first commit.
 """
 
-import collections
 import itertools
 import json
 import random
@@ -31,7 +30,6 @@ class Game:
     def __init__(self, work, seed):
         self.work, self.random = work, random.Random(seed)
         self.clock = itertools.count(10)
-        self.outcomes = collections.Counter()
         self.last_rewrite = 0
         self.forgets = seed % 2
         work.pair(*map(self.cell, range(5)), style=self.random.choice(["md:myst", "py:percent"]))
@@ -84,16 +82,15 @@ class Game:
     def sync(self):
         ours, theirs = map(self.ledger, SIDES)
         merged = {w: max(ours.get(w, [-1]), theirs.get(w, [-1])) for w in sorted(ours | theirs)}
-        had_work = ours != theirs
-        if self.work.sync(expect=None).status == 0:
-            self.outcomes["merged"] += had_work
+        status = self.work.sync(expect=None).status
+        if status == 0:
             self.judge(merged)
         else:
-            self.outcomes["stopped"] += 1
             self.work.sync("--prefer", self.random.choice(SIDES))
         assert self.words("ipynb") == self.words("text")
         self.enter("ipynb", merged)
         self.save("text", merged)
+        return status
 
     def judge(self, ledger):
         words = self.words("ipynb")
@@ -149,4 +146,6 @@ class Game:
 def test_no_edit_is_lost(work, seed):
     game = Game(work, seed)
     game.play(50)
-    assert game.outcomes["merged"] > 0
+    # Stopping loses nothing either, so show that the pair has come out of it usable.
+    game.edit()
+    assert game.sync() == 0
