@@ -103,9 +103,7 @@ class Linker:
         return file
 
     def is_known_label(self, target: str) -> bool:
-        """Without Sphinx, give the benefit of the doubt to API names and generated labels."""
-        name = unquote(target).removeprefix("#").lower()
-        return bool(re.search(r"\w[.:]\w", name)) or name in self._labels
+        return unquote(target).removeprefix("#").lower() in self._labels
 
     @functools.cached_property
     def _labels(self) -> set[str]:
@@ -128,14 +126,15 @@ class Linker:
                 return place
             if found := locate(place.name, place.parent):
                 return found
-        # nbsphinx lets "index.ipynb" stand for the page made from "index.rst".
-        twins = (
-            place.with_suffix(suffix)
-            for place in places
-            if place.suffix in PAGE_SUFFIXES
-            for suffix in PAGE_SUFFIXES
-        )
-        return next((twin for twin in twins if self._docname(twin)), None)
+        pages = (self._page_named_like(place) for place in places if place.suffix in PAGE_SUFFIXES)
+        return next(filter(None, pages), None)
+
+    def _page_named_like(self, place: Path) -> Path | None:
+        """nbsphinx lets "a.ipynb" stand for the page made from "a.rst" or "a.pct.py"."""
+        docname = self.project.site_path(place.with_suffix(""))
+        notebooks = [source.path for source in self.project.sources if source.docname == docname]
+        twins = [place.with_suffix(suffix) for suffix in PAGE_SUFFIXES]
+        return next((file for file in (*notebooks, *twins) if self._docname(file)), None)
 
     def _docname(self, file: Path) -> str | None:
         if source := self.project.source_by_path.get(file):

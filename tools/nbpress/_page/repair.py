@@ -21,6 +21,7 @@ Edit = tuple[int, int, str]
 
 _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\][ \t]*(?:\n[ >]*|$)", re.I)
 _TASK = re.compile(r"\[([ xX])\](?= )")
+_LABEL = re.compile(r"\(([\w:.-]+)\)=[ \t]*(?=\n|$)")
 _QUOTE = re.compile(r" {0,3}>")
 _MYST_LINE = re.compile(r"[ >]*(?::{3,}|:[\w-]+:(?:\s|$)|%)")
 _JOINS_NEXT_BLOCK = re.compile(r"\(\S+\)=|\{[^}]*\}|:{3,}.*|:[\w-]+:.*")
@@ -132,7 +133,7 @@ class _CellEditor:
                 defined.add(label)
 
     def _lead(self, block: Block) -> Iterator[Edit]:
-        """GitHub's alerts and task lists are told by how a quote or an item begins."""
+        """Alerts, task lists and MyST's labels are told by how a paragraph begins."""
         start = block.spans[0].start
         container = block.containers[-1] if block.opens_container and block.containers else ""
         if block.kind != "paragraph" or block.spans[0].kind != "text":
@@ -141,6 +142,8 @@ class _CellEditor:
             yield self._take(Span("alert", start, start + len(alert[1]) + 3, text=alert[1].lower()))
         elif container == "list_item" and (task := _TASK.match(self._source, start)):
             yield self._take(Span("task", start, task.end(), text=task[1].strip()))
+        elif not self._resolver.is_myst and (label := _LABEL.match(self._source, start)):
+            yield self._take(Span("label", start, label.end(), text=label[1]))
 
     def _inline(self, block: Block) -> Iterator[Edit]:
         is_myst = self._resolver.is_myst

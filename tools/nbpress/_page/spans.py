@@ -24,6 +24,8 @@ BLOCK_TAGS = frozenset(
 # Roles, footnotes and citations, which only the renderer understands.
 RENDERER_SYNTAX = re.compile(r"\{[\w:+.-]+\}`|\[\^\w|data-(?:foot)?cite|\\(?:eq)?ref\{|\\cite|\{\{")
 _MYST_SCHEMES = ("inv:", "path:", "project:")
+# Without Sphinx, API names and generated labels get the benefit of the doubt.
+_QUALIFIED_NAME = re.compile(r"\w[.:]\w")
 _ALWAYS = ("math", "display_math", "literal", "anchor", "strike")
 
 
@@ -95,8 +97,10 @@ class Resolver:
                 )
         except Unresolved as error:
             problem = self.notebook.problem(error.cause, error.cure, cell)
-            if self.is_myst and error.may_be_label:
-                if not self.linker.is_known_label(span.attrs["href"]):
+            target = span.attrs.get("href", "")
+            is_label = error.may_be_label and self.linker.is_known_label(target)
+            if is_label or (self.is_myst and error.may_be_label):
+                if not is_label and not _QUALIFIED_NAME.search(target):
                     self.doubts.append(problem)
                 return dataclasses.replace(span, kind="label_link", children=children)
             self.problems.append(problem)

@@ -15,7 +15,7 @@ from nbpress._sphinx.compat import mounts
 from nbpress._sphinx.reading import get_reading
 from nbpress._sphinx.span_nodes import NodeMaker, details, note
 
-_BLOCKS = ("display_math", "html_block", "rule", "section", "note", "fold")
+_BLOCKS = ("display_math", "html_block", "rule", "section", "label", "note", "fold")
 _VERBATIM = (nodes.FixedTextElement, nodes.literal, nodes.math, nodes.comment)
 _ANCHORS = "nbpress_anchors"
 
@@ -122,6 +122,10 @@ class Expand(SphinxTransform):
                 paragraph.parent.attributes.setdefault(_ANCHORS, []).append(span.attrs["id"])
                 return []
             return [nodes.target("", "", ids=[span.attrs["id"]])]
+        if span.kind == "label":
+            target = nodes.target("", "", names=[nodes.fully_normalize_name(span.text)])
+            self.document.note_explicit_target(target, paragraph.parent)
+            return [target]
         if span.kind == "note":
             return [note(span.text, is_warning=span.form == "warning")]
         if span.kind == "fold":

@@ -1,0 +1,134 @@
+"""Everyday notebook Markdown and titles, on both renderers, from one build each."""
+
+import base64
+
+import pytest
+
+from support import markdown, notebook, words
+
+CASES = {
+    "images": '<img src="a.png" width="120">\n\n'
+    '<div align="center">\n<img src="b.png" style="width: 50%" alt="B">\n</div>',
+    "display math": "Before\n$$\na_1 * b_2 * c\n$$\nafter $$d$$ end.\n"
+    "\\begin{align}e &= f\\end{align}",
+    "table": "Intro\n| a | b |\n|:--|--:|\n| $x_1$ | $\\|y\\|$ |\n| `p\\|q` | $P(a|b)$ |",
+    "prices": "From $5 to $10, or \\$20, but $x$ is math.",
+    "details": "<details>\n<summary><b>here</b></summary>\n\n- *hidden*\n\n</details>\n\nShown.",
+    "tasks": "- [x] done\n- [ ] open\n- [plain]",
+    "strike": "~~old *text*~~ and ~5 to ~6",
+    "alerts": "> [!NOTE]\n> Read `this`.\n\n> [!WARNING]\n>\n> - careful\n\n> [!OTHER] quote",
+    "nesting": "***both*** and **bold `code`**\n- tight\n  1. inner\n\n---\nLine  \nbreak",
+}
+# The cells, the entry in the navigation, and the page's further headings.
+TITLES = {
+    "no_title": (["Text."], "No title", []),
+    "only-sections": (["## One", "## Two"], "Only sections", ["h2 One", "h2 Two"]),
+    "rivals": (["# First", "## Sub", "# Second"], "First", ["h2 Sub", "h2 Second"]),
+    "skips": (["# Top", "#### Deep", "## Back"], "Top", ["h2 Deep", "h2 Back"]),
+    "low": (["### Low", "#### Lower"], "Low", ["h2 Lower"]),
+    "late": (["##### Copyright", "# Late `code`"], "Late code", []),
+    "html": (["<h1>Tagged</h1>", "Setext\n------"], "Tagged", ["h2 Setext"]),
+}
+
+
+@pytest.fixture(scope="module")
+def site(blank):
+    def pasted(mark):
+        bundle = {"image/png": base64.b64encode(blank.picture(mark)).decode()}
+        return markdown("![](attachment:image.png)", attachments={"image.png": bundle})
+
+    blank.configure()
+    cells = [f"## {name}\n\n{source}" for name, source in CASES.items()]
+    blank.write("docs/all.ipynb", notebook("# All", pasted("first"), pasted("second"), *cells))
+    for name in "ab":
+        blank.write(f"docs/{name}.png", blank.picture(name))
+    for name, (cells, _, _) in TITLES.items():
+        blank.write(f"docs/{name}.ipynb", notebook(*cells))
+    blank.write("docs/prose.md", "# Prose\n\n```{tip}\nPlain MyST.\n```\n")
+    blank.build()
+    return blank
+
+
+def section(site, name):
+    return next(h.parent for h in site.content("all").select("h2") if words(h) == name)
+
+
+def texts(tag, selector):
+    return [words(found) for found in tag.select(selector)]
+
+
+def test_images_keep_their_size_and_place(site):
+    images = site.images("all")
+    assert "120" in images["a"].get("style", "") + images["a"].get("width", "")
+    assert "50%" in images["b"]["style"]
+    assert images["b"].find_parent("div", align="center")
+
+
+def test_attachments_of_one_name_stay_apart(site):
+    assert list(site.images("all"))[:2] == ["first", "second"]
+
+
+def test_display_math_may_touch_its_prose(site):
+    found = section(site, "display math")
+    formulas = texts(found, "div.math")
+    assert formulas[:2] == [r"\[a_1 * b_2 * c\]", r"\[d\]"]
+    assert r"\begin{align}e &= f\end{align}" in formulas[2]
+    assert texts(found, "p") == ["Before", "after", "end."]
+
+
+def test_math_in_tables(site):
+    cells = texts(section(site, "table"), "td")
+    assert cells == [r"\(x_1\)", r"\(\|y\|\)", "p|q", r"\(P(a|b)\)"]
+
+
+def test_prices_are_not_math(site):
+    found = section(site, "prices")
+    assert texts(found, ".math") == [r"\(x\)"]
+    assert "From $5 to $10, or $20, but" in words(found)
+
+
+def test_details(site):
+    details = section(site, "details").details
+    assert texts(details, "summary b") == ["here"]
+    assert texts(details, "li em") == ["hidden"]
+    assert "Shown" not in words(details)
+
+
+def test_task_lists(site):
+    found = section(site, "tasks")
+    assert [box.has_attr("checked") for box in found.select("li input")] == [True, False]
+    assert texts(found, "li") == ["done", "open", "[plain]"]
+
+
+def test_strikethrough(site):
+    found = section(site, "strike")
+    assert texts(found, "del") == ["old text"]
+    assert "~5 to ~6" in words(found)
+
+
+def test_alerts_are_admonitions(site):
+    found = section(site, "alerts")
+    assert texts(found, ".admonition.note") == ["Note Read this."]
+    assert texts(found, ".admonition.warning li") == ["careful"]
+    assert texts(found, "blockquote") == ["[!OTHER] quote"]
+
+
+def test_nested_markup(site):
+    found = section(site, "nesting")
+    assert texts(found, "em strong, strong em") == ["both"]
+    assert texts(found, "strong code") == ["code"]
+    assert texts(found, "ul ol li") == ["inner"]
+    assert found.hr
+    assert found.select("br, .line-block")
+
+
+@pytest.mark.parametrize("name", TITLES)
+def test_one_entry_in_the_navigation(site, name):
+    _, title, headings = TITLES[name]
+    assert texts(site.body("index"), f'.toctree-l1 > a[href^="{name}.html"]') == [title]
+    found = site.content(name).select("h1, h2, h3, h4, h5, h6")
+    assert [f"{tag.name} {words(tag)}" for tag in found] == [f"h1 {title}", *headings]
+
+
+def test_an_ordinary_myst_page_stands_beside_them(site):
+    assert texts(site.body("prose"), ".admonition.tip") == ["Tip Plain MyST."]
