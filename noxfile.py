@@ -147,7 +147,7 @@ def install(session: nox.Session, *groups: str, pandoc: bool = False) -> None:
     options = [f"--group={group}" for group in (*groups, *(pandoc_groups() if pandoc else ()))]
     if session.venv_backend != "uv":
         options.append("--inexact")  # Or uv would remove itself.
-    session.run_install("uv", "sync", "--quiet", "--locked", "--compile-bytecode", *options)
+    session.run_install("uv", "sync", "--locked", "--compile-bytecode", *options)
     if pandoc:
         expose_pandoc(session)
 
