@@ -81,3 +81,14 @@ def test_a_wrong_configuration_is_a_usage_error(folder, config):
     folder.write("jupytext.toml", config)
     with pytest.raises(UsageError, match="Jupytext configuration"):
         find_pairs([folder.write("a.ipynb", PLAIN)])
+
+
+def test_plain_markdown_need_not_keep_prose_cells_apart(site):
+    site.write("docs/a.ipynb", notebook("# Title", "One.\n\nTwo."))
+    header = "---\njupyter:\n  jupytext:\n    formats: ipynb,md\n---\n\n"
+    site.write("docs/a.md", f"{header}# Title\n\nOne.\n\nTwo.\n")
+    site.call("check")
+    site.call("sync")
+    assert site.read("docs/a.ipynb").count('"cell_type"') == 2
+    site.edit("docs/a.md", "One.\n\n", "One.\n")
+    assert "the pair disagrees" in site.call("check", expect=1).stderr

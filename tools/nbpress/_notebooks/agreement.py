@@ -82,7 +82,21 @@ def contents(notebook: Notebook) -> list[Content]:
 def comparable(notebook: Notebook, twin: Twin) -> list[tuple[Cell, str]]:
     """Return each cell with a text of its kind and source, which every format must hold."""
     by_number = {cell.number: cell for cell in notebook.cells}
-    return [(by_number[cell.number], str(Content(*cell.body))) for cell in contents(notebook)]
+    cells = prose_joined(contents(notebook), twin)
+    return [(by_number[cell.number], str(Content(*cell.body))) for cell in cells]
+
+
+def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
+    """Plain Markdown ends a cell by a second blank line, which formatters and people drop."""
+    if twin.style or twin.path.suffix not in (".md", ".markdown", ".Rmd", ".qmd"):
+        return cells
+    joined: list[Content] = []
+    for is_prose, group in itertools.groupby(
+        cells, lambda c: c.kind == "markdown" and not c.options
+    ):
+        run = list(group)
+        joined += [replace(run[0], source="\n\n".join(c.source for c in run))] if is_prose else run
+    return joined
 
 
 def _plain_front_matter(source: str) -> str:
@@ -169,7 +183,7 @@ def disagreements(notebook: Notebook, pair: Pair, root: Path) -> list[Problem]:
 
 def _disagreement(notebook: Notebook, twin: Twin, root: Path) -> Problem | None:
     other = read_notebook(twin.path, relative(twin.path, root), text_reader(twin))
-    ours, theirs = contents(notebook), contents(other)
+    ours, theirs = (prose_joined(contents(side), twin) for side in (notebook, other))
     options = OptionFilter.of(twin.path, other, notebook)
     if (index := options.first_difference(ours, theirs)) is None:
         return None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,8 @@ def _jupytext(twin: Twin, text: str) -> Any:
     if style := format_of(shown, twin.path.suffix, twin.style):
         wanted["format_name"] = style
     readable = hide_kernel(shown) if style == "myst" else shown
-    notebook = jupytext.reads(readable, wanted, config=jupytext_config(twin.path))
+    with _without_schema_checks():
+        notebook = jupytext.reads(readable, wanted, config=jupytext_config(twin.path))
     if _HIDDEN_KERNEL in notebook.metadata:
         notebook.metadata["kernelspec"] = notebook.metadata.pop(_HIDDEN_KERNEL)
     is_myst = style_read(notebook.metadata) == "myst"
@@ -93,6 +95,18 @@ def _jupytext(twin: Twin, text: str) -> Any:
     for cell in notebook.cells:
         cell.source = cell.source.translate(SHOW_FALSE_LINE_ENDS)
     return notebook
+
+
+@contextlib.contextmanager
+def _without_schema_checks() -> Iterator[None]:
+    """nbformat validates each new cell, which is a third of reading; `from_json` checks too."""
+    from nbformat.v4 import nbbase
+
+    validate, nbbase.validate = nbbase.validate, lambda *_, **__: None
+    try:
+        yield
+    finally:
+        nbbase.validate = validate
 
 
 def hide_kernel(myst: str) -> str:

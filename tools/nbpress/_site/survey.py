@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._notebooks.agreement import disagreements
+from nbpress._cache.agreed import pair_problems
 from nbpress._plan import Plan, make_plan
 from nbpress._project import Project, Source
 from nbpress._recordings.freshness import Verdict, examine
@@ -41,7 +41,7 @@ def survey(source: Source, project: Project) -> Survey:
     try:
         plan = found.plan = make_plan(source, source.read(), project.settings)
         found.verdicts = [examine(plan, segment, project) for segment in plan.recorded_segments]
-        found.faults += disagreements(plan.notebook, source.pair, project.root)
+        found.faults += pair_problems(plan.notebook, source.pair, project)
     except ProjectError as error:
         found.faults += error.problems
     found.pair_agrees = not found.faults

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
-from nbpress._notebooks.agreement import EVERY_OPTION, Content, number_at
+from nbpress._notebooks.agreement import EVERY_OPTION, Content, number_at, prose_joined
 from nbpress._sync import bases, header, runs
 from nbpress._sync.align import align
 from nbpress._sync.merge import Conflict, Side, merge
@@ -50,6 +50,9 @@ def _merged_cells(
     evidence = bases.gather(link, note)
     result = bases.merge_from(evidence, link)
     if result is None:
+        joined = (prose_joined(side.cells, link.twin.file) for side in (link.main, link.twin))
+        if prefer is None and link.options.first_difference(*joined) is None:
+            return link.main.cells  # Only the ends of prose cells differ, so no text can be lost.
         if prefer is None:
             raise ProjectError(_no_base(link, is_ambiguous=bool(evidence.doubts or evidence.bases)))
         return link.main.cells if prefer == "ipynb" else _twin_as_it_is(link)
