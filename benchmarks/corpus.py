@@ -13,9 +13,7 @@ import nbformat
 from matplotlib.figure import Figure
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-_WORDS = (
-    ["array", "batch", "compile", "device", "gradient", "kernel", "loss", "matrix", "model", "shape", "step", "trace", "value"]
-)
+_WORDS = ["array", "batch", "compile", "device", "gradient", "kernel", "loss", "model", "trace"]
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _SETUP = "import matplotlib.pyplot as plt\nimport numpy as np\n\nrng = np.random.default_rng({n})"
 _COMPUTE = """\
