@@ -124,6 +124,21 @@ def test_comments_follow_their_exclude_patterns(folder, init):
     assert folder.read("docs/conf.py") == 'extensions = ["nbpress"]\n# Was broken\n'
 
 
-def test_a_broken_conf_is_an_error(folder, init):
-    folder.write("docs/conf.py", "extensions = [")
-    assert "not valid Python" in init("--write", expect=2)
+def test_a_variable_is_taken_to_be_unset(folder, init, policies):
+    mode = 'nb_execution_mode = os.environ.get("MODE", "off")'
+    folder.write("docs/conf.py", f'extensions = ["myst_nb"]\n{mode}\n')
+    folder.write("docs/a.ipynb", notebook(code("1")))
+    assert "nb_execution_mode is computed, so the policy assumes 'off'" in init("--write")
+    assert policies()["a"].mode == "saved"
+
+
+@pytest.mark.parametrize(
+    ("conf", "error"),
+    [
+        ("extensions = [", "not valid Python"),
+        ("exclude_patterns = None", "line 1: exclude_patterns cannot be None"),
+    ],
+)
+def test_a_broken_conf_is_an_error(folder, init, conf, error):
+    folder.write("docs/conf.py", conf)
+    assert error in init("--write", expect=2)

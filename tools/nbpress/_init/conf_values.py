@@ -7,10 +7,19 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from nbpress._base.errors import Problem, UsageError
+
 _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
+}
+_PATTERNS, _FORMATS = (list, '["GLOB", ...]'), (dict, '{".SUFFIX": "module.reader"}')
+_KINDS: dict[str, tuple[type[list[Any] | dict[Any, Any]], str]] = {
+    "exclude_patterns": _PATTERNS,
+    "include_patterns": _PATTERNS,
+    "nbsphinx_custom_formats": _FORMATS,
+    "nb_custom_formats": _FORMATS,
 }
 
 
@@ -22,7 +31,7 @@ class ConfValues:
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
         self.values: dict[str, Any] = {}
-        """For a computed name, the last value that could be read."""
+        """For a computed name, the likeliest: the last plain value, or a variable's default."""
         self.computed: set[str] = set()
         self.statements: dict[str, list[ast.stmt]] = {}
         """The top-level statements that may change each name."""
@@ -34,10 +43,19 @@ class ConfValues:
                 self._follow(statement)
             except (_Computed, TypeError, ValueError):
                 self.computed |= names
+                self._assume_unset_variable(statement)
 
     @property
     def has_star_import(self) -> bool:
         return "*" in self.statements
+
+    def check_kinds(self, conf_name: str) -> None:
+        """Refuse the values from which the project's notebooks could not be listed."""
+        for name, (kind, example) in _KINDS.items():
+            value = self.values.get(name, kind())
+            if not isinstance(value, kind) or not all(isinstance(item, str) for item in value):
+                place = f"{conf_name}, line {self.statements[name][-1].lineno}"
+                raise UsageError(Problem(place, f"{name} cannot be {value!r}", f"write {example}"))
 
     def is_read_elsewhere(self, name: str) -> bool:
         others = (s for s in self.tree.body if s not in self.statements.get(name, []))
@@ -77,6 +95,14 @@ class ConfValues:
                 raise _Computed
         self.values[name] = value
         self.computed.discard(name)
+
+    def _assume_unset_variable(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.Assign(
+                targets=[ast.Name(id=name)],
+                value=ast.Call(func=function, args=[_, ast.Constant(value=default)]),
+            ) if ast.unparse(function).endswith(("environ.get", "getenv")):
+                self.values[name] = default
 
     def _evaluate(self, expression: ast.expr) -> Any:
         match expression:

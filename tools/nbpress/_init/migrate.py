@@ -22,6 +22,7 @@ _EXCLUDE_PATTERNS = MystNb.options["excluded"].names
 def migrate(conf: ConfValues, settings: SettingsFile, proposal: Proposal) -> None:
     path, listed = proposal.docs / "conf.py", listed_extensions(conf)
     project = Project(settings.located, proposal.docs, conf.values)
+    conf.check_kinds(project.name(path))
     editor = ConfEditor(path.read_bytes(), conf)
     old = _old_build(conf, listed, project.name(path))
     removable = [name for name in old.carried if editor.can_remove(name)] if old else []
