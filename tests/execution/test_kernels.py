@@ -39,6 +39,7 @@ assert os.environ["GREETING"] == "hi"
     kernel = {"name": "conda-env-gone-py", "display_name": "Gone", "language": "python"}
     cells = [code(check), code("# nbpress: raises\n1 / 0"), code("1 / 0", ["raises-exception"])]
     cells += [code("fine = 1", ["raises-exception"]), code("# nbpress: skip\nraise SystemExit")]
+    cells.append(code("try:\n    1 / 0\nexcept Exception:\n    get_ipython().showtraceback()"))
     site.write("docs/sub dir é/a.ipynb", notebook(*cells, kernelspec=kernel))
     assert "1 notebook passed" in site.nbpress("run", JAX_PLATFORMS="cuda").stdout
 
@@ -59,6 +60,7 @@ def test_every_failure_is_reported_at_once_with_its_cell(site):
     failing = {
         "error": [code(NOTE_PIDS), code("total = {}['key']")],
         "healed": ["# Title", code("# nbpress: raises\nfine = 1")],
+        "magic": ["# Title", code("%no_such_magic")],
         "slow": ["# Title", code("import time; time.sleep(300)")],
         "dead": ["# Title", code("import os; os._exit(1)")],
         "noisy": ["# Title", code("import warnings; warnings.warn('mind this')")],
@@ -74,6 +76,7 @@ def test_every_failure_is_reported_at_once_with_its_cell(site):
         "Traceback (most recent call last)",
         "docs/healed.ipynb, cell 2: the cell must raise",
         'docs/slow.ipynb, cell 2: timed out after 1 s; raise "timeout"',
+        "docs/magic.ipynb, cell 2: UsageError was raised",
         "docs/dead.ipynb, cell 2: the kernel died",
         "docs/noisy.ipynb, cell 2: the cell wrote to stderr",
         'docs/other.ipynb: the julia kernel "julia-0.1" is not installed',

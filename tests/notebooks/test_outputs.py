@@ -55,3 +55,8 @@ def test_streams_do_not_depend_on_how_they_were_flushed():
 )
 def test_local_paths_are_scrubbed(text, scrubbed):
     assert Scrubber(Path("/srv/proj")).text(text) == (scrubbed or text)
+
+
+def test_a_path_that_the_code_spells_out_stays():
+    scrubber = Scrubber(Path("/srv/proj"), ["save('/tmp/checkpoints')"])
+    assert scrubber.text("/tmp/checkpoints/1 /tmp/other") == "/tmp/checkpoints/1 [tmp]/other"

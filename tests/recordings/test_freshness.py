@@ -140,3 +140,12 @@ def test_a_mangled_recording_is_read_or_refused(recorded):
         else:
             assert all(isinstance(cell.source, str) for cell in recording.cells)
     assert refused > 100
+
+
+def test_build_products_among_watched_files_make_no_difference(recorded):
+    recorded.write(".gitignore", "_version.py\n")
+    recorded.commit()
+    recorded.write("src/_version.py", "generated on this machine")
+    recorded.call("check")
+    recorded.write("src/new.py", "")
+    assert "src/new.py" in recorded.call("check", expect=1).stderr

@@ -96,3 +96,9 @@ def test_a_shallow_clone_gives_no_date_rather_than_a_wrong_one(folder, tmp_path)
 )
 def test_pinning(cell, pinned):
     assert pin(cell, ("my-lib",), "1.2") == (pinned or cell)
+
+
+def test_a_badge_follows_a_symlink_to_the_real_file(checkout):
+    (checkout / "docs/link.ipynb").symlink_to("../a.ipynb")
+    checkout.git("remote", "add", "origin", "git@github.com:o/n")
+    assert colab(checkout, "docs/link.ipynb") == "o/n/blob/main/a.ipynb"

@@ -42,3 +42,18 @@ def test_markdown_past_the_limit_stops_the_build(site):
         "docs/a.ipynb, cell 2: Markdown is nested deeper"
         in site.build(strict=False, expect=1).stderr
     )
+
+
+def test_notebooks_that_other_extensions_generate(site):
+    conf = """
+        import shutil
+        def setup(app):
+            copy = lambda app: shutil.copy(app.srcdir / "../late.ipynb", app.srcdir) and None
+            app.connect("builder-inited", copy)
+    """
+    site.site(conf, '[[policy]]\nmatch = "docs/late.*"\nmode = "none"')
+    site.write("late.ipynb", notebook("# Late"))
+    site.write("docs/example.rst", "From reST\n=========\n")
+    site.write("docs/example.ipynb", notebook("# Only for download", code("1 / 0")))
+    site.build()
+    assert (site.body("late").h1.text, site.body("example").h1.text) == ("Late", "From reST")

@@ -172,6 +172,10 @@ class Project:
         return any(globs.matches(self.name(path), patterns) for path in pair.paths)
 
     def _is_excluded(self, source: Source) -> bool:
+        # sphinx-gallery, for one, puts a notebook for download beside each of its pages.
+        page = source.path.with_suffix(".rst")
+        if page.is_file() and not self.is_hidden_from_sphinx(page):
+            return True
         # Projects exclude one file of each pair to keep Sphinx from seeing it twice.
         existing = [path for path in source.pair.paths if path.is_file()]
         return globs.matches(source.name, self.settings.exclude) or all(

@@ -17,7 +17,7 @@ from nbpress._project import Project
 def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Problem]:
     if len(pair.paths) == 1:
         return []
-    note = project.cache_folder / "agreed" / digest(notebook.name)
+    note = _note(notebook.name, project)
     state = _state(notebook, pair)
     with contextlib.suppress(OSError):
         if note.read_bytes() == state:
@@ -28,6 +28,14 @@ def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Prob
             make_private_folder(project.cache_folder)
             write_atomically(note, state)
     return problems
+
+
+def has_note(name: str, project: Project) -> bool:
+    return _note(name, project).exists()
+
+
+def _note(name: str, project: Project) -> Path:
+    return project.cache_folder / "agreed" / digest(name)
 
 
 def _state(notebook: Notebook, pair: Pair) -> bytes:

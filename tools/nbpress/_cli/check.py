@@ -7,10 +7,11 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, counted
 from nbpress._cli import console
+from nbpress._execution.forking import forked_map
 from nbpress._execution.order import prerequisites
 from nbpress._page.links import Linker
 from nbpress._page.repair import repair
-from nbpress._project import Project
+from nbpress._project import Project, Source
 from nbpress._site.survey import survey
 
 
@@ -23,19 +24,22 @@ def run(options: argparse.Namespace) -> int:
     sources = project.select(options.paths)
     prerequisites(project)  # Raises on a cycle.
     linker = Linker(project)
-    problems: list[Problem] = []
-    for source in sources:
-        found = survey(source, project)
-        problems += found.errors
-        for problem in found.warnings:
-            console.warn(str(problem))
-        try:
-            if found.plan:
-                repaired = repair(found.plan.notebook, linker)
-                problems += repaired.problems + repaired.doubts
-        except ProjectError as error:
-            problems += error.problems
+    found = forked_map(lambda source: _errors(source, linker), sources)
+    problems = [problem for errors in found for problem in errors]
     if problems:
         raise ProjectError(*problems)
     print(f"{counted(len(sources), 'notebook')} checked, no problems")
     return 0
+
+
+def _errors(source: Source, linker: Linker) -> list[Problem]:
+    found = survey(source, linker.project)
+    for problem in found.warnings:
+        console.warn(str(problem))
+    if not found.plan:
+        return found.errors
+    try:
+        repaired = repair(found.plan.notebook, linker)
+    except ProjectError as error:
+        return [*found.errors, *error.problems]
+    return list(dict.fromkeys(found.errors + repaired.problems + repaired.doubts))

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
 from nbpress._base.files import dump_json, read_text, write_atomically
 from nbpress._cli import console
@@ -15,6 +16,7 @@ from nbpress._kernel.job import Purpose, make_job
 from nbpress._notebooks.read import parse_notebook
 from nbpress._project import Project
 from nbpress._recordings.export import FINISH, export
+from nbpress._recordings.freshness import examine
 from nbpress._recordings.intake import Intake, read_report
 from nbpress._recordings.record import Target, WrongHardware
 from nbpress._site.survey import survey
@@ -85,6 +87,9 @@ def _targets(
     for source in project.select(options.paths):
         found = survey(source, project)
         problems += found.faults
+        for pattern in source.policy.watch if found.verdicts else ():
+            if not globs.digests(project.root, [pattern]):
+                console.warn(f'{source.name}: the watch pattern "{pattern}" matches no file')
         if found.plan and not found.faults:
             targets += [Target(project, found.plan, v, options.force) for v in found.verdicts]
     if not targets and not problems and not options.stale:
@@ -134,7 +139,7 @@ def _record(
     by_job, jobs = {}, []
     for target in targets:
         # A notebook that is only slow needs no stand-in: this is its hardware.
-        is_imitated = stand_in and target.segment.hardware.platform != "cpu"
+        is_imitated = stand_in and target.segment.needs != "cpu"
         purpose: Purpose = "stand-in" if is_imitated else "recording"
         with _collecting(problems):
             target.check_may_write("stand-in" if is_imitated else "measured")
@@ -168,7 +173,10 @@ def _keep_outputs(targets: list[Target], scheduler: Scheduler, problems: list[Pr
                 console.warn(
                     f"{target.plan.source.name} has no rehearsal, so nothing tests the change"
                 )
-            print(f"{target.write(kept)}; the page will say that the code changed")
+            line = target.write(kept)
+            if problem := examine(target.plan, target.segment, target.project).problem:
+                raise ProjectError(problem)  # It is stale for another reason than its code.
+            print(f"{line}; the page will say that the code changed")
 
 
 @contextlib.contextmanager

@@ -27,7 +27,7 @@ from nbpress._kernel.libraries import Libraries
 from nbpress._kernel.process import QUIET, Kernel
 from nbpress._kernel.verdict import judge
 from nbpress._notebooks.model import WIDGET_STATE
-from nbpress._notebooks.outputs import normalise_output, settle
+from nbpress._notebooks.outputs import first_error, normalise_output, settle
 from nbpress._notebooks.privacy import Scrubber
 from nbpress._plan import Step
 from nbpress._plan.code import imported_libraries
@@ -121,13 +121,16 @@ class _Session:
                 log=QUIET,
                 allow_errors=True,
                 record_timing=False,
+                on_cell_executed=self._note_reply,
                 iopub_timeout=24 * 60 * 60,  # The cell's own timeout covers it.
             )
             self.client.kc = self.kernel.client
             for index, step in enumerate(self.job.steps):
                 await self._execute(index, step)
                 outputs = settle([normalise_output(o) for o in notebook.cells[index].outputs])
-                self.result.failure = judge(self.job, step, outputs)
+                # A recording is judged again by its outputs alone, so it must pass that way too.
+                has_raised = self._raised is not None or self.job.is_measured
+                self.result.failure = judge(self.job, step, outputs, has_raised)
                 if self.result.failure:
                     break
                 self.control.steps_done += 1
@@ -135,13 +138,21 @@ class _Session:
             if self.job.is_measured or not self.result.failure:
                 await self._report()
             self.kernel.is_healthy = True
-        scrubber = Scrubber(self.root)
+        scrubber = Scrubber(self.root, [step.code for step in self.job.steps])
         self.client.set_widgets_metadata()
         self.result.widgets = scrubber.value(notebook.metadata.get("widgets", {}).get(WIDGET_STATE))
         self.result.outputs = [
             scrubber.value(settle([normalise_output(output) for output in cell.outputs]))
             for cell in notebook.cells
         ]
+
+    def _note_reply(self, cell: Any, cell_index: int, execute_reply: dict[str, Any]) -> None:
+        """A cell can fail and show no traceback, as with an unknown magic, or the reverse."""
+        reply = execute_reply["content"]
+        self._raised = reply if reply["status"] == "error" else None
+        if self._raised and not first_error(cell.outputs):
+            error = {"output_type": "error", "ename": "Error"} | reply | {"traceback": []}
+            cell.outputs.append(nbformat.from_dict(normalise_output(error)))
 
     async def _execute(self, index: int, step: Step) -> None:
         self.client.size = 0

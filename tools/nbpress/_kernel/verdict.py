@@ -9,8 +9,9 @@ from nbpress._notebooks.outputs import ANSI, first_error, is_stderr, traceback_t
 from nbpress._plan import Step
 
 
-def judge(job: Job, step: Step, outputs: list[Json]) -> Problem | None:
-    error, markers = first_error(outputs), step.markers
+def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) -> Problem | None:
+    """`has_raised` is false for a cell that succeeded, whatever traceback it displayed."""
+    error, markers = first_error(outputs) if has_raised else None, step.markers
     where = " in rehearsal" if job.purpose == "rehearsal" else ""
     stderr = "".join(output["text"] for output in outputs if is_stderr(output))
     if error and not (markers.must_raise or markers.may_raise or job.policy.allow_errors):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ NOISY_CELL_KEYS = frozenset(
 PERSONAL_COLAB_KEYS = frozenset({"authorship_tag", "provenance", "last_runtime", "mount_file_id"})
 
 # A path starts after a delimiter or a colour code, never in the middle of a URL or word.
-_START = r"(?:(?<![\w/.~:%-])|(?<=\dm)|(?<=file://))"
+_START = r"(?=[/~\\]|[A-Za-z]:)(?:(?<![\w/.~:%-])|(?<=\dm)|(?<=file://))"
 _NAME = r"[^\s/\\\"'<>:,;()\x1b]+"
 _SEPARATOR = r"(?:/|\\{1,2})"
 _WINDOWS_HOME = rf"[A-Za-z]:{_SEPARATOR}Users{_SEPARATOR}(?:[\w. -]+(?={_SEPARATOR})|{_NAME})"
@@ -25,13 +27,16 @@ _TEMPORARY = (
     rf"(?:/private)?/var/folders/{_NAME}/{_NAME}/T|(?:/var)?/tmp"
     rf"|{_WINDOWS_HOME}{_SEPARATOR}AppData{_SEPARATOR}Local{_SEPARATOR}Temp"
 )
+_NEXT_FOLDER = re.compile(_SEPARATOR + _NAME)
 _END = r"(?![\w-])"
 
 
 class Scrubber:
     """Rewrites the paths of a machine, in the text of outputs, to neutral ones."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, code: Iterable[str] = ()) -> None:
+        """A path that the `code` spells out is public already, and stays."""
+        self._code = "\n".join(code)
         temporary = f"(?:{_TEMPORARY}|{re.escape(tempfile.gettempdir())})"
         home = rf"/home/{_NAME}|/Users/{_NAME}|/root|{_WINDOWS_HOME}"
         if len(Path.home().parts) > 1:
@@ -62,8 +67,13 @@ class Scrubber:
     def text(self, text: str) -> str:
         if self._hint.search(text):
             for pattern, neutral in self._rules:
-                text = pattern.sub(neutral, text)
+                text = pattern.sub(functools.partial(self._replacement, neutral), text)
         return text
+
+    def _replacement(self, neutral: str, found: re.Match[str]) -> str:
+        following = _NEXT_FOLDER.match(found.string, found.end())
+        path = found[0] + (following[0] if following else "")
+        return found[0] if neutral in ("[tmp]", "~") and path in self._code else neutral
 
     def value(self, value: Any) -> Any:
         """Scrub outputs or widget state, leaving images alone."""

@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, diff
 from nbpress._base.files import Json
 from nbpress._notebooks.outputs import first_error
@@ -21,6 +20,7 @@ from nbpress._plan.code import meaning
 from nbpress._project import Project
 from nbpress._recordings import storage
 from nbpress._recordings.model import RecordedCell, Recording, wanted_text
+from nbpress._recordings.watched import watched_files
 
 State = Literal["current", "stale", "missing", "damaged", "forbidden"]
 
@@ -141,7 +141,7 @@ class _Examination:
         if recording.evidence == "stand-in" and not self._project.settings.allow_stand_ins:
             cause = "the recording is a stand-in, which allow_stand_ins = false forbids"
             return Verdict(segment, "forbidden", recording, self._problem(cause))
-        watched = globs.digests(self._project.root, self._plan.policy.watch)
+        watched = watched_files(self._project.root, self._plan.policy.watch)
         change = self._change([cell.source for cell in recording.cells], recording.watch, watched)
         is_edited = False
         if change and (kept := recording.kept_for):

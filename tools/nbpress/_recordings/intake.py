@@ -158,7 +158,8 @@ class Intake:
         return self._recording("stated", [cell.outputs for cell in cells])
 
     def _recording(self, evidence: Evidence, outputs: list[list[Json]]) -> Recording:
-        target, scrubber = self._target, Scrubber(self._target.project.root)
+        target = self._target
+        scrubber = Scrubber(target.project.root, [step.code for step in self._steps])
         job = make_job(target.plan, target.segment, "recording", target.project.settings)
         outputs = [scrubber.value(settle(shown)) for shown in outputs]
         for step, shown in zip(self._steps, outputs, strict=True):

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn, get_args
 
-from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._kernel.job import Job, Result
@@ -23,6 +22,7 @@ from nbpress._recordings.model import (
     Recording,
     wanted_text,
 )
+from nbpress._recordings.watched import watched_files
 
 
 class WrongHardware(ProjectError):
@@ -48,7 +48,7 @@ class Target:
 
     @property
     def watched(self) -> dict[str, str]:
-        return globs.digests(self.project.root, self.plan.policy.watch)
+        return watched_files(self.project.root, self.plan.policy.watch)
 
     def refuse(self, cause: str, cure: str, cell: int | None = None, detail: str = "") -> NoReturn:
         number = cell or self.segment.recorded[0].number

@@ -51,7 +51,12 @@ class Assembled:
             ]
             metadata = public_cell_metadata(cell.metadata)
             cells.append(dataclasses.replace(cell, metadata=metadata, outputs=outputs))
-        return to_json(cells, {k: v for k, v in self.metadata.items() if k != "jupytext"})
+        metadata = {key: value for key, value in self.metadata.items() if key != "jupytext"}
+        name = metadata.get("kernelspec", {}).get("name", "python3")
+        metadata["kernelspec"] = {"name": name, "display_name": name} | metadata.get(
+            "kernelspec", {}
+        )
+        return to_json(cells, metadata)
 
 
 def _note_cell(text: str) -> Cell:
@@ -73,7 +78,7 @@ def assemble(
         outputs |= outputs_by_cell(verdict, notebook.language)
         widgets.append(verdict.recording.widgets if verdict.recording else None)
     if plan.policy.mode == "saved":
-        scrubber = Scrubber(project.root)
+        scrubber = Scrubber(project.root, [step.code for step in plan.steps])
         outputs = {cell.number: scrubber.value(settle(cell.outputs)) for cell in notebook.cells}
         widgets.append(scrubber.value(saved_widgets))
     states = [

@@ -16,7 +16,7 @@ def last_commit_dates(folder: Path, files: Iterable[Path]) -> dict[Path, str]:
     if not (top := git.top_level(folder)):
         return {}
     tracked = git.tracked_files(top) or set()
-    wanted = {relative(file, top): file for file in files if file in tracked}
+    wanted = {relative(file.resolve(), top): file for file in files if file.resolve() in tracked}
     if not wanted:
         return {}
     folders = sorted({name.partition("/")[0] for name in wanted})

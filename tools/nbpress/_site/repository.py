@@ -34,6 +34,7 @@ class Repository:
     """None outside a git checkout, where every file is taken to be committed."""
 
     def holds(self, path: Path) -> bool:
+        path = path.resolve()  # GitHub does not follow symlinks.
         if self.tracked is None:
             return path.exists()
         return path in self.tracked or any(
@@ -42,7 +43,7 @@ class Repository:
 
     def url(self, path: Path, action: str = "blob") -> str:
         gitlab = "/-" if "gitlab" in self.host else ""
-        location = f"{quote(self.ref)}/{quote(relative(path, self.top))}"
+        location = f"{quote(self.ref)}/{quote(relative(path.resolve(), self.top))}"
         return f"https://{self.host}/{self.name}{gitlab}/{action}/{location}"
 
     def launchers(self, path: Path) -> dict[str, str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._cache.agreed import pair_problems
+from nbpress._cache.agreed import has_note, pair_problems
+from nbpress._execution.forking import forked_map, processes_for
 from nbpress._plan import Plan, make_plan
 from nbpress._project import Project, Source
 from nbpress._recordings.freshness import Verdict, examine
@@ -46,3 +47,11 @@ def survey(source: Source, project: Project) -> Survey:
         found.faults += error.problems
     found.pair_agrees = not found.faults
     return found
+
+
+def survey_all(project: Project) -> list[Survey]:
+    unseen = [s for s in project.sources if len(s.pair.paths) > 1 and not has_note(s.name, project)]
+    if project.settings.fast_render and processes_for(len(unseen)) > 1:
+        # Comparing pairs is the slow part, and its notes outlive the children.
+        forked_map(lambda source: survey(source, project).pair_agrees, unseen)
+    return [survey(source, project) for source in project.sources]

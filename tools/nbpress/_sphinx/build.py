@@ -1,15 +1,13 @@
-"""One Sphinx build: find the notebooks, get their outputs, and hand them to the renderer."""
+"""One Sphinx build: get the notebooks' outputs, and hand them to the renderer."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
-from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 
 from nbpress import __version__
@@ -23,12 +21,12 @@ from nbpress._page.links import Linker
 from nbpress._page.repair import repair
 from nbpress._plan import Plan
 from nbpress._project import Project
-from nbpress._settings import Located
 from nbpress._site.pipeline import Published, publish
 from nbpress._site.repository import NO_ADDRESS
-from nbpress._site.survey import survey
+from nbpress._site.survey import survey_all
 from nbpress._sphinx import renderers
 from nbpress._sphinx.compat import fast_nbsphinx, mounts, nbsphinx_state, parallel
+from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.reading import Reading, set_reading
 from nbpress._sphinx.reporting import logger, reported, say, warn
 
@@ -48,61 +46,23 @@ def records(env: BuildEnvironment) -> dict[str, PageRecord]:
 
 
 class Build:
-    project: Project
     linker: Linker
 
-    def __init__(self, located: Located) -> None:
-        self._located = located
+    def __init__(self, discovery: Discovery) -> None:
+        self._discovery = discovery
         self.published: dict[str, Published] = {}
         self.cache_entries: set[Path] = set()
         self._plans: dict[str, Plan] = {}
         self._fingerprints: dict[str, str] = {}
-        self._filetypes: dict[str, str] = {}
         self._parallelism = parallel.Parallelism()
 
     @property
+    def project(self) -> Project:
+        return self._discovery.project
+
+    @property
     def is_myst(self) -> bool:
-        return self._located.settings.renderer == "myst-nb"
-
-    def take_over(self, app: Sphinx, config: Config) -> None:
-        self._custom_formats = renderers.configure(config, self.is_myst)
-
-    def claim_suffixes(self, app: Sphinx, config: Config) -> None:
-        conf: dict[str, Any] = {
-            "exclude_patterns": config.exclude_patterns,
-            "include_patterns": config.include_patterns,
-            "source_suffix": config.source_suffix,
-            "nbsphinx_custom_formats": self._custom_formats,
-        }
-        generated = [
-            Path(app.outdir),
-            Path(app.doctreedir),
-            Path(app.outdir).parent / "jupyter_execute",
-        ]
-        with reported():
-            self.project = Project(self._located, Path(app.srcdir), conf, generated)
-            suffixes = {".ipynb", *(source.path.suffix for source in self.project.sources)}
-        self._filetypes = {k: v for k, v in config.source_suffix.items() if k != ".ipynb"}
-        config.source_suffix.update(dict.fromkeys(sorted(suffixes), renderers.FILETYPE))
-        mounts.silence_first_discovery()
-
-    def mount(self, app: Sphinx) -> None:
-        project = self.project
-        notebooks = {source.docname: source.path for source in project.sources}
-        pages = {}
-        for path in project.files:
-            is_mounted = any(path.is_relative_to(folder) for folder in project.mounts.values())
-            if (
-                is_mounted
-                and path.suffix in self._filetypes
-                and not project.is_hidden_from_sphinx(path)
-            ):
-                pages[str(project.site_path(path)).removesuffix(path.suffix)] = path
-        taken = {path for source in project.all_sources for path in source.pair.paths}
-        pages = {docname: path for docname, path in pages.items() if path not in taken}
-        aliases = {path: source.docname for path, source in project.source_by_path.items()}
-        with reported():
-            mounts.install(app, pages | notebooks, aliases, taken, tuple(self._filetypes))
+        return self.project.settings.renderer == "myst-nb"
 
     def execute(self, app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
         """Check and run on every build, and return the pages that came out differently."""
@@ -111,7 +71,9 @@ class Build:
         logger.info("")  # Sphinx has left its line open.
         scheduler = Scheduler(project, Progress(say, lambda message: warn(message, "tracked")))
         with reported():
-            surveys = [survey(source, project) for source in project.sources]
+            if project.sources and not self.is_myst:
+                renderers.require_pandoc()
+            surveys = survey_all(project)
             self.published = publish(project, surveys, scheduler)
         self.cache_entries = scheduler.cache.used
         self._plans = {found.source.docname: found.plan for found in surveys if found.plan}
@@ -135,15 +97,11 @@ class Build:
         known = records(env)
         for docname in known.keys() - env.found_docs:
             del known[docname]
-        outdated = [
+        return [
             docname
             for docname in env.found_docs
             if known.get(docname, PageRecord()).fingerprint != self._fingerprints.get(docname, "")
         ]
-        with reported():
-            if not self.is_myst and (outdated or self.published.keys() - env.all_docs.keys()):
-                renderers.require_pandoc()
-        return outdated
 
     def prepare_reading(self, app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
         notebooks = self.published.keys() & docnames
@@ -160,7 +118,7 @@ class Build:
             return
         record = records(env)[docname] = PageRecord(self._fingerprints.get(docname, ""))
         reading = Reading(
-            self.linker, record.files, self._filetypes.get(path.suffix, ""), self.is_myst
+            self.linker, record.files, self._discovery.filetypes.get(path.suffix, ""), self.is_myst
         )
         self.linker.consulted.clear()
         if page := self.published.get(docname):
