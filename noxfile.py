@@ -93,7 +93,7 @@ def tutorials(session: nox.Session) -> None:
 def colab(session: nox.Session) -> None:
     """Run the tutorials and exported notebooks on Colab's versions, without nbpress."""
     install(session, "test", pandoc=True)
-    hosted = Path(session.create_tmp(), "colab").resolve()
+    hosted = location(session) / "hosted"
     python = str(hosted / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
     found = session.run("python", "-m", "hosted.interpreter", COLAB_PYTHON, silent=True)
     session.run("uv", "venv", "--clear", f"--python={str(found).strip()}", str(hosted))
@@ -123,7 +123,7 @@ def packaging(session: nox.Session) -> None:
 def minimums(session: nox.Session) -> None:
     """Run the default tests on the oldest versions that the package and its extras allow."""
     prepare(session)
-    lowest = str(Path(session.create_tmp(), "lowest.txt"))
+    lowest = str(location(session) / "lowest.txt")
     # Resolved by themselves, so that a test tool cannot quietly pull one of them up.
     resolve = ["--resolution=lowest-direct", "--all-extras", "--upgrade", "--quiet"]
     session.run_install("uv", "pip", "compile", *resolve, "pyproject.toml", "-o", lowest)
@@ -156,13 +156,18 @@ def prepare(session: nox.Session) -> None:
     """See that there is a uv, and that it installs into the session's environment."""
     if session.venv_backend == "none":
         session.error("The sessions need an environment of their own; drop --no-venv.")
-    location = str(Path(session.bin).parent)
-    session.env.update(UV_PROJECT_ENVIRONMENT=location, UV_PYTHON=location)
+    environment = str(location(session))
+    session.env.update(UV_PROJECT_ENVIRONMENT=environment, UV_PYTHON=environment)
     # Installers do not compile an editable package, so each process would do it anew.
     session.env["PYTHONDONTWRITEBYTECODE"] = None
     if session.venv_backend != "uv":
         locked = {package["name"]: package for package in read_toml("uv.lock")["package"]}
         session.install(f"uv=={locked['uv']['version']}")
+
+
+def location(session: nox.Session) -> Path:
+    """Scratch files go here. `create_tmp` would move TMPDIR under this project's settings."""
+    return Path(session.bin).parent
 
 
 def pandoc_groups() -> list[str]:
@@ -172,7 +177,7 @@ def pandoc_groups() -> list[str]:
 def expose_pandoc(session: nox.Session) -> None:
     """The wheel keeps its pandoc inside the package, off PATH."""
     if pandoc_groups():
-        found = Path(session.bin).parent.glob("[Ll]ib/**/site-packages/pypandoc/files")
+        found = location(session).glob("[Ll]ib/**/site-packages/pypandoc/files")
         session.env["PATH"] = os.pathsep.join([*map(str, found), *os.get_exec_path()])
         session.log("There is no pandoc on PATH; using the one in pypandoc-binary.")
 
