@@ -149,3 +149,10 @@ def test_changing_a_tracked_file_gets_a_warning(site):
     stderr = site.call("run").stderr
     assert "docs/a.ipynb changed the tracked file docs/data.txt" in stderr
     assert "docs/a.ipynb changed the tracked file docs/shell.txt" in stderr
+
+
+def test_output_widgets_do_not_stall_a_cell(site):
+    source = "import ipywidgets\nout = ipywidgets.Output()\nwith out:\n    display(1)\nout"
+    site.write("nbpress.toml", "timeout = 30")
+    site.write("docs/a.ipynb", notebook(*[code(source)] * 60))
+    assert "1 notebook passed" in site.call("run").stdout

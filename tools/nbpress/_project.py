@@ -151,8 +151,10 @@ class Project:
         site_path = self.site_path(path)
         return (
             site_path is None
-            or globs.matches(site_path, self.conf.get("exclude_patterns", []))
-            or not globs.matches(site_path, self.conf.get("include_patterns", ["**"]))
+            or globs.matches(site_path, sphinx_conf.patterns(self.conf, "exclude_patterns"))
+            or not globs.matches(
+                site_path, sphinx_conf.patterns(self.conf, "include_patterns", ["**"])
+            )
         )
 
     def _source(self, pair: Pair, converters: dict[str, Converter]) -> Source:

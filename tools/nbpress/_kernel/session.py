@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+import zmq
 from nbclient.client import NotebookClient
 from nbclient.exceptions import DeadKernelError
 
@@ -163,6 +164,8 @@ class _Session:
         try:
             while not cell.done() and not self.client.is_flooded and time.monotonic() < deadline:
                 await asyncio.wait([cell], timeout=_POLL_SECONDS)
+                # Answering an Output widget can swallow the signal that the reply has come.
+                self.kernel.client.shell_channel.socket.get(zmq.EVENTS)
                 self.result.peak_memory = max(self.result.peak_memory, self.kernel.memory())
             has_finished = cell.done()
         finally:

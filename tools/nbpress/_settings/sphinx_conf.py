@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,3 +42,8 @@ def literal_values(conf: Path) -> dict[str, Any]:
                 except (ValueError, TypeError, KeyError):
                     continue
     return values
+
+
+def patterns(conf: Mapping[str, Any], name: str, default: Sequence[str] = ()) -> list[str]:
+    value = conf.get(name)
+    return [str(item) for item in (value if isinstance(value, list | tuple | set) else default)]

@@ -9,6 +9,7 @@ from sphinx.application import Sphinx
 from nbpress import _settings
 from nbpress._sphinx import assets, placeholders, references, renderers
 from nbpress._sphinx.build import Build
+from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.pages import Pages
 from nbpress._sphinx.reporting import reported
 from nbpress._sphinx.status_table import StatusDirective, fill_tables
@@ -20,7 +21,8 @@ def register(app: Sphinx) -> None:
     with reported():
         located = _settings.load(Path(app.confdir))
         renderers.load(app, located)
-    build = Build(located)
+    discovery = Discovery(located)
+    build = Build(discovery)
     pages = Pages(build)
 
     app.add_source_parser(renderers.Parser)
@@ -29,9 +31,9 @@ def register(app: Sphinx) -> None:
         app.add_transform(transform)
 
     # Before nbsphinx and MyST-NB read their settings, and after Sphinx has merged suffixes.
-    app.connect("config-inited", build.take_over, priority=_EARLY)
-    app.connect("config-inited", build.claim_suffixes, priority=_LATE)
-    app.connect("builder-inited", build.mount, priority=_EARLY)
+    app.connect("config-inited", discovery.take_over, priority=_EARLY)
+    app.connect("config-inited", discovery.claim_suffixes, priority=_LATE)
+    app.connect("builder-inited", discovery.mount, priority=_LATE)
     app.connect("builder-inited", assets.register)
     app.connect("env-get-outdated", build.execute)
     app.connect("env-before-read-docs", build.prepare_reading, priority=_LATE)
