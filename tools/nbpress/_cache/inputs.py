@@ -36,6 +36,8 @@ class Inspector:
         for path in sorted(read | modules):
             if inside := self._libraries.within_site(path):
                 self._add_installed(inside, inputs)
+            elif path.startswith(agent.__path__[0]):
+                continue  # Ours, and read only because it is on every stack.
             elif self._is_own(path, own) or self._is_loose_code(path, modules):
                 content = _content(Path(path))
                 if observed["before"].get(path, signature(path)) != signature(path):
@@ -104,7 +106,7 @@ class Inspector:
 
     def _is_loose_code(self, path: str, modules: set[str]) -> bool:
         is_code = path.endswith(".py") or path in modules
-        return is_code and not self._is_library(path) and not path.startswith(agent.__path__[0])
+        return is_code and not self._is_library(path)
 
     def _is_library(self, path: str) -> bool:
         return bool(self._libraries.within_site(path)) or self._libraries.is_standard(path)

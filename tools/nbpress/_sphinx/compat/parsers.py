@@ -41,7 +41,7 @@ def parse(text: str, document: nodes.document, reading: Reading) -> None:
         else:
             registry = getattr(env, "_registry", None) or env.app.registry
             parser = registry.get_source_parser(reading.filetype)()
-            parser._config, parser._env = env.config, env
+            vars(parser).update(config=env.config, env=env, _config=env.config, _env=env)
         # nbsphinx adds docutils' SmartQuotes, which unlike Sphinx's puts dashes in addresses.
         transforms = [kind for kind in parser.get_transforms() if kind is not SmartQuotes]
         document.transformer.add_transforms(transforms)
