@@ -94,7 +94,7 @@ class Settings:
     publish_cache: bool = _setting(False, "Put the cache in the site as `nbpress-cache.zip`.")
     cache_from: str | None = _setting(None, "URL of such an archive, to seed the cache from.")
     fast_render: bool = _setting(
-        True, "`false` leaves pandoc calls and parallelism to stock nbsphinx and Sphinx."
+        True, "`false` renders by the plain, serial path of stock nbsphinx and Sphinx."
     )
     mount: dict[str, str] = _setting(dict, "Site folder = repository folder outside the docs.")
     hardware: dict[str, Hardware] = _setting(dict, "Kinds of machine, by name.")
