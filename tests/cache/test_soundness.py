@@ -8,12 +8,15 @@ import pytest
 from support import Folder, code, notebook
 
 SOURCE = """
-import glob, os, pathlib, sqlite3, tempfile
+import glob, os, pathlib, pickle, sqlite3, tempfile
 import helper, mylib.used, installed, vendored, outside
 open("../data/read.csv").read()
 glob.glob("../data/listed/*")
 os.path.exists("probed.txt"), pathlib.Path("probed too.txt").is_file()
 sqlite3.connect("../data/base.db").close()
+sqlite3.connect("file:../data/by%20uri.db?mode=ro", uri=True).close()
+glob.glob("../data/runs/*/metrics.json"), os.access("accessed.txt", os.R_OK)
+assert pickle.loads(pickle.dumps([os.path.exists, pathlib.Path.is_dir]))[0] is os.path.exists
 %run script.py
 for attempt in (lambda: open("optional.txt"), lambda: __import__("optional")):
     try:
@@ -36,6 +39,8 @@ FILES = {
     "src/mylib/unused.py": "",
     "data/read.csv": "x\n1\n",
     "data/base.db": "",
+    "data/by uri.db": "",
+    "data/runs/1/log": "",
     "data/listed/one": "",
     "native/weights.bin": "1",
     "../elsewhere/outside/__init__.py": "open(__path__[0] + '/table.txt').close()",
@@ -87,6 +92,9 @@ def reason(folder, **env):
         ("src/mylib/used.py", "src/mylib/used.py changed"),
         ("data/read.csv", "data/read.csv changed"),
         ("data/base.db", "data/base.db changed"),
+        ("data/by uri.db", "data/by uri.db changed"),
+        ("data/runs/1/metrics.json", "data/runs/1/metrics.json appeared"),
+        ("docs/accessed.txt", "docs/accessed.txt appeared"),
         ("data/listed/two", "the listing of data/listed changed"),
         ("docs/probed.txt", "docs/probed.txt appeared"),
         ("docs/probed too.txt", "docs/probed too.txt appeared"),

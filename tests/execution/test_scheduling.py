@@ -13,6 +13,7 @@ from nbpress._kernel.job import build_jobs
 from nbpress._project import Project
 from nbpress._site.survey import survey
 from support import Folder, code, notebook
+from support.hardware import GPU_SETTINGS
 
 
 def meet(own, other):
@@ -135,3 +136,20 @@ def test_long_work_shows_progress(site, monkeypatch, is_terminal):
         "1/2" if is_terminal else "still running docs/[bold]a.ipynb, at cell 3"
     ) in screen.getvalue()
     assert ("\x1b" in screen.getvalue()) == is_terminal
+
+
+def test_a_rehearsal_leaves_no_trace_in_the_run_or_in_tracked_files(site):
+    site.write("nbpress.toml", GPU_SETTINGS)
+    setup = "import os\nopen('note.txt', 'w').write(os.environ.get('WHERE', 'run'))"
+    figures = "for name in ('old.svg', 'new.svg'):\n    open(name, 'w').write('by a CPU')"
+    site.write("docs/a.ipynb", notebook(code(setup), code(figures, ["needs-gpu"])))
+    for name in ("old", "new"):
+        site.write(f"docs/{name}.svg", "committed")
+    site.commit()
+    site.write("docs/new.svg", "just recorded")
+    outcome = site.call("run", NBPRESS_JOBS="2")
+    assert [kind for kind, _ in events(outcome)] == ["running", "finished"] * 2
+    assert outcome.stderr.count("which was put back") == 2
+    names = ("note.txt", "old.svg", "new.svg")
+    assert [site.read(f"docs/{name}") for name in names] == ["run", "committed", "just recorded"]
+    assert events(site.call("run")) == []

@@ -60,3 +60,9 @@ def test_local_paths_are_scrubbed(text, scrubbed):
 def test_a_path_that_the_code_spells_out_stays():
     scrubber = Scrubber(Path("/srv/proj"), ["save('/tmp/checkpoints')"])
     assert scrubber.text("/tmp/checkpoints/1 /tmp/other") == "/tmp/checkpoints/1 [tmp]/other"
+
+
+def test_on_this_machine_only_real_home_folders_are_scrubbed():
+    scrubber = Scrubber(Path("/srv/proj"), is_local=True)
+    data = "GET /home/products/12 /root/child/leaf /Users/42/groups"
+    assert scrubber.text(f"{data} {Path.home()}") == f"{data} ~"

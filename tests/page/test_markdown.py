@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from support import markdown, notebook, words
+from support import code, markdown, notebook, words
 
 CASES = {
     "images": '<img src="a.png" width="120">\n\n'
@@ -17,6 +17,13 @@ CASES = {
     "tasks": "- [x] done\n- [ ] open\n- [plain]",
     "strike": "~~old *text*~~ and ~5 to ~6",
     "alerts": "> [!NOTE]\n> Read `this`.\n\n> [!WARNING]\n>\n> - careful\n\n> [!OTHER] quote",
+    "lookalikes": "Split on \\n or \\t, a^2+b^2, name__ and --verbose. For example::\n\n"
+    "A. Smith wrote this.\n\n### Using C#\n\nHalf \\ud83d an emoji.",
+    "inside": "> outer\n> > inner\n\nText\n\n- item\n  > quoted\n"
+    "- table\n  | a | b |\n  |---|---|\n  | 1 | 2 |",
+    "fences": '```python title="a.py"\n!pip install x\nf?\n```\n\n```{r}\nx <- 1\n```\n\n'
+    "```mermaid\na --> b\n```\n\n```math\nx^2\n```",
+    "media": '<video src="clip.mp4" controls></video>',
     "nesting": "***both*** and **bold `code`**\n- tight\n  1. inner\n\n---\nLine  \nbreak",
 }
 # The cells, the entry in the navigation, and the page's further headings.
@@ -40,6 +47,17 @@ def site(blank):
     blank.configure()
     cells = [f"## {name}\n\n{source}" for name, source in CASES.items()]
     blank.write("docs/all.ipynb", notebook("# All", pasted("first"), pasted("second"), *cells))
+    blank.edit("docs/all.ipynb", "\\\\ud83d", "\\ud83d")
+    shown = [
+        {"text/markdown": "[`a`](https://example.org) $x$\n\n| h |\n|---|\n| cell |"},
+        {"text/latex": "Sum $a$ and $b$"},
+        {"text/html": '<img src="drawn.png">'},
+        {"text/plain": "one\u2028two"},
+    ]
+    outputs = [{"output_type": "display_data", "data": data, "metadata": {}} for data in shown]
+    blank.write("docs/shown.ipynb", notebook("# Shown", code("show()", outputs=outputs)))
+    for name in ("clip.mp4", "drawn.png"):
+        blank.write(f"docs/{name}", name)
     for name in "ab":
         blank.write(f"docs/{name}.png", blank.picture(name))
     for name, (cells, _, _) in TITLES.items():
@@ -132,3 +150,36 @@ def test_one_entry_in_the_navigation(site, name):
 
 def test_an_ordinary_myst_page_stands_beside_them(site):
     assert texts(site.body("prose"), ".admonition.tip") == ["Tip Plain MyST."]
+
+
+def test_plain_text_that_looks_like_other_markup_stays_text(site):
+    found = section(site, "lookalikes")
+    assert texts(found, "p") == [
+        r"Split on \n or \t, a^2+b^2, name__ and --verbose. For example::",
+        "A. Smith wrote this.",
+        "Half \ufffd an emoji.",
+    ]
+    assert texts(found, "h3, li") == ["Using C#"]
+
+
+def test_quotes_and_tables_need_no_blank_line_inside_other_blocks(site):
+    found = section(site, "inside")
+    assert texts(found, "blockquote blockquote") == ["inner"]
+    assert texts(found, "li blockquote") == ["quoted"]
+    assert texts(found, "li td") == ["1", "2"]
+
+
+def test_any_fence_is_shown(site):
+    found = section(site, "fences")
+    assert texts(found, "pre") == ["!pip install x f?", "x <- 1", "a --> b"]
+    assert texts(found, "div.math") == [r"\[x^2\]"]
+
+
+def test_outputs_are_repaired_too_and_embedded_files_are_copied(site):
+    page = site.content("shown")
+    assert texts(page, "a[href='https://example.org'] code") == ["a"]
+    assert texts(page, "td") == ["cell"]
+    assert texts(page, "span.math") == [r"\(x\)", r"\(a\)", r"\(b\)"]
+    assert texts(page, "pre")[-1] == "one two"
+    for name in ("clip.mp4", "drawn.png"):
+        assert site.read(f"_build/html/{name}") == name

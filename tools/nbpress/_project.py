@@ -120,6 +120,9 @@ class Project:
         for source in self.all_sources:
             if self._is_excluded(source):
                 continue
+            if source.docname in ("search", "genindex"):
+                cause = f'Sphinx overwrites the page "{source.docname}" with its own'
+                raise UsageError(Problem(source.name, cause, "rename the notebook"))
             if (rival := by_docname.setdefault(source.docname, source)) is not source:
                 cause = f'it and {rival.name} would both be the page "{source.docname}"'
                 raise UsageError(Problem(source.name, cause, "rename or exclude one"))

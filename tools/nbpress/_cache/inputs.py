@@ -24,7 +24,7 @@ class Inspector:
     def __init__(self, root: Path, libraries: Libraries) -> None:
         self._root, self._libraries = root, libraries
 
-    def summarise(self, observed: Json) -> Json:
+    def summarise(self, observed: Json, is_rehearsal: bool) -> Json:
         """Turn the watcher's report into the inputs of a cache entry."""
         made = {path for path in observed["written"] if not _is_by_product(path)}
         replaced = set(observed["replaced"])
@@ -47,6 +47,8 @@ class Inspector:
         inputs["written"] = {
             name: _content(self._root / name) for name, found in written.items() if found == "file"
         }
+        if is_rehearsal:  # The run that follows it writes the same files its own way.
+            inputs["written"] = dict.fromkeys(inputs["written"])
         inputs["probed"] = {
             self._name(path): found
             for path, found in observed["probed"].items()
@@ -83,7 +85,7 @@ class Inspector:
             if self._installed_content(name) != content:
                 yield f"the installed {name} changed"
         for name, content in inputs["written"].items():
-            if _content(root / name) != content:
+            if not (now := _content(root / name)) or now != (content or now):
                 yield f"{name}, which it writes, is missing or changed"
         for name, names in inputs["listed"].items():
             if _listing_digest(name, listing(str(root / name)), inputs["written"]) != names:

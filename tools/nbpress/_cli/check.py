@@ -39,7 +39,7 @@ def _errors(source: Source, linker: Linker) -> list[Problem]:
     if not found.plan:
         return found.errors
     try:
-        repaired = repair(found.plan.notebook, linker)
+        resolver = repair(found.plan.notebook, linker).resolver
     except ProjectError as error:
         return [*found.errors, *error.problems]
-    return list(dict.fromkeys(found.errors + repaired.problems + repaired.doubts))
+    return list(dict.fromkeys(found.errors + resolver.problems + resolver.doubts))

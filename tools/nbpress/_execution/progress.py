@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from nbpress._kernel.job import Job
+from nbpress._kernel.job import Job, JobKey
 
 if TYPE_CHECKING:
     import rich.progress
@@ -20,7 +20,7 @@ class Progress:
         self._say, self.warn = say, warn
         self._last_line = time.monotonic()
         self._bars: rich.progress.Progress | None = None
-        self._tasks: dict[tuple[str, str, str], rich.progress.TaskID] = {}
+        self._tasks: dict[JobKey, rich.progress.TaskID] = {}
         self.is_terminal = sys.stdout.isatty()
 
     def say(self, line: str) -> None:

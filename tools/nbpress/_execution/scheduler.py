@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import collections
 import concurrent.futures
 import contextlib
 import signal
 import threading
 from collections.abc import Iterator
 
-from nbpress._base import git
 from nbpress._base.errors import Problem, counted
-from nbpress._base.files import file_digest, make_private_folder
+from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
 from nbpress._cache.store import Cache
 from nbpress._execution.order import prerequisites
 from nbpress._execution.progress import Progress
+from nbpress._execution.tracked import TrackedFiles
 from nbpress._execution.worker import LocalWorkers, Outcome, Task, Workers
-from nbpress._kernel.job import Job, Result
+from nbpress._kernel.job import Job, JobKey, Result
 from nbpress._project import Project
 
 _TICK_SECONDS = 0.25
@@ -32,12 +31,12 @@ class Scheduler:
         self._project, self._progress = project, progress
         self._cluster, self._force = cluster, force
         self._is_seeded = False
-        self._writers: dict[str, str] = {}
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
         """Yield each job with its result, failures included, in the order in which they end."""
         waits_for = prerequisites(self._project)
-        unfinished = collections.Counter(job.notebook for job in jobs)
+        follows = _rehearsals_first(jobs)
+        unfinished = {job.key for job in jobs}
         failed: set[str] = set()
         waiting, ready = list(jobs), list[Task]()
         running: dict[concurrent.futures.Future[Outcome], Task] = {}
@@ -46,7 +45,12 @@ class Scheduler:
             workers: Workers | None = None
             while waiting or ready or running:
                 ended: list[tuple[Job, Result]] = []
-                free = [j for j in waiting if not any(map(unfinished.get, waits_for[j.notebook]))]
+                busy = {notebook for notebook, _, _ in unfinished}
+                free = [
+                    job
+                    for job in waiting
+                    if not busy & waits_for[job.notebook] and follows.get(job.key) not in unfinished
+                ]
                 keys = {job.key for job in free}
                 waiting = [job for job in waiting if job.key not in keys]
                 for job in free:
@@ -58,7 +62,7 @@ class Scheduler:
                     elif isinstance(found := self._recall(job), Task):
                         ready.append(found)
                     else:
-                        unfinished[job.notebook] -= 1
+                        unfinished.remove(job.key)
                         recalled += 1
                         yield job, found
                 if free:
@@ -68,7 +72,7 @@ class Scheduler:
                 if workers:
                     ended += self._advance(workers, ready, running)
                 for job, result in ended:
-                    unfinished[job.notebook] -= 1
+                    unfinished.remove(job.key)
                     if result.failure:
                         failed.add(job.notebook)
                     yield job, result
@@ -123,7 +127,7 @@ class Scheduler:
 
     def _conclude(self, job: Job, outcome: Outcome) -> tuple[Job, Result]:
         result, caveat = outcome.result, outcome.caveat
-        self._writers |= dict.fromkeys(outcome.written, job.notebook)
+        self._tracked.note(job, outcome.written)
         try:
             if self._force:
                 self.cache.forget(job)
@@ -144,28 +148,31 @@ class Scheduler:
             workers = ClusterWorkers(self._cluster, self._project.root, jobs, self.cache.inspector)
         else:
             workers = LocalWorkers(self._project.root, self.cache.libraries)
-        before = self._modified_files()
+        self._tracked = TrackedFiles(self._project.root, jobs, self._progress)
         with (
             _sigterm_as_interrupt(),
             contextlib.closing(self._progress),
             contextlib.closing(workers),
         ):
             yield workers
-        after = self._modified_files()
-        for name in sorted({name for name, _ in before.items() ^ after.items()}):
-            # A subprocess or native code writes unseen, but then a cell tends to name the file.
-            base = name.rpartition("/")[2]
-            suspects = (job.notebook for job in jobs if any(base in s.code for s in job.steps))
-            if writer := self._writers.get(name) or next(suspects, None):
-                cure = "write to a temporary or ignored file instead"
-                self._progress.warn(f"{writer} changed the tracked file {name}; {cure}")
-            elif not any(job.is_measured for job in jobs):
-                self._progress.say(f"the tracked file {name} changed while notebooks ran")
+        self._tracked.report()
 
-    def _modified_files(self) -> dict[str, str | None]:
-        root = self._project.root
-        names = git.ask(root, "ls-files", "--modified", "-z") or ""
-        return {name: file_digest(root / name) for name in names.split("\0") if name}
+
+def _rehearsals_first(jobs: list[Job]) -> dict[JobKey, JobKey]:
+    """Map a run to the rehearsal that repeats its cells. They would fight over the same files."""
+    rehearsals = {
+        (job.notebook, step.number): job.key
+        for job in jobs
+        if job.purpose == "rehearsal"
+        for step in job.steps
+    }
+    return {
+        job.key: rehearsals[job.notebook, step.number]
+        for job in jobs
+        if job.purpose == "run"
+        for step in job.steps
+        if (job.notebook, step.number) in rehearsals
+    }
 
 
 def _urgency(task: Task) -> tuple[bool, float]:

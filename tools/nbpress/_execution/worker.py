@@ -14,7 +14,7 @@ from nbpress._base.files import Json, relative
 from nbpress._cache.conditions import conditions
 from nbpress._cache.inputs import Inspector, Unsound
 from nbpress._execution import resources
-from nbpress._kernel.job import Job, Result
+from nbpress._kernel.job import Job, JobKey, Result
 from nbpress._kernel.libraries import Libraries
 
 if TYPE_CHECKING:
@@ -69,7 +69,9 @@ def perform(job: Job, root: Path, libraries: Libraries, control: Control) -> Out
         try:
             outcome.proof = {
                 "conditions": before,
-                "inputs": Inspector(root, libraries).summarise(observed),
+                "inputs": Inspector(root, libraries).summarise(
+                    observed, job.purpose == "rehearsal"
+                ),
             }
         except Unsound as error:
             outcome.caveat = f"{error} changed after it was read"
@@ -92,7 +94,7 @@ class LocalWorkers:
         self._count = resources.workers()
         self._memory: int | None = None
         self._threads = concurrent.futures.ThreadPoolExecutor(self._count)
-        self._controls: dict[tuple[str, str, str], Control] = {}
+        self._controls: dict[JobKey, Control] = {}
 
     def has_room(self, task: Task, running: list[Task]) -> bool:
         if not running:

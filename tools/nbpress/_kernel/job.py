@@ -12,6 +12,7 @@ from nbpress._plan import Plan, Segment, Step
 from nbpress._settings.schema import Hardware, Policy, Settings
 
 Purpose = Literal["run", "rehearsal", "recording", "stand-in"]
+JobKey = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Job:
     watch_env: tuple[str, ...]
 
     @property
-    def key(self) -> tuple[str, str, str]:
+    def key(self) -> JobKey:
         return self.notebook, self.purpose, self.part
 
     @property

@@ -139,7 +139,7 @@ class _Session:
             if self.job.is_measured or not self.result.failure:
                 await self._report()
             self.kernel.is_healthy = True
-        scrubber = Scrubber(self.root, [step.code for step in self.job.steps])
+        scrubber = Scrubber(self.root, [step.code for step in self.job.steps], is_local=True)
         self.client.set_widgets_metadata()
         self.result.widgets = scrubber.value(notebook.metadata.get("widgets", {}).get(WIDGET_STATE))
         self.result.outputs = [
@@ -150,6 +150,9 @@ class _Session:
     def _note_reply(self, cell: Any, cell_index: int, execute_reply: dict[str, Any]) -> None:
         """A cell can fail and show no traceback, as with an unknown magic, or the reverse."""
         reply = execute_reply["content"]
+        for page in (item for item in reply.get("payload", []) if item.get("source") == "page"):
+            shown = {"output_type": "display_data", "data": page["data"]}  # As for `len?`.
+            cell.outputs.append(nbformat.from_dict(normalise_output(shown)))
         self._raised = reply if reply["status"] == "error" else None
         if self._raised and not first_error(cell.outputs):
             error = {"output_type": "error", "ename": "Error"} | reply | {"traceback": []}

@@ -103,9 +103,12 @@ class _Scanner:
         environment = {"references": references}
         blocks: list[Block] = []
         containers: list[str] = []
+        nested_starts = []
         cursor, is_first = 0, False
         for token, previous in zip(self.tokens, [None, *self.tokens], strict=False):
             name = token.type.rpartition("_")[0]
+            if containers and token.type in ("blockquote_open", "table_open"):
+                nested_starts.append((self._extent(token)[0], containers.count("blockquote")))
             if token.nesting and name not in _INLINE_PARENTS:
                 containers = [*containers, name] if token.nesting > 0 else containers[:-1]
                 is_first = token.nesting > 0
@@ -118,7 +121,8 @@ class _Scanner:
             elif not token.nesting:
                 is_first = False
         starts = [self._extent(token)[0] for token in self.tokens if token.map and not token.level]
-        return Document(self.source, blocks, definitions, starts)
+        fences = [self._extent(token)[0] for token in self.tokens if token.type == "fence"]
+        return Document(self.source, blocks, definitions, starts, nested_starts, fences)
 
     def _block(self, token: Token, previous: Token | None, cursor: int, env: Json) -> Block | None:
         if token.type in ("hr", "definition"):

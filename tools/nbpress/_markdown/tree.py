@@ -81,6 +81,9 @@ class Document:
     """Those in scope, from this cell or another. A reference link's attrs["label"] is the key."""
     top_level_starts: list[int]
     """The offset of each outermost block, code blocks included."""
+    nested_starts: list[tuple[int, int]] = field(default_factory=list)
+    """For each quote or table inside another block: its line's offset, and the quotes around it."""
+    fence_starts: list[int] = field(default_factory=list)
 
     def walk(self) -> Iterator[Span]:
         for block in self.blocks:

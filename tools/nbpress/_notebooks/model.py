@@ -64,7 +64,11 @@ def to_json(cells: list[Cell] | tuple[Cell, ...], metadata: Json) -> Json:
         used.add(name)
         entry: Json = {"cell_type": cell.kind, "id": name, "metadata": cell.metadata}
         if cell.kind == "code":
-            entry |= {"execution_count": cell.execution_count, "outputs": cell.outputs}
+            count = {"execution_count": cell.execution_count}
+            outputs = [
+                o | count if o["output_type"] == "execute_result" else o for o in cell.outputs
+            ]
+            entry |= count | {"outputs": outputs}
         elif cell.attachments:
             entry["attachments"] = cell.attachments
         written.append(entry | {"source": cell.source})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 import tempfile
 from collections.abc import Iterable
@@ -34,8 +35,12 @@ _END = r"(?![\w-])"
 class Scrubber:
     """Rewrites the paths of a machine, in the text of outputs, to neutral ones."""
 
-    def __init__(self, root: Path, code: Iterable[str] = ()) -> None:
-        """A path that the `code` spells out is public already, and stays."""
+    def __init__(self, root: Path, code: Iterable[str] = (), is_local: bool = False) -> None:
+        """A path that the `code` spells out is public already, and stays.
+
+        In outputs made on this machine, a home folder can be told from "/home/products/12".
+        """
+        self._is_local = is_local
         self._code = "\n".join(code)
         temporary = f"(?:{_TEMPORARY}|{re.escape(tempfile.gettempdir())})"
         home = rf"/home/{_NAME}|/Users/{_NAME}|/root|{_WINDOWS_HOME}"
@@ -73,6 +78,13 @@ class Scrubber:
     def _replacement(self, neutral: str, found: re.Match[str]) -> str:
         following = _NEXT_FOLDER.match(found.string, found.end())
         path = found[0] + (following[0] if following else "")
+        if self._is_local and neutral == "~":
+            # "/root" also begins paths in XML and HDF5.
+            is_real = os.path.lexists(
+                path if found[0] == "/root" else found[0].replace("\\\\", "\\")
+            )
+            if not is_real and (found[0] == "/root" or found[0] != str(Path.home())):
+                return found[0]
         return found[0] if neutral in ("[tmp]", "~") and path in self._code else neutral
 
     def value(self, value: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import re
 from collections.abc import Collection, Iterator
 
@@ -12,8 +13,9 @@ from nbpress._markdown.tree import Span
 from nbpress._notebooks.model import WIDGET_STATE, Cell, to_json
 from nbpress._notebooks.privacy import public_cell_metadata
 from nbpress._page import tags
+from nbpress._page.media import embedded_files
 from nbpress._page.outputs import OutputFilter
-from nbpress._page.repair import Repaired
+from nbpress._page.repair import Repaired, without_surrogates
 from nbpress._site.assemble import Assembled
 
 _FOLDS = ("remove-input", "hide-cell", "hide-input", "hide-output")
@@ -27,8 +29,8 @@ def compose(
     is_myst: bool,
     extra_types: Collection[str],
     frame: tuple[str, str],
-) -> Json:
-    """`frame` is reST to put before and after the cells."""
+) -> str:
+    """Return JSON. `frame` is reST to put before and after the cells."""
     widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
     output_filter = OutputFilter(is_myst, widgets, extra_types)
     add = repaired.pieces.add
@@ -40,8 +42,13 @@ def compose(
         for note in notebook.notes.get(cell.number, []):
             span = Span("note", text=note.text, form="warning" if note.is_warning else "")
             cells.append(Cell("markdown", add(span)))
+        if not tags.is_removed(cell):
+            resolver = repaired.resolver
+            resolver.files.update(embedded_files(cell, notebook.source.path, resolver.linker))
         cells += _shown(cell, repaired, output_filter)
-    return to_json(cells + epilog, _metadata(notebook, is_myst))
+    text = json.dumps(to_json(cells + epilog, _metadata(notebook, is_myst)), ensure_ascii=False)
+    # reST takes these for line ends, which would break out of a cell.
+    return re.sub("[\x85\u2028\u2029]", " ", without_surrogates(text))
 
 
 def _rest_cell(text: str, is_myst: bool) -> Cell:
@@ -69,12 +76,10 @@ def _shown(cell: Cell, repaired: Repaired, output_filter: OutputFilter) -> Itera
     else:
         if not is_myst and (folds := [tag for tag in _FOLDS if tag in shown_as]):
             yield Cell("markdown", repaired.pieces.add(Span("fold", text=" ".join(folds))))
-        outputs = [
-            output | {"execution_count": cell.execution_count}
-            if output["output_type"] == "execute_result"
-            else output
-            for output in output_filter.apply(cell.outputs, shown_as)
-        ]
+        outputs = output_filter.apply(cell.outputs, shown_as)
+        for data in (output["data"] for output in outputs if "data" in output):
+            if "text/markdown" in data:
+                data["text/markdown"] = repaired.output(data["text/markdown"], cell.number)
         yield dataclasses.replace(cell, metadata=metadata, outputs=outputs)
 
 

@@ -65,6 +65,8 @@ class OutputFilter:
             if (mime in known and isinstance(value, dict if mime == _WIDGET else str))
             or (self.is_myst and (mime in self.extra_types or mime.startswith(_GLUE)))
         }
+        if _is_prose(data.get("text/latex", "")):
+            data.setdefault("text/markdown", data.pop("text/latex"))
         if _WIDGET in data and data[_WIDGET].get("model_id") not in self.widgets:
             del data[_WIDGET]
         if PLOTLY in bundle and PLOTLY not in data:
@@ -91,3 +93,8 @@ class OutputFilter:
         block = f'<div class="nbpress-ansi output {kind}">{block}</div>'
         data = {"text/html": block, "text/plain": ANSI.sub("", text)}
         return {"output_type": "display_data", "data": data, "metadata": {}}
+
+
+def _is_prose(latex: str) -> bool:
+    """Tell "Sum $a$ and $b$", which Jupyter shows as a sentence, from one formula."""
+    return "$" in latex.strip().strip("$") and "\\begin" not in latex and "\\text" not in latex

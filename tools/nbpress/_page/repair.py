@@ -4,47 +4,55 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
-from nbpress._base.errors import Problem
-from nbpress._base.files import Json
+from nbpress._base.files import Json, unix_newlines
 from nbpress._markdown.outline import Heading
+from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.tree import Block, Document, Span, plain_text
 from nbpress._notebooks.model import Cell, Notebook
 from nbpress._page import headings, tags
+from nbpress._page.blocks import Edit, fence_languages, line_at, separations
 from nbpress._page.links import Linker
 from nbpress._page.pieces import Pieces
-from nbpress._page.spans import RENDERER_SYNTAX, Resolver, untrusted
-
-Edit = tuple[int, int, str]
+from nbpress._page.spans import RENDERER_SYNTAX, Resolver, misread_prose, untrusted
 
 _ALERT = re.compile(r"\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\][ \t]*(?:\n[ >]*|$)", re.I)
 _TASK = re.compile(r"\[([ xX])\](?= )")
 _LABEL = re.compile(r"\(([\w:.-]+)\)=[ \t]*(?=\n|$)")
-_QUOTE = re.compile(r" {0,3}>")
 _MYST_LINE = re.compile(r"[ >]*(?::{3,}|:[\w-]+:(?:\s|$)|%)")
-_JOINS_NEXT_BLOCK = re.compile(r"\(\S+\)=|\{[^}]*\}|:{3,}.*|:[\w-]+:.*")
 
 
 @dataclass
 class Repaired:
-    markdown: dict[int, str]
-    """The new source of each visible Markdown cell."""
-    rest: dict[int, str]
-    """Gallery and toctree cells, as reST."""
+    resolver: Resolver
+    """Holds the problems found, and the files to copy."""
     title: str | None
-    pieces: Pieces
-    problems: list[Problem]
-    doubts: list[Problem]
-    files: dict[str, Path]
+    markdown: dict[int, str] = field(default_factory=dict)
+    """The new source of each visible Markdown cell."""
+    rest: dict[int, str] = field(default_factory=dict)
+    """Gallery and toctree cells, as reST."""
+    pieces: Pieces = field(default_factory=Pieces)
+
+    def output(self, markdown: str, number: int) -> str:
+        """Repair Markdown that the code cell of this number displayed."""
+        cell = Cell("markdown", without_surrogates(unix_newlines(markdown)), number)
+        document = scan_cells([cell], self.resolver.notebook.name)[number]
+        return _CellEditor(cell, document, self.resolver, self.pieces).rewrite({}, {}, set())
+
+
+def without_surrogates(text: str) -> str:
+    """JSON can hold half of an emoji, which cannot be written to a page."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def repair(notebook: Notebook, linker: Linker) -> Repaired:
+    cells = (replace(cell, source=without_surrogates(cell.source)) for cell in notebook.cells)
+    notebook = replace(notebook, cells=tuple(cells))
     scanned = linker.scan(notebook)
     resolver = Resolver(notebook, linker, linker.project.settings.renderer == "myst-nb")
     levels, title = headings.arrange(notebook, scanned.outline.headings)
-    repaired = Repaired({}, {}, title, Pieces(), resolver.problems, resolver.doubts, resolver.files)
+    repaired = Repaired(resolver, title)
     by_block = {id(heading.block): heading for heading in scanned.outline.headings}
     defined: set[str] = set()
     for cell in notebook.cells:
@@ -66,7 +74,9 @@ class _CellEditor:
     def rewrite(
         self, headings: dict[int, Heading], levels: dict[str, int], defined: set[str]
     ) -> str:
-        edits = list(self._separations())
+        is_myst = self._resolver.is_myst
+        edits = list(separations(self._document, self._pieces, is_myst))
+        edits += fence_languages(self._document, is_myst)
         for block in self._document.blocks:
             if block.kind == "html":
                 edits += self._html(block)
@@ -75,8 +85,8 @@ class _CellEditor:
             elif block.kind == "definition":
                 edits += self._definition(block, defined)
             elif block.spans and not self._source.startswith(("+--", "+=="), block.spans[0].start):
-                edits += self._lead(block)
-                edits += self._inline(block)
+                edits += (lead := list(self._lead(block)))
+                edits += self._inline(block, has_lead=bool(lead))
                 if heading := headings.get(id(block)):
                     edits += self._heading(heading, levels.get(heading.anchor))
         pieces, position = [], 0
@@ -105,20 +115,6 @@ class _CellEditor:
         source = self._source[span.start : span.end]
         return span.start, span.end, self._pieces.add(resolved, source, self._place)
 
-    def _separations(self) -> Iterator[Edit]:
-        """pandoc wants a blank line before a heading, quote or table; Jupyter does not."""
-        for start in self._document.top_level_starts:
-            previous = self._line(start - 1).strip() if start else ""
-            if previous and not (self._resolver.is_myst and _JOINS_NEXT_BLOCK.fullmatch(previous)):
-                yield start, start, "\n"
-            # In reST a quote is only indented, and would join a list or a quote above it.
-            if not self._resolver.is_myst and _QUOTE.match(self._source, start):
-                yield start, start, self._pieces.add(Span("html_block")) + "\n\n"
-
-    def _line(self, offset: int) -> str:
-        end = self._source.find("\n", offset)
-        return self._source[self._source.rfind("\n", 0, offset) + 1 : end if end >= 0 else None]
-
     def _html(self, block: Block) -> Iterator[Edit]:
         if block.spans and not RENDERER_SYNTAX.search(self._source, block.start, block.end):
             start = block.spans[0].start if block.containers else block.start
@@ -145,10 +141,11 @@ class _CellEditor:
         elif not self._resolver.is_myst and (label := _LABEL.match(self._source, start)):
             yield self._take(Span("label", start, label.end(), text=label[1]))
 
-    def _inline(self, block: Block) -> Iterator[Edit]:
+    def _inline(self, block: Block, has_lead: bool) -> Iterator[Edit]:
         is_myst = self._resolver.is_myst
-        for span in untrusted(block.spans, self._source, is_myst):
-            if not (is_myst and _MYST_LINE.match(self._line(span.start))):
+        whole = [] if has_lead else misread_prose(block.spans, self._source, is_myst)
+        for span in whole or untrusted(block.spans, self._source, is_myst):
+            if not (is_myst and _MYST_LINE.match(line_at(self._source, span.start))):
                 yield self._take(span)
 
     def _heading(self, heading: Heading, level: int | None) -> Iterator[Edit]:

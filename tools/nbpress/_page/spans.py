@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +27,40 @@ RENDERER_SYNTAX = re.compile(r"\{[\w:+.-]+\}`|\[\^\w|data-(?:foot)?cite|\\(?:eq)
 _MYST_SCHEMES = ("inv:", "path:", "project:")
 # Without Sphinx, API names and generated labels get the benefit of the doubt.
 _QUALIFIED_NAME = re.compile(r"\w[.:]\w")
+_FLAG = re.compile(r"(?<![\w-])--\w")
+_PANDOC_OR_REST_MARKUP = re.compile(rf"[\\^~#|]|_\b|::|{_FLAG.pattern}")
+_FALSE_OPENING = re.compile(r"%|[A-Za-z]\. |\.\. ")
+# Attributes, definition lists, line blocks, labels and TeX macros, which authors mean as markup.
+_EXTENDED_MARKDOWN = re.compile(
+    r"[\])]\{|\{#|\n[ >]*[:|%]|\)=|\$\$ *\(|\\(?:begin|(?:re)?newcommand|def|label)\b|\^\["
+)
 _ALWAYS = ("math", "display_math", "literal", "anchor", "strike")
+
+
+def misread_prose(spans: list[Span], source: str, is_myst: bool) -> list[Span]:
+    """Return a paragraph in one piece if its plain text holds what a renderer takes for markup."""
+    hazard = _FLAG if is_myst else _PANDOC_OR_REST_MARKUP
+    texts = (
+        part for span in spans if span.kind != "link" for part in span.walk() if part.kind == "text"
+    )
+    is_at_risk = any(hazard.search(part.text) for part in texts)
+    if not is_at_risk and (is_myst or not _FALSE_OPENING.match(spans[0].text)):
+        return []
+    extent = spans[0].start, spans[-1].end
+    if RENDERER_SYNTAX.search(source, *extent) or _EXTENDED_MARKDOWN.search(source, *extent):
+        return []
+    parts = [part for span in spans for part in span.walk()]
+    if any(
+        "](" in p.text or p.attrs.get("href", "").startswith(_MYST_SCHEMES)
+        for p in parts
+        if p.kind != "code"
+    ):
+        return []
+    groups = []
+    for is_formula, group in itertools.groupby(spans, lambda span: span.kind == "display_math"):
+        run = list(group)
+        groups += run if is_formula else [Span("group", run[0].start, run[-1].end, children=run)]
+    return groups
 
 
 def untrusted(spans: list[Span], source: str, is_myst: bool) -> Iterator[Span]:

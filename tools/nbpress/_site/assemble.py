@@ -43,14 +43,8 @@ class Assembled:
         cells = [_note_cell(self.provenance)] if self.is_recorded else []
         for cell in self.cells:
             cells += [_note_cell(note.text) for note in self.notes.get(cell.number, [])]
-            outputs = [
-                output | {"execution_count": cell.execution_count}
-                if output["output_type"] == "execute_result"
-                else output
-                for output in cell.outputs
-            ]
             metadata = public_cell_metadata(cell.metadata)
-            cells.append(dataclasses.replace(cell, metadata=metadata, outputs=outputs))
+            cells.append(dataclasses.replace(cell, metadata=metadata))
         metadata = {key: value for key, value in self.metadata.items() if key != "jupytext"}
         name = metadata.get("kernelspec", {}).get("name", "python3")
         metadata["kernelspec"] = {"name": name, "display_name": name} | metadata.get(

@@ -133,16 +133,18 @@ class Build:
     def _render_input(self, app: Sphinx, page: Published, reading: Reading) -> str:
         env, notebook = app.env, page.notebook
         repaired = repair(self._plans[env.docname].notebook, self.linker)
-        for problem in repaired.problems:
-            warn(str(problem), "link")
-        if repaired.problems or repaired.doubts:
-            env.note_reread()  # Or the next build would pass in silence.
-        reading.notebook, reading.pieces = notebook, repaired.pieces
-        reading.files.update(repaired.files)
-        reading.is_fast = self.project.settings.fast_render
         extra_types = [entry[1] for entry in getattr(app.config, "nb_mime_priority_overrides", ())]
         frame = nbsphinx_state.prolog_and_epilog(env) if self.is_myst else ("", "")
-        return json.dumps(compose(notebook, repaired, self.is_myst, extra_types, frame))
+        text = compose(notebook, repaired, self.is_myst, extra_types, frame)
+        resolver = repaired.resolver
+        for problem in resolver.problems:
+            warn(str(problem), "link")
+        if resolver.problems or resolver.doubts:
+            env.note_reread()  # Or the next build would pass in silence.
+        reading.notebook, reading.pieces = notebook, repaired.pieces
+        reading.files.update(resolver.files)
+        reading.is_fast = self.project.settings.fast_render
+        return text
 
     def note_metadata(self, app: Sphinx, doctree: nodes.document) -> None:
         env = app.env

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from pathlib import Path
 from typing import Any
 
 from docutils import nodes
-from sphinx import addnodes
+from pygments.lexers import find_lexer_class_by_name
+from pygments.util import ClassNotFound
+from sphinx import addnodes, highlighting
 from sphinx.transforms import SphinxTransform
 
 from nbpress._page.pieces import PLACEHOLDER, Piece, Pieces
@@ -53,6 +56,8 @@ class Expand(SphinxTransform):
             _fold(marker, tags)
         for element in self.document.findall(nodes.Element):
             _restore_attributes(element, reading.pieces)
+        for block in list(self.document.findall(nodes.literal_block)):
+            self._make_lenient(block)
         if section := self.document.next_node(nodes.section):
             section.insert(1, note(reading.notebook.provenance))
             # Before the title, but after the targets that label it.
@@ -60,6 +65,17 @@ class Expand(SphinxTransform):
             while position and isinstance(section.parent[position - 1], nodes.target):
                 position -= 1
             section.parent.insert(position, Toolbar(docname=self.env.docname))
+
+    def _make_lenient(self, block: nodes.literal_block) -> None:
+        """Jupyter shows any fence, whatever its language and however it lexes."""
+        language = str(block.get("language", "none"))
+        block["force"] = True
+        if language == "math":
+            block.replace_self(
+                NodeMaker(self.env, self.document, "").formula(block.astext().strip())
+            )
+        elif not _has_lexer(language):
+            block["language"] = "none"
 
     def _expand(self, parent: nodes.Element, text: nodes.Text, pieces: Pieces) -> bool:
         """Return whether the parent now holds a block."""
@@ -160,6 +176,17 @@ class NameSections(SphinxTransform):
         for label, (anchor, section) in (labels | {page: ("", sections[0])}).items():
             domain.labels[label] = docname, anchor, section[0].astext()
             domain.anonlabels[label] = docname, anchor
+
+
+@functools.cache
+def _has_lexer(language: str) -> bool:
+    if language in ("default", "guess", *highlighting.lexers, *highlighting.lexer_classes):
+        return True
+    try:
+        find_lexer_class_by_name(language)
+    except ClassNotFound:
+        return False
+    return True
 
 
 def _restore_attributes(element: nodes.Element, pieces: Pieces) -> None:

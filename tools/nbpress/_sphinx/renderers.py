@@ -60,6 +60,8 @@ def configure(config: Config, is_myst: bool) -> dict[str, Any]:
         config.nb_execution_mode, config.nb_custom_formats = "off", {}
         if getattr(config, "jupyter_execute_notebooks", "--unset--") != "--unset--":
             config.jupyter_execute_notebooks = "off"  # The old name, which would win.
+        if config.nb_render_markdown_format == "commonmark":
+            config.nb_render_markdown_format = "myst"  # CommonMark has no tables.
         config.nbsphinx_requirejs_path = config.nbsphinx_requirejs_path or ""
     # A prompt is no code, and an output is not meant to be pasted.
     if config.copybutton_selector == "div.highlight pre":

@@ -20,6 +20,7 @@ from nbpress._page.spans import BLOCK_TAGS
 
 _OWN_ENVIRONMENT = re.compile(rf"\\begin\{{((?:{ENVIRONMENTS})\*?)\}}.*\\end\{{\1\}}", re.DOTALL)
 _LENGTH = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(px|%|em|ex|cm|mm|in|pt|)\s*")
+_FLAG = re.compile(r"(?<![\w-])(--\w[\w-]*)")
 _TAGS_FOR_PRINT = {"br": r"\newline{}"}
 
 
@@ -50,7 +51,7 @@ class NodeMaker:
         if span.kind == "rule":
             return [raw('<hr class="docutils" />'), raw(r"\par\noindent\hrulefill\par", "latex")]
         if span.kind == "display_math":
-            return [self._formula(span.text)]
+            return [self.formula(span.text)]
         # Block tags stay nodes of their own, which is how nbsphinx finds alert boxes.
         made: list[nodes.Node] = []
         for is_block, group in itertools.groupby(span.children, _is_block):
@@ -67,8 +68,15 @@ class NodeMaker:
     def _one(self, span: Span) -> list[nodes.Node]:
         children = self.inline(span.children)
         match span.kind:
-            case "text" | "softbreak":
-                return [nodes.Text(span.text if span.kind == "text" else "\n")]
+            case "text":
+                # Smart quotes would turn the hyphens of a --flag into a dash.
+                return [
+                    nodes.inline("", part, support_smartquotes=False) if odd else nodes.Text(part)
+                    for odd, part in zip(itertools.cycle((False, True)), _FLAG.split(span.text))
+                    if part
+                ]
+            case "softbreak":
+                return [nodes.Text("\n")]
             case "hardbreak":
                 return self._one(Span("html", text="<br />"))
             case "literal":
@@ -149,7 +157,7 @@ class NodeMaker:
             image["align"] = align
         return image
 
-    def _formula(self, tex: str) -> nodes.math_block:
+    def formula(self, tex: str) -> nodes.math_block:
         tex = re.sub(r"\n\s*\n", "\n", tex)  # Sphinx would start a new equation there.
         is_own = bool(_OWN_ENVIRONMENT.fullmatch(tex))
         options = {"nowrap": is_own, "no-wrap": is_own, "number": None, "label": None}

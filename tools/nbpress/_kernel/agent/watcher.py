@@ -13,6 +13,7 @@ import pathlib
 import stat
 import sys
 import threading
+import urllib.parse
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -66,7 +67,7 @@ class Watcher:
             "os.mkdir": self._on_replace,
             "os.remove": self._on_replace,
             "os.rename": self._on_rename,
-            "sqlite3.connect": self._on_read,
+            "sqlite3.connect": self._on_database,
             "ctypes.dlopen": self._on_read,
         }
 
@@ -80,10 +81,11 @@ class Watcher:
         sys.addaudithook(hook)
         sys.meta_path.insert(0, self)
         # No audit event tells of these.
-        for name in ("exists", "isfile", "isdir"):
-            setattr(os.path, name, self._noting(getattr(os.path, name)))
+        for name in ("exists", "lexists", "isfile", "isdir"):
+            self._wrap(os.path, name, os.path.__name__, name)
         for name in ("exists", "is_file", "is_dir"):
-            setattr(pathlib.Path, name, self._noting(getattr(pathlib.Path, name)))
+            self._wrap(pathlib.Path, name, "pathlib", f"Path.{name}")
+        self._wrap(os, "access", "os", "access")
 
     def stop(self) -> dict[str, Any]:
         self._handlers.clear()
@@ -113,13 +115,17 @@ class Watcher:
                     names = self._searched.setdefault(os.path.abspath(folder), set())
                     names.add(name.rpartition(".")[2])
 
-    def _noting(self, test: Callable[..., bool]) -> Callable[..., bool]:
+    def _wrap(self, holder: object, name: str, module: str, qualified_name: str) -> None:
+        test = getattr(holder, name)
+
         @functools.wraps(test)
-        def noted(*arguments: Any, **options: Any) -> bool:
+        def noted(*arguments: Any, **options: Any) -> Any:
             self._note(self._on_probe, arguments[:1] or tuple(options.values()))
             return test(*arguments, **options)
 
-        return noted
+        # Pickle sends a function by name, and must find this very one there.
+        noted.__module__, noted.__qualname__ = module, qualified_name
+        setattr(holder, name, noted)
 
     def _note(self, handler: Callable[..., None], arguments: tuple[Any, ...]) -> None:
         if not arguments or isinstance(arguments[0], int) or getattr(self._inside, "busy", False):
@@ -161,6 +167,11 @@ class Watcher:
         if path not in self._replaced:
             self._touch(path)
             self._read.add(path)
+
+    def _on_database(self, path: str) -> None:
+        _, is_uri, uri = path.partition(f"{os.sep}file:")
+        path = os.path.abspath(urllib.parse.unquote(uri.partition("?")[0])) if is_uri else path
+        self._on_read(path)
 
     def _on_replace(self, path: str, *_: object) -> None:
         self._written.add(path)
