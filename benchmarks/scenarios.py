@@ -33,9 +33,14 @@ class Bench:
     folder: Path | None
     repeat: int
 
-    def best(self, contenders: dict[str, Callable[[], Cost]]) -> dict[str, float]:
+    def best(
+        self, contenders: dict[str, Callable[[], Cost]], at_least: int = 1
+    ) -> dict[str, float]:
         """Take turns, so that a slow spell of the machine hits everyone, and keep the best."""
-        rounds = [{name: run() for name, run in contenders.items()} for _ in range(self.repeat)]
+        rounds = [
+            {name: run() for name, run in contenders.items()}
+            for _ in range(max(self.repeat, at_least))
+        ]
         costs = {name: min(found[name] for found in rounds) for name in contenders}
         for name, cost in costs.items():
             print(f"  {name:<36}{cost.seconds:7.2f} s {cost.megabytes:6.0f} MB", flush=True)
@@ -83,7 +88,8 @@ def execute(bench: Bench) -> None:
         {
             f"{tool}, prose edit": functools.partial(_edit_prose, sites[tool])
             for tool in ("nbpress", "MyST-NB")
-        }
+        },
+        at_least=7,
     )
     ratio(
         "times as fast as MyST-NB", took["MyST-NB, prose edit"] / took["nbpress, prose edit"], "1"

@@ -65,10 +65,13 @@ def test_staleness_and_rehearsal_are_checked_in_every_build(both):
 def test_a_link_is_checked_again_when_its_target_changes(site):
     site.write("docs/a.ipynb", notebook("# A", "[there](b.ipynb#Part)"))
     site.write("docs/b.ipynb", notebook("# B", "## Part"))
+    site.write("docs/c.ipynb", notebook("# C"))
+    site.write("docs/d.ipynb", notebook("# D", "[page](c.ipynb)"))
     site.build()
     site.edit("docs/b.ipynb", "Part", "Parts")
-    for _ in range(2):
-        assert 'docs/a.ipynb, cell 2: "#Part" is no heading' in site.build(expect=1).stderr
+    (site / "docs/c.ipynb").unlink()
+    assert 'docs/d.ipynb, cell 2: "c.ipynb" not found' in site.build(expect=1).stderr
+    assert 'docs/a.ipynb, cell 2: "#Part" is no heading' in site.build(expect=1).stderr
 
 
 def test_building_into_the_docs_folder_twice(site):

@@ -34,7 +34,7 @@ def publish(entries: Iterable[Path], target: Path) -> None:
         for entry in sorted(entries):
             with contextlib.suppress(FileNotFoundError):
                 archive.writestr(
-                    zipfile.ZipInfo(entry.name), entry.read_bytes(), zipfile.ZIP_DEFLATED
+                    zipfile.ZipInfo(entry.name), entry.read_bytes(), zipfile.ZIP_DEFLATED, 1
                 )
     write_atomically(target, buffer.getvalue())
 

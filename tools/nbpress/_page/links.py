@@ -46,7 +46,9 @@ class Linker:
         """`docnames` are the site's pages, where Sphinx is there to tell."""
         self.project, self._docnames = project, docnames
         self.consulted: set[Path] = set()
-        """Files that answers depended on, since the caller last emptied it."""
+        """Files whose content answers depended on, since the caller last emptied it."""
+        self.found: set[Path] = set()
+        """Likewise, files that only had to exist."""
         self._outlines: dict[str, tuple[Outline, bool] | None] = {}
 
     @functools.cached_property
@@ -73,7 +75,7 @@ class Linker:
                 "/" in path or path.endswith(PAGE_SUFFIXES) or mimetypes.guess_type(path)[0]
             )
             raise self._missing(path, origin, may_be_label=not looks_like_file)
-        self.consulted.add(file)
+        self.found.add(file)
         if source := self.project.source_by_path.get(file):
             return self._notebook_link(source, fragment, is_own=not path)
         self._check_inside(file, path)
@@ -81,6 +83,7 @@ class Linker:
             [file / f"index{suffix}" for suffix in PAGE_SUFFIXES] if file.is_dir() else [file]
         )
         if docname := next(filter(None, map(self._docname, candidates)), None):
+            self.consulted.update([file] if fragment else [])
             return Span("page_link", attrs={"docname": docname, "fragment": fragment})
         repository = self.repository
         address = repository.url(file) if repository and repository.holds(file) else ""

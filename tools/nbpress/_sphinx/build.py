@@ -37,6 +37,7 @@ class PageRecord:
 
     fingerprint: str = ""
     files: dict[str, Path] = field(default_factory=dict)
+    link_targets: set[Path] = field(default_factory=set)
     errors: tuple[Problem, ...] = ()
 
 
@@ -90,6 +91,7 @@ class Build:
             project.settings.fast_render,
             address,
             project.settings.mount,
+            project.settings.exclude,
         ]
         for docname, page in self.published.items():
             is_committed = bool(repository and repository.holds(page.notebook.source.path))
@@ -100,7 +102,9 @@ class Build:
         return [
             docname
             for docname in env.found_docs
-            if known.get(docname, PageRecord()).fingerprint != self._fingerprints.get(docname, "")
+            if (record := known.get(docname, PageRecord())).fingerprint
+            != self._fingerprints.get(docname, "")
+            or not all(path.exists() for path in record.link_targets)
         ]
 
     def prepare_reading(self, app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
@@ -120,7 +124,7 @@ class Build:
         reading = Reading(
             self.linker, record.files, self._discovery.filetypes.get(path.suffix, ""), self.is_myst
         )
-        self.linker.consulted.clear()
+        self.linker.consulted, self.linker.found = set(), record.link_targets
         if page := self.published.get(docname):
             try:
                 content[0] = self._render_input(app, page, reading)

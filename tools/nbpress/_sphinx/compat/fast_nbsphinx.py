@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import nbsphinx
+from pygments.lexers import find_lexer_class_by_name
 
 from nbpress._page.pandoc import Conversions, Pandoc, PandocFailed
 from nbpress._sphinx.reporting import say
@@ -74,6 +75,7 @@ def prepare(env: Any) -> None:
 
     exporter = Exporter(execute="never", codecell_lexer=env.config.nbsphinx_codecell_lexer)
     exporter.from_notebook_node(nbsphinx.nbformat.v4.new_notebook(), {})
+    find_lexer_class_by_name("ipython3")  # Or every forked process would import IPython.
     _ready = _Ready(pandoc, exporter)
 
 
