@@ -1,6 +1,9 @@
+import copy
+import json
+
 import pytest
 
-from support import code, notebook, stream, words
+from support import code, markdown, notebook, stream, words
 
 
 @pytest.mark.parametrize(
@@ -57,3 +60,36 @@ def test_notebooks_that_other_extensions_generate(site):
     site.write("docs/example.ipynb", notebook("# Only for download", code("1 / 0")))
     site.build()
     assert (site.body("late").h1.text, site.body("example").h1.text) == ("Late", "From reST")
+
+
+def test_files_as_people_save_them_give_the_same_page(both):
+    clean = notebook("# Title\n\nText é.", code("# nbpress: raises\nprint(1)\n1 / 0"))
+    colab = copy.deepcopy(clean) | {"nbformat_minor": 0}
+    for cell in colab["cells"]:
+        del cell["id"]
+        cell.pop("outputs", None)
+        cell["metadata"] = {"id": "same", "executionInfo": {"user_tz": 60}, "cellView": "form"}
+        cell["source"] = cell["source"].replace("# nbpress: raises", "#NBpress :  Raises")
+        cell["source"] = cell["source"].replace("\n", "\r\n").splitlines(keepends=True)
+    badge = '<a href="https://colab.research.google.com/x" target="_parent"><img src="b.svg"/></a>'
+    colab["cells"].insert(0, markdown(badge, metadata={"id": "view-in-github"}))
+    colab["metadata"]["colab"] = {"provenance": []}
+    old = {"cell_type": "code", "input": clean["cells"][1]["source"], "language": "python"}
+    old_cells = [markdown(clean["cells"][0]["source"]), old | {"metadata": {}, "outputs": []}]
+    files = {
+        "clean": clean,
+        "colab": colab,
+        "windows ü": json.dumps(clean, indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
+        "v3": {
+            "nbformat": 3,
+            "nbformat_minor": 0,
+            "metadata": {},
+            "worksheets": [{"cells": old_cells}],
+        },
+    }
+    for name, content in files.items():
+        both.write(f"docs/{name}.ipynb", content)
+    both.build()
+    pages = [str(both.body(name).section) for name in files]
+    assert "ZeroDivisionError" in pages[0]
+    assert pages == pages[:1] * len(files)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 
 from sphinx.application import Sphinx
@@ -14,3 +15,4 @@ def relax_until_finished(app: Sphinx) -> None:
     if 0 < usual[0] < _ALLOCATIONS_BETWEEN_COLLECTIONS:
         gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, *usual[1:])
         app.connect("build-finished", lambda *_: gc.set_threshold(*usual), priority=999)
+        atexit.register(gc.freeze)  # Python would walk it all once more on its way out.

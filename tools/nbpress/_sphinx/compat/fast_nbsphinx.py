@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import nbsphinx
 from pygments.lexers import find_lexer_class_by_name
 
@@ -74,6 +75,9 @@ def prepare(env: Any) -> None:
             """The notebook is of our own making, and this would check it a dozen times."""
 
     exporter = Exporter(execute="never", codecell_lexer=env.config.nbsphinx_codecell_lexer)
+    templates = Path(env.doctreedir, "nbpress-templates")
+    templates.mkdir(parents=True, exist_ok=True)
+    exporter.environment.bytecode_cache = jinja2.FileSystemBytecodeCache(str(templates))
     exporter.from_notebook_node(nbsphinx.nbformat.v4.new_notebook(), {})
     find_lexer_class_by_name("ipython3")  # Or every forked process would import IPython.
     _ready = _Ready(pandoc, exporter)
