@@ -172,11 +172,9 @@ def test_an_output_goes_with_the_code_that_made_it(work):
 
 @pytest.mark.parametrize(
     ("before", "after", "said"),
-    [("a", "a", "cleared its output"), ("a", "b", ""), (None, None, "its output did not")],
+    [("a", "a", "cleared its output"), ("a", "b", ""), (None, None, "cleared its output")],
 )
-def test_code_edited_in_the_ipynb_loses_its_output_if_it_surely_has_not_run(
-    work, before, after, said
-):
+def test_code_edited_in_the_ipynb_loses_its_output_unless_it_ran_again(work, before, after, said):
     work.pair(code("print(1)", outputs=[stream("1")], metadata={"outputId": before})).commit()
     edit = {"source": "print(2 - 1)", "metadata": {"outputId": after}}
     work.change("ipynb", lambda cells: cells[0].update(edit))

@@ -22,7 +22,7 @@ class Decision:
     cells: list[Content]
     header: Json = field(default_factory=dict)
     """The metadata that an author changed, in whichever file. None marks a removal."""
-    outputs_in_doubt: dict[int, bool] = field(default_factory=dict)
+    old_outputs: set[int] = field(default_factory=set)
     """See `runs.older_than_code`."""
 
 
@@ -61,7 +61,7 @@ def _merged_cells(
             *(_conflict(link, conflict, _cure(link)) for conflict in result.conflicts)
         )
     for base in evidence.bases:
-        decision.outputs_in_doubt |= runs.older_than_code(link.main, base.cells, base.runs)
+        decision.old_outputs.update(runs.older_than_code(link.main, base.cells, base.runs))
     return result.settled[prefer or "ipynb"]
 
 

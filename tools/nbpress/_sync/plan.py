@@ -100,17 +100,11 @@ def is_in_pre_commit() -> bool:
 
 
 def _update_main(main: Version, decision: Decision) -> tuple[Version, list[Problem]]:
-    doubts = decision.outputs_in_doubt
     if not main.is_ipynb:
         # Text is only ever written from a notebook, so make one in memory.
         blank = create_ipynb(Twin(main.path.with_suffix(".ipynb"), "ipynb"), main.name, main)
         return _update_twin(Link(update_ipynb(blank, decision.cells, {})[0], main), decision), []
-    stale = [number for number, is_sure in doubts.items() if is_sure]
-    merged, remarks = update_ipynb(main, decision.cells, decision.header, stale)
-    edited = {cell.body for cell in main.cells if doubts.get(cell.number) is False}
-    cause, cure = "its code changed but its output did not", "run it again if you have not"
-    remarks += [Problem(main.name, cause, cure, c.number) for c in merged.cells if c.body in edited]
-    return merged, remarks
+    return update_ipynb(main, decision.cells, decision.header, sorted(decision.old_outputs))
 
 
 def _update_twin(link: Link, decision: Decision) -> Version:

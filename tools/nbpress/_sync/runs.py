@@ -27,14 +27,13 @@ def fingerprints(version: Version) -> list[str]:
 
 def older_than_code(
     version: Version, old_cells: Sequence[Content], old_fingerprints: Sequence[str]
-) -> Iterator[tuple[int, bool]]:
-    """Yield the number of each edited cell whose outputs are as before, and whether it is sure
-    that it has not run since. Without a stamp, a new run may have given the same outputs."""
+) -> Iterator[int]:
+    """Yield the number of each edited cell that shows no sign of having run since."""
     now, saved = fingerprints(version), _saved_cells(version)
     for index, origin in sorted(align(old_cells, version.cells).items()):
         is_edited = version.cells[index].body != old_cells[origin].body
         if is_edited and now[index] and now[index] == old_fingerprints[origin]:
-            yield saved[index].number, any(_stamps(saved[index]))
+            yield saved[index].number
 
 
 def _stamps(cell: Cell) -> list[object]:
