@@ -31,6 +31,14 @@ class Problem:
         return message
 
 
+class Fault(Exception):
+    """A cause and a cure, raised where the place is not known. The caller makes the Problem."""
+
+    def __init__(self, cause: str, cure: str) -> None:
+        super().__init__(cause, cure)
+        self.cause, self.cure = cause, cure
+
+
 class ProjectError(Exception):
     """Findings or failed notebooks."""
 

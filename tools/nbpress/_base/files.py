@@ -52,10 +52,14 @@ def read_text(path: Path, name: str) -> str:
     return decode(data, name)
 
 
+def encoding_of(data: bytes) -> str:
+    """Return a codec that also drops the BOM."""
+    return "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
 def decode(data: bytes, name: str) -> str:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = unix_newlines(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        text = unix_newlines(data.decode(encoding_of(data)))
     except UnicodeDecodeError as error:
         if error.end == len(error.object):
             _refuse(name, "the file is truncated", "restore it from git or save it again")

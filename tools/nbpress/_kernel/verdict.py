@@ -14,7 +14,7 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     error, markers = first_error(outputs) if has_raised else None, step.markers
     where = " in rehearsal" if job.purpose == "rehearsal" else ""
     stderr = "".join(output["text"] for output in outputs if is_stderr(output))
-    if error and not (markers.must_raise or markers.may_raise or job.policy.allow_errors):
+    if error and not step.allows_error(job.policy):
         cause, shown = f"{error['ename']} was raised{where}", traceback_text(error)
         cure = "fix the cell, or mark it `# nbpress: raises` if that is its point"
         if where:

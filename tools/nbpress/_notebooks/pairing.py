@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import functools
 import json
 import re
@@ -14,7 +13,7 @@ from typing import Any
 
 from nbpress._base import limits
 from nbpress._base.errors import Problem, UsageError
-from nbpress._base.files import Json, absolute, unix_newlines
+from nbpress._base.files import Json, absolute, encoding_of, unix_newlines
 
 TEXT_SUFFIXES = frozenset(
     {".md", ".markdown", ".myst", ".mystnb", ".Rmd", ".qmd", ".py", ".jl", ".R", ".r"}
@@ -104,8 +103,7 @@ def _start(path: Path) -> str:
 
 
 def _lenient_text(data: bytes) -> str:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return unix_newlines(data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace"))
+    return unix_newlines(data.decode(encoding_of(data), "replace"))
 
 
 def header_of(text: str) -> str:

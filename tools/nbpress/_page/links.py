@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from nbpress._base.errors import ProjectError
+from nbpress._base.errors import Fault, ProjectError
 from nbpress._base.files import absolute, is_inside
 from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import scan_cells
@@ -28,10 +28,10 @@ _LABEL = re.compile(
 )
 
 
-class Unresolved(Exception):
+class Unresolved(Fault):
     def __init__(self, cause: str, cure: str, may_be_label: bool = False) -> None:
         super().__init__(cause, cure)
-        self.cause, self.cure, self.may_be_label = cause, cure, may_be_label
+        self.may_be_label = may_be_label
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbpress._markdown.targets import is_remote
+from nbpress._markdown.targets import PAGE_SUFFIXES, is_remote
 from nbpress._notebooks.model import Cell
 from nbpress._page.links import Linker, Unresolved
 
@@ -28,6 +28,6 @@ def embedded_files(cell: Cell, origin: Path, linker: Linker) -> Iterator[tuple[s
         if (
             file
             and (published := linker.project.site_path(file))
-            and file.suffix not in (".ipynb", ".md", ".rst")
+            and file.suffix not in PAGE_SUFFIXES
         ):
             yield published, file

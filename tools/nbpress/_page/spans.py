@@ -27,8 +27,8 @@ RENDERER_SYNTAX = re.compile(r"\{[\w:+.-]+\}`|\[\^\w|data-(?:foot)?cite|\\(?:eq)
 _MYST_SCHEMES = ("inv:", "path:", "project:")
 # Without Sphinx, API names and generated labels get the benefit of the doubt.
 _QUALIFIED_NAME = re.compile(r"\w[.:]\w")
-_FLAG = re.compile(r"(?<![\w-])--\w")
-_PANDOC_OR_REST_MARKUP = re.compile(rf"[\\^~#|]|_\b|::|{_FLAG.pattern}")
+FLAG = re.compile(r"(?<![\w-])(--\w[\w-]*)")
+_PANDOC_OR_REST_MARKUP = re.compile(rf"[\\^~#|]|_\b|::|{FLAG.pattern}")
 _FALSE_OPENING = re.compile(r"%|[A-Za-z]\. |\.\. ")
 # Attributes, definition lists, line blocks, labels and TeX macros, which authors mean as markup.
 _EXTENDED_MARKDOWN = re.compile(
@@ -39,7 +39,7 @@ _ALWAYS = ("math", "display_math", "literal", "anchor", "strike")
 
 def misread_prose(spans: list[Span], source: str, is_myst: bool) -> list[Span]:
     """Return a paragraph in one piece if its plain text holds what a renderer takes for markup."""
-    hazard = _FLAG if is_myst else _PANDOC_OR_REST_MARKUP
+    hazard = FLAG if is_myst else _PANDOC_OR_REST_MARKUP
     texts = (
         part for span in spans if span.kind != "link" for part in span.walk() if part.kind == "text"
     )

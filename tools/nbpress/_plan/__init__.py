@@ -25,6 +25,9 @@ class Step:
     markers: Markers
     is_recorded: bool = False
 
+    def allows_error(self, policy: Policy) -> bool:
+        return self.markers.must_raise or self.markers.may_raise or policy.allow_errors
+
 
 @dataclass(frozen=True)
 class Segment:

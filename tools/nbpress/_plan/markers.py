@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from nbpress._base.errors import nearest
+from nbpress._base.errors import Fault, nearest
 
 _PLAIN = {"skip": "skip-execution", "raises": "must-raise", "no-rehearse": "no-rehearse"}
 _STRING_OR_COMMENT = re.compile(
@@ -18,10 +18,8 @@ _STRING_OR_COMMENT = re.compile(
 _MARKER = re.compile(r"\s*[#/]+\s*(?P<prefix>nb[- _]?\w+)\s*(?P<colon>:?)(?P<words>[^#]*)", re.I)
 
 
-class WrongMarker(Exception):
-    def __init__(self, cause: str, cure: str) -> None:
-        super().__init__(cause, cure)
-        self.cause, self.cure = cause, cure
+class WrongMarker(Fault):
+    pass
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def export(target: Target) -> Json:
         Cell("code", _start(target), metadata={"cellView": "form"}),
     ]
     for step in sorted([*installs, *segment.replay], key=lambda step: step.number):
-        may_raise = step.markers.must_raise or step.markers.may_raise or plan.policy.allow_errors
+        may_raise = step.allows_error(plan.policy)
         cells.append(Cell("code", MAY_RAISE * (may_raise and not step.markers.skip) + step.code))
     cells.append(Cell("code", _finish(target)))
     metadata: Json = {

@@ -178,9 +178,7 @@ class _Examination:
                 return self._stale("this cell was not among the recorded ones", step)
             if markers.must_raise and not error:
                 return self._stale("this cell must raise an error, and did not then", step)
-            if error and not (
-                markers.must_raise or markers.may_raise or self._plan.policy.allow_errors
-            ):
+            if error and not step.allows_error(self._plan.policy):
                 return self._stale(f"it holds a {error['ename']} that no marker allows", step)
         return None
 

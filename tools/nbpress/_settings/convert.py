@@ -8,7 +8,7 @@ import math
 import types
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from nbpress._base.errors import suggest
+from nbpress._base.errors import Fault, suggest
 
 _WANTED = {
     bool: "true or false",
@@ -18,10 +18,8 @@ _WANTED = {
 }
 
 
-class WrongSetting(Exception):
-    def __init__(self, cause: str, cure: str) -> None:
-        super().__init__(cause, cure)
-        self.cause, self.cure = cause, cure
+class WrongSetting(Fault):
+    pass
 
 
 def convert(kind: Any, value: Any, key: str = "") -> Any:

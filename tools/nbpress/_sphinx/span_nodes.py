@@ -16,11 +16,10 @@ from nbpress._base.files import relative
 from nbpress._markdown.inline import tag_name
 from nbpress._markdown.math import ENVIRONMENTS
 from nbpress._markdown.tree import Span, plain_text
-from nbpress._page.spans import BLOCK_TAGS
+from nbpress._page.spans import BLOCK_TAGS, FLAG
 
 _OWN_ENVIRONMENT = re.compile(rf"\\begin\{{((?:{ENVIRONMENTS})\*?)\}}.*\\end\{{\1\}}", re.DOTALL)
 _LENGTH = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(px|%|em|ex|cm|mm|in|pt|)\s*")
-_FLAG = re.compile(r"(?<![\w-])(--\w[\w-]*)")
 _TAGS_FOR_PRINT = {"br": r"\newline{}"}
 
 
@@ -72,7 +71,7 @@ class NodeMaker:
                 # Smart quotes would turn the hyphens of a --flag into a dash.
                 return [
                     nodes.inline("", part, support_smartquotes=False) if odd else nodes.Text(part)
-                    for odd, part in zip(itertools.cycle((False, True)), _FLAG.split(span.text))
+                    for odd, part in zip(itertools.cycle((False, True)), FLAG.split(span.text))
                     if part
                 ]
             case "softbreak":
