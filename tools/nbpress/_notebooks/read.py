@@ -15,7 +15,7 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, parse_json, read_text, unix_newlines
 from nbpress._notebooks.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebooks.outputs import joined, normalise_output
-from nbpress._notebooks.pairing import Twin, format_of, header_of, jupytext_config
+from nbpress._notebooks.pairing import Twin, format_of, jupytext_config
 
 Converter = Callable[[str], Any]
 
@@ -27,7 +27,6 @@ _FALSE_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _STAND_INS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
 HIDE_FALSE_LINE_ENDS = str.maketrans(_FALSE_LINE_ENDS, _STAND_INS)
 SHOW_FALSE_LINE_ENDS = str.maketrans(_STAND_INS, _FALSE_LINE_ENDS)
-_HIDDEN_KERNEL = "nbpress_kernelspec"
 _OPEN_HEADER = re.compile(
     r"\A(#? ?)---[ \t]*\n[# ]*(jupyter|jupytext|kernelspec)\b(?!.*\n\1---)", re.S
 )
@@ -79,11 +78,8 @@ def _jupytext(twin: Twin, text: str) -> Any:
     wanted = {"extension": twin.path.suffix}
     if style := format_of(shown, twin.path.suffix, twin.style):
         wanted["format_name"] = style
-    readable = hide_kernel(shown) if style == "myst" else shown
-    with _without_schema_checks():
-        notebook = jupytext.reads(readable, wanted, config=jupytext_config(twin.path))
-    if _HIDDEN_KERNEL in notebook.metadata:
-        notebook.metadata["kernelspec"] = notebook.metadata.pop(_HIDDEN_KERNEL)
+    with without_schema_checks():
+        notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path))
     is_myst = style_read(notebook.metadata) == "myst"
     ends_in_code = notebook.cells and notebook.cells[-1].cell_type == "code"
     if (
@@ -98,8 +94,11 @@ def _jupytext(twin: Twin, text: str) -> Any:
 
 
 @contextlib.contextmanager
-def _without_schema_checks() -> Iterator[None]:
-    """nbformat validates each new cell, which is a third of reading; `from_json` checks too."""
+def without_schema_checks() -> Iterator[None]:
+    """nbformat validates each new cell, which is a third of reading; `from_json` checks too.
+
+    It would also refuse a kernel with only a name, which MyST-NB accepts.
+    """
     from nbformat.v4 import nbbase
 
     validate, nbbase.validate = nbbase.validate, lambda *_, **__: None
@@ -107,14 +106,6 @@ def _without_schema_checks() -> Iterator[None]:
         yield
     finally:
         nbbase.validate = validate
-
-
-def hide_kernel(myst: str) -> str:
-    """MyST-NB accepts a kernel with only a name, which fails Jupytext's validation."""
-    if "display_name" in (header := header_of(myst)):
-        return myst
-    hidden = re.sub(r"^kernelspec:", f"{_HIDDEN_KERNEL}:", header, flags=re.MULTILINE)
-    return myst.replace(header, hidden, 1)
 
 
 def style_read(metadata: Json) -> str:

@@ -81,7 +81,7 @@ def _pair_state(found: Survey) -> str:
         return "unpaired"
     if not all(path.is_file() for path in paths):
         return "missing"
-    return "unknown" if not found.plan else "current" if found.pair_agrees else "disagrees"
+    return "unknown" if not found.plan else "disagrees" if found.faults else "current"
 
 
 def _recording_status(found: Survey, verdict: Verdict, project: Project) -> RecordingStatus:

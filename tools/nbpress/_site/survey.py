@@ -20,7 +20,6 @@ class Survey:
     verdicts: list[Verdict] = field(default_factory=list)
     faults: list[Problem] = field(default_factory=list)
     """Of the notebook or its pair."""
-    pair_agrees: bool = True
     tolerates_stale: bool = False
 
     @property
@@ -45,7 +44,6 @@ def survey(source: Source, project: Project) -> Survey:
         found.faults += pair_problems(plan.notebook, source.pair, project)
     except ProjectError as error:
         found.faults += error.problems
-    found.pair_agrees = not found.faults
     return found
 
 
@@ -53,5 +51,5 @@ def survey_all(project: Project) -> list[Survey]:
     unseen = [s for s in project.sources if len(s.pair.paths) > 1 and not has_note(s.name, project)]
     if project.settings.fast_render and processes_for(len(unseen)) > 1:
         # Comparing pairs is the slow part, and its notes outlive the children.
-        forked_map(lambda source: survey(source, project).pair_agrees, unseen)
+        forked_map(lambda source: survey(source, project).faults, unseen)
     return [survey(source, project) for source in project.sources]

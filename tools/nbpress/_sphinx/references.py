@@ -95,17 +95,10 @@ class LinkAcrossMounts(SphinxTransform):
         if not reading.notebook or is_remote(target):
             return
         file = Path(self.env.relfn2path(target, self.env.docname)[1])
-        build_folders = (
-            Path(self.env.doctreedir),
-            Path(
-                getattr(
-                    getattr(self.env, "mystnb_config", None), "output_folder", self.env.doctreedir
-                )
-            ),
-        )
-        if file.exists() and not any(
-            is_inside(file, f) for f in (reading.linker.project.root, *build_folders)
-        ):
+        allowed = [reading.linker.project.root, Path(self.env.doctreedir)]
+        if myst_config := getattr(self.env, "mystnb_config", None):
+            allowed.append(Path(myst_config.output_folder))
+        if file.exists() and not any(is_inside(file, folder) for folder in allowed):
             cause = f'"{target}" lies outside the project root, and is not published'
             warn(
                 str(Problem(reading.notebook.source.name, cause, "move it into the project")),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from nbpress._base.files import unix_newlines
 from nbpress._notebooks.pairing import jupytext_config
-from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, hide_kernel, style_read
+from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, style_read, without_schema_checks
 from nbpress._sync.versions import Version
 
 _STYLES_READ_BY_LINE = {"markdown", "rmarkdown", "percent", "hydrogen", "light"}
@@ -63,7 +63,8 @@ def layout_of(version: Version) -> Layout | None:
 def _myst_starts(text: str) -> list[int]:
     from jupytext.myst import myst_to_notebook
 
-    notebook = myst_to_notebook(hide_kernel(text), add_source_map=True)
+    with without_schema_checks():
+        notebook = myst_to_notebook(text, add_source_map=True)
     lines = text.split("\n")
     # The map points just past a cell's opening fence or "+++" line, if it has one.
     return [
