@@ -193,11 +193,15 @@ class Project:
                 function, *rest = reader if isinstance(reader, list | tuple) else [reader]
                 yield suffix, functools.partial(_convert, function, rest[0] if rest else {})
 
+    def _is_tree(self, pattern: str) -> bool:
+        """Tell "docs/**", which is no misspelling even while conf.py has yet to add notebooks."""
+        return pattern.endswith("**") and (self.root / pattern.removesuffix("**")).is_dir()
+
     def _check_policy_matches(self) -> None:
         problems = []
         for number, policy in enumerate(self.settings.policy, 1):
             for patterns in (policy.match, *([pattern] for pattern in policy.after)):
-                if self.matching(patterns, self.all_sources):
+                if self.matching(patterns, self.all_sources) or any(map(self._is_tree, patterns)):
                     continue
                 match = nearest(patterns[0], [source.name for source in self.all_sources], 0.5)
                 cure = f'did you mean "{match}"?' if match else "write it from the project root"

@@ -27,7 +27,7 @@ from nbpress._notebooks.outputs import normalise_output
 from nbpress._project import Project
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"1 {__version__}"
+_LAYOUT = f"2 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = ("outputs", "widgets", "versions", "date", "seconds", "peak_memory")
 _ABANDONED_SECONDS = 3600

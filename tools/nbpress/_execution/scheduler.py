@@ -80,6 +80,12 @@ class Scheduler:
             self._progress.say(f"{counted(recalled, 'run')} taken from the cache")
         self.cache.prune()
 
+    def recall(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
+        """Yield the jobs that the cache can answer, and start no kernel for the others."""
+        for job in jobs:
+            if isinstance(found := self._recall(job), Result):
+                yield job, found
+
     def _recall(self, job: Job) -> Result | Task:
         lookup = self.cache.look_up(job)
         if self._force:

@@ -61,7 +61,7 @@ def perform(job: Job, root: Path, libraries: Libraries, control: Control) -> Out
         result = execute(job, root, libraries, control)
     observed, result.observed = result.observed, None
     if job.purpose == "rehearsal":
-        result.outputs, result.widgets = [[] for _ in job.steps], None
+        result.widgets = None  # Its outputs are only compared, never shown.
     outcome = Outcome(result)
     if observed:
         outcome.written = tuple(relative(Path(path), root) for path in observed["written"])

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 
 from nbpress._base.errors import Fault, nearest
 
-_PLAIN = {"skip": "skip-execution", "raises": "must-raise", "no-rehearse": "no-rehearse"}
+_PLAIN = {
+    "skip": "skip-execution",
+    "raises": "must-raise",
+    "no-rehearse": "no-rehearse",
+    "varies": "varies",
+}
+_NBVAL_COMMENT = re.compile(r"^[ \t]*#[ \t]*NBVAL_IGNORE_OUTPUT[ \t]*$", re.MULTILINE)
 _STRING_OR_COMMENT = re.compile(
     r'''"""(?:\\.|[^\\])*?(?:"""|\Z)|\'\'\'(?:\\.|[^\\])*?(?:\'\'\'|\Z)'''
     r"""|"(?:\\.|[^\\"\n])*+"?|'(?:\\.|[^\\'\n])*+'?"""
@@ -31,6 +37,7 @@ class Markers:
     must_raise: bool = False
     may_raise: bool = False
     no_rehearse: bool = False
+    varies: bool = False
 
 
 class MarkerReader:
@@ -39,6 +46,8 @@ class MarkerReader:
         for name in hardware:
             for comment in (f"needs {name}", f"needs {name} only", f"switch {name}"):
                 self._tag_of[comment] = comment.replace(" ", "-")
+        # "varies" is one letter away from tags that mean something else, such as "varied".
+        self._distinctive_tags = [tag for tag in self._tag_of.values() if "-" in tag]
         self._by_comment = {_squeezed(comment): comment for comment in self._tag_of}
         self._by_tag = {_squeezed(tag): comment for comment, tag in self._tag_of.items()}
 
@@ -46,6 +55,8 @@ class MarkerReader:
         """Return the code without its marker comments, and what they and the tags say."""
         tags = list(tags)
         found = set(self._from_tags(tags))
+        if "nbval ignore output" in map(_squeezed, tags) or _NBVAL_COMMENT.search(source):
+            found.add("varies")
         kept, position = [], 0
         for comment, start, end in self._from_comments(source):
             found.add(comment)
@@ -58,7 +69,7 @@ class MarkerReader:
         for tag in tags:
             if _squeezed(tag) in self._by_tag:
                 yield self._by_tag[_squeezed(tag)]
-            elif match := nearest(tag, self._tag_of.values(), cutoff=0.85):
+            elif match := nearest(tag, self._distinctive_tags, cutoff=0.85):
                 raise WrongMarker(f'unknown marker tag "{tag}"', f'did you mean "{match}"?')
 
     def _from_comments(self, source: str) -> Iterator[tuple[str, int, int]]:
@@ -70,8 +81,11 @@ class MarkerReader:
                 continue
             comment = self._by_comment.get(_squeezed(marker["words"]))
             is_exact = marker["prefix"].lower() == "nbpress" and marker["colon"]
-            if not comment and not marker["colon"]:
-                continue  # A remark about nbpress.
+            if not comment and not is_exact:
+                # Both halves must resemble a marker: "# nb_preds: number of predictions" does not.
+                typed = _squeezed(marker["words"][:80])
+                if not marker["colon"] or not nearest(typed, self._tag_of, cutoff=0.75):
+                    continue
             if not comment or not is_exact:
                 typed = token["comment"].strip()[:80]
                 raise WrongMarker(f'unknown marker "{typed}"', self._cure(marker["words"]))
@@ -109,4 +123,5 @@ def _combine(comments: set[str], may_raise: bool) -> Markers:
         must_raise="raises" in comments,
         may_raise=may_raise,
         no_rehearse="no-rehearse" in comments,
+        varies="varies" in comments,
     )

@@ -31,10 +31,11 @@ def convert(kind: Any, value: Any, key: str = "") -> Any:
             raise _wrong(key, value, suggest(str(value), arguments))
         return value
     if origin is tuple:
-        if isinstance(value, str) and arguments[0] is str:
-            return (value,)
+        holds_tables = dataclasses.is_dataclass(arguments[0])
+        if isinstance(value, str) and not holds_tables:
+            return (convert(arguments[0], value, key),)
         if not isinstance(value, list):
-            cure = "use a list of strings" if arguments[0] is str else f"write [[{key}]]"
+            cure = f"write [[{key}]]" if holds_tables else "use a list of strings"
             raise _wrong(key, value, cure)
         return tuple(convert(arguments[0], v, f"{key}[{n}]") for n, v in enumerate(value, 1))
     if kind in _WANTED:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+Badge = Literal["colab", "kaggle", "binder"]
 Mode = Literal["run", "recorded", "saved", "none"]
+OnDivergence = Literal["notice", "error", "ignore"]
 Platform = Literal["cpu", "gpu", "tpu"]
 Renderer = Literal["nbsphinx", "myst-nb"]
 Stderr = Literal["show", "hide", "fail"]
@@ -48,6 +50,8 @@ class Policy:
     env: dict[str, str] = _setting(dict, "Variables for this notebook's kernels.")
     allow_errors: bool = _setting(False, "Publish tracebacks instead of failing.")
     stderr: Stderr | None = _setting(None, "Instead of the project's `stderr`.")
+    diverged: OnDivergence | None = _setting(None, "Instead of the project's `diverged`.")
+    tolerance: float | None = _setting(None, "Instead of the project's `tolerance`.")
     rehearse: bool = _setting(True, "Run the recorded cells in each build, where that is possible.")
     watch: tuple[str, ...] = _setting(
         (), "Globs of files whose change makes a recording stale and a cache entry a miss."
@@ -68,6 +72,15 @@ class Settings:
     timeout: float = _setting(120, "Seconds per cell.")
     stale: Literal["error", "warn"] = _setting(
         "error", "`warn` publishes a page whose recording is out of date, with a notice."
+    )
+    diverged: OnDivergence = _setting(
+        "notice", "What a build does when a rehearsal no longer gives a recording's baseline."
+    )
+    tolerance: float = _setting(
+        1e-3, "The relative difference up to which two floating-point numbers are the same."
+    )
+    compare_with: str | None = _setting(
+        None, "The address or folder of the site that `nbpress-changes` compares the build with."
     )
     stderr: Stderr = _setting("show", "What to do with a cell's standard error.")
     docs: str | None = _setting(
@@ -93,6 +106,18 @@ class Settings:
     cache_megabytes: int = _setting(1024, "Past this size, the least recently used entries go.")
     publish_cache: bool = _setting(False, "Put the cache in the site as `nbpress-cache.zip`.")
     cache_from: str | None = _setting(None, "URL of such an archive, to seed the cache from.")
+    markdown_pages: bool = _setting(
+        True, "`false` leaves `.md` files that are no notebooks to the project's own extensions."
+    )
+    badges: tuple[Badge, ...] = _setting(
+        ("colab", "kaggle"), "The services that each page offers to open its notebook in."
+    )
+    provenance: Literal["top", "bottom", "none"] = _setting(
+        "top",
+        "Where a page says where its outputs come from. "
+        "The notice of a stale, diverged or stand-in recording always shows.",
+    )
+    copy_button: bool = _setting(True, "`false` loads no sphinx-copybutton.")
     fast_render: bool = _setting(
         True, "`false` renders by the plain, serial path of stock nbsphinx and Sphinx."
     )
