@@ -5,7 +5,7 @@ import pytest
 from nbpress._base.errors import UsageError
 from nbpress._base.files import relative
 from nbpress._notebooks.pairing import find_pairs
-from support import notebook
+from support import code, notebook
 
 MYST = "---\njupytext:\n  formats: ipynb,md:myst  # Reviewed as text.\n---\n\n# Title\n"
 PAIRED = notebook("# Title", jupytext={"formats": "ipynb,md:myst"})
@@ -92,3 +92,45 @@ def test_plain_markdown_need_not_keep_prose_cells_apart(site):
     assert site.read("docs/a.ipynb").count('"cell_type"') == 2
     site.edit("docs/a.md", "One.\n\n", "One.\n")
     assert "the pair disagrees" in site.call("check", expect=1).stderr
+
+
+JULIA = {"name": "julia-1.10", "display_name": "Julia", "language": "julia"}
+
+
+@pytest.mark.parametrize("in_config", [False, True])
+@pytest.mark.parametrize(
+    ("language", "twin"),
+    [
+        ({"kernelspec": JULIA}, "a.jl"),
+        ({"kernelspec": {}, "language_info": {"name": "R", "file_extension": ".r"}}, "a.R"),
+        ({}, "a.py"),
+    ],
+)
+def test_auto_stands_for_the_notebooks_language(folder, language, twin, in_config):
+    pairing = {} if in_config else {"jupytext": {"formats": "ipynb,auto:percent"}}
+    if in_config:
+        folder.write("jupytext.toml", 'formats = "ipynb,auto:percent"')
+    folder.write("a.ipynb", notebook("# Title", code("a = 1"), **pairing, **language))
+    folder.call("sync", "a.ipynb")
+    assert found(folder) == found(folder, twin) == [["a.ipynb", twin]]
+    assert "language_info" not in folder.read(twin)
+    folder.edit(twin, "a = 1", "a = 2")
+    folder.call("sync", twin)
+    assert "a = 2" in folder.read("a.ipynb")
+
+
+def test_a_script_in_another_language_is_no_twin(folder):
+    folder.write("jupytext.toml", 'formats = "ipynb,auto:percent"')
+    folder.write("a.ipynb", notebook("# Title", kernelspec=JULIA))
+    folder.write("a.py", "import os\n")
+    assert found(folder) == [["a.ipynb", "a.jl"]]
+
+
+def test_the_old_key_for_formats_pairs_from_both_ends(folder):
+    folder.write("a.ipynb", notebook(code("a = 1"), jupytext_formats="ipynb,py:percent"))
+    folder.write("b.py", "# ---\n# jupyter:\n#   jupytext_formats: ipynb,py\n# ---\n\nb = 1\n")
+    assert found(folder) == [["a.ipynb", "a.py"], ["b.ipynb", "b.py"]]
+    folder.call("sync", ".")
+    assert "formats: ipynb,py:percent" in folder.read("a.py")
+    assert "b = 1" in folder.read("b.ipynb")
+    assert "nothing to change" in folder.call("sync", ".").stdout

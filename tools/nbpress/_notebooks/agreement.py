@@ -12,8 +12,9 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, diff
 from nbpress._base.files import Json, relative
+from nbpress._notebooks.jupytext_internals import jupytext_config
 from nbpress._notebooks.model import Cell, Notebook
-from nbpress._notebooks.pairing import Pair, Twin, jupytext_config
+from nbpress._notebooks.pairing import Pair, Twin
 from nbpress._notebooks.privacy import public_cell_metadata
 from nbpress._notebooks.read import read_notebook, text_reader
 

@@ -5,26 +5,30 @@ from __future__ import annotations
 import functools
 import json
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nbpress._base import limits
-from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, absolute, encoding_of, unix_newlines
+from nbpress._notebooks.jupytext_internals import jupytext_config, paired_files, script_suffix
 
-TEXT_SUFFIXES = frozenset(
-    {".md", ".markdown", ".myst", ".mystnb", ".Rmd", ".qmd", ".py", ".jl", ".R", ".r"}
-)
+_MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".myst", ".mystnb", ".Rmd", ".qmd"})
+TEXT_SUFFIXES = _MARKDOWN_SUFFIXES | {".py", ".jl", ".R", ".r"}
 _HEADER = re.compile(
     r"\A\n*(?:#!.*\n)?(?:#.*coding.*\n)?(?:<!--\s*\n)?(#? ?)---[ \t]*\n((?s:.*?))^\1---", re.M
 )
-_DECLARES = re.compile(r"^[# ]*(jupytext:|file_format: *['\"]?mystnb|kernelspec:)", re.MULTILINE)
+_DECLARES = re.compile(
+    r"^[# ]*(jupytext(_formats)?:|file_format: *['\"]?mystnb|kernelspec:)", re.MULTILINE
+)
 _HEADER_BYTES = 65536
-_FORMATS_IN_HEADER = re.compile(r"^[# ]+formats: *['\"]?([^'\"#\n]+)", re.MULTILINE)
+_FORMATS_IN_HEADER = re.compile(r"^[# ]+(?:jupytext_)?formats: *['\"]?([^'\"#\n]+)", re.M)
+_LANGUAGE_IN_HEADER = re.compile(r"^ +(?:main_)?language: *['\"]?([^'\"\s]+)", re.MULTILINE)
 _FORMATS_IN_JSON = re.compile(r'"jupytext"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"formats"\s*:\s*"([^"]+)"')
+# Jupytext wrote this key before version 0.8, and still lets it win.
+_OLD_FORMATS_IN_JSON = re.compile(r'"jupytext_formats"\s*:\s*"([^"]+)"')
+_DEPENDS_ON_LANGUAGE = re.compile(r"\b(auto|script)\b")
 
 
 @dataclass(frozen=True)
@@ -59,20 +63,18 @@ class Pair:
 def find_pairs(files: Iterable[Path]) -> list[Pair]:
     """Group the notebooks among `files`, adding twins that are not among them."""
     configs: dict[Path, Any] = {}
-    pairs: list[Pair] = []
+    pairs: dict[Path, Pair] = {}
     claimed: set[Path] = set()
     # Text files go first: a header is a pairing that the .ipynb may have lost.
     for path in sorted(map(absolute, files), key=lambda path: (path.suffix == ".ipynb", path)):
         if path in claimed or not path.is_file() or not (pair := _pair_of(path, configs)):
             continue
         claimed.update(pair.paths)
-        sharing = next((p for p in pairs if p.ipynb == pair.ipynb), None) if pair.ipynb else None
-        if sharing:
-            pairs.remove(sharing)
-            twins = {twin.path: twin for twin in (*sharing.twins, *pair.twins)}
+        if pair.ipynb and pair.ipynb in pairs:  # Two text files each name the same .ipynb.
+            twins = {twin.path: twin for twin in (*pairs[pair.ipynb].twins, *pair.twins)}
             pair = Pair(pair.ipynb, tuple(twins.values()))
-        pairs.append(pair)
-    return sorted(pairs, key=lambda pair: pair.source)
+        pairs[pair.ipynb or path] = pair
+    return sorted(pairs.values(), key=lambda pair: pair.source)
 
 
 def _pair_of(path: Path, configs: dict[Path, Any]) -> Pair | None:
@@ -94,15 +96,13 @@ def _pair_of(path: Path, configs: dict[Path, Any]) -> Pair | None:
     return pair or Pair(None, (_twin(path),))
 
 
-def _start(path: Path) -> str:
+def _start(path: Path, size: int = _HEADER_BYTES) -> str:
+    """Return the file's first bytes as text. A damaged file is reported when it is read in full."""
     try:
         with path.open("rb") as file:
-            return _lenient_text(file.read(_HEADER_BYTES))
+            data = file.read(size)
     except OSError:
         return ""
-
-
-def _lenient_text(data: bytes) -> str:
     return unix_newlines(data.decode(encoding_of(data), "replace"))
 
 
@@ -130,46 +130,47 @@ def _twin(path: Path, paired_as: str = "") -> Twin:
 
 def _formats_of_ipynb(path: Path) -> str | None:
     # Not parsed as JSON, so that a damaged notebook still keeps its twin out of the build.
+    text = _start(path, limits.FILE_BYTES)
+    found = _OLD_FORMATS_IN_JSON.search(text) or _FORMATS_IN_JSON.search(text)
     try:
-        with path.open("rb") as file:
-            found = _FORMATS_IN_JSON.search(_lenient_text(file.read(limits.FILE_BYTES)))
         return str(json.loads(f'"{found[1]}"')) if found else None
-    except (OSError, ValueError):
+    except ValueError:
         return None
 
 
 def _declared_pair(path: Path, formats: str | None, configs: dict[Path, Any]) -> Pair | None:
-    from jupytext.formats import JupytextFormatError, long_form_multiple_formats
-    from jupytext.paired_paths import InconsistentPath, find_base_path_and_format, paired_paths
-
+    """Return the pair that the file's own `formats`, or else the project's, put it in."""
     if not formats:
         if path.parent not in configs:
             configs[path.parent] = jupytext_config(path)
         config = configs[path.parent]
         if not (formats := config and config.default_formats(str(path))):
             return None
-    python = {"language_info": {"name": "python", "file_extension": ".py"}}
-    try:
-        wanted: list[Json] = long_form_multiple_formats(formats, python)
-        _, own = find_base_path_and_format(str(path), wanted)
-        members = [(absolute(name), fmt) for name, fmt in paired_paths(str(path), own, wanted)]
-    except (InconsistentPath, JupytextFormatError):
-        return None  # A file copied out of its pairing is a notebook of its own.
-    ipynb = next((member for member, _ in members if member.suffix == ".ipynb"), None)
-    twins = tuple(_twin(p, fmt.get("format_name", "")) for p, fmt in members if p != ipynb)
+    if _DEPENDS_ON_LANGUAGE.search(formats):
+        members = paired_files(path, formats, _language_metadata(path))
+        # The .ipynb knows best: `model.py` is no twin of a Julia notebook `model.ipynb`.
+        if (ipynb := _ipynb_among(members)) and ipynb != path and ipynb.is_file():
+            members = paired_files(path, formats, _language_metadata(ipynb))
+    else:
+        members = paired_files(path, formats, {})
+    ipynb = _ipynb_among(members)
+    twins = tuple(_twin(member, style) for member, style in members.items() if member != ipynb)
     return Pair(ipynb, twins) if len(members) > 1 else None
 
 
-def jupytext_config(path: Path) -> Any:
-    """Return the Jupytext configuration that applies to the file, or None."""
-    from jupytext.config import load_jupytext_config
+def _ipynb_among(paths: Iterable[Path]) -> Path | None:
+    return next((path for path in paths if path.suffix == ".ipynb"), None)
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            config = load_jupytext_config(str(path))
-        if config:
-            config.default_formats(str(path))  # Only this finds a misspelt format.
-    except Exception as error:  # Its parsers for TOML, YAML and JSON each raise their own.
-        cause = f"its Jupytext configuration cannot be read ({error})"
-        raise UsageError(Problem(path.name, cause, "correct that file")) from None
-    return config
+
+def _language_metadata(path: Path) -> Json:
+    """Return notebook metadata that names the file's language: Python, if the file names none."""
+    suffix: str | None = path.suffix
+    if path.suffix == ".ipynb":
+        try:
+            suffix = script_suffix(json.loads(_start(path, limits.FILE_BYTES))["metadata"])
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            suffix = None  # Reading the notebook will say what is wrong with it.
+    elif path.suffix in _MARKDOWN_SUFFIXES:
+        named = _LANGUAGE_IN_HEADER.search(header_of(_start(path)))
+        suffix = script_suffix({"kernelspec": {"language": named[1]}}) if named else None
+    return {"language_info": {"file_extension": suffix or ".py"}}

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, parse_json, read_text, unix_newlines
+from nbpress._notebooks.jupytext_internals import jupytext_config, without_schema_checks
 from nbpress._notebooks.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebooks.outputs import joined, normalise_output
-from nbpress._notebooks.pairing import Twin, format_of, jupytext_config
+from nbpress._notebooks.pairing import Twin, format_of
 
 Converter = Callable[[str], Any]
 
@@ -93,21 +93,6 @@ def _jupytext(twin: Twin, text: str) -> Any:
     return notebook
 
 
-@contextlib.contextmanager
-def without_schema_checks() -> Iterator[None]:
-    """nbformat validates each new cell, which is a third of reading; `from_json` checks too.
-
-    It would also refuse a kernel with only a name, which MyST-NB accepts.
-    """
-    from nbformat.v4 import nbbase
-
-    validate, nbbase.validate = nbbase.validate, lambda *_, **__: None
-    try:
-        yield
-    finally:
-        nbbase.validate = validate
-
-
 def style_read(metadata: Json) -> str:
     """Return the format in which Jupytext read a text notebook, such as "myst"."""
     return str(metadata.get("jupytext", {}).get("text_representation", {}).get("format_name", ""))
@@ -116,7 +101,9 @@ def style_read(metadata: Json) -> str:
 def _upgrade(text: str) -> Any:
     import nbformat
 
-    document = nbformat.convert(nbformat.reader.reads(text), 4)
+    # nbformat 5.7 refuses a notebook that lacks its minor version.
+    saved = json.dumps({"nbformat_minor": 0} | json.loads(text))
+    document = nbformat.convert(nbformat.reader.reads(saved), 4)
     for key in ("orig_nbformat", "orig_nbformat_minor"):
         document.metadata.pop(key, None)
     document.nbformat_minor = 4  # The last that needs no cell ids.
@@ -189,6 +176,9 @@ def _metadata(saved: Any) -> Json:
         for key, value in (saved.items() if isinstance(saved, dict) else [])
         if key not in _TABLES or isinstance(value, dict)
     }
+    metadata.pop("jupytext_format_version", None)
+    if formats := metadata.pop("jupytext_formats", None):  # As Jupytext wrote it before 0.8.
+        metadata["jupytext"] = metadata.get("jupytext", {}) | {"formats": formats}
     if "kernelspec" in metadata:
         metadata["kernelspec"] = {k: str(v) for k, v in metadata["kernelspec"].items() if v}
     state = metadata.get("widgets", {}).get(WIDGET_STATE)

@@ -8,7 +8,8 @@ from typing import Any
 
 from nbpress._base.files import Json, unix_newlines
 from nbpress._notebooks.agreement import filter_names
-from nbpress._notebooks.pairing import header_of, jupytext_config
+from nbpress._notebooks.jupytext_internals import jupytext_config
+from nbpress._notebooks.pairing import header_of
 from nbpress._sync.versions import Link, Version
 
 _SHOWN_BY_DEFAULT = frozenset({"kernelspec", "orphan", "tocdepth"})
@@ -25,7 +26,7 @@ _NEVER_SHARED = frozenset(
         "papermill",
     }
 )
-_KNOWN_KEY = re.compile(r"([# ]*)(?:jupytext|kernelspec|file_format):")
+_KNOWN_KEY = re.compile(r"([# ]*)(?:jupytext|jupytext_formats|kernelspec|file_format):")
 
 
 def shareable(version: Version) -> Json:

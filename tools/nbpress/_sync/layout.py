@@ -1,4 +1,4 @@
-"""Where each cell lies in a text notebook. Only this module uses Jupytext's inner workings."""
+"""Where each cell lies in a text notebook."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import warnings
 from dataclasses import dataclass
 
 from nbpress._base.files import unix_newlines
-from nbpress._notebooks.pairing import jupytext_config
-from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, style_read, without_schema_checks
+from nbpress._notebooks.jupytext_internals import first_lines_of_cells, myst_source_map
+from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, style_read
 from nbpress._sync.versions import Version
 
 _STYLES_READ_BY_LINE = {"markdown", "rmarkdown", "percent", "hydrogen", "light"}
@@ -41,7 +41,7 @@ def layout_of(version: Version) -> Layout | None:
         if style == "myst":
             starts = _myst_starts(text)
         elif style in _STYLES_READ_BY_LINE:
-            starts = _line_starts(text, version, style)
+            starts = first_lines_of_cells(text, version.path, style)
         else:
             return None
     starts = [start + len(whole) - len(text) for start in starts]
@@ -61,36 +61,10 @@ def layout_of(version: Version) -> Layout | None:
 
 
 def _myst_starts(text: str) -> list[int]:
-    from jupytext.myst import myst_to_notebook
-
-    with without_schema_checks():
-        notebook = myst_to_notebook(text, add_source_map=True)
+    """Return the first line of each cell, counting its opening fence or "+++" line."""
     lines = text.split("\n")
-    # The map points just past a cell's opening fence or "+++" line, if it has one.
-    return [
-        start
-        - bool(cell.cell_type != "markdown" or (start and _MYST_BREAK.match(lines[start - 1])))
-        for cell, start in zip(notebook.cells, notebook.metadata.source_map, strict=True)
-    ]
-
-
-def _line_starts(text: str, version: Version, style: str) -> list[int]:
-    from jupytext.header import header_to_metadata_and_cell
-    from jupytext.jupytext import TextNotebookConverter
-    from jupytext.languages import default_language_from_metadata_and_ext
-
-    suffix, lines = version.path.suffix, text.splitlines()
-    converter = TextNotebookConverter(
-        {"extension": suffix, "format_name": style}, jupytext_config(version.path)
-    )
-    syntax = converter.implementation
-    metadata, _, _, position = header_to_metadata_and_cell(
-        lines, syntax.header_prefix, syntax.header_suffix, suffix
-    )
-    language = default_language_from_metadata_and_ext(metadata, suffix)
-    converter.update_fmt_with_notebook_options(metadata, read=True)
     starts = []
-    while position < len(lines):
-        starts.append(position)
-        position += syntax.cell_reader_class(converter.fmt, language).read(lines[position:])[1]
+    for kind, start in myst_source_map(text):
+        has_opening_line = kind != "markdown" or (start > 0 and _MYST_BREAK.match(lines[start - 1]))
+        starts.append(start - 1 if has_opening_line else start)
     return starts

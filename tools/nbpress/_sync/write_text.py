@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, encode
 from nbpress._notebooks.agreement import Content, OptionFilter
-from nbpress._notebooks.pairing import Twin, jupytext_config
+from nbpress._notebooks.jupytext_internals import jupytext_config
+from nbpress._notebooks.pairing import Twin
 from nbpress._notebooks.privacy import PERSONAL_CELL_KEYS
 from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, SHOW_FALSE_LINE_ENDS, style_read
 from nbpress._sync import header
@@ -29,6 +30,8 @@ def create_text(file: Twin, name: str, main: Version) -> Version:
     if main.notebook.language == "python" and file.style == "myst":
         settings["default_lexer"] = "ipython3"
     metadata = header.for_new_file(main) | {"jupytext": settings}
+    if language_info := main.notebook.metadata.get("language_info"):
+        metadata["language_info"] = language_info  # Jupytext reads it, and leaves it out.
 
     text = _render(file, file.style, entries, metadata)
     with contextlib.suppress(ProjectError):
