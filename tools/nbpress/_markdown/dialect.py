@@ -24,6 +24,7 @@ _ADDRESS_START = re.compile(_ADDRESS)
 _TEXT_END = re.compile(rf"[\n!$&*<\[\\\]_`~{MATH_START}]|{_ADDRESS}")
 # CJK punctuation ends an address, since no space follows it.
 _URL = re.compile(rf"[^\s<`\"{MATH_START}\u3001\u3002\uff08\uff09\uff0c]+")
+_LINK_TAG = re.compile(r"<(/?)a[>\s]", re.IGNORECASE)
 _MATH = re.compile(f"{MATH_START}{MATH_FILL}*")
 
 
@@ -34,20 +35,20 @@ def parser() -> MarkdownIt:
     markdown.enable(["table", "strikethrough"])
     # Inline content is parsed apart, and its tokens must stay where the rules put them.
     markdown.core.ruler.enableOnly(["block"])
-    markdown.inline.ruler2.disable("fragments_join")
+    markdown.inline.ruler2.enableOnly(["balance_pairs", "strikethrough", "emphasis"])
     markdown.normalizeLink = lambda url: url  # type: ignore[method-assign]
     markdown.normalizeLinkText = lambda link: link  # type: ignore[method-assign]
     rules: dict[str, Rule] = {
         "newline": rules_inline.newline,
-        "escape": rules_inline.escape,
+        "escape": _as_token(rules_inline.escape),
         "backticks": rules_inline.backtick,
         "strikethrough": rules_inline.strikethrough.tokenize,
         "emphasis": rules_inline.emphasis.tokenize,
-        "link": rules_inline.link,
+        "link": _link,
         "image": rules_inline.image,
         "autolink": rules_inline.autolink,
-        "html_inline": rules_inline.html_inline,
-        "entity": rules_inline.entity,
+        "html_inline": _html_tag,
+        "entity": _as_token(rules_inline.entity),
     }
     for name, rule in rules.items():
         markdown.inline.ruler.at(name, _positioned(rule))
@@ -75,6 +76,41 @@ def _positioned(rule: Rule) -> Rule:
         return True
 
     return run
+
+
+def _as_token(rule: Rule) -> Rule:
+    """Give an escape or entity a token of its own, as markdown-it-py does only from version 3."""
+
+    def run(state: StateInline, silent: bool) -> bool:
+        text_before, tokens_before = state.pending, len(state.tokens)
+        if not rule(state, silent):
+            return False
+        if not silent and len(state.tokens) == tokens_before:
+            added, state.pending = state.pending[len(text_before) :], text_before
+            state.push("text_special", "", 0).content = added
+        return True
+
+    return run
+
+
+def _link(state: StateInline, silent: bool) -> bool:
+    """Count the links that are open, as markdown-it-py does only from version 3."""
+    if state.src[state.pos] != "[":
+        return False
+    outside = vars(state).get("open_links", 0)
+    vars(state)["open_links"] = outside + 1
+    is_link = rules_inline.link(state, silent)
+    vars(state)["open_links"] = outside
+    return is_link
+
+
+def _html_tag(state: StateInline, silent: bool) -> bool:
+    start = state.pos
+    if not rules_inline.html_inline(state, silent):
+        return False
+    if not silent and (tag := _LINK_TAG.match(state.src, start)):
+        vars(state)["open_links"] = vars(state).get("open_links", 0) + (-1 if tag[1] else 1)
+    return True
 
 
 def _text(state: StateInline, silent: bool) -> bool:
@@ -113,7 +149,7 @@ def _tex(state: StateInline, silent: bool) -> bool:
 
 def _bare_address(state: StateInline, silent: bool) -> bool:
     # In silent mode a link's label is being measured, and its "]" must not be swallowed.
-    if silent or state.linkLevel > 0:
+    if silent or vars(state).get("open_links", 0) > 0:
         return False
     if not (found := _ADDRESS_START.match(state.src, state.pos, state.posMax)):
         return False
