@@ -67,6 +67,17 @@ class Inspector:
         inputs["missing"] = sorted(set(observed["missing"]) - self._libraries.importable)
         return inputs
 
+    def project_files(self, observed: Json) -> dict[str, str]:
+        """Return digests of the project's modules and data that a run read and did not write."""
+        paths = {*observed["read"], *observed["modules"].values()} - set(observed["written"])
+        root = [os.path.join(self._root, "")]  # noqa: PTH118
+        return {
+            self._name(path): content
+            for path in sorted(paths)
+            if self._is_own(path, root) and not path.startswith(agent.__path__[0])
+            if (content := _content(Path(path)))
+        }
+
     def changes(self, inputs: Json) -> Iterator[str]:
         """Say, cheapest test first, what is no longer as the run found it."""
         root = self._root

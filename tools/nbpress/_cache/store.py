@@ -27,9 +27,9 @@ from nbpress._notebooks.outputs import normalise_output
 from nbpress._project import Project
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"2 {__version__}"
+_LAYOUT = f"3 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
-_STORED = ("outputs", "widgets", "versions", "date", "seconds", "peak_memory")
+_STORED = ("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu")
 _ABANDONED_SECONDS = 3600
 
 
@@ -152,4 +152,5 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         date=str(stored["date"]),
         seconds=float(stored["seconds"]),
         peak_memory=int(stored["peak_memory"]),
+        cpu=str(stored["cpu"]),
     )

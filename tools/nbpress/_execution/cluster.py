@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from nbpress import __version__
+from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, file_digest
 from nbpress._cache.conditions import watched_variables
@@ -126,6 +127,12 @@ class ClusterWorkers:
             return Outcome(Result(failure=Problem(job.notebook, cause, "see the workers' logs")))
 
     def _verified(self, job: Job, outcome: Outcome) -> Outcome:
+        if job.is_measured and not outcome.result.failure:
+            here = globs.digests(self._root, job.policy.watch)
+            if differing := sorted(here.items() ^ outcome.result.watched.items()):
+                cause = f"the watched file {differing[0][0]} is missing or different on the worker"
+                cure = "give the workers this checkout, and record it again"
+                outcome.result.failure = Problem(job.notebook, cause, cure)
         if outcome.proof:
             inputs = outcome.proof["inputs"] | {"written": {}, "listed": {}, "searched": {}}
             if change := next(self._inspector.changes(inputs), None):

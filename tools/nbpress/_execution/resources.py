@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
+import platform
+import re
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbpress._base.errors import Problem, UsageError
+from nbpress._base.errors import Problem, UsageError, counted
 
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -17,6 +22,24 @@ def workers(cgroups: Path = _CGROUPS) -> int:
         if not (wanted.isascii() and wanted.isdigit() and int(wanted) > 0):
             raise UsageError(Problem("NBPRESS_JOBS", f'cannot be "{wanted}"', "use 1 or more"))
         return int(wanted)
+    return usable_cores(cgroups)
+
+
+def describe_cpu() -> str:
+    return f"{_cpu_model()}, {counted(usable_cores(), 'core')}"
+
+
+@functools.cache
+def _cpu_model() -> str:
+    if sys.platform == "darwin":
+        model = subprocess.getoutput("/usr/sbin/sysctl -n machdep.cpu.brand_string 2>/dev/null")
+    else:
+        found = re.search(r"^model name\s*:(.*)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
+        model = found[1] if found else platform.processor()
+    return " ".join(model.split()) or platform.machine()
+
+
+def usable_cores(cgroups: Path = _CGROUPS) -> int:
     cores = [
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     ]

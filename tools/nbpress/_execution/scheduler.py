@@ -25,8 +25,15 @@ _SECONDS_PER_CHARACTER = 0.002  # Only a way to rank notebooks that never ran.
 
 class Scheduler:
     def __init__(
-        self, project: Project, progress: Progress, cluster: str | None = None, force: bool = False
+        self,
+        project: Project,
+        progress: Progress,
+        cluster: str | None = None,
+        force: bool = False,
+        most_kernels: int | None = None,
     ) -> None:
+        """`most_kernels` caps the kernels on this machine, unless NBPRESS_JOBS is set."""
+        self._most_kernels = most_kernels
         self.cache = Cache(project)
         self._project, self._progress = project, progress
         self._cluster, self._force = cluster, force
@@ -153,7 +160,7 @@ class Scheduler:
 
             workers = ClusterWorkers(self._cluster, self._project.root, jobs, self.cache.inspector)
         else:
-            workers = LocalWorkers(self._project.root, self.cache.libraries)
+            workers = LocalWorkers(self._project.root, self.cache.libraries, self._most_kernels)
         self._tracked = TrackedFiles(self._project.root, jobs, self._progress)
         with (
             _sigterm_as_interrupt(),

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from nbpress._base import limits
+from nbpress._base import globs, limits
+from nbpress._base.errors import Problem
 from nbpress._base.files import Json, relative
 from nbpress._cache.conditions import conditions
 from nbpress._cache.inputs import Inspector, Unsound
@@ -58,8 +59,14 @@ def perform(job: Job, root: Path, libraries: Libraries, control: Control) -> Out
 
     before = conditions(job, root, libraries) if job.is_cacheable else {}
     with _accelerator_lock(job):
+        watched = globs.digests(root, job.policy.watch) if job.is_measured else {}
         result = execute(job, root, libraries, control)
+    result.cpu = resources.describe_cpu()
     observed, result.observed = result.observed, None
+    if job.is_measured:
+        result.watched = watched
+        result.used = Inspector(root, libraries).project_files(observed) if observed else {}
+        result.failure = result.failure or _watched_file_changed(job, root, watched)
     if job.purpose == "rehearsal":
         result.widgets = None  # Its outputs are only compared, never shown.
     outcome = Outcome(result)
@@ -78,6 +85,15 @@ def perform(job: Job, root: Path, libraries: Libraries, control: Control) -> Out
     return outcome
 
 
+def _watched_file_changed(job: Job, root: Path, before: dict[str, str]) -> Problem | None:
+    after = globs.digests(root, job.policy.watch)
+    if changed := sorted(name for name, _ in before.items() ^ after.items()):
+        cause = f"the watched file {changed[0]} changed while the notebook ran"
+        cure = 'record it again, or if the notebook writes that file, take it out of "watch"'
+        return Problem(job.notebook, cause, cure)
+    return None
+
+
 def _accelerator_lock(job: Job) -> contextlib.AbstractContextManager[object]:
     """Keep other nbpress processes of this user off the machine's accelerator."""
     if not job.uses_accelerator:
@@ -89,9 +105,12 @@ def _accelerator_lock(job: Job) -> contextlib.AbstractContextManager[object]:
 
 
 class LocalWorkers:
-    def __init__(self, root: Path, libraries: Libraries) -> None:
+    def __init__(self, root: Path, libraries: Libraries, most_kernels: int | None) -> None:
         self._root, self._libraries = root, libraries
+        self._is_count_chosen = bool(os.environ.get("NBPRESS_JOBS"))
         self._count = resources.workers()
+        if most_kernels and not self._is_count_chosen:
+            self._count = min(self._count, most_kernels)
         self._memory: int | None = None
         self._threads = concurrent.futures.ThreadPoolExecutor(self._count)
         self._controls: dict[JobKey, Control] = {}
@@ -101,12 +120,13 @@ class LocalWorkers:
             self._memory = resources.free_memory()
             return True
         tasks = [task, *running]
-        is_chosen_by_user = bool(os.environ.get("NBPRESS_JOBS"))
         return (
             len(tasks) <= self._count
             and not any(other.job.policy.exclusive for other in tasks)
             and sum(other.job.uses_accelerator for other in tasks) <= 1
-            and (is_chosen_by_user or sum(other.memory for other in tasks) <= (self._memory or 0))
+            and (
+                self._is_count_chosen or sum(other.memory for other in tasks) <= (self._memory or 0)
+            )
         )
 
     def submit(self, job: Job) -> concurrent.futures.Future[Outcome]:

@@ -69,6 +69,12 @@ class Result:
     date: str = ""
     seconds: float = 0
     peak_memory: int = 0
+    cpu: str = ""
+    """The machine's processor and usable cores, as in "AMD EPYC 7B13, 2 cores"."""
+    used: dict[str, str] = field(default_factory=dict)
+    """Of a recording or stand-in: digests of the project's modules and data that it read."""
+    watched: dict[str, str] = field(default_factory=dict)
+    """Of a recording or stand-in: digests of its `watch` files, taken where it ran."""
     failure: Problem | None = None
     observed: Json | None = None
     """The watcher's report."""

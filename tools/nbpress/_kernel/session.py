@@ -51,7 +51,7 @@ def execute(job: Job, root: Path, libraries: Libraries, control: Control) -> Res
     with tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True) as workspace:
         request = {
             "libraries": libraries.folders,
-            "watch": not job.is_measured,
+            "watch": True,
             "measure": job.hardware.platform if job.is_measured else None,
             "modules": imported_libraries(step.code for step in job.steps),
         }
