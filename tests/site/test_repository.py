@@ -19,7 +19,7 @@ URL = {
 def colab(site, name="a.ipynb", **env):
     with mock.patch.dict(os.environ, site.environment(**env), clear=True):
         repository = find_repository(Project.find(site.root))
-    address = repository.launchers(site / name).get("Colab") if repository else None
+    address = repository.launchers(site / name, ["colab"]).get("colab")
     return address and address.removeprefix("https://colab.research.google.com/github/")
 
 

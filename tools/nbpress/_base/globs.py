@@ -12,7 +12,7 @@ from pathlib import Path
 from nbpress._base.files import file_digest, relative
 
 _PIECE = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_WILDCARDS = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
 _NEVER_SOURCES = {"__pycache__", "_build", "jupyter_execute", "node_modules", "site-packages"}
 
 
@@ -22,20 +22,31 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(_compile(pattern).fullmatch(name) for pattern in patterns)
 
 
+def matches_in_sphinx(name: str, patterns: Iterable[str], or_folder: bool) -> bool:
+    """Match as `exclude_patterns` does: there, "**/" needs a folder, and "a/" matches nothing."""
+    name, below = unicodedata.normalize("NFC", name), "(?:/.*)?" if or_folder else ""
+    return any(_regex(pattern, ".*/", below).fullmatch(name) for pattern in patterns)
+
+
 @functools.cache
 def _compile(pattern: str) -> re.Pattern[str]:
     pattern = unicodedata.normalize("NFC", pattern).replace("\\", "/").removeprefix("./").strip("/")
-    pieces = []
+    return _regex(pattern, "(?:.*/)?", "(?:/.*)?")
+
+
+@functools.cache
+def _regex(pattern: str, any_folders: str, below: str) -> re.Pattern[str]:
+    wildcards, pieces = _WILDCARDS | {"**/": any_folders}, []
     for piece in _PIECE.findall(pattern):
-        if piece in _WILDCARDS:
-            pieces.append(_WILDCARDS[piece])
+        if piece in wildcards:
+            pieces.append(wildcards[piece])
         elif len(piece) > 1:
             members = re.escape(piece[1:-1].removeprefix("!")).replace(r"\-", "-")
-            pieces.append(f"[{'^' if piece[1] == '!' else ''}{members}]")
+            pieces.append(f"[{'^/' if piece[1] == '!' else ''}{members}]")
         else:
             pieces.append(re.escape(piece))
     try:
-        return re.compile(f"(?:{''.join(pieces)}|{re.escape(pattern)})(?:/.*)?")
+        return re.compile(f"(?:{''.join(pieces)}|{re.escape(pattern)}){below}")
     except re.error:  # A range such as [z-a]: only the literal reading is left.
         return re.compile(re.escape(pattern))
 
@@ -60,14 +71,15 @@ def walk(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
 
 
+def files(root: Path, pattern: str) -> Iterator[Path]:
+    fixed = re.split(r"[*?\[]", pattern)[0]
+    start = root / (fixed if fixed == pattern else fixed.rpartition("/")[0])
+    for path in walk(start) if start.is_dir() else [start]:
+        if matches(relative(path, root), [pattern]) and path.is_file():
+            yield path
+
+
 def digests(root: Path, patterns: Iterable[str]) -> dict[str, str]:
     """Hash every file that the patterns match."""
-    found = {}
-    for pattern in patterns:
-        fixed = re.split(r"[*?\[]", pattern)[0]
-        start = root / (fixed if fixed == pattern else fixed.rpartition("/")[0])
-        for path in walk(start) if start.is_dir() else [start]:
-            name = relative(path, root)
-            if matches(name, [pattern]) and (content := file_digest(path)):
-                found[name] = content
-    return dict(sorted(found.items()))
+    found = {path: file_digest(path) for pattern in patterns for path in files(root, pattern)}
+    return dict(sorted((relative(path, root), text) for path, text in found.items() if text))

@@ -34,6 +34,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _errors(source: Source, linker: Linker) -> list[Problem]:
     found = survey(source, linker.project)
+    found.faults += filter(None, [linker.project.rival_page(source)])
     for problem in found.warnings:
         console.warn(str(problem))
     if not found.plan:

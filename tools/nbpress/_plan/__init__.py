@@ -12,6 +12,7 @@ from nbpress._base.errors import ProjectError
 from nbpress._notebooks.model import Cell, Notebook
 from nbpress._plan.code import meaning
 from nbpress._plan.markers import MarkerReader, Markers, WrongMarker
+from nbpress._plan.myst import evaluating_code
 from nbpress._project import Source
 from nbpress._settings.schema import Hardware, Policy, Settings
 
@@ -59,7 +60,7 @@ class Plan:
     source: Source
     notebook: Notebook
     steps: tuple[Step, ...]
-    """Every code cell."""
+    """Every code cell, and each Markdown cell that holds `{eval}`."""
     segments: tuple[Segment, ...]
 
     @property
@@ -76,10 +77,11 @@ class Plan:
 
 def make_plan(source: Source, notebook: Notebook, settings: Settings) -> Plan:
     reader = MarkerReader(settings.hardware)
+    evaluates = settings.renderer == "myst-nb" and notebook.language == "python"
     steps, problems = [], []
     for cell in notebook.cells:
         try:
-            if step := _step(cell, reader):
+            if step := _step(cell, reader, evaluates):
                 steps.append(step)
         except WrongMarker as error:
             problems.append(notebook.problem(error.cause, error.cure, cell))
@@ -98,13 +100,14 @@ def make_plan(source: Source, notebook: Notebook, settings: Settings) -> Plan:
     return dataclasses.replace(plan, segments=tuple(s for s in segments if s.steps))
 
 
-def _step(cell: Cell, reader: MarkerReader) -> Step | None:
+def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
     if cell.kind == "code":
         return Step(cell.number, *reader.read(cell.source, cell.tags))
     _, markers = reader.read("", cell.tags)
     if markers.needs or markers.switch:
         raise WrongMarker("a hardware tag stands on a text cell", "move it to the next code cell")
-    return None
+    code = evaluating_code(cell.source) if evaluates and cell.kind == "markdown" else ""
+    return Step(cell.number, code, Markers(varies=markers.varies)) if code else None
 
 
 def _segment(

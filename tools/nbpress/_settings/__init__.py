@@ -15,6 +15,9 @@ from nbpress._settings.convert import WrongSetting, convert
 from nbpress._settings.schema import HIDE_ACCELERATORS, Hardware, Platform, Renderer, Settings
 from nbpress._settings.sphinx_conf import DOCS_FOLDERS, find_docs
 
+# A variable can override these, since a host may be the only one to know the site's address.
+_ADDRESS_SETTINGS = ("cache_from", "compare_with")
+
 
 @dataclasses.dataclass(frozen=True)
 class Located:
@@ -22,21 +25,52 @@ class Located:
     settings: Settings
     file: str
     """The settings file as messages name it, whether or not it exists."""
+    checkout: Path | None = None
+    """Where `root` is a copy of one version, the root of the checkout that builds it."""
+    is_borrowed: bool = False
+    """The version has no settings, so these are the checkout's, and may name what it lacks."""
 
 
 def load(start: Path) -> Located:
     """Search upward from `start`, or from the docs folder right below it."""
     start = start.resolve()
+    if found := _search(start):
+        return found
+    if (docs := find_docs(start)) and docs != start:
+        return load(docs)
+    root = _root_without_settings(start)
+    return Located(root, parse({}, root, "nbpress.toml"), "nbpress.toml")
+
+
+def load_for_build(confdir: Path, srcdir: Path) -> Located:
+    """sphinx-multiversion and its like build a copy of each version with the checkout's conf.py."""
+    confdir, srcdir = confdir.resolve(), srcdir.resolve()
+    checkout = load(confdir)
+    if srcdir == confdir:
+        return checkout
+    if (own := _search(srcdir)) and not confdir.is_relative_to(own.root):
+        return dataclasses.replace(own, checkout=checkout.root)
+    inside = confdir.relative_to(checkout.root).parts
+    root = (srcdir / "conf.py").parents[min(len(inside), len(srcdir.parents))]
+    if (
+        root == checkout.root
+        or root.joinpath(*inside) != srcdir
+        or not (srcdir / "conf.py").exists()
+    ):
+        return checkout
+    mount = {site: at for site, at in checkout.settings.mount.items() if (root / at).is_dir()}
+    settings = dataclasses.replace(checkout.settings, mount=mount)
+    return Located(root, settings, checkout.file, checkout.root, is_borrowed=True)
+
+
+def _search(start: Path) -> Located | None:
     for folder in (start, *start.parents):
         # From inside conf/, its file belongs to the folder above.
         names = () if folder.name == "conf" else ("nbpress.toml",)
         for name in (*names, "conf/nbpress.toml", "pyproject.toml"):
             if (table := _read(folder / name, name)) is not None:
                 return Located(folder, parse(table, folder, name), name)
-    if (docs := find_docs(start)) and docs != start:
-        return load(docs)
-    root = _root_without_settings(start)
-    return Located(root, parse({}, root, "nbpress.toml"), "nbpress.toml")
+    return None
 
 
 def _read(path: Path, name: str) -> Json | None:
@@ -75,6 +109,9 @@ def parse(table: Any, root: Path, name: str) -> Settings:
         if override := os.environ.get("NBPRESS_RENDERER"):
             renderer = convert(Renderer, override, "NBPRESS_RENDERER")
             settings = dataclasses.replace(settings, renderer=renderer)
+        addresses = {key: os.environ.get(f"NBPRESS_{key.upper()}") for key in _ADDRESS_SETTINGS}
+        given: Json = {key: value for key, value in addresses.items() if value}
+        settings = dataclasses.replace(settings, **given)
         _check_policy(settings)
         _check_folders(settings, root)
         _check_addresses(settings)

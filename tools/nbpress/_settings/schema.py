@@ -9,6 +9,7 @@ Badge = Literal["colab", "kaggle", "binder"]
 Mode = Literal["run", "recorded", "saved", "none"]
 OnDivergence = Literal["notice", "error", "ignore"]
 Platform = Literal["cpu", "gpu", "tpu"]
+ProvenancePlace = Literal["top", "bottom", "none"]
 Renderer = Literal["nbsphinx", "myst-nb"]
 Stderr = Literal["show", "hide", "fail"]
 
@@ -59,11 +60,19 @@ class Policy:
     cache: bool = _setting(True, "Reuse a run while nothing that it read has changed.")
     after: tuple[str, ...] = _setting((), "Globs of notebooks that must finish first.")
     exclusive: bool = _setting(False, "Run with no other notebook beside it, for honest timings.")
+    generated: bool = _setting(
+        False, "Its notebooks are copied in or made during the build, so it may match nothing."
+    )
 
 
 @dataclass(frozen=True)
 class Lint:
     ignore: tuple[str, ...] = _setting((), "Names of rules to silence.")
+    stock_nbsphinx: bool | None = _setting(
+        None,
+        "Also report links that nbpress renders but stock nbsphinx breaks. "
+        "On by default, unless the renderer is MyST-NB.",
+    )
 
 
 @dataclass(frozen=True)
@@ -87,6 +96,9 @@ class Settings:
         None, "Sphinx's source folder, if the command line does not find it by its `conf.py`."
     )
     exclude: tuple[str, ...] = _setting((), "Globs of notebooks to leave out altogether.")
+    unpaired: tuple[str, ...] = _setting(
+        (), "Globs of files to leave out of their pairs. The other file alone makes the page."
+    )
     repository: str | None = _setting(None, "The repository's address, for badges and links.")
     ref: str | None = _setting(None, "The branch, tag or commit that those links point at.")
     pin: tuple[str, ...] = _setting(
@@ -112,7 +124,7 @@ class Settings:
     badges: tuple[Badge, ...] = _setting(
         ("colab", "kaggle"), "The services that each page offers to open its notebook in."
     )
-    provenance: Literal["top", "bottom", "none"] = _setting(
+    provenance: ProvenancePlace = _setting(
         "top",
         "Where a page says where its outputs come from. "
         "The notice of a stale, diverged or stand-in recording always shows.",

@@ -13,12 +13,16 @@ from nbpress._notebooks.model import WIDGET_STATE, Cell, to_json
 from nbpress._notebooks.outputs import is_stderr, settle
 from nbpress._notebooks.privacy import Scrubber, public_cell_metadata, public_metadata
 from nbpress._plan import Plan
+from nbpress._plan.myst import EXPRESSION_KEY
 from nbpress._project import Project, Source
 from nbpress._recordings.freshness import Verdict, outputs_by_cell
+from nbpress._settings.schema import ProvenancePlace
 from nbpress._site import provenance
 from nbpress._site.pinning import pin
 
 Runs = list[tuple[Job, Result]]
+PAGES_INDEX = "nbpress-pages.json"
+"""At the top of a site: a digest of each page's download, by docname."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,14 @@ class Assembled:
     notes: dict[int, list[Note]] = field(default_factory=dict)
     """To stand above the cell of that number."""
     is_recorded: bool = False
+    provenance_place: ProvenancePlace = "top"
+    evaluated: dict[int, list[Json]] = field(default_factory=dict)
+    """The values of `{eval}` expressions, by the number of their Markdown cell."""
+    is_not_run: bool = False
+    """It has code to run, and execution was switched off."""
+    tolerance: float = 0
+    comparison: dict[int, Json] = field(default_factory=dict)
+    """What `nbpress diff` needs to know of a cell besides its outputs, by its number."""
 
     def download(self) -> Json:
         """Return the notebook for readers, who need to know of recorded outputs there too."""
@@ -44,12 +56,17 @@ class Assembled:
         for cell in self.cells:
             cells += [_note_cell(note.text) for note in self.notes.get(cell.number, [])]
             metadata = public_cell_metadata(cell.metadata)
+            if cell.kind == "code":
+                metadata["nbpress"] = {"cell": cell.number, **self.comparison.get(cell.number, {})}
             cells.append(dataclasses.replace(cell, metadata=metadata))
         metadata = {key: value for key, value in self.metadata.items() if key != "jupytext"}
         name = metadata.get("kernelspec", {}).get("name", "python3")
         metadata["kernelspec"] = {"name": name, "display_name": name} | metadata.get(
             "kernelspec", {}
         )
+        metadata["nbpress"] = {"tolerance": self.tolerance}
+        if self.is_not_run:
+            metadata["nbpress"]["not_run"] = True
         return to_json(cells, metadata)
 
 
@@ -90,7 +107,7 @@ def assemble(
     counts = itertools.count(1)
     cells = []
     for cell in notebook.cells:
-        if step := steps.get(cell.number):
+        if cell.kind == "code" and (step := steps.get(cell.number)):
             code, count = step.code, cell.execution_count
             if release and settings.pin and step.markers.skip:
                 code = pin(code, settings.pin, release)
@@ -100,11 +117,18 @@ def assemble(
             cell = dataclasses.replace(cell, source=code, outputs=shown, execution_count=count)
         if cell.source.strip():
             cells.append(cell)
-    assembled = Assembled(
-        plan.source, notebook.language, cells, metadata, is_recorded=bool(verdicts)
-    )
-    _annotate(assembled, plan, verdicts, [result for _, result in runs], outputs)
-    return assembled
+    page = Assembled(plan.source, notebook.language, cells, metadata, is_recorded=bool(verdicts))
+    page.is_not_run = len(runs) < sum(bool(segment.live) for segment in plan.segments)
+    page.tolerance = plan.policy.tolerance or settings.tolerance
+    page.comparison = {step.number: {"varies": True} for step in plan.steps if step.markers.varies}
+    page.evaluated = {
+        cell.number: [o for o in outputs[cell.number] if EXPRESSION_KEY in o.get("metadata", {})]
+        for cell in cells
+        if cell.kind == "markdown" and outputs.get(cell.number)
+    }
+    _annotate(page, plan, verdicts, [result for _, result in runs], outputs)
+    page.provenance_place = settings.provenance
+    return page
 
 
 def _annotate(
@@ -114,7 +138,10 @@ def _annotate(
     results: list[Result],
     outputs: dict[int, list[Json]],
 ) -> None:
-    if not results and len(verdicts) == 1:
+    if page.is_not_run:
+        page.provenance = "This notebook was not run for this build, so outputs are missing."
+        _mark_parts(page, plan, verdicts, [])
+    elif not results and len(verdicts) == 1:
         page.provenance = provenance.of_recording(plan, verdicts[0])
     elif verdicts:
         page.provenance = (
@@ -144,5 +171,5 @@ def _mark_parts(
         if index is not None:
             scope = "From here on, outputs" if rest else "The outputs of the next cell"
             page.notes[first] = [Note(provenance.of_recording(plan, verdicts[index], scope))]
-        elif position:
+        elif position and results:
             page.notes[first] = [Note(provenance.of_runs(results, "From here on, outputs again"))]

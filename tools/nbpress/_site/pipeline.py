@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from dataclasses import dataclass
 
-from nbpress._base.errors import ProjectError
+from nbpress._base.errors import Problem, ProjectError
 from nbpress._execution.scheduler import Scheduler
 from nbpress._kernel.job import build_jobs
 from nbpress._project import Project
@@ -19,16 +19,20 @@ from nbpress._site.survey import Survey
 class Published:
     notebook: Assembled
     status: Status
+    tolerated: list[Problem]
+    """What the page gives notice of, and the settings let pass."""
 
 
-def execute(project: Project, surveys: list[Survey], scheduler: Scheduler) -> dict[str, Runs]:
+def execute(
+    project: Project, surveys: list[Survey], scheduler: Scheduler, may_execute: bool = True
+) -> dict[str, Runs]:
     """Return each notebook's runs. Raises after all have ended, with every problem at once."""
     jobs = [
         job for found in surveys if found.plan for job in build_jobs(found.plan, project.settings)
     ]
     problems = [problem for found in surveys for problem in found.errors]
     runs: dict[str, Runs] = collections.defaultdict(list)
-    for job, result in scheduler.run(jobs):
+    for job, result in scheduler.run(jobs) if may_execute else scheduler.recall(jobs):
         if result.failure:
             problems.append(result.failure)
         elif job.purpose == "run":
@@ -40,9 +44,11 @@ def execute(project: Project, surveys: list[Survey], scheduler: Scheduler) -> di
     }
 
 
-def publish(project: Project, surveys: list[Survey], scheduler: Scheduler) -> dict[str, Published]:
+def publish(
+    project: Project, surveys: list[Survey], scheduler: Scheduler, may_execute: bool = True
+) -> dict[str, Published]:
     """Return every notebook by its docname."""
-    all_runs = execute(project, surveys, scheduler)
+    all_runs = execute(project, surveys, scheduler, may_execute)
     version = release(project) if project.settings.pin else None
     published = {}
     for found in surveys:
@@ -50,5 +56,5 @@ def publish(project: Project, surveys: list[Survey], scheduler: Scheduler) -> di
         runs = all_runs.get(found.source.name, [])
         notebook = assemble(found.plan, found.verdicts, runs, project, version)
         status = status_of(found, project, [result for _, result in runs])
-        published[found.source.docname] = Published(notebook, status)
+        published[found.source.docname] = Published(notebook, status, found.warnings)
     return published

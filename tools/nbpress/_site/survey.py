@@ -8,6 +8,7 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._cache.agreed import has_note, pair_problems
 from nbpress._execution.forking import forked_map, processes_for
 from nbpress._plan import Plan, make_plan
+from nbpress._plan.myst import with_loaded_code
 from nbpress._project import Project, Source
 from nbpress._recordings.freshness import Verdict, examine
 
@@ -39,17 +40,19 @@ class Survey:
 def survey(source: Source, project: Project) -> Survey:
     found = Survey(source, tolerates_stale=project.settings.stale == "warn")
     try:
-        plan = found.plan = make_plan(source, source.read(), project.settings)
+        saved = source.read()
+        plan = make_plan(source, with_loaded_code(saved, project.root), project.settings)
+        found.plan = plan
         found.verdicts = [examine(plan, segment, project) for segment in plan.recorded_segments]
-        found.faults += pair_problems(plan.notebook, source.pair, project)
+        found.faults += pair_problems(saved, source.pair, project)
     except ProjectError as error:
         found.faults += error.problems
     return found
 
 
-def survey_all(project: Project) -> list[Survey]:
+def survey_all(project: Project, may_fork: bool = True) -> list[Survey]:
     unseen = [s for s in project.sources if len(s.pair.paths) > 1 and not has_note(s.name, project)]
-    if project.settings.fast_render and processes_for(len(unseen)) > 1:
+    if may_fork and processes_for(len(unseen)) > 1:
         # Comparing pairs is the slow part, and its notes outlive the children.
         forked_map(lambda source: survey(source, project).faults, unseen)
     return [survey(source, project) for source in project.sources]

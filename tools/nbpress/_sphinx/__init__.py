@@ -7,7 +7,7 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from nbpress import _settings
-from nbpress._sphinx import assets, collector, placeholders, references, renderers
+from nbpress._sphinx import assets, placeholders, references, renderers, running
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.pages import Pages
@@ -19,10 +19,9 @@ _EARLY, _LATE = 100, 900
 
 def register(app: Sphinx) -> None:
     with reported():
-        located = _settings.load(Path(app.confdir))
-        if located.settings.fast_render:
-            collector.relax_until_finished(app)
+        located = _settings.load_for_build(Path(app.confdir), Path(app.srcdir))
         renderers.load(app, located)
+    running.accept_off_switches(app)
     discovery = Discovery(located)
     build = Build(discovery)
     pages = Pages(build)

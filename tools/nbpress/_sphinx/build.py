@@ -13,22 +13,18 @@ from sphinx.environment import BuildEnvironment
 from nbpress import __version__
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import digest
-from nbpress._execution.progress import Progress
-from nbpress._execution.scheduler import Scheduler
 from nbpress._notebooks.model import to_json
 from nbpress._page.compose import compose
 from nbpress._page.links import Linker
 from nbpress._page.repair import repair
 from nbpress._plan import Plan
 from nbpress._project import Project
-from nbpress._site.pipeline import Published, publish
-from nbpress._site.repository import NO_ADDRESS
-from nbpress._site.survey import survey_all
-from nbpress._sphinx import renderers
-from nbpress._sphinx.compat import fast_nbsphinx, mounts, nbsphinx_state, parallel
+from nbpress._site.pipeline import Published
+from nbpress._sphinx import renderers, running
+from nbpress._sphinx.compat import fast_nbsphinx, mounts, nbsphinx_state
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.reading import Reading, set_reading
-from nbpress._sphinx.reporting import logger, reported, say, warn
+from nbpress._sphinx.reporting import reported, warn
 
 
 @dataclass
@@ -55,7 +51,6 @@ class Build:
         self.cache_entries: set[Path] = set()
         self._plans: dict[str, Plan] = {}
         self._fingerprints: dict[str, str] = {}
-        self._parallelism = parallel.Parallelism()
 
     @property
     def project(self) -> Project:
@@ -69,33 +64,26 @@ class Build:
         """Check and run on every build, and return the pages that came out differently."""
         project = self.project
         self.linker = Linker(project, env.found_docs)
-        logger.info("")  # Sphinx has left its line open.
-        scheduler = Scheduler(project, Progress(say, lambda message: warn(message, "tracked")))
         with reported():
             if project.sources and not self.is_myst:
                 renderers.require_pandoc()
-            surveys = survey_all(project)
-            self.published = publish(project, surveys, scheduler)
-        self.cache_entries = scheduler.cache.used
-        self._plans = {found.source.docname: found.plan for found in surveys if found.plan}
-        # Not a Sphinx warning: stale = "warn" means to publish, under -W too.
-        for problem in (problem for found in surveys for problem in found.warnings):
-            say(f"published with a notice: {problem}")
+            ready = running.get_ready(app, project)
+        self.published, self._plans = ready.published, ready.plans
+        self.cache_entries = ready.cache_entries
         repository = self.linker.repository
-        if self.published and not (repository and repository.host == "github.com"):
-            say(NO_ADDRESS.format(settings=project.settings_file))
-        address = repository and (repository.host, repository.name, repository.ref)
         shared = [
             __version__,
             self.is_myst,
             project.settings.fast_render,
-            address,
+            repr(repository),
+            project.settings.badges,
             project.settings.mount,
             project.settings.exclude,
         ]
         for docname, page in self.published.items():
-            is_committed = bool(repository and repository.holds(page.notebook.source.path))
-            self._fingerprints[docname] = digest(repr([shared, is_committed, _content(page)]))
+            path = page.notebook.source.path
+            address = repository and repository.holds(path) and repository.url(path)
+            self._fingerprints[docname] = digest(repr([shared, address, _content(page)]))
         known = records(env)
         for docname in known.keys() - env.found_docs:
             del known[docname]
@@ -108,12 +96,9 @@ class Build:
         ]
 
     def prepare_reading(self, app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
-        notebooks = self.published.keys() & docnames
-        if self.project.settings.fast_render and notebooks:
-            if not self.is_myst:
-                fast_nbsphinx.prepare(env)
-            with reported():
-                self._parallelism.begin(app, len(notebooks))
+        has_notebooks = bool(self.published.keys() & docnames)
+        if self.project.settings.fast_render and has_notebooks and not self.is_myst:
+            fast_nbsphinx.prepare(env)
 
     def read(self, app: Sphinx, docname: str, content: list[str]) -> None:
         env, path = app.env, Path(app.env.doc2path(docname))
@@ -173,7 +158,6 @@ class Build:
         )
 
     def finish_reading(self, app: Sphinx, env: BuildEnvironment) -> None:
-        self._parallelism.end_reading(app)
         fast_nbsphinx.stop()
         with reported():
             if errors := [error for record in records(env).values() for error in record.errors]:
@@ -187,4 +171,5 @@ class Build:
 def _content(page: Published) -> str:
     notebook = page.notebook
     cells = to_json(notebook.cells, notebook.metadata)
-    return json.dumps([cells, notebook.provenance, repr(notebook.notes), notebook.source.name])
+    around = [notebook.provenance, notebook.provenance_place, repr(notebook.notes)]
+    return json.dumps([cells, notebook.evaluated, around, notebook.source.name])

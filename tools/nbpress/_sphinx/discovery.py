@@ -8,7 +8,7 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from nbpress._project import Project
+from nbpress._project import HIDING_SETTINGS, Project
 from nbpress._settings import Located
 from nbpress._sphinx import renderers
 from nbpress._sphinx.compat import mounts
@@ -23,13 +23,17 @@ class Discovery:
     def __init__(self, located: Located) -> None:
         self._located = located
         self._custom_formats: dict[str, Any] = {}
+        self._names_markdown = False
 
     def take_over(self, app: Sphinx, config: Config) -> None:
-        is_myst = self._located.settings.renderer == "myst-nb"
-        self._custom_formats = renderers.configure(config, is_myst)
+        self._custom_formats = renderers.configure(config, self._located.settings)
+        self._names_markdown = ".md" in config.source_suffix or "myst_nb" in config.extensions
 
     def claim_suffixes(self, app: Sphinx, config: Config) -> None:
         """Done this early because Sphinx reads everything again when a setting changes later."""
+        settings = self._located.settings
+        if settings.renderer == "myst-nb" and not (settings.markdown_pages or self._names_markdown):
+            config.source_suffix.pop(".md", None)  # MyST-NB claimed it, and only we loaded that.
         self.filetypes = {k: v for k, v in config.source_suffix.items() if k != ".ipynb"}
         self._adopt(app, self._new_project(app))
         mounts.silence_first_discovery()
@@ -39,7 +43,7 @@ class Discovery:
         if (latest := self._new_project(app)).files != self.project.files:
             self._adopt(app, latest)
         project = self.project
-        taken = {path for source in project.all_sources for path in source.pair.paths}
+        taken = {path for source in project.all_sources for path in source.files}
         documents = {
             str(project.site_path(path)).removesuffix(path.suffix): path
             for path in project.files
@@ -50,16 +54,15 @@ class Discovery:
         }
         with reported():
             documents |= {source.docname: source.path for source in project.sources}
-            aliases = {path: source.docname for path, source in project.source_by_path.items()}
-            mounts.install(app, documents, aliases, taken, tuple(self.filetypes))
+            docnames = {path: docname for docname, path in documents.items()}
+            docnames |= {path: source.docname for path, source in project.source_by_path.items()}
+            mounts.install(app, mounts.Documents(documents, docnames, taken), self.filetypes)
 
     def _new_project(self, app: Sphinx) -> Project:
-        conf = {
-            "exclude_patterns": app.config.exclude_patterns,
-            "include_patterns": app.config.include_patterns,
-            "source_suffix": app.config.source_suffix,
-            "nbsphinx_custom_formats": self._custom_formats,
-        }
+        names = (*HIDING_SETTINGS, "include_patterns", "extensions")
+        conf = {name: getattr(app.config, name) for name in names}
+        conf["source_suffix"] = self.filetypes
+        conf["nbsphinx_custom_formats"] = self._custom_formats
         site = Path(app.outdir)
         generated = [site, Path(app.doctreedir), site.parent / "jupyter_execute"]
         return Project(self._located, Path(app.srcdir), conf, generated)
@@ -67,5 +70,6 @@ class Discovery:
     def _adopt(self, app: Sphinx, project: Project) -> None:
         self.project = project
         with reported():
-            suffixes = {".ipynb", *(source.path.suffix for source in project.all_sources)}
+            shown = (source for source in project.all_sources if not project.is_excluded(source))
+            suffixes = {".ipynb", *(source.path.suffix for source in shown)}
         app.config.source_suffix.update(dict.fromkeys(sorted(suffixes), renderers.FILETYPE))

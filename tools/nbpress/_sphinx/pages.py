@@ -15,8 +15,10 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util.i18n import format_date
 
 from nbpress._base import git
-from nbpress._base.files import absolute, dump_json, relative, write_atomically
+from nbpress._base.files import absolute, digest, dump_json, relative, write_atomically
+from nbpress._site.assemble import PAGES_INDEX
 from nbpress._site.history import last_commit_dates
+from nbpress._site.repository import Repository
 from nbpress._sphinx.build import Build, records
 from nbpress._sphinx.compat import mounts
 from nbpress._sphinx.placeholders import Toolbar
@@ -28,16 +30,23 @@ class Pages:
     def __init__(self, build: Build) -> None:
         self._build = build
 
+    @property
+    def _repository(self) -> Repository:
+        repository = self._build.linker.repository
+        assert repository
+        return repository
+
+    def _is_ours(self, env: BuildEnvironment, docname: str) -> bool:
+        return docname in self._build.published or mounts.is_mounted(env, docname)
+
     def date_pages(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
         """Return the pages whose date changed, which a commit does without touching the file."""
         state, root = vars(env), self._build.project.root
-        basis = (
-            git.ask(root, "rev-parse", "HEAD", "--is-shallow-repository"),
-            sorted(env.found_docs),
-        )
+        ours = sorted(docname for docname in env.found_docs if self._is_ours(env, docname))
+        basis = git.ask(root, "rev-parse", "HEAD", "--is-shallow-repository"), ours
         if state.get("nbpress_dated_for") == basis:
             return []
-        files = {docname: self._files(env, docname) for docname in env.found_docs}
+        files = {docname: self._files(env, docname) for docname in ours}
         dated = last_commit_dates(root, [path for paths in files.values() for path in paths])
         dates = {name: max(dated.get(path, "") for path in paths) for name, paths in files.items()}
         old = state.get("nbpress_dates", {})
@@ -56,16 +65,13 @@ class Pages:
                 toolbar.parent.remove(toolbar)
 
     def _toolbar(self, app: Sphinx, docname: str) -> str:
-        path, repository = (
-            self._build.published[docname].notebook.source.path,
-            self._build.linker.repository,
-        )
-        launchers = repository.launchers(path) if repository else {}
-        links = [(name.lower(), f"Open in {name}", url) for name, url in launchers.items()]
+        path, repository = self._build.published[docname].notebook.source.path, self._repository
+        launchers = repository.launchers(path, self._build.project.settings.badges)
+        links = [(str(badge), f"Open in {badge.title()}", url) for badge, url in launchers.items()]
         links.append(("download", "Download notebook", site_uri(app, docname, f"{docname}.ipynb")))
-        if repository and repository.holds(path):
+        if repository.holds(path):
             links.append(("source", "View source", repository.url(path)))
-            if repository.is_branch:
+            if repository.owner_of(path).is_branch:
                 links.append(("edit", "Edit", repository.url(path, "edit")))
         anchors = [
             f'<a class="nbpress-{kind}" href="{html.escape(url)}"'
@@ -77,7 +83,11 @@ class Pages:
     def correct_context(
         self, app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any
     ) -> None:
-        if docname not in app.env.found_docs or doctree is None:
+        if (
+            doctree is None
+            or docname not in app.env.found_docs
+            or not self._is_ours(app.env, docname)
+        ):
             return
         if mounts.is_mounted(app.env, docname):
             # Sphinx takes the suffix to be whatever follows the docname in the file's path.
@@ -95,8 +105,8 @@ class Pages:
             )
 
     def _correct_theme_links(self, app: Sphinx, docname: str, context: dict[str, Any]) -> None:
-        path, repository = absolute(app.env.doc2path(docname)), self._build.linker.repository
-        if repository and repository.holds(path):
+        path, repository = absolute(app.env.doc2path(docname)), self._repository
+        if repository.holds(path):
             # Furo's two settings, and the Read the Docs theme's.
             for action, key in (
                 ("edit", "theme_source_edit_link"),
@@ -129,18 +139,24 @@ class Pages:
         if exception or not serves_files(app):
             return
         site, settings = Path(app.outdir), self._build.project.settings
+        # The site may lie above the sources, and then a file's place in it can be the file itself.
+        sources = {path.resolve() for path in self._build.project.source_by_path}
         for record in records(app.env).values():
             for published, file in record.files.items():
-                if file.is_file():
+                if file.is_file() and file.resolve() != (site / published).resolve():
                     (site / published).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, site / published)
+        digests = {}
         for docname, page in self._build.published.items():
             download = dump_json(page.notebook.download())
-            write_atomically(site / f"{docname}.ipynb", download)
+            digests[docname] = digest(download)
+            if (site / f"{docname}.ipynb").resolve() not in sources:
+                write_atomically(site / f"{docname}.ipynb", download)
             # Sphinx's copy of the file has no outputs, and may name the last person to run it.
             copy = site / "_sources" / _source_name(app, docname, ".ipynb")
             if copy.is_file():
                 write_atomically(copy, download)
+        write_atomically(site / PAGES_INDEX, dump_json({"version": 1, "pages": digests}))
         if settings.publish_cache:
             from nbpress._cache import archive
 

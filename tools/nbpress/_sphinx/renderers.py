@@ -13,6 +13,7 @@ from sphinx.config import Config
 
 from nbpress._base.errors import Problem, UsageError
 from nbpress._settings import Located
+from nbpress._settings.schema import Settings
 from nbpress._sphinx.compat import parsers
 from nbpress._sphinx.reading import get_reading
 from nbpress._sphinx.reporting import say
@@ -42,15 +43,19 @@ def load(app: Sphinx, located: Located) -> None:
         cause = '"myst_nb" is listed, but the renderer is nbsphinx'
         cure = f'remove "myst_nb" from extensions, or set renderer = "myst-nb" in {located.file}'
         raise UsageError(Problem("conf.py", cause, cure))
-    # nbsphinx is loaded either way, for its galleries and prologs.
-    for name in ("myst_nb" if is_myst else "myst_parser", "nbsphinx", "sphinx_copybutton"):
-        app.setup_extension(name)
+    if is_myst or located.settings.markdown_pages:
+        app.setup_extension("myst_nb" if is_myst else "myst_parser")
+    app.setup_extension("nbsphinx")  # Under MyST-NB too, for its galleries and prologs.
+    if located.settings.copy_button:
+        app.setup_extension("sphinx_copybutton")
 
 
-def configure(config: Config, is_myst: bool) -> dict[str, Any]:
+def configure(config: Config, settings: Settings) -> dict[str, Any]:
     """Return the project's custom formats, which nbpress reads in the renderers' stead."""
+    is_myst = settings.renderer == "myst-nb"
+    in_conf = {name: usual for name, usual in _SUPERSEDED.items() if name not in config.overrides}
     if ignored := [
-        name for name, usual in _SUPERSEDED.items() if getattr(config, name, usual) != usual
+        name for name, usual in in_conf.items() if getattr(config, name, usual) != usual
     ]:
         say(f"{', '.join(ignored)} in conf.py: no effect; `nbpress init` turns it into a policy")
     formats = dict(config.nbsphinx_custom_formats)
@@ -64,7 +69,7 @@ def configure(config: Config, is_myst: bool) -> dict[str, Any]:
             config.nb_render_markdown_format = "myst"  # CommonMark has no tables.
         config.nbsphinx_requirejs_path = config.nbsphinx_requirejs_path or ""
     # A prompt is no code, and an output is not meant to be pasted.
-    if config.copybutton_selector == "div.highlight pre":
+    if settings.copy_button and config.copybutton_selector == "div.highlight pre":
         config.copybutton_selector += ":not(.prompt pre, .nboutput pre, .cell_output pre)"
     return formats
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import sphinx.project
 from sphinx.application import Sphinx
@@ -17,49 +19,54 @@ from nbpress._base.files import absolute, relative
 from nbpress._sphinx.reporting import reported
 
 
+@dataclass(frozen=True)
+class Documents:
+    """What nbpress finds in Sphinx's stead."""
+
+    files: dict[str, Path]
+    """Each notebook and each mounted page, by docname."""
+    docnames: dict[Path, str]
+    """The reverse, in which either file of a pair leads to its page."""
+    hidden: set[Path]
+    """The files of all notebooks, which Sphinx must not take for ordinary pages."""
+
+
 class MountingProject(Project):
-    documents: dict[str, Path]
-    aliases: dict[Path, str]
-    taken: set[Path]
-    ordinary_suffixes: tuple[str, ...]
+    """Overrides only public methods, since the tables behind them differ between versions."""
+
+    documents: Documents
+    _is_discovering = False
 
     def discover(
         self, exclude_paths: Iterable[str] = (), include_paths: Iterable[str] = ("**",)
     ) -> set[str]:
-        plain = _OrdinaryPages(self.srcdir, self.ordinary_suffixes)
-        plain.taken = self.taken
-        plain.discover(exclude_paths, include_paths)
-        paths = dict(plain._docname_to_path)
-        for docname, path in self.documents.items():
-            inside = Path(relative(path, Path(self.srcdir)))
-            with reported():
-                if paths.setdefault(docname, inside) != inside:
-                    cause = f'it and {paths[docname]} would both be the page "{docname}"'
-                    raise UsageError(Problem(inside.as_posix(), cause, "rename or exclude one"))
-        # In place, since the environment holds this very set.
-        self.docnames.clear()
-        self.docnames.update(paths)
-        self._docname_to_path = paths
-        self._path_to_docname = {path: docname for docname, path in paths.items()}
+        self._is_discovering = True
+        try:
+            super().discover(exclude_paths, include_paths)
+        finally:
+            self._is_discovering = False
+        with reported():
+            for docname in sorted(self.docnames & self.documents.files.keys()):
+                ours = relative(self.documents.files[docname], Path(self.srcdir))
+                if (theirs := Path(super().doc2path(docname, False)).as_posix()) != ours:
+                    cause = f'it and {theirs} would both be the page "{docname}"'
+                    raise UsageError(Problem(ours, cause, "rename or exclude one"))
+        self.docnames.update(self.documents.files)
         return self.docnames
 
     def path2doc(self, filename: str | os.PathLike[str]) -> str | None:
-        path = absolute(self.srcdir / filename)
-        known = self.aliases.get(path) or self._path_to_docname.get(
-            Path(relative(path, Path(self.srcdir)))
-        )
-        if known or not path.name.endswith(self.ordinary_suffixes) or path in self.taken:
-            return known
-        return super().path2doc(filename)
+        path = absolute(Path(self.srcdir, filename))
+        if not self._is_discovering and path in self.documents.docnames:
+            return self.documents.docnames[path]
+        return None if path in self.documents.hidden else super().path2doc(os.fspath(filename))
 
-
-class _OrdinaryPages(Project):
-    taken: set[Path]
-
-    def path2doc(self, filename: str | os.PathLike[str]) -> str | None:
-        return (
-            None if absolute(self.srcdir / filename) in self.taken else super().path2doc(filename)
-        )
+    def doc2path(self, docname: str, absolute: bool = True) -> Any:
+        usual = super().doc2path(docname, absolute)
+        if docname not in self.documents.files:
+            return usual
+        inside = relative(self.documents.files[docname], Path(self.srcdir))
+        # A string up to Sphinx 7, and a path from 8 on.
+        return type(usual)(Path(self.srcdir, inside) if absolute else inside)
 
 
 def silence_first_discovery() -> None:
@@ -71,19 +78,11 @@ def _reject(_record: logging.LogRecord) -> bool:
     return False
 
 
-def install(
-    app: Sphinx,
-    documents: dict[str, Path],
-    aliases: dict[Path, str],
-    taken: set[Path],
-    ordinary_suffixes: tuple[str, ...],
-) -> None:
-    """`aliases` maps either file of a pair to its page; `taken` are all files of notebooks."""
+def install(app: Sphinx, documents: Documents, ordinary_suffixes: dict[str, str]) -> None:
     sphinx.project.logger.logger.removeFilter(_reject)
-    project = MountingProject(app.srcdir, app.config.source_suffix)
+    project = MountingProject(app.srcdir, ordinary_suffixes)
     project.restore(app.project)
-    project.documents, project.aliases, project.taken = documents, aliases, taken
-    project.ordinary_suffixes = ordinary_suffixes
+    project.documents = documents
     app.project = app.env.project = project
     # Extensions such as autosummary ask for the documents before reading starts.
     app.env.find_files(app.config, app.builder)

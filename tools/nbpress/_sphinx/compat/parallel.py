@@ -1,26 +1,108 @@
-"""Read and write in parallel without the user passing `-j`."""
+"""Obey `-j`; without it, read and write notebooks in parallel where that is safe.
+
+Either way, work that fails in a forked process is done again in the main one.
+"""
 
 from __future__ import annotations
 
-from sphinx.application import Sphinx
+import contextlib
+import functools
+import sys
+import traceback
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+from unittest import mock
 
-from nbpress._execution.forking import processes_for
+import sphinx.builders
+from sphinx.application import Sphinx
+from sphinx.util import logging
+
+from nbpress._execution.forking import Forks, processes_for
 
 # Sphinx deals out a few large, uneven chunks. With one process per core, cores stand idle.
 _SPARE_PROCESSES = 2
 
 
-class Parallelism:
-    def __init__(self) -> None:
-        self._asked_for: int | None = None
+def explicit_jobs(app: Sphinx) -> int | None:
+    """Return the value of `-j`, if it was given. To Sphinx, `-j1` and no flag look the same."""
+    command = sys.modules.get("sphinx.cmd.build")
+    for frame, _ in traceback.walk_stack(None) if command and app.parallel == 1 else ():
+        if command and frame.f_globals is vars(command) and "argv" in frame.f_locals:
+            parser = command.get_parser()
+            parser.set_defaults(jobs=None)
+            return 1 if parser.parse_args(frame.f_locals["argv"]).jobs else None
+    return app.parallel or None
 
-    def begin(self, app: Sphinx, notebooks: int) -> None:
-        # Sphinx would warn of an extension that cannot take it.
-        is_safe = all(extension.parallel_read_safe for extension in app.extensions.values())
-        if is_safe and app.parallel <= 1 and (count := processes_for(notebooks)) > 1:
-            self._asked_for, app.parallel = app.parallel, count + _SPARE_PROCESSES
 
-    def end_reading(self, app: Sphinx) -> None:
-        is_safe = all(extension.parallel_write_safe for extension in app.extensions.values())
-        if self._asked_for is not None and not is_safe:
-            app.parallel = self._asked_for
+def install(app: Sphinx, notebooks: Collection[str]) -> None:
+    """`notebooks` are the pages that may be forked for though the user did not ask."""
+    builder: Any = app.builder
+    stock = type(builder)
+    read, write = (functools.partial(f, builder) for f in (stock._read_serial, stock._write_serial))
+
+    def write_resolved(pages: Sequence[tuple[str, Any]]) -> None:
+        for docname, doctree in pages:
+            builder.write_doc(docname, doctree)
+
+    builder._read_parallel = _forgiving(functools.partial(stock._read_parallel, builder), read)
+    builder._write_parallel = _forgiving(
+        functools.partial(stock._write_parallel, builder), write_resolved
+    )
+    extensions = app.extensions.values()
+    # Hooks in conf.py cannot declare themselves safe, and often gather pages in a global.
+    is_safe = not app.config.setup and all(e.parallel_read_safe for e in extensions)
+    if is_safe and notebooks:
+        builder._read_serial = _split(read, builder._read_parallel, notebooks)
+        if builder.allow_parallel and all(e.parallel_write_safe for e in extensions):
+            builder._write_serial = _split(write, builder._write_parallel, notebooks)
+
+
+def _split(
+    serial: Callable[..., None], parallel: Callable[..., None], notebooks: Collection[str]
+) -> Callable[[Sequence[str]], None]:
+    """Other pages stay in the main process, where the project's extensions expect them."""
+
+    def handle(docnames: Sequence[str]) -> None:
+        ours = [name for name in docnames if name in notebooks]
+        if (count := processes_for(len(ours))) == 1:
+            serial(docnames)
+            return
+        parallel(ours, nproc=count + _SPARE_PROCESSES)
+        serial([name for name in docnames if name not in notebooks])
+
+    return handle
+
+
+def _forgiving(method: Callable[..., None], redo: Callable[[Any], None]) -> Callable[..., None]:
+    def run(docnames: Sequence[str], nproc: int) -> None:
+        with (
+            contextlib.closing(Forks(nproc)) as forks,
+            mock.patch.object(sphinx.builders, "ParallelTasks", lambda _: _Tasks(forks, redo)),
+        ):
+            method(docnames, nproc=nproc)
+
+    return run
+
+
+class _Tasks:
+    """Stands in for Sphinx's `ParallelTasks`, which can wait for a failed child for ever."""
+
+    def __init__(self, forks: Forks, redo: Callable[[Any], None]) -> None:
+        self._forks, self._redo = forks, redo
+        self.join = forks.finish
+
+    def add_task(self, task: Callable[..., Any], chunk: Any, merge: Callable[..., None]) -> None:
+        def work() -> tuple[Any, list[Any]]:
+            collector = logging.LogCollector()
+            with collector.collect():
+                answer = task(chunk)
+            logging.convert_serializable(collector.logs)
+            return answer, collector.logs
+
+        def take(reply: tuple[Any, list[Any]]) -> None:
+            answer, records = reply
+            merge(chunk, answer)
+            for record in records:
+                logging.getLogger("sphinx.util.parallel").handle(record)
+
+        self._forks.start(work, take, functools.partial(self._redo, chunk))
