@@ -51,7 +51,7 @@ def test_notebooks_that_other_extensions_generate(site):
     conf = """
         import shutil
         def setup(app):
-            copy = lambda app: shutil.copy(app.srcdir / "../late.ipynb", app.srcdir) and None
+            copy = lambda app: shutil.copy(f"{app.srcdir}/../late.ipynb", app.srcdir) and None
             app.connect("builder-inited", copy)
     """
     site.site(conf, '[[policy]]\nmatch = "docs/late.*"\nmode = "none"')

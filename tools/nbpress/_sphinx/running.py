@@ -44,7 +44,8 @@ def get_ready(app: Sphinx, project: Project) -> Ready:
     logger.info("")  # Sphinx has left its line open.
     jobs = parallel.explicit_jobs(app)
     may_fork = project.settings.fast_render and jobs is None
-    scheduler = Scheduler(project, Progress(say, lambda message: warn(message, "tracked")))
+    progress = Progress(say, lambda message: warn(message, "tracked"))
+    scheduler = Scheduler(project, progress, most_kernels=jobs)
     surveys = survey_all(project, may_fork)
     published = publish(project, surveys, scheduler, may_execute=_may_execute(app))
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.
