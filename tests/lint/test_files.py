@@ -9,7 +9,8 @@ import jupytext
 import nbformat
 import pytest
 
-from nbpress._lint import linter
+from nbpress._base import files
+from nbpress._cli import lint as command
 from support import code, markdown, notebook, stream
 
 TYPED, FIXED = "[`f`](https://e.org/f)", "[<code>f</code>](https://e.org/f)"
@@ -141,28 +142,27 @@ def test_a_pair_that_disagrees_is_linted_whole_and_not_written(folder, lint):
 
 
 def test_a_failed_write_leaves_both_files_as_they_were(folder, lint, monkeypatch):
-    before, write = write_pair(folder, "a.md", TYPED), linter.write_atomically
+    before, write = write_pair(folder, "a.md", TYPED), files.write_atomically
 
     def fail_for_text(path, data):
         if path.suffix == ".md":
             raise OSError(28, "No space left on device")
         write(path, data)
 
-    monkeypatch.setattr(linter, "write_atomically", fail_for_text)
+    monkeypatch.setattr(files, "write_atomically", fail_for_text)
     assert "a.md: cannot be written (No space" in lint("--fix", ".", expect=1).stderr
     assert (folder.read("a.ipynb"), folder.read("a.md")) == before
 
 
 def test_an_edit_made_meanwhile_is_kept(folder, lint, monkeypatch):
     folder.write("a.ipynb", notebook(TYPED))
-    write = linter.write
 
     def save_first(changes):
         folder.write("a.ipynb", notebook("Newer"))
-        write(changes)
+        files.write_changes(changes)
 
-    monkeypatch.setattr(linter, "write", save_first)
-    assert "changed while it was linted" in lint("--fix", ".", expect=1).stderr
+    monkeypatch.setattr(command, "write_changes", save_first)
+    assert "changed while nbpress worked on it" in lint("--fix", ".", expect=1).stderr
     assert "Newer" in folder.read("a.ipynb")
 
 

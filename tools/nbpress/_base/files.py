@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
+import functools
 import hashlib
 import json
 import os
 import re
 import shutil
 import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +21,7 @@ from nbpress._base.errors import Problem, ProjectError
 
 Json = dict[str, Any]
 
+LINE_END = re.compile(r"\r\n?|\n")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 _FENCED = re.compile(r"^(`{3,}|~{3,})(?!\{code-cell).*\n(?s:.*?)^\1\s*$", re.MULTILINE)
 _CHUNK = 1 << 20
@@ -40,38 +45,119 @@ def is_inside(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
+@dataclass(frozen=True)
+class TextFile:
+    """The content of a user's text file. New content keeps its encoding, BOM and line endings."""
+
+    path: Path
+    name: str
+    """The path as messages show it."""
+    data: bytes = b""
+
+    @classmethod
+    def read(cls, path: Path, name: str) -> TextFile:
+        try:
+            if path.stat().st_size > limits.FILE_BYTES:
+                size = limits.FILE_BYTES // limits.MEGABYTE
+                _refuse(name, f"the file is over the limit of {size} MB", "clear its outputs")
+            return cls(path, name, path.read_bytes())
+        except OSError as error:
+            cure = "check the path and its permissions"
+            _refuse(name, f"cannot be read ({error.strerror})", cure)
+
+    @functools.cached_property
+    def encoding(self) -> str:
+        """UTF-8, or the UTF-16 that Windows PowerShell writes. The codec drops any BOM."""
+        return json.detect_encoding(self.data)
+
+    @functools.cached_property
+    def saved_text(self) -> str:
+        """The text with the line endings that it was saved with."""
+        try:
+            return self.data.decode(self.encoding)
+        except UnicodeDecodeError as error:
+            if error.end == len(error.object):
+                _refuse(self.name, "the file is truncated", "restore it from git or save it again")
+            line = self.data.count(b"\n", 0, error.start) + 1
+            _refuse(self.name, f"line {line} is not UTF-8 text", "save the file as UTF-8")
+
+    @functools.cached_property
+    def text(self) -> str:
+        """The text with "\\n" line endings. Raises if git has left something else in its place."""
+        text = unix_newlines(self.saved_text)
+        if text.startswith("version https://git-lfs"):
+            cause = "this is a Git LFS pointer, not the file itself"
+            _refuse(self.name, cause, "run `git lfs pull`")
+        # A page may well show conflict markers inside an example.
+        if "<<<<<<< " in text and (conflict := _CONFLICT.search(_FENCED.sub("", text) + " ")):
+            line = text.count("\n", 0, text.find(conflict[0].split("\n")[0])) + 1
+            _refuse(self.name, f"merge conflict markers at line {line}", "finish the merge")
+        return text
+
+    @functools.cached_property
+    def newline(self) -> str:
+        """The ending of the first line."""
+        return found[0] if (found := LINE_END.search(self.saved_text)) else "\n"
+
+    def with_text(self, text: str) -> TextFile:
+        """Return the file holding `text`, each "\\n" of which becomes the file's line ending."""
+        return self.with_saved_text(text.replace("\n", self.newline))
+
+    def with_saved_text(self, text: str) -> TextFile:
+        """Return the file holding `text`, with the line endings that `text` has."""
+        if self.data.startswith(codecs.BOM_UTF16_BE):  # "utf-16" would swap the byte order.
+            data = f"\ufeff{text}".encode("utf-16-be", "backslashreplace")
+        else:
+            data = text.encode(self.encoding, "backslashreplace")
+        return replace(self, data=data)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    old: TextFile | None
+    """As it was read. None for a file that does not exist yet."""
+    new: TextFile
+
+
 def read_text(path: Path, name: str) -> str:
     """Return the text without a BOM and with "\\n" line endings, or say what is wrong."""
-    try:
-        if path.stat().st_size > limits.FILE_BYTES:
-            size = limits.FILE_BYTES // limits.MEGABYTE
-            _refuse(name, f"the file is over the limit of {size} MB", "clear its outputs")
-        data = path.read_bytes()
-    except OSError as error:
-        _refuse(name, f"cannot be read ({error.strerror})", "check the path and its permissions")
-    return decode(data, name)
-
-
-def encoding_of(data: bytes) -> str:
-    """Return a codec that also drops the BOM."""
-    return "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return TextFile.read(path, name).text
 
 
 def decode(data: bytes, name: str) -> str:
-    try:
-        text = unix_newlines(data.decode(encoding_of(data)))
-    except UnicodeDecodeError as error:
-        if error.end == len(error.object):
-            _refuse(name, "the file is truncated", "restore it from git or save it again")
-        line = data.count(b"\n", 0, error.start) + 1
-        _refuse(name, f"line {line} is not UTF-8 text", "save the file as UTF-8")
-    if text.startswith("version https://git-lfs"):
-        _refuse(name, "this is a Git LFS pointer, not the file itself", "run `git lfs pull`")
-    # A page may well show conflict markers inside an example.
-    if "<<<<<<< " in text and (conflict := _CONFLICT.search(_FENCED.sub("", text) + " ")):
-        line = text.count("\n", 0, text.find(conflict[0].split("\n")[0])) + 1
-        _refuse(name, f"merge conflict markers at line {line}", "finish the merge")
-    return text
+    """Like `read_text`, for content that is in no file."""
+    return TextFile(Path(name), name, data).text
+
+
+def check_changes(changes: Iterable[FileChange]) -> None:
+    """Raise if a file was saved by someone else since it was read, or is to change but may not."""
+    for change in changes:
+        path, name = change.new.path, change.new.name
+        on_disk = TextFile.read(path, name) if path.exists() else None
+        if on_disk != change.old:
+            _refuse(name, "the file changed while nbpress worked on it", "run the command again")
+        if on_disk and on_disk != change.new and _is_read_only(path):
+            _refuse(name, "the file is read-only, so nothing was changed", "make it writable")
+
+
+def _is_read_only(path: Path) -> bool:
+    # Replacing a file needs no permission on the file itself, and root has every permission.
+    return not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK))
+
+
+def write_changes(changes: Sequence[FileChange]) -> None:
+    """Write the files in order. If one cannot be written, put back those before it."""
+    check_changes(changes)
+    for position, change in enumerate(changes):
+        try:
+            write_atomically(change.new.path, change.new.data)
+        except OSError as error:
+            for written in changes[:position]:
+                if written.old:
+                    with contextlib.suppress(OSError):
+                        write_atomically(written.old.path, written.old.data)
+            cure = "check its folder's permissions and the disk, then run the command again"
+            _refuse(change.new.name, f"cannot be written ({error.strerror})", cure)
 
 
 def unix_newlines(text: str) -> str:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError
-from nbpress._base.files import absolute
+from nbpress._base.files import absolute, write_changes
 from nbpress._lint import RULES, Finding, discover, linter, report
 
 
@@ -63,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
         result = linter.lint(subject, ignored, Path.cwd())
         if options.fix and result.changes:
             try:
-                linter.write(result.changes)
+                write_changes(result.changes)
             except ProjectError as error:
                 errors += error.problems
             else:

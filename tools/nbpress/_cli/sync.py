@@ -16,7 +16,7 @@ from nbpress._notebooks.pairing import Pair, find_pairs
 from nbpress._project import Project
 from nbpress._sync.merge import Side
 from nbpress._sync.notes import Notes
-from nbpress._sync.plan import Plan, carry_out, is_in_pre_commit, plan_sync
+from nbpress._sync.plan import SyncPlan, carry_out, is_in_pre_commit, plan_sync
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -98,7 +98,7 @@ def _existing_twin(argument: Path) -> Path:
     raise UsageError(Problem(str(argument), "no such file or folder", cure))
 
 
-def _report(plan: Plan, is_check: bool) -> None:
+def _report(plan: SyncPlan, is_check: bool) -> None:
     for change in plan.changes:
         old, new = change.old, change.new
         if old is None:

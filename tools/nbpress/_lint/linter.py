@@ -1,10 +1,9 @@
-"""Lint one notebook, with all the files of its pair, and write the fixes."""
+"""Lint one notebook, with all the files of its pair, and work out the fixes."""
 
 from __future__ import annotations
 
 import bisect
 import collections
-import os
 import re
 import shlex
 from collections.abc import Collection, Iterator
@@ -12,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
-from nbpress._base.files import relative, write_atomically
+from nbpress._base.files import FileChange, relative
 from nbpress._lint import twins
 from nbpress._lint.discover import Subject
 from nbpress._lint.model import Finding, shown
@@ -22,17 +21,11 @@ from nbpress._lint.rules import RULES
 from nbpress._lint.source_file import SourceFile
 
 
-@dataclass(frozen=True)
-class Change:
-    file: SourceFile
-    data: bytes
-
-
 @dataclass
 class Result:
     findings: list[Finding] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
     """What cures the fixable findings."""
     refusals: list[Problem] = field(default_factory=list)
     """What keeps those changes from being made."""
@@ -65,7 +58,7 @@ def _lint(subject: Subject, ignored: set[str], base: Path, result: Result) -> No
     result.findings = list(_findings(verdicts, source))
     edits = edits_by_cell(verdicts)
     try:
-        changes = [Change(source, source.edited(edits))] if edits else []
+        changes = [source.edited(edits)] if edits else []
         for twin in pair.twins:
             if twin.path == source.path or not twin.path.is_file():
                 continue
@@ -76,7 +69,7 @@ def _lint(subject: Subject, ignored: set[str], base: Path, result: Result) -> No
                 cure = f"run `nbpress sync {shlex.quote(source.name)}` first"
                 raise ProjectError(Problem(source.name, cause, cure))
             if carried := twins.carry(edits, source, other):
-                changes.append(Change(other, other.edited(carried)))
+                changes.append(other.edited(carried))
         result.changes = changes
     except ProjectError as error:
         if any(finding.fixable for finding in result.findings):
@@ -139,25 +132,3 @@ def _unknown_rules(
     for name in names:
         if name not in RULES:
             yield Problem(place, f'there is no rule "{shown(name)}"', suggest(name, RULES), cell)
-
-
-def write(changes: list[Change]) -> None:
-    """Write all the files of a pair, or none."""
-    written: list[SourceFile] = []
-    try:
-        for file in (change.file for change in changes):
-            if not os.access(file.path, os.W_OK):
-                cause = "not fixed, since it is read-only"
-                raise ProjectError(Problem(file.name, cause, "make it writable"))
-            if file.path.read_bytes() != file.data:
-                cause = "not fixed, since it changed while it was linted"
-                raise ProjectError(Problem(file.name, cause, "run the command again"))
-        for change in changes:
-            file = change.file
-            write_atomically(file.path, change.data)
-            written.append(file)
-    except OSError as error:
-        for earlier in written:
-            write_atomically(earlier.path, earlier.data)
-        cause = f"cannot be written ({error.strerror})"
-        raise ProjectError(Problem(file.name, cause, "check its folder and the disk")) from None

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from nbpress._base.files import LINE_END
 from nbpress._notebooks.model import Cell
 
-LINE_END = re.compile(r"\r\n?|\n")
 _SPACE = re.compile(r"[\s\ufeff]*")
 _ESCAPE = re.compile(
     r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\r\\n|\\u\w{4}|\\.",

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, counted
-from nbpress._base.files import absolute, relative
-from nbpress._lint.linter import Change
+from nbpress._base.files import FileChange, absolute, relative
 from nbpress._lint.model import Finding
 
 
@@ -54,10 +53,12 @@ def _escaped(text: str, signs: str) -> str:
     return "".join(f"%{ord(char):02X}" if char in signs else char for char in text)
 
 
-def as_diff(change: Change) -> str:
+def as_diff(change: FileChange) -> str:
     """Return a patch that `git apply` takes."""
-    file = change.file
-    old, new = (re.findall(r".*\n|.+", text) for text in (file.text, file.decoded(change.data)))
+    assert change.old
+    file = change.old
+    bom = "\ufeff" if file.encoding == "utf-8-sig" else ""  # To git it is part of the first line.
+    old, new = (re.findall(r".*\n|.+", bom + side.saved_text) for side in (file, change.new))
     end = "\t" if " " in file.name else ""
     lines = difflib.unified_diff(old, new, f"a/{file.name}{end}", f"b/{file.name}{end}")
     unfinished = "\n\\ No newline at end of file\n"

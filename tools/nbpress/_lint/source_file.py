@@ -3,32 +3,26 @@
 from __future__ import annotations
 
 import bisect
-import codecs
+import contextlib
 import functools
 import json
 import re
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import Json, decode, read_text, unix_newlines
+from nbpress._base.files import LINE_END, FileChange, Json, TextFile, unix_newlines
 from nbpress._lint import places
 from nbpress._lint.model import Edit, apply
 from nbpress._notebooks.model import Cell
 from nbpress._notebooks.outputs import joined
 from nbpress._notebooks.read import Converter, from_json, parse_document
 
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-
 
 class SourceFile:
     def __init__(self, path: Path, name: str, converter: Converter | None = None) -> None:
         self.path, self.name, self._converter = path, name, converter
-        read_text(path, name)  # Refuses a file that is too large before it is loaded.
-        self.data = path.read_bytes()
-        self._document = self._parse(self.data)
-        self._encoding = _UTF16.get(self.data[:2], "utf-8")
-        self.text = self.data.decode(self._encoding)
-        """With its BOM and line endings."""
+        self.file = TextFile.read(path, name)
+        self._document = self._parse(self.file)
         self.notebook = from_json(self._document, path, name)
         kept = {cell.number: cell for cell in self.notebook.cells}
         self.cells = tuple(
@@ -37,37 +31,31 @@ class SourceFile:
         )
         """Colab's badge too, which nbpress leaves out but stock nbsphinx shows."""
 
-    def _parse(self, data: bytes) -> Json:
-        return parse_document(decode(data, self.name), self.path, self.name, self._converter)
+    def _parse(self, file: TextFile) -> Json:
+        return parse_document(file.text, self.path, self.name, self._converter)
 
     @functools.cached_property
     def _places(self) -> dict[int, places.Places]:
         find = places.in_json if self.path.suffix == ".ipynb" else places.in_text
-        return find(self.text, self.cells)
+        return find(self.file.saved_text, self.cells)
 
     @functools.cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(ending.end() for ending in places.LINE_END.finditer(self.text))]
+        return [0, *(ending.end() for ending in LINE_END.finditer(self.file.saved_text))]
 
     def line(self, cell: int, offset: int) -> int:
         """Return the line of the file for an offset in a cell."""
         return bisect.bisect_right(self._line_starts, self._places[cell].start(offset))
 
-    def edited(self, edits: dict[int, list[Edit]]) -> bytes:
-        """Return the new content, having read it back. Raises unless just the edits differ."""
+    def edited(self, edits: dict[int, list[Edit]]) -> FileChange:
+        """Make the edits in memory. Raises unless the result reads back with just those edits."""
         in_file = [self._in_file(cell, edit) for cell in edits for edit in edits[cell]]
-        try:
-            data = apply(self.text, in_file).encode(self._encoding)
-            is_exact = _normal(self._parse(data), {}) == _normal(self._document, edits)
-        except (ProjectError, UnicodeError):
-            is_exact = False
-        if not is_exact:
-            cause = "not fixed, since the file would change in more than its links"
-            raise ProjectError(Problem(self.name, cause, "make the changes by hand"))
-        return data
-
-    def decoded(self, data: bytes) -> str:
-        return data.decode(self._encoding)
+        new = self.file.with_saved_text(apply(self.file.saved_text, in_file))
+        with contextlib.suppress(ProjectError):
+            if _normal(self._parse(new), {}) == _normal(self._document, edits):
+                return FileChange(self.file, new)
+        cause = "not fixed, since the file would change in more than its links"
+        raise ProjectError(Problem(self.name, cause, "make the changes by hand"))
 
     def _in_file(self, cell: int, edit: Edit) -> Edit:
         edit, where = _narrowed(edit, self.cells[cell - 1].source), self._places[cell]
@@ -79,8 +67,8 @@ class SourceFile:
 
     @functools.cached_property
     def _escapes_unicode(self) -> bool:
-        is_ascii = self.text.removeprefix("\ufeff").isascii()
-        return is_ascii and bool(re.search(r"\\u(?!00[0-7])", self.text))
+        text = self.file.saved_text
+        return text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
 
 
 def _source(entry: Json) -> str:

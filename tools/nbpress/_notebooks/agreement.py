@@ -18,7 +18,7 @@ from nbpress._notebooks.pairing import Pair, Twin
 from nbpress._notebooks.privacy import public_cell_metadata
 from nbpress._notebooks.read import read_notebook, text_reader
 
-# Naming what authors set keeps out whatever the next editor invents.
+# The keys that authors set. Editors keep inventing others, so those cannot be listed.
 _AUTHORED = re.compile(r"tags|name|mystnb|render|nbsphinx.*|raw_mimetype|format|slideshow")
 _EDITOR_STATE = frozenset(
     {"autoscroll", "collapsed", "scrolled", "jupyter", "pycharm", "jp-MarkdownHeadingCollapsed"}
@@ -88,7 +88,10 @@ def comparable(notebook: Notebook, twin: Twin) -> list[tuple[Cell, str]]:
 
 
 def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
-    """Plain Markdown ends a cell by a second blank line, which formatters and people drop."""
+    """Join neighbouring prose cells if the twin is plain Markdown.
+
+    That format parts two of them by a second blank line, which formatters and people drop.
+    """
     if twin.style or twin.path.suffix not in (".md", ".markdown", ".Rmd", ".qmd"):
         return cells
     joined: list[Content] = []
@@ -101,7 +104,7 @@ def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
 
 
 def _plain_front_matter(source: str) -> str:
-    """MyST stores a leading YAML cell in its header, and gives it back respelt."""
+    """Format a leading YAML cell in one way, since MyST reformats it as part of its header."""
     if not (source.startswith("---\n") and source.endswith("\n---")) or "#" in source:
         return source
     import yaml
@@ -117,7 +120,10 @@ def _plain_front_matter(source: str) -> str:
 
 @dataclass(frozen=True)
 class OptionFilter:
-    """Which cell metadata a twin must hold. Any other that it does hold must be right."""
+    """Which cell metadata a twin must hold. Other keys are compared only if the twin has them.
+
+    Below, `full` is a cell of the .ipynb, and `shown` is a cell of the twin.
+    """
 
     setting: str | None
     """Jupytext's `cell_metadata_filter`. None requires every option."""
@@ -139,18 +145,21 @@ class OptionFilter:
             return False
         return key in named or ("-all" not in named and bool(_AUTHORED.fullmatch(key)))
 
-    def narrow(self, cell: Content, stated: Iterable[str] = ()) -> Content:
-        """Return the cell as a twin shows it whose cell has the `stated` options."""
+    def as_in_twin(self, cell: Content, stated: Iterable[str] = ()) -> Content:
+        """Drop the options that the text file leaves out, so that the two cells compare equal.
+
+        `stated` names the options that the twin's cell has, whether it must or not.
+        """
         options = {k: v for k, v in cell.options.items() if k in stated or self.requires(k)}
         return replace(cell, options=options)
 
-    def widen(self, shown: Content, full: Content) -> Content:
-        """Return a twin's cell with the options of `full` that the twin need not hold."""
+    def with_hidden_options(self, shown: Content, full: Content) -> Content:
+        """Give a twin's cell back the options that only the .ipynb's cell, `full`, holds."""
         unseen = {key: value for key, value in full.options.items() if not self.requires(key)}
         return replace(shown, options=unseen | shown.options)
 
     def agrees(self, full: Content, shown: Content) -> bool:
-        return full.body == shown.body and self.narrow(full, shown.options) == shown
+        return full.body == shown.body and self.as_in_twin(full, shown.options) == shown
 
     def first_difference(self, full: Sequence[Content], shown: Sequence[Content]) -> int | None:
         for index, (ours, theirs) in enumerate(itertools.zip_longest(full, shown)):
@@ -160,7 +169,7 @@ class OptionFilter:
 
     def diff(self, full: Sequence[Content], shown: Sequence[Content], *names: str) -> str:
         stated = {cell.body: cell.options for cell in shown}
-        ours = (self.narrow(cell, stated.get(cell.body, ())) for cell in full)
+        ours = (self.as_in_twin(cell, stated.get(cell.body, ())) for cell in full)
         return diff("\n".join(map(str, ours)), "\n".join(map(str, shown)), *names)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nbpress._base import limits
-from nbpress._base.files import Json, absolute, encoding_of, unix_newlines
+from nbpress._base.files import Json, absolute, unix_newlines
 from nbpress._notebooks.jupytext_internals import jupytext_config, paired_files, script_suffix
 
 _MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".myst", ".mystnb", ".Rmd", ".qmd"})
@@ -103,7 +103,7 @@ def _start(path: Path, size: int = _HEADER_BYTES) -> str:
             data = file.read(size)
     except OSError:
         return ""
-    return unix_newlines(data.decode(encoding_of(data), "replace"))
+    return unix_newlines(data.decode(json.detect_encoding(data), "replace"))
 
 
 def header_of(text: str) -> str:

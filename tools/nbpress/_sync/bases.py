@@ -7,62 +7,64 @@ from dataclasses import dataclass, field
 from nbpress._notebooks.agreement import Content
 from nbpress._sync import header, history
 from nbpress._sync.align import REWRITTEN
-from nbpress._sync.merge import Merge, merge
-from nbpress._sync.notes import Base, Note, fingerprint
-from nbpress._sync.versions import Link
+from nbpress._sync.merge import MergedCells, merge
+from nbpress._sync.notes import MergeBase, SyncNote, fingerprint
+from nbpress._sync.versions import Pairing
 
 
 @dataclass(frozen=True)
-class Evidence:
-    bases: list[Base]
+class BaseCandidates:
+    bases: list[MergeBase]
     """Each state that may be the last in which the pair agreed, the likeliest first."""
     doubts: list[list[Content]] = field(default_factory=list)
     """States too unlikely to merge from, with which a merge must still be consistent."""
 
 
-def gather(link: Link, note: Note | None) -> Evidence:
-    activity = note and history.activity_since(note.position, link)
+def gather(pairing: Pairing, note: SyncNote | None) -> BaseCandidates:
+    activity = note and history.activity_since(note.position, pairing)
     if note and activity == "none":  # Every change since the note is an author's.
-        return Evidence([note.base])
-    committed = history.last_agreed(link, history.head(link))
-    staged = history.at(link, history.INDEX)
-    from_git = [Base.of(state) for state in ([staged] if staged and staged.agrees() else committed)]
+        return BaseCandidates([note.base])
+    committed = history.last_agreed(pairing, history.head(pairing))
+    staged = history.at(pairing, history.INDEX)
+    from_git = [
+        MergeBase.of(state) for state in ([staged] if staged and staged.agrees() else committed)
+    ]
     # A commit, pull or checkout that brings another agreed state overtakes the note.
-    if not note or (committed and _cells(committed) != _cells(_agreed_at(note, link))):
-        return Evidence(from_git)
+    if not note or (committed and _cells(committed) != _cells(_agreed_at(note, pairing))):
+        return BaseCandidates(from_git)
     if not staged and not from_git:  # Git holds one file at most, so a checkout is an edit.
-        return Evidence([note.base])
+        return BaseCandidates([note.base])
     if activity == "rewriting" or (staged and staged.agrees()):
-        is_undone = staged and _is_sync_undone(note, link, staged)
-        return Evidence(from_git, [] if is_undone else [note.base.cells])
+        is_undone = staged and _is_sync_undone(note, pairing, staged)
+        return BaseCandidates(from_git, [] if is_undone else [note.base.cells])
     # Before it was staged, a file may have been put back to what git held at the time.
     restorable = [
-        [link.options.narrow(cell) for cell in old.cells] if old.is_ipynb else old.cells
-        for old in history.staged_at(note.position, link)
+        [pairing.options.as_in_twin(cell) for cell in old.cells] if old.is_ipynb else old.cells
+        for old in history.staged_at(note.position, pairing)
     ]
-    return Evidence([note.base], [base.cells for base in from_git] + restorable)
+    return BaseCandidates([note.base], [base.cells for base in from_git] + restorable)
 
 
-def _agreed_at(note: Note, link: Link) -> list[Link]:
-    return history.last_agreed(link, note.position.head)
+def _agreed_at(note: SyncNote, pairing: Pairing) -> list[Pairing]:
+    return history.last_agreed(pairing, note.position.head)
 
 
-def _cells(states: list[Link]) -> list[list[Content]]:
+def _cells(states: list[Pairing]) -> list[list[Content]]:
     return [state.twin.cells for state in states]
 
 
-def _is_sync_undone(note: Note, link: Link, staged: Link) -> bool:
+def _is_sync_undone(note: SyncNote, pairing: Pairing, staged: Pairing) -> bool:
     """pre-commit undoes a sync each time that only one file of the pair is staged."""
-    noted_commit = history.at(link, note.position.head) if note.position.head else None
+    noted_commit = history.at(pairing, note.position.head) if note.position.head else None
     earlier = (note.started_from, noted_commit and fingerprint(noted_commit))
-    return fingerprint(link) == fingerprint(staged) and fingerprint(link) in earlier
+    return fingerprint(pairing) == fingerprint(staged) and fingerprint(pairing) in earlier
 
 
-def merge_from(evidence: Evidence, link: Link) -> Merge | None:
+def merge_from(evidence: BaseCandidates, pairing: Pairing) -> MergedCells | None:
     """Merge from the base that leaves the fewest conflicts. None if another contradicts it."""
     if not evidence.bases:
         return None
-    sides = link.main.cells, link.twin.cells, link.options
+    sides = pairing.main.cells, pairing.twin.cells, pairing.options
     stories = [base.cells for base in evidence.bases] + evidence.doubts
     if all(cells == stories[0] for cells in stories):
         return merge(stories[0], *sides)
@@ -75,9 +77,9 @@ def merge_from(evidence: Evidence, link: Link) -> Merge | None:
     return result if is_sure else None
 
 
-def for_header(link: Link, note: Note | None) -> Base | None:
+def for_header(pairing: Pairing, note: SyncNote | None) -> MergeBase | None:
     """Headers have a base of their own, as a pair whose cells agree may differ in them."""
-    if note and history.activity_since(note.position, link) == "none":
+    if note and history.activity_since(note.position, pairing) == "none":
         return note.base
-    states = history.last_agreed(link, history.head(link), header.agrees)
-    return Base.of(states[0]) if states else note.base if note else None
+    states = history.last_agreed(pairing, history.head(pairing), header.agrees)
+    return MergeBase.of(states[0]) if states else note.base if note else None

@@ -6,11 +6,11 @@ import re
 import textwrap
 from typing import Any
 
-from nbpress._base.files import Json, unix_newlines
+from nbpress._base.files import Json
 from nbpress._notebooks.agreement import filter_names
 from nbpress._notebooks.jupytext_internals import jupytext_config
 from nbpress._notebooks.pairing import header_of
-from nbpress._sync.versions import Link, Version
+from nbpress._sync.versions import Pairing, Version
 
 _SHOWN_BY_DEFAULT = frozenset({"kernelspec", "orphan", "tocdepth"})
 # Editors rewrite these on every save, and some of them name people or their folders.
@@ -45,15 +45,15 @@ def for_new_file(version: Version) -> Json:
     return metadata
 
 
-def shared(link: Link) -> tuple[Json, Json]:
+def shared(pairing: Pairing) -> tuple[Json, Json]:
     """Return the notebook's metadata and the twin's, or nothing for a twin with no header."""
-    return (shareable(link.main), shareable(link.twin)) if _has_header(link) else ({}, {})
+    return (shareable(pairing.main), shareable(pairing.twin)) if _has_header(pairing) else ({}, {})
 
 
-def lacking(link: Link, changed: Json) -> Json:
+def lacking(pairing: Pairing, changed: Json) -> Json:
     """Return those of the `changed` keys that the twin should show and does not yet."""
-    theirs = shareable(link.twin)
-    shown = _shown_keys(link) | theirs.keys() if _has_header(link) else set()
+    theirs = shareable(pairing.twin)
+    shown = _shown_keys(pairing) | theirs.keys() if _has_header(pairing) else set()
     return {
         key: _ordered_like(theirs.get(key), value)
         for key, value in changed.items()
@@ -67,25 +67,25 @@ def _ordered_like(old: Any, new: Any) -> Any:
     return {key: new[key] for key in old | new if key in new}
 
 
-def _has_header(link: Link) -> bool:
-    return bool(header_of(unix_newlines(link.twin.text)))
+def _has_header(pairing: Pairing) -> bool:
+    return bool(header_of(pairing.twin.file.text))
 
 
-def agrees(link: Link) -> bool:
-    ours, theirs = shared(link)
-    return all(ours.get(key) == theirs.get(key) for key in _shown_keys(link) | theirs.keys())
+def agrees(pairing: Pairing) -> bool:
+    ours, theirs = shared(pairing)
+    return all(ours.get(key) == theirs.get(key) for key in _shown_keys(pairing) | theirs.keys())
 
 
-def changes(link: Link, main_before: Json, twin_before: Json) -> tuple[Json, Json]:
+def changes(pairing: Pairing, main_before: Json, twin_before: Json) -> tuple[Json, Json]:
     """Return what an author changed in the notebook, and in the twin. None marks a removal."""
-    ours, theirs = shared(link)
-    keys = _shown_keys(link) | theirs.keys() | twin_before.keys()
+    ours, theirs = shared(pairing)
+    keys = _shown_keys(pairing) | theirs.keys() | twin_before.keys()
     differing = [key for key in sorted(keys) if ours.get(key) != theirs.get(key)]
     return (
         {
             key: ours.get(key)
             for key in differing
-            if _is_authored(link.main, key, main_before.get(key), ours.get(key))
+            if _is_authored(pairing.main, key, main_before.get(key), ours.get(key))
         },
         {key: theirs.get(key) for key in differing if theirs.get(key) != twin_before.get(key)},
     )
@@ -100,12 +100,12 @@ def _is_authored(notebook: Version, key: str, old: Any, new: Any) -> bool:
     return old != new and not (is_hosted and new is None)
 
 
-def _shown_keys(link: Link) -> set[str]:
-    config = jupytext_config(link.twin.path)
-    setting = link.twin.notebook.metadata.get("jupytext", {}).get("notebook_metadata_filter")
+def _shown_keys(pairing: Pairing) -> set[str]:
+    config = jupytext_config(pairing.twin.path)
+    setting = pairing.twin.notebook.metadata.get("jupytext", {}).get("notebook_metadata_filter")
     setting = str(setting or (config.notebook_metadata_filter if config else ""))
     named = filter_names(setting)
-    default = shareable(link.main).keys() if "all" in named else _SHOWN_BY_DEFAULT
+    default = shareable(pairing.main).keys() if "all" in named else _SHOWN_BY_DEFAULT
     shown = named if "-all" in named else named.union(default)
     return {key for key in shown if f"-{key}" not in named}
 

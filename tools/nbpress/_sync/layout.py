@@ -8,7 +8,6 @@ import re
 import warnings
 from dataclasses import dataclass
 
-from nbpress._base.files import unix_newlines
 from nbpress._notebooks.jupytext_internals import first_lines_of_cells, myst_source_map
 from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, style_read
 from nbpress._sync.versions import Version
@@ -18,7 +17,7 @@ _MYST_BREAK = re.compile(r" {0,3}\+\s*\+\s*\+")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """The file is `head`, `gaps[0]`, `cells[0]`, `gaps[1]` and so on, each a list of lines."""
 
     head: list[str]
@@ -31,10 +30,10 @@ class Layout:
         return self.cells[:1] == [[]]
 
 
-def layout_of(version: Version) -> Layout | None:
+def layout_of(version: Version) -> TextLayout | None:
     """Return None for a format that can only be written whole."""
-    lines = io.StringIO(version.text, newline="").readlines()
-    whole = unix_newlines(version.text).translate(HIDE_FALSE_LINE_ENDS)
+    lines = io.StringIO(version.file.saved_text, newline="").readlines()
+    whole = version.file.text.translate(HIDE_FALSE_LINE_ENDS)
     text = whole.lstrip("\n")
     style = style_read(version.notebook.metadata)
     with warnings.catch_warnings(action="ignore"):
@@ -57,7 +56,7 @@ def layout_of(version: Version) -> Layout | None:
     cells, gaps = parts[2::2], parts[1::2]
     if len(version.document["cells"]) == len(cells) + 1:
         cells, gaps = [[], *cells], [[], *gaps]
-    return Layout(parts[0], cells, gaps)
+    return TextLayout(parts[0], cells, gaps)
 
 
 def _myst_starts(text: str) -> list[int]:

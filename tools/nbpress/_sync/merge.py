@@ -16,17 +16,17 @@ Side = Literal["ipynb", "text"]
 
 
 @dataclass(frozen=True)
-class Conflict:
+class CellConflict:
     ours: Content | None
     theirs: Content | None
     is_about_order: bool = False
 
 
 @dataclass(frozen=True)
-class Merge:
+class MergedCells:
     settled: dict[Side, list[Content]]
     """The result if that side wins each conflict."""
-    conflicts: list[Conflict]
+    conflicts: list[CellConflict]
 
     def allows(self, cells: list[Content]) -> bool:
         """Tell whether some way of settling the conflicts gives these cells."""
@@ -42,7 +42,7 @@ def merge(
     theirs: Sequence[Content],
     options: OptionFilter,
     same_addition: float = EDITED,
-) -> Merge:
+) -> MergedCells:
     """Merge a twin (`theirs`) into the notebook (`ours`). `base` is as the twin showed it.
 
     Two cells added in one place are both kept, unless their likeness reaches `same_addition`.
@@ -53,27 +53,27 @@ def merge(
     for identity in notebook | twin:
         before = base[identity] if identity < len(base) else None
         our, their = notebook.get(identity), twin.get(identity)
-        widened = options.widen(their, our) if our and their else their
+        widened = options.with_hidden_options(their, our) if our and their else their
         if their == before or _agree(our, their, options):
             winners["ipynb"][identity] = winners["text"][identity] = our
         elif _agree(our, before, options):
             winners["ipynb"][identity] = winners["text"][identity] = widened
         else:
             winners["ipynb"][identity], winners["text"][identity] = our, widened
-            conflicts.append(Conflict(our, their))
+            conflicts.append(CellConflict(our, their))
 
     our_order = [identity for identity in notebook if identity in twin]
     their_order = [identity for identity in twin if identity in notebook]
     order = _merge_orders(our_order, their_order, len(base))
     if order is None:
         moved = next(a for a, b in zip(our_order, their_order, strict=True) if a != b)
-        conflicts.append(Conflict(notebook[moved], twin[moved], is_about_order=True))
+        conflicts.append(CellConflict(notebook[moved], twin[moved], is_about_order=True))
     orders: dict[Side, list[int]] = {"ipynb": order or our_order, "text": order or their_order}
     settled = {
         side: [cell for i in _weave(orders[side], notebook, twin) if (cell := winners[side][i])]
         for side in winners
     }
-    return Merge(settled, conflicts)
+    return MergedCells(settled, conflicts)
 
 
 def _agree(full: Content | None, shown: Content | None, options: OptionFilter) -> bool:

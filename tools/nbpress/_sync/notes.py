@@ -18,13 +18,13 @@ from nbpress._base.files import (
 )
 from nbpress._notebooks.agreement import Content
 from nbpress._sync import header, history, runs
-from nbpress._sync.versions import Link
+from nbpress._sync.versions import Pairing
 
 _FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Base:
+class MergeBase:
     """A state in which a pair agreed."""
 
     cells: list[Content]
@@ -34,20 +34,20 @@ class Base:
     twin_header: Json
 
     @classmethod
-    def of(cls, link: Link) -> Base:
-        return cls(link.twin.cells, runs.fingerprints(link.main), *header.shared(link))
+    def of(cls, pairing: Pairing) -> MergeBase:
+        return cls(pairing.twin.cells, runs.fingerprints(pairing.main), *header.shared(pairing))
 
 
 @dataclass(frozen=True)
-class Note:
-    base: Base
-    position: history.Position
+class SyncNote:
+    base: MergeBase
+    position: history.GitPosition
     started_from: str
     """The `fingerprint` of the disagreement that the last sync settled."""
 
 
-def fingerprint(link: Link) -> str:
-    return digest(json.dumps([list(map(str, side.cells)) for side in (link.main, link.twin)]))
+def fingerprint(pairing: Pairing) -> str:
+    return digest(json.dumps([list(map(str, side.cells)) for side in (pairing.main, pairing.twin)]))
 
 
 class Notes:
@@ -56,37 +56,39 @@ class Notes:
     def __init__(self, cache_folder: Path) -> None:
         self._cache_folder = cache_folder
 
-    def recall(self, link: Link) -> Note | None:
+    def recall(self, pairing: Pairing) -> SyncNote | None:
         try:
-            saved = json.loads(self._path(link).read_bytes())
+            saved = json.loads(self._path(pairing).read_bytes())
             fields = saved["note"]
             if saved["check"] != _check(fields):
                 return None
         except (OSError, ValueError, LookupError, TypeError, RecursionError):
             return None
         cells = [Content(**cell) for cell in fields["base"]["cells"]]
-        base = Base(**fields["base"] | {"cells": cells})
-        return Note(base, history.Position(**fields["position"]), fields["started_from"])
+        base = MergeBase(**fields["base"] | {"cells": cells})
+        return SyncNote(base, history.GitPosition(**fields["position"]), fields["started_from"])
 
-    def take(self, link: Link, before: Link | None) -> None:
-        """Remember that `link` agrees."""
-        base = Base.of(link)
+    def take(self, pairing: Pairing, before: Pairing | None) -> None:
+        """Remember that `pairing` agrees."""
+        base = MergeBase.of(pairing)
         if before and not before.agrees():
             started_from = fingerprint(before)
         else:
-            old = self.recall(link)
+            old = self.recall(pairing)
             started_from = old.started_from if old and old.base.cells == base.cells else ""
-        fields = dataclasses.asdict(Note(base, history.Position.of(link), started_from))
+        fields = dataclasses.asdict(SyncNote(base, history.GitPosition.of(pairing), started_from))
         try:
             make_private_folder(self._cache_folder)
-            write_atomically(self._path(link), dump_json({"check": _check(fields), "note": fields}))
+            write_atomically(
+                self._path(pairing), dump_json({"check": _check(fields), "note": fields})
+            )
         except OSError:
             with contextlib.suppress(OSError):
-                self._path(link).unlink()
+                self._path(pairing).unlink()
 
-    def _path(self, link: Link) -> Path:
+    def _path(self, pairing: Pairing) -> Path:
         # From the cache, so that projects can share one, and can be moved along with theirs.
-        names = (relative(path.resolve(), self._cache_folder.resolve()) for path in link.paths)
+        names = (relative(path.resolve(), self._cache_folder.resolve()) for path in pairing.paths)
         return self._cache_folder / "pairs" / f"{digest(json.dumps(list(names)))}.json"
 
 

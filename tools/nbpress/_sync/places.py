@@ -12,7 +12,7 @@ from nbpress._sync.versions import Version
 
 
 @dataclass(frozen=True)
-class Place:
+class CellSlot:
     index: int | None
     """Of the cell in the file as it is. None for a new cell."""
     old: Content | None
@@ -20,22 +20,22 @@ class Place:
     """Both are None for a cell that only this file has: an empty one, or Colab's badge."""
 
 
-def places(version: Version, cells: Sequence[Content]) -> list[Place]:
+def places(version: Version, cells: Sequence[Content]) -> list[CellSlot]:
     origins = align(version.cells, cells)
     kept = {version.cells[origin].number - 1 for origin in origins.values()}
     shared = {cell.number - 1 for cell in version.cells}
-    private: dict[int | None, list[Place]] = defaultdict(list)
+    private: dict[int | None, list[CellSlot]] = defaultdict(list)
     above = None
     for index in range(len(version.document["cells"])):
         if index in kept:
             above = index
         elif index not in shared:
-            private[above].append(Place(index, None, None))
+            private[above].append(CellSlot(index, None, None))
     found = private[None]
     for position, cell in enumerate(cells):
         if position in origins:
             old = version.cells[origins[position]]
-            found += [Place(old.number - 1, old, cell), *private[old.number - 1]]
+            found += [CellSlot(old.number - 1, old, cell), *private[old.number - 1]]
         else:
-            found.append(Place(None, None, cell))
+            found.append(CellSlot(None, None, cell))
     return found

@@ -8,26 +8,26 @@ from pathlib import Path
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, counted
-from nbpress._base.files import is_inside, relative, write_atomically
+from nbpress._base.files import FileChange, is_inside, relative, write_changes
 from nbpress._notebooks.pairing import Pair, Twin
 from nbpress._sync import header
-from nbpress._sync.decide import Decision, decide
+from nbpress._sync.decide import MergedNotebook, decide
 from nbpress._sync.merge import Side
 from nbpress._sync.notes import Notes
 from nbpress._sync.places import places
-from nbpress._sync.versions import Link, Version
+from nbpress._sync.versions import Pairing, Version
 from nbpress._sync.write_ipynb import create_ipynb, update_ipynb
 from nbpress._sync.write_text import create_text, update_text
 
 
 @dataclass(frozen=True)
-class Change:
+class VersionChange:
     old: Version | None
     new: Version
 
     @property
     def is_needed(self) -> bool:
-        return self.old is None or self.old.data != self.new.data
+        return self.old is None or self.old.file != self.new.file
 
     @property
     def summary(self) -> str:
@@ -46,70 +46,65 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Plan:
-    files: list[Change]
+class SyncPlan:
+    files: list[VersionChange]
     """The main file is first. It holds every edit, so a kill after writing it loses none."""
     remarks: list[Problem] = field(default_factory=list)
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[VersionChange]:
         return [change for change in self.files if change.is_needed]
 
 
-def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> Plan:
+def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> SyncPlan:
     """Raises on a conflict, and on a file that cannot be read or cannot hold the result."""
     files = [*([Twin(pair.ipynb, "ipynb")] if pair.ipynb else []), *pair.twins]
     missing = [file for file in files if not file.path.exists()]
-    main, *twins = (Version.read(f, relative(f.path, root)) for f in files if f not in missing)
+    main, *twins = (
+        Version.read(f.path, relative(f.path, root), f.format) for f in files if f not in missing
+    )
     decision = decide(main, twins, notes, prefer)
     merged, remarks = _update_main(main, decision)
-    changes = [Change(main, merged)]
-    changes += [Change(twin, _update_twin(Link(merged, twin), decision)) for twin in twins]
+    changes = [VersionChange(main, merged)]
+    changes += [
+        VersionChange(twin, _update_twin(Pairing(merged, twin), decision)) for twin in twins
+    ]
     for file in missing:
         name = relative(file.path, root)
         _check_destination(file.path, name, main)
-        create = create_ipynb if file.path == pair.ipynb else create_text
-        change = Change(None, create(file, name, merged))
-        changes.insert(0 if file.path == pair.ipynb else len(changes), change)
-    return Plan(changes, remarks)
+        if file.path == pair.ipynb:
+            changes.insert(0, VersionChange(None, create_ipynb(file.path, name, merged)))
+        else:
+            changes.append(VersionChange(None, create_text(file, name, merged)))
+    return SyncPlan(changes, remarks)
 
 
-def carry_out(plan: Plan, notes: Notes) -> None:
-    for change in plan.files if plan.changes else []:
-        path = change.new.path
-        if (path.read_bytes() if path.exists() else None) != (change.old and change.old.data):
-            cause = "the file changed while it was being synced"
-            raise ProjectError(Problem(change.new.name, cause, "run the command again"))
-    for change in plan.changes:
-        try:
-            write_atomically(change.new.path, change.new.data)
-        except OSError as error:
-            cause = f"cannot be written ({error.strerror})"
-            cure = "check its folder's permissions and the disk, then sync again"
-            raise ProjectError(Problem(change.new.name, cause, cure)) from None
+def carry_out(plan: SyncPlan, notes: Notes) -> None:
+    if plan.changes:
+        write_changes([FileChange(c.old.file if c.old else None, c.new.file) for c in plan.files])
     # pre-commit hides unstaged changes from its hooks, so a note would describe the wrong state.
     if plan.changes or not is_in_pre_commit():
         main, *twins = plan.files
         for twin in twins:
-            before = Link(main.old, twin.old) if main.old and twin.old else None
-            notes.take(Link(main.new, twin.new), before)
+            before = Pairing(main.old, twin.old) if main.old and twin.old else None
+            notes.take(Pairing(main.new, twin.new), before)
 
 
 def is_in_pre_commit() -> bool:
     return bool(os.environ.get("PRE_COMMIT"))
 
 
-def _update_main(main: Version, decision: Decision) -> tuple[Version, list[Problem]]:
+def _update_main(main: Version, decision: MergedNotebook) -> tuple[Version, list[Problem]]:
     if not main.is_ipynb:
         # Text is only ever written from a notebook, so make one in memory.
-        blank = create_ipynb(Twin(main.path.with_suffix(".ipynb"), "ipynb"), main.name, main)
-        return _update_twin(Link(update_ipynb(blank, decision.cells, {})[0], main), decision), []
+        blank = create_ipynb(main.path.with_suffix(".ipynb"), main.name, main)
+        return _update_twin(Pairing(update_ipynb(blank, decision.cells, {})[0], main), decision), []
     return update_ipynb(main, decision.cells, decision.header, sorted(decision.old_outputs))
 
 
-def _update_twin(link: Link, decision: Decision) -> Version:
-    changes = header.lacking(link, decision.header)
-    return link.twin if link.agrees() and not changes else update_text(link, changes)
+def _update_twin(pairing: Pairing, decision: MergedNotebook) -> Version:
+    changes = header.lacking(pairing, decision.header)
+    return pairing.twin if pairing.agrees() and not changes else update_text(pairing, changes)
 
 
 def _check_destination(path: Path, name: str, main: Version) -> None:

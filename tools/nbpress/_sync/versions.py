@@ -2,49 +2,51 @@
 
 from __future__ import annotations
 
-import codecs
 import functools
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import Json, decode, encode, read_text
+from nbpress._base.files import Json, TextFile
 from nbpress._notebooks.agreement import Content, OptionFilter, contents
 from nbpress._notebooks.model import Notebook
 from nbpress._notebooks.pairing import Twin
 from nbpress._notebooks.read import from_json, parse_document, text_reader
 
-_ENCODINGS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-
 
 @dataclass(frozen=True)
 class Version:
-    """One state of one file. An .ipynb is described as a twin whose format is "ipynb"."""
+    """One state of one file, parsed."""
 
-    file: Twin
-    data: bytes
+    file: TextFile
+    format: str
+    """As Jupytext spells it: "ipynb", "md:myst", "py:percent"."""
     document: Json
+    """As nbformat 4 JSON, with everything that the file holds."""
     notebook: Notebook
 
     @classmethod
-    def read(cls, file: Twin, name: str) -> Version:
-        if not read_text(file.path, name).strip():
+    def read(cls, path: Path, name: str, format: str) -> Version:
+        file = TextFile.read(path, name)
+        if not file.text.strip():
             cure = "restore it from git, or delete it to have it made again from its twin"
             raise ProjectError(Problem(name, "the file is empty", cure))
-        return cls.parse(file, name, file.path.read_bytes())
+        return cls.parse(file, format)
 
     @classmethod
-    def parse(cls, file: Twin, name: str, data: bytes) -> Version:
-        document = parse_document(decode(data, name), file.path, name, text_reader(file))
-        return cls(file, data, document, from_json(document, file.path, name))
+    def parse(cls, file: TextFile, format: str) -> Version:
+        reader = text_reader(Twin(file.path, format))
+        document = parse_document(file.text, file.path, file.name, reader)
+        return cls(file, format, document, from_json(document, file.path, file.name))
 
-    def holding(self, data: bytes) -> Version:
-        return self if data == self.data else Version.parse(self.file, self.name, data)
+    def with_data(self, data: bytes) -> Version:
+        """Return the same file with other content."""
+        if data == self.file.data:
+            return self
+        return Version.parse(replace(self.file, data=data), self.format)
+
+    def with_saved_text(self, text: str) -> Version:
+        return self.with_data(self.file.with_saved_text(text).data)
 
     @property
     def path(self) -> Path:
@@ -52,7 +54,7 @@ class Version:
 
     @property
     def name(self) -> str:
-        return self.notebook.name
+        return self.file.name
 
     @property
     def is_ipynb(self) -> bool:
@@ -62,28 +64,13 @@ class Version:
     def cells(self) -> list[Content]:
         return contents(self.notebook)
 
-    @functools.cached_property
-    def text(self) -> str:
-        """With the line endings that it was saved with."""
-        return self.data.removeprefix(self._bom).decode(_ENCODINGS.get(self._bom, "utf-8"))
-
-    @property
-    def newline(self) -> str:
-        return found[0] if (found := re.search(r"\r\n?|\n", self.text)) else "\n"
-
-    def encode(self, text: str) -> bytes:
-        return self._bom + encode(text).decode().encode(_ENCODINGS.get(self._bom, "utf-8"))
-
-    @property
-    def _bom(self) -> bytes:
-        return next((bom for bom in _ENCODINGS if self.data.startswith(bom)), b"")
-
 
 @dataclass(frozen=True)
-class Link:
-    """A notebook and one of its twins. Where there is no .ipynb, the first twin stands in."""
+class Pairing:
+    """A notebook and one of its twins. A pair of three files has two pairings."""
 
     main: Version
+    """The .ipynb, or the first twin where there is none."""
     twin: Version
 
     @property

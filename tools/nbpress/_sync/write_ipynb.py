@@ -6,15 +6,15 @@ import json
 import re
 import urllib.parse
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import Json, digest, dump_json
+from nbpress._base.files import Json, TextFile, digest, dump_json
 from nbpress._notebooks.agreement import Content
 from nbpress._notebooks.model import to_json
-from nbpress._notebooks.pairing import Twin
 from nbpress._notebooks.privacy import PERSONAL_COLAB_KEYS
 from nbpress._sync import header
-from nbpress._sync.places import Place, places
+from nbpress._sync.places import CellSlot, places
 from nbpress._sync.runs import RUN_STAMPS
 from nbpress._sync.versions import Version
 
@@ -22,12 +22,13 @@ _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _COLAB_KEYS_TO_REMOVE = PERSONAL_COLAB_KEYS - {"last_runtime"}  # That names a kind of machine.
 
 
-def create_ipynb(file: Twin, name: str, twin: Version) -> Version:
+def create_ipynb(path: Path, name: str, twin: Version) -> Version:
     metadata = header.for_new_file(twin)
     settings = twin.notebook.metadata.get("jupytext", {})
     if kept := _without(settings, {"text_representation", "default_lexer"}):
         metadata["jupytext"] = kept
-    blank = Version.parse(file, name, dump_json(to_json([], dict(sorted(metadata.items())))))
+    data = dump_json(to_json([], dict(sorted(metadata.items()))))
+    blank = Version.parse(TextFile(path, name, data), "ipynb")
     return update_ipynb(blank, twin.cells, {})[0]
 
 
@@ -66,7 +67,7 @@ def update_ipynb(
         remarks.append(Problem(version.name, "removed Colab's personal metadata"))
     if public == version.document:
         return version, remarks
-    result = version.holding(version.encode(_dump_like(version, public)))
+    result = version.with_saved_text(_dump_like(version, public))
     if result.cells != list(cells):
         wrong = next((cell for cell in cells if cell not in result.cells), cells[0])
         cause = "cannot hold this cell: it would read back differently"
@@ -74,7 +75,7 @@ def update_ipynb(
     return result, remarks
 
 
-def _edited(version: Version, place: Place, old: Json) -> Json:
+def _edited(version: Version, place: CellSlot, old: Json) -> Json:
     assert place.new
     cell = place.new
     gone = place.old.options.keys() - cell.options.keys() if place.old else set()
@@ -110,7 +111,7 @@ def _without_outputs(entry: Json) -> Json:
     return entry | {"execution_count": None, "outputs": []} if is_code else entry
 
 
-def _with_ids(entries: list[Json], plan: list[Place]) -> list[Json]:
+def _with_ids(entries: list[Json], plan: list[CellSlot]) -> list[Json]:
     """Name the new cells. The same edit gives the same id on every machine."""
     used = {str(entry.get("id")) for entry in entries}
     named = []
@@ -146,7 +147,7 @@ def _without(table: Json, keys: Collection[str]) -> Json:
 
 def _dump_like(version: Version, document: Json) -> str:
     """Serialise with the indentation, escapes and line endings that the file has."""
-    old = version.text
+    old = version.file.saved_text
     indent = re.match(r"\s*\{[ \t]*[\r\n]+([ \t]*)", old)
     colon = ": " if re.match(r'\s*\{\s*"\w+": ', old) else ":"
     comma = ", " if colon == ": " and not indent else ","
@@ -163,4 +164,4 @@ def _dump_like(version: Version, document: Json) -> str:
             if "\\u" in literal or "\\/" in literal
         }
         text = _STRING.sub(lambda literal: spellings.get(literal[0], literal[0]), text)
-    return text.replace("\n", version.newline) + old[len(old.rstrip()) :]
+    return text.replace("\n", version.file.newline) + old[len(old.rstrip()) :]

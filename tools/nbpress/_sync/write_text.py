@@ -6,18 +6,19 @@ import contextlib
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import Json, encode
+from nbpress._base.files import Json, TextFile
 from nbpress._notebooks.agreement import Content, OptionFilter
 from nbpress._notebooks.jupytext_internals import jupytext_config
 from nbpress._notebooks.pairing import Twin
 from nbpress._notebooks.privacy import PERSONAL_CELL_KEYS
 from nbpress._notebooks.read import HIDE_FALSE_LINE_ENDS, SHOW_FALSE_LINE_ENDS, style_read
 from nbpress._sync import header
-from nbpress._sync.layout import Layout, layout_of
-from nbpress._sync.places import Place, places
-from nbpress._sync.versions import Link, Version
+from nbpress._sync.layout import TextLayout, layout_of
+from nbpress._sync.places import CellSlot, places
+from nbpress._sync.versions import Pairing, Version
 
 # Cell metadata is filtered before Jupytext sees it, so Jupytext gets a filter that does nothing.
 _UNFILTERED = {"cell_metadata_filter": "-trusted"}
@@ -25,7 +26,7 @@ _UNFILTERED = {"cell_metadata_filter": "-trusted"}
 
 def create_text(file: Twin, name: str, main: Version) -> Version:
     options = OptionFilter.of(file.path, main.notebook)
-    entries = [_entry(options.narrow(cell), {}) for cell in main.cells]
+    entries = [_entry(options.as_in_twin(cell), {}) for cell in main.cells]
     settings = dict(main.notebook.metadata.get("jupytext", {}))
     if main.notebook.language == "python" and file.style == "myst":
         settings["default_lexer"] = "ipython3"
@@ -33,58 +34,64 @@ def create_text(file: Twin, name: str, main: Version) -> Version:
     if language_info := main.notebook.metadata.get("language_info"):
         metadata["language_info"] = language_info  # Jupytext reads it, and leaves it out.
 
-    text = _render(file, file.style, entries, metadata)
+    text = _render(file.path, file.style, entries, metadata)
     with contextlib.suppress(ProjectError):
-        if Link(main, twin := Version.parse(file, name, encode(text))).agrees():
+        if Pairing(main, twin := _parse(file, name, text)).agrees():
             return twin
     raise ProjectError(_cannot_hold(main, file, name, metadata, options, main.cells))
 
 
-def update_text(link: Link, header_changes: Json) -> Version:
-    """Return the twin with the cells of `link.main`, once it is seen to read back as them."""
-    twin, options = link.twin, link.options
+def update_text(pairing: Pairing, header_changes: Json) -> Version:
+    """Return the twin with the cells of `pairing.main`, once it is seen to read back as them."""
+    twin, options = pairing.twin, pairing.options
     wanted = _without_removed(header.shareable(twin) | header_changes)
-    for text in _drafts(link, header_changes):
+    for text in _drafts(pairing, header_changes):
         with contextlib.suppress(ProjectError):
-            draft = twin.holding(twin.encode(text))
-            if Link(link.main, draft).agrees() and header.shareable(draft) == wanted:
+            draft = twin.with_saved_text(text)
+            if Pairing(pairing.main, draft).agrees() and header.shareable(draft) == wanted:
                 return draft
-    if link.agrees():
+    if pairing.agrees():
         cause = f"its header cannot take the notebook's {', '.join(header_changes)}"
         raise ProjectError(Problem(twin.name, cause, "make that change there yourself"))
     file = Twin(twin.path, f"{twin.path.suffix[1:]}:{style_read(twin.notebook.metadata)}")
     held = {cell.body for cell in twin.cells}
-    suspects = sorted(link.main.cells, key=lambda cell: cell.body in held)
+    suspects = sorted(pairing.main.cells, key=lambda cell: cell.body in held)
     raise ProjectError(
-        _cannot_hold(link.main, file, twin.name, twin.document["metadata"], options, suspects)
+        _cannot_hold(pairing.main, file, twin.name, twin.document["metadata"], options, suspects)
     )
+
+
+def _parse(file: Twin, name: str, text: str) -> Version:
+    return Version.parse(TextFile(file.path, name).with_text(text), file.format)
 
 
 def _without_removed(metadata: Json) -> Json:
     return {key: value for key, value in metadata.items() if value is not None}
 
 
-def _drafts(link: Link, header_changes: Json) -> Iterator[str]:
+def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
     """Yield texts that may hold the cells, from the least to the most rewritten."""
-    twin = link.twin
-    plan = places(twin, link.main.cells)
+    twin = pairing.twin
+    plan = places(twin, pairing.main.cells)
     style, metadata = style_read(twin.notebook.metadata), twin.document["metadata"]
-    entries = [_planned_entry(link, place) for place in plan]
+    entries = [_planned_entry(pairing, place) for place in plan]
     untouched = {
         position
         for position, place in enumerate(plan)
-        if not place.new or (place.old and link.options.agrees(place.new, place.old))
+        if not place.new or (place.old and pairing.options.agrees(place.new, place.old))
     }
     old = layout_of(twin)
     if old is None:
-        whole = _render(twin.file, style, entries, _without_removed(metadata | header_changes))
-        yield whole.replace("\n", twin.newline)
+        whole = _render(twin.path, style, entries, _without_removed(metadata | header_changes))
+        yield whole.replace("\n", twin.file.newline)
         return
 
-    def laid_out(cells: list[Json], overrides: Json) -> Layout | None:
-        text = _render(twin.file, style, cells, metadata, overrides).replace("\n", twin.newline)
+    def laid_out(cells: list[Json], overrides: Json) -> TextLayout | None:
+        text = _render(twin.path, style, cells, metadata, overrides).replace(
+            "\n", twin.file.newline
+        )
         with contextlib.suppress(ProjectError):
-            layout = layout_of(Version.parse(twin.file, twin.name, encode(text)))
+            layout = layout_of(twin.with_saved_text(text))
             return layout if layout and len(layout.cells) == len(cells) else None
         return None
 
@@ -101,16 +108,16 @@ def _drafts(link: Link, header_changes: Json) -> Iterator[str]:
         if not keeps_first and (old.has_front_matter or new.has_front_matter):
             head = (laid_out(entries[:1], {}) or new).head
         for key, value in header_changes.items():
-            head = header.set_key(head, key, value, twin.newline)
+            head = header.set_key(head, key, value, twin.file.newline)
         for kept in choices:
             for keeps_gaps in (True, False):
-                yield _join([head, *_splice(plan, old, new, kept, keeps_gaps)], twin.newline)
+                yield _join([head, *_splice(plan, old, new, kept, keeps_gaps)], twin.file.newline)
 
 
 def _splice(
-    plan: list[Place], old: Layout, new: Layout, kept: set[int], keeps_gaps: bool
+    plan: list[CellSlot], old: TextLayout, new: TextLayout, kept: set[int], keeps_gaps: bool
 ) -> Iterator[list[str]]:
-    above = Place(-1, None, None)
+    above = CellSlot(-1, None, None)
     for position, place in enumerate(plan):
         is_kept = position in kept
         is_between_kept = is_kept and (position == 0 or position - 1 in kept)
@@ -121,7 +128,7 @@ def _splice(
     yield old.gaps[-1] if above.index == len(old.cells) - 1 else []
 
 
-def _were_neighbours(above: Place, below: Place) -> bool:
+def _were_neighbours(above: CellSlot, below: CellSlot) -> bool:
     return above.index is not None and below.index == above.index + 1
 
 
@@ -131,12 +138,12 @@ def _join(parts: list[list[str]], newline: str) -> str:
     return "".join(ended + lines[-1:])
 
 
-def _planned_entry(link: Link, place: Place) -> Json:
-    saved: Json = {} if place.index is None else link.twin.document["cells"][place.index]
+def _planned_entry(pairing: Pairing, place: CellSlot) -> Json:
+    saved: Json = {} if place.index is None else pairing.twin.document["cells"][place.index]
     if not place.new:
         return saved
     stated = place.old.options if place.old else {}
-    cell = link.options.narrow(place.new, stated)
+    cell = pairing.options.as_in_twin(place.new, stated)
     # Keys such as Colab's cell id stay where the twin already has them.
     own = {
         key: value
@@ -151,15 +158,15 @@ def _entry(cell: Content, metadata: Json) -> Json:
 
 
 def _render(
-    file: Twin, style: str, entries: list[Json], metadata: Json, overrides: Json | None = None
+    path: Path, style: str, entries: list[Json], metadata: Json, overrides: Json | None = None
 ) -> str:
     import jupytext
     import nbformat
 
     cells = [e | {"source": e["source"].translate(HIDE_FALSE_LINE_ENDS)} for e in entries]
     document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
-    wanted = {"extension": file.path.suffix} | ({"format_name": style} if style else {})
-    config = jupytext_config(file.path)
+    wanted = {"extension": path.suffix} | ({"format_name": style} if style else {})
+    config = jupytext_config(path)
     logging.disable(logging.WARNING)  # Jupytext logs each raw cell that is not YAML.
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -167,7 +174,7 @@ def _render(
             text: str = jupytext.writes(notebook, wanted | (overrides or {}), config=config)
     except Exception as error:  # Its writers check little, and some call other programs.
         cause = f"Jupytext cannot write it ({type(error).__name__}: {error})"
-        raise ProjectError(Problem(file.path.name, cause, "pair with MyST or percent")) from None
+        raise ProjectError(Problem(path.name, cause, "pair with MyST or percent")) from None
     finally:
         logging.disable(logging.NOTSET)
     return text.translate(SHOW_FALSE_LINE_ENDS).removesuffix("\n") + "\n"
@@ -184,10 +191,10 @@ def _cannot_hold(
     """Name the first of `suspects` that does not come back from between two other cells."""
     padding = Content("code", "pass")
     for cell in suspects:
-        sent = [padding, options.narrow(cell), padding]
-        text = _render(file, file.style, [_entry(c, {}) for c in sent], metadata, _UNFILTERED)
+        sent = [padding, options.as_in_twin(cell), padding]
+        text = _render(file.path, file.style, [_entry(c, {}) for c in sent], metadata, _UNFILTERED)
         try:
-            returned = Version.parse(file, name, encode(text)).cells
+            returned = _parse(file, name, text).cells
         except ProjectError:
             returned = []
         if returned != sent:
