@@ -7,10 +7,18 @@ import difflib
 import shlex
 from pathlib import Path
 
-from nbpress._base.errors import Problem, UsageError
+from nbpress._base.errors import Problem, UsageError, counted
 from nbpress._base.files import decode, relative, write_atomically
 from nbpress._init.proposal import Proposal
 from nbpress._init.propose import propose
+from nbpress._settings.schema import Mode
+
+_MODES: dict[Mode, str] = {
+    "run": "run in the build",
+    "recorded": "recorded",
+    "saved": "with saved outputs",
+    "none": "without outputs",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,23 +45,44 @@ def run(options: argparse.Namespace) -> int:
         cure = "give the folder of the project, or create it"
         raise UsageError(Problem(str(options.folder), "this is not a folder", cure))
     proposal = propose(options.folder.resolve(), options.record_saved)
-    has_changes = bool(proposal.files or proposal.recordings)
-    if options.write:
-        _apply(proposal)
-    else:
+    if not options.write:
         _show(proposal)
-    for heading, problems in (("Not carried over", proposal.losses), ("To do", proposal.chores)):
-        if problems:
-            print(f"\n{heading}:", *(f"- {problem}" for problem in problems), sep="\n")
-    docs = relative(proposal.docs, Path.cwd())
-    if not has_changes:
-        print("nothing to change")
-    elif options.write:
-        build = shlex.join(["sphinx-build", docs, f"{docs}/_build/html"])
-        print(f"\nAdd nbpress to the requirements of your docs, and run `{build}`.")
-    else:
-        print("\nNothing was changed; add --write to apply this.")
+    elif not proposal.obstacles:
+        _apply(proposal)
+    _list("Not carried over", proposal.losses)
+    _list("To do", proposal.chores)
+    _list("To fix before the switch", proposal.obstacles)
+    print(f"\n{_summary(proposal)}\n{_next_step(proposal, options.write)}")
     return 0
+
+
+def _list(heading: str, problems: list[Problem]) -> None:
+    if problems:
+        print(f"\n{heading}:", *(f"- {problem}" for problem in problems), sep="\n")
+
+
+def _summary(proposal: Proposal) -> str:
+    summary = counted(proposal.modes.total(), "notebook")
+    if modes := [
+        f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]
+    ]:
+        summary += f": {', '.join(modes)}"
+    if notes := len(proposal.losses) + len(proposal.chores):
+        summary += f". {counted(notes, 'note')} above"
+    return f"{summary}."
+
+
+def _next_step(proposal: Proposal, is_writing: bool) -> str:
+    if proposal.obstacles:
+        problems = counted(len(proposal.obstacles), "problem")
+        return f"Nothing was changed: {problems} would fail the build. Fix that and run this again."
+    if not (proposal.files or proposal.recordings):
+        return "There is nothing to change."
+    if not is_writing:
+        return "Nothing was changed; add --write to apply this."
+    docs = relative(proposal.docs, Path.cwd())
+    build = shlex.join(["sphinx-build", docs, f"{docs}/_build/html"])
+    return f"Add nbpress to the requirements of your docs, and run `{build}`."
 
 
 def _show(proposal: Proposal) -> None:

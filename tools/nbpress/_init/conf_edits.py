@@ -5,20 +5,20 @@ from __future__ import annotations
 import ast
 import codecs
 import io
+import json
 import tokenize
 from collections.abc import Container, Iterable, Iterator
 
-from nbpress._init.conf_values import ConfValues
+from nbpress._settings.conf_expressions import UNSET
+from nbpress._settings.conf_values import ConfValues
 
 
 def listed_extensions(conf: ConfValues) -> set[str]:
     """Return the extensions that conf.py may load, under whatever condition."""
-    if "extensions" not in conf.computed:
+    if not conf.is_computed("extensions"):
         known = conf.values.get("extensions")
         return {str(name) for name in known} if isinstance(known, list) else set()
-    displays = (node for node in ast.walk(conf.tree) if isinstance(node, ast.List | ast.Tuple))
-    nodes = [*conf.statements["extensions"], *displays]
-    return {str(string.value) for string in _strings(nodes)}
+    return conf.strings_in("extensions")
 
 
 def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
@@ -61,13 +61,16 @@ class ConfEditor:
     def can_remove(self, name: str) -> bool:
         conf = self._conf
         own = conf.statements.get(name, [])
-        taken = {row for s in conf.tree.body if s not in own for row in _rows(s)}
+        others = [statement for statement in conf.tree.body if statement not in own]
+        taken = {row for statement in others for row in _rows(statement)}
+        elsewhere = (node for statement in others for node in ast.walk(statement))
         return (
             bool(own)
-            and name not in conf.computed
-            and not conf.is_read_elsewhere(name)
+            and not conf.is_computed(name)
+            and not any(isinstance(node, ast.Name) and node.id == name for node in elsewhere)
             and all(
                 isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr)
+                and len(getattr(statement, "targets", ())) < 2
                 and taken.isdisjoint(_rows(statement))
                 for statement in own
             )
@@ -81,7 +84,7 @@ class ConfEditor:
             self._lines[row - 1] = comment.encode() + self._newline if stays else b""
 
     def load_nbpress(self, instead_of: str | None) -> None:
-        conf, name = self._conf, f"{self._quote}nbpress{self._quote}"
+        conf = self._conf
         statements = conf.statements.get("extensions", [])
         places = [string for string in _strings(statements) if string.value == instead_of]
         tests = (node for node in ast.walk(conf.tree) if isinstance(node, ast.Compare))
@@ -90,16 +93,22 @@ class ConfEditor:
             return
         match statements:
             case [ast.Assign(value=ast.List() as display)]:
-                self._extend(display, name)
-                return
-            case [] if conf.has_star_import:
-                inherited = f"globals().get({self._quote}extensions{self._quote}, [])"
-                line = f"extensions = [*{inherited}, {name}]"
-            case []:
-                line = f"extensions = [{name}]"
+                self._extend(display, self._quoted("nbpress"))
             case _:
-                line = f"extensions = [*extensions, {name}]"
-        self._appended = line.encode() + self._newline
+                self.add_to_list("extensions", ["nbpress"])
+
+    def add_to_list(self, name: str, members: list[str], reason: str = "") -> None:
+        """Append a statement, which holds however conf.py arrived at the list."""
+        before, items = self._conf.guess(name), [self._quoted(member) for member in members]
+        if UNSET not in before.values:
+            items.insert(0, f"*{name}")
+        elif not before.is_certain:
+            items.insert(0, f"*globals().get({self._quoted(name)}, [])")
+        line = f"{name} = [{', '.join(items)}]" + (f"  # {reason}" if reason else "")
+        self._appended += line.encode() + self._newline
+
+    def _quoted(self, text: str) -> str:
+        return json.dumps(text, ensure_ascii=False) if self._quote == '"' else repr(text)
 
     def _rename(self, string: ast.Constant) -> bool:
         line, start = self._lines[string.lineno - 1], string.col_offset

@@ -9,25 +9,41 @@ from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import relative
 from nbpress._project import Project
-from nbpress._settings.sphinx_conf import find_docs
+from nbpress._settings.sphinx_conf import DOCS_FOLDERS, find_docs
 
 
 def find_conf(folder: Path) -> Path | None:
-    if docs := find_docs(folder):
-        return docs / "conf.py"
+    if _is_sphinx_project(folder):
+        return folder / "conf.py"
+    located = _settings.load(folder)
+    if located.root == folder and located.settings.docs:
+        named = folder / located.settings.docs / "conf.py"
+        return named if named.is_file() else None
     files = list(globs.walk(folder))
-    # Programs have modules of that name too, but not beside an index page.
-    indexed = {path.parent for path in files if path.stem == "index"}
-    below = [path for path in files if path.name == "conf.py" and path.parent in indexed]
-    if len(below) > 1:
-        choices = ", ".join(relative(path.parent, folder) for path in below)
+    usual = [folder / name for name in DOCS_FOLDERS]
+    sites = [
+        path.parent
+        for path in files
+        if path.name == "conf.py" and (path.parent in usual or _is_sphinx_project(path.parent))
+    ]
+    if len(sites) > 1:
+        choices = ", ".join(relative(site, folder) for site in sites)
         raise UsageError(
             Problem("init", "there are several Sphinx projects", f"name one: {choices}")
         )
-    if below or not files:
-        return next(iter(below), None)
-    around = Project.find(folder).docs / "conf.py"
-    return around if around.is_file() else None
+    if docs := next(iter(sites), None) or find_docs(folder):
+        return docs / "conf.py"
+    around = Project(located).docs / "conf.py"
+    return around if files and around.is_file() else None
+
+
+def _is_sphinx_project(folder: Path) -> bool:
+    """Programs have modules named conf.py too, but not with an index page or a theme."""
+    conf = folder / "conf.py"
+    return conf.is_file() and (
+        any(folder.glob("index.*"))
+        or any(word in conf.read_bytes() for word in (b"sphinx", b"myst_", b"html_theme"))
+    )
 
 
 def find_settings(docs: Path, folder: Path) -> _settings.Located:

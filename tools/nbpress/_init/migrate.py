@@ -2,119 +2,206 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from typing import Any
 
-from nbpress._base.errors import Problem
-from nbpress._init import policy
+from nbpress._base.errors import Problem, UsageError
+from nbpress._init import differences, unseen
+from nbpress._init.commands import command_lines
 from nbpress._init.conf_edits import ConfEditor, listed_extensions
-from nbpress._init.conf_values import ConfValues
-from nbpress._init.old_build import NO_LIMIT, MystNb, Nbsphinx, OldBuild
-from nbpress._init.pages import OldPage, old_pages
+from nbpress._init.cover import escaped
+from nbpress._init.links import broken_links
+from nbpress._init.look import has_launch_buttons, look_of_other_pages
+from nbpress._init.old_build import NO_LIMIT, MystNb, Nbsphinx, NoRenderer, OldBuild
+from nbpress._init.pages import OldPage, OldSite
+from nbpress._init.policy import PolicyWriter, Unseen, text_globs
 from nbpress._init.proposal import Proposal
-from nbpress._init.settings_file import SettingsFile
+from nbpress._init.settings_file import Setting, SettingsFile
+from nbpress._notebooks.model import Notebook
 from nbpress._project import Project
-from nbpress._settings.schema import Policy
+from nbpress._settings.conf_values import ConfValues
 
 _RENDERERS = (MystNb, Nbsphinx)  # Where both are loaded, MyST-NB takes the notebooks.
 _EXCLUDE_PATTERNS = MystNb.options["excluded"].names
+_LINK_WARNING = "nbpress.link"
+_PATTERNS, _FORMATS = (list, '["GLOB", ...]'), (dict, '{".SUFFIX": "module.reader"}')
+_KINDS: dict[str, tuple[type[list[Any] | dict[Any, Any]], str]] = {
+    "exclude_patterns": _PATTERNS,
+    "include_patterns": _PATTERNS,
+    "nbsphinx_custom_formats": _FORMATS,
+    "nb_custom_formats": _FORMATS,
+}
 
 
-def migrate(conf: ConfValues, settings: SettingsFile, proposal: Proposal) -> None:
-    path, listed = proposal.docs / "conf.py", listed_extensions(conf)
-    project = Project(settings.located, proposal.docs, conf.values)
-    conf.check_kinds(project.name(path))
-    editor = ConfEditor(path.read_bytes(), conf)
-    old = _old_build(conf, listed, project.name(path))
-    removable = [name for name in old.carried if editor.can_remove(name)] if old else []
-    is_set_up = "nbpress" in listed and settings.exists
-    if old and (removable or not is_set_up):
-        pages = list(old_pages(project, old))
-        _write_values(pages, old, settings, proposal)
-        moved = _write_policy(pages, old, project, editor, settings, proposal)
-        proposal.losses += [*old.losses(), *_conf_losses(conf, listed, project.name(path))]
-        proposal.losses += [loss for page in pages for loss in page.losses]
-        for name in removable:
-            editor.remove(name, moved)
-    elif not settings.exists:
-        settings.set_default("renderer", "nbsphinx")
-    if "nbpress" not in listed:
-        editor.load_nbpress(instead_of=old.extension if old else None)
-    proposal.change(path, editor.content)
+class Migration:
+    def __init__(self, conf: ConfValues, settings: SettingsFile, proposal: Proposal) -> None:
+        self._conf, self._settings, self._proposal = conf, settings, proposal
+        self.conf_values = dict(conf.values)
+        """As they will be once conf.py is edited."""
+        self._path = proposal.docs / "conf.py"
+        self._conf_name = self.project().name(self._path)
+        self._listed = listed_extensions(conf)
+        self._commands = command_lines(proposal.root, proposal.docs)
+        self._editor = ConfEditor(self._path.read_bytes(), conf)
+        self.is_switching = "nbpress" not in self._listed
+        """False where the project loads nbpress already, so that there is no old build to keep."""
 
+    def run(self) -> None:
+        self._check_kinds()
+        old = self._old_build()
+        removable = [name for name in old.carried if self._editor.can_remove(name)] if old else []
+        if old and (removable or self.is_switching or not self._settings.exists):
+            moved_comments = self._carry_over(old)
+            for name in removable:
+                self._editor.remove(name, moved_comments)
+        elif not self._settings.exists:
+            self._settings.set_default("renderer", "nbsphinx")
+        if self.is_switching:
+            self._editor.load_nbpress(instead_of=old.extension if old else None)
+        self._proposal.change(self._path, self._editor.content)
 
-def _old_build(conf: ConfValues, listed: set[str], conf_name: str) -> OldBuild | None:
-    for kind in _RENDERERS:
-        if kind.extension in listed:
-            return kind(conf, conf_name)
-    # Another extension may load the renderer, or nbpress may have replaced it by hand.
-    for kind in _RENDERERS:
-        names = {name for option in kind.options.values() for name in option.names}
-        if names & conf.statements.keys():
-            return kind(conf, conf_name)
-    return None
+    def project(self) -> Project:
+        """Return the project under the settings as they stand now."""
+        return Project(self._settings.located, self._proposal.docs, self.conf_values)
 
+    def _check_kinds(self) -> None:
+        """Refuse the values from which the project's notebooks could not be listed."""
+        for name, (kind, example) in _KINDS.items():
+            value = self._conf.values.get(name, kind())
+            if not isinstance(value, kind) or not all(isinstance(item, str) for item in value):
+                place = f"{self._conf_name}, line {self._conf.statements[name][-1].lineno}"
+                raise UsageError(Problem(place, f"{name} cannot be {value!r}", f"write {example}"))
 
-def _write_values(
-    pages: list[OldPage], old: OldBuild, settings: SettingsFile, proposal: Proposal
-) -> None:
-    timeout = old.usual.timeout
-    values = {
-        "renderer": old.renderer,
-        "timeout": timeout,
-        "kernel_arguments": old.values.get("arguments"),
-        "exclude": list(policy.literal_globs([p.source for p in pages if not p.treatment])),
-    }
-    comments = {
-        "timeout": "The old build had no limit." if timeout == NO_LIMIT else "",
-        "exclude": "These made no pages before.",
-    }
-    for key, value in values.items():
-        if value and settings.table.get(key, value) != value:
+    def _old_build(self) -> OldBuild | None:
+        conf = self._conf
+        kinds: list[type[OldBuild]] = [k for k in _RENDERERS if k.extension in self._listed]
+        kinds += [Nbsphinx] if "nbsphinx_link" in self._listed else []
+        # Another extension may load the renderer, or nbpress may have replaced it by hand.
+        for kind in _RENDERERS:
+            names = {name for option in kind.options.values() for name in option.names}
+            kinds += [kind] if names & conf.statements.keys() else []
+        # Settings written for nbpress by hand say what their author wants to run.
+        kinds += [NoRenderer] if self.is_switching and not self._settings.exists else []
+        return kinds[0](conf, self._conf_name, self._commands) if kinds else None
+
+    def _carry_over(self, old: OldBuild) -> list[str]:
+        """Return the comments of conf.py that went along into the settings."""
+        conf, proposal = self._conf, self._proposal
+        self._write_limits(old)
+        if self.is_switching:
+            for setting in look_of_other_pages(conf, old.renderer):
+                self._settings.set_default(*setting)
+            self._set_disagreeing_twins_aside(old)
+            self._hide_rivals(old)
+        project = self.project()
+        pages = list(OldSite(project, old, conf).pages())
+        no_pages = text_globs([page.source for page in pages if not page.treatment], project)
+        self._write(Setting("exclude", no_pages, "These made no pages before."))
+        signs = unseen.signs(project, conf, self._commands)
+        elsewhere = list(unseen.notebooks_elsewhere(project)) if signs or not pages else []
+        notebooks = [page.notebook for page in pages if page.notebook]
+        if self.is_switching:
+            if has_launch_buttons(project, conf, notebooks + elsewhere):
+                self._settings.set_default("badges", [], "The site has its own.")
+            self._keep_it_building(old, pages)
+        moved_comments = self._write_policy(old, pages, self._unseen(old, pages, signs, elsewhere))
+        proposal.losses += [*old.losses(), *differences.losses_of_conf(conf, self._conf_name)]
+        proposal.losses += [loss for page in pages for loss in differences.losses_of_page(page)]
+        return moved_comments
+
+    def _write_limits(self, old: OldBuild) -> None:
+        timeout = old.usual.timeout
+        self._write(Setting("renderer", old.renderer))
+        if old.usual.mode == "run" or old.values["timeout"] != old.options["timeout"].default:
+            comment = "The old build had no limit." if timeout == NO_LIMIT else ""
+            self._write(Setting("timeout", timeout, comment))
+        self._write(Setting("kernel_arguments", old.values.get("arguments")))
+
+    def _write(self, setting: Setting) -> None:
+        key, value, _ = setting
+        if value and self._settings.table.get(key, value) != value:
             cause = f'"{key}" is set already, and the old build had {value!r}'
-            proposal.losses.append(Problem(settings.name, cause, "keep the one that you want"))
+            loss = Problem(self._settings.name, cause, "keep the one that you want")
+            self._proposal.losses.append(loss)
         elif value:
-            settings.set_default(key, value, comments.get(key, ""))
+            self._settings.set_default(*setting)
 
+    def _set_disagreeing_twins_aside(self, old: OldBuild) -> None:
+        project = self.project()
+        if twins := list(OldSite(project, old, self._conf).unread_twins()):
+            names = [escaped(project.name(path)) for path in twins]
+            self._write(
+                Setting("unpaired", names, "They differ from the file that makes the page.")
+            )
+            cause = (
+                '"unpaired" lists files that disagree with their twins, and the build ignores them'
+            )
+            cure = "take each off the list and run `nbpress sync`"
+            self._proposal.chores.append(Problem(self._settings.name, cause, cure))
 
-def _write_policy(
-    pages: list[OldPage],
-    old: OldBuild,
-    project: Project,
-    editor: ConfEditor,
-    settings: SettingsFile,
-    proposal: Proposal,
-) -> list[str]:
-    """Return the comments of conf.py that went along into the settings."""
-    for entry in policy.exceptions(pages, old.usual):
-        settings.add_entry(entry)
-    lists = [name for name in old.carried if name in _EXCLUDE_PATTERNS]
-    remarks = editor.comments_by_string(lists[0]) if lists else {}
-    comments: dict[str, list[str]] = {}
-    for pattern, globs in policy.exclusions(pages, project, old).items():
-        comments |= {glob: [] for glob in globs if glob not in comments}
-        if globs:
-            comments[globs[0]] += remarks.get(pattern, [])
-        else:
-            cause = f'the exclude pattern "{pattern}" matches no notebook, so it is left out'
-            proposal.losses.append(Problem(settings.name, cause, "add it once it has a match"))
-    is_added = bool(comments) and settings.add_entry(Policy(tuple(comments), "saved"), comments)
-    if (rule := policy.rule(old.usual, project)) and project.all_sources:
-        settings.add_entry(rule)
-    elif rule:
-        cause = "with no notebook to match, the project-wide mode and allowed errors are left out"
-        proposal.losses.append(Problem(settings.name, cause, "add a [[policy]] entry later"))
-    return [line for lines in comments.values() for line in lines] if is_added else []
+    def _hide_rivals(self, old: OldBuild) -> None:
+        project = self.project()
+        unread = OldSite(project, old, self._conf).unread_rivals()
+        if patterns := [escaped(str(project.site_path(path))) for path in unread]:
+            self._editor.add_to_list("exclude_patterns", patterns, "Another file makes the page.")
+            hidden = self.conf_values.get("exclude_patterns", [])
+            self.conf_values["exclude_patterns"] = [*hidden, *patterns]
 
+    def _keep_it_building(self, old: OldBuild, pages: list[OldPage]) -> None:
+        project, proposal = self.project(), self._proposal
+        missing, replaced = differences.kernel_problems(pages, self._conf)
+        proposal.chores += missing
+        proposal.obstacles += [*replaced, *differences.linked_notebooks_that_run(project, old)]
+        runs = any(p.treatment and p.treatment.mode == "run" and p.has_code for p in pages)
+        if runs and old.tolerates_failures:
+            cause = "allow_errors covers a failing cell, but a timeout now fails the build"
+            cure = "see which notebooks pass with `nbpress run`"
+            proposal.chores.append(Problem(self._settings.name, cause, cure))
+        if old.is_strict and (links := broken_links(project)):
+            reason = "Until `nbpress check` passes."
+            self._editor.add_to_list("suppress_warnings", [_LINK_WARNING], reason)
+            cause = (
+                f"warnings fail your build, so those of {len(links)} of its links are suppressed"
+            )
+            cure = "list them with `nbpress check`, fix them, and remove that line"
+            proposal.chores.append(Problem(self._conf_name, cause, cure))
 
-def _conf_losses(conf: ConfValues, listed: set[str], conf_name: str) -> Iterator[Problem]:
-    if conf.has_star_import:
-        cause = "settings that come from `import *` were not read"
-        yield Problem(conf_name, cause, "compare the policy with them")
-    if names := sorted(set(conf.environment_variables())):
-        cause = (
-            f"kernels get {', '.join(names)} from it in a Sphinx build, but not in `nbpress run`"
-        )
-        yield Problem(conf_name, cause, 'set "env" in the policy if a notebook needs that')
-    if "nbsphinx_link" in listed:
-        cause = "nbpress does not run the notebooks of .nblink files"
-        yield Problem(conf_name, cause, "replace those files with a [mount] of their folder")
+    def _unseen(
+        self,
+        old: OldBuild,
+        pages: list[OldPage],
+        signs: list[unseen.Sign],
+        elsewhere: list[Notebook],
+    ) -> Unseen | None:
+        project = self.project()
+        if pages and not signs:
+            return None
+        has_index = any(project.docs.glob("index.*"))
+        is_elsewhere = any(line.has_other_source_folder for line in self._commands)
+        folder = "." if is_elsewhere or not (pages or has_index) else project.name(project.docs)
+        if old.usual.mode != old.unread.mode:
+            place = signs[0].place if signs else self._conf_name
+            cause = (
+                "the build may add notebooks here, and only those that the policy lists will run"
+            )
+            cure = "after a build, see in `nbpress status` that none lacks its outputs"
+            self._proposal.chores.append(Problem(place, cause, cure))
+        return Unseen(folder, unseen.likely_notebooks(project, old, elsewhere, signs))
+
+    def _write_policy(self, old: OldBuild, pages: list[OldPage], added: Unseen | None) -> list[str]:
+        writer = PolicyWriter(self.project(), old, pages, added)
+        lists = [name for name in old.carried if name in _EXCLUDE_PATTERNS]
+        entries = writer.entries(self._editor.comments_by_string(lists[0]) if lists else {})
+        written = [entry for entry in entries if self._settings.add_entry(entry)]
+        patterns = old.values.get("excluded", [])
+        if unused := [
+            f'"{pattern}"' for pattern in patterns if not writer.globs_of_pattern(pattern)
+        ]:
+            cause = (
+                f"the exclude pattern {' or '.join(unused)} matches no notebook, and is left out"
+            )
+            self._proposal.losses.append(
+                Problem(self._conf_name, cause, "add it once it has a match")
+            )
+        return [
+            line for entry in written for lines in entry.glob_comments.values() for line in lines
+        ]

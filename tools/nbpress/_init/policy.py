@@ -3,60 +3,156 @@
 from __future__ import annotations
 
 import dataclasses
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
+from nbpress._init.cover import escaped, fewest_globs, fewest_matching, tree_glob
 from nbpress._init.old_build import OldBuild, Treatment
 from nbpress._init.pages import OldPage
+from nbpress._init.settings_file import PolicyEntry
 from nbpress._project import Project, Source
 from nbpress._settings.schema import Policy
 
-
-def exceptions(pages: list[OldPage], usual: Treatment) -> Iterator[Policy]:
-    """Yield entries for the notebooks that their own outputs or metadata set apart."""
-    groups: dict[Treatment, list[Source]] = {}
-    for page in pages:
-        if page.treatment and not (page.patterns and page.treatment.mode == "saved"):
-            groups.setdefault(_in_effect(page.treatment, usual), []).append(page.source)
-    groups.pop(_in_effect(usual, usual), None)
-    for treatment, sources in groups.items():
-        timeout = None if treatment.timeout == usual.timeout else treatment.timeout
-        match, mode, allow_errors = literal_globs(sources), treatment.mode, treatment.allow_errors
-        yield Policy(match, mode, timeout=timeout, allow_errors=allow_errors)
+_ONLY_WARNED = "MyST-NB only warned of a failing cell. Remove allow_errors to fail the build."
+_MAY_BE_ADDED = "Also covers notebooks that the build adds. To run one, put an entry above this."
 
 
-def rule(usual: Treatment, project: Project) -> Policy | None:
-    """Return the last entry, unless the other notebooks did what they do by default."""
-    if usual.mode == "run" and not usual.allow_errors:
-        return None
-    return Policy((_in_docs("**", project),), usual.mode, allow_errors=usual.allow_errors)
+@dataclass(frozen=True)
+class Unseen:
+    """What is known of the notebooks that a build may add to those that `init` can see."""
+
+    folder: str
+    """Where they may appear, from the project root."""
+    by_glob: Mapping[str, Treatment]
+    """How the old build would treat the likely ones."""
 
 
-def exclusions(pages: list[OldPage], project: Project, old: OldBuild) -> dict[str, tuple[str, ...]]:
-    """Give each of MyST-NB's exclude patterns a glob that means the same, or else its files.
+class PolicyWriter:
+    def __init__(
+        self, project: Project, old: OldBuild, pages: list[OldPage], unseen: Unseen | None
+    ) -> None:
+        self._project, self._old, self._unseen = project, old, unseen
+        self._pages = [page for page in pages if page.treatment]
+        self._default = Treatment("run", old.usual.timeout, allow_errors=False)
+        """What a notebook gets that no entry matches."""
+        self._wanted = {
+            page.source.name: self._in_effect(page.treatment)
+            for page in pages
+            if page.treatment and page.has_code
+        }
 
-    MyST-NB matches from the right, and only the file that it reads; nbpress matches from the
-    root, and either file of a pair.
-    """
-    sources, globs = [page.source for page in pages if page.treatment], {}
-    for pattern in old.values.get("excluded", []):
-        wanted = [page.source for page in pages if pattern in page.patterns]
-        spellings = (_in_docs(pattern, project), _in_docs(f"**/{pattern}", project), pattern)
+    def entries(self, pattern_comments: Mapping[str, list[str]]) -> list[PolicyEntry]:
+        """`pattern_comments` are those that conf.py has beside MyST-NB's exclude patterns."""
+        old = self._old
+        exclusions = self._exclusions(pattern_comments)
+        rest = self._in_effect(old.unread if self._unseen else old.usual)
+        if exclusions and old.usual.mode == "saved" and old.is_mode_certain:
+            exclusions = None  # Nothing ran anyway.
+        # The first is the closest to what conf.py said, and so it wins a tie.
+        choices = [self._policy(exclusions, rest)]
+        if not (self._unseen or pattern_comments) and old.is_mode_certain:
+            choices.append(self._policy(None, rest))
+        return min(choices, key=lambda entries: sum(len(e.policy.match) for e in entries))
+
+    def _policy(self, exclusions: PolicyEntry | None, rest: Treatment) -> list[PolicyEntry]:
+        """`rest` is for the notebooks that nothing sets apart, and for those added later."""
+        excluded = {page.source.name for page in self._pages if page.patterns and exclusions}
+        labels = {name: label for name, label in self._wanted.items() if name not in excluded}
+        # A glob for a folder would also match the notebooks that the build adds there.
+        groups = fewest_globs(
+            labels, rest, lambda label: not self._unseen or label.mode == rest.mode
+        )
+        entries = [exclusions] if exclusions else []
+        entries += [self._entry(label, globs) for label, globs in groups]
+        entries += self._for_unseen(rest)
+        folder = self._unseen.folder if self._unseen else self._project.name(self._project.docs)
+        is_covered = any(entry.policy.match == (tree_glob(folder),) for entry in entries)
+        if rest != self._default and not is_covered:
+            last = self._entry(rest, (tree_glob(folder),))
+            is_precaution = self._unseen and rest.mode != self._old.usual.mode
+            entries.append(last._replace(comment=_MAY_BE_ADDED) if is_precaution else last)
+        return [*self._corrections(entries), *entries]
+
+    def _for_unseen(self, rest: Treatment) -> Iterator[PolicyEntry]:
+        groups: dict[Treatment, list[str]] = {}
+        for glob, treatment in self._unseen.by_glob.items() if self._unseen else ():
+            groups.setdefault(self._in_effect(treatment), []).append(glob)
+        groups.pop(rest, None)
+        yield from (self._entry(label, tuple(globs)) for label, globs in groups.items())
+
+    def _corrections(self, entries: list[PolicyEntry]) -> Iterator[PolicyEntry]:
+        """A glob matches a notebook by either file of its pair, so it may match too many."""
+        groups: dict[Treatment, list[str]] = {}
+        for source in (page.source for page in self._pages if page.source.name in self._wanted):
+            policies = (entry.policy for entry in entries)
+            policy = next(
+                (p for p in policies if self._project.matching(p.match, [source])), Policy()
+            )
+            given = Treatment(
+                policy.mode, policy.timeout or self._default.timeout, policy.allow_errors
+            )
+            if given != (wanted := self._wanted[source.name]):
+                groups.setdefault(wanted, []).append(escaped(source.name))
+        yield from (self._entry(label, tuple(globs)) for label, globs in groups.items())
+
+    def _exclusions(self, pattern_comments: Mapping[str, list[str]]) -> PolicyEntry | None:
+        comments: dict[str, list[str]] = {}
+        for pattern in self._old.values.get("excluded", []):
+            for index, glob in enumerate(self.globs_of_pattern(pattern)):
+                comments.setdefault(glob, []).extend(
+                    [] if index else pattern_comments.get(pattern, [])
+                )
+        saved = dataclasses.replace(self._default, mode="saved")
+        return (
+            self._entry(saved, tuple(comments))._replace(glob_comments=comments)
+            if comments
+            else None
+        )
+
+    def globs_of_pattern(self, pattern: str) -> tuple[str, ...]:
+        """Spell one of MyST-NB's exclude patterns, which match from the right, from the root."""
+        if self._unseen:
+            return (f"**/{pattern.lstrip('/')}",) if pattern.strip("./") else ()
+        project, sources = self._project, [page.source for page in self._pages]
+        wanted = [page.source for page in self._pages if pattern in page.patterns]
+        docs = tree_glob(project.name(project.docs)).removesuffix("**")
+        spellings = (f"{docs}{pattern}", f"{docs}**/{pattern}", pattern)
         same = [glob for glob in spellings if project.matching([glob], sources) == wanted]
-        globs[pattern] = (same[0],) if wanted and same else literal_globs(wanted)
+        return (same[0],) if wanted and same else globs_for(wanted, sources)
+
+    def _entry(self, treatment: Treatment, globs: tuple[str, ...]) -> PolicyEntry:
+        is_for_trees = all(glob.endswith("**") for glob in globs)
+        policy = Policy(
+            match=globs,
+            mode=treatment.mode,
+            timeout=None if treatment.timeout == self._default.timeout else treatment.timeout,
+            allow_errors=treatment.allow_errors,
+            generated=bool(self._unseen) and not is_for_trees,
+        )
+        only_warned = treatment.allow_errors and self._old.tolerates_failures
+        return PolicyEntry(policy, _ONLY_WARNED if only_warned else "")
+
+    def _in_effect(self, treatment: Treatment) -> Treatment:
+        """Limits make no difference to a notebook that is not run."""
+        if treatment.mode == "run":
+            return treatment
+        return dataclasses.replace(self._default, mode=treatment.mode)
+
+
+def globs_for(chosen: list[Source], among: list[Source]) -> tuple[str, ...]:
+    """Return few globs that match the chosen notebooks, and none of the others."""
+    names = {source.name for source in chosen}
+    others = {source.name for source in among} - names
+    return fewest_matching(names, others)
+
+
+def text_globs(chosen: list[Source], project: Project) -> list[str]:
+    """Like `globs_for`, but a glob for a folder keeps to one suffix, and spares later notebooks."""
+    globs = []
+    for suffix in sorted({source.path.suffix for source in chosen}):
+        wanted, among = (
+            [source for source in sources if source.path.suffix == suffix]
+            for sources in (chosen, project.all_sources)
+        )
+        globs += [f"{g}/*{suffix}" if g.endswith("**") else g for g in globs_for(wanted, among)]
     return globs
-
-
-def literal_globs(sources: list[Source]) -> tuple[str, ...]:
-    return tuple(re.sub(r"[*?\[]", r"[\g<0>]", source.name) for source in sources)
-
-
-def _in_effect(treatment: Treatment, usual: Treatment) -> Treatment:
-    """Limits make no difference to a notebook that is not run."""
-    if treatment.mode == "run":
-        return treatment
-    return dataclasses.replace(treatment, timeout=usual.timeout, allow_errors=False)
-
-
-def _in_docs(pattern: str, project: Project) -> str:
-    return f"{project.name(project.docs)}/{pattern}".removeprefix("./")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbpress._base.errors import Problem
 from nbpress._recordings.model import Recording
 from nbpress._recordings.record import Target
+from nbpress._settings.schema import Mode
 
 
 @dataclass
@@ -20,7 +22,11 @@ class Proposal:
     losses: list[Problem] = field(default_factory=list)
     """What the old build did and the new one will not."""
     chores: list[Problem] = field(default_factory=list)
-    """What the build needs and `init` leaves to the author."""
+    """What the author should check, because `init` cannot tell."""
+    obstacles: list[Problem] = field(default_factory=list)
+    """What would fail a build that passes now. While there are any, nothing is written."""
+    modes: Counter[Mode] = field(default_factory=Counter)
+    """How many notebooks will be in each mode."""
 
     def change(self, path: Path, content: bytes) -> None:
         if not path.is_file() or path.read_bytes() != content:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import shutil
+import tempfile
 from pathlib import Path
+from typing import Any
 
 from nbpress import _settings
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import relative
 from nbpress._init import locate
-from nbpress._init.conf_values import ConfValues
-from nbpress._init.migrate import migrate
+from nbpress._init.migrate import Migration
 from nbpress._init.proposal import Proposal
 from nbpress._init.saved_outputs import record_saved
 from nbpress._init.scaffold import scaffold
@@ -29,24 +30,43 @@ def propose(folder: Path, with_recordings: bool) -> Proposal:
         located = located if located.root == folder else locate.blank_settings(folder)
         docs = folder / (located.settings.docs or "docs")
     proposal, settings = Proposal(located.root, docs), SettingsFile(located)
-    conf = ConfValues(sphinx_conf.parse(conf_file)) if conf_file else None
+    conf = sphinx_conf.read(conf_file) if conf_file else None
+    conf_values: dict[str, Any]
     if conf is None:
         scaffold(settings, proposal)
+        is_switching, conf_values = False, {}
     else:
         if sphinx_conf.find_docs(located.root) != docs:
             settings.set_default("docs", relative(docs, located.root))
-        migrate(conf, settings, proposal)
-    project = Project(settings.located, docs, conf.values if conf else {})
+        migration = Migration(conf, settings, proposal)
+        migration.run()
+        is_switching, conf_values = migration.is_switching, migration.conf_values
+
+    def project() -> Project:
+        return Project(settings.located, docs, conf_values)
+
+    faults = proposal.obstacles if is_switching else proposal.chores
     try:
-        proposal.chores += [f for source in project.sources for f in survey(source, project).faults]
-    except ProjectError as error:
-        proposal.chores += error.problems
-    else:
+        _survey(project(), faults, proposal)
         if with_recordings:
-            record_saved(project, settings, proposal)
-    if project.settings.renderer == "nbsphinx" and not shutil.which("pandoc"):
+            record_saved(project(), settings, proposal)
+        proposal.modes.update(source.policy.mode for source in project().sources)
+    except ProjectError as error:
+        faults += error.problems
+    if settings.located.settings.renderer == "nbsphinx" and not shutil.which("pandoc"):
         proposal.chores.append(Problem("", "nbsphinx needs pandoc on PATH", "install it"))
     proposal.change(settings.path, settings.content)
     # conf.py goes last: while it is unchanged, a second run can work all this out again.
     proposal.files = dict(sorted(proposal.files.items(), key=lambda f: f[0].name == "conf.py"))
     return proposal
+
+
+def _survey(project: Project, faults: list[Problem], proposal: Proposal) -> None:
+    """Collect what a build would stop at before it starts a kernel."""
+    with tempfile.TemporaryDirectory() as scratch:
+        project.cache_folder = Path(scratch)  # A survey leaves notes there.
+        for source in project.sources:
+            found = survey(source, project)
+            # A custom reader may be one that can be imported only once conf.py has run.
+            is_doubtful = source.converter and not found.plan
+            (proposal.chores if is_doubtful else faults).extend(found.errors)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._init.policy import literal_globs
+from nbpress._init.policy import globs_for
 from nbpress._init.proposal import Proposal
-from nbpress._init.settings_file import SettingsFile
+from nbpress._init.settings_file import PolicyEntry, SettingsFile
 from nbpress._plan import Plan
 from nbpress._project import Project, Source
 from nbpress._recordings.intake import Intake
@@ -23,11 +23,13 @@ def record_saved(project: Project, settings: SettingsFile, proposal: Proposal) -
             continue
         sources = [source for source in project.sources if source.policy is entry]
         converted = [source for source in sources if _convert(source, project, proposal)]
-        if converted and converted == sources:
-            settings.change_mode(index, "saved", "recorded")
+        # Notebooks that the build has yet to add have no recording.
+        if converted and converted == sources and not entry.generated:
+            settings.change_mode(index, "recorded")
         elif converted:
-            recorded = dataclasses.replace(entry, match=literal_globs(converted), mode="recorded")
-            settings.insert_entry(index, recorded)
+            globs = globs_for(converted, project.sources)
+            recorded = dataclasses.replace(entry, match=globs, mode="recorded")
+            settings.insert_entry(index, PolicyEntry(recorded))
     proposal.recordings.sort(key=lambda pair: pair[0].name)
 
 
