@@ -16,6 +16,10 @@ from support import code, notebook
             "project = 'nbsphinx'\nextensions = []\nextensions.append('nbsphinx')\n",
             "project = 'nbsphinx'\nextensions = []\nextensions.append('nbpress')\n",
         ),
+        (
+            "extensions = ['nbsphinx']\nif quick:\n    extensions.remove('nbsphinx')\n",
+            "extensions = ['nbpress']\nif quick:\n    extensions.remove('nbpress')\n",
+        ),
         ("extensions = []\n", 'extensions = ["nbpress"]\n'),
         ("extensions = ['a']\n", "extensions = ['nbpress', 'a']\n"),
         (

@@ -127,6 +127,7 @@ def test_losses_and_faults_name_their_cell(folder, init):
         ("conf/nbpress.toml", '# Ours.\r\nstale = "warn"\r\n\r\n[lint]\r\nignore = []\r\n'),
         ("pyproject.toml", '[tool.nbpress]\nstale = "warn"\n\n[tool.other]\nx = 1\n'),
         ("pyproject.toml", "[tool.nbpress.lint]\nignore = []\n"),
+        ("pyproject.toml", "[tool.nbpress]\nstale = 'warn'\n[a]\n[tool.nbpress.lint]\n"),
     ],
 )
 def test_existing_settings_are_added_to(folder, init, policies, name, text):

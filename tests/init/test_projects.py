@@ -37,11 +37,12 @@ def test_the_project_is_found(folder, init, policies, docs, cwd):
     assert policies()["a"].mode == "saved"
 
 
-def test_one_of_several_projects_must_be_named(folder, init):
-    for name in ("en", "fr"):
+@pytest.mark.parametrize("first", ["en", "docs"])
+def test_one_of_several_projects_must_be_named(folder, init, first):
+    for name in (first, "fr"):
         folder.write(f"{name}/conf.py", "")
         folder.write(f"{name}/index.rst", INDEX)
-    assert "name one: en, fr" in init(expect=2)
+    assert f"name one: {first}, fr" in init(expect=2)
     assert "not a folder" in init("de", expect=2)
     assert "conf.py" in init("fr")
 

@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 
 from nbpress._base.errors import Problem, UsageError, counted
-from nbpress._base.files import decode, relative, write_atomically
+from nbpress._base.files import check_changes, relative, write_changes
 from nbpress._init.proposal import Proposal
 from nbpress._init.propose import propose
 from nbpress._settings.schema import Mode
@@ -62,7 +62,7 @@ def _list(heading: str, problems: list[Problem]) -> None:
 
 
 def _summary(proposal: Proposal) -> str:
-    summary = counted(proposal.modes.total(), "notebook")
+    summary = counted(proposal.modes.total(), "notebook") if proposal.modes else "No notebook yet"
     if modes := [
         f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]
     ]:
@@ -76,7 +76,7 @@ def _next_step(proposal: Proposal, is_writing: bool) -> str:
     if proposal.obstacles:
         problems = counted(len(proposal.obstacles), "problem")
         return f"Nothing was changed: {problems} would fail the build. Fix that and run this again."
-    if not (proposal.files or proposal.recordings):
+    if not (proposal.changes or proposal.recordings):
         return "There is nothing to change."
     if not is_writing:
         return "Nothing was changed; add --write to apply this."
@@ -86,10 +86,9 @@ def _next_step(proposal: Proposal, is_writing: bool) -> str:
 
 
 def _show(proposal: Proposal) -> None:
-    for path, content in proposal.files.items():
-        name = relative(path, proposal.root)
-        old = decode(path.read_bytes(), name).splitlines() if path.is_file() else []
-        new = decode(content, name).splitlines()
+    for change in proposal.changes:
+        name, new = change.new.name, change.new.text.splitlines()
+        old = change.old.text.splitlines() if change.old else []
         lines = difflib.unified_diff(old, new, name if old else "/dev/null", name, lineterm="")
         print(*lines, sep="\n")
     for target, recording in proposal.recordings:
@@ -97,8 +96,9 @@ def _show(proposal: Proposal) -> None:
 
 
 def _apply(proposal: Proposal) -> None:
+    check_changes(proposal.changes)
     for target, recording in proposal.recordings:
         print(target.write(recording))
-    for path, content in proposal.files.items():
-        write_atomically(path, content)
-        print(f"wrote {relative(path, proposal.root)}")
+    write_changes(proposal.changes)
+    for change in proposal.changes:
+        print(f"wrote {change.new.name}")

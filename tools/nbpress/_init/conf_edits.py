@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import codecs
 import io
 import json
 import tokenize
 from collections.abc import Container, Iterable, Iterator
 
+from nbpress._base.files import TextFile
 from nbpress._settings.conf_expressions import UNSET
 from nbpress._settings.conf_values import ConfValues
 
@@ -28,24 +28,23 @@ def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
 
 
 class ConfEditor:
-    def __init__(self, content: bytes, conf: ConfValues) -> None:
-        self._conf = conf
-        self._bom = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-        # Edits replace items, so that the tree's line numbers stay true.
-        self._lines = content.removeprefix(self._bom).splitlines(keepends=True)
-        self._newline = b"\r\n" if b"\r\n" in content else b"\n"
+    def __init__(self, file: TextFile, conf: ConfValues) -> None:
+        self._file, self._conf = file, conf
+        # Edits replace items, so that the tree's line numbers stay true. Its columns count bytes.
+        self._lines = file.saved_text.encode().splitlines(keepends=True)
+        self._newline = file.newline.encode()
         self._appended = b""
-        text = b"\n".join(content.splitlines()).decode("utf-8-sig")
-        tokens = list(tokenize.generate_tokens(io.StringIO(text).readline))
+        tokens = list(tokenize.generate_tokens(io.StringIO(file.text).readline))
         self._comments = {t.start[0]: t.string for t in tokens if t.type == tokenize.COMMENT}
         quotes = [t.string[-1] for t in tokens if t.type == tokenize.STRING]
         self._quote = max("\"'", key=quotes.count)
 
     @property
-    def content(self) -> bytes:
+    def edited(self) -> TextFile:
         body = b"".join(self._lines)
         is_open = self._appended and body and not body.endswith(b"\n")
-        return self._bom + body + (self._newline if is_open else b"") + self._appended
+        whole = body + (self._newline if is_open else b"") + self._appended
+        return self._file.with_saved_text(whole.decode())
 
     def comments_by_string(self, name: str) -> dict[str, list[str]]:
         """Give each comment in a list to the string beside or below it, or else to the last."""
@@ -89,7 +88,10 @@ class ConfEditor:
         places = [string for string in _strings(statements) if string.value == instead_of]
         tests = (node for node in ast.walk(conf.tree) if isinstance(node, ast.Compare))
         is_tested = any(string.value == instead_of for string in _strings(tests))
-        if len(places) == 1 and not is_tested and self._rename(places[0]):
+        # From the right, so that one edit does not shift the next on its line.
+        places.sort(key=lambda string: -string.col_offset)
+        is_listed = instead_of in listed_extensions(conf)
+        if places and is_listed and not is_tested and all(map(self._rename, places)):
             return
         match statements:
             case [ast.Assign(value=ast.List() as display)]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from nbpress._base.errors import Problem, UsageError
+from nbpress._base.files import TextFile, relative
 from nbpress._init import differences, unseen
 from nbpress._init.commands import command_lines
 from nbpress._init.conf_edits import ConfEditor, listed_extensions
@@ -37,11 +38,11 @@ class Migration:
         self._conf, self._settings, self._proposal = conf, settings, proposal
         self.conf_values = dict(conf.values)
         """As they will be once conf.py is edited."""
-        self._path = proposal.docs / "conf.py"
-        self._conf_name = self.project().name(self._path)
+        self._conf_name = relative(proposal.docs / "conf.py", proposal.root)
+        self._file = TextFile.read(proposal.docs / "conf.py", self._conf_name)
         self._listed = listed_extensions(conf)
         self._commands = command_lines(proposal.root, proposal.docs)
-        self._editor = ConfEditor(self._path.read_bytes(), conf)
+        self._editor = ConfEditor(self._file, conf)
         self.is_switching = "nbpress" not in self._listed
         """False where the project loads nbpress already, so that there is no old build to keep."""
 
@@ -57,9 +58,9 @@ class Migration:
             self._settings.set_default("renderer", "nbsphinx")
         if self.is_switching:
             self._editor.load_nbpress(instead_of=old.extension if old else None)
-        self._proposal.change(self._path, self._editor.content)
+        self._proposal.change(self._file, self._editor.edited)
 
-    def project(self) -> Project:
+    def _project(self) -> Project:
         """Return the project under the settings as they stand now."""
         return Project(self._settings.located, self._proposal.docs, self.conf_values)
 
@@ -92,7 +93,7 @@ class Migration:
                 self._settings.set_default(*setting)
             self._set_disagreeing_twins_aside(old)
             self._hide_rivals(old)
-        project = self.project()
+        project = self._project()
         pages = list(OldSite(project, old, conf).pages())
         no_pages = text_globs([page.source for page in pages if not page.treatment], project)
         self._write(Setting("exclude", no_pages, "These made no pages before."))
@@ -126,7 +127,7 @@ class Migration:
             self._settings.set_default(*setting)
 
     def _set_disagreeing_twins_aside(self, old: OldBuild) -> None:
-        project = self.project()
+        project = self._project()
         if twins := list(OldSite(project, old, self._conf).unread_twins()):
             names = [escaped(project.name(path)) for path in twins]
             self._write(
@@ -139,7 +140,7 @@ class Migration:
             self._proposal.chores.append(Problem(self._settings.name, cause, cure))
 
     def _hide_rivals(self, old: OldBuild) -> None:
-        project = self.project()
+        project = self._project()
         unread = OldSite(project, old, self._conf).unread_rivals()
         if patterns := [escaped(str(project.site_path(path))) for path in unread]:
             self._editor.add_to_list("exclude_patterns", patterns, "Another file makes the page.")
@@ -147,7 +148,7 @@ class Migration:
             self.conf_values["exclude_patterns"] = [*hidden, *patterns]
 
     def _keep_it_building(self, old: OldBuild, pages: list[OldPage]) -> None:
-        project, proposal = self.project(), self._proposal
+        project, proposal = self._project(), self._proposal
         missing, replaced = differences.kernel_problems(pages, self._conf)
         proposal.chores += missing
         proposal.obstacles += [*replaced, *differences.linked_notebooks_that_run(project, old)]
@@ -172,7 +173,7 @@ class Migration:
         signs: list[unseen.Sign],
         elsewhere: list[Notebook],
     ) -> Unseen | None:
-        project = self.project()
+        project = self._project()
         if pages and not signs:
             return None
         has_index = any(project.docs.glob("index.*"))
@@ -188,7 +189,7 @@ class Migration:
         return Unseen(folder, unseen.likely_notebooks(project, old, elsewhere, signs))
 
     def _write_policy(self, old: OldBuild, pages: list[OldPage], added: Unseen | None) -> list[str]:
-        writer = PolicyWriter(self.project(), old, pages, added)
+        writer = PolicyWriter(self._project(), old, pages, added)
         lists = [name for name in old.carried if name in _EXCLUDE_PATTERNS]
         entries = writer.entries(self._editor.comments_by_string(lists[0]) if lists else {})
         written = [entry for entry in entries if self._settings.add_entry(entry)]

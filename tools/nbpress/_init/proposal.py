@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbpress._base.errors import Problem
+from nbpress._base.files import FileChange, TextFile
 from nbpress._recordings.model import Recording
 from nbpress._recordings.record import Target
 from nbpress._settings.schema import Mode
@@ -16,8 +17,8 @@ from nbpress._settings.schema import Mode
 class Proposal:
     root: Path
     docs: Path
-    files: dict[Path, bytes] = field(default_factory=dict)
-    """New contents, in an order in which an interrupted `init` can be run again."""
+    changes: list[FileChange] = field(default_factory=list)
+    """In an order in which an interrupted `init` can be run again."""
     recordings: list[tuple[Target, Recording]] = field(default_factory=list)
     losses: list[Problem] = field(default_factory=list)
     """What the old build did and the new one will not."""
@@ -28,6 +29,6 @@ class Proposal:
     modes: Counter[Mode] = field(default_factory=Counter)
     """How many notebooks will be in each mode."""
 
-    def change(self, path: Path, content: bytes) -> None:
-        if not path.is_file() or path.read_bytes() != content:
-            self.files[path] = content
+    def change(self, old: TextFile | None, new: TextFile) -> None:
+        if new != old:
+            self.changes.append(FileChange(old, new))

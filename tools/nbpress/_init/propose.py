@@ -55,9 +55,9 @@ def propose(folder: Path, with_recordings: bool) -> Proposal:
         faults += error.problems
     if settings.located.settings.renderer == "nbsphinx" and not shutil.which("pandoc"):
         proposal.chores.append(Problem("", "nbsphinx needs pandoc on PATH", "install it"))
-    proposal.change(settings.path, settings.content)
+    proposal.change(settings.original, settings.edited)
     # conf.py goes last: while it is unchanged, a second run can work all this out again.
-    proposal.files = dict(sorted(proposal.files.items(), key=lambda f: f[0].name == "conf.py"))
+    proposal.changes.sort(key=lambda change: change.new.path.name == "conf.py")
     return proposal
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem
-from nbpress._base.files import dump_json, relative
+from nbpress._base.files import TextFile, dump_json, relative
 from nbpress._init.proposal import Proposal
 from nbpress._init.settings_file import SettingsFile
 from nbpress._notebooks.model import Cell, to_json
@@ -60,4 +60,4 @@ def scaffold(settings: SettingsFile, proposal: Proposal) -> None:
 
 def _create(proposal: Proposal, path: Path, content: bytes) -> None:
     if not path.exists():
-        proposal.change(path, content)
+        proposal.change(None, TextFile(path, relative(path, proposal.root), content))

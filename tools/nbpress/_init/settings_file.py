@@ -10,7 +10,7 @@ import tomlkit
 from tomlkit.items import AoT, Array
 
 from nbpress import _settings
-from nbpress._base.files import Json, read_text
+from nbpress._base.files import Json, TextFile
 from nbpress._settings.schema import Policy
 
 _WIDEST_LIST = 70
@@ -34,17 +34,13 @@ class SettingsFile:
         self._root, self.name = located.root, located.file
         self.path = located.root / located.file
         self.exists = self.path.is_file()
-        self._document = tomlkit.parse(read_text(self.path, self.name) if self.exists else "")
+        self.original = TextFile.read(self.path, self.name) if self.exists else None
+        self._document = tomlkit.parse(self.original.text if self.original else "")
 
     @property
-    def content(self) -> bytes:
-        text, original = (
-            tomlkit.dumps(self._document),
-            self.path.read_bytes() if self.exists else b"",
-        )
-        if self.exists and text == read_text(self.path, self.name):
-            return original
-        return text.replace("\n", "\r\n" if b"\r\n" in original else "\n").encode()
+    def edited(self) -> TextFile:
+        file, text = self.original or TextFile(self.path, self.name), tomlkit.dumps(self._document)
+        return file if text == file.text else file.with_text(text)
 
     @property
     def _editable(self) -> Any:
@@ -84,6 +80,8 @@ class SettingsFile:
         if entry.comment and isinstance(entries, AoT):
             table.add(tomlkit.comment(entry.comment))
         table.update(values)
+        if isinstance(entries, AoT) and not entries and tomlkit.dumps(self._document).strip():
+            table.trivia.indent = "\n"  # tomlkit puts a blank line only between entries.
         entries.insert(index, table)
 
     def change_mode(self, index: int, mode: str) -> None:
