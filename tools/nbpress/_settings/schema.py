@@ -35,6 +35,14 @@ class Hardware:
     rehearse: dict[str, str] | None = _setting(
         None, "Variables under which a CPU can imitate it. Turns on rehearsal and `--stand-in`."
     )
+    on: str | None = _setting(None, "Where `record` runs unless `--on` is given. By default, here.")
+    python: str = _setting("python3", "The interpreter on that machine.")
+    setup: tuple[str, ...] = _setting(
+        (), "Shell commands to run there first, in the copy of the project."
+    )
+    accelerator: str | None = _setting(
+        None, "Kaggle's or Colab's name for the machine, such as `TpuV5E8`."
+    )
 
 
 @dataclass(frozen=True)
