@@ -1,0 +1,185 @@
+"""What differs between any two runs: addresses, clock readings, timings and temporary paths.
+
+Much data looks like these, so each rule hides as little as it can.
+"""
+
+from __future__ import annotations
+
+import datetime
+import re
+import time
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from nbpress._notebooks.outputs import ANSI
+
+# "likely" is noise until two runs agree on it to several digits. "proved" is what they agreed on.
+Noisiness = Literal["noise", "likely", "data", "proved"]
+
+
+class Surroundings(NamedTuple):
+    """A match, and the nearest text on its line."""
+
+    before: str
+    text: str
+    after: str
+
+
+_RECENT = datetime.timedelta(days=30)
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )"
+_ZONE = r"(?:Z| ?[-+]\d\d:?\d\d| (?:UTC|GMT|[A-Z]{1,2}[SDE]T)\b)"
+_CLOCK = rf"\d\d?:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?(?: ?[AP]M)?{_ZONE}?"
+_DAY = (
+    r"(?:\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/(?:\d{4}|\d\d)|\d\d\.\d\d\.\d{4}"
+    rf"|{_WEEKDAY}?(?:\d\d?[ -]{_MONTH}[ -]\d{{4}}|{_MONTH}  ?\d\d?,?(?: {_CLOCK})? \d{{4}}))"
+)
+_MOMENT = (
+    rf"(?:{_DAY}(?:(?:[T _]|, | at ){_CLOCK})?|(?=\d\d?:\d\d:\d\d){_CLOCK}|20\d{{6}}[-_T]\d{{6}})"
+    r"(?![\d:]\d|\w)|datetime\.date(?:time)?\(\d{4}(?:, \d+){2,6}"
+)
+_AMOUNT = r"\d[\d,]{0,20}+(?:\.\d{1,20}+)?(?:e[-+]?\d{1,3})?"
+_UNIT = r"(?:(?:nano|micro|milli)?seconds?|[mnuµμ]?s(?:ecs?)?|min(?:ute)?s?|h(?:ours?|rs?)?)\b"
+_WORK = (
+    r"(?:it(?:er(?:ation)?)?|step|sample|example|token|tok|batch|epoch|image|img|item|row|op|call"
+    r"|loop|file|frame|draw|eval|request|record|[kKMGT]?i?B|[kMGT]?(?i:flop))(?:e?s)?\b"
+)
+_DURATION = (
+    rf"{_AMOUNT} ?(?:[kMG]? ?{_WORK}(?:/| per )s(?:ec(?:ond)?)?\b|[kMGT](?i:flops)\b|fps\b"
+    rf"|{_UNIT}(?:/{_WORK})?(?: ?\d+(?:\.\d+)? ?{_UNIT})?|m ?\d+(?:\.\d+)?s\b)"
+)
+
+_NAMES_A_RUN = re.compile(
+    r"(?i)(?:\b(?:date|time|timestamp)\s*:|today|\bnow\b|updated|generated|created|built|executed"
+    r"|\b(?:started|finished|run|ran)\b|elapsed|\beta\b|took)(?:\W|\b(?:is|at|on|in)\b)*$"
+)
+_LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO|WARNING|ERROR)\b")
+_COLUMN_BEFORE = re.compile(r"(?:  |^\d+ |[\[(,] ?(?=['\"]))['\"]?$")
+_COLUMN_AFTER = re.compile(r"['\"]?,?  ")
+_TIMED = (
+    r"took|takes|taken|elapsed|\beta\b|wall|\bcpu\b|runtime|latency|timing|compil"
+    r"|\b(?:run|running|execution|total|train|training|fit|inference|step|epoch)[ _]time"
+)
+_NAMES_A_TIMING = re.compile(
+    rf"(?i)(?:{_TIMED})[^\d,;]*$|(?:^|[,;|(\[-] ?)time\W*$|(?:\bin|\bafter) $|[━█]|=\]|#\]"
+)
+_NAMES_A_RESULT = re.compile(
+    r"(?i)(?:period|half.?life|lifetime|delay|interval|timeout|constant|\btau\b|\bd?t ?=|flight"
+    r"|\bfall|travel|arrival|decay|\blag\b|length|window|width|\bage\b|\blap\b|reaction)[^\d,;]*$"
+)
+_TIMING_LABEL = re.compile(
+    rf"(?i)(?:(?:{_TIMED})[a-z_ ]{{0,12}}|speed-?up|throughput|(?:^|[,;|(] ?)(?:time|seconds))"
+    r"(?: ?\(m?s\))?['\"]?[ :=]*$"
+)
+_NAMES_AN_ID = re.compile(r"(?i)(?:\bat|\bid|addr\w*|pointer|ptr)\W{1,3}$")
+_NAMES_A_PROCESS = re.compile(r"(?i)(?:\bpid|\bprocess id)['\"]?[ :=]+$")
+
+
+def _moment(found: Surroundings) -> Noisiness:
+    """A date is data, unless it is labelled as a run's, is recent, or stands alone with seconds."""
+    line = found.before + found.after
+    if _NAMES_A_RUN.search(found.before) or _LOG_LEVEL.search(line) or _is_recent(found.text):
+        return "noise"
+    if _COLUMN_BEFORE.search(found.before) or _COLUMN_AFTER.match(found.after):
+        return "data"
+    if found.before.endswith(("day, ", "days, ", "days ")):  # A timedelta.
+        return "data"
+    has_seconds = re.search(r"\d:\d\d:(?!00(?![.,]0*[1-9]))\d\d|[-_T]\d{6}|(, \d+){6}", found.text)
+    return "likely" if has_seconds else "data"
+
+
+def _is_recent(text: str) -> bool:
+    """Tell whether the numbers in a date can be read as a day of the last month, in any order."""
+    numbers = [int(number) for number in re.findall(r"\d+", re.sub(_CLOCK, "", text))][:3]
+    numbers += [index for index, name in enumerate(_MONTHS, 1) if name in text]
+    tomorrow = datetime.date.today() + datetime.timedelta(days=1)
+    earliest = tomorrow - _RECENT
+    if not {tomorrow.year, earliest.year, tomorrow.year % 100} & set(numbers):
+        return False
+    days = (earliest + datetime.timedelta(days=step) for step in range(_RECENT.days + 1))
+    if re.match(r"\d{4}|datetime", text):
+        return any(numbers == [day.year, day.month, day.day] for day in days)
+    parts = sorted(number % 100 for number in numbers)
+    return any(parts == sorted([day.year % 100, day.month, day.day]) for day in days)
+
+
+def _duration(found: Surroundings) -> Noisiness:
+    """`took 5 s` and `12.1 ms` are timings. `period: 2.01 s` and `wait 5 s` are results."""
+    if re.search(r"/|per |(?i:flops)|fps", found.text):
+        return "noise"
+    if _NAMES_A_RESULT.search(found.before):
+        return "data"
+    if _NAMES_A_TIMING.search(found.before) or found.after.startswith(" elapsed"):
+        return "noise"
+    is_fine = re.search(r"\.\d+(?:e-\d+)? ?(?:s|min)|[mnuµμ]s|(?:nano|micro|milli)", found.text)
+    return "likely" if is_fine or found.before.endswith(("(", "[")) else "data"
+
+
+def _always(_: Surroundings) -> Noisiness:
+    return "noise"
+
+
+class Rule(NamedTuple):
+    pattern: str
+    judge: Callable[[Surroundings], Noisiness] = _always
+
+
+# Tried in this order at the start of each token. No pattern may have a capturing group.
+RULES = {
+    "timeit": Rule(
+        r"\d[^\n±+]{1,20}(?:±|\+-) [^\n(]{1,24} per loop \(mean [^\n)]{1,80}\)"
+        r"|\d+ loops?, best of \d+: [^\n]{1,20} per loop"
+    ),
+    "time": Rule(rf"CPU times: (?:user {_DURATION}, sys: {_DURATION}, )?total: {_DURATION}"),
+    # The total of a progress bar counts, and so do the values that follow its rate.
+    "bar": Rule(r"\d{1,3}%\|[^|\n]{0,300}\| ?[\d.]+[kMG]?(?=/)|━[━╸╺ ]*+|\[[=#]{3,}>?[. ]*+\]"),
+    "pace": Rule(r"\[\d[\d:]{4,8}(?:<[\d:?]{1,9})?, +[\d.?]+ ?[^\s,\]]{1,20}"),
+    "path": Rule(
+        r"(?:\[tmp\]|(?<![\w./])(?:/private)?(?:/var/folders|(?:/var)?/tmp)(?=/))[^\s'\",:;)\]>]*+"
+    ),
+    "cell": Rule(r"In ?\[\d+\](?:, line \d+)?|<ipython-input-[\w-]{1,40}>(?::\d+)?"),
+    "line": Rule(r"(?:(?<=\.py)|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)"),
+    "port": Rule(r"(?:127\.0\.0\.1|localhost):\d{5}\b"),
+    "uuid": Rule(r"[0-9a-f]{8}-[0-9a-f]{4}-[147][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\b"),
+    "speedup": Rule(rf"{_AMOUNT}(?: ?[x\u00d7]| times)(?= (?:faster|slower|speed-?up))"),
+    "moment": Rule(_MOMENT, _moment),
+    "duration": Rule(_DURATION, _duration),
+}
+
+
+def is_noisy_number(found: Surroundings) -> bool:
+    """Tell an address, an id or a timing without a unit from an ordinary number."""
+    text = found.text
+    if text.startswith("0x"):
+        is_labelled = _NAMES_AN_ID.search(found.before) or found.after.startswith(">")
+        return _is_pointer(int(text, 16)) or bool(is_labelled and len(text) > 8)
+    if len(text) > 9 and abs(float(text) - time.time()) < _RECENT.total_seconds():
+        return "." in text or bool(_NAMES_A_RUN.search(found.before))
+    if not text.isdigit():
+        return bool(_TIMING_LABEL.search(found.before))
+    if 9 < len(text) < 17:
+        return _is_pointer(int(text)) or bool(
+            _NAMES_AN_ID.search(found.before) and not int(text) % 8
+        )
+    return bool(_NAMES_A_PROCESS.search(found.before))
+
+
+def _is_pointer(number: int) -> bool:
+    """Linux puts objects at aligned addresses in this range."""
+    return 0x5500_0000_0000 <= number < 0xFFFF_FFFF_0000 and number % 8 == 0
+
+
+# Lines that come and go: remarks by %timeit and %time, and the frames of a printed traceback.
+_PASSING_LINES = re.compile(
+    r"^(?:The slowest run took .*|(?:Compiler|Parser)(?: time)? *: [\d.]+ .?s"
+    r"|  File \".*\", line \d+.*(?:\n    .*)*+)$\n?",
+    re.MULTILINE,
+)
+_SET_OF_STRINGS = re.compile(r"\{('[^'\n]*+'(?:, '[^'\n]*+')++)\}")
+
+
+def tidy(text: str) -> str:
+    """Remove colours and passing lines, and sort printed sets, whose order is random."""
+    text = _PASSING_LINES.sub("", ANSI.sub("", text).replace("\N{MINUS SIGN}", "-"))
+    return _SET_OF_STRINGS.sub(lambda found: f"{{{', '.join(sorted(found[1].split(', ')))}}}", text)
