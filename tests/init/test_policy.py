@@ -139,3 +139,21 @@ def test_existing_settings_are_added_to(folder, init, policies, name, text):
     lines = iter((folder / name).read_bytes().splitlines(keepends=True))
     assert all(line in lines for line in text.encode().splitlines(keepends=True))
     assert not (folder / "nbpress.toml").exists()
+
+
+def test_a_project_s_first_notebook_will_run(folder, init, policies):
+    folder.write("docs/conf.py", "extensions = []")
+    init("--write")
+    folder.write("docs/a.ipynb", NOTEBOOKS["complete"])
+    assert modes(policies) == {"a": "run"}
+
+
+def test_a_format_that_only_sphinx_can_read_keeps_running(folder, init, policies):
+    conf = "extensions = ['nbsphinx']\nnbsphinx_custom_formats = {'.nb': lambda text: read(text)}"
+    folder.write("docs/conf.py", conf)
+    folder.write("docs/a/custom.nb", "")
+    for name in ("a/one", "a/b/two", "a/c/three"):
+        folder.write(f"docs/{name}.ipynb", NOTEBOOKS["complete"])
+    assert "only Sphinx can find those notebooks" in init("--write")
+    folder.write("docs/conf.py", "nbsphinx_custom_formats = {'.nb': 'json.loads'}")
+    assert [name for name, mode in modes(policies).items() if mode == "run"] == ["a/custom"]

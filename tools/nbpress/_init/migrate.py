@@ -12,7 +12,9 @@ from nbpress._init.conf_edits import ConfEditor, listed_extensions
 from nbpress._init.cover import escaped
 from nbpress._init.links import broken_links
 from nbpress._init.look import has_launch_buttons, look_of_other_pages
-from nbpress._init.old_build import NO_LIMIT, MystNb, Nbsphinx, NoRenderer, OldBuild
+from nbpress._init.old_build import OldBuild
+from nbpress._init.old_options import NO_LIMIT
+from nbpress._init.old_renderers import MystNb, Nbsphinx, NoRenderer
 from nbpress._init.pages import OldPage, OldSite
 from nbpress._init.policy import PolicyWriter, Unseen, text_globs
 from nbpress._init.proposal import Proposal
@@ -104,6 +106,8 @@ class Migration:
             if has_launch_buttons(project, conf, notebooks + elsewhere):
                 self._settings.set_default("badges", [], "The site has its own.")
             self._keep_it_building(old, pages)
+        if isinstance(old, NoRenderer) and not (pages or signs):
+            return []  # The first notebook of the project is yet to be written, and may run.
         moved_comments = self._write_policy(old, pages, self._unseen(old, pages, signs, elsewhere))
         proposal.losses += [*old.losses(), *differences.losses_of_conf(conf, self._conf_name)]
         proposal.losses += [loss for page in pages for loss in differences.losses_of_page(page)]
@@ -174,7 +178,7 @@ class Migration:
         elsewhere: list[Notebook],
     ) -> Unseen | None:
         project = self._project()
-        if pages and not signs:
+        if pages and not signs:  # A renderer with nothing to render is itself a sign.
             return None
         has_index = any(project.docs.glob("index.*"))
         is_elsewhere = any(line.has_other_source_folder for line in self._commands)

@@ -40,6 +40,12 @@ class PolicyWriter:
             for page in pages
             if page.treatment and page.has_code
         }
+        # Only Sphinx can read a format whose reader is a function of conf.py.
+        known = {path for source in project.all_sources for path in source.files}
+        custom = (path for path in project.files if path.name.endswith(old.custom_suffixes))
+        unread = [p for p in custom if p not in known and not project.is_hidden_from_sphinx(p)]
+        self._wanted |= {project.name(path): self._in_effect(old.usual) for path in unread}
+        self._may_match_nothing = bool(unseen or unread)
 
     def entries(self, pattern_comments: Mapping[str, list[str]]) -> list[PolicyEntry]:
         """`pattern_comments` are those that conf.py has beside MyST-NB's exclude patterns."""
@@ -127,7 +133,7 @@ class PolicyWriter:
             mode=treatment.mode,
             timeout=None if treatment.timeout == self._default.timeout else treatment.timeout,
             allow_errors=treatment.allow_errors,
-            generated=bool(self._unseen) and not is_for_trees,
+            generated=self._may_match_nothing and not is_for_trees,
         )
         only_warned = treatment.allow_errors and self._old.tolerates_failures
         return PolicyEntry(policy, _ONLY_WARNED if only_warned else "")

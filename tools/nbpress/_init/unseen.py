@@ -13,7 +13,7 @@ from pathlib import Path
 
 from nbpress._base import globs
 from nbpress._base.errors import ProjectError
-from nbpress._base.files import read_text
+from nbpress._base.files import read_text, relative
 from nbpress._init.commands import CommandLine
 from nbpress._init.conf_edits import listed_extensions
 from nbpress._init.cover import escaped
@@ -25,14 +25,16 @@ from nbpress._project import Project
 from nbpress._settings import sphinx_conf
 from nbpress._settings.conf_values import ConfValues
 
-_ADDING_EXTENSIONS = {"myst_sphinx_gallery", "sphinx_collections", "sphinxcontrib.collections"}
+_ADDING_EXTENSION = re.compile(r"collections|myst_sphinx_gallery|notebook|tutorial")
 _COPIES = re.compile(
     r"\b(shutil\.(copy|move)|copy2|copy_?file|copy_?tree|symlink|symlink_to|os\.link)\("
+    r"|(?<![.\w])(copy|move)\("
 )
 _RUNS_OR_FETCHES = re.compile(
     r"\b(os\.system|subprocess\.\w+|check_call|Popen|urlretrieve|extractall|unpack_archive)\("
 )
-_WRITES = re.compile(r"\b(write|write_text|write_bytes|dump|copy)\(")
+_LISTS_OR_WRITES = re.compile(r"\b([ir]?glob|listdir|write|write_text|write_bytes|dump|copy)\(")
+_CALLS_A_MAKER = re.compile(r"^\s*[\w.]*(notebook|tutorial|example)[\w.]*\(", re.I | re.M)
 _NOTEBOOK = re.compile(r"ipynb|notebook|nbformat|nbconvert|jupytext|papermill", re.IGNORECASE)
 _NO_NOTEBOOK = re.compile(
     r"\.(rst|txt|png|svg|css|js|html|bib)\b|README|CHANGE|apidoc|doxygen|'git"
@@ -46,7 +48,9 @@ _TOCTREE = re.compile(
     r"|^[`:]{3,}\{(?:toctree|nbgallery)\}.*\n((?:(?![`:]{3}).*\n)*)",
     re.MULTILINE,
 )
-_MADE_FROM_CODE = re.compile(r"api|autosummary|^(self|genindex|(py-)?modindex|search|modules)$")
+_MADE_FROM_CODE = re.compile(
+    r"(\b|_|auto)api(\b|_|doc)|autosummary|^(self|genindex|(py-)?modindex|search|modules)$"
+)
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,15 @@ def signs(project: Project, conf: ConfValues, commands: list[CommandLine]) -> li
             found += _in_code(sphinx_conf.read(path).tree, project.name(path))
         except ProjectError:
             continue
-    found += [Sign(f"{conf_name}, {name}") for name in sorted(listed & _ADDING_EXTENSIONS)]
+    found += [
+        Sign(f"{conf_name}, {name}") for name in sorted(filter(_ADDING_EXTENSION.search, listed))
+    ]
     for line in commands:
         if _CONVERT_COMMAND.search(line.text) or line.has_other_source_folder:
             found.append(Sign(line.place))
         elif _COPY_COMMAND.search(line.text):
             found.append(Sign(line.place, is_plain_copy=True))
-    return found or list(_missing_pages(project, conf))
+    return found or [*_in_gitignore(project), *_missing_pages(project, conf)]
 
 
 def likely_notebooks(
@@ -114,10 +120,23 @@ def _in_code(tree: ast.Module, name: str) -> Iterator[Sign]:
         may_be_notebooks = names_notebooks or not _NO_NOTEBOOK.search(code)
         if _COPIES.search(code) and may_be_notebooks:
             yield Sign(f"{name}, line {line}", is_plain_copy=not uses_notebook_library)
-        elif (_RUNS_OR_FETCHES.search(code) and may_be_notebooks) or (
-            _WRITES.search(code) and (names_notebooks or uses_notebook_library)
+        elif (
+            (_RUNS_OR_FETCHES.search(code) and may_be_notebooks)
+            or (_LISTS_OR_WRITES.search(code) and (names_notebooks or uses_notebook_library))
+            or _CALLS_A_MAKER.search(code)
         ):
             yield Sign(f"{name}, line {line}")
+
+
+def _in_gitignore(project: Project) -> Iterator[Sign]:
+    """A notebook that git is to ignore in the docs folder is one that something puts there."""
+    for folder in {project.root, project.docs}:
+        path, docs = folder / ".gitignore", relative(project.docs, folder)
+        lines = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
+        for number, line in enumerate(lines, 1):
+            is_in_docs = docs == "." or line.lstrip("/").startswith(docs)
+            if is_in_docs and line.rstrip().endswith(".ipynb") and line[0] not in "#!":
+                yield Sign(f"{project.name(path)}, line {number}")
 
 
 def _own_modules(project: Project, conf: ConfValues, listed: set[str]) -> list[Path]:
@@ -145,17 +164,18 @@ def _missing_pages(project: Project, conf: ConfValues) -> Iterator[Sign]:
     gallery = conf.values.get("sphinx_gallery_conf")
     galleries = gallery.get("gallery_dirs", "auto_examples") if isinstance(gallery, dict) else ()
     made_by_gallery = (galleries,) if isinstance(galleries, str) else tuple(map(str, galleries))
+    pages = {str(project.site_path(path)): path for path in project.files}
+    stems = {name.rpartition(".")[0] for name in pages}
     for path in project.files:
         if path.suffix not in (".rst", ".md") or project.is_hidden_from_sphinx(path):
             continue
         for entry in _toctree_entries(path):
             folder = posixpath.dirname(project.site_path(path) or "")
             page = posixpath.normpath(posixpath.join(folder, entry)).lstrip("/")
-            if _MADE_FROM_CODE.search(page) or page.startswith(made_by_gallery):
+            if page in stems or _MADE_FROM_CODE.search(page) or page.startswith(made_by_gallery):
                 continue
-            start = re.split(r"[*?\[]", page)[0]
-            real = project.real_path(start + "_")  # So that "a/" is not taken for "a".
-            if not any(real.parent.glob(real.name[:-1] + "*")):
+            names = [page, f"{page}.*"]
+            if not any(globs.matches(name, names) for name, file in pages.items() if file != path):
                 yield Sign(f'{project.name(path)}, "{entry}"')
 
 
