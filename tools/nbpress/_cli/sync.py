@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import argparse
 import functools
+import shlex
 import sys
 from pathlib import Path
 from typing import get_args
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted, nearest
-from nbpress._base.files import absolute
+from nbpress._base.files import absolute, relative
 from nbpress._notebooks.agreement import EVERY_OPTION
 from nbpress._notebooks.pairing import Pair, find_pairs
 from nbpress._project import Project
+from nbpress._sync.backups import Backups
 from nbpress._sync.merge import Side
 from nbpress._sync.notes import Notes
 from nbpress._sync.plan import SyncPlan, carry_out, is_in_pre_commit, plan_sync
+from nbpress._sync.undo import restore
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,20 +40,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=get_args(Side),
         help="the side that wins each conflict; if no base is known, all of that file wins",
     )
+    parser.add_argument(
+        "--undo",
+        metavar="ID",
+        help="put back what a sync overwrote in one notebook. Sync prints the ID; "
+        "`--undo list` shows all that are kept",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     project_at = functools.cache(Project.find)
     project = project_at(Path.cwd())
-    pairs = _named_pairs(options.paths) if options.paths else [s.pair for s in project.sources]
+
+    def project_of(pair: Pair) -> Project:
+        is_ours = pair.source.is_relative_to(project.root)
+        return project if is_ours else project_at(pair.source.parent)
+
+    if options.paths:
+        pairs = _named_pairs(options.paths)
+    else:
+        pairs = [source.pair for source in project.sources]
+    if options.undo is not None:
+        if len(pairs) != 1 or options.check or options.prefer:
+            cause = "--undo takes one notebook and no other option"
+            raise UsageError(Problem("", cause, "run the command as sync printed it"))
+        _undo(pairs[0], options.undo, project.root, Notes(project_of(pairs[0]).cache_folder))
+        return 0
+
     changed = failed = 0
     for pair in pairs:
-        is_ours = pair.source.is_relative_to(project.root)
         try:
-            notes = Notes((project if is_ours else project_at(pair.source.parent)).cache_folder)
+            notes = Notes(project_of(pair).cache_folder)
             plan = plan_sync(pair, project.root, notes, options.prefer)
-            if not options.check:
-                carry_out(plan, notes)
+            backup_id = None if options.check else carry_out(plan, notes)
         except ProjectError as error:
             failed += 1
             sys.stdout.flush()
@@ -59,6 +81,7 @@ def run(options: argparse.Namespace) -> int:
             continue
         changed += bool(plan.changes)
         _report(plan, options.check)
+        _offer_undo(pair, backup_id)
 
     unpaired = sum(len(pair.paths) == 1 for pair in pairs)
     counts = {"to sync" if options.check else "synced": changed, "stopped": failed}
@@ -110,3 +133,32 @@ def _report(plan: SyncPlan, is_check: bool) -> None:
             print(f"{new.name}: updated ({change.summary})")
     for remark in plan.remarks:
         print(f"{'after sync, ' if is_check else ''}{remark}")
+
+
+def _offer_undo(pair: Pair, backup_id: str | None) -> None:
+    if backup_id:
+        print(f"to bring back what was overwritten, run `{_command(pair, '--undo', backup_id)}`")
+
+
+def _command(pair: Pair, *options: str) -> str:
+    path = relative(pair.source, Path.cwd())
+    return shlex.join(["nbpress", "sync", *options, f"./{path}" if path.startswith("-") else path])
+
+
+def _undo(pair: Pair, backup_id: str, root: Path, notes: Notes) -> None:
+    name = relative(pair.source, root)
+    if backup_id == "list":
+        backups = Backups(pair, notes.cache_folder).newest_first()
+        for backup in backups:
+            print(f"{backup.time:%Y-%m-%d %H:%M:%S}  {_command(pair, '--undo', backup.id)}")
+        print(f"{name}: {counted(len(backups), 'backup')}")
+        return
+    restored = restore(pair, backup_id, root, notes)
+    for file in restored.names:
+        print(f"{file}: restored")
+    if not restored.names:
+        print(f"{name}: nothing to change")
+    _offer_undo(pair, restored.backup_id)
+    if not restored.is_in_sync:
+        cure = "make them equal, or sync with `--prefer ipynb` or `--prefer text` to keep that file"
+        print(Problem(name, "the files of the pair differ now", cure))

@@ -1,4 +1,7 @@
-"""Which earlier state a pair is merged from. A wrong one makes old text look like an edit."""
+"""Choose the merge base, from git and sync's own notes.
+
+The choice matters: against a wrong base, old text looks like an edit and replaces the new text.
+"""
 
 from __future__ import annotations
 
@@ -14,30 +17,36 @@ from nbpress._sync.versions import Pairing
 
 @dataclass(frozen=True)
 class BaseCandidates:
-    bases: list[MergeBase]
+    likely: list[MergeBase]
     """Each state that may be the last in which the pair agreed, the likeliest first."""
-    doubts: list[list[Content]] = field(default_factory=list)
-    """States too unlikely to merge from, with which a merge must still be consistent."""
+    unlikely: list[list[Content]] = field(default_factory=list)
+    """Never merged from, but sync stops if one of them would give another result."""
+
+    @property
+    def cell_lists(self) -> list[list[Content]]:
+        return [base.cells for base in self.likely] + self.unlikely
+
+    @property
+    def is_unanimous(self) -> bool:
+        return all(cells == self.cell_lists[0] for cells in self.cell_lists)
 
 
 def gather(pairing: Pairing, note: SyncNote | None) -> BaseCandidates:
-    activity = note and history.activity_since(note.position, pairing)
+    activity = history.activity_since(note.position, pairing) if note else None
     if note and activity == "none":  # Every change since the note is an author's.
         return BaseCandidates([note.base])
     committed = history.last_agreed(pairing, history.head(pairing))
     staged = history.at(pairing, history.INDEX)
-    from_git = [
-        MergeBase.of(state) for state in ([staged] if staged and staged.agrees() else committed)
-    ]
-    # A commit, pull or checkout that brings another agreed state overtakes the note.
-    if not note or (committed and _cells(committed) != _cells(_agreed_at(note, pairing))):
+    agreed_in_index = [staged] if staged and staged.agrees() else []
+    from_git = [MergeBase.of(state) for state in agreed_in_index or committed]
+    if not note or _is_overtaken(note, pairing, committed):
         return BaseCandidates(from_git)
     if not staged and not from_git:  # Git holds one file at most, so a checkout is an edit.
         return BaseCandidates([note.base])
-    if activity == "rewriting" or (staged and staged.agrees()):
-        is_undone = staged and _is_sync_undone(note, pairing, staged)
-        return BaseCandidates(from_git, [] if is_undone else [note.base.cells])
-    # Before it was staged, a file may have been put back to what git held at the time.
+    if activity == "rewriting" or agreed_in_index:
+        is_note_void = staged and _git_took_back_the_sync(note, pairing, staged)
+        return BaseCandidates(from_git, [] if is_note_void else [note.base.cells])
+    # Staging hides whether `git restore` had put a file back first, to what was staged before.
     restorable = [
         [pairing.options.as_in_twin(cell) for cell in old.cells] if old.is_ipynb else old.cells
         for old in history.staged_at(note.position, pairing)
@@ -45,34 +54,42 @@ def gather(pairing: Pairing, note: SyncNote | None) -> BaseCandidates:
     return BaseCandidates([note.base], [base.cells for base in from_git] + restorable)
 
 
-def _agreed_at(note: SyncNote, pairing: Pairing) -> list[Pairing]:
-    return history.last_agreed(pairing, note.position.head)
+def is_known(pairing: Pairing, note: SyncNote | None) -> bool:
+    """Tell whether the next sync would take the present state for its base, with no new note."""
+    candidates = gather(pairing, note)
+    return candidates.likely[:1] == [MergeBase.of(pairing)] and candidates.is_unanimous
 
 
-def _cells(states: list[Pairing]) -> list[list[Content]]:
-    return [state.twin.cells for state in states]
+def _is_overtaken(note: SyncNote, pairing: Pairing, committed: list[Pairing]) -> bool:
+    """Tell whether a commit, pull or checkout has brought another agreed state since the note."""
+    if not committed:
+        return False
+    then = history.last_agreed(pairing, note.position.head)
+    return [state.twin.cells for state in committed] != [state.twin.cells for state in then]
 
 
-def _is_sync_undone(note: SyncNote, pairing: Pairing, staged: Pairing) -> bool:
-    """pre-commit undoes a sync each time that only one file of the pair is staged."""
+def _git_took_back_the_sync(note: SyncNote, pairing: Pairing, staged: Pairing) -> bool:
+    """pre-commit does that each time that only one file of the pair is staged."""
     noted_commit = history.at(pairing, note.position.head) if note.position.head else None
-    earlier = (note.started_from, noted_commit and fingerprint(noted_commit))
-    return fingerprint(pairing) == fingerprint(staged) and fingerprint(pairing) in earlier
+    before_the_sync = (note.started_from, noted_commit and fingerprint(noted_commit))
+    now = fingerprint(pairing)
+    return now == fingerprint(staged) and now in before_the_sync
 
 
-def merge_from(evidence: BaseCandidates, pairing: Pairing) -> MergedCells | None:
+def merge_from(candidates: BaseCandidates, pairing: Pairing) -> MergedCells | None:
     """Merge from the base that leaves the fewest conflicts. None if another contradicts it."""
-    if not evidence.bases:
+    if not candidates.likely:
         return None
     sides = pairing.main.cells, pairing.twin.cells, pairing.options
-    stories = [base.cells for base in evidence.bases] + evidence.doubts
-    if all(cells == stories[0] for cells in stories):
-        return merge(stories[0], *sides)
-    # To an older base, a cell that was added, synced and then rewritten looks like two.
-    wary = [merge(cells, *sides, same_addition=REWRITTEN) for cells in stories]
-    best = min(range(len(evidence.bases)), key=lambda index: len(wary[index].conflicts))
-    result = merge(stories[best], *sides)
-    others = (other for cells, other in zip(stories, wary, strict=True) if cells != stories[best])
+    bases = candidates.cell_lists
+    if candidates.is_unanimous:
+        return merge(bases[0], *sides)
+    # A cell that was added, synced and then rewritten in one file looks like two new cells from
+    # an older base. These trial merges take any two cells added in one place for one.
+    trials = [merge(base, *sides, same_addition=REWRITTEN) for base in bases]
+    best = min(range(len(candidates.likely)), key=lambda index: len(trials[index].conflicts))
+    result = merge(bases[best], *sides)
+    others = (trial for base, trial in zip(bases, trials, strict=True) if base != bases[best])
     is_sure = all(other.allows(cells) for other in others for cells in result.settled.values())
     return result if is_sure else None
 
@@ -81,5 +98,9 @@ def for_header(pairing: Pairing, note: SyncNote | None) -> MergeBase | None:
     """Headers have a base of their own, as a pair whose cells agree may differ in them."""
     if note and history.activity_since(note.position, pairing) == "none":
         return note.base
-    states = history.last_agreed(pairing, history.head(pairing), header.agrees)
-    return MergeBase.of(states[0]) if states else note.base if note else None
+    if states := history.last_agreed(pairing, history.head(pairing), header.agrees):
+        return MergeBase.of(states[0])
+    if note:
+        return note.base
+    staged = history.at(pairing, history.INDEX)
+    return MergeBase.of(staged) if staged else None

@@ -1,4 +1,4 @@
-"""What a notebook and its twins should hold, or why that cannot be told."""
+"""Work out what a notebook and its twins should hold, or stop if that cannot be told."""
 
 from __future__ import annotations
 
@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
-from nbpress._notebooks.agreement import EVERY_OPTION, Content, number_at, prose_joined
+from nbpress._notebooks.agreement import EVERY_OPTION, Content, prose_joined
 from nbpress._notebooks.pairing import Twin
-from nbpress._sync import bases, header, runs
+from nbpress._sync import bases, header, runs, stale_saves, stops
 from nbpress._sync.align import align
-from nbpress._sync.merge import CellConflict, Side, merge
-from nbpress._sync.notes import Notes, SyncNote
+from nbpress._sync.bases import BaseCandidates
+from nbpress._sync.merge import Side, merge
+from nbpress._sync.notes import MergeBase, Notes, SyncNote
+from nbpress._sync.stale_saves import Snapshot
 from nbpress._sync.versions import Pairing, Version
-
-_PREFER = "make them equal, or run again with `--prefer ipynb` or `--prefer text`"
-_NO_PREFERENCE = "make them equal, or delete the outdated twin to have it made again"
 
 
 @dataclass
@@ -23,129 +22,117 @@ class MergedNotebook:
     cells: list[Content]
     header: Json = field(default_factory=dict)
     """The metadata that an author changed, in whichever file. None marks a removal."""
-    old_outputs: set[int] = field(default_factory=set)
-    """See `runs.older_than_code`."""
+    outdated_outputs: set[int] = field(default_factory=set)
+    """The numbers of cells that were edited in the .ipynb, and have not run since."""
+    remarks: list[Problem] = field(default_factory=list)
 
 
 def decide(
-    main: Version, twins: list[Version], notes: Notes, prefer: Side | None
+    main: Version, twins: list[Version], notes: Notes, prefer: Side | None, was_undone: bool
 ) -> MergedNotebook:
-    decision = MergedNotebook(main.cells)
+    """After `sync --undo` there is no base: from any, a merge would lose what was brought back."""
+    merged = MergedNotebook(main.cells)
+    prefer = prefer if main.is_ipynb else None  # It cannot choose between two text files.
     for twin in twins:
         pairing = Pairing(main, twin)
         if pairing.agrees() and header.agrees(pairing):
             continue
         note = notes.recall(pairing)
-        side = prefer if main.is_ipynb else None
+        older_base = None
         if not pairing.agrees():
-            cells = _merged_cells(pairing, note, side, decision)
-            decision.cells = _with_other_twins(pairing, cells, decision.cells)
-        for key, value in _merged_header(pairing, note, side).items():
-            if decision.header.setdefault(key, value) != value:
-                cause = f'"{key}" was changed differently here and in another twin'
-                raise ProjectError(Problem(twin.name, cause, _NO_PREFERENCE))
-    return decision
+            if was_undone:
+                cells = _without_base(pairing, prefer, "undone")
+            else:
+                candidates = bases.gather(pairing, note)
+                if note and any(base.cells == note.base.cells for base in candidates.likely):
+                    older_base = _base_of_stale_save(pairing, note, prefer, merged.remarks)
+                if older_base:
+                    candidates = BaseCandidates([older_base])
+                cells = _merged_cells(pairing, candidates, prefer, merged.outdated_outputs)
+            merged.cells = _with_other_twins(pairing, cells, merged.cells)
+        # Headers with no base are left to differ: that changes no cell and fails no build.
+        if not header.agrees(pairing) and (base := older_base or bases.for_header(pairing, note)):
+            for key, value in _merged_header(pairing, base, prefer).items():
+                if merged.header.setdefault(key, value) != value:
+                    raise ProjectError(stops.header_conflict_between_twins(pairing, key))
+    return merged
+
+
+def _base_of_stale_save(
+    pairing: Pairing, note: SyncNote, prefer: Side | None, remarks: list[Problem]
+) -> MergeBase | None:
+    """If a file was saved from a version that sync has overwritten, return that as the base.
+
+    The author may instead have taken the synced edit back on purpose, so only `prefer` can tell.
+    """
+    suspects = []
+    for old in reversed(note.overwritten):
+        synced, now = note.base.snapshot(pairing, old.side), Snapshot.of(pairing, old.side)
+        if now.cells == synced.cells:
+            continue
+        if stale_saves.is_plain_undo(old, now):
+            file = pairing.main if old.side == "ipynb" else pairing.twin
+            cause = "it is back to what it held before an earlier sync, so that edit is undone"
+            remarks.append(Problem(file.name, cause))
+            return None
+        if stale_saves.descends_from(old, synced, now):
+            suspects.append((len(set(old.cells) ^ set(now.cells)), old))
+    if not suspects:
+        return None
+    _, nearest = min(suspects, key=lambda suspect: suspect[0])
+    if prefer is None:
+        raise ProjectError(stops.stale_save(pairing, nearest.side))
+    if prefer == nearest.side:
+        return None
+    # A snapshot lacks the options that a twin may hold but need not, such as Colab's `cellView`.
+    in_full = {pairing.options.as_in_twin(cell): cell for cell in note.base.cells}
+    cells = [in_full.get(cell, cell) for cell in nearest.cells]
+    return MergeBase(cells, nearest.runs, nearest.header, nearest.header)
 
 
 def _merged_cells(
-    pairing: Pairing, note: SyncNote | None, prefer: Side | None, decision: MergedNotebook
+    pairing: Pairing, candidates: BaseCandidates, prefer: Side | None, outdated_outputs: set[int]
 ) -> list[Content]:
-    evidence = bases.gather(pairing, note)
-    result = bases.merge_from(evidence, pairing)
+    result = bases.merge_from(candidates, pairing)
     if result is None:
-        joined = (
-            prose_joined(side.cells, Twin(pairing.twin.path, pairing.twin.format))
-            for side in (pairing.main, pairing.twin)
-        )
-        if prefer is None and pairing.options.first_difference(*joined) is None:
-            return (
-                pairing.main.cells
-            )  # Only the ends of prose cells differ, so no text can be lost.
-        if prefer is None:
-            raise ProjectError(
-                _no_base(pairing, is_ambiguous=bool(evidence.doubts or evidence.bases))
-            )
-        return pairing.main.cells if prefer == "ipynb" else _twin_as_it_is(pairing)
+        return _without_base(pairing, prefer, "ambiguous" if candidates.cell_lists else "unknown")
     if result.conflicts and prefer is None:
-        raise ProjectError(
-            *(_conflict(pairing, conflict, _cure(pairing)) for conflict in result.conflicts)
-        )
-    for base in evidence.bases:
-        decision.old_outputs.update(runs.older_than_code(pairing.main, base.cells, base.runs))
+        raise ProjectError(*(stops.cell_conflict(pairing, found) for found in result.conflicts))
+    for base in candidates.likely:
+        outdated_outputs.update(runs.older_than_code(pairing.main, base.cells, base.runs))
     return result.settled[prefer or "ipynb"]
 
 
-def _twin_as_it_is(pairing: Pairing) -> list[Content]:
-    ours, theirs = pairing.main.cells, pairing.twin.cells
-    origins = align(ours, theirs)
-    return [
-        pairing.options.with_hidden_options(cell, ours[origins[index]])
-        if index in origins
-        else cell
-        for index, cell in enumerate(theirs)
-    ]
+def _without_base(pairing: Pairing, prefer: Side | None, why: stops.WhyNoBase) -> list[Content]:
+    ours, theirs, options = pairing.main.cells, pairing.twin.cells, pairing.options
+    if prefer == "ipynb":
+        return ours
+    if prefer == "text":
+        origins = align(ours, theirs)
+        return [
+            options.with_hidden_options(cell, ours[origins[index]]) if index in origins else cell
+            for index, cell in enumerate(theirs)
+        ]
+    twin = Twin(pairing.twin.path, pairing.twin.format)
+    if options.first_difference(prose_joined(ours, twin), prose_joined(theirs, twin)) is None:
+        return ours  # They differ only in where prose cells end, so no text can be lost.
+    raise ProjectError(stops.no_base(pairing, why))
 
 
 def _with_other_twins(
     pairing: Pairing, cells: list[Content], so_far: list[Content]
 ) -> list[Content]:
-    """`--prefer text` cannot choose between two texts, so a conflict here always stops."""
+    """Add one twin's edits, `cells`, to those of the twins before it."""
     if so_far == pairing.main.cells:
         return cells
     result = merge(pairing.main.cells, so_far, cells, EVERY_OPTION)
     if result.conflicts:
-        rival = "another twin"
-        raise ProjectError(
-            *(_conflict(pairing, c, _NO_PREFERENCE, rival) for c in result.conflicts)
-        )
+        raise ProjectError(*(stops.conflict_between_twins(pairing, c) for c in result.conflicts))
     return result.settled["ipynb"]
 
 
-def _merged_header(pairing: Pairing, note: SyncNote | None, prefer: Side | None) -> Json:
-    """With no base, headers are left to differ: that changes no cell and fails no build."""
-    if header.agrees(pairing) or not (base := bases.for_header(pairing, note)):
-        return {}
+def _merged_header(pairing: Pairing, base: MergeBase, prefer: Side | None) -> Json:
     ours, theirs = header.changes(pairing, base.main_header, base.twin_header)
     if prefer is None and (disputed := sorted(ours.keys() & theirs.keys())):
-        key = disputed[0]
-        cause = f'the metadata "{key}" was changed both here and in {pairing.twin.name}'
-        detail = f"{pairing.main.name}: {ours[key]}\n{pairing.twin.name}: {theirs[key]}"
-        raise ProjectError(Problem(pairing.main.name, cause, _cure(pairing), detail=detail))
+        raise ProjectError(stops.header_conflict(pairing, disputed[0], ours, theirs))
     return ours | theirs if prefer == "text" else theirs | ours
-
-
-def _cure(pairing: Pairing) -> str:
-    return _PREFER if pairing.main.is_ipynb else _NO_PREFERENCE
-
-
-def _no_base(pairing: Pairing, is_ambiguous: bool) -> Problem:
-    main, twin = pairing.main, pairing.twin
-    reason = (
-        "either could hold the edit, as git and the last sync tell different stories"
-        if is_ambiguous
-        else "no earlier state is known in which they agreed"
-    )
-    return Problem(
-        main.name,
-        f"it differs from {twin.name}, and {reason}",
-        _cure(pairing) + (" to keep all of that file" if main.is_ipynb else ""),
-        number_at(main.cells, pairing.first_difference or 0),
-        pairing.options.diff(main.cells, twin.cells, main.name, twin.name),
-    )
-
-
-def _conflict(pairing: Pairing, conflict: CellConflict, cure: str, rival: str = "") -> Problem:
-    ours, theirs = conflict.ours, conflict.theirs
-    main, twin = rival or pairing.main.name, pairing.twin.name
-    if not (ours and theirs):
-        cell = ours or theirs
-        assert cell
-        edited, deleted = (main, twin) if ours else (twin, main)
-        cause = f"edited in {edited} but deleted in {deleted}"
-        file = twin if rival else edited
-        return Problem(file, cause, cure, cell.number, str(cell))
-    file, number = (twin, theirs.number) if rival else (main, ours.number)
-    if conflict.is_about_order:
-        return Problem(file, f"placed differently in {main} and {twin}", cure, number, str(ours))
-    detail = pairing.options.diff([ours], [theirs], main, twin)
-    return Problem(file, f"edited in both {main} and {twin}", cure, number, detail)

@@ -1,4 +1,4 @@
-"""The states in which git saw a pair agree."""
+"""What git knows about a pair: when its files last agreed, and what git has done to them."""
 
 from __future__ import annotations
 
@@ -10,10 +10,15 @@ from typing import Literal
 from nbpress._base import git
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest, relative
+from nbpress._sync import git_index
 from nbpress._sync.versions import Pairing, Version
 
 MAX_COMMITS = 200
 INDEX = ""
+"""Stands for git's index where a commit is expected."""
+
+GitActivity = Literal["none", "staging", "rewriting"]
+"""Staging and committing leave the working files alone. A checkout, stash or pull rewrites them."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +27,11 @@ class GitPosition:
 
     head: str | None
     entries: list[str]
-    """For each file, its index entry, which changes whenever git stages or rewrites it."""
+    """The index entry of each of the two files."""
     moves: int
+    """The length of HEAD's reflog."""
     moves_digest: str
+    """Of that reflog, to notice when git has pruned it."""
 
     @classmethod
     def of(cls, pairing: Pairing) -> GitPosition:
@@ -36,27 +43,27 @@ def head(pairing: Pairing) -> str | None:
     return git.ask(_folder(pairing), "rev-parse", "--verify", "--quiet", "HEAD")
 
 
-def activity_since(then: GitPosition, pairing: Pairing) -> Literal["none", "staging", "rewriting"]:
-    """Return the most that git may have done to the files."""
-    changed = [
-        (old, new) for old, new in zip(then.entries, _entries(pairing), strict=True) if old != new
-    ]
-    # Unstaging, which `git stash pop` includes, leaves the same blank entry every time.
-    if not changed and not any("mtime: 0:0" in entry for entry in then.entries):
+def activity_since(then: GitPosition, pairing: Pairing) -> GitActivity:
+    """Return the most that git may have done to the two files."""
+    entries = zip(then.entries, _entries(pairing), strict=True)
+    changed = [(old, new) for old, new in entries if old != new]
+    if not changed and not any(map(git_index.has_blank_times, then.entries)):
         return "none"
     moves = _reflog(pairing)
-    is_same_log = digest("\n".join(moves[: then.moves])) == then.moves_digest
+    is_same_reflog = digest("\n".join(moves[: then.moves])) == then.moves_digest
+    is_reflog_complete = is_same_reflog and (moves or head(pairing) == then.head)
     has_only_committed = all(move.startswith("commit") for move in moves[then.moves :])
-    is_logged = is_same_log and (moves or head(pairing) == then.head)
-    is_put_back = any(_blob(old) == _blob(new) for old, new in changed)
-    if is_put_back or not (is_logged and has_only_committed):
+    # New times with the same content: git wrote the staged file back, as `git restore` does.
+    was_restored = any(git_index.blob_of(old) == git_index.blob_of(new) for old, new in changed)
+    if was_restored or not (is_reflog_complete and has_only_committed):
         return "rewriting"
     return "staging" if changed else "none"
 
 
 def staged_at(then: GitPosition, pairing: Pairing) -> list[Version]:
+    """Return each file as the index held it at that time."""
     sides = zip((pairing.main, pairing.twin), then.entries, strict=True)
-    found = (_read(pairing, side, _blob(entry)) for side, entry in sides if entry)
+    found = (_read(pairing, side, git_index.blob_of(entry)) for side, entry in sides if entry)
     return [version for version in found if version]
 
 
@@ -79,36 +86,30 @@ def last_agreed(
     arguments = ["--topo-order", "--parents", f"--max-count={MAX_COMMITS}", commit]
     listed = git.ask(_folder(pairing), "rev-list", *arguments, "--", *_names(pairing)) or ""
     found = []
-    outdated: set[str] = set()
+    ancestors_of_found: set[str] = set()
     for child, *parents in map(str.split, listed.splitlines()):
-        if child not in outdated:
-            if not ((state := at(pairing, child)) and agrees(state)):
-                continue
+        if child in ancestors_of_found:
+            ancestors_of_found.update(parents)
+        elif (state := at(pairing, child)) and agrees(state):
             found.append(state)
-        outdated.update(parents)
+            ancestors_of_found.update(parents)
     return found
 
 
 def _entries(pairing: Pairing) -> list[str]:
-    return [
-        git.ask(_folder(pairing), "ls-files", "--stage", "--debug", "--", name) or ""
-        for name in _names(pairing)
-    ]
-
-
-def _blob(entry: str) -> str:
-    return entry and entry.split()[1]
+    return [git_index.entry(_folder(pairing), name) for name in _names(pairing)]
 
 
 def _reflog(pairing: Pairing) -> list[str]:
+    """Return what moved HEAD each time, oldest first: "commit: ...", "checkout: ..."."""
     moves = git.ask(_folder(pairing), "log", "--walk-reflogs", "--format=%gs", "HEAD", "--")
     return moves.split("\n")[::-1] if moves else []
 
 
-def _read(pairing: Pairing, file: Version, blob: str) -> Version | None:
+def _read(pairing: Pairing, version: Version, blob: str) -> Version | None:
     data = git.ask_bytes(_folder(pairing), "cat-file", "blob", blob)
     try:
-        return file.with_data(data) if data else None
+        return version.with_data(data) if data else None
     except ProjectError:
         return None
 

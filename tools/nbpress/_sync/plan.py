@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, counted
-from nbpress._base.files import FileChange, is_inside, relative, write_changes
+from nbpress._base.files import FileChange, check_changes, is_inside, relative, write_changes
 from nbpress._notebooks.pairing import Pair, Twin
-from nbpress._sync import header
+from nbpress._sync import bases, header
+from nbpress._sync.backups import Backups
 from nbpress._sync.decide import MergedNotebook, decide
 from nbpress._sync.merge import Side
 from nbpress._sync.notes import Notes
@@ -47,9 +48,10 @@ class VersionChange:
 
 @dataclass(frozen=True)
 class SyncPlan:
+    pair: Pair
     files: list[VersionChange]
     """The main file is first. It holds every edit, so a kill after writing it loses none."""
-    remarks: list[Problem] = field(default_factory=list)
+    remarks: list[Problem]
 
     @property
     def changes(self) -> list[VersionChange]:
@@ -63,7 +65,7 @@ def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> Sync
     main, *twins = (
         Version.read(f.path, relative(f.path, root), f.format) for f in files if f not in missing
     )
-    decision = decide(main, twins, notes, prefer)
+    decision = decide(main, twins, notes, prefer, Backups(pair, notes.cache_folder).was_undone)
     merged, remarks = _update_main(main, decision)
     changes = [VersionChange(main, merged)]
     changes += [
@@ -76,18 +78,39 @@ def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> Sync
             changes.insert(0, VersionChange(None, create_ipynb(file.path, name, merged)))
         else:
             changes.append(VersionChange(None, create_text(file, name, merged)))
-    return SyncPlan(changes, remarks)
+    plan = SyncPlan(pair, changes, decision.remarks + remarks)
+    check_changes(_file_changes(plan))
+    return plan
 
 
-def carry_out(plan: SyncPlan, notes: Notes) -> None:
-    if plan.changes:
-        write_changes([FileChange(c.old.file if c.old else None, c.new.file) for c in plan.files])
+def carry_out(plan: SyncPlan, notes: Notes) -> str | None:
+    """Write the files. Return the id of the backup of what they held, if any was overwritten."""
+    backups, changes = Backups(plan.pair, notes.cache_folder), _file_changes(plan)
+    backup_id = back_up(changes, backups)
+    write_changes(changes)
     # pre-commit hides unstaged changes from its hooks, so a note would describe the wrong state.
-    if plan.changes or not is_in_pre_commit():
+    if changes or not is_in_pre_commit():
+        backups.clear_undone()
         main, *twins = plan.files
         for twin in twins:
             before = Pairing(main.old, twin.old) if main.old and twin.old else None
-            notes.take(Pairing(main.new, twin.new), before)
+            after = Pairing(main.new, twin.new)
+            # A needless note would make a file watcher build again, and then sync again.
+            if changes or not bases.is_known(after, notes.recall(after)):
+                notes.take(after, before)
+    return backup_id
+
+
+def back_up(changes: list[FileChange], backups: Backups) -> str | None:
+    overwritten = [change.old for change in changes if change.old and change.old != change.new]
+    return backups.save(overwritten) if overwritten else None
+
+
+def _file_changes(plan: SyncPlan) -> list[FileChange]:
+    """If any file changes, list all: a save of any of them meanwhile makes the merge outdated."""
+    if not plan.changes:
+        return []
+    return [FileChange(each.old.file if each.old else None, each.new.file) for each in plan.files]
 
 
 def is_in_pre_commit() -> bool:
@@ -98,8 +121,9 @@ def _update_main(main: Version, decision: MergedNotebook) -> tuple[Version, list
     if not main.is_ipynb:
         # Text is only ever written from a notebook, so make one in memory.
         blank = create_ipynb(main.path.with_suffix(".ipynb"), main.name, main)
-        return _update_twin(Pairing(update_ipynb(blank, decision.cells, {})[0], main), decision), []
-    return update_ipynb(main, decision.cells, decision.header, sorted(decision.old_outputs))
+        in_memory, _ = update_ipynb(blank, decision.cells, {})
+        return _update_twin(Pairing(in_memory, main), decision), []
+    return update_ipynb(main, decision.cells, decision.header, decision.outdated_outputs)
 
 
 def _update_twin(pairing: Pairing, decision: MergedNotebook) -> Version:

@@ -1,0 +1,26 @@
+"""A file's entry in git's index, with the times that git noted when it last wrote or staged it.
+
+Only `git ls-files --debug` prints those times, and git does not promise to keep its format.
+`tests/sync/test_git_index.py` fails if what we rely on changes.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from nbpress._base import git
+
+
+def entry(folder: Path, name: str) -> str:
+    """Return a text that changes whenever git stages or rewrites the file. "" if untracked."""
+    return git.ask(folder, "ls-files", "--stage", "--debug", "--", name) or ""
+
+
+def blob_of(entry: str) -> str:
+    """Return the id of the staged content, or "" for an untracked file."""
+    return entry.split()[1] if entry else ""
+
+
+def has_blank_times(entry: str) -> bool:
+    """Unstaging, which `git stash pop` includes, leaves the same blank times each time."""
+    return "mtime: 0:0" in entry
