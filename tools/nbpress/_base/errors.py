@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import functools
+import itertools
 import textwrap
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -58,10 +61,49 @@ class UsageError(ProjectError):
     exit_status = 2
 
 
+class Spellings:
+    """Names among which to find the one that a misspelt word means.
+
+    Keep one for many words: a search then takes no longer among thousands of names than among few.
+    """
+
+    _COMPARED = 30
+    """How many names difflib compares with a word. That is the slow step."""
+    _CONSIDERED = 300
+
+    def __init__(self, choices: Iterable[str]) -> None:
+        self._by_folded = {choice.casefold(): choice for choice in choices}
+
+    def nearest(self, word: str, cutoff: float = 0.6) -> str | None:
+        word = word.casefold()
+        is_few = len(self._by_folded) <= self._COMPARED
+        names = list(self._by_folded) if is_few else self._shortlist(word)
+        matches = difflib.get_close_matches(word, names, n=1, cutoff=cutoff)
+        return self._by_folded[matches[0]] if matches else None
+
+    def _shortlist(self, word: str) -> list[str]:
+        """Return the names that share the most of the word's rarer runs of three letters."""
+        groups = sorted((self._by_trigram.get(run, []) for run in _trigrams(word)), key=len)
+        shared = Counter(itertools.islice(itertools.chain(*groups), self._CONSIDERED))
+        ranked = sorted(shared, key=lambda name: (-shared[name], abs(len(name) - len(word))))
+        return ranked[: self._COMPARED]
+
+    @functools.cached_property
+    def _by_trigram(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for name in self._by_folded:
+            for run in _trigrams(name):
+                index[run].append(name)
+        return index
+
+
+def _trigrams(word: str) -> list[str]:
+    padded = f"  {word}  "
+    return list(dict.fromkeys(padded[start : start + 3] for start in range(len(padded) - 2)))
+
+
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_folded = {choice.casefold(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
-    return by_folded[matches[0]] if matches else None
+    return Spellings(choices).nearest(word, cutoff)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -124,11 +124,6 @@ def read_text(path: Path, name: str) -> str:
     return TextFile.read(path, name).text
 
 
-def decode(data: bytes, name: str) -> str:
-    """Like `read_text`, for content that is in no file."""
-    return TextFile(Path(name), name, data).text
-
-
 def check_changes(changes: Iterable[FileChange]) -> None:
     """Raise if a file was saved by someone else since it was read, or is to change but may not."""
     for change in changes:
