@@ -16,6 +16,7 @@ COMMANDS = {
     "status": "Show each notebook's mode, recordings and pair. Runs nothing.",
     "run": "Execute what the policy says, filling the cache.",
     "record": "Make recordings, here or on Colab or Kaggle.",
+    "diff": "Show which outputs differ from those of a built site.",
     "lint": "Find or rewrite the links that stock nbsphinx breaks.",
     "sync": "Bring the files of Jupytext pairs together.",
     "check": "Report all that would fail the build and needs no kernel.",

@@ -140,6 +140,11 @@ def _side(sign: str, text: str, lines: Lines, changed: Token | None) -> list[str
     return shown
 
 
+def printable(text: str) -> str:
+    """Blank out what would steer a terminal or start a new line."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
 def _window(text: str, token: Token, width: int) -> str:
     """Return the token's line, cut to about `width` characters around the token."""
     line_start = text.rfind("\n", 0, token.start) + 1
@@ -147,5 +152,5 @@ def _window(text: str, token: Token, width: int) -> str:
     line_end = len(text) if line_end < 0 else line_end
     start = max(line_start, min(token.start - width // 2, line_end - width))
     end = min(line_end, start + width)
-    piece = _UNPRINTABLE.sub(" ", text[start:end]).rstrip()
+    piece = printable(text[start:end]).rstrip()
     return "..." * (start > line_start) + piece + "..." * (end < line_end)

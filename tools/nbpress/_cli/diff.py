@@ -1,0 +1,60 @@
+"""`nbpress diff`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from nbpress._base.errors import Problem, UsageError
+from nbpress._base.files import encode, write_atomically
+from nbpress._cli import console
+from nbpress._diff import report, text
+from nbpress._diff.review import review_sites
+from nbpress._diff.sites import Site, from_published, open_site
+from nbpress._execution.progress import Progress
+from nbpress._execution.scheduler import Scheduler
+from nbpress._project import Project
+from nbpress._site.pipeline import publish
+from nbpress._site.survey import survey_all
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="A built site: a folder or an http(s) address.")
+    parser.add_argument(
+        "new", metavar="NEW", nargs="?", help="Another. Default: the project as it runs now."
+    )
+    style = parser.add_mutually_exclusive_group()
+    style.add_argument("--json", action="store_true", help="Print JSON, for programs.")
+    style.add_argument("--markdown", action="store_true", help="Print text for a pull request.")
+    parser.add_argument(
+        "--html", type=Path, metavar="FILE", help="Also write a report with the pictures."
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    old = open_site(options.old, Path.cwd())
+    if options.new is None:
+        new = _run_project(may_draw_bars=not (options.json or options.markdown))
+    else:
+        new = open_site(options.new, Path.cwd())
+    review = review_sites(old, new)
+    if options.html:
+        try:
+            write_atomically(options.html, encode(report.as_document(review)))
+        except OSError as error:  # Exit status 1 would say that outputs differ.
+            cause = f"cannot be written ({error.strerror})"
+            raise UsageError(Problem(str(options.html), cause, "name another file")) from None
+    if options.json:
+        print(text.as_json(review))
+    else:
+        print(text.as_markdown(review) if options.markdown else text.as_plain_text(review))
+    return 1 if review.changes else 0
+
+
+def _run_project(may_draw_bars: bool) -> Site:
+    project = Project.find(Path.cwd())
+    progress = Progress(lambda line: print(line, file=sys.stderr, flush=True), console.warn)
+    progress.is_terminal &= may_draw_bars
+    published = publish(project, survey_all(project), Scheduler(project, progress))
+    return from_published(published, "the project as it runs now")

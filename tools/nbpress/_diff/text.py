@@ -1,0 +1,91 @@
+"""A review as plain text, as Markdown and as JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+
+from nbpress._base.errors import counted
+from nbpress._compare.excerpts import printable
+from nbpress._diff.review import NotCompared, OutputChange, Review
+
+# GitHub refuses a comment of more than 65,536 characters. The rest is room for the last lines.
+_MARKDOWN_BYTES = 60_000
+_CODE_WIDTH = 90
+_MOST_NAMED = 10
+
+
+def as_json(review: Review) -> str:
+    changes = [
+        {"page": change.page, "cell": change.cell, "kind": change.kind}
+        | {"rehearsal": change.is_rehearsal}
+        | (dataclasses.asdict(change.difference) if change.difference else {})
+        for change in review.changes
+    ]
+    not_compared = [dataclasses.asdict(skipped) for skipped in review.not_compared]
+    document = {"changes": changes, "not_compared": not_compared, "notebooks": review.notebooks}
+    return json.dumps(document, indent=2)
+
+
+def as_plain_text(review: Review) -> str:
+    blocks = [
+        "\n  ".join([f"{_place(change)}: {change.wording}", *_details(change)])
+        for change in review.changes
+    ]
+    return "\n\n".join([*blocks, f"{review.summary} {not_compared_line(review)}".rstrip()])
+
+
+def as_markdown(review: Review) -> str:
+    blocks = [f"**{review.summary}**"]
+    room = _MARKDOWN_BYTES
+    for index, change in enumerate(review.changes):
+        block = f"#### {_code_span(_place(change))}: {change.wording}"
+        if details := "\n".join(_details(change)):
+            fence = _backticks_around(details, fewest=3)
+            block += f"\n\n{fence}diff\n{details}\n{fence}"
+        room -= len(block.encode()) + 2
+        if room < 0:
+            rest = counted(len(review.changes) - index, "more change")
+            blocks.append(f"{rest} did not fit. `nbpress diff --html FILE` shows them all.")
+            break
+        blocks.append(block)
+    if review.not_compared:
+        blocks.append(f"Not compared: {_code_span(_not_compared(review)[:2000])}")
+    return "\n\n".join(blocks)
+
+
+def not_compared_line(review: Review) -> str:
+    return f"Not compared: {_not_compared(review)}." if review.not_compared else ""
+
+
+def _not_compared(review: Review) -> str:
+    named = [f"{_place(each)} ({each.reason})" for each in review.not_compared[:_MOST_NAMED]]
+    if more := len(review.not_compared[_MOST_NAMED:]):
+        named.append(f"and {more} more")
+    return "; ".join(named)
+
+
+def _place(found: OutputChange | NotCompared) -> str:
+    page = printable(found.page)
+    return page if found.cell is None else f"{page}, cell {found.cell}"
+
+
+def _details(change: OutputChange) -> list[str]:
+    """The last line of the code, which usually makes the output, and then the diff."""
+    code = (change.new_code or change.old_code).strip().split("\n")
+    if not change.difference:
+        return []
+    last = printable(code[-1].strip())
+    shown = "... " * (len(code) > 1) + last[:_CODE_WIDTH] + "..." * (len(last) > _CODE_WIDTH)
+    return [f">>> {shown}", *change.difference.diff.split("\n")]
+
+
+def _code_span(text: str) -> str:
+    """In code font, nothing is markup, a link or a mention."""
+    ticks = _backticks_around(text, fewest=1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _backticks_around(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,72 @@
+"""The `nbpress-changes` directive: the outputs in which this build differs from `compare_with`."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
+
+from nbpress._base.errors import ProjectError
+from nbpress._sphinx.build import Build
+from nbpress._sphinx.references import serves_files
+from nbpress._sphinx.reporting import say
+
+if TYPE_CHECKING:
+    from nbpress._diff.review import Review
+
+
+class ChangesView(nodes.General, nodes.Element):
+    """Filled in when the page is written, which is never in a forked process."""
+
+
+class ChangesDirective(SphinxDirective):
+    def run(self) -> list[nodes.Node]:
+        self.env.note_reread()  # The other site may have changed, and so may any notebook.
+        return [ChangesView()]
+
+
+def register(app: Sphinx, build: Build) -> None:
+    review_once = functools.cache(lambda: _review(build))
+
+    def fill(app: Sphinx, doctree: nodes.document, docname: str) -> None:
+        for view in list(doctree.findall(ChangesView)):
+            view.replace_self(_render(review_once(), app, build, docname))
+
+    app.add_directive("nbpress-changes", ChangesDirective)
+    app.connect("doctree-resolved", fill)
+
+
+def _review(build: Build) -> Review | str:
+    """Return the review, or a sentence that says why there is none."""
+    # Imported here, since most builds have no such page.
+    from nbpress._diff.review import review_sites
+    from nbpress._diff.sites import from_published, open_site
+
+    location = build.project.settings.compare_with
+    if not location:
+        return "This build was not compared with another, since compare_with is not set."
+    try:
+        old = open_site(location, build.project.root)
+        review = review_sites(old, from_published(build.published, "this build"))
+    except ProjectError as error:
+        # Not a warning: a site that is down must not fail a build under -W.
+        say(f"outputs were not compared: {error}")
+        return f"Outputs could not be compared. {error}."
+    say(f"compared with {review.old}: {review.summary}")
+    return review
+
+
+def _render(review: Review | str, app: Sphinx, build: Build, docname: str) -> nodes.Element:
+    from nbpress._diff import report, text
+
+    if isinstance(review, str):
+        return nodes.paragraph("", review, classes=["nbpress-changes"])
+    if not serves_files(app):
+        plain = text.as_plain_text(review)
+        return nodes.literal_block(plain, plain, language="text")
+    changed = build.published.keys() & {change.page for change in review.changes}
+    links = {page: app.builder.get_relative_uri(docname, page) for page in changed}
+    return nodes.raw("", report.as_fragment(review, links), format="html")
