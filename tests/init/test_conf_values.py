@@ -53,3 +53,8 @@ def test_a_value_that_would_fill_the_memory_is_unknown(folder):
 def test_modules_that_import_each_other_are_read(folder):
     folder.write("shared.py", "from conf import *\nx = 1")
     assert sphinx_conf.literal_values(folder.write("conf.py", "from shared import *"))["x"] == 1
+
+
+def test_a_format_whose_reader_is_unknown_is_left_out(folder):
+    conf = folder.write("conf.py", "formats = {'.a': [read], '.b': ('json.loads', {})}")
+    assert sphinx_conf.literal_values(conf)["formats"] == {".b": ["json.loads", {}]}

@@ -32,7 +32,7 @@ def test_nbsphinx_beside_sphinx_gallery(folder, init):
     folder.write("examples/README.txt", "Gallery\n=======\n")
     folder.write("examples/plot_a.py", '"""\nPlot\n====\n"""\nprint(1)\n')
     folder.write("examples/data/README.md", "# Where the data come from\n")
-    assert "links are suppressed" in init("--write")
+    assert "the warnings of 1 broken link" in init("--write")
     folder.build()
     assert not (folder / "_build/html/README.html").exists()
     assert "copybutton" not in folder.read("_build/html/index.html")

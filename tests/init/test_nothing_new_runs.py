@@ -149,3 +149,12 @@ def test_a_twin_in_another_folder_does_not_take_that_folder_s_mode(folder, init,
         folder.write(f"docs/more/{name}.ipynb", SAVED)
     init("--write")
     assert running(policies) == {"live/b", "live/c", "live/d"}
+
+
+def test_a_cell_that_loads_its_code_counts_as_code(folder, init, policies):
+    folder.write("docs/conf.py", "extensions = ['myst_nb']")
+    folder.write("docs/script.py", RUNS)
+    loads = code("", outputs=[stream("old\n")], metadata={"load": "script.py"})
+    folder.write("docs/a.ipynb", notebook(loads))
+    init("--write")
+    assert running(policies) == set()

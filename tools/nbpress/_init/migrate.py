@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nbpress._base.errors import Problem, UsageError
+from nbpress._base.errors import Problem, UsageError, counted
 from nbpress._base.files import TextFile, relative
 from nbpress._init import differences, unseen
 from nbpress._init.commands import command_lines
@@ -134,12 +134,8 @@ class Migration:
         project = self._project()
         if twins := list(OldSite(project, old, self._conf).unread_twins()):
             names = [escaped(project.name(path)) for path in twins]
-            self._write(
-                Setting("unpaired", names, "They differ from the file that makes the page.")
-            )
-            cause = (
-                '"unpaired" lists files that disagree with their twins, and the build ignores them'
-            )
+            self._write(Setting("unpaired", names, "They differ from the page's source."))
+            cause = 'the build ignores the files in "unpaired", which disagree with their twins'
             cure = "take each off the list and run `nbpress sync`"
             self._proposal.chores.append(Problem(self._settings.name, cause, cure))
 
@@ -164,9 +160,7 @@ class Migration:
         if old.is_strict and (links := broken_links(project)):
             reason = "Until `nbpress check` passes."
             self._editor.add_to_list("suppress_warnings", [_LINK_WARNING], reason)
-            cause = (
-                f"warnings fail your build, so those of {len(links)} of its links are suppressed"
-            )
+            cause = f"it now suppresses the warnings of {counted(len(links), 'broken link')}"
             cure = "list them with `nbpress check`, fix them, and remove that line"
             proposal.chores.append(Problem(self._conf_name, cause, cure))
 
@@ -185,9 +179,7 @@ class Migration:
         folder = "." if is_elsewhere or not (pages or has_index) else project.name(project.docs)
         if old.usual.mode != old.unread.mode:
             place = signs[0].place if signs else self._conf_name
-            cause = (
-                "the build may add notebooks here, and only those that the policy lists will run"
-            )
+            cause = "the build may add notebooks, and only those that the policy lists will run"
             cure = "after a build, see in `nbpress status` that none lacks its outputs"
             self._proposal.chores.append(Problem(place, cause, cure))
         return Unseen(folder, unseen.likely_notebooks(project, old, elsewhere, signs))
@@ -197,16 +189,10 @@ class Migration:
         lists = [name for name in old.carried if name in _EXCLUDE_PATTERNS]
         entries = writer.entries(self._editor.comments_by_string(lists[0]) if lists else {})
         written = [entry for entry in entries if self._settings.add_entry(entry)]
-        patterns = old.values.get("excluded", [])
-        if unused := [
-            f'"{pattern}"' for pattern in patterns if not writer.globs_of_pattern(pattern)
-        ]:
-            cause = (
-                f"the exclude pattern {' or '.join(unused)} matches no notebook, and is left out"
-            )
-            self._proposal.losses.append(
-                Problem(self._conf_name, cause, "add it once it has a match")
-            )
-        return [
-            line for entry in written for lines in entry.glob_comments.values() for line in lines
-        ]
+        for pattern in old.values.get("excluded", []):
+            if not writer.globs_of_pattern(pattern):
+                cause = f'the exclude pattern "{pattern}" matches no notebook, so it is left out'
+                loss = Problem(self._conf_name, cause, "add it once it has a match")
+                self._proposal.losses.append(loss)
+        comments = (lines for entry in written for lines in entry.glob_comments.values())
+        return [line for lines in comments for line in lines]

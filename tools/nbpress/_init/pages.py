@@ -32,8 +32,7 @@ class OldPage:
     @property
     def has_code(self) -> bool:
         """Without code, every mode gives the same page."""
-        notebook = self.notebook
-        return not notebook or any(c.kind == "code" and c.source.strip() for c in notebook.cells)
+        return not self.notebook or any(cell.kind == "code" for cell in self.notebook.cells)
 
 
 class OldSite:

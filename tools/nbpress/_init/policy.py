@@ -90,30 +90,27 @@ class PolicyWriter:
         """A glob matches a notebook by either file of its pair, so it may match too many."""
         groups: dict[Treatment, list[str]] = {}
         for source in (page.source for page in self._pages if page.source.name in self._wanted):
-            policies = (entry.policy for entry in entries)
-            policy = next(
-                (p for p in policies if self._project.matching(p.match, [source])), Policy()
-            )
-            given = Treatment(
-                policy.mode, policy.timeout or self._default.timeout, policy.allow_errors
-            )
-            if given != (wanted := self._wanted[source.name]):
+            if self._given(source, entries) != (wanted := self._wanted[source.name]):
                 groups.setdefault(wanted, []).append(escaped(source.name))
         yield from (self._entry(label, tuple(globs)) for label, globs in groups.items())
+
+    def _given(self, source: Source, entries: list[PolicyEntry]) -> Treatment:
+        for policy in (entry.policy for entry in entries):
+            if self._project.matching(policy.match, [source]):
+                timeout = policy.timeout or self._default.timeout
+                return Treatment(policy.mode, timeout, policy.allow_errors)
+        return self._default
 
     def _exclusions(self, pattern_comments: Mapping[str, list[str]]) -> PolicyEntry | None:
         comments: dict[str, list[str]] = {}
         for pattern in self._old.values.get("excluded", []):
-            for index, glob in enumerate(self.globs_of_pattern(pattern)):
-                comments.setdefault(glob, []).extend(
-                    [] if index else pattern_comments.get(pattern, [])
-                )
+            if globs := self.globs_of_pattern(pattern):
+                comments |= {glob: [] for glob in globs if glob not in comments}
+                comments[globs[0]] += pattern_comments.get(pattern, [])
+        if not comments:
+            return None
         saved = dataclasses.replace(self._default, mode="saved")
-        return (
-            self._entry(saved, tuple(comments))._replace(glob_comments=comments)
-            if comments
-            else None
-        )
+        return self._entry(saved, tuple(comments))._replace(glob_comments=comments)
 
     def globs_of_pattern(self, pattern: str) -> tuple[str, ...]:
         """Spell one of MyST-NB's exclude patterns, which match from the right, from the root."""

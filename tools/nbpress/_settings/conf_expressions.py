@@ -120,8 +120,10 @@ def _dict(items: list[tuple[ast.expr | None, ast.expr]], names: Mapping[str, Gue
     for key, value in items:
         if key is None:
             part = combine(dict, evaluate(value, names))
+        elif (member := evaluate(value, names)).is_open:
+            part = UNKNOWN  # A custom format without its reader would be worse than none.
         else:
-            part = combine(lambda k, v: {k: v}, evaluate(key, names), evaluate(value, names))
+            part = combine(lambda k, v: {k: v}, evaluate(key, names), member)
         whole = combine(operator.or_, whole, part) if part.values else whole.opened()
     return whole
 
