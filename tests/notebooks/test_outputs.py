@@ -66,3 +66,29 @@ def test_on_this_machine_only_real_home_folders_are_scrubbed():
     scrubber = Scrubber(Path("/srv/proj"), is_local=True)
     data = "GET /home/products/12 /root/child/leaf /Users/42/groups"
     assert scrubber.text(f"{data} {Path.home()}") == f"{data} ~"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "/home/index.html /Users/42 /root/item[1] /root/child/leaf /home /Users/alice",
+        "GET /home/about/team /Users/42/groups /home/products/12 /home/shop/list?page=2",
+        """<a href="/home/news/today">x</a> <img src='/Users/ann/face'> [a](/home/a/b)""",
+        "/app/login /app /application/docs",
+    ],
+)
+@pytest.mark.parametrize("is_local", [False, True])
+def test_data_that_looks_like_a_path_stays(data, is_local):
+    assert Scrubber(Path("/app"), is_local=is_local).text(data) == data
+
+
+def test_a_home_in_a_warning_or_traceback_is_hidden_and_then_known():
+    text = '/root/lib/a.py:3: UserWarning\nFile "/home/ann/b.py", line 1\ncwd: /home/ann'
+    assert (
+        Scrubber(Path("/app")).text(text)
+        == '~/lib/a.py:3: UserWarning\nFile "~/b.py", line 1\ncwd: ~'
+    )
+
+
+def test_a_project_at_the_top_of_the_disk_still_hides_its_own_files():
+    assert Scrubber(Path("/usr")).text("/usr/bin/env /usr/login") == "bin/env /usr/login"

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nbpress._base.files import Json
+from nbpress._notebooks.homes import is_home
 
 PERSONAL_CELL_KEYS = frozenset({"executionInfo", "execution", "ExecuteTime", "papermill"})
 NOISY_CELL_KEYS = frozenset(
@@ -38,9 +39,10 @@ class Scrubber:
     def __init__(self, root: Path, code: Iterable[str] = (), is_local: bool = False) -> None:
         """A path that the `code` spells out is public already, and stays.
 
-        In outputs made on this machine, a home folder can be told from "/home/products/12".
+        `is_local` says that the outputs were made on this machine, whose disk can then be asked.
         """
-        self._is_local = is_local
+        self._root, self._is_local = root, is_local
+        self._known_users: set[str] = set()
         self._code = "\n".join(code)
         temporary = f"(?:{_TEMPORARY}|{re.escape(tempfile.gettempdir())})"
         home = rf"/home/{_NAME}|/Users/{_NAME}|/root|{_WINDOWS_HOME}"
@@ -78,12 +80,14 @@ class Scrubber:
     def _replacement(self, neutral: str, found: re.Match[str]) -> str:
         following = _NEXT_FOLDER.match(found.string, found.end())
         path = found[0] + (following[0] if following else "")
-        if self._is_local and neutral == "~":
-            # "/root" also begins paths in XML and HDF5.
-            is_real = os.path.lexists(
-                path if found[0] == "/root" else found[0].replace("\\\\", "\\")
-            )
-            if not is_real and (found[0] == "/root" or found[0] != str(Path.home())):
+        if neutral == "~" and (user := found[0].rpartition("/")[2]) not in self._known_users:
+            if not is_home(found, self._is_local):
+                return found[0]
+            self._known_users.update({user} - {"root"})
+        # A project in "/app" must not swallow the route "/app/login".
+        if neutral in ("", ".") and len(self._root.parts) <= 2:
+            name = re.match(_NAME, found.string[found.end() : found.end() + 300])
+            if neutral or not name or not os.path.lexists(self._root / name[0]):
                 return found[0]
         return found[0] if neutral in ("[tmp]", "~") and path in self._code else neutral
 
