@@ -198,7 +198,7 @@ class Project:
         return is_tree or any(self._matches(source.files, [pattern]) for source in self.all_sources)
 
     def _source(self, pair: Pair, converters: dict[str, Converter]) -> Source:
-        whole, pair = pair, self._without_unpaired(pair)
+        whole, pair = pair, self.without_unpaired(pair)
         published = next(path for path in (pair.source, *whole.paths) if self.site_path(path))
         custom = max((s for s in converters if published.name.endswith(s)), key=len, default=None)
         docname = str(self.site_path(published)).removesuffix(custom or published.suffix)
@@ -212,7 +212,7 @@ class Project:
             unpaired=tuple(path for path in whole.paths if path not in pair.paths),
         )
 
-    def _without_unpaired(self, pair: Pair) -> Pair:
+    def without_unpaired(self, pair: Pair) -> Pair:
         kept = [path for path in pair.paths if not self._matches([path], self.settings.unpaired)]
         if kept == pair.paths or not any(path.is_file() for path in kept):
             return pair
