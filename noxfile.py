@@ -44,18 +44,7 @@ def docs_myst(session: nox.Session) -> None:
 def serve(session: nox.Session) -> None:
     """Serve the site. Each save syncs the pairs, rebuilds, and reloads the browser."""
     install(session, "docs", "serve", pandoc=True)
-    mounted = read_toml("conf/nbpress.toml")["mount"].values()
-    session.run(
-        "sphinx-autobuild",
-        *(f"--watch={folder}" for folder in (*mounted, "conf", "tools/nbpress")),
-        f"--ignore={BUILD}",
-        # Besides caches, hidden files are editors' drafts and writes still in progress.
-        r"--re-ignore=/(__pycache__|\.ipynb_checkpoints)(/|$)|/\.[^/]*$|~$",
-        # A pair that disagrees fails the build, and a save changes one file of it.
-        "--pre-build=nbpress sync",
-        *session.posargs,
-        *sphinx_folders(BUILD / "serve"),
-    )
+    session.run("nbpress", "serve", "--watch=tools/nbpress", *session.posargs)
 
 
 @nox.session

@@ -77,7 +77,7 @@ def test_a_windows_checkout_is_current(recorded):
         ),
         (lambda site: site.edit(RECORDING, '"file": "', '"file": "../'), "not an image of this"),
         (lambda site: change(site, hardware=None), "is damaged"),
-        (lambda site: change(site, version=2, cells="new"), "from a newer nbpress"),
+        (lambda site: change(site, version=3, cells="new"), "from a newer nbpress"),
     ],
 )
 def test_damage_names_the_cell_and_the_cause(recorded, damage, message):

@@ -15,7 +15,7 @@ def test_what_a_recording_holds(recorded):
     document = json.loads(recorded.read(RECORDING))
     assert (document["format"], document["version"], document["evidence"]) == (
         "nbpress-recording",
-        1,
+        2,
         "measured",
     )
     assert document["hardware"] == {

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
 from nbpress._base.files import dump_json, read_text, write_atomically
-from nbpress._cli import console
+from nbpress._cli import console, upkeep
+from nbpress._cli.upkeep import collecting
 from nbpress._execution.scheduler import Scheduler
 from nbpress._kernel.job import Purpose, make_job
 from nbpress._notebooks.read import parse_notebook
 from nbpress._project import Project
 from nbpress._recordings.export import FINISH, export
-from nbpress._recordings.freshness import examine
 from nbpress._recordings.intake import Intake, read_report
+from nbpress._recordings.model import Recording
 from nbpress._recordings.record import Target, WrongHardware
 from nbpress._site.survey import survey
 
@@ -39,17 +40,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Keep the old outputs under changed code. The page says so.",
     )
+    way.add_argument(
+        "--accept",
+        action="store_true",
+        help="Keep the outputs, and take today's rehearsal as the baseline. The page says so.",
+    )
     parser.add_argument(
         "--trust", action="store_true", help="With --from: take a notebook that has no probe."
     )
     parser.add_argument(
-        "--stale", action="store_true", help="Only recordings that are not current."
+        "--stale",
+        action="store_true",
+        help="Only recordings that are not current, or have diverged.",
     )
     parser.add_argument(
         "--segment", metavar="LABEL", help="Only this recording of the notebook, such as tpu-2."
     )
     parser.add_argument(
-        "--force", action="store_true", help="Replace a recording with a weaker kind."
+        "--force",
+        action="store_true",
+        help="Replace a recording with a weaker kind, or an export that has been run.",
     )
     console.add_scheduler(parser)
 
@@ -62,19 +72,23 @@ def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
     problems: list[Problem] = []
     targets = _targets(project, options, problems)
+    if options.stale:
+        targets = upkeep.outdated(project, targets)
     if not targets:
         if not problems:
             print("every recording is current")
     elif options.export:
-        _export(_only(targets), options.export)
+        _export(_only(targets), options.export, options.force)
     elif options.run_file:
-        _take(targets, options.run_file, options.trust)
+        upkeep.save(project, [_take(targets, options.run_file, options.trust)], problems)
+    elif options.accept:
+        upkeep.accept(project, targets, problems)
     else:
         scheduler = Scheduler(project, console.progress(), options.scheduler)
         if options.keep_outputs:
-            _keep_outputs(targets, scheduler, problems)
+            upkeep.keep_outputs(targets, scheduler, problems)
         else:
-            _record(targets, scheduler, options.stand_in, problems)
+            upkeep.save(project, _record(targets, scheduler, options.stand_in, problems), problems)
     if problems:
         raise ProjectError(*problems)
     return 0
@@ -101,7 +115,7 @@ def _targets(
             cause = f'there is no segment "{options.segment}"'
             raise UsageError(Problem("record", cause, suggest(options.segment, labels)))
         targets = [target for target in targets if target.segment.label == options.segment]
-    return [target for target in targets if target.verdict.problem or not options.stale]
+    return targets
 
 
 def _only(targets: list[Target]) -> Target:
@@ -112,16 +126,20 @@ def _only(targets: list[Target]) -> Target:
     return (outdated or targets)[0]
 
 
-def _export(target: Target, file: Path) -> None:
-    if file.exists() and FINISH.encode() not in file.read_bytes() and file.stat().st_size:
-        cure = "choose a new name, or delete the file"
-        raise UsageError(Problem(str(file), "this file exists and is not an export", cure))
+def _export(target: Target, file: Path, force: bool) -> None:
+    if file.exists() and file.stat().st_size:
+        if FINISH.encode() not in file.read_bytes():
+            cure = "choose a new name, or delete the file"
+            raise UsageError(Problem(str(file), "this file exists and is not an export", cure))
+        if not force and re.search(rb'"output_type"|"execution_count":\s*\d', file.read_bytes()):
+            cure = "take it with --from, choose a new name, or add --force to overwrite it"
+            raise UsageError(Problem(str(file), "this export has been run", cure))
     write_atomically(file, dump_json(export(target)))
     print(f"wrote {file}: upload it to Colab or Kaggle, run all, download it, and then run")
     print(f"  {target.plan.command('record', '--from', str(file))[1:-1]}")
 
 
-def _take(targets: list[Target], file: Path, trust: bool) -> None:
+def _take(targets: list[Target], file: Path, trust: bool) -> tuple[Target, Recording]:
     if not file.is_file():
         raise UsageError(Problem(str(file), "there is no such file", "give the downloaded .ipynb"))
     # Browsers and Kaggle save it under other suffixes too.
@@ -130,61 +148,29 @@ def _take(targets: list[Target], file: Path, trust: bool) -> None:
         named = [t for t in targets if t.segment.label == report["label"]]
         targets = [t for t in named if t.plan.source.name == report["notebook"]] or named or targets
     target = _only(targets)
-    print(target.write(Intake(target, notebook).take(trust)))
+    return target, Intake(target, notebook).take(trust)
 
 
 def _record(
     targets: list[Target], scheduler: Scheduler, stand_in: bool, problems: list[Problem]
-) -> None:
+) -> Iterator[tuple[Target, Recording]]:
     by_job, jobs = {}, []
     for target in targets:
         # A notebook that is only slow needs no stand-in: this is its hardware.
         is_imitated = stand_in and target.segment.needs != "cpu"
         purpose: Purpose = "stand-in" if is_imitated else "recording"
-        with _collecting(problems):
+        with collecting(problems):
             target.check_may_write("stand-in" if is_imitated else "measured")
             jobs.append(make_job(target.plan, target.segment, purpose, target.project.settings))
             by_job[jobs[-1].key] = target
     elsewhere = []
     for job, result in scheduler.run(jobs):
         target = by_job[job.key]
-        with _collecting(problems):
+        with collecting(problems):
             try:
-                print(target.write(target.from_result(job, result)), flush=True)
+                yield target, target.from_result(job, result)
             except WrongHardware:
                 elsewhere.append(target.name)
                 raise
     if elsewhere and len(targets) > 1:
         print("cannot be made on this machine:", *sorted(elsewhere), sep="\n  ")
-
-
-def _keep_outputs(targets: list[Target], scheduler: Scheduler, problems: list[Problem]) -> None:
-    for target in targets:
-        with _collecting(problems):
-            if not target.verdict.problem:
-                print(f"unchanged: {target.name} is current")
-                continue
-            kept = target.with_outputs_kept()
-            if target.segment.rehearsal:
-                job = make_job(target.plan, target.segment, "rehearsal", target.project.settings)
-                if failures := [r.failure for _, r in scheduler.run([job]) if r.failure]:
-                    raise ProjectError(*failures)
-            else:
-                console.warn(
-                    f"{target.plan.source.name} has no rehearsal, so nothing tests the change"
-                )
-            line = target.write(kept)
-            if problem := examine(target.plan, target.segment, target.project).problem:
-                raise ProjectError(problem)  # It is stale for another reason than its code.
-            print(f"{line}; the page will say that the code changed")
-
-
-@contextlib.contextmanager
-def _collecting(problems: list[Problem]) -> Iterator[None]:
-    """Let one notebook's failure leave the others to be recorded."""
-    try:
-        yield
-    except UsageError:
-        raise
-    except ProjectError as error:
-        problems += error.problems

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import collections
 import dataclasses
 import re
 from pathlib import Path
@@ -11,7 +12,6 @@ from nbpress._base.errors import counted
 from nbpress._cli import console
 from nbpress._execution import order
 from nbpress._execution.scheduler import Scheduler
-from nbpress._kernel.job import build_jobs
 from nbpress._project import Project
 from nbpress._site.pipeline import execute
 from nbpress._site.survey import Survey, survey
@@ -40,17 +40,37 @@ def run(options: argparse.Namespace) -> int:
         for problem in (verdict.problem for verdict in found.verdicts if verdict.problem):
             console.warn(str(problem))
     # Recordings are for `check` and the build to insist on; a rehearsal comes before making one.
-    surveys = [dataclasses.replace(found, verdicts=[]) for found in surveys]
-    execute(
-        project, surveys, Scheduler(project, console.progress(), options.scheduler, options.force)
-    )
-    print(f"{counted(len(surveys), 'notebook')} passed")
+    surveys = [
+        dataclasses.replace(found, verdicts=[v for v in found.verdicts if not v.problem])
+        for found in surveys
+    ]
+    scheduler = Scheduler(project, console.progress(), options.scheduler, options.force)
+    for reviewed in execute(project, surveys, scheduler):
+        for problem in (*reviewed.errors, *reviewed.notices):
+            console.warn(str(problem))
+    print(_summary(surveys, project))
     return 0
+
+
+def _summary(surveys: list[Survey], project: Project) -> str:
+    idle = collections.Counter(_why_idle(s) for s in surveys if not s.jobs(project.settings))
+    reasons = ", ".join(f"{count} {reason}" for reason, count in idle.items())
+    if passed := len(surveys) - idle.total():
+        rest = f"; {idle.total()} not run ({reasons})" if idle else ""
+        return f"{counted(passed, 'notebook')} passed{rest}"
+    return f"no notebook ran: {reasons}" if idle else "no notebook ran: there are none to run"
+
+
+def _why_idle(found: Survey) -> str:
+    mode = found.source.policy.mode
+    if mode in ("saved", "none"):
+        return f'with mode = "{mode}"'
+    return "recorded, with no rehearsal" if found.plan and found.plan.segments else "with no code"
 
 
 def _weight(found: Survey, project: Project) -> int:
     """Not from past timings, which differ between the machines that must agree on the split."""
-    jobs = build_jobs(found.plan, project.settings) if found.plan else []
+    jobs = found.jobs(project.settings)
     return sum(_START_UP_WEIGHT + sum(len(step.code) for step in job.steps) for job in jobs)
 
 

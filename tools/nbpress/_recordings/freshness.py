@@ -20,7 +20,8 @@ from nbpress._plan.code import meaning
 from nbpress._project import Project
 from nbpress._recordings import storage
 from nbpress._recordings.model import RecordedCell, Recording, wanted_text
-from nbpress._recordings.watched import watched_files
+from nbpress._recordings.moved import how_to_move
+from nbpress._recordings.watched import changed_files, watched_files
 
 State = Literal["current", "stale", "missing", "damaged", "forbidden"]
 
@@ -87,7 +88,7 @@ def outputs_by_cell(verdict: Verdict, language: str) -> dict[int, list[Json]]:
     if not verdict.recording or verdict.state == "forbidden":
         return {}
     cells, steps = verdict.recording.cells, verdict.segment.replay
-    pairs = _paired(verdict.recording, verdict.segment, verdict.is_edited)
+    pairs = paired_cells(verdict.recording, verdict.segment, verdict.is_edited)
     if verdict.state != "current":
         blocks = _align([cell.source for cell in cells], [step.code for step in steps], language)
         pairs = [
@@ -99,7 +100,7 @@ def outputs_by_cell(verdict: Verdict, language: str) -> dict[int, list[Json]]:
     return {step.number: cell.outputs or [] for cell, step in pairs if step.is_recorded}
 
 
-def _paired(
+def paired_cells(
     recording: Recording, segment: Segment, is_edited: bool
 ) -> list[tuple[RecordedCell, Step]]:
     """Kept outputs go with the recorded cells in order, so set-up cells may come and go."""
@@ -124,8 +125,7 @@ class _Examination:
     def verdict(self) -> Verdict:
         segment = self._segment
         if not self._path.exists():
-            problem = self._problem(f"the recording {self._name} is missing")
-            return Verdict(segment, "missing", problem=problem)
+            return Verdict(segment, "missing", problem=self._missing())
         try:
             recording = storage.load(self._path, self._name)
         except ProjectError as error:
@@ -141,7 +141,7 @@ class _Examination:
         if recording.evidence == "stand-in" and not self._project.settings.allow_stand_ins:
             cause = "the recording is a stand-in, which allow_stand_ins = false forbids"
             return Verdict(segment, "forbidden", recording, self._problem(cause))
-        watched = watched_files(self._project.root, self._plan.policy.watch)
+        watched = watched_files(self._project, self._plan.policy.watch)
         change = self._change([cell.source for cell in recording.cells], recording.watch, watched)
         is_edited = False
         if change and (kept := recording.kept_for):
@@ -150,6 +150,20 @@ class _Examination:
         return Verdict(
             segment, "stale" if fault_found else "current", recording, fault_found, is_edited
         )
+
+    def _missing(self) -> Problem:
+        steps, language = self._segment.replay, self._plan.notebook.language
+
+        def fits(recording: Recording) -> bool:
+            versions = [[cell.source for cell in recording.cells]]
+            versions += [list(recording.kept_for.sources)] if recording.kept_for else []
+            return any(first_difference(code, steps, language) is None for code in versions)
+
+        problem = self._problem(f"the recording {self._name} is missing")
+        if command := how_to_move(self._path, fits, self._project):
+            cure = f"one with the same code lies under the notebook's old name: run `{command}`"
+            return dataclasses.replace(problem, cure=cure)
+        return problem
 
     def _change(
         self, sources: Sequence[str], then: dict[str, str], now: dict[str, str]
@@ -160,7 +174,7 @@ class _Examination:
             return self._stale(
                 "the code changed", step, code_diff(sources, steps, language, "recorded")
             )
-        if changed := sorted({name for name, _ in then.items() ^ now.items()}):
+        if changed := changed_files(self._project, then, now):
             more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
             return self._stale(f"the watched {', '.join(changed[:3])}{more} changed")
         return None
@@ -170,7 +184,7 @@ class _Examination:
         measured = recording.machine if recording.evidence == "measured" else None
         if recording.needs != hardware.platform or (measured and not measured.satisfies(hardware)):
             return self._stale(f"it was made on {recording.hardware_text}")
-        for cell, step in _paired(recording, self._segment, is_edited):
+        for cell, step in paired_cells(recording, self._segment, is_edited):
             if not step.is_recorded:
                 continue
             error, markers = first_error(cell.outputs or []), step.markers

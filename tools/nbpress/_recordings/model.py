@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from nbpress._base.errors import counted
-from nbpress._base.files import Json
-from nbpress._settings.schema import Hardware
+from nbpress._base.files import Json, digest
+from nbpress._settings.schema import Hardware, Policy
 
 Evidence = Literal["unverified", "stand-in", "stated", "measured"]
 """From the weakest to the strongest."""
@@ -35,10 +35,20 @@ class Machine:
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """What a cell gave in the two rehearsals that were made with the recording."""
+
+    outputs: list[Json]
+    second: list[Json] | None
+    """Whatever differs from `outputs` varies by itself. None if there was only one rehearsal."""
+
+
+@dataclass(frozen=True)
 class RecordedCell:
     source: str
     outputs: list[Json] | None
     """None for an earlier cell, which ran only to set the others up."""
+    baseline: Baseline | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,12 @@ class Recording:
     watch: dict[str, str] = field(default_factory=dict)
     widgets: Json | None = None
     kept_for: KeptFor | None = None
+    env: dict[str, str] | None = None
+    """A digest of each variable that the settings gave the kernel. None in format version 1."""
+    used: dict[str, str] = field(default_factory=dict)
+    """A digest of each of the project's modules and data files that the run read."""
+    accepted: str | None = None
+    """The day on which `--accept` took a later baseline for these outputs."""
 
     @property
     def hardware_text(self) -> str:
@@ -85,3 +101,8 @@ def wanted_text(hardware: Hardware) -> str:
         if hardware.min_devices == 1
         else f"{hardware.min_devices} or more {name} devices"
     )
+
+
+def variable_digests(policy: Policy, hardware: Hardware) -> dict[str, str]:
+    """Values are not stored, since one may be a token."""
+    return {name: digest(value)[:12] for name, value in sorted((hardware.env | policy.env).items())}

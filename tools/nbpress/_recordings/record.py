@@ -20,9 +20,10 @@ from nbpress._recordings.model import (
     Machine,
     RecordedCell,
     Recording,
+    variable_digests,
     wanted_text,
 )
-from nbpress._recordings.watched import watched_files
+from nbpress._recordings.watched import digests_now, watched_files, without_build_products
 
 
 class WrongHardware(ProjectError):
@@ -48,7 +49,7 @@ class Target:
 
     @property
     def watched(self) -> dict[str, str]:
-        return watched_files(self.project.root, self.plan.policy.watch)
+        return watched_files(self.project, self.plan.policy.watch)
 
     def refuse(self, cause: str, cure: str, cell: int | None = None, detail: str = "") -> NoReturn:
         number = cell or self.segment.recorded[0].number
@@ -86,7 +87,8 @@ class Target:
             for step, shown in zip(self.segment.replay, outputs, strict=True)
         )
         date, platform = today().isoformat(), self.segment.hardware.platform
-        return Recording(platform, evidence, None, date, cells, watch=self.watched)
+        env = variable_digests(self.plan.policy, self.segment.hardware)
+        return Recording(platform, evidence, None, date, cells, watch=self.watched, env=env)
 
     def from_result(self, job: Job, result: Result) -> Recording:
         machine = Machine(**result.hardware) if result.hardware else None
@@ -94,12 +96,43 @@ class Target:
             self.check_hardware(machine)
         if result.failure:
             raise ProjectError(result.failure)
+        self.check_files_were_these(result.watched, result.used)
         return dataclasses.replace(
             self.draft("stand-in" if job.purpose == "stand-in" else "measured", result.outputs),
             machine=machine,
             seconds=result.seconds,
             versions=result.versions,
             widgets=result.widgets,
+            used=without_build_products(self.project, result.used),
+        )
+
+    def check_files_were_these(self, watched: dict[str, str], used: dict[str, str]) -> None:
+        """Refuse a run that saw other files than this checkout has: it cannot vouch for them."""
+        project, patterns = self.project, self.plan.policy.watch
+        then, now = without_build_products(project, watched, patterns), self.watched
+        used = without_build_products(project, used)
+        differing = {name for name, _ in then.items() ^ now.items()}
+        differing |= {
+            name for name, text in digests_now(project, used).items() if used[name] != text
+        }
+        if differing:
+            cause = f"{min(differing)} is not as it was where and when the code ran"
+            self.refuse(cause, "record again, from these files")
+
+    def accepted(self) -> Recording:
+        """Return the recording, vouched for under today's files and variables."""
+        old = self.verdict.recording
+        if not old or self.verdict.problem:
+            cure = how_to_record(self.plan, self.segment, self.project)
+            cause = (
+                f"only a current recording can be accepted, and {self.name} is {self.verdict.state}"
+            )
+            self.refuse(cause, f"{cure}; for a harmless edit to the code, see --keep-outputs")
+        return dataclasses.replace(
+            old,
+            env=variable_digests(self.plan.policy, self.segment.hardware),
+            used=digests_now(self.project, old.used),
+            accepted=today().isoformat(),
         )
 
     def with_outputs_kept(self) -> Recording:
@@ -115,11 +148,21 @@ class Target:
         kept = KeptFor(today().isoformat(), tuple(step.code for step in steps), self.watched)
         return dataclasses.replace(old, kept_for=kept)
 
+    def has_outputs_of(self, recording: Recording) -> bool:
+        old = self.verdict.recording
+        return bool(
+            old and (old.machine, _outputs(old)) == (recording.machine, _outputs(recording))
+        )
+
     def write(self, recording: Recording) -> str:
         """Return a line that says what was done."""
         self.check_may_write(recording.evidence)
         old = self.verdict.recording
-        if old and (old.cells, old.machine) == (recording.cells, recording.machine):
+        if old and self.has_outputs_of(recording):
             recording = dataclasses.replace(recording, seconds=old.seconds)  # It always differs.
         changed = storage.save(recording, storage.recording_path(self.plan, self.segment))
         return f"{'wrote' if changed else 'unchanged:'} {self.name} ({recording.hardware_text})"
+
+
+def _outputs(recording: Recording) -> list[tuple[str, list[Json] | None]]:
+    return [(cell.source, cell.outputs) for cell in recording.cells]

@@ -23,9 +23,11 @@ from nbpress._base.files import (
 )
 from nbpress._notebooks.outputs import is_json_type, joined, normalise_output
 from nbpress._plan import Plan, Segment
-from nbpress._recordings.model import Evidence, KeptFor, Machine, RecordedCell, Recording
+from nbpress._project import Source
+from nbpress._recordings.model import Baseline, Evidence, KeptFor, Machine, RecordedCell, Recording
 
-FORMAT, VERSION = "nbpress-recording", 1
+FORMAT, VERSION = "nbpress-recording", 2
+_SAME = "same as outputs"
 _SVG = "image/svg+xml"
 _SUFFIXES = {
     "image/png": "png",
@@ -42,8 +44,12 @@ class NewerFormat(ProjectError):
     pass
 
 
+def recordings_folder(source: Source) -> Path:
+    return source.path.parent / "recordings" / source.path.stem
+
+
 def recording_path(plan: Plan, segment: Segment) -> Path:
-    return plan.source.path.parent / "recordings" / plan.source.path.stem / f"{segment.label}.json"
+    return recordings_folder(plan.source) / f"{segment.label}.json"
 
 
 def load(path: Path, name: str) -> Recording:
@@ -82,15 +88,10 @@ def _lines(text: str) -> list[str]:
 
 
 def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json:
-    cells = []
-    for cell in recording.cells:
-        entry: Json = {"source": _lines(cell.source)}
-        if cell.outputs is not None:
-            entry["outputs"] = [_output_to_json(output, label, images) for output in cell.outputs]
-        cells.append(entry)
+    cells = [_cell_to_json(cell, label, images) for cell in recording.cells]
     document: Json = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1 if recording.env is None else VERSION,
         "needs": recording.needs,
         "evidence": recording.evidence,
         "hardware": dataclasses.asdict(recording.machine) if recording.machine else None,
@@ -98,14 +99,33 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
         "seconds": recording.seconds,
         "versions": dict(sorted(recording.versions.items())),
         "watch": recording.watch,
-        "cells": cells,
     }
+    if recording.env is not None:
+        used = dict(sorted(recording.used.items()))
+        document |= {"env": recording.env, "used": used, "accepted": recording.accepted}
+    document["cells"] = cells
     if kept := recording.kept_for:
         sources = [_lines(source) for source in kept.sources]
         document["kept_for"] = {"date": kept.date, "watch": kept.watch, "sources": sources}
     if recording.widgets:
         document["widgets"] = recording.widgets
     return document
+
+
+def _cell_to_json(cell: RecordedCell, label: str, images: dict[str, bytes]) -> Json:
+    """Outputs that repeat the list before them are left out, which keeps a review short."""
+
+    def written(outputs: list[Json]) -> list[Json]:
+        return [_output_to_json(output, label, images) for output in outputs]
+
+    entry: Json = {"source": _lines(cell.source)}
+    if cell.outputs is not None:
+        entry["outputs"] = written(cell.outputs)
+    if baseline := cell.baseline:
+        entry["baseline"] = _SAME if baseline.outputs == cell.outputs else written(baseline.outputs)
+        if baseline.second not in (None, baseline.outputs):
+            entry["baseline_again"] = written(baseline.second or [])
+    return entry
 
 
 def _output_to_json(output: Json, label: str, images: dict[str, bytes]) -> Json:
@@ -161,18 +181,30 @@ def _from_json(document: Json, folder: Path) -> Recording:
         watch=_table(document["watch"]),
         widgets=widgets if widgets is None else widgets | {"state": _typed(widgets["state"], dict)},
         kept_for=kept,
+        env=_table(document["env"]) if document["version"] > 1 else None,
+        used=_table(document.get("used", {})),
+        accepted=_date(document, "accepted") if document.get("accepted") else None,
     )
 
 
 def _cell(entry: Json, folder: Path) -> RecordedCell:
     if "outputs" not in entry:
         return RecordedCell(joined(entry["source"]), None)
-    outputs = [normalise_output(output) for output in _typed(entry["outputs"], list)]
+    outputs, baseline = _outputs(entry["outputs"], folder), None
+    if "baseline" in entry:
+        first = outputs if entry["baseline"] == _SAME else _outputs(entry["baseline"], folder)
+        again = _outputs(entry["baseline_again"], folder) if "baseline_again" in entry else first
+        baseline = Baseline(first, again)
+    return RecordedCell(joined(entry["source"]), outputs, baseline)
+
+
+def _outputs(written: Any, folder: Path) -> list[Json]:
+    outputs = [normalise_output(output) for output in _typed(written, list)]
     for data in (output["data"] for output in outputs if "data" in output):
         for mime in _SUFFIXES.keys() & data.keys():
             if isinstance(data[mime], dict):
                 data[mime] = _read_image(mime, data[mime]["file"], folder)
-    return RecordedCell(joined(entry["source"]), outputs)
+    return outputs
 
 
 def _read_image(mime: str, name: str, folder: Path) -> str:
@@ -201,5 +233,5 @@ def _table(value: Any) -> dict[str, str]:
     return {name: _typed(text, str) for name, text in _typed(value, dict).items()}
 
 
-def _date(holder: Json) -> str:
-    return datetime.date.fromisoformat(holder["date"]).isoformat()
+def _date(holder: Json, key: str = "date") -> str:
+    return datetime.date.fromisoformat(holder[key]).isoformat()

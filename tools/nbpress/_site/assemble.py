@@ -8,27 +8,21 @@ import re
 from dataclasses import dataclass, field
 
 from nbpress._base.files import Json
-from nbpress._kernel.job import Job, Result
 from nbpress._notebooks.model import WIDGET_STATE, Cell, to_json
 from nbpress._notebooks.outputs import is_stderr, settle
 from nbpress._notebooks.privacy import Scrubber, public_cell_metadata, public_metadata
 from nbpress._plan import Plan
 from nbpress._plan.myst import EXPRESSION_KEY
 from nbpress._project import Project, Source
-from nbpress._recordings.freshness import Verdict, outputs_by_cell
+from nbpress._recordings.divergence import tolerance
+from nbpress._recordings.freshness import outputs_by_cell
 from nbpress._settings.schema import ProvenancePlace
-from nbpress._site import provenance
+from nbpress._site.annotate import Note, annotate, is_not_run
 from nbpress._site.pinning import pin
+from nbpress._site.review import Review
 
-Runs = list[tuple[Job, Result]]
 PAGES_INDEX = "nbpress-pages.json"
 """At the top of a site: a digest of each page's download, by docname."""
-
-
-@dataclass(frozen=True)
-class Note:
-    text: str
-    is_warning: bool = False
 
 
 @dataclass
@@ -75,9 +69,9 @@ def _note_cell(text: str) -> Cell:
     return Cell("markdown", f"> {escaped}", id="nbpress-note")
 
 
-def assemble(
-    plan: Plan, verdicts: list[Verdict], runs: Runs, project: Project, release: str | None = None
-) -> Assembled:
+def assemble(reviewed: Review, project: Project, release: str | None = None) -> Assembled:
+    plan, verdicts, runs = reviewed.survey.plan, reviewed.survey.verdicts, reviewed.runs
+    assert plan, "an unreadable notebook has failed the build"
     notebook, settings = plan.notebook, project.settings
     metadata = public_metadata(notebook.metadata)
     saved_widgets = metadata.pop("widgets", {}).get(WIDGET_STATE)
@@ -117,59 +111,32 @@ def assemble(
             cell = dataclasses.replace(cell, source=code, outputs=shown, execution_count=count)
         if cell.source.strip():
             cells.append(cell)
-    page = Assembled(plan.source, notebook.language, cells, metadata, is_recorded=bool(verdicts))
-    page.is_not_run = len(runs) < sum(bool(segment.live) for segment in plan.segments)
-    page.tolerance = plan.policy.tolerance or settings.tolerance
-    page.comparison = {step.number: {"varies": True} for step in plan.steps if step.markers.varies}
-    page.evaluated = {
-        cell.number: [o for o in outputs[cell.number] if EXPRESSION_KEY in o.get("metadata", {})]
-        for cell in cells
-        if cell.kind == "markdown" and outputs.get(cell.number)
-    }
-    _annotate(page, plan, verdicts, [result for _, result in runs], outputs)
-    page.provenance_place = settings.provenance
-    return page
+    annotations = annotate(plan, reviewed, settings.provenance, outputs)
+    return Assembled(
+        plan.source,
+        notebook.language,
+        cells,
+        metadata,
+        provenance=annotations.provenance,
+        notes=annotations.notes,
+        is_recorded=bool(verdicts),
+        provenance_place=annotations.place,
+        evaluated={
+            cell.number: [
+                o for o in outputs[cell.number] if EXPRESSION_KEY in o.get("metadata", {})
+            ]
+            for cell in cells
+            if cell.kind == "markdown" and outputs.get(cell.number)
+        },
+        is_not_run=is_not_run(plan, reviewed),
+        tolerance=tolerance(plan, settings),
+        comparison=_for_comparison(plan, reviewed),
+    )
 
 
-def _annotate(
-    page: Assembled,
-    plan: Plan,
-    verdicts: list[Verdict],
-    results: list[Result],
-    outputs: dict[int, list[Json]],
-) -> None:
-    if page.is_not_run:
-        page.provenance = "This notebook was not run for this build, so outputs are missing."
-        _mark_parts(page, plan, verdicts, [])
-    elif not results and len(verdicts) == 1:
-        page.provenance = provenance.of_recording(plan, verdicts[0])
-    elif verdicts:
-        page.provenance = (
-            provenance.of_runs(results, "Except where marked as recorded, outputs")
-            if results
-            else "Outputs were recorded in several parts, each marked where it begins."
-        )
-        _mark_parts(page, plan, verdicts, results)
-    else:
-        page.provenance = (
-            provenance.of_runs(results) if results else provenance.without_execution(plan)
-        )
-    for verdict in (verdict for verdict in verdicts if verdict.problem):
-        missing = provenance.MISSING_NOTICE.format(state=verdict.state)
-        for step in verdict.segment.recorded:
-            text = provenance.STALE_NOTICE if step.number in outputs else missing
-            page.notes.setdefault(step.number, []).append(Note(text, is_warning=True))
-
-
-def _mark_parts(
-    page: Assembled, plan: Plan, verdicts: list[Verdict], results: list[Result]
-) -> None:
-    origin = {step.number: index for index, v in enumerate(verdicts) for step in v.segment.recorded}
-    numbers = [step.number for segment in plan.segments for step in segment.steps]
-    for position, (index, group) in enumerate(itertools.groupby(numbers, origin.get)):
-        first, *rest = group
-        if index is not None:
-            scope = "From here on, outputs" if rest else "The outputs of the next cell"
-            page.notes[first] = [Note(provenance.of_recording(plan, verdicts[index], scope))]
-        elif position and results:
-            page.notes[first] = [Note(provenance.of_runs(results, "From here on, outputs again"))]
+def _for_comparison(plan: Plan, reviewed: Review) -> dict[int, Json]:
+    facts: dict[int, Json] = {s.number: {"varies": True} for s in plan.steps if s.markers.varies}
+    for _, audit in reviewed.recordings:
+        for cell in audit.diverged or ():
+            facts[cell.number] = {"diverged": {"old": cell.baseline, "new": cell.rehearsal}}
+    return facts

@@ -1,16 +1,16 @@
-"""The whole way from sources to assembled notebooks, for the build and for `nbpress run`."""
+"""The whole way from sources to assembled notebooks, for the build and for the commands."""
 
 from __future__ import annotations
 
-import collections
 from dataclasses import dataclass
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._execution.scheduler import Scheduler
-from nbpress._kernel.job import build_jobs
+from nbpress._kernel.job import Job, JobKey, Result
 from nbpress._project import Project
-from nbpress._site.assemble import Assembled, Runs, assemble
+from nbpress._site.assemble import Assembled, assemble
 from nbpress._site.repository import release
+from nbpress._site.review import Review, review, second_rehearsals
 from nbpress._site.status import Status, status_of
 from nbpress._site.survey import Survey
 
@@ -25,36 +25,49 @@ class Published:
 
 def execute(
     project: Project, surveys: list[Survey], scheduler: Scheduler, may_execute: bool = True
-) -> dict[str, Runs]:
-    """Return each notebook's runs. Raises after all have ended, with every problem at once."""
-    jobs = [
-        job for found in surveys if found.plan for job in build_jobs(found.plan, project.settings)
-    ]
+) -> list[Review]:
+    """Run or recall every job. Raises after all have ended, with every problem at once."""
     problems = [problem for found in surveys for problem in found.errors]
-    runs: dict[str, Runs] = collections.defaultdict(list)
-    for job, result in scheduler.run(jobs) if may_execute else scheduler.recall(jobs):
-        if result.failure:
-            problems.append(result.failure)
-        elif job.purpose == "run":
-            runs[job.notebook].append((job, result))
-    if problems:
-        raise ProjectError(*sorted(dict.fromkeys(problems), key=lambda p: (p.file, p.cell or 0)))
-    return {
-        name: sorted(found, key=lambda run: run[0].steps[0].number) for name, found in runs.items()
-    }
+    results: dict[JobKey, Result] = {}
+
+    def run(jobs: list[Job]) -> None:
+        for job, result in scheduler.run(jobs) if may_execute else scheduler.recall(jobs):
+            if result.failure:
+                problems.append(result.failure)
+            else:
+                results[job.key] = result
+
+    run([job for found in surveys for job in found.jobs(project.settings)])
+    reviews = [review(found, project, results) for found in surveys]
+    if seconds := [job for reviewed in reviews for job in second_rehearsals(reviewed, project)]:
+        run(seconds)
+        reviews = [review(found, project, results) for found in surveys]
+    _raise_any(problems)
+    return reviews
 
 
 def publish(
-    project: Project, surveys: list[Survey], scheduler: Scheduler, may_execute: bool = True
+    project: Project,
+    surveys: list[Survey],
+    scheduler: Scheduler,
+    may_execute: bool = True,
+    tolerates_divergence: bool = False,
 ) -> dict[str, Published]:
     """Return every notebook by its docname."""
-    all_runs = execute(project, surveys, scheduler, may_execute)
+    reviews = execute(project, surveys, scheduler, may_execute)
+    if not tolerates_divergence:
+        _raise_any([problem for reviewed in reviews for problem in reviewed.errors])
     version = release(project) if project.settings.pin else None
-    published = {}
-    for found in surveys:
-        assert found.plan, "an unreadable notebook has failed the build"
-        runs = all_runs.get(found.source.name, [])
-        notebook = assemble(found.plan, found.verdicts, runs, project, version)
-        status = status_of(found, project, [result for _, result in runs])
-        published[found.source.docname] = Published(notebook, status, found.warnings)
-    return published
+    return {
+        reviewed.survey.source.docname: Published(
+            assemble(reviewed, project, version),
+            status_of(reviewed, project),
+            reviewed.survey.warnings + reviewed.notices,
+        )
+        for reviewed in reviews
+    }
+
+
+def _raise_any(problems: list[Problem]) -> None:
+    if problems:
+        raise ProjectError(*sorted(dict.fromkeys(problems), key=lambda p: (p.file, p.cell or 0)))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from nbpress._kernel.job import Result
-from nbpress._plan import Plan, Segment
+from nbpress._plan import Plan
+from nbpress._recordings.divergence import Audit, DivergedCell, changes_in_words
 from nbpress._recordings.freshness import Verdict
 
 STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
 MISSING_NOTICE = "No output is shown: the recording of this cell is {state}."
+NOT_RUN = "This notebook was not run for this build, so outputs are missing."
 
 
 def without_execution(plan: Plan) -> str:
@@ -20,13 +22,19 @@ def without_execution(plan: Plan) -> str:
     return _with_reason(sentence, plan)
 
 
-def of_runs(results: list[Result], scope: str = "Outputs") -> str:
+def of_runs(results: list[Result], scope: str) -> str:
+    """The same words hold for a run that the cache kept, so a rebuild leaves the page as it is."""
     versions = {name: version for result in results for name, version in result.versions.items()}
     date = min(result.date for result in results)[:10]
-    return f"{scope} come from a run of this code on {date}{_with_versions(versions)}."
+    processors = " and ".join(dict.fromkeys(result.cpu for result in results if result.cpu))
+    place = f", on a CPU ({processors})" if processors else ""
+    return (
+        f"{scope} come from a run of this code on {date}{place}{_with_versions(versions)}. "
+        "Nothing that it depends on has changed since."
+    )
 
 
-def of_recording(plan: Plan, verdict: Verdict, scope: str = "Outputs") -> str:
+def of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outputs") -> str:
     recording = verdict.recording
     if not recording:
         return _with_reason(f"{scope} are left out: their recording is {verdict.state}.", plan)
@@ -41,16 +49,39 @@ def of_recording(plan: Plan, verdict: Verdict, scope: str = "Outputs") -> str:
         sentences.append("The recording is out of date.")
     elif verdict.is_edited:
         sentences.append("The code changed after the outputs were made.")
-    sentences.append(f"The code is {rehearsal_text(verdict.segment)}.")
+    if recording.accepted:
+        sentences.append(
+            f"On {recording.accepted} the author accepted them as still right, "
+            "without recording again."
+        )
+    sentences.append(_rehearsal(verdict, audit))
     return _with_reason(" ".join(sentences), plan)
 
 
-def rehearsal_text(segment: Segment) -> str:
-    if not segment.rehearsal:
-        return "not rehearsed"
-    return (
-        f"{'' if segment.rehearsal == segment.replay else 'partly '}rehearsed on a CPU by the build"
+def _rehearsal(verdict: Verdict, audit: Audit) -> str:
+    segment = verdict.segment
+    if not segment.rehearsal or not audit.is_rehearsed:
+        return "The code is not rehearsed: this build did not try it on a CPU."
+    extent = "" if segment.rehearsal == segment.replay else "partly "
+    sentence = f"The code is {extent}rehearsed on a CPU by the build: it still runs there"
+    if audit.diverged:
+        return f"{sentence}, but has diverged, giving other results than it did then."
+    has_comparison = audit.diverged == [] and len(audit.not_compared) < len(
+        [step for step in segment.recorded if step.number not in audit.unguarded]
     )
+    return f"{sentence}, with the same results as then." if has_comparison else f"{sentence}."
+
+
+def of_divergence(cell: DivergedCell) -> str:
+    return (
+        "This recorded output may be out of date: the code has diverged. Tried on a CPU, it gave "
+        f"{cell.difference.old} before, and gives {cell.difference.new} now."
+    )
+
+
+def of_changes(audit: Audit) -> str:
+    changes = ", and ".join(changes_in_words(audit))
+    return changes and f"Recorded outputs may be out of date: since the recording, {changes}."
 
 
 def _with_versions(versions: dict[str, str]) -> str:

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from nbpress._base.errors import counted
-from nbpress._kernel.job import Result
 from nbpress._project import Project
+from nbpress._recordings.divergence import Audit
 from nbpress._recordings.freshness import Verdict, age_in_days, version_drift
 from nbpress._recordings.storage import recording_path
+from nbpress._site.review import Review
 from nbpress._site.survey import Survey
 
 
@@ -28,6 +28,17 @@ class RecordingStatus:
     age_days: int | None = None
     seconds: float | None = None
     drift: dict[str, dict[str, str]] = field(default_factory=dict)
+    diverged: list[int] | None = None
+    has_baseline: bool = False
+    accepted: str | None = None
+    not_compared: list[int] = field(default_factory=list)
+    partly_compared: list[int] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)
+    changed_env: list[str] = field(default_factory=list)
+
+    @property
+    def lacks_baseline(self) -> bool:
+        return self.state == "current" and self.rehearsed and not self.has_baseline
 
 
 @dataclass
@@ -51,9 +62,18 @@ class Status:
     date: str | None = None
     seconds: float | None = None
     jobs: list[JobStatus] = field(default_factory=list)
+    cpu: str | None = None
+    notices: list[str] = field(default_factory=list)
+    """What fails no build: a divergence, by default, and changes that nothing can judge."""
+
+    @property
+    def needs_attention(self) -> bool:
+        lacks_baseline = any(recording.lacks_baseline for recording in self.recordings)
+        return bool(self.problems or self.notices or lacks_baseline)
 
 
-def status_of(found: Survey, project: Project, results: list[Result]) -> Status:
+def status_of(reviewed: Review, project: Project) -> Status:
+    found, results = reviewed.survey, [result for _, result in reviewed.runs]
     source, policy = found.source, found.source.policy
     entries = enumerate(project.settings.policy, 1)
     why = next(
@@ -68,8 +88,10 @@ def status_of(found: Survey, project: Project, results: list[Result]) -> Status:
         why=why,
         reason=policy.reason,
         pair=_pair_state(found),
-        recordings=[_recording_status(found, verdict, project) for verdict in found.verdicts],
-        problems=[str(problem) for problem in (*found.errors, *found.warnings)],
+        recordings=[_recording_status(found, *pair, project) for pair in reviewed.recordings],
+        problems=[str(problem) for problem in (*found.errors, *reviewed.errors, *found.warnings)],
+        notices=[str(problem) for problem in reviewed.notices],
+        cpu=next((result.cpu for result in results if result.cpu), None),
         date=min((result.date[:10] for result in results), default=None),
         seconds=round(sum(result.seconds for result in results), 1) if results else None,
     )
@@ -84,7 +106,9 @@ def _pair_state(found: Survey) -> str:
     return "unknown" if not found.plan else "disagrees" if found.faults else "current"
 
 
-def _recording_status(found: Survey, verdict: Verdict, project: Project) -> RecordingStatus:
+def _recording_status(
+    found: Survey, verdict: Verdict, audit: Audit, project: Project
+) -> RecordingStatus:
     assert found.plan
     status = RecordingStatus(
         path=project.name(recording_path(found.plan, verdict.segment)),
@@ -92,35 +116,21 @@ def _recording_status(found: Survey, verdict: Verdict, project: Project) -> Reco
         state=verdict.state,
         rehearsed=bool(verdict.segment.rehearsal),
         code_changed=verdict.is_edited,
+        diverged=None if audit.diverged is None else [cell.number for cell in audit.diverged],
+        not_compared=audit.not_compared,
+        partly_compared=audit.partly_compared,
+        changed_files=audit.changed_files,
+        changed_env=audit.changed_variables,
     )
     if recording := verdict.recording:
         status.evidence, status.hardware = recording.evidence, recording.hardware_text
         status.date, status.age_days = recording.date, age_in_days(recording)
-        status.seconds = recording.seconds
+        status.seconds, status.accepted = recording.seconds, recording.accepted
+        status.has_baseline = recording.evidence == "stand-in" or any(
+            cell.baseline for cell in recording.cells
+        )
         status.drift = {
             name: {"recorded": then, "installed": now}
             for name, (then, now) in version_drift(recording).items()
         }
     return status
-
-
-def describe_recording(status: RecordingStatus) -> str:
-    facts = [f"{status.needs} recording is {status.state}"]
-    if status.hardware and status.age_days is not None:
-        facts += [
-            f"made on {status.hardware}",
-            f"{status.date}, {counted(status.age_days, 'day')} old",
-        ]
-    if status.code_changed:
-        facts.append("the code changed after the outputs were made")
-    facts.append("rehearsed" if status.rehearsed else "not rehearsed")
-    facts += [
-        f"{name} {v['recorded']} then, {v['installed']} now" for name, v in status.drift.items()
-    ]
-    return "; ".join(facts)
-
-
-def describe_job(status: JobStatus) -> str:
-    name = "run" if status.purpose == "run" else f"{status.part} rehearsal"
-    name += f" of part {status.part}" if status.purpose == "run" and status.part != "1" else ""
-    return f"{name} is cached" if status.cached else f"{name} is due: {status.reason}"

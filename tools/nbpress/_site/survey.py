@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._cache.agreed import has_note, pair_problems
 from nbpress._execution.forking import forked_map, processes_for
+from nbpress._kernel.job import Job, build_jobs
 from nbpress._plan import Plan, make_plan
 from nbpress._plan.myst import with_loaded_code
 from nbpress._project import Project, Source
 from nbpress._recordings.freshness import Verdict, examine
+from nbpress._settings.schema import Settings
 
 
 @dataclass
@@ -32,6 +34,9 @@ class Survey:
     @property
     def warnings(self) -> list[Problem]:
         return [v.problem for v in self.verdicts if v.problem and self._tolerates(v)]
+
+    def jobs(self, settings: Settings) -> list[Job]:
+        return build_jobs(self.plan, settings) if self.plan else []
 
     def _tolerates(self, verdict: Verdict) -> bool:
         return self.tolerates_stale and verdict.state != "forbidden"

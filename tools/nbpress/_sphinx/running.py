@@ -13,6 +13,7 @@ from nbpress._execution.progress import Progress
 from nbpress._execution.scheduler import Scheduler
 from nbpress._plan import Plan
 from nbpress._project import Project
+from nbpress._site import preview
 from nbpress._site.notices import notices
 from nbpress._site.pipeline import Published, publish
 from nbpress._site.survey import survey_all
@@ -56,6 +57,8 @@ def get_ready(app: Sphinx, project: Project) -> Ready:
         say(f"execution is off; {not_run} of {len(published)} notebooks will say they were not run")
     for notice in notices(project, surveys):
         say(str(notice))
+    if os.environ.get(preview.SERVING_VARIABLE):
+        app.add_js_file(None, body=preview.SCRIPT)
     parallel.install(app, published.keys() if may_fork else ())
     plans = {found.source.docname: found.plan for found in surveys if found.plan}
     return Ready(published, plans, scheduler.cache.used)

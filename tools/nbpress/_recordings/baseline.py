@@ -1,0 +1,80 @@
+"""Rehearse twice, here, and put the outputs into a recording as its baseline."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+
+from nbpress._base.errors import Problem
+from nbpress._compare import compare, steadiness
+from nbpress._kernel.job import Job, JobKey, Result
+from nbpress._recordings.divergence import rehearsals, tolerance
+from nbpress._recordings.freshness import paired_cells
+from nbpress._recordings.model import Baseline, Recording
+from nbpress._recordings.record import Target
+
+RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
+
+
+class Baselines:
+    def __init__(self, wanted: Sequence[tuple[Target, Recording]], run: RunJobs) -> None:
+        """The two rounds do not overlap, so that a clock reads differently in each."""
+        self._results: dict[JobKey, Result] = {}
+        for round_ in (0, 1):
+            jobs = [
+                self._jobs(target)[round_]
+                for target, recording in wanted
+                if target.segment.rehearsal
+                and not self.failure(target)
+                and not (round_ == 1 and _is_own_baseline(recording))
+            ]
+            self._results |= {job.key: result for job, result in run(jobs)}
+
+    def failure(self, target: Target) -> Problem | None:
+        return next((result.failure for result in self._of(target) if result.failure), None)
+
+    def added_to(self, target: Target, recording: Recording) -> Recording:
+        if not target.segment.rehearsal or self.failure(target):
+            return recording
+        steps = target.segment.rehearsal
+        runs = [dict(zip(steps, result.outputs, strict=True)) for result in self._of(target)]
+        allowed = tolerance(target.plan, target.project.settings)
+        made = {}
+        for cell, step in paired_cells(recording, target.segment, _is_edited(target, recording)):
+            if step.is_recorded and step in steps:
+                first, second = [cell.outputs or [], *(run[step] for run in runs)][-2:]
+                is_steady = not compare(first, second, allowed)
+                made[id(cell)] = Baseline(first, first if is_steady else second)
+        cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
+        return dataclasses.replace(recording, cells=tuple(cells))
+
+    def _jobs(self, target: Target) -> tuple[Job, Job]:
+        return rehearsals(target.plan, target.segment, target.project.settings)
+
+    def _of(self, target: Target) -> list[Result]:
+        return [self._results[job.key] for job in self._jobs(target) if job.key in self._results]
+
+
+def _is_own_baseline(recording: Recording) -> bool:
+    """A stand-in that was just made is itself the first of the two rehearsals."""
+    return recording.evidence == "stand-in" and not recording.accepted
+
+
+def _is_edited(target: Target, recording: Recording) -> bool:
+    return bool(recording.kept_for) and target.verdict.is_edited
+
+
+def unsteady_cells(target: Target, recording: Recording) -> str:
+    """Return a line that says which cells will not be compared in full, or "" if none."""
+    allowed = tolerance(target.plan, target.project.settings)
+    by_degree: dict[str, list[str]] = {"not compared": [], "compared only in part": []}
+    for cell, step in paired_cells(recording, target.segment, _is_edited(target, recording)):
+        if cell.baseline and cell.baseline.second is not None:
+            steady = steadiness(cell.baseline.outputs, cell.baseline.second, allowed)
+            if step.markers.varies or steady != "steady":
+                is_partly = steady == "partly" and not step.markers.varies
+                by_degree["compared only in part" if is_partly else "not compared"].append(
+                    f"cell {step.number}"
+                )
+    parts = [f"{degree}: {', '.join(cells)}" for degree, cells in by_degree.items() if cells]
+    return f"  outputs that vary from run to run are {'; '.join(parts)}" if parts else ""
