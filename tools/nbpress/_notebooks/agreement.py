@@ -27,6 +27,7 @@ _TEXT_LAYOUT = frozenset(
     {"cell_marker", "lines_to_next_cell", "lines_to_end_of_cell_marker", "endofcell", "region_name"}
 )
 _DEFAULTS = {"tags": [], "slideshow": {"slide_type": ""}, "editable": True, "deletable": True}
+_CELLS_IN_A_DIFF = 300  # difflib takes quadratic time, and nobody reads more.
 _LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
 _COLAB_BADGE = re.compile(
     r'<a href="https://colab\.research\.google\.com/[^"]*" target="_parent"><img [^>]*></a>'
@@ -169,8 +170,16 @@ class OptionFilter:
 
     def diff(self, full: Sequence[Content], shown: Sequence[Content], *names: str) -> str:
         stated = {cell.body: cell.options for cell in shown}
-        ours = (self.as_in_twin(cell, stated.get(cell.body, ())) for cell in full)
-        return diff("\n".join(map(str, ours)), "\n".join(map(str, shown)), *names)
+        ours = [str(self.as_in_twin(cell, stated.get(cell.body, ()))) for cell in full]
+        theirs = [str(cell) for cell in shown]
+        if max(len(ours), len(theirs)) <= _CELLS_IN_A_DIFF:
+            return diff("\n".join(ours), "\n".join(theirs), *names)
+        start = max((self.first_difference(full, shown) or 0) - 1, 0)
+        end = start + _CELLS_IN_A_DIFF
+        lines = diff("\n".join(ours[start:end]), "\n".join(theirs[start:end]), *names)
+        if ours[end:] == theirs[end:]:
+            return lines
+        return f"{lines}\n(only cells {start + 1} to {end} are shown)"
 
 
 EVERY_OPTION = OptionFilter(None)

@@ -1,4 +1,4 @@
-"""Which cells of a base and of its two descendants are one cell."""
+"""Give each cell of the merge base and of the two files an identity, equal for the same cell."""
 
 from __future__ import annotations
 
@@ -7,56 +7,80 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from nbpress._notebooks.agreement import Content
-from nbpress._sync.align import align, are_drafts_of_one_cell, likeness, match_in_order
+from nbpress._sync.align import Indexed, align, are_drafts_of_one_cell, likeness, match_in_order
 
-Identified = dict[int, Content]
-"""Cells in order, by identity. That of a base cell is its index; new cells get higher ones."""
+
+class _Identities:
+    """The identity of each cell of one file: its index in the base, or a higher number if new."""
+
+    def __init__(
+        self, base: Sequence[Content], cells: Sequence[Content], unused: Iterator[int]
+    ) -> None:
+        self._base, self.cells, self._unused = base, cells, unused
+        origins = align(base, cells)
+        self.of = [origins.get(index, next(unused)) for index in range(len(cells))]
+        self._holders = {identity: index for index, identity in enumerate(self.of)}
+
+    def certainty(self, index: int) -> float:
+        """Return how much the cell is like the base cell that it is taken for. 0 if it is new."""
+        identity = self.of[index]
+        is_new = identity >= len(self._base)
+        return 0.0 if is_new else likeness(self._base[identity], self.cells[index])
+
+    def rival(self, index: int, identity: int) -> int | None:
+        """Return the other cell that has this identity now."""
+        holder = self._holders.get(identity)
+        return None if holder == index else holder
+
+    def assign(self, index: int, identity: int) -> None:
+        """Give the cell this identity. A cell that had it counts as new from now on."""
+        if (rival := self.rival(index, identity)) is not None:
+            self.assign(rival, next(self._unused))
+        del self._holders[self.of[index]]
+        self.of[index], self._holders[identity] = identity, index
+
+    def indexed(self) -> Indexed:
+        return dict(zip(self.of, self.cells, strict=True))
 
 
 def identify(
     base: Sequence[Content], ours: Sequence[Content], theirs: Sequence[Content], least: float
-) -> tuple[Identified, Identified]:
-    """Two cells added in one place are one cell if their likeness reaches `least`."""
+) -> tuple[Indexed, Indexed]:
+    """Return the cells of each file by identity.
+
+    Two cells that were added in one place are one cell if their likeness reaches `least`.
+    """
     unused = itertools.count(len(base))
-    our_ids, their_ids = (
-        [origins.get(index, next(unused)) for index in range(len(cells))]
-        for cells in (ours, theirs)
-        for origins in [align(base, cells)]
-    )
-
-    def certainty(identity: int, cell: Content) -> float:
-        return likeness(base[identity], cell) if identity < len(base) else 0.0
-
-    # The sides may share a cell that the base lacks or has in a far older form, as after a sync
+    our_ids, their_ids = _Identities(base, ours, unused), _Identities(base, theirs, unused)
+    # The files may share a cell that the base lacks or has in a far older form, as after a sync
     # of which no note is left. It would come out twice if each were compared with the base alone.
-    for their, our in _evident_matches(ours, theirs):
-        if our_ids[our] == their_ids[their]:
-            continue
-        surest, identity = max(
-            (certainty(our_ids[our], ours[our]), our_ids[our]),
-            (certainty(their_ids[their], theirs[their]), their_ids[their]),
-        )
-        identity = identity if surest else next(unused)
-        sides = ((our_ids, ours, our), (their_ids, theirs, their))
-        rivals = [
-            (ids, index, certainty(identity, cells[index]))
-            for ids, cells, own in sides
-            if identity in ids and (index := ids.index(identity)) != own
-        ]
-        closeness = likeness(ours[our], theirs[their])
-        weakest = min(certainty(ids[own], cells[own]) for ids, cells, own in sides)
-        if weakest < closeness and all(claim < min(closeness, surest) for *_, claim in rivals):
-            for ids, index, _ in rivals:
-                ids[index] = next(unused)
-            our_ids[our] = their_ids[their] = identity
-
-    notebook = dict(zip(our_ids, ours, strict=True))
-    twin = dict(zip(their_ids, theirs, strict=True))
-    return notebook, _unite_additions(notebook, twin, len(base), least)
+    for their, our in align(ours, theirs).items():
+        is_split = our_ids.of[our] != their_ids.of[their]
+        if is_split and are_drafts_of_one_cell(ours[our], theirs[their]):
+            closeness = likeness(ours[our], theirs[their])
+            _unite([(our_ids, our), (their_ids, their)], closeness, unused)
+    notebook = our_ids.indexed()
+    return notebook, _unite_additions(notebook, their_ids.indexed(), len(base), least)
 
 
-def followers(version: Identified, shared: set[int]) -> dict[int | None, list[int]]:
-    """Group the cells that only this version has by the shared cell above them."""
+def _unite(cells: list[tuple[_Identities, int]], closeness: float, unused: Iterator[int]) -> None:
+    """Give a cell of each file one identity, unless the base has better evidence against that."""
+    claims = [(ids.certainty(index), ids.of[index]) for ids, index in cells]
+    (weakest, _), (surest, identity) = sorted(claims)
+    if not surest:
+        identity = next(unused)
+    rival_claims = [
+        ids.certainty(rival)
+        for ids, index in cells
+        if (rival := ids.rival(index, identity)) is not None
+    ]
+    if weakest < closeness and all(claim < min(closeness, surest) for claim in rival_claims):
+        for ids, index in cells:
+            ids.assign(index, identity)
+
+
+def followers(version: Indexed, shared: set[int]) -> dict[int | None, list[int]]:
+    """Group the cells that only this file has by the shared cell above them; None is the top."""
     groups: dict[int | None, list[int]] = defaultdict(list)
     leader = None
     for identity in version:
@@ -67,17 +91,8 @@ def followers(version: Identified, shared: set[int]) -> dict[int | None, list[in
     return groups
 
 
-def _evident_matches(
-    ours: Sequence[Content], theirs: Sequence[Content]
-) -> Iterator[tuple[int, int]]:
-    for their, our in align(ours, theirs).items():
-        if are_drafts_of_one_cell(ours[our], theirs[their]):
-            yield their, our
-
-
-def _unite_additions(
-    notebook: Identified, twin: Identified, base_size: int, least: float
-) -> Identified:
+def _unite_additions(notebook: Indexed, twin: Indexed, base_size: int, least: float) -> Indexed:
+    """Return the twin's cells, with the notebook's identity for each that both files added."""
     shared = notebook.keys() & twin.keys()
     ours = followers(notebook, shared)
     same: dict[int, int] = {}

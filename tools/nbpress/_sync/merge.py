@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nbpress._notebooks.agreement import Content, OptionFilter
-from nbpress._sync.align import EDITED
-from nbpress._sync.identity import Identified, followers, identify
+from nbpress._sync.align import EDITED, Indexed
+from nbpress._sync.identity import followers, identify
 
 Side = Literal["ipynb", "text"]
 
 
 @dataclass(frozen=True)
 class CellConflict:
+    """`ours` is the notebook's cell and `theirs` the twin's. None is a deleted cell."""
+
     ours: Content | None
     theirs: Content | None
     is_about_order: bool = False
@@ -53,13 +55,13 @@ def merge(
     for identity in notebook | twin:
         before = base[identity] if identity < len(base) else None
         our, their = notebook.get(identity), twin.get(identity)
-        widened = options.with_hidden_options(their, our) if our and their else their
+        their_in_full = options.with_hidden_options(their, our) if our and their else their
         if their == before or _agree(our, their, options):
             winners["ipynb"][identity] = winners["text"][identity] = our
         elif _agree(our, before, options):
-            winners["ipynb"][identity] = winners["text"][identity] = widened
+            winners["ipynb"][identity] = winners["text"][identity] = their_in_full
         else:
-            winners["ipynb"][identity], winners["text"][identity] = our, widened
+            winners["ipynb"][identity], winners["text"][identity] = our, their_in_full
             conflicts.append(CellConflict(our, their))
 
     our_order = [identity for identity in notebook if identity in twin]
@@ -81,23 +83,46 @@ def _agree(full: Content | None, shown: Content | None, options: OptionFilter) -
 
 
 def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[int] | None:
-    """Keep each swap of two cells that either side made. None if no order does."""
+    """Return an order that keeps each swap of two cells that either file made, if there is one.
+
+    The identities of base cells rise in the base's order, so `upper > lower` is a swap.
+    """
     if ours == theirs:
         return ours
-    place = {identity: index for index, identity in enumerate(theirs)}
-    cells_above = dict.fromkeys(ours, 0)
-    for upper, lower in itertools.combinations(ours, 2):
-        is_disputed = place[upper] > place[lower]
+    has_new_cells = max(ours) >= base_size
+    if not has_new_cells and sorted(ours) in (ours, theirs):  # Only one file moved cells.
+        return theirs if ours == sorted(ours) else ours
+    their_place = {identity: index for index, identity in enumerate(theirs)}
+    blocks = _blocks(ours, their_place, base_size)
+    blocks_above = dict.fromkeys(blocks, 0)
+    for upper, lower in itertools.combinations(blocks, 2):
+        is_disputed = their_place[upper] > their_place[lower]
         if is_disputed and max(upper, lower) >= base_size:
-            return None
+            return None  # The base cannot tell which file moved a cell that it lacks.
         they_swapped = is_disputed and upper < lower
-        cells_above[upper if they_swapped else lower] += 1
-    if len(set(cells_above.values())) < len(ours):
-        return None
-    return sorted(ours, key=cells_above.__getitem__)
+        blocks_above[upper if they_swapped else lower] += 1
+    if len(set(blocks_above.values())) < len(blocks):
+        return None  # The swaps form a cycle.
+    return [
+        cell for first in sorted(blocks, key=blocks_above.__getitem__) for cell in blocks[first]
+    ]
 
 
-def _weave(order: list[int], notebook: Identified, twin: Identified) -> list[int]:
+def _blocks(ours: list[int], their_place: dict[int, int], base_size: int) -> dict[int, list[int]]:
+    """Group cells that follow each other in the base and both files, under the first of them."""
+    base_place = {identity: index for index, identity in enumerate(sorted(ours))}
+    blocks = [[ours[0]]]
+    for upper, lower in itertools.pairwise(ours):
+        follows = all(place[lower] == place[upper] + 1 for place in (base_place, their_place))
+        if follows and (upper < base_size) == (lower < base_size):
+            blocks[-1].append(lower)
+        else:
+            blocks.append([lower])
+    return {block[0]: block for block in blocks}
+
+
+def _weave(order: list[int], notebook: Indexed, twin: Indexed) -> list[int]:
+    """Put each cell that only one file has after the shared cell that it follows there."""
     ours, theirs = followers(notebook, set(order)), followers(twin, set(order))
     woven = ours[None] + theirs[None]
     for identity in order:

@@ -33,11 +33,14 @@ def create_ipynb(path: Path, name: str, twin: Version) -> Version:
 
 
 def update_ipynb(
-    version: Version, cells: Sequence[Content], header_changes: Json, stale: Collection[int] = ()
+    version: Version,
+    cells: Sequence[Content],
+    header_changes: Json,
+    outdated_outputs: Collection[int] = (),
 ) -> tuple[Version, list[Problem]]:
     """Return the file with these cells, and what its author should be told.
 
-    `stale` holds the numbers of further cells whose outputs must go.
+    An edited cell loses its outputs, and so does each whose number is in `outdated_outputs`.
     """
     saved = version.document["cells"]
     remarks, entries = [], []
@@ -48,7 +51,7 @@ def update_ipynb(
         if (
             place.old
             and place.new
-            and (place.old.body != place.new.body or place.old.number in stale)
+            and (place.old.body != place.new.body or place.old.number in outdated_outputs)
         ):
             entry = _without_outputs(entry)
             if old.get("outputs"):
@@ -69,7 +72,8 @@ def update_ipynb(
         return version, remarks
     result = version.with_saved_text(_dump_like(version, public))
     if result.cells != list(cells):
-        wrong = next((cell for cell in cells if cell not in result.cells), cells[0])
+        held = set(result.cells)
+        wrong = next((cell for cell in cells if cell not in held), cells[0])
         cause = "cannot hold this cell: it would read back differently"
         raise ProjectError(Problem(version.name, cause, "reword or move it", detail=str(wrong)))
     return result, remarks
@@ -97,6 +101,8 @@ def _edited(version: Version, place: CellSlot, old: Json) -> Json:
 def _attachments_used(version: Version, cell: Content) -> Json:
     """An image follows its link, also into a cell that was split off or joined."""
     source = urllib.parse.unquote(cell.source)
+    if "attachment:" not in source:
+        return {}
     return {
         name: bundle
         for entry in version.document["cells"]
