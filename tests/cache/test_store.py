@@ -76,12 +76,35 @@ def test_the_cache_ignores_itself_in_git(filled):
 
 
 def test_a_forced_run_that_fails_takes_the_old_entry_with_it(site):
-    site.write("docs/a.ipynb", notebook(code("import os; assert 'UNSEEN' not in os.environ")))
+    site.write("docs/a.ipynb", notebook(code("import os; assert 'UNSEEN' not in dict(os.environ)")))
     site.call("run")
     assert (
         "running docs/a.ipynb: --force" in site.call("run", "--force", expect=1, UNSEEN="1").stdout
     )
     assert not is_cached(site)
+
+
+def test_a_build_with_nothing_to_do_writes_nothing_in_the_cache(filled):
+    def times():
+        folder = filled / ".nbpress-cache"
+        return {path: path.stat().st_ctime_ns for path in (folder, *folder.rglob("*"))}
+
+    filled.build()
+    before = times()
+    filled.build()
+    assert times() == before
+
+
+def test_an_entry_in_use_outlasts_newer_ones_that_are_not(site):
+    site.write("nbpress.toml", "cache_megabytes = 1")
+    site.write("docs/a.ipynb", notebook(code("print('x' * 400_000)")))
+    site.call("run")
+    site.write("docs/b.ipynb", notebook(code("print('y' * 400_000)")))
+    site.call("run", "docs/b.ipynb")
+    site.edit("docs/b.ipynb", "'y'", "'z'")
+    site.call("run")
+    assert len(entries(site)) == 2
+    assert is_cached(site)
 
 
 def test_size_is_bounded(site):

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -40,7 +41,8 @@ def cluster(tmp_path_factory):
         worker = ["worker", "--nthreads=1", "--no-nanny"]
         start(*worker, WORKER="plain")
         start(*worker, WORKER="plain")
-        start(*worker, "--resources=gpu=1", WORKER="gpu", **mock_gpus(home))
+        own = {"WORKER": "gpu", "MKL_NUM_THREADS": "3"}
+        start("worker", "--nthreads=1", "--resources=gpu=1", **own, **mock_gpus(home))
         client = cleanup.enter_context(
             distributed.Client(scheduler_file=home / "scheduler.json", timeout=120)
         )
@@ -61,12 +63,17 @@ def test_a_run_comes_back_as_a_cache_entry(site, cluster):
 
 def test_a_recording_goes_to_the_worker_with_the_hardware(site, cluster):
     site.write(
-        "docs/a.ipynb", notebook(code("import os; print(os.environ['WORKER'])", ["needs-gpu"]))
+        "docs/a.ipynb",
+        notebook(code("!echo $WORKER $MKL_NUM_THREADS $OMP_NUM_THREADS", ["needs-gpu"])),
     )
     site.write("docs/b.ipynb", notebook(code("1", ["needs-tpu"])))
     site.nbpress("record", "docs/a.ipynb", "--scheduler", cluster.scheduler.address)
     recording = json.loads(site.read("docs/recordings/a/gpu.json"))
-    assert recording["cells"][0]["outputs"][0]["text"] == ["gpu\n"]
+    assert recording["cells"][0]["outputs"][0]["text"][0].split() == [
+        "gpu",
+        "3",
+        *os.environ.get("OMP_NUM_THREADS", "").split(),
+    ]
     assert recording["hardware"]["device_kind"] == "Mock card"
     refused = site.nbpress(
         "record", "docs/b.ipynb", "--scheduler", cluster.scheduler.address, expect=2
@@ -75,17 +82,23 @@ def test_a_recording_goes_to_the_worker_with_the_hardware(site, cluster):
 
 
 def test_a_worker_with_another_checkout_is_refused(site, cluster, tmp_path):
+    site.write(
+        "nbpress.toml", '[[policy]]\nmatch = "docs/b.*"\nmode = "recorded"\nwatch = "docs/lib.py"'
+    )
+    site.write("docs/b.ipynb", notebook(code("1")))
     site.write("docs/a.ipynb", notebook(code("import lib")))
     site.write("docs/lib.py", "VALUE = 1")
     other = Folder(shutil.copytree(site.root, tmp_path / "other"))
     other.write("docs/lib.py", "VALUE = 2")
-    command = ("run", "--scheduler", cluster.scheduler.address)
+    command = ("run", "docs/a.ipynb", "--scheduler", cluster.scheduler.address)
     cluster.run(exec, f"import os; os.environ['NBPRESS_ROOT'] = {str(other.root)!r}")
     try:
         assert (
             "other files or libraries (docs/lib.py changed)"
             in site.nbpress(*command, expect=1).stderr
         )
+        refused = site.nbpress("record", "docs/b.ipynb", *command[2:], expect=1)
+        assert "the watched file docs/lib.py is missing or different" in refused.stderr
         (other / "docs/a.ipynb").unlink()
         assert "docs/a.ipynb is missing or different" in site.nbpress(*command, expect=2).stderr
     finally:
@@ -93,9 +106,9 @@ def test_a_worker_with_another_checkout_is_refused(site, cluster, tmp_path):
 
 
 def test_a_lost_worker_costs_a_retry(site, cluster):
-    source = """import os, pathlib, time
+    source = """import os, pathlib, psutil, time
 if not os.path.exists("worker"):
-    pathlib.Path("draft").write_text(str(os.getppid()))
+    pathlib.Path("draft").write_text(str(psutil.Process(os.getppid()).ppid()))
     os.rename("draft", "worker")
     time.sleep(100)"""
     site.write("docs/a.ipynb", notebook(code(source)))
@@ -105,6 +118,6 @@ if not os.path.exists("worker"):
             assert process.poll() is None
             time.sleep(0.05)
         worker = psutil.Process(int(site.read("docs/worker")))
-        assert worker in psutil.Process().children()
+        assert worker in psutil.Process().children(recursive=True)
         worker.kill()
         assert process.wait(timeout=90) == 0

@@ -14,7 +14,8 @@ from support import code, notebook
 NOTE_PIDS = """
 import os, pathlib, subprocess
 child = subprocess.Popen(["sleep", "300"], start_new_session=True)
-pathlib.Path("pids.tmp").write_text(f"{os.getpid()} {child.pid}")
+daemon = subprocess.getoutput("env -i setsid sleep 300 > /dev/null 2>&1 & echo $!")
+pathlib.Path("pids.tmp").write_text(f"{os.getpid()} {os.getppid()} {child.pid} {daemon}")
 os.rename("pids.tmp", "pids")
 """
 
@@ -40,8 +41,10 @@ assert os.environ["GREETING"] == "hi"
     cells = [code(check), code("# nbpress: raises\n1 / 0"), code("1 / 0", ["raises-exception"])]
     cells += [code("fine = 1", ["raises-exception"]), code("# nbpress: skip\nraise SystemExit")]
     cells.append(code("try:\n    1 / 0\nexcept Exception:\n    get_ipython().showtraceback()"))
+    cells += [code(NOTE_PIDS.replace('"pids"', '"../pids"')), code("exit()")]
     site.write("docs/sub dir é/a.ipynb", notebook(*cells, kernelspec=kernel))
     assert "1 notebook passed" in site.nbpress("run", JAX_PLATFORMS="cuda").stdout
+    assert_gone(site)
 
 
 def test_no_kernel_starts_with_nothing_to_run(site):
@@ -63,6 +66,7 @@ def test_every_failure_is_reported_at_once_with_its_cell(site):
         "magic": ["# Title", code("%no_such_magic")],
         "slow": ["# Title", code("import time; time.sleep(300)")],
         "dead": ["# Title", code("import os; os._exit(1)")],
+        "exits": ["# Title", code("exit()"), code("import time; time.sleep(300)")],
         "noisy": ["# Title", code("import warnings; warnings.warn('mind this')")],
     }
     for name, cells in failing.items():
@@ -78,6 +82,7 @@ def test_every_failure_is_reported_at_once_with_its_cell(site):
         'docs/slow.ipynb, cell 2: timed out after 1 s; raise "timeout"',
         "docs/magic.ipynb, cell 2: UsageError was raised",
         "docs/dead.ipynb, cell 2: the kernel died",
+        "docs/exits.ipynb, cell 2: the cell exits the kernel",
         "docs/noisy.ipynb, cell 2: the cell wrote to stderr",
         'docs/other.ipynb: the julia kernel "julia-0.1" is not installed',
     ):
@@ -96,7 +101,7 @@ def test_endless_output_is_refused(site, monkeypatch, source):
     assert "cell 1: the output passed the limit" in site.call("run", expect=1).stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_kernels_are_gone_after_an_interrupt(site, number):
     site.write("docs/a.ipynb", notebook(code(NOTE_PIDS), code("import time; time.sleep(300)")))
     with subprocess.Popen(
@@ -105,14 +110,17 @@ def test_kernels_are_gone_after_an_interrupt(site, number):
         env=site.environment(),
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
+        ],
     ) as process:
         while not (site / "docs/pids").exists():
             assert process.poll() is None
             time.sleep(0.05)
         process.send_signal(number)
-        assert process.communicate(timeout=60)[1] == "interrupted\n"
-    assert process.returncode == 130
+        stderr = process.communicate(timeout=60)[1]
+    if number in (signal.SIGINT, signal.SIGTERM):
+        assert (stderr, process.returncode) == ("interrupted\n", 130)
     assert_gone(site)
 
 

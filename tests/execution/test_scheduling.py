@@ -7,13 +7,13 @@ import sys
 import pytest
 
 from nbpress._execution import resources
+from nbpress._execution.forecast import guess_seconds
 from nbpress._execution.order import shard
 from nbpress._execution.progress import Progress
 from nbpress._kernel.job import build_jobs
 from nbpress._project import Project
 from nbpress._site.survey import survey
 from support import Folder, code, notebook
-from support.hardware import GPU_SETTINGS
 
 
 def meet(own, other):
@@ -138,18 +138,28 @@ def test_long_work_shows_progress(site, monkeypatch, is_terminal):
     assert ("\x1b" in screen.getvalue()) == is_terminal
 
 
-def test_a_rehearsal_leaves_no_trace_in_the_run_or_in_tracked_files(site):
-    site.write("nbpress.toml", GPU_SETTINGS)
-    setup = "import os\nopen('note.txt', 'w').write(os.environ.get('WHERE', 'run'))"
-    figures = "for name in ('old.svg', 'new.svg'):\n    open(name, 'w').write('by a CPU')"
-    site.write("docs/a.ipynb", notebook(code(setup), code(figures, ["needs-gpu"])))
-    for name in ("old", "new"):
-        site.write(f"docs/{name}.svg", "committed")
-    site.commit()
-    site.write("docs/new.svg", "just recorded")
-    outcome = site.call("run", NBPRESS_JOBS="2")
-    assert [kind for kind, _ in events(outcome)] == ["running", "finished"] * 2
-    assert outcome.stderr.count("which was put back") == 2
-    names = ("note.txt", "old.svg", "new.svg")
-    assert [site.read(f"docs/{name}") for name in names] == ["run", "committed", "just recorded"]
+def test_a_short_notebook_that_repeats_work_starts_before_a_wordy_one(site):
+    site.write("docs/timed.ipynb", notebook(code("%timeit sum(range(9))")))
+    site.write("docs/wordy.ipynb", notebook(*[code("total = 1 + 1  # " + "word " * 50)] * 20))
+    project = Project.find(site.root)
+    timed, wordy = (
+        build_jobs(survey(s, project).plan, project.settings)[0] for s in project.sources
+    )
+    assert guess_seconds(timed) > guess_seconds(wordy)
+
+
+def test_stored_variables_reach_later_notebooks(site, tmp_path):
+    site.write("nbpress.toml", '[[policy]]\nmatch = "docs/a.*"\nafter = "docs/b.*"')
+    site.write("docs/a.ipynb", notebook(code("%store -r x\nassert x < 3")))
+    site.write("docs/b.ipynb", notebook(code("x, y = 1, 1\n%store x y")))
+    site.call("run")
+    assert site.status("docs/a.ipynb")["jobs"][0]["cached"]
+    site.edit("docs/b.ipynb", "1, 1", "1, 2")
+    assert events(site.call("run")) == [("running", "b"), ("finished", "b")]
+
+    shutil.rmtree(site / ".nbpress-cache/stored")  # Entries are all that a seeded cache has.
     assert events(site.call("run")) == []
+    site.edit("docs/a.ipynb", "x < 3", "x < 2")
+    assert events(site.call("run")) == [("running", "a"), ("finished", "a")]
+    site.edit("docs/b.ipynb", "1, 2", "2, 2")
+    assert "docs/a.ipynb: the stored variable x changed" in site.call("run", expect=1).stdout

@@ -9,6 +9,7 @@ from nbpress import __version__
 from nbpress._base.errors import Problem
 from nbpress._base.files import digest, file_digest, make_private_folder, write_atomically
 from nbpress._notebooks.agreement import disagreements
+from nbpress._notebooks.jupytext_internals import jupytext_config_file
 from nbpress._notebooks.model import Notebook
 from nbpress._notebooks.pairing import Pair
 from nbpress._project import Project
@@ -39,11 +40,11 @@ def _note(name: str, project: Project) -> Path:
 
 
 def _state(notebook: Notebook, pair: Pair) -> bytes:
-    import jupytext.config
+    import jupytext
 
     twins = [twin.path for twin in pair.twins]
-    configs = {jupytext.config.find_jupytext_configuration_file(str(path.parent)) for path in twins}
-    files = [file_digest(path) for path in (*twins, *map(Path, sorted(filter(None, configs))))]
+    configs = {jupytext_config_file(path.parent) for path in twins}
+    files = [file_digest(path) for path in (*twins, *sorted(filter(None, configs)))]
     cells = [(cell.kind, cell.source, cell.metadata) for cell in notebook.cells]
     own = [cells, notebook.metadata.get("jupytext"), [twin.format for twin in pair.twins]]
     return digest(repr([__version__, jupytext.__version__, files, own])).encode()

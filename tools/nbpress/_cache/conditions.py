@@ -35,5 +35,6 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     for name, folder in libraries.editable_folders.items():
         if name != "nbpress":
             values[f"the editable install of {name}"] = relative(folder, root)
+    values |= {f"the stored variable {name}": value for name, value in job.inherited.items()}
     found = {name: digest(value) for name, value in values.items()}
     return found | globs.digests(root, job.policy.watch)

@@ -6,6 +6,7 @@ changed, so builds need no lock, caches merge by copying, and damage shows.
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import dataclasses
 import json
@@ -21,15 +22,16 @@ from nbpress._base import limits
 from nbpress._base.files import Json, digest, encode, make_private_folder, write_atomically
 from nbpress._cache.conditions import conditions
 from nbpress._cache.inputs import Inspector
+from nbpress._cache.stored import StoredValues
 from nbpress._kernel.job import Job, Result
 from nbpress._kernel.libraries import Libraries
 from nbpress._notebooks.outputs import normalise_output
 from nbpress._project import Project
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"3 {__version__}"
+_LAYOUT = f"4 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
-_STORED = ("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu")
+_STORED = ("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored")
 _ABANDONED_SECONDS = 3600
 
 
@@ -48,14 +50,16 @@ class Cache:
         self.folder = project.cache_folder / "runs"
         self.libraries = Libraries()
         self.inspector = Inspector(project.root, self.libraries)
+        self.stored_values = StoredValues(project)
         self.used: set[Path] = set()
+        self._has_grown = False
 
     def look_up(self, job: Job) -> Lookup:
         if not job.is_cacheable:
             why = "cache = false" if job.language == "python" else "its kernel cannot be watched"
             return Lookup("" if job.is_measured else why)
         miss = Lookup("not in the cache")
-        wanted = conditions(job, self._project.root, self.libraries)
+        wanted = conditions(self.stored_values.given_to(job), self._project.root, self.libraries)
         for path in self._entries(job):
             try:
                 entry = _load(path)
@@ -72,8 +76,13 @@ class Cache:
     def keep(self, path: Path) -> None:
         """Mark an entry as used by this build."""
         self.used.add(path)
-        with contextlib.suppress(OSError):
-            os.utime(path)
+
+    def last_seconds(self, job: Job) -> float | None:
+        """Return how long the job took last, even by an entry of another version of nbpress."""
+        for path in self._entries(job):
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+                return float(json.loads(path.read_bytes())["result"]["seconds"])
+        return None
 
     def store(self, job: Job, result: Result, proof: Json) -> None:
         """`proof` holds the conditions and the inputs. Raises OSError on a full disk."""
@@ -83,6 +92,7 @@ class Cache:
         path = self.folder / f"{_slot(job)}-{digest(data)}.json"
         write_atomically(path, data)
         self.keep(path)
+        self._has_grown = True
         for old in [entry for entry in self._entries(job) if entry != path][_KEPT_PER_JOB - 1 :]:
             old.unlink(missing_ok=True)
 
@@ -92,9 +102,15 @@ class Cache:
             path.unlink(missing_ok=True)
 
     def prune(self) -> None:
+        # A build with nothing to do must write nothing, or sphinx-autobuild would start another.
+        # Only a build that adds entries pushes others out, so only it needs to mark those in use.
+        for path in self.used if self._has_grown else ():
+            with contextlib.suppress(OSError):
+                os.utime(path)
         room = self._project.settings.cache_megabytes * limits.MEGABYTE
         markdown = self._project.cache_folder / "markdown"
-        for path, status in _newest_first([*self.folder.glob("*"), *markdown.glob("*")]):
+        files = _newest_first([*self.folder.glob("*"), *markdown.glob("*")])
+        for path, status in sorted(files, key=lambda file: file[0] not in self.used):
             if path.suffix == ".tmp":
                 is_unwanted = time.time() - status.st_mtime > _ABANDONED_SECONDS
             elif not (is_unwanted := status.st_size > room):
@@ -140,6 +156,14 @@ def _load(path: Path) -> Json:
     return entry
 
 
+def _stored_values(values: dict[str, str]) -> dict[str, str]:
+    for name, value in values.items():
+        base64.b64decode(value)
+        if not name.isidentifier():  # It becomes the name of a file.
+            raise ValueError("malformed")
+    return values
+
+
 def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
     stored = entry["result"]
     outputs = [[normalise_output(output) for output in cell] for cell in stored["outputs"]]
@@ -153,4 +177,5 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         seconds=float(stored["seconds"]),
         peak_memory=int(stored["peak_memory"]),
         cpu=str(stored["cpu"]),
+        stored=_stored_values(stored["stored"]),
     )

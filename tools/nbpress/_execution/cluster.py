@@ -134,8 +134,20 @@ class ClusterWorkers:
                 cure = "give the workers this checkout, and record it again"
                 outcome.result.failure = Problem(job.notebook, cause, cure)
         if outcome.proof:
-            inputs = outcome.proof["inputs"] | {"written": {}, "listed": {}, "searched": {}}
-            if change := next(self._inspector.changes(inputs), None):
+            inputs = outcome.proof["inputs"]
+            # A variable that only the worker has describes that machine, not the notebook.
+            inputs["variables"] = {
+                name: value if name in os.environ else None
+                for name, value in inputs["variables"].items()
+            }
+            # What the run wrote, and whatever lies outside the project, is the worker's own.
+            shared = [
+                [aspect, name, elsewhere, state]
+                for aspect, name, elsewhere, state in inputs["paths"]
+                if aspect != "listing" and not elsewhere
+            ]
+            comparable = inputs | {"paths": shared, "written": {}, "searched": {}, "variables": {}}
+            if change := next(self._inspector.changes(comparable | {"patterns": []}), None):
                 cause = f"the worker ran it against other files or libraries ({change})"
                 cure = "give the workers this environment and checkout"
                 outcome.result.failure = Problem(job.notebook, cause, cure)
@@ -161,12 +173,30 @@ def _describe(root: str, notebooks: list[str]) -> dict[str, str | None]:
 
 def _perform(job: Job, root: str, key: str) -> Outcome:
     here = _root_here(root)
-    job = dataclasses.replace(job, env={k: v.replace(root, str(here)) for k, v in job.env.items()})
+    env = {name: value.replace(root, str(here)) for name, value in job.env.items()}
+    job = dataclasses.replace(job, env=env, machine_env=_before_the_nanny())
     _controls[key] = Control()
     try:
         return perform(job, here, Libraries(), _controls[key])
     finally:
         _controls.pop(key, None)
+
+
+def _before_the_nanny() -> dict[str, str | None]:
+    """Return the machine's own values of the variables that Dask's nanny sets for its worker.
+
+    It limits numerical libraries to one thread, which suits its tasks but not a timed notebook.
+    """
+    import dask.config
+    import distributed
+    import psutil
+
+    if not distributed.get_worker().nanny:
+        return {}
+    # The system keeps the environment that a process started with, whatever it has set since.
+    nanny = psutil.Process().parent()
+    own = nanny.environ() if nanny else {}
+    return {name: own.get(name) for name in dask.config.get("distributed.nanny.pre-spawn-environ")}
 
 
 def _stop(prefix: str) -> None:

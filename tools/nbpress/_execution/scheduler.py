@@ -12,15 +12,15 @@ from nbpress._base.errors import Problem, counted
 from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
 from nbpress._cache.store import Cache
-from nbpress._execution.order import prerequisites
+from nbpress._execution.forecast import guess_seconds
+from nbpress._execution.order import Prerequisites, prerequisites
 from nbpress._execution.progress import Progress
-from nbpress._execution.tracked import TrackedFiles
+from nbpress._execution.tracked import TrackedFiles, report_unrestored
 from nbpress._execution.worker import LocalWorkers, Outcome, Task, Workers
 from nbpress._kernel.job import Job, JobKey, Result
 from nbpress._project import Project
 
 _TICK_SECONDS = 0.25
-_SECONDS_PER_CHARACTER = 0.002  # Only a way to rank notebooks that never ran.
 
 
 class Scheduler:
@@ -38,6 +38,7 @@ class Scheduler:
         self._project, self._progress = project, progress
         self._cluster, self._force = cluster, force
         self._is_seeded = False
+        self._forecasts: dict[JobKey, float] = {}
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
         """Yield each job with its result, failures included, in the order in which they end."""
@@ -72,8 +73,11 @@ class Scheduler:
                         unfinished.remove(job.key)
                         recalled += 1
                         yield job, found
-                if free:
-                    ready.sort(key=_urgency, reverse=True)
+                if free and len(ready) > 1:
+                    ready.sort(
+                        key=lambda t: self._urgency(t.job, waiting, waits_for, follows),
+                        reverse=True,
+                    )
                 if ready and not workers:
                     workers = cleanup.enter_context(self._workers(jobs))
                 if workers:
@@ -89,6 +93,9 @@ class Scheduler:
 
     def recall(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
         """Yield the jobs that the cache can answer, and start no kernel for the others."""
+        if any(job.policy.after for job in jobs):  # Earlier notebooks first, for `%store`.
+            waits_for = prerequisites(self._project)
+            jobs = sorted(jobs, key=lambda job: len(waits_for[job.notebook]))
         for job in jobs:
             if isinstance(found := self._recall(job), Result):
                 yield job, found
@@ -101,8 +108,27 @@ class Scheduler:
             lookup = self.cache.look_up(job)
         if lookup.hit and lookup.result:
             self.cache.keep(lookup.hit)
+            self.cache.stored_values.note(job, lookup.result)
             return lookup.result
         return Task(job, lookup.reason, lookup.result)
+
+    def _urgency(
+        self, job: Job, waiting: list[Job], waits_for: Prerequisites, follows: dict[JobKey, JobKey]
+    ) -> tuple[bool, float]:
+        """A job is as urgent as it is long, together with the longest one that waits for it."""
+        held_up = [
+            other
+            for other in waiting
+            if job.notebook in waits_for[other.notebook] or follows.get(other.key) == job.key
+        ]
+        return job.policy.exclusive, self._seconds(job) + max(
+            map(self._seconds, held_up), default=0
+        )
+
+    def _seconds(self, job: Job) -> float:
+        if job.key not in self._forecasts:
+            self._forecasts[job.key] = self.cache.last_seconds(job) or guess_seconds(job)
+        return self._forecasts[job.key]
 
     def _seed(self) -> bool:
         """Download the published cache, once, at the first miss."""
@@ -132,7 +158,7 @@ class Scheduler:
             if workers.has_room(task, list(running.values())):
                 ready.remove(task)
                 self._progress.started(task.job, task.reason)
-                running[workers.submit(task.job)] = task
+                running[workers.submit(self.cache.stored_values.given_to(task.job))] = task
         done, _ = concurrent.futures.wait(running, _TICK_SECONDS, "FIRST_COMPLETED")
         ended = [self._conclude(running.pop(future).job, future.result()) for future in done]
         self._progress.advanced([(t.job, workers.steps_done(t.job)) for t in running.values()])
@@ -141,6 +167,8 @@ class Scheduler:
     def _conclude(self, job: Job, outcome: Outcome) -> tuple[Job, Result]:
         result, caveat = outcome.result, outcome.caveat
         self._tracked.note(job, outcome.written)
+        if not result.failure:
+            self.cache.stored_values.note(job, result)
         try:
             if self._force:
                 self.cache.forget(job)
@@ -150,6 +178,10 @@ class Scheduler:
             caveat = error.strerror or str(error)
         line = f"{'failed' if result.failure else 'finished'} {job} in {result.seconds:.1f} s"
         self._progress.finished(job, f"{line}; not cached: {caveat}" if caveat else line)
+        for name in outcome.withheld if job.purpose == "stand-in" else ():
+            self._progress.say(
+                f"{job} wrote {name}; yours is kept, since git could not give it back"
+            )
         return job, result
 
     @contextlib.contextmanager
@@ -160,7 +192,8 @@ class Scheduler:
 
             workers = ClusterWorkers(self._cluster, self._project.root, jobs, self.cache.inspector)
         else:
-            workers = LocalWorkers(self._project.root, self.cache.libraries, self._most_kernels)
+            workers = LocalWorkers(self._project, self.cache.libraries, self._most_kernels)
+        report_unrestored(self._project.root, self._project.cache_folder, self._progress)
         self._tracked = TrackedFiles(self._project.root, jobs, self._progress)
         with (
             _sigterm_as_interrupt(),
@@ -186,11 +219,6 @@ def _rehearsals_first(jobs: list[Job]) -> dict[JobKey, JobKey]:
         for step in job.steps
         if (job.notebook, step.number) in rehearsals
     }
-
-
-def _urgency(task: Task) -> tuple[bool, float]:
-    guess = _SECONDS_PER_CHARACTER * sum(len(step.code) for step in task.job.steps)
-    return task.job.policy.exclusive, task.last.seconds if task.last else guess
 
 
 @contextlib.contextmanager

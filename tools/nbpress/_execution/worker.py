@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -13,10 +14,10 @@ from nbpress._base import globs, limits
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json, relative
 from nbpress._cache.conditions import conditions
-from nbpress._cache.inputs import Inspector, Unsound
 from nbpress._execution import resources
 from nbpress._kernel.job import Job, JobKey, Result
 from nbpress._kernel.libraries import Libraries
+from nbpress._project import Project
 
 if TYPE_CHECKING:
     from nbpress._kernel.session import Control
@@ -32,6 +33,8 @@ class Outcome:
     caveat: str = ""
     """Why there is no proof."""
     written: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
+    """Files that the job changed only in its copy of the project."""
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Task:
     job: Job
     reason: str = ""
     last: Result | None = None
-    """The latest run, as a forecast of time and memory."""
+    """The latest run, as a forecast of memory."""
 
     @property
     def memory(self) -> int:
@@ -53,35 +56,38 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def perform(job: Job, root: Path, libraries: Libraries, control: Control) -> Outcome:
+def perform(
+    job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path | None = None
+) -> Outcome:
     """Run a job and gather its proof on the same machine."""
+    from nbpress._cache.summary import Summary, Unsound
     from nbpress._kernel.session import execute
 
     before = conditions(job, root, libraries) if job.is_cacheable else {}
     with _accelerator_lock(job):
         watched = globs.digests(root, job.policy.watch) if job.is_measured else {}
-        result = execute(job, root, libraries, control)
+        started_ns = time.time_ns()
+        result = execute(job, root, libraries, control, cache_folder or root / ".nbpress-cache")
     result.cpu = resources.describe_cpu()
-    observed, result.observed = result.observed, None
-    if job.is_measured:
-        result.watched = watched
-        result.used = Inspector(root, libraries).project_files(observed) if observed else {}
-        result.failure = result.failure or _watched_file_changed(job, root, watched)
     if job.purpose == "rehearsal":
         result.widgets = None  # Its outputs are only compared, never shown.
+    if job.is_measured:
+        result.watched = watched
+        result.failure = result.failure or _watched_file_changed(job, root, watched)
     outcome = Outcome(result)
-    if observed:
-        outcome.written = tuple(relative(Path(path), root) for path in observed["written"])
-    if observed and job.is_cacheable:
+    seen, result.observed = result.observed, None
+    if not seen:
+        return outcome
+    outcome.written = tuple(relative(Path(path), root) for path in seen.written)
+    outcome.withheld = tuple(relative(Path(path), root) for path in seen.withheld)
+    summary = Summary(job, seen, root, libraries, started_ns)
+    if job.is_measured:
+        result.used = summary.project_files()
+    elif job.is_cacheable:
         try:
-            outcome.proof = {
-                "conditions": before,
-                "inputs": Inspector(root, libraries).summarise(
-                    observed, job.purpose == "rehearsal"
-                ),
-            }
+            outcome.proof = {"conditions": before, "inputs": summary.inputs()}
         except Unsound as error:
-            outcome.caveat = f"{error} changed after it was read"
+            outcome.caveat = str(error)
     return outcome
 
 
@@ -105,8 +111,9 @@ def _accelerator_lock(job: Job) -> contextlib.AbstractContextManager[object]:
 
 
 class LocalWorkers:
-    def __init__(self, root: Path, libraries: Libraries, most_kernels: int | None) -> None:
-        self._root, self._libraries = root, libraries
+    def __init__(self, project: Project, libraries: Libraries, most_kernels: int | None) -> None:
+        self._root, self._cache_folder = project.root, project.cache_folder
+        self._libraries = libraries
         self._is_count_chosen = bool(os.environ.get("NBPRESS_JOBS"))
         self._count = resources.workers()
         if most_kernels and not self._is_count_chosen:
@@ -134,7 +141,9 @@ class LocalWorkers:
         from nbpress._kernel.session import Control
 
         control = self._controls[job.key] = Control()
-        return self._threads.submit(perform, job, self._root, self._libraries, control)
+        return self._threads.submit(
+            perform, job, self._root, self._libraries, control, self._cache_folder
+        )
 
     def steps_done(self, job: Job) -> int:
         return self._controls[job.key].steps_done

@@ -8,6 +8,7 @@ from typing import Literal
 
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
+from nbpress._kernel.observations import Observations
 from nbpress._plan import Plan, Segment, Step
 from nbpress._settings.schema import Hardware, Policy, Settings
 
@@ -32,6 +33,10 @@ class Job:
     kernel_arguments: tuple[str, ...]
     fails_on_stderr: bool
     watch_env: tuple[str, ...]
+    inherited: dict[str, str] = field(default_factory=dict)
+    """What earlier notebooks gave to `%store`, as in `Result.stored`."""
+    machine_env: dict[str, str | None] = field(default_factory=dict)
+    """Corrections to this process's environment, under `env`. None removes a variable."""
 
     @property
     def key(self) -> JobKey:
@@ -40,6 +45,15 @@ class Job:
     @property
     def folder(self) -> str:
         return posixpath.dirname(self.notebook)
+
+    @property
+    def code(self) -> str:
+        return "\n".join(step.code for step in self.steps)
+
+    @property
+    def runs_in_copy(self) -> bool:
+        """A CPU that imitates other hardware must not overwrite what an author or it made."""
+        return self.purpose in ("rehearsal", "stand-in")
 
     @property
     def is_measured(self) -> bool:
@@ -76,8 +90,9 @@ class Result:
     watched: dict[str, str] = field(default_factory=dict)
     """Of a recording or stand-in: digests of its `watch` files, taken where it ran."""
     failure: Problem | None = None
-    observed: Json | None = None
-    """The watcher's report."""
+    stored: dict[str, str] = field(default_factory=dict)
+    """The pickle of each variable that the run gave to `%store`, in base64."""
+    observed: Observations | None = None
 
 
 def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings) -> Job:

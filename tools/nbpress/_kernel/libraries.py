@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from nbpress._kernel.agent.watcher import listing
+from nbpress._kernel.agent.ledger import listing
 
 BY_CONTENT = "from a path or git"
 

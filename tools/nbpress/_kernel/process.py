@@ -8,6 +8,7 @@ import logging
 import os
 import subprocess
 import sys
+import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ from nbpress._kernel.job import Job
 QUIET = logging.Logger("nbpress.kernel", logging.CRITICAL + 1)
 """Faults are reported by us, with their cell."""
 
-_LAUNCHER = Path(__file__).parent / "agent" / "launcher.py"
+_AGENT = str(Path(__file__).parent / "agent" / "start.py")
+_EXIT_SECONDS = 5
+_KEEPER_SECONDS = 120  # It may have large files to put back.
 _START_ATTEMPTS = 3
 _START_SECONDS = 90
 _SOCKET_SUFFIX = len("/k-10")
@@ -38,8 +41,9 @@ class _OneSpec(KernelSpecManager):
 
 
 class Kernel:
-    def __init__(self, job: Job, root: Path, workspace: Path) -> None:
-        self._job, self._root, self._workspace = job, root, workspace
+    def __init__(self, job: Job, folder: Path, workspace: Path) -> None:
+        self._job, self._folder, self._workspace = job, folder, workspace
+        self._process: psutil.Process | None = None
         self._log = workspace / "kernel.log"
         self.manager: AsyncKernelManager
         self.client: AsyncKernelClient
@@ -68,17 +72,21 @@ class Kernel:
 
     def memory(self) -> int:
         try:
-            return int(psutil.Process(self._pid).memory_info().rss)
+            return int(self._process.memory_info().rss) if self._process else 0
         except psutil.Error:
             return 0
 
     @property
-    def _pid(self) -> int:
-        return int(getattr(self.manager.provisioner, "pid", 0) or 0)
+    def _started(self) -> subprocess.Popen[bytes] | None:
+        """The keeper, or on Windows the kernel itself."""
+        return getattr(self.manager.provisioner, "process", None)
 
     async def _start(self, cleanup: contextlib.AsyncExitStack, attempt: int) -> None:
         specs = _OneSpec()
         specs.spec = self._spec()
+        if os.name == "posix":
+            keeper = [sys.executable, "-I", "-S", _AGENT, "keeper", str(self._workspace)]
+            specs.spec.argv = [*keeper, str(os.getpid()), *specs.spec.argv]
         folder = self._workspace / str(attempt)
         folder.mkdir()
         # Sockets as files cannot race for a port, but their path has a length limit.
@@ -93,7 +101,7 @@ class Kernel:
         )
         cleanup.push_async_callback(self._stop)
         await self.manager.start_kernel(
-            cwd=str(self._root / self._job.folder),
+            cwd=str(self._folder),
             env=self.environment(),
             stdout=cleanup.enter_context(self._log.open("ab")),
             stderr=subprocess.STDOUT,
@@ -103,31 +111,50 @@ class Kernel:
         self.client.start_channels(stdin=False, hb=False)
         cleanup.callback(self.client.stop_channels)
         await self.client.wait_for_ready(timeout=_START_SECONDS)
+        self._process = next(iter(self._family()[1:] or self._family()), None)
+
+    def _family(self) -> list[psutil.Process]:
+        """Return the process that we started and all below it, parents first."""
+        with contextlib.suppress(psutil.Error):
+            if self._started and self._started.poll() is None:
+                eldest = psutil.Process(self._started.pid)
+                return [eldest, *eldest.children(recursive=True)]
+        return []
 
     async def _stop(self) -> None:
-        if not self.manager.has_kernel:
+        if not (started := self._started):
             return
-        family: list[psutil.Process] = []
-        with contextlib.suppress(psutil.Error):
-            family = [
-                psutil.Process(self._pid),
-                *psutil.Process(self._pid).children(recursive=True),
-            ]
+        family = self._family()
         try:
             if self.is_healthy:
                 await self.manager.request_shutdown()
-                await self.manager.finish_shutdown(pollinterval=0.01)
+                deadline = time.monotonic() + _EXIT_SECONDS
+                while started.poll() is None and time.monotonic() < deadline:
+                    await asyncio.sleep(0.01)
         finally:
-            for process in family:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
+            started.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                started.wait(_KEEPER_SECONDS)
+            # Only on Linux does a keeper find them all, and only if it was not killed itself.
+            if sys.platform != "linux" or started.returncode != 0:
+                for process in (*family, *self._strays()):
+                    with contextlib.suppress(psutil.Error):
+                        process.kill()
             await asyncio.shield(self.manager.shutdown_kernel(now=True))
+
+    def _strays(self) -> list[psutil.Process]:
+        """Find daemons, which have left the family, by a variable that they inherited."""
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("IPYTHONDIR") == str(self._workspace)
+        ]
 
     def _spec(self) -> KernelSpec:
         job = self._job
         if job.language == "python":
             arguments = ["-f", "{connection_file}", "--HistoryManager.enabled=False"]
-            launch = [sys.executable, str(_LAUNCHER), str(self._workspace), *arguments]
+            launch = [sys.executable, _AGENT, "launcher", str(self._workspace), *arguments]
             return KernelSpec(argv=[*launch, *job.kernel_arguments], language="python")
         installed: Any = KernelSpecManager(log=QUIET)
         try:
@@ -136,11 +163,15 @@ class Kernel:
             cause = f'the {job.language} kernel "{job.kernel_name}" is not installed'
             cure = 'install it, or give the notebook mode = "saved" or "none"'
             raise ProjectError(Problem(job.notebook, cause, cure)) from None
+        # Jupyter does this too, but only while the command comes first.
+        if spec.argv[0] in ("python", "python3"):
+            spec.argv = [sys.executable, *spec.argv[1:]]
         return spec
 
     def environment(self) -> dict[str, str]:
         # A personal plotting backend or IPython profile would change the site.
-        env = {key: value for key, value in os.environ.items() if key != "MPLBACKEND"}
+        machine = {**os.environ, **self._job.machine_env, "MPLBACKEND": None}
+        env = {name: value for name, value in machine.items() if value is not None}
         env["IPYTHONDIR"] = str(self._workspace)
         env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", "")])
         if "PYTHONPATH" in env:

@@ -13,25 +13,21 @@ import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import nbformat
-import zmq
-from nbclient.client import NotebookClient
 from nbclient.exceptions import DeadKernelError
 
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json
 from nbpress._kernel.agent import probe
+from nbpress._kernel.client import CellRunner
 from nbpress._kernel.job import Job, Result
 from nbpress._kernel.libraries import Libraries
-from nbpress._kernel.process import QUIET, Kernel
+from nbpress._kernel.process import Kernel
 from nbpress._kernel.verdict import judge
-from nbpress._notebooks.model import WIDGET_STATE
-from nbpress._notebooks.outputs import first_error, normalise_output, settle
+from nbpress._kernel.workspace import Workspace
 from nbpress._notebooks.privacy import Scrubber
 from nbpress._plan import Step
-from nbpress._plan.code import imported_libraries
 
 _POLL_SECONDS = 0.1
 _REPORT_SECONDS = 300
@@ -45,21 +41,24 @@ class Control:
     steps_done: int = 0
 
 
-def execute(job: Job, root: Path, libraries: Libraries, control: Control) -> Result:
+def execute(
+    job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path
+) -> Result:
     result = Result(date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
     started = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True) as workspace:
-        request = {
-            "libraries": libraries.folders,
-            "watch": True,
-            "measure": job.hardware.platform if job.is_measured else None,
-            "modules": imported_libraries(step.code for step in job.steps),
-        }
-        Path(workspace, "request.json").write_text(json.dumps(request), encoding="utf-8")
+    with tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True) as temporary:
         try:
-            asyncio.run(_until_stopped(_Session(job, root, Path(workspace), result, control)))
+            workspace = Workspace(Path(temporary).resolve(), job, root, libraries, cache_folder)
+        except OSError as error:
+            cause = f"its temporary folder cannot be prepared ({error})"
+            return Result(failure=Problem(job.notebook, cause, "make room there, or set TMPDIR"))
+        try:
+            asyncio.run(_until_stopped(_Session(job, root, workspace, result, control)))
         except ProjectError as error:
             result.failure = result.failure or error.problems[0]
+        if result.failure:
+            detail = workspace.as_if_in_place(result.failure.detail)
+            result.failure = dataclasses.replace(result.failure, detail=detail)
     result.seconds = round(time.monotonic() - started, 1)
     return result
 
@@ -72,103 +71,56 @@ async def _until_stopped(session: _Session) -> None:
     await work
 
 
-class _Client(NotebookClient):
-    """Counts a cell's output, and stops keeping it at the limit."""
-
-    size = 0
-    is_flooded = False
-
-    def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
-        kind, content = msg["msg_type"], msg["content"]
-        if kind == "clear_output" and not self.output_hook_stack[msg["parent_header"]["msg_id"]]:
-            self.size = 0
-        elif kind in ("stream", "display_data", "execute_result"):
-            self.size += len(content["text"] if kind == "stream" else str(content["data"]))
-        if self.size > limits.CELL_OUTPUT_BYTES or len(cell.outputs) > limits.CELL_OUTPUTS:
-            self.is_flooded = True
-            raise asyncio.CancelledError
-        output = super().process_message(msg, cell, cell_index)
-        # Pieces of one stream count as one output, however often it is flushed.
-        if kind == "stream" and output is not None:
-            output.text = [output.text]
-            for earlier in cell.outputs[-3:-1][::-1]:
-                if earlier.output_type != "stream":
-                    break
-                if earlier.name == output.name:
-                    earlier.text += cell.outputs.pop().text
-                    break
-        return output
-
-
 @dataclass
 class _Session:
     job: Job
     root: Path
-    workspace: Path
+    workspace: Workspace
     result: Result
     control: Control
 
     async def run(self) -> None:
-        self.kernel = Kernel(self.job, self.root, self.workspace)
-        cells = [
-            {"cell_type": "code", "source": step.code, "metadata": {}, "outputs": []}
-            for step in self.job.steps
-        ]
-        notebook = nbformat.from_dict({"cells": cells, "metadata": {}})
+        job, result, workspace = self.job, self.result, self.workspace
+        sources = [step.code for step in job.steps]
+        report = None
+        self.kernel = Kernel(job, workspace.folder, workspace.path)
         async with self.kernel.running():
-            self.client = _Client(
-                notebook,
-                self.kernel.manager,
-                log=QUIET,
-                allow_errors=True,
-                record_timing=False,
-                on_cell_executed=self._note_reply,
-                iopub_timeout=24 * 60 * 60,  # The cell's own timeout covers it.
-            )
-            self.client.kc = self.kernel.client
-            for index, step in enumerate(self.job.steps):
+            self.cells = CellRunner(sources, self.kernel)
+            for index, step in enumerate(job.steps):
                 await self._execute(index, step)
-                outputs = settle([normalise_output(o) for o in notebook.cells[index].outputs])
-                # A recording is judged again by its outputs alone, so it must pass that way too.
-                has_raised = self._raised is not None or self.job.is_measured
-                self.result.failure = judge(self.job, step, outputs, has_raised)
-                if self.result.failure:
+                result.failure = self._judge(index, step)
+                if result.failure:
                     break
                 self.control.steps_done += 1
             # Wrong hardware explains a failed recording better than its traceback does.
-            if self.job.is_measured or not self.result.failure:
-                await self._report()
+            if job.is_measured or not result.failure:
+                report = await self._report()
             self.kernel.is_healthy = True
-        scrubber = Scrubber(self.root, [step.code for step in self.job.steps], is_local=True)
-        self.client.set_widgets_metadata()
-        self.result.widgets = scrubber.value(notebook.metadata.get("widgets", {}).get(WIDGET_STATE))
-        self.result.outputs = [
-            scrubber.value(settle([normalise_output(output) for output in cell.outputs]))
-            for cell in notebook.cells
+        if not result.failure:
+            result.observed, result.stored = workspace.conclude(report or {}), workspace.stored()
+        scrubber = Scrubber(self.root, sources, is_local=True)
+        result.widgets = scrubber.value(workspace.as_if_in_place(self.cells.widgets()))
+        result.outputs = [
+            scrubber.value(workspace.as_if_in_place(self.cells.outputs(index)))
+            for index in range(len(sources))
         ]
 
-    def _note_reply(self, cell: Any, cell_index: int, execute_reply: dict[str, Any]) -> None:
-        """A cell can fail and show no traceback, as with an unknown magic, or the reverse."""
-        reply = execute_reply["content"]
-        for page in (item for item in reply.get("payload", []) if item.get("source") == "page"):
-            shown = {"output_type": "display_data", "data": page["data"]}  # As for `len?`.
-            cell.outputs.append(nbformat.from_dict(normalise_output(shown)))
-        self._raised = reply if reply["status"] == "error" else None
-        if self._raised and not first_error(cell.outputs):
-            error = {"output_type": "error", "ename": "Error"} | reply | {"traceback": []}
-            cell.outputs.append(nbformat.from_dict(normalise_output(error)))
+    def _judge(self, index: int, step: Step) -> Problem | None:
+        if self.cells.has_asked_to_exit and index + 1 < len(self.job.steps):
+            cause = "the cell exits the kernel, so the cells after it cannot run"
+            cure = "remove the call, or mark the cell `# nbpress: skip`"
+            return Problem(self.job.notebook, cause, cure, step.number, step.code)
+        # A recording is judged again by its outputs alone, so it must pass that way too.
+        has_raised = self.cells.has_raised or self.job.is_measured
+        return judge(self.job, step, self.cells.outputs(index), has_raised)
 
     async def _execute(self, index: int, step: Step) -> None:
-        self.client.size = 0
-        cell = asyncio.create_task(
-            self.client.async_execute_cell(self.client.nb.cells[index], index)
-        )
+        cell = asyncio.create_task(self.cells.run_cell(index))
         deadline = time.monotonic() + self.job.timeout
         try:
-            while not cell.done() and not self.client.is_flooded and time.monotonic() < deadline:
+            while not cell.done() and not self.cells.is_flooded and time.monotonic() < deadline:
                 await asyncio.wait([cell], timeout=_POLL_SECONDS)
-                # Answering an Output widget can swallow the signal that the reply has come.
-                self.kernel.client.shell_channel.socket.get(zmq.EVENTS)
+                self.cells.wake()
                 self.result.peak_memory = max(self.result.peak_memory, self.kernel.memory())
             has_finished = cell.done()
         finally:
@@ -176,8 +128,8 @@ class _Session:
             (outcome,) = await asyncio.gather(cell, return_exceptions=True)
         if has_finished and not isinstance(outcome, BaseException):
             return
-        problem = Problem(self.job.notebook, "", cell=step.number, detail=step.code)
-        if self.client.is_flooded:
+        detail = step.code
+        if self.cells.is_flooded:
             cause = f"the output passed the limit of {limits.DESCRIBED['Output of one cell']}"
             cure = "print less"
         elif not has_finished:
@@ -186,35 +138,43 @@ class _Session:
         elif isinstance(outcome, DeadKernelError | asyncio.CancelledError):
             cause = "the kernel died"
             cure = "look for a crash or an exit, or if memory ran out, set NBPRESS_JOBS=1"
-            problem = dataclasses.replace(
-                problem, detail=f"{step.code}\n\n{self.kernel.last_words()}"
-            )
+            detail += f"\n\n{self.kernel.last_words()}"
         else:
             cause, cure = f"its output cannot be read ({outcome!s:.300})", "display valid data"
         if self.job.purpose == "rehearsal":
             cause += " in rehearsal"
-        raise ProjectError(dataclasses.replace(problem, cause=cause, cure=cure))
+        raise ProjectError(Problem(self.job.notebook, cause, cure, step.number, detail))
 
-    async def _report(self) -> None:
+    async def _report(self) -> Json | None:
         if self.job.language != "python":
             if self.job.is_measured:
                 command = [sys.executable, probe.__file__, self.job.hardware.platform]
                 answer = subprocess.check_output(command, env=self.kernel.environment())
                 self.result.hardware = json.loads(answer)
-            return
+            return None
+        reason = await self._ask_for_report()
         try:
-            reply = await self.kernel.client.execute(
-                "__import__('_nbpress_agent').report()",
-                silent=True,
-                reply=True,
-                timeout=_REPORT_SECONDS,
-            )
-            reason = reply["content"].get("evalue", "no reply")
-            report = json.loads((self.workspace / "report.json").read_text(encoding="utf-8"))
-        except (TimeoutError, FileNotFoundError) as error:
-            reason = "it timed out" if isinstance(error, TimeoutError) else reason
+            report: Json = json.loads((self.workspace.path / "report.json").read_bytes())
+        except (FileNotFoundError, ValueError):
             cause = f"the kernel could not report its hardware and versions ({reason})"
             cure = "check that the notebook leaves its kernel running"
             raise ProjectError(Problem(self.job.notebook, cause, cure)) from None
         self.result.versions, self.result.hardware = report["versions"], report["hardware"]
-        self.result.observed = report["observed"]
+        return report
+
+    async def _ask_for_report(self) -> str:
+        """Return what to blame if there is no report afterwards."""
+        code = "__import__('_nbpress_agent').report()"
+        reply = asyncio.ensure_future(self.kernel.client.execute(code, silent=True, reply=True))
+        deadline = time.monotonic() + _REPORT_SECONDS
+        try:
+            while not reply.done():
+                if not await self.kernel.manager.is_alive():
+                    return "it died"
+                if time.monotonic() > deadline:
+                    return "it timed out"
+                await asyncio.wait([reply], timeout=_POLL_SECONDS)
+                self.cells.wake()
+            return str(reply.result()["content"].get("evalue", "no reply"))
+        finally:
+            reply.cancel()

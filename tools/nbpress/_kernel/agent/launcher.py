@@ -1,51 +1,76 @@
-"""Start ipykernel with the watcher in place. Run as a script, with a job's folder as argument."""
+"""Start ipykernel with the watcher in place. The first argument is the job's workspace."""
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import json
+import os
+import socket
 import sys
-import types
 from pathlib import Path
 from typing import Any
 
-
-def _sibling(name: str) -> Any:
-    spec = importlib.util.spec_from_file_location(name, Path(__file__).with_name(f"{name}.py"))
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+from . import probe
+from .audit import Auditor
+from .watcher import Watcher
 
 
 def main() -> None:
-    if not sys.flags.safe_path:
-        del sys.path[0]  # IPython adds the notebook's folder once its own imports are done.
     workspace = Path(sys.argv.pop(1))
     request = json.loads((workspace / "request.json").read_text(encoding="utf-8"))
-    probe, watcher = _sibling("probe"), _sibling("watcher").Watcher(request["libraries"])
+    kernel = _make_kernel()
+    is_traced = request["watch"] and _start_tracing(workspace)
+    watcher = Watcher(str(workspace), request["libraries"])
+    auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:
+        if is_traced:
+            from .tracer import END_OF_RUN
+
+            os.access(END_OF_RUN, os.F_OK)
         answer = {
-            "observed": watcher.stop() if request["watch"] else None,
+            "audited": auditor.stop(kernel.shell.user_ns) if auditor else None,
+            "modules": watcher.stop(),
             "versions": probe.versions(request["modules"]),
             "hardware": probe.measure(request["measure"]) if request["measure"] else None,
         }
         (workspace / "report.json").write_text(json.dumps(answer), encoding="utf-8")
 
-    sys.modules["_nbpress_agent"] = agent = types.ModuleType("_nbpress_agent")
-    agent.__dict__["report"] = report
+    vars(sys.modules["_nbpress_agent"])["report"] = report
+    if request["watch"]:
+        watcher.start()
+    if auditor:
+        auditor.start()
+    kernel.start()
 
+
+def _make_kernel() -> Any:
     # No debugger will attach, and importing one is a good part of a kernel's start-up.
     modules: dict[str, Any] = sys.modules
     modules["debugpy"] = None
     kernel = importlib.import_module("ipykernel.kernelapp").IPKernelApp.instance()
     kernel.initialize()
     del modules["debugpy"]
-    if request["watch"]:
-        watcher.start()
-    kernel.start()
+    shell = kernel.shell
+
+    def tell_of_exit() -> None:
+        """`exit()` would stop the kernel a moment later, in the middle of some other cell."""
+        payload = {"source": "ask_exit", "keepkernel": bool(shell.keepkernel_on_exit)}
+        shell.payload_manager.write_payload(payload)
+
+    shell.ask_exit = tell_of_exit
+    return kernel
 
 
-if __name__ == "__main__":
-    main()
+def _start_tracing(workspace: Path) -> bool:
+    if not (descriptor := os.environ.pop("NBPRESS_KEEPER", "")):
+        return False
+    from .tracer import ask_to_be_traced
+
+    with socket.socket(fileno=int(descriptor)) as keeper:
+        if not ask_to_be_traced(keeper):
+            return False
+    folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    os.environ["NBPRESS_WORKSPACE"] = str(workspace)
+    return True

@@ -1,201 +1,154 @@
-"""Note the files, folders and modules that a kernel looks at."""
+"""Note what system calls do not show: why Python looks at a path, and which variables it reads.
 
-# Paths stay strings here: this runs on every `open`, and pathlib itself is being watched.
-# ruff: noqa: PTH100, PTH116, PTH118, PTH208
+Every Python process of a job appends its notes to one file, as lines of JSON:
+
+- `import`: a module's name, and the folders in which a new file would change what is imported.
+- `import listing`: a folder was listed only to find modules, so other files in it do not matter.
+- `existence test`: a path was asked about only to see if it exists, so its size does not matter.
+- `variable`: the notebook or the project's code read this environment variable.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib.util
+import json
 import os
-import pathlib
-import stat
 import sys
 import threading
-import urllib.parse
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from types import FrameType
+from typing import Any, Literal
 
-_WRITING = os.O_WRONLY | os.O_RDWR
-_REPLACING = os.O_TRUNC | os.O_EXCL
-# They list every folder on sys.path; `find_spec` below notes the part that matters.
+from .ledger import BYTECODE, signature
+from .wrapping import EXISTENCE_TESTS, absolute_path, wrap
+
+NoteKind = Literal["import", "import listing", "existence test", "variable"]
+NOTES = "notes.jsonl"
+
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources")
+_MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 
 
-def signature(path: str) -> list[int] | None:
-    """Return what changes whenever the file does, or None if there is no file."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    is_file = stat.S_ISREG(status.st_mode)
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns] if is_file else None
-
-
-def kind(path: str) -> str:
-    try:
-        return "folder" if stat.S_ISDIR(os.stat(path).st_mode) else "file"
-    except (OSError, ValueError):
-        return "absent"
-
-
-def listing(path: str) -> list[str] | None:
-    try:
-        return sorted(os.listdir(path))
-    except (OSError, ValueError):
-        return None
+def watch_child(workspace: str) -> None:
+    with contextlib.suppress(OSError):  # The job may be over.
+        with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
+            watcher = Watcher(workspace, json.load(file)["libraries"])
+        for folder in sys.path_importer_cache:  # Python's own start has listed these.
+            watcher.note_path("import listing", os.path.abspath(folder))
+        watcher.start()
 
 
 class Watcher:
-    def __init__(self, libraries: Sequence[str]) -> None:
-        """Files under `libraries` are taken not to change during the run."""
+    def __init__(self, workspace: str, libraries: Sequence[str]) -> None:
         self._libraries = tuple(os.path.join(folder, "") for folder in libraries)
-        self._inside = threading.local()
-        self._before: dict[str, list[int] | None] = {}
-        self._read: set[str] = set()
-        self._written: set[str] = set()
-        self._replaced: set[str] = set()
-        self._listed: dict[str, list[str] | None] = {}
-        self._probed: dict[str, str] = {}
-        self._searched: dict[str, set[str]] = {}
-        self._wanted: set[str] = set()
-        self._handlers: dict[str, Callable[..., None]] = {
-            "open": self._on_open,
-            "os.listdir": self._on_list,
-            "os.scandir": self._on_list,
-            "os.mkdir": self._on_replace,
-            "os.remove": self._on_replace,
-            "os.rename": self._on_rename,
-            "sqlite3.connect": self._on_database,
-            "ctypes.dlopen": self._on_read,
-        }
+        self._path = os.path.join(workspace, NOTES)
+        self._open_notes()
+        self._is_stopped = False
+        self._variables: set[str] = set()
+        self._iterating: tuple[int, int] | None = None
 
     def start(self) -> None:
-        handlers, note = self._handlers, self._note
-
-        def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
-                note(handlers[event], arguments)
-
-        sys.addaudithook(hook)
+        sys.addaudithook(self._on_event)
         sys.meta_path.insert(0, self)
-        # No audit event tells of these.
-        for name in ("exists", "lexists", "isfile", "isdir"):
-            self._wrap(os.path, name, os.path.__name__, name)
-        for name in ("exists", "is_file", "is_dir"):
-            self._wrap(pathlib.Path, name, "pathlib", f"Path.{name}")
-        self._wrap(os, "access", "os", "access")
+        inside = threading.local()
+        for test in EXISTENCE_TESTS:
+            wrap(test, lambda path: self.note_path("existence test", path), inside)
+        self._watch_variables()
 
-    def stop(self) -> dict[str, Any]:
-        self._handlers.clear()
-        self._inside.busy = True
+    def stop(self) -> dict[str, str]:
+        """Return the file of each module that is loaded."""
+        self._is_stopped = True
         modules = list(sys.modules.items())
-        # `vars` and not `getattr`, which would wake lazy modules.
         files = {name: _attributes(module).get("__file__") for name, module in modules}
-        return {
-            "before": dict(self._before),
-            "read": sorted(self._read),
-            "written": sorted(self._written),
-            "replaced": sorted(self._replaced),
-            "listed": dict(self._listed),
-            "probed": dict(self._probed),
-            "searched": {folder: sorted(names) for folder, names in self._searched.items()},
-            "missing": sorted(self._wanted.difference(files)),
-            "modules": {k: os.path.abspath(v) for k, v in files.items() if isinstance(v, str)},
-        }
+        return {name: os.path.abspath(f) for name, f in files.items() if isinstance(f, str)}
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """Find nothing, but note where a new file would change what is imported."""
-        if path is None:
-            self._wanted.add(name)
-        for folder in sys.path if path is None else path:
-            if isinstance(folder, str) and not (folder + os.sep).startswith(self._libraries):
-                with contextlib.suppress(OSError):
-                    names = self._searched.setdefault(os.path.abspath(folder), set())
-                    names.add(name.rpartition(".")[2])
+        searched = [absolute_path(folder) for folder in (sys.path if path is None else path)]
+        folders = [os.path.normpath(f) for f in searched if f and not self._is_library(f)]
+        if folders or path is None:
+            self._note("import", [name, folders])
 
-    def _wrap(self, holder: object, name: str, module: str, qualified_name: str) -> None:
-        test = getattr(holder, name)
+    def note_path(self, kind: NoteKind, path: str) -> None:
+        if not self._is_library(path):
+            self._note(kind, os.path.normpath(path))
 
-        @functools.wraps(test)
-        def noted(*arguments: Any, **options: Any) -> Any:
-            self._note(self._on_probe, arguments[:1] or tuple(options.values()))
-            return test(*arguments, **options)
+    def _is_library(self, path: str) -> bool:
+        return (path + os.sep).startswith(self._libraries)
 
-        # Pickle sends a function by name, and must find this very one there.
-        noted.__module__, noted.__qualname__ = module, qualified_name
-        setattr(holder, name, noted)
+    def _open_notes(self) -> None:
+        self._notes = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self._notes_status = os.fstat(self._notes)
 
-    def _note(self, handler: Callable[..., None], arguments: tuple[Any, ...]) -> None:
-        if not arguments or isinstance(arguments[0], int) or getattr(self._inside, "busy", False):
+    def _note(self, kind: NoteKind, value: object) -> None:
+        if self._is_stopped:
             return
-        self._inside.busy = True
-        try:
-            handler(os.path.abspath(os.fsdecode(arguments[0] or ".")), *arguments[1:])
-        except (TypeError, ValueError, FileNotFoundError):
-            pass  # Not a path. The call itself is about to say so.
-        finally:
-            self._inside.busy = False
+        # A forked daemon closes all descriptors, and the number may then be another file's.
+        is_open = False
+        with contextlib.suppress(OSError):
+            is_open = os.path.samestat(os.fstat(self._notes), self._notes_status)
+        with contextlib.suppress(OSError):
+            if not is_open:
+                self._open_notes()
+            os.write(self._notes, json.dumps([kind, value]).encode() + b"\n")
 
-    def _on_open(self, path: str, _mode: object, flags: int) -> None:
-        if f"{os.sep}__pycache__{os.sep}" in path:
-            if not flags & _WRITING:
-                self._on_bytecode(path)
-            return
-        if flags & _REPLACING:
-            self._on_replace(path)
-        elif flags & _WRITING:
-            self._touch(path)
-            self._written.add(path)
-        if not flags & os.O_WRONLY:
-            self._on_read(path)
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            path, mode, _ = arguments
+            if mode == "r" and isinstance(path, str) and not self._is_library(path):
+                _refuse_outdated_bytecode(path)
+        elif event in ("os.listdir", "os.scandir"):
+            caller = sys._getframe(1).f_globals.get("__name__", "")
+            is_import = caller.startswith(_IMPORT_MACHINERY) and ".resources" not in caller
+            if is_import and (folder := absolute_path(arguments[0])):
+                self.note_path("import listing", folder)
 
-    def _on_bytecode(self, path: str) -> None:
-        source = importlib.util.source_from_cache(path)
-        self._on_read(source)
-        edited, compiled = self._before.get(source), None
-        if edited and (compiled := signature(path)) and edited[2] > compiled[1]:
-            # Python trusts bytecode by size and whole seconds, and so can miss a quick edit.
-            raise OSError("the source changed after it was compiled")
+    def _watch_variables(self) -> None:
+        environ: Any = type(os.environ)
+        get_one, iterate = environ.__getitem__, environ.__iter__
 
-    def _touch(self, path: str) -> None:
-        if path not in self._before and not path.startswith(self._libraries):
-            self._before[path] = signature(path)
+        def get_and_note(mapping: Any, name: str) -> Any:
+            if isinstance(name, str) and name not in self._variables:
+                self._on_variable(name, _reader(sys._getframe(1)))
+            return get_one(mapping, name)
 
-    def _on_read(self, path: str, *_: object) -> None:
-        if path not in self._replaced:
-            self._touch(path)
-            self._read.add(path)
+        def iterate_and_note(mapping: Any) -> Iterator[Any]:
+            reader = _reader(sys._getframe(1))
+            self._iterating = id(reader), reader.f_lasti
+            names: Iterator[Any] = iterate(mapping)
+            return names
 
-    def _on_database(self, path: str) -> None:
-        _, is_uri, uri = path.partition(f"{os.sep}file:")
-        path = os.path.abspath(urllib.parse.unquote(uri.partition("?")[0])) if is_uri else path
-        self._on_read(path)
+        environ.__getitem__, environ.__iter__ = get_and_note, iterate_and_note
 
-    def _on_replace(self, path: str, *_: object) -> None:
-        self._written.add(path)
-        self._replaced.add(path)
+    def _on_variable(self, name: str, reader: FrameType) -> None:
+        # Libraries read HOME, TERM and the like, and a copy of the environment reads everything.
+        # If those counted, no entry would hold on another machine or in another terminal.
+        file = reader.f_code.co_filename
+        is_copying = self._iterating == (id(reader), reader.f_lasti)
+        if not (is_copying or file.startswith("<frozen") or self._is_library(file)):
+            self._variables.add(name)
+            self._note("variable", name)
 
-    def _on_rename(self, path: str, target: str, *_: object) -> None:
-        if "__pycache__" not in path:
-            self._on_read(path)
-            self._on_replace(path)
-            self._on_replace(os.path.abspath(os.fsdecode(target)))
 
-    def _on_list(self, path: str) -> None:
-        if path in self._listed or path.startswith(self._libraries):
-            return
-        caller = sys._getframe(3).f_globals.get("__name__", "")
-        if not caller.startswith(_IMPORT_MACHINERY) or caller.startswith("importlib.resources"):
-            self._listed[path] = listing(path)
+def _reader(frame: FrameType) -> FrameType:
+    """Skip `os.getenv`, `Mapping.get` and the like, to the code that wants the value."""
+    while frame.f_back and frame.f_globals.get("__name__") in _MAPPING_MACHINERY:
+        frame = frame.f_back
+    return frame
 
-    def _on_probe(self, path: str, *_: object) -> None:
-        if path not in self._probed and not path.startswith(self._libraries):
-            self._probed[path] = kind(path)
+
+def _refuse_outdated_bytecode(path: str) -> None:
+    """Python trusts bytecode by size and whole seconds, and so can miss a quick edit."""
+    if BYTECODE in path and path.endswith(".pyc"):
+        with contextlib.suppress(ValueError):
+            edited, compiled = signature(importlib.util.source_from_cache(path)), signature(path)
+            if edited and compiled and edited[2] > compiled[1]:
+                raise OSError("the source changed after it was compiled")
 
 
 def _attributes(module: object) -> dict[str, Any]:
+    """Not `getattr`, which would wake lazy modules."""
     try:
         attributes: dict[str, Any] = object.__getattribute__(module, "__dict__")
     except AttributeError:

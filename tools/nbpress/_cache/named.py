@@ -1,0 +1,51 @@
+"""Where native code cannot be traced, take every data file that the code names for an input.
+
+A name is a file's or a folder's, anywhere in the project, and may have gaps: `f"part{n}.h5"`
+names every `part*.h5`. That is more than the run read, and errs towards running again.
+"""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from nbpress._base import globs
+from nbpress._base.files import relative
+
+_STRING = re.compile(r"""(?=(?:"([^"\n]{1,300})"|'([^'\n]{1,300})'))""")
+_GAP = re.compile(r"\{[^{}]*\}|%[\d.]*[sdf]")
+# Only Python reads these, and that is seen. Leaving them out lets prose change freely.
+_CODE_AND_PROSE = (".py", ".ipynb", ".md", ".rst")
+
+
+def strings_in(code: str) -> set[str]:
+    """Return whatever stands between quotes, also inside another string, as paths do in SQL."""
+    return {double or single for double, single in _STRING.findall(code)}
+
+
+def patterns_of(strings: Iterable[str]) -> set[str]:
+    """Return the last part of each string that says something, as a pattern for one name."""
+    found = set()
+    for text in strings:
+        parts = [p for p in re.split(r"[/\\]", _GAP.sub("*", text)) if re.search(r"[^\W_]", p)]
+        if parts:  # ".csv" is about to be added to a name.
+            found.add("*" + parts[-1] if parts[-1].startswith(".") else parts[-1])
+    return found
+
+
+def files_named(patterns: Iterable[str], root: Path) -> dict[str, set[str]]:
+    """Return the data files that each pattern matches, for those that match any."""
+    by_part: dict[str, set[str]] = {}
+    for path in globs.walk(root):
+        if not path.name.endswith(_CODE_AND_PROSE):
+            name = relative(path, root)
+            for part in name.split("/"):
+                by_part.setdefault(part, set()).add(name)
+    found = {}
+    for pattern in patterns:
+        parts = fnmatch.filter(by_part, pattern) if re.search(r"[*?\[]", pattern) else [pattern]
+        if files := {name for part in parts for name in by_part.get(part, ())}:
+            found[pattern] = files
+    return found

@@ -1,0 +1,119 @@
+"""Where system calls cannot be traced, fill the ledger from Python's audit events.
+
+They tell nothing of native code, so the cache also goes by the names that the code holds, and
+nothing of other processes, so a run that starts one is not cached.
+"""
+
+from __future__ import annotations
+
+import functools
+import multiprocessing.process
+import os
+import pathlib
+import sys
+import threading
+import urllib.parse
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from .ledger import Access, Ledger, access_of_open
+from .safeguard import Safeguard
+from .wrapping import EXISTENCE_TESTS, absolute_path, wrap
+
+_ACCESSES: dict[str, Access] = {
+    "os.listdir": "read",
+    "os.scandir": "read",
+    "ctypes.dlopen": "read",
+    "os.mkdir": "mkdir",
+    "os.remove": "remove",
+    "os.truncate": "update",
+    "os.chdir": "probe",
+}
+_SPAWNS = {
+    "subprocess.Popen",
+    "os.system",
+    "os.fork",
+    "os.forkpty",
+    "os.posix_spawn",
+    "os.spawn",
+    "_winapi.CreateProcess",
+}
+_SPAWNED = "it starts other processes, which cannot be watched here"
+_LONGEST_NAME = 1000
+
+
+class Auditor:
+    def __init__(self, request: dict[str, Any]) -> None:
+        guarded = request["safeguard"]
+        on_change = Safeguard(guarded, os.getppid()).before_change if guarded else None
+        self._ledger = Ledger(request["libraries"], on_change)
+        self._inside = threading.local()
+        self._is_stopped = False
+        self._follows_git = request["follows git"]
+
+    def start(self) -> None:
+        sys.addaudithook(self._on_event)
+        for test in (*EXISTENCE_TESTS, (os, "access"), (os, "readlink")):
+            wrap(test, self._noting("probe"), self._inside)
+        wrap((os, "stat"), self._noting("stat"), self._inside)
+        # Pools, joblib's too, can start their workers without an audit event.
+        process: Any = multiprocessing.process.BaseProcess
+        start = process.start
+
+        def start_and_note(worker: object) -> None:
+            self._ledger.blind_spot = _SPAWNED
+            start(worker)
+
+        process.start = start_and_note
+
+    def stop(self, variables: dict[str, Any]) -> dict[str, Any]:
+        """Return the ledger's report, and the notebook's `variables` that may be paths."""
+        self._is_stopped = self._inside.is_busy = True
+        names = [
+            str(value)
+            for name, value in list(variables.items())
+            if issubclass(type(value), (str, pathlib.PurePath)) and not name.startswith("_")
+        ]
+        names = [name for name in names if len(name) < _LONGEST_NAME]
+        return self._ledger.with_changes(self._ledger.report()) | {"names": names}
+
+    def _noting(self, access: Access) -> Callable[[str], None]:
+        return functools.partial(self._ledger.note, access)
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            self._note(access_of_open(arguments[2]), arguments[0])
+        elif event in _ACCESSES:
+            self._note(_ACCESSES[event], arguments[0])
+        elif event == "os.rename":
+            self._note("read", arguments[0])
+            self._note("remove", arguments[0])
+            self._note("remove", arguments[1])
+        elif event == "sqlite3.connect":
+            database = os.fsdecode(arguments[0])
+            if database.startswith("file:"):
+                database = urllib.parse.unquote(urllib.parse.urlsplit(database).path)
+            self._note("update", database)
+            self._note("update", f"{database}-wal")
+        elif event in _SPAWNS and not self._is_library_loading():
+            is_git = event == "subprocess.Popen" and os.path.basename(arguments[0] or "") == "git"
+            if self._follows_git or not is_git:  # As in the tracer.
+                self._ledger.blind_spot = _SPAWNED
+
+    def _is_library_loading(self) -> bool:
+        """An installed library that runs `uname` as it is imported reads none of the project."""
+        frame: FrameType | None = sys._getframe(2)
+        while frame and self._ledger.is_library(frame.f_code.co_filename):
+            frame = frame.f_back
+        return bool(frame and frame.f_code.co_filename.startswith("<frozen importlib"))
+
+    def _note(self, access: Access, argument: object) -> None:
+        if self._is_stopped or getattr(self._inside, "is_busy", False):
+            return
+        self._inside.is_busy = True
+        try:
+            if path := absolute_path(argument):
+                self._ledger.note(access, path)
+        finally:
+            self._inside.is_busy = False
