@@ -24,7 +24,6 @@ from .wrapping import EXISTENCE_TESTS, absolute_path, wrap
 _ACCESSES: dict[str, Access] = {
     "os.listdir": "read",
     "os.scandir": "read",
-    "ctypes.dlopen": "read",
     "os.mkdir": "mkdir",
     "os.remove": "remove",
     "os.truncate": "update",
@@ -86,6 +85,8 @@ class Auditor:
             self._note(access_of_open(arguments[2]), arguments[0])
         elif event in _ACCESSES:
             self._note(_ACCESSES[event], arguments[0])
+        elif event == "ctypes.dlopen" and arguments[0]:
+            self._note("read", arguments[0])
         elif event == "os.rename":
             self._note("read", arguments[0])
             self._note("remove", arguments[0])
