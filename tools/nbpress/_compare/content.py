@@ -23,7 +23,7 @@ _SKIPPED_TYPES = (
     "application/vnd.jupyter.widget",
 )
 _STAND_IN_TEXT = re.compile(r"<[^\n]*>")  # As in "<Figure size 640x480 with 1 Axes>".
-_PYTHON_WARNING = re.compile(r"^.*:\d+: \w+: .*\n(?:(?:\S.*)?\n){0,20}?  \S.*$", re.MULTILINE)
+_PYTHON_WARNING = re.compile(r"^(?>.*?:\d+: \w+: ).*\n(?:(?:\S.*)?\n){0,20}?  \S.*$", re.MULTILINE)
 _LOGGED_WARNING = re.compile(r"(?i:warn|deprecat)|^[IWEF]\d{4} |: [IWEF] ")
 
 

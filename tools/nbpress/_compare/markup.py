@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _EMBEDDED_PICTURE = re.compile(
     r"data:image/(?:png|jpeg|gif|webp);base64,((?:[\w+/=\s]++|\\\n|%0A)++)"
 )
-_STYLER_TABLE = re.compile(r"#T_[^\s,{]*?(?=_(?:row|col|level)\d|[\s,{])")
+_STYLER_TABLE = re.compile(r"#T_[^\s,{]{0,64}?(?=_(?:row|col|level)\d|[\s,{])")
 _NAME = re.compile(r"[\w-]+")
 _LOCAL_REFERENCE = re.compile(r"(?:^|(?<=url\())#[^\s)]+")
 
@@ -31,10 +31,15 @@ def read(source: str) -> tuple[str, list[str]]:
         return "picture"
 
     reader = _Reader()
-    # Before Python 3.13, the parser raises on a "<![" that starts no section that it knows.
-    reader.feed(_EMBEDDED_PICTURE.sub(take_out, source).replace("<![", "&lt;!["))
-    reader.close()
+    feed(reader, _EMBEDDED_PICTURE.sub(take_out, source))
     return "".join(reader.pieces), embedded
+
+
+def feed(parser: HTMLParser, source: str) -> None:
+    """Python 3.11's parser raises on a stray "<![", and is very slow on tags that never end."""
+    tags, last_bracket, rest = source.replace("<![", "&lt;![").rpartition(">")
+    parser.feed(tags + last_bracket + rest.replace("<", "&lt;"))
+    parser.close()
 
 
 class _Reader(HTMLParser):

@@ -39,11 +39,17 @@ _MOMENT = (
     rf"(?:{_DAY}(?:(?:[T _]|, | at ){_CLOCK})?|(?=\d\d?:\d\d:\d\d){_CLOCK}|20\d{{6}}[-_T]\d{{6}})"
     r"(?![\d:]\d|\w)|datetime\.date(?:time)?\(\d{4}(?:, \d+){2,6}"
 )
-_AMOUNT = r"\d[\d,]{0,20}+(?:\.\d{1,20}+)?(?:e[-+]?\d{1,3})?"
-_UNIT = r"(?:(?:nano|micro|milli)?seconds?|[mnuµμ]?s(?:ecs?)?|min(?:ute)?s?|h(?:ours?|rs?)?)\b"
+_AMOUNT = r"\d{1,20}+(?:,\d{3}){0,5}(?:\.\d{1,20}+)?(?:e[-+]?\d{1,3})?"
+# In "mean 0.5 min 0.1" and in "x 0.5 s=2", the word is the next label and no unit.
+_UNIT = (
+    r"(?!(?:min|second) +-?[\d.]++(?! ?s))"
+    r"(?:(?:nano|micro|milli)?seconds?|[mnuµμ]?s(?:ecs?)?|min(?:ute)?s?|h(?:ours?|rs?)?)\b"
+    r"(?! ?=|(?<=min):)"
+)
 _WORK = (
-    r"(?:it(?:er(?:ation)?)?|step|sample|example|token|tok|batch|epoch|image|img|item|row|op|call"
-    r"|loop|file|frame|draw|eval|request|record|[kKMGT]?i?B|[kMGT]?(?i:flop))(?:e?s)?\b"
+    r"(?:(?:it(?:er(?:ation)?)?|step|sample|example|token|tok|batch|epoch|image|img|item|op|call"
+    r"|loop|[kKMGT]?i?B|[kMGT]?(?i:flop))(?:e?s)?"
+    r"|(?!met|kilomet|mile|degree|radian|lit)[a-z]{3,15}s)\b"
 )
 _DURATION = (
     rf"{_AMOUNT} ?(?:[kMG]? ?{_WORK}(?:/| per )s(?:ec(?:ond)?)?\b|[kMGT](?i:flops)\b|fps\b"
@@ -51,28 +57,28 @@ _DURATION = (
 )
 
 _NAMES_A_RUN = re.compile(
-    r"(?i)(?:\b(?:date|time|timestamp)\s*:|today|\bnow\b|updated|generated|created|built|executed"
-    r"|\b(?:started|finished|run|ran)\b|elapsed|\beta\b|took)(?:\W|\b(?:is|at|on|in)\b)*$"
+    r"(?i)(?:(?:^|  |[{&|] ?|current |run |build )(?:date|time|timestamp) ?:|today|\bnow\b|updated"
+    r"|generated|built|executed|\b(?:started|finished|run|ran|eta)\b|elapsed|took)"
+    r"(?:\W|\b(?:is|at|on|in)\b)*$"
 )
 _LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO|WARNING|ERROR)\b")
-_COLUMN_BEFORE = re.compile(r"(?:  |^\d+ |[\[(,] ?(?=['\"]))['\"]?$")
+_COLUMN_BEFORE = re.compile(r"(?:  |\d |[\[(,] ?(?=['\"]))['\"]?$")
 _COLUMN_AFTER = re.compile(r"['\"]?,?  ")
-_TIMED = (
-    r"took|takes|taken|elapsed|\beta\b|wall|\bcpu\b|runtime|latency|timing|compil"
-    r"|\b(?:run|running|execution|total|train|training|fit|inference|step|epoch)[ _]time"
-)
+_TIMED = r"(?:took|elapsed|runtime|latency|timing|(?<![a-z])time(?: taken| per \w+)?)"
 _NAMES_A_TIMING = re.compile(
-    rf"(?i)(?:{_TIMED})[^\d,;]*$|(?:^|[,;|(\[-] ?)time\W*$|(?:\bin|\bafter) $|[━█]|=\]|#\]"
+    rf"(?i)(?:{_TIMED}|\beta\b)[^\d,;]*$|[━█]|[=#]\]"
+    r"|(?:done|finished|complete|trained|\bran\b|fit|loaded|compiled|epoch|step).* (?:in|after) $"
 )
 _NAMES_A_RESULT = re.compile(
     r"(?i)(?:period|half.?life|lifetime|delay|interval|timeout|constant|\btau\b|\bd?t ?=|flight"
-    r"|\bfall|travel|arrival|decay|\blag\b|length|window|width|\bage\b|\blap\b|reaction)[^\d,;]*$"
+    r"|\bfall|travel|arrival|decay|\blag\b|length|window|width|\bage\b|\blap\b|reaction"
+    r"|simulat|stopping|waiting)[^\d,;]*$"
 )
-_TIMING_LABEL = re.compile(
-    rf"(?i)(?:(?:{_TIMED})[a-z_ ]{{0,12}}|speed-?up|throughput|(?:^|[,;|(] ?)(?:time|seconds))"
-    r"(?: ?\(m?s\))?['\"]?[ :=]*$"
+_NAMES_A_BARE_TIMING = re.compile(
+    rf"(?i)(?:{_TIMED}|speed-?up|throughput)(?:[ _]\(?(?:m?s|sec|seconds)\)?)?['\"]?[ :=]*$"
 )
 _NAMES_AN_ID = re.compile(r"(?i)(?:\bat|\bid|addr\w*|pointer|ptr)\W{1,3}$")
+_LINUX_ADDRESS = re.compile(r"0x(?:5[5-9a-f]|6[0-5]|7[0-9a-f]|aa|ff(?!ffff))[0-9a-f]{10}")
 _NAMES_A_PROCESS = re.compile(r"(?i)(?:\bpid|\bprocess id)['\"]?[ :=]+$")
 
 
@@ -141,7 +147,7 @@ RULES = {
     "cell": Rule(r"In ?\[\d+\](?:, line \d+)?|<ipython-input-[\w-]{1,40}>(?::\d+)?"),
     "line": Rule(r"(?:(?<=\.py)|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)"),
     "port": Rule(r"(?:127\.0\.0\.1|localhost):\d{5}\b"),
-    "uuid": Rule(r"[0-9a-f]{8}-[0-9a-f]{4}-[147][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\b"),
+    "uuid": Rule(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"),
     "speedup": Rule(rf"{_AMOUNT}(?: ?[x\u00d7]| times)(?= (?:faster|slower|speed-?up))"),
     "moment": Rule(_MOMENT, _moment),
     "duration": Rule(_DURATION, _duration),
@@ -150,30 +156,28 @@ RULES = {
 
 def is_noisy_number(found: Surroundings) -> bool:
     """Tell an address, an id or a timing without a unit from an ordinary number."""
-    text = found.text
+    before, text, after = found
     if text.startswith("0x"):
-        is_labelled = _NAMES_AN_ID.search(found.before) or found.after.startswith(">")
-        return _is_pointer(int(text, 16)) or bool(is_labelled and len(text) > 8)
+        if _LINUX_ADDRESS.fullmatch(text) or (before.endswith(" at ") and after.startswith(">")):
+            return True
+        return len(text) > 8 and bool(_NAMES_AN_ID.search(before) or after.startswith(">"))
     if len(text) > 9 and abs(float(text) - time.time()) < _RECENT.total_seconds():
-        return "." in text or bool(_NAMES_A_RUN.search(found.before))
+        return "." in text or bool(_NAMES_A_RUN.search(before))
     if not text.isdigit():
-        return bool(_TIMING_LABEL.search(found.before))
+        return bool(_NAMES_A_BARE_TIMING.search(before)) and not _NAMES_A_RESULT.search(before)
     if 9 < len(text) < 17:
-        return _is_pointer(int(text)) or bool(
-            _NAMES_AN_ID.search(found.before) and not int(text) % 8
-        )
-    return bool(_NAMES_A_PROCESS.search(found.before))
-
-
-def _is_pointer(number: int) -> bool:
-    """Linux puts objects at aligned addresses in this range."""
-    return 0x5500_0000_0000 <= number < 0xFFFF_FFFF_0000 and number % 8 == 0
+        # An object's id is a multiple of 8, but not as round as a size or a count tends to be.
+        number = int(text)
+        is_aligned = number % 8 == 0 and number % 4096 != 0 and number % 10_000 != 0
+        evidence = is_aligned, _LINUX_ADDRESS.fullmatch(hex(number)), _NAMES_AN_ID.search(before)
+        return sum(map(bool, evidence)) >= 2
+    return bool(_NAMES_A_PROCESS.search(before))
 
 
 # Lines that come and go: remarks by %timeit and %time, and the frames of a printed traceback.
 _PASSING_LINES = re.compile(
     r"^(?:The slowest run took .*|(?:Compiler|Parser)(?: time)? *: [\d.]+ .?s"
-    r"|  File \".*\", line \d+.*(?:\n    .*)*+)$\n?",
+    r"|  File \"[^\"\n]*\", line \d+.*(?:\n    .*)*+)$\n?",
     re.MULTILINE,
 )
 _SET_OF_STRINGS = re.compile(r"\{('[^'\n]*+'(?:, '[^'\n]*+')++)\}")

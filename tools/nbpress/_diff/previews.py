@@ -78,7 +78,7 @@ def _picture(mime: str, encoded: str, side: str) -> str:
 
 def _tables(source: str) -> str:
     reader = _TableReader()
-    reader.feed(source.replace("<![", "&lt;!["))
+    markup.feed(reader, source)
     rows = "".join(
         "<tr>" + "".join(f"<{start}>{text}</{start[:2]}>" for start, text in row) + "</tr>"
         for row in reader.rows[:_MOST_LINES]

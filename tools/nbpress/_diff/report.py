@@ -40,7 +40,7 @@ def as_fragment(review: Review, links: Mapping[str, str]) -> str:
         f"<style>{_STYLE.read_text(encoding='utf-8')}</style>",
         '<div class="nbpress-changes mathjax_ignore tex2jax_ignore">',
         f"<p><strong>{review.summary}</strong> "
-        f"Old is {escape(review.old)}, and new is {escape(review.new)}.</p>",
+        f"Old: <em>{escape(review.old)}</em>. New: <em>{escape(review.new)}</em>.</p>",
     ]
     for page, changes in itertools.groupby(review.changes, lambda change: change.page):
         name = (
