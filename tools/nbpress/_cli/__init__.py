@@ -21,6 +21,7 @@ COMMANDS = {
     "sync": "Bring the files of Jupytext pairs together.",
     "check": "Report all that would fail the build and needs no kernel.",
     "init": "Set up an empty folder or an existing Sphinx project.",
+    "serve": "Build the site, serve it, and rebuild on each save.",
 }
 _INTERRUPTED = 130
 

@@ -10,8 +10,8 @@ from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import encode, write_atomically
 from nbpress._cli import console
 from nbpress._diff import report, text
-from nbpress._diff.review import review_sites
-from nbpress._diff.sites import Site, from_published, open_site
+from nbpress._diff.changes import diff_sites
+from nbpress._diff.sites import BuiltSite, from_published, open_site
 from nbpress._execution.progress import Progress
 from nbpress._execution.scheduler import Scheduler
 from nbpress._project import Project
@@ -38,23 +38,24 @@ def run(options: argparse.Namespace) -> int:
         new = _run_project(may_draw_bars=not (options.json or options.markdown))
     else:
         new = open_site(options.new, Path.cwd())
-    review = review_sites(old, new)
+    diff = diff_sites(old, new)
     if options.html:
         try:
-            write_atomically(options.html, encode(report.as_document(review)))
+            write_atomically(options.html, encode(report.as_document(diff)))
         except OSError as error:  # Exit status 1 would say that outputs differ.
             cause = f"cannot be written ({error.strerror})"
             raise UsageError(Problem(str(options.html), cause, "name another file")) from None
     if options.json:
-        print(text.as_json(review))
+        print(text.as_json(diff))
     else:
-        print(text.as_markdown(review) if options.markdown else text.as_plain_text(review))
-    return 1 if review.changes else 0
+        print(text.as_markdown(diff) if options.markdown else text.as_plain_text(diff))
+    return 1 if diff.changes else 0
 
 
-def _run_project(may_draw_bars: bool) -> Site:
+def _run_project(may_draw_bars: bool) -> BuiltSite:
     project = Project.find(Path.cwd())
     progress = Progress(lambda line: print(line, file=sys.stderr, flush=True), console.warn)
     progress.is_terminal &= may_draw_bars
-    published = publish(project, survey_all(project), Scheduler(project, progress))
+    scheduler = Scheduler(project, progress)
+    published = publish(project, survey_all(project), scheduler, tolerates_divergence=True)
     return from_published(published, "the project as it runs now")

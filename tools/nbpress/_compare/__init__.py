@@ -24,7 +24,7 @@ __all__ = ["Difference", "Steadiness", "compare", "steadiness"]
 
 Steadiness = Literal["steady", "partly", "not at all"]
 
-_CONTEXT_LINES = 200
+_CONTEXT_CHARACTERS = 10_000
 
 
 def compare(
@@ -81,12 +81,15 @@ def _compare_text(
 
 
 def _without_shared_ends(*texts: str) -> list[str]:
-    """Spare the work on most of a long log in which few lines differ."""
+    """Spare the work on a long log in which few lines differ, or on a chart's library."""
     split = [text.split("\n") for text in texts]
     for _ in ("start", "end"):
         columns = zip(*split, strict=False)
         shared = sum(1 for _ in itertools.takewhile(lambda lines: len(set(lines)) == 1, columns))
-        split = [lines[max(0, shared - _CONTEXT_LINES) :][::-1] for lines in split]
+        # The nearest lines stay, since they may belong to the same array or column.
+        lengths = itertools.accumulate(len(line) + 1 for line in split[0][:shared][::-1])
+        kept = sum(1 for length in lengths if length <= _CONTEXT_CHARACTERS)
+        split = [lines[shared - kept :][::-1] for lines in split]
     return ["\n".join(lines) for lines in split]
 
 

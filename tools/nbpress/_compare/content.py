@@ -28,7 +28,7 @@ _LOGGED_WARNING = re.compile(r"(?i:warn|deprecat)|^[IWEF]\d{4} |: [IWEF] ")
 
 
 @dataclass
-class Content:
+class Comparable:
     plain: list[str] = field(default_factory=list)
     """Standard output, exceptions and the plain form of each result."""
     rich: list[str] = field(default_factory=list)
@@ -38,8 +38,8 @@ class Content:
     pictures: list[Picture] = field(default_factory=list)
 
 
-def read_outputs(outputs: list[Json]) -> Content:
-    content = Content()
+def read_outputs(outputs: list[Json]) -> Comparable:
+    content = Comparable()
     for output in settle(outputs):
         if is_stderr(output):
             lines = _PYTHON_WARNING.sub("", ANSI.sub("", output["text"])).split("\n")
@@ -54,7 +54,7 @@ def read_outputs(outputs: list[Json]) -> Content:
     return content
 
 
-def _read_bundle(bundle: Json, content: Content) -> None:
+def _read_bundle(bundle: Json, content: Comparable) -> None:
     forms: dict[str, Any] = {
         mime: value for mime, value in sorted(bundle.items()) if not mime.startswith(_SKIPPED_TYPES)
     }
@@ -81,7 +81,7 @@ def _read_bundle(bundle: Json, content: Content) -> None:
             content.rich.append(value)
 
 
-def paired_texts(runs: list[Content]) -> Iterator[list[str]]:
+def paired_texts(runs: list[Comparable]) -> Iterator[list[str]]:
     """Yield each kind of text as all the runs have it, the most readable kind first."""
     yield [noise.tidy("\n".join(run.plain)) for run in runs]
     yield [noise.tidy("\n".join(run.rich)) for run in runs]

@@ -20,7 +20,7 @@ _FEW_STEPS = 1000
 _PROVING_DIGITS = 4
 
 # A token of the first run, and its counterpart in the second. A gap has none.
-Pair = tuple[Token, Token | None]
+Counterparts = tuple[Token, Token | None]
 
 
 def sorted_if_shuffled(old: str, twin: str, *others: str) -> list[str]:
@@ -52,7 +52,7 @@ def is_held(token: Token) -> bool:
     return token.kind not in ("gap", "mark") and token.slack != math.inf
 
 
-def _pair_up(old: list[Token], twin: list[Token]) -> list[Pair]:
+def _pair_up(old: list[Token], twin: list[Token]) -> list[Counterparts]:
     if _shapes(old) == _shapes(twin):
         return list(zip(old, twin, strict=True))
     old_lines, twin_lines = by_line(old), by_line(twin)
@@ -67,7 +67,7 @@ def _pair_up(old: list[Token], twin: list[Token]) -> list[Pair]:
     follows_gap = {
         id(line) for before, line in itertools.pairwise(twin_lines) if _shapes(before) not in steady
     }
-    pairs: list[Pair] = []
+    pairs: list[Counterparts] = []
     for line in old_lines:
         other = next(counterparts) if _shapes(line) in steady else None
         is_paired = other is not None and _shapes(other) == _shapes(line)
@@ -80,7 +80,7 @@ def _pair_up(old: list[Token], twin: list[Token]) -> list[Pair]:
     return pairs
 
 
-def _in_line(old: list[Token], twin: list[Token]) -> list[Pair]:
+def _in_line(old: list[Token], twin: list[Token]) -> list[Counterparts]:
     """Pair the tokens one to one if few words differ. Otherwise keep only the line's two ends."""
     if len(old) == len(twin):
         unlike = [one for one, other in zip(old, twin, strict=True) if one.shape != other.shape]
@@ -110,7 +110,7 @@ def _shared_length(pairs: Iterable[tuple[Token, Token]]) -> int:
     return sum(1 for _ in itertools.takewhile(lambda pair: pair[0].shape == pair[1].shape, pairs))
 
 
-def _gap(place: Token) -> Pair:
+def _gap(place: Token) -> Counterparts:
     return dataclasses.replace(place, kind="gap", text="", rule=""), None
 
 

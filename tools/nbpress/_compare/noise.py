@@ -126,31 +126,33 @@ def _always(_: Surroundings) -> Noisiness:
     return "noise"
 
 
-class Rule(NamedTuple):
+class NoiseRule(NamedTuple):
     pattern: str
     judge: Callable[[Surroundings], Noisiness] = _always
 
 
 # Tried in this order at the start of each token. No pattern may have a capturing group.
 RULES = {
-    "timeit": Rule(
+    "timeit": NoiseRule(
         r"\d[^\n±+]{1,20}(?:±|\+-) [^\n(]{1,24} per loop \(mean [^\n)]{1,80}\)"
         r"|\d+ loops?, best of \d+: [^\n]{1,20} per loop"
     ),
-    "time": Rule(rf"CPU times: (?:user {_DURATION}, sys: {_DURATION}, )?total: {_DURATION}"),
+    "time": NoiseRule(rf"CPU times: (?:user {_DURATION}, sys: {_DURATION}, )?total: {_DURATION}"),
     # The total of a progress bar counts, and so do the values that follow its rate.
-    "bar": Rule(r"\d{1,3}%\|[^|\n]{0,300}\| ?[\d.]+[kMG]?(?=/)|━[━╸╺ ]*+|\[[=#]{3,}>?[. ]*+\]"),
-    "pace": Rule(r"\[\d[\d:]{4,8}(?:<[\d:?]{1,9})?, +[\d.?]+ ?[^\s,\]]{1,20}"),
-    "path": Rule(
+    "bar": NoiseRule(
+        r"\d{1,3}%\|[^|\n]{0,300}\| ?[\d.]+[kMG]?(?=/)|━[━╸╺ ]*+|\[[=#]{3,}>?[. ]*+\]"
+    ),
+    "pace": NoiseRule(r"\[\d[\d:]{4,8}(?:<[\d:?]{1,9})?, +[\d.?]+ ?[^\s,\]]{1,20}"),
+    "path": NoiseRule(
         r"(?:\[tmp\]|(?<![\w./])(?:/private)?(?:/var/folders|(?:/var)?/tmp)(?=/))[^\s'\",:;)\]>]*+"
     ),
-    "cell": Rule(r"In ?\[\d+\](?:, line \d+)?|<ipython-input-[\w-]{1,40}>(?::\d+)?"),
-    "line": Rule(r"(?:(?<=\.py)|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)"),
-    "port": Rule(r"(?:127\.0\.0\.1|localhost):\d{5}\b"),
-    "uuid": Rule(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"),
-    "speedup": Rule(rf"{_AMOUNT}(?: ?[x\u00d7]| times)(?= (?:faster|slower|speed-?up))"),
-    "moment": Rule(_MOMENT, _moment),
-    "duration": Rule(_DURATION, _duration),
+    "cell": NoiseRule(r"In ?\[\d+\](?:, line \d+)?|<ipython-input-[\w-]{1,40}>(?::\d+)?"),
+    "line": NoiseRule(r"(?:(?<=\.py)|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)"),
+    "port": NoiseRule(r"(?:127\.0\.0\.1|localhost):\d{5}\b"),
+    "uuid": NoiseRule(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"),
+    "speedup": NoiseRule(rf"{_AMOUNT}(?: ?[x\u00d7]| times)(?= (?:faster|slower|speed-?up))"),
+    "moment": NoiseRule(_MOMENT, _moment),
+    "duration": NoiseRule(_DURATION, _duration),
 }
 
 

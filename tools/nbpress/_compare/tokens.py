@@ -9,7 +9,7 @@ from typing import Literal
 from nbpress._compare import noise
 
 # A "reading" has the form of noise, such as a date. A "gap" stands for any tokens, or none.
-Kind = Literal["word", "mark", "integer", "float", "reading", "gap"]
+TokenKind = Literal["word", "mark", "integer", "float", "reading", "gap"]
 
 _SURROUNDING_CHARACTERS = 48
 _PLAIN = (
@@ -27,12 +27,17 @@ _PLAIN = (
 _READINGS = "|".join(f"(?P<{name}>{rule.pattern})" for name, rule in noise.RULES.items())
 _PLAIN_TOKEN = re.compile(_PLAIN)
 _ANY_TOKEN = re.compile(rf"(?=[\S\n])(?:{_READINGS}|{_PLAIN})")
-_KINDS: dict[str, Kind] = {"float": "float", "integer": "integer", "rule": "mark", "mark": "mark"}
+_KINDS: dict[str, TokenKind] = {
+    "float": "float",
+    "integer": "integer",
+    "rule": "mark",
+    "mark": "mark",
+}
 
 
 @dataclass(slots=True)
 class Token:
-    kind: Kind
+    kind: TokenKind
     text: str
     start: int
     line: int

@@ -15,7 +15,7 @@ from nbpress._plan.markers import MarkerReader, WrongMarker
 
 
 @dataclass(frozen=True)
-class Divergence:
+class Rehearsals:
     """What a recorded cell's rehearsal gave on the day of recording, and what it gives now."""
 
     old: list[Json]
@@ -30,18 +30,18 @@ class CodeCell:
     source: str
     outputs: list[Json]
     varies: bool
-    divergence: Divergence | None
+    divergence: Rehearsals | None
 
 
 @dataclass(frozen=True)
-class Page:
+class OfferedNotebook:
     cells: list[CodeCell]
     language: str
     tolerance: float | None
     is_not_run: bool
 
 
-def read_page(data: bytes, name: str) -> Page:
+def read_page(data: bytes, name: str) -> OfferedNotebook:
     cure = "build that site again"
     try:
         notebook = parse_notebook(data.decode("utf-8-sig", "replace"), Path("page.ipynb"), name)
@@ -50,7 +50,7 @@ def read_page(data: bytes, name: str) -> Page:
         cells = [_code_cell(cell, at) for at, cell in enumerate(authored, 1) if cell.kind == "code"]
         stated = notebook.metadata.get("nbpress", {})
         tolerance = float(stated["tolerance"]) if "tolerance" in stated else None
-        return Page(cells, notebook.language, tolerance, bool(stated.get("not_run")))
+        return OfferedNotebook(cells, notebook.language, tolerance, bool(stated.get("not_run")))
     except ProjectError as error:
         raise UsageError(Problem(name, error.problems[0].cause, cure)) from None
     except (AttributeError, KeyError, TypeError, ValueError):
@@ -68,7 +68,7 @@ def _code_cell(cell: Cell, position: int) -> CodeCell:
         for name, outputs in stated.get("diverged", {}).items()
         if name in ("old", "new", "twin") and outputs is not None
     }
-    divergence = Divergence(runs["old"], runs["new"], runs.get("twin")) if runs else None
+    divergence = Rehearsals(runs["old"], runs["new"], runs.get("twin")) if runs else None
     return CodeCell(
         int(stated.get("cell", position)), cell.source, cell.outputs, varies, divergence
     )

@@ -1,4 +1,4 @@
-"""A review as HTML: a file of its own, or a part of a page."""
+"""The changes as HTML: a file of its own, or a part of a page."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 
+from nbpress._diff.changes import OutputChange, SiteDiff
 from nbpress._diff.previews import preview
-from nbpress._diff.review import OutputChange, Review
 from nbpress._diff.text import not_compared_line
 
 _STYLE = Path(__file__).with_name("report.css")
@@ -30,25 +30,25 @@ _DOCUMENT = """<!DOCTYPE html>
 """
 
 
-def as_document(review: Review) -> str:
-    return _DOCUMENT.format(fragment=as_fragment(review, links={}))
+def as_document(diff: SiteDiff) -> str:
+    return _DOCUMENT.format(fragment=as_fragment(diff, links={}))
 
 
-def as_fragment(review: Review, links: Mapping[str, str]) -> str:
+def as_fragment(diff: SiteDiff, links: Mapping[str, str]) -> str:
     """`links` holds the address of each page that can be linked to."""
     parts = [
         f"<style>{_STYLE.read_text(encoding='utf-8')}</style>",
         '<div class="nbpress-changes mathjax_ignore tex2jax_ignore">',
-        f"<p><strong>{review.summary}</strong> "
-        f"Old: <em>{escape(review.old)}</em>. New: <em>{escape(review.new)}</em>.</p>",
+        f"<p><strong>{diff.summary}</strong> "
+        f"Old: <em>{escape(diff.old)}</em>. New: <em>{escape(diff.new)}</em>.</p>",
     ]
-    for page, changes in itertools.groupby(review.changes, lambda change: change.page):
+    for page, changes in itertools.groupby(diff.changes, lambda change: change.page):
         name = (
             f'<a href="{escape(links[page])}">{escape(page)}</a>' if page in links else escape(page)
         )
         parts += [f"<h2>{name}</h2>", *map(_change, changes)]
-    if review.not_compared:
-        parts.append(f"<p>{escape(not_compared_line(review))}</p>")
+    if diff.not_compared:
+        parts.append(f"<p>{escape(not_compared_line(diff))}</p>")
     return "\n".join([*parts, "</div>"])
 
 

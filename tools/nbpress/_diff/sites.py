@@ -17,18 +17,18 @@ from nbpress._site.assemble import PAGES_INDEX
 from nbpress._site.pipeline import Published
 
 # Returns a file by its path in the site, or None if there is none.
-Reader = Callable[[str], bytes | None]
+FileReader = Callable[[str], bytes | None]
 
 _SEARCH_INDEX = "searchindex.js"
 _NOT_PAGES = ("_downloads", "_images", "_sources", "_static", "doctrees", "jupyter_execute")
 
 
 @dataclass(frozen=True)
-class Site:
+class BuiltSite:
     name: str
     digests: Mapping[str, str | None]
     """Every page that may offer a notebook, with the notebook's digest where that is known."""
-    read: Reader
+    read: FileReader
 
     def notebook(self, docname: str) -> bytes | None:
         found = self.read(f"{docname}.ipynb") if docname in self.digests else None
@@ -38,30 +38,32 @@ class Site:
         return found
 
 
-def open_site(location: str, start: Path) -> Site:
+def open_site(location: str, start: Path) -> BuiltSite:
     """A folder is looked for from `start`."""
     if location.lower().startswith(("http://", "https://")):
         return _from_web(Website(location))
     return _from_folder(start / Path(location).expanduser(), location)
 
 
-def from_published(published: Mapping[str, Published], name: str) -> Site:
+def from_published(published: Mapping[str, Published], name: str) -> BuiltSite:
     def read(path: str) -> bytes:
         return dump_json(published[path.removesuffix(".ipynb")].notebook.download())
 
-    return Site(name, {docname: digest(read(f"{docname}.ipynb")) for docname in published}, read)
+    return BuiltSite(
+        name, {docname: digest(read(f"{docname}.ipynb")) for docname in published}, read
+    )
 
 
-def _from_web(website: Website) -> Site:
+def _from_web(website: Website) -> BuiltSite:
     digests = _listed_pages(website.read, website.address)
     if digests is None:
         cause = f"neither {PAGES_INDEX} nor {_SEARCH_INDEX} can be read there"
         cure = "give the address of the top of a public site, with its language and version"
         raise UsageError(Problem(website.address, cause, cure))
-    return Site(website.address, digests, website.read)
+    return BuiltSite(website.address, digests, website.read)
 
 
-def _from_folder(folder: Path, name: str) -> Site:
+def _from_folder(folder: Path, name: str) -> BuiltSite:
     cure = "name the folder that Sphinx wrote, such as docs/_build/html, or an http(s) address"
     if not folder.is_dir():
         raise UsageError(Problem(name, "there is no such folder", cure))
@@ -71,7 +73,7 @@ def _from_folder(folder: Path, name: str) -> Site:
     if listed is None and not docnames:
         raise UsageError(Problem(name, "this is not a built site", cure))
     # Files on disk are cheap to read, and may have changed since the index was written.
-    return Site(name, dict.fromkeys(docnames), read)
+    return BuiltSite(name, dict.fromkeys(docnames), read)
 
 
 def _read_file(folder: Path, path: str) -> bytes | None:
@@ -87,7 +89,7 @@ def _read_file(folder: Path, path: str) -> bytes | None:
         raise UsageError(Problem(str(file), cause, "check the file and its permissions")) from None
 
 
-def _listed_pages(read: Reader, name: str) -> dict[str, str | None] | None:
+def _listed_pages(read: FileReader, name: str) -> dict[str, str | None] | None:
     """Go by our index. Sites of nbpress 0.1.0 lack it, but Sphinx's search lists every page."""
     pages: dict[str, str | None] | None = None
     index = read(PAGES_INDEX)

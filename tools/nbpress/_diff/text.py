@@ -1,4 +1,4 @@
-"""A review as plain text, as Markdown and as JSON."""
+"""The changes as plain text, as Markdown and as JSON."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 
 from nbpress._base.errors import counted
 from nbpress._compare.excerpts import printable
-from nbpress._diff.review import NotCompared, OutputChange, Review
+from nbpress._diff.changes import NotCompared, OutputChange, SiteDiff
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is room for the last lines.
 _MARKDOWN_BYTES = 60_000
@@ -16,52 +16,52 @@ _CODE_WIDTH = 90
 _MOST_NAMED = 10
 
 
-def as_json(review: Review) -> str:
+def as_json(diff: SiteDiff) -> str:
     changes = [
         {"page": change.page, "cell": change.cell, "kind": change.kind}
         | {"rehearsal": change.is_rehearsal}
         | (dataclasses.asdict(change.difference) if change.difference else {})
-        for change in review.changes
+        for change in diff.changes
     ]
-    not_compared = [dataclasses.asdict(skipped) for skipped in review.not_compared]
-    document = {"changes": changes, "not_compared": not_compared, "notebooks": review.notebooks}
+    not_compared = [dataclasses.asdict(skipped) for skipped in diff.not_compared]
+    document = {"changes": changes, "not_compared": not_compared, "notebooks": diff.notebooks}
     return json.dumps(document, indent=2)
 
 
-def as_plain_text(review: Review) -> str:
+def as_plain_text(diff: SiteDiff) -> str:
     blocks = [
         "\n  ".join([f"{_place(change)}: {change.wording}", *_details(change)])
-        for change in review.changes
+        for change in diff.changes
     ]
-    return "\n\n".join([*blocks, f"{review.summary} {not_compared_line(review)}".rstrip()])
+    return "\n\n".join([*blocks, f"{diff.summary} {not_compared_line(diff)}".rstrip()])
 
 
-def as_markdown(review: Review) -> str:
-    blocks = [f"**{review.summary}**"]
+def as_markdown(diff: SiteDiff) -> str:
+    blocks = [f"**{diff.summary}**"]
     room = _MARKDOWN_BYTES
-    for index, change in enumerate(review.changes):
+    for index, change in enumerate(diff.changes):
         block = f"#### {_code_span(_place(change))}: {change.wording}"
         if details := "\n".join(_details(change)):
             fence = _backticks_around(details, fewest=3)
             block += f"\n\n{fence}diff\n{details}\n{fence}"
         room -= len(block.encode()) + 2
         if room < 0:
-            rest = counted(len(review.changes) - index, "more change")
+            rest = counted(len(diff.changes) - index, "more change")
             blocks.append(f"{rest} did not fit. `nbpress diff --html FILE` shows them all.")
             break
         blocks.append(block)
-    if review.not_compared:
-        blocks.append(f"Not compared: {_code_span(_not_compared(review)[:2000])}")
+    if diff.not_compared:
+        blocks.append(f"Not compared: {_code_span(_not_compared(diff)[:2000])}")
     return "\n\n".join(blocks)
 
 
-def not_compared_line(review: Review) -> str:
-    return f"Not compared: {_not_compared(review)}." if review.not_compared else ""
+def not_compared_line(diff: SiteDiff) -> str:
+    return f"Not compared: {_not_compared(diff)}." if diff.not_compared else ""
 
 
-def _not_compared(review: Review) -> str:
-    named = [f"{_place(each)} ({each.reason})" for each in review.not_compared[:_MOST_NAMED]]
-    if more := len(review.not_compared[_MOST_NAMED:]):
+def _not_compared(diff: SiteDiff) -> str:
+    named = [f"{_place(each)} ({each.reason})" for each in diff.not_compared[:_MOST_NAMED]]
+    if more := len(diff.not_compared[_MOST_NAMED:]):
         named.append(f"and {more} more")
     return "; ".join(named)
 

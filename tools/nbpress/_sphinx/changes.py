@@ -15,7 +15,7 @@ from nbpress._sphinx.references import serves_files
 from nbpress._sphinx.reporting import say
 
 if TYPE_CHECKING:
-    from nbpress._diff.review import Review
+    from nbpress._diff.changes import SiteDiff
 
 
 class ChangesView(nodes.General, nodes.Element):
@@ -29,20 +29,20 @@ class ChangesDirective(SphinxDirective):
 
 
 def register(app: Sphinx, build: Build) -> None:
-    review_once = functools.cache(lambda: _review(build))
+    compare_once = functools.cache(lambda: _compare(build))
 
     def fill(app: Sphinx, doctree: nodes.document, docname: str) -> None:
         for view in list(doctree.findall(ChangesView)):
-            view.replace_self(_render(review_once(), app, build, docname))
+            view.replace_self(_render(compare_once(), app, build, docname))
 
     app.add_directive("nbpress-changes", ChangesDirective)
     app.connect("doctree-resolved", fill)
 
 
-def _review(build: Build) -> Review | str:
-    """Return the review, or a sentence that says why there is none."""
+def _compare(build: Build) -> SiteDiff | str:
+    """Return the changes, or a sentence that says why they are not known."""
     # Imported here, since most builds have no such page.
-    from nbpress._diff.review import review_sites
+    from nbpress._diff.changes import diff_sites
     from nbpress._diff.sites import from_published, open_site
 
     location = build.project.settings.compare_with
@@ -50,23 +50,23 @@ def _review(build: Build) -> Review | str:
         return "This build was not compared with another, since compare_with is not set."
     try:
         old = open_site(location, build.project.root)
-        review = review_sites(old, from_published(build.published, "this build"))
+        diff = diff_sites(old, from_published(build.published, "this build"))
     except ProjectError as error:
         # Not a warning: a site that is down must not fail a build under -W.
         say(f"outputs were not compared: {error}")
         return f"Outputs could not be compared. {error}."
-    say(f"compared with {review.old}: {review.summary}")
-    return review
+    say(f"compared with {diff.old}: {diff.summary}")
+    return diff
 
 
-def _render(review: Review | str, app: Sphinx, build: Build, docname: str) -> nodes.Element:
+def _render(diff: SiteDiff | str, app: Sphinx, build: Build, docname: str) -> nodes.Element:
     from nbpress._diff import report, text
 
-    if isinstance(review, str):
-        return nodes.paragraph("", review, classes=["nbpress-changes"])
+    if isinstance(diff, str):
+        return nodes.paragraph("", diff, classes=["nbpress-changes"])
     if not serves_files(app):
-        plain = text.as_plain_text(review)
+        plain = text.as_plain_text(diff)
         return nodes.literal_block(plain, plain, language="text")
-    changed = build.published.keys() & {change.page for change in review.changes}
+    changed = build.published.keys() & {change.page for change in diff.changes}
     links = {page: app.builder.get_relative_uri(docname, page) for page in changed}
-    return nodes.raw("", report.as_fragment(review, links), format="html")
+    return nodes.raw("", report.as_fragment(diff, links), format="html")

@@ -11,8 +11,8 @@ from nbpress._base.errors import counted
 from nbpress._base.files import Json
 from nbpress._compare import Difference, compare
 from nbpress._diff.align import align
-from nbpress._diff.pages import CodeCell, Page, read_page
-from nbpress._diff.sites import Site
+from nbpress._diff.pages import CodeCell, OfferedNotebook, read_page
+from nbpress._diff.sites import BuiltSite
 from nbpress._notebooks.outputs import is_stderr
 from nbpress._plan.code import meaning
 from nbpress._settings.schema import Settings
@@ -52,7 +52,7 @@ class NotCompared:
 
 
 @dataclass
-class Review:
+class SiteDiff:
     old: str
     new: str
     notebooks: int = 0
@@ -68,32 +68,32 @@ class Review:
         return f"{counted(len(self.changes), 'change')} in {changed} of {notebooks}."
 
 
-def review_sites(old: Site, new: Site) -> Review:
-    review = Review(old.name, new.name)
+def diff_sites(old: BuiltSite, new: BuiltSite) -> SiteDiff:
+    diff = SiteDiff(old.name, new.name)
     for docname in sorted(old.digests.keys() | new.digests.keys()):
         old_digest, new_digest = old.digests.get(docname), new.digests.get(docname)
         if old_digest and old_digest == new_digest:
-            review.notebooks += 1
+            diff.notebooks += 1
             continue
         before, after = old.notebook(docname), new.notebook(docname)
-        review.notebooks += before is not None or after is not None
+        diff.notebooks += before is not None or after is not None
         if before is None or after is None:
             if before is not after:
-                review.changes.append(
-                    OutputChange(docname, "added" if before is None else "removed")
-                )
+                diff.changes.append(OutputChange(docname, "added" if before is None else "removed"))
         elif before != after:
             old_page = read_page(before, f"{old.name.rstrip('/')}/{docname}.ipynb")
             new_page = read_page(after, f"{new.name.rstrip('/')}/{docname}.ipynb")
-            for found in _review_page(docname, old_page, new_page):
+            for found in _diff_page(docname, old_page, new_page):
                 if isinstance(found, OutputChange):
-                    review.changes.append(found)
+                    diff.changes.append(found)
                 else:
-                    review.not_compared.append(found)
-    return review
+                    diff.not_compared.append(found)
+    return diff
 
 
-def _review_page(docname: str, old: Page, new: Page) -> Iterator[OutputChange | NotCompared]:
+def _diff_page(
+    docname: str, old: OfferedNotebook, new: OfferedNotebook
+) -> Iterator[OutputChange | NotCompared]:
     stated = (new.tolerance, old.tolerance, Settings().tolerance)
     tolerance = next(value for value in stated if value is not None)
 
