@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
 import socket
 import sys
@@ -64,12 +65,7 @@ class Tracer:
         """In the keeper: answer `ask_to_be_traced`, then trace for as long as anything runs."""
         if not (process := kernel.recv(32)):
             return
-        can_trace = seccomp.is_supported()
-        try:
-            os.close(os.open(f"/proc/{int(process)}/mem", os.O_RDONLY))
-        except OSError:
-            can_trace = False
-        kernel.send(b"y" if can_trace else b"n")
+        kernel.send(b"y" if self._can_trace(int(process)) else b"n")
         for listener in socket.recv_fds(kernel, 1, 1)[1]:
             for thread, call, arguments in seccomp.waiting_calls(listener):
                 try:
@@ -79,6 +75,17 @@ class Tracer:
                 except Exception as error:  # Whatever it is, the caller must not wait for ever.
                     self._ledger.blind_spot = f"a process could not be watched ({error})"
 
+    def _can_trace(self, process: int) -> bool:
+        if not seccomp.is_supported():
+            return False
+        try:  # A container or a security policy may forbid either.
+            self._memory = _Memory()
+            self._memory.read(process, 0, 1)
+            os.readlink(f"/proc/{process}/cwd")
+        except OSError:
+            return False
+        return True
+
     def _on_call(self, thread: int, call: str, arguments: list[int]) -> None:
         paths: list[_PathArgument]
         if call == "openat":
@@ -86,14 +93,16 @@ class Tracer:
         elif call == "open":
             paths = [(access_of_open(arguments[1]), None, 0)]
         elif call == "openat2":
-            flags = int.from_bytes(_memory(thread, arguments[2], 8), sys.byteorder)
+            flags = int.from_bytes(self._memory.read(thread, arguments[2], 8), sys.byteorder)
             paths = [(access_of_open(flags), 0, 1)]
         else:
             paths = _PATHS[call]
         for access, folder, name in paths:
-            path = _string(thread, arguments[name])
+            path = self._memory.string(thread, arguments[name])
             if not path:
                 continue
+            if access == "stat" and "/../" not in path and self._ledger.is_library(path):
+                continue  # Most calls are these, from imports.
             if path == END_OF_RUN:
                 self.report = self._ledger.report()
                 return
@@ -125,21 +134,29 @@ def _bytes_read(thread: int) -> str:
         return ""
 
 
-def _memory(thread: int, address: int, size: int) -> bytes:
-    memory = os.open(f"/proc/{thread}/mem", os.O_RDONLY)
-    try:
-        return os.pread(memory, size, address)
-    except (OSError, OverflowError):
-        return b""  # A bad address, as the call itself is about to say.
-    finally:
-        os.close(memory)
+class _Memory:
+    """Reads other processes' memory, with process_vm_readv(2)."""
 
+    def __init__(self) -> None:
+        self._read = ctypes.CDLL(None, use_errno=True).process_vm_readv
+        self._read.argtypes = [ctypes.c_int, *[ctypes.c_void_p] * 5]
+        self._buffer = ctypes.create_string_buffer(_LONGEST_PATH)
+        self._ours = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), _LONGEST_PATH)
+        self._theirs = (ctypes.c_size_t * 2)()
 
-def _string(thread: int, address: int) -> str:
-    text, end, _ = _memory(thread, address, _USUAL_PATH).partition(b"\0")
-    if not end:
-        text = _memory(thread, address, _LONGEST_PATH).partition(b"\0")[0]
-    return os.fsdecode(text)
+    def read(self, thread: int, address: int, size: int) -> bytes:
+        """Return fewer bytes where the memory ends, and none for a bad address."""
+        self._theirs[0], self._theirs[1] = address, size
+        count = self._read(thread, self._ours, 1, self._theirs, 1, 0)
+        if count < 0 and (number := ctypes.get_errno()) != errno.EFAULT:
+            raise OSError(number, os.strerror(number))
+        return ctypes.string_at(self._buffer, max(count, 0))
+
+    def string(self, thread: int, address: int) -> str:
+        text, end, _ = self.read(thread, address, _USUAL_PATH).partition(b"\0")
+        if not end:
+            text = self.read(thread, address, _LONGEST_PATH).partition(b"\0")[0]
+        return os.fsdecode(text)
 
 
 def _folder(thread: int, arguments: list[int], index: int | None) -> str:

@@ -26,6 +26,7 @@ from .wrapping import EXISTENCE_TESTS, absolute_path, wrap
 NoteKind = Literal["import", "import listing", "existence test", "variable"]
 NOTES = "notes.jsonl"
 
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 
@@ -49,7 +50,14 @@ class Watcher:
         self._iterating: tuple[int, int] | None = None
 
     def start(self) -> None:
-        sys.addaudithook(self._on_event)
+        on_event = self._on_event
+
+        # Python calls this very often, and calls a plain function quicker than a method.
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in _EVENTS:
+                on_event(event, arguments)
+
+        sys.addaudithook(hook)
         sys.meta_path.insert(0, self)
         inside = threading.local()
         for test in EXISTENCE_TESTS:
@@ -98,8 +106,8 @@ class Watcher:
             path, mode, _ = arguments
             if mode == "r" and isinstance(path, str) and not self._is_library(path):
                 _refuse_outdated_bytecode(path)
-        elif event in ("os.listdir", "os.scandir"):
-            caller = sys._getframe(1).f_globals.get("__name__", "")
+        else:
+            caller = sys._getframe(2).f_globals.get("__name__", "")
             is_import = caller.startswith(_IMPORT_MACHINERY) and ".resources" not in caller
             if is_import and (folder := absolute_path(arguments[0])):
                 self.note_path("import listing", folder)
