@@ -275,15 +275,18 @@ def test_git_is_followed_only_if_a_cell_asks_it(site):
     assert not site.status("docs/b.ipynb")["jobs"][0]["cached"]
 
 
-def test_the_version_of_a_library_from_a_path_counts_if_it_is_read(site, monkeypatch):
+def test_the_version_of_a_library_from_a_path_counts_if_it_is_shown(site, monkeypatch):
     info = "site-packages/mine-1.0.dist-info"
     site.write(f"{info}/METADATA", "Name: mine\nVersion: 1.0")
     site.write(f"{info}/RECORD", "mine-1.0.dist-info/METADATA,,")
     site.write(f"{info}/direct_url.json", '{"url": "file:///mine", "dir_info": {}}')
     site.env["PYTHONPATH"] = "site-packages"
     monkeypatch.syspath_prepend(site / "site-packages")
-    site.write("docs/a.ipynb", notebook(code("import importlib.metadata as m; m.version('mine')")))
+    site.write("docs/mine.py", "import importlib.metadata as m\nNUMBER = m.version('mine')")
+    site.write("docs/a.ipynb", notebook(code("import mine; mine.NUMBER")))
+    site.write("docs/b.ipynb", notebook(code("import mine")))
     site.call("run")
     assert reason(site) == ""
     (site / info).rename(site / info.replace("1.0", "1.1"))
     assert "mine-1.0.dist-info/METADATA changed" in reason(site)
+    assert site.status("docs/b.ipynb")["jobs"][0]["cached"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,7 +50,7 @@ class Summary:
         contents = {name: states.content(self._root / name) for name in sorted(names)}
         return {name: content for name, content in contents.items() if content}
 
-    def inputs(self) -> Json:
+    def inputs(self, outputs: list[list[Json]]) -> Json:
         seen = self._seen
         if seen.blind_spot:
             raise Unsound(seen.blind_spot)
@@ -74,7 +75,7 @@ class Summary:
         }
         inputs["missing"] = sorted(seen.imported - seen.modules.keys() - self._libraries.importable)
         inputs["variables"] = {n: variables.state(n, self._root) for n in self._variables()}
-        return inputs | self._installed() | self._guessed()
+        return inputs | self._installed(json.dumps(outputs)) | self._guessed()
 
     def _name(self, path: str) -> str:
         return relative(Path(path), self._root)
@@ -148,7 +149,7 @@ class Summary:
                 with contextlib.suppress(OSError):
                     yield Path(path).read_text("utf-8", "replace")
 
-    def _installed(self) -> Json:
+    def _installed(self, shown: str) -> Json:
         libraries: dict[str, str | None] = {}
         files = {}
         for inside in sorted(filter(None, map(self._libraries.within_site, self._read()))):
@@ -159,9 +160,16 @@ class Summary:
                 continue
             versions = {n: self._libraries.version(n) for n in self._libraries.owners.get(top, ())}
             libraries |= versions
+            if is_metadata and not self._may_show_version(top, shown):
+                continue
             if not versions or BY_CONTENT in versions.values():
                 files[inside] = states.installed_content(inside, self._libraries.sites)
         return {"libraries": libraries, "installed files": files}
+
+    def _may_show_version(self, info_folder: str, shown: str) -> bool:
+        """Most libraries read their version as they load, and it can change with every commit."""
+        version = info_folder.rpartition(".")[0].partition("-")[2]
+        return version in shown or "version" in self._job.code.lower()
 
     def _strings(self) -> set[str]:
         return named.strings_in(self._job.code).union(self._seen.names or [])

@@ -85,7 +85,7 @@ def perform(
         result.used = summary.project_files()
     elif job.is_cacheable:
         try:
-            outcome.proof = {"conditions": before, "inputs": summary.inputs()}
+            outcome.proof = {"conditions": before, "inputs": summary.inputs(result.outputs)}
         except Unsound as error:
             outcome.caveat = str(error)
     return outcome
