@@ -10,6 +10,8 @@ CELL_OUTPUT_BYTES = 50 * MEGABYTE
 CELL_OUTPUTS = 10_000
 ARCHIVE_BYTES = 1024 * MEGABYTE
 ARCHIVE_ENTRIES = 20_000
+PROJECT_BYTES = 200 * MEGABYTE
+EXPORT_BYTES = 15 * MEGABYTE
 
 DESCRIBED = {
     "Size of a notebook or a recording": f"{FILE_BYTES // MEGABYTE} MB",
@@ -18,4 +20,6 @@ DESCRIBED = {
     "Size of one Markdown cell": f"{MARKDOWN_CELL_BYTES // MEGABYTE} MB",
     "Output of one cell": f"{CELL_OUTPUT_BYTES // MEGABYTE} MB or {CELL_OUTPUTS:,} outputs",
     "A cache archive, unpacked": f"{ARCHIVE_BYTES // MEGABYTE} MB or {ARCHIVE_ENTRIES:,} entries",
+    "The project, to travel to another machine": f"{PROJECT_BYTES // MEGABYTE} MB",
+    "The project in an export, compressed": f"{EXPORT_BYTES // MEGABYTE} MB",
 }

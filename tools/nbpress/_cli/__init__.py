@@ -20,8 +20,8 @@ COMMANDS = {
     "lint": "Find or rewrite the links that stock nbsphinx breaks.",
     "sync": "Bring the files of Jupytext pairs together.",
     "check": "Report all that would fail the build and needs no kernel.",
-    "init": "Set up an empty folder or an existing Sphinx project.",
     "serve": "Build the site, serve it, and rebuild on each save.",
+    "init": "Set up an empty folder or an existing Sphinx project.",
 }
 _INTERRUPTED = 130
 

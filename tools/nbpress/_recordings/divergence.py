@@ -28,7 +28,7 @@ _NAMED_AT_MOST = 3
 class DivergedCell:
     number: int
     difference: Difference
-    baseline: list[Json]
+    baseline: Baseline
     rehearsal: list[Json]
 
 
@@ -60,7 +60,7 @@ def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> tuple[Job, J
 
 
 def tolerance(plan: Plan, settings: Settings) -> float:
-    return plan.policy.tolerance or settings.tolerance
+    return settings.tolerance if plan.policy.tolerance is None else plan.policy.tolerance
 
 
 def is_fatal(plan: Plan, settings: Settings) -> bool:
@@ -132,7 +132,7 @@ def _compare_cells(
         if twin is None and second and not compare(first[step], old, allowed, second[step]):
             found.partly_compared.append(step.number)
         else:
-            diverged.append(DivergedCell(step.number, difference, old, first[step]))
+            diverged.append(DivergedCell(step.number, difference, baseline, first[step]))
     found.diverged = diverged if first else None
 
 

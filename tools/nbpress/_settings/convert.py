@@ -9,11 +9,13 @@ import types
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from nbpress._base.errors import Fault, suggest
+from nbpress._settings.schema import Tolerance
 
-_WANTED = {
+_WANTED: dict[Any, str] = {
     bool: "true or false",
     int: "a whole number above 0",
     float: "a number above 0",
+    Tolerance: "a number, 0 or above",
     str: "a string in quotes",
 }
 
@@ -47,9 +49,11 @@ def convert(kind: Any, value: Any, key: str = "") -> Any:
     return _table(kind, value, f"{key}." if key else "")
 
 
-def _scalar(kind: type, value: Any, key: str) -> Any:
-    fits = type(value) is kind or (kind is float and type(value) is int)
-    if not fits or (kind in (int, float) and not 0 < value < math.inf):
+def _scalar(kind: Any, value: Any, key: str) -> Any:
+    fits = type(value) is kind or (kind in (float, Tolerance) and type(value) in (int, float))
+    if fits and kind in (int, float, Tolerance):
+        fits = 0 < value < math.inf or (value == 0 and kind is Tolerance)
+    if not fits:
         raise _wrong(key, value, f"use {_WANTED[kind]}")
     if kind is str and "\0" in value:
         raise _wrong(key, value, "remove the null character")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NewType
 
 Badge = Literal["colab", "kaggle", "binder"]
 Mode = Literal["run", "recorded", "saved", "none"]
@@ -12,6 +12,8 @@ Platform = Literal["cpu", "gpu", "tpu"]
 ProvenancePlace = Literal["top", "bottom", "none"]
 Renderer = Literal["nbsphinx", "myst-nb"]
 Stderr = Literal["show", "hide", "fail"]
+Tolerance = NewType("Tolerance", float)
+"""Unlike the other numbers, it may be 0."""
 
 HIDE_ACCELERATORS = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "PJRT_DEVICE": "CPU"}
 
@@ -60,7 +62,7 @@ class Policy:
     allow_errors: bool = _setting(False, "Publish tracebacks instead of failing.")
     stderr: Stderr | None = _setting(None, "Instead of the project's `stderr`.")
     diverged: OnDivergence | None = _setting(None, "Instead of the project's `diverged`.")
-    tolerance: float | None = _setting(None, "Instead of the project's `tolerance`.")
+    tolerance: Tolerance | None = _setting(None, "Instead of the project's `tolerance`.")
     rehearse: bool = _setting(True, "Run the recorded cells in each build, where that is possible.")
     watch: tuple[str, ...] = _setting(
         (), "Globs of files whose change makes a recording stale and a cache entry a miss."
@@ -93,7 +95,7 @@ class Settings:
     diverged: OnDivergence = _setting(
         "notice", "What a build does when a rehearsal no longer gives a recording's baseline."
     )
-    tolerance: float = _setting(
+    tolerance: Tolerance = _setting(
         1e-3, "The relative difference up to which two floating-point numbers are the same."
     )
     compare_with: str | None = _setting(
@@ -140,6 +142,9 @@ class Settings:
     copy_button: bool = _setting(True, "`false` loads no sphinx-copybutton.")
     fast_render: bool = _setting(
         True, "`false` renders by the plain, serial path of stock nbsphinx and Sphinx."
+    )
+    leave_behind: tuple[str, ...] = _setting(
+        (), "Globs of files that do not travel to another machine or into an export."
     )
     mount: dict[str, str] = _setting(dict, "Site folder = repository folder outside the docs.")
     hardware: dict[str, Hardware] = _setting(dict, "Kinds of machine, by name.")

@@ -138,5 +138,8 @@ def _for_comparison(plan: Plan, reviewed: Review) -> dict[int, Json]:
     facts: dict[int, Json] = {s.number: {"varies": True} for s in plan.steps if s.markers.varies}
     for _, audit in reviewed.recordings:
         for cell in audit.diverged or ():
-            facts[cell.number] = {"diverged": {"old": cell.baseline, "new": cell.rehearsal}}
+            runs = {"old": cell.baseline.outputs, "new": cell.rehearsal}
+            if cell.baseline.second not in (None, cell.baseline.outputs):
+                runs["twin"] = cell.baseline.second or []
+            facts[cell.number] = {"diverged": runs}
     return facts
