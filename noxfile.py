@@ -73,8 +73,9 @@ def slow(session: nox.Session) -> None:
 
 @nox.session
 def tutorials(session: nox.Session) -> None:
-    """Run each tutorial in a plain kernel, on the locked JAX."""
+    """Test each tutorial as the build treats it, and then in a plain kernel, as Colab would."""
     install(session, "test")
+    session.run("pytest", "--nbpress", "notebooks", *session.posargs)
     session.run("pytest", *PLAIN_KERNEL_TEST, *session.posargs)
 
 

@@ -48,6 +48,7 @@ class Workspace:
             "trace": _is_watched(job) and _may_trace(job),
             "follows git": bool(re.search(r"\bgit\b", job.code)),
             "safeguard": safeguard,
+            "copy": self._copy.base if self._copy else "",
             "measure": job.hardware.platform if job.is_measured else None,
             "modules": imported_libraries(step.code for step in job.steps),
         }

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import probe
 from .audit import Auditor
+from .counting import start_counting
 from .watcher import Watcher
 
 
@@ -19,6 +20,7 @@ def main() -> None:
     workspace = Path(sys.argv.pop(1))
     request = json.loads((workspace / "request.json").read_text(encoding="utf-8"))
     kernel = _make_kernel()
+    save_coverage = start_counting(request["copy"])
     is_traced = request["watch"] and _start_tracing(workspace)
     watcher = Watcher(str(workspace), request["libraries"])
     auditor = Auditor(request) if request["watch"] and not is_traced else None
@@ -28,8 +30,10 @@ def main() -> None:
             from .tracer import END_OF_RUN
 
             os.access(END_OF_RUN, os.F_OK)
+        audited = auditor.stop(kernel.shell.user_ns) if auditor else None
+        save_coverage()
         answer = {
-            "audited": auditor.stop(kernel.shell.user_ns) if auditor else None,
+            "audited": audited,
             "modules": watcher.stop(),
             "versions": probe.versions(request["modules"]),
             "hardware": probe.measure(request["measure"]) if request["measure"] else None,

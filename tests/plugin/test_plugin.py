@@ -1,0 +1,100 @@
+import json
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from support import code, notebook
+from support.hardware import GPU_SETTINGS
+
+PERCENT = "# ---\n# jupyter:\n#   jupytext:\n#     formats: py:percent\n# ---\n\n# %%\n"
+
+
+def run_pytest(site, *arguments, **options):
+    return site.run(sys.executable, "-m", "pytest", "-rA", *arguments, **options).text
+
+
+def test_without_the_flag_nothing_is_collected_or_imported(site):
+    site.write("docs/a.ipynb", notebook(code("1 / 0")))
+    site.write(
+        "test_it.py",
+        """
+        import sys
+        def test_it():
+            assert {m for m in sys.modules if "nbpress" in m} == {"nbpress", "nbpress._pytest"}
+        """,
+    )
+    assert "1 passed" in run_pytest(site)
+
+
+def test_each_notebook_is_a_test_that_shares_the_cache_of_the_build(site):
+    site.write("pytest.ini", "[pytest]\ntestpaths = tests\n")
+    site.write("tests/test_it.py", "def test_it(): pass")
+    site.write("nbpress.toml", '[[policy]]\nmatch = "docs/old.*"\nmode = "saved"\nreason = "Slow."')
+    site.write("docs/old.ipynb", notebook("# Old", code("1 / 0")))
+    site.write("docs/bad.ipynb", notebook("# Bad", code("divisor = 0\n1 / divisor")))
+    site.write("docs/gone.ipynb", notebook("# Gone", code("1", ["needs-gpu"])))
+    site.write("docs/good.py", PERCENT + "%time print(1)\n")
+
+    text = run_pytest(site, "--nbpress", "--junitxml=out.xml", expect=1)
+    assert "2 failed, 2 passed, 1 skipped" in text
+    assert 'mode = "saved": Slow.' in text
+    assert "docs/bad.ipynb, cell 2: ZeroDivisionError was raised" in text
+    assert "gpu.json is missing" in text
+    assert "nbpress/_" not in text
+    failures = ElementTree.parse(site / "out.xml").findall(".//failure")
+    assert "1 / divisor" in failures[0].text
+
+    site.write("docs/bad.ipynb", notebook("# Bad", code("1")))
+    (site / "docs/gone.ipynb").unlink()
+    assert "1 passed" in run_pytest(site, "--nbpress", "--lf")
+    text = run_pytest(site, "--nbpress", "docs/good.py", "docs", "-k", "good")
+    assert "1 passed, 2 deselected" in text
+    assert "taken from the cache" in text
+    assert "running" not in site.build().stdout
+
+
+def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site):
+    pytest.importorskip("pytest_cov")
+    site.write("nbpress.toml", GPU_SETTINGS)
+    functions = (
+        "def live():\n    return 1\ndef rehearsed():\n    return 2\ndef never():\n    return 3"
+    )
+    site.write("docs/mylib/__init__.py", functions)
+    cells = code("import mylib\nmylib.live()"), code("mylib.rehearsed()", ["needs-gpu"])
+    site.write("docs/a.ipynb", notebook("# A", *cells))
+    site.call("record", "docs", "--stand-in")
+    site.edit("docs/mylib/__init__.py", "return 2", "return 20")
+    assert "NotebookWarning: docs/a.ipynb, cell 3" in run_pytest(site, "--nbpress")
+
+    for flags in (["--cov=docs/mylib"], ["--cov=mylib", "--cov-branch", "-n2"]):
+        run_pytest(site, "--nbpress", "--cov-report=json", *flags)
+        (measured,) = json.loads(site.read("coverage.json"))["files"].values()
+        assert measured["missing_lines"] == [6]
+    assert all(job["cached"] for job in site.status("docs/a.ipynb")["jobs"])
+
+    site.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')
+    assert "has diverged" in run_pytest(site, "--nbpress", expect=1)
+
+
+def test_xdist_keeps_the_order_and_lets_an_exclusive_notebook_run_alone(site, tmp_path):
+    entries = {"a": 'after = "docs/z.*"', "m": "exclusive = true", "z": "cache = false"}
+    policy = (f'[[policy]]\nmatch = "docs/{name}.*"\n{rest}\n' for name, rest in entries.items())
+    site.write("nbpress.toml", "".join(policy))
+    log = tmp_path / "log"
+    for name in "akmz":
+        note = f"open({str(log)!r}, 'a').write"
+        source = f"import time\n{note}('+{name} ')\ntime.sleep(1)\n{note}('-{name} ')"
+        site.write(f"docs/{name}.ipynb", notebook(code(source)))
+    assert "4 passed" in run_pytest(site, "--nbpress", "-n3")
+    events = log.read_text().split()
+    assert sorted(events) == sorted(sign + name for sign in "+-" for name in "akmz")
+    assert events.index("-z") < events.index("+a")
+    start = events.index("+m")
+    assert events[start + 1] == "-m"
+    assert sum(event[0] == "+" for event in events[:start]) * 2 == start
+
+
+def test_wrong_settings_are_a_usage_error(site):
+    site.write("nbpress.toml", "stael = 'warn'")
+    assert 'did you mean "stale"' in run_pytest(site, "--nbpress", expect=4)
