@@ -17,7 +17,7 @@ import nox
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
-nox.options.sessions = ["lint", "tests", "docs", "docs_myst"]
+nox.options.sessions = ["lint", "tests", "oldest", "docs", "docs_myst"]
 
 BUILD = Path("docs", "_build")
 PLAIN_KERNEL_TEST = ["--noconftest", "-m", "slow", "-s", "tests/tutorials/test_plain_kernel.py"]
@@ -29,7 +29,7 @@ COLAB_LIBRARIES = ["jax==0.7.2", "jaxlib==0.7.2", "ipython==7.34.0", "ipykernel=
 @nox.session
 def docs(session: nox.Session) -> None:
     """Lint the notebooks, then build the site with nbsphinx into docs/_build/html."""
-    install(session, "docs", pandoc=True)
+    install(session, "docs")
     build_site(session, "nbsphinx", BUILD)
 
 
@@ -43,7 +43,7 @@ def docs_myst(session: nox.Session) -> None:
 @nox.session
 def serve(session: nox.Session) -> None:
     """Serve the site. Each save syncs the pairs, rebuilds, and reloads the browser."""
-    install(session, "docs", "serve", pandoc=True)
+    install(session, "docs", "serve")
     session.run("nbpress", "serve", "--watch=tools/nbpress", *session.posargs)
 
 
@@ -82,7 +82,7 @@ def tutorials(session: nox.Session) -> None:
 @nox.session
 def colab(session: nox.Session) -> None:
     """Run the tutorials and exported notebooks on Colab's versions, without nbpress."""
-    install(session, "test", pandoc=True)
+    install(session, "test")
     hosted = location(session) / "hosted"
     python = str(hosted / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
     found = session.run("python", "-m", "hosted.interpreter", COLAB_PYTHON, silent=True)
@@ -105,23 +105,23 @@ def rtd(session: nox.Session) -> None:
 @nox.session
 def packaging(session: nox.Session) -> None:
     """Install a wheel and a git URL into clean environments, and build with other themes."""
-    install(session, "test", pandoc=True)
+    install(session, "test")
     session.run("pytest", "-m", "slow", "tests/packaging", *session.posargs)
 
 
 @nox.session(reuse_venv=False)
 def minimums(session: nox.Session) -> None:
     """Run the default tests on the oldest versions that the package and its extras allow."""
-    prepare(session)
-    lowest = str(location(session) / "lowest.txt")
-    # Resolved by themselves, so that a test tool cannot quietly pull one of them up.
-    resolve = ["--resolution=lowest-direct", "--all-extras", "--upgrade", "--quiet"]
-    session.run_install("uv", "pip", "compile", *resolve, "pyproject.toml", "-o", lowest)
-    groups = [f"--group={group}" for group in ("test", *pandoc_groups())]
-    wanted = ["--editable=.", f"--requirements={lowest}", *groups]
-    session.run_install("uv", "pip", "install", "--compile-bytecode", *wanted)
+    install_oldest(session, "test", *pandoc_groups())
     expose_pandoc(session)
     run_tests(session)
+
+
+@nox.session(reuse_venv=False)
+def oldest(session: nox.Session) -> None:
+    """Build a small site with each renderer on those versions, and one with sphinx-multiversion."""
+    install_oldest(session, "oldest")
+    session.run("pytest", "tests/guest", "-k", "small_site or each_version", *session.posargs)
 
 
 @nox.session
@@ -132,7 +132,10 @@ def bench(session: nox.Session) -> None:
 
 
 def install(session: nox.Session, *groups: str, pandoc: bool = False) -> None:
-    """Install the package and these dependency groups from the lock file."""
+    """Install the package and these dependency groups from the lock file.
+
+    Only stock nbsphinx needs pandoc: the linter's tests and the benchmark compare with it.
+    """
     prepare(session)
     options = [f"--group={group}" for group in (*groups, *(pandoc_groups() if pandoc else ()))]
     if session.venv_backend != "uv":
@@ -140,6 +143,16 @@ def install(session: nox.Session, *groups: str, pandoc: bool = False) -> None:
     session.run_install("uv", "sync", "--locked", "--compile-bytecode", *options)
     if pandoc:
         expose_pandoc(session)
+
+
+def install_oldest(session: nox.Session, *groups: str) -> None:
+    prepare(session)
+    lowest = str(location(session) / "lowest.txt")
+    # Resolved by themselves, so that a test tool cannot quietly pull one of them up.
+    resolve = ["--resolution=lowest-direct", "--all-extras", "--upgrade", "--quiet"]
+    session.run_install("uv", "pip", "compile", *resolve, "pyproject.toml", "-o", lowest)
+    wanted = ["--editable=.", f"--requirements={lowest}", *(f"--group={g}" for g in groups)]
+    session.run_install("uv", "pip", "install", "--compile-bytecode", *wanted)
 
 
 def prepare(session: nox.Session) -> None:
