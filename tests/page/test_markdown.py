@@ -29,7 +29,7 @@ CASES = {
 # The cells, the entry in the navigation, and the page's further headings.
 TITLES = {
     "no_title": (["Text."], "No title", []),
-    "only-sections": (["## One", "## Two"], "Only sections", ["h2 One", "h2 Two"]),
+    "only-sections": (["## One", "## Two"], "One", ["h2 Two"]),
     "rivals": (["# First", "## Sub", "# Second"], "First", ["h2 Sub", "h2 Second"]),
     "skips": (["# Top", "#### Deep", "## Back"], "Top", ["h2 Deep", "h2 Back"]),
     "low": (["### Low", "#### Lower"], "Low", ["h2 Lower"]),

@@ -1,6 +1,6 @@
 import shutil
 
-from support import code, notebook
+from support import notebook
 
 MARKDOWN = [
     "## Heading\n\nSome *emphasis*, `code`, a\ttab, é and a [link](https://example.org).",
@@ -20,33 +20,15 @@ def pages(site):
     return {path.name: path.read_bytes() for path in files if path.suffix in (".html", ".ipynb")}
 
 
-def test_pages_equal_those_of_the_plain_path_with_any_number_of_workers(site):
+def test_pages_are_the_same_with_any_number_of_workers_and_without_pandoc(site):
     for number, text in enumerate(MARKDOWN):
-        cells = [code("from IPython.display import Markdown\nMarkdown('**shown**')")] * (number < 2)
-        site.write(f"docs/n{number}.ipynb", notebook(f"# Page {number}", text, *cells))
+        site.write(f"docs/n{number}.ipynb", notebook(f"# Page {number}", text))
     site.write("nbpress.toml", "fast_render = false")
-    site.build(NBPRESS_JOBS="1")
-    plain = pages(site)
+    site.build()
+    serial = pages(site)
+    assert len(serial) > 2 * len(MARKDOWN)
 
     site.write("nbpress.toml", "")
-    shutil.rmtree(site / ".nbpress-cache")
-    for _ in ("converting", "remembering"):
-        shutil.rmtree(site / "_build")
-        assert "plain, slower path" not in site.build(NBPRESS_JOBS="8").stdout
-        assert pages(site) == plain
-    assert len(list(site.root.glob(".nbpress-cache/markdown/*"))) == len(MARKDOWN)
-
-
-def test_moved_internals_fall_back_to_the_plain_path(site):
-    site.write(
-        "docs/conf.py",
-        """
-        import nbsphinx
-        extensions = ["nbpress"]
-        plain = nbsphinx.pandoc
-        nbsphinx.pandoc = lambda *arguments, **options: plain(*arguments, **options)
-    """,
-    )
-    site.write("docs/a.ipynb", notebook("# A", "*text*"))
-    assert "plain, slower path: nbsphinx.pandoc has changed" in site.build().stdout
-    assert site.body("a").em.text == "text"
+    shutil.rmtree(site / "_build")
+    site.build(NBPRESS_JOBS="8", PATH="")
+    assert pages(site) == serial

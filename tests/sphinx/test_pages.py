@@ -232,9 +232,9 @@ def test_gallery_thumbnail_and_status_table(built):
     assert not body.select("script, b")
 
 
-def test_a_page_shows_the_date_of_its_last_commit(built):
-    for docname in (MIXED, "page"):
-        assert "2021-02-03" in words(built.page(docname).select_one(".last-updated"))
+def test_only_a_notebook_shows_the_date_of_its_last_commit(built):
+    assert "2021-02-03" in words(built.page(MIXED).select_one(".last-updated"))
+    assert not built.page("page").select(".last-updated")
 
 
 def test_the_other_formats_of_read_the_docs(built):

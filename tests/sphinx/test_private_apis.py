@@ -6,25 +6,37 @@ import pkgutil
 
 import pytest
 
-from nbpress._sphinx.compat import fast_nbsphinx
-
 
 @pytest.mark.parametrize(
     ("ours", "theirs", "name"),
     [
-        ("mounts", "sphinx.project:Project", "_docname_to_path"),
-        ("mounts", "sphinx.project:Project", "_path_to_docname"),
-        ("parallel", "sphinx.builders:Builder.read", ".parallel > 1"),
+        ("mounts", "sphinx.project:Project", "def path2doc"),
+        ("mounts", "sphinx.project:Project", "def restore"),
+        ("parallel", "sphinx.builders:Builder", "def _read_serial"),
+        ("parallel", "sphinx.builders:Builder", "def _write_serial"),
+        ("parallel", "sphinx.builders:Builder._read_parallel", "ParallelTasks(nproc"),
+        ("parallel", "sphinx.builders:Builder._write_parallel", "ParallelTasks(nproc"),
         ("parsers", "sphinx.registry:SphinxComponentRegistry", "def get_source_parser"),
-        ("parsers", "nbsphinx:NotebookParser.parse", "config.nbsphinx_custom_formats"),
-        ("parsers", "myst_nb.core.read:create_nb_reader", "nb_config.custom_formats"),
-        ("parsers", "myst_nb.sphinx_:Parser.parse", "env.mystnb_config"),
-        ("nbsphinx_state", "nbsphinx:builder_inited", "env.nbsphinx_notebooks"),
         ("nbsphinx_state", "nbsphinx:builder_inited", "env.nbsphinx_thumbnails"),
         ("nbsphinx_state", "nbsphinx:builder_inited", "env.nbsphinx_widgets"),
-        ("nbsphinx_state", "myst_nb.core.render:MditRenderMixin", "cell_metadata="),
-        ("fast_nbsphinx", "nbsphinx:Exporter", "nbsphinx_save_notebook"),
-        ("fast_nbsphinx", "nbconvert:Exporter", "def _validate_preprocessor"),
+        ("nbsphinx_state", "nbsphinx:setup", "add_transform(RewriteLocalLinks)"),
+        ("nbsphinx_state", "nbsphinx:setup", "add_transform(CreateDomainObjectLabels)"),
+        ("nbsphinx_state", "nbsphinx:setup", "add_post_transform(GetSizeFromImages)"),
+        ("nbsphinx_state", "nbsphinx:setup", "add_latex_package('nbsphinx')"),
+        ("nbsphinx_cells", "nbsphinx:builder_inited", "env.nbsphinx_auxdir"),
+        ("nbsphinx_cells", "nbsphinx:html_page_context", "'nbsphinx_code_css'"),
+        ("nbsphinx_cells", "nbsphinx:_create_code_nodes", "CodeAreaNode("),
+        ("nbsphinx_cells", "nbsphinx:_create_code_nodes", "FancyOutputNode("),
+        ("nbsphinx_cells", "nbsphinx:_get_output_type", "DISPLAY_DATA_PRIORITY_LATEX"),
+        ("myst_nb_cells", "myst_nb.sphinx_:Parser.parse", "env.mystnb_config"),
+        ("myst_nb_cells", "myst_nb.sphinx_:Parser.parse", 'options["nb_client"]'),
+        ("myst_nb_cells", "myst_nb.sphinx_:Parser.parse", 'options["nb_config"]'),
+        ("myst_nb_cells", "myst_nb.sphinx_:Parser.parse", 'attributes["nb_renderer"]'),
+        ("myst_nb_cells", "myst_nb.sphinx_:Parser.parse", '"nb_js_files"'),
+        ("myst_nb_cells", "myst_nb.sphinx_:Parser.parse", '".glue.json"'),
+        ("myst_nb_cells", "myst_nb.core.render:MditRenderMixin", "def render_nb_cell_code"),
+        ("myst_nb_cells", "myst_nb.core.render:NbElementRenderer", "self.render_image(data)"),
+        ("myst_nb_cells", "myst_nb.ext.eval:retrieve_eval_data", "nb_client.eval_variable("),
     ],
 )
 def test_name_is_still_there(ours, theirs, name):
@@ -34,7 +46,3 @@ def test_name_is_still_there(ours, theirs, name):
 
 def test_sphinx_still_reports_duplicates_through_its_project_logger():
     assert isinstance(pkgutil.resolve_name("sphinx.project:logger.logger"), logging.Logger)
-
-
-def test_the_fast_path_applies():
-    assert fast_nbsphinx.what_moved() is None

@@ -32,9 +32,9 @@ def test_extensions_that_are_still_listed(site, renderer, listed, message):
         assert site.body("page").select_one("p a")["href"] == "#label"
 
 
-def test_wrong_settings_and_a_missing_pandoc_are_explained(site):
+def test_wrong_settings_are_explained_and_no_program_is_needed(site):
     site.write("docs/a.ipynb", notebook("# A"))
-    assert "needs pandoc" in site.build(expect=2, PATH="").stderr
+    site.build(PATH="")
     site.write("nbpress.toml", "stale = 'ignore'")
     assert 'use one of "error", "warn"' in site.build(expect=2).stderr
 

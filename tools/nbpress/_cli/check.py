@@ -10,7 +10,7 @@ from nbpress._cli import console
 from nbpress._execution.forking import forked_map
 from nbpress._execution.order import prerequisites
 from nbpress._page.links import Linker
-from nbpress._page.repair import repair
+from nbpress._page.resolve import link_problems
 from nbpress._project import Project, Source
 from nbpress._site.survey import survey
 
@@ -40,7 +40,7 @@ def _errors(source: Source, linker: Linker) -> list[Problem]:
     if not found.plan:
         return found.errors
     try:
-        resolver = repair(found.plan.notebook, linker).resolver
+        links = link_problems(found.plan.notebook, linker)
     except ProjectError as error:
         return [*found.errors, *error.problems]
-    return list(dict.fromkeys(found.errors + resolver.problems + resolver.doubts))
+    return list(dict.fromkeys(found.errors + links))

@@ -6,7 +6,7 @@ import contextlib
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._page.links import Linker
-from nbpress._page.repair import repair
+from nbpress._page.resolve import link_problems
 from nbpress._project import Project
 
 
@@ -16,5 +16,5 @@ def broken_links(project: Project) -> list[Problem]:
     for source in project.all_sources:
         with contextlib.suppress(ProjectError):  # The survey of the new project reports it.
             if source.path in project.source_by_path:
-                problems += repair(source.read(), linker).resolver.problems
+                problems += link_problems(source.read(), linker, with_doubts=False)
     return problems

@@ -21,40 +21,40 @@ _ADDRESS = (
     r"|(?P<mail>[A-Za-z0-9][A-Za-z0-9._+-]{0,63}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[a-z]{2,}\b))"
 )
 _ADDRESS_START = re.compile(_ADDRESS)
-_TEXT_END = re.compile(rf"[\n!$&*<\[\\\]_`~{MATH_START}]|{_ADDRESS}")
+# Any character at which a rule, or a MyST extension, may begin.
+_TEXT_END = re.compile(rf"[\n!#$%&*<@\[\\\]^_`{{~§{MATH_START}]|{_ADDRESS}")
 # CJK punctuation ends an address, since no space follows it.
 _URL = re.compile(rf"[^\s<`\"{MATH_START}\u3001\u3002\uff08\uff09\uff0c]+")
 _LINK_TAG = re.compile(r"<(/?)a[>\s]", re.IGNORECASE)
-_MATH = re.compile(f"{MATH_START}{MATH_FILL}*")
+MASKED_MATH = re.compile(f"{MATH_START}{MATH_FILL}*")
 
 
 @functools.cache
-def parser() -> MarkdownIt:
-    options = {"store_labels": True, "maxNesting": 2 * limits.MARKDOWN_DEPTH + 4}
-    markdown = MarkdownIt("commonmark", options | {"inline_definitions": True})
+def jupyter_parser() -> MarkdownIt:
+    return adapt(MarkdownIt("commonmark"))
+
+
+def adapt(markdown: MarkdownIt) -> MarkdownIt:
+    """Teach a parser Jupyter's math and bare addresses, and to note where each token stands."""
+    depth = 2 * limits.MARKDOWN_DEPTH + 4
+    markdown.options.update({"store_labels": True, "inline_definitions": True, "maxNesting": depth})
     markdown.enable(["table", "strikethrough"])
-    # Inline content is parsed apart, and its tokens must stay where the rules put them.
-    markdown.core.ruler.enableOnly(["block"])
-    markdown.inline.ruler2.enableOnly(["balance_pairs", "strikethrough", "emphasis"])
     markdown.normalizeLink = lambda url: url  # type: ignore[method-assign]
     markdown.normalizeLinkText = lambda link: link  # type: ignore[method-assign]
-    rules: dict[str, Rule] = {
-        "newline": rules_inline.newline,
-        "escape": _as_token(rules_inline.escape),
-        "backticks": rules_inline.backtick,
-        "strikethrough": rules_inline.strikethrough.tokenize,
-        "emphasis": rules_inline.emphasis.tokenize,
-        "link": _link,
-        "image": rules_inline.image,
-        "autolink": rules_inline.autolink,
-        "html_inline": _html_tag,
-        "entity": _as_token(rules_inline.entity),
-    }
-    for name, rule in rules.items():
-        markdown.inline.ruler.at(name, _positioned(rule))
-    markdown.inline.ruler.at("text", _text)
-    markdown.inline.ruler.before("text", "bare_address", _positioned(_bare_address))
-    markdown.inline.ruler.before("escape", "tex", _positioned(_tex))
+    # Only these keep their tokens where the inline rules put them.
+    markdown.inline.ruler2.enableOnly(["balance_pairs", "strikethrough", "emphasis"])
+    unwanted = ["normalize", "inline", "text_join", "footnote_tail", "github-tasklists"]
+    markdown.core.ruler.disable([*unwanted, "wordcount"], ignoreInvalid=True)
+
+    ruler = markdown.inline.ruler
+    ruler.at("link", _link)
+    ruler.at("html_inline", _html_tag)
+    ruler.at("escape", _as_token(rules_inline.escape))
+    ruler.at("entity", _as_token(rules_inline.entity))
+    ruler.before("text", "bare_address", _bare_address)
+    ruler.before("escape", "tex", _tex)
+    for name, rule in list(zip(ruler.get_active_rules(), ruler.getRules(""), strict=True)):
+        ruler.at(name, _text if name == "text" else _positioned(rule))
     return markdown
 
 
@@ -66,7 +66,7 @@ def _positioned(rule: Rule) -> Rule:
         if rule is rules_inline.newline:  # It may drop the pending text, if that is only spaces.
             first = len(state.tokens) - 1
         made = [] if silent else state.tokens[first:]
-        if made and made[0].type == "link_open":
+        if made and made[0].nesting > 0:  # A link, or other text in brackets.
             made[0].meta["extent"] = made[-1].meta["extent"] = (start, state.pos)
         elif len(made) == 1:
             made[0].meta["extent"] = (start, state.pos)
@@ -127,7 +127,7 @@ def _text(state: StateInline, silent: bool) -> bool:
 def _tex(state: StateInline, silent: bool) -> bool:
     """Take a masked formula, or a sign that looks like TeX and is not."""
     source, position = state.src, state.pos
-    if formula := _MATH.match(source, position, state.posMax):
+    if formula := MASKED_MATH.match(source, position, state.posMax):
         kind, end = "math", formula.end()
     elif (
         source[position] == "$"

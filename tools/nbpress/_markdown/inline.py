@@ -10,11 +10,24 @@ from markdown_it.token import Token
 
 from nbpress._base import limits
 from nbpress._markdown.math import line_before
-from nbpress._markdown.tree import Span, plain_text
+from nbpress._markdown.tree import Span, SpanKind, plain_text
 
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)")
 _ATTRIBUTE = re.compile(r"""\s([\w:.-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+)))?""")
-_STYLES = {"em": "em", "strong": "strong", "s": "strike", "link": "link"}
+_DELIMITED: dict[str, SpanKind] = {"em": "em", "strong": "strong", "s": "strike"}
+_BRACKETED: dict[str, SpanKind] = {"link": "link", "styled": "styled"}
+_LEAVES: dict[str, SpanKind] = {
+    "text": "text",
+    "text_special": "text",
+    "literal": "literal",
+    "code_inline": "code",
+    "html_inline": "html",
+    "softbreak": "softbreak",
+    "hardbreak": "hardbreak",
+    "footnote": "footnote",
+    "note": "note",
+    "tex": "tex",
+}
 _ELEMENTS = {"a": "link", "code": "code", "tt": "code"}
 
 
@@ -36,7 +49,7 @@ def build_spans(
     tokens: list[Token], source: str, locate: Callable[[int], int], length: int
 ) -> list[Span]:
     """`locate` maps an offset in the parsed content, of this `length`, to one in `source`."""
-    root = Span("root", inner=(locate(0), locate(length - 1) + 1) if length else (0, 0))
+    root = Span("styled", inner=(locate(0), locate(length - 1) + 1) if length else (0, 0))
     stack = [root]
     for token in tokens:
         start, end = token.meta.get("extent", (0, 0))
@@ -44,13 +57,14 @@ def build_spans(
         name = token.type.rpartition("_")[0]
         if token.nesting > 0:
             # Of the two signs that make strong emphasis, the token is the inner one.
-            stack.append(_opened(token, _STYLES[name], start - (name == "strong"), end))
+            kind = _DELIMITED.get(name) or _BRACKETED.get(name, "extension")
+            stack.append(_opened(token, kind, start - (name == "strong"), end))
             stack[-2].children.append(stack[-1])
             if len(stack) > limits.MARKDOWN_DEPTH:
                 raise TooDeep
         elif token.nesting < 0:
             span = stack.pop()
-            if name != "link":
+            if name in _DELIMITED:
                 span.end, span.inner = end + (name == "strong"), (span.inner[0], start)
             else:
                 span.inner = _link_text_extent(span, source)
@@ -60,14 +74,17 @@ def build_spans(
     return _finish(root.children, root.inner)
 
 
-def _opened(token: Token, kind: str, start: int, end: int) -> Span:
-    span = Span(kind, start, end, inner=(end, end))
+def _opened(token: Token, kind: SpanKind, start: int, end: int) -> Span:
+    span = Span(kind, start, end, attrs=_attrs(token), inner=(end, end), token=token)
     if kind == "link":
-        span.attrs = {key: str(value) for key, value in token.attrs.items()}
         span.form = token.markup or "inline"
         if label := token.meta.get("label"):
             span.form, span.attrs["label"] = "reference", label
     return span
+
+
+def _attrs(token: Token) -> dict[str, str]:
+    return {key: str(value) for key, value in token.attrs.items()}
 
 
 def _link_text_extent(link: Span, source: str) -> tuple[int, int]:
@@ -90,10 +107,7 @@ def _leaf(token: Token, source: str, start: int, end: int) -> Span:
     if token.type == "math":
         return _formula(source, start, end)
     if token.type == "image":
-        alt = "".join(
-            child.content or " " * ("break" in child.type) for child in token.children or []
-        )
-        attrs = {key: str(value) for key, value in token.attrs.items()} | {"alt": alt}
+        attrs = _attrs(token) | {"alt": _alternative_text(token, source[start:end])}
         if label := token.meta.get("label"):
             attrs["label"] = label
         return Span("image", start, end, form="reference" if label else "inline", attrs=attrs)
@@ -101,9 +115,21 @@ def _leaf(token: Token, source: str, start: int, end: int) -> Span:
         attrs = tag_attributes(token.content)
         if attrs.get("src"):
             return Span("image", start, end, form="html", attrs=attrs)
-    kinds = {"code_inline": "code", "html_inline": "html", "text_special": "text"}
-    kind = "literal" if token.content == "$" and token.type != "code_inline" else token.type
-    return Span(kinds.get(kind, kind), start, end, text=token.content)
+    kind = _LEAVES.get(token.type, "extension")
+    if kind == "text" and token.content == "$":
+        kind = "literal"
+    return Span(kind, start, end, text=token.content, attrs=_attrs(token), token=token)
+
+
+def _alternative_text(image: Token, written: str) -> str:
+    """`written` is the image's Markdown, which holds the formulas that the tokens only mask."""
+    pieces = []
+    for child in image.children or []:
+        if child.type == "math":
+            pieces.append(written.removeprefix("![")[slice(*child.meta["extent"])])
+        else:
+            pieces.append(" " if "break" in child.type else child.content)
+    return "".join(pieces)
 
 
 def _formula(source: str, start: int, end: int) -> Span:
@@ -125,7 +151,7 @@ def _place_text(spans: list[Span], extent: tuple[int, int]) -> list[Span]:
     placed: list[Span] = []
     pending: list[str] = []
     position = extent[0]
-    for span in [*spans, Span("end", extent[1], extent[1])]:
+    for span in [*spans, Span("softbreak", extent[1], extent[1])]:
         if span.kind == "text":
             pending.append(span.text)
             continue

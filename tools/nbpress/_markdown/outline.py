@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import collections
+import functools
 import re
 import unicodedata
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from nbpress._base.errors import nearest
+from nbpress._base.errors import Spellings
 from nbpress._markdown.inline import tag_attributes
 from nbpress._markdown.tree import Block, Document, plain_text
 from nbpress._notebooks.model import Cell
@@ -23,6 +24,12 @@ class Heading:
     """Jupyter's spelling, which is also nbsphinx's; numbered when the text is used again."""
     cell: int
     block: Block
+
+    @property
+    def anchors(self) -> list[str]:
+        """To Jupyter, the `{#id}` after a title is text, and so a part of its anchor."""
+        braces = self.block.braces
+        return [self.anchor, jupyter_anchor(f"{self.text} {braces}")] if braces else [self.anchor]
 
 
 class Outline:
@@ -43,7 +50,8 @@ class Outline:
             holder = self.headings[earlier:] or self.headings[-1:]
             for name in filter(None, (cell.id, cell.metadata.get("id"))):
                 self._by_cell_id.setdefault(str(name), holder[0].anchor if holder else "")
-        names = [heading.anchor for heading in self.headings] + sorted(self.explicit)
+        names = [name for heading in self.headings for name in heading.anchors]
+        names += sorted(self.explicit)
         self._known = dict.fromkeys(names)
         self._by_letters = {_letters(unquote(name)): name for name in reversed(names)}
 
@@ -80,7 +88,11 @@ class Outline:
         return "" if decoded.lower() in ("", "top") else None
 
     def nearest(self, fragment: str) -> str | None:
-        return nearest(unquote(fragment), self._known, cutoff=0.5)
+        return self._spellings.nearest(unquote(fragment), cutoff=0.5)
+
+    @functools.cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self._known)
 
 
 def jupyter_anchor(text: str) -> str:

@@ -7,30 +7,47 @@ import itertools
 import re
 from collections.abc import Callable, Iterable
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
-from nbpress._markdown.dialect import MATH_FILL, MATH_START, parser
+from nbpress._markdown.attributes import split_heading
+from nbpress._markdown.dialect import MASKED_MATH, MATH_FILL, MATH_START, jupyter_parser
 from nbpress._markdown.inline import TooDeep, build_spans
 from nbpress._markdown.math import find_math
-from nbpress._markdown.tree import Block, Definition, Document
+from nbpress._markdown.tree import Block, BlockKind, Definition, Document, as_references
 from nbpress._notebooks.model import Cell
 
 _OPAQUE_HTML = re.compile(r"\s*<(?:[!?]|(?:script|style|pre|textarea|svg)\b)", re.IGNORECASE)
 _HTML_HEADING = re.compile(r"\s*<h([1-6])\b[^>]*>((?:(?!<h[1-6]).)*)</h\1>\s*", re.I | re.DOTALL)
 _OPAQUE_ELEMENT = re.compile(r"<(script|style|pre|textarea|svg)\b", re.IGNORECASE)
-_INLINE_PARENTS = {
+_FOOTNOTE_DEFINITION = re.compile(r"^[ \t>]*\[\^([^\]\s]+)\]:", re.MULTILINE)
+_INLINE_PARENTS: dict[str, BlockKind] = {
     "paragraph": "paragraph",
     "heading": "heading",
     "td": "table_cell",
     "th": "table_cell",
+    "dt": "paragraph",
+    "fieldlist_name": "paragraph",
 }
+_BLANK_LINES = re.compile(r"\s*\n")
+_FENCES = ("fence", "colon_fence")
+_TEXT_RULES = ("linkify", "replacements", "smartquotes")
 
 
-def scan_cells(cells: Iterable[Cell], name: str) -> dict[int, Document]:
-    """Return each Markdown cell by its number. A reference may be defined in another cell."""
+def scan_cells(
+    cells: Iterable[Cell],
+    name: str,
+    parser: MarkdownIt | None = None,
+    around: Document | None = None,
+) -> dict[int, Document]:
+    """Return each Markdown cell by its number. A reference may be defined in another cell.
+
+    `around` is the cell that holds this text, if it is the body of a directive or the like.
+    """
     scanners = {}
     number = 0
     try:
@@ -41,14 +58,19 @@ def scan_cells(cells: Iterable[Cell], name: str) -> dict[int, Document]:
                     size = limits.MARKDOWN_CELL_BYTES // limits.MEGABYTE
                     cause = f"the cell is over the limit of {size} MB"
                     raise ProjectError(Problem(name, cause, "move its images to files", number))
-                scanners[number] = _Scanner(cell.source, number)
+                scanners[number] = _Scanner(cell.source, number, parser or jupyter_parser())
         # The nearest earlier definition wins, or else the first later one.
         in_scope = {k: v for s in reversed(scanners.values()) for k, v in s.definitions.items()}
+        labels = frozenset(
+            label for s in scanners.values() for label in _FOOTNOTE_DEFINITION.findall(s.source)
+        )
+        if around:
+            in_scope, labels = around.definitions | in_scope, around.footnote_labels | labels
         documents = {}
         for number, scanner in scanners.items():
             if scanner.definitions:
                 in_scope = in_scope | scanner.definitions
-            documents[number] = scanner.document(in_scope)
+            documents[number] = scanner.document(in_scope, labels)
     except (TooDeep, RecursionError):
         cause = f"Markdown is nested deeper than the limit of {limits.MARKDOWN_DEPTH} levels"
         raise ProjectError(Problem(name, cause, "flatten it", number)) from None
@@ -56,7 +78,8 @@ def scan_cells(cells: Iterable[Cell], name: str) -> dict[int, Document]:
 
 
 class _Scanner:
-    def __init__(self, source: str, cell: int) -> None:
+    def __init__(self, source: str, cell: int, parser: MarkdownIt) -> None:
+        self.parser = parser
         self.source = self.masked = source
         self._parse_blocks()
         if ("$" in source or "\\begin" in source) and self._mask_math():
@@ -73,11 +96,11 @@ class _Scanner:
     def _parse_blocks(self) -> None:
         self.line_starts = [0, *(line.end() for line in re.finditer("\n", self.masked))]
         self.line_starts.append(len(self.masked) + 1)
-        self.tokens = parser().parse(self.masked, {})
+        self.tokens = self.parser.parse(self.masked, {})
 
     def _mask_math(self) -> bool:
-        code = [self._extent(t) for t in self.tokens if t.type in ("fence", "code_block")]
-        fences = [self._extent(t) for t in self.tokens if t.type == "fence"]
+        code = [self._extent(t) for t in self.tokens if t.type in (*_FENCES, "code_block")]
+        fences = [self._extent(t) for t in self.tokens if t.type in _FENCES]
         edges = [0, *itertools.chain.from_iterable(fences), len(self.source)]
         pieces, position = [], 0
         for stretch in zip(edges[::2], edges[1::2], strict=True):
@@ -98,17 +121,13 @@ class _Scanner:
         first, last = token.map or (0, 1)
         return self.line_starts[first], self.line_starts[min(last, len(self.line_starts) - 1)] - 1
 
-    def document(self, definitions: dict[str, Definition]) -> Document:
-        references = {k: {"href": d.href, "title": d.title} for k, d in definitions.items()}
-        environment = {"references": references}
+    def document(self, definitions: dict[str, Definition], footnotes: frozenset[str]) -> Document:
+        environment = {"references": as_references(definitions), "footnote_labels": footnotes}
         blocks: list[Block] = []
         containers: list[str] = []
-        nested_starts = []
         cursor, is_first = 0, False
         for token, previous in zip(self.tokens, [None, *self.tokens], strict=False):
             name = token.type.rpartition("_")[0]
-            if containers and token.type in ("blockquote_open", "table_open"):
-                nested_starts.append((self._extent(token)[0], containers.count("blockquote")))
             if token.nesting and name not in _INLINE_PARENTS:
                 containers = [*containers, name] if token.nesting > 0 else containers[:-1]
                 is_first = token.nesting > 0
@@ -117,41 +136,55 @@ class _Scanner:
             elif block := self._block(token, previous, cursor, environment):
                 block.containers, block.opens_container = tuple(containers), is_first
                 blocks.append(block)
+                token.meta["block"], token.content = block, block.text
                 cursor, is_first = block.spans[-1].end if block.spans else cursor, False
             elif not token.nesting:
                 is_first = False
-        starts = [self._extent(token)[0] for token in self.tokens if token.map and not token.level]
-        fences = [self._extent(token)[0] for token in self.tokens if token.type == "fence"]
-        return Document(self.source, blocks, definitions, starts, nested_starts, fences)
+        return Document(self.source, blocks, definitions, self.tokens, footnotes)
 
     def _block(self, token: Token, previous: Token | None, cursor: int, env: Json) -> Block | None:
         if token.type in ("hr", "definition"):
             return Block("rule" if token.type == "hr" else "definition", *self._extent(token))
         if token.type == "inline" and previous:
-            kind = _INLINE_PARENTS[previous.type.rpartition("_")[0]]
-            block = Block(kind, *self._extent(previous if previous.map else token))
-            block.level = int(previous.tag[1]) if kind == "heading" else 0
-            content = token.content
-            if kind == "heading" and previous.markup[0] == "#":
-                cursor = self.masked.index("#", block.start) + block.level
+            kind = _INLINE_PARENTS.get(previous.type.rpartition("_")[0], "paragraph")
+            # markdown-it does not always tell where a term of a definition list ends.
+            placed = previous if previous.map and previous.type != "dt_open" else token
+            block, content = Block(kind, *self._extent(placed)), token.content
+            if kind == "heading":
+                block.level = int(previous.tag[1])
+                content, block.braces = split_heading(content)
+                if previous.markup[0] == "#":
+                    cursor = self.masked.index("#", block.start) + block.level
         elif token.type == "html_block":
             block, content = Block("html", *self._extent(token)), token.content.strip()
             block.is_html = True
-            if _OPAQUE_HTML.match(content) or _OPAQUE_ELEMENT.search(content):
-                return block
-            if heading := _HTML_HEADING.fullmatch(content):
+            if heading := not _is_opaque(content) and _HTML_HEADING.fullmatch(content):
                 block.kind, block.level, content = "heading", int(heading[1]), heading[2].strip()
                 cursor = self.masked.index(">", self.masked.index("<", block.start)) + 1
         else:
             return None
         is_cell = block.kind == "table_cell"
         locate = self._locator(content, max(cursor, block.start), block.end, is_cell)
-        tokens = parser().inline.parse(content, parser(), env, [])
-        block.spans = build_spans(tokens, self.source, locate, len(content))
+        block.text = MASKED_MATH.sub(
+            lambda mask: self.source[locate(mask.start()) : locate(mask.end() - 1) + 1], content
+        )
+        if not (block.is_html and _is_opaque(content)):
+            block.spans = build_spans(self._inline(content, env), self.source, locate, len(content))
         return block
+
+    def _inline(self, content: str, env: Json) -> list[Token]:
+        tokens = self.parser.inline.parse(content, self.parser, env, [])
+        holder = Token("inline", "", 0, content=content, children=tokens)
+        ruler = self.parser.core.ruler
+        for name, rule in zip(ruler.get_active_rules(), ruler.getRules(""), strict=True):
+            if name in _TEXT_RULES:  # MyST's extensions that work on finished text.
+                rule(StateCore("", self.parser, env, [holder]))
+        return holder.children or []
 
     def _locator(self, content: str, start: int, end: int, is_cell: bool) -> Callable[[int], int]:
         """Align content with the source, from which the block parser took prefixes and escapes."""
+        if not content[:1].isspace() and (blank := _BLANK_LINES.match(self.masked, start, end)):
+            start = blank.end()  # Lines of no-break spaces, which older parsers strip.
         content_starts, source_starts = [0], [start]
         for piece in re.finditer(r"\||[^|]+" if is_cell else r"\n|[^ \t\n][^\n]*", content):
             text = piece[0]
@@ -173,3 +206,8 @@ class _Scanner:
             return min(source_starts[index] + offset - content_starts[index], end)
 
         return locate
+
+
+def _is_opaque(html: str) -> bool:
+    """Tell HTML in which no Markdown is read: a comment, script or drawing."""
+    return bool(_OPAQUE_HTML.match(html) or _OPAQUE_ELEMENT.search(html))

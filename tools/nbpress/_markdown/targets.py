@@ -8,7 +8,7 @@ import unicodedata
 from pathlib import Path
 from urllib.parse import unquote
 
-from nbpress._base.errors import nearest
+from nbpress._base.errors import Spellings
 from nbpress._base.files import absolute, relative
 
 PAGE_SUFFIXES = (".ipynb", ".md", ".rst")
@@ -40,13 +40,33 @@ def locate(path: str, folder: Path) -> Path | None:
     return None
 
 
+class FileNames:
+    """Finds the file that a misspelt path means. Keep one for many paths: it builds indexes."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self._files = files
+        self._indexes: dict[Path | None, tuple[dict[str, Path], Spellings]] = {}
+
+    def nearest(self, path: str, folder: Path) -> str | None:
+        """Return the likeliest intended file, spelt from `folder`."""
+        wanted = absolute(folder / path.replace("\0", ""))
+        # The folder that the path names comes first, so that it wins a tie.
+        indexes = self._index(wanted.parent), self._index(None)
+        matches = [by_name.get(names.nearest(wanted.name, 0.7) or "") for by_name, names in indexes]
+        by_name = {file.name: file for file in reversed(matches) if file}
+        name = Spellings(by_name).nearest(wanted.name, 0.7)
+        return relative(by_name[name], folder) if name else None
+
+    def _index(self, folder: Path | None) -> tuple[dict[str, Path], Spellings]:
+        if folder not in self._indexes:
+            try:
+                files = sorted(folder.iterdir()) if folder else self._files
+            except (OSError, ValueError):  # No file system takes a lone surrogate.
+                files = []
+            by_name = {file.name: file for file in reversed(files)}
+            self._indexes[folder] = by_name, Spellings(by_name)
+        return self._indexes[folder]
+
+
 def nearest_file(path: str, folder: Path, candidates: list[Path]) -> str | None:
-    """Return the likeliest intended file, spelt from `folder`."""
-    wanted = absolute(folder / path.replace("\0", ""))
-    try:
-        candidates = [*sorted(wanted.parent.iterdir()), *candidates]
-    except (OSError, ValueError):  # No file system takes a lone surrogate.
-        candidates = list(candidates)
-    if not (name := nearest(wanted.name, [file.name for file in candidates], cutoff=0.7)):
-        return None
-    return relative(next(file for file in candidates if file.name == name), folder)
+    return FileNames(candidates).nearest(path, folder)

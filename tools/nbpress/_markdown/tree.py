@@ -4,6 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
+
+from markdown_it.token import Token
+
+SpanKind = Literal[
+    "text",
+    "literal",
+    "code",
+    "math",
+    "display_math",
+    "html",
+    "em",
+    "strong",
+    "strike",
+    "link",
+    "image",
+    "anchor",
+    "softbreak",
+    "hardbreak",
+    "footnote",
+    "note",
+    "tex",
+    "styled",
+    "extension",
+    "page_link",
+    "file_link",
+    "label_link",
+]
+BlockKind = Literal["paragraph", "heading", "table_cell", "html", "rule", "definition"]
 
 
 @dataclass
@@ -19,9 +48,17 @@ class Span:
     - image: `form`, attrs src, alt, and from HTML also width, height and others
     - anchor (an <a> without href): `children`, attrs id
     - softbreak, hardbreak
+
+    Only the parsers of `extensions` give these:
+
+    - footnote (its label), note (a footnote's Markdown, written in place), tex: `text`
+    - styled (`[text]{.class}`): `children`, attrs
+    - extension (MyST's syntax, such as a role): `token`, `children`
+
+    A resolved link may also be a page_link, a file_link or a label_link.
     """
 
-    kind: str
+    kind: SpanKind
     start: int = 0
     end: int = 0
     text: str = ""
@@ -31,6 +68,7 @@ class Span:
     children: list[Span] = field(default_factory=list)
     inner: tuple[int, int] = (0, 0)
     """Where the children stand, without the brackets or tags around them."""
+    token: Token | None = field(default=None, repr=False, compare=False)
 
     def walk(self) -> Iterator[Span]:
         yield self
@@ -40,9 +78,9 @@ class Span:
 
 @dataclass
 class Block:
-    """A leaf block: "paragraph", "heading", "table_cell", "html", "rule" or "definition"."""
+    """A block that holds no other blocks."""
 
-    kind: str
+    kind: BlockKind
     start: int
     end: int
     spans: list[Span] = field(default_factory=list)
@@ -53,6 +91,10 @@ class Block:
     opens_container: bool = False
     is_html: bool = False
     """Jupyter passes it on as it is, without reading the Markdown in it."""
+    text: str = ""
+    """Its Markdown, without the signs of the quotes and lists around it."""
+    braces: str = ""
+    """What ends a heading such as "Title {#id}"."""
 
     def walk(self) -> Iterator[Span]:
         for span in self.spans:
@@ -79,15 +121,19 @@ class Document:
     blocks: list[Block]
     definitions: dict[str, Definition]
     """Those in scope, from this cell or another. A reference link's attrs["label"] is the key."""
-    top_level_starts: list[int]
-    """The offset of each outermost block, code blocks included."""
-    nested_starts: list[tuple[int, int]] = field(default_factory=list)
-    """For each quote or table inside another block: its line's offset, and the quotes around it."""
-    fence_starts: list[int] = field(default_factory=list)
+    tokens: list[Token]
+    """markdown-it's block tokens. One that holds text has its `Block` in meta["block"]."""
+    footnote_labels: frozenset[str]
+    """Of the whole notebook."""
 
     def walk(self) -> Iterator[Span]:
         for block in self.blocks:
             yield from block.walk()
+
+
+def as_references(definitions: dict[str, Definition]) -> dict[str, dict[str, str]]:
+    """Return definitions in the form in which markdown-it looks them up."""
+    return {label: {"href": d.href, "title": d.title} for label, d in definitions.items()}
 
 
 def plain_text(spans: list[Span]) -> str:
@@ -96,6 +142,6 @@ def plain_text(spans: list[Span]) -> str:
     for span in spans:
         if span.kind in ("softbreak", "hardbreak"):
             pieces.append(" ")
-        elif span.kind not in ("html", "image"):
+        elif span.kind not in ("html", "image", "footnote", "note"):
             pieces.append(span.text or plain_text(span.children))
     return "".join(pieces)

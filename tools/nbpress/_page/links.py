@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import functools
+import glob
 import mimetypes
 import posixpath
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from markdown_it import MarkdownIt
+
 from nbpress._base.errors import Fault, ProjectError
 from nbpress._base.files import absolute, is_inside
+from nbpress._markdown import extensions
 from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import scan_cells
-from nbpress._markdown.targets import PAGE_SUFFIXES, is_remote, locate, nearest_file, split_target
+from nbpress._markdown.targets import PAGE_SUFFIXES, FileNames, is_remote, locate, split_target
 from nbpress._markdown.tree import Document, Span
 from nbpress._notebooks.model import Notebook
-from nbpress._page.tags import is_removed, is_rest
+from nbpress._page.tags import is_markdown, is_removed, is_rest
 from nbpress._project import Project, Source
 from nbpress._site.repository import Repository, find_repository
 
@@ -35,6 +39,21 @@ class Unresolved(Fault):
 
 
 @dataclass(frozen=True)
+class Syntax:
+    """How a renderer's users write Markdown."""
+
+    parser: Callable[[], MarkdownIt]
+    has_label_links: bool
+    """Whether `[text](name)` may name whatever Sphinx knows, such as a function."""
+
+
+_SYNTAXES = {
+    "nbsphinx": Syntax(extensions.nbsphinx_parser, has_label_links=False),
+    "myst-nb": Syntax(extensions.myst_parser, has_label_links=True),
+}
+
+
+@dataclass(frozen=True)
 class Scanned:
     notebook: Notebook
     documents: dict[int, Document]
@@ -45,6 +64,7 @@ class Linker:
     def __init__(self, project: Project, docnames: Collection[str] | None = None) -> None:
         """`docnames` are the site's pages, where Sphinx is there to tell."""
         self.project, self._docnames = project, docnames
+        self.syntax = _SYNTAXES[project.settings.renderer]
         self.consulted: set[Path] = set()
         """Files whose content answers depended on, since the caller last emptied it."""
         self.found: set[Path] = set()
@@ -52,12 +72,16 @@ class Linker:
         self._outlines: dict[str, tuple[Outline, bool] | None] = {}
 
     @functools.cached_property
-    def repository(self) -> Repository | None:
+    def repository(self) -> Repository:
         return find_repository(self.project)
 
-    def scan(self, notebook: Notebook) -> Scanned:
-        cells = tuple(cell for cell in notebook.cells if not is_removed(cell))
-        documents = scan_cells(cells, notebook.name)
+    def scan(self, notebook: Notebook, parser: MarkdownIt | None = None) -> Scanned:
+        cells = tuple(
+            replace(cell, kind="markdown") if is_markdown(cell) else cell
+            for cell in notebook.cells
+            if not is_removed(cell)
+        )
+        documents = scan_cells(cells, notebook.name, parser or self.syntax.parser())
         outline = Outline(cells, documents)
         self._outlines[notebook.name] = outline, any(map(is_rest, cells))
         return Scanned(notebook, documents, outline)
@@ -67,7 +91,7 @@ class Linker:
         if is_remote(target.strip()):
             return Span("link", attrs={"href": target.strip()})
         path, fragment = split_target(target)
-        file = self._find(path, origin) if path else origin
+        file = self.find(path, origin) if path else origin
         if file is None:
             if (name := posixpath.basename(path).removesuffix(".html")) in _GENERATED_PAGES:
                 return Span("page_link", attrs={"docname": name, "anchor": ""})
@@ -86,24 +110,56 @@ class Linker:
             self.consulted.update([file] if fragment else [])
             return Span("page_link", attrs={"docname": docname, "fragment": fragment})
         repository = self.repository
-        address = repository.url(file) if repository and repository.holds(file) else ""
+        address = repository.url(file) if repository.holds(file) else ""
         suffix = f"#{fragment}" if fragment else ""
         if address and (file.is_dir() or not self.project.site_path(file)):
             return Span("link", attrs={"href": address + suffix})
         if file.is_dir():
             raise Unresolved(f'"{path}" is a folder', 'link to a file in it, or set "repository"')
-        published = self.project.site_path(file) or f"_files/{self.project.name(file)}"
+        published = self.place_in_site(file)
         attrs = {"file": str(file), "published": published, "suffix": suffix, "address": address}
         return Span("file_link", attrs=attrs)
 
     def image(self, target: str, origin: Path) -> Path:
         path, _ = split_target(target)
-        file = self._find(path, origin)
+        if path.endswith(".*"):  # Sphinx picks the file that suits the builder.
+            pattern = absolute(origin.parent / path)
+            if choices := list(pattern.parent.glob(f"{glob.escape(pattern.stem)}.*")):
+                for choice in choices:
+                    self._check_inside(choice, path)
+                return pattern
+        file = self.find(path, origin)
         if file is None or not file.is_file():
             raise self._missing(path, origin)
         self._check_inside(file, path)
         self.consulted.add(file)
         return file
+
+    def nearest_file(self, path: str, folder: Path) -> str | None:
+        return self._file_names.nearest(path, folder)
+
+    @functools.cached_property
+    def _file_names(self) -> FileNames:
+        return FileNames(self.project.files)
+
+    @functools.cached_property
+    def notebooks(self) -> dict[str, Path]:
+        """By docname."""
+        return {source.docname: source.path for source in self.project.sources}
+
+    def place_in_site(self, file: Path) -> str:
+        return self.project.site_path(file) or f"_files/{self.project.name(file)}"
+
+    def may_publish(self, file: Path) -> bool:
+        return any(is_inside(file, folder) for folder in self._publishable)
+
+    @functools.cached_property
+    def _publishable(self) -> list[Path]:
+        """The project, and each folder elsewhere from which it takes notebooks."""
+        project = self.project
+        folders = {folder for source in project.sources for folder in source.path.parents}
+        linked = [f for f in folders if project.site_path(f) and f.is_symlink()]
+        return [project.root, *project.mounts.values(), *linked]
 
     def is_known_label(self, target: str) -> bool:
         return unquote(target).removeprefix("#").lower() in self._labels
@@ -114,7 +170,7 @@ class Linker:
         texts = (path.read_text("utf-8", "replace") for path in pages if path.is_file())
         return {"".join(found).lower() for text in texts for found in _LABEL.findall(text)}
 
-    def _find(self, path: str, origin: Path) -> Path | None:
+    def find(self, path: str, origin: Path) -> Path | None:
         """Look where Jupyter would, then where the site's own layout suggests."""
         project = self.project
         if path.startswith("/"):
@@ -135,7 +191,7 @@ class Linker:
     def _page_named_like(self, place: Path) -> Path | None:
         """nbsphinx lets "a.ipynb" stand for the page made from "a.rst" or "a.pct.py"."""
         docname = self.project.site_path(place.with_suffix(""))
-        notebooks = [source.path for source in self.project.sources if source.docname == docname]
+        notebooks = [self.notebooks[docname]] if docname in self.notebooks else []
         twins = [place.with_suffix(suffix) for suffix in PAGE_SUFFIXES]
         return next((file for file in (*notebooks, *twins) if self._docname(file)), None)
 
@@ -148,13 +204,11 @@ class Linker:
         ):
             return None
         docname = published.removesuffix(file.suffix)
-        if self._docnames is not None:
-            suffixes = tuple(self.project.conf.get("source_suffix", PAGE_SUFFIXES))
-            is_page = docname in self._docnames and file.suffix in suffixes and file.suffix != ".py"
+        if self._docnames is None:
+            is_page = not self.project.is_hidden_from_sphinx(file)
         else:
-            is_page = file.suffix in (".md", ".rst") and not self.project.is_hidden_from_sphinx(
-                file
-            )
+            is_page = docname in self._docnames
+        is_page = is_page and file.suffix in self.project.page_suffixes
         return docname if is_page else None
 
     def _notebook_link(self, source: Source, fragment: str, is_own: bool) -> Span:
@@ -182,11 +236,11 @@ class Linker:
         raise Unresolved(f'"#{fragment}" is no heading of {where}', cure, may_be_label=is_own)
 
     def _check_inside(self, file: Path, typed: str) -> None:
-        if not is_inside(file, self.project.root):
+        if not self.may_publish(file):
             cause = f'"{typed}" lies outside the project root, and is not published'
             raise Unresolved(cause, "move it into the project, or link to an address")
 
     def _missing(self, path: str, origin: Path, may_be_label: bool = False) -> Unresolved:
-        match = nearest_file(path, origin.parent, self.project.files)
+        match = self.nearest_file(path, origin.parent)
         cure = f'did you mean "{match}"?' if match else "correct the path or add the file"
         return Unresolved(f'"{path}" not found', cure, may_be_label)

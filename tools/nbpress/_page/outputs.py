@@ -1,98 +1,144 @@
-"""Reduce outputs to forms that the renderer shows well, in every builder."""
+"""Which MIME type is shown how, and the outputs of a cell reduced to those types."""
 
 from __future__ import annotations
 
 import html
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from nbpress._base.files import Json
-from nbpress._notebooks.outputs import ANSI, is_stderr
 
-PLOTLY = "application/vnd.plotly.v1+json"
-_WIDGET = "application/vnd.jupyter.widget-view+json"
-_GLUE = "application/papermill.record/"
-_FOR_PRINT = {
-    "application/pdf",
-    "image/jpeg",
-    "image/png",
-    "text/latex",
-    "text/markdown",
-    "text/plain",
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+Form = Literal["text", "html", "markdown", "math", "picture", "script", "widget"]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A type that renderers show as it is."""
+
+    form: Form
+    is_printable: bool
+    suffix: str = ""
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A type that is shown as another."""
+
+    into: str
+    convert: Callable[[Any], str]
+    replaces: bool = True
+    """Whether it wins over the output's own value of that type."""
+
+
+def _plotly(figure: Any) -> str:
+    data = json.dumps(figure).replace("<", "\\u003c")
+    return f'<div class="nbpress-plotly"><script type="application/json">{data}</script></div>'
+
+
+def _inline_picture(mime: str) -> Converted:
+    def convert(data: Any) -> str:
+        address = html.escape(f"data:{mime};base64,{''.join(str(data).split())}")
+        return f'<img {_NO_ALT} src="{address}">'
+
+    return Converted("text/html", convert, replaces=False)
+
+
+def _readable_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+MIME_TYPES: dict[str, Shown | Converted] = {
+    "text/plain": Shown("text", is_printable=True),
+    "text/markdown": Shown("markdown", is_printable=True),
+    "text/latex": Shown("math", is_printable=True),
+    "text/html": Shown("html", is_printable=False),
+    "image/png": Shown("picture", is_printable=True, suffix=".png"),
+    "image/jpeg": Shown("picture", is_printable=True, suffix=".jpg"),
+    "image/svg+xml": Shown("picture", is_printable=False, suffix=".svg"),
+    "application/pdf": Shown("picture", is_printable=True, suffix=".pdf"),
+    "application/javascript": Shown("script", is_printable=False),
+    WIDGET_VIEW: Shown("widget", is_printable=False),
+    "image/gif": _inline_picture("image/gif"),
+    "image/webp": _inline_picture("image/webp"),
+    "application/json": Converted("text/plain", _readable_json),
+    "application/vnd.plotly.v1+json": Converted("text/html", _plotly),
+    "text/vnd.mermaid": Converted("text/markdown", "~~~~mermaid\n{}\n~~~~".format, replaces=False),
 }
-_FOR_SCREEN = {_WIDGET, "application/javascript", "image/svg+xml", "text/html"}
-_RICH_COLOUR = re.compile(r"\x1b\[(?:[0-9]+;)*[34]8;[25];")
+
+_NO_ALT = 'alt="[nbpress]"'
 _NOT_COLOUR = re.compile(
     r"\x1b\[[0-9;:?]*[A-Za-ln-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1a]"
 )
+# Plotly's HTML brings MathJax 2 along, which stops the page's own MathJax from starting.
+_MATHJAX_SCRIPT = re.compile(r"""<script[^<>]*\ssrc=["'][^"'<>]*/MathJax\.js[^<>]*>\s*</script>""")
+
+
+def shown_as(mime: str) -> Shown | None:
+    kind = MIME_TYPES.get(mime)
+    return kind if isinstance(kind, Shown) else None
+
+
+def alternative_text(output: Json, mime: str, cell: int) -> str:
+    metadata = output.get("metadata", {})
+    of_type = metadata.get(mime) if isinstance(metadata.get(mime), dict) else {}
+    return str(of_type.get("alt") or metadata.get("alt") or f"Output of cell {cell}")
+
+
+def without_surrogates(text: str) -> str:
+    """JSON can hold half of an emoji, which cannot be written to a page."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 @dataclass(frozen=True)
 class OutputFilter:
-    is_myst: bool
     widgets: Collection[str]
     """The models whose state the page has."""
-    extra_types: Collection[str]
-    """MIME types for which the project has a renderer of its own."""
+    own_types: tuple[str, ...] = ()
+    """MIME types, or their beginnings, that the renderer or the project shows by itself."""
 
-    def apply(self, outputs: list[Json], tags: set[str]) -> list[Json]:
-        """MyST-NB acts on the `remove-` tags itself, and may need the outputs for `glue`."""
-        if not self.is_myst:
-            outputs = [
-                o for o in outputs if not tags & {"remove-output", f"remove-{o.get('name')}"}
-            ]
-        return [shown for output in outputs if (shown := self._one(output))]
+    def apply(self, outputs: list[Json], cell: int) -> list[Json]:
+        return [shown for output in outputs if (shown := self._one(output, cell))]
 
-    def _one(self, output: Json) -> Json | None:
+    def _one(self, output: Json, cell: int) -> Json | None:
         if output["output_type"] == "stream":
-            output = output | {"text": _NOT_COLOUR.sub("", output["text"])}
-            return self._coloured(output, output["text"])
+            return output | {"text": without_surrogates(_NOT_COLOUR.sub("", output["text"]))}
         if output["output_type"] == "error":
             lines = output["traceback"] or [f"{output['ename']}: {output['evalue']}"]
-            return self._coloured(output | {"traceback": lines}, "\n".join(lines))
-        data = self._bundle(output["data"])
-        if set(data) == {"text/plain"}:
-            return self._coloured(output | {"data": data}, data["text/plain"])
+            return output | {"traceback": [without_surrogates(line) for line in lines]}
+        data = self._bundle(output, cell)
         return output | {"data": data} if data else None
 
-    def _bundle(self, bundle: Json) -> Json:
-        known = _FOR_PRINT | _FOR_SCREEN
+    def _bundle(self, output: Json, cell: int) -> Json:
         data = {
             mime: value
-            for mime, value in bundle.items()
-            if (mime in known and isinstance(value, dict if mime == _WIDGET else str))
-            or (self.is_myst and (mime in self.extra_types or mime.startswith(_GLUE)))
+            for mime, value in output["data"].items()
+            if mime.startswith(self.own_types) or self._is_usable(mime, value)
         }
+        for mime, value in output["data"].items():
+            kind = MIME_TYPES.get(mime)
+            if mime in data or not isinstance(kind, Converted):
+                continue
+            if kind.replaces or kind.into not in data:
+                alt = f'alt="{html.escape(alternative_text(output, mime, cell))}"'
+                data[kind.into] = kind.convert(value).replace(_NO_ALT, alt, 1)
         if _is_prose(data.get("text/latex", "")):
             data.setdefault("text/markdown", data.pop("text/latex"))
-        if _WIDGET in data and data[_WIDGET].get("model_id") not in self.widgets:
-            del data[_WIDGET]
-        if PLOTLY in bundle and PLOTLY not in data:
-            figure = json.dumps(bundle[PLOTLY]).replace("<", "\\u003c")
-            script = f'<script type="application/json">{figure}</script>'
-            data["text/html"] = f'<div class="nbpress-plotly">{script}</div>'
-        for mime in ("image/gif", "image/webp"):
-            if isinstance(bundle.get(mime), str) and "text/html" not in data:
-                address = html.escape(f"data:{mime};base64,{''.join(bundle[mime].split())}")
-                data["text/html"] = f'<img alt="" src="{address}">'
-        if data.keys() & (_FOR_SCREEN | {"application/pdf"}):
+        if "plotly" in data.get("text/html", ""):
+            data["text/html"] = _MATHJAX_SCRIPT.sub("", data["text/html"])
+        kinds = [kind for mime in data if (kind := shown_as(mime))]
+        if any(not kind.is_printable or kind.suffix == ".pdf" for kind in kinds):
             data.setdefault("text/plain", "[This output cannot be shown in this format.]")
-        return data
+        return {k: without_surrogates(v) if isinstance(v, str) else v for k, v in data.items()}
 
-    def _coloured(self, output: Json, text: str) -> Json:
-        """MyST-NB knows only the 16 basic colours."""
-        is_styled_result = "data" in output and "\x1b" in text
-        if not self.is_myst or not (is_styled_result or _RICH_COLOUR.search(text)):
-            return output
-        from nbconvert.filters.ansi import ansi2html
-
-        kind = "stderr" if is_stderr(output) else "traceback" if "traceback" in output else "stream"
-        block = f'<div class="highlight"><pre>{ansi2html(text)}</pre></div>'
-        block = f'<div class="nbpress-ansi output {kind}">{block}</div>'
-        data = {"text/html": block, "text/plain": ANSI.sub("", text)}
-        return {"output_type": "display_data", "data": data, "metadata": {}}
+    def _is_usable(self, mime: str, value: object) -> bool:
+        if mime == WIDGET_VIEW:
+            return isinstance(value, dict) and value.get("model_id") in self.widgets
+        return isinstance(value, str) and shown_as(mime) is not None
 
 
 def _is_prose(latex: str) -> bool:

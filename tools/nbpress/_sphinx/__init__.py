@@ -7,10 +7,12 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from nbpress import _settings
-from nbpress._sphinx import assets, placeholders, references, renderers, running
+from nbpress._sphinx import assets, changes, parsing, references, renderers, running
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.pages import Pages
+from nbpress._sphinx.render import terminal
+from nbpress._sphinx.render.anchors import NameSections
 from nbpress._sphinx.reporting import reported
 from nbpress._sphinx.status_table import StatusDirective, fill_tables
 
@@ -20,15 +22,17 @@ _EARLY, _LATE = 100, 900
 def register(app: Sphinx) -> None:
     with reported():
         located = _settings.load_for_build(Path(app.confdir), Path(app.srcdir))
-        renderers.load(app, located)
+        renderer = renderers.load(app, located)
     running.accept_off_switches(app)
-    discovery = Discovery(located)
-    build = Build(discovery)
+    discovery = Discovery(located, renderer)
+    build = Build(discovery, renderer)
     pages = Pages(build)
+    changes.register(app, build)
 
-    app.add_source_parser(renderers.Parser)
+    app.add_source_parser(parsing.Parser)
+    terminal.register(app)
     app.add_directive("nbpress-status", StatusDirective)
-    for transform in (placeholders.Expand, placeholders.NameSections, *references.TRANSFORMS):
+    for transform in (NameSections, *references.TRANSFORMS):
         app.add_transform(transform)
 
     # Before nbsphinx and MyST-NB read their settings, and after Sphinx has merged suffixes.
@@ -37,7 +41,6 @@ def register(app: Sphinx) -> None:
     app.connect("builder-inited", discovery.mount, priority=_LATE)
     app.connect("builder-inited", assets.register)
     app.connect("env-get-outdated", build.execute)
-    app.connect("env-before-read-docs", build.prepare_reading, priority=_LATE)
     app.connect("source-read", build.read, priority=_EARLY)
     app.connect("doctree-read", build.note_metadata, priority=_LATE)
     app.connect("env-merge-info", build.merge)

@@ -20,13 +20,13 @@ class Discovery:
     filetypes: dict[str, str]
     """The parser of each suffix, before nbpress claimed any."""
 
-    def __init__(self, located: Located) -> None:
-        self._located = located
+    def __init__(self, located: Located, renderer: renderers.Renderer) -> None:
+        self._located, self._renderer = located, renderer
         self._custom_formats: dict[str, Any] = {}
         self._names_markdown = False
 
     def take_over(self, app: Sphinx, config: Config) -> None:
-        self._custom_formats = renderers.configure(config, self._located.settings)
+        self._custom_formats = self._renderer.configure(config)
         self._names_markdown = ".md" in config.source_suffix or "myst_nb" in config.extensions
 
     def claim_suffixes(self, app: Sphinx, config: Config) -> None:

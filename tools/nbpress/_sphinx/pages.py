@@ -16,14 +16,15 @@ from sphinx.util.i18n import format_date
 
 from nbpress._base import git
 from nbpress._base.files import absolute, digest, dump_json, relative, write_atomically
+from nbpress._page.callouts import with_callouts
 from nbpress._site.assemble import PAGES_INDEX
 from nbpress._site.history import last_commit_dates
 from nbpress._site.repository import Repository
-from nbpress._sphinx.build import Build, records
+from nbpress._sphinx.build import Build
 from nbpress._sphinx.compat import mounts
-from nbpress._sphinx.placeholders import Toolbar
+from nbpress._sphinx.reading import records
 from nbpress._sphinx.references import serves_files, site_uri
-from nbpress._sphinx.span_nodes import raw
+from nbpress._sphinx.render.elements import Toolbar, raw
 
 
 class Pages:
@@ -32,9 +33,7 @@ class Pages:
 
     @property
     def _repository(self) -> Repository:
-        repository = self._build.linker.repository
-        assert repository
-        return repository
+        return self._build.linker.repository
 
     def _is_ours(self, env: BuildEnvironment, docname: str) -> bool:
         return docname in self._build.published or mounts.is_mounted(env, docname)
@@ -148,7 +147,7 @@ class Pages:
                     shutil.copyfile(file, site / published)
         digests = {}
         for docname, page in self._build.published.items():
-            download = dump_json(page.notebook.download())
+            download = dump_json(with_callouts(page.notebook.download()))
             digests[docname] = digest(download)
             if (site / f"{docname}.ipynb").resolve() not in sources:
                 write_atomically(site / f"{docname}.ipynb", download)

@@ -2,27 +2,47 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from docutils import nodes
 from sphinx.environment import BuildEnvironment
 
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._notebooks.model import Cell, Notebook, to_json
+from nbpress._notebooks.outputs import joined
 from nbpress._page.links import Linker
-from nbpress._page.pieces import Pieces
-from nbpress._site.assemble import Assembled
+
+
+@dataclass
+class PageRecord:
+    """What the environment remembers of a page between builds."""
+
+    fingerprint: str = ""
+    files: dict[str, Path] = field(default_factory=dict)
+    """Linked files to copy, by their path in the site."""
+    link_targets: set[Path] = field(default_factory=set)
+    errors: tuple[Problem, ...] = ()
+
+    @property
+    def is_notebook(self) -> bool:
+        return bool(self.fingerprint)
+
+
+def records(env: BuildEnvironment) -> dict[str, PageRecord]:
+    found: dict[str, PageRecord] = vars(env).setdefault("nbpress_pages", {})
+    return found
 
 
 @dataclass
 class Reading:
     linker: Linker
-    files: dict[str, Path]
-    """Linked files to copy, by their path in the site."""
-    filetype: str
-    """The parser for an ordinary page that shares its suffix with notebooks."""
-    is_myst: bool
-    is_fast: bool = False
-    notebook: Assembled | None = None
-    pieces: Pieces = field(default_factory=Pieces)
+    record: PageRecord
+    parse: Callable[[str, nodes.document], None]
+    """Sphinx calls it for the page, and then for each translated paragraph."""
+    link_problems: list[Problem] = field(default_factory=list)
 
 
 def set_reading(env: BuildEnvironment, reading: Reading) -> None:
@@ -32,3 +52,25 @@ def set_reading(env: BuildEnvironment, reading: Reading) -> None:
 def get_reading(env: BuildEnvironment) -> Reading | None:
     reading: Reading | None = env.temp_data.get("nbpress")
     return reading
+
+
+def editable_text(notebook: Notebook) -> str:
+    """Return the JSON that the project's `source-read` hooks get. It leaves the outputs out."""
+    cells = [
+        Cell(c.kind, c.source, id=f"cell-{c.number}", metadata=c.metadata) for c in notebook.cells
+    ]
+    return json.dumps(to_json(cells, {}), ensure_ascii=False)
+
+
+def with_edits(notebook: Notebook, text: str) -> Notebook:
+    """Take over what hooks made of `editable_text`, new cells too."""
+    known = {f"cell-{cell.number}": cell for cell in notebook.cells}
+    cells = []
+    try:
+        for spare, entry in enumerate(json.loads(text)["cells"], len(notebook.cells) + 1):
+            cell = known.pop(entry.get("id"), None) or Cell(entry["cell_type"], "", spare)
+            cells.append(replace(cell, source=joined(entry["source"]), metadata=entry["metadata"]))
+    except (ValueError, KeyError, TypeError):
+        cause = "after a source-read hook, the text is no longer a notebook's JSON"
+        raise ProjectError(notebook.problem(cause, "make the hook skip notebooks")) from None
+    return replace(notebook, cells=tuple(cells))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,12 @@ from sphinx.util.osutil import relative_uri
 
 from nbpress._base.errors import Problem, nearest
 from nbpress._base.files import absolute, is_inside
-from nbpress._markdown.targets import is_remote
+from nbpress._markdown.targets import is_remote, split_target
 from nbpress._page.links import Unresolved
-from nbpress._sphinx.compat import mounts
+from nbpress._sphinx.compat import mounts, nbsphinx_state
 from nbpress._sphinx.reading import Reading, get_reading
+from nbpress._sphinx.render.elements import pending_link
 from nbpress._sphinx.reporting import warn
-from nbpress._sphinx.span_nodes import pending_link
 
 _SHIELDED = "nbpress_refuri"
 
@@ -35,7 +36,7 @@ class LinkAcrossMounts(SphinxTransform):
         if not (reading := get_reading(self.env)):
             return
         self._origin = absolute(self.env.doc2path(self.env.docname))
-        self._is_ours = bool(reading.notebook) or mounts.is_mounted(self.env, self.env.docname)
+        self._is_ours = reading.record.is_notebook or mounts.is_mounted(self.env, self.env.docname)
         kinds = (nodes.reference, addnodes.pending_xref, nodes.image)
         for node in [
             node for node in self.document.findall(nodes.Element) if isinstance(node, kinds)
@@ -69,7 +70,7 @@ class LinkAcrossMounts(SphinxTransform):
                 self._guard(node, target, reading)
             return  # The renderer has a warning of its own.
         docname = link.attrs.get("docname", "")
-        is_notebook = any(source.docname == docname for source in reading.linker.project.sources)
+        is_notebook = docname in reading.linker.notebooks
         is_foreign = is_notebook or (
             docname in self.env.found_docs and mounts.is_mounted(self.env, docname)
         )
@@ -77,7 +78,7 @@ class LinkAcrossMounts(SphinxTransform):
         # MyST tries labels before suffixless paths, and copies linked files by itself.
         if is_myst and (not docname or ("." not in Path(target).name and "/" not in target)):
             return
-        if not (is_foreign or self._is_ours):
+        if not self._is_ours and (not is_foreign or self._works_as_it_is(node, target, docname)):
             return
         children = (
             list((node[0] if is_myst else node).children) if node.get("refexplicit", True) else []
@@ -86,25 +87,39 @@ class LinkAcrossMounts(SphinxTransform):
             node["refuri"] = link.attrs["href"]
             return
         if link.kind == "file_link":
-            reading.files[link.attrs["published"]] = Path(link.attrs["file"])
+            reading.record.files[link.attrs["published"]] = Path(link.attrs["file"])
         place = reading.linker.project.name(self._origin)
-        node.replace_self(pending_link(link.attrs | {"place": place}, children, self.env.docname))
+        style = "" if self._is_ours else "std std-ref" if "#" in target else "std std-doc"
+        attrs = link.attrs | {"place": place, "style": style}
+        node.replace_self(pending_link(attrs, children, self.env.docname))
+
+    def _works_as_it_is(self, node: nodes.Element, target: str, docname: str) -> bool:
+        """Tell a link of an ordinary page that the project's own extensions get right."""
+        path, fragment = split_target(target)
+        typed = posixpath.normpath(posixpath.join(posixpath.dirname(self.env.docname), path))
+        if node.get("reftype") == "myst":
+            return not fragment and (node.get("refdomain") == "doc" or typed == docname)
+        is_source = typed == Path(self.env.doc2path(docname, base=False)).as_posix()
+        return typed == f"{docname}.html" or (
+            is_source
+            and not fragment
+            and not mounts.is_mounted(self.env, docname)
+            and nbsphinx_state.rewrites_links(self.document)
+        )
 
     def _guard(self, node: nodes.Element, target: str, reading: Reading) -> None:
         """Keep a notebook from publishing a file outside the project by way of the renderer."""
-        if not reading.notebook or is_remote(target):
+        if not reading.record.is_notebook or is_remote(target):
             return
         file = Path(self.env.relfn2path(target, self.env.docname)[1])
-        allowed = [reading.linker.project.root, Path(self.env.doctreedir)]
+        generated = [Path(self.env.doctreedir)]
         if myst_config := getattr(self.env, "mystnb_config", None):
-            allowed.append(Path(myst_config.output_folder))
-        if file.exists() and not any(is_inside(file, folder) for folder in allowed):
+            generated.append(Path(myst_config.output_folder))
+        is_output = any(is_inside(file, folder) for folder in generated)
+        if not is_output and file.exists() and not reading.linker.may_publish(file):
             cause = f'"{target}" lies outside the project root, and is not published'
-            warn(
-                str(Problem(reading.notebook.source.name, cause, "move it into the project")),
-                "link",
-            )
-            self.env.note_reread()
+            place = reading.linker.project.name(self._origin)
+            reading.link_problems.append(Problem(place, cause, "move it into the project"))
             node.parent.replace(node, list(node.children))
 
 
@@ -136,10 +151,21 @@ def resolve(
         elif link["address"]:
             reference["refuri"], reference["internal"] = link["address"], False
         return reference if "refuri" in reference else content
-    docname = link["docname"]
-    anchor = link["anchor"] if "anchor" in link else _find_anchor(env, docname, link)
-    if not reference.children and docname in env.titles:
-        reference += nodes.Text(env.titles[docname].astext())
+    if "label" in link:
+        labels, name = env.domaindata["std"], link["label"].lower()
+        if name not in labels["anonlabels"]:
+            warn(str(Problem(link["place"], f'"{name}" is no label', "correct the link")), "link")
+            return content
+        docname, anchor = labels["anonlabels"][name]
+        title = labels["labels"].get(name, ("", "", name))[2]
+    else:
+        docname = link["docname"]
+        anchor = link["anchor"] if "anchor" in link else _find_anchor(env, docname, link)
+        title = env.titles[docname].astext() if docname in env.titles else ""
+    if not reference.children:
+        reference += nodes.Text(title)
+    if style := link.get("style"):  # On an ordinary page, as Sphinx marks its own links.
+        reference[:] = [nodes.inline("", "", *reference.children, classes=style.split())]
     if docname == origin and anchor and builder.name != "singlehtml":
         reference["refid"] = anchor
     else:

@@ -1,22 +1,26 @@
-"""Load nbsphinx or MyST-NB, stop them from executing, and pick the parser for each file."""
+"""nbsphinx and MyST-NB: how each is loaded, kept from executing, and made to render a page."""
 
 from __future__ import annotations
 
+import abc
 import importlib.util
-import shutil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from docutils import nodes
-from docutils.parsers import rst
+from docutils.transforms.universal import SmartQuotes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from nbpress._base.errors import Problem, UsageError
+from nbpress._page.resolve import Resolver
 from nbpress._settings import Located
-from nbpress._settings.schema import Settings
-from nbpress._sphinx.compat import parsers
-from nbpress._sphinx.reading import get_reading
+from nbpress._site.assemble import Assembled
+from nbpress._sphinx.compat import nbsphinx_state
+from nbpress._sphinx.reading import records
 from nbpress._sphinx.reporting import say
+
+if TYPE_CHECKING:  # A build that reads no notebook need not import it.
+    from nbpress._sphinx.render.page import PageRenderer
 
 FILETYPE = "nbpress"
 _SUPERSEDED = {
@@ -31,63 +35,121 @@ _SUPERSEDED = {
 }
 
 
-def load(app: Sphinx, located: Located) -> None:
-    listed, is_myst = app.config.extensions, located.settings.renderer == "myst-nb"
-    if is_myst and not importlib.util.find_spec("myst_nb"):
-        cause = 'renderer = "myst-nb", but MyST-NB is not installed'
-        raise UsageError(Problem(located.file, cause, 'install nbpress with its "myst-nb" extra'))
-    if is_myst and "myst_parser" in listed:
-        cause = '"myst_parser" cannot be loaded beside MyST-NB, which includes it'
-        raise UsageError(Problem("conf.py", cause, 'remove "myst_parser" from extensions'))
-    if not is_myst and "myst_nb" in listed:
-        cause = '"myst_nb" is listed, but the renderer is nbsphinx'
-        cure = f'remove "myst_nb" from extensions, or set renderer = "myst-nb" in {located.file}'
-        raise UsageError(Problem("conf.py", cause, cure))
-    if is_myst or located.settings.markdown_pages:
-        app.setup_extension("myst_nb" if is_myst else "myst_parser")
-    app.setup_extension("nbsphinx")  # Under MyST-NB too, for its galleries and prologs.
+def load(app: Sphinx, located: Located) -> Renderer:
+    renderer = {"nbsphinx": Nbsphinx, "myst-nb": MystNb}[located.settings.renderer](app, located)
+    renderer.load_extensions()
     if located.settings.copy_button:
         app.setup_extension("sphinx_copybutton")
+    return renderer
 
 
-def configure(config: Config, settings: Settings) -> dict[str, Any]:
-    """Return the project's custom formats, which nbpress reads in the renderers' stead."""
-    is_myst = settings.renderer == "myst-nb"
-    in_conf = {name: usual for name, usual in _SUPERSEDED.items() if name not in config.overrides}
-    if ignored := [
-        name for name, usual in in_conf.items() if getattr(config, name, usual) != usual
-    ]:
-        say(f"{', '.join(ignored)} in conf.py: no effect; `nbpress init` turns it into a policy")
-    formats = dict(config.nbsphinx_custom_formats)
-    config.nbsphinx_execute, config.nbsphinx_custom_formats = "never", {}
-    if is_myst:
-        formats |= config.nb_custom_formats
+class Renderer(abc.ABC):
+    def __init__(self, app: Sphinx, located: Located) -> None:
+        self._app, self._located = app, located
+
+    @abc.abstractmethod
+    def load_extensions(self) -> None: ...
+
+    @abc.abstractmethod
+    def page(self, document: nodes.document, notebook: Assembled, links: Resolver) -> PageRenderer:
+        """Return the object that writes this notebook into the document."""
+
+    @abc.abstractmethod
+    def transforms(self) -> list[Any]:
+        """Return those that the library applies to the notebooks that it parses itself."""
+
+    @abc.abstractmethod
+    def load_widgets(self, docnames: list[str]) -> None:
+        """See that these pages get the script that draws widgets."""
+
+    def configure(self, config: Config) -> dict[str, Any]:
+        """Return the project's custom formats, which nbpress reads in the renderer's stead."""
+        if ignored := [
+            name
+            for name, usual in _SUPERSEDED.items()
+            if name not in config.overrides and getattr(config, name, usual) != usual
+        ]:
+            say(
+                f"{', '.join(ignored)} in conf.py: no effect; `nbpress init` turns it into a policy"
+            )
+        formats = dict(config.nbsphinx_custom_formats)
+        config.nbsphinx_execute, config.nbsphinx_custom_formats = "never", {}
+        # A prompt is no code, and an output is not meant to be pasted.
+        if self._located.settings.copy_button and config.copybutton_selector == "div.highlight pre":
+            config.copybutton_selector += ":not(.prompt pre, .nboutput pre, .cell_output pre)"
+        return formats
+
+
+class Nbsphinx(Renderer):
+    def load_extensions(self) -> None:
+        if "myst_nb" in self._app.config.extensions:
+            cause = '"myst_nb" is listed, but the renderer is nbsphinx'
+            setting = f'renderer = "myst-nb" in {self._located.file}'
+            cure = f'remove "myst_nb" from extensions, or set {setting}'
+            raise UsageError(Problem("conf.py", cause, cure))
+        if self._located.settings.markdown_pages:
+            self._app.setup_extension("myst_parser")
+        self._app.setup_extension("nbsphinx")
+
+    def page(self, document: nodes.document, notebook: Assembled, links: Resolver) -> PageRenderer:
+        from myst_parser.config.main import MdParserConfig
+
+        from nbpress._sphinx.compat.nbsphinx_cells import NbsphinxPage
+
+        # The project's MyST settings are for its MyST pages.
+        config = MdParserConfig(footnote_transition=False)
+        return NbsphinxPage(document, notebook, links, config, frozenset(self._app.extensions))
+
+    def transforms(self) -> list[Any]:
+        from nbsphinx import NotebookParser
+
+        # docutils' SmartQuotes, unlike Sphinx's, puts dashes in addresses.
+        return [kind for kind in NotebookParser().get_transforms() if kind is not SmartQuotes]
+
+    def load_widgets(self, docnames: list[str]) -> None:
+        nbsphinx_state.note_widgets(self._app, docnames)
+
+
+class MystNb(Renderer):
+    def load_extensions(self) -> None:
+        app = self._app
+        if not importlib.util.find_spec("myst_nb"):
+            cause = 'renderer = "myst-nb", but MyST-NB is not installed'
+            cure = 'install nbpress with its "myst-nb" extra'
+            raise UsageError(Problem(self._located.file, cause, cure))
+        if "myst_parser" in app.config.extensions:
+            cause = '"myst_parser" cannot be loaded beside MyST-NB, which includes it'
+            raise UsageError(Problem("conf.py", cause, 'remove "myst_parser" from extensions'))
+        app.setup_extension("myst_nb")
+        if "nbsphinx" in (*app.config.extensions, *app.extensions):
+            app.setup_extension("nbsphinx")
+        else:
+            nbsphinx_state.load_for_notebooks_only(app, self._is_notebook)
+
+    def _is_notebook(self, docname: str) -> bool:
+        record = records(self._app.env).get(docname)
+        return bool(record and record.is_notebook)
+
+    def configure(self, config: Config) -> dict[str, Any]:
+        formats = super().configure(config) | dict(config.nb_custom_formats)
         config.nb_execution_mode, config.nb_custom_formats = "off", {}
         if getattr(config, "jupyter_execute_notebooks", "--unset--") != "--unset--":
             config.jupyter_execute_notebooks = "off"  # The old name, which would win.
         if config.nb_render_markdown_format == "commonmark":
             config.nb_render_markdown_format = "myst"  # CommonMark has no tables.
         config.nbsphinx_requirejs_path = config.nbsphinx_requirejs_path or ""
-    # A prompt is no code, and an output is not meant to be pasted.
-    if settings.copy_button and config.copybutton_selector == "div.highlight pre":
-        config.copybutton_selector += ":not(.prompt pre, .nboutput pre, .cell_output pre)"
-    return formats
+        return formats
 
+    def page(self, document: nodes.document, notebook: Assembled, links: Resolver) -> PageRenderer:
+        from nbpress._sphinx.compat.myst_nb_cells import MystNbPage, myst_config
 
-def require_pandoc() -> None:
-    if not shutil.which("pandoc"):
-        cure = 'install it from pandoc.org or your package manager, or set renderer = "myst-nb"'
-        raise UsageError(Problem("", "nbsphinx needs pandoc, and there is none on PATH", cure))
+        config = myst_config(document, notebook)
+        return MystNbPage(document, notebook, links, config, frozenset(self._app.extensions))
 
+    def transforms(self) -> list[Any]:
+        from myst_nb.sphinx_ import Parser
 
-class Parser(rst.Parser):
-    """Sphinx picks a parser by suffix, but one `.md` file is a notebook and the next is not."""
+        return list(Parser().get_transforms())
 
-    supported = (FILETYPE,)
-
-    def get_transforms(self) -> list[Any]:
-        return []
-
-    def parse(self, inputstring: str, document: nodes.document) -> None:
-        if reading := get_reading(document.settings.env):
-            parsers.parse(inputstring, document, reading)
+    def load_widgets(self, docnames: list[str]) -> None:
+        """MyST-NB adds the script while it renders a page."""

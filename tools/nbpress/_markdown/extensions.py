@@ -1,0 +1,111 @@
+"""The syntax that each renderer's users write beyond Jupyter's Markdown."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from mdit_py_plugins.colon_fence import colon_fence_plugin
+from mdit_py_plugins.deflist import deflist_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+from mdit_py_plugins.myst_blocks import myst_block_plugin
+from mdit_py_plugins.myst_role import myst_role_plugin
+
+from nbpress._markdown.attributes import ATTRIBUTES, parse_attributes
+from nbpress._markdown.dialect import adapt
+
+_FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,200})\]")
+_TEX_REFERENCE = re.compile(r"\\(?:(?:eq)?ref|cite[a-z]*|label)(?:\[[^\]\n]{0,200}\])?\{[^{}\n]*\}")
+_LINK = re.compile(r"\[.*\]\(.*\)")
+
+
+@functools.cache
+def nbsphinx_parser() -> MarkdownIt:
+    """Stock nbsphinx reads Markdown with pandoc, so its users write pandoc's extensions."""
+    markdown = MarkdownIt("commonmark").use(footnote_plugin).use(deflist_plugin)
+    markdown.use(colon_fence_plugin)
+    markdown.inline.ruler.before("escape", "tex_reference", _tex_reference)
+    markdown.inline.ruler.before("link", "styled", _styled)
+    markdown.inline.ruler.push("attributes", _attributes)
+    markdown.inline.ruler.push("note", _note)
+    return for_pages(markdown)
+
+
+@functools.cache
+def myst_parser() -> MarkdownIt:
+    """The syntax that MyST always has. A build also knows the project's MyST extensions."""
+    markdown = MarkdownIt("commonmark").use(footnote_plugin)
+    return for_pages(markdown.use(myst_block_plugin).use(myst_role_plugin))
+
+
+def for_pages(markdown: MarkdownIt) -> MarkdownIt:
+    """Put a parser with extensions of its own on top of Jupyter's Markdown."""
+    replaced = ["front_matter", "footnote_inline", "footnote_ref", "math_inline", "math_block"]
+    markdown.disable([*replaced, "amsmath"], ignoreInvalid=True)
+    markdown.inline.ruler.after("image", "footnote", _footnote)
+    markdown.options.update({"alerts": False, "tasklists": False})
+    # Otherwise `[2]: [Paper](url)`, a line of a bibliography, defines a target and vanishes.
+    is_safe = markdown.validateLink
+    markdown.validateLink = lambda url: is_safe(url) and not _LINK.match(url)  # type: ignore[method-assign]
+    return adapt(markdown)
+
+
+def _take(state: StateInline, silent: bool, kind: str, content: str, end: int) -> bool:
+    if not silent:
+        state.push(kind, "", 0).content = content
+    state.pos = end
+    return True
+
+
+def _footnote(state: StateInline, silent: bool) -> bool:
+    """`[^label]`, if some cell defines it. Otherwise it may be a regular expression."""
+    found = _FOOTNOTE.match(state.src, state.pos, state.posMax)
+    if silent or not found or found[1] not in state.env.get("footnote_labels", ()):
+        return False
+    return _take(state, silent, "footnote", found[1], found.end())
+
+
+def _note(state: StateInline, silent: bool) -> bool:
+    """`^[A footnote, written in place.]`"""
+    if silent or not state.src.startswith("^[", state.pos):
+        return False
+    close = state.md.helpers.parseLinkLabel(state, state.pos + 1)
+    if close < 0 or state.src.startswith(("(", "["), close + 1):
+        return False
+    return _take(state, silent, "note", state.src[state.pos + 2 : close], close + 1)
+
+
+def _tex_reference(state: StateInline, silent: bool) -> bool:
+    found = _TEX_REFERENCE.match(state.src, state.pos, state.posMax)
+    return found is not None and _take(state, silent, "tex", found[0], found.end())
+
+
+def _styled(state: StateInline, silent: bool) -> bool:
+    """`[text]{.class}`"""
+    if silent or state.src[state.pos] != "[" or "]{" not in state.src:
+        return False
+    close = state.md.helpers.parseLinkLabel(state, state.pos)
+    if close < 0 or not (found := ATTRIBUTES.match(state.src, close + 1, state.posMax)):
+        return False
+    state.push("styled_open", "span", 1).attrs.update(parse_attributes(found[1]))
+    limit, state.pos, state.posMax = state.posMax, state.pos + 1, close
+    state.md.inline.tokenize(state)
+    state.push("styled_close", "span", -1)
+    state.pos, state.posMax = found.end(), limit
+    return True
+
+
+def _attributes(state: StateInline, silent: bool) -> bool:
+    """Braces right after a link, an image or code."""
+    last = state.tokens[-1] if state.tokens and not state.pending and not silent else None
+    if not last or last.type not in ("link_close", "image", "code_inline"):
+        return False
+    if not (found := ATTRIBUTES.match(state.src, state.pos, state.posMax)):
+        return False
+    if last.type == "link_close":
+        last = next(token for token in reversed(state.tokens) if token.type == "link_open")
+    last.attrs = {**parse_attributes(found[1]), **last.attrs}
+    state.pos = found.end()
+    return True

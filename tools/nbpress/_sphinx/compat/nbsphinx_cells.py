@@ -1,0 +1,192 @@
+"""Code cells in nbsphinx's own nodes and classes, so that its styles and writers apply."""
+
+from __future__ import annotations
+
+import binascii
+import functools
+import html
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import nbsphinx
+from docutils import nodes
+from markdown_it import MarkdownIt
+from myst_parser.config.main import MdParserConfig
+from nbconvert.preprocessors import HighlightMagicsPreprocessor
+from sphinx import addnodes
+
+from nbpress._base.files import Json, encode, relative
+from nbpress._markdown.extensions import nbsphinx_parser
+from nbpress._markdown.tree import Block
+from nbpress._notebooks.model import WIDGET_STATE, Cell
+from nbpress._notebooks.outputs import is_stderr
+from nbpress._page import tags
+from nbpress._page.outputs import alternative_text, shown_as
+from nbpress._sphinx.render.elements import folded, formula, raw
+from nbpress._sphinx.render.pandoc_syntax import PandocSyntax
+from nbpress._sphinx.render.terminal import TerminalText
+
+_magics = functools.cache(HighlightMagicsPreprocessor)
+
+
+class NbsphinxPage(PandocSyntax):
+    def cell_parser(self, config: MdParserConfig) -> MarkdownIt:
+        return nbsphinx_parser()
+
+    def begin(self) -> None:
+        rest = ".. highlight:: none\n"
+        if "sphinx_codeautolink" in self.extensions:
+            rest += ".. autolink-concat:: on\n"
+        self.document.extend(self.parse_rest(rest, self.document["source"]))
+
+    def end(self) -> None:
+        if state := self.page.metadata.get("widgets", {}).get(WIDGET_STATE):
+            self.current_node += _json_script(WIDGET_STATE, state)
+
+    def raw_cell(self, cell: Cell) -> None:
+        if tags.raw_format(cell):
+            super().raw_cell(cell)
+        else:
+            self.current_node += [self.html(cell.source), raw(cell.source, "latex")]
+
+    def start_section(
+        self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
+    ) -> None:
+        """A heading that a cell displayed makes a section inside that output."""
+        outer = [self.current_node]
+        while isinstance(outer[-1], nodes.section):
+            outer.append(outer[-1].parent)
+        if "output_area" not in outer[-1]["classes"]:
+            super().start_section(title, level, anchors, attrs)
+            return
+        section = nodes.section("", nodes.title("", "", *self.inline(title.spans)), level=level)
+        next(node for node in outer if node.get("level", 0) < level).append(section)
+        self.document.set_id(section)
+        self.current_node = section
+
+    def code_cell(self, cell: Cell) -> None:
+        self.document["nbsphinx_code_css"] = True
+        shown_tags = tags.display_tags(cell)
+        outputs = [
+            output
+            for output in self.shown_outputs(cell.outputs)
+            if not shown_tags & {"remove-output", f"remove-{output.get('name')}"}
+        ]
+        source = [] if "remove-input" in shown_tags else [self._input(cell, is_last=not outputs)]
+        results = [
+            node
+            for index, output in enumerate(outputs)
+            for node in self._for_each_format(output, index, is_last=output is outputs[-1])
+        ]
+        title = tags.form_title(cell)
+        if source and "hide-input" in shown_tags:
+            source = folded(title or "Show code", source)
+        if results and "hide-output" in shown_tags:
+            results = folded("Show output", results)
+        whole = [*source, *results]
+        self.current_node += (
+            folded(title or "Show cell", whole) if "hide-cell" in shown_tags else whole
+        )
+
+    def _input(self, cell: Cell, is_last: bool) -> nodes.Node:
+        code = cell.source.strip("\n").expandtabs()
+        language = _magics().which_magic_language(cell.source) or self.lexer
+        block = nodes.literal_block(code, code, language=language, classes=["input_area"])
+        block.source, block.line = self.document["source"], self.line
+        prompt = self.sphinx_env.config.nbsphinx_input_prompt % (cell.execution_count or " ",)
+        area = nbsphinx.CodeAreaNode("", block, prompt=prompt, stderr=False)
+        area["empty-lines-before"] = len(cell.source) - len(cell.source.lstrip("\n"))
+        area["empty-lines-after"] = len(cell.source) - len(cell.source.rstrip("\n"))
+        return _row("nbinput", prompt, area, is_last)
+
+    def _for_each_format(self, output: Json, index: int, is_last: bool) -> list[nodes.Node]:
+        if output["output_type"] == "stream":
+            output = output | {"data": {"text/plain": output["text"].removesuffix("\n")}}
+        elif output["output_type"] == "error":
+            output = output | {"data": {"text/plain": "\n".join(output["traceback"])}}
+        on_screen, in_print = (
+            next((mime for mime in priority if mime in output["data"]), "text/plain")
+            for priority in (
+                nbsphinx.DISPLAY_DATA_PRIORITY_HTML,
+                nbsphinx.DISPLAY_DATA_PRIORITY_LATEX,
+            )
+        )
+        if on_screen == in_print:
+            return [self._output(output, on_screen, index, is_last)]
+        return [
+            addnodes.only("", self._output(output, on_screen, index, is_last), expr="html"),
+            addnodes.only("", self._output(output, in_print, index, is_last), expr="latex"),
+        ]
+
+    def _output(self, output: Json, mime: str, index: int, is_last: bool) -> nodes.Node:
+        count = self.cell.execution_count if output["output_type"] == "execute_result" else None
+        prompt = self.sphinx_env.config.nbsphinx_output_prompt % (count,) if count else ""
+        content = nodes.container(classes=["output_area", *["stderr"] * is_stderr(output)])
+        value, kind = output["data"][mime], shown_as(mime)
+        match kind.form if kind else "text":
+            case "text":
+                content += TerminalText.of(value)
+                area = nbsphinx.CodeAreaNode("", content, prompt=prompt, stderr=is_stderr(output))
+                return _row("nboutput", prompt, area, is_last)
+            case "html":
+                content["classes"].append("rendered_html")
+                content += raw(value)
+            case "markdown":
+                with self.current_node_context(content):
+                    self.nested_render_text(value, self.line)
+            case "math":
+                content += formula(value, self.docname, has_delimiters=True)
+            case "picture":
+                content += self._picture(output, mime, index)
+            case "script":
+                element = "var element = document.currentScript.previousSibling.previousSibling;"
+                script = f'<script type="text/javascript">\n{element}\n{value}\n</script>'
+                content += raw(f'<div class="output_javascript"></div>\n{script}')
+            case "widget":
+                content += _json_script(mime, value)
+        return _row(
+            "nboutput", prompt, nbsphinx.FancyOutputNode("", content, prompt=prompt), is_last
+        )
+
+    def _picture(self, output: Json, mime: str, index: int) -> nodes.image:
+        """The file is named as nbsphinx names it, which `nbsphinx_thumbnails` may rely on."""
+        env: Any = self.sphinx_env
+        kind, number, value = shown_as(mime), self.cell.number, output["data"][mime]
+        name = f"{re.sub('[/ ]', '_', self.docname)}_{number - 1}_{index}{kind and kind.suffix}"
+        file = Path(env.nbsphinx_auxdir, name)
+        file.write_bytes(encode(value) if mime == "image/svg+xml" else _decoded(value))
+        if mime != "application/pdf":
+            self.pictures.setdefault(number, {}).setdefault(index, name)
+        uri = "/" + relative(file, Path(env.srcdir))
+        image = nodes.image(uri=uri, alt=alternative_text(output, mime, number))
+        if isinstance(size := output["metadata"].get(mime), dict):
+            image["classes"].append("no-scaled-link")
+            for side in ("width", "height"):
+                if re.fullmatch(r"[\d.]+(px|%)?", str(size.get(side) or "")):
+                    image[side] = str(size[side])
+        return image
+
+
+def _decoded(picture: str) -> bytes:
+    """A damaged picture is a broken image, as in Jupyter."""
+    try:
+        return binascii.a2b_base64(picture)
+    except ValueError:
+        return b""
+
+
+def _row(kind: str, prompt: str, area: nodes.Node, is_last: bool) -> nodes.container:
+    """The prompt is the HTML that Sphinx would make of a literal block, without Pygments."""
+    if prompt:
+        text = f'<div class="highlight"><pre><span></span>{html.escape(prompt)}\n</pre></div>'
+        label = f'<div class="prompt highlight-none notranslate">{text}\n</div>\n'
+    else:
+        label = '<div class="prompt empty docutils container">\n</div>\n'
+    return nodes.container("", raw(label), area, classes=[kind, *["nblast"] * is_last])
+
+
+def _json_script(mime: str, value: Json) -> nodes.raw:
+    data = json.dumps(value).replace("<", "\\u003c")
+    return raw(f'<script type="{mime}">{data}</script>')

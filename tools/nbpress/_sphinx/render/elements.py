@@ -1,0 +1,54 @@
+"""Small nodes that several parts of a page are made of."""
+
+from __future__ import annotations
+
+import html
+import re
+
+from docutils import nodes
+from sphinx import addnodes
+
+from nbpress._markdown.math import ENVIRONMENTS
+
+NOT_MATH = ["mathjax_ignore", "tex2jax_ignore"]
+
+_OWN_ENVIRONMENT = re.compile(rf"\\begin\{{((?:{ENVIRONMENTS})\*?)\}}.*\\end\{{\1\}}", re.DOTALL)
+
+
+class Toolbar(nodes.General, nodes.Element):
+    """Where a page's badges and download go, once the builder is known."""
+
+
+def raw(markup: str, format: str = "html") -> nodes.raw:
+    return nodes.raw("", markup, format=format)
+
+
+def pending_link(attrs: dict[str, str], children: list[nodes.Node], docname: str) -> nodes.Element:
+    """Return a link that `references.resolve` finishes once the builder is known."""
+    content = nodes.inline("", "", *children)
+    target = attrs.get("docname") or attrs.get("published") or attrs["label"]
+    return addnodes.pending_xref(
+        "", content, refdomain="", reftype="nbpress", reftarget=target, refdoc=docname, link=attrs
+    )
+
+
+def formula(tex: str, docname: str, has_delimiters: bool = False) -> nodes.math_block:
+    tex = re.sub(r"\n\s*\n", "\n", tex)  # Sphinx would start a new equation there.
+    is_bare = has_delimiters or bool(_OWN_ENVIRONMENT.fullmatch(tex))
+    options = {"nowrap": is_bare, "no-wrap": is_bare, "number": None, "label": None}
+    return nodes.math_block(tex, tex, docname=docname, **options)
+
+
+def note(text: str, is_warning: bool = False, detail: str = "") -> nodes.Element:
+    """Return a line about where outputs came from. It holds dates, so it is not translated."""
+    paragraph = nodes.paragraph("", text, support_smartquotes=False, translatable=False)
+    if not is_warning:
+        paragraph["classes"] += ["nbpress-provenance", *NOT_MATH]
+        return paragraph
+    shown = [nodes.literal_block(detail, detail, language="diff")] if detail else []
+    return nodes.warning("", paragraph, *shown, classes=["nbpress-stale", *NOT_MATH])
+
+
+def folded(summary: str, content: list[nodes.Node]) -> list[nodes.Node]:
+    opening = f'<details class="nbpress-fold"><summary>{html.escape(summary)}</summary>'
+    return [raw(opening), *content, raw("</details>")]

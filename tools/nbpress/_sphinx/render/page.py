@@ -1,0 +1,261 @@
+"""One notebook, cell by cell. A subclass for each renderer adds its code cells."""
+
+from __future__ import annotations
+
+import abc
+import functools
+from dataclasses import replace
+from typing import Any
+
+from docutils import nodes
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+from myst_parser.config.main import MdParserConfig
+from myst_parser.parsers.mdit import create_md_parser
+from pygments.lexers import find_lexer_class_by_name
+from pygments.util import ClassNotFound
+from sphinx import highlighting
+
+from nbpress._base.errors import Problem
+from nbpress._base.files import Json, unix_newlines
+from nbpress._markdown.outline import jupyter_anchor
+from nbpress._markdown.scan import scan_cells
+from nbpress._markdown.tree import Block, Document, Span, as_references, plain_text
+from nbpress._notebooks.model import WIDGET_STATE, Cell
+from nbpress._page import headings, tags
+from nbpress._page.outputs import OutputFilter
+from nbpress._page.resolve import Resolver
+from nbpress._page.thumbnails import BadThumbnail, choose_thumbnail
+from nbpress._site.assemble import Assembled
+from nbpress._sphinx.compat import nbsphinx_state
+from nbpress._sphinx.render.anchors import ANCHORS
+from nbpress._sphinx.render.elements import Toolbar, folded, note, raw
+from nbpress._sphinx.render.sections import SectionRenderer
+from nbpress._sphinx.reporting import logger
+
+LINES_PER_CELL = 10_000
+"""As in MyST-NB's messages, line 2 of cell 7 is line 70002."""
+
+
+class PageRenderer(SectionRenderer, abc.ABC):
+    def __init__(
+        self,
+        document: nodes.document,
+        page: Assembled,
+        resolver: Resolver,
+        config: MdParserConfig,
+        extensions: frozenset[str],
+    ) -> None:
+        myst = create_md_parser(config, lambda _: self)
+        myst.options["document"] = document
+        super().__init__(myst)
+        self.page, self.resolver, self.extensions = page, resolver, extensions
+        self.parser = self.cell_parser(config)
+        self.pictures: dict[int, dict[int, str]] = {}
+        """The file name of each output that is a picture, by cell number and index."""
+        self.cell = Cell("markdown", "")
+        self._path = document["source"]
+        self.documents: dict[int, Document] = {}
+        self._around: Document | None = None
+        # A directive has its body parsed through this method.
+        self._parse_as_myst, myst.parse = myst.parse, self._parse_nested  # type: ignore[method-assign, assignment]
+
+    @abc.abstractmethod
+    def cell_parser(self, config: MdParserConfig) -> MarkdownIt: ...
+
+    @abc.abstractmethod
+    def code_cell(self, cell: Cell) -> None: ...
+
+    def begin(self) -> None:
+        """Add what comes between the prolog and the first cell."""
+
+    def end(self) -> None:
+        """Add what comes after the last cell."""
+
+    def prepare(self, documents: dict[int, Document]) -> None:
+        """Change the parsed Markdown before it is rendered."""
+
+    @property
+    def lexer(self) -> str:
+        language, saved = self.page.language, self.page.metadata.get("language_info", {})
+        if language == "python":
+            return "ipython3"
+        return str(saved.get("pygments_lexer") or saved.get("name") or language)
+
+    def shown_outputs(self, outputs: list[Json], own_types: tuple[str, ...] = ()) -> list[Json]:
+        widgets = self.page.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+        shown = OutputFilter(widgets, own_types).apply(outputs, self.cell.number)
+        for data in (output["data"] for output in shown if "data" in output):
+            if "text/html" in data:
+                data["text/html"] = self.with_files(data["text/html"])
+        return shown
+
+    def write_into(self, document: nodes.document) -> None:
+        self.md.options["document"] = document
+        self.setup_render(dict(self.md.options), {})
+
+    def write_page(self) -> None:
+        notebook = self.resolver.notebook
+        scanned = self.resolver.linker.scan(notebook, self.parser)
+        self.documents = scanned.documents
+        self.prepare(self.documents)
+        self._sections = headings.arrange(notebook, scanned.outline.headings)
+        self.levels = self._sections.levels
+        self.headings = {id(heading.block): heading for heading in scanned.outline.headings}
+        tokens = [Token("page_start", "", 0)]
+        for cell in notebook.cells:
+            start = cell.number * LINES_PER_CELL
+            document = self.documents.get(cell.number)
+            tokens.append(Token("cell_open", "", 1, meta={"cell": cell}, map=[start, start + 1]))
+            tokens += _moved(document.tokens, start) if document else []
+            tokens.append(Token("cell_close", "", -1))
+        self.render([*tokens, Token("page_end", "", 0)], self.md.options, self.environment())
+        self._finish()
+
+    def write_translation(self, text: str, line: int, into: nodes.document) -> None:
+        """Render a paragraph or a title that Sphinx found in a message catalogue."""
+        self.write_into(into)
+        number, self._depth = line // LINES_PER_CELL, 0
+        if number not in self.documents:  # It stood in a reST cell or in the prolog.
+            into.extend(self.parse_rest(text, into["source"]))
+            return
+        self.cell = next(cell for cell in self.resolver.notebook.cells if cell.number == number)
+        self._around, self._path = self.documents[number], into["source"]
+        self.nested_render_text(text, line)
+
+    def environment(self) -> dict[str, Any]:
+        return {}
+
+    def render_page_start(self, token: SyntaxTreeNode) -> None:
+        self._add_template("nbsphinx_prolog")
+        self.begin()
+        if title := self._sections.added_title:
+            block = Block("heading", 0, 0, [Span("text", text=title)], text=title)
+            self.start_section(block, 1, [jupyter_anchor(title)], {})
+
+    def render_page_end(self, token: SyntaxTreeNode) -> None:
+        if self.page.provenance_place == "bottom":
+            self.current_node += note(self.page.provenance)
+        self.end()
+        self._add_template("nbsphinx_epilog")
+
+    def _add_template(self, setting: str) -> None:
+        if text := nbsphinx_state.filled_template(self.sphinx_env, setting):
+            self.document.extend(self.parse_rest(text, f"{self._path}, {setting}"))
+
+    def render_cell(self, token: SyntaxTreeNode) -> None:
+        cell = self.cell = token.meta["cell"]
+        self.line = cell.number * LINES_PER_CELL + 1
+        self._around = document = self.documents.get(cell.number)
+        for said in self.page.notes.get(cell.number, []):
+            self.current_node += note(said.text, said.is_warning, getattr(said, "detail", ""))
+        if tags.is_removed(cell) or not cell.source.strip():
+            return
+        if document:
+            self.source = document.source
+            self.md_env["references"] = as_references(document.definitions)
+            self._markdown_cell(cell, document, token)
+        elif cell.kind == "code":
+            self.code_cell(cell)
+        else:
+            self.raw_cell(cell)
+
+    def _markdown_cell(self, cell: Cell, document: Document, token: SyntaxTreeNode) -> None:
+        has_heading = any(block.kind == "heading" for block in document.blocks)
+        if listing := tags.listing(cell):
+            self.add_rest(self._listing(document, *listing))
+        elif tags.is_collapsed(cell) and not has_heading:  # A section cannot begin in a fold.
+            opening, closing = folded("Show text", [])
+            self.current_node += opening
+            self.render_children(token)
+            self.current_node += closing
+        else:
+            self.render_children(token)
+
+    def raw_cell(self, cell: Cell) -> None:
+        if tags.is_rest(cell):
+            self.add_rest(cell.source)
+        elif tags.raw_format(cell) == "text/html":
+            self.current_node += self.html(cell.source)
+        elif tags.raw_format(cell) == "text/latex":
+            self.current_node += raw(cell.source, "latex")
+
+    def _listing(self, document: Document, directive: str, options: Json) -> str:
+        """Return a gallery or a table of contents, made of the cell's links, as reST."""
+        captions = (plain_text(b.spans) for b in document.blocks if b.kind == "heading")
+        options = {"caption": next(captions, False)} | options
+        lines = [f":{k}:" + f" {v}" * (v is not True) for k, v in options.items() if v is not False]
+        lines.append("")
+        for span in (span for span in document.walk() if span.kind == "link"):
+            link = self.resolver.link(span.attrs["href"], self.cell)
+            if link and link.kind in ("page_link", "link"):
+                target = link.attrs.get("href") or f"/{link.attrs['docname']}"
+                lines.append(f"{plain_text(span.children)} <{target}>" if span.children else target)
+        return "\n   ".join([f".. {directive}::", *lines])
+
+    def scan(self, text: str, around: Document | None) -> Document:
+        cell = replace(self.cell, kind="markdown", source=unix_newlines(text))
+        return scan_cells([cell], self.resolver.notebook.name, self.parser, around)[cell.number]
+
+    def _parse_nested(self, text: str, environment: dict[str, Any]) -> list[Token]:
+        """Markdown in an output or a directive reads as in a cell. An included file is MyST's."""
+        if self.document["source"] != self._path:
+            return self._parse_as_myst(text, environment)
+        documents = {self.cell.number: self.scan(text, self._around)}
+        self.prepare(documents)
+        self.source = documents[self.cell.number].source
+        return documents[self.cell.number].tokens
+
+    def nested_render_text(self, *arguments: Any, **options: Any) -> None:
+        outer = self.source
+        super().nested_render_text(*arguments, **options)
+        self.source = outer
+
+    def _finish(self) -> None:
+        for block in self.document.findall(nodes.literal_block):
+            # Jupyter shows any code, whatever its language and however it lexes.
+            block["force"] = True
+            if not _has_lexer(block.get("language", "none")):
+                block["language"] = "none"
+        if section := self.document.next_node(nodes.section):
+            if title := self._sections.top_anchor_of:
+                section[ANCHORS] += [jupyter_anchor(title), nodes.make_id(title) or "top"]
+            if self.page.provenance_place == "top":
+                section.insert(1, note(self.page.provenance))
+            # Before the title, but after the targets that label it.
+            position = section.parent.index(section)
+            while position and isinstance(section.parent[position - 1], nodes.target):
+                position -= 1
+            section.parent.insert(position, Toolbar(docname=self.docname))
+        self._note_thumbnail()
+
+    def _note_thumbnail(self) -> None:
+        notebook = self.resolver.notebook
+        try:
+            shown = (cell for cell in notebook.cells if not tags.is_removed(cell))
+            nbsphinx_state.note_thumbnail(self.sphinx_env, choose_thumbnail(shown, self.pictures))
+        except BadThumbnail as error:
+            self.bad_thumbnail(notebook.problem(error.cause, error.cure, error.cell))
+
+    def bad_thumbnail(self, problem: Problem) -> None:
+        logger.warning("%s", problem, type="nbsphinx", subtype="thumbnail")
+        nbsphinx_state.note_broken_thumbnail(self.sphinx_env)
+
+
+def _moved(tokens: list[Token], lines: int) -> list[Token]:
+    for token in tokens:
+        if token.map:
+            token.map = [line + lines for line in token.map]
+    return tokens
+
+
+@functools.cache
+def _has_lexer(language: str) -> bool:
+    if language in ("default", "guess", *highlighting.lexers, *highlighting.lexer_classes):
+        return True
+    try:
+        find_lexer_class_by_name(language)
+    except ClassNotFound:
+        return False
+    return True

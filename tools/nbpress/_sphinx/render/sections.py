@@ -1,0 +1,136 @@
+"""Headings, from Markdown and from reST cells, as one tree of sections with stable anchors."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, cast
+
+from docutils import nodes, statemachine
+from docutils.parsers.rst import states
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+
+from nbpress._markdown.attributes import parse_attributes
+from nbpress._markdown.outline import Heading
+from nbpress._markdown.tree import Block, plain_text
+from nbpress._sphinx.render.anchors import ANCHORS
+from nbpress._sphinx.render.blocks import BlockRenderer, block_of
+from nbpress._sphinx.render.elements import raw
+
+# By level. nbsphinx's users match these in their reST cells.
+_UNDERLINES = "=-~^'\""
+
+
+class SectionRenderer(BlockRenderer):
+    headings: dict[int, Heading]
+    """Those of the Markdown cells, by the `id` of their block."""
+    levels: dict[str, int]
+    _depth = 0
+    _title_styles: tuple[str, ...] = ()
+
+    def update_section_level_state(self, section: nodes.section, level: int) -> None:
+        self._depth = min(level, self._depth + 1)
+        super().update_section_level_state(section, self._depth)
+
+    def render_heading(self, token: SyntaxTreeNode) -> None:
+        if block := block_of(token):
+            self._heading(block, token)
+        else:
+            super().render_heading(token)
+
+    def render_html_block(self, token: SyntaxTreeNode) -> None:
+        block = token.meta.get("block")
+        if block and block.kind == "heading":
+            self._heading(block, token)
+        else:
+            super().render_html_block(token)
+
+    def _heading(self, block: Block, token: SyntaxTreeNode) -> None:
+        self.line = token.map[0] if token.map else self.line
+        heading = self.headings.get(id(block))
+        anchors = [*heading.anchors, *self.other_anchors(heading)] if heading else []
+        anchors = list(dict.fromkeys(filter(None, anchors)))
+        level = self.levels.get(heading.anchor) if heading else None
+        if label := parse_attributes(block.braces).get("id"):
+            self.add_label(label)
+            anchors += [label] if label not in (nodes.make_id(label), *anchors) else []
+        if level == 0:
+            targets = [target for name in anchors for target in self.anchor(name)]
+            bold = nodes.strong("", "", *self.inline(block.spans))
+            self.add(nodes.paragraph(block.text, "", *targets, bold), token)
+        elif not block.spans:  # An empty heading would be a blank entry in the navigation.
+            self.current_node += raw(f"<h{block.level}></h{block.level}>")
+        else:
+            self.start_section(block, level or block.level, anchors, token.attrs)
+
+    def other_anchors(self, heading: Heading) -> list[str]:
+        """To stock MyST, the `{#id}` after a title is text, and so a part of its id."""
+        braces = heading.block.braces
+        return [nodes.make_id(f"{heading.text} {braces}")] if braces else []
+
+    def start_section(
+        self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
+    ) -> None:
+        """Inside a list, a quote or an output, MyST makes a rubric instead."""
+        words = Token("text", "", 0, content=plain_text(title.spans))  # MyST makes its slug of it.
+        lines = [self.line, self.line + 1]
+        tokens = [
+            Token("heading_open", f"h{level}", 1, attrs=dict(attrs), map=lines),
+            Token("inline", "", 0, content=title.text, children=[words], meta={"block": title}),
+            Token("heading_close", f"h{level}", -1),
+        ]
+        outside = self.current_node
+        super().render_heading(SyntaxTreeNode(tokens).children[0])
+        if self.current_node is outside:
+            rubric = cast(nodes.rubric, outside[-1])
+            rubric.extend([target for name in anchors for target in self.anchor(name)])
+            return
+        section, heading = self.current_node, cast(nodes.title, self.current_node[0])
+        section[ANCHORS] = list(anchors)
+        # Sphinx copies a title into the navigation, and an id must not be copied with it.
+        for target in list(heading.findall(nodes.target)):
+            section[ANCHORS] += target["ids"]
+            target.parent.remove(target)
+        if heading.children and isinstance(last := heading[-1], nodes.Text):
+            heading.replace(last, nodes.Text(last.rstrip()))
+        if len(self._title_styles) < level and _UNDERLINES[level - 1] not in self._title_styles:
+            self._title_styles += (_UNDERLINES[level - 1],)
+
+    def add_label(self, name: str) -> None:
+        self.current_node.extend(self.by_myst(Token("myst_target", "", 0, content=name)))
+
+    def parse_rest(self, text: str, source: str) -> list[nodes.Node]:
+        """Parse as a part of this document, so that labels and roles carry from cell to cell."""
+        document, start = self.document, len(self.document)
+        lines = statemachine.string2lines(text, tab_width=8, convert_whitespace=True)
+        machine = states.RSTStateMachine(states.state_classes, "Body")
+        machine.run(statemachine.StringList(lines, source), document)
+        # The parser left its own idea of source lines on the document and its reporter.
+        vars(document.reporter).pop("get_source_and_line", None)
+        document.current_source, document.current_line = document["source"], None
+        made, document.children = document.children[start:], document.children[:start]
+        return made
+
+    def add_rest(self, text: str) -> None:
+        source = f"{self.document['source']}, cell {self.cell.number}"
+        self._adopt(self.parse_rest(text, source), text, self._depth + 1)
+
+    def _adopt(self, parsed: list[nodes.Node], text: str, usual_level: int) -> None:
+        """Put reST's sections among those of the other cells, by how their titles are ruled."""
+        for node in parsed:
+            if not isinstance(node, nodes.section) or not self._takes_sections():
+                self.current_node.append(node)
+                continue
+            content, node.children = node.children[1:], node.children[:1]
+            title = re.escape(cast(nodes.title, node[0]).rawsource)
+            ruled = re.search(rf"^(?:([^\w\s])\1+ *\n)? *{title} *\n([^\w\s])\2+ *$", text, re.M)
+            style = "".join(ruled.groups("")) if ruled else ""
+            if style and style not in self._title_styles:
+                self._title_styles += (style,)
+            level = self._title_styles.index(style) + 1 if style else usual_level
+            self.update_section_level_state(node, level)
+            self.current_node = node
+            self._adopt(content, text, self._depth + 1)
+
+    def _takes_sections(self) -> bool:
+        return isinstance(self.current_node, nodes.document | nodes.section)
