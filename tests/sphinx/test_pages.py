@@ -138,7 +138,7 @@ def test_a_mixed_page_has_fresh_and_recorded_outputs_and_no_markers(built):
     [
         ("saved", "Outputs were saved by the author and are not checked.", "as saved"),
         ("none", f"This notebook is not run, so it shows no outputs. {MARKUP}", "undefined"),
-        ("slow", "The code is not rehearsed. Takes an hour.", "42"),
+        ("slow", "did not try it on a CPU. Takes an hour.", "42"),
         ("text", "with Python 3.", "25"),
         ("percent", "with Python 3.", "36"),
         ("custom", "with Python 3.", "49"),

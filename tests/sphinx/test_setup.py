@@ -68,7 +68,7 @@ def test_files_as_people_save_them_give_the_same_page(both):
     for cell in colab["cells"]:
         del cell["id"]
         cell.pop("outputs", None)
-        cell["metadata"] = {"id": "same", "executionInfo": {"user_tz": 60}, "cellView": "form"}
+        cell["metadata"] = {"id": "same", "executionInfo": {"user_tz": 60}}
         cell["source"] = cell["source"].replace("# nbpress: raises", "#NBpress :  Raises")
         cell["source"] = cell["source"].replace("\n", "\r\n").splitlines(keepends=True)
     badge = '<a href="https://colab.research.google.com/x" target="_parent"><img src="b.svg"/></a>'

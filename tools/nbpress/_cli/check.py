@@ -6,12 +6,14 @@ import argparse
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, counted
+from nbpress._cache.store import Cache
 from nbpress._cli import console
 from nbpress._execution.forking import forked_map
 from nbpress._execution.order import prerequisites
 from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
 from nbpress._project import Project, Source
+from nbpress._site.review import findings
 from nbpress._site.survey import survey
 
 
@@ -23,8 +25,8 @@ def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
     sources = project.select(options.paths)
     prerequisites(project)  # Raises on a cycle.
-    linker = Linker(project)
-    found = forked_map(lambda source: _errors(source, linker), sources)
+    linker, cache = Linker(project), Cache(project)
+    found = forked_map(lambda source: _errors(source, linker, cache), sources)
     problems = [problem for errors in found for problem in errors]
     if problems:
         raise ProjectError(*problems)
@@ -32,15 +34,13 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _errors(source: Source, linker: Linker) -> list[Problem]:
+def _errors(source: Source, linker: Linker, cache: Cache) -> list[Problem]:
     found = survey(source, linker.project)
-    found.faults += filter(None, [linker.project.rival_page(source)])
-    for problem in found.warnings:
+    errors, warnings = findings(found, linker.project, cache)
+    for problem in warnings:
         console.warn(str(problem))
-    if not found.plan:
-        return found.errors
     try:
-        links = link_problems(found.plan.notebook, linker)
+        errors += link_problems(found.plan.notebook, linker) if found.plan else []
     except ProjectError as error:
-        return [*found.errors, *error.problems]
-    return list(dict.fromkeys(found.errors + links))
+        errors += error.problems
+    return list(dict.fromkeys(errors))
