@@ -1,21 +1,16 @@
 """The kitchen-sink notebook in real Chromium. No request leaves this machine."""
 
-import functools
-import http.server
 import json
 import os
 import re
-import shutil
-import threading
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from support import Folder, notebook
+from support.browser import serving, violations, visit
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DEBIAN_SCRIPTS = Path("/usr/share/javascript")
 MATHJAX = "mathjax/MathJax.js"
 CONF = f"""
@@ -28,8 +23,6 @@ nbsphinx_requirejs_options = {{}}
 """
 OUTPUT = ":is(.output_area, .cell_output > .output)"
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-
 
 @pytest.fixture(scope="module", params=["nbsphinx", "myst-nb"])
 def address(request, tmp_path_factory):
@@ -39,27 +32,8 @@ def address(request, tmp_path_factory):
         site.write(f"docs/filler{number}.ipynb", notebook(f"# Filler {number}"))
     site.build(NBPRESS_RENDERER=request.param, NBPRESS_JOBS="2")
     (site / "_build/html/debian").symlink_to(DEBIAN_SCRIPTS)
-    handler = functools.partial(
-        http.server.SimpleHTTPRequestHandler, directory=site / "_build/html"
-    )
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
-
-
-def visit(browser, address, scheme="light", width=1280, name="sink"):
-    page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 900})
-    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
-    page.goto(f"{address}/{name}.html")
-    return page
+    with serving(site / "_build/html") as address:
+        yield address
 
 
 @pytest.fixture(scope="module")
@@ -69,17 +43,6 @@ def page(browser, address):
 
 def output(page, text):
     return page.locator(OUTPUT, has_text=text).first
-
-
-def violations(page, selector, rules=None):
-    options = {"runOnly": rules} if rules else {}
-    found = Axe().run(page, context=selector, options=options).response
-    assert found["passes"], "axe checked nothing"
-    return [
-        node["failureSummary"] + node["html"]
-        for rule in found["violations"]
-        for node in rule["nodes"]
-    ]
 
 
 def test_a_stream_is_one_block_and_a_bar_shows_its_last_state(page):

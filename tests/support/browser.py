@@ -1,0 +1,35 @@
+"""Built sites in real Chromium. No request leaves this machine."""
+
+import contextlib
+import functools
+import http.server
+import threading
+
+from axe_playwright_python.sync_playwright import Axe
+
+
+@contextlib.contextmanager
+def serving(folder):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def visit(browser, address, scheme="light", width=1280, name="sink"):
+    page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 900})
+    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+    page.goto(f"{address}/{name}.html")
+    return page
+
+
+def violations(page, selector, rules=None):
+    options = {"runOnly": rules} if rules else {}
+    found = Axe().run(page, context=selector, options=options).response
+    assert found["passes"], "axe checked nothing"
+    return [
+        node["failureSummary"] + node["html"]
+        for rule in found["violations"]
+        for node in rule["nodes"]
+    ]
