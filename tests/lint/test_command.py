@@ -137,11 +137,16 @@ def test_conf_py_is_heeded(folder, lint):
 
 
 def test_myst_labels_and_schemes_are_no_findings(folder, findings):
-    folder.site()
+    folder.site(settings='renderer = "myst-nb"')
     folder.write("docs/page.rst", ".. _far-label:\n\nPage\n====\n")
-    fine = "[a](#far-label) [b](#near) [c](label) [](page) [d](project:x.md) [e](#jax.jit) [f](#b)"
+    fine = "[a](#far-label) [b](#near) [c](near) [](page) [d](project:x.md) [e](#jax.jit) [f](#b)"
     folder.write("docs/a.md", f"{MYST}(near)=\n# B\n\n{fine}\n\n[g](#gone) [h](gone.md)\n")
     assert [finding["rule"] for finding in findings()] == ["missing-heading", "missing-file"]
+
+
+def test_without_a_site_any_plain_name_in_a_myst_notebook_may_be_a_label(folder, findings):
+    folder.write("a.md", f"{MYST}# A\n\n[a](label) [b](#jax.jit) [c](gone.md)\n")
+    assert [finding["rule"] for finding in findings("a.md")] == ["missing-file"]
 
 
 def test_a_badge_is_held_against_the_path_in_the_repository(folder, findings):

@@ -113,3 +113,12 @@ def test_the_builds_message_shows_the_difference_and_the_cure(repo):
     (problem,) = repo.disagreements()
     assert (problem.place, problem.cure) == ("nb.ipynb, cell 4", "run `nbpress sync nb.ipynb`")
     assert "\n-b = 2\n+b = 20\n" in problem.detail
+
+
+def test_a_file_that_the_settings_call_unpaired_is_left_alone(work):
+    work.write("nbpress.toml", 'unpaired = ["nb.md"]')
+    work.pair().commit()
+    work.edit("nb.md", "a = 1", "a = 10")
+    for path in ("nb.md", "nb.ipynb", "."):
+        assert "1 unpaired, nothing to change" in work.nbpress("sync", path).stdout
+    assert work.git("status", "--short") == "M nb.md"

@@ -38,6 +38,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--json", action="store_const", const="json", dest="format", help="Short for --format json."
     )
     parser.add_argument(
+        "--stock-nbsphinx",
+        action=argparse.BooleanOptionalAction,
+        help="Also report the links that nbpress renders but stock nbsphinx breaks. "
+        "On by default, unless the project's renderer is MyST-NB.",
+    )
+    parser.add_argument(
         "--ignore",
         action="append",
         default=[],
@@ -55,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
         raise UsageError(Problem("", f"--diff has no {options.format} form", "use one of the two"))
     ignored = [name for names in options.ignore for name in names.replace(",", " ").split()]
     linter.check_rule_names(ignored, "--ignore")
-    subjects = _subjects(options.paths)
+    subjects = _subjects(options.paths, options.stock_nbsphinx)
     findings: list[Finding] = []
     errors: list[Problem] = []
     fixed = 0
@@ -77,14 +83,21 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(findings or errors))
 
 
-def _subjects(paths: list[Path]) -> list[discover.Subject]:
-    subjects = discover.at_paths(paths) if paths else discover.in_project(Path.cwd())
+def _subjects(paths: list[Path], stock_nbsphinx: bool | None) -> list[discover.LintSubject]:
+    if paths:
+        subjects = discover.at_paths(paths, stock_nbsphinx)
+    else:
+        subjects = discover.in_project(Path.cwd(), stock_nbsphinx)
     for project in {subject.site.project for subject in subjects}:
         linter.check_rule_names(project.settings.lint.ignore, project.settings_file)
     linted = {file.resolve() for subject in subjects for file in subject.pair.paths}
+    unpaired = {file.resolve() for subject in subjects for file in subject.unpaired}
     for path in paths:
-        if path.is_file() and absolute(path).resolve() not in linted:
-            print(f"{path}: skipped, since it is not a notebook", file=sys.stderr)
+        if path.is_file() and (file := absolute(path).resolve()) not in linted:
+            reason = (
+                'the setting "unpaired" names it' if file in unpaired else "it is not a notebook"
+            )
+            print(f"{path}: skipped, since {reason}", file=sys.stderr)
     return subjects
 
 

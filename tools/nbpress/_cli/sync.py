@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
         return project if is_ours else project_at(pair.source.parent)
 
     if options.paths:
-        pairs = _named_pairs(options.paths)
+        pairs = [project_of(pair).without_unpaired(pair) for pair in _named_pairs(options.paths)]
     else:
         pairs = [source.pair for source in project.sources]
     if options.undo is not None:

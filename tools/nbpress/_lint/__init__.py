@@ -1,4 +1,4 @@
-"""Find the links that stock nbsphinx breaks, and rewrite them so that they work everywhere."""
+"""Find broken links, and rewrite those that stock nbsphinx breaks so that they work anywhere."""
 
 from nbpress._lint.model import Finding
 from nbpress._lint.rules import RULES

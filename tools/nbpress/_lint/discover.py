@@ -18,28 +18,35 @@ from nbpress._project import Project
 
 
 @dataclass(frozen=True)
-class Subject:
+class LintSubject:
     pair: Pair
     site: Site
     converter: Converter | None = None
+    unpaired: tuple[Path, ...] = ()
+    """Files of its Jupytext pair that the settings leave out."""
 
 
-def in_project(start: Path) -> list[Subject]:
-    project, sites = Project.find(start), Sites()
+def in_project(start: Path, stock_nbsphinx: bool | None) -> list[LintSubject]:
+    project, sites = Project.find(start), Sites(stock_nbsphinx)
     return [
-        Subject(source.pair, sites.around(source.path.parent), source.converter)
+        LintSubject(source.pair, sites.around(source.path.parent), source.converter)
         for source in project.sources
     ]
 
 
-def at_paths(paths: list[Path]) -> list[Subject]:
+def at_paths(paths: list[Path], stock_nbsphinx: bool | None) -> list[LintSubject]:
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
     pairs = notebooks.among(files)
     # A file that several symlinks lead to is fixed once.
     by_file = {pair.source.resolve(): pair for pair in reversed(pairs)}
-    sites = Sites()
+    sites = Sites(stock_nbsphinx)
     pairs = sorted(by_file.values(), key=lambda pair: pair.source)
-    return [Subject(pair, sites.around(pair.source.parent)) for pair in pairs]
+    return [_subject(pair, sites.around(pair.source.parent)) for pair in pairs]
+
+
+def _subject(whole: Pair, site: Site) -> LintSubject:
+    pair = site.project.without_unpaired(whole)
+    return LintSubject(pair, site, unpaired=tuple(set(whole.paths) - set(pair.paths)))
 
 
 def _files(argument: Path) -> Iterator[Path]:

@@ -13,16 +13,16 @@ from pathlib import Path
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
 from nbpress._base.files import FileChange, relative
 from nbpress._lint import twins
-from nbpress._lint.discover import Subject
+from nbpress._lint.discover import LintSubject
 from nbpress._lint.model import Finding, shown
-from nbpress._lint.page import Link, Page
-from nbpress._lint.review import Verdict, edits_by_cell, review
+from nbpress._lint.page import LintedPage, MarkdownLink
+from nbpress._lint.review import FaultyLink, edits_by_cell, review
 from nbpress._lint.rules import RULES
 from nbpress._lint.source_file import SourceFile
 
 
 @dataclass
-class Result:
+class LintResult:
     findings: list[Finding] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)
     changes: list[FileChange] = field(default_factory=list)
@@ -36,9 +36,9 @@ def check_rule_names(names: Collection[str], place: str) -> None:
         raise UsageError(*problems)
 
 
-def lint(subject: Subject, ignored: Collection[str], base: Path) -> Result:
+def lint(subject: LintSubject, ignored: Collection[str], base: Path) -> LintResult:
     """Files are named from `base`. Nothing is written."""
-    result = Result()
+    result = LintResult()
     try:
         _lint(subject, {*ignored, *subject.site.project.settings.lint.ignore}, base, result)
     except UsageError:
@@ -48,15 +48,15 @@ def lint(subject: Subject, ignored: Collection[str], base: Path) -> Result:
     return result
 
 
-def _lint(subject: Subject, ignored: set[str], base: Path, result: Result) -> None:
+def _lint(subject: LintSubject, ignored: set[str], base: Path, result: LintResult) -> None:
     pair = subject.pair
     source = SourceFile(pair.source, relative(pair.source, base), subject.converter)
     page = _page(source, subject)
     for cell, names in page.silenced.items():
         result.errors += _unknown_rules([name for name in names if name != "*"], page.name, cell)
-    verdicts = review(page, ignored)
-    result.findings = list(_findings(verdicts, source))
-    edits = edits_by_cell(verdicts)
+    faulty_links = review(page, ignored)
+    result.findings = list(_findings(faulty_links, source))
+    edits = edits_by_cell(faulty_links)
     try:
         changes = [source.edited(edits)] if edits else []
         for twin in pair.twins:
@@ -77,7 +77,7 @@ def _lint(subject: Subject, ignored: set[str], base: Path, result: Result) -> No
         result.findings = [replace(finding, fixable=False) for finding in result.findings]
 
 
-def _read_twin(path: Path, base: Path, result: Result) -> SourceFile:
+def _read_twin(path: Path, base: Path, result: LintResult) -> SourceFile:
     try:
         return SourceFile(path, relative(path, base))
     except ProjectError as error:
@@ -86,34 +86,41 @@ def _read_twin(path: Path, base: Path, result: Result) -> SourceFile:
 
 
 def _add_new_findings(
-    result: Result, other: SourceFile, subject: Subject, ignored: set[str]
+    result: LintResult, other: SourceFile, subject: LintSubject, ignored: set[str]
 ) -> None:
+    """Add the findings that only the twin has, in a pair whose files differ."""
     known = collections.Counter((f.rule, f.message, f.cure) for f in result.findings)
-    verdicts = review(_page(other, subject), ignored)
-    for finding in _findings([v for v in verdicts if not _needs_ipynb(v.link)], other):
+    faulty_links = review(_page(other, subject), ignored)
+    for finding in _findings([f for f in faulty_links if not _needs_ipynb(f.link)], other):
         known[key := (finding.rule, finding.message, finding.cure)] -= 1
         if known[key] < 0:
             result.findings.append(finding)
 
 
-def _needs_ipynb(link: Link) -> bool:
-    """A text file keeps neither cell ids nor attachments."""
+def _needs_ipynb(link: MarkdownLink) -> bool:
+    """Tell whether a finding in a twin may be false, since the build reads only the .ipynb.
+
+    A text file keeps neither cell ids nor attachments, and its new headings are not yet synced.
+    """
+    if link.destination.kind == "no heading" and link.href.startswith("#"):
+        is_in_twin = link.page.headings.outline.find(link.href[1:]) is not None
+        return is_in_twin or link.href.startswith("#scrollTo=")
     sources = (image.attrs["src"] for image in link.images)
     return "#scrollTo=" in link.href or any(s.startswith("attachment:") for s in sources)
 
 
-def _page(file: SourceFile, subject: Subject) -> Page:
+def _page(file: SourceFile, subject: LintSubject) -> LintedPage:
     is_myst = any("myst" in twin.format for twin in subject.pair.twins)
-    return Page(file.path, file.name, file.cells, subject.site, is_myst)
+    return LintedPage(file.path, file.name, file.cells, subject.site, is_myst)
 
 
-def _findings(verdicts: list[Verdict], file: SourceFile) -> Iterator[Finding]:
+def _findings(faulty_links: list[FaultyLink], file: SourceFile) -> Iterator[Finding]:
     line_ends: dict[int, list[int]] = {}
-    for verdict in verdicts:
-        cell, start = verdict.link.cell, verdict.link.span.start
+    for faulty in faulty_links:
+        cell, start = faulty.link.cell, faulty.link.span.start
         if cell.number not in line_ends:
             line_ends[cell.number] = [end.start() for end in re.finditer("\n", cell.source)]
-        for rule, fault in verdict.faults:
+        for rule, fault in faulty.faults:
             yield Finding(
                 file=file.name,
                 cell=cell.number,
@@ -121,8 +128,8 @@ def _findings(verdicts: list[Verdict], file: SourceFile) -> Iterator[Finding]:
                 file_line=file.line(cell.number, start),
                 rule=rule,
                 message=fault.cause,
-                cure=verdict.cure(fault),
-                fixable=verdict.rewrite is not None,
+                cure=faulty.cure(fault),
+                fixable=faulty.rewrite is not None,
             )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, order=True)
-class Edit:
+class TextEdit:
     """Replaces a stretch of text. The new text never holds a line break."""
 
     start: int
@@ -16,10 +16,10 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Repair:
+class LinkRepair:
     """What must change in a link. The repairs of several rules add up to one rewrite."""
 
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[TextEdit, ...] = ()
     """To its text, or to the emphasis around it."""
     inline: bool = False
     """Write it as `[text](target)`."""
@@ -30,11 +30,11 @@ class Repair:
 
 
 @dataclass(frozen=True)
-class Fault:
+class LinkFault:
     cause: str
     cure: str = ""
     """May be left out beside a repair: the rewritten link is then the cure."""
-    repair: Repair | None = None
+    repair: LinkRepair | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Finding:
     fixable: bool
 
 
-def apply(text: str, edits: Iterable[Edit]) -> str:
+def apply(text: str, edits: Iterable[TextEdit]) -> str:
     pieces, position = [], 0
     for edit in sorted(set(edits)):
         pieces += [text[position : edit.start], edit.text]

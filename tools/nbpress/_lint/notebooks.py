@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from nbpress._base.files import absolute
 from nbpress._notebooks.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
 
 _PERCENT_PROSE = re.compile(rb"^(?:\xef\xbb\xbf)?# ?%%.*\[(?:markdown|md)\]", re.MULTILINE)
@@ -31,3 +32,12 @@ def _is_percent_script(path: Path) -> bool:
             return bool(_PERCENT_PROSE.search(file.read(_SCRIPT_BYTES)))
     except OSError:
         return False
+
+
+def by_stem(folder: Path) -> dict[str, Path]:
+    """Return the text notebooks of a folder, by the part of their name before any suffix."""
+    try:
+        files = [absolute(path) for path in folder.iterdir() if path.suffix != ".ipynb"]
+    except (OSError, ValueError):
+        return {}
+    return {pair.source.name.partition(".")[0]: pair.source for pair in among(files)}

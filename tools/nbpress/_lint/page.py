@@ -8,17 +8,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from nbpress._lint.alts import substitutes
-from nbpress._lint.sections import Sections
-from nbpress._markdown.outline import Outline
+from nbpress._lint.destinations import Destination
+from nbpress._lint.site import Site
+from nbpress._lint.stock_headings import StockHeadings
 from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.tree import Block, Document, Span
 from nbpress._notebooks.model import Cell
-
-if TYPE_CHECKING:
-    from nbpress._lint.site import Site
+from nbpress._page.links import Linker
+from nbpress._page.tags import is_removed
 
 COLAB_ADDRESS = re.compile(
     r"https?://colab\.(?:research|sandbox)\.google\.com/github/"
@@ -26,14 +25,15 @@ COLAB_ADDRESS = re.compile(
 )
 _SILENCER = re.compile(r"<!--\s*nbpress:\s*ignore\b([^<>]*?)-->")
 _SAVES = re.compile(r"""save|write|dump|export|\.to_|%%file|["'][wx]b?["']""")
+_FILE_NAME = re.compile(r"[\w.-]+")
 _NEIGHBOURS = 50  # Keeps the work on a paragraph of many links linear.
 
 
 @dataclass(eq=False)
-class Link:
+class MarkdownLink:
     """A link, or an image that stands in none."""
 
-    page: Page
+    page: LintedPage
     cell: Cell
     block: Block
     span: Span
@@ -46,6 +46,10 @@ class Link:
     @property
     def href(self) -> str:
         return self.span.attrs.get("href", "").strip()
+
+    @property
+    def destination(self) -> Destination:
+        return self.page.destination(self.href)
 
     @property
     def source(self) -> str:
@@ -70,48 +74,58 @@ class Link:
 
 
 @dataclass(eq=False)
-class Page:
+class LintedPage:
     path: Path
     name: str
     cells: tuple[Cell, ...]
     site: Site
     is_myst: bool = False
-    """Its links may then name labels, which are neither files nor headings."""
+    """Whether it is a MyST notebook, or is paired with one."""
     documents: dict[int, Document] = field(init=False)
+    _destinations: dict[str, Destination] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.documents = scan_cells(self.cells, self.name)
+        if self.site.is_stock_checked:
+            self.documents = scan_cells(self.cells, self.name)
+        else:  # Then only what the site shows counts, read as its renderer reads it.
+            shown = tuple(cell for cell in self.cells if not is_removed(cell))
+            self.documents = scan_cells(shown, self.name, self.linker.syntax.parser())
 
-    def with_sources(self, sources: dict[int, str]) -> Page:
+    @functools.cached_property
+    def linker(self) -> Linker:
+        return self.site.destinations.linker(self.path, self.is_myst)
+
+    def destination(self, href: str) -> Destination:
+        if href not in self._destinations:
+            self._destinations[href] = self.site.destinations.of_link(href, self.path, self.linker)
+        return self._destinations[href]
+
+    def with_sources(self, sources: dict[int, str]) -> LintedPage:
         cells = (replace(cell, source=sources.get(cell.number, cell.source)) for cell in self.cells)
         return replace(self, cells=tuple(cells))
 
     @functools.cached_property
-    def outline(self) -> Outline:
-        return Outline(self.cells, self.documents)
+    def headings(self) -> StockHeadings:
+        return StockHeadings(self.cells, self.documents)
 
     @functools.cached_property
-    def sections(self) -> Sections:
-        return Sections(self.outline, self.documents)
-
-    @functools.cached_property
-    def links(self) -> list[Link]:
+    def links(self) -> list[MarkdownLink]:
         return [
             link
             for cell in self.cells
-            if cell.kind == "markdown" and cell.metadata.get("nbsphinx") != "hidden"
+            if cell.number in self.documents and cell.metadata.get("nbsphinx") != "hidden"
             for block in self.documents[cell.number].blocks
             for link in self._links(cell, block, block.spans, ())
         ]
 
     def _links(
         self, cell: Cell, block: Block, spans: list[Span], ancestors: tuple[Span, ...]
-    ) -> Iterator[Link]:
+    ) -> Iterator[MarkdownLink]:
         for position, span in enumerate(spans):
             if span.kind not in ("link", "image"):
                 yield from self._links(cell, block, span.children, (*ancestors, span))
             elif not (span.form == "bare" and block.is_html):  # No viewer links those.
-                yield Link(self, cell, block, span, ancestors, spans, position)
+                yield MarkdownLink(self, cell, block, span, ancestors, spans, position)
 
     @functools.cached_property
     def substitute_alts(self) -> dict[tuple[int, int], str]:
@@ -125,13 +139,19 @@ class Page:
         return substitutes(images)
 
     @functools.cached_property
-    def colab_badges(self) -> list[Link]:
+    def colab_badges(self) -> list[MarkdownLink]:
         return [link for link in self.links if link.images and COLAB_ADDRESS.match(link.href)]
 
+    def saves(self, name: str) -> bool:
+        """Tell whether a code cell seems to write a file of this name."""
+        words = _FILE_NAME.findall(name)
+        return bool(words) and self._words_where_code_saves.issuperset(words)
+
     @functools.cached_property
-    def lines_that_save(self) -> list[str]:
+    def _words_where_code_saves(self) -> set[str]:
         code = (cell.source for cell in self.cells if cell.kind == "code")
-        return [line for source in code for line in source.split("\n") if _SAVES.search(line)]
+        lines = (line for source in code for line in source.split("\n") if _SAVES.search(line))
+        return {word for line in lines for word in _FILE_NAME.findall(line)}
 
     @functools.cached_property
     def silenced(self) -> dict[int, list[str]]:

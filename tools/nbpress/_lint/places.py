@@ -21,7 +21,7 @@ _DECODER = json.JSONDecoder()
 
 
 @dataclass
-class Places:
+class OffsetMap:
     """Maps offsets in a cell's source to offsets in the file, in runs that advance together."""
 
     in_source: list[int] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Places:
         return self.in_file[run] + offset - self.in_source[run] if self.in_file else 0
 
 
-def in_json(text: str, cells: tuple[Cell, ...]) -> dict[int, Places]:
+def in_json(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
     top = dict(_members(text, 0))
     sheets = (
         [top]
@@ -63,8 +63,8 @@ def in_json(text: str, cells: tuple[Cell, ...]) -> dict[int, Places]:
     return found
 
 
-def _in_strings(text: str, starts: list[int], offset: int) -> Places:
-    places = Places()
+def _in_strings(text: str, starts: list[int], offset: int) -> OffsetMap:
+    places = OffsetMap()
     for start in starts:
         if text[start] != '"':
             continue
@@ -104,14 +104,14 @@ def _skip_space(text: str, position: int) -> int:
     return found.end() if (found := _SPACE.match(text, position)) else position
 
 
-def in_text(text: str, cells: tuple[Cell, ...]) -> dict[int, Places]:
+def in_text(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
     """Follow every cell through the file, so that prose is never found in a code cell's comment."""
-    found: dict[int, Places] = {}
+    found: dict[int, OffsetMap] = {}
     cursor = 0
     for cell in cells:
         if cell.kind == "raw" and cell.number == 1 and cell.source.startswith("---"):
             continue  # Jupytext makes this up from the header.
-        places = found[cell.number] = Places()
+        places = found[cell.number] = OffsetMap()
         for offset, line in lines(cell.source):
             is_prose = cell.kind == "markdown"
             if (at := _find_line(text, line, cursor, is_prose)) >= 0:

@@ -1,40 +1,47 @@
-"""What surrounds a notebook: the Sphinx project and repository, if any, and other pages."""
+"""What surrounds a notebook: the Sphinx project and the repository, if any, and other pages."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import re
 from pathlib import Path
-from urllib.parse import quote
 
 from nbpress import _settings
-from nbpress._base import git, globs
+from nbpress._base import git
 from nbpress._base.errors import ProjectError
-from nbpress._base.files import is_inside, read_text, relative
 from nbpress._lint import notebooks
-from nbpress._lint.page import Page
-from nbpress._markdown.targets import PAGE_SUFFIXES
-from nbpress._notebooks.model import Cell
+from nbpress._lint.destinations import Destinations
+from nbpress._lint.stock_headings import StockHeadings
+from nbpress._markdown.scan import scan_cells
 from nbpress._notebooks.pairing import Pair
 from nbpress._notebooks.read import read_notebook
 from nbpress._project import Project
-
-_LABEL = re.compile(
-    r"""(?:^|")\((\S+)\)=|^ *\.\. _([^:\n]+):|^[ "]*:(?:name|label): *([\w:.-]+)|\{#([\w:.-]+)""",
-    re.MULTILINE,
-)
-_RST_TITLE = re.compile(r"^ *(\w.*|`.*)\n([!-/:-@\[-`{-~])\2{2,} *$", re.MULTILINE)
-_GENERATES_ANCHORS = re.compile(r"^ *(\.\. |[`:]{3,}\{)(auto|py:|include|eval-rst)", re.MULTILINE)
-_FORGE = re.compile(r"(?:[a-z+]+://)?(?:[^@/]+@)?(github\.com|gitlab\.com)[:/](.+?)(?:\.git)?/?")
+from nbpress._settings import sphinx_conf
+from nbpress._site.repository import Repository, parse_address
 
 
 class Site:
-    def __init__(self, project: Project, has_source_folder: bool = True) -> None:
-        self.project = project
-        self._has_source_folder = has_source_folder
-        self._pages: dict[Path, Page | None] = {}
-        self._pairs: dict[Path, Pair | None] = {}
+    def __init__(
+        self, located: _settings.Located, docs: Path | None, stock_nbsphinx: bool | None
+    ) -> None:
+        """`docs` is a source folder that was found; `stock_nbsphinx` is from the command line."""
+        settings = located.settings
+        self._has_source_folder = bool(docs or settings.docs or settings.mount)
+        self.project = Project(located, docs if self._has_source_folder else located.root)
+        extensions = sphinx_conf.patterns(self.project.conf, "extensions")
+        is_built = self._has_source_folder and ("nbpress" in extensions or _has_settings(located))
+        self.destinations = Destinations(self.project, located, is_built)
+
+        asked = settings.lint.stock_nbsphinx if stock_nbsphinx is None else stock_nbsphinx
+        self.is_stock_checked = settings.renderer == "nbsphinx" if asked is None else asked
+        """Whether to report what only stock nbsphinx breaks."""
+        self.accepts_labels = is_built and not asked
+        """Stock nbsphinx follows no link to a label, but whoever wrote one here meant nbpress."""
+
+        self.pair = functools.cache(self._pair)
+        self._headings: dict[Path, StockHeadings | None] = {}
+
+    def _pair(self, path: Path) -> Pair | None:
+        return next(map(self.project.without_unpaired, notebooks.among([path])), None)
 
     def publishes(self, path: Path) -> bool:
         return self._has_source_folder and self.project.site_path(path) is not None
@@ -42,17 +49,6 @@ class Site:
     @property
     def has_smart_quotes(self) -> bool:
         return bool(self.project.conf.get("smartquotes", True))
-
-    def pair(self, path: Path) -> Pair | None:
-        if path not in self._pairs:
-            self._pairs[path] = next(iter(notebooks.among([path])), None)
-        return self._pairs[path]
-
-    def beside(self, path: Path) -> list[Path]:
-        try:
-            return sorted(path.parent.iterdir())
-        except (OSError, ValueError):
-            return []
 
     def is_page(self, path: Path) -> bool:
         return path.suffix in (".ipynb", ".rst") or self.pair(path) is not None
@@ -63,45 +59,14 @@ class Site:
             return path
         existing = (file for file in pair.paths if file.is_file())
         read = (file for file in existing if not self.project.is_hidden_from_sphinx(file))
-        return next(read, pair.source if not self.publishes(path) else path)
+        return next(read, path if self.publishes(path) else pair.source)
 
-    def page(self, path: Path) -> Page | None:
-        """Return another page for the sake of its headings; None if they cannot be known."""
-        if path not in self._pages:
-            self._pages[path] = None
-            with contextlib.suppress(ProjectError):  # It is reported when it is linted itself.
-                if cells := self._cells(path):
-                    self._pages[path] = Page(path, path.name, cells, self)
-        return self._pages[path]
-
-    def _cells(self, path: Path) -> tuple[Cell, ...]:
-        if pair := self.pair(path):
-            return read_notebook(pair.source, path.name).cells
-        if path.suffix not in PAGE_SUFFIXES:
-            return ()
-        if _GENERATES_ANCHORS.search(text := read_text(path, path.name)):
-            return ()
-        if path.suffix == ".rst":
-            lines = [f"# {title}" for title, _ in _RST_TITLE.findall(text)]
-            text = "\n\n".join(lines + [f"({label})=" for label in _labels(text)])
-        return (Cell("markdown", text, 1),)
-
-    @functools.cached_property
-    def files(self) -> list[Path]:
-        """Where to look for a file that has moved."""
-        if self._has_source_folder:
-            return self.project.files
-        return list(globs.walk(self.project.root))
-
-    @functools.cached_property
-    def labels(self) -> set[str]:
-        """Every name that a MyST link could mean, in lower case."""
-        found: set[str] = set()
-        for path in self.files:
-            if path.suffix in PAGE_SUFFIXES:
-                with contextlib.suppress(ProjectError):
-                    found.update(_labels(read_text(path, path.name)))
-        return found
+    def headings(self, path: Path) -> StockHeadings | None:
+        """Return those of another notebook. None for any other file, and for a damaged one."""
+        if path not in self._headings:
+            pair = self.pair(path)
+            self._headings[path] = _read_headings(pair.source) if pair else None
+        return self._headings[path]
 
     @functools.cached_property
     def repository_root(self) -> Path | None:
@@ -111,27 +76,32 @@ class Site:
     def repository_names(self) -> set[str]:
         """Without the owner, so that a fork counts as the same repository."""
         remotes = git.ask(self.project.root, "config", "--get-regexp", r"^remote\..*\.url$") or ""
-        addresses = [*remotes.splitlines(), self.project.settings.repository or ""]
-        names = (address.rstrip("/").rpartition("/")[2] for address in addresses if address)
-        return {name.removesuffix(".git").lower() for name in names}
+        texts = [line.partition(" ")[2] for line in remotes.splitlines()]
+        addresses = map(parse_address, [*texts, self.project.settings.repository])
+        return {address.name.rpartition("/")[2].lower() for address in addresses if address}
 
     def repository_page(self, path: Path) -> str | None:
-        """Only the setting counts: a git remote may be a fork, which has no place in a source."""
-        settings, root = self.project.settings, self.repository_root or self.project.root
-        forge = _FORGE.fullmatch(settings.repository or "")
-        if not forge or not is_inside(path, root):
+        """Return the address of a committed file or folder on GitHub or GitLab."""
+        if not (self._repository and self._repository.holds(path)):
             return None
-        if self.repository_root and not git.ask(root, "ls-files", "--", str(path)):
+        return self._repository.url(path, "tree" if path.is_dir() else "blob").removesuffix("/.")
+
+    @functools.cached_property
+    def _repository(self) -> Repository | None:
+        """Only the settings count: a git remote may be a fork, which has no place in a source."""
+        settings = self.project.settings
+        address = parse_address(settings.repository)
+        if not address or not (address.host == "github.com" or "gitlab" in address.host):
             return None
-        view = "tree" if path.is_dir() else "blob"
-        place = quote(f"{settings.ref or 'HEAD'}/{relative(path, root)}".removesuffix("/."))
-        return f"https://{forge[1]}/{forge[2]}/{view}/{place}"
+        top = self.repository_root or self.project.root
+        return Repository(address, settings.ref or "HEAD", is_branch=False, top=top)
 
 
 class Sites:
     """Notebooks named on the command line may belong to several projects, or to none."""
 
-    def __init__(self) -> None:
+    def __init__(self, stock_nbsphinx: bool | None) -> None:
+        self._stock_nbsphinx = stock_nbsphinx
         self._by_folder: dict[Path, Site] = {}
         self._by_project: dict[tuple[Path, Path | None], Site] = {}
 
@@ -140,9 +110,22 @@ class Sites:
             located = _settings.load(folder)
             is_declared = bool(located.settings.docs or located.settings.mount)
             docs = None if is_declared else _source_folder(folder)
-            site = Site(Project(located, docs), is_declared or bool(docs))
-            self._by_folder[folder] = self._by_project.setdefault((located.root, docs), site)
+            if (key := (located.root, docs)) not in self._by_project:
+                self._by_project[key] = Site(located, docs, self._stock_nbsphinx)
+            self._by_folder[folder] = self._by_project[key]
         return self._by_folder[folder]
+
+
+def _has_settings(located: _settings.Located) -> bool:
+    return located.file != "nbpress.toml" or (located.root / located.file).is_file()
+
+
+def _read_headings(path: Path) -> StockHeadings | None:
+    try:
+        cells = read_notebook(path, path.name).cells
+        return StockHeadings(cells, scan_cells(cells, path.name))
+    except ProjectError:  # It is reported when it is linted itself.
+        return None
 
 
 def _source_folder(start: Path) -> Path | None:
@@ -155,7 +138,3 @@ def _source_folder(start: Path) -> Path | None:
     # Sphinx's -c option lets conf.py live elsewhere.
     with_index = (folder for folder in reversed(folders) if (folder / "index.rst").is_file())
     return next(with_conf, None) or next(with_index, None)
-
-
-def _labels(text: str) -> list[str]:
-    return ["".join(groups).lower() for groups in _LABEL.findall(text)]

@@ -12,7 +12,7 @@ from pathlib import Path
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import LINE_END, FileChange, Json, TextFile, unix_newlines
 from nbpress._lint import places
-from nbpress._lint.model import Edit, apply
+from nbpress._lint.model import TextEdit, apply
 from nbpress._notebooks.model import Cell
 from nbpress._notebooks.outputs import joined
 from nbpress._notebooks.read import Converter, from_json, parse_document
@@ -35,7 +35,7 @@ class SourceFile:
         return parse_document(file.text, self.path, self.name, self._converter)
 
     @functools.cached_property
-    def _places(self) -> dict[int, places.Places]:
+    def _places(self) -> dict[int, places.OffsetMap]:
         find = places.in_json if self.path.suffix == ".ipynb" else places.in_text
         return find(self.file.saved_text, self.cells)
 
@@ -47,7 +47,7 @@ class SourceFile:
         """Return the line of the file for an offset in a cell."""
         return bisect.bisect_right(self._line_starts, self._places[cell].start(offset))
 
-    def edited(self, edits: dict[int, list[Edit]]) -> FileChange:
+    def edited(self, edits: dict[int, list[TextEdit]]) -> FileChange:
         """Make the edits in memory. Raises unless the result reads back with just those edits."""
         in_file = [self._in_file(cell, edit) for cell in edits for edit in edits[cell]]
         new = self.file.with_saved_text(apply(self.file.saved_text, in_file))
@@ -57,13 +57,13 @@ class SourceFile:
         cause = "not fixed, since the file would change in more than its links"
         raise ProjectError(Problem(self.name, cause, "make the changes by hand"))
 
-    def _in_file(self, cell: int, edit: Edit) -> Edit:
+    def _in_file(self, cell: int, edit: TextEdit) -> TextEdit:
         edit, where = _narrowed(edit, self.cells[cell - 1].source), self._places[cell]
         start = where.start(edit.start)
         end = where.end(edit.end) if edit.end > edit.start else start
         if self.path.suffix != ".ipynb":
-            return Edit(start, end, edit.text)
-        return Edit(start, end, json.dumps(edit.text, ensure_ascii=self._escapes_unicode)[1:-1])
+            return TextEdit(start, end, edit.text)
+        return TextEdit(start, end, json.dumps(edit.text, ensure_ascii=self._escapes_unicode)[1:-1])
 
     @functools.cached_property
     def _escapes_unicode(self) -> bool:
@@ -75,7 +75,7 @@ def _source(entry: Json) -> str:
     return unix_newlines(joined(entry.get("source") or ""))
 
 
-def _normal(document: Json, edits: dict[int, list[Edit]]) -> str:
+def _normal(document: Json, edits: dict[int, list[TextEdit]]) -> str:
     cells = [
         entry | {"source": apply(_source(entry), edits.get(number, []))}
         for number, entry in enumerate(document["cells"], 1)
@@ -83,12 +83,12 @@ def _normal(document: Json, edits: dict[int, list[Edit]]) -> str:
     return json.dumps(document | {"cells": cells})  # As text, where NaN equals NaN.
 
 
-def _narrowed(edit: Edit, source: str) -> Edit:
+def _narrowed(edit: TextEdit, source: str) -> TextEdit:
     """Leave what is the same at both ends, and with it the file's way of escaping that."""
     old, new = source[edit.start : edit.end], edit.text
     head = _shared_length(old, new)
     tail = _shared_length(old[head:][::-1], new[head:][::-1])
-    return Edit(edit.start + head, edit.end - tail, new[head : len(new) - tail])
+    return TextEdit(edit.start + head, edit.end - tail, new[head : len(new) - tail])
 
 
 def _shared_length(one: str, other: str) -> int:

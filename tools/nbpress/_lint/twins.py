@@ -6,7 +6,7 @@ import bisect
 import collections
 
 from nbpress._lint import places
-from nbpress._lint.model import Edit
+from nbpress._lint.model import TextEdit
 from nbpress._lint.source_file import SourceFile
 from nbpress._notebooks.agreement import comparable
 from nbpress._notebooks.model import Cell
@@ -19,8 +19,8 @@ def agree(source: SourceFile, other: SourceFile, twin: Twin) -> bool:
 
 
 def carry(
-    edits: dict[int, list[Edit]], source: SourceFile, other: SourceFile
-) -> dict[int, list[Edit]]:
+    edits: dict[int, list[TextEdit]], source: SourceFile, other: SourceFile
+) -> dict[int, list[TextEdit]]:
     """Go by lines, since a text format may join cells and trim their ends. The files agree."""
     with_badge = _lines(source.cells), _lines(other.cells)
     is_same = [line for *_, line in with_badge[0]] == [line for *_, line in with_badge[1]]
@@ -35,7 +35,7 @@ def carry(
     for cell in edits.keys() & {cell for cell, _ in starts}:
         for edit in edits[cell]:
             number, start = moved(cell, edit.start)
-            carried[number].append(Edit(start, moved(cell, edit.end)[1], edit.text))
+            carried[number].append(TextEdit(start, moved(cell, edit.end)[1], edit.text))
     return dict(carried)
 
 

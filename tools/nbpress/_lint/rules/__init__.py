@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator
 
-from nbpress._lint.model import Fault
-from nbpress._lint.page import Link
+from nbpress._lint.model import LinkFault
+from nbpress._lint.page import MarkdownLink
 from nbpress._lint.rules import addresses, anchors, badges, files, forms, images, text
 
-Rule = Callable[[Link], Iterator[Fault]]
+Rule = Callable[[MarkdownLink], Iterator[LinkFault]]
 
 RULES: dict[str, Rule] = {
     "code-in-link": text.code_in_link,
@@ -32,15 +32,27 @@ RULES: dict[str, Rule] = {
     "missing-heading": anchors.missing_heading,
     "colab-badge": badges.colab_badge,
 }
+FOR_EVERY_SITE = frozenset(
+    {
+        "empty-link",
+        "unpublished-file",
+        "missing-file",
+        "missing-image",
+        "missing-heading",
+        "colab-badge",
+    }
+)
+"""The other rules are about links that nbpress renders well and stock nbsphinx breaks."""
 _FOR_IMAGES_ALONE = {"missing-image": images.missing_image}
 
 
-def faults(link: Link, ignored: Container[str]) -> list[tuple[str, Fault]]:
+def faults(link: MarkdownLink, ignored: Container[str]) -> list[tuple[str, LinkFault]]:
     silenced = link.page.silenced.get(link.cell.number, [])
     rules = RULES if link.span.kind == "link" else _FOR_IMAGES_ALONE
     return [
         (name, fault)
         for name, rule in rules.items()
         if name not in ignored and name not in silenced and "*" not in silenced
+        if link.page.site.is_stock_checked or name in FOR_EVERY_SITE
         for fault in rule(link)
     ]

@@ -10,8 +10,8 @@ import unicodedata
 from collections.abc import Iterator
 
 from nbpress._lint import spelling
-from nbpress._lint.model import Edit, Fault, Repair, shown
-from nbpress._lint.page import Link
+from nbpress._lint.model import LinkFault, LinkRepair, TextEdit, shown
+from nbpress._lint.page import MarkdownLink
 from nbpress._markdown.tree import plain_text
 
 _PART = r"[-\w.!~*'()\[\];/:@&=+$,%]*[\w~*/=+]"
@@ -32,7 +32,7 @@ _PANDOC_MARKUP = re.compile(r"~\S+~|\*.+\*|\$.+\$(?!\d)|\\[A-Za-z]")
 _CONTEXT = 300
 
 
-def bare_url(link: Link) -> Iterator[Fault]:
+def bare_url(link: MarkdownLink) -> Iterator[LinkFault]:
     """An address is a link in Jupyter, but nbsphinx misses it or cuts it short.
 
     That happens to one that starts with `www.`, ends in `)`, holds non-ASCII letters or what
@@ -55,15 +55,15 @@ def bare_url(link: Link) -> Iterator[Fault]:
     cause = f'nbsphinx misses or cuts short the address "{shown(text, 80)}"'
     href = spelling.percent_encoded(link.href)
     if is_bare and _is_found(link, text, is_bare=False):
-        yield Fault(cause, repair=Repair((Edit(span.start, span.end, f"<{text}>"),)))
+        yield LinkFault(cause, repair=LinkRepair((TextEdit(span.start, span.end, f"<{text}>"),)))
     elif not _is_written_as_text(link, text, href):
         spelt = f"[{spelling.text(text)}]{spelling.target(href, span.attrs.get('title', ''))}"
-        yield Fault(cause, repair=Repair((Edit(span.start, span.end, spelt),)))
+        yield LinkFault(cause, repair=LinkRepair((TextEdit(span.start, span.end, spelt),)))
     else:
-        yield Fault(cause, "give the link a text other than its address")
+        yield LinkFault(cause, "give the link a text other than its address")
 
 
-def _is_written_as_text(link: Link, text: str, href: str) -> bool:
+def _is_written_as_text(link: MarkdownLink, text: str, href: str) -> bool:
     return (
         href.lower().startswith(("http://", "https://", "ftp://", "mailto:"))
         and all(span.kind in ("text", "literal") for span in link.span.children)
@@ -72,7 +72,7 @@ def _is_written_as_text(link: Link, text: str, href: str) -> bool:
     )
 
 
-def _is_found(link: Link, address: str, is_bare: bool) -> bool:
+def _is_found(link: MarkdownLink, address: str, is_bare: bool) -> bool:
     """Tell whether reST would make a link of just this address, where it stands."""
     before, after = _prose(link, -1), _prose(link, 1)
     if address.startswith("www."):
@@ -91,7 +91,7 @@ def _is_found(link: Link, address: str, is_bare: bool) -> bool:
     return False
 
 
-def _prose(link: Link, step: int) -> str:
+def _prose(link: MarkdownLink, step: int) -> str:
     """Return the text on one side of the link, as far as the next markup."""
     pieces = []
     for span in link.neighbours(step):
@@ -107,7 +107,7 @@ def _ascii_punctuation(text: str) -> str:
     return "".join(c if c.isascii() else like.get(unicodedata.category(c), c) for c in text)
 
 
-def _is_taken_for_markup(link: Link) -> bool:
+def _is_taken_for_markup(link: MarkdownLink) -> bool:
     span, source = link.span, link.source
     if any(outer.kind in ("em", "strong", "strike") for outer in link.ancestors):
         return True

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from nbpress._base.files import relative
-from nbpress._lint.model import Fault, shown
-from nbpress._lint.page import COLAB_ADDRESS, Link
-from nbpress._markdown.targets import locate, nearest_file
+from nbpress._lint.model import LinkFault, shown
+from nbpress._lint.page import COLAB_ADDRESS, MarkdownLink
+from nbpress._markdown.targets import locate
 
 _WHOLE_REF = re.compile(r"main|master|HEAD|develop|trunk|[0-9a-f]{7,40}|v?\d[\w.-]*")
 
 
-def colab_badge(link: Link) -> Iterator[Fault]:
+def colab_badge(link: MarkdownLink) -> Iterator[LinkFault]:
     """An "Open in Colab" badge points at the wrong path.
 
     Badges go wrong when a notebook is moved or copied. A notebook's only badge must name its own
@@ -44,8 +44,8 @@ def colab_badge(link: Link) -> Iterator[Fault]:
     root = site.repository_root or site.project.root
     if len(page.colab_badges) == 1:
         cause = f'the Colab badge opens "{shown(paths[0])}", not this notebook'
-        yield Fault(cause, f'point it at "{shown(relative(own, root))}"')
+        yield LinkFault(cause, f'point it at "{shown(relative(own, root))}"')
     elif not any(locate(path, root) for root in roots for path in paths):
-        match = nearest_file(paths[0], root, site.files) or relative(own, root)
+        match = page.linker.nearest_file(paths[0], root) or relative(own, root)
         cause = f'the Colab badge opens "{shown(paths[0])}", which is not found'
-        yield Fault(cause, f'did you mean "{shown(match)}"?')
+        yield LinkFault(cause, f'did you mean "{shown(match)}"?')

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from nbpress._lint.alts import alt_text
-from nbpress._lint.model import Edit, Fault, Repair
-from nbpress._lint.page import Link
+from nbpress._lint.model import LinkFault, LinkRepair, TextEdit
+from nbpress._lint.page import MarkdownLink
 from nbpress._markdown.tree import Span, plain_text
 
 _ATTRIBUTES_WITHOUT_LOOKS = {"href", "title", "target", "rel"}
@@ -17,7 +17,7 @@ _SPACE_BEFORE = re.compile(rf"(?:{_SPACE_AFTER.pattern})\Z")
 _LONGEST_GAP = 200
 
 
-def link_in_emphasis(link: Link) -> Iterator[Fault]:
+def link_in_emphasis(link: MarkdownLink) -> Iterator[LinkFault]:
     """A link stands between other words in bold or italics.
 
     pandoc 2 drops the spaces around it, so that the words run together. `--fix` splits the
@@ -40,18 +40,18 @@ def link_in_emphasis(link: Link) -> Iterator[Fault]:
         gap = _gap(link, edge, step) if around else None
         if not gap and step < 0 and len(around) > 1:
             cause = "pandoc breaks a link that touches the text before it in bold italics"
-            yield Fault(cause, "use either bold or italics")
+            yield LinkFault(cause, "use either bold or italics")
             return
         if gap:
             signs = [link.source[span.start : span.inner[0]] for span in around]
-            edits += [Edit(gap[0], gap[0], "".join(signs[::-1]))]
-            edits += [Edit(gap[1], gap[1], "".join(signs))]
+            edits += [TextEdit(gap[0], gap[0], "".join(signs[::-1]))]
+            edits += [TextEdit(gap[1], gap[1], "".join(signs))]
     if edits:
         cause = "pandoc 2 drops the spaces around a link inside emphasis"
-        yield Fault(cause, "split the emphasis around the link", Repair(tuple(edits)))
+        yield LinkFault(cause, "split the emphasis around the link", LinkRepair(tuple(edits)))
 
 
-def _gap(link: Link, edge: int, step: int) -> tuple[int, int] | None:
+def _gap(link: MarkdownLink, edge: int, step: int) -> tuple[int, int] | None:
     """Return the white space beside an edge, with the signs of a quote that it may cross."""
     if step > 0:
         found = _SPACE_AFTER.match(link.source, edge)
@@ -60,7 +60,7 @@ def _gap(link: Link, edge: int, step: int) -> tuple[int, int] | None:
     return found.span() if found else None
 
 
-def html_link(link: Link) -> Iterator[Fault]:
+def html_link(link: MarkdownLink) -> Iterator[LinkFault]:
     """A link is written as an `<a>` element.
 
     nbsphinx drops the tags and keeps the text. `--fix` writes the link in Markdown, without
@@ -76,14 +76,16 @@ def html_link(link: Link) -> Iterator[Fault]:
         return
     cause = "nbsphinx drops a link that is written in HTML"
     if extra := sorted(link.span.attrs.keys() - _ATTRIBUTES_WITHOUT_LOOKS):
-        yield Fault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
+        yield LinkFault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
     elif link.block.is_html and not _reads_the_same_as_markdown(link):
-        yield Fault(cause, "write it in Markdown, with blank lines between it and the tags around")
+        yield LinkFault(
+            cause, "write it in Markdown, with blank lines between it and the tags around"
+        )
     else:
-        yield Fault(cause, repair=Repair(tuple(_escaped_brackets(link)), inline=True))
+        yield LinkFault(cause, repair=LinkRepair(tuple(_escaped_brackets(link)), inline=True))
 
 
-def _reads_the_same_as_markdown(link: Link) -> bool:
+def _reads_the_same_as_markdown(link: MarkdownLink) -> bool:
     """Tell whether a block of HTML is one only because it starts with a link's tag."""
     if link.block.kind != "html" or link.block.spans[0].kind != "link":
         return False
@@ -95,15 +97,15 @@ def _reads_the_same_as_markdown(link: Link) -> bool:
     )
 
 
-def _escaped_brackets(link: Link) -> Iterator[Edit]:
+def _escaped_brackets(link: MarkdownLink) -> Iterator[TextEdit]:
     for span in link.span.walk():
         if span.kind == "text" or (span.kind, span.form) == ("code", "html"):
             for sign in re.finditer(r"\\.|([\[\]])", link.written(span)):
                 if sign[1]:
-                    yield Edit(at := span.start + sign.start(), at, "\\")
+                    yield TextEdit(at := span.start + sign.start(), at, "\\")
 
 
-def distant_reference(link: Link) -> Iterator[Fault]:
+def distant_reference(link: MarkdownLink) -> Iterator[LinkFault]:
     """A reference link is defined in another cell.
 
     Jupyter and nbsphinx read each cell alone, so both show the brackets. `--fix` copies the target
@@ -115,21 +117,23 @@ def distant_reference(link: Link) -> Iterator[Fault]:
     ```
     """
     if cell := _other_cell(link, link.span):
-        yield Fault(f"the link is defined in another cell ({cell})", repair=Repair(inline=True))
+        yield LinkFault(
+            f"the link is defined in another cell ({cell})", repair=LinkRepair(inline=True)
+        )
     for image in link.images:
         if cell := _other_cell(link, image):
             cause = f"the link's image is defined in another cell ({cell})"
-            yield Fault(cause, repair=Repair(alt=alt_text(image)))
+            yield LinkFault(cause, repair=LinkRepair(alt=alt_text(image)))
 
 
-def _other_cell(link: Link, span: Span) -> int | None:
+def _other_cell(link: MarkdownLink, span: Span) -> int | None:
     if span.form != "reference":
         return None
     cell = link.document.definitions[span.attrs["label"]].cell
     return None if cell == link.cell.number else cell
 
 
-def link_title(link: Link) -> Iterator[Fault]:
+def link_title(link: MarkdownLink) -> Iterator[LinkFault]:
     """A link's title is in parentheses, or on a line of its own.
 
     pandoc then takes the title for part of the address.
@@ -142,10 +146,12 @@ def link_title(link: Link) -> Iterator[Fault]:
     if link.span.form == "inline" and link.span.attrs.get("title"):
         target = link.source[link.span.inner[1] + 2 : link.span.end - 1].strip()
         if target.endswith(")") or re.match(r"""\S+ *\n""", target):
-            yield Fault("pandoc takes the title for part of the target", repair=Repair(inline=True))
+            yield LinkFault(
+                "pandoc takes the title for part of the target", repair=LinkRepair(inline=True)
+            )
 
 
-def empty_link(link: Link) -> Iterator[Fault]:
+def empty_link(link: MarkdownLink) -> Iterator[LinkFault]:
     """A link has no text, or no target.
 
     nbsphinx shows raw reST in its place. In a MyST notebook a link may lack text, which MyST takes
@@ -157,6 +163,8 @@ def empty_link(link: Link) -> Iterator[Fault]:
     ```
     """
     if not link.href:
-        yield Fault("the link has no target", "add one, or remove the link")
-    elif not (plain_text(link.span.children).strip() or link.images or link.page.is_myst):
-        yield Fault("the link has no text", "add some, or remove the link")
+        yield LinkFault("the link has no target", "add one, or remove the link")
+        return
+    has_text = plain_text(link.span.children).strip() or link.images
+    if not has_text and link.page.site.is_stock_checked and not link.page.is_myst:
+        yield LinkFault("the link has no text", "add some, or remove the link")

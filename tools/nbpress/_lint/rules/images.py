@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator
-from urllib.parse import unquote
 
-from nbpress._base.errors import nearest
 from nbpress._lint.alts import alt_text
-from nbpress._lint.model import Fault, Repair, shown
-from nbpress._lint.page import Link
-from nbpress._lint.rules.files import find, is_made_by_code, linked_file, nearest_cure
-from nbpress._markdown.targets import is_remote, split_target
+from nbpress._lint.model import LinkFault, LinkRepair, shown
+from nbpress._lint.page import MarkdownLink
+from nbpress._markdown.targets import split_target
 from nbpress._markdown.tree import plain_text
 
 
-def linked_image(link: Link) -> Iterator[Fault]:
+def linked_image(link: MarkdownLink) -> Iterator[LinkFault]:
     """A link holds an image in a way that nbsphinx cannot show.
 
     reST links one Markdown image and nothing beside it, and nbsphinx replaces the image by its alt
@@ -29,22 +27,22 @@ def linked_image(link: Link) -> Iterator[Fault]:
     if not link.images:
         return
     image, *others = link.images
-    target = linked_file(link)
+    target = link.destination.file
     if others or plain_text(link.span.children).strip():
         cause = "nbsphinx cannot show an image and more in one link"
-        yield Fault(cause, "give each a link of its own")
+        yield LinkFault(cause, "give each a link of its own")
     elif link.href.startswith("#") or (target and link.page.site.is_page(target)):
         cause = "nbsphinx drops the image of a link to a page of the site"
-        yield Fault(cause, "link words instead")
+        yield LinkFault(cause, "link words instead")
     elif image.form == "html":
         cause = "nbsphinx cannot show an <img> tag in a link"
         if extra := sorted(image.attrs.keys() - {"src", "alt", "title"}):
-            yield Fault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
+            yield LinkFault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
         else:
-            yield Fault(cause, repair=Repair(alt=alt_text(image)))
+            yield LinkFault(cause, repair=LinkRepair(alt=alt_text(image)))
 
 
-def duplicate_alt(link: Link) -> Iterator[Fault]:
+def duplicate_alt(link: MarkdownLink) -> Iterator[LinkFault]:
     """A linked image has the same alt text as an image in another cell, or both have none.
 
     pandoc names images by their alt text, so all of them show the last picture and lead to its
@@ -59,10 +57,12 @@ def duplicate_alt(link: Link) -> Iterator[Fault]:
         if alt := link.page.substitute_alts.get((link.cell.number, image.start)):
             text = alt_text(image)
             what = f'the alt text "{shown(text, 60)}"' if text else "an empty alt text"
-            yield Fault(f"nbsphinx mixes up images that share {what}", repair=Repair(alt=alt))
+            yield LinkFault(
+                f"nbsphinx mixes up images that share {what}", repair=LinkRepair(alt=alt)
+            )
 
 
-def missing_image(link: Link) -> Iterator[Fault]:
+def missing_image(link: MarkdownLink) -> Iterator[LinkFault]:
     """An image's file, or the attachment that it names, does not exist.
 
     The finding gives the nearest match. Remote images are not fetched, and a file that a code cell
@@ -73,17 +73,15 @@ def missing_image(link: Link) -> Iterator[Fault]:
     right: ![the loss](loss.png)
     ```
     """
+    page = link.page
     for image in link.images:
         source = image.attrs["src"].strip()
-        if source.startswith("attachment:"):
-            name = source.removeprefix("attachment:")
-            if not {name, unquote(name)} & link.cell.attachments.keys():
-                match = nearest(name, link.cell.attachments)
-                cure = f'did you mean "attachment:{shown(match)}"?' if match else "paste it again"
-                yield Fault(f'the cell has no attachment "{shown(name)}"', cure)
-        elif not is_remote(source):
-            path = split_target(source)[0]
-            found = find(link.page, path)
-            is_pattern = path.endswith(".*")  # Sphinx picks a file to suit the builder.
-            if not ((found and found.is_file()) or is_pattern or is_made_by_code(link.page, path)):
-                yield Fault(f'the image "{shown(path)}" is not found', nearest_cure(link, path))
+        found = page.site.destinations.of_image(source, link.cell, page.path, page.linker)
+        if found.kind == "file":
+            continue
+        path = split_target(source)[0]
+        is_pattern = path.endswith(".*")  # Sphinx picks a file to suit the builder.
+        if found.kind == "unpublished" or source.startswith("attachment:"):
+            yield LinkFault(found.cause, found.cure)
+        elif not (is_pattern or page.saves(posixpath.basename(path))):
+            yield LinkFault(f'the image "{shown(path)}" is not found', found.cure)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 
 from nbpress._lint import spelling
-from nbpress._lint.model import Edit, Fault, Repair
-from nbpress._lint.page import Link
+from nbpress._lint.model import LinkFault, LinkRepair, TextEdit
+from nbpress._lint.page import MarkdownLink
 from nbpress._markdown.tree import plain_text
 
 _SMART_IN_CODE = re.compile(r"""--|\.\.\.|\. \. \.|["']""")
@@ -17,7 +17,7 @@ _TEX_COMMAND = re.compile(r"(?<!\\)\\[A-Za-z]+ *\Z")
 _CONTEXT = 1000
 
 
-def code_in_link(link: Link) -> Iterator[Fault]:
+def code_in_link(link: MarkdownLink) -> Iterator[LinkFault]:
     """A link's text holds a code span.
 
     reST cannot nest markup, so the page shows stray backticks and the address. A `<code>` element
@@ -30,11 +30,11 @@ def code_in_link(link: Link) -> Iterator[Fault]:
     """
     spans = [span for span in link.span.walk() if span.kind == "code" and span.form != "html"]
     if spans:
-        edits = tuple(Edit(span.start, span.end, spelling.code(span.text)) for span in spans)
-        yield Fault("nbsphinx breaks a link with code in its text", repair=Repair(edits))
+        edits = tuple(TextEdit(span.start, span.end, spelling.code(span.text)) for span in spans)
+        yield LinkFault("nbsphinx breaks a link with code in its text", repair=LinkRepair(edits))
 
 
-def math_in_link(link: Link) -> Iterator[Fault]:
+def math_in_link(link: MarkdownLink) -> Iterator[LinkFault]:
     """A link's text holds a formula.
 
     reST cannot nest markup, and no other spelling of the formula looks the same in Jupyter.
@@ -45,10 +45,12 @@ def math_in_link(link: Link) -> Iterator[Fault]:
     ```
     """
     if any(span.kind in ("math", "display_math") for span in link.span.walk()):
-        yield Fault("nbsphinx breaks a link with math in its text", "move the formula out of it")
+        yield LinkFault(
+            "nbsphinx breaks a link with math in its text", "move the formula out of it"
+        )
 
 
-def backslash_in_link(link: Link) -> Iterator[Fault]:
+def backslash_in_link(link: MarkdownLink) -> Iterator[LinkFault]:
     r"""A link's text holds a backslash.
 
     pandoc takes `\Users` for a TeX command. A doubled backslash works with pandoc 3, but pandoc 2
@@ -61,10 +63,10 @@ def backslash_in_link(link: Link) -> Iterator[Fault]:
     """
     if "\\" in plain_text([span for span in link.span.children if "math" not in span.kind]):
         cause = "nbsphinx loses a backslash in a link's text (with pandoc 2, even a doubled one)"
-        yield Fault(cause, "move that part out of the link")
+        yield LinkFault(cause, "move that part out of the link")
 
 
-def smart_punctuation(link: Link) -> Iterator[Fault]:
+def smart_punctuation(link: MarkdownLink) -> Iterator[LinkFault]:
     """Code or an address in a link's text holds `--`, `...` or a quotation mark.
 
     Stock nbsphinx shows all link text as prose, in which Sphinx sets dashes, ellipses and curly
@@ -83,10 +85,10 @@ def smart_punctuation(link: Link) -> Iterator[Fault]:
     found = _SMART_IN_CODE.search("\n".join(exact)) or _OPTION.search(text)
     if found and link.page.site.has_smart_quotes:
         cause = f"Sphinx turns {found[0]} in a link's text into typographic punctuation"
-        yield Fault(cause, "use other words as its text, or set smartquotes = False in conf.py")
+        yield LinkFault(cause, "use other words as its text, or set smartquotes = False in conf.py")
 
 
-def pandoc_markup(link: Link) -> Iterator[Fault]:
+def pandoc_markup(link: MarkdownLink) -> Iterator[LinkFault]:
     r"""Characters in or beside a link are plain in Jupyter but markup to pandoc.
 
     pandoc reads `^a^` and `~a~` as raised and lowered text, `[^` and `^[` as a footnote, `\name [`
@@ -107,20 +109,24 @@ def pandoc_markup(link: Link) -> Iterator[Fault]:
         opens_footnote = written.startswith("^") and piece.start == span.inner[0]
         if opens_footnote or any(found[1] for found in _SCRIPT.finditer(written)):
             signs = (s for s in re.finditer(r"\\.|([~^])", written) if s[1])
-            edits += [Edit(at := piece.start + sign.start(), at, "\\") for sign in signs]
+            edits += [TextEdit(at := piece.start + sign.start(), at, "\\") for sign in signs]
     if edits:
-        yield Fault('pandoc takes "^" or "~" in the link for markup', repair=Repair(tuple(edits)))
+        yield LinkFault(
+            'pandoc takes "^" or "~" in the link for markup', repair=LinkRepair(tuple(edits))
+        )
     before = source[max(link.block.start, span.start - _CONTEXT) : span.start]
     if before.endswith("^") and not before.endswith("\\^"):
-        yield Fault('pandoc takes "^[" for a footnote', 'write "\\^" before the link')
+        yield LinkFault('pandoc takes "^[" for a footnote', 'write "\\^" before the link')
     elif command := _TEX_COMMAND.search(before):
         cause = f"pandoc takes the link for an argument of {command[0].strip()}"
-        yield Fault(cause, "double that backslash")
+        yield LinkFault(cause, "double that backslash")
     elif _is_between_dollar_signs(link):
-        yield Fault("pandoc takes the dollar signs around the link for math", 'write each as "\\$"')
+        yield LinkFault(
+            "pandoc takes the dollar signs around the link for math", 'write each as "\\$"'
+        )
 
 
-def _is_between_dollar_signs(link: Link) -> bool:
+def _is_between_dollar_signs(link: MarkdownLink) -> bool:
     before, after = (
         next((span for span in link.neighbours(step) if span.kind == "literal"), None)
         for step in (-1, 1)

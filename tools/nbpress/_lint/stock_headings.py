@@ -8,12 +8,16 @@ from nbpress._lint import spelling
 from nbpress._markdown.inline import tag_attributes
 from nbpress._markdown.outline import Heading, Outline, jupyter_anchor
 from nbpress._markdown.tree import Block, Document, Span, plain_text
+from nbpress._notebooks.model import Cell
 
 _MYST_LABEL = re.compile(r"(\(\S+\)=\s*)+")
+_PANDOC_ID = re.compile(r" ?\{#[^{}]*\}$")
 
 
-class Sections:
-    def __init__(self, outline: Outline, documents: dict[int, Document]) -> None:
+class StockHeadings:
+    def __init__(self, cells: tuple[Cell, ...], documents: dict[int, Document]) -> None:
+        self.outline = outline = Outline(cells, documents)
+        """The headings as Jupyter sees them."""
         self._documents = documents
         self._by_anchor = {heading.anchor: heading for heading in outline.headings}
         self.named: set[str] = set()
@@ -26,10 +30,11 @@ class Sections:
             if not _MYST_LABEL.fullmatch(document.source, earlier.start, earlier.end)
         }
         self.by_label = {
-            jupyter_anchor(heading.text).lower(): heading
+            jupyter_anchor(_PANDOC_ID.sub("", heading.text)).lower(): heading
             for heading in outline.headings
             if not self._why_no_section(heading)
         }
+        """Each heading under the name that nbsphinx gives it, in lower case."""
         self._add_explicit_anchors(outline)
 
     def heading_at(self, anchor: str) -> Heading | None:
@@ -40,6 +45,8 @@ class Sections:
         """Say what to do if no spelling reaches the heading in both Jupyter and nbsphinx."""
         if reason := self._why_no_section(heading):
             return reason
+        if _PANDOC_ID.search(heading.text):
+            return 'take the "{#...}" out of the heading'
         spans, anchor = heading.block.spans, heading.anchor
         if anchor != jupyter_anchor(heading.text) or self.by_label[anchor.lower()].anchor != anchor:
             return "give the heading a text that no other has"
@@ -64,6 +71,7 @@ class Sections:
         return None
 
     def _add_explicit_anchors(self, outline: Outline) -> None:
+        """Let each HTML anchor that stands in a heading, or right above one, name that heading."""
         headings = {id(heading.block): heading for heading in outline.headings}
         waiting: list[str] = []
         for number, document in self._documents.items():
