@@ -17,7 +17,7 @@ COMMANDS = {
     "run": "Execute what the policy says, filling the cache.",
     "record": "Make recordings, here or on Colab or Kaggle.",
     "diff": "Show which outputs differ from those of a built site.",
-    "lint": "Find or rewrite the links that stock nbsphinx breaks.",
+    "lint": "Find broken links, and rewrite those that stock nbsphinx breaks.",
     "sync": "Bring the files of Jupytext pairs together.",
     "check": "Report all that would fail the build and needs no kernel.",
     "serve": "Build the site, serve it, and rebuild on each save.",
