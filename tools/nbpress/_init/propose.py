@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -53,8 +52,6 @@ def propose(folder: Path, with_recordings: bool) -> Proposal:
         proposal.modes.update(source.policy.mode for source in project().sources)
     except ProjectError as error:
         faults += error.problems
-    if settings.located.settings.renderer == "nbsphinx" and not shutil.which("pandoc"):
-        proposal.chores.append(Problem("", "nbsphinx needs pandoc on PATH", "install it"))
     proposal.change(settings.original, settings.edited)
     # conf.py goes last: while it is unchanged, a second run can work all this out again.
     proposal.changes.sort(key=lambda change: change.new.path.name == "conf.py")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
 import json
-import shutil
 from pathlib import Path
 
 from nbpress._base import globs
@@ -38,8 +36,7 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 def scaffold(settings: SettingsFile, proposal: Proposal) -> None:
     root, docs = proposal.root, proposal.docs
-    needs_no_pandoc = not shutil.which("pandoc") and importlib.util.find_spec("myst_nb")
-    settings.set_default("renderer", "myst-nb" if needs_no_pandoc else "nbsphinx")
+    settings.set_default("renderer", "nbsphinx")
     notebooks = [path for path in globs.walk(root) if path.suffix == ".ipynb"]
     loose = [path for path in notebooks if path.parent == root != docs]
     outside = (path for path in notebooks if not path.is_relative_to(docs) and path not in loose)
