@@ -72,4 +72,4 @@ def test_a_tree_of_saved_notebooks_takes_one_glob(folder, init):
         {"match": "docs/examples/part1/clean.ipynb", "mode": "run"},
         {"match": "docs/examples/**", "mode": "saved"},
     ]
-    assert told[-2] == "90 notebooks: 1 run in the build, 89 with saved outputs."
+    assert told[-1] == "90 notebooks: 1 run in the build, 89 with saved outputs."

@@ -10,7 +10,7 @@ def saved(text, **fields):
 
 
 def test_an_empty_folder_builds(folder, init):
-    init("--write")
+    assert init("--write").splitlines()[-1] == "1 notebook: 1 run in the build."
     folder.build()
     assert "45" in words(folder.body("example"))
 

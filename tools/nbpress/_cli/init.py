@@ -52,7 +52,7 @@ def run(options: argparse.Namespace) -> int:
     _list("Not carried over", proposal.losses)
     _list("To do", proposal.chores)
     _list("To fix before the switch", proposal.obstacles)
-    print(f"\n{_summary(proposal)}\n{_next_step(proposal, options.write)}")
+    print(f"\n{_next_step(proposal, options.write)}\n{_summary(proposal)}")
     return 0
 
 

@@ -46,9 +46,9 @@ def scaffold(settings: SettingsFile, proposal: Proposal) -> None:
         cure = f"move it to {relative(docs, root)}/ or to a mounted folder"
         proposal.chores.append(Problem(path.name, "it is outside the site", cure))
     if notebooks == loose:
-        _create(
-            proposal, docs / "example.ipynb", dump_json(to_json(_EXAMPLE, {"kernelspec": _KERNEL}))
-        )
+        example = dump_json(to_json(_EXAMPLE, {"kernelspec": _KERNEL}))
+        _create(proposal, docs / "example.ipynb", example)
+        proposal.modes["run"] += 1  # It is not on disk yet when the others are counted.
     if not any(docs.glob("index.*")):
         _create(proposal, docs / "index.rst", _INDEX.encode())
     name = json.dumps(root.name, ensure_ascii=False)
