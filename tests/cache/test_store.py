@@ -12,6 +12,7 @@ import zipfile
 
 import pytest
 
+from nbpress import __version__
 from nbpress._base.files import digest
 from nbpress._cache import archive
 from support import code, notebook
@@ -44,11 +45,21 @@ def zipped(members):
     return buffer.getvalue()
 
 
+class OnlyNamedPrograms(http.server.SimpleHTTPRequestHandler):
+    """Read the Docs asks programs to name themselves."""
+
+    def do_GET(self):
+        if self.headers["User-Agent"] == f"nbpress/{__version__}":
+            super().do_GET()
+        else:
+            self.send_error(403)
+
+
 @pytest.fixture
 def served(tmp_path):
     folder = tmp_path / "served"
     folder.mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    handler = functools.partial(OnlyNamedPrograms, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield folder, f"http://127.0.0.1:{server.server_port}/nbpress-cache.zip"

@@ -28,7 +28,7 @@ class Way:
 
 IMPORTS = """
 import concurrent.futures, ctypes, glob, multiprocessing, os, pathlib, shutil
-import sqlite3, subprocess
+import sqlite3, subprocess, tempfile
 import duckdb, h5py, joblib, numpy as np, pandas as pd, polars as pl, pyarrow as pa
 import pyarrow.dataset, pyarrow.parquet, PIL.Image
 import workers
@@ -77,6 +77,19 @@ IN_THE_KERNEL = {
         is_new=True,
     ),
     "outside the root": Way("../../shared/open.txt", "open('FILE').read()"),
+    "a hidden folder outside": Way(
+        "../../.cache/set/table.txt", "pathlib.Path('../../.cache', 'set', 'table.txt').read_text()"
+    ),
+    "a link that it makes": Way(
+        "linked.txt",
+        "with tempfile.TemporaryDirectory() as t:\n"
+        "    os.symlink(os.path.abspath('FILE'), t + '/x'); open(t + '/x')",
+    ),
+    "a folder link that it makes": Way(
+        "staged/a.txt",
+        "with tempfile.TemporaryDirectory() as t:\n"
+        "    os.symlink(os.path.abspath('../data/staged'), t + '/x'); open(t + '/x/a.txt')",
+    ),
     "outside, natively": Way("../../shared/far.parquet", "pl.read_parquet('FILE')"),
 }
 
@@ -88,6 +101,7 @@ ONLY_BY_TRACING = {
     "!du": Way("du.txt", "!du -b FILE"),
     "a shell test": Way("tested.txt", "!test -e FILE", is_new=True),
     "grep -r": Way("tree/deep/a.txt", "!grep -r 1 ../data/tree"),
+    "find": Way("found/deep/b.txt", "!find ../data/found -type f", is_new=True),
     "%%bash": Way("bash.txt", "%%bash\ncd ../data && name=bash && head $name.txt"),
     "os.system": Way("system.txt", "os.system('cat FILE')"),
     "subprocess": Way("sub.txt", "subprocess.run(['cat', 'sub.txt'], cwd='../data', env={})"),
@@ -111,6 +125,7 @@ ALSO = """
 pathlib.Path("../data/current").resolve().read_text(), open("../data/folder link/../a.txt").read()
 os.environ.get("READ_BY_CELL"), os.getenv("MY_TOKEN"), dict(os.environ)
 os.path.exists("prose.md"), pathlib.Path("prose.md").is_file()
+open("/proc/self/status").read()
 """
 FILES = {
     "docs/prose.md": "# Prose",

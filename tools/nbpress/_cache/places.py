@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
+from nbpress._cache import named
 from nbpress._kernel import agent
 from nbpress._kernel.libraries import Libraries
 from nbpress._kernel.observations import Observations
@@ -19,11 +20,13 @@ _SYSTEM = (
     "/var/cache", "/var/lib", "/var/run", "~/AppData", "~/Library", "C:/Windows",
 )  # fmt: skip
 _USER_DATA_IN_SYSTEM = ("/run/media",)
+_NO_FILES = ("/proc/", "/sys/")  # Like the clock, these read differently every time.
 
 
 class Places:
     def __init__(self, root: Path, libraries: Libraries, seen: Observations, code: str) -> None:
         self._root, self._libraries, self._code = root, libraries, code
+        self._names = {text.rpartition("/")[2] for text in named.strings_in(code)}
         self._modules = set(seen.modules.values())
         self._never_inputs = _prefixes(agent.__path__[0], seen.workspace, *libraries.folders)
         packages = {
@@ -49,11 +52,19 @@ class Places:
             return "ignored"
         if inside.startswith(self._own):
             return "project"
-        is_spelt_out = len(Path(path).parts) > 2 and from_home(path).lstrip("~") in self._code
-        return "outside" if is_spelt_out or not self._is_machinery(path) else "ignored"
+        if inside.startswith(_NO_FILES):
+            return "ignored"
+        return "outside" if self._is_named(path) or not self._is_machinery(path) else "ignored"
 
     def is_in_root(self, path: str) -> bool:
         return self.of(path) == "project" and (path + os.sep).startswith(self._own[0])
+
+    def _is_named(self, path: str) -> bool:
+        """Tell whether a cell spells out the path, or has the file's name in a string."""
+        file = Path(path)
+        if len(file.parts) > 2 and from_home(path).lstrip("~") in self._code:
+            return True
+        return bool(file.suffix) and ".so" not in file.suffixes and file.name in self._names
 
     def _is_machinery(self, path: str) -> bool:
         """Tell programs, fonts, settings and caches, which differ on every machine, from data."""

@@ -87,6 +87,8 @@ class Auditor:
             self._note(_ACCESSES[event], arguments[0])
         elif event == "ctypes.dlopen" and arguments[0]:
             self._note("read", arguments[0])
+        elif event == "os.symlink":
+            self._note("replace", arguments[1])
         elif event == "os.rename":
             self._note("read", arguments[0])
             self._note("remove", arguments[0])

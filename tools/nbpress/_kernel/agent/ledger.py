@@ -14,6 +14,7 @@ Access = Literal["read", "update", "append", "replace", "remove", "mkdir", "stat
 """`read` of a folder lists it. `stat` may learn a size, `probe` only whether the path exists."""
 
 BYTECODE = f"{os.sep}__pycache__{os.sep}"
+_MOST_LINKS = 40  # Where Linux gives up too.
 
 
 def signature(path: str) -> list[int] | None:
@@ -87,6 +88,8 @@ class Ledger:
                     self.note("read", importlib.util.source_from_cache(path))
             return
         path = self._normalise(path)
+        if access in ("read", "update", "stat", "probe"):
+            path = self._past_own_links(path)
         if self.is_library(path):
             if access == "read":
                 self._read.add(path)
@@ -148,6 +151,17 @@ class Ledger:
             head = os.path.realpath(head)
         return self._normalise(os.path.join(os.path.dirname(head), tail.lstrip(os.sep)))
 
+    def _past_own_links(self, path: str) -> str:
+        """A link that the run made is no input of the run, but what it leads to is."""
+        head, hops = path, 0
+        while self._replaced and hops < _MOST_LINKS and head != (parent := os.path.dirname(head)):
+            if head in self._replaced and (target := link_target(head)):
+                head = path = self._normalise(os.path.join(parent, target) + path[len(head) :])
+                hops += 1
+            else:
+                head = parent
+        return path
+
     def _note_link(self, path: str) -> str | None:
         if path not in self._links:
             self._links[path] = link_target(path)
@@ -165,6 +179,7 @@ class Ledger:
         if path in self._listed or kind(path) == "folder":
             self._listings[path] += 1
             if path not in self._listed:
+                self._probed.setdefault(path, "folder")
                 self._listed[path] = listing(path)
         elif path not in self._replaced:
             self._read.add(path)

@@ -23,11 +23,12 @@ _X86_64 = {
     89: "readlink", 257: "openat", 258: "mkdirat", 262: "fstatat", 263: "unlinkat",
     264: "renameat", 265: "linkat", 266: "symlinkat", 267: "readlinkat", 269: "faccessat",
     316: "renameat", 332: "statx", 437: "openat2", 439: "faccessat",
+    78: "getdents", 217: "getdents",
 }  # fmt: skip
 _AARCH64 = {
     34: "mkdirat", 35: "unlinkat", 36: "symlinkat", 37: "linkat", 38: "renameat", 45: "truncate",
     48: "faccessat", 49: "chdir", 56: "openat", 78: "readlinkat", 79: "fstatat", 221: "execve",
-    276: "renameat", 291: "statx", 437: "openat2", 439: "faccessat",
+    276: "renameat", 291: "statx", 437: "openat2", 439: "faccessat", 61: "getdents",
 }  # fmt: skip
 _MACHINES = {"x86_64": (0xC000003E, 317, _X86_64), "aarch64": (0xC00000B7, 277, _AARCH64)}
 _ARCHITECTURE, _SECCOMP_CALL, _CALLS = _MACHINES.get(os.uname().machine, (0, 0, {}))

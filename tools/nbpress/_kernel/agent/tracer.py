@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import ctypes
 import errno
 import os
@@ -59,6 +60,7 @@ class Tracer:
     def __init__(self, ledger: Ledger, follows_git: bool) -> None:
         self._ledger, self._follows_git = ledger, follows_git
         self._tried = "", ""
+        self._listings = collections.Counter[str]()
         self.report: dict[str, Any] | None = None
 
     def serve(self, kernel: socket.socket) -> None:
@@ -88,6 +90,9 @@ class Tracer:
 
     def _on_call(self, thread: int, call: str, arguments: list[int]) -> None:
         paths: list[_PathArgument]
+        if call == "getdents":
+            self._count_listing(thread, arguments)
+            return
         if call == "openat":
             paths = [(access_of_open(arguments[2]), 0, 1)]
         elif call == "open":
@@ -104,7 +109,7 @@ class Tracer:
             if access == "stat" and "/../" not in path and self._ledger.is_library(path):
                 continue  # Most calls are these, from imports.
             if path == END_OF_RUN:
-                self.report = self._ledger.report()
+                self.report = self._report()
                 return
             if not path.startswith("/"):
                 path = os.path.join(_folder(thread, arguments, folder), path)
@@ -115,6 +120,24 @@ class Tracer:
                 self._ledger.note(access, path)
             elif access not in ("read", "stat", "probe", "mkdir"):
                 self._ledger.warn_of_change(access, path)
+
+    def _count_listing(self, thread: int, arguments: list[int]) -> None:
+        folder = _folder(thread, arguments, 0)
+        if not self._ledger.is_library(folder):
+            with open(f"/proc/{thread}/fdinfo/{arguments[0] & 0xFFFFFFFF}", "rb") as state:
+                self._listings[folder] += state.readline().split() == [b"pos:", b"0"]
+
+    def _report(self) -> dict[str, Any]:
+        """The ledger takes each opening of a folder for a listing.
+
+        But `find` opens the current folder only to come back to it, and SQLite to flush it.
+        """
+        report = self._ledger.report()
+        report["listings"] = {
+            path: min(count, self._listings[os.path.realpath(path)])
+            for path, count in report["listings"].items()
+        }
+        return report
 
     def _allow_for_trial(self, thread: int, access: Access, path: str) -> None:
         """HDF5 opens a file for update just before it truncates it, and reads nothing between."""
