@@ -19,7 +19,7 @@ from nbpress._project import Project
 from nbpress._recordings.export import FINISH, export
 from nbpress._recordings.intake import Intake, read_report
 from nbpress._recordings.model import Recording
-from nbpress._recordings.record import Target, WrongHardware
+from nbpress._recordings.record import Recordable, WrongHardware
 from nbpress._site.survey import survey
 
 
@@ -71,33 +71,35 @@ def run(options: argparse.Namespace) -> int:
         raise UsageError(Problem("record", "--trust needs a file", "add --from FILE"))
     project = Project.find(Path.cwd())
     problems: list[Problem] = []
-    targets = _targets(project, options, problems)
+    recordables = _recordables(project, options, problems)
     if options.stale:
-        targets = upkeep.outdated(project, targets)
-    if not targets:
+        recordables = upkeep.outdated(project, recordables)
+    if not recordables:
         if not problems:
             print("every recording is current")
     elif options.export:
-        _export(_only(targets), options.export, options.force)
+        _export(_only(recordables), options.export, options.force)
     elif options.run_file:
-        upkeep.save(project, [_take(targets, options.run_file, options.trust)], problems)
+        upkeep.save(project, [_take(recordables, options.run_file, options.trust)], problems)
     elif options.accept:
-        upkeep.accept(project, targets, problems)
+        upkeep.accept(project, recordables, problems)
     else:
         scheduler = Scheduler(project, console.progress(), options.scheduler)
         if options.keep_outputs:
-            upkeep.keep_outputs(targets, scheduler, problems)
+            upkeep.keep_outputs(recordables, scheduler, problems)
         else:
-            upkeep.save(project, _record(targets, scheduler, options.stand_in, problems), problems)
+            upkeep.save(
+                project, _record(recordables, scheduler, options.stand_in, problems), problems
+            )
     if problems:
         raise ProjectError(*problems)
     return 0
 
 
-def _targets(
+def _recordables(
     project: Project, options: argparse.Namespace, problems: list[Problem]
-) -> list[Target]:
-    targets = []
+) -> list[Recordable]:
+    recordables = []
     for source in project.select(options.paths):
         found = survey(source, project)
         problems += found.faults
@@ -105,28 +107,34 @@ def _targets(
             if not globs.digests(project.root, [pattern]):
                 console.warn(f'{source.name}: the watch pattern "{pattern}" matches no file')
         if found.plan and not found.faults:
-            targets += [Target(project, found.plan, v, options.force) for v in found.verdicts]
-    if not targets and not problems and not options.stale:
+            recordables += [
+                Recordable(project, found.plan, v, options.force) for v in found.verdicts
+            ]
+    if not recordables and not problems and not options.stale:
         cure = 'give it mode = "recorded" in a [[policy]] entry, or a `needs` or `switch` marker'
         raise UsageError(Problem(str(options.paths[0]), "no cell is recorded", cure))
-    if options.segment and targets:
-        labels = {target.segment.label for target in targets}
+    if options.segment and recordables:
+        labels = {recordable.segment.label for recordable in recordables}
         if options.segment not in labels:
             cause = f'there is no segment "{options.segment}"'
             raise UsageError(Problem("record", cause, suggest(options.segment, labels)))
-        targets = [target for target in targets if target.segment.label == options.segment]
-    return targets
+        recordables = [
+            recordable for recordable in recordables if recordable.segment.label == options.segment
+        ]
+    return recordables
 
 
-def _only(targets: list[Target]) -> Target:
-    outdated = [target for target in targets if target.verdict.problem]
-    if len(targets) > 1 and len(outdated) != 1:
-        choices = ", ".join(f"{t.plan.source.name} --segment {t.segment.label}" for t in targets)
+def _only(recordables: list[Recordable]) -> Recordable:
+    outdated = [recordable for recordable in recordables if recordable.verdict.problem]
+    if len(recordables) > 1 and len(outdated) != 1:
+        choices = ", ".join(
+            f"{r.plan.source.name} --segment {r.segment.label}" for r in recordables
+        )
         raise UsageError(Problem("record", "a file holds one segment", f"choose from: {choices}"))
-    return (outdated or targets)[0]
+    return (outdated or recordables)[0]
 
 
-def _export(target: Target, file: Path, force: bool) -> None:
+def _export(recordable: Recordable, file: Path, force: bool) -> None:
     if file.exists() and file.stat().st_size:
         if FINISH.encode() not in file.read_bytes():
             cure = "choose a new name, or delete the file"
@@ -134,43 +142,47 @@ def _export(target: Target, file: Path, force: bool) -> None:
         if not force and re.search(rb'"output_type"|"execution_count":\s*\d', file.read_bytes()):
             cure = "take it with --from, choose a new name, or add --force to overwrite it"
             raise UsageError(Problem(str(file), "this export has been run", cure))
-    write_atomically(file, dump_json(export(target)))
+    write_atomically(file, dump_json(export(recordable)))
     print(f"wrote {file}: upload it to Colab or Kaggle, run all, download it, and then run")
-    print(f"  {target.plan.command('record', '--from', str(file))[1:-1]}")
+    print(f"  {recordable.plan.command('record', '--from', str(file))[1:-1]}")
 
 
-def _take(targets: list[Target], file: Path, trust: bool) -> tuple[Target, Recording]:
+def _take(recordables: list[Recordable], file: Path, trust: bool) -> tuple[Recordable, Recording]:
     if not file.is_file():
         raise UsageError(Problem(str(file), "there is no such file", "give the downloaded .ipynb"))
     # Browsers and Kaggle save it under other suffixes too.
     notebook = parse_notebook(read_text(file, str(file)), file.with_suffix(".ipynb"), str(file))
     if report := read_report(notebook):
-        named = [t for t in targets if t.segment.label == report["label"]]
-        targets = [t for t in named if t.plan.source.name == report["notebook"]] or named or targets
-    target = _only(targets)
-    return target, Intake(target, notebook).take(trust)
+        named = [r for r in recordables if r.segment.label == report["label"]]
+        recordables = (
+            [r for r in named if r.plan.source.name == report["notebook"]] or named or recordables
+        )
+    recordable = _only(recordables)
+    return recordable, Intake(recordable, notebook).take(trust)
 
 
 def _record(
-    targets: list[Target], scheduler: Scheduler, stand_in: bool, problems: list[Problem]
-) -> Iterator[tuple[Target, Recording]]:
+    recordables: list[Recordable], scheduler: Scheduler, stand_in: bool, problems: list[Problem]
+) -> Iterator[tuple[Recordable, Recording]]:
     by_job, jobs = {}, []
-    for target in targets:
+    for recordable in recordables:
         # A notebook that is only slow needs no stand-in: this is its hardware.
-        is_imitated = stand_in and target.segment.needs != "cpu"
+        is_imitated = stand_in and recordable.segment.needs != "cpu"
         purpose: Purpose = "stand-in" if is_imitated else "recording"
         with collecting(problems):
-            target.check_may_write("stand-in" if is_imitated else "measured")
-            jobs.append(make_job(target.plan, target.segment, purpose, target.project.settings))
-            by_job[jobs[-1].key] = target
+            recordable.check_may_write("stand-in" if is_imitated else "measured")
+            jobs.append(
+                make_job(recordable.plan, recordable.segment, purpose, recordable.project.settings)
+            )
+            by_job[jobs[-1].key] = recordable
     elsewhere = []
     for job, result in scheduler.run(jobs):
-        target = by_job[job.key]
+        recordable = by_job[job.key]
         with collecting(problems):
             try:
-                yield target, target.from_result(job, result)
+                yield recordable, recordable.from_result(job, result)
             except WrongHardware:
-                elsewhere.append(target.name)
+                elsewhere.append(recordable.name)
                 raise
-    if elsewhere and len(targets) > 1:
+    if elsewhere and len(recordables) > 1:
         print("cannot be made on this machine:", *sorted(elsewhere), sep="\n  ")

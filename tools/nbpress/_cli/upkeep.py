@@ -21,28 +21,28 @@ from nbpress._recordings.divergence import (
 )
 from nbpress._recordings.freshness import examine
 from nbpress._recordings.model import Recording
-from nbpress._recordings.record import Target
+from nbpress._recordings.record import Recordable
 
 
-def outdated(project: Project, targets: list[Target]) -> list[Target]:
-    current = [target for target in targets if not target.verdict.problem]
+def outdated(project: Project, recordables: list[Recordable]) -> list[Recordable]:
+    current = [recordable for recordable in recordables if not recordable.verdict.problem]
     audits = _audits(current, Scheduler(project, console.progress()))
-    return [t for t in targets if t.verdict.problem or audits[t.name].diverged]
+    return [r for r in recordables if r.verdict.problem or audits[r.name].diverged]
 
 
-def _audits(targets: list[Target], scheduler: Scheduler) -> dict[str, Audit]:
+def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Audit]:
     """Rehearse, or ask the cache, wherever there is a baseline to compare with."""
     results: dict[JobKey, Result] = {}
 
     def audits() -> dict[str, Audit]:
-        return {t.name: audit(t.plan, t.verdict, t.project, results) for t in targets}
+        return {r.name: audit(r.plan, r.verdict, r.project, results) for r in recordables}
 
     for round_ in (0, 1):
         known = audits()
         jobs = [
-            rehearsals(t.plan, t.segment, t.project.settings)[round_]
-            for t in targets
-            if (known[t.name].wants_second_rehearsal if round_ else known[t.name].has_baseline)
+            rehearsals(r.plan, r.segment, r.project.settings)[round_]
+            for r in recordables
+            if (known[r.name].wants_second_rehearsal if round_ else known[r.name].has_baseline)
         ]
         for job, result in scheduler.run(jobs):
             if result.failure:
@@ -53,83 +53,89 @@ def _audits(targets: list[Target], scheduler: Scheduler) -> dict[str, Audit]:
 
 
 def save(
-    project: Project, made: Iterable[tuple[Target, Recording]], problems: list[Problem]
+    project: Project, made: Iterable[tuple[Recordable, Recording]], problems: list[Problem]
 ) -> None:
     """Every way of recording ends here. New outputs reach the disk before anything can fail."""
     wanted, announced = [], set()
-    for target, recording in made:
+    for recordable, recording in made:
         with collecting(problems):
-            target.check_may_write(recording.evidence)
-            if not target.segment.rehearsal or not target.has_outputs_of(recording):
-                print(target.write(recording), flush=True)
-                announced.add(target.name)
-            if target.segment.rehearsal:
-                wanted.append((target, recording))
+            recordable.check_may_write(recording.evidence)
+            if not recordable.segment.rehearsal or not recordable.has_outputs_of(recording):
+                print(recordable.write(recording), flush=True)
+                announced.add(recordable.name)
+            if recordable.segment.rehearsal:
+                wanted.append((recordable, recording))
     baselines = Baselines(wanted, Scheduler(project, console.progress(), force=True).run)
-    for target, recording in wanted:
-        complete = baselines.added_to(target, recording)
-        line = target.write(complete)
-        if target.name not in announced:
+    for recordable, recording in wanted:
+        complete = baselines.added_to(recordable, recording)
+        line = recordable.write(complete)
+        if recordable.name not in announced:
             print(line)
-        if failure := baselines.failure(target):
-            cure = f"once it passes, add one with {target.plan.command('record', '--accept')}"
-            console.warn(f"{target.name} has no baseline, since its rehearsal failed; {cure}")
+        if failure := baselines.failure(recordable):
+            cure = f"once it passes, add one with {recordable.plan.command('record', '--accept')}"
+            console.warn(f"{recordable.name} has no baseline, since its rehearsal failed; {cure}")
             console.warn(str(failure))
-        elif remark := unsteady_cells(target, complete):
+        elif remark := unsteady_cells(recordable, complete):
             print(remark)
 
 
-def accept(project: Project, targets: list[Target], problems: list[Problem]) -> None:
-    audits = _audits(targets, Scheduler(project, console.progress()))
+def accept(project: Project, recordables: list[Recordable], problems: list[Problem]) -> None:
+    audits = _audits(recordables, Scheduler(project, console.progress()))
     wanted = []
-    for target in targets:
+    for recordable in recordables:
         with collecting(problems):
-            recording, found = target.accepted(), audits[target.name]
-            lacks_baseline = any(s.number in found.unguarded for s in target.segment.rehearsal)
+            recording, found = recordable.accepted(), audits[recordable.name]
+            lacks_baseline = any(s.number in found.unguarded for s in recordable.segment.rehearsal)
             is_in_order = not (found.diverged or lacks_baseline or changes_in_words(found))
-            if is_in_order and (found.diverged == [] or not target.segment.rehearsal):
-                print(f"unchanged: {target.name} has nothing to accept")
+            if is_in_order and (found.diverged == [] or not recordable.segment.rehearsal):
+                print(f"unchanged: {recordable.name} has nothing to accept")
             else:
-                wanted.append((target, recording))
+                wanted.append((recordable, recording))
     baselines = Baselines(wanted, Scheduler(project, console.progress(), force=True).run)
-    for target, recording in wanted:
+    for recordable, recording in wanted:
         with collecting(problems):
-            if failure := baselines.failure(target):
+            if failure := baselines.failure(recordable):
                 raise ProjectError(failure)
-            complete = baselines.added_to(target, recording)
-            print(f"{target.write(complete)}; the page will say that its outputs were accepted")
-            if line := unsteady_cells(target, complete):
+            complete = baselines.added_to(recordable, recording)
+            print(f"{recordable.write(complete)}; the page will say that its outputs were accepted")
+            if line := unsteady_cells(recordable, complete):
                 print(line)
 
 
-def keep_outputs(targets: list[Target], scheduler: Scheduler, problems: list[Problem]) -> None:
-    for target in targets:
+def keep_outputs(
+    recordables: list[Recordable], scheduler: Scheduler, problems: list[Problem]
+) -> None:
+    for recordable in recordables:
         with collecting(problems):
-            if not target.verdict.problem:
-                print(f"unchanged: {target.name} is current")
-                _warn_of_divergence(target, scheduler)
+            if not recordable.verdict.problem:
+                print(f"unchanged: {recordable.name} is current")
+                _warn_of_divergence(recordable, scheduler)
                 continue
-            kept = target.with_outputs_kept()
-            if target.segment.rehearsal:
-                job = make_job(target.plan, target.segment, "rehearsal", target.project.settings)
+            kept = recordable.with_outputs_kept()
+            if recordable.segment.rehearsal:
+                job = make_job(
+                    recordable.plan, recordable.segment, "rehearsal", recordable.project.settings
+                )
                 if failures := [r.failure for _, r in scheduler.run([job]) if r.failure]:
                     raise ProjectError(*failures)
             else:
                 console.warn(
-                    f"{target.plan.source.name} has no rehearsal, so nothing tests the change"
+                    f"{recordable.plan.source.name} has no rehearsal, so nothing tests the change"
                 )
-            line = target.write(kept)
-            verdict = examine(target.plan, target.segment, target.project)
+            line = recordable.write(kept)
+            verdict = examine(recordable.plan, recordable.segment, recordable.project)
             if verdict.problem:
                 raise ProjectError(verdict.problem)  # It is stale for another reason than its code.
             print(f"{line}; the page will say that the code changed")
-            _warn_of_divergence(dataclasses.replace(target, verdict=verdict), scheduler)
+            _warn_of_divergence(dataclasses.replace(recordable, verdict=verdict), scheduler)
 
 
-def _warn_of_divergence(target: Target, scheduler: Scheduler) -> None:
+def _warn_of_divergence(recordable: Recordable, scheduler: Scheduler) -> None:
     """The baseline stays as it is, so an edit that changes a result goes on showing."""
-    found = _audits([target], scheduler)[target.name]
-    for problem in divergence_problems(target.plan, target.segment, found, target.project):
+    found = _audits([recordable], scheduler)[recordable.name]
+    for problem in divergence_problems(
+        recordable.plan, recordable.segment, found, recordable.project
+    ):
         console.warn(str(problem))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from nbpress._base.errors import Problem
 from nbpress._base.files import FileChange, TextFile
 from nbpress._recordings.model import Recording
-from nbpress._recordings.record import Target
+from nbpress._recordings.record import Recordable
 from nbpress._settings.schema import Mode
 
 
@@ -19,7 +19,7 @@ class Proposal:
     docs: Path
     changes: list[FileChange] = field(default_factory=list)
     """In an order in which an interrupted `init` can be run again."""
-    recordings: list[tuple[Target, Recording]] = field(default_factory=list)
+    recordings: list[tuple[Recordable, Recording]] = field(default_factory=list)
     losses: list[Problem] = field(default_factory=list)
     """What the old build did and the new one will not."""
     chores: list[Problem] = field(default_factory=list)

@@ -12,7 +12,7 @@ from nbpress._plan import Plan
 from nbpress._project import Project, Source
 from nbpress._recordings.intake import Intake
 from nbpress._recordings.model import Recording
-from nbpress._recordings.record import Target
+from nbpress._recordings.record import Recordable
 from nbpress._site.survey import survey
 
 
@@ -39,9 +39,9 @@ def _convert(source: Source, project: Project, proposal: Proposal) -> bool:
     if not found.plan or not any(cell.outputs for cell in found.plan.notebook.cells):
         return False
     try:
-        targets = [Target(project, found.plan, verdict) for verdict in found.verdicts]
-        _check_nothing_is_lost(found.plan, targets)
-        proposal.recordings += [(t, _recording(t)) for t in targets if not _is_current(t)]
+        recordables = [Recordable(project, found.plan, verdict) for verdict in found.verdicts]
+        _check_nothing_is_lost(found.plan, recordables)
+        proposal.recordings += [(r, _recording(r)) for r in recordables if not _is_current(r)]
     except ProjectError as error:
         proposal.losses += [
             Problem(
@@ -53,8 +53,8 @@ def _convert(source: Source, project: Project, proposal: Proposal) -> bool:
     return True
 
 
-def _check_nothing_is_lost(plan: Plan, targets: list[Target]) -> None:
-    recorded = {step.number for target in targets for step in target.segment.recorded}
+def _check_nothing_is_lost(plan: Plan, recordables: list[Recordable]) -> None:
+    recorded = {step.number for recordable in recordables for step in recordable.segment.recorded}
     for cell in plan.notebook.cells:
         if cell.outputs and cell.number not in recorded:
             cause = "a recording would not hold the output of this cell, which is skipped or run"
@@ -62,10 +62,10 @@ def _check_nothing_is_lost(plan: Plan, targets: list[Target]) -> None:
             raise ProjectError(plan.notebook.problem(cause, cure, cell))
 
 
-def _is_current(target: Target) -> bool:
-    return target.verdict.state == "current"
+def _is_current(recordable: Recordable) -> bool:
+    return recordable.verdict.state == "current"
 
 
-def _recording(target: Target) -> Recording:
-    target.check_may_write("unverified")
-    return Intake(target, target.plan.notebook).unverified()
+def _recording(recordable: Recordable) -> Recording:
+    recordable.check_may_write("unverified")
+    return Intake(recordable, recordable.plan.notebook).unverified()

@@ -11,36 +11,38 @@ from nbpress._kernel.job import Job, JobKey, Result
 from nbpress._recordings.divergence import rehearsals, tolerance
 from nbpress._recordings.freshness import paired_cells
 from nbpress._recordings.model import Baseline, Recording
-from nbpress._recordings.record import Target
+from nbpress._recordings.record import Recordable
 
 RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
 
 
 class Baselines:
-    def __init__(self, wanted: Sequence[tuple[Target, Recording]], run: RunJobs) -> None:
+    def __init__(self, wanted: Sequence[tuple[Recordable, Recording]], run: RunJobs) -> None:
         """The two rounds do not overlap, so that a clock reads differently in each."""
         self._results: dict[JobKey, Result] = {}
         for round_ in (0, 1):
             jobs = [
-                self._jobs(target)[round_]
-                for target, recording in wanted
-                if target.segment.rehearsal
-                and not self.failure(target)
+                self._jobs(recordable)[round_]
+                for recordable, recording in wanted
+                if recordable.segment.rehearsal
+                and not self.failure(recordable)
                 and not (round_ == 1 and _is_own_baseline(recording))
             ]
             self._results |= {job.key: result for job, result in run(jobs)}
 
-    def failure(self, target: Target) -> Problem | None:
-        return next((result.failure for result in self._of(target) if result.failure), None)
+    def failure(self, recordable: Recordable) -> Problem | None:
+        return next((result.failure for result in self._of(recordable) if result.failure), None)
 
-    def added_to(self, target: Target, recording: Recording) -> Recording:
-        if not target.segment.rehearsal or self.failure(target):
+    def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
+        if not recordable.segment.rehearsal or self.failure(recordable):
             return recording
-        steps = target.segment.rehearsal
-        runs = [dict(zip(steps, result.outputs, strict=True)) for result in self._of(target)]
-        allowed = tolerance(target.plan, target.project.settings)
+        steps = recordable.segment.rehearsal
+        runs = [dict(zip(steps, result.outputs, strict=True)) for result in self._of(recordable)]
+        allowed = tolerance(recordable.plan, recordable.project.settings)
         made = {}
-        for cell, step in paired_cells(recording, target.segment, _is_edited(target, recording)):
+        for cell, step in paired_cells(
+            recording, recordable.segment, _is_edited(recordable, recording)
+        ):
             if step.is_recorded and step in steps:
                 first, second = [cell.outputs or [], *(run[step] for run in runs)][-2:]
                 is_steady = not compare(first, second, allowed)
@@ -48,11 +50,13 @@ class Baselines:
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
         return dataclasses.replace(recording, cells=tuple(cells))
 
-    def _jobs(self, target: Target) -> tuple[Job, Job]:
-        return rehearsals(target.plan, target.segment, target.project.settings)
+    def _jobs(self, recordable: Recordable) -> tuple[Job, Job]:
+        return rehearsals(recordable.plan, recordable.segment, recordable.project.settings)
 
-    def _of(self, target: Target) -> list[Result]:
-        return [self._results[job.key] for job in self._jobs(target) if job.key in self._results]
+    def _of(self, recordable: Recordable) -> list[Result]:
+        return [
+            self._results[job.key] for job in self._jobs(recordable) if job.key in self._results
+        ]
 
 
 def _is_own_baseline(recording: Recording) -> bool:
@@ -60,15 +64,17 @@ def _is_own_baseline(recording: Recording) -> bool:
     return recording.evidence == "stand-in" and not recording.accepted
 
 
-def _is_edited(target: Target, recording: Recording) -> bool:
-    return bool(recording.kept_for) and target.verdict.is_edited
+def _is_edited(recordable: Recordable, recording: Recording) -> bool:
+    return bool(recording.kept_for) and recordable.verdict.is_edited
 
 
-def unsteady_cells(target: Target, recording: Recording) -> str:
+def unsteady_cells(recordable: Recordable, recording: Recording) -> str:
     """Return a line that says which cells will not be compared in full, or "" if none."""
-    allowed = tolerance(target.plan, target.project.settings)
+    allowed = tolerance(recordable.plan, recordable.project.settings)
     by_degree: dict[str, list[str]] = {"not compared": [], "compared only in part": []}
-    for cell, step in paired_cells(recording, target.segment, _is_edited(target, recording)):
+    for cell, step in paired_cells(
+        recording, recordable.segment, _is_edited(recordable, recording)
+    ):
         if cell.baseline and cell.baseline.second is not None:
             steady = steadiness(cell.baseline.outputs, cell.baseline.second, allowed)
             if step.markers.varies or steady != "steady":

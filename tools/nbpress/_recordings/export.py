@@ -13,7 +13,7 @@ from nbpress._notebooks.model import Cell, to_json
 from nbpress._plan import Step
 from nbpress._plan.code import imported_libraries
 from nbpress._recordings.model import wanted_text
-from nbpress._recordings.record import Target
+from nbpress._recordings.record import Recordable
 
 START = "# @title nbpress start: notes which cells run"
 FINISH = "# nbpress finish: measures the hardware. Keep this cell's output."
@@ -21,28 +21,28 @@ MAY_RAISE = "%%nbpress_may_raise\n"
 _SHELL_LINE = re.compile(r"^\s*(!|%(pip|conda|uv|cd|env)\b|%%(bash|sh)\b|pip install\b)", re.M)
 
 
-def install_steps(target: Target) -> list[Step]:
+def install_steps(recordable: Recordable) -> list[Step]:
     """A hosted runtime starts bare, so it needs the install cells of earlier segments too."""
-    last = target.segment.replay[-1].number
-    skipped = (step for step in target.plan.steps if step.markers.skip and step.number < last)
+    last = recordable.segment.replay[-1].number
+    skipped = (step for step in recordable.plan.steps if step.markers.skip and step.number < last)
     return [step for step in skipped if _SHELL_LINE.search(step.code)]
 
 
-def ticket(target: Target) -> Json:
+def ticket(recordable: Recordable) -> Json:
     return {
-        "notebook": target.plan.source.name,
-        "label": target.segment.label,
-        "watch": digest(json.dumps(target.watched)),
+        "notebook": recordable.plan.source.name,
+        "label": recordable.segment.label,
+        "watch": digest(json.dumps(recordable.watched)),
     }
 
 
-def export(target: Target) -> Json:
-    plan, segment = target.plan, target.segment
+def export(recordable: Recordable) -> Json:
+    plan, segment = recordable.plan, recordable.segment
     if plan.notebook.language != "python":
-        target.refuse(
+        recordable.refuse(
             "only Python notebooks can be exported", "run it there and use --from --trust"
         )
-    installs = install_steps(target)
+    installs = install_steps(recordable)
     instructions = (
         "# Make a recording for nbpress\n\n"
         f"1. Choose a runtime with {wanted_text(segment.hardware)}.\n"
@@ -52,12 +52,12 @@ def export(target: Target) -> Json:
     )
     cells = [
         Cell("markdown", instructions),
-        Cell("code", _start(target), metadata={"cellView": "form"}),
+        Cell("code", _start(recordable), metadata={"cellView": "form"}),
     ]
     for step in sorted([*installs, *segment.replay], key=lambda step: step.number):
         may_raise = step.allows_error(plan.policy)
         cells.append(Cell("code", MAY_RAISE * (may_raise and not step.markers.skip) + step.code))
-    cells.append(Cell("code", _finish(target)))
+    cells.append(Cell("code", _finish(recordable)))
     metadata: Json = {
         "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}
     }
@@ -66,22 +66,22 @@ def export(target: Target) -> Json:
     return to_json(cells, metadata)
 
 
-def _start(target: Target) -> str:
+def _start(recordable: Recordable) -> str:
     # The agent's source becomes the body of a function, to keep its names out of the notebook.
     sources = (inspect.getsource(module) for module in (probe, witness))
     body = "\n".join(source.partition("\nif __name__")[0] for source in sources)
     body = body.replace("from __future__ import annotations\n", "")
-    env = target.segment.hardware.env | target.plan.policy.env
+    env = recordable.segment.hardware.env | recordable.plan.policy.env
     body += (
         f"\n\nos.environ.update({env!r})\n"
         "witness = Witness(get_ipython())\n"
-        f"needs = {target.segment.hardware.platform!r}\n"
+        f"needs = {recordable.segment.hardware.platform!r}\n"
         "return lambda ticket, names: witness.report(ticket, measure(needs), versions(names))\n"
     )
     indented = textwrap.indent(body, "    ")
     return f"{START}\ndef _nbpress_start():\n{indented}\n\n_nbpress_finish = _nbpress_start()"
 
 
-def _finish(target: Target) -> str:
-    modules = imported_libraries(step.code for step in target.segment.replay)
-    return f"{FINISH}\n_nbpress_finish({ticket(target)!r}, {modules!r})"
+def _finish(recordable: Recordable) -> str:
+    modules = imported_libraries(step.code for step in recordable.segment.replay)
+    return f"{FINISH}\n_nbpress_finish({ticket(recordable)!r}, {modules!r})"

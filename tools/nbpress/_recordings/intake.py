@@ -21,7 +21,7 @@ from nbpress._plan.markers import MarkerReader, WrongMarker
 from nbpress._recordings import export
 from nbpress._recordings.freshness import code_diff, first_difference
 from nbpress._recordings.model import Evidence, Machine, Recording
-from nbpress._recordings.record import Target
+from nbpress._recordings.record import Recordable
 
 _AGAIN = "restart the session, run all cells once, and download it again"
 
@@ -67,12 +67,12 @@ def _checked(report: Json) -> Json:
 
 
 class Intake:
-    def __init__(self, target: Target, notebook: Notebook) -> None:
-        self._target, self._notebook = target, notebook
-        self._steps, self._language = target.segment.replay, target.plan.notebook.language
-        self._reader = MarkerReader(target.project.settings.hardware)
+    def __init__(self, recordable: Recordable, notebook: Notebook) -> None:
+        self._recordable, self._notebook = recordable, notebook
+        self._steps, self._language = recordable.segment.replay, recordable.plan.notebook.language
+        self._reader = MarkerReader(recordable.project.settings.hardware)
         # An install cell may have lost its marker, and is still none of the recorded code.
-        skipped = {self._key(step.code) for step in target.plan.steps if step.markers.skip}
+        skipped = {self._key(step.code) for step in recordable.plan.steps if step.markers.skip}
         self._ignored = skipped - {self._key(step.code) for step in self._steps} | {""}
         self._cells = [
             dataclasses.replace(cell, source=code)
@@ -104,7 +104,7 @@ class Intake:
         )
 
     def _measured(self, report: Json) -> Recording:
-        self._target.check_hardware(report["machine"])
+        self._recordable.check_hardware(report["machine"])
         cells = self._own_cells(exactly=True)
         self._check_counts(cells)
         if report["is_rerun"]:
@@ -129,7 +129,7 @@ class Intake:
             self._refuse(
                 what, _AGAIN, index, code_diff(sources, self._steps, self._language, "ran")
             )
-        if report["watch"] != export.ticket(self._target)["watch"]:
+        if report["watch"] != export.ticket(self._recordable)["watch"]:
             self._refuse("was exported before a watched file changed", "export it again")
         outputs = [
             [
@@ -151,16 +151,20 @@ class Intake:
         self._check_counts(cells)
         if not any(cell.outputs or cell.execution_count for cell in cells):
             self._refuse("was not run, or was saved without outputs", _AGAIN)
-        needed = self._target.segment.hardware.platform
+        needed = self._recordable.segment.hardware.platform
         chosen = str(self._notebook.metadata.get("accelerator", "")).lower()
         if chosen in ("gpu", "tpu") and needed not in ("cpu", chosen):
-            self._target.check_hardware(f"a {chosen.upper()} runtime, by the file's own metadata")
+            self._recordable.check_hardware(
+                f"a {chosen.upper()} runtime, by the file's own metadata"
+            )
         return self._recording("stated", [cell.outputs for cell in cells])
 
     def _recording(self, evidence: Evidence, outputs: list[list[Json]]) -> Recording:
-        target = self._target
-        scrubber = Scrubber(target.project.root, [step.code for step in self._steps])
-        job = make_job(target.plan, target.segment, "recording", target.project.settings)
+        recordable = self._recordable
+        scrubber = Scrubber(recordable.project.root, [step.code for step in self._steps])
+        job = make_job(
+            recordable.plan, recordable.segment, "recording", recordable.project.settings
+        )
         outputs = [scrubber.value(settle(shown)) for shown in outputs]
         for step, shown in zip(self._steps, outputs, strict=True):
             if problem := judge(job, step, shown):
@@ -168,7 +172,9 @@ class Intake:
                     dataclasses.replace(problem, cause=f"in {self._notebook.name}, {problem.cause}")
                 )
         widgets = self._notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
-        return dataclasses.replace(target.draft(evidence, outputs), widgets=scrubber.value(widgets))
+        return dataclasses.replace(
+            recordable.draft(evidence, outputs), widgets=scrubber.value(widgets)
+        )
 
     def _key(self, code: str) -> str:
         return meaning(code, self._language)
@@ -221,7 +227,7 @@ class Intake:
 
     def _refuse(self, what: str, cure: str, index: int = 0, detail: str = "") -> NoReturn:
         number = self._steps[min(index, len(self._steps) - 1)].number
-        self._target.refuse(f"{self._notebook.name} {what}", cure, number, detail)
+        self._recordable.refuse(f"{self._notebook.name} {what}", cure, number, detail)
 
 
 def _is_caught(output: Json) -> bool:

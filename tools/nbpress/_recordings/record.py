@@ -31,7 +31,7 @@ class WrongHardware(ProjectError):
 
 
 @dataclass(frozen=True)
-class Target:
+class Recordable:
     """A segment to be recorded, and what is on disk for it now."""
 
     project: Project
