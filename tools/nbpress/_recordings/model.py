@@ -7,6 +7,7 @@ from typing import Literal
 
 from nbpress._base.errors import counted
 from nbpress._base.files import Json, digest
+from nbpress._kernel.agent.probe import UNCLEAR
 from nbpress._settings.schema import Hardware, Policy
 
 Evidence = Literal["unverified", "stand-in", "stated", "measured"]
@@ -26,9 +27,9 @@ class Machine:
             return (
                 "a CPU" if self.device_count == 1 else f"{self.device_count} simulated CPU devices"
             )
-        return (
-            f"{counted(self.device_count, f'{self.platform.upper()} device')} ({self.device_kind})"
-        )
+        devices = counted(self.device_count, f"{self.platform.upper()} device")
+        doubt = "; unclear whether the code used it" * self.measured_by.startswith(UNCLEAR)
+        return f"{devices} ({self.device_kind}{doubt})"
 
     def satisfies(self, hardware: Hardware) -> bool:
         return self.platform == hardware.platform and self.device_count >= hardware.min_devices

@@ -32,11 +32,12 @@ def main() -> None:
             os.access(END_OF_RUN, os.F_OK)
         audited = auditor.stop(kernel.shell.user_ns) if auditor else None
         save_coverage()
+        needs = request["measure"]
         answer = {
             "audited": audited,
             "modules": watcher.stop(),
             "versions": probe.versions(request["modules"]),
-            "hardware": probe.measure(request["measure"]) if request["measure"] else None,
+            "hardware": probe.measure(needs, request["modules"]) if needs else None,
         }
         (workspace / "report.json").write_text(json.dumps(answer), encoding="utf-8")
 
