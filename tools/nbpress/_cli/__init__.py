@@ -15,7 +15,7 @@ from nbpress._base.errors import ProjectError
 COMMANDS = {
     "status": "Show each notebook's mode, recordings and pair. Runs nothing.",
     "run": "Execute what the policy says, filling the cache.",
-    "record": "Make recordings, here or on Colab or Kaggle.",
+    "record": "Make recordings, here or on another machine.",
     "diff": "Show which outputs differ from those of a built site.",
     "lint": "Find broken links, and rewrite those that stock nbsphinx breaks.",
     "sync": "Bring the files of Jupytext pairs together.",

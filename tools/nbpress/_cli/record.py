@@ -4,33 +4,42 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
 from nbpress._base.files import dump_json, read_text, write_atomically
 from nbpress._cli import console, upkeep
-from nbpress._cli.upkeep import collecting
+from nbpress._cli.recorder import Recorder
 from nbpress._execution.scheduler import Scheduler
-from nbpress._kernel.job import Purpose, make_job
 from nbpress._notebooks.read import parse_notebook
 from nbpress._project import Project
-from nbpress._recordings.export import FINISH, export
-from nbpress._recordings.intake import Intake, read_report
+from nbpress._recordings.intake import FINISH, Intake, read_report
 from nbpress._recordings.model import Recording
-from nbpress._recordings.record import Recordable, WrongHardware
+from nbpress._recordings.record import Recordable
+from nbpress._recordings.services import export_destination
+from nbpress._remote.choice import HERE
+from nbpress._remote.export import export
 from nbpress._site.survey import survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     console.add_paths(parser, "Required unless --stale is given.")
+    parser.add_argument(
+        "--on",
+        metavar="TARGET",
+        help="Record there: ssh://HOST, command:PREFIX, https://HOST/PATH, kaggle, colab or here. "
+        "Default: `on` of the hardware's settings, or here.",
+    )
     way = parser.add_mutually_exclusive_group()
     way.add_argument(
         "--stand-in", action="store_true", help="Record under `rehearse` on this CPU, labelled so."
     )
     way.add_argument(
-        "--export", type=Path, metavar="FILE", help="Write a notebook to run on Colab or Kaggle."
+        "--export",
+        type=Path,
+        metavar="FILE",
+        help="Write a notebook that holds the project, to run by hand on Colab or Kaggle.",
     )
     way.add_argument(
         "--from", type=Path, dest="run_file", metavar="FILE", help="Take that notebook once it ran."
@@ -46,7 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Keep the outputs, and take today's rehearsal as the baseline. The page says so.",
     )
     parser.add_argument(
-        "--trust", action="store_true", help="With --from: take a notebook that has no probe."
+        "--trust",
+        action="store_true",
+        help="With --from: take a notebook that --export did not write.",
     )
     parser.add_argument(
         "--stale",
@@ -69,6 +80,7 @@ def run(options: argparse.Namespace) -> int:
         raise UsageError(Problem("record", "no notebook is named", "give a PATH, or --stale"))
     if options.trust and not options.run_file:
         raise UsageError(Problem("record", "--trust needs a file", "add --from FILE"))
+    _check_on(options)
     project = Project.find(Path.cwd())
     problems: list[Problem] = []
     recordables = _recordables(project, options, problems)
@@ -88,12 +100,26 @@ def run(options: argparse.Namespace) -> int:
         if options.keep_outputs:
             upkeep.keep_outputs(recordables, scheduler, problems)
         else:
-            upkeep.save(
-                project, _record(recordables, scheduler, options.stand_in, problems), problems
-            )
+            on = HERE if options.stand_in or options.scheduler else options.on
+            made = Recorder(scheduler, on, options.stand_in, problems).record(recordables)
+            upkeep.save(project, made, problems)
     if problems:
         raise ProjectError(*problems)
     return 0
+
+
+def _check_on(options: argparse.Namespace) -> None:
+    rivals = {
+        "--stand-in": options.stand_in,
+        "--export": options.export,
+        "--from": options.run_file,
+        "--keep-outputs": options.keep_outputs,
+        "--accept": options.accept,
+        "--scheduler": options.scheduler,
+    }
+    for flag, is_given in rivals.items():
+        if is_given and options.on not in (None, HERE):
+            raise UsageError(Problem("record", f"--on does not go with {flag}", "leave one out"))
 
 
 def _recordables(
@@ -118,9 +144,7 @@ def _recordables(
         if options.segment not in labels:
             cause = f'there is no segment "{options.segment}"'
             raise UsageError(Problem("record", cause, suggest(options.segment, labels)))
-        recordables = [
-            recordable for recordable in recordables if recordable.segment.label == options.segment
-        ]
+        recordables = [r for r in recordables if r.segment.label == options.segment]
     return recordables
 
 
@@ -142,8 +166,9 @@ def _export(recordable: Recordable, file: Path, force: bool) -> None:
         if not force and re.search(rb'"output_type"|"execution_count":\s*\d', file.read_bytes()):
             cure = "take it with --from, choose a new name, or add --force to overwrite it"
             raise UsageError(Problem(str(file), "this export has been run", cure))
-    write_atomically(file, dump_json(export(recordable)))
-    print(f"wrote {file}: upload it to Colab or Kaggle, run all, download it, and then run")
+    write_atomically(file, dump_json(export(recordable, console.warn)))
+    where = export_destination(recordable.segment.hardware)
+    print(f"wrote {file}: upload it to {where}, run all, download it, and then run")
     print(f"  {recordable.plan.command('record', '--from', str(file))[1:-1]}")
 
 
@@ -159,30 +184,3 @@ def _take(recordables: list[Recordable], file: Path, trust: bool) -> tuple[Recor
         )
     recordable = _only(recordables)
     return recordable, Intake(recordable, notebook).take(trust)
-
-
-def _record(
-    recordables: list[Recordable], scheduler: Scheduler, stand_in: bool, problems: list[Problem]
-) -> Iterator[tuple[Recordable, Recording]]:
-    by_job, jobs = {}, []
-    for recordable in recordables:
-        # A notebook that is only slow needs no stand-in: this is its hardware.
-        is_imitated = stand_in and recordable.segment.needs != "cpu"
-        purpose: Purpose = "stand-in" if is_imitated else "recording"
-        with collecting(problems):
-            recordable.check_may_write("stand-in" if is_imitated else "measured")
-            jobs.append(
-                make_job(recordable.plan, recordable.segment, purpose, recordable.project.settings)
-            )
-            by_job[jobs[-1].key] = recordable
-    elsewhere = []
-    for job, result in scheduler.run(jobs):
-        recordable = by_job[job.key]
-        with collecting(problems):
-            try:
-                yield recordable, recordable.from_result(job, result)
-            except WrongHardware:
-                elsewhere.append(recordable.name)
-                raise
-    if elsewhere and len(recordables) > 1:
-        print("cannot be made on this machine:", *sorted(elsewhere), sep="\n  ")

@@ -52,6 +52,12 @@ def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Au
     return audits()
 
 
+def _baselines(project: Project, wanted: list[tuple[Recordable, Recording]]) -> Baselines:
+    scheduler = Scheduler(project, console.progress(), force=True)
+    scheduler.why_forced = "to make the baseline"
+    return Baselines(wanted, scheduler.run)
+
+
 def save(
     project: Project, made: Iterable[tuple[Recordable, Recording]], problems: list[Problem]
 ) -> None:
@@ -65,7 +71,7 @@ def save(
                 announced.add(recordable.name)
             if recordable.segment.rehearsal:
                 wanted.append((recordable, recording))
-    baselines = Baselines(wanted, Scheduler(project, console.progress(), force=True).run)
+    baselines = _baselines(project, wanted)
     for recordable, recording in wanted:
         complete = baselines.added_to(recordable, recording)
         line = recordable.write(complete)
@@ -91,7 +97,7 @@ def accept(project: Project, recordables: list[Recordable], problems: list[Probl
                 print(f"unchanged: {recordable.name} has nothing to accept")
             else:
                 wanted.append((recordable, recording))
-    baselines = Baselines(wanted, Scheduler(project, console.progress(), force=True).run)
+    baselines = _baselines(project, wanted)
     for recordable, recording in wanted:
         with collecting(problems):
             if failure := baselines.failure(recordable):

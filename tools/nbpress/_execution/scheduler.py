@@ -24,6 +24,8 @@ _TICK_SECONDS = 0.25
 
 
 class Scheduler:
+    why_forced = "--force"
+
     def __init__(
         self,
         project: Project,
@@ -103,7 +105,7 @@ class Scheduler:
     def _recall(self, job: Job) -> Result | Task:
         lookup = self.cache.look_up(job)
         if self._force:
-            return Task(job, "--force", lookup.result)
+            return Task(job, self.why_forced, lookup.result)
         if not lookup.hit and job.is_cacheable and self._seed():
             lookup = self.cache.look_up(job)
         if lookup.hit and lookup.result:

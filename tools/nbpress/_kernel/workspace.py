@@ -42,15 +42,10 @@ class Workspace:
                 "exempt": [os.path.realpath(folder) for folder in exempt],
                 "shelf": str(cache_folder / SHELF),
             }
-        request = {
+        request = agent_request(job) | {
             "libraries": libraries.folders,
-            "watch": _is_watched(job),
-            "trace": _is_watched(job) and _may_trace(job),
-            "follows git": bool(re.search(r"\bgit\b", job.code)),
             "safeguard": safeguard,
             "copy": self._copy.base if self._copy else "",
-            "measure": job.hardware.platform if job.is_measured else None,
-            "modules": imported_libraries(step.code for step in job.steps),
         }
         (path / "request.json").write_text(json.dumps(request), encoding="utf-8")
         for name, value in job.inherited.items():
@@ -89,6 +84,19 @@ class Workspace:
         if (path + os.sep).startswith(self._real_root + os.sep):
             path = str(self._root) + path.removeprefix(self._real_root)
         return path
+
+
+def agent_request(job: Job) -> Json:
+    """Return what is asked of the agent on any machine. It also needs that one's "libraries"."""
+    return {
+        "watch": _is_watched(job),
+        "trace": _is_watched(job) and _may_trace(job),
+        "follows git": bool(re.search(r"\bgit\b", job.code)),
+        "safeguard": None,
+        "copy": "",
+        "measure": job.hardware.platform if job.is_measured else None,
+        "modules": imported_libraries(step.code for step in job.steps),
+    }
 
 
 def _is_watched(job: Job) -> bool:

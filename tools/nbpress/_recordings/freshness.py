@@ -5,9 +5,7 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import difflib
-import functools
-import importlib.metadata
-import platform
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -19,8 +17,10 @@ from nbpress._plan import Plan, Segment, Step
 from nbpress._plan.code import meaning
 from nbpress._project import Project
 from nbpress._recordings import storage
+from nbpress._recordings.installed import installed_version, is_in_hook_environment, library_path
 from nbpress._recordings.model import RecordedCell, Recording, wanted_text
 from nbpress._recordings.moved import how_to_move
+from nbpress._recordings.services import export_destination, services_for
 from nbpress._recordings.watched import changed_files, watched_files
 
 State = Literal["current", "stale", "missing", "damaged", "forbidden"]
@@ -34,6 +34,8 @@ class Verdict:
     problem: Problem | None = None
     is_edited: bool = False
     """The code changed after the outputs were made, and `--keep-outputs` accepted that."""
+    caveat: Problem | None = None
+    """What could not be checked."""
 
 
 def today() -> datetime.date:
@@ -44,18 +46,11 @@ def age_in_days(recording: Recording) -> int:
     return max(0, (today() - datetime.date.fromisoformat(recording.date)).days)
 
 
-def version_drift(recording: Recording) -> dict[str, tuple[str, str]]:
+def version_drift(recording: Recording, folders: Sequence[str] = ()) -> dict[str, tuple[str, str]]:
     """Map each library installed here in another version to (recorded, installed)."""
-    pairs = {name: (then, _installed(name)) for name, then in recording.versions.items()}
+    path = tuple(folders or sys.path)
+    pairs = {name: (v, installed_version(name, path)) for name, v in recording.versions.items()}
     return {name: (then, now) for name, (then, now) in pairs.items() if now and now != then}
-
-
-@functools.cache
-def _installed(name: str) -> str | None:
-    try:
-        return platform.python_version() if name == "python" else importlib.metadata.version(name)
-    except (importlib.metadata.PackageNotFoundError, ValueError):
-        return None
 
 
 def first_difference(sources: Sequence[str], steps: Sequence[Step], language: str) -> int | None:
@@ -147,9 +142,9 @@ class _Examination:
         if change and (kept := recording.kept_for):
             change, is_edited = self._change(kept.sources, kept.watch, watched), True
         fault_found = change or self._misfit(recording, is_edited) or self._drift(recording)
-        return Verdict(
-            segment, "stale" if fault_found else "current", recording, fault_found, is_edited
-        )
+        if fault_found:
+            return Verdict(segment, "stale", recording, fault_found, is_edited)
+        return Verdict(segment, "current", recording, None, is_edited, self._caveat(recording))
 
     def _missing(self) -> Problem:
         steps, language = self._segment.replay, self._plan.notebook.language
@@ -200,11 +195,33 @@ class _Examination:
         settings, age = self._project.settings, age_in_days(recording)
         if settings.max_age_days and age > settings.max_age_days:
             return self._stale(f"it is {age} days old, and max_age_days is {settings.max_age_days}")
-        wanted = {name.lower().replace("_", "-") for name in settings.match_versions}
-        for name, (then, now) in version_drift(recording).items() if wanted else ():
-            if name.replace("_", "-") in wanted or ("*" in wanted and name != "python"):
-                return self._stale(f"it was made with {name} {then}, and this build has {now}")
+        names = self._matched_libraries(recording)
+        if names and (folders := library_path(self._project.root)):
+            for name, (then, now) in version_drift(recording, folders).items():
+                if name in names:
+                    return self._stale(f"it was made with {name} {then}, and this build has {now}")
         return None
+
+    def _matched_libraries(self, recording: Recording) -> list[str]:
+        wanted = {name.lower().replace("_", "-") for name in self._project.settings.match_versions}
+        return [
+            name
+            for name in recording.versions
+            if name.replace("_", "-") in wanted or ("*" in wanted and name != "python")
+        ]
+
+    def _caveat(self, recording: Recording) -> Problem | None:
+        if not is_in_hook_environment() or not (names := self._matched_libraries(recording)):
+            return None
+        folders = library_path(self._project.root) or ()
+        if not (unknown := [name for name in names if not installed_version(name, folders)]):
+            return None
+        cause = (
+            f"cannot tell whether {self._name} was made with the project's {', '.join(unknown)}, "
+            "since this hook has an environment of its own"
+        )
+        cure = "activate the project's, or give the hook `language: system`"
+        return Problem(self._plan.source.name, cause, cure)
 
     def _stale(self, why: str, step: Step | None = None, detail: str = "") -> Problem:
         return self._problem(f"the recording {self._name} is stale: {why}", step, detail)
@@ -217,11 +234,13 @@ class _Examination:
 
 def how_to_record(plan: Plan, segment: Segment, project: Project) -> str:
     cure = f"run {plan.command('record')}"
-    if segment.hardware.platform == "cpu":
+    hardware = segment.hardware
+    if hardware.platform == "cpu":
         return cure
-    cure += (
-        f" on {wanted_text(segment.hardware)}, or add `--export FILE` to record on Colab or Kaggle"
-    )
-    if segment.hardware.rehearse is not None and project.settings.allow_stand_ins:
+    if hardware.on in (None, "here"):
+        cure += f" on {wanted_text(hardware)}, or add `--on ssh://HOST`"
+        if services_for(hardware):
+            cure += f", or `--export FILE` to record on {export_destination(hardware)}"
+    if hardware.rehearse is not None and project.settings.allow_stand_ins:
         cure += ", or `--stand-in` for labelled CPU outputs"
     return cure

@@ -9,21 +9,34 @@ import json
 from typing import NoReturn
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import Json, unix_newlines
+from nbpress._base.files import Json, digest, unix_newlines
 from nbpress._kernel.agent.witness import CAUGHT_TEXT, REPORT_PREFIX
 from nbpress._kernel.job import make_job
 from nbpress._kernel.verdict import judge
 from nbpress._notebooks.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebooks.outputs import first_error, normalise_output, settle, traceback_text
-from nbpress._notebooks.privacy import Scrubber
 from nbpress._plan.code import meaning
 from nbpress._plan.markers import MarkerReader, WrongMarker
-from nbpress._recordings import export
+from nbpress._recordings.foreign import ForeignScrubber, Origin
 from nbpress._recordings.freshness import code_diff, first_difference
 from nbpress._recordings.model import Evidence, Machine, Recording
 from nbpress._recordings.record import Recordable
+from nbpress._recordings.watched import without_build_products
 
+START = "# @title nbpress start: notes which cells run"
+FINISH = "# nbpress finish: measures the hardware. Keep this cell's output."
+MAY_RAISE = "%%nbpress_may_raise\n"
+_RECEIPT = ("watched", "used", "imported from")
 _AGAIN = "restart the session, run all cells once, and download it again"
+
+
+def ticket(recordable: Recordable) -> Json:
+    """Return what an export's report repeats, to say which recording it is for."""
+    return {
+        "notebook": recordable.plan.source.name,
+        "label": recordable.segment.label,
+        "watch": digest(json.dumps(recordable.watched)),
+    }
 
 
 def read_report(notebook: Notebook) -> Json | None:
@@ -31,18 +44,18 @@ def read_report(notebook: Notebook) -> Json | None:
     for cell in notebook.cells:
         printed = "".join(output.get("text", "") for output in cell.outputs)
         _, found, rest = printed.rpartition(REPORT_PREFIX)
-        if found and cell.source.startswith(export.FINISH):
+        if found and cell.source.startswith(FINISH):
             try:
                 return _checked(json.loads(rest.partition("\n")[0]))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 raise ProjectError(
-                    Problem(notebook.name, "the probe's report is damaged", _AGAIN)
+                    Problem(notebook.name, "the last cell's report is damaged", _AGAIN)
                 ) from None
     return None
 
 
 def _checked(report: Json) -> Json:
-    found = report["hardware"]
+    found, is_whole = report["hardware"], "receipt" in report
     return {
         **{key: str(report[key]) for key in ("notebook", "label", "watch")},
         "machine": Machine(
@@ -51,7 +64,10 @@ def _checked(report: Json) -> Json:
             int(found["device_count"]),
             str(found["measured_by"]),
         ),
-        "versions": {str(name): str(version) for name, version in report["versions"].items()},
+        "versions": _texts(report["versions"]),
+        # An export of nbpress 0.1 held no project, and so has neither of these.
+        "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT} if is_whole else None,
+        "origin": Origin(**_texts(report["origin"])) if is_whole else None,
         "date": datetime.date.fromisoformat(report["date"]).isoformat(),
         "is_rerun": bool(report["is_rerun"]),
         "cells": [
@@ -64,6 +80,10 @@ def _checked(report: Json) -> Json:
             for cell in report["cells"]
         ],
     }
+
+
+def _texts(table: Json) -> dict[str, str]:
+    return {str(name): str(value) for name, value in table.items()}
 
 
 class Intake:
@@ -82,19 +102,18 @@ class Intake:
 
     def take(self, trust: bool) -> Recording:
         report = read_report(self._notebook)
-        has_probe = any(
-            cell.source.startswith((export.START, export.FINISH)) for cell in self._notebook.cells
-        )
+        has_probe = any(cell.source.startswith((START, FINISH)) for cell in self._notebook.cells)
         if report:
             return self._measured(report)
         if has_probe:
+            self._check_has_outputs()
             cells = self._own_cells(exactly=True)
             self._check_counts(cells)
             self._refuse_for_failure()
-            self._refuse("has a probe whose last cell was not run", _AGAIN)
+            self._refuse("has a last cell that was not run, or lost its output", _AGAIN)
         if not trust:
-            cure = "make it with --export, or add --trust to state the hardware yourself"
-            self._refuse("has no probe, so its hardware was not measured", cure)
+            cure = "export it, or add --trust to state the hardware yourself"
+            self._refuse("was not made by --export, so its hardware was not measured", cure)
         return self._stated()
 
     def unverified(self) -> Recording:
@@ -129,7 +148,7 @@ class Intake:
             self._refuse(
                 what, _AGAIN, index, code_diff(sources, self._steps, self._language, "ran")
             )
-        if report["watch"] != export.ticket(self._recordable)["watch"]:
+        if report["watch"] != ticket(self._recordable)["watch"]:
             self._refuse("was exported before a watched file changed", "export it again")
         outputs = [
             [
@@ -139,12 +158,28 @@ class Intake:
             for cell, entry in zip(cells, ran, strict=True)
         ]
         return dataclasses.replace(
-            self._recording("measured", outputs),
+            self._recording("measured", outputs, report["origin"]),
+            used=self._used_files(report["receipt"]),
             machine=report["machine"],
             date=report["date"],
             versions=report["versions"],
             seconds=round(sum(entry["seconds"] for entry in ran), 1),
         )
+
+    def _check_has_outputs(self) -> None:
+        """An export's last cell always prints, so one that ran has an output."""
+        cells = [cell for cell in self._notebook.cells if cell.kind == "code"]
+        if not any(cell.outputs for cell in cells):
+            what = "was" if any(c.execution_count for c in cells) else "was not run, or was"
+            cure = f'{_AGAIN} with its outputs (on Colab, turn off "Omit code cell output")'
+            self._refuse(f"{what} saved without outputs", cure)
+
+    def _used_files(self, receipt: Json | None) -> dict[str, str]:
+        if not receipt:
+            return {}
+        self._recordable.check_library_was_this(receipt["used"], receipt["imported from"])
+        self._recordable.check_files_were_these(receipt["watched"], receipt["used"])
+        return without_build_products(self._recordable.project, receipt["used"])
 
     def _stated(self) -> Recording:
         cells = self._own_cells(exactly=False)
@@ -159,13 +194,15 @@ class Intake:
             )
         return self._recording("stated", [cell.outputs for cell in cells])
 
-    def _recording(self, evidence: Evidence, outputs: list[list[Json]]) -> Recording:
+    def _recording(
+        self, evidence: Evidence, outputs: list[list[Json]], origin: Origin | None = None
+    ) -> Recording:
         recordable = self._recordable
-        scrubber = Scrubber(recordable.project.root, [step.code for step in self._steps])
+        scrubber = ForeignScrubber(recordable, origin)
         job = make_job(
             recordable.plan, recordable.segment, "recording", recordable.project.settings
         )
-        outputs = [scrubber.value(settle(shown)) for shown in outputs]
+        outputs = [settle(scrubber.outputs(settle(shown))) for shown in outputs]
         for step, shown in zip(self._steps, outputs, strict=True):
             if problem := judge(job, step, shown):
                 raise ProjectError(
@@ -181,10 +218,10 @@ class Intake:
 
     def _code(self, source: str, tags: list[str] | None = None) -> str:
         """Return the cell's code, or "" if it is none of the recorded code."""
-        if source.startswith((export.START, export.FINISH)):
+        if source.startswith((START, FINISH)):
             return ""
         try:
-            code, markers = self._reader.read(source.removeprefix(export.MAY_RAISE), tags or [])
+            code, markers = self._reader.read(source.removeprefix(MAY_RAISE), tags or [])
         except WrongMarker:
             return source
         return "" if markers.skip or self._key(code) in self._ignored else code

@@ -116,8 +116,19 @@ class Recordable:
             name for name, text in digests_now(project, used).items() if used[name] != text
         }
         if differing:
-            cause = f"{min(differing)} is not as it was where and when the code ran"
+            name = min(differing)
+            cause = f"{name} is not as it was where and when the code ran"
+            if name in then.keys() | now.keys():
+                cause = f"a watched file changed: {cause}"
             self.refuse(cause, "record again, from these files")
+
+    def check_library_was_this(self, used: dict[str, str], imported_from: dict[str, str]) -> None:
+        """`imported_from` has the project's modules that a machine took from an installation."""
+        here = digests_now(self.project, imported_from)
+        if differing := sorted(name for name in imported_from if here.get(name) != used.get(name)):
+            name = differing[0]
+            cause = f"another version of {name} was imported there, from {imported_from[name]}"
+            self.refuse(cause, 'start a fresh session, or have "setup" install the project')
 
     def accepted(self) -> Recording:
         """Return the recording, vouched for under today's files and variables."""

@@ -33,7 +33,8 @@ class Survey:
 
     @property
     def warnings(self) -> list[Problem]:
-        return [v.problem for v in self.verdicts if v.problem and self._tolerates(v)]
+        tolerated = [v.problem for v in self.verdicts if v.problem and self._tolerates(v)]
+        return tolerated + [v.caveat for v in self.verdicts if v.caveat]
 
     def jobs(self, settings: Settings) -> list[Job]:
         return build_jobs(self.plan, settings) if self.plan else []

@@ -28,9 +28,7 @@ def main() -> None:
     workspace, build, *command = sys.argv[1:]
     with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
         request = json.load(file)
-    if sys.platform == "linux":
-        # A daemon's parent exits at once. This makes it our child, instead of init's.
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    adopt_orphans()
     safeguard = Safeguard(request["safeguard"], os.getpid()) if request["safeguard"] else None
     ledger = Ledger(request["libraries"], safeguard.before_change if safeguard else None)
     tracer = Tracer(ledger, request["follows git"])
@@ -55,6 +53,12 @@ def main() -> None:
     elif tracer.report:
         with open(os.path.join(workspace, "trace.json"), "w", encoding="utf-8") as file:
             json.dump(ledger.with_changes(tracer.report), file)
+
+
+def adopt_orphans() -> None:
+    if sys.platform == "linux":
+        # A daemon's parent exits at once. This makes it our child, instead of init's.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def _signal_pipe() -> int:
@@ -82,6 +86,10 @@ def _wait(kernel: int, build: int, signals: int) -> None:
 def _end_descendants(kernel: int) -> None:
     with contextlib.suppress(OSError):
         os.killpg(kernel, signal.SIGKILL)
+    end_children()
+
+
+def end_children() -> None:
     # The children of each one that dies become ours, and are found in the next round.
     while killed := [child for child in _children() if _kill(child)]:
         for child in killed:

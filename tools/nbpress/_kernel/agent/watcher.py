@@ -67,9 +67,7 @@ class Watcher:
     def stop(self) -> dict[str, str]:
         """Return the file of each module that is loaded."""
         self._is_stopped = True
-        modules = list(sys.modules.items())
-        files = {name: _attributes(module).get("__file__") for name, module in modules}
-        return {name: os.path.abspath(f) for name, f in files.items() if isinstance(f, str)}
+        return loaded_modules()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         """Find nothing, but note where a new file would change what is imported."""
@@ -137,6 +135,12 @@ class Watcher:
         if not (is_copying or file.startswith("<frozen") or self._is_library(file)):
             self._variables.add(name)
             self._note("variable", name)
+
+
+def loaded_modules() -> dict[str, str]:
+    modules = list(sys.modules.items())
+    files = {name: _attributes(module).get("__file__") for name, module in modules}
+    return {name: os.path.abspath(f) for name, f in files.items() if isinstance(f, str)}
 
 
 def _reader(frame: FrameType) -> FrameType:

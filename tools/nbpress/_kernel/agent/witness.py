@@ -23,12 +23,10 @@ class Witness:
         shell.events.register("post_run_cell", self._after)
         shell.register_magic_function(self._may_raise, "cell", "nbpress_may_raise")
 
-    def report(self, ticket: dict[str, Any], hardware: Any, versions: Any) -> None:
+    def report(self, facts: dict[str, Any]) -> None:
         report = {
-            **ticket,
-            "hardware": hardware,
-            "versions": versions,
-            "date": datetime.datetime.now(datetime.UTC).date().isoformat(),
+            **facts,
+            "date": datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
             "is_rerun": self._is_rerun,
             "cells": self._cells[:-1],
         }
@@ -46,8 +44,9 @@ class Witness:
     def _may_raise(self, _line: str, cell: str) -> None:
         """Run a cell and keep its error out of sight, since "Run all" stops at one."""
 
-        def catch(kind: type, value: BaseException, traceback: list[str]) -> None:
-            error = {"ename": kind.__name__, "evalue": str(value), "traceback": traceback}
+        def catch(kind: type, value: BaseException, traceback: Any) -> None:
+            lines = getattr(traceback, "stb", traceback)  # Colab wraps those of an ImportError.
+            error = {"ename": kind.__name__, "evalue": str(value), "traceback": lines}
             self._cells[-1]["error"] = error
             self._shell.display_pub.publish({"text/plain": CAUGHT_TEXT})
 

@@ -1,0 +1,11 @@
+"""The part of the agent that runs on another machine, where nbpress is not installed.
+
+    arrival -> host -> setup commands
+                    -> runner -> keeper -> kernel
+
+The host reads a bundle from its standard input and writes events to its standard output, so any
+pipe can carry a recording. Where a service offers a kernel and no pipe, the relay provides one.
+An export has no host or runner: its own cells call `preparation` and `receipt`.
+
+All of them share one temporary folder, which holds `agent/`, `project/` and `order.json`.
+"""

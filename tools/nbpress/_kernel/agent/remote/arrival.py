@@ -1,0 +1,26 @@
+"""Unpack the agent. This file is sent as text, before there is a package to import from."""
+
+import base64
+import io
+import os
+import runpy
+import sys
+import tarfile
+import tempfile
+from typing import Any
+
+
+def unpack(packed: str, folder: str) -> None:
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:
+        # The user's own project may hold links that lead out of it, as its clones do.
+        archive.extraction_filter = lambda member, _: member
+        archive.extractall(folder)
+
+
+def arrive(agent: str, module: str) -> tuple[str, Any]:
+    """Unpack the agent into a new folder. Return that, and the agent's module of that name."""
+    folder = os.path.realpath(tempfile.mkdtemp(prefix="tmp-nbpress-"))
+    unpack(agent, folder)
+    for name in [name for name in sys.modules if name.startswith("_nbpress_agent")]:
+        del sys.modules[name]  # From an export that ran earlier in this session.
+    return folder, runpy.run_path(os.path.join(folder, "agent", "start.py"))["load"](module)

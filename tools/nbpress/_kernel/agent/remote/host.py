@@ -1,0 +1,142 @@
+"""Receive the project, set it up, start the runner, and leave nothing behind however that ends.
+
+nbpress keeps writing to our standard input. If that closes or falls silent, nobody is waiting.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from typing import NoReturn
+
+from .. import keeper
+from . import events
+from .arrival import unpack
+from .events import Stopped
+from .order import Order
+from .preparation import run_setup, tail
+
+_SILENCE_SECONDS = 60
+_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Lifeline:
+    def __init__(self) -> None:
+        self._lines = queue.SimpleQueue[str]()
+        self._heard = time.monotonic()
+        for work in (self._listen, self._speak, self._watch):
+            threading.Thread(target=work, daemon=True).start()
+
+    def project(self) -> str:
+        return "".join(iter(self._lines.get, events.END_OF_PROJECT))
+
+    def _listen(self) -> None:
+        with contextlib.suppress(OSError):
+            for line in sys.stdin:
+                self._heard = time.monotonic()
+                if line.strip():
+                    self._lines.put(line.strip())
+        _give_up()
+
+    def _speak(self) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                events.send("alive")
+                time.sleep(events.HEARTBEAT_SECONDS)
+        _give_up()
+
+    def _watch(self) -> None:
+        """This has a thread to itself, since writing to a dead connection blocks."""
+        while time.monotonic() < self._heard + _SILENCE_SECONDS:
+            time.sleep(1)
+        _give_up()
+
+
+def _give_up() -> None:
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+
+def _ignore_signals() -> None:
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    _ignore_signals()
+    raise KeyboardInterrupt
+
+
+def main(folder: str) -> NoReturn:
+    try:
+        keeper.adopt_orphans()
+        for number in _SIGNALS:
+            signal.signal(number, _interrupt)
+        _work(folder, Lifeline())
+        _ignore_signals()
+    finally:
+        keeper.end_children()
+        _remove(folder)
+        signal.alarm(5)  # Ends us if the last write blocks.
+        with contextlib.suppress(OSError):
+            events.send("end")
+        os._exit(0)  # The threads are in the middle of reading and writing.
+
+
+def _work(folder: str, lifeline: Lifeline) -> None:
+    try:
+        unpack(lifeline.project(), folder)
+        order = Order.read(folder)
+        _run(order, folder, run_setup(order, folder, lambda text: events.send("stage", text=text)))
+    except Stopped as fault:
+        events.send_fault(fault)
+    except OSError as error:
+        cure = "check the disk and your quota there, or set TMPDIR there"
+        events.send_fault(Stopped(f"the project cannot be prepared there ({error})", cure))
+    except Exception:
+        events.send_fault(Stopped("nbpress failed there", "", traceback.format_exc()))
+
+
+def _run(order: Order, folder: str, env: dict[str, str]) -> None:
+    python = os.path.expanduser(order.python)
+    found = shutil.which(order.path(python) if "/" in python else python, path=env.get("PATH"))
+    if not found:
+        raise Stopped(f"{order.python} is not found there", 'correct "python" in the settings')
+    log, start = os.path.join(folder, "runner.log"), os.path.join(folder, "agent", "start.py")
+    with open(log, "wb") as errors:
+        runner = subprocess.Popen(
+            [found, start, "remote.runner", folder],
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+        )
+    try:
+        for line in runner.stdout or ():
+            events.write(line)
+        status = runner.wait()
+    finally:
+        runner.kill()  # Its keeper notices, and ends the kernel.
+    if status:
+        cure = "check that it is Python 3.10 or later, and that memory did not run out"
+        raise Stopped(f"{found} ended with status {status} there", cure, tail(log))
+
+
+def _remove(folder: str) -> None:
+    for parent, folders, _ in os.walk(folder):  # A notebook may have made some read-only.
+        for path in (os.path.join(parent, name) for name in folders):
+            with contextlib.suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)

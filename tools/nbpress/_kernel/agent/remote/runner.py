@@ -1,0 +1,131 @@
+"""Run the order's jobs one after another, and pass on all that their kernels say.
+
+Nothing is judged here. A job stops early only to save time, and nbpress then finds out why.
+"""
+
+from __future__ import annotations
+
+import base64
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import probe
+from . import events
+from .order import Order
+from .preparation import import_path, tail
+from .receipt import Receipt, library_folders
+
+if TYPE_CHECKING:
+    from .kernel import Kernel
+
+_REPORT_SECONDS = 300
+_STORE = "profile_default/db/autorestore"  # Where IPython's %store keeps its pickles.
+
+
+def main() -> None:
+    folder = sys.argv[1]
+    if not importlib.util.find_spec("ipykernel"):
+        cure = f'run `{sys.executable} -m pip install ipykernel` there, or set "python" or "setup"'
+        events.send_fault(events.Stopped(f"{sys.executable} has no ipykernel there", cure))
+        return
+    order = Order.read(folder)
+    folders = [*import_path(order), os.environ.get("PYTHONPATH", "")]
+    env = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", "")])
+    failed: set[str] = set()
+    stored: dict[str, dict[str, str]] = {}
+    for index, job in enumerate(order.jobs):
+        if broken := sorted(failed.intersection(job["after"])):
+            result: dict[str, Any] = {"blocked by": broken[0]}
+        else:
+            for earlier in job["after"]:
+                job["inherited"] |= stored.get(earlier, {})
+            result = _Run(order, index, Path(folder, str(index)), env).perform()
+        if "receipt" in result:
+            stored.setdefault(job["notebook"], {}).update(result["stored"])
+        else:
+            failed.add(job["notebook"])
+        events.send("result", job=index, origin=order.origin(), **result)
+
+
+class _Run:
+    def __init__(self, order: Order, index: int, workspace: Path, env: dict[str, str]) -> None:
+        self._order, self._index, self._workspace = order, index, workspace
+        self._job = order.jobs[index]
+        self._env = env | {"IPYTHONDIR": str(workspace)} | self._job["env"]
+
+    def perform(self) -> dict[str, Any]:
+        from .kernel import Interrupted, Kernel  # Only once ipykernel is known to be there.
+
+        job, started = self._job, time.monotonic()
+        self._prepare_workspace()
+        kernel, receipt = Kernel(job, str(self._workspace)), Receipt(self._order, job)
+        result: dict[str, Any] = {}
+        try:
+            with kernel.running(self._order.path(job["folder"]), self._env):
+                has_passed = all(self._execute(kernel, n) for n in range(len(job["steps"])))
+                # Wrong hardware explains a failure better than its traceback does.
+                report = self._report(kernel)
+            result |= {"hardware": report["hardware"], "versions": report["versions"]}
+            if has_passed:
+                ledger = report["audited"] or kernel.left("trace.json")
+                result["receipt"] = receipt.close(ledger, report["modules"])
+                result |= {"files": self._products(ledger["written"]), "stored": self._stored()}
+        except Interrupted as error:
+            result |= {"mishap": error.mishap, "log": tail(kernel.log)}
+        return result | {"seconds": round(time.monotonic() - started, 1)}
+
+    def _prepare_workspace(self) -> None:
+        store = self._workspace / _STORE
+        store.mkdir(parents=True)
+        for name, value in self._job["inherited"].items():
+            (store / name).write_bytes(base64.b64decode(value))
+        request = self._job["request"] | {"libraries": library_folders()}
+        (self._workspace / "request.json").write_text(json.dumps(request), encoding="utf-8")
+        os.makedirs(self._order.path(self._job["folder"]), exist_ok=True)
+
+    def _execute(self, kernel: Kernel, position: int) -> bool:
+        step, place = self._job["steps"][position], {"job": self._index, "step": position}
+        events.send("stage", text=f"running {self._job['title']}, cell {step['number']}")
+        reply = kernel.execute(
+            step["code"],
+            self._job["timeout"],
+            lambda message: events.send("message", message=message, **place),
+        )
+        events.send("reply", reply=reply, **place)
+        return bool(reply["status"] == "ok" or step["may raise"])
+
+    def _report(self, kernel: Kernel) -> Any:
+        if self._job["language"] == "python":
+            kernel.execute("__import__('_nbpress_agent').report()", _REPORT_SECONDS)
+            return kernel.left("report.json")
+        command = [sys.executable, probe.__file__, self._job["request"]["measure"]]
+        hardware = json.loads(subprocess.check_output(command, env=self._env))
+        unwatched: dict[str, list[str]] = {"read": [], "written": [], "names": []}
+        return {"hardware": hardware, "versions": {}, "modules": {}, "audited": unwatched}
+
+    def _stored(self) -> dict[str, str]:
+        files = sorted(path for path in (self._workspace / _STORE).iterdir() if path.is_file())
+        values = {file.name: base64.b64encode(file.read_bytes()).decode() for file in files}
+        return dict(values.items() - self._job["inherited"].items())
+
+    def _products(self, written: list[str]) -> dict[str, str | None]:
+        """Return the files that the run wrote in the project, with the content of those wanted."""
+        travelled, room = set(self._order.files), self._job["output limit"]
+        products: dict[str, str | None] = {}
+        for path in map(Path, written):
+            name = self._order.name(str(path))
+            if path.is_file() and not name.startswith("../"):
+                is_wanted = name in travelled or path.name in self._job["mentioned"]
+                products[name] = None
+                if is_wanted and path.stat().st_size <= room:
+                    room -= path.stat().st_size
+                    products[name] = base64.b64encode(path.read_bytes()).decode()
+        return products
