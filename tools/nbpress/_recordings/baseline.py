@@ -38,15 +38,15 @@ class Baselines:
             return recording
         steps = recordable.segment.rehearsal
         runs = [dict(zip(steps, result.outputs, strict=True)) for result in self._of(recordable)]
-        allowed = tolerance(recordable.plan, recordable.project.settings)
         made = {}
         for cell, step in paired_cells(
             recording, recordable.segment, _is_edited(recordable, recording)
         ):
             if step.is_recorded and step in steps:
                 first, second = [cell.outputs or [], *(run[step] for run in runs)][-2:]
-                is_steady = not compare(first, second, allowed)
-                made[id(cell)] = Baseline(first, first if is_steady else second)
+                # Without the second, a timing in the first would pass for a result that repeats.
+                adds_nothing = not compare(first, second, tolerance=0, twin=first)
+                made[id(cell)] = Baseline(first, first if adds_nothing else second)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
         return dataclasses.replace(recording, cells=tuple(cells))
 

@@ -1,0 +1,88 @@
+"""A library with a tutorial that runs and one that is recorded, through real builds."""
+
+import json
+import shutil
+
+import pytest
+
+from support import Folder, code, notebook, words
+from support.hardware import GPU_SETTINGS, mock_gpus
+
+LIBRARY = "def loss():\n    return 1.198\n"
+REFACTORED = "def _half():\n    return 0.599\n\n\ndef loss():\n    return 2 * _half()\n"
+# The last timing has no label, so only a second run shows that it is one.
+NOISY = """import random, time
+print(object(), f'took {time.process_time():.6f} s')
+print(f'jit {random.uniform(1, 9):.9f} ms')"""
+SETTINGS = 'compare_with = "published"\ndiverged = "error"\n' + GPU_SETTINGS
+
+
+@pytest.fixture(scope="module")
+def _published(tmp_path_factory):
+    site = Folder(tmp_path_factory.mktemp("library")).site(settings=SETTINGS)
+    site.write("docs/mylib.py", LIBRARY)
+    site.write("docs/changes.rst", "Changes\n=======\n\n.. nbpress-changes::\n")
+    random = code("# nbpress: varies\nimport random\nrandom.random()")
+    cells = ["# Run", code(""), code("import mylib\nprint(mylib.loss())"), code(NOISY), random]
+    site.write("docs/run.ipynb", notebook(*cells))
+    on_a_card = code("# nbpress: needs gpu\nimport mylib\nprint('on a card', mylib.loss())")
+    site.write("docs/recorded.ipynb", notebook("# Recorded", on_a_card, code(NOISY)))
+    site.call("record", "docs/recorded.ipynb", **mock_gpus(site))
+    site.commit()
+    site.build()
+    shutil.copytree(site / "_build/html", site / "published")
+    return site
+
+
+@pytest.fixture
+def library(_published, tmp_path):
+    return Folder(shutil.copytree(_published.root, tmp_path / "project"))
+
+
+def test_a_site_that_is_not_there_costs_a_line(_published):
+    assert "could not be compared. published: there is no such folder" in words(
+        _published.body("changes")
+    )
+
+
+def test_a_refactoring_changes_nothing(library):
+    library.write("docs/mylib.py", REFACTORED)
+    library.git("commit", "-am", "Refactor")
+    outcome = library.call("diff", "published")
+    assert outcome.stdout == (
+        "No output differs in 2 notebooks. Not compared: run, cell 5 (marked varies).\n"
+    )
+    assert "running" in outcome.stderr
+    library.build()
+    assert not library.body("recorded").select(".warning")
+    assert "No output differs in 2 notebooks." in words(library.body("changes"))
+
+
+def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
+    library.edit("docs/mylib.py", "1.198", "1.392")
+    library.git("commit", "-am", "Change the loss")
+    found = json.loads(library.call("diff", "published", "--json", expect=1).stdout)["changes"]
+    fields = ("page", "cell", "kind", "rehearsal", "old", "new")
+    assert [tuple(change[field] for field in fields) for change in found] == [
+        ("recorded", 2, "output", True, "on a card 1.198", "on a card 1.392"),
+        ("run", 3, "output", False, "1.198", "1.392"),
+    ]
+
+    library.edit("nbpress.toml", '"error"', '"notice"')
+    library.build()
+    (notice,) = library.body("recorded").select(".warning")
+    assert "on a card 1.392" in words(notice)
+    view = library.body("changes")
+    assert "2 changes in 2 of 2 notebooks." in words(view)
+    assert [words(mark) for mark in view.select(".nbpress-new mark")] == [
+        "on a card 1.392",
+        "1.392",
+    ]
+    assert [link["href"] for link in view.select("h2 a")] == ["recorded.html", "run.html"]
+
+    library.build(builder="text")
+    assert "run, cell 3: same code, other output" in library.read("_build/text/changes.txt")
+
+    library.edit("nbpress.toml", 'compare_with = "published"', "")
+    library.build()
+    assert "compare_with is not set" in words(library.body("changes"))
