@@ -1,11 +1,14 @@
 """What a second run of the same code excuses, and what it does not."""
 
+import datetime
 import random
 
 import pytest
 
 from nbpress._compare import compare, steadiness
 from support import stream
+
+QUAKE = "at 2019-05-03 14:22:31"
 
 
 def differs(old, twin, new):
@@ -30,6 +33,9 @@ def differs(old, twin, new):
         ("Downloading\nrows 150", "rows 150", "Fetching it\nrows 150", "rows 149"),
         ("a 1\nb 2\nc 3", "b 2\na 1\nc 3", "c 3\nb 2\na 1", "c 4\nb 2\na 1"),
         ("swing 2.0061 s", "swing 2.0061 s", "swing 2.0062 s", "swing 2.8371 s"),
+        ("time 2.718", "time 2.718", "time 2.7181", "time 3.141"),
+        ("nap 0.1001 s n 1", "nap 0.1001 s n 1", "nap 0.1342 s n 1", "nap 0.1001 s n 2"),
+        (QUAKE, QUAKE, f"at {datetime.date.today()} 09:00:01", QUAKE.replace("14:", "15:")),
         ("jit 1.2 ms n 1", "jit 1.2 ms n 1", "jit 7.5 ms n 1", "jit 1.2 ms n 2"),
     ],
 )

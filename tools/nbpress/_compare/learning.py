@@ -6,6 +6,7 @@ import collections
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Hashable, Iterable
 
 from nbpress._compare.matching import is_same
@@ -134,8 +135,8 @@ def _families(tokens: list[Token]) -> list[Hashable]:
 def _loosen(token: Token, other: Token, tolerance: float) -> bool:
     """Tell whether the token varies by more than the comparison allows anyway."""
     if token.text == other.text:
-        if token.noisiness == "likely" and significant_digits(token.text) >= _PROVING_DIGITS:
-            token.noisiness = "proved" if token.rule == "duration" else "likely"
+        if token.noisiness == "likely" and _is_beyond_chance(token):
+            token.noisiness = "proved"
         return False
     if is_same(token, other, tolerance):
         if token.is_number:
@@ -145,6 +146,15 @@ def _loosen(token: Token, other: Token, tolerance: float) -> bool:
         token.kind, token.rule = "gap", ""
     _set_free(token)
     return True
+
+
+def _is_beyond_chance(token: Token) -> bool:
+    """Tell whether a clock or a stopwatch would hardly give this reading twice."""
+    if token.rule == "moment":
+        return bool(re.search(r"(?<![.,\d])\d{4}", token.text))  # It has a year.
+    # A pause of 0.1 s does take 0.1001 s twice.
+    is_round = len(re.findall("[1-9]", token.text)) < _PROVING_DIGITS - 1
+    return significant_digits(token.text) >= _PROVING_DIGITS and not is_round
 
 
 def _set_free(token: Token) -> None:

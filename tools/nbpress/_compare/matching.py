@@ -20,13 +20,20 @@ def is_same(old: Token, new: Token, tolerance: float) -> bool:
         if old.slack == math.inf or 0 < abs(float(old.text) - float(new.text)) <= old.slack:
             return True
         return old.kind == new.kind == "float" and are_close(old, new, tolerance)
-    if old.rule == "number" or new.rule == "number":
+    if old.rule != new.rule and "number" in (old.rule, new.rule):
         # Of two Unix times, only the later is recent enough to be known for one.
         are_unix_times = _UNIX_TIME.fullmatch(old.text) and _UNIX_TIME.fullmatch(new.text)
-        return old.rule == new.rule or old.slack == math.inf or bool(are_unix_times)
+        # "time 0.5" is what a rounded "time 0.52" can come to.
+        has_float = "float" in (old.kind, new.kind)
+        is_rounded = has_float and "likely" in (old.noisiness, new.noisiness)
+        return old.slack == math.inf or bool(are_unix_times) or is_rounded
     if not old.rule or old.rule != new.rule:
         return False
-    if old.noisiness != "proved" and {old.noisiness, new.noisiness} != {"data"}:
+    if old.noisiness == "proved":
+        # A file's date agrees between two runs, and is today's in a fresh clone.
+        if old.rule == "moment" and new.noisiness == "noise":
+            return True
+    elif {old.noisiness, new.noisiness} != {"data"}:
         return True
     old_parts, new_parts = (tokenise(token.text, find_noise=False) for token in (old, new))
     return _are_same(old_parts, new_parts, tolerance)

@@ -64,22 +64,36 @@ _NAMES_A_RUN = re.compile(
 _LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO|WARNING|ERROR)\b")
 _COLUMN_BEFORE = re.compile(r"(?:  |\d |[\[(,] ?(?=['\"]))['\"]?$")
 _COLUMN_AFTER = re.compile(r"['\"]?,?  ")
-_TIMED = r"(?:took|elapsed|runtime|latency|timing|(?<![a-z])time(?: taken| per \w+)?)"
+_STOPWATCH = r"(?:took|elapsed|runtime|latency|timing|(?:wall|cpu|run|execution)[ _]time)"
+# A simulation has times too, so these make a timing only likely.
+_TIME = r"(?:(?<![a-z])time(?: taken| per \w+)?|duration)"
 _NAMES_A_TIMING = re.compile(
-    rf"(?i)(?:{_TIMED}|\beta\b)[^\d,;]*$|[━█]|[=#]\]"
+    rf"(?i)(?:{_STOPWATCH}|\beta\b)[^\d,;]*$|[━█]|[=#]\]"
     r"|(?:done|finished|complete|trained|\bran\b|fit|loaded|compiled|epoch|step).* (?:in|after) $"
 )
-_NAMES_A_RESULT = re.compile(
-    r"(?i)(?:period|half.?life|lifetime|delay|interval|timeout|constant|\btau\b|\bd?t ?=|flight"
+_NAMES_A_TIME = re.compile(rf"(?i){_TIME}[^\d,;]*$")
+_RESULT = (
+    r"(?:period|half.?life|lifetime|delay|interval|timeout|constant|\btau\b|\bd?t ?=|flight"
     r"|\bfall|travel|arrival|decay|\blag\b|length|window|width|\bage\b|\blap\b|reaction"
-    r"|simulat|stopping|waiting)[^\d,;]*$"
+    r"|simulat|stopping|waiting|survival|settling|\brise\b|relaxation|doubling|residence|\bpeak\b"
+    r"|time.?step|(?:sampl\w+|frame) rate)"
 )
-_NAMES_A_BARE_TIMING = re.compile(
-    rf"(?i)(?:{_TIMED}|speed-?up|throughput)(?:[ _]\(?(?:m?s|sec|seconds)\)?)?['\"]?[ :=]*$"
+_NAMES_A_RESULT = re.compile(rf"(?i){_RESULT}[^\d,;]*$")
+_RESULT_FOLLOWS = re.compile(rf"(?i) {_RESULT}\b(?! *[:=]? *-?\d)")
+_BARE = r"(?:[ _][(\[]?(?:m?s|sec|seconds)[)\]]?)?['\"]?[ :=]*$"
+_NAMES_A_BARE_TIMING = re.compile(rf"(?i)(?:{_STOPWATCH}|speed-?up|throughput){_BARE}")
+_NAMES_A_BARE_TIME = re.compile(rf"(?i){_TIME}{_BARE}")
+# As in "steps/sec: 120" and "elapsed_ms=12", where even a whole number is a timing.
+_NAMES_ITS_UNIT = re.compile(
+    rf"(?i)(?:\b{_WORK}(?:/|[ _]per[ _])s(?:ec(?:ond)?)?|\b(?:m?s|sec)/{_WORK}"
+    rf"|(?:{_STOPWATCH}|{_TIME})[ _][(\[]?(?:[mnu]s|sec|seconds)[)\]]?)['\"]? ?[:=] *$"
+    r"|timedelta\((?:seconds=\d+, )?microseconds=$"
 )
+_ENDS_IN_A_LABEL = re.compile(r"[a-zA-Z][)\]]?['\"]?[ :=]*$")
 _NAMES_AN_ID = re.compile(r"(?i)(?:\bat|\bid|addr\w*|pointer|ptr)\W{1,3}$")
 _LINUX_ADDRESS = re.compile(r"0x(?:5[5-9a-f]|6[0-5]|7[0-9a-f]|aa|ff(?!ffff))[0-9a-f]{10}")
 _NAMES_A_PROCESS = re.compile(r"(?i)(?:\bpid|\bprocess id)['\"]?[ :=]+$")
+_NAMES_AN_ERROR = re.compile(r"(?i)(?:err|resid|diff|deviat|norm|loss|drift|gap)[^\d,;]*$")
 
 
 def _moment(found: Surroundings) -> Noisiness:
@@ -112,12 +126,15 @@ def _is_recent(text: str) -> bool:
 
 def _duration(found: Surroundings) -> Noisiness:
     """`took 5 s` and `12.1 ms` are timings. `period: 2.01 s` and `wait 5 s` are results."""
+    is_result = _NAMES_A_RESULT.search(found.before) or _RESULT_FOLLOWS.match(found.after)
     if re.search(r"/|per |(?i:flops)|fps", found.text):
-        return "noise"
-    if _NAMES_A_RESULT.search(found.before):
+        return "data" if is_result and "rate" in is_result[0] else "noise"
+    if is_result and not re.search(rf"(?i){_STOPWATCH}[^\d,;]*$", found.before):
         return "data"
     if _NAMES_A_TIMING.search(found.before) or found.after.startswith(" elapsed"):
         return "noise"
+    if _NAMES_A_TIME.search(found.before):
+        return "data" if re.search(r"\d ?h[a-z]*$", found.text) else "likely"
     is_fine = re.search(r"\.\d+(?:e-\d+)? ?(?:s|min)|[mnuµμ]s|(?:nano|micro|milli)", found.text)
     return "likely" if is_fine or found.before.endswith(("(", "[")) else "data"
 
@@ -144,7 +161,10 @@ RULES = {
     ),
     "pace": NoiseRule(r"\[\d[\d:]{4,8}(?:<[\d:?]{1,9})?, +[\d.?]+ ?[^\s,\]]{1,20}"),
     "path": NoiseRule(
-        r"(?:\[tmp\]|(?<![\w./])(?:/private)?(?:/var/folders|(?:/var)?/tmp)(?=/))[^\s'\",:;)\]>]*+"
+        # A file's name counts if it is too short to hold the eight random letters of `tempfile`.
+        r"(?:\[tmp\]|(?<![\w./])(?:/private)?(?:/var/folders|(?:/var)?/tmp)(?=/))"
+        r"(?:(?![/\\][A-Za-z_]{1,7}\.[a-z]\w{0,6}(?![\w./\\-]))[^\s'\",:;)\]>])*+"
+        r"|tmp[a-z\d_]{8}(?![a-z\d])"
     ),
     "cell": NoiseRule(r"In ?\[\d+\](?:, line \d+)?|<ipython-input-[\w-]{1,40}>(?::\d+)?"),
     "line": NoiseRule(r"(?:(?<=\.py)|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)"),
@@ -156,8 +176,25 @@ RULES = {
 }
 
 
-def is_noisy_number(found: Surroundings) -> bool:
+def of_number(found: Surroundings) -> Noisiness:
     """Tell an address, an id or a timing without a unit from an ordinary number."""
+    before, text, _ = found
+    if _is_id_or_clock(found):
+        return "noise"
+    # Most numbers have no label, and these searches are slow.
+    if not _ENDS_IN_A_LABEL.search(before) or text.startswith("0x"):
+        return "data"
+    if _NAMES_A_RESULT.search(before):
+        return "data"
+    if _NAMES_ITS_UNIT.search(before):
+        return "noise"
+    if not text.isdigit() and _NAMES_A_BARE_TIMING.search(before):
+        return "noise"
+    is_fine = re.search(r"\.\d\d|e-", text)
+    return "likely" if is_fine and _NAMES_A_BARE_TIME.search(before) else "data"
+
+
+def _is_id_or_clock(found: Surroundings) -> bool:
     before, text, after = found
     if text.startswith("0x"):
         if _LINUX_ADDRESS.fullmatch(text) or (before.endswith(" at ") and after.startswith(">")):
@@ -166,7 +203,7 @@ def is_noisy_number(found: Surroundings) -> bool:
     if len(text) > 9 and abs(float(text) - time.time()) < _RECENT.total_seconds():
         return "." in text or bool(_NAMES_A_RUN.search(before))
     if not text.isdigit():
-        return bool(_NAMES_A_BARE_TIMING.search(before)) and not _NAMES_A_RESULT.search(before)
+        return False
     if 9 < len(text) < 17:
         # An object's id is a multiple of 8, but not as round as a size or a count tends to be.
         number = int(text)
@@ -174,6 +211,11 @@ def is_noisy_number(found: Surroundings) -> bool:
         evidence = is_aligned, _LINUX_ADDRESS.fullmatch(hex(number)), _NAMES_AN_ID.search(before)
         return sum(map(bool, evidence)) >= 2
     return bool(_NAMES_A_PROCESS.search(before))
+
+
+def names_an_error(found: Surroundings) -> bool:
+    """Tell whether a tiny number is labelled as something that would ideally be zero."""
+    return "e-" in found.text and bool(_NAMES_AN_ERROR.search(found.before))
 
 
 # Lines that come and go: remarks by %timeit and %time, and the frames of a printed traceback.

@@ -7,8 +7,10 @@ import re
 
 from nbpress._compare.tokens import Token
 
-# What is left of a sum near 1 that should be zero, in double precision.
-_DOUBLE_ROUND_OFF = (1e-18, 1e-12)
+# What is left of a sum near 1 that should be zero, in double precision, and of a long one.
+_DOUBLE_ROUND_OFF = (1e-18, 1e-14)
+_PILED_UP_ROUND_OFF = 1e-12
+_UNFORMATTED_DIGITS = 7
 # The same in single precision, relative to the largest value of an array.
 _SINGLE_ROUND_OFF = 1e-6
 
@@ -48,6 +50,10 @@ def _is_round_off(token: Token) -> bool:
     if value == 0 or _DOUBLE_ROUND_OFF[0] < value < _DOUBLE_ROUND_OFF[1]:
         return True
     digits = significant_digits(token.text)
+    if _DOUBLE_ROUND_OFF[0] < value < _PILED_UP_ROUND_OFF and (
+        token.is_error or digits >= _UNFORMATTED_DIGITS
+    ):
+        return True
     if value < _SINGLE_ROUND_OFF * token.scale and digits >= 3:
         return True
     # The difference of two close numbers has few bits, as 1.1920929e-07 has, which is 2**-23.

@@ -50,6 +50,8 @@ class Token:
     """How far this number may move, because a second run has shown that it varies."""
     scale: float = 0.0
     """The largest magnitude in this number's array."""
+    is_error: bool = False
+    """Its label calls it an error, a residual or the like."""
 
     @property
     def is_number(self) -> bool:
@@ -82,12 +84,12 @@ def tokenise(text: str, find_noise: bool = True) -> list[Token]:
         if name in noise.RULES:
             token.kind, token.rule = "reading", name
             token.noisiness = noise.RULES[name].judge(_surroundings(found, line_start))
-        elif (
-            find_noise
-            and (token.is_number or name == "address")
-            and noise.is_noisy_number(_surroundings(found, line_start))
-        ):
-            token.kind, token.rule, token.noisiness = "reading", "number", "noise"
+        elif find_noise and (token.is_number or name == "address"):
+            surroundings = _surroundings(found, line_start)
+            token.noisiness = noise.of_number(surroundings)
+            token.is_error = noise.names_an_error(surroundings)
+            if token.noisiness != "data":
+                token.kind, token.rule = "reading", "number"
         tokens.append(token)
     _note_scales([token for token in tokens if token.array and token.kind == "float"])
     return tokens
