@@ -221,14 +221,12 @@ def test_gallery_thumbnail_and_status_table(built):
     assert thumbnail.endswith(".png")
     assert (built / "_build/html" / thumbnail).is_file()
     rows = [[words(cell) for cell in row.select("td")] for row in body.select("tbody tr")]
-    assert ["A <b> title", "none", "", "", "", MARKUP] in rows
-    run, recorded = (row for row in rows if row[0] == "Mixed with code")
-    assert (run[1], recorded[1], recorded[2]) == (
-        "run",
-        "recorded, rehearsed",
-        "1 GPU device (Mock card)",
-    )
-    assert run[4].endswith(" s")
+    assert ["A <b> title", "not run", f"It shows no outputs. {MARKUP}", ""] in rows
+    ((_, state, origin, seconds),) = (row for row in rows if row[0] == "Mixed with code")
+    assert state == "current"
+    assert origin.startswith("A run on a CPU (")
+    assert "recorded on 1 GPU device (Mock card)" in origin
+    assert seconds.endswith(" s")
     assert not body.select("script, b")
 
 
@@ -272,3 +270,16 @@ def test_a_release_pins_its_install_cell(built):
     page = built.read(f"_build/dirhtml/{MIXED}/index.html")
     assert "/blob/v1.2.0/" in page
     assert 'href="../mixed%20%C3%A9.ipynb"' in page
+
+
+def test_the_status_table_has_what_needs_attention_first_and_then_reading_order(site):
+    site.write("nbpress.toml", 'stale = "warn"\n[[policy]]\nmatch = "docs/[abc].*"\nmode = "none"')
+    site.write(
+        "docs/index.rst", "Home\n====\n\n.. nbpress-status::\n\n.. toctree::\n\n   c\n   a\n   z"
+    )
+    site.write("docs/b.ipynb", notebook("# B", code("1"), orphan=True))
+    for name in "acz":
+        site.write(f"docs/{name}.ipynb", notebook(f"# {name.upper()}", code("1", ["needs-gpu"])))
+    site.build(strict=False)
+    rows = [[words(cell) for cell in row.select("td")] for row in site.body("index").select("tr")]
+    assert [row[:2] for row in rows[1:]] == [["Z", "missing"], *([n, "not run"] for n in "CAB")]

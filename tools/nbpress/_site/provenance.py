@@ -10,6 +10,11 @@ from nbpress._recordings.freshness import Verdict
 STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
 MISSING_NOTICE = "No output is shown: the recording of this cell is {state}."
 NOT_RUN = "This notebook was not run for this build, so outputs are missing."
+ABOUT_REHEARSALS = (
+    "This site is built on a CPU, so these outputs were made earlier and saved. To check them, a "
+    "build can run the same code on its CPU: that is a rehearsal. It shows whether the code still "
+    "works, and whether it gives what it gave on a CPU when the outputs were saved."
+)
 
 
 def without_execution(plan: Plan) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from nbpress import _settings
-from nbpress._sphinx import assets, changes, parsing, references, renderers, running
+from nbpress._sphinx import assets, changes, parsing, reader_aids, references, renderers, running
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.pages import Pages
@@ -28,6 +28,7 @@ def register(app: Sphinx) -> None:
     build = Build(discovery, renderer)
     pages = Pages(build)
     changes.register(app, build)
+    reader_aids.register(app, build)
 
     app.add_source_parser(parsing.Parser)
     terminal.register(app)

@@ -1,4 +1,4 @@
-"""The `nbpress-status` directive: a table of every notebook's state."""
+"""The `nbpress-status` directive: one row for each notebook, with what needs attention first."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from sphinx.application import Sphinx
 from sphinx.errors import NoUri
 from sphinx.util.docutils import SphinxDirective
 
-from nbpress._site.status import Status
+from nbpress._site.overview import Overview, overview
 from nbpress._sphinx.build import Build
 
-_COLUMNS = ("Notebook", "Mode", "Hardware", "Date", "Run time", "Reason")
+_COLUMNS = ("Notebook", "State", "Outputs come from", "Run time")
 
 
 class StatusTable(nodes.General, nodes.Element):
@@ -25,44 +25,27 @@ class StatusDirective(SphinxDirective):
 
 def fill_tables(build: Build, app: Sphinx, doctree: nodes.document, docname: str) -> None:
     for placeholder in list(doctree.findall(StatusTable)):
-        rows = [
-            _row([_title(app, docname, name), *map(nodes.Text, part)])
-            for name, page in build.published.items()
-            for part in _parts(page.status)
+        in_reading_order = dict.fromkeys([*app.env.collect_relations(), *build.published])
+        notebooks = [
+            (name, overview(build.published[name].status))
+            for name in in_reading_order
+            if name in build.published
         ]
+        notebooks.sort(key=lambda notebook: not notebook[1].is_alarming)
+        rows = [_notebook_row(_title(app, docname, name), state) for name, state in notebooks]
         group = nodes.tgroup("", *(nodes.colspec(colwidth=1) for _ in _COLUMNS), cols=len(_COLUMNS))
-        group += [nodes.thead("", _row([*map(nodes.Text, _COLUMNS)])), nodes.tbody("", *rows)]
-        classes = ["nbpress-status", "colwidths-auto", "mathjax_ignore"]
-        placeholder.replace_self(nodes.table("", group, classes=classes))
-
-
-def _parts(status: Status) -> list[list[str]]:
-    """A notebook has a row for what ran in the build, and one for each recording."""
-    parts = []
-    if status.date or not status.recordings:
-        hardware = "the build's CPU" if status.date else ""
-        reason = "" if status.recordings else status.reason
-        parts.append([status.mode, hardware, status.date or "", _duration(status.seconds), reason])
-    for recording in status.recordings:
-        remarks = [recording.state] * (recording.state != "current")
-        remarks += ["code changed since"] * recording.code_changed + [
-            "rehearsed"
-        ] * recording.rehearsed
-        mode = ", ".join(["recorded", *remarks])
-        parts.append(
-            [
-                mode,
-                recording.hardware or "",
-                recording.date or "",
-                _duration(recording.seconds),
-                status.reason,
-            ]
+        head = _row([[nodes.Text(column)] for column in _COLUMNS])
+        group += [nodes.thead("", head), nodes.tbody("", *rows)]
+        table = nodes.table(
+            "", group, classes=["nbpress-status", "colwidths-auto", "mathjax_ignore"]
         )
-    return parts
+        placeholder.replace_self(nodes.container("", table, classes=["nbpress-scrolls"]))
 
 
-def _duration(seconds: float | None) -> str:
-    return "" if seconds is None else f"{seconds:.1f}\N{NO-BREAK SPACE}s"
+def _notebook_row(title: nodes.Node, notebook: Overview) -> nodes.row:
+    state = nodes.strong("", notebook.state) if notebook.is_alarming else nodes.Text(notebook.state)
+    seconds = "" if notebook.seconds is None else f"{notebook.seconds:.1f}\N{NO-BREAK SPACE}s"
+    return _row([[title], [state], [*map(nodes.Text, notebook.origins)], [nodes.Text(seconds)]])
 
 
 def _title(app: Sphinx, origin: str, docname: str) -> nodes.Node:
@@ -75,5 +58,7 @@ def _title(app: Sphinx, origin: str, docname: str) -> nodes.Node:
         return nodes.Text(title)
 
 
-def _row(cells: list[nodes.Node]) -> nodes.row:
-    return nodes.row("", *(nodes.entry("", nodes.paragraph("", "", cell)) for cell in cells))
+def _row(cells: list[list[nodes.Node]]) -> nodes.row:
+    """Each cell is a list of paragraphs."""
+    entries = (nodes.entry("", *(nodes.paragraph("", "", p) for p in cell)) for cell in cells)
+    return nodes.row("", *entries)
