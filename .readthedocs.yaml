@@ -5,8 +5,6 @@ build:
   os: ubuntu-24.04
   tools:
     python: "3.13"
-  apt_packages:
-    - pandoc
   jobs:
     post_checkout:
       # Each page shows the date of its last commit, which a shallow clone may not reach.

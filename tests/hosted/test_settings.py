@@ -1,5 +1,7 @@
 """This repository's own .readthedocs.yaml."""
 
+import os
+import runpy
 import sys
 
 import pytest
@@ -23,3 +25,26 @@ def test_fails_on_warnings_and_checks_the_lock_before_installing():
     commands = [step.command for step in steps]
     assert commands.index("uv lock --check") < commands.index("uv sync --group=docs")
     assert " -W " in commands[-1]
+
+
+@pytest.mark.parametrize(
+    ("canonical", "kind", "published"),
+    [
+        ("https://lib.readthedocs.io/en/stable/", "tag", "https://lib.readthedocs.io/en/latest/"),
+        ("https://docs.example.org/en/latest/", "branch", "https://docs.example.org/en/latest/"),
+        (
+            "https://my-lib--12.org.readthedocs.build/en/12/",
+            "external",
+            "https://my-lib.readthedocs.io/en/latest/",
+        ),
+    ],
+)
+def test_the_site_starts_from_its_latest_version_and_previews_compare_with_it(
+    monkeypatch, canonical, kind, published
+):
+    env = {"READTHEDOCS_CANONICAL_URL": canonical, "READTHEDOCS_VERSION_TYPE": kind}
+    monkeypatch.setattr(os, "environ", env)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    assert runpy.run_path(REPOSITORY / "docs/conf.py")["html_baseurl"] == canonical
+    assert env["NBPRESS_CACHE_FROM"] == published + "nbpress-cache.zip"
+    assert env.get("NBPRESS_COMPARE_WITH") == (published if kind == "external" else None)

@@ -14,6 +14,7 @@ import yaml
 from uv import find_uv_bin
 
 from hosted import checks, versions
+from hosted.host import Host, serving
 from hosted.interpreter import find_python, this_python
 from hosted.measure import measure
 from hosted.recipe import Step, Unsupported, recipe_for
@@ -27,8 +28,8 @@ _LOG_LINES = 60
 class Replay:
     """One build in an empty folder, with an empty home and so with no cache of any kind."""
 
-    def __init__(self, version: versions.Version, folder: Path) -> None:
-        self.version, self.folder = version, folder
+    def __init__(self, version: versions.Version, folder: Path, host: Host) -> None:
+        self.version, self.folder, self.host = version, folder, host
         self.checkout = folder / "checkout"
         self.peak_bytes = 0
 
@@ -67,6 +68,7 @@ class Replay:
         if seconds > LIMIT_SECONDS or gigabytes > LIMIT_GIGABYTES:
             problems.append(f"over the limits of {LIMIT_SECONDS} s and {LIMIT_GIGABYTES} GB")
         if not problems:
+            self.host.publish(output / "html", self.version.slug)
             print(f"  badges of {len(notebooks)} pages point at {self.version.badge_ref(commit)}")
         return problems
 
@@ -80,7 +82,7 @@ class Replay:
         system = [path for path in os.get_exec_path() if Path(path) != Path(sys.prefix, "bin")]
         return {
             **{name: value for name, value in os.environ.items() if _is_inherited(name)},
-            **versions.variables(self.version, commit, self.checkout, venv),
+            **versions.variables(self.version, commit, self.checkout, venv, self.host.address),
             "HOME": str(home),
             "LANG": "C.UTF-8",
             "PATH": os.pathsep.join([str(venv / "bin"), str(tools), *system]),
@@ -104,6 +106,11 @@ def main() -> int:
     )
     parser.add_argument("--keep", action="store_true", help="Keep the logs and the outputs.")
     options = parser.parse_args()
+    with serving() as host:
+        return _replay_each(options, host)
+
+
+def _replay_each(options: argparse.Namespace, host: Host) -> int:
     repository, failed = Path.cwd(), False
     if versions.git(repository, "status", "--porcelain"):
         print("Changes that are not committed are no part of the replay.")
@@ -111,7 +118,7 @@ def main() -> int:
         print(f"As a {name.replace('-', ' ')}:")
         folder = Path(tempfile.mkdtemp(prefix="rtd-")).resolve()
         try:
-            problems = Replay(versions.VERSIONS[name], folder).run(repository)
+            problems = Replay(versions.VERSIONS[name], folder, host).run(repository)
         except Unsupported as error:
             problems = [f".readthedocs.yaml: {error}"]
         finally:

@@ -64,7 +64,9 @@ def check_out(origin: Path, checkout: Path, version: Version, commit: str) -> No
     git(checkout, "checkout", "--quiet", "--force", commit)
 
 
-def variables(version: Version, commit: str, checkout: Path, venv: Path) -> dict[str, str]:
+def variables(
+    version: Version, commit: str, checkout: Path, venv: Path, host: str
+) -> dict[str, str]:
     service = {
         "PROJECT": PROJECT,
         "LANGUAGE": "en",
@@ -74,7 +76,7 @@ def variables(version: Version, commit: str, checkout: Path, venv: Path) -> dict
         "GIT_IDENTIFIER": version.identifier,
         "GIT_COMMIT_HASH": commit,
         "GIT_CLONE_URL": f"https://github.com/{EXAMPLE_REPOSITORY}.git",
-        "CANONICAL_URL": f"https://docs.example.org/en/{version.slug}/",
+        "CANONICAL_URL": f"{host}/en/{version.slug}/",
         "REPOSITORY_PATH": str(checkout),
         "OUTPUT": f"{checkout}/_readthedocs/",
         "VIRTUALENV_PATH": str(venv),
