@@ -10,7 +10,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from docutils import nodes
+from sphinx import addnodes
 from sphinx.application import Sphinx
+from sphinx.util.docutils import ReferenceRole
 from sphinx.util.typing import ExtensionMetadata
 
 from nbpress._base import limits
@@ -34,9 +37,23 @@ def settings() -> Iterator[str]:
             if choices := _choices(hint):
                 meaning += f" One of {', '.join(f'`{choice}`' for choice in choices)}."
             has_default = field.default not in (dataclasses.MISSING, None, (), "")
-            default = f"`{json.dumps(field.default)}`" if has_default else ""
-            yield f"| `{field.name}` | {default} | {meaning} |"
+            default = f"`{json.dumps(field.default)}`" if has_default else "none"
+            yield f"| {_indexed(field.name, 'setting')} | {default} | {meaning} |"
         yield ""
+
+
+def _indexed(name: str, kind: str) -> str:
+    return f"{{indexed}}`{name} <{kind}>`"
+
+
+class _Indexed(ReferenceRole):
+    """``{indexed}`stale <setting>` `` shows the name as code, and lists it in the index."""
+
+    def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
+        anchor = f"index-{self.env.new_serialno('index')}"
+        name = self.title.removeprefix("# nbpress: ")
+        entry = ("single", f"{name} ({self.target})", anchor, "", None)
+        return [addnodes.index(entries=[entry]), nodes.literal("", self.title, ids=[anchor])], []
 
 
 def _choices(hint: Any) -> tuple[str, ...]:
@@ -47,6 +64,7 @@ def _choices(hint: Any) -> tuple[str, ...]:
 def commands() -> Iterator[str]:
     group = next(a for a in build_parser()._actions if isinstance(a, argparse._SubParsersAction))
     for name, summary in COMMANDS.items():
+        yield f"```{{index}} single: {name} (command)\n```\n"
         yield f"### `nbpress {name}`\n\n{summary}\n\n| Argument | Meaning |\n|---|---|"
         for action in group.choices[name]._actions[1:]:
             value = action.metavar or ", ".join(action.choices or ())
@@ -73,5 +91,6 @@ def _fill_in(app: Sphinx, _docname: str, source: list[str]) -> None:
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
+    app.add_role("indexed", _Indexed())
     app.connect("source-read", _fill_in)
     return {"parallel_read_safe": True}

@@ -1,0 +1,138 @@
+"""This repository's own site in Chromium, as a reader meets it. No tutorial is run for it."""
+
+import json
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from support import REPOSITORY, Folder
+from support.browser import serving, violations, visit
+
+PHONE = 375
+SCHEMES = ["light", "dark"]
+# Anything that sticks out to the right, other than inside a table's or a code block's own box.
+STICKING_OUT = """(selector) => [...document.querySelectorAll(`${selector} *`)]
+    .filter((e) => e.checkVisibility({ visibilityProperty: true }))
+    .filter((e) => e.getBoundingClientRect().right > innerWidth + 1)
+    .filter((e) => !e.closest("table, pre, .math"))
+    .map((e) => e.outerHTML.slice(0, 100))"""
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    output = Folder(tmp_path_factory.mktemp("site"))
+    command = [sys.executable, "-m", "sphinx", "-W", "-d", "doctrees", REPOSITORY / "docs", "html"]
+    output.run(*command, NBPRESS_EXECUTE="never", NBPRESS_CACHE=str(output / "cache"))
+    return output / "html"
+
+
+@pytest.fixture(scope="module")
+def address(built):
+    with serving(built) as address:
+        yield address
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize(
+    ("word", "title", "is_typed"),
+    [
+        ("shard_map", "Using several devices with pmap", True),
+        ("stale", "Everyday tasks", True),
+        ("block_until_ready", "JAX quickstart", False),
+    ],
+)
+def test_search_shows_the_word_and_opens_at_it(browser, address, scheme, word, title, is_typed):
+    page = visit(browser, address, scheme, name="manual/glossary" if is_typed else "search")
+    if is_typed:
+        page.keyboard.press("Control+k")
+        page.keyboard.type(word)
+    else:
+        page.goto(f"{address}/search.html?q={word}")
+    link = page.locator("#search-results").get_by_role("link", name=title, exact=True)
+    excerpt = page.locator("#search-results li", has=page.get_by_text(title, exact=True))
+    expect(excerpt.locator(".context .highlighted").first).to_have_text(word, timeout=30_000)
+    for text in page.locator("#search-results .context").all_inner_texts():
+        assert word in text.lower()
+        assert "Download notebook" not in text
+    assert violations(page, "#search-results .context", ["color-contrast"]) == []
+    link.click()
+    expect(page.locator("h1").last).to_contain_text(title)
+    expect(page.locator("article .highlighted").first).to_be_in_viewport(timeout=30_000)
+    assert violations(page, "article .highlighted", ["color-contrast"]) == []
+    page.close()
+
+
+def test_no_page_is_wider_than_a_phone(browser, address, built):
+    page = visit(browser, address, width=PHONE, name="index")
+    names = [
+        path.relative_to(built) for path in built.rglob("*.html") if "_static" not in path.parts
+    ]
+    assert len(names) > 20
+    for name in names:
+        page.goto(f"{address}/{name.as_posix()}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, name
+        assert page.evaluate(STICKING_OUT, "main") == [], name
+    page.goto(f"{address}/manual/reference.html")
+    page.locator("button.primary-toggle:visible").click()
+    drawer = page.locator("dialog[open]")
+    expect(drawer.get_by_role("link", name="Reference", exact=True)).to_be_visible()
+    expect(drawer).to_be_in_viewport(ratio=1)
+    assert page.evaluate(STICKING_OUT, "dialog[open]") == []
+    assert drawer.evaluate("e => e.scrollWidth <= e.clientWidth")
+    page.close()
+
+
+@pytest.mark.parametrize("name", ["notebooks/jit", "manual/start"])
+def test_copying_with_the_keyboard_keeps_the_focus(browser, address, name):
+    page = visit(browser, address, name=name)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    button = page.locator("button.copybtn").first
+    button.focus()
+    page.keyboard.press("Enter")
+    assert page.evaluate("navigator.clipboard.readText()")
+    expect(button).to_be_focused()
+    page.close()
+
+
+@pytest.mark.parametrize("width", [PHONE, 720, 1280])
+def test_the_landing_page_leaves_no_card_alone_in_a_row(browser, address, width):
+    page = visit(browser, address, width=width, name="index")
+    gallery = page.locator(".nbsphinx-gallery").bounding_box()
+    cards = [card.bounding_box() for card in page.locator(".nbsphinx-gallery > a").all()]
+    assert len(cards) == 5
+    for card in cards:
+        row = sum(other["width"] for other in cards if other["y"] == card["y"])
+        assert row > 0.85 * gallery["width"]
+    for way_in in ("Start with the quickstart", "Set it up in five minutes"):
+        expect(page.get_by_role("link", name=way_in)).to_be_in_viewport()
+    page.close()
+
+
+def test_a_rehearsal_is_explained_where_it_is_named(browser, address):
+    page = visit(browser, address, name="notebooks/pmap")
+    page.get_by_text("What is a rehearsal?").click()
+    page.get_by_role("link", name="Learn more").click()
+    expect(page.get_by_role("heading", name="How to read it")).to_be_in_viewport()
+    titles = page.locator(".nbpress-status tbody td:first-child").all_inner_texts()
+    assert titles == page.locator(".bd-sidenav a[href^='notebooks/']").all_inner_texts()
+    page.close()
+
+
+def test_the_index_lists_settings_markers_commands_and_terms(built):
+    index = (built / "genindex.html").read_text(encoding="utf-8")
+    for entry in ("timeout (setting)", "varies (marker)", "record (command)", "rehearsal"):
+        assert entry in index
+
+
+def test_each_plot_has_an_alternative_text(built):
+    cells = [
+        cell
+        for path in REPOSITORY.glob("notebooks/*.ipynb")
+        for cell in json.loads(path.read_bytes())["cells"]
+        if "plt.show()" in "".join(cell["source"])
+    ]
+    assert cells
+    texts = [cell["metadata"]["mystnb"]["image"]["alt"] for cell in cells]
+    (recorded,) = (text for text in texts if "shared loss" in text)
+    assert recorded[:40] in (built / "notebooks/pmap.html").read_text(encoding="utf-8")
