@@ -47,6 +47,14 @@ def test_nothing_steers_the_terminal(folder, sites):
     assert printed.endswith("8 changes in 1 of 1 notebook.\n")
 
 
+def test_a_cell_is_named_by_its_last_statement(folder, built):
+    def site(value):
+        return {"a": notebook(code("x = 1\nshow(\n    x,\n)\n# Done", outputs=[stream(value)]))}
+
+    printed = folder.call("diff", built("old", site("1")), built("new", site("2")), expect=1).stdout
+    assert "  >>> ... show( ...\n  - 1\n  + 2\n" in printed
+
+
 def test_nothing_breaks_out_of_the_markdown(folder, sites):
     tokens = MarkdownIt().parse(folder.call("diff", *sites, "--markdown", expect=1).stdout)
     blocks = [token.tag for token in tokens if token.nesting >= 0 and token.type != "inline"]

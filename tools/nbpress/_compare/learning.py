@@ -18,7 +18,7 @@ _MARGIN = 100
 # Numbers that differ by fewer steps of their last digit than this can also agree by chance.
 _FEW_STEPS = 1000
 # A timing is not expected to come out twice with this many equal digits.
-_PROVING_DIGITS = 4
+_PROVING_DIGITS = 5
 
 # A token of the first run, and its counterpart in the second. A gap has none.
 Counterparts = tuple[Token, Token | None]
@@ -152,8 +152,8 @@ def _is_beyond_chance(token: Token) -> bool:
     """Tell whether a clock or a stopwatch would hardly give this reading twice."""
     if token.rule == "moment":
         return bool(re.search(r"(?<![.,\d])\d{4}", token.text))  # It has a year.
-    # A pause of 0.1 s does take 0.1001 s twice.
-    is_round = len(re.findall("[1-9]", token.text)) < _PROVING_DIGITS - 1
+    # A pause of 0.1 s does take 0.10008 s twice.
+    is_round = len(re.findall("[1-9]", token.text)) <= 2
     return significant_digits(token.text) >= _PROVING_DIGITS and not is_round
 
 

@@ -72,12 +72,15 @@ def _place(found: OutputChange | NotCompared) -> str:
 
 
 def _details(change: OutputChange) -> list[str]:
-    """The last line of the code, which usually makes the output, and then the diff."""
-    code = (change.new_code or change.old_code).strip().split("\n")
+    """The start of the last statement, which usually makes the output, and then the diff."""
     if not change.difference:
         return []
-    last = printable(code[-1].strip())
-    shown = "... " * (len(code) > 1) + last[:_CODE_WIDTH] + "..." * (len(last) > _CODE_WIDTH)
+    code = (change.new_code or change.old_code).strip().split("\n")
+    starts = [index for index, line in enumerate(code) if re.match(r"[^\s)\]}#]", line)]
+    start = starts[-1] if starts else 0
+    line = printable(code[start].strip())
+    is_cut = len(line) > _CODE_WIDTH or start + 1 < len(code)
+    shown = "... " * (start > 0) + line[:_CODE_WIDTH] + " ..." * is_cut
     return [f">>> {shown}", *change.difference.diff.split("\n")]
 
 
