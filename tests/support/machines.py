@@ -162,9 +162,10 @@ def write_cells(site, *sources, name="docs/a.ipynb"):
 
 
 @contextlib.contextmanager
-def recording_forever(site, target, **env):
-    """Yield `nbpress record` as a process, once its second cell runs."""
+def recording_forever(site, target, has_started=None, **env):
+    """Yield `nbpress record` as a process, once its second cell runs, or once it `has_started`."""
     started = site / "started"
+    has_started = has_started or started.exists
     write_cells(
         site,
         "import subprocess, time\nchild = subprocess.Popen(['sleep', '600'])",
@@ -178,16 +179,22 @@ def recording_forever(site, target, **env):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=_heed_signals,
     )
     try:
-        wait_until(lambda: started.exists() or process.poll() is not None)
+        wait_until(lambda: has_started() or process.poll() is not None)
         assert process.poll() is None, process.communicate()[0]
         yield process
     finally:
         process.kill()
         process.wait()
         process.stdout.close()
+
+
+def _heed_signals():
+    """A test run that was started in the background passes on its deafness to these."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def press_ctrl_c(process):

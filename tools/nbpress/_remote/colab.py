@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import tempfile
 import uuid
 from pathlib import Path
@@ -20,6 +19,7 @@ from nbpress._remote.display import Display
 from nbpress._remote.pipe import Pipe
 from nbpress._remote.signals import stopping
 from nbpress._remote.target import Lines
+from nbpress._remote.tokens import environment_without_tokens
 from nbpress._settings.schema import Hardware
 
 # The first is the default. For a name that it does not know, the program rents the dearest.
@@ -36,6 +36,7 @@ for line in relay.lines():
 said = "".join(said)
 for start in range(0, len(said), 2**19):
     display({{{_MIME!r}: said[start : start + 2**19]}}, raw=True)
+    print(flush=True)  # Silence would pass for a lost connection.
 """
 
 
@@ -54,7 +55,7 @@ class Colab:
             self._machine = [f"--{hardware.platform}", names[0]]
         require("colab", "google-colab-cli")
         self._session = f"nbpress-{uuid.uuid4().hex[:10]}"
-        self._was_refused = False
+        self._was_refused = self._has_started = False
 
     def run(self, bundle: Bundle, display: Display) -> Lines:
         stop = ["colab", "stop", "-s", self._session]
@@ -77,12 +78,16 @@ class Colab:
             cure = "check your login with `colab sessions`, and your quota for this accelerator"
             cause = "Colab gave no session"
             raise ProjectError(Problem(self.name, cause, cure, detail=answer.text))
+        self._has_started = True
 
     def _execute(self, notebook: Path, bundle: Bundle, display: Display) -> Lines:
         display.stage("sending the project")
         command = ["colab", "exec", "-s", self._session, "-f", str(notebook)]
         pipe = Pipe(
-            self.name, [*command, "--timeout", str(bundle.seconds)], {**os.environ}, display
+            self.name,
+            [*command, "--timeout", str(bundle.seconds)],
+            environment_without_tokens(),
+            display,
         )
         for _ in pipe.lines(None):
             pass  # They only show progress. The program saves the whole story in a notebook.
@@ -103,7 +108,8 @@ class Colab:
         answer = ask(*command)
         if self._was_refused:
             return None
-        if answer.is_ok:
+        # Cut short, `colab new` may have rented a machine that it has not yet noted.
+        if answer.is_ok and (self._has_started or "not found" not in answer.text):
             display.say(answer.text.rpartition("\n")[2] or f"stopped {self._session}")
             return None
         cause = f"the session {self._session} could not be stopped, and may still be billed"

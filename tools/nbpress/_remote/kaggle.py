@@ -93,7 +93,7 @@ class Kaggle:
         answer = None
         if size < limits.EXPORT_BYTES:
             answer = self._push(folder, [start, *cells.send_payload(bundle)], [], seconds)
-        if not answer or (not answer.is_ok and size > _SURELY_FITS):
+        if not answer or (not self._may_be_running and size > _SURELY_FITS):
             dataset = cleanup.enter_context(self._dataset(bundle, folder / "dataset"))
             reading = _FROM_DATASET.format(f"{self._slug}.txt")
             answer = self._push(folder, [start, reading], [dataset], seconds)
