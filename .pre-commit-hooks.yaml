@@ -21,3 +21,4 @@
   language: python
   pass_filenames: false  # Any file may be one that a recording watches or a page links to.
   always_run: true
+  verbose: true  # Or a passing hook would hide its warnings.

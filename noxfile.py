@@ -24,6 +24,8 @@ PLAIN_KERNEL_TEST = ["--noconftest", "-m", "slow", "-s", "tests/tutorials/test_p
 # The versions in Colab's images of August 2026.
 COLAB_PYTHON = "3.13"
 COLAB_LIBRARIES = ["jax==0.7.2", "jaxlib==0.7.2", "ipython==7.34.0", "ipykernel==6.17.1"]
+SERVICE_CLIENTS = ["kaggle", "google-colab-cli"]
+TORCH = "torch==2.13.0"
 
 
 @nox.session
@@ -96,6 +98,36 @@ def colab(session: nox.Session) -> None:
 
 
 @nox.session
+def machines(session: nox.Session) -> None:
+    """Record on a bare Python 3.10 and a JupyterHub, and try Kaggle's and Colab's own parsers."""
+    install(session, "test")
+    bare = side_environment(session, "bare", "3.10", "ipykernel", "tqdm")
+    clients = side_environment(session, "clients", "3.12", *SERVICE_CLIENTS)
+    hub = side_environment(session, "hub", "3.12", "jupyterhub", "jupyter-server", "ipykernel")
+    proxy = ["install", "--no-save", f"--prefix={hub.parent}", "configurable-http-proxy"]
+    session.run("npm", *proxy, external=True)
+    variables = {
+        "NBPRESS_TEST_REMOTE_PYTHON": str(bare),
+        "NBPRESS_TEST_HOSTED_PYTHON": str(bare),
+        "NBPRESS_TEST_CLIENTS_PYTHON": str(clients),
+        "NBPRESS_TEST_JUPYTERHUB": str(hub.with_name("jupyterhub")),
+    }
+    tests = session.posargs or ["tests/remote", "tests/recordings/test_hosted.py"]
+    session.run("pytest", "-m", "", *tests, env=variables)
+
+
+@nox.session
+def frameworks(session: nox.Session) -> None:
+    """Measure the hardware under the real JAX, PyTorch and TensorFlow, on this CPU."""
+    install(session, "test")
+    python = side_environment(session, "frameworks", "3.11", "pip", "jax", "tensorflow-cpu")
+    # By pip, whose settings can name a CPU build. The default one for Linux is several GB.
+    session.run(python, "-m", "pip", "install", "--quiet", TORCH, external=True)
+    variables = {"NBPRESS_TEST_FRAMEWORKS_PYTHON": str(python)}
+    session.run("pytest", "-m", "slow", "tests/recordings/test_probe.py", env=variables)
+
+
+@nox.session
 def rtd(session: nox.Session) -> None:
     """Replay Read the Docs' build of the last commit, as a branch, a tag and a pull request."""
     install(session, "replay")
@@ -153,6 +185,16 @@ def install_oldest(session: nox.Session, *groups: str) -> None:
     session.run_install("uv", "pip", "compile", *resolve, "pyproject.toml", "-o", lowest)
     wanted = ["--editable=.", f"--requirements={lowest}", *(f"--group={g}" for g in groups)]
     session.run_install("uv", "pip", "install", "--compile-bytecode", *wanted)
+
+
+def side_environment(session: nox.Session, name: str, version: str, *packages: str) -> Path:
+    """Return the Python of another environment, which has these packages and no nbpress."""
+    folder = location(session) / name
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    found = str(session.run("python", "-m", "hosted.interpreter", version, silent=True)).strip()
+    session.run("uv", "venv", "--quiet", "--allow-existing", f"--python={found}", folder)
+    session.run("uv", "pip", "install", "--quiet", f"--python={python}", *packages)
+    return python
 
 
 def prepare(session: nox.Session) -> None:

@@ -1,12 +1,13 @@
 import json
 import random
+import re
 import shutil
 
 import pytest
 
 from nbpress._base.errors import ProjectError
 from nbpress._recordings import storage
-from support import REPOSITORY
+from support import REPOSITORY, code, notebook
 
 RECORDING = "docs/recordings/a/gpu.json"
 
@@ -119,6 +120,53 @@ def test_version_1_opens_whole_and_is_written_back_unchanged(tmp_path):
     storage.save(recording, tmp_path / "cpu.json")
     for file in sample.iterdir():
         assert (tmp_path / file.name).read_bytes() == file.read_bytes()
+
+
+def test_version_2_opens_whole_and_is_written_back_unchanged(tmp_path):
+    """`nbpress record` made the sample on a CPU. It is a released format: never change it."""
+    sample = REPOSITORY / "tests/recordings/version-2"
+    recording = storage.load(sample / "slow.json", "slow.json")
+    assert (list(recording.used), list(recording.env)) == (["docs/mylib.py"], ["SIZE"])
+    _, steady, smaller, varying = recording.cells
+    assert steady.baseline.outputs == steady.outputs
+    assert [o[0]["text"] for o in (smaller.outputs, smaller.baseline.outputs)] == ["100\n", "3\n"]
+    assert varying.baseline.outputs != varying.baseline.second
+    assert recording.accepted
+    storage.save(recording, tmp_path / "slow.json")
+    for file in sample.iterdir():
+        assert (tmp_path / file.name).read_bytes() == file.read_bytes()
+
+
+def test_a_hook_goes_by_the_projects_libraries_or_says_that_it_cannot(recorded, monkeypatch):
+    recorded.write("nbpress.toml", 'match_versions = ["tqdm"]\n' + recorded.read("nbpress.toml"))
+    recorded.env = {"PRE_COMMIT": "1", "PATH": "/usr/bin:/bin"}
+    assert "cannot tell" not in recorded.call("check").stderr  # As with `language: system`.
+    monkeypatch.setattr("sys.prefix", str(recorded / "cache/repo1/py_env-python3"))
+    assert "cannot tell whether" in recorded.call("check").stderr
+
+    for environment, name, version in [
+        (".venv", "nbpress", "1"),
+        (".venv", "tqdm", "0.1"),
+        ("activated", "nbpress", "1"),
+        ("activated", "tqdm", "0.2"),
+    ]:
+        path = f"{environment}/lib/python3.12/site-packages/{name}-{version}.dist-info/METADATA"
+        recorded.write(path, f"Name: {name}\nVersion: {version}\n")
+    assert "has 0.1;" in recorded.call("check", expect=1).stderr
+    activated = f"{recorded / 'activated/bin'}:/usr/bin:/bin"
+    assert "has 0.2;" in recorded.call("check", expect=1, PATH=activated).stderr
+
+
+@pytest.mark.parametrize(
+    ("platform", "devices", "offered"),
+    [("tpu", 1, "Colab or Kaggle"), ("tpu", 2, "Kaggle"), ("gpu", 2, "Kaggle"), ("gpu", 4, "")],
+)
+def test_only_services_with_enough_devices_are_offered(site, platform, devices, offered):
+    site.write("nbpress.toml", f"[hardware.{platform}]\nmin_devices = {devices}")
+    site.write("docs/a.ipynb", notebook(code("1", [f"needs-{platform}"])))
+    advice = site.call("check", expect=1).stderr
+    for text in (advice, site.call("record", "docs", "--export", "up.ipynb").stdout):
+        assert " or ".join(re.findall("Colab|Kaggle", text)) == offered
 
 
 def test_a_mangled_recording_is_read_or_refused(recorded):

@@ -33,7 +33,7 @@ def run_all(site, document, **env):
     site.write(
         "hosted/kernels/python3/kernel.json", spec | {"display_name": "P", "language": "python"}
     )
-    site.run(HOSTED_PYTHON, "-c", RUN_ALL, "run.ipynb", cwd="hosted", JUPYTER_PATH=".", **env)
+    site.run(sys.executable, "-c", RUN_ALL, "run.ipynb", cwd="hosted", JUPYTER_PATH=".", **env)
     return json.loads(site.read("hosted/run.ipynb"))
 
 
@@ -136,6 +136,85 @@ def test_wrong_hardware_is_refused_even_with_trust(recorded, download):
 def test_a_watched_file_changed_since_the_export(recorded, download):
     recorded.write("src/lib.py", "A = 2")
     assert "watched file changed" in take(recorded, download)
+
+
+def test_a_download_without_outputs(recorded, download):
+    for cell in download["cells"][1:]:
+        cell["outputs"] = []
+    assert "download.ipynb was saved without outputs" in take(recorded, download)
+
+
+def test_an_export_of_the_first_release_is_still_taken(recorded, download):
+    (output,) = download["cells"][-1]["outputs"]
+    prefix, _, text = "".join(output["text"]).partition(" ")
+    report = {k: v for k, v in json.loads(text).items() if k not in ("receipt", "origin")}
+    output["text"] = f"{prefix} {json.dumps(report)}\n"
+    assert "1 GPU device" in take(recorded, download, expect=0)
+
+
+def test_the_project_travels_and_what_it_read_is_checked(site, tmp_path):
+    site.write("nbpress.toml", '[hardware.cpu]\nsetup = ["echo 2 > docs/built.txt"]')
+    site.write("src/mylib/__init__.py", "ANSWER = 40")
+    source = "import mylib\nprint(mylib.ANSWER + int(open('built.txt').read()), mylib.__file__)"
+    site.write("docs/a.ipynb", notebook(code(source, ["needs-cpu"])))
+    site.call("record", "docs", "--export", "up.ipynb")
+    first = site.read("up.ipynb")
+    site.call("record", "docs", "--export", "up.ipynb")
+    assert site.read("up.ipynb") == first  # It does not hold the earlier export.
+
+    service = Folder(tmp_path / "service")
+    service.write("release/mylib/__init__.py", "ANSWER = 0")
+    document = run_all(service, json.loads(first), PYTHONPATH=str(service / "release"))
+    take(site, document, expect=0)
+    assert '"42 src/mylib/__init__.py\\n"' in site.read("docs/recordings/a/cpu.json")
+    site.write("src/mylib/__init__.py", "ANSWER = 41")
+    assert "src/mylib/__init__.py is not as it was" in take(site, document)
+
+
+def test_a_watched_file_that_differed_in_the_run(site, tmp_path):
+    site.write(
+        "nbpress.toml",
+        '[hardware.cpu]\nsetup = ["echo 2 > data.txt"]\n'
+        '[[policy]]\nmatch = "docs/a.*"\nmode = "recorded"\nwatch = ["data.txt"]',
+    )
+    site.write("data.txt", "1")
+    site.write("docs/a.ipynb", notebook(code("1")))
+    site.call("record", "docs", "--export", "up.ipynb")
+    document = run_all(Folder(tmp_path / "service"), json.loads(site.read("up.ipynb")))
+    assert "a watched file changed: data.txt" in take(site, document)
+
+
+def test_colabs_own_traceback_and_table(site, tmp_path):
+    as_on_colab = """
+import types
+shell = get_ipython()
+shell.showtraceback = lambda *_, **__: shell._showtraceback(
+    ImportError, ImportError("absent"), types.SimpleNamespace(stb=["ImportError: absent"])
+)
+"""
+    table = '<div>\n<table class="dataframe"><td>1</td></table>\n</div>'
+    wrapped = (
+        f'\n  <div id="df-5e1" class="colab-df-container">\n    {table}\n'
+        '    <div class="colab-df-buttons"><button onclick="convertToInteractive(\'df-5e1\')">'
+        "</button><script>google.colab.kernel.invokeFunction()</script></div></div>"
+    )
+    cells = (
+        code(as_on_colab, ["needs-cpu"]),
+        code("import absent", ["raises-exception"]),
+        code("'frame'"),
+    )
+    site.write("docs/a.ipynb", notebook(*cells))
+    site.call("record", "docs", "--export", "up.ipynb")
+    document = run_all(Folder(tmp_path / "service"), json.loads(site.read("up.ipynb")))
+    document["cells"][-2]["outputs"][0]["data"] |= {
+        "text/html": wrapped,
+        "application/vnd.google.colaboratory.intrinsic+json": {"type": "dataframe"},
+    }
+    take(site, document, expect=0)
+    _, raising, frame = json.loads(site.read("docs/recordings/a/cpu.json"))["cells"]
+    assert raising["outputs"][0]["traceback"] == ["ImportError: absent"]
+    data = frame["outputs"][0]["data"]
+    assert (list(data), "".join(data["text/html"])) == (["text/html", "text/plain"], table)
 
 
 def test_a_notebook_without_the_probe_needs_trust(site):

@@ -62,6 +62,17 @@ def test_widgets_keep_their_state(project, machine):
     assert "inside" in json.dumps(json.loads(project.read(RECORDING))["widgets"])
 
 
+def test_another_language_runs_in_its_own_kernel(project, machine):
+    spec = {"name": "other", "display_name": "Other", "language": "other"}
+    project.write("docs/a.ipynb", notebook(code("print(7)", ["needs-gpu"]), kernelspec=spec))
+    assert 'kernel "other" is not installed there' in record(project, machine, expect=1).stderr
+    argv = [PYTHON, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    machine.write("jupyter/kernels/other/kernel.json", spec | {"argv": argv})
+    machine.variables["JUPYTER_PATH"] = str(machine / "jupyter")
+    record(project, machine)
+    assert printed(project) == "7\n"
+
+
 def test_what_travels(project, machine):
     project.write("nbpress.toml", 'leave_behind = ["big/**"]\n')
     project.write(".gitignore", "*.secret\n*.npy\n__pycache__/\n")

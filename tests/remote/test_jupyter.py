@@ -134,7 +134,9 @@ def test_a_hub_starts_the_users_server_and_stops_it_again(project, machine):
         """,
     )
     url = f"http://127.0.0.1:{port}"
-    with serving([HUB], api, machine / "hub.log", cwd=machine.root):
+    proxy_folder = Path(HUB).parent / "node_modules/.bin"
+    env = machine.environment(PATH=f"{proxy_folder}{os.pathsep}{os.environ['PATH']}")
+    with serving([HUB], api, machine / "hub.log", cwd=machine.root, env=env):
         wait_until(lambda: "is now running" in machine.read("hub.log"))
         assert "while the hub starts your server" in record(project, f"{url}/hub/home").stdout
         assert "42 there" in project.read(RECORDING)

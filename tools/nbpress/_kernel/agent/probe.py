@@ -64,7 +64,9 @@ def measure(needs: str, imported: Sequence[str] = ()) -> dict[str, Any]:
         return _judge(candidates, on_cpu)
     if needs == "cpu" and "jax" not in imported:
         return _answer(_CPU, "python")
-    return _look_around([name for name in activities if name in imported], bool(activities))
+    idle = [name for name in activities if name in imported]
+    # Only PyTorch can compute on a CPU and leave no trace, so the others really did nothing.
+    return _look_around(["torch"] if "torch" in idle else idle, bool(activities))
 
 
 def versions(modules: list[str]) -> dict[str, str]:
