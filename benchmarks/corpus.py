@@ -53,6 +53,18 @@ def generate(folder: Path, notebooks: int, sections: int, steps: int = 1000) -> 
         jupytext.write(notebook, folder / f"lesson{number}.md", fmt="md:myst")
 
 
+def generate_log(folder: Path, megabytes: int) -> None:
+    """Write a notebook whose one output is a training log of this size."""
+    line = "step {:8d}: loss 0.1234, accuracy 0.9876, saved to /tmp/run/checkpoint\n"
+    log = "".join(map(line.format, range(megabytes * 1_000_000 // len(line.format(0)))))
+    cells = [
+        new_markdown_cell("# Training"),
+        new_code_cell("train()", outputs=[new_output("stream", text=log)]),
+    ]
+    folder.mkdir(parents=True)
+    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": _KERNEL}), folder / "a.ipynb")
+
+
 def copy(source: Path, folder: Path) -> None:
     """Take the .ipynb files with their twins, images and data, and no other pages."""
 

@@ -33,9 +33,7 @@ class Bench:
     folder: Path | None
     repeat: int
 
-    def best(
-        self, contenders: dict[str, Callable[[], Cost]], at_least: int = 1
-    ) -> dict[str, float]:
+    def best(self, contenders: dict[str, Callable[[], Cost]], at_least: int = 1) -> dict[str, Cost]:
         """Take turns, so that a slow spell of the machine hits everyone, and keep the best."""
         rounds = [
             {name: run() for name, run in contenders.items()}
@@ -43,8 +41,9 @@ class Bench:
         ]
         costs = {name: min(found[name] for found in rounds) for name in contenders}
         for name, cost in costs.items():
-            print(f"  {name:<36}{cost.seconds:7.2f} s {cost.megabytes:6.0f} MB", flush=True)
-        return {name: cost.seconds for name, cost in costs.items()}
+            times = f"{cost.seconds:7.2f} s {cost.cpu_seconds:7.2f} CPU s"
+            print(f"  {name:<28}{times} {cost.megabytes:6.0f} MB", flush=True)
+        return costs
 
     def sites(self, executes: bool, **size: int) -> dict[str, Site]:
         notebooks = self.work / "notebooks"
@@ -55,12 +54,13 @@ class Bench:
         return {tool: Site(tool, notebooks, self.work / tool, executes) for tool in TOOLS}
 
 
-def ratio(label: str, value: float, target: str) -> None:
-    print(f"  => {label}: {value:.2f} (target: {target})", flush=True)
+def ratio(label: str, slower: Cost, faster: Cost, target: str) -> None:
+    wall, cpu = slower.seconds / faster.seconds, slower.cpu_seconds / faster.cpu_seconds
+    print(f"  => {label}: {wall:.2f}, in CPU time {cpu:.2f} (target: {target})", flush=True)
 
 
 def render(bench: Bench) -> None:
-    """A cold build from saved outputs, and `nbpress check`."""
+    """A cold build from saved outputs, `nbpress check`, and rebuilds."""
     sites = bench.sites(executes=False, notebooks=35, sections=25)
     took = bench.best(
         {tool: site.cold_build for tool, site in sites.items()}
@@ -69,31 +69,42 @@ def render(bench: Bench) -> None:
             "nbpress check": lambda: sites["nbpress"].run("nbpress", "check", tolerated=1),
         }
     )
-    ratio("times as fast as nbsphinx", took["nbsphinx"] / took["nbpress"], "3")
-    ratio("times as fast as nbsphinx -j2", took["nbsphinx -j2"] / took["nbpress"], "2")
-    ratio("times as fast as MyST-NB", took["MyST-NB"] / took["nbpress"], "close on 1")
-    ratio(
-        "checks in the time of one nbsphinx render", took["nbsphinx"] / took["nbpress check"], "20"
-    )
+    ours = took["nbpress"]
+    ratio("times as fast as nbsphinx", took["nbsphinx"], ours, "4")
+    ratio("times as fast as nbsphinx -j2", took["nbsphinx -j2"], ours, "2")
+    ratio("times as fast as MyST-NB", took["MyST-NB"], ours, "1.3, in CPU time 1")
+    ratio("checks in one nbsphinx render", took["nbsphinx"], took["nbpress check"], "20")
+    _rebuilds(bench, sites)
+
+
+def _rebuilds(bench: Bench, sites: dict[str, Site]) -> None:
+    for change, rebuild in (("no change", Site.build), ("prose edit", _edit_prose)):
+        ours, theirs = bench.best(
+            {
+                f"{tool}, {change}": functools.partial(rebuild, sites[tool])
+                for tool in ("nbpress", "MyST-NB")
+            },
+            at_least=3,
+        ).values()
+        ratio("times as fast as MyST-NB", theirs, ours, "1")
+
+
+def outputs(bench: Bench) -> None:
+    """One saved text output of 12 MB, and one of 45 MB: a cold build, then one with no change."""
+    for megabytes in (12, 45):
+        notebooks = bench.work / f"notebooks{megabytes}"
+        corpus.generate_log(notebooks, megabytes)
+        site = Site("nbpress", notebooks, bench.work / str(megabytes), executes=False)
+        bench.best({f"{megabytes} MB": site.cold_build, f"{megabytes} MB, no change": site.build})
 
 
 def execute(bench: Bench) -> None:
-    """A cold build that runs every cell, a rebuild after a prose edit, and a seeded clone."""
+    """A cold build that runs every cell, rebuilds, and a seeded clone."""
     sites = bench.sites(executes=True, notebooks=12, sections=12, steps=3_000_000)
     took = bench.best({tool: site.cold_build for tool, site in sites.items()})
     peer = min(took["nbsphinx"], took["MyST-NB"])
-    ratio("times as fast as the faster peer", peer / took["nbpress"], "1.5")
-
-    took = bench.best(
-        {
-            f"{tool}, prose edit": functools.partial(_edit_prose, sites[tool])
-            for tool in ("nbpress", "MyST-NB")
-        },
-        at_least=7,
-    )
-    ratio(
-        "times as fast as MyST-NB", took["MyST-NB, prose edit"] / took["nbpress, prose edit"], "1"
-    )
+    ratio("times as fast as the faster peer", peer, took["nbpress"], "1.5")
+    _rebuilds(bench, sites)
 
     ours = sites["nbpress"]
     published = shutil.copytree(ours.root / "_build/html", bench.work / "published")
@@ -105,7 +116,7 @@ def execute(bench: Bench) -> None:
             {"nbpress, seeded": lambda: _without_kernels(ours.cold_build())}
         ).values()
         server.shutdown()
-    ratio("times as fast as the faster peer, cold", peer / seeded, "5")
+    ratio("times as fast as the faster peer, cold", peer, seeded, "5")
 
 
 def watch(bench: Bench) -> None:
@@ -126,7 +137,8 @@ def watch(bench: Bench) -> None:
             timings[job.purpose].append(time.perf_counter() - started)
         totals = {purpose: total + min(timings[purpose]) for purpose, total in totals.items()}
     print(f"  watched {totals['run']:.2f} s, unwatched {totals['recording']:.2f} s")
-    ratio("percent more time", 100 * (totals["run"] / totals["recording"] - 1), "under 5")
+    extra = 100 * (totals["run"] / totals["recording"] - 1)
+    print(f"  => percent more time: {extra:.2f} (target: under 5)")
 
 
 def scale(bench: Bench) -> None:
@@ -137,7 +149,7 @@ def scale(bench: Bench) -> None:
         site = Site("nbpress", bench.work / f"notebooks{count}", bench.work / str(count), False)
         contenders[f"{count} notebooks"] = functools.partial(site.cold_build, "-b", "dummy")
     took = bench.best(contenders)
-    ratio("times as long", took["500 notebooks"] / took["50 notebooks"], "at most 11")
+    ratio("times as long", took["500 notebooks"], took["50 notebooks"], "at most 11")
 
 
 class _QuietHandler(http.server.SimpleHTTPRequestHandler):
@@ -161,4 +173,4 @@ def _without_kernels(cost: Cost) -> Cost:
     return cost
 
 
-SCENARIOS = {"render": render, "execute": execute, "watch": watch, "scale": scale}
+SCENARIOS = {scenario.__name__: scenario for scenario in (render, outputs, execute, watch, scale)}

@@ -23,6 +23,8 @@ _CONF = {
 @dataclass(frozen=True, order=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
+    """Of the command and of every process that it waited for."""
     megabytes: float
     """Of the largest single process."""
     log: str
@@ -69,4 +71,6 @@ class Site:
         if process.returncode not in (0, tolerated):
             raise SystemExit(f"{' '.join(command)} failed:\n{log.read_text()[-4000:]}")
         unit = 1024 * 1024 if sys.platform == "darwin" else 1024
-        return Cost(seconds, usage.ru_maxrss / unit, log.read_text())
+        return Cost(
+            seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit, log.read_text()
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from support import Folder, notebook
+from support import Folder, code, notebook
 from support.browser import serving, violations, visit
 
 DEBIAN_SCRIPTS = Path("/usr/share/javascript")
@@ -21,6 +21,10 @@ mathjax2_config = {{}}
 nbsphinx_requirejs_path = "/debian/requirejs/require.js"
 nbsphinx_requirejs_options = {{}}
 """
+BRINGS_MATHJAX = """
+import plotly.graph_objects as go
+go.Figure(go.Bar(y=[1, 3])).show(renderer="notebook")
+"""
 OUTPUT = ":is(.output_area, .cell_output > .output)"
 
 
@@ -28,6 +32,7 @@ OUTPUT = ":is(.output_area, .cell_output > .output)"
 def address(request, tmp_path_factory):
     site = Folder(tmp_path_factory.mktemp("browser")).site(CONF, 'repository = "owner/name"')
     site.write("docs/sink.md", Path(__file__).with_name("kitchen-sink.md").read_bytes())
+    site.write("docs/plotly.ipynb", notebook("# Plotly", "$x^2$", code(BRINGS_MATHJAX)))
     for number in range(6):  # Enough for a parallel build.
         site.write(f"docs/filler{number}.ipynb", notebook(f"# Filler {number}"))
     site.build(NBPRESS_RENDERER=request.param, NBPRESS_JOBS="2")
@@ -78,6 +83,7 @@ def test_everything_is_readable_and_fits(browser, address, scheme, width, reques
     for text, side in (("wide wide", "Left"), ("column_17", "Left"), ("long", "Top")):
         assert output(page, text).evaluate(f"e => (e.scroll{side} = 50, e.scroll{side})") == 50
     assert violations(page, "table.dataframe, .stderr", ["color-contrast"]) == []
+    assert violations(page, ".xr-wrap", ["color-contrast"]) == []
     plot = page.locator("article img[src*='_images']")
     expect(plot).to_have_css("background-color", "rgb(255, 255, 255)")
     assert plot.bounding_box()["width"] <= width
@@ -97,9 +103,15 @@ def test_math_is_typeset_and_prices_are_not(page):
     assert "prices from $5 to $10" in page.locator("article").inner_text()
 
 
-def test_a_widget_has_its_view_its_state_and_one_manager(page):
-    """The manager itself is served from a CDN, so drawing is not checked here."""
+@pytest.mark.skipif(not (DEBIAN_SCRIPTS / MATHJAX).exists(), reason="needs Debian's libjs-mathjax")
+def test_a_figure_brings_no_second_mathjax(browser, address):
+    page = visit(browser, address, name="plotly")
+    expect(page.locator(".barlayer .point")).to_have_count(2, timeout=30_000)
+    expect(page.locator("article .MathJax_SVG")).to_have_count(1, timeout=30_000)
+    expect(page.locator("script[src*='MathJax.js']")).to_have_count(1)
 
+
+def test_a_widget_has_its_view_its_state_and_one_manager(page):
     def embedded(kind):
         script = page.locator(f"script[type='application/vnd.jupyter.widget-{kind}+json']")
         return json.loads(script.text_content())

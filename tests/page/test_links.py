@@ -8,10 +8,20 @@ URL = "https://example.org/a"
 BLOB = "https://github.com/owner/name/blob/main"
 TWIN = "---\njupytext:\n  formats: ipynb,md:myst\n---\n\n"
 OTHER = "# Other\n\n## My Section\n\n## What is `jit`?\n\n## Café (beta)\n\n## Again\n\n## Again"
+NOTE = "```{note}\nMind.\n```"
 
 # Markdown, then the text and the target of each link that it must give.
 CASES = {
     "code": (f"[`__init__` and `A<T> --x`]({URL})", [("__init__ and A<T> --x", URL)]),
+    "code like other syntax": (
+        f"[`{{{{ name }}}}`]({URL}) [`[^a-z]`]({URL}) [`{{% if %}}`]({URL}) [`a|b$`]({URL})",
+        [(text, URL) for text in ("{{ name }}", "[^a-z]", "{% if %}", "a|b$")],
+    ),
+    "bibliography": (
+        f"[2]: [A paper]({URL}). Two authors, 2020.\n\n[3]: [Another]({URL}2)",
+        [("A paper", URL), ("Another", URL + "2")],
+    ),
+    "heading id": ("[a](#chosen)\n\n### Named {#chosen}", [("a", "nb/links > Named")]),
     "emphasis": (f"[*one* **two**]({URL}) *see [it]({URL}) now*", [("one two", URL), ("it", URL)]),
     "math": (f"[$x$ norm]({URL})", [(r"\(x\) norm", URL)]),
     "html": (f"<a href='{URL}?b&amp;c'><b>bold</b></a>", [("bold", f"{URL}?b&c")]),
@@ -23,6 +33,10 @@ CASES = {
     "reference": (f"[`a`][r] [r][] [R]\n\n[r]: {URL}", [("a", URL), ("r", URL), ("R", URL)]),
     "distant reference": ("[far away][far]", [("far away", f"{URL}/far")]),
     "bare": (f"({URL}_(b)). <{URL}--c>", [(f"{URL}_(b)",) * 2, (f"{URL}--c",) * 2]),
+    "other schemes": (
+        "[a](tel:123) [b](MAILTO:a@example.org)",
+        [("a", "tel:123"), ("b", "MAILTO:a@example.org")],
+    ),
     "same text": (f"[here]({URL}) [here]({URL}2)", [("here", URL), ("here", URL + "2")]),
     "in a table": (f"| a |\n|---|\n| [`b`]({URL}) |", [("b", URL)]),
     "in a list": (f"- one\n  - [`b`]({URL})\n\n> [`c`]({URL})", [("b", URL), ("c", URL)]),
@@ -90,7 +104,7 @@ def site(blank):
     as_markdown = " ".join(f"[{text}]({target})" for text, target in targets.items())
     as_rest = " ".join(f"`{text} <{target}>`__" for text, target in targets.items())
     roles = ":doc:`a <nb/other>` :ref:`b </nb/other.ipynb#my-section>`"
-    blank.write("docs/inner.ipynb", notebook(f"# Inner\n\n## Part\n\n{as_markdown}"))
+    blank.write("docs/inner.ipynb", notebook(f"# Inner\n\n## Part\n\n{as_markdown}", NOTE))
     blank.write("docs/prose.md", f"# Prose\n\n## Details\n\n{as_markdown}\n")
     blank.write("docs/guide.rst", f"Guide\n=====\n\nUsage\n-----\n\n{as_rest}\n")
     blank.write("docs/roles.rst", f"Roles\n=====\n\n{roles}\n")
@@ -140,6 +154,10 @@ def test_nothing_outside_the_root_is_published(site):
 
 def test_the_download_is_the_author_s_text(site):
     assert CASES["code"][0] in site.read("_build/html/nb/links.ipynb")
+
+
+def test_the_download_shows_an_admonition_as_a_quote(site):
+    assert r"> **Note**\n>\n> Mind." in site.read("_build/html/inner.ipynb")
 
 
 def test_only_what_cannot_be_repaired_is_reported_with_its_cell(site):

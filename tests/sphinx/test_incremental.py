@@ -2,7 +2,7 @@
 
 import shutil
 
-from support import code, notebook, words
+from support import code, notebook, stream, words
 from support.hardware import GPU_SETTINGS, mock_gpus
 
 
@@ -72,6 +72,25 @@ def test_a_link_is_checked_again_when_its_target_changes(site):
     (site / "docs/c.ipynb").unlink()
     assert 'docs/d.ipynb, cell 2: "c.ipynb" not found' in site.build(expect=1).stderr
     assert 'docs/a.ipynb, cell 2: "#Part" is no heading' in site.build(expect=1).stderr
+
+
+def test_an_unchanged_notebook_s_outputs_are_not_worked_on_again(site):
+    spy = """
+        from nbpress._site import assemble
+        settle = assemble.settle
+        assemble.settle = lambda outputs: print("WORKING") or settle(outputs)
+    """
+    site.site(spy, '[[policy]]\nmatch = "**"\nmode = "saved"')
+    site.write("docs/a.ipynb", notebook("# A", code("f()", outputs=[stream("first")])))
+    assert "WORKING" in site.build().stdout
+    (site / "_build/html/a.ipynb").unlink()
+    assert "WORKING" not in site.build().stdout
+    assert "first" in site.read("_build/html/a.ipynb")
+
+    site.edit("docs/a.ipynb", "first", "second")
+    site.build()
+    assert "second" in words(site.body("a"))
+    assert "second" in site.read("_build/html/a.ipynb")
 
 
 def test_building_into_the_docs_folder_twice(site):

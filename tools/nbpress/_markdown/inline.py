@@ -10,7 +10,7 @@ from markdown_it.token import Token
 
 from nbpress._base import limits
 from nbpress._markdown.math import line_before
-from nbpress._markdown.tree import Span, SpanKind, plain_text
+from nbpress._markdown.tree import Span, SpanForm, SpanKind, plain_text
 
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)")
 _ATTRIBUTE = re.compile(r"""\s([\w:.-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+)))?""")
@@ -28,6 +28,7 @@ _LEAVES: dict[str, SpanKind] = {
     "note": "note",
     "tex": "tex",
 }
+_LINK_FORMS: dict[str, SpanForm] = {"autolink": "autolink", "bare": "bare", "linkify": "bare"}
 _ELEMENTS = {"a": "link", "code": "code", "tt": "code"}
 
 
@@ -77,7 +78,7 @@ def build_spans(
 def _opened(token: Token, kind: SpanKind, start: int, end: int) -> Span:
     span = Span(kind, start, end, attrs=_attrs(token), inner=(end, end), token=token)
     if kind == "link":
-        span.form = token.markup or "inline"
+        span.form = _LINK_FORMS.get(token.markup, "inline")
         if label := token.meta.get("label"):
             span.form, span.attrs["label"] = "reference", label
     return span

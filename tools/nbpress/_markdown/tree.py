@@ -32,6 +32,7 @@ SpanKind = Literal[
     "file_link",
     "label_link",
 ]
+SpanForm = Literal["", "inline", "reference", "autolink", "bare", "html"]
 BlockKind = Literal["paragraph", "heading", "table_cell", "html", "rule", "definition"]
 
 
@@ -62,8 +63,8 @@ class Span:
     start: int = 0
     end: int = 0
     text: str = ""
-    form: str = ""
-    """"inline", "reference", "autolink", "bare" or "html". A `<code>` element has "html"."""
+    form: SpanForm = ""
+    """How a link or image is written. A `<code>` element has "html" too."""
     attrs: dict[str, str] = field(default_factory=dict)
     children: list[Span] = field(default_factory=list)
     inner: tuple[int, int] = (0, 0)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import html
 import posixpath
 import re
-from urllib.parse import quote
+from collections.abc import Callable
+from urllib.parse import quote, unquote
 
 from nbpress._markdown.targets import PAGE_SUFFIXES, is_remote
 from nbpress._page.links import Unresolved
@@ -17,20 +18,30 @@ _TARGET = re.compile(
 )
 
 
+def with_targets(markup: str, new_target: Callable[[str], str | None]) -> str:
+    """Replace each local path in the HTML for which `new_target` gives an address."""
+
+    def replace(found: re.Match[str]) -> str:
+        target = html.unescape(found[2])
+        address = None if is_remote(target) else new_target(unquote(target))
+        return found[1] + address if address else found[0]
+
+    return _TAG.sub(lambda tag: _TARGET.sub(replace, tag[0]), markup)
+
+
 def with_published_files(markup: str, resolver: Resolver, folder: str) -> str:
     """Have the files copied, and point the HTML at the copies. `folder` is the page's own."""
     linker = resolver.linker
 
-    def point_at_copy(found: re.Match[str]) -> str:
-        target = html.unescape(found[2])
+    def copy_of(path: str) -> str | None:
         try:
-            file = None if is_remote(target) else linker.image(target, resolver.notebook.path)
+            file = linker.image(quote(path), resolver.notebook.path)
         except Unresolved:  # It may be an example, or a page that Sphinx makes.
-            file = None
-        if file is None or file.suffix in PAGE_SUFFIXES or file in linker.project.source_by_path:
-            return found[0]
+            return None
+        if file.suffix in PAGE_SUFFIXES or file in linker.project.source_by_path:
+            return None
         published = linker.place_in_site(file)
         resolver.files[published] = file
-        return found[1] + quote(posixpath.relpath(f"/{published}", f"/{folder}"))
+        return quote(posixpath.relpath(f"/{published}", f"/{folder}"))
 
-    return _TAG.sub(lambda tag: _TARGET.sub(point_at_copy, tag[0]), markup)
+    return with_targets(markup, copy_of)

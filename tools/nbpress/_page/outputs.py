@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from nbpress._base.files import Json
+from nbpress._notebooks.model import Cell
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
@@ -76,6 +77,8 @@ _NOT_COLOUR = re.compile(
 )
 # Plotly's HTML brings MathJax 2 along, which stops the page's own MathJax from starting.
 _MATHJAX_SCRIPT = re.compile(r"""<script[^<>]*\ssrc=["'][^"'<>]*/MathJax\.js[^<>]*>\s*</script>""")
+# HTML that takes its text colour from JupyterLab, as xarray's and Dask's do. See nbpress.css.
+_FOLLOWS_THEME = re.compile(r"--jp-(?:content|ui)-font-color")
 
 
 def shown_as(mime: str) -> Shown | None:
@@ -83,10 +86,20 @@ def shown_as(mime: str) -> Shown | None:
     return kind if isinstance(kind, Shown) else None
 
 
-def alternative_text(output: Json, mime: str, cell: int) -> str:
-    metadata = output.get("metadata", {})
-    of_type = metadata.get(mime) if isinstance(metadata.get(mime), dict) else {}
-    return str(of_type.get("alt") or metadata.get("alt") or f"Output of cell {cell}")
+def alternative_text(output: Json, mime: str, cell: Cell) -> str:
+    """Take the author's text from the output, or else from MyST-NB's key in the cell."""
+    texts = (
+        _nested(output, "metadata", mime, "alt"),
+        _nested(output, "metadata", "alt"),
+        _nested(cell.metadata, "mystnb", "image", "alt"),
+    )
+    return str(next(filter(None, texts), f"Output of cell {cell.number}"))
+
+
+def _nested(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def without_surrogates(text: str) -> str:
@@ -101,10 +114,10 @@ class OutputFilter:
     own_types: tuple[str, ...] = ()
     """MIME types, or their beginnings, that the renderer or the project shows by itself."""
 
-    def apply(self, outputs: list[Json], cell: int) -> list[Json]:
+    def apply(self, outputs: list[Json], cell: Cell) -> list[Json]:
         return [shown for output in outputs if (shown := self._one(output, cell))]
 
-    def _one(self, output: Json, cell: int) -> Json | None:
+    def _one(self, output: Json, cell: Cell) -> Json | None:
         if output["output_type"] == "stream":
             return output | {"text": without_surrogates(_NOT_COLOUR.sub("", output["text"]))}
         if output["output_type"] == "error":
@@ -113,7 +126,7 @@ class OutputFilter:
         data = self._bundle(output, cell)
         return output | {"data": data} if data else None
 
-    def _bundle(self, output: Json, cell: int) -> Json:
+    def _bundle(self, output: Json, cell: Cell) -> Json:
         data = {
             mime: value
             for mime, value in output["data"].items()
@@ -130,6 +143,8 @@ class OutputFilter:
             data.setdefault("text/markdown", data.pop("text/latex"))
         if "plotly" in data.get("text/html", ""):
             data["text/html"] = _MATHJAX_SCRIPT.sub("", data["text/html"])
+        if _FOLLOWS_THEME.search(data.get("text/html", "")):
+            data["text/html"] += '<span class="nbpress-themed" hidden="hidden"></span>'
         kinds = [kind for mime in data if (kind := shown_as(mime))]
         if any(not kind.is_printable or kind.suffix == ".pdf" for kind in kinds):
             data.setdefault("text/plain", "[This output cannot be shown in this format.]")

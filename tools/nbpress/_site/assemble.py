@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from nbpress._base.files import Json
@@ -29,7 +31,8 @@ PAGES_INDEX = "nbpress-pages.json"
 class Assembled:
     source: Source
     language: str
-    cells: list[Cell]
+    raw_cells: list[Cell]
+    """Saved outputs are as the file has them. Show `cells` instead."""
     metadata: Json
     provenance: str = ""
     notes: dict[int, list[Note]] = field(default_factory=dict)
@@ -43,6 +46,15 @@ class Assembled:
     tolerance: float = 0
     comparison: dict[int, Json] = field(default_factory=dict)
     """What `nbpress diff` needs to know of a cell besides its outputs, by its number."""
+    clean_outputs: Callable[[list[Json]], list[Json]] = list
+
+    @functools.cached_property
+    def cells(self) -> list[Cell]:
+        """Cleaning a long output is slow, so it waits until the page has to be rendered."""
+        return [
+            dataclasses.replace(cell, outputs=self.clean_outputs(cell.outputs))
+            for cell in self.raw_cells
+        ]
 
     def download(self) -> Json:
         """Return the notebook for readers, who need to know of recorded outputs there too."""
@@ -82,9 +94,10 @@ def assemble(reviewed: Review, project: Project, release: str | None = None) -> 
     for verdict in verdicts:
         outputs |= outputs_by_cell(verdict, notebook.language)
         widgets.append(verdict.recording.widgets if verdict.recording else None)
+    scrubber = None
     if plan.policy.mode == "saved":
         scrubber = Scrubber(project.root, [step.code for step in plan.steps])
-        outputs = {cell.number: scrubber.value(settle(cell.outputs)) for cell in notebook.cells}
+        outputs = {cell.number: cell.outputs for cell in notebook.cells}
         widgets.append(scrubber.value(saved_widgets))
     states = [
         found["state"]
@@ -131,6 +144,7 @@ def assemble(reviewed: Review, project: Project, release: str | None = None) -> 
         is_not_run=is_not_run(plan, reviewed),
         tolerance=tolerance(plan, settings),
         comparison=_for_comparison(plan, reviewed),
+        clean_outputs=(lambda saved: scrubber.value(settle(saved))) if scrubber else list,
     )
 
 

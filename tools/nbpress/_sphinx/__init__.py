@@ -48,6 +48,7 @@ def register(app: Sphinx) -> None:
     app.connect("env-updated", build.finish_reading, priority=_EARLY)
     app.connect("env-updated", pages.date_pages)
     app.connect("missing-reference", references.resolve, priority=_EARLY)
+    app.connect("doctree-resolved", pages.point_at_files)
     app.connect("doctree-resolved", pages.add_toolbar)
     app.connect("doctree-resolved", lambda *arguments: fill_tables(build, *arguments))
     # Before themes, which build their buttons from the context; then once more after pydata's.

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
 from pathlib import Path
+from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
@@ -12,17 +14,25 @@ from sphinx.environment import BuildEnvironment
 
 from nbpress import __version__
 from nbpress._base.errors import ProjectError
-from nbpress._base.files import digest
-from nbpress._notebooks.model import to_json
+from nbpress._base.files import digest, dump_json, write_atomically
+from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
 from nbpress._plan import Plan
 from nbpress._project import Project
+from nbpress._site.assemble import Assembled
 from nbpress._site.pipeline import Published
 from nbpress._sphinx import running
 from nbpress._sphinx.compat import mounts, parsers
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.parsing import NotebookParse
-from nbpress._sphinx.reading import PageRecord, Reading, get_reading, records, set_reading
+from nbpress._sphinx.reading import (
+    PageRecord,
+    Reading,
+    get_reading,
+    records,
+    set_reading,
+    stored_download,
+)
 from nbpress._sphinx.renderers import Renderer
 from nbpress._sphinx.reporting import reported, warn
 
@@ -61,7 +71,7 @@ class Build:
         for docname, page in self.published.items():
             path = page.notebook.source.path
             address = repository.holds(path) and repository.url(path)
-            self._fingerprints[docname] = digest(repr([shared, address, _content(page)]))
+            self._fingerprints[docname] = digest(repr([shared, address, _digest(page.notebook)]))
         known = records(env)
         for docname in known.keys() - env.found_docs:
             del known[docname]
@@ -71,6 +81,7 @@ class Build:
             if (record := known.get(docname, PageRecord())).fingerprint
             != self._fingerprints.get(docname, "")
             or not all(path.exists() for path in record.link_targets)
+            or (record.is_notebook and not stored_download(env, docname).is_file())
         ]
 
     def read(self, app: Sphinx, docname: str, content: list[str]) -> None:
@@ -81,6 +92,8 @@ class Build:
         record = records(env)[docname] = PageRecord(self._fingerprints.get(docname, ""))
         self.linker.consulted, self.linker.found = set(), record.link_targets
         if page := self.published.get(docname):
+            download = dump_json(with_callouts(page.notebook.download()))
+            write_atomically(stored_download(env, docname), download)
             parse = NotebookParse(self._renderer, page.notebook, self._plans[docname].notebook)
             content[0] = parse.text
             set_reading(env, Reading(self.linker, record, parse))
@@ -123,8 +136,12 @@ class Build:
         self._renderer.load_widgets(with_widgets)
 
 
-def _content(page: Published) -> str:
-    notebook = page.notebook
-    cells = to_json(notebook.cells, notebook.metadata)
-    around = [notebook.provenance, notebook.provenance_place, repr(notebook.notes)]
-    return json.dumps([cells, notebook.evaluated, around, notebook.source.name])
+def _digest(notebook: Assembled) -> str:
+    """Hash all that a page and its download are made from. Saved outputs are hashed as saved."""
+    parts = {part.name: getattr(notebook, part.name) for part in dataclasses.fields(notebook)}
+    parts |= {"source": notebook.source.name, "clean_outputs": notebook.clean_outputs is list}
+    return digest(json.dumps(parts, default=_as_json))
+
+
+def _as_json(value: Any) -> Any:
+    return vars(value) if dataclasses.is_dataclass(value) else str(value)

@@ -23,17 +23,16 @@ class Discovery:
     def __init__(self, located: Located, renderer: renderers.Renderer) -> None:
         self._located, self._renderer = located, renderer
         self._custom_formats: dict[str, Any] = {}
-        self._names_markdown = False
+        self._wants_markdown = located.settings.markdown_pages
 
     def take_over(self, app: Sphinx, config: Config) -> None:
         self._custom_formats = self._renderer.configure(config)
-        self._names_markdown = ".md" in config.source_suffix or "myst_nb" in config.extensions
+        self._wants_markdown |= ".md" in config.source_suffix or "myst_nb" in config.extensions
 
     def claim_suffixes(self, app: Sphinx, config: Config) -> None:
         """Done this early because Sphinx reads everything again when a setting changes later."""
-        settings = self._located.settings
-        if settings.renderer == "myst-nb" and not (settings.markdown_pages or self._names_markdown):
-            config.source_suffix.pop(".md", None)  # MyST-NB claimed it, and only we loaded that.
+        if not self._wants_markdown:
+            self._renderer.leave_markdown(config)
         self.filetypes = {k: v for k, v in config.source_suffix.items() if k != ".ipynb"}
         self._adopt(app, self._new_project(app))
         mounts.silence_first_discovery()

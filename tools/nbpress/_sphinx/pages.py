@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import datetime
 import html
+import posixpath
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from docutils import nodes
+from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util.i18n import format_date
 
 from nbpress._base import git
 from nbpress._base.files import absolute, digest, dump_json, relative, write_atomically
-from nbpress._page.callouts import with_callouts
+from nbpress._page.media import with_targets
 from nbpress._site.assemble import PAGES_INDEX
 from nbpress._site.history import last_commit_dates
 from nbpress._site.repository import Repository
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.compat import mounts
-from nbpress._sphinx.reading import records
+from nbpress._sphinx.reading import records, stored_download
 from nbpress._sphinx.references import serves_files, site_uri
 from nbpress._sphinx.render.elements import Toolbar, raw
 
@@ -78,6 +81,19 @@ class Pages:
             for kind, text, url in links
         ]
         return f'<p class="nbpress-toolbar">{" ".join(anchors)}</p>'
+
+    def point_at_files(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
+        """`dirhtml` and `singlehtml` move a page away from the files that its raw HTML names."""
+        if app.builder.name not in ("dirhtml", "singlehtml"):
+            return
+        for page, node in _raw_nodes(doctree, docname):
+            if (record := records(app.env).get(page)) and record.files:
+                folder = posixpath.dirname(page)
+                moved = {
+                    posixpath.relpath(f"/{file}", f"/{folder}"): site_uri(app, page, file)
+                    for file in record.files
+                }
+                node[:] = [nodes.Text(with_targets(node.astext(), moved.get))]
 
     def correct_context(
         self, app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any
@@ -146,8 +162,8 @@ class Pages:
                     (site / published).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, site / published)
         digests = {}
-        for docname, page in self._build.published.items():
-            download = dump_json(with_callouts(page.notebook.download()))
+        for docname in self._build.published:
+            download = stored_download(app.env, docname).read_bytes()
             digests[docname] = digest(download)
             if (site / f"{docname}.ipynb").resolve() not in sources:
                 write_atomically(site / f"{docname}.ipynb", download)
@@ -160,6 +176,16 @@ class Pages:
             from nbpress._cache import archive
 
             archive.publish(self._build.cache_entries, site / archive.ARCHIVE_NAME)
+
+
+def _raw_nodes(parent: nodes.Element, docname: str) -> Iterator[tuple[str, nodes.raw]]:
+    """Yield each with its page, of which `singlehtml` puts many into one tree."""
+    for node in parent.children:
+        if isinstance(node, nodes.raw):
+            yield docname, node
+        elif isinstance(node, nodes.Element):
+            is_page = isinstance(node, addnodes.start_of_file)
+            yield from _raw_nodes(node, node["docname"] if is_page else docname)
 
 
 def _source_name(app: Sphinx, docname: str, suffix: str) -> str:

@@ -36,6 +36,11 @@ def records(env: BuildEnvironment) -> dict[str, PageRecord]:
     return found
 
 
+def stored_download(env: BuildEnvironment, docname: str) -> Path:
+    """Where a page's notebook with outputs is kept, so that a rebuild need not make it again."""
+    return Path(env.doctreedir, "nbpress", f"{docname}.download")
+
+
 @dataclass
 class Reading:
     linker: Linker

@@ -43,8 +43,8 @@ class LinkAcrossMounts(SphinxTransform):
         ]:
             if isinstance(node, nodes.image):
                 self._guard(node, node["uri"], reading)
-            elif node.get("id_link"):
-                # nbsphinx would take MyST's `#label` for a section of this page.
+            elif node.get("id_link") or (self._is_ours and is_remote(node.get("refuri", ""))):
+                # nbsphinx would take MyST's `#label` for a section, and `tel:123` for a file.
                 node[_SHIELDED] = node.attributes.pop("refuri")
             elif target := self._target(node):
                 self._relink(node, target, reading)
@@ -74,14 +74,16 @@ class LinkAcrossMounts(SphinxTransform):
         is_foreign = is_notebook or (
             docname in self.env.found_docs and mounts.is_mounted(self.env, docname)
         )
-        is_myst = node.get("reftype") == "myst"
+        is_pending = node.get("reftype") == "myst"
         # MyST tries labels before suffixless paths, and copies linked files by itself.
-        if is_myst and (not docname or ("." not in Path(target).name and "/" not in target)):
+        if is_pending and (not docname or ("." not in Path(target).name and "/" not in target)):
             return
         if not self._is_ours and (not is_foreign or self._works_as_it_is(node, target, docname)):
             return
         children = (
-            list((node[0] if is_myst else node).children) if node.get("refexplicit", True) else []
+            list((node[0] if is_pending else node).children)
+            if node.get("refexplicit", True)
+            else []
         )
         if link.kind == "link":
             node["refuri"] = link.attrs["href"]

@@ -62,6 +62,10 @@ class Renderer(abc.ABC):
     def load_widgets(self, docnames: list[str]) -> None:
         """See that these pages get the script that draws widgets."""
 
+    @abc.abstractmethod
+    def leave_markdown(self, config: Config) -> None:
+        """Undo any claim on `.md` files that loading the renderer made."""
+
     def configure(self, config: Config) -> dict[str, Any]:
         """Return the project's custom formats, which nbpress reads in the renderer's stead."""
         if ignored := [
@@ -109,6 +113,9 @@ class Nbsphinx(Renderer):
     def load_widgets(self, docnames: list[str]) -> None:
         nbsphinx_state.note_widgets(self._app, docnames)
 
+    def leave_markdown(self, config: Config) -> None:
+        """nbsphinx makes none."""
+
 
 class MystNb(Renderer):
     def load_extensions(self) -> None:
@@ -153,3 +160,6 @@ class MystNb(Renderer):
 
     def load_widgets(self, docnames: list[str]) -> None:
         """MyST-NB adds the script while it renders a page."""
+
+    def leave_markdown(self, config: Config) -> None:
+        config.source_suffix.pop(".md", None)

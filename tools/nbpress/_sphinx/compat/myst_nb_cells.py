@@ -26,17 +26,17 @@ from nbconvert.filters import ansi2html
 from sphinx import addnodes
 
 from nbpress._base.errors import Problem
-from nbpress._base.files import Json, dump_json, write_atomically
+from nbpress._base.files import Json, write_atomically
 from nbpress._markdown.extensions import for_pages
 from nbpress._markdown.tree import Span, plain_text
 from nbpress._notebooks.model import Cell, to_json
 from nbpress._notebooks.outputs import ANSI, is_stderr
 from nbpress._notebooks.privacy import public_cell_metadata
 from nbpress._page import tags
-from nbpress._page.callouts import with_callouts
 from nbpress._page.outputs import alternative_text
 from nbpress._plan.myst import EXPRESSION_KEY
 from nbpress._site.assemble import Assembled
+from nbpress._sphinx.reading import stored_download
 from nbpress._sphinx.render.page import PageRenderer
 
 _GLUE = "application/papermill.record/"
@@ -76,7 +76,7 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
             super().write_page()
         # `nb-download` and the book theme serve this copy.
         stem = Path(config.output_folder, self.docname)
-        write_atomically(Path(f"{stem}.ipynb"), dump_json(with_callouts(self.page.download())))
+        write_atomically(Path(f"{stem}.ipynb"), stored_download(env, self.docname).read_bytes())
         if client.glue_data:
             glued = json.dumps(client.glue_data, cls=BytesEncoder).encode()
             write_atomically(Path(f"{stem}.glue.json"), glued)
@@ -88,6 +88,7 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
     def write_translation(self, text: str, line: int, into: nodes.document) -> None:
         into["nb_renderer"] = self._elements  # For `{eval}` and `{glue}`.
         super().write_translation(text, line, into)
+        del into["nb_renderer"]  # The nodes remember `into`, and must be pickled.
 
     def _notebook_config(self, config: Any, logger: Any) -> Any:
         stated = self.page.metadata.get(config.metadata_key, {})
@@ -140,7 +141,7 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
         made: list[nodes.Element] = self._plain_image(data)
         output, number = {"metadata": data.output_metadata}, self.cell.number
         for image in (node for node in made if isinstance(node, nodes.image)):
-            image.setdefault("alt", alternative_text(output, data.mime_type, number))
+            image.setdefault("alt", alternative_text(output, data.mime_type, self.cell))
             is_cell_output = self.cell.kind == "code" and data.output_index is not None
             if is_cell_output and data.mime_type != "application/pdf":
                 of_cell = self.pictures.setdefault(number, {})

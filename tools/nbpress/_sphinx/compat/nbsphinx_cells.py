@@ -160,7 +160,7 @@ class NbsphinxPage(PandocSyntax):
         if mime != "application/pdf":
             self.pictures.setdefault(number, {}).setdefault(index, name)
         uri = "/" + relative(file, Path(env.srcdir))
-        image = nodes.image(uri=uri, alt=alternative_text(output, mime, number))
+        image = nodes.image(uri=uri, alt=alternative_text(output, mime, self.cell))
         if isinstance(size := output["metadata"].get(mime), dict):
             image["classes"].append("no-scaled-link")
             for side in ("width", "height"):

@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 from docutils import nodes
 from markdown_it.token import Token
@@ -97,6 +98,8 @@ class BlockRenderer(InlineRenderer):
     def render_blockquote(self, token: SyntaxTreeNode) -> None:
         if not token.children or not (alert := drop_lead(token.children[0], _ALERT)):
             super().render_blockquote(token)
+            if not (quote := cast(nodes.Element, self.current_node[-1])).children:
+                quote += raw("")  # Sphinx drops a quote that is empty.
             return
         with self.current_node_context(self.add(getattr(nodes, alert[1].lower())(), token)):
             self.render_children(token)

@@ -85,7 +85,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
 
     def shown_outputs(self, outputs: list[Json], own_types: tuple[str, ...] = ()) -> list[Json]:
         widgets = self.page.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
-        shown = OutputFilter(widgets, own_types).apply(outputs, self.cell.number)
+        shown = OutputFilter(widgets, own_types).apply(outputs, self.cell)
         for data in (output["data"] for output in shown if "data" in output):
             if "text/html" in data:
                 data["text/html"] = self.with_files(data["text/html"])

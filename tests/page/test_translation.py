@@ -1,0 +1,45 @@
+"""Sphinx's gettext workflow, on a notebook's paragraphs."""
+
+from babel.messages import pofile
+
+from support import notebook, words
+
+TRANSLATIONS = {
+    "The `jit` guide": "Die `jit`-Anleitung",
+    "See [`this`](https://example.org/en) and $x_1$.": "Siehe [`das`](https://example.org/de), $x_1$.",
+    "Read [the *other*](other.ipynb#Part) page.": "Lies [die *andere*](other.ipynb#Part) Seite.",
+    "An item with a [reference][r].": "Ein Punkt mit [Verweis][r].",
+    "Before": "Davor",
+    "after.": "danach.",
+}
+
+
+def test_paragraphs_with_links_and_math_are_translated(blank):
+    title, link, page, item, before, after = TRANSLATIONS
+    blank.configure('locale_dirs = ["locale"]\ngettext_compact = False')
+    cells = [f"# {title}", f"{link}\n\n{page}", f"- {item}", f"{before}\n$$y$$\n{after}"]
+    blank.write("docs/a.ipynb", notebook(*cells, "[r]: https://example.org/r"))
+    blank.write("docs/other.ipynb", notebook("# Other", "## Part"))
+    blank.build(builder="gettext")
+
+    with (blank / "_build/gettext/a.pot").open("rb") as template:
+        catalogue = pofile.read_po(template, locale="de")
+    assert {message.id for message in catalogue} - {"", "y"} == set(TRANSLATIONS)
+    for source, translated in TRANSLATIONS.items():
+        catalogue[source].string = translated
+    catalogue.fuzzy = False
+    with blank.write("docs/locale/de/LC_MESSAGES/a.po", "").open("wb") as file:
+        pofile.write_po(file, catalogue)
+    blank.build("-E", "-D", "language=de")
+
+    content = blank.content("a")
+    assert words(content) == (
+        r"Die jit-Anleitung Siehe das, \(x_1\). Lies die andere Seite. Ein Punkt mit Verweis. "
+        r"Davor \[y\] danach."
+    )
+    assert blank.links("a") == [
+        ("das", "https://example.org/de"),
+        ("die andere", "other > Part"),
+        ("Verweis", "https://example.org/r"),
+    ]
+    assert content.find(id="The-jit-guide")
