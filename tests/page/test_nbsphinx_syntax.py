@@ -32,7 +32,10 @@ from docutils import nodes
 from docutils.parsers.rst import roles
 import jupytext
 
-roles.register_local_role("cite", lambda _, __, key, *rest: ([nodes.strong("", f"cited {key}")], []))
+def cite(name, written, key, *context):
+    return [nodes.strong("", f"cited {key}")], []
+
+roles.register_local_role("cite", cite)
 nbsphinx_custom_formats = {".Rmd": lambda text: jupytext.reads(text, "Rmd")}
 """
 

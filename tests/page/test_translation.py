@@ -6,7 +6,7 @@ from support import notebook, words
 
 TRANSLATIONS = {
     "The `jit` guide": "Die `jit`-Anleitung",
-    "See [`this`](https://example.org/en) and $x_1$.": "Siehe [`das`](https://example.org/de), $x_1$.",
+    "See [`this`](https://example.org/en), $x_1$.": "Siehe [`das`](https://example.org/de), $x_1$.",
     "Read [the *other*](other.ipynb#Part) page.": "Lies [die *andere*](other.ipynb#Part) Seite.",
     "An item with a [reference][r].": "Ein Punkt mit [Verweis][r].",
     "Before": "Davor",

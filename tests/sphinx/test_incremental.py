@@ -72,6 +72,10 @@ def test_a_link_is_checked_again_when_its_target_changes(site):
     (site / "docs/c.ipynb").unlink()
     assert 'docs/d.ipynb, cell 2: "c.ipynb" not found' in site.build(expect=1).stderr
     assert 'docs/a.ipynb, cell 2: "#Part" is no heading' in site.build(expect=1).stderr
+    site.edit("docs/b.ipynb", "Parts", "Part")
+    site.write("docs/c.ipynb", notebook("# C"))
+    site.build()
+    assert site.body("d").find("a", string="page")["href"] == "c.html"
 
 
 def test_an_unchanged_notebook_s_outputs_are_not_worked_on_again(site):

@@ -27,9 +27,8 @@ from nbpress._project import Project, Source
 from nbpress._site.repository import Repository, find_repository
 
 _GENERATED_PAGES = ("genindex", "search", "py-modindex")
-_LABEL = re.compile(
-    r"""(?:^|")\s*(?:\(([^\s()]+)\)=|\.\. _([^:\n]+):|:name: (\S+))""", re.MULTILINE
-)
+# `(label)=`, `.. _label:` and `:name: label`, in a page's text or in a notebook's JSON.
+_LABEL = re.compile(r"""\((?<![^\s"]\()([^\s()]+)\)=|\.\. _([^:\n]+):|:name: ([^\s"\\]+)""")
 
 
 class Unresolved(Fault):

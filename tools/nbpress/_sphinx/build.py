@@ -17,6 +17,7 @@ from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest, dump_json, write_atomically
 from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
+from nbpress._page.resolve import link_problems
 from nbpress._plan import Plan
 from nbpress._project import Project
 from nbpress._site.assemble import Assembled
@@ -28,7 +29,6 @@ from nbpress._sphinx.parsing import NotebookParse
 from nbpress._sphinx.reading import (
     PageRecord,
     Reading,
-    get_reading,
     records,
     set_reading,
     stored_download,
@@ -75,14 +75,19 @@ class Build:
         known = records(env)
         for docname in known.keys() - env.found_docs:
             del known[docname]
-        return [
-            docname
-            for docname in env.found_docs
-            if (record := known.get(docname, PageRecord())).fingerprint
-            != self._fingerprints.get(docname, "")
-            or not all(path.exists() for path in record.link_targets)
-            or (record.is_notebook and not stored_download(env, docname).is_file())
-        ]
+        return [docname for docname in env.found_docs if self._is_outdated(env, docname)]
+
+    def _is_outdated(self, env: BuildEnvironment, docname: str) -> bool:
+        record = records(env).get(docname, PageRecord())
+        if record.fingerprint != self._fingerprints.get(docname, ""):
+            return True
+        if record.is_notebook and not stored_download(env, docname).is_file():
+            return True
+        if record.link_problems:  # A new file or label may have mended a link.
+            now = link_problems(self._plans[docname].notebook, self.linker, with_doubts=False)
+            if set(now) != set(record.link_problems):
+                return True
+        return not all(path.exists() for path in record.link_targets)
 
     def read(self, app: Sphinx, docname: str, content: list[str]) -> None:
         env, path = app.env, Path(app.env.doc2path(docname))
@@ -103,10 +108,7 @@ class Build:
             set_reading(env, Reading(self.linker, record, as_before))
 
     def note_metadata(self, app: Sphinx, doctree: nodes.document) -> None:
-        env, reading = app.env, get_reading(app.env)
-        for problem in dict.fromkeys(reading.link_problems if reading else ()):
-            warn(str(problem), "link")
-            env.note_reread()  # Or the next build would pass in silence.
+        env = app.env
         for path in self.linker.consulted:
             if path.is_file():
                 env.note_dependency(str(path))
@@ -127,6 +129,10 @@ class Build:
         )
 
     def finish_reading(self, app: Sphinx, env: BuildEnvironment) -> None:
+        # Also for pages that were not read again, or a second build would pass in silence.
+        for _, record in sorted(records(env).items()):
+            for problem in dict.fromkeys(record.link_problems):
+                warn(str(problem), "link")
         with reported():
             if errors := [error for record in records(env).values() for error in record.errors]:
                 raise ProjectError(*errors)

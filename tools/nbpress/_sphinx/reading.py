@@ -24,6 +24,7 @@ class PageRecord:
     files: dict[str, Path] = field(default_factory=dict)
     """Linked files to copy, by their path in the site."""
     link_targets: set[Path] = field(default_factory=set)
+    link_problems: list[Problem] = field(default_factory=list)
     errors: tuple[Problem, ...] = ()
 
     @property
@@ -47,7 +48,6 @@ class Reading:
     record: PageRecord
     parse: Callable[[str, nodes.document], None]
     """Sphinx calls it for the page, and then for each translated paragraph."""
-    link_problems: list[Problem] = field(default_factory=list)
 
 
 def set_reading(env: BuildEnvironment, reading: Reading) -> None:

@@ -121,7 +121,7 @@ class LinkAcrossMounts(SphinxTransform):
         if not is_output and file.exists() and not reading.linker.may_publish(file):
             cause = f'"{target}" lies outside the project root, and is not published'
             place = reading.linker.project.name(self._origin)
-            reading.link_problems.append(Problem(place, cause, "move it into the project"))
+            reading.record.link_problems.append(Problem(place, cause, "move it into the project"))
             node.parent.replace(node, list(node.children))
 
 

@@ -36,10 +36,9 @@ class NbsphinxPage(PandocSyntax):
         return nbsphinx_parser()
 
     def begin(self) -> None:
-        rest = ".. highlight:: none\n"
+        self.document.extend(self.run_directive("highlight", "none", "", 1))
         if "sphinx_codeautolink" in self.extensions:
-            rest += ".. autolink-concat:: on\n"
-        self.document.extend(self.parse_rest(rest, self.document["source"]))
+            self.document.extend(self.run_directive("autolink-concat", "on", "", 1))
 
     def end(self) -> None:
         if state := self.page.metadata.get("widgets", {}).get(WIDGET_STATE):

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import sys
 import traceback
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -19,8 +21,8 @@ from sphinx.util import logging
 
 from nbpress._execution.forking import Forks, processes_for
 
-# Sphinx deals out a few large, uneven chunks. With one process per core, cores stand idle.
-_SPARE_PROCESSES = 2
+# Shares of the work are never quite equal. With one process per core, a core would stand idle.
+_SPARE_PROCESSES = 1
 
 
 def explicit_jobs(app: Sphinx) -> int | None:
@@ -48,11 +50,19 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
     builder._write_parallel = _forgiving(
         functools.partial(stock._write_parallel, builder), write_resolved
     )
+
+    def read_in_shares(docnames: Sequence[str], nproc: int) -> None:
+        """Sphinx would cut more chunks, by name, and each child has its own caches to fill."""
+        by_size = sorted(docnames, key=lambda name: Path(app.env.doc2path(name)).stat().st_size)
+        shares = [sorted(by_size[start::nproc]) for start in range(min(nproc, len(by_size)))]
+        with mock.patch.object(sphinx.builders, "make_chunks", lambda *_: shares):
+            builder._read_parallel(docnames, nproc=nproc)
+
     extensions = app.extensions.values()
     # Hooks in conf.py cannot declare themselves safe, and often gather pages in a global.
     is_safe = not app.config.setup and all(e.parallel_read_safe for e in extensions)
     if is_safe and notebooks:
-        builder._read_serial = _split(read, builder._read_parallel, notebooks)
+        builder._read_serial = _split(read, read_in_shares, notebooks)
         if builder.allow_parallel and all(e.parallel_write_safe for e in extensions):
             builder._write_serial = _split(write, builder._write_parallel, notebooks)
 
@@ -93,6 +103,7 @@ class _Tasks:
 
     def add_task(self, task: Callable[..., Any], chunk: Any, merge: Callable[..., None]) -> None:
         def work() -> tuple[Any, list[Any]]:
+            gc.freeze()  # Searching the parent's objects for garbage would copy all their memory.
             collector = logging.LogCollector()
             with collector.collect():
                 answer = task(chunk)
