@@ -6,10 +6,13 @@ Every module whose name starts with an underscore is private.
 
 from __future__ import annotations
 
+import functools
 import gc
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from sphinx.application import Sphinx
     from sphinx.util.typing import ExtensionMetadata
 
@@ -19,15 +22,20 @@ __version__ = "0.1.0"
 
 def setup(app: Sphinx) -> ExtensionMetadata:
     """Register the Sphinx extension."""
-    # Imports make many objects and little garbage. Not looking for any saves a fifth of their time.
+    _import_extension()(app)
+    return {"version": __version__, "env_version": 1, "parallel_read_safe": True}
+
+
+@functools.cache
+def _import_extension() -> Callable[[Sphinx], None]:
+    """Import it only now, so that the command line never pays for Sphinx."""
+    # Modules are never garbage, and searching them for some takes a tenth of a build.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        # Imported here so that the command line never pays for Sphinx.
         from nbpress._sphinx import register
-
-        register(app)
     finally:
+        gc.freeze()
         if was_collecting:
             gc.enable()
-    return {"version": __version__, "env_version": 1, "parallel_read_safe": True}
+    return register

@@ -80,6 +80,10 @@ def scan_cells(
 class _Scanner:
     def __init__(self, source: str, cell: int, parser: MarkdownIt) -> None:
         self.parser = parser
+        ruler = parser.core.ruler
+        rules = zip(ruler.get_active_rules(), ruler.getRules(""), strict=True)
+        self.text_rules = [rule for name, rule in rules if name in _TEXT_RULES]
+        """MyST's extensions that work on finished text."""
         self.source = self.masked = source
         self._parse_blocks()
         if ("$" in source or "\\begin" in source) and self._mask_math():
@@ -175,10 +179,8 @@ class _Scanner:
     def _inline(self, content: str, env: Json) -> list[Token]:
         tokens = self.parser.inline.parse(content, self.parser, env, [])
         holder = Token("inline", "", 0, content=content, children=tokens)
-        ruler = self.parser.core.ruler
-        for name, rule in zip(ruler.get_active_rules(), ruler.getRules(""), strict=True):
-            if name in _TEXT_RULES:  # MyST's extensions that work on finished text.
-                rule(StateCore("", self.parser, env, [holder]))
+        for rule in self.text_rules:
+            rule(StateCore("", self.parser, env, [holder]))
         return holder.children or []
 
     def _locator(self, content: str, start: int, end: int, is_cell: bool) -> Callable[[int], int]:

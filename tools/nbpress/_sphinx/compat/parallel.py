@@ -51,20 +51,29 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
         functools.partial(stock._write_parallel, builder), write_resolved
     )
 
-    def read_in_shares(docnames: Sequence[str], nproc: int) -> None:
+    def in_shares(parallel: Callable[..., None], docnames: Sequence[str], nproc: int) -> None:
         """Sphinx would cut more chunks, by name, and each child has its own caches to fill."""
-        by_size = sorted(docnames, key=lambda name: Path(app.env.doc2path(name)).stat().st_size)
-        shares = [sorted(by_size[start::nproc]) for start in range(min(nproc, len(by_size)))]
-        with mock.patch.object(sphinx.builders, "make_chunks", lambda *_: shares):
-            builder._read_parallel(docnames, nproc=nproc)
+
+        def deal(names: Sequence[str], _: int) -> list[list[str]]:
+            by_size = sorted(names, key=lambda name: Path(app.env.doc2path(name)).stat().st_size)
+            return [sorted(by_size[start::nproc]) for start in range(min(nproc, len(names)))]
+
+        with mock.patch.object(sphinx.builders, "make_chunks", deal):
+            parallel(docnames, nproc=nproc)
+
+    def write_in_shares(docnames: Sequence[str], nproc: int) -> None:
+        if highlighter := getattr(builder, "highlighter", None):
+            highlighter.get_lexer("", "ipython3")  # Compiled once, for all children.
+        in_shares(builder._write_parallel, docnames, nproc)
 
     extensions = app.extensions.values()
     # Hooks in conf.py cannot declare themselves safe, and often gather pages in a global.
     is_safe = not app.config.setup and all(e.parallel_read_safe for e in extensions)
     if is_safe and notebooks:
+        read_in_shares = functools.partial(in_shares, builder._read_parallel)
         builder._read_serial = _split(read, read_in_shares, notebooks)
         if builder.allow_parallel and all(e.parallel_write_safe for e in extensions):
-            builder._write_serial = _split(write, builder._write_parallel, notebooks)
+            builder._write_serial = _split(write, write_in_shares, notebooks)
 
 
 def _split(
