@@ -55,7 +55,7 @@ def generate(folder: Path, notebooks: int, sections: int, steps: int = 1000) -> 
 
 def generate_log(folder: Path, megabytes: int) -> None:
     """Write a notebook whose one output is a training log of this size."""
-    line = "step {:8d}: loss 0.1234, accuracy 0.9876, saved to /tmp/run/checkpoint\n"
+    line = "step {:8d}: loss 0.1234, accuracy 0.9876, learning rate 0.001\n"
     log = "".join(map(line.format, range(megabytes * 1_000_000 // len(line.format(0)))))
     cells = [
         new_markdown_cell("# Training"),

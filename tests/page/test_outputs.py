@@ -4,6 +4,7 @@ import base64
 import json
 
 import pytest
+import sphinx
 from bs4 import BeautifulSoup
 
 from support import code, markdown, notebook, stream, words
@@ -58,6 +59,9 @@ def site(blank):
     fence = "```mermaid\ngraph LR; a --> b\n```"
     blank.write("docs/in/rich.ipynb", notebook("# Rich", fence, code("show()", outputs=outputs)))
     blank.write("docs/in/my results.csv", "1,2\n")
+    log = "".join(f"step {number} <b>\n" for number in range(100_000)) + "lastword\n"
+    cells = code("f()", outputs=[stream(log)]), code("g()", outputs=[stream("shortword\n")])
+    blank.write("docs/long.ipynb", notebook("# Long", *cells))
     blank.build()
     return blank
 
@@ -83,6 +87,13 @@ def test_what_jupyterlab_or_colab_folds_is_folded_under_its_title(site):
         assert name not in folded
     assert "Set <up>" in words(folds[2].summary)
     assert "Options" in words(folds[3].summary)
+
+
+def test_a_very_long_output_is_shown_whole_but_not_indexed(site):
+    assert "step 99999 &lt;b&gt;\nlastword" in site.read("_build/html/long.html")
+    index = site.read("_build/html/searchindex.js")
+    assert "shortword" in index
+    assert "lastword" not in index or (site.renderer == "myst-nb" and sphinx.version_info < (7, 3))
 
 
 def test_json_is_readable(site):

@@ -13,6 +13,8 @@ from nbpress._base.files import Json
 from nbpress._notebooks.model import Cell
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+LONG_TEXT = 1_000_000
+"""Past this many characters, lexing or indexing an output for search takes too much memory."""
 
 Form = Literal["text", "html", "markdown", "math", "picture", "script", "widget"]
 

@@ -33,7 +33,7 @@ from nbpress._notebooks.model import Cell, to_json
 from nbpress._notebooks.outputs import ANSI, is_stderr
 from nbpress._notebooks.privacy import public_cell_metadata
 from nbpress._page import tags
-from nbpress._page.outputs import alternative_text
+from nbpress._page.outputs import LONG_TEXT, alternative_text
 from nbpress._plan.myst import EXPRESSION_KEY
 from nbpress._site.assemble import Assembled
 from nbpress._sphinx.reading import stored_download
@@ -111,7 +111,9 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
         """Removed cells are given too, since they may glue a value."""
         self.cell, config = cell, self.sphinx_env.config
         own_types = (_GLUE, *(entry[1] for entry in config.nb_mime_priority_overrides))
-        outputs = [_coloured(output) for output in self.shown_outputs(cell.outputs, own_types)]
+        outputs = [
+            _as_html_if_needed(output) for output in self.shown_outputs(cell.outputs, own_types)
+        ]
         return Cell(cell.kind, "", outputs=outputs, execution_count=cell.execution_count)
 
     def environment(self) -> dict[str, Any]:
@@ -135,7 +137,11 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
             metadata["mystnb"] = prompts | metadata.get("mystnb", {})
         meta = {"index": self._indexes[cell.number], "metadata": metadata}
         token = Token("nb_cell_code", "code", 0, content=cell.source, meta=meta)
-        self.current_node.extend(self.by_myst(token))
+        for made in self.by_myst(token):
+            self.current_node += made
+            for markup in made.findall(nodes.raw):
+                if len(markup.astext()) > LONG_TEXT:
+                    markup["classes"].append("no-search")
 
     def _image(self, data: Any) -> list[nodes.Element]:
         made: list[nodes.Element] = self._plain_image(data)
@@ -192,13 +198,17 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
         """The tag means nothing to MyST-NB, so a misplaced one is no fault here."""
 
 
-def _coloured(output: Json) -> Json:
-    """Turn text into HTML where MyST-NB, which knows 16 colours and only in streams, would fail."""
+def _as_html_if_needed(output: Json) -> Json:
+    """Turn text into HTML if it is long, or has colours that MyST-NB does not know.
+
+    MyST-NB knows 16 colours, and those only in streams.
+    """
     if "data" in output and set(output["data"]) != {"text/plain"}:
         return output
     text = output.get("text") or "\n".join(output.get("traceback", []))
     text = output["data"]["text/plain"] if "data" in output else text
-    if "\x1b" not in text or ("data" not in output and not _RICH_COLOUR.search(text)):
+    has_colours = "\x1b" in text and ("data" in output or _RICH_COLOUR.search(text))
+    if not has_colours and len(text) <= LONG_TEXT:
         return output
     kind = "stderr" if is_stderr(output) else "traceback" if "traceback" in output else "stream"
     block = f'<div class="highlight"><pre>{ansi2html(text)}</pre></div>'

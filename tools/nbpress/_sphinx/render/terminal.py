@@ -8,12 +8,14 @@ from docutils import nodes
 from nbconvert.filters import ansi2html, ansi2latex, escape_latex
 from sphinx.application import Sphinx
 
+from nbpress._page.outputs import LONG_TEXT
+
 
 class TerminalText(nodes.raw):
     @classmethod
     def of(cls, text: str) -> TerminalText:
         # As "html" it is in the search index, and as "text" the text builder shows it.
-        return cls("", text.expandtabs(), format="html text")
+        return cls("", text.expandtabs(), format="text" if len(text) > LONG_TEXT else "html text")
 
 
 def register(app: Sphinx) -> None:
@@ -21,7 +23,7 @@ def register(app: Sphinx) -> None:
 
 
 def _as_html(writer: Any, node: TerminalText) -> None:
-    writer.body.append(f'<div class="highlight"><pre>\n{ansi2html(node.astext())}\n</pre></div>')
+    writer.body += ['<div class="highlight"><pre>\n', ansi2html(node.astext()), "\n</pre></div>"]
     raise nodes.SkipNode
 
 
