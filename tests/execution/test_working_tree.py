@@ -140,3 +140,11 @@ def test_a_stand_in_replaces_only_what_git_can_give_back(edited):
     assert edited.read("docs/figure.svg") == "drawn\n"
     assert "wrote docs/python.txt; yours is kept" in stdout
     assert json.loads(edited.read("docs/recordings/a/gpu.json"))["cells"]
+
+
+def test_a_rehearsal_can_clear_a_hidden_folder_of_its_own(edited):
+    edited.write("docs/.checkpoints/old", "from an earlier run")
+    edited.commit()
+    rehearse(edited, "import os, shutil\nshutil.rmtree('.checkpoints')\nos.mkdir('.checkpoints')")
+    edited.call("record", "--stand-in", "docs/a.ipynb")
+    assert edited.read("docs/.checkpoints/old") == "from an earlier run"

@@ -25,7 +25,9 @@ _COPIED_FILES = 1000
 _COPIED_BYTES = 64 * MEGABYTE
 _LARGEST_COPY = 8 * MEGABYTE
 _ENTRIES = 20_000
-_GENERATED = {"_build", "node_modules", "site-packages"}
+# Folders that tools keep are linked whole: those with such a name, or with such an entry.
+_TOOL_FOLDERS = {".git", ".hg", ".nbpress-cache", "_build", "node_modules", "site-packages"}
+_TOOL_ENTRIES = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
 
 class WorkingCopy:
@@ -106,7 +108,7 @@ class WorkingCopy:
             names, place = listing(str(folder)) or [], self._place(folder)
             is_original = self._is_original(folder)
             if folder not in required:
-                if len(names) > entries_left or _is_generated(folder, names, self.base):
+                if len(names) > entries_left or self._is_of_a_tool(folder, names):
                     _link(str(folder), str(place))
                     continue
                 place.mkdir()
@@ -124,6 +126,11 @@ class WorkingCopy:
                     queue.append(path)
                 else:
                     self._add_file(str(path), copy, path in unsaved)
+
+    def _is_of_a_tool(self, folder: Path, names: list[str]) -> bool:
+        # TMPDIR may lie in the project.
+        is_ours = Path(self.base).is_relative_to(folder) or folder == self._cache_folder
+        return is_ours or folder.name in _TOOL_FOLDERS or not _TOOL_ENTRIES.isdisjoint(names)
 
     def _add_file(self, path: str, copy: str, is_unsaved: bool) -> None:
         if state := signature(path):
@@ -153,12 +160,6 @@ class WorkingCopy:
                     real = real_folder / made.name
                     if state and state != self._copied.get(str(real), (None, None))[1]:
                         yield made, real
-
-
-def _is_generated(folder: Path, names: list[str], base: str) -> bool:
-    is_environment = "pyvenv.cfg" in names or "conda-meta" in names
-    is_copy = Path(base).is_relative_to(folder)  # TMPDIR may lie in the project.
-    return is_environment or is_copy or folder.name[0] == "." or folder.name in _GENERATED
 
 
 def _link(target: str, place: str) -> None:
