@@ -22,6 +22,8 @@ CASES = {
     "caption": ("| a |\n|---|\n| 1 |\n\nTable: Sizes", "caption", ["Sizes"]),
     "line block": ("| One\n| Two", ".line", ["One", "Two"]),
     "letters": ("a) One\nb) Two", "ol.loweralpha > li", ["One", "Two"]),
+    "examples": ("(@) One\n(@) Two", "ol.arabic > li", ["One", "Two"]),
+    "environment": (r"\begin{center}a\end{center}", "pre", [r"\begin{center}a\end{center}"]),
     "macro": (r"\newcommand{\R}{\mathbb{R}}", ".math", [r"\(\newcommand{\R}{\mathbb{R}}\)"]),
     "equation": (r"See \eqref{euler}.", ".math", [r"\eqref{euler}"]),
     "raw reST": ("```{=rst}\n.. tip:: Inside\n```", ".admonition.tip p + p", ["Inside"]),

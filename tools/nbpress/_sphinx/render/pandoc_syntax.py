@@ -29,7 +29,7 @@ _CITATION = re.compile(r"data-((?:foot)?cite)(?:-(c?[pt]s?))?")
 _MACRO = re.compile(r"\\(?:(?:re)?new|provide)command\b|\\(?:def|let)\\|\\DeclareMathOperator\b")
 _ENVIRONMENT = re.compile(r"\\begin\{([\w*]+)\}.*\\end\{\1\}", re.DOTALL)
 _LINE = re.compile(r"\|(?: ( *)(.*[^|])?)?")
-_ITEM = re.compile(r"^\(?([a-zA-Z]|[ivx]{2,4}|[IVX]{2,4}|\d{1,4})\) +", re.MULTILINE)
+_ITEM = re.compile(r"^\(?([a-zA-Z]|[ivx]{2,4}|[IVX]{2,4}|\d{1,4}|@)\) +", re.MULTILINE)
 _ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
 _ADMONITIONS = frozenset(
     ["attention", "caution", "danger", "error", "hint", "important", "note", "tip", "warning"]
@@ -127,13 +127,15 @@ class PandocSyntax(PageRenderer):
             super().render_paragraph(token)
 
     def _tex(self, block: Block, token: SyntaxTreeNode) -> bool:
-        """Macros are defined for MathJax too. An unknown environment is for LaTeX alone."""
+        """Macros are defined for MathJax too. HTML shows an unknown environment as code."""
         lines = block.text.split("\n")
         if _MACRO.match(block.text) and all(line.lstrip()[:1] in "\\{}%" for line in lines):
-            hidden = nodes.container("", nodes.math("", block.text), classes=["nbpress-macros"])
-            self.add(addnodes.only("", hidden, expr="html"), token)
-        elif not _ENVIRONMENT.fullmatch(block.text) or block.spans[0].kind == "display_math":
+            in_html = nodes.container("", nodes.math("", block.text), classes=["nbpress-macros"])
+        elif _ENVIRONMENT.fullmatch(block.text) and block.spans[0].kind != "display_math":
+            in_html = nodes.container("", nodes.literal_block("", block.text, language="tex"))
+        else:
             return False
+        self.add(addnodes.only("", in_html, expr="html"), token)
         self.add(raw(f"\n{block.text}\n", "latex"), token)
         return True
 
@@ -174,7 +176,7 @@ class PandocSyntax(PageRenderer):
         return True
 
     def _lettered_list(self, block: Block, token: SyntaxTreeNode) -> bool:
-        """Lines that begin "a)", "(a)" or "(i)"."""
+        """Lines that begin "a)", "(a)", "(i)" or "(@)"."""
         before, *items = _ITEM.split(block.text)
         if before or not items:
             return False
@@ -203,8 +205,8 @@ class PandocSyntax(PageRenderer):
 def _numbering(marker: str) -> tuple[str, int]:
     """Return docutils' name for a list's style, and the number of its first item."""
     case = "upper" if marker.isupper() else "lower"
-    if marker.isdigit():
-        return "arabic", int(marker)
+    if marker.isdigit() or marker == "@":
+        return "arabic", int(marker.replace("@", "1"))
     if marker.lower() in _ROMAN and marker.lower() not in ("v", "x"):
         return f"{case}roman", _ROMAN.index(marker.lower()) + 1
     return f"{case}alpha", ord(marker[0].lower()) - ord("a") + 1
