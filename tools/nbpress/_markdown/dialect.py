@@ -6,7 +6,8 @@ import functools
 import re
 from collections.abc import Callable
 
-from markdown_it import MarkdownIt, rules_inline
+from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
 from nbpress._base import limits
@@ -26,6 +27,8 @@ _TEXT_END = re.compile(rf"[\n!#$%&*<@\[\\\]^_`{{~§{MATH_START}]|{_ADDRESS}")
 # CJK punctuation ends an address, since no space follows it.
 _URL = re.compile(rf"[^\s<`\"{MATH_START}\u3001\u3002\uff08\uff09\uff0c]+")
 _LINK_TAG = re.compile(r"<(/?)a[>\s]", re.IGNORECASE)
+_NO_SPACES = re.compile(r"<[^ <>]*>")
+_MOST_DEFINITION_LINES = 20
 MASKED_MATH = re.compile(f"{MATH_START}{MATH_FILL}*")
 
 
@@ -46,7 +49,9 @@ def adapt(markdown: MarkdownIt) -> MarkdownIt:
     unwanted = ["normalize", "inline", "text_join", "footnote_tail", "github-tasklists"]
     markdown.core.ruler.disable([*unwanted, "wordcount"], ignoreInvalid=True)
 
+    markdown.block.ruler.at("reference", _reference)
     ruler = markdown.inline.ruler
+    ruler.at("autolink", _autolink)
     ruler.at("link", _link)
     ruler.at("html_inline", _html_tag)
     ruler.at("escape", _as_token(rules_inline.escape))
@@ -102,6 +107,19 @@ def _link(state: StateInline, silent: bool) -> bool:
     is_link = rules_inline.link(state, silent)
     vars(state)["open_links"] = outside
     return is_link
+
+
+def _reference(state: StateBlock, first: int, last: int, silent: bool) -> bool:
+    """Before version 4, markdown-it-py reads the whole rest of a paragraph for each definition."""
+    limit, state.lineMax = state.lineMax, min(state.lineMax, first + _MOST_DEFINITION_LINES)
+    is_definition = rules_block.reference(state, first, last, silent)
+    state.lineMax = limit
+    return is_definition
+
+
+def _autolink(state: StateInline, silent: bool) -> bool:
+    """markdown-it-py would step through all of an `<img src="data:...">`, a character at a time."""
+    return bool(_NO_SPACES.match(state.src, state.pos)) and rules_inline.autolink(state, silent)
 
 
 def _html_tag(state: StateInline, silent: bool) -> bool:

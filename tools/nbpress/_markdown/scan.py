@@ -129,21 +129,18 @@ class _Scanner:
         environment = {"references": as_references(definitions), "footnote_labels": footnotes}
         blocks: list[Block] = []
         containers: list[str] = []
-        cursor, is_first = 0, False
+        cursor = 0
         for token, previous in zip(self.tokens, [None, *self.tokens], strict=False):
             name = token.type.rpartition("_")[0]
             if token.nesting and name not in _INLINE_PARENTS:
                 containers = [*containers, name] if token.nesting > 0 else containers[:-1]
-                is_first = token.nesting > 0
                 if len(containers) > limits.MARKDOWN_DEPTH:
                     raise TooDeep
             elif block := self._block(token, previous, cursor, environment):
-                block.containers, block.opens_container = tuple(containers), is_first
+                block.containers = tuple(containers)
                 blocks.append(block)
                 token.meta["block"], token.content = block, block.text
-                cursor, is_first = block.spans[-1].end if block.spans else cursor, False
-            elif not token.nesting:
-                is_first = False
+                cursor = block.spans[-1].end if block.spans else cursor
         return Document(self.source, blocks, definitions, self.tokens, footnotes)
 
     def _block(self, token: Token, previous: Token | None, cursor: int, env: Json) -> Block | None:

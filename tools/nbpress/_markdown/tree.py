@@ -89,7 +89,6 @@ class Block:
     """Of a heading."""
     containers: tuple[str, ...] = ()
     """What it stands in, from the outside: "blockquote", "bullet_list", "list_item", ..."""
-    opens_container: bool = False
     is_html: bool = False
     """Jupyter passes it on as it is, without reading the Markdown in it."""
     text: str = ""
