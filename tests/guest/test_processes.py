@@ -10,14 +10,15 @@ from support import notebook
 
 EXTENSION = """
     import gc, os
-    MAIN, THRESHOLD = os.getpid(), gc.get_threshold()
+    MAIN, THRESHOLD, FROZEN = os.getpid(), gc.get_threshold(), gc.get_freeze_count()
 
     class Unloadable:
         def __reduce__(self):
             return int, ("pickles, but cannot be unpickled",)
 
     def note(app, docname, *_):
-        assert gc.get_threshold() == THRESHOLD
+        assert gc.isenabled() and gc.get_threshold() == THRESHOLD
+        assert os.getpid() != MAIN or gc.get_freeze_count() == FROZEN
         if os.getpid() != MAIN:
             with open(os.path.join(app.confdir, "..", "forked.txt"), "a") as file:
                 file.write(docname + " ")

@@ -1,6 +1,7 @@
 """The settings and switches with which a project keeps its look and its habits."""
 
 import json
+import shutil
 
 import pytest
 
@@ -26,7 +27,8 @@ def test_pages_that_are_no_notebooks_stay_as_they_were(site, renderer):
     site.write("docs/conf.py", 'extensions = ["nbpress"]')
     quiet = 'markdown_pages = false\ncopy_button = false\nbadges = []\nprovenance = "none"'
     site.write("nbpress.toml", f'renderer = "{renderer}"\n{quiet}')
-    site.build("-E", strict=False)
+    shutil.rmtree(site / "_build")
+    site.build(strict=False)
     assert site.page("plain").prettify() == before.prettify()
     assert not (site / "_build/html/README.html").exists()
     assert "42" in words(site.body("a"))

@@ -29,13 +29,12 @@ def setup(app: Sphinx) -> ExtensionMetadata:
 @functools.cache
 def _import_extension() -> Callable[[Sphinx], None]:
     """Import it only now, so that the command line never pays for Sphinx."""
-    # Modules are never garbage, and searching them for some takes a tenth of a build.
+    # Modules are never garbage, so looking for some while they load only costs time.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
         from nbpress._sphinx import register
     finally:
-        gc.freeze()
         if was_collecting:
             gc.enable()
     return register

@@ -16,13 +16,13 @@ from pathlib import Path
 
 from nbclient.exceptions import DeadKernelError
 
-from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._kernel.agent import probe
 from nbpress._kernel.client import CellRunner
 from nbpress._kernel.job import Job, Result
 from nbpress._kernel.libraries import Libraries
+from nbpress._kernel.mishaps import exited, interrupted
 from nbpress._kernel.process import Kernel
 from nbpress._kernel.verdict import judge
 from nbpress._kernel.workspace import Workspace
@@ -107,9 +107,7 @@ class _Session:
 
     def _judge(self, index: int, step: Step) -> Problem | None:
         if self.cells.has_asked_to_exit and index + 1 < len(self.job.steps):
-            cause = "the cell exits the kernel, so the cells after it cannot run"
-            cure = "remove the call, or mark the cell `# nbpress: skip`"
-            return Problem(self.job.notebook, cause, cure, step.number, step.code)
+            return exited(self.job, step)
         # A recording is judged again by its outputs alone, so it must pass that way too.
         has_raised = self.cells.has_raised or self.job.is_measured
         return judge(self.job, step, self.cells.outputs(index), has_raised)
@@ -128,22 +126,13 @@ class _Session:
             (outcome,) = await asyncio.gather(cell, return_exceptions=True)
         if has_finished and not isinstance(outcome, BaseException):
             return
-        detail = step.code
         if self.cells.is_flooded:
-            cause = f"the output passed the limit of {limits.DESCRIBED['Output of one cell']}"
-            cure = "print less"
-        elif not has_finished:
-            cause = f"timed out after {self.job.timeout:g} s"
-            cure = 'raise "timeout" in the settings or in the notebook\'s [[policy]] entry'
-        elif isinstance(outcome, DeadKernelError | asyncio.CancelledError):
-            cause = "the kernel died"
-            cure = "look for a crash or an exit, or if memory ran out, set NBPRESS_JOBS=1"
-            detail += f"\n\n{self.kernel.last_words()}"
-        else:
-            cause, cure = f"its output cannot be read ({outcome!s:.300})", "display valid data"
-        if self.job.purpose == "rehearsal":
-            cause += " in rehearsal"
-        raise ProjectError(Problem(self.job.notebook, cause, cure, step.number, detail))
+            raise ProjectError(interrupted(self.job, step, "flood"))
+        if not has_finished:
+            raise ProjectError(interrupted(self.job, step, "timeout"))
+        if isinstance(outcome, DeadKernelError | asyncio.CancelledError):
+            raise ProjectError(interrupted(self.job, step, "death", self.kernel.last_words()))
+        raise ProjectError(interrupted(self.job, step, "unreadable", str(outcome)))
 
     async def _report(self) -> Json | None:
         if self.job.language != "python":
