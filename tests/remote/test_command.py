@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from hosted.interpreter import find_python
-from support import code, notebook
+from support import Folder, code, notebook
 from support.hardware import mock_gpus
 from support.machines import (
     PYTHON,
@@ -41,7 +41,7 @@ def test_outputs_are_those_of_a_local_run(project, machine):
         "shown = display('old', display_id=True)",
         f"shown.update('new'); display({{'image/png': {PIXEL!r}}}, raw=True); 6 * 7",
         "from IPython.display import clear_output\nprint(0); clear_output(True); print('kept')",
-        "import subprocess; subprocess.run(['echo', 'from a child']);",
+        "!echo from a shell",
     ]
     write_cells(project, *cells)
     project.call("record", "docs", **mock_gpus(project))
@@ -98,6 +98,29 @@ def test_what_travels(project, machine):
     names = [".gitignore", "data/a.npy", *docs, "nbpress.toml", "new file.txt", "tracked.txt"]
     assert printed(project) == f"{names}\nnew None\n"
     assert list(json.loads(project.read(RECORDING))["watch"]) == ["data/a.npy"]
+
+
+def test_a_project_inside_a_repository_with_links_and_a_submodule(folder, machine):
+    inner = Folder(folder / "vendor")
+    inner.write("table.txt", "from a submodule")
+    inner.commit()
+    folder.write("mylib/__init__.py", "")
+    site = Folder(folder / "website").site()
+    (site / "docs/linked.txt").symlink_to(folder / "vendor/table.txt")
+    folder.commit()
+    source = "import os, mylib\nprint(open('linked.txt').read(), mylib.__file__.split('/')[-2])"
+    write_cells(site, source, "print('tmp-nbpress' in os.path.realpath('linked.txt'))")
+    record(site, machine)
+    assert printed(site) == "from a submodule mylib\nTrue\n"
+
+
+def test_outside_git_ignored_and_hidden_files_stay(site, machine):
+    site.write(".gitignore", "*.secret")
+    for name in ("docs/key.secret", "docs/.env"):
+        site.write(name, "")
+    write_cells(site, "import os\nprint(sorted(os.listdir()))")
+    record(site, machine)
+    assert printed(site) == "['a.ipynb', 'conf.py', 'index.rst']\n"
 
 
 def policy(lines):
@@ -232,6 +255,7 @@ def test_ctrl_c_keeps_what_has_finished(project, machine):
     assert not machine.leftovers()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_nothing_outlives_a_killed_command(project, machine, number):
     with recording_forever(project, machine.command) as process:

@@ -55,6 +55,7 @@ def test_one_command_records_there_and_the_site_builds(project, server):
     assert "42 there" in project.body("a").get_text()
 
 
+@pytest.mark.slow
 def test_sizes_pass_the_servers_limits_and_the_token_stays_hidden(project, server):
     project.write("data.bin", random.randbytes(12 * 2**20))
     write_cells(
@@ -72,7 +73,7 @@ def test_sizes_pass_the_servers_limits_and_the_token_stays_hidden(project, serve
 def test_refusals_are_named(project, server):
     assert "refused the token" in record(project, server.url, "wrong", expect=1).stderr
     assert "wants a token" in record(project, server.url, "", expect=1).stderr
-    elsewhere = server.url.replace("/user/ada", "/other")
+    elsewhere = server.url.replace("/lab", "/other")
     assert "no Jupyter server answers" in record(project, elsewhere, expect=1).stderr
     closed = f"http://127.0.0.1:{free_port()}"
     assert "cannot be reached" in record(project, closed, expect=1).stderr
@@ -88,6 +89,7 @@ def test_ctrl_c_stops_the_kernel(project, server):
     assert not server.leftovers()
 
 
+@pytest.mark.slow
 def test_the_kernel_does_not_outlive_a_killed_command(project, server):
     with recording_forever(project, server.url, JUPYTER_TOKEN=TOKEN):
         assert ask(f"{server.url}/api/kernels")

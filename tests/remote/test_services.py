@@ -104,7 +104,13 @@ def test_a_colab_session_that_cannot_be_stopped_is_named(project):
     assert "42 there" in project.read(RECORDING)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number",
+    [
+        signal.SIGKILL,
+        *(pytest.param(n, marks=pytest.mark.slow) for n in (signal.SIGINT, signal.SIGHUP)),
+    ],
+)
 def test_colab_is_stopped_however_the_command_ends(project, machine, number):
     with recording_forever(project, "colab") as process:
         assert (machine / "billed").exists()

@@ -1,5 +1,6 @@
 """`--on ssh://`, against a real sshd."""
 
+import getpass
 import json
 import signal
 
@@ -57,7 +58,8 @@ def test_the_login_shell_expands_only_the_home_folder(project, box):
     script = box.write("home/my env; $(touch made)/python", f'#!/bin/sh\nexec "{PYTHON}" "$@"')
     script.chmod(0o755)
     project.write("nbpress.toml", '[hardware.gpu]\npython = "~/my env; $(touch made)/python"')
-    project.call("record", "docs", "--on", "ssh://box", **box.client)
+    address = f"ssh://{getpass.getuser()}@127.0.0.1:{box.port}"
+    project.call("record", "docs", "--on", address, **box.client)
     project.edit("nbpress.toml", "/python", "/absent")
     stderr = project.call("record", "docs", "--on", "ssh://box", expect=1, **box.client).stderr
     assert "$(touch made)/absent is not found there" in stderr
@@ -85,6 +87,7 @@ def test_a_dropped_connection_ends_both_sides(project, box):
     wait_until(lambda: not box.leftovers())
 
 
+@pytest.mark.slow
 def test_a_silent_connection_is_given_up(project, box, monkeypatch):
     monkeypatch.setattr(listener, "SILENCE_SECONDS", 5)
     freeze = f"""

@@ -26,7 +26,7 @@ def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(0.2)
 
 
 def free_port():
@@ -135,7 +135,7 @@ def sshd(machine):
     script = f'#!/bin/sh\nexec {shutil.which("ssh")} -F "{machine / "ssh_config"}" "$@"\n'
     machine.write("client/ssh", script).chmod(0o755)
     with serving([SSHD, "-D", "-e", "-f", config], port, machine / "sshd.log") as server:
-        machine.server = psutil.Process(server.pid)
+        machine.server, machine.port = psutil.Process(server.pid), port
         yield {"PATH": f"{machine / 'client'}{os.pathsep}{os.environ['PATH']}"}
 
 
@@ -148,11 +148,11 @@ def jupyter_server(machine, *options):
         "jupyter/kernels/python3/kernel.json", spec | {"display_name": "P", "language": "python"}
     )
     command = [sys.executable, "-m", "jupyter_server", "--allow-root", "--ip=127.0.0.1"]
-    command += [f"--port={port}", "--ServerApp.base_url=/user/ada/", *options]
+    command += [f"--port={port}", "--ServerApp.base_url=/lab/", *options]
     env = machine.variables | {"JUPYTER_TOKEN": TOKEN, "JUPYTER_PATH": str(machine / "jupyter")}
     with serving(command, port, machine / "server.log", env=env, cwd=machine / "home") as server:
         machine.server = psutil.Process(server.pid)
-        yield f"127.0.0.1:{port}/user/ada"
+        yield f"127.0.0.1:{port}/lab"
 
 
 def write_cells(site, *sources, name="docs/a.ipynb"):

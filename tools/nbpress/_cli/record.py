@@ -18,8 +18,8 @@ from nbpress._recordings.intake import FINISH, Intake, read_report
 from nbpress._recordings.model import Recording
 from nbpress._recordings.record import Recordable
 from nbpress._recordings.services import export_destination
-from nbpress._remote.choice import HERE
 from nbpress._remote.export import export
+from nbpress._remote.target import HERE
 from nbpress._site.survey import survey
 
 

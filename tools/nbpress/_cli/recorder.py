@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from nbpress._base.errors import Problem
 from nbpress._cli import console
@@ -12,9 +13,11 @@ from nbpress._execution.scheduler import Scheduler
 from nbpress._kernel.job import Job, JobKey, Purpose, Result, make_job
 from nbpress._recordings.model import Recording
 from nbpress._recordings.record import Recordable, WrongHardware
-from nbpress._remote.choice import HERE
 from nbpress._remote.products import write_products
-from nbpress._remote.trips import Trip, plan_trips
+from nbpress._remote.target import HERE
+
+if TYPE_CHECKING:
+    from nbpress._remote.trips import Trip
 
 Made = Iterator[tuple[Recordable, Recording]]
 
@@ -30,6 +33,9 @@ class Recorder:
         self._misplaced: dict[str, list[str]] = {}
 
     def record(self, recordables: list[Recordable]) -> Made:
+        # Imported late: --export and --help need neither the kernel nor the network libraries.
+        from nbpress._remote.trips import plan_trips
+
         here, elsewhere = [], []
         for recordable in recordables:
             with collecting(self._problems):

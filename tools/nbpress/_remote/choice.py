@@ -13,8 +13,6 @@ from nbpress._remote.ssh import Ssh
 from nbpress._remote.target import Target
 from nbpress._settings.schema import Hardware
 
-HERE = "here"
-
 
 def choose_target(address: str, hardware: Hardware) -> Target:
     if address.startswith("ssh://"):

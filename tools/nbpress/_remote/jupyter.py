@@ -20,9 +20,16 @@ from nbpress._remote.listener import LineBuffer, Listener
 from nbpress._remote.signals import stopping
 from nbpress._remote.target import Lines
 
-# What a browser's address bar adds to the server's address. A user may well be called "lab".
-_PAGE = re.compile(r"(?<!/user)/(lab|tree|notebooks)(/.*)?$")
+# What a browser's address bar adds to the server's address.
+_PAGE = re.compile(r"/(lab|tree|notebooks)(?=/|$)")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def _possible_bases(path: str) -> list[str]:
+    """Longest first. A server may well lie under "/lab", and a hub's user be called so."""
+    user = re.search(r"/user/[^/]+", path)
+    pages = _PAGE.finditer(path, user.end() if user else 0)
+    return [path, *reversed([path[: page.start()] for page in pages])]
 
 
 class Jupyter:
@@ -44,7 +51,8 @@ class Jupyter:
             cause = "JUPYTER_TOKEN holds characters that no token has"
             raise UsageError(Problem("record", cause, "copy the token again"))
         self._origin = f"{parts.scheme}://{parts.netloc}"
-        self._path = _PAGE.sub("", parts.path).rstrip("/")
+        self._paths = _possible_bases(parts.path.rstrip("/"))
+        self._path = self._paths[-1]
         self._is_exposed = parts.scheme == "http" and parts.hostname not in _LOOPBACK
         self.name = self._origin + self._path
 
@@ -66,9 +74,12 @@ class Jupyter:
 
     def _find_server(self, cleanup: contextlib.ExitStack) -> tuple[str, Json]:
         """Return its address and its kernels. On a hub, the user's server may need starting."""
-        server, base = self._server, self.name
-        response = server.request("GET", f"{base}/api/kernelspecs")
-        if "kernelspecs" not in response.body and response.status not in (401, 403):
+        server = self._server
+        for base in (self._origin + path for path in self._paths):
+            response = server.request("GET", f"{base}/api/kernelspecs")
+            if "kernelspecs" in response.body or response.status in (401, 403):
+                break
+        else:
             prefix = re.sub(r"/(hub|user)(/.*)?$", "", self._path)
             hub = f"{self._origin}{prefix}/hub/api"
             owner = server.request("GET", f"{hub}/user")

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from nbpress._remote.bundle import Bundle
     from nbpress._remote.display import Display
 
+HERE = "here"
+"""The address that names no target."""
+
 Lines = Generator[str, None, None]
 
 
