@@ -1,6 +1,7 @@
 """A build that passed before `init` passes after it, and looks the same."""
 
 import json
+import sys
 import tomllib
 
 import pytest
@@ -125,3 +126,12 @@ def test_settings_that_keep_the_look(folder, init, conf, cell, look):
     init("--write")
     keys = ("markdown_pages", "badges", "copy_button")
     assert {k: v for k, v in settings(folder).items() if k in keys} == look | {"copy_button": False}
+
+
+def test_a_warning_names_the_notebook_when_sphinx_runs_in_the_docs_folder(folder, init):
+    folder.write("docs/conf.py", "extensions = ['myst_nb']")
+    folder.write("docs/index.rst", INDEX)
+    folder.write("docs/a.ipynb", notebook("# A", "[gone](#gone)"))
+    init("--write")
+    printed = folder.run(sys.executable, "-m", "sphinx", ".", "_build", cwd="docs").stderr
+    assert f"{folder / 'docs/a.ipynb'}, cell 2" in printed

@@ -41,6 +41,11 @@ class InlineRenderer(SphinxRenderer):
         """The file and the cell, as messages name them."""
         return self.resolver.notebook.problem("", "", self.cell).place
 
+    @property
+    def absolute_place(self) -> str:
+        """For a node's `source`, which Sphinx takes for a path from the working directory."""
+        return f"{self.resolver.notebook.path}, cell {self.cell.number}"
+
     def render_inline(self, token: SyntaxTreeNode) -> None:
         if "block" not in token.meta:  # Parsed by MyST, as the title of a directive is.
             super().render_inline(token)
@@ -135,7 +140,7 @@ class InlineRenderer(SphinxRenderer):
             yield from children
             return
         link = self.link(target, children)
-        link.source, link.line = self.place, None  # A warning then names the cell.
+        link.source, link.line = self.absolute_place, None  # A warning then names the cell.
         link["classes"] += span.attrs.get("class", "").split() if span.form != "html" else []
         if title := span.attrs.get("title"):
             link["reftitle"] = title
@@ -157,7 +162,7 @@ class InlineRenderer(SphinxRenderer):
             found = "/" + relative(found, Path(self.sphinx_env.srcdir))
         image = nodes.image(uri=found, alt=alt)
         image.attributes.update(_layout(span))
-        image.source, image.line = self.place, self.line
+        image.source, image.line = self.absolute_place, self.line
         yield from (*self.anchor(span.attrs.get("id", "")), image)
 
     def anchor(self, name: str) -> list[nodes.Node]:

@@ -87,7 +87,7 @@ class PandocSyntax(PageRenderer):
         if role := span.attrs.get("role"):
             yield from self._role(role, span.text)
         elif span.attrs.get("format") == "rst":
-            for node in self.parse_rest(span.text, self.place):
+            for node in self.parse_rest(span.text, self.absolute_place):
                 yield from node.children if isinstance(node, nodes.paragraph) else [node]
         elif "format" in span.attrs:
             yield raw(span.text, _writer(span.attrs["format"]))

@@ -112,8 +112,7 @@ class SectionRenderer(BlockRenderer):
         return made
 
     def add_rest(self, text: str) -> None:
-        source = f"{self.document['source']}, cell {self.cell.number}"
-        self._adopt(self.parse_rest(text, source), text, self._depth + 1)
+        self._adopt(self.parse_rest(text, self.absolute_place), text, self._depth + 1)
 
     def _adopt(self, parsed: list[nodes.Node], text: str, usual_level: int) -> None:
         """Put reST's sections among those of the other cells, by how their titles are ruled."""
