@@ -62,6 +62,14 @@ def test_ids_in_html_do_not_count_wherever_they_are_used():
     assert differs(foldable("sk-id-1", "Ridge"), foldable("sk-id-7", "Lasso"))
 
 
+def test_an_id_may_be_used_before_its_element_but_a_number_is_no_id():
+    def chart(name, value=1):
+        return shown(html=f"<script>draw('{name}', {value})</script><p id='{name}' form='{name}'>")
+
+    assert not differs(chart("fig_c8f3"), chart("7e1b-0"))
+    assert differs(chart("1", value=1), chart("2", value=2))
+
+
 def test_a_widget_is_compared_by_its_text():
     def slider(model, value):
         view = {"application/vnd.jupyter.widget-view+json": {"model_id": model}}

@@ -64,6 +64,7 @@ SAME = [
         TQDM.format("100%", "██████", "10/10", "00:01<00:00", "9.10it/s", "0.31"),
         TQDM.format(" 90%", "████▌ ", "9/10", "01:12<00:08", " 7.2s/it", "0.31"),
     ),
+    ("100.00% [10/10 00:01<00:00]", "100.00% [10/10 01:03<00:00]"),
     ("32/32 ━━━━━━━ 1s 3ms/step - loss: 0.3", "32/32 ━━━━━━━ 0s 900us/step - loss: 0.3"),
     ("wrote /tmp/tmpa1b2c3/x.csv", "wrote /var/folders/ab/cd/T/tmpzz/x.csv"),
     ("wrote [tmp]/model_a1b2c3d4", "wrote [tmp]/model_zz81k_2a"),

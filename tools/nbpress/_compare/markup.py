@@ -11,13 +11,16 @@ _BLOCKS = {"br", "dd", "details", "div", "dt", "li", "p", "pre", "section", "tab
 _BLOCKS |= {f"h{level}" for level in range(1, 7)}
 # A <title> in Graphviz's SVG is the node's name, which is often an object's id.
 _UNSEEN = {"metadata", "title"}
-_UNSEEN_ATTRIBUTES = re.compile(r"id|class|for|name|version|data-.*|aria-.*|xmlns.*")
+_UNSEEN_ATTRIBUTES = re.compile(
+    r"id|class|for|form|list|headers|name|version|data-.*|aria-.*|xmlns.*"
+)
 _GEOMETRY = re.compile(r"d|points|transform|viewbox|width|height|[cdr]?[xy][12]?|r")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _EMBEDDED_PICTURE = re.compile(
     r"data:image/(?:png|jpeg|gif|webp);base64,((?:[\w+/=\s]++|\\\n|%0A)++)"
 )
 _STYLER_TABLE = re.compile(r"#T_[^\s,{]{0,64}?(?=_(?:row|col|level)\d|[\s,{])")
+_ID = re.compile(r"""\sid=["']?([A-Za-z_][\w-]*|\d+[A-Za-z_-][\w-]*)""")
 _NAME = re.compile(r"[\w-]+")
 _LOCAL_REFERENCE = re.compile(r"(?:^|(?<=url\())#[^\s)]+")
 
@@ -30,8 +33,9 @@ def read(source: str) -> tuple[str, list[str]]:
         embedded.append(found[1].replace("%0A", ""))
         return "picture"
 
-    reader = _Reader()
-    feed(reader, _EMBEDDED_PICTURE.sub(take_out, source))
+    source = _EMBEDDED_PICTURE.sub(take_out, source)
+    reader = _Reader(_ID.findall(source))
+    feed(reader, source)
     return "".join(reader.pieces), embedded
 
 
@@ -43,12 +47,13 @@ def feed(parser: HTMLParser, source: str) -> None:
 
 
 class _Reader(HTMLParser):
-    def __init__(self) -> None:
+    def __init__(self, ids: list[str]) -> None:
+        """The ids are known beforehand, since a script may come before its element."""
         super().__init__()
         self.pieces: list[str] = []
         self._inside = ""
         """The open element whose content is not ordinary text."""
-        self._ids: dict[str, str] = {}
+        self._ids = {name: f"id{number}" for number, name in enumerate(dict.fromkeys(ids))}
 
     def _renamed(self, name: str) -> str:
         """Ids are random, so number them in their order of appearance."""
@@ -61,8 +66,6 @@ class _Reader(HTMLParser):
             self._inside = tag
         shown = []
         for name, value in sorted((name, value or "") for name, value in attrs):
-            if name == "id":
-                self._renamed(value)
             if not _UNSEEN_ATTRIBUTES.fullmatch(name):
                 shown.append(f"{name}={self._attribute(name, value)}")
         if tag in ("td", "th"):

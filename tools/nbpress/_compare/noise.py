@@ -159,7 +159,9 @@ RULES = {
     "bar": NoiseRule(
         r"\d{1,3}%\|[^|\n]{0,300}\| ?[\d.]+[kMG]?(?=/)|━[━╸╺ ]*+|\[[=#]{3,}>?[. ]*+\]"
     ),
-    "pace": NoiseRule(r"\[\d[\d:]{4,8}(?:<[\d:?]{1,9})?, +[\d.?]+ ?[^\s,\]]{1,20}"),
+    "pace": NoiseRule(
+        r"\[\d[\d:]{4,8}(?:<[\d:?]{1,9})?, +[\d.?]+ ?[^\s,\]]{1,20}|\d\d?:[\d:]{2,5}<[\d:?]{1,9}"
+    ),
     "path": NoiseRule(
         # A file's name counts if it is too short to hold the eight random letters of `tempfile`.
         r"(?:\[tmp\]|(?<![\w./])(?:/private)?(?:/var/folders|(?:/var)?/tmp)(?=/))"
