@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support import Folder, code, notebook, words
+from support import Folder, code, notebook, stream, words
 from support.hardware import GPU_SETTINGS, mock_gpus
 
 LIBRARY = "def loss():\n    return 1.198\n"
@@ -86,3 +86,15 @@ def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
     library.edit("nbpress.toml", 'compare_with = "published"', "")
     library.build()
     assert "compare_with is not set" in words(library.body("changes"))
+
+
+def test_a_recording_that_cannot_be_rehearsed_is_named_when_its_library_changes(site, built):
+    site.write("nbpress.toml", '[[policy]]\nmatch = "docs/a.*"\nmode = "recorded"')
+    site.write("docs/mylib.py", LIBRARY)
+    cell = code("import mylib\nprint(mylib.loss())", outputs=[stream("1.198\n")])
+    site.write("docs/a.ipynb", notebook(cell))
+    site.call("record", "docs/a.ipynb")
+    old = built("old", {"a": notebook(cell)})
+    assert "Not compared" not in site.call("diff", old).stdout
+    site.edit("docs/mylib.py", "1.198", "1.392")
+    assert "a, cell 1 (recorded with code that has changed)" in site.call("diff", old).stdout

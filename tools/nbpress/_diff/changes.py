@@ -48,7 +48,7 @@ class OutputChange:
 class NotCompared:
     page: str
     cell: int | None
-    reason: Literal["marked varies", "not run"]
+    reason: Literal["marked varies", "not run", "recorded with code that has changed"]
 
 
 @dataclass
@@ -129,6 +129,8 @@ def _diff_page(
                 yield change(before.outputs, after.outputs, found)
             elif runs := _changed_rehearsal(before, after, tolerance):
                 yield change(*runs, is_rehearsal=True)
+            elif after.is_in_doubt:
+                yield NotCompared(docname, after.number, "recorded with code that has changed")
     kept = set(matches.values())
     for before in old.cells:
         if before not in kept and _shows_something(before):

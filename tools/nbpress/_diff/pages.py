@@ -31,6 +31,8 @@ class CodeCell:
     outputs: list[Json]
     varies: bool
     divergence: Rehearsals | None
+    is_in_doubt: bool
+    """It is recorded with no baseline, and code or data that it used has changed since."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,5 @@ def _code_cell(cell: Cell, position: int) -> CodeCell:
         if name in ("old", "new", "twin") and outputs is not None
     }
     divergence = Rehearsals(runs["old"], runs["new"], runs.get("twin")) if runs else None
-    return CodeCell(
-        int(stated.get("cell", position)), cell.source, cell.outputs, varies, divergence
-    )
+    number, is_in_doubt = int(stated.get("cell", position)), bool(stated.get("in_doubt"))
+    return CodeCell(number, cell.source, cell.outputs, varies, divergence, is_in_doubt)

@@ -151,6 +151,8 @@ def assemble(reviewed: Review, project: Project, release: str | None = None) -> 
 def _for_comparison(plan: Plan, reviewed: Review) -> dict[int, Json]:
     facts: dict[int, Json] = {s.number: {"varies": True} for s in plan.steps if s.markers.varies}
     for _, audit in reviewed.recordings:
+        for number in audit.unguarded if audit.changed_files else ():
+            facts.setdefault(number, {})["in_doubt"] = True
         for cell in audit.diverged or ():
             runs = {"old": cell.baseline.outputs, "new": cell.rehearsal}
             if cell.baseline.second not in (None, cell.baseline.outputs):
