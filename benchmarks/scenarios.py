@@ -158,7 +158,8 @@ class _QuietHandler(http.server.SimpleHTTPRequestHandler):
 
 
 def _edit_prose(site: Site) -> Cost:
-    path = min(site.root.glob("docs/**/*.ipynb"))
+    notebooks = site.root.glob("docs/**/*.ipynb")
+    path = min(path for path in notebooks if not path.with_suffix(".py").exists())
     notebook = jupytext.read(path)
     next(cell for cell in notebook.cells if cell.cell_type == "markdown").source += "\n\nMore."
     jupytext.write(notebook, path)
