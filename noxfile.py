@@ -24,7 +24,7 @@ PLAIN_KERNEL_TEST = ["--noconftest", "-m", "slow", "-s", "tests/tutorials/test_p
 # The versions in Colab's images of August 2026.
 COLAB_PYTHON = "3.13"
 COLAB_LIBRARIES = ["jax==0.7.2", "jaxlib==0.7.2", "ipython==7.34.0", "ipykernel==6.17.1"]
-SERVICE_CLIENTS = ["kaggle", "google-colab-cli"]
+SERVICE_CLIENTS = ["kaggle", "six", "google-colab-cli"]  # kaggle 2.2.5 needs six, unsaid.
 TORCH = "torch==2.13.0"
 
 
@@ -101,7 +101,7 @@ def colab(session: nox.Session) -> None:
 def machines(session: nox.Session) -> None:
     """Record on a bare Python 3.10 and a JupyterHub, and try Kaggle's and Colab's own parsers."""
     install(session, "test")
-    bare = side_environment(session, "bare", "3.10", "ipykernel", "tqdm")
+    bare = side_environment(session, "bare", "3.10", "ipykernel", "pickleshare", "tqdm")
     clients = side_environment(session, "clients", "3.12", *SERVICE_CLIENTS)
     hub = side_environment(session, "hub", "3.12", "jupyterhub", "jupyter-server", "ipykernel")
     proxy = ["install", "--no-save", f"--prefix={hub.parent}", "configurable-http-proxy"]

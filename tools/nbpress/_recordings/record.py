@@ -61,6 +61,8 @@ class Recordable:
         if isinstance(machine, str) or not machine.satisfies(hardware):
             cause = f"wrong hardware: these cells need {wanted_text(hardware)} but ran on {machine}"
             cure = how_to_record(self.plan, self.segment, self.project)
+            if hardware.on not in (None, "here"):
+                cure = "check that the code uses that machine's accelerator, or change --on"
             number = self.segment.recorded[0].number
             raise WrongHardware(Problem(self.plan.source.name, cause, cure, number))
 

@@ -58,7 +58,7 @@ class Kaggle:
         elif not re.fullmatch(rf"{_MAKERS[hardware.platform]}\w+", self._accelerator or ""):
             cause = f'Kaggle has no {hardware.platform.upper()} accelerator "{self._accelerator}"'
             raise UsageError(Problem(self.name, cause, f'use a name such as "{usual}"'))
-        require("kaggle", "kaggle")
+        require("kaggle", "kaggle --with six")  # Version 2.2.5 does not declare it.
         self._slug = f"nbpress-{uuid.uuid4().hex[:10]}"  # A new one has no earlier run's status.
 
     def run(self, bundle: Bundle, display: Display) -> Lines:
