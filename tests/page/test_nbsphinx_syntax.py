@@ -88,6 +88,7 @@ def test_raw_cells_and_custom_formats(site):
     assert words(site.content("custom").em) == "prose"
 
 
+@pytest.mark.slow
 def test_latex_gets_what_is_meant_for_it(site):
     site.build(builder="latex", PATH="")
     (tex,) = (path.read_text() for path in site.root.glob("_build/latex/*.tex"))

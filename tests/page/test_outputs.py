@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup
 
 from support import code, markdown, notebook, stream, words
 
+SLOW = pytest.mark.slow
 FILE_LINK = "<a href='./my%20results.csv' target='_blank'>results</a><br>"
 FOLDS = {
     "source": {"jupyter": {"source_hidden": True}},
@@ -111,8 +112,8 @@ def test_mermaid_fences_and_outputs_are_diagrams(site):
     ("builder", "page", "href"),
     [
         ("html", "in/rich.html", "my%20results.csv"),
-        ("dirhtml", "in/rich/index.html", "../my%20results.csv"),
-        ("singlehtml", "index.html", "in/my%20results.csv"),
+        pytest.param("dirhtml", "in/rich/index.html", "../my%20results.csv", marks=SLOW),
+        pytest.param("singlehtml", "index.html", "in/my%20results.csv", marks=SLOW),
     ],
 )
 def test_a_file_link_leads_to_a_copy(site, builder, page, href):

@@ -6,8 +6,8 @@ def renderer(request):
     return request.param
 
 
-@pytest.fixture
-def both(site, renderer):
+@pytest.fixture(params=["nbsphinx", pytest.param("myst-nb", marks=pytest.mark.slow)])
+def both(site, request):
     """An empty site, once for each renderer."""
-    site.env["NBPRESS_RENDERER"] = renderer
+    site.env["NBPRESS_RENDERER"] = request.param
     return site

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from support import code, notebook, stream, words
 from support.hardware import GPU_SETTINGS, mock_gpus
 
@@ -62,6 +64,7 @@ def test_staleness_and_rehearsal_are_checked_in_every_build(both):
     assert "recorded value" not in words(both.body("a"))
 
 
+@pytest.mark.slow
 def test_a_link_is_checked_again_when_its_target_changes(site):
     site.write("docs/a.ipynb", notebook("# A", "[there](b.ipynb#Part)"))
     site.write("docs/b.ipynb", notebook("# B", "## Part"))
@@ -97,6 +100,7 @@ def test_an_unchanged_notebook_s_outputs_are_not_worked_on_again(site):
     assert "second" in site.read("_build/html/a.ipynb")
 
 
+@pytest.mark.slow
 def test_building_into_the_docs_folder_twice(site):
     site.write("docs/a.ipynb", notebook("# A", code("1")))
     for folder in ("docs/site", "docs/site", "docs/_build/html"):

@@ -262,6 +262,7 @@ def test_the_other_formats_of_read_the_docs(built):
     assert (built / f"_build/singlehtml/{MIXED}.ipynb").is_file()
 
 
+@pytest.mark.slow
 def test_a_release_pins_its_install_cell(built):
     assert "install my_lib[x] other" in words(built.body(MIXED))
     tag = {"READTHEDOCS_VERSION_TYPE": "tag", "READTHEDOCS_GIT_IDENTIFIER": "v1.2.0"}
