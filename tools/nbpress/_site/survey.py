@@ -60,5 +60,6 @@ def survey_all(project: Project, may_fork: bool = True) -> list[Survey]:
     unseen = [s for s in project.sources if len(s.pair.paths) > 1 and not has_note(s.name, project)]
     if may_fork and processes_for(len(unseen)) > 1:
         # Comparing pairs is the slow part, and its notes outlive the children.
+        survey(unseen.pop(), project)  # Imports what each child would.
         forked_map(lambda source: survey(source, project).faults, unseen)
     return [survey(source, project) for source in project.sources]

@@ -10,7 +10,7 @@ import functools
 import gc
 import sys
 import traceback
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -58,13 +58,12 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
             by_size = sorted(names, key=lambda name: Path(app.env.doc2path(name)).stat().st_size)
             return [sorted(by_size[start::nproc]) for start in range(min(nproc, len(names)))]
 
-        with mock.patch.object(sphinx.builders, "make_chunks", deal):
+        with mock.patch.object(sphinx.builders, "make_chunks", deal), _sparing_old_objects():
             parallel(docnames, nproc=nproc)
 
     def write_in_shares(docnames: Sequence[str], nproc: int) -> None:
-        if highlighter := getattr(builder, "highlighter", None):
-            highlighter.get_lexer("", "ipython3")  # Compiled once, for all children.
-        in_shares(builder._write_parallel, docnames, nproc)
+        with _prepared(getattr(builder, "highlighter", None)):
+            in_shares(builder._write_parallel, docnames, nproc)
 
     extensions = app.extensions.values()
     # Hooks in conf.py cannot declare themselves safe, and often gather pages in a global.
@@ -74,6 +73,38 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
         builder._read_serial = _split(read, read_in_shares, notebooks)
         if builder.allow_parallel and all(e.parallel_write_safe for e in extensions):
             builder._write_serial = _split(write, write_in_shares, notebooks)
+
+
+@contextlib.contextmanager
+def _sparing_old_objects() -> Iterator[None]:
+    """While notebooks are handled, look for garbage only among the objects that they add."""
+    if gc.get_freeze_count():  # The host's own doing, which unfreezing would undo.
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@contextlib.contextmanager
+def _prepared(highlighter: Any) -> Iterator[None]:
+    """Compile the usual lexers before forking, and make the usual formatter only once."""
+    if not highlighter:
+        yield
+        return
+    for language in ("ipython3", "python"):
+        highlighter.get_lexer("", language)
+    make, formatters = highlighter.get_formatter, dict[str, Any]()
+
+    def get_formatter(**options: Any) -> Any:
+        if (key := repr(options)) not in formatters:
+            formatters[key] = make(**options)
+        return formatters[key]
+
+    with mock.patch.object(highlighter, "get_formatter", get_formatter):
+        yield
 
 
 def _split(
