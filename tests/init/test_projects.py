@@ -64,6 +64,7 @@ def test_saved_outputs_become_recordings(folder, init, policies, is_later):
     assert [name for name, policy in policies().items() if policy.mode != "saved"] == ["good"]
 
 
+@pytest.mark.slow
 def test_a_recording_shows_its_outputs_and_guards_them(folder, init):
     folder.write("docs/conf.py", "extensions = ['myst_nb']\n")
     folder.write("docs/index.rst", INDEX)

@@ -120,5 +120,5 @@ def test_a_file_that_the_settings_call_unpaired_is_left_alone(work):
     work.pair().commit()
     work.edit("nb.md", "a = 1", "a = 10")
     for path in ("nb.md", "nb.ipynb", "."):
-        assert "1 unpaired, nothing to change" in work.nbpress("sync", path).stdout
+        assert "1 unpaired, nothing to change" in work.call("sync", path).stdout
     assert work.git("status", "--short") == "M nb.md"

@@ -35,6 +35,7 @@ def try_commit(work, expect):
     return work.run("git", *identity, "commit", "-m", "Edit", expect=expect).text
 
 
+@pytest.mark.slow
 def test_a_commit_of_one_file_is_refused_until_its_twin_is_staged(work):
     work.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     work.env["SKIP"] = "nbpress-lint,nbpress-check"
