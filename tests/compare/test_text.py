@@ -29,7 +29,7 @@ SAME = [
     ("2024-03-01", str(TODAY)),
     ("March 01, 2024", TODAY.strftime("%B %d, %Y")),
     ("datetime.date(2024, 3, 1)", repr(TODAY)),
-    ("1709294401.25", repr(time.time())),
+    ("1709294401.25", repr(time.time() // 86400 * 86400 + 0.5)),
     ("2024-03-01 12:00:01,120  INFO  start", "2024-05-17 09:13:44,001  INFO  start"),
     ("logs/20240301-120001", "logs/20240517-091344"),
     ("took 5 s", "took 1min 3s"),

@@ -78,3 +78,14 @@ def test_a_stuck_child_is_replaced(monkeypatch):
         return number**2
 
     assert forking.forked_map(square, range(8)) == [number**2 for number in range(8)]
+
+
+def test_a_label_that_several_pages_define_leads_where_it_would_in_a_serial_build(site):
+    site.site('extensions.append("sphinx.ext.autosectionlabel")')
+    site.write("docs/a.rst", "Setup\n=====\n\n:ref:`setup` :ref:`end`\n")
+    site.write("docs/z.rst", "End\n===\n")
+    for name in NAMES:
+        site.write(f"docs/{name}.ipynb", notebook(f"# {name}\n\n## Setup\n\n## End"))
+    site.build(strict=False, NBPRESS_JOBS="2")
+    targets = [link["href"].partition("#")[0] for link in site.body("a").select("p a")]
+    assert targets == [f"{NAMES[-1]}.html", "z.html"]

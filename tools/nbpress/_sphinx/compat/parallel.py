@@ -17,6 +17,7 @@ from unittest import mock
 
 import sphinx.builders
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 
 from nbpress._execution.forking import Forks, processes_for
@@ -70,9 +71,32 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
     is_safe = not app.config.setup and all(e.parallel_read_safe for e in extensions)
     if is_safe and notebooks:
         read_in_shares = functools.partial(in_shares, builder._read_parallel)
-        builder._read_serial = _split(read, read_in_shares, notebooks)
+        split_read = _split(read, read_in_shares, notebooks)
+        builder._read_serial = functools.partial(_with_labels_as_if_in_order, app, split_read)
         if builder.allow_parallel and all(e.parallel_write_safe for e in extensions):
             builder._write_serial = _split(write, write_in_shares, notebooks)
+
+
+def _with_labels_as_if_in_order(
+    app: Sphinx, read: Callable[[Sequence[str]], None], docnames: Sequence[str]
+) -> None:
+    """Where two pages define one label, the later one keeps it, as in a serial build."""
+    position = {docname: index for index, docname in enumerate(docnames)}
+    winners: dict[str, dict[str, Any]] = {"labels": {}, "anonlabels": {}}
+
+    def note(env: BuildEnvironment) -> None:
+        for table, best in winners.items():
+            for label, target in env.domaindata["std"][table].items():
+                to_beat = position[best[label][0]] if label in best else 0
+                if position.get(target[0], -1) >= to_beat:
+                    best[label] = target
+
+    listener = app.connect("env-merge-info", lambda _app, _env, _names, child: note(child))
+    read(docnames)
+    app.disconnect(listener)
+    note(app.env)
+    for table, best in winners.items():
+        app.env.domaindata["std"][table].update(best)
 
 
 @contextlib.contextmanager
