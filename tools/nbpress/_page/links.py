@@ -28,7 +28,12 @@ from nbpress._site.repository import Repository, find_repository
 
 _GENERATED_PAGES = ("genindex", "search", "py-modindex")
 # `(label)=`, `.. _label:` and `:name: label`, in a page's text or in a notebook's JSON.
-_LABEL = re.compile(r"""\((?<![^\s"]\()([^\s()]+)\)=|\.\. _([^:\n]+):|:name: ([^\s"\\]+)""")
+# Apart, because a pattern that starts with plain text is searched for many times faster.
+_LABELS = (
+    re.compile(r"""\((?<![^\s"]\()([^\s()]+)\)="""),
+    re.compile(r"\.\. _([^:\n]+):"),
+    re.compile(r""":name: ([^\s"\\]+)"""),
+)
 
 
 class Unresolved(Fault):
@@ -167,7 +172,7 @@ class Linker:
     def _labels(self) -> set[str]:
         pages = (path for path in self.project.files if path.suffix in (*PAGE_SUFFIXES, ".py"))
         texts = (path.read_text("utf-8", "replace") for path in pages if path.is_file())
-        return {"".join(found).lower() for text in texts for found in _LABEL.findall(text)}
+        return {name.lower() for text in texts for form in _LABELS for name in form.findall(text)}
 
     def find(self, path: str, origin: Path) -> Path | None:
         """Look where Jupyter would, then where the site's own layout suggests."""

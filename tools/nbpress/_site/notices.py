@@ -16,6 +16,7 @@ from nbpress._site.repository import find_repository, release
 from nbpress._site.survey import Survey
 
 _NAMED_AT_MOST = 3
+_OPENS_WITH_A_HEADING = re.compile(r"(?:\(\S+\)=\n|\n)*#{1,6} +\S")
 
 
 def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
@@ -107,8 +108,10 @@ def _no_title(_: Project, plans: list[Plan]) -> Iterator[Problem]:
 
 
 def _has_title(notebook: Notebook) -> bool:
-    """Cells are parsed one at a time, since the first nearly always settles it."""
+    """This runs in every build, so it parses as little as it can."""
     for cell in notebook.cells:
+        if cell.kind == "markdown" and _OPENS_WITH_A_HEADING.match(cell.source):
+            return True
         if cell.kind == "raw" and re.search(r"^([=*#~^-])\1{2,}\s*$", cell.source, re.MULTILINE):
             return True
         try:

@@ -7,7 +7,16 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from nbpress import _settings
-from nbpress._sphinx import assets, changes, parsing, reader_aids, references, renderers, running
+from nbpress._sphinx import (
+    assets,
+    changes,
+    lexers,
+    parsing,
+    reader_aids,
+    references,
+    renderers,
+    running,
+)
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.pages import Pages
@@ -31,6 +40,7 @@ def register(app: Sphinx) -> None:
     reader_aids.register(app, build)
 
     app.add_source_parser(parsing.Parser)
+    lexers.register(app)
     terminal.register(app)
     app.add_directive("nbpress-status", StatusDirective)
     for transform in (NameSections, *references.TRANSFORMS):

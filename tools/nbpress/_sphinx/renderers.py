@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import importlib.metadata
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,6 @@ from docutils import nodes
 from docutils.transforms.universal import SmartQuotes
 from sphinx.application import Sphinx
 from sphinx.config import Config
-from sphinx.highlighting import lexer_classes
 
 from nbpress._base.errors import Problem, UsageError
 from nbpress._page.resolve import Resolver
@@ -42,10 +40,6 @@ def load(app: Sphinx, located: Located) -> Renderer:
     renderer.load_extensions()
     if located.settings.copy_button:
         app.setup_extension("sphinx_copybutton")
-    # To find it, Pygments would load every installed lexer, and with them all of IPython.
-    for lexer in importlib.metadata.entry_points(group="pygments.lexers", name="ipython3"):
-        if not lexer.module.startswith("IPython.") and lexer.name not in lexer_classes:
-            app.add_lexer(lexer.name, lexer.load())
     return renderer
 
 

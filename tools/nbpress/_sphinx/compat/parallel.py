@@ -22,9 +22,6 @@ from sphinx.util import logging
 
 from nbpress._execution.forking import Forks, processes_for
 
-# Shares of the work are never quite equal. With one process per core, a core would stand idle.
-_SPARE_PROCESSES = 1
-
 
 def explicit_jobs(app: Sphinx) -> int | None:
     """Return the value of `-j`, if it was given. To Sphinx, `-j1` and no flag look the same."""
@@ -59,11 +56,12 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
             by_size = sorted(names, key=lambda name: Path(app.env.doc2path(name)).stat().st_size)
             return [sorted(by_size[start::nproc]) for start in range(min(nproc, len(names)))]
 
-        with mock.patch.object(sphinx.builders, "make_chunks", deal), _sparing_old_objects():
+        with mock.patch.object(sphinx.builders, "make_chunks", deal):
             parallel(docnames, nproc=nproc)
 
     def write_in_shares(docnames: Sequence[str], nproc: int) -> None:
-        with _prepared(getattr(builder, "highlighter", None)):
+        highlighter, indexer = (getattr(builder, name, None) for name in ("highlighter", "indexer"))
+        with _prepared(highlighter), _stemming_once(indexer):
             in_shares(builder._write_parallel, docnames, nproc)
 
     extensions = app.extensions.values()
@@ -100,26 +98,13 @@ def _with_labels_as_if_in_order(
 
 
 @contextlib.contextmanager
-def _sparing_old_objects() -> Iterator[None]:
-    """While notebooks are handled, look for garbage only among the objects that they add."""
-    if gc.get_freeze_count():  # The host's own doing, which unfreezing would undo.
-        yield
-        return
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
-@contextlib.contextmanager
 def _prepared(highlighter: Any) -> Iterator[None]:
     """Compile the usual lexers before forking, and make the usual formatter only once."""
     if not highlighter:
         yield
         return
     for language in ("ipython3", "python"):
-        highlighter.get_lexer("", language)
+        highlighter.highlight_block("%time", language, force=True)
     make, formatters = highlighter.get_formatter, dict[str, Any]()
 
     def get_formatter(**options: Any) -> Any:
@@ -129,6 +114,13 @@ def _prepared(highlighter: Any) -> Iterator[None]:
 
     with mock.patch.object(highlighter, "get_formatter", get_formatter):
         yield
+
+
+def _stemming_once(indexer: Any) -> contextlib.AbstractContextManager[object]:
+    """Sphinx stems each word anew for each page, in the main process, while the children wait."""
+    if not indexer:
+        return contextlib.nullcontext()
+    return mock.patch.object(indexer.lang, "stem", functools.cache(indexer.lang.stem))
 
 
 def _split(
@@ -141,7 +133,7 @@ def _split(
         if (count := processes_for(len(ours))) == 1:
             serial(docnames)
             return
-        parallel(ours, nproc=count + _SPARE_PROCESSES)
+        parallel(ours, nproc=count)
         serial([name for name in docnames if name not in notebooks])
 
     return handle

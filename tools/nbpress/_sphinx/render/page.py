@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import abc
-import functools
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +12,6 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from myst_parser.config.main import MdParserConfig
 from myst_parser.parsers.mdit import create_md_parser
-from pygments.lexers import find_lexer_class_by_name
-from pygments.util import ClassNotFound
-from sphinx import highlighting
 
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json, unix_newlines
@@ -29,6 +25,7 @@ from nbpress._page.resolve import Resolver
 from nbpress._page.thumbnails import BadThumbnail, choose_thumbnail
 from nbpress._site.assemble import Assembled
 from nbpress._sphinx.compat import nbsphinx_state
+from nbpress._sphinx.lexers import has_lexer
 from nbpress._sphinx.render.anchors import ANCHORS
 from nbpress._sphinx.render.elements import Toolbar, folded, note, raw
 from nbpress._sphinx.render.sections import SectionRenderer
@@ -216,7 +213,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
         for block in self.document.findall(nodes.literal_block):
             # Jupyter shows any code, whatever its language and however it lexes.
             block["force"] = True
-            if not _has_lexer(block.get("language", "none")):
+            if not has_lexer(block.get("language", "none")):
                 block["language"] = "none"
         if section := self.document.next_node(nodes.section):
             if title := self._sections.top_anchor_of:
@@ -248,14 +245,3 @@ def _moved(tokens: list[Token], lines: int) -> list[Token]:
         if token.map:
             token.map = [line + lines for line in token.map]
     return tokens
-
-
-@functools.cache
-def _has_lexer(language: str) -> bool:
-    if language in ("default", "guess", *highlighting.lexers, *highlighting.lexer_classes):
-        return True
-    try:
-        find_lexer_class_by_name(language)
-    except ClassNotFound:
-        return False
-    return True
