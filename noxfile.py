@@ -153,7 +153,8 @@ def minimums(session: nox.Session) -> None:
 def oldest(session: nox.Session) -> None:
     """Build a small site with each renderer on those versions, and one with sphinx-multiversion."""
     install_oldest(session, "oldest")
-    session.run("pytest", "tests/guest", "-k", "small_site or each_version", *session.posargs)
+    chosen = ["tests/guest", "-m", "", "-k", "small_site or each_version"]
+    session.run("pytest", "--numprocesses=2", *chosen, *session.posargs)
 
 
 @nox.session

@@ -72,8 +72,15 @@ def test_no_local_path_and_no_complaint_about_an_unknown_type(page):
     expect(output(page, "the fallback")).to_be_visible()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-@pytest.mark.parametrize("width", [375, 1280])
+@pytest.mark.parametrize(
+    ("width", "scheme"),
+    [
+        (375, "dark"),
+        (1280, "light"),
+        pytest.param(375, "light", marks=pytest.mark.slow),
+        pytest.param(1280, "dark", marks=pytest.mark.slow),
+    ],
+)
 def test_everything_is_readable_and_fits(browser, address, scheme, width, request):
     page = visit(browser, address, scheme, width)
     assert page.evaluate("document.documentElement.dataset.theme") == scheme

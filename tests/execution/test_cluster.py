@@ -61,6 +61,7 @@ def test_a_run_comes_back_as_a_cache_entry(site, cluster):
     )
 
 
+@pytest.mark.slow
 def test_a_recording_goes_to_the_worker_with_the_hardware(site, cluster):
     site.write(
         "docs/a.ipynb",
@@ -81,6 +82,7 @@ def test_a_recording_goes_to_the_worker_with_the_hardware(site, cluster):
     assert 'no worker offers "tpu"' in refused.stderr
 
 
+@pytest.mark.slow
 def test_a_worker_with_another_checkout_is_refused(site, cluster, tmp_path):
     site.write(
         "nbpress.toml", '[[policy]]\nmatch = "docs/b.*"\nmode = "recorded"\nwatch = "docs/lib.py"'
@@ -105,6 +107,7 @@ def test_a_worker_with_another_checkout_is_refused(site, cluster, tmp_path):
         cluster.run(exec, "import os; del os.environ['NBPRESS_ROOT']")
 
 
+@pytest.mark.slow
 def test_a_lost_worker_costs_a_retry(site, cluster):
     source = """import os, pathlib, psutil, time
 if not os.path.exists("worker"):

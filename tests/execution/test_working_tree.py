@@ -62,6 +62,7 @@ def test_edits_outlast_a_failure(edited, trace):
     assert not (edited / "docs/away.txt").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victims", ["the build", "every process"])
 def test_edits_outlast_a_kill(edited, tmp_path, victims):
     rehearse(edited, OVERWRITE, f"!touch {tmp_path}/written; sleep 300")

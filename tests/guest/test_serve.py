@@ -63,6 +63,7 @@ def test_an_edited_twin_in_a_mount_is_synced_and_run_and_an_error_stays_in_view(
     assert log.read_text().count("running lessons/b.ipynb") == 1
 
 
+@pytest.mark.slow
 def test_plain_sphinx_autobuild_comes_to_rest_with_the_root_as_source(folder, tmp_path):
     folder.write("conf.py", 'extensions = ["nbpress"]\nexclude_patterns = ["_build"]')
     folder.write("index.rst", INDEX)

@@ -20,6 +20,7 @@ print(5 * 5)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("renderer", ["nbsphinx", "myst-nb"])
 def test_it_builds_and_builds_again_from_the_cache(folder, renderer):
     site = folder.site(settings=f'renderer = "{renderer}"\n{SETTINGS}')

@@ -77,6 +77,7 @@ def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site)
     assert "has diverged" in run_pytest(site, "--nbpress", expect=1)
 
 
+@pytest.mark.slow
 def test_xdist_keeps_the_order_and_lets_an_exclusive_notebook_run_alone(site, tmp_path):
     entries = {"a": 'after = "docs/z.*"', "m": "exclusive = true", "z": "cache = false"}
     policy = (f'[[policy]]\nmatch = "docs/{name}.*"\n{rest}\n' for name, rest in entries.items())

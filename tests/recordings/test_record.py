@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from support import code, notebook
 from support.hardware import mock_gpus
 
@@ -32,6 +34,7 @@ def test_what_a_recording_holds(recorded):
     assert raising["outputs"][0]["ename"] == "ZeroDivisionError"
 
 
+@pytest.mark.slow
 def test_recording_again_rewrites_only_what_changed(recorded):
     before = files(recorded)
     assert "unchanged" in recorded.call("record", "docs/a.ipynb", **mock_gpus(recorded)).stdout

@@ -96,6 +96,7 @@ def test_the_kernel_does_not_outlive_a_killed_command(project, server):
     wait_until(lambda: not ask(f"{server.url}/api/kernels") and not server.leftovers())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("openssl"), reason="there is no openssl")
 def test_certificates_are_checked_and_a_lost_server_is_named(project, machine):
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]

@@ -51,6 +51,7 @@ def test_kaggle_runs_a_private_notebook_and_removes_it(project, machine):
     assert TOKEN not in outcome.text + machine.read("calls.jsonl")
 
 
+@pytest.mark.slow
 def test_a_large_project_goes_to_kaggle_as_a_private_data_set(project, machine):
     project.write("data.bin", random.randbytes(2**20))
     record(project, "kaggle")
@@ -77,6 +78,7 @@ def test_a_services_failure_is_named(project, machine, service, fault, said):
     assert not (machine / "billed").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service", ["kaggle", "colab"])
 def test_a_service_that_silently_gives_a_cpu(project, machine, service):
     project.write("docs/a.ipynb", notebook(code("1", ["needs-gpu"])))

@@ -13,6 +13,7 @@ from unittest import mock
 
 from bs4 import BeautifulSoup
 
+import warm_start
 from nbpress._cli import main
 
 REPOSITORY = Path(__file__).parents[2]
@@ -90,15 +91,16 @@ class Folder:
         return inherited | {"NO_COLOR": "1"} | self.env | extra
 
     def run(self, *command, expect=0, cwd=".", **env):
-        done = subprocess.run(
-            [str(part) for part in command],
-            cwd=self.root / cwd,
-            env=self.environment(**env),
-            capture_output=True,
-            encoding="utf-8",
-            timeout=300,
-            check=False,
-        )
+        parts = [str(part) for part in command]
+        options = {"cwd": self.root / cwd, "env": self.environment(**env), "timeout": 300}
+        is_build = parts[:3] == [sys.executable, "-m", "sphinx"]
+        # Python reads its own variables only as it starts.
+        if is_build and not any(name.startswith("PYTHON") for name in self.env | env):
+            done = warm_start.run(parts, **options)
+        else:
+            done = subprocess.run(
+                parts, capture_output=True, encoding="utf-8", check=False, **options
+            )
         outcome = Outcome(done.returncode, done.stdout, done.stderr)
         assert expect is None or outcome.status == expect, outcome.text
         assert "nbpress/_" not in outcome.stderr or "Traceback" not in outcome.stderr, outcome.text

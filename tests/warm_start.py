@@ -1,0 +1,47 @@
+"""Run `python -m MODULE` in a new process that has the large libraries imported already.
+
+Importing them is over half of a small Sphinx build. Nothing of nbpress is imported ahead, which is
+why this module lies outside `support`.
+"""
+
+import multiprocessing
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+CONTEXT = multiprocessing.get_context("forkserver")
+CONTEXT.set_forkserver_preload(
+    [
+        *("sphinx.cmd.build", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
+        *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
+    ]
+)
+
+
+def run(command, *, cwd, env, timeout):
+    """Like `subprocess.run`, with the output captured as text."""
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdout", "stderr")]
+        process = CONTEXT.Process(target=_be_the_command, args=(command, cwd, env, streams))
+        process.start()
+        process.join(timeout)
+        if process.exitcode is None:
+            process.kill()
+            raise subprocess.TimeoutExpired(command, timeout)
+        texts = (path.read_text(encoding="utf-8") for path in streams)
+        return subprocess.CompletedProcess(command, process.exitcode, *texts)
+
+
+def _be_the_command(command, cwd, env, streams):
+    for number, path in enumerate(streams, 1):
+        with path.open("wb") as file:
+            os.dup2(file.fileno(), number)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.path[:] = [str(cwd), *(path for path in sys.path if path != str(Path(__file__).parent))]
+    _python, _flag, *sys.argv = command
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
