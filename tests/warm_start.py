@@ -15,7 +15,7 @@ from pathlib import Path
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     [
-        *("sphinx.cmd.build", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
+        *("sphinx.application", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
         *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
     ]
 )
