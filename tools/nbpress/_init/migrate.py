@@ -14,7 +14,7 @@ from nbpress._init.links import broken_links
 from nbpress._init.look import has_launch_buttons, look_of_other_pages
 from nbpress._init.old_build import OldBuild
 from nbpress._init.old_options import NO_LIMIT
-from nbpress._init.old_renderers import MystNb, Nbsphinx, NoRenderer
+from nbpress._init.old_renderers import MystNbBuild, NbsphinxBuild, NoRenderer
 from nbpress._init.pages import OldPage, OldSite
 from nbpress._init.policy import PolicyWriter, Unseen, text_globs
 from nbpress._init.proposal import Proposal
@@ -23,8 +23,8 @@ from nbpress._notebooks.model import Notebook
 from nbpress._project import Project
 from nbpress._settings.conf_values import ConfValues
 
-_RENDERERS = (MystNb, Nbsphinx)  # Where both are loaded, MyST-NB takes the notebooks.
-_EXCLUDE_PATTERNS = MystNb.options["excluded"].names
+_RENDERERS = (MystNbBuild, NbsphinxBuild)  # Where both are loaded, MyST-NB takes the notebooks.
+_EXCLUDE_PATTERNS = MystNbBuild.options["excluded"].names
 _LINK_WARNING = "nbpress.link"
 _PATTERNS, _FORMATS = (list, '["GLOB", ...]'), (dict, '{".SUFFIX": "module.reader"}')
 _KINDS: dict[str, tuple[type[list[Any] | dict[Any, Any]], str]] = {
@@ -77,7 +77,7 @@ class Migration:
     def _old_build(self) -> OldBuild | None:
         conf = self._conf
         kinds: list[type[OldBuild]] = [k for k in _RENDERERS if k.extension in self._listed]
-        kinds += [Nbsphinx] if "nbsphinx_link" in self._listed else []
+        kinds += [NbsphinxBuild] if "nbsphinx_link" in self._listed else []
         # Another extension may load the renderer, or nbpress may have replaced it by hand.
         for kind in _RENDERERS:
             names = {name for option in kind.options.values() for name in option.names}

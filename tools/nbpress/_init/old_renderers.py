@@ -27,7 +27,7 @@ from nbpress._settings.schema import Settings
 _NAME_THE_KERNEL = "name the kernel in each notebook's kernelspec"
 
 
-class Nbsphinx(OldBuild):
+class NbsphinxBuild(OldBuild):
     renderer, extension, custom_formats = "nbsphinx", "nbsphinx", "nbsphinx_custom_formats"
     off = "never"
     options: ClassVar[dict[str, Option]] = {
@@ -54,7 +54,7 @@ class Nbsphinx(OldBuild):
         return any(cell.outputs or cell.execution_count for cell in code)
 
 
-class MystNb(OldBuild):
+class MystNbBuild(OldBuild):
     renderer, extension, custom_formats = "myst-nb", "myst_nb", "nb_custom_formats"
     off = "off"
     options: ClassVar[dict[str, Option]] = {
@@ -106,10 +106,10 @@ class MystNb(OldBuild):
         return all(cell.outputs for cell in code)
 
 
-class NoRenderer(Nbsphinx):
+class NoRenderer(NbsphinxBuild):
     """A project that had neither renderer, so that none of its notebooks ran."""
 
-    options: ClassVar[dict[str, Option]] = Nbsphinx.options | {
+    options: ClassVar[dict[str, Option]] = NbsphinxBuild.options | {
         "mode": Option((), "never", lambda _: False, least_running),
         "timeout": Option((), Settings.timeout, lambda _: False, longest),
     }

@@ -33,7 +33,7 @@ class Interrupted(Exception):
         self.mishap = mishap
 
 
-class Kernel:
+class RemoteKernel:
     def __init__(self, job: dict[str, Any], workspace: str) -> None:
         self._job, self._workspace = job, workspace
         self.log = os.path.join(workspace, "kernel.log")

@@ -22,7 +22,7 @@ from .preparation import import_path, tail
 from .receipt import Receipt, library_folders
 
 if TYPE_CHECKING:
-    from .kernel import Kernel
+    from .kernel import RemoteKernel
 
 _REPORT_SECONDS = 300
 _STORE = "profile_default/db/autorestore"  # Where IPython's %store keeps its pickles.
@@ -62,11 +62,11 @@ class _Run:
         self._env = env | {"IPYTHONDIR": str(workspace)} | self._job["env"]
 
     def perform(self) -> dict[str, Any]:
-        from .kernel import Interrupted, Kernel  # Only once ipykernel is known to be there.
+        from .kernel import Interrupted, RemoteKernel  # Only once ipykernel is known to be there.
 
         job, started = self._job, time.monotonic()
         self._prepare_workspace()
-        kernel, receipt = Kernel(job, str(self._workspace)), Receipt(self._order, job)
+        kernel, receipt = RemoteKernel(job, str(self._workspace)), Receipt(self._order, job)
         result: dict[str, Any] = {}
         try:
             with kernel.running(self._order.path(job["folder"]), self._env):
@@ -91,7 +91,7 @@ class _Run:
         (self._workspace / "request.json").write_text(json.dumps(request), encoding="utf-8")
         os.makedirs(self._order.path(self._job["folder"]), exist_ok=True)
 
-    def _execute(self, kernel: Kernel, position: int) -> bool:
+    def _execute(self, kernel: RemoteKernel, position: int) -> bool:
         step, place = self._job["steps"][position], {"job": self._index, "step": position}
         events.send("stage", text=f"running {self._job['title']}, cell {step['number']}")
         reply = kernel.execute(
@@ -102,7 +102,7 @@ class _Run:
         events.send("reply", reply=reply, **place)
         return bool(reply["status"] == "ok" or step["may raise"])
 
-    def _report(self, kernel: Kernel) -> Any:
+    def _report(self, kernel: RemoteKernel) -> Any:
         if self._job["language"] == "python":
             kernel.execute("__import__('_nbpress_agent').report()", _REPORT_SECONDS)
             return kernel.left("report.json")
