@@ -15,7 +15,6 @@ DEBIAN_SCRIPTS = Path("/usr/share/javascript")
 MATHJAX = "mathjax/MathJax.js"
 CONF = f"""
 html_theme = "sphinx_book_theme"
-html_theme_options = {{"search_as_you_type": True}}
 mathjax_path = "/debian/{MATHJAX}?config=TeX-AMS_SVG"
 mathjax2_config = {{}}
 nbsphinx_requirejs_path = "/debian/requirejs/require.js"
@@ -134,10 +133,9 @@ def test_the_copy_button_copies_code_alone(page):
     expect(page.locator(f".prompt .copybtn, {OUTPUT} .copybtn")).to_have_count(0)
 
 
-def test_search_answers_as_you_type(browser, address):
-    page = visit(browser, address, name="index")
-    page.keyboard.press("Control+k")
-    page.keyboard.type("kitchen")
+def test_search_finds_a_notebook(browser, address):
+    page = visit(browser, address, name="search")
+    page.goto(f"{address}/search.html?q=kitchen")
     expect(page.locator("#search-results a", has_text="Kitchen sink").first).to_be_visible(
         timeout=30_000
     )

@@ -21,6 +21,7 @@ STICKING_OUT = """(selector) => [...document.querySelectorAll(`${selector} *`)]
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
+    pytest.importorskip("pydata_sphinx_theme", "0.16")  # This site does not use the oldest Sphinx.
     output = Folder(tmp_path_factory.mktemp("site"))
     command = [sys.executable, "-m", "sphinx", "-W", "-d", "doctrees", REPOSITORY / "docs", "html"]
     output.run(*command, NBPRESS_EXECUTE="never", NBPRESS_CACHE=str(output / "cache"))

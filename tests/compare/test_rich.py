@@ -42,6 +42,8 @@ def test_a_table():
 
 
 def test_a_styled_table_has_random_ids_and_meaningful_colours():
+    pytest.importorskip("jinja2", "3.1.5")  # Which pandas asks for.
+
     def styled(colour="red", **changes):
         styler = table(**changes).style.highlight_max("loss", color=colour)
         return shown(html=styler._repr_html_(), plain=repr(styler))
