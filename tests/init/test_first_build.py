@@ -135,3 +135,37 @@ def test_a_warning_names_the_notebook_when_sphinx_runs_in_the_docs_folder(folder
     init("--write")
     printed = folder.run(sys.executable, "-m", "sphinx", ".", "_build", cwd="docs").stderr
     assert f"{folder / 'docs/a.ipynb'}, cell 2" in printed
+
+
+def test_notebooks_that_pass_files_on_keep_their_order(folder, init, policies):
+    folder.write("docs/conf.py", "extensions = ['nbsphinx']")
+    folder.write("docs/index.rst", INDEX)
+    folder.write("docs/Makefile", "SPHINXOPTS = -W\n")
+    folder.write("docs/n.csv", "0")
+    sources = {
+        "a": "import time; time.sleep(1)\npath = 'n.csv'\nopen(path, 'w').write('42')",
+        "b": "n = open('./n.csv').read()\n%store n",
+        "c": "%store -r n\nprint(n * 2)",
+        "d": "print('https://example.org/n.csv')",
+    }
+    for name, source in sources.items():
+        folder.write(f"docs/{name}.ipynb", notebook(f"# {name}", code(source)))
+    folder.commit()
+    assert "changes the tracked file docs/n.csv" in init("--write")
+    after = {name: policy.after for name, policy in policies().items()}
+    assert after == {"a": (), "b": ("docs/a.ipynb",), "c": ("docs/b.ipynb",), "d": ()}
+    folder.build()
+    assert "4242" in words(folder.body("c"))
+
+
+def test_a_notebook_beside_an_rst_file_of_its_name_stays_the_page(folder, init):
+    pytest.importorskip("sphinx", "7.2")  # Before, the .rst file won.
+    folder.write("docs/conf.py", "extensions = ['nbsphinx']")
+    for name, text in (("a", "Old"), ("gallery", ".. _sphx_glr_gallery:")):
+        folder.write(f"docs/{name}.ipynb", notebook("# A", SAVED))
+        folder.write(f"docs/{name}.rst", text)
+    init("--write")
+    assert folder.status("docs/a.ipynb")["mode"] == "saved"
+    assert "gallery" not in folder.read("docs/conf.py")
+    folder.edit("docs/conf.py", "a.rst", "other.rst")
+    assert "docs/a.ipynb: left out, since an .rst file" in folder.call("status").text

@@ -44,6 +44,7 @@ def test_notebooks_that_conf_py_copies_in(folder, init, mode, is_clean_run):
         },
         {"docs/conf.py": "extensions = ['nbsphinx']\nmylib.docs.make_tutorials()"},
         {"docs/conf.py": "extensions = ['nbsphinx']\nfor name in names:\n    copy(name, '.')"},
+        {"docs/conf.py": "extensions = ['nbsphinx']\nfor p in found:\n    q.write_bytes(p.read())"},
         {".gitignore": ".ipynb_checkpoints\n/docs/new/*.ipynb\n"},
         {"docs/new/index.rst": "New\n===\n\n.. nbgallery::\n   :glob:\n\n   *\n"},
         {"docs/Makefile": "html:\n\tcp -r ../tutorials new\n"},

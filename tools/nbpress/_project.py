@@ -192,6 +192,14 @@ class Project:
                     return Problem(source.name, cause, "pair them, or rename or exclude one")
         return None
 
+    def displacing_page(self, source: Source) -> Path | None:
+        """Return the .rst file that takes the notebook's place, unless a gallery made both."""
+        page = source.path.with_suffix(".rst")
+        if not page.is_file() or any(map(self.is_hidden_from_sphinx, (page, source.path))):
+            return None
+        is_meant = globs.matches(source.name, self.settings.exclude)
+        return None if is_meant or b"sphx_glr" in page.read_bytes() else page
+
     def is_matched(self, pattern: str) -> bool:
         # "docs/**" is no misspelling, even while conf.py has yet to add the notebooks.
         is_tree = pattern.endswith("**") and (self.root / pattern.removesuffix("**")).is_dir()

@@ -6,7 +6,7 @@ from typing import Any
 
 from nbpress._base.errors import Problem, UsageError, counted
 from nbpress._base.files import TextFile, relative
-from nbpress._init import differences, unseen
+from nbpress._init import differences, file_use, unseen
 from nbpress._init.commands import command_lines
 from nbpress._init.conf_edits import ConfEditor, listed_extensions
 from nbpress._init.cover import escaped
@@ -15,7 +15,7 @@ from nbpress._init.look import has_launch_buttons, look_of_other_pages
 from nbpress._init.old_build import OldBuild
 from nbpress._init.old_options import NO_LIMIT
 from nbpress._init.old_renderers import MystNbBuild, NbsphinxBuild, NoRenderer
-from nbpress._init.pages import OldPage, OldSite
+from nbpress._init.pages import OldPage, OldSite, notebooks_that_ran
 from nbpress._init.policy import PolicyWriter, Unseen, text_globs
 from nbpress._init.proposal import Proposal
 from nbpress._init.settings_file import Setting, SettingsFile
@@ -25,7 +25,6 @@ from nbpress._settings.conf_values import ConfValues
 
 _RENDERERS = (MystNbBuild, NbsphinxBuild)  # Where both are loaded, MyST-NB takes the notebooks.
 _EXCLUDE_PATTERNS = MystNbBuild.options["excluded"].names
-_LINK_WARNING = "nbpress.link"
 _PATTERNS, _FORMATS = (list, '["GLOB", ...]'), (dict, '{".SUFFIX": "module.reader"}')
 _KINDS: dict[str, tuple[type[list[Any] | dict[Any, Any]], str]] = {
     "exclude_patterns": _PATTERNS,
@@ -152,17 +151,30 @@ class Migration:
         missing, replaced = differences.kernel_problems(pages, self._conf)
         proposal.chores += missing
         proposal.obstacles += [*replaced, *differences.linked_notebooks_that_run(project, old)]
-        runs = any(p.treatment and p.treatment.mode == "run" and p.has_code for p in pages)
-        if runs and old.tolerates_failures:
-            cause = "allow_errors covers a failing cell, but a timeout now fails the build"
+        ran = notebooks_that_ran(pages)
+        if ran and old.tolerates_failures:
+            cause = "the cells after a failing one now run too, and a timeout now fails the build"
             cure = "see which notebooks pass with `nbpress run`"
             proposal.chores.append(Problem(self._settings.name, cause, cure))
-        if old.is_strict and (links := broken_links(project)):
-            reason = "Until `nbpress check` passes."
-            self._editor.add_to_list("suppress_warnings", [_LINK_WARNING], reason)
-            cause = f"it now suppresses the warnings of {counted(len(links), 'broken link')}"
-            cure = "list them with `nbpress check`, fix them, and remove that line"
-            proposal.chores.append(Problem(self._conf_name, cause, cure))
+        if old.is_strict:
+            self._suppress_new_warnings(project, ran)
+
+    def _suppress_new_warnings(self, project: Project, ran: list[Notebook]) -> None:
+        notes = {}
+        if links := broken_links(project):
+            notes["nbpress.link"] = (
+                f"it now suppresses the warnings of {counted(len(links), 'broken link')}",
+                "list them with `nbpress check`, fix them, and remove that line",
+            )
+        if name := file_use.tracked_file_written(ran, project):
+            notes["nbpress.tracked"] = (
+                f"it now suppresses the warning that a notebook changes the tracked file {name}",
+                "have git ignore what notebooks write, and remove that line",
+            )
+        if notes:
+            reason = "Until the notebooks are fixed."
+            self._editor.add_to_list("suppress_warnings", list(notes), reason)
+        self._proposal.chores += [Problem(self._conf_name, *note) for note in notes.values()]
 
     def _unseen(
         self,

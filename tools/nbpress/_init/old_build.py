@@ -26,6 +26,7 @@ class Treatment:
     mode: Mode
     timeout: float
     allow_errors: bool
+    after: tuple[str, ...] = ()
 
 
 class OldBuild:

@@ -35,6 +35,15 @@ class OldPage:
         return not self.notebook or any(cell.kind == "code" for cell in self.notebook.cells)
 
 
+def notebooks_that_ran(pages: list[OldPage]) -> list[Notebook]:
+    """Return them in the order in which Sphinx read them, under their names in the new build."""
+    return [
+        dataclasses.replace(page.notebook, name=page.source.name)
+        for page in sorted(pages, key=lambda page: page.source.docname)
+        if page.notebook and page.has_code and page.treatment and page.treatment.mode == "run"
+    ]
+
+
 class OldSite:
     def __init__(self, project: Project, old: OldBuild, conf: ConfValues) -> None:
         self._project, self._old, self._conf = project, old, conf
@@ -69,6 +78,11 @@ class OldSite:
             if not project.is_excluded(source) and project.rival_page(source) and page.is_file():
                 is_read = self._reads_markdown
                 yield self._in_order_of_preference([source.path, page])[1] if is_read else page
+            # Since 7.2, Sphinx prefers "a.ipynb" to "a.rst". nbpress does the opposite.
+            had_renderer = self._old.extension in listed_extensions(self._conf)
+            if (rest := project.displacing_page(source)) and had_renderer:
+                is_read = self._old.reads_as_notebook(source.path) and source.path < rest
+                yield from [rest] if is_read and _sphinx_version() >= (7, 2) else []
 
     def _agrees(self, source: Source) -> bool:
         try:

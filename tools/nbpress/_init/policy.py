@@ -7,13 +7,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from nbpress._init.cover import escaped, fewest_globs, fewest_matching, tree_glob
+from nbpress._init.file_use import earlier_writers
 from nbpress._init.old_build import OldBuild, Treatment
-from nbpress._init.pages import OldPage
+from nbpress._init.pages import OldPage, notebooks_that_ran
 from nbpress._init.settings_file import PolicyEntry
 from nbpress._project import Project, Source
 from nbpress._settings.schema import Policy
 
 _ONLY_WARNED = "MyST-NB only warned of a failing cell. Remove allow_errors to fail the build."
+_READS_FROM = "It seems to read what another notebook writes, so the two must not run side by side."
 _MAY_BE_ADDED = "Also covers notebooks that the build adds. To run one, put an entry above this."
 
 
@@ -40,6 +42,9 @@ class PolicyWriter:
             for page in pages
             if page.treatment and page.has_code
         }
+        for name, writers in earlier_writers(notebooks_that_ran(pages)).items():
+            after = tuple(map(escaped, writers))
+            self._wanted[name] = dataclasses.replace(self._wanted[name], after=after)
         # Only Sphinx can read a format whose reader is a function of conf.py.
         known = {path for source in project.all_sources for path in source.files}
         custom = (path for path in project.files if path.name.endswith(old.custom_suffixes))
@@ -98,7 +103,7 @@ class PolicyWriter:
         for policy in (entry.policy for entry in entries):
             if self._project.matching(policy.match, [source]):
                 timeout = policy.timeout or self._default.timeout
-                return Treatment(policy.mode, timeout, policy.allow_errors)
+                return Treatment(policy.mode, timeout, policy.allow_errors, policy.after)
         return self._default
 
     def _exclusions(self, pattern_comments: Mapping[str, list[str]]) -> PolicyEntry | None:
@@ -130,10 +135,12 @@ class PolicyWriter:
             mode=treatment.mode,
             timeout=None if treatment.timeout == self._default.timeout else treatment.timeout,
             allow_errors=treatment.allow_errors,
+            after=treatment.after,
             generated=self._may_match_nothing and not is_for_trees,
         )
         only_warned = treatment.allow_errors and self._old.tolerates_failures
-        return PolicyEntry(policy, _ONLY_WARNED if only_warned else "")
+        comment = _ONLY_WARNED if only_warned else _READS_FROM if treatment.after else ""
+        return PolicyEntry(policy, comment)
 
     def _in_effect(self, treatment: Treatment) -> Treatment:
         """Limits make no difference to a notebook that is not run."""

@@ -27,13 +27,14 @@ from nbpress._settings.conf_values import ConfValues
 
 _ADDING_EXTENSION = re.compile(r"collections|myst_sphinx_gallery|notebook|tutorial")
 _COPIES = re.compile(
-    r"\b(shutil\.(copy|move)|copy2|copy_?file|copy_?tree|symlink|symlink_to|os\.link)\("
+    r"\b(shutil\.(copy|move)|copy2|copy_?file|copy_?tree|symlink|\w+link_to|os\.link|rename)\("
     r"|(?<![.\w])(copy|move)\("
 )
 _RUNS_OR_FETCHES = re.compile(
     r"\b(os\.system|subprocess\.\w+|check_call|Popen|urlretrieve|extractall|unpack_archive)\("
 )
-_LISTS_OR_WRITES = re.compile(r"\b([ir]?glob|listdir|write|write_text|write_bytes|dump|copy)\(")
+_WRITES = re.compile(r"\b(?<!stderr\.)(?<!stdout\.)(write|write_text|write_bytes|dump)\(")
+_LISTS = re.compile(r"\b([ir]?glob|listdir|copy)\(")
 _CALLS_A_MAKER = re.compile(r"^\s*[\w.]*(notebook|tutorial|example)[\w.]*\(", re.I | re.M)
 _NOTEBOOK = re.compile(r"ipynb|notebook|nbformat|nbconvert|jupytext|papermill", re.IGNORECASE)
 _NO_NOTEBOOK = re.compile(
@@ -122,7 +123,8 @@ def _in_code(tree: ast.Module, name: str) -> Iterator[Sign]:
             yield Sign(f"{name}, line {line}", is_plain_copy=not uses_notebook_library)
         elif (
             (_RUNS_OR_FETCHES.search(code) and may_be_notebooks)
-            or (_LISTS_OR_WRITES.search(code) and (names_notebooks or uses_notebook_library))
+            or (_WRITES.search(code) and (may_be_notebooks or uses_notebook_library))
+            or (_LISTS.search(code) and (names_notebooks or uses_notebook_library))
             or _CALLS_A_MAKER.search(code)
         ):
             yield Sign(f"{name}, line {line}")

@@ -17,7 +17,9 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     if error and not step.allows_error(job.policy):
         cause, shown = f"{error['ename']} was raised{where}", traceback_text(error)
         cure = "fix the cell, or mark it `# nbpress: raises` if that is its point"
-        if where:
+        if error["ename"] == "FileNotFoundError":
+            cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
+        elif where:
             cure = "fix the cell, or mark it `# nbpress: no-rehearse` if it needs real hardware"
     elif markers.must_raise and not error:
         cause, shown = f"the cell must raise an error but did not{where}", ""

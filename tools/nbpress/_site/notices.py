@@ -21,12 +21,19 @@ _OPENS_WITH_A_HEADING = re.compile(r"(?:\(\S+\)=\n|\n)*#{1,6} +\S")
 
 def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
     plans = [found.plan for found in surveys if found.plan]
-    kinds = (_unmatched_globs, _nothing_saved, _other_kernel, _no_badge, _no_title, _unpinned)
+    kinds = (
+        *(_unmatched_globs, _displaced, _nothing_saved, _other_kernel),
+        *(_no_badge, _no_title, _unpinned),
+    )
     return [notice for kind in kinds for notice in kind(project, plans)]
 
 
 def _about(plans: Iterable[Plan], cause: str, cure: str) -> Iterator[Problem]:
-    if names := [plan.source.name for plan in plans]:
+    yield from _about_files([plan.source.name for plan in plans], cause, cure)
+
+
+def _about_files(names: list[str], cause: str, cure: str) -> Iterator[Problem]:
+    if names:
         more = f" and {len(names) - _NAMED_AT_MOST} more" * (len(names) > _NAMED_AT_MOST)
         yield Problem(", ".join(names[:_NAMED_AT_MOST]) + more, cause, cure)
 
@@ -49,6 +56,14 @@ def _unmatched(project: Project, pattern: str, what: str, names: Iterable[str]) 
     match = nearest(pattern, names, 0.5)
     cure = f'did you mean "{match}"?' if match else "write it from the project root, or remove it"
     return Problem(project.settings_file, f'"{pattern}" in {what}', cure)
+
+
+def _displaced(project: Project, _: list[Plan]) -> Iterator[Problem]:
+    yield from _about_files(
+        [source.name for source in project.all_sources if project.displacing_page(source)],
+        "left out, since an .rst file of the same name makes the page",
+        "rename one, or put one in exclude_patterns",
+    )
 
 
 def _nothing_saved(_: Project, plans: list[Plan]) -> Iterator[Problem]:
