@@ -62,6 +62,14 @@ CASES = {
         "[a](../docs/guide.rst#usage) [b](../docs/prose.md#Details) [c](../docs/inner.ipynb#Part)",
         [("a", "guide > Usage"), ("b", "prose > Details"), ("c", "inner > Part")],
     ),
+    "no text": (
+        "[](other.ipynb) [](other.ipynb#My-Section) [](../docs/guide.rst#usage)",
+        [
+            ("Other", "nb/other"),
+            ("My Section", "nb/other > My Section"),
+            ("Usage", "guide > Usage"),
+        ],
+    ),
     "published file": ("[a](data.csv)", [("a", "nb/data.csv")]),
     "repository file": (
         "[a](../lib/code.py#L2) [b](../lib)",

@@ -27,6 +27,12 @@ CASES = {
     "macro": (r"\newcommand{\R}{\mathbb{R}}", ".math", [r"\(\newcommand{\R}{\mathbb{R}}\)"]),
     "equation": (r"See \eqref{euler}.", ".math", [r"\eqref{euler}"]),
     "raw reST": ("```{=rst}\n.. tip:: Inside\n```", ".admonition.tip p + p", ["Inside"]),
+    "space in a target": ("[a *b*](https://example.org/a b)", "a[href$='/a%20b'] em", ["b"]),
+    "space in an image": ("![a](my plot.png) b", "p:has(img[alt=a])", ["b"]),
+    "uneven table": ("| a | b |\n|---|\n| 1 | 2 |\n\na|b\n-|-|-\n3|4", "td", ["1", "2", "3", "4"]),
+    "named heading": ("[Named heading], [it][named heading], [x]", "p a", ["Named heading", "it"]),
+    "after a comment": ("<!-- *a* --> Read *b*.\n\n<style>p {}</style> *c*", "em", ["b", "c"]),
+    "quoted heading": ("> ### Quoted", "[id=quoted]", ["Quoted"]),
     "object": ("[the function](api.rst#lib.f)", "a[href='api.html#lib.f']", ["the function"]),
 }
 CONF = """
@@ -52,7 +58,7 @@ def raw(mime, source):
 def site(blank):
     blank.configure(CONF)
     cells = [f"## {name}\n\n{source}" for name, (source, _, _) in CASES.items()]
-    blank.write("docs/all.ipynb", notebook("# All", *cells, "## End"))
+    blank.write("docs/all.ipynb", notebook("# All", *cells, "## End", "Two\nlines\n---"))
     shown = {"output_type": "display_data", "data": {"text/markdown": "*output*"}, "metadata": {}}
     raws = notebook(
         "# Raw",
@@ -63,6 +69,7 @@ def site(blank):
         code("show()", outputs=[shown]),
     )
     blank.write("docs/raw.ipynb", raws)
+    blank.write("docs/my plot.png", blank.picture("plot"))
     blank.write("docs/custom.Rmd", "# Custom\n\n*prose*\n\n```{python}\n1\n```\n")
     blank.write("docs/api.rst", "API\n===\n\n.. py:function:: lib.f()\n")
     blank.build(PATH="")
@@ -74,6 +81,10 @@ def test_syntax(site, name):
     _, selector, expected = CASES[name]
     section = site.content("all").find(id=name.replace(" ", "-"))
     assert [words(tag) for tag in section.select(selector)] == expected
+
+
+def test_a_heading_of_two_lines_has_an_id_of_one(site):
+    assert site.content("all").select("section")[-1]["id"] == "Two-lines"
 
 
 def test_footnotes_keep_their_text(site):

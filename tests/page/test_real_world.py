@@ -79,3 +79,26 @@ def test_a_quote_joins_nothing_above_it(site):
 
 def test_smart_punctuation_spares_addresses(site):
     assert words(site.content("dashes").p) == "https://example.org/a--b...c \N{EN DASH} text"
+
+
+def test_links_to_what_sphinx_adds_to_the_site(folder):
+    conf = "html_extra_path = ['extra']\nhtml_static_path = ['assets']"
+    site = folder.site(conf, '[[policy]]\nmatch = "**"\nmode = "saved"')
+    site.write("docs/extra/api/index.html", "API")
+    site.write("docs/assets/paper.pdf", "PDF")
+    targets = ["../api/index.html#top", "../_static/paper.pdf", "../search.html?q=a"]
+    site.write("docs/sub/a.ipynb", notebook("# A", " ".join(f"[x]({t})" for t in targets)))
+    site.call("check")
+    site.build()
+    assert [link["href"] for link in site.body("sub/a").find_all("a", string="x")] == targets
+
+
+def test_the_project_s_myst_settings_hold_in_notebooks(folder):
+    conf = "myst_all_links_external = True\nmyst_enable_extensions = ['html_admonition']"
+    site = folder.site(conf, 'renderer = "myst-nb"\n[[policy]]\nmatch = "**"\nmode = "saved"')
+    box = '<div class="admonition tip">\n<p class="title">Mind</p>\nThe gap.\n</div>'
+    site.write("docs/a.ipynb", notebook("# A", "[x](../v2/page.html#part)", box))
+    site.call("check")
+    site.build()
+    assert site.body("a").find("a", string="x")["href"] == "../v2/page.html#part"
+    assert site.body("a").select_one(".tip > .admonition-title").text == "Mind"

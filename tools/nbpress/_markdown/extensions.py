@@ -7,6 +7,7 @@ import re
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
 from mdit_py_plugins.colon_fence import colon_fence_plugin
 from mdit_py_plugins.deflist import deflist_plugin
 from mdit_py_plugins.footnote import footnote_plugin
@@ -18,6 +19,9 @@ from nbpress._markdown.dialect import adapt
 
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,200})\]")
 _TEX_REFERENCE = re.compile(r"\\(?:(?:eq)?ref|cite[a-z]*|label)(?:\[[^\]\n]{0,200}\])?\{[^{}\n]*\}")
+_SPACED_TARGET = re.compile(
+    r"""\((https?://[^()\n"<]{1,500}|[^()\n"<]{1,200}\.[A-Za-z]{1,5}(?:#[^()\n"]{1,200})?)\)"""
+)
 _LINK = re.compile(r"\[.*\]\(.*\)")
 
 
@@ -28,6 +32,8 @@ def nbsphinx_parser() -> MarkdownIt:
     markdown.use(colon_fence_plugin)
     markdown.inline.ruler.before("escape", "tex_reference", _tex_reference)
     markdown.inline.ruler.before("link", "styled", _styled)
+    markdown.inline.ruler.after("image", "spaced_link", _spaced_link)
+    markdown.options["heading_references"] = True
     markdown.inline.ruler.push("attributes", _attributes)
     markdown.inline.ruler.push("note", _note)
     return for_pages(markdown)
@@ -89,11 +95,35 @@ def _styled(state: StateInline, silent: bool) -> bool:
     close = state.md.helpers.parseLinkLabel(state, state.pos)
     if close < 0 or not (found := ATTRIBUTES.match(state.src, close + 1, state.posMax)):
         return False
-    state.push("styled_open", "span", 1).attrs.update(parse_attributes(found[1]))
+    return _bracketed(state, "styled", parse_attributes(found[1]), close, found.end())
+
+
+def _spaced_link(state: StateInline, silent: bool) -> bool:
+    """`[text](my notes.ipynb)` or `![text](my plot.png)`, which CommonMark takes for text."""
+    start = state.pos + state.src.startswith("![", state.pos)
+    if silent or state.src[start] != "[" or "](" not in state.src:
+        return False
+    close = state.md.helpers.parseLinkLabel(state, start, True)
+    found = _SPACED_TARGET.match(state.src, close + 1, state.posMax) if close >= 0 else None
+    if not found or not state.md.validateLink(found[1]):
+        return False
+    target = found[1].strip().replace(" ", "%20")
+    if start == state.pos:
+        return _bracketed(state, "link", {"href": target}, close, found.end())
+    image = state.push("image", "img", 0)
+    image.attrs["src"] = target
+    image.children = [Token("text", "", 0, content=state.src[start + 1 : close])]
+    state.pos = found.end()
+    return True
+
+
+def _bracketed(state: StateInline, kind: str, attrs: dict[str, str], close: int, end: int) -> bool:
+    """Take the text up to the bracket at `close` as Markdown, and go on from `end`."""
+    state.push(f"{kind}_open", "", 1).attrs.update(attrs)
     limit, state.pos, state.posMax = state.posMax, state.pos + 1, close
     state.md.inline.tokenize(state)
-    state.push("styled_close", "span", -1)
-    state.pos, state.posMax = found.end(), limit
+    state.push(f"{kind}_close", "", -1)
+    state.pos, state.posMax = end, limit
     return True
 
 

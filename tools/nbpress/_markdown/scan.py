@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import bisect
+import collections
 import itertools
 import re
 from collections.abc import Callable, Iterable
 
 from markdown_it import MarkdownIt
+from markdown_it.common.utils import normalizeReference
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
@@ -18,12 +20,14 @@ from nbpress._markdown.attributes import split_heading
 from nbpress._markdown.dialect import MASKED_MATH, MATH_FILL, MATH_START, jupyter_parser
 from nbpress._markdown.inline import TooDeep, build_spans
 from nbpress._markdown.math import find_math
-from nbpress._markdown.tree import Block, BlockKind, Definition, Document, as_references
+from nbpress._markdown.tree import Block, BlockKind, Definition, Document, Span, as_references
 from nbpress._notebooks.model import Cell
 
 _OPAQUE_HTML = re.compile(r"\s*<(?:[!?]|(?:script|style|pre|textarea|svg)\b)", re.IGNORECASE)
 _HTML_HEADING = re.compile(r"\s*<h([1-6])\b[^>]*>((?:(?!<h[1-6]).)*)</h\1>\s*", re.I | re.DOTALL)
 _OPAQUE_ELEMENT = re.compile(r"<(script|style|pre|textarea|svg)\b", re.IGNORECASE)
+# As in `<!-- to do --> Read **this**.`
+_PROSE_AFTER_OPAQUE = re.compile(r"(?:-->|</(?:script|style|pre|svg)>)( *[^<\s][^<]*)\Z", re.I)
 _FOOTNOTE_DEFINITION = re.compile(r"^[ \t>]*\[\^([^\]\s]+)\]:", re.MULTILINE)
 _INLINE_PARENTS: dict[str, BlockKind] = {
     "paragraph": "paragraph",
@@ -126,7 +130,8 @@ class _Scanner:
         return self.line_starts[first], self.line_starts[min(last, len(self.line_starts) - 1)] - 1
 
     def document(self, definitions: dict[str, Definition], footnotes: frozenset[str]) -> Document:
-        environment = {"references": as_references(definitions), "footnote_labels": footnotes}
+        references = collections.ChainMap(as_references(definitions), self._heading_references())
+        environment = {"references": references, "footnote_labels": footnotes}
         blocks: list[Block] = []
         containers: list[str] = []
         cursor = 0
@@ -142,6 +147,14 @@ class _Scanner:
                 token.meta["block"], token.content = block, block.text
                 cursor = block.spans[-1].end if block.spans else cursor
         return Document(self.source, blocks, definitions, self.tokens, footnotes)
+
+    def _heading_references(self) -> dict[str, Json]:
+        """To pandoc, `[Usage]` is a link if the cell has a heading "Usage"."""
+        if not self.parser.options.get("heading_references"):
+            return {}
+        pairs = itertools.pairwise(self.tokens)
+        titles = (text.content for opening, text in pairs if opening.type == "heading_open")
+        return {normalizeReference(title): {"href": f"#{title}", "title": ""} for title in titles}
 
     def _block(self, token: Token, previous: Token | None, cursor: int, env: Json) -> Block | None:
         if token.type in ("hr", "definition"):
@@ -171,6 +184,12 @@ class _Scanner:
         )
         if not (block.is_html and _is_opaque(content)):
             block.spans = build_spans(self._inline(content, env), self.source, locate, len(content))
+        elif prose := _PROSE_AFTER_OPAQUE.search(content, content.rfind("\n") + 1):
+            cut, tokens = prose.start(1), self._inline(prose[1], env)
+            block.spans = [
+                Span("html", locate(0), locate(cut), text=block.text[:cut]),
+                *build_spans(tokens, self.source, lambda at: locate(cut + at), len(prose[1])),
+            ]
         return block
 
     def _inline(self, content: str, env: Json) -> list[Token]:

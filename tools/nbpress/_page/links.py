@@ -24,6 +24,7 @@ from nbpress._markdown.tree import Document, Span
 from nbpress._notebooks.model import Notebook
 from nbpress._page.tags import is_markdown, is_removed, is_rest
 from nbpress._project import Project, Source
+from nbpress._settings import sphinx_conf
 from nbpress._site.repository import Repository, find_repository
 
 _GENERATED_PAGES = ("genindex", "search", "py-modindex")
@@ -98,7 +99,10 @@ class Linker:
         file = self.find(path, origin) if path else origin
         if file is None:
             if (name := posixpath.basename(path).removesuffix(".html")) in _GENERATED_PAGES:
-                return Span("page_link", attrs={"docname": name, "anchor": ""})
+                query = "".join(target.partition("#")[0].partition("?")[1:])
+                return Span("page_link", attrs={"docname": name, "anchor": "", "query": query})
+            if copied := self._copied_by_sphinx(path, fragment, origin):
+                return copied
             looks_like_file = (
                 "/" in path or path.endswith(PAGE_SUFFIXES) or mimetypes.guess_type(path)[0]
             )
@@ -123,6 +127,28 @@ class Linker:
         published = self.place_in_site(file)
         attrs = {"file": str(file), "published": published, "suffix": suffix, "address": address}
         return Span("file_link", attrs=attrs)
+
+    def _copied_by_sphinx(self, path: str, fragment: str, origin: Path) -> Span | None:
+        """A file of `html_extra_path` or `html_static_path` has another path in the site."""
+        project = self.project
+        folder = posixpath.dirname(project.site_path(origin) or "")
+        published = posixpath.normpath(posixpath.join("/", folder, path))[1:]
+        for setting, prefix in (("html_extra_path", ""), ("html_static_path", "_static/")):
+            for entry in sphinx_conf.patterns(project.conf, setting):
+                source, inner = absolute(project.docs / entry), published.removeprefix(prefix)
+                file = source if source.name == inner and source.is_file() else source / inner
+                is_there = published.startswith(prefix) and locate(file.name, file.parent) == file
+                if is_there and file.is_file() and self.may_publish(file):
+                    self.found.add(file)
+                    attrs = {"file": str(file), "published": published, "address": ""}
+                    return Span("file_link", attrs=attrs | {"suffix": fragment and f"#{fragment}"})
+        return None
+
+    @property
+    def takes_links_as_typed(self) -> bool:
+        """Whether the project tells MyST that a link need not lead to one of its files."""
+        is_set = self.project.conf.get("myst_all_links_external")
+        return self.syntax.has_label_links and bool(is_set)
 
     def image(self, target: str, origin: Path) -> Path:
         path, _ = split_target(target)
@@ -232,7 +258,9 @@ class Linker:
             and (anchor := outline.find(fragment)) is not None
         ):
             return Span("page_link", attrs=attrs | {"anchor": anchor})
-        if has_rest or not outline or fragment in outline.labels:  # Only Sphinx can tell.
+        is_object = is_own and self.syntax.has_label_links and "." in fragment  # As `#lib.f` is.
+        # Only Sphinx can tell.
+        if (has_rest and not is_object) or not outline or fragment in outline.labels:
             return Span("page_link", attrs=attrs | {"fragment": fragment})
         match = outline.nearest(fragment)
         where = "this notebook" if is_own else source.name

@@ -33,6 +33,8 @@ class Resolver:
         try:
             link = self.linker.link(target, self.notebook.path)
         except Unresolved as error:
+            if self.linker.takes_links_as_typed:
+                return Span("link", attrs={"href": target})
             problem = self.notebook.problem(error.cause, error.cure, cell)
             is_label = error.may_be_label and self.linker.is_known_label(target)
             if not is_label and not (error.may_be_label and self.linker.syntax.has_label_links):

@@ -60,6 +60,7 @@ class Discovery:
     def _new_project(self, app: Sphinx) -> Project:
         names = (*HIDING_SETTINGS, "include_patterns", "extensions")
         conf = {name: getattr(app.config, name) for name in names}
+        conf["myst_all_links_external"] = getattr(app.config, "myst_all_links_external", False)
         conf["source_suffix"] = self.filetypes
         conf["nbsphinx_custom_formats"] = self._custom_formats
         site = Path(app.outdir)

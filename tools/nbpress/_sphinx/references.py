@@ -13,6 +13,7 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.transforms import SphinxTransform
+from sphinx.util.nodes import clean_astext
 from sphinx.util.osutil import relative_uri
 
 from nbpress._base.errors import Problem, nearest
@@ -163,7 +164,7 @@ def resolve(
     else:
         docname = link["docname"]
         anchor = link["anchor"] if "anchor" in link else _find_anchor(env, docname, link)
-        title = env.titles[docname].astext() if docname in env.titles else ""
+        title = "" if reference.children else _title_at(env, docname, anchor)
     if not reference.children:
         reference += nodes.Text(title)
     if style := link.get("style"):  # On an ordinary page, as Sphinx marks its own links.
@@ -172,6 +173,7 @@ def resolve(
         reference["refid"] = anchor
     else:
         page = builder.get_relative_uri(origin, docname)
+        page += link.get("query", "") if serves_files(app) else ""
         reference["refuri"] = f"{page}#{anchor}" if anchor else page or "#"
     return reference
 
@@ -187,6 +189,16 @@ def site_uri(app: Sphinx, docname: str, published: str) -> str:
         else app.builder.get_target_uri(docname)
     )
     return relative_uri(page, quote(published))
+
+
+def _title_at(env: BuildEnvironment, docname: str, anchor: str) -> str:
+    """Return the heading or caption that a link without a text leads to."""
+    for element in env.get_doctree(docname).findall(nodes.Element) if anchor else ():
+        if anchor in element["ids"]:
+            for child in element.children:
+                if isinstance(child, nodes.title | nodes.caption):
+                    return clean_astext(child)
+    return env.titles[docname].astext() if docname in env.titles else ""
 
 
 def _find_anchor(env: BuildEnvironment, docname: str, link: dict[str, str]) -> str:

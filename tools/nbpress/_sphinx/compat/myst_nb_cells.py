@@ -42,6 +42,7 @@ from nbpress._sphinx.render.page import PageRenderer
 _GLUE = "application/papermill.record/"
 _PAGE_KEYS = ("html_meta", "myst", "mystnb", "nocomments", "nosearch", "substitutions", "widgets")
 _MYST_SCHEMES = ("inv", "path", "project")
+_HTML_ADMONITION = re.compile(r"""<div [^>]*class=["'][^"']*\badmonition\b.*</div>""", re.DOTALL)
 _RICH_COLOUR = re.compile(r"\x1b\[(?:[0-9]+;)*[34]8;[25];")
 
 
@@ -168,6 +169,13 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
         ticks = "`" * (expression.count("`") + 1)
         code = {"data": {"text/markdown": f"{ticks} {expression} {ticks}"}, "metadata": {}}
         return [nbformat.from_dict(output) for output in shown or [code]]
+
+    def render_html_block(self, token: SyntaxTreeNode) -> None:
+        is_on = "html_admonition" in self.md_config.enable_extensions
+        if is_on and _HTML_ADMONITION.fullmatch(token.content):
+            SphinxNbRenderer.render_html_block(self, token)
+        else:
+            super().render_html_block(token)
 
     def span_link(self, span: Span) -> Iterator[nodes.Node]:
         scheme, config = span.attrs["href"].partition(":")[0], self.md_config

@@ -28,6 +28,7 @@ _CAPTION = re.compile(r"(?:[Tt]able)?: ")
 _CITATION = re.compile(r"data-((?:foot)?cite)(?:-(c?[pt]s?))?")
 _MACRO = re.compile(r"\\(?:(?:re)?new|provide)command\b|\\(?:def|let)\\|\\DeclareMathOperator\b")
 _ENVIRONMENT = re.compile(r"\\begin\{([\w*]+)\}.*\\end\{\1\}", re.DOTALL)
+_TABLE_RULE = re.compile(r"[ |:]*-[ |:-]*")
 _LINE = re.compile(r"\|(?: ( *)(.*[^|])?)?")
 _ITEM = re.compile(r"^\(?([a-zA-Z]|[ivx]{2,4}|[IVX]{2,4}|\d{1,4}|@)\) +", re.MULTILINE)
 _ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii")
@@ -122,7 +123,8 @@ class PandocSyntax(PageRenderer):
         if label := drop_lead(token, _LABEL):
             self.add_label(label[1])
         block = block_of(token)
-        shapes = (self._tex, self._grid_table, self._line_block, self._lettered_list, self._caption)
+        tables = (self._grid_table, self._uneven_table, self._caption)
+        shapes = (self._tex, *tables, self._line_block, self._lettered_list)
         if not block or not any(shape(block, token) for shape in shapes):
             super().render_paragraph(token)
 
@@ -162,6 +164,18 @@ class PandocSyntax(PageRenderer):
                     entry.attributes.update({name: n for name, n in spans.items() if n})
                     with self.current_node_context(entry):
                         self.nested_render_text(textwrap.dedent("\n".join(content)), self.line)
+        return True
+
+    def _uneven_table(self, block: Block, token: SyntaxTreeNode) -> bool:
+        """A table whose row of dashes has more or fewer columns than its head."""
+        head, rule, body = [*block.text.split("\n", 2), "", ""][:3]
+        if "|" not in head or "|" not in rule or not _TABLE_RULE.fullmatch(rule):
+            return False
+        wanted = len(re.split(r"(?<!\\)\|", head.strip().removeprefix("|").removesuffix("|")))
+        if len(dashes := re.findall(r":?-+:?", rule)) == wanted:
+            return False
+        rule = "|".join(["", *[*dashes, *["---"] * wanted][:wanted], ""])
+        self.nested_render_text(f"{head}\n{rule}\n{body}", self.line)
         return True
 
     def _line_block(self, block: Block, token: SyntaxTreeNode) -> bool:

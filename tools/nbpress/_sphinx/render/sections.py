@@ -83,7 +83,8 @@ class SectionRenderer(BlockRenderer):
         super().render_heading(SyntaxTreeNode(tokens).children[0])
         if self.current_node is outside:
             rubric = cast(nodes.rubric, outside[-1])
-            rubric.extend([target for name in anchors for target in self.anchor(name)])
+            others = (name for name in anchors if name not in rubric["ids"])
+            rubric.extend([target for name in others for target in self.anchor(name)])
             return
         section, heading = self.current_node, cast(nodes.title, self.current_node[0])
         section[ANCHORS] = list(anchors)
@@ -91,6 +92,8 @@ class SectionRenderer(BlockRenderer):
         for target in list(heading.findall(nodes.target)):
             section[ANCHORS] += target["ids"]
             target.parent.remove(target)
+        for text in [text for text in heading.findall(nodes.Text) if text == "\n"]:
+            text.parent.replace(text, nodes.Text(" "))  # nbsphinx makes an id of the title.
         if heading.children and isinstance(last := heading[-1], nodes.Text):
             heading.replace(last, nodes.Text(last.rstrip()))
         if len(self._title_styles) < level and _UNDERLINES[level - 1] not in self._title_styles:
