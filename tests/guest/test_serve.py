@@ -49,8 +49,10 @@ def test_an_edited_twin_in_a_mount_is_synced_and_run_and_an_error_stays_in_view(
     site.write("nbpress.toml", '[mount]\nlessons = "lessons"')
     paired = {"jupytext": {"formats": "ipynb,md:myst"}}
     site.write("lessons/a.ipynb", notebook("# A", code("6 * 7 / 0"), **paired))
-    site.write("lessons/b.ipynb", notebook("# B", code("1")))
+    site.write("lessons/b.ipynb", notebook("# B", code("open('../data/n.txt').read()")))
+    site.write("data/n.txt", "first reading")
     site.call("sync")
+    site.commit()
     log = tmp_path / "log"
     with serving(site, log, "nbpress", "serve") as get:
         wait_for(lambda: "ZeroDivisionError" in get("nbpress-build-log.txt"), log)
@@ -59,8 +61,10 @@ def test_an_edited_twin_in_a_mount_is_synced_and_run_and_an_error_stays_in_view(
         wait_for(lambda: "42666" in get("lessons/a.html") and "Home" in get(""), log)
         assert "nbpress-build-log.txt" in get("lessons/a.html")
         assert "stopped the build" not in get("nbpress-build-log.txt")
+        assert log.read_text().count("running lessons/b.ipynb") == 1
+        site.write("data/n.txt", "second reading")
+        wait_for(lambda: "second reading" in get("lessons/b.html"), log)
     assert "6 * 7111" in site.read("lessons/a.ipynb")
-    assert log.read_text().count("running lessons/b.ipynb") == 1
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbpress._base import globs
+from nbpress._base import git, globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import make_private_folder
 from nbpress._project import Project
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="PATH",
-        help="Also rebuild when this changes. Mounts, settings and packages are watched already.",
+        help="Also rebuild when this changes, such as data that git ignores.",
     )
     parser.add_argument(
         "extra", nargs="*", metavar="OPTION", help="After `--`: options for sphinx-autobuild."
@@ -82,6 +82,9 @@ def _watched(project: Project) -> Iterator[Path]:
     patterns = {pattern for policy in project.settings.policy for pattern in policy.watch}
     files += [path for pattern in patterns for path in globs.files(root, pattern)]
     files += [root / project.settings_file, *root.glob("*.py")]
+    known = git.ask(root, "ls-files", "--cached", "--others", "--exclude-standard", "-z") or ""
+    # A notebook may read any of these.
+    files += [root / name for name in known.split("\0") if name and not name.startswith(".")]
     # The root itself may hold environments, which are too large to watch.
     places = {path if path.parent == root else path.parent for path in files if path.exists()}
     places = {place.resolve() for place in (*places, *project.mounts.values())}
