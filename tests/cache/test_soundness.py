@@ -18,6 +18,8 @@ sqlite3.connect("file:../data/by%20uri.db?mode=ro", uri=True).close()
 glob.glob("../data/runs/*/metrics.json"), os.access("accessed.txt", os.R_OK)
 assert pickle.loads(pickle.dumps([os.path.exists, pathlib.Path.is_dir]))[0] is os.path.exists
 %run script.py
+variables = os.environ.copy()
+variables.get("FROM_A_COPY")
 for attempt in (lambda: open("optional.txt"), lambda: __import__("optional")):
     try:
         attempt()
@@ -145,6 +147,7 @@ def test_a_release_is_judged_by_version_and_a_git_install_by_content(clone):
 
 def test_watched_variables(clone):
     assert reason(clone, XLA_FLAGS="--x") == "$XLA_FLAGS changed"
+    assert reason(clone, FROM_A_COPY="1") == "$FROM_A_COPY changed"
     assert reason(clone, UNRELATED="1") == ""
 
 

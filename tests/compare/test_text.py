@@ -13,6 +13,8 @@ TIMEIT = "{} ± {} per loop (mean ± std. dev. of 7 runs, {} each)"
 TQDM = "train: {}|{}| {} [{}, {}, loss={}]"
 
 SAME = [
+    ("saved run_20240102_091729", "saved run_20240102_091815"),
+    ("1200 molecules/s", "1350 molecules/s"),
     ("<Model object at 0x7f3a2c1d9e50>", "<Model object at 0x10a3b4c58>"),
     ("<function f at 0x000001F2A3B4C5D0>", "<function f at 0x000002A1B3B4C5D8>"),
     ("buffer 0x55d0c3a1b2c0", "buffer 0x7fd0c3a1b200"),
@@ -88,6 +90,7 @@ SAME = [
 ]
 
 CHANGED = [
+    ("firing rate 3.5 spikes/s", "firing rate 9.5 spikes/s"),
     ("loss 1.198", "loss 1.392"),
     ("loss 1.198", "loss 1.200"),
     ("accuracy 0.91", "accuracy 0.92"),
@@ -206,6 +209,8 @@ def test_on_standard_error_only_logged_results_count():
     assert compare(quiet, run(warning.format(1), "Building the font cache\n"), 1e-3) is None
     assert compare(run(warning.format(1)), run(warning.format(2)), 1e-3) is None
     assert compare(run("WARNING:absl:3 retries\n"), run("WARNING:absl:4 retries\n"), 1e-3) is None
+    for changed in ("nan", "-inf", "[0.7, 0.9]"):
+        assert compare(run("INFO loss 0.5\n"), run(f"INFO loss {changed}\n"), 1e-3)
     found = compare(run("INFO loss 1.198\n"), run(warning.format(1), "INFO loss 1.392\n"), 1e-3)
     assert (found.old, found.new) == ("INFO loss 1.198", "INFO loss 1.392")
 

@@ -26,7 +26,8 @@ def _published(tmp_path_factory):
     cells = ["# Run", code(""), code("import mylib\nprint(mylib.loss())"), code(NOISY), random]
     site.write("docs/run.ipynb", notebook(*cells))
     on_a_card = code("# nbpress: needs gpu\nimport mylib\nprint('on a card', mylib.loss())")
-    site.write("docs/recorded.ipynb", notebook("# Recorded", on_a_card, code(NOISY)))
+    like_a_timing = code("print(f'swing {mylib.loss() * 2.0123:.5f} s')")
+    site.write("docs/recorded.ipynb", notebook("# Recorded", on_a_card, code(NOISY), like_a_timing))
     site.call("record", "docs/recorded.ipynb", **mock_gpus(site))
     site.commit()
     site.build()
@@ -58,6 +59,16 @@ def test_a_refactoring_changes_nothing(library):
     assert "No output differs in 2 notebooks." in words(library.body("changes"))
 
 
+def test_a_failing_notebook_hides_no_change_in_another(library):
+    library.edit("docs/mylib.py", "1.198", "1.392")
+    library.edit("docs/run.ipynb", "mylib.loss()", "mylib.gone()")
+    outcome = library.call("diff", "published", "--json", expect=1)
+    found = json.loads(outcome.stdout)
+    assert {change["page"] for change in found["changes"]} == {"recorded"}
+    assert found["not_compared"] == [{"page": "run", "cell": None, "reason": "failed"}]
+    assert "docs/run.ipynb, cell 3: AttributeError" in outcome.stderr
+
+
 def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
     library.edit("docs/mylib.py", "1.198", "1.392")
     library.git("commit", "-am", "Change the loss")
@@ -65,17 +76,19 @@ def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
     fields = ("page", "cell", "kind", "rehearsal", "old", "new")
     assert [tuple(change[field] for field in fields) for change in found] == [
         ("recorded", 2, "output", True, "on a card 1.198", "on a card 1.392"),
+        ("recorded", 4, "output", True, "swing 2.41074 s", "swing 2.80112 s"),
         ("run", 3, "output", False, "1.198", "1.392"),
     ]
 
     library.edit("nbpress.toml", '"error"', '"notice"')
     library.build()
-    (notice,) = library.body("recorded").select(".warning")
+    notice, _ = library.body("recorded").select(".warning")
     assert "on a card 1.392" in words(notice)
     view = library.body("changes")
-    assert "2 changes in 2 of 2 notebooks." in words(view)
+    assert "3 changes in 2 of 2 notebooks." in words(view)
     assert [words(mark) for mark in view.select(".nbpress-new mark")] == [
         "on a card 1.392",
+        "swing 2.80112 s",
         "1.392",
     ]
     assert [link["href"] for link in view.select("h2 a")] == ["recorded.html", "run.html"]

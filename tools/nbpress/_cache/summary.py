@@ -139,7 +139,7 @@ class Summary:
 
     def _variables(self) -> list[str]:
         code = [self._job.code, *self._texts((".sh", "Makefile"))]
-        names = self._seen.variables.union(*map(variables.named_in_shell, code))
+        names = self._seen.variables.union(*map(variables.read_unseen, code))
         return sorted(names - self._job.env.keys())
 
     def _texts(self, endings: tuple[str, ...]) -> Iterator[str]:

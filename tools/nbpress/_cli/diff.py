@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
-from nbpress._base.errors import Problem, UsageError
+from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import encode, write_atomically
 from nbpress._cli import console
 from nbpress._diff import report, text
@@ -16,7 +17,7 @@ from nbpress._execution.progress import Progress
 from nbpress._execution.scheduler import Scheduler
 from nbpress._project import Project
 from nbpress._site.pipeline import publish
-from nbpress._site.survey import survey_all
+from nbpress._site.survey import Survey, survey_all
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     old = open_site(options.old, Path.cwd())
     if options.new is None:
-        new = _run_project(may_draw_bars=not (options.json or options.markdown))
+        now = _run_project(may_draw_bars=not (options.json or options.markdown))
     else:
-        new = open_site(options.new, Path.cwd())
-    diff = diff_sites(old, new)
+        now = _NewSite(open_site(options.new, Path.cwd()))
+    diff = diff_sites(old, now.site, now.failed)
     if options.html:
         try:
             write_atomically(options.html, encode(report.as_document(diff)))
@@ -49,13 +50,35 @@ def run(options: argparse.Namespace) -> int:
         print(text.as_json(diff))
     else:
         print(text.as_markdown(diff) if options.markdown else text.as_plain_text(diff))
+    if now.error:
+        raise now.error
     return 1 if diff.changes else 0
 
 
-def _run_project(may_draw_bars: bool) -> BuiltSite:
+class _NewSite(NamedTuple):
+    site: BuiltSite
+    failed: tuple[str, ...] = ()
+    """The pages that it lacks because of `error`."""
+    error: ProjectError | None = None
+
+
+def _run_project(may_draw_bars: bool) -> _NewSite:
     project = Project.find(Path.cwd())
     progress = Progress(lambda line: print(line, file=sys.stderr, flush=True), console.warn)
     progress.is_terminal &= may_draw_bars
     scheduler = Scheduler(project, progress)
-    published = publish(project, survey_all(project), scheduler, tolerates_divergence=True)
-    return from_published(published, "the project as it runs now")
+    surveys = survey_all(project)
+
+    def site_of(chosen: list[Survey]) -> BuiltSite:
+        published = publish(project, chosen, scheduler, tolerates_divergence=True)
+        return from_published(published, "the project as it runs now")
+
+    try:
+        return _NewSite(site_of(surveys))
+    except UsageError:
+        raise
+    except ProjectError as error:  # The others are in the cache by now.
+        names = {problem.file for problem in error.problems}
+        failed = tuple(found.source.docname for found in surveys if found.source.name in names)
+        sound = [found for found in surveys if found.source.name not in names]
+        return _NewSite(site_of(sound), failed, error)

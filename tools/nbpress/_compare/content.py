@@ -24,6 +24,7 @@ _SKIPPED_TYPES = (
 )
 _STAND_IN_TEXT = re.compile(r"<[^\n]*>")  # As in "<Figure size 640x480 with 1 Axes>".
 _PYTHON_WARNING = re.compile(r"^(?>.*?:\d+: \w+: ).*\n(?:(?:\S.*)?\n){0,20}?  \S.*$", re.MULTILINE)
+_NO_NUMBERS = ("nan", "inf", "none")
 _LOGGED_WARNING = re.compile(r"(?i:warn|deprecat)|^[IWEF]\d{4} |: [IWEF] ")
 
 
@@ -98,10 +99,16 @@ def _lines_in_every_log(logs: list[list[str]]) -> list[str]:
     for log in logs:
         by_wording.append(collections.defaultdict(list))
         for line in log:
-            by_wording[-1][tuple(token.shape for token in tokenise(line))].append(line)
+            by_wording[-1][_wording(line)].append(line)
     shared = [
         wording
         for wording, lines in by_wording[0].items()
         if all(len(other.get(wording, ())) == len(lines) for other in by_wording)
     ]
     return ["\n".join(line for wording in shared for line in log[wording]) for log in by_wording]
+
+
+def _wording(line: str) -> tuple[str, ...]:
+    """Return what stays the same when the line's values change, in size or in number."""
+    words = (token for token in tokenise(line) if token.kind in ("word", "reading"))
+    return tuple(token.shape for token in words if token.text.lower() not in _NO_NUMBERS)

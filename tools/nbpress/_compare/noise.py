@@ -46,11 +46,11 @@ _UNIT = (
     r"(?:(?:nano|micro|milli)?seconds?|[mnuµμ]?s(?:ecs?)?|min(?:ute)?s?|h(?:ours?|rs?)?)\b"
     r"(?! ?=|(?<=min):)"
 )
-_WORK = (
-    r"(?:(?:it(?:er(?:ation)?)?|step|sample|example|token|tok|batch|epoch|image|img|item|op|call"
-    r"|loop|[kKMGT]?i?B|[kMGT]?(?i:flop))(?:e?s)?"
-    r"|(?!met|kilomet|mile|degree|radian|lit)[a-z]{3,15}s)\b"
+_COMPUTERS_WORK = (
+    r"(?:it(?:er(?:ation)?)?|step|sample|example|token|tok|batch|epoch|image|img|item|op|call|loop"
+    r"|row|record|file|line|request|eval(?:uation)?|update|[kKMGT]?i?B|[kMGT]?(?i:flop))(?:e?s)?"
 )
+_WORK = rf"(?:{_COMPUTERS_WORK}|(?!met|kilomet|mile|degree|radian|lit)[a-z]{{3,15}}s)\b"
 _DURATION = (
     rf"{_AMOUNT} ?(?:[kMG]? ?{_WORK}(?:/| per )s(?:ec(?:ond)?)?\b|[kMGT](?i:flops)\b|fps\b"
     rf"|{_UNIT}(?:/{_WORK})?(?: ?\d+(?:\.\d+)? ?{_UNIT})?|m ?\d+(?:\.\d+)?s\b)"
@@ -128,7 +128,12 @@ def _duration(found: Surroundings) -> Noisiness:
     """`took 5 s` and `12.1 ms` are timings. `period: 2.01 s` and `wait 5 s` are results."""
     is_result = _NAMES_A_RESULT.search(found.before) or _RESULT_FOLLOWS.match(found.after)
     if re.search(r"/|per |(?i:flops)|fps", found.text):
-        return "data" if is_result and "rate" in is_result[0] else "noise"
+        if is_result and "rate" in is_result[0]:
+            return "data"
+        if re.search(rf"(?<![a-z])(?:{_COMPUTERS_WORK}|fps)\b", found.text):
+            return "noise"
+        # As in "firing rate 3.5 spikes/s".
+        return "data" if re.search(r"(?i)\b(?:rate|flux)\W*$", found.before) else "likely"
     if is_result and not re.search(rf"(?i){_STOPWATCH}[^\d,;]*$", found.before):
         return "data"
     if _NAMES_A_TIMING.search(found.before) or found.after.startswith(" elapsed"):
@@ -226,10 +231,12 @@ _PASSING_LINES = re.compile(
     r"|  File \"[^\"\n]*\", line \d+.*(?:\n    .*)*+)$\n?",
     re.MULTILINE,
 )
+_STAMP_IN_A_NAME = re.compile(r"_(?=20\d{6}[-_T]\d{6})")  # Parted, to be a token of its own.
 _SET_OF_STRINGS = re.compile(r"\{('[^'\n]*+'(?:, '[^'\n]*+')++)\}")
 
 
 def tidy(text: str) -> str:
     """Remove colours and passing lines, and sort printed sets, whose order is random."""
     text = _PASSING_LINES.sub("", ANSI.sub("", text).replace("\N{MINUS SIGN}", "-"))
+    text = _STAMP_IN_A_NAME.sub("_ ", text)
     return _SET_OF_STRINGS.sub(lambda found: f"{{{', '.join(sorted(found[1].split(', ')))}}}", text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -48,7 +48,7 @@ class OutputChange:
 class NotCompared:
     page: str
     cell: int | None
-    reason: Literal["marked varies", "not run", "recorded with code that has changed"]
+    reason: Literal["marked varies", "not run", "failed", "recorded with code that has changed"]
 
 
 @dataclass
@@ -68,9 +68,11 @@ class SiteDiff:
         return f"{counted(len(self.changes), 'change')} in {changed} of {notebooks}."
 
 
-def diff_sites(old: BuiltSite, new: BuiltSite) -> SiteDiff:
+def diff_sites(old: BuiltSite, new: BuiltSite, failed: Collection[str] = ()) -> SiteDiff:
+    """`failed` are the pages that `new` lacks only because their notebooks failed."""
     diff = SiteDiff(old.name, new.name)
-    for docname in sorted(old.digests.keys() | new.digests.keys()):
+    diff.not_compared += [NotCompared(docname, None, "failed") for docname in failed]
+    for docname in sorted({*old.digests, *new.digests}.difference(failed)):
         old_digest, new_digest = old.digests.get(docname), new.digests.get(docname)
         if old_digest and old_digest == new_digest:
             diff.notebooks += 1

@@ -155,7 +155,7 @@ def _for_comparison(plan: Plan, reviewed: Review) -> dict[int, Json]:
             facts.setdefault(number, {})["in_doubt"] = True
         for cell in audit.diverged or ():
             runs = {"old": cell.baseline.outputs, "new": cell.rehearsal}
-            if cell.baseline.second not in (None, cell.baseline.outputs):
-                runs["twin"] = cell.baseline.second or []
+            if cell.baseline.second is not None:  # If equal, it proves a number to be no timing.
+                runs["twin"] = cell.baseline.second
             facts[cell.number] = {"diverged": runs}
     return facts
