@@ -62,6 +62,14 @@ def test_edits_outlast_a_failure(edited, trace):
     assert not (edited / "docs/away.txt").exists()
 
 
+def test_without_tracing_native_code_spares_a_large_file_that_git_ignores(edited):
+    edited.write(".gitignore", "*.bin")
+    weights = edited.write("docs/weights.bin", bytes(20_000_000))
+    rehearse(edited, "!echo by a CPU > weights.bin")
+    edited.call("run", expect=None, NBPRESS_TRACE="0")
+    assert weights.stat().st_size == 20_000_000
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("victims", ["the build", "every process"])
 def test_edits_outlast_a_kill(edited, tmp_path, victims):
@@ -118,7 +126,7 @@ def test_later_notebooks_get_what_a_rehearsal_made(edited):
     )
     rehearse(edited, "!mkdir -p out; echo 1 > out/model; echo CPU > figure.svg")
     rehearse(edited, "assert int(open('out/model').read()) == 1", name="b")
-    edited.call("run")
+    assert "left docs/out/model for later notebooks, made on this CPU" in edited.call("run").stdout
     assert edited.read("docs/figure.svg") == "committed"
     assert "running" not in edited.call("run").stdout
     edited.edit("docs/a.ipynb", "echo 1", "echo 2")

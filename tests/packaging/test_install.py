@@ -47,7 +47,7 @@ def test_wheel_holds_the_package_and_nothing_else(wheel):
     source = {
         path.relative_to(tools).as_posix()
         for path in (tools / "nbpress").rglob("*")
-        if path.is_file() and "__pycache__" not in path.parts
+        if path.is_file() and not {"__pycache__", ".ruff_cache"} & {*path.parts}
     }
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == source

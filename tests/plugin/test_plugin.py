@@ -67,7 +67,10 @@ def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site)
     site.edit("docs/mylib/__init__.py", "return 2", "return 20")
     assert "NotebookWarning: docs/a.ipynb, cell 3" in run_pytest(site, "--nbpress")
 
-    for flags in (["--cov=docs/mylib"], ["--cov=mylib", "--cov-branch", "-n2"]):
+    for flags in (
+        ["--cov=docs/mylib", "-Werror::coverage.exceptions.CoverageWarning"],
+        ["--cov=mylib", "--cov-branch", "-n2"],
+    ):
         run_pytest(site, "--nbpress", "--cov-report=json", *flags)
         (measured,) = json.loads(site.read("coverage.json"))["files"].values()
         assert measured["missing_lines"] == [6]

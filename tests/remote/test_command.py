@@ -140,6 +140,28 @@ def test_the_projects_library_wins_over_a_release(project, machine):
     assert "another version of src/mylib/__init__.py was imported there" in stderr
 
 
+@pytest.mark.parametrize(
+    ("there", "used"),
+    [
+        ({"table.txt": "new", "fast.c": "", "fast.so": ""}, "installed"),
+        ({"table.txt": "old", "fast.c": "", "fast.so": ""}, "copy"),
+        ({"table.txt": "new", "fast.so": ""}, "copy"),
+        ({"table.txt": "new", "fast.c": ""}, "copy"),
+    ],
+)
+def test_an_installation_is_used_only_if_it_was_built_from_the_same_files(
+    project, machine, there, used
+):
+    for name, text in {"__init__.py": "", "table.txt": "new", "fast.c": ""}.items():
+        project.write(f"mylib/{name}", text)
+    for name, text in ({"__init__.py": ""} | there).items():
+        machine.write(f"installed/mylib/{name}", text)
+    machine.variables["PYTHONPATH"] = str(machine / "installed")
+    write_cells(project, "import mylib\nprint('/installed/' in mylib.__file__)")
+    record(project, machine)
+    assert printed(project) == f"{used == 'installed'}\n"
+
+
 def test_settings_choose_the_target_and_set_it_up(project, machine):
     setup = ["echo built > docs/built.txt", "export WHERE='set up'"]
     project.write(
@@ -214,6 +236,7 @@ def test_files_that_the_run_writes(project, machine):
     stdout = record(project, machine).stdout
     assert [project.read(f"docs/{name}") for name in names[:4]] == ["run", "mine", "run", "run"]
     assert "the run wrote docs/edited.txt; yours is kept" in stdout
+    assert project.read(stdout.partition("that was there is now ")[2].split()[0]) == "mine"
     assert "not brought back: 1 file that the run wrote (docs/weights.bin)" in stdout
 
 

@@ -70,7 +70,7 @@ class Recorder:
             for recordable, recording in self._judged(job, result, trip.target.name):
                 yield recordable, recording
                 stored.note(job, result)
-                for line in write_products(recordable.project.root, delivery.files, sent_at):
+                for line in write_products(recordable.project, delivery.files, sent_at):
                     print(line)
 
     def _judged(self, job: Job, result: Result, machine: str) -> Made:

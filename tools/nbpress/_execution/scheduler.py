@@ -180,6 +180,10 @@ class Scheduler:
             caveat = error.strerror or str(error)
         line = f"{'failed' if result.failure else 'finished'} {job} in {result.seconds:.1f} s"
         self._progress.finished(job, f"{line}; not cached: {caveat}" if caveat else line)
+        left = (name for name in outcome.written if (self._project.root / name).is_file())
+        if job.purpose == "rehearsal" and (made := sorted(set(left) - set(outcome.withheld))):
+            more = f" and {len(made) - 1} more" * (len(made) > 1)
+            self._progress.say(f"{job} left {made[0]}{more} for later notebooks, made on this CPU")
         for name in outcome.withheld if job.purpose == "stand-in" else ():
             self._progress.say(
                 f"{job} wrote {name}; yours is kept, since git could not give it back"

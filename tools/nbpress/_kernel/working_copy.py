@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,8 +32,15 @@ _TOOL_ENTRIES = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
 
 class WorkingCopy:
-    def __init__(self, root: Path, folder: Path, base: Path, cache_folder: Path) -> None:
-        """Copy the repository around `root`, for a notebook that lies in `folder`."""
+    def __init__(
+        self, root: Path, folder: Path, base: Path, cache_folder: Path, untraced_code: str = ""
+    ) -> None:
+        """Copy the repository around `root`, for a notebook that lies in `folder`.
+
+        Without tracing, nothing sees native code write through a link. So a file that
+        `untraced_code` names is copied, whatever its size.
+        """
+        self._named = set(re.findall(r"[\w.+-]+", untraced_code))
         self.base, self._cache_folder = str(base), cache_folder
         self._top = (git.top_level(root) or root).resolve()
         self._folder = folder.resolve()
@@ -136,7 +144,8 @@ class WorkingCopy:
         if state := signature(path):
             size = state[0]
             has_room = self._files_left > 0 and size <= min(_LARGEST_COPY, self._bytes_left)
-            if has_room or (is_unsaved and size <= self._bytes_left + _LARGEST_COPY):
+            is_named = Path(path).name in self._named
+            if has_room or is_named or (is_unsaved and size <= self._bytes_left + _LARGEST_COPY):
                 with contextlib.suppress(PermissionError, FileNotFoundError):
                     shutil.copy2(path, copy)
                     self._copied[path] = state, signature(copy)

@@ -6,6 +6,7 @@ import base64
 import json
 import os
 import re
+import sys
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,7 +34,8 @@ class Workspace:
         self._real_root = str(root.resolve())
         self._copy, safeguard = None, None
         if job.runs_in_copy:
-            self._copy = WorkingCopy(root, self.folder, path / "copy", cache_folder)
+            untraced = "" if sys.platform == "linux" and _may_trace(job) else job.code
+            self._copy = WorkingCopy(root, self.folder, path / "copy", cache_folder, untraced)
             self.folder = self._copy.folder
         if self._copy and os.name == "posix":
             exempt = [path, cache_folder, self._copy.originals[0] / ".git", *libraries.sites]

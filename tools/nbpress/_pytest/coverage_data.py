@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,9 @@ def _add(current: Any, measured: Json, started_in: Path) -> None:
         inside = {name for name in measured if Path(name).is_relative_to(started_in)}
         names = {name: relative(Path(name), started_in) for name in inside}
         measured = {names.get(name, name): ran for name, ran in measured.items()}
+    with warnings.catch_warnings(action="ignore"):  # That this process has collected nothing yet.
+        data = current.get_data()
     if current.get_option("run:branch"):
-        current.get_data().add_arcs({name: set(map(tuple, ran)) for name, ran in measured.items()})
+        data.add_arcs({name: set(map(tuple, ran)) for name, ran in measured.items()})
     else:
-        current.get_data().add_lines(measured)
+        data.add_lines(measured)

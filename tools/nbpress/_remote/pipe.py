@@ -104,7 +104,8 @@ class Pipe:
                 if stream == "stdout":
                     yield line
                 elif line.strip() and not self.heard.has_started:
-                    self._display.say(line.strip())  # As in "srun: job 7 queued and waiting".
+                    # As in "srun: job 7 queued and waiting".
+                    self._display.say(line.strip()[:500])
 
     def _check_silence(self, seconds: float) -> None:
         if seconds > listener.SILENCE_SECONDS:

@@ -79,7 +79,7 @@ def tail(log: str) -> str:
 def import_path(order: Order) -> list[str]:
     """Return the folders to import from first, so that an older release is passed over.
 
-    An installation of these very sources is preferred, since it has the compiled parts too.
+    An installation of these very sources is preferred if it has more, such as compiled parts.
     """
     importlib.invalidate_caches()
     return [
@@ -95,11 +95,16 @@ def _is_installed(order: Order, folder: str, package: str) -> bool:
         return False
     installed = os.path.dirname(spec.origin)
     prefix = os.path.normpath(os.path.join(folder, package)) + "/"
-    sources = [name for name in order.files if name.startswith(prefix) and name.endswith(".py")]
-    for name in sources:
-        inside = name.removeprefix(prefix)
-        found = file_digest(os.path.join(installed, inside))
-        is_left_out_of_wheel = found is None and "test" in inside
-        if found != file_digest(order.path(name)) and not is_left_out_of_wheel:
+    ours = {name.removeprefix(prefix) for name in order.files if name.startswith(prefix)}
+    for name in ours:
+        found = file_digest(os.path.join(installed, name))
+        # A wheel lacks C sources and the like, so only `setup` can be trusted to have built ours.
+        may_be_left_out = "test" in name or (order.setup and not name.endswith(".py"))
+        if found != file_digest(order.path(prefix + name)) and (found or not may_be_left_out):
             return False
-    return True
+    return any(
+        os.path.relpath(os.path.join(parent, name), installed) not in ours
+        for parent, _, names in os.walk(installed)
+        for name in names
+        if not name.endswith(".pyc")
+    )
