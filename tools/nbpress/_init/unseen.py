@@ -38,7 +38,7 @@ _LISTS = re.compile(r"\b([ir]?glob|listdir|copy)\(")
 _CALLS_A_MAKER = re.compile(r"^\s*[\w.]*(notebook|tutorial|example)[\w.]*\(", re.I | re.M)
 _NOTEBOOK = re.compile(r"ipynb|notebook|nbformat|nbconvert|jupytext|papermill", re.IGNORECASE)
 _NO_NOTEBOOK = re.compile(
-    r"\.(rst|txt|png|svg|css|js|html|bib)\b|README|CHANGE|apidoc|doxygen|'git"
+    r"\.(rst|txt|png|svg|css|js|html|bib|json|csv)\b|README|CHANGE|apidoc|doxygen|intersphinx|'git"
 )
 _COPY_COMMAND = re.compile(r"\b(cp|ln|rsync|xcopy)\s.*(ipynb|notebook|tutorial|example)", re.I)
 _CONVERT_COMMAND = re.compile(
