@@ -59,8 +59,11 @@ def get_ready(app: Sphinx, project: Project) -> Ready:
         say(str(notice))
     if os.environ.get(preview.SERVING_VARIABLE):
         app.add_js_file(None, body=preview.SCRIPT)
-    parallel.install(app, published.keys() if may_fork else ())
     plans = {found.source.docname: found.plan for found in surveys if found.plan}
+    lengths = {
+        name: sum(len(c.source) for c in plan.notebook.cells) for name, plan in plans.items()
+    }
+    parallel.install(app, lengths if may_fork else {})
     return Ready(published, plans, scheduler.cache.used)
 
 

@@ -10,8 +10,7 @@ import functools
 import gc
 import sys
 import traceback
-from collections.abc import Callable, Collection, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 from unittest import mock
 
@@ -21,6 +20,10 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 
 from nbpress._execution.forking import Forks, processes_for
+
+# With one, a core stands idle at the end. With more, the children spend long filling their caches.
+_SHARES_PER_PROCESS = 2
+_EMPTY_PAGE_COST = 10_000  # In characters of source.
 
 
 def explicit_jobs(app: Sphinx) -> int | None:
@@ -34,8 +37,8 @@ def explicit_jobs(app: Sphinx) -> int | None:
     return app.parallel or None
 
 
-def install(app: Sphinx, notebooks: Collection[str]) -> None:
-    """`notebooks` are the pages that may be forked for though the user did not ask."""
+def install(app: Sphinx, notebooks: Mapping[str, int]) -> None:
+    """`notebooks` are the pages that may be forked for unasked, each with its length."""
     builder: Any = app.builder
     stock = type(builder)
     read, write = (functools.partial(f, builder) for f in (stock._read_serial, stock._write_serial))
@@ -50,11 +53,11 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
     )
 
     def in_shares(parallel: Callable[..., None], docnames: Sequence[str], nproc: int) -> None:
-        """Sphinx would cut more chunks, by name, and each child has its own caches to fill."""
+        """Sphinx would cut chunks by name, however long the pages are."""
 
         def deal(names: Sequence[str], _: int) -> list[list[str]]:
-            by_size = sorted(names, key=lambda name: Path(app.env.doc2path(name)).stat().st_size)
-            return [sorted(by_size[start::nproc]) for start in range(min(nproc, len(names)))]
+            lengths = {name: notebooks[name] for name in names}
+            return _equal_shares(lengths, nproc * _SHARES_PER_PROCESS)
 
         with mock.patch.object(sphinx.builders, "make_chunks", deal):
             parallel(docnames, nproc=nproc)
@@ -73,6 +76,16 @@ def install(app: Sphinx, notebooks: Collection[str]) -> None:
         builder._read_serial = functools.partial(_with_labels_as_if_in_order, app, split_read)
         if builder.allow_parallel and all(e.parallel_write_safe for e in extensions):
             builder._write_serial = _split(write, write_in_shares, notebooks)
+
+
+def _equal_shares(lengths: Mapping[str, int], count: int) -> list[list[str]]:
+    shares: list[list[str]] = [[] for _ in range(min(count, len(lengths)))]
+    totals = [0] * len(shares)
+    for name in sorted(lengths, key=lengths.__getitem__, reverse=True):
+        lightest = totals.index(min(totals))
+        shares[lightest].append(name)
+        totals[lightest] += lengths[name] + _EMPTY_PAGE_COST
+    return [sorted(share) for share in shares]
 
 
 def _with_labels_as_if_in_order(
