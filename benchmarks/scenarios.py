@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import dataclasses
 import functools
 import http.server
@@ -93,7 +94,9 @@ def outputs(bench: Bench) -> None:
     """One saved text output of 12 MB, and one of 45 MB: a cold build, then one with no change."""
     for megabytes in (12, 45):
         notebooks = bench.work / f"notebooks{megabytes}"
-        corpus.generate_log(notebooks, megabytes)
+        # Elsewhere, because a command inherits the peak memory of the process that starts it.
+        with concurrent.futures.ProcessPoolExecutor(1) as other:
+            other.submit(corpus.generate_log, notebooks, megabytes).result()
         site = Site("nbpress", notebooks, bench.work / str(megabytes), executes=False)
         bench.best({f"{megabytes} MB": site.cold_build, f"{megabytes} MB, no change": site.build})
 
@@ -124,20 +127,20 @@ def watch(bench: Bench) -> None:
     project, libraries = Project.find(_REPOSITORY), Libraries()
     plans = [plan for source in project.sources if (plan := survey(source, project).plan)]
     segments = [(plan, segment) for plan in plans for segment in plan.segments if segment.live]
-    totals = {"run": 0.0, "recording": 0.0}
+    totals = {True: 0.0, False: 0.0}  # By whether the run is cached, and so watched.
     for plan, segment in segments:
         watched = make_job(plan, segment, "run", project.settings)
-        # The kernel of a recording is not watched.
-        jobs = [watched, dataclasses.replace(watched, purpose="recording")]
-        timings: dict[str, list[float]] = {purpose: [] for purpose in totals}
+        uncached = dataclasses.replace(watched.policy, cache=False)
+        jobs = [watched, dataclasses.replace(watched, policy=uncached)]
+        timings: dict[bool, list[float]] = {True: [], False: []}
         for job in jobs * max(3, bench.repeat):
             started = time.perf_counter()
             if failure := perform(job, project.root, libraries, Control()).result.failure:
                 raise SystemExit(str(failure))
-            timings[job.purpose].append(time.perf_counter() - started)
-        totals = {purpose: total + min(timings[purpose]) for purpose, total in totals.items()}
-    print(f"  watched {totals['run']:.2f} s, unwatched {totals['recording']:.2f} s")
-    extra = 100 * (totals["run"] / totals["recording"] - 1)
+            timings[job.is_cacheable].append(time.perf_counter() - started)
+        totals = {kind: total + min(timings[kind]) for kind, total in totals.items()}
+    print(f"  watched {totals[True]:.2f} s, unwatched {totals[False]:.2f} s")
+    extra = 100 * (totals[True] / totals[False] - 1)
     print(f"  => percent more time: {extra:.2f} (target: under 5)")
 
 
