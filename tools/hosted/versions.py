@@ -33,7 +33,7 @@ VERSIONS = {
     "branch": Version(
         "branch",
         "docs/next",
-        "docs-next",
+        "latest",
         "refs/heads/docs/next",
         "refs/remotes/origin/docs/next",
     ),
@@ -71,7 +71,7 @@ def variables(
         "PROJECT": PROJECT,
         "LANGUAGE": "en",
         "VERSION": version.slug,
-        "VERSION_NAME": "stable" if version.slug == "stable" else version.identifier,
+        "VERSION_NAME": version.slug,
         "VERSION_TYPE": version.kind,
         "GIT_IDENTIFIER": version.identifier,
         "GIT_COMMIT_HASH": commit,
