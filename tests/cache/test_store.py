@@ -87,7 +87,8 @@ def test_the_cache_ignores_itself_in_git(filled):
 
 
 def test_a_forced_run_that_fails_takes_the_old_entry_with_it(site):
-    site.write("docs/a.ipynb", notebook(code("import os; assert 'UNSEEN' not in dict(os.environ)")))
+    unseen_read = "import os; assert 'unseen'.upper() not in dict(os.environ)"
+    site.write("docs/a.ipynb", notebook(code(unseen_read)))
     site.call("run")
     assert (
         "running docs/a.ipynb: --force" in site.call("run", "--force", expect=1, UNSEEN="1").stdout
