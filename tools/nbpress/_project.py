@@ -194,11 +194,15 @@ class Project:
 
     def displacing_page(self, source: Source) -> Path | None:
         """Return the .rst file that takes the notebook's place, unless a gallery made both."""
-        page = source.path.with_suffix(".rst")
-        if not page.is_file() or any(map(self.is_hidden_from_sphinx, (page, source.path))):
+        page = self._rest_page_beside(source)
+        if not page or self.is_hidden_from_sphinx(source.path):
             return None
         is_meant = globs.matches(source.name, self.settings.exclude)
         return None if is_meant or b"sphx_glr" in page.read_bytes() else page
+
+    def _rest_page_beside(self, source: Source) -> Path | None:
+        page = source.path.with_suffix(".rst")
+        return page if page.is_file() and not self.is_hidden_from_sphinx(page) else None
 
     def is_matched(self, pattern: str) -> bool:
         # "docs/**" is no misspelling, even while conf.py has yet to add the notebooks.
@@ -232,8 +236,7 @@ class Project:
 
     def is_excluded(self, source: Source) -> bool:
         # sphinx-gallery, for one, puts a notebook for download beside each of its pages.
-        page = source.path.with_suffix(".rst")
-        if page.is_file() and not self.is_hidden_from_sphinx(page):
+        if self._rest_page_beside(source):
             return True
         # Projects exclude one file of each pair to keep Sphinx from seeing it twice.
         existing = [path for path in source.pair.paths if path.is_file()]

@@ -7,7 +7,7 @@ import functools
 import itertools
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -117,6 +117,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def diff(old: str, new: str, old_name: str, new_name: str) -> str:
     lines = difflib.unified_diff(old.split("\n"), new.split("\n"), old_name, new_name, lineterm="")
     return "\n".join(lines)
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """Return "a, b, c and 2 more"."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def counted(number: int, noun: str) -> str:

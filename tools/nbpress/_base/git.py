@@ -34,6 +34,15 @@ def top_level(folder: Path) -> Path | None:
     return Path(answer) if answer else None
 
 
+def listed_files(folder: Path, *options: str) -> list[str]:
+    """Return what `git ls-files` names with these options: nothing, outside a repository."""
+    return (ask(folder, "ls-files", "-z", *options) or "").split("\0")[:-1]
+
+
+def unignored_files(folder: Path) -> list[str]:
+    return listed_files(folder, "--cached", "--others", "--exclude-standard")
+
+
 def tracked_files(folder: Path) -> set[Path] | None:
     answer = ask(folder, "ls-files", "-z")
     return None if answer is None else {folder / name for name in answer.split("\0") if name}

@@ -77,7 +77,7 @@ def _run_project(may_draw_bars: bool) -> _NewSite:
         return _NewSite(site_of(surveys))
     except UsageError:
         raise
-    except ProjectError as error:  # The others are in the cache by now.
+    except ProjectError as error:  # Of the others, only uncached ones run again.
         names = {problem.file for problem in error.problems}
         failed = tuple(found.source.docname for found in surveys if found.source.name in names)
         sound = [found for found in surveys if found.source.name not in names]

@@ -82,9 +82,8 @@ def _watched(project: Project) -> Iterator[Path]:
     patterns = {pattern for policy in project.settings.policy for pattern in policy.watch}
     files += [path for pattern in patterns for path in globs.files(root, pattern)]
     files += [root / project.settings_file, *root.glob("*.py")]
-    known = git.ask(root, "ls-files", "--cached", "--others", "--exclude-standard", "-z") or ""
     # A notebook may read any of these.
-    files += [root / name for name in known.split("\0") if name and not name.startswith(".")]
+    files += [root / name for name in git.unignored_files(root) if not name.startswith(".")]
     # The root itself may hold environments, which are too large to watch.
     places = {path if path.parent == root else path.parent for path in files if path.exists()}
     places = {place.resolve() for place in (*places, *project.mounts.values())}

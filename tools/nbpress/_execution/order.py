@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from nbpress._base.errors import Problem, UsageError
 from nbpress._project import Project, Source
 
+Item = TypeVar("Item")
 Prerequisites = dict[str, set[str]]
 
 
@@ -44,10 +46,17 @@ def shard(weights: dict[str, int], waits_for: Prerequisites, index: int, total: 
         linked = [other for other in groups if other & group]
         groups = [other for other in groups if other not in linked] + [group.union(*linked)]
     weighed = [(sum(weights.get(name, 0) for name in group), sorted(group)) for group in groups]
-    loads, mine = [0] * min(total, len(groups)), set()
-    for weight, names in sorted(weighed, reverse=True):
+    shares = equal_shares(sorted(weighed, reverse=True), total)
+    mine = shares[index - 1] if index <= len(shares) else []
+    return {name for group in mine for name in group}
+
+
+def equal_shares(heaviest_first: Sequence[tuple[int, Item]], most: int) -> list[list[Item]]:
+    """Give each item, which comes with its weight, to the share that is lightest so far."""
+    shares: list[list[Item]] = [[] for _ in range(min(most, len(heaviest_first)))]
+    loads = [0] * len(shares)
+    for weight, item in heaviest_first:
         lightest = loads.index(min(loads))
+        shares[lightest].append(item)
         loads[lightest] += weight
-        if lightest == index - 1:
-            mine.update(names)
-    return mine
+    return shares

@@ -8,7 +8,7 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from nbpress._base.errors import Problem, counted
+from nbpress._base.errors import Problem, counted, first_few
 from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
 from nbpress._cache.store import Cache
@@ -182,8 +182,8 @@ class Scheduler:
         self._progress.finished(job, f"{line}; not cached: {caveat}" if caveat else line)
         left = (name for name in outcome.written if (self._project.root / name).is_file())
         if job.purpose == "rehearsal" and (made := sorted(set(left) - set(outcome.withheld))):
-            more = f" and {len(made) - 1} more" * (len(made) > 1)
-            self._progress.say(f"{job} left {made[0]}{more} for later notebooks, made on this CPU")
+            named = first_few(made, most=1)
+            self._progress.say(f"{job} left {named} for later notebooks, made on this CPU")
         for name in outcome.withheld if job.purpose == "stand-in" else ():
             self._progress.say(
                 f"{job} wrote {name}; yours is kept, since git could not give it back"

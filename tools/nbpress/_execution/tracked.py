@@ -36,8 +36,8 @@ class TrackedFiles:
                 self._progress.say(f"the tracked file {name} changed while notebooks ran")
 
     def _modified(self) -> dict[str, str | None]:
-        names = git.ask(self._root, "ls-files", "--modified", "-z") or ""
-        return {name: file_digest(self._root / name) for name in names.split("\0") if name}
+        names = git.listed_files(self._root, "--modified")
+        return {name: file_digest(self._root / name) for name in names}
 
 
 def report_unrestored(root: Path, cache_folder: Path, progress: Progress) -> None:

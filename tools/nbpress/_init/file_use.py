@@ -35,8 +35,7 @@ def earlier_writers(notebooks: list[Notebook]) -> dict[str, tuple[str, ...]]:
 
 
 def tracked_file_written(notebooks: list[Notebook], project: Project) -> str | None:
-    paths = (git.ask(project.root, "ls-files", "-z") or "").split("\0")
-    tracked = {path.rpartition("/")[2]: path for path in paths}
+    tracked = {path.rpartition("/")[2]: path for path in git.listed_files(project.root)}
     written = (name for each in notebooks for name, is_written in _mentions(each) if is_written)
     return next(filter(None, map(tracked.get, written)), None)
 
@@ -46,8 +45,9 @@ def _mentions(notebook: Notebook) -> Iterator[tuple[str, bool]]:
     for code in (cell.source for cell in notebook.cells if cell.kind == "code"):
         for restores, names in _STORE.findall(code):
             yield from ((f"%store {name}", not restores) for name in names.split())
+        cell_writes = bool(_WRITES.search(code))
         for line in code.split("\n"):
             # After `path = "a.csv"`, only the rest of the cell can tell.
-            is_written = bool(_WRITES.search(line if "(" in line else code))
+            is_written = bool(_WRITES.search(line)) if "(" in line else cell_writes
             for name in (*_QUOTED_FILE.findall(line), *_MAGIC_FILE.findall(line)):
                 yield name, is_written

@@ -73,16 +73,17 @@ class OldSite:
     def unread_rivals(self) -> Iterator[Path]:
         """Where a notebook and a plain page share a name, yield the one that was not read."""
         project = self._project
+        had_renderer = self._old.extension in listed_extensions(self._conf)
+        # Since 7.2, Sphinx prefers "a.ipynb" to "a.rst". nbpress does the opposite.
+        preferred_notebooks = had_renderer and _sphinx_version() >= (7, 2)
         for source in project.all_sources:
             page = source.path.with_suffix(".md")
             if not project.is_excluded(source) and project.rival_page(source) and page.is_file():
                 is_read = self._reads_markdown
                 yield self._in_order_of_preference([source.path, page])[1] if is_read else page
-            # Since 7.2, Sphinx prefers "a.ipynb" to "a.rst". nbpress does the opposite.
-            had_renderer = self._old.extension in listed_extensions(self._conf)
-            if (rest := project.displacing_page(source)) and had_renderer:
+            if preferred_notebooks and (rest := project.displacing_page(source)):
                 is_read = self._old.reads_as_notebook(source.path) and source.path < rest
-                yield from [rest] if is_read and _sphinx_version() >= (7, 2) else []
+                yield from [rest] if is_read else []
 
     def _agrees(self, source: Source) -> bool:
         try:

@@ -95,7 +95,7 @@ class WorkingCopy:
         return any(path.is_relative_to(folder) for folder in self.originals)
 
     def _git_files(self, *options: str) -> list[str]:
-        return (git.ask(self._top, "ls-files", "-z", *options) or "").split("\0")[:-1]
+        return git.listed_files(self._top, *options)
 
     def _committed(self) -> set[Path]:
         # Another letter than H means that git has been told not to look for changes.

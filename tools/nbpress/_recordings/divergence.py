@@ -10,7 +10,7 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nbpress._base.errors import Problem
+from nbpress._base.errors import Problem, first_few
 from nbpress._base.files import Json
 from nbpress._compare import Difference, compare, steadiness
 from nbpress._kernel.job import Job, JobKey, Result, make_job
@@ -20,8 +20,6 @@ from nbpress._recordings.freshness import Verdict, how_to_record, paired_cells
 from nbpress._recordings.model import Baseline, Recording, variable_digests
 from nbpress._recordings.watched import changed_files, digests_now
 from nbpress._settings.schema import Settings
-
-_NAMED_AT_MOST = 3
 
 
 @dataclass(frozen=True)
@@ -157,9 +155,7 @@ def changes_in_words(found: Audit) -> list[str]:
     """Say what changed that no rehearsal can judge."""
     changes = []
     if names := found.changed_files:
-        more = f" and {len(names) - _NAMED_AT_MOST} more" * (len(names) > _NAMED_AT_MOST)
-        listed = ", ".join(names[:_NAMED_AT_MOST]) + more
-        changes.append(f"project code or data that it used has changed ({listed})")
+        changes.append(f"project code or data that it used has changed ({first_few(names)})")
     if names := found.changed_variables:
         changes.append(f'its environment variables ("env") have changed ({", ".join(names)})')
     return changes

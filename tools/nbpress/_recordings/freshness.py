@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nbpress._base.errors import Problem, ProjectError, diff
+from nbpress._base.errors import Problem, ProjectError, diff, first_few
 from nbpress._base.files import Json
 from nbpress._notebooks.outputs import first_error
 from nbpress._plan import Plan, Segment, Step
@@ -170,8 +170,7 @@ class _Examination:
                 "the code changed", step, code_diff(sources, steps, language, "recorded")
             )
         if changed := changed_files(self._project, then, now):
-            more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
-            return self._stale(f"the watched {', '.join(changed[:3])}{more} changed")
+            return self._stale(f"the watched {first_few(changed)} changed")
         return None
 
     def _misfit(self, recording: Recording, is_edited: bool) -> Problem | None:

@@ -15,7 +15,6 @@ from nbpress._base.files import absolute, is_inside, relative
 from nbpress._project import Project
 from nbpress._recordings.intake import FINISH
 
-_UNIGNORED = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _LARGEST_NAMED = 5
 
 
@@ -73,11 +72,11 @@ def travelling_tree(project: Project, watched: Iterable[str], folders: Iterable[
 def _repository(root: Path) -> Path | None:
     """A repository that ignores the whole project, as one of dotfiles may, is not its own."""
     top = git.top_level(root)
-    return top.resolve() if top and git.ask(root, *_UNIGNORED) else None
+    return top.resolve() if top and git.unignored_files(root) else None
 
 
 def _seen_by_git(top: Path) -> Iterator[Path]:
-    for name in (git.ask(top, *_UNIGNORED) or "").split("\0")[:-1]:
+    for name in git.unignored_files(top):
         path = top / name
         if path.is_symlink() or not path.is_dir():
             yield path

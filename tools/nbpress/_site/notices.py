@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from nbpress._base import globs
-from nbpress._base.errors import Problem, ProjectError, nearest
+from nbpress._base.errors import Problem, ProjectError, first_few, nearest
 from nbpress._markdown.scan import scan_cells
 from nbpress._notebooks.model import Notebook
 from nbpress._plan import Plan
@@ -15,7 +15,6 @@ from nbpress._site.pinning import own_distributions, pin
 from nbpress._site.repository import find_repository, release
 from nbpress._site.survey import Survey
 
-_NAMED_AT_MOST = 3
 _OPENS_WITH_A_HEADING = re.compile(r"(?:\(\S+\)=\n|\n)*#{1,6} +\S")
 
 
@@ -29,13 +28,8 @@ def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
 
 
 def _about(plans: Iterable[Plan], cause: str, cure: str) -> Iterator[Problem]:
-    yield from _about_files([plan.source.name for plan in plans], cause, cure)
-
-
-def _about_files(names: list[str], cause: str, cure: str) -> Iterator[Problem]:
-    if names:
-        more = f" and {len(names) - _NAMED_AT_MOST} more" * (len(names) > _NAMED_AT_MOST)
-        yield Problem(", ".join(names[:_NAMED_AT_MOST]) + more, cause, cure)
+    if names := [plan.source.name for plan in plans]:
+        yield Problem(first_few(names), cause, cure)
 
 
 def _unmatched_globs(project: Project, _: list[Plan]) -> Iterator[Problem]:
@@ -59,11 +53,9 @@ def _unmatched(project: Project, pattern: str, what: str, names: Iterable[str]) 
 
 
 def _displaced(project: Project, _: list[Plan]) -> Iterator[Problem]:
-    yield from _about_files(
-        [source.name for source in project.all_sources if project.displacing_page(source)],
-        "left out, since an .rst file of the same name makes the page",
-        "rename one, or put one in exclude_patterns",
-    )
+    if names := [source.name for source in project.all_sources if project.displacing_page(source)]:
+        cause = "left out, since an .rst file of the same name makes the page"
+        yield Problem(first_few(names), cause, "rename one, or put one in exclude_patterns")
 
 
 def _nothing_saved(_: Project, plans: list[Plan]) -> Iterator[Problem]:

@@ -20,6 +20,7 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 
 from nbpress._execution.forking import Forks, processes_for
+from nbpress._execution.order import equal_shares
 
 # With one, a core stands idle at the end. With more, the children spend long filling their caches.
 _SHARES_PER_PROCESS = 2
@@ -56,8 +57,9 @@ def install(app: Sphinx, notebooks: Mapping[str, int]) -> None:
         """Sphinx would cut chunks by name, however long the pages are."""
 
         def deal(names: Sequence[str], _: int) -> list[list[str]]:
-            lengths = {name: notebooks[name] for name in names}
-            return _equal_shares(lengths, nproc * _SHARES_PER_PROCESS)
+            longest_first = sorted(names, key=notebooks.__getitem__, reverse=True)
+            weighed = [(notebooks[name] + _EMPTY_PAGE_COST, name) for name in longest_first]
+            return [sorted(share) for share in equal_shares(weighed, nproc * _SHARES_PER_PROCESS)]
 
         with mock.patch.object(sphinx.builders, "make_chunks", deal):
             parallel(docnames, nproc=nproc)
@@ -76,16 +78,6 @@ def install(app: Sphinx, notebooks: Mapping[str, int]) -> None:
         builder._read_serial = functools.partial(_with_labels_as_if_in_order, app, split_read)
         if builder.allow_parallel and all(e.parallel_write_safe for e in extensions):
             builder._write_serial = _split(write, write_in_shares, notebooks)
-
-
-def _equal_shares(lengths: Mapping[str, int], count: int) -> list[list[str]]:
-    shares: list[list[str]] = [[] for _ in range(min(count, len(lengths)))]
-    totals = [0] * len(shares)
-    for name in sorted(lengths, key=lengths.__getitem__, reverse=True):
-        lightest = totals.index(min(totals))
-        shares[lightest].append(name)
-        totals[lightest] += lengths[name] + _EMPTY_PAGE_COST
-    return [sorted(share) for share in shares]
 
 
 def _with_labels_as_if_in_order(
