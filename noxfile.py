@@ -92,9 +92,7 @@ def colab(session: nox.Session) -> None:
     libraries = [*COLAB_LIBRARIES, "matplotlib", "tqdm", "nbclient", "pytest"]
     session.run("uv", "pip", "install", "--compile-bytecode", f"--python={python}", *libraries)
     session.run(python, "-m", "pytest", *PLAIN_KERNEL_TEST, external=True)
-    session.run(
-        "pytest", "tests/recordings/test_hosted.py", env={"NBPRESS_TEST_HOSTED_PYTHON": python}
-    )
+    session.run("pytest", "tests/record/test_hosted.py", env={"NBPRESS_TEST_HOSTED_PYTHON": python})
 
 
 @nox.session
@@ -112,7 +110,7 @@ def machines(session: nox.Session) -> None:
         "NBPRESS_TEST_CLIENTS_PYTHON": str(clients),
         "NBPRESS_TEST_JUPYTERHUB": str(hub.with_name("jupyterhub")),
     }
-    tests = session.posargs or ["tests/remote", "tests/recordings/test_hosted.py"]
+    tests = session.posargs or ["tests/record/remote", "tests/record/test_hosted.py"]
     session.run("pytest", "-m", "", *tests, env=variables)
 
 
@@ -124,7 +122,7 @@ def frameworks(session: nox.Session) -> None:
     # By pip, whose settings can name a CPU build. The default one for Linux is several GB.
     session.run(python, "-m", "pip", "install", "--quiet", TORCH, external=True)
     variables = {"NBPRESS_TEST_FRAMEWORKS_PYTHON": str(python)}
-    session.run("pytest", "-m", "slow", "tests/recordings/test_probe.py", env=variables)
+    session.run("pytest", "-m", "slow", "tests/agent/test_probe.py", env=variables)
 
 
 @nox.session

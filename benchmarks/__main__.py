@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.scenarios import SCENARIOS, Bench
-from nbpress._execution import resources
+from nbpress._run import resources
 
 parser = argparse.ArgumentParser(prog="nox -s bench --")
 parser.add_argument(

@@ -17,12 +17,12 @@ import jupytext
 
 from benchmarks import corpus
 from benchmarks.sites import Cost, Site
-from nbpress._execution.worker import perform
-from nbpress._kernel.job import make_job
-from nbpress._kernel.libraries import Libraries
-from nbpress._kernel.session import Control
-from nbpress._project import Project
-from nbpress._site.survey import survey
+from nbpress._page.survey import survey
+from nbpress._project.project import Project
+from nbpress._run.job import make_job
+from nbpress._run.libraries import Libraries
+from nbpress._run.session import Control
+from nbpress._run.worker import perform
 
 TOOLS = ("nbpress", "nbsphinx", "MyST-NB")
 _REPOSITORY = Path(__file__).parents[1]

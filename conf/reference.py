@@ -18,8 +18,8 @@ from sphinx.util.typing import ExtensionMetadata
 
 from nbpress._base import limits
 from nbpress._cli import COMMANDS, build_parser
-from nbpress._lint import RULES
-from nbpress._settings import schema
+from nbpress._commands.lint import RULES
+from nbpress._project import schema
 
 _TABLES = {
     "Top level": schema.Settings,

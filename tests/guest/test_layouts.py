@@ -9,7 +9,7 @@ import sphinx
 from bs4 import BeautifulSoup
 from sphinx.util.matching import get_matching_files
 
-from nbpress._project import Project
+from nbpress._project.project import Project
 from support import Folder, code, notebook, stream, words
 
 SAVED = '[[policy]]\nmatch = "**"\nmode = "saved"\n'

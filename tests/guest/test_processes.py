@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from nbpress._execution import forking
+from nbpress._run import forking
 from support import notebook
 
 EXTENSION = """

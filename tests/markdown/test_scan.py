@@ -10,7 +10,7 @@ from nbpress._base import limits
 from nbpress._base.errors import ProjectError
 from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import scan_cells
-from nbpress._notebooks.model import Cell
+from nbpress._notebook.model import Cell
 
 PIECES = [
     ("code", "`a * b`"),

@@ -83,7 +83,7 @@ def test_a_link_is_checked_again_when_its_target_changes(site):
 
 def test_an_unchanged_notebook_s_outputs_are_not_worked_on_again(site):
     spy = """
-        from nbpress._site import assemble
+        from nbpress._page import assemble
         settle = assemble.settle
         assemble.settle = lambda outputs: print("WORKING") or settle(outputs)
     """

@@ -12,7 +12,7 @@ from nbpress._base.files import Json
 from nbpress._compare import charts, markup, noise
 from nbpress._compare.pictures import Drawing, Picture, Raster
 from nbpress._compare.tokens import tokenise
-from nbpress._notebooks.outputs import ANSI, is_json_type, is_stderr, settle
+from nbpress._notebook.outputs import ANSI, is_json_type, is_stderr, settle
 
 # These hold an id or the date of their making, and the same output has a better form beside them.
 _SKIPPED_TYPES = (

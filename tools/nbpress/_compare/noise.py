@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from nbpress._notebooks.outputs import ANSI
+from nbpress._notebook.outputs import ANSI
 
 # "likely" is noise until two runs agree on it to several digits. "proved" is what they agreed on.
 Noisiness = Literal["noise", "likely", "data", "proved"]

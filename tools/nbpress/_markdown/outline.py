@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from nbpress._base.errors import Spellings
 from nbpress._markdown.inline import tag_attributes
 from nbpress._markdown.tree import Block, Document, plain_text
-from nbpress._notebooks.model import Cell
+from nbpress._notebook.model import Cell
 
 _MYST_LABEL = re.compile(r"^\((\S+)\)=\s*$|\{#([\w:.-]+)[ }]", re.MULTILINE)
 

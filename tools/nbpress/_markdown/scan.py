@@ -21,7 +21,7 @@ from nbpress._markdown.dialect import MASKED_MATH, MATH_FILL, MATH_START, jupyte
 from nbpress._markdown.inline import TooDeep, build_spans
 from nbpress._markdown.math import find_math
 from nbpress._markdown.tree import Block, BlockKind, Definition, Document, Span, as_references
-from nbpress._notebooks.model import Cell
+from nbpress._notebook.model import Cell
 
 _OPAQUE_HTML = re.compile(r"\s*<(?:[!?]|(?:script|style|pre|textarea|svg)\b)", re.IGNORECASE)
 _HTML_HEADING = re.compile(r"\s*<h([1-6])\b[^>]*>((?:(?!<h[1-6]).)*)</h\1>\s*", re.I | re.DOTALL)

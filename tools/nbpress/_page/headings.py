@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from nbpress._markdown.outline import Heading
-from nbpress._notebooks.model import Notebook
+from nbpress._notebook.model import Notebook
 from nbpress._page.tags import is_rest, listing
 
 _DEEPEST = 6

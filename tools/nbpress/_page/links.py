@@ -21,11 +21,11 @@ from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.targets import PAGE_SUFFIXES, FileNames, is_remote, locate, split_target
 from nbpress._markdown.tree import Document, Span
-from nbpress._notebooks.model import Notebook
+from nbpress._notebook.model import Notebook
+from nbpress._page.repository import Repository, find_repository
 from nbpress._page.tags import is_markdown, is_removed, is_rest
-from nbpress._project import Project, Source
-from nbpress._settings import sphinx_conf
-from nbpress._site.repository import Repository, find_repository
+from nbpress._project import sphinx_conf
+from nbpress._project.project import Project, Source
 
 _GENERATED_PAGES = ("genindex", "search", "py-modindex")
 # `(label)=`, `.. _label:` and `:name: label`, in a page's text or in a notebook's JSON.

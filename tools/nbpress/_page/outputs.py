@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from nbpress._base.files import Json
-from nbpress._notebooks.model import Cell
+from nbpress._notebook.model import Cell
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 LONG_TEXT = 1_000_000

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from nbpress._base.errors import Problem, suggest
 from nbpress._markdown.targets import is_remote
 from nbpress._markdown.tree import Span
-from nbpress._notebooks.model import Cell, Notebook
+from nbpress._notebook.model import Cell, Notebook
 from nbpress._page.links import Linker, Unresolved
 
 # Without Sphinx, API names and generated labels get the benefit of the doubt.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from nbpress._base.files import Json
-from nbpress._notebooks.model import Cell
+from nbpress._notebook.model import Cell
 
 _LISTINGS = {
     "nbsphinx-gallery": "nbgallery",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from nbpress._base.errors import Fault
-from nbpress._notebooks.model import Cell
+from nbpress._notebook.model import Cell
 
 _KEY = "nbsphinx-thumbnail"
 

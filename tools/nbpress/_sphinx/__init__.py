@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sphinx.application import Sphinx
 
-from nbpress import _settings
+from nbpress._project import settings
 from nbpress._sphinx import (
     assets,
     changes,
@@ -30,7 +30,7 @@ _EARLY, _LATE = 100, 900
 
 def register(app: Sphinx) -> None:
     with reported():
-        located = _settings.load_for_build(Path(app.confdir), Path(app.srcdir))
+        located = settings.load_for_build(Path(app.confdir), Path(app.srcdir))
         renderer = renderers.load(app, located)
     running.accept_off_switches(app)
     discovery = Discovery(located, renderer)

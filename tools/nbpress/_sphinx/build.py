@@ -15,13 +15,13 @@ from sphinx.environment import BuildEnvironment
 from nbpress import __version__
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest, dump_json, write_atomically
+from nbpress._page.assemble import Assembled
 from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
+from nbpress._page.pipeline import Published
 from nbpress._page.resolve import link_problems
-from nbpress._plan import Plan
-from nbpress._project import Project
-from nbpress._site.assemble import Assembled
-from nbpress._site.pipeline import Published
+from nbpress._project.project import Project
+from nbpress._run.plan import Plan
 from nbpress._sphinx import running
 from nbpress._sphinx.compat import mounts, parsers
 from nbpress._sphinx.discovery import Discovery

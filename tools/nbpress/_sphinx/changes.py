@@ -15,7 +15,7 @@ from nbpress._sphinx.references import serves_files
 from nbpress._sphinx.reporting import say
 
 if TYPE_CHECKING:
-    from nbpress._diff.changes import SiteDiff
+    from nbpress._commands.diff.changes import SiteDiff
 
 
 class ChangesView(nodes.General, nodes.Element):
@@ -42,8 +42,8 @@ def register(app: Sphinx, build: Build) -> None:
 def _compare(build: Build) -> SiteDiff | str:
     """Return the changes, or a sentence that says why they are not known."""
     # Imported here, since most builds have no such page.
-    from nbpress._diff.changes import diff_sites
-    from nbpress._diff.sites import from_published, open_site
+    from nbpress._commands.diff.changes import diff_sites
+    from nbpress._commands.diff.sites import from_published, open_site
 
     location = build.project.settings.compare_with
     if not location:
@@ -60,7 +60,7 @@ def _compare(build: Build) -> SiteDiff | str:
 
 
 def _render(diff: SiteDiff | str, app: Sphinx, build: Build, docname: str) -> nodes.Element:
-    from nbpress._diff import report, text
+    from nbpress._commands.diff import report, text
 
     if isinstance(diff, str):
         return nodes.paragraph("", diff, classes=["nbpress-changes"])

@@ -8,8 +8,8 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from nbpress._project import HIDING_SETTINGS, Project
-from nbpress._settings import Located
+from nbpress._project.project import HIDING_SETTINGS, Project
+from nbpress._project.settings import Located
 from nbpress._sphinx import renderers
 from nbpress._sphinx.compat import mounts
 from nbpress._sphinx.reporting import reported

@@ -19,10 +19,10 @@ from sphinx.util.i18n import format_date
 
 from nbpress._base import git
 from nbpress._base.files import absolute, digest, dump_json, relative, write_atomically
+from nbpress._page.assemble import PAGES_INDEX
+from nbpress._page.history import last_commit_dates
 from nbpress._page.media import with_targets
-from nbpress._site.assemble import PAGES_INDEX
-from nbpress._site.history import last_commit_dates
-from nbpress._site.repository import Repository
+from nbpress._page.repository import Repository
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.compat import mounts
 from nbpress._sphinx.reading import records, stored_download
@@ -173,7 +173,7 @@ class Pages:
                 write_atomically(copy, download)
         write_atomically(site / PAGES_INDEX, dump_json({"version": 1, "pages": digests}))
         if settings.publish_cache:
-            from nbpress._cache import archive
+            from nbpress._run.cache import archive
 
             archive.publish(self._build.cache_entries, site / archive.ARCHIVE_NAME)
 

@@ -10,10 +10,10 @@ from docutils import nodes
 from docutils.parsers import rst
 
 from nbpress._base.errors import ProjectError
-from nbpress._notebooks.model import Notebook
+from nbpress._notebook.model import Notebook
+from nbpress._page.assemble import Assembled
 from nbpress._page.outputs import without_surrogates
 from nbpress._page.resolve import Resolver
-from nbpress._site.assemble import Assembled
 from nbpress._sphinx.reading import Reading, editable_text, get_reading, with_edits
 from nbpress._sphinx.renderers import FILETYPE, Renderer
 

@@ -9,7 +9,7 @@ from typing import Any
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from nbpress._site import provenance
+from nbpress._page import provenance
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.references import serves_files
 from nbpress._sphinx.render.elements import raw

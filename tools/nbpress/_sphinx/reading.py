@@ -11,8 +11,8 @@ from docutils import nodes
 from sphinx.environment import BuildEnvironment
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._notebooks.model import Cell, Notebook, to_json
-from nbpress._notebooks.outputs import joined
+from nbpress._notebook.model import Cell, Notebook, to_json
+from nbpress._notebook.outputs import joined
 from nbpress._page.links import Linker
 
 

@@ -12,9 +12,9 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from nbpress._base.errors import Problem, UsageError
+from nbpress._page.assemble import Assembled
 from nbpress._page.resolve import Resolver
-from nbpress._settings import Located
-from nbpress._site.assemble import Assembled
+from nbpress._project.settings import Located
 from nbpress._sphinx.compat import nbsphinx_state
 from nbpress._sphinx.reading import records
 from nbpress._sphinx.reporting import say

@@ -9,14 +9,14 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from nbpress._base.errors import Problem, UsageError
-from nbpress._execution.progress import Progress
-from nbpress._execution.scheduler import Scheduler
-from nbpress._plan import Plan
-from nbpress._project import Project
-from nbpress._site import preview
-from nbpress._site.notices import notices
-from nbpress._site.pipeline import Published, publish
-from nbpress._site.survey import survey_all
+from nbpress._page import preview
+from nbpress._page.notices import notices
+from nbpress._page.pipeline import Published, publish
+from nbpress._page.survey import survey_all
+from nbpress._project.project import Project
+from nbpress._run.plan import Plan
+from nbpress._run.progress import Progress
+from nbpress._run.scheduler import Scheduler
 from nbpress._sphinx.compat import parallel
 from nbpress._sphinx.reporting import logger, say, warn
 

@@ -7,7 +7,7 @@ from sphinx.application import Sphinx
 from sphinx.errors import NoUri
 from sphinx.util.docutils import SphinxDirective
 
-from nbpress._site.overview import Overview, overview
+from nbpress._page.overview import Overview, overview
 from nbpress._sphinx.build import Build
 
 _COLUMNS = ("Notebook", "State", "Outputs come from", "Run time")

@@ -29,13 +29,13 @@ from nbpress._base.errors import Problem
 from nbpress._base.files import Json, write_atomically
 from nbpress._markdown.extensions import for_pages
 from nbpress._markdown.tree import Span, plain_text
-from nbpress._notebooks.model import Cell, to_json
-from nbpress._notebooks.outputs import ANSI, is_stderr
-from nbpress._notebooks.privacy import public_cell_metadata
+from nbpress._notebook.model import Cell, to_json
+from nbpress._notebook.outputs import ANSI, is_stderr
+from nbpress._notebook.privacy import public_cell_metadata
 from nbpress._page import tags
+from nbpress._page.assemble import Assembled
 from nbpress._page.outputs import LONG_TEXT, alternative_text
-from nbpress._plan.myst import EXPRESSION_KEY
-from nbpress._site.assemble import Assembled
+from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._sphinx.reading import stored_download
 from nbpress._sphinx.render.page import PageRenderer
 

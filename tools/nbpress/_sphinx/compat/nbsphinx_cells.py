@@ -20,8 +20,8 @@ from sphinx import addnodes
 from nbpress._base.files import Json, encode, relative
 from nbpress._markdown.extensions import nbsphinx_parser
 from nbpress._markdown.tree import Block
-from nbpress._notebooks.model import WIDGET_STATE, Cell
-from nbpress._notebooks.outputs import is_stderr
+from nbpress._notebook.model import WIDGET_STATE, Cell
+from nbpress._notebook.outputs import is_stderr
 from nbpress._page import tags
 from nbpress._page.outputs import alternative_text, shown_as
 from nbpress._sphinx.render.elements import folded, formula, raw

@@ -19,8 +19,8 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
 
-from nbpress._execution.forking import Forks, processes_for
-from nbpress._execution.order import equal_shares
+from nbpress._run.forking import Forks, processes_for
+from nbpress._run.order import equal_shares
 
 # With one, a core stands idle at the end. With more, the children spend long filling their caches.
 _SHARES_PER_PROCESS = 2

@@ -15,7 +15,7 @@ from myst_parser.mdit_to_docutils.sphinx_ import SphinxRenderer
 from nbpress._base.files import relative
 from nbpress._markdown.inline import tag_name
 from nbpress._markdown.tree import Span, plain_text
-from nbpress._notebooks.model import Cell
+from nbpress._notebook.model import Cell
 from nbpress._page.media import with_published_files
 from nbpress._page.resolve import Resolver
 from nbpress._sphinx.render.elements import NOT_MATH, pending_link, raw

@@ -18,12 +18,12 @@ from nbpress._base.files import Json, unix_newlines
 from nbpress._markdown.outline import jupyter_anchor
 from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.tree import Block, Document, Span, as_references, plain_text
-from nbpress._notebooks.model import WIDGET_STATE, Cell
+from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._page import headings, tags
+from nbpress._page.assemble import Assembled
 from nbpress._page.outputs import OutputFilter
 from nbpress._page.resolve import Resolver
 from nbpress._page.thumbnails import BadThumbnail, choose_thumbnail
-from nbpress._site.assemble import Assembled
 from nbpress._sphinx.compat import nbsphinx_state
 from nbpress._sphinx.lexers import has_lexer
 from nbpress._sphinx.render.anchors import ANCHORS

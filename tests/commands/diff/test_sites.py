@@ -1,0 +1,106 @@
+"""Finding the notebooks of a site, in a folder and over HTTP."""
+
+import json
+import socket
+from unittest import mock
+
+import pytest
+
+from nbpress._base import limits
+from nbpress._commands.diff import web
+from support import code, markdown, notebook, stream
+
+
+def page(value, *before):
+    return notebook(*before, code("print(loss())", outputs=[stream(f"{value}\n")]))
+
+
+def released(folder, name, value, has_search):
+    """The files of a site built by nbpress 0.1.0, which wrote no index."""
+    notes = [markdown("> Recorded", id="nbpress-note"), markdown("> Stale", id="nbpress-note-1")]
+    for path in ("guide/a b", "_sources/guide/a b", "_downloads/1f/data", ".doctrees/nbsphinx/a"):
+        folder.write(f"{name}/{path}.ipynb", page(value, "# Title", *notes))
+    if has_search:
+        folder.write(f"{name}/linked.ipynb", page(value))
+        listing = {
+            "docnames": ["guide/a b", "index", "linked"],
+            "filenames": ["guide/a b.md", "index.md", "linked.rst"],
+        }
+        folder.write(f"{name}/searchindex.js", f"Search.setIndex({json.dumps(listing)})")
+
+
+@pytest.mark.parametrize("has_search", [True, False])
+def test_released_sites_as_folders(folder, changes, has_search):
+    released(folder, "old", 1.198, has_search)
+    released(folder, "new", 1.392, has_search)
+    assert changes("old", "new") == [("guide/a b", 2, "output")]
+
+
+def test_a_released_site_over_http(folder, built, changes, server):
+    released(folder, "old", 1.198, has_search=True)
+    built("new", {"guide/a b": page(1.392)})
+    assert changes(f"{server.address}/old/index.html", "new") == [("guide/a b", 1, "output")]
+
+
+def test_unchanged_pages_are_not_fetched(built, changes, server):
+    built("old", {"same": page(1), "other": page(1)})
+    built("new", {"same": page(1), "other": page(2)})
+    server.answers["/latest/nbpress-pages.json"] = (302, "/old/nbpress-pages.json")
+    server.answers["/latest/other.ipynb"] = (302, "/old/other.ipynb")
+    assert changes(f"{server.address}/latest", f"{server.address}/new/") == [("other", 1, "output")]
+    assert not [path for path, _ in server.requests if "same" in path]
+    assert all(agent.startswith("nbpress/") for _, agent in server.requests)
+
+
+def test_other_hosts_get_under_four_requests_a_second(built, server):
+    built("old", {})
+    website = web.Website(server.address)
+    with mock.patch.object(web, "_LOOPBACK", ()), mock.patch.object(web, "time") as clock:
+        clock.monotonic.return_value = 0
+        website.read("old/nbpress-pages.json")
+        website.read("old/nbpress-pages.json")
+    assert clock.sleep.call_args.args[0] > 1 / 4
+
+
+def test_a_site_cannot_lead_to_local_files(folder, built, server):
+    built("new", {"a": page(1)})
+    private = folder.write("private.ipynb", page("secret"))
+    built("old", {"a": page(2)})
+    server.answers["/old/a.ipynb"] = (302, private.as_uri())
+    assert "secret" not in folder.call("diff", f"{server.address}/old", "new", expect=2).text
+    for name in ("../private", str(private.with_suffix("")), "a\x1b[2J"):
+        folder.write("old/nbpress-pages.json", {"version": 1, "pages": {name: "0"}})
+        for old in ("old", f"{server.address}/old"):
+            assert "no page's name" in folder.call("diff", old, "new", expect=2).stderr
+
+
+def test_what_cannot_be_read_is_exit_2(folder, built, server):
+    def refusal(old, *more):
+        return folder.call("diff", old, "new", *more, expect=2).stderr
+
+    built("new", {"a": page(1)})
+    built("old", {"a": page(2)})
+    address = f"{server.address}/old"
+    assert "no such folder" in refusal("nowhere")
+    folder.site().write("docs/a.ipynb", page(1))
+    assert "not a built site" in refusal("docs")
+    assert "neither nbpress-pages.json nor searchindex.js" in refusal(f"{server.address}/docs")
+    assert "hunter2" not in refusal(address.replace("//", "//me:hunter2@"))
+    assert "cannot be written" in refusal("old", "--html", "docs")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        assert "cannot be reached" in refusal(f"http://127.0.0.1:{unheard.getsockname()[1]}")
+    with mock.patch.object(limits, "FILE_BYTES", 10):
+        assert "over 0 MB" in refusal(address)
+    with mock.patch.object(web, "SITE_SECONDS", 0):
+        assert "took over" in refusal(address)
+    folder.write("old/a.ipynb", page(2) | {"metadata": {"nbpress": {"tolerance": "x"}}})
+    assert "old/a.ipynb: the notebook's metadata is malformed" in refusal("old")
+    folder.write("old/a.ipynb", '{"cells": [')
+    assert "truncated" in refusal("old")
+    (folder / "old/a.ipynb").unlink()
+    assert "a.ipynb is missing" in refusal(address)
+    server.answers["/old/a.ipynb"] = (503, "")
+    assert "HTTP status 503" in refusal(address)
+    folder.write("old/nbpress-pages.json", {"version": 2, "pages": {}})
+    assert "later nbpress" in refusal("old")

@@ -1,0 +1,75 @@
+"""The globs that `init` writes say the same as a list of files, and no fewer could."""
+
+import itertools
+import random
+import tomllib
+
+import pytest
+
+from nbpress._base import globs
+from nbpress._commands.init.cover import escaped, fewest_globs, fewest_matching
+from support import code, notebook, stream
+
+FOLDERS = ["", "a/", "a/b/", "a/b/c/", "a/d/", "e [1]/"]
+
+
+def random_labels(seed, size, choices):
+    chance = random.Random(seed)
+    names = (
+        f"{chance.choice(FOLDERS)}n*{n}{chance.choice(['.ipynb', '.md'])}" for n in range(size)
+    )
+    return {name: chance.choice(choices) for name in names}
+
+
+def label_of(name, entries, default):
+    return next((label for label, patterns in entries if globs.matches(name, patterns)), default)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_each_file_gets_its_label(seed):
+    labels = random_labels(seed, 30, ["run", "saved", "saved", "none"])
+    entries = fewest_globs(labels, "run")
+    assert {name: label_of(name, entries, "run") for name in labels} == labels
+    saved = {name for name in labels if labels[name] == "saved"}
+    patterns = fewest_matching(saved, labels.keys() - saved)
+    assert {name for name in labels if globs.matches(name, patterns)} == saved
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_trying_every_shorter_policy_finds_none(seed):
+    labels = random_labels(seed, 6, ["run", "saved", "saved"])
+    count = sum(len(patterns) for _, patterns in fewest_globs(labels, "run"))
+    wide = [escaped(folder) + end for folder in FOLDERS for end in ("**", "*.ipynb")]
+    matched = {
+        frozenset(name for name in labels if globs.matches(name, [glob]))
+        for glob in (*wide, *map(escaped, labels))
+    }
+    # The sets of files that some policy of so many globs has decided, all of them rightly.
+    reachable = {frozenset()}
+    for _ in range(count):
+        assert not any(all(labels[n] == "run" for n in labels.keys() - done) for done in reachable)
+        reachable |= {
+            done | files
+            for done, files in itertools.product(reachable, matched)
+            if len({labels[name] for name in files - done}) == 1
+        }
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_label_that_may_not_spread_reaches_no_other_file(seed):
+    entries = fewest_globs(random_labels(seed, 20, ["run"]), "saved", lambda label: label != "run")
+    assert {label_of(f"{folder}new.ipynb", entries, "saved") for folder in FOLDERS} == {"saved"}
+
+
+def test_a_tree_of_saved_notebooks_takes_one_glob(folder, init):
+    folder.write("docs/conf.py", "extensions = ['nbsphinx']")
+    for number in range(89):
+        saved = notebook(code("print(1)", outputs=[stream("1\n")]))
+        folder.write(f"docs/examples/part{number % 7}/n{number}.ipynb", saved)
+    folder.write("docs/examples/part1/clean.ipynb", notebook(code("1")))
+    told = init("--write").splitlines()
+    assert tomllib.loads(folder.read("nbpress.toml"))["policy"] == [
+        {"match": "docs/examples/part1/clean.ipynb", "mode": "run"},
+        {"match": "docs/examples/**", "mode": "saved"},
+    ]
+    assert told[-1] == "90 notebooks: 1 run in the build, 89 with saved outputs."

@@ -1,0 +1,1 @@
+"""The subcommands of `nbpress`, and the pytest plugin."""

@@ -1,0 +1,104 @@
+"""`nbpress init`."""
+
+from __future__ import annotations
+
+import argparse
+import difflib
+import shlex
+from pathlib import Path
+
+from nbpress._base.errors import Problem, UsageError, counted
+from nbpress._base.files import check_changes, relative, write_changes
+from nbpress._commands.init.proposal import Proposal
+from nbpress._commands.init.propose import propose
+from nbpress._project.schema import Mode
+
+_MODES: dict[Mode, str] = {
+    "run": "run in the build",
+    "recorded": "recorded",
+    "saved": "with saved outputs",
+    "none": "without outputs",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path(),
+        metavar="FOLDER",
+        help="The project, or the folder of its conf.py. Default: the working directory.",
+    )
+    parser.add_argument(
+        "--write", action="store_true", help="Apply the changes instead of only showing them."
+    )
+    parser.add_argument(
+        "--record-saved",
+        action="store_true",
+        help="Turn saved outputs into unverified recordings, which go stale if the code changes.",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    if not options.folder.is_dir():
+        cure = "give the folder of the project, or create it"
+        raise UsageError(Problem(str(options.folder), "this is not a folder", cure))
+    proposal = propose(options.folder.resolve(), options.record_saved)
+    if not options.write:
+        _show(proposal)
+    elif not proposal.obstacles:
+        _apply(proposal)
+    _list("Not carried over", proposal.losses)
+    _list("To do", proposal.chores)
+    _list("To fix before the switch", proposal.obstacles)
+    print(f"\n{_next_step(proposal, options.write)}\n{_summary(proposal)}")
+    return 0
+
+
+def _list(heading: str, problems: list[Problem]) -> None:
+    if problems:
+        print(f"\n{heading}:", *(f"- {problem}" for problem in problems), sep="\n")
+
+
+def _summary(proposal: Proposal) -> str:
+    summary = counted(proposal.modes.total(), "notebook") if proposal.modes else "No notebook yet"
+    if modes := [
+        f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]
+    ]:
+        summary += f": {', '.join(modes)}"
+    if notes := len(proposal.losses) + len(proposal.chores):
+        summary += f". {counted(notes, 'note')} above"
+    return f"{summary}."
+
+
+def _next_step(proposal: Proposal, is_writing: bool) -> str:
+    if proposal.obstacles:
+        problems = counted(len(proposal.obstacles), "problem")
+        return f"Nothing was changed: {problems} would fail the build. Fix that and run this again."
+    if not (proposal.changes or proposal.recordings):
+        return "There is nothing to change."
+    if not is_writing:
+        return "Nothing was changed; add --write to apply this."
+    docs = relative(proposal.docs, Path.cwd())
+    build = shlex.join(["sphinx-build", docs, f"{docs}/_build/html"])
+    return f"Add nbpress to the requirements of your docs, and run `{build}`."
+
+
+def _show(proposal: Proposal) -> None:
+    for change in proposal.changes:
+        name, new = change.new.name, change.new.text.splitlines()
+        old = change.old.text.splitlines() if change.old else []
+        lines = difflib.unified_diff(old, new, name if old else "/dev/null", name, lineterm="")
+        print(*lines, sep="\n")
+    for target, recording in proposal.recordings:
+        print(f"would write {target.name} ({recording.hardware_text})")
+
+
+def _apply(proposal: Proposal) -> None:
+    check_changes(proposal.changes)
+    for target, recording in proposal.recordings:
+        print(target.write(recording))
+    write_changes(proposal.changes)
+    for change in proposal.changes:
+        print(f"wrote {change.new.name}")

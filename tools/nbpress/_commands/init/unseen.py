@@ -1,0 +1,193 @@
+"""Signs that a build adds notebooks to the docs folder, so that `init` may not see them all."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import dataclasses
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbpress._base import globs
+from nbpress._base.errors import ProjectError
+from nbpress._base.files import read_text, relative
+from nbpress._commands.init.commands import CommandLine
+from nbpress._commands.init.conf_edits import listed_extensions
+from nbpress._commands.init.cover import escaped
+from nbpress._commands.init.old_build import OldBuild, Treatment
+from nbpress._notebook.model import Notebook
+from nbpress._notebook.pairing import TEXT_SUFFIXES, find_pairs
+from nbpress._notebook.read import read_notebook
+from nbpress._project import sphinx_conf
+from nbpress._project.conf_values import ConfValues
+from nbpress._project.project import Project
+
+_ADDING_EXTENSION = re.compile(r"collections|myst_sphinx_gallery|notebook|tutorial")
+_COPIES = re.compile(
+    r"\b(shutil\.(copy|move)|copy2|copy_?file|copy_?tree|symlink|\w+link_to|os\.link|rename)\("
+    r"|(?<![.\w])(copy|move)\("
+)
+_RUNS_OR_FETCHES = re.compile(
+    r"\b(os\.system|subprocess\.\w+|check_call|Popen|urlretrieve|extractall|unpack_archive)\("
+)
+_WRITES = re.compile(r"\b(?<!stderr\.)(?<!stdout\.)(write|write_text|write_bytes|dump)\(")
+_LISTS = re.compile(r"\b([ir]?glob|listdir|copy)\(")
+_CALLS_A_MAKER = re.compile(r"^\s*[\w.]*(notebook|tutorial|example)[\w.]*\(", re.I | re.M)
+_NOTEBOOK = re.compile(r"ipynb|notebook|nbformat|nbconvert|jupytext|papermill", re.IGNORECASE)
+_NO_NOTEBOOK = re.compile(
+    r"\.(rst|txt|png|svg|css|js|html|bib|json|csv)\b|README|CHANGE|apidoc|doxygen|intersphinx|'git"
+)
+_COPY_COMMAND = re.compile(r"\b(cp|ln|rsync|xcopy)\s.*(ipynb|notebook|tutorial|example)", re.I)
+_CONVERT_COMMAND = re.compile(
+    r"\bjupytext\s.*--to\b|\bnbconvert\s.*--(inplace|to notebook)|papermill "
+)
+_TOCTREE = re.compile(
+    r"^ *\.\. (?:toctree|nbgallery)::.*\n((?:[ \t]+.*\n|\n)*)"
+    r"|^[`:]{3,}\{(?:toctree|nbgallery)\}.*\n((?:(?![`:]{3}).*\n)*)",
+    re.MULTILINE,
+)
+_MADE_FROM_CODE = re.compile(
+    r"(\b|_|auto)api(\b|_|doc)|autosummary|^(self|genindex|(py-)?modindex|search|modules)$"
+)
+
+
+@dataclass(frozen=True)
+class Sign:
+    place: str
+    is_plain_copy: bool = False
+    """The notebooks arrive as they are elsewhere in the repository, and so can be read there."""
+
+
+def signs(project: Project, conf: ConfValues, commands: list[CommandLine]) -> list[Sign]:
+    """A false alarm costs a longer policy and a miss runs a notebook, so these lean to alarm."""
+    listed, conf_name = listed_extensions(conf), project.name(project.docs / "conf.py")
+    found = [*_in_code(conf.tree, conf_name)]
+    for path in _own_modules(project, conf, listed):
+        try:
+            found += _in_code(sphinx_conf.read(path).tree, project.name(path))
+        except ProjectError:
+            continue
+    found += [
+        Sign(f"{conf_name}, {name}") for name in sorted(filter(_ADDING_EXTENSION.search, listed))
+    ]
+    for line in commands:
+        if _CONVERT_COMMAND.search(line.text) or line.has_other_source_folder:
+            found.append(Sign(line.place))
+        elif _COPY_COMMAND.search(line.text):
+            found.append(Sign(line.place, is_plain_copy=True))
+    return found or [*_in_gitignore(project), *_missing_pages(project, conf)]
+
+
+def likely_notebooks(
+    project: Project, old: OldBuild, elsewhere: list[Notebook], found: list[Sign]
+) -> dict[str, Treatment]:
+    """Return a glob for each notebook that may be copied in, with how the old build treated it."""
+    seen = {source.path.name for source in project.all_sources}
+    are_copied_unchanged = all(sign.is_plain_copy for sign in found)
+    treatments: dict[str, Treatment] = {}
+    for notebook in elsewhere:
+        path = notebook.path
+        treatment, glob = old.treatment(notebook), f"**/{escaped(path.name)}"
+        if not old.reads_as_notebook(path):
+            treatment = dataclasses.replace(treatment, mode="none")
+        is_run = treatment.mode == "run"
+        # Of two with one name, the one that did not run decides.
+        if path.name not in seen and (
+            not is_run or (are_copied_unchanged and glob not in treatments)
+        ):
+            treatments[glob] = treatment
+    return treatments
+
+
+def notebooks_elsewhere(project: Project) -> Iterator[Notebook]:
+    outside = (path for path in globs.walk(project.root) if not project.site_path(path))
+    for pair in find_pairs(p for p in outside if p.suffix in TEXT_SUFFIXES | {".ipynb"}):
+        with contextlib.suppress(ProjectError):
+            yield read_notebook(pair.source, project.name(pair.source))
+
+
+def _in_code(tree: ast.Module, name: str) -> Iterator[Sign]:
+    statements = [(statement.lineno, ast.unparse(statement)) for statement in tree.body]
+    # A function that calls another need not mention notebooks itself, and the other way round.
+    uses_notebook_library = any(
+        isinstance(node, ast.Import | ast.ImportFrom) and _NOTEBOOK.search(ast.unparse(node))
+        for node in ast.walk(tree)
+    )
+    for line, code in statements:
+        names_notebooks = _NOTEBOOK.search(code)
+        may_be_notebooks = names_notebooks or not _NO_NOTEBOOK.search(code)
+        if _COPIES.search(code) and may_be_notebooks:
+            yield Sign(f"{name}, line {line}", is_plain_copy=not uses_notebook_library)
+        elif (
+            (_RUNS_OR_FETCHES.search(code) and may_be_notebooks)
+            or (_WRITES.search(code) and (may_be_notebooks or uses_notebook_library))
+            or (_LISTS.search(code) and (names_notebooks or uses_notebook_library))
+            or _CALLS_A_MAKER.search(code)
+        ):
+            yield Sign(f"{name}, line {line}")
+
+
+def _in_gitignore(project: Project) -> Iterator[Sign]:
+    """A notebook that git is to ignore in the docs folder is one that something puts there."""
+    for folder in {project.root, project.docs}:
+        path, docs = folder / ".gitignore", relative(project.docs, folder)
+        lines = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
+        for number, line in enumerate(lines, 1):
+            is_in_docs = docs == "." or line.lstrip("/").startswith(docs)
+            if is_in_docs and line.rstrip().endswith(".ipynb") and line[0] not in "#!":
+                yield Sign(f"{project.name(path)}, line {number}")
+
+
+def _own_modules(project: Project, conf: ConfValues, listed: set[str]) -> list[Path]:
+    """Return the Python files near conf.py that it imports or lists as extensions."""
+    names = set(listed)
+    for node in ast.walk(conf.tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names |= {alias.name for alias in node.names} | {getattr(node, "module", "") or ""}
+    parts = {part for name in names for part in name.split(".")} - {"conf"}
+    nearby = [
+        *project.files,
+        *project.docs.parent.glob("*.py"),
+        *project.docs.parent.glob("*ext*/*.py"),
+    ]
+    return [
+        path
+        for path in sorted(set(nearby))
+        if path.suffix == ".py"
+        and (path.parent.name if path.stem == "__init__" else path.stem) in parts
+    ]
+
+
+def _missing_pages(project: Project, conf: ConfValues) -> Iterator[Sign]:
+    """Whatever makes a page, a toctree has to name it."""
+    gallery = conf.values.get("sphinx_gallery_conf")
+    galleries = gallery.get("gallery_dirs", "auto_examples") if isinstance(gallery, dict) else ()
+    made_by_gallery = (galleries,) if isinstance(galleries, str) else tuple(map(str, galleries))
+    pages = {str(project.site_path(path)): path for path in project.files}
+    stems = {name.rpartition(".")[0] for name in pages}
+    for path in project.files:
+        if path.suffix not in (".rst", ".md") or project.is_hidden_from_sphinx(path):
+            continue
+        for entry in _toctree_entries(path):
+            folder = posixpath.dirname(project.site_path(path) or "")
+            page = posixpath.normpath(posixpath.join(folder, entry)).lstrip("/")
+            if page in stems or _MADE_FROM_CODE.search(page) or page.startswith(made_by_gallery):
+                continue
+            names = [page, f"{page}.*"]
+            if not any(globs.matches(name, names) for name, file in pages.items() if file != path):
+                yield Sign(f'{project.name(path)}, "{entry}"')
+
+
+def _toctree_entries(path: Path) -> Iterator[str]:
+    try:
+        text = read_text(path, path.name) + "\n"
+    except ProjectError:
+        return
+    for toctree in _TOCTREE.finditer(text):
+        for line in (toctree[1] or toctree[2] or "").splitlines():
+            entry = re.sub(r".*<(.+)>$", r"\1", line.strip())
+            if entry and ":" not in entry and not entry.startswith(("---", "#", "..  ", ".. ")):
+                yield entry

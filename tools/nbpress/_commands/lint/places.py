@@ -1,0 +1,138 @@
+"""Find where the source of each Markdown cell stands in the text of its file."""
+
+from __future__ import annotations
+
+import bisect
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from nbpress._base.files import LINE_END
+from nbpress._notebook.model import Cell
+
+_SPACE = re.compile(r"[\s\ufeff]*")
+_ESCAPE = re.compile(
+    r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\r\\n|\\u\w{4}|\\.",
+)
+_BEFORE_PROSE = re.compile(r"""[\s\ufeff]*(?:(?:#'?|//|--|%|;+) *)?(?:[rR]?(?:\"""|'''))?""")
+_AFTER_PROSE = re.compile(r"""\s*(?:\"""|''')?\s*""")
+_DECODER = json.JSONDecoder()
+
+
+@dataclass
+class OffsetMap:
+    """Maps offsets in a cell's source to offsets in the file, in runs that advance together."""
+
+    in_source: list[int] = field(default_factory=list)
+    in_file: list[int] = field(default_factory=list)
+
+    def add(self, in_source: int, in_file: int) -> None:
+        self.in_source.append(in_source)
+        self.in_file.append(in_file)
+
+    def start(self, offset: int) -> int:
+        return self._from_run(bisect.bisect_right(self.in_source, offset) - 1, offset)
+
+    def end(self, offset: int) -> int:
+        """Where two runs meet, stay at the end of the earlier one."""
+        return self._from_run(bisect.bisect_left(self.in_source, offset), offset, is_end=True)
+
+    def _from_run(self, run: int, offset: int, is_end: bool = False) -> int:
+        if is_end and self.in_source[run : run + 1] != [offset]:
+            run -= 1
+        run = max(run, 0)
+        return self.in_file[run] + offset - self.in_source[run] if self.in_file else 0
+
+
+def in_json(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
+    top = dict(_members(text, 0))
+    sheets = (
+        [top]
+        if "cells" in top
+        else [dict(_members(text, at)) for at in _items(text, top, "worksheets")]
+    )
+    starts = [start for sheet in sheets for start in _items(text, sheet, "cells")]
+    found = {}
+    for cell, start in zip(cells, starts, strict=False):
+        if cell.kind == "markdown":
+            members = dict(_members(text, start))
+            # nbformat 3 keeps a heading's level apart from its text.
+            prefix = cell.source.find(" ") + 1 if "level" in members else 0
+            found[cell.number] = _in_strings(text, _items(text, members, "source"), prefix)
+    return found
+
+
+def _in_strings(text: str, starts: list[int], offset: int) -> OffsetMap:
+    places = OffsetMap()
+    for start in starts:
+        if text[start] != '"':
+            continue
+        position, end = start + 1, _DECODER.raw_decode(text, start)[1] - 1
+        places.add(offset, position)
+        for escape in _ESCAPE.finditer(text, position, end):
+            offset += escape.start() - position + 1
+            places.add(offset, position := escape.end())
+        offset += end - position
+        places.add(offset, end)
+    return places
+
+
+def _items(text: str, members: dict[str, int], key: str) -> list[int]:
+    """Return where each item of a member's list starts. Any other value counts as one item."""
+    if (start := members.get(key)) is None:
+        return []
+    return [at for _, at in _members(text, start)] if text[start] == "[" else [start]
+
+
+def _members(text: str, start: int) -> Iterator[tuple[str, int]]:
+    """Yield each key of a valid object, or "" for each item of a list, and where its value is."""
+    position = _skip_space(text, start)
+    is_object = text[position] == "{"
+    while text[position] not in "]}":
+        key, position = "", _skip_space(text, position + 1)
+        if text[position] in "]}":
+            return
+        if is_object:
+            key, position = _DECODER.raw_decode(text, position)
+            position = _skip_space(text, _skip_space(text, position) + 1)
+        yield key, position
+        position = _skip_space(text, _DECODER.raw_decode(text, position)[1])
+
+
+def _skip_space(text: str, position: int) -> int:
+    return found.end() if (found := _SPACE.match(text, position)) else position
+
+
+def in_text(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
+    """Follow every cell through the file, so that prose is never found in a code cell's comment."""
+    found: dict[int, OffsetMap] = {}
+    cursor = 0
+    for cell in cells:
+        if cell.kind == "raw" and cell.number == 1 and cell.source.startswith("---"):
+            continue  # Jupytext makes this up from the header.
+        places = found[cell.number] = OffsetMap()
+        for offset, line in lines(cell.source):
+            is_prose = cell.kind == "markdown"
+            if (at := _find_line(text, line, cursor, is_prose)) >= 0:
+                places.add(offset, at)
+                cursor = at + len(line)
+    return found
+
+
+def lines(source: str) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, stripped, with its offset."""
+    for line in re.finditer(r"\S[^\n]*", source):
+        yield line.start(), line[0].rstrip()
+
+
+def _find_line(text: str, line: str, cursor: int, is_prose: bool) -> int:
+    at = text.find(line, cursor)
+    while is_prose and at >= 0:
+        line_start = max(text.rfind(sign, cursor, at) for sign in "\r\n") + 1 or cursor
+        line_end = ending.start() if (ending := LINE_END.search(text, at)) else len(text)
+        is_whole = _AFTER_PROSE.fullmatch(text, at + len(line), line_end)
+        if is_whole and _BEFORE_PROSE.fullmatch(text, line_start, at):
+            break
+        at = text.find(line, line_end)
+    return at

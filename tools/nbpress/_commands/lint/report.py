@@ -1,0 +1,76 @@
+"""Findings as text, JSON, GitHub annotations or a diff."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from nbpress._base import git
+from nbpress._base.errors import Problem, counted
+from nbpress._base.files import FileChange, absolute, relative
+from nbpress._commands.lint.model import Finding
+
+
+def as_text(findings: list[Finding]) -> Iterator[str]:
+    for finding in findings:
+        place = f"{finding.file}, cell {finding.cell}, line {finding.line}"
+        yield f"{place}: {finding.message}; {finding.cure} [{finding.rule}]"
+
+
+def as_json(findings: list[Finding], errors: list[Problem], fixed: int) -> str:
+    report = {
+        "findings": [dataclasses.asdict(finding) for finding in findings],
+        "errors": [
+            {"file": error.file, "cell": error.cell, "message": error.cause, "cure": error.cure}
+            for error in errors
+        ],
+        "fixed": fixed,
+    }
+    return json.dumps(report, indent=1)
+
+
+def as_annotations(findings: list[Finding], errors: list[Problem]) -> Iterator[str]:
+    """GitHub wants paths from the top of the repository, wherever the step runs."""
+    top = git.top_level(Path.cwd()) or Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())
+
+    def annotation(file: str, line: int, title: str, message: str) -> str:
+        name = _escaped(relative(absolute(file), top), "%\r\n:,")
+        return f"::error file={name},line={line},title={title}::" + _escaped(message, "%\r\n")
+
+    for finding in findings:
+        message = f"cell {finding.cell}: {finding.message}; {finding.cure}"
+        yield annotation(finding.file, finding.file_line, finding.rule, message)
+    for error in errors:
+        yield annotation(error.file, 1, "nbpress lint", str(error))
+
+
+def _escaped(text: str, signs: str) -> str:
+    return "".join(f"%{ord(char):02X}" if char in signs else char for char in text)
+
+
+def as_diff(change: FileChange) -> str:
+    """Return a patch that `git apply` takes."""
+    assert change.old
+    file = change.old
+    bom = "\ufeff" if file.encoding == "utf-8-sig" else ""  # To git it is part of the first line.
+    old, new = (re.findall(r".*\n|.+", bom + side.saved_text) for side in (file, change.new))
+    end = "\t" if " " in file.name else ""
+    lines = difflib.unified_diff(old, new, f"a/{file.name}{end}", f"b/{file.name}{end}")
+    unfinished = "\n\\ No newline at end of file\n"
+    return "".join(line if line.endswith("\n") else line + unfinished for line in lines)
+
+
+def summary(notebooks: int, findings: list[Finding], errors: int, fixed: int) -> str:
+    parts = [f"{fixed} fixed"] if fixed else []
+    if findings:
+        parts.append(counted(len(findings), "finding") + " left" * bool(fixed))
+    if fixable := sum(finding.fixable for finding in findings):
+        parts.append(f"{fixable} fixable with --fix")
+    if errors:
+        parts.append(counted(errors, "error"))
+    return f"{counted(notebooks, 'notebook')}: {', '.join(parts) or 'no findings'}"

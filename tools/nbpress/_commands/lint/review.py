@@ -1,0 +1,148 @@
+"""Run the rules over a page, and keep only the rewrites that a second parse confirms."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from nbpress._commands.lint import rules
+from nbpress._commands.lint.model import LinkFault, TextEdit, apply, shown
+from nbpress._commands.lint.page import LintedPage, MarkdownLink
+from nbpress._commands.lint.rewrite import LinkRewrite, preview, rewrite
+from nbpress._markdown.tree import Document, Span
+
+_ATTEMPTS = 12
+"""After this many, a cell whose rewrites still fail is left as a whole."""
+
+
+class _Rendered(NamedTuple):
+    """A character, image or block as a reader sees it, in a form that can be compared."""
+
+    links_so_far: int
+    """In its cell. Tells which link to blame when two versions of a cell differ here."""
+    value: object
+
+
+@dataclass
+class FaultyLink:
+    link: MarkdownLink
+    faults: list[tuple[str, LinkFault]]
+    rewrite: LinkRewrite | None
+
+    def cure(self, fault: LinkFault) -> str:
+        if not fault.repair:
+            return fault.cure
+        if self.rewrite:
+            return fault.cure or f"write {shown(preview(self.link, self.rewrite.edits), 300)}"
+        if all(other.repair for _, other in self.faults):
+            return "reword it by hand, since no rewrite works here without changing more"
+        return "--fix can rewrite it once the link's other finding is cured"
+
+
+def review(page: LintedPage, ignored: Container[str]) -> list[FaultyLink]:
+    """Return the faulty links. One is rewritten only if that cures all of its faults."""
+    faulty_links = []
+    for link in page.links:
+        if faults := rules.faults(link, ignored):
+            repairs = [fault.repair for _, fault in faults if fault.repair]
+            draft = rewrite(link, repairs) if len(repairs) == len(faults) else None
+            faulty_links.append(FaultyLink(link, faults, draft))
+    for attempt in itertools.count(1):
+        if not (failed := list(_failures(page, faulty_links, ignored))):
+            break
+        cells = {faulty.link.cell.number for faulty in failed} if attempt >= _ATTEMPTS else set()
+        for faulty in [*failed, *(f for f in faulty_links if f.link.cell.number in cells)]:
+            faulty.rewrite = None
+    return faulty_links
+
+
+def edits_by_cell(faulty_links: list[FaultyLink]) -> dict[int, list[TextEdit]]:
+    edits: dict[int, list[TextEdit]] = collections.defaultdict(list)
+    for faulty in faulty_links:
+        if faulty.rewrite:
+            edits[faulty.link.cell.number] += faulty.rewrite.edits
+    return dict(edits)
+
+
+def _failures(
+    page: LintedPage, faulty_links: list[FaultyLink], ignored: Container[str]
+) -> Iterator[FaultyLink]:
+    """Yield the rewrites that leave a fault, or change what a reader sees."""
+    if not (edits := edits_by_cell(faulty_links)):
+        return
+    after = page.with_sources({n: apply(page.documents[n].source, edits[n]) for n in edits})
+    planned = {faulty.link: faulty for faulty in faulty_links if faulty.rewrite}
+    were_faulty = {faulty.link for faulty in faulty_links}
+    old_links, new_links = _by_cell(page), _by_cell(after)
+    for number in edits:
+        old, new = old_links[number], new_links[number]
+        candidates = {index: planned[link] for index, link in enumerate(old) if link in planned}
+        suspect = _first_difference(page.documents[number], after.documents[number])
+        if suspect is None and len(old) != len(new):
+            suspect = 0
+        if suspect is None:
+            pairs = list(enumerate(zip(old, new, strict=True)))
+            wrong = [
+                index
+                for index, (before, now) in pairs
+                if (before in planned or before not in were_faulty)
+                and not _is_cured(now, planned.get(before), before, ignored)
+            ]
+            yield from (candidates[index] for index in wrong if index in candidates)
+            if wrong and not candidates.keys() & set(wrong):
+                suspect = wrong[0]
+        if suspect is not None:
+            yield candidates[min(candidates, key=lambda index: abs(index - suspect))]
+
+
+def _is_cured(
+    now: MarkdownLink, faulty: FaultyLink | None, before: MarkdownLink, ignored: Container[str]
+) -> bool:
+    href = faulty.rewrite.href if faulty and faulty.rewrite else before.href
+    # Jupyter would show a Markdown link that stays in a block of HTML as it is typed.
+    was_html, is_html = before.span.form == "html", now.span.form == "html"
+    is_stranded = was_html and not is_html and now.block.is_html
+    return unquote(now.href) == unquote(href) and not is_stranded and not rules.faults(now, ignored)
+
+
+def _by_cell(page: LintedPage) -> dict[int, list[MarkdownLink]]:
+    links = collections.defaultdict(list)
+    for link in page.links:
+        links[link.cell.number].append(link)
+    return links
+
+
+def _first_difference(old: Document, new: Document) -> int | None:
+    """Return the index of the link at or before the first visible change, if there is one."""
+    for before, after in itertools.zip_longest(_rendered(old), _rendered(new)):
+        if before != after:
+            return max(0, (before or after).links_so_far - 1)
+    return None
+
+
+def _rendered(document: Document) -> Iterator[_Rendered]:
+    """Yield what a reader sees of a cell, leaving out white space and the targets of links."""
+    links = 0
+
+    def inline(spans: list[Span], styles: frozenset[str]) -> Iterator[_Rendered]:
+        nonlocal links
+        for span in spans:
+            links += span.kind in ("link", "image") and "link" not in styles
+            if span.kind in ("text", "literal"):
+                yield from (_Rendered(links, (c, styles)) for c in span.text if not c.isspace())
+            elif span.kind == "image":
+                source = unquote("".join(span.attrs["src"].split())).replace(" ", "")
+                yield _Rendered(links, (source, styles))
+            elif span.children:
+                yield from inline(span.children, styles | {span.kind})
+            elif span.kind != "softbreak":
+                yield _Rendered(links, (span.kind, span.text.split(), styles))
+
+    for block in document.blocks:
+        kind = "paragraph" if block.kind == "html" else block.kind  # `<a>` may become Markdown.
+        yield _Rendered(links, (kind, block.level, block.containers))
+        yield from inline(block.spans, frozenset())

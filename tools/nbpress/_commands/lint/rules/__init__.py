@@ -1,0 +1,58 @@
+"""A rule takes a link and yields its faults. Its docstring, in Markdown, is its explanation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Iterator
+
+from nbpress._commands.lint.model import LinkFault
+from nbpress._commands.lint.page import MarkdownLink
+from nbpress._commands.lint.rules import addresses, anchors, badges, files, forms, images, text
+
+Rule = Callable[[MarkdownLink], Iterator[LinkFault]]
+
+RULES: dict[str, Rule] = {
+    "code-in-link": text.code_in_link,
+    "math-in-link": text.math_in_link,
+    "backslash-in-link": text.backslash_in_link,
+    "smart-punctuation": text.smart_punctuation,
+    "pandoc-markup": text.pandoc_markup,
+    "link-in-emphasis": forms.link_in_emphasis,
+    "html-link": forms.html_link,
+    "distant-reference": forms.distant_reference,
+    "link-title": forms.link_title,
+    "empty-link": forms.empty_link,
+    "bare-url": addresses.bare_url,
+    "linked-image": images.linked_image,
+    "duplicate-alt": images.duplicate_alt,  # After the others that respell an image: its alt wins.
+    "file-spelling": files.file_spelling,
+    "unpublished-file": files.unpublished_file,  # After file-spelling: its path wins.
+    "missing-file": files.missing_file,
+    "missing-image": images.missing_image,
+    "anchor-spelling": anchors.anchor_spelling,
+    "missing-heading": anchors.missing_heading,
+    "colab-badge": badges.colab_badge,
+}
+FOR_EVERY_SITE = frozenset(
+    {
+        "empty-link",
+        "unpublished-file",
+        "missing-file",
+        "missing-image",
+        "missing-heading",
+        "colab-badge",
+    }
+)
+"""The other rules are about links that nbpress renders well and stock nbsphinx breaks."""
+_FOR_IMAGES_ALONE = {"missing-image": images.missing_image}
+
+
+def faults(link: MarkdownLink, ignored: Container[str]) -> list[tuple[str, LinkFault]]:
+    silenced = link.page.silenced.get(link.cell.number, [])
+    rules = RULES if link.span.kind == "link" else _FOR_IMAGES_ALONE
+    return [
+        (name, fault)
+        for name, rule in rules.items()
+        if name not in ignored and name not in silenced and "*" not in silenced
+        if link.page.site.is_stock_checked or name in FOR_EVERY_SITE
+        for fault in rule(link)
+    ]

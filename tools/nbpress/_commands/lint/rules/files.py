@@ -1,0 +1,121 @@
+"""Rules about links to local files."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from nbpress._base.files import absolute, relative
+from nbpress._commands.lint import spelling
+from nbpress._commands.lint.model import LinkFault, LinkRepair, shown
+from nbpress._commands.lint.page import MarkdownLink
+from nbpress._markdown.targets import split_target
+
+_HOST = re.compile(r"www\.|[\w.-]+\.(com|org|net|edu|gov|io|dev|ai)(/|$)")
+
+
+def file_spelling(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link names an existing file in a way that nbsphinx does not follow.
+
+    nbsphinx needs the relative path of the page's source, with its suffix and no query. So a link
+    may not name the text file of a Jupytext pair, the built `.html`, or a path from the root.
+
+    ```markdown
+    wrong: [the next lesson](other)
+    right: [the next lesson](other.ipynb)
+    ```
+    """
+    page, file = link.page, link.destination.file
+    path, fragment = split_target(link.href)
+    if not path or link.destination.kind == "remote":
+        return
+    if not file:
+        if link.destination.kind == "label" and not (page.is_myst or page.site.accepts_labels):
+            yield LinkFault(f'nbsphinx takes "{shown(path)}" for a file', "link to a page's file")
+        return
+    if not file.is_file():
+        return
+    typed, folder = unquote(link.href.partition("#")[0]), page.path.parent
+    named = None if typed.startswith("/") else absolute(folder / typed)
+    # MyST takes the title of a page for a link without text, and prefers a label to a page.
+    if page.is_myst and (
+        not link.span.children or (named != file and page.linker.is_known_label(typed))
+    ):
+        return
+    source = page.site.page_source(file)
+    if named == file == source and not link.href.endswith("_"):
+        return
+    # nbsphinx takes "x.ipynb" for the page "x" in any format, but knows only a notebook's anchors.
+    is_named_as_notebook = (
+        named and named.suffix == ".ipynb" and str(file).startswith(f"{named.with_suffix('')}.")
+    )
+    is_followed = is_named_as_notebook and (not fragment or page.site.pair(file))
+    if is_followed and not link.href.endswith("_"):
+        return
+    spelt = relative(source, folder)
+    cause = f'nbsphinx does not take "{shown(typed)}" for "{shown(spelt)}"'
+    yield LinkFault(cause, repair=LinkRepair(path=spelling.path(spelt)))
+
+
+def unpublished_file(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link leads to something that exists, but that the site cannot show.
+
+    For nbpress, that is a file outside the project, or a folder with no page in the site or the
+    repository. For stock nbsphinx it is any folder, a file outside Sphinx's source folder and
+    nbpress's mounts, or a file other than a page with a `#fragment` after it. If the `repository`
+    setting names a project on GitHub or GitLab, `--fix` links to the committed file there.
+
+    ```markdown
+    wrong: [the helpers](../lib.py)
+    right: [the helpers](https://github.com/OWNER/NAME/blob/HEAD/lib.py)
+    ```
+    """
+    site, destination = link.page.site, link.destination
+    cause = _why_nbsphinx_leaves_it_out(link) if site.is_stock_checked else None
+    if cause and destination.file and (address := site.repository_page(destination.file)):
+        yield LinkFault(cause, repair=LinkRepair(path=address))
+    elif cause:
+        cure = 'link to its page in the repository, as --fix does given the "repository" setting'
+        yield LinkFault(cause, cure)
+    elif destination.kind == "unpublished":
+        yield LinkFault(destination.cause, destination.cure)
+
+
+def _why_nbsphinx_leaves_it_out(link: MarkdownLink) -> str | None:
+    site, file = link.page.site, link.destination.file
+    path, fragment = split_target(link.href)
+    if not (path and file):
+        return None
+    if file.is_dir():  # In MyST, the same name may be a label.
+        is_myst = link.page.is_myst
+        return None if is_myst else f'"{shown(path)}" is a folder, which the site cannot show'
+    if site.publishes(link.page.path) and not site.publishes(site.page_source(file)):
+        return f'"{shown(path)}" lies outside the folders that the site is built from'
+    if fragment and not site.is_page(file) and file.suffix != ".md":
+        return f'nbsphinx does not copy "{shown(path)}" when a fragment follows it'
+    return None
+
+
+def missing_file(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link leads to a local file that does not exist.
+
+    The finding gives the nearest match. Not reported are a file that a code cell saves, `x.ipynb`
+    for a page `x` in another format, and a label that a page of the project defines.
+
+    ```markdown
+    wrong: [the next lesson](othr.ipynb)
+    right: [the next lesson](other.ipynb)
+    ```
+    """
+    path = split_target(link.href)[0]
+    if link.destination.kind != "no file" or link.page.saves(posixpath.basename(path)):
+        return
+    cause = f'"{shown(path)}" is not found'
+    if _HOST.match(path):
+        yield LinkFault(cause, f'did you mean "https://{shown(link.href)}"?')
+    elif re.fullmatch(r"[\w.+-]+@[\w-]+(\.[a-z]+)+", path):
+        yield LinkFault(cause, f'did you mean "mailto:{shown(path)}"?')
+    else:
+        yield LinkFault(cause, link.destination.cure)

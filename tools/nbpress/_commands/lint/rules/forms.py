@@ -1,0 +1,170 @@
+"""Rules about the way a link is written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from nbpress._commands.lint.alts import alt_text
+from nbpress._commands.lint.model import LinkFault, LinkRepair, TextEdit
+from nbpress._commands.lint.page import MarkdownLink
+from nbpress._markdown.tree import Span, plain_text
+
+_ATTRIBUTES_WITHOUT_LOOKS = {"href", "title", "target", "rel"}
+_SAME_IN_HTML = ("link", "image", "text", "softbreak", "html")
+_SPACE_AFTER = re.compile(r"[ \t]*\n[ \t>]*|[ \t]+")
+_SPACE_BEFORE = re.compile(rf"(?:{_SPACE_AFTER.pattern})\Z")
+_LONGEST_GAP = 200
+
+
+def link_in_emphasis(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link stands between other words in bold or italics.
+
+    pandoc 2 drops the spaces around it, so that the words run together. `--fix` splits the
+    emphasis at those spaces, which looks the same. In bold italics, every pandoc breaks a link
+    that has no space before it, and `--fix` leaves that one.
+
+    ```markdown
+    wrong: *Adapted from [a lesson](https://example.org/old) by Ada.*
+    right: *Adapted from* *[a lesson](https://example.org/old)* *by Ada.*
+    ```
+    """
+    emphasis = [span for span in link.ancestors if span.kind in ("em", "strong")]
+    edits = []
+    for step in (-1, 1):
+        edge = link.span.start if step < 0 else link.span.end
+        around = list(emphasis)
+        # Emphasis that ends with the link needs no split; the gap, if any, lies outside it.
+        while around and around[-1].inner[step > 0] == edge:
+            edge = (around[-1].start, around.pop().end)[step > 0]
+        gap = _gap(link, edge, step) if around else None
+        if not gap and step < 0 and len(around) > 1:
+            cause = "pandoc breaks a link that touches the text before it in bold italics"
+            yield LinkFault(cause, "use either bold or italics")
+            return
+        if gap:
+            signs = [link.source[span.start : span.inner[0]] for span in around]
+            edits += [TextEdit(gap[0], gap[0], "".join(signs[::-1]))]
+            edits += [TextEdit(gap[1], gap[1], "".join(signs))]
+    if edits:
+        cause = "pandoc 2 drops the spaces around a link inside emphasis"
+        yield LinkFault(cause, "split the emphasis around the link", LinkRepair(tuple(edits)))
+
+
+def _gap(link: MarkdownLink, edge: int, step: int) -> tuple[int, int] | None:
+    """Return the white space beside an edge, with the signs of a quote that it may cross."""
+    if step > 0:
+        found = _SPACE_AFTER.match(link.source, edge)
+    else:
+        found = _SPACE_BEFORE.search(link.source, max(0, edge - _LONGEST_GAP), edge)
+    return found.span() if found else None
+
+
+def html_link(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link is written as an `<a>` element.
+
+    nbsphinx drops the tags and keeps the text. `--fix` writes the link in Markdown, without
+    `target` and `rel`. It leaves a link that has a style or other attributes, and one in a block
+    of HTML, where Jupyter does not read Markdown.
+
+    ```markdown
+    wrong: <a href="https://example.org/data">the data</a>
+    right: [the data](https://example.org/data)
+    ```
+    """
+    if link.span.form != "html":
+        return
+    cause = "nbsphinx drops a link that is written in HTML"
+    if extra := sorted(link.span.attrs.keys() - _ATTRIBUTES_WITHOUT_LOOKS):
+        yield LinkFault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
+    elif link.block.is_html and not _reads_the_same_as_markdown(link):
+        yield LinkFault(
+            cause, "write it in Markdown, with blank lines between it and the tags around"
+        )
+    else:
+        yield LinkFault(cause, repair=LinkRepair(tuple(_escaped_brackets(link)), inline=True))
+
+
+def _reads_the_same_as_markdown(link: MarkdownLink) -> bool:
+    """Tell whether a block of HTML is one only because it starts with a link's tag."""
+    if link.block.kind != "html" or link.block.spans[0].kind != "link":
+        return False
+    beside = [*link.neighbours(-1), *link.neighbours(1)]
+    return all(span.kind != "html" for span in beside) and all(
+        span.kind in _SAME_IN_HTML or span.form == "html"
+        for outer in (link.span, *beside)
+        for span in outer.walk()
+    )
+
+
+def _escaped_brackets(link: MarkdownLink) -> Iterator[TextEdit]:
+    for span in link.span.walk():
+        if span.kind == "text" or (span.kind, span.form) == ("code", "html"):
+            for sign in re.finditer(r"\\.|([\[\]])", link.written(span)):
+                if sign[1]:
+                    yield TextEdit(at := span.start + sign.start(), at, "\\")
+
+
+def distant_reference(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A reference link is defined in another cell.
+
+    Jupyter and nbsphinx read each cell alone, so both show the brackets. `--fix` copies the target
+    into the link, from the nearest earlier definition or else the first later one.
+
+    ```markdown
+    wrong: [the tracker][issues]
+    right: [the tracker](https://example.org/issues)
+    ```
+    """
+    if cell := _other_cell(link, link.span):
+        yield LinkFault(
+            f"the link is defined in another cell ({cell})", repair=LinkRepair(inline=True)
+        )
+    for image in link.images:
+        if cell := _other_cell(link, image):
+            cause = f"the link's image is defined in another cell ({cell})"
+            yield LinkFault(cause, repair=LinkRepair(alt=alt_text(image)))
+
+
+def _other_cell(link: MarkdownLink, span: Span) -> int | None:
+    if span.form != "reference":
+        return None
+    cell = link.document.definitions[span.attrs["label"]].cell
+    return None if cell == link.cell.number else cell
+
+
+def link_title(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link's title is in parentheses, or on a line of its own.
+
+    pandoc then takes the title for part of the address.
+
+    ```markdown
+    wrong: [the guide](https://example.org/guide (Start here))
+    right: [the guide](https://example.org/guide "Start here")
+    ```
+    """
+    if link.span.form == "inline" and link.span.attrs.get("title"):
+        target = link.source[link.span.inner[1] + 2 : link.span.end - 1].strip()
+        if target.endswith(")") or re.match(r"""\S+ *\n""", target):
+            yield LinkFault(
+                "pandoc takes the title for part of the target", repair=LinkRepair(inline=True)
+            )
+
+
+def empty_link(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link has no text, or no target.
+
+    nbsphinx shows raw reST in its place. In a MyST notebook a link may lack text, which MyST takes
+    from the target.
+
+    ```markdown
+    wrong: [the guide]()
+    right: [the guide](https://example.org/guide)
+    ```
+    """
+    if not link.href:
+        yield LinkFault("the link has no target", "add one, or remove the link")
+        return
+    has_text = plain_text(link.span.children).strip() or link.images
+    if not has_text and link.page.site.is_stock_checked and not link.page.is_myst:
+        yield LinkFault("the link has no text", "add some, or remove the link")

@@ -1,0 +1,87 @@
+"""Rules about images, most of them inside links."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator
+
+from nbpress._commands.lint.alts import alt_text
+from nbpress._commands.lint.model import LinkFault, LinkRepair, shown
+from nbpress._commands.lint.page import MarkdownLink
+from nbpress._markdown.targets import split_target
+from nbpress._markdown.tree import plain_text
+
+
+def linked_image(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A link holds an image in a way that nbsphinx cannot show.
+
+    reST links one Markdown image and nothing beside it, and nbsphinx replaces the image by its alt
+    text when the link leads to a page of the site. `--fix` rewrites an `<img>` tag unless it has a
+    size or a style, which Markdown cannot give.
+
+    ```markdown
+    wrong: [![icon](https://example.org/i.png) Slides](https://example.org/talk)
+    right: ![icon](https://example.org/i.png) [Slides](https://example.org/talk)
+    ```
+    """
+    if not link.images:
+        return
+    image, *others = link.images
+    target = link.destination.file
+    if others or plain_text(link.span.children).strip():
+        cause = "nbsphinx cannot show an image and more in one link"
+        yield LinkFault(cause, "give each a link of its own")
+    elif link.href.startswith("#") or (target and link.page.site.is_page(target)):
+        cause = "nbsphinx drops the image of a link to a page of the site"
+        yield LinkFault(cause, "link words instead")
+    elif image.form == "html":
+        cause = "nbsphinx cannot show an <img> tag in a link"
+        if extra := sorted(image.attrs.keys() - {"src", "alt", "title"}):
+            yield LinkFault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
+        else:
+            yield LinkFault(cause, repair=LinkRepair(alt=alt_text(image)))
+
+
+def duplicate_alt(link: MarkdownLink) -> Iterator[LinkFault]:
+    """A linked image has the same alt text as an image in another cell, or both have none.
+
+    pandoc names images by their alt text, so all of them show the last picture and lead to its
+    target. `--fix` numbers the text, or makes one from the file's name.
+
+    ```markdown
+    wrong: [![plot](https://example.org/b.png)](https://example.org/b)
+    right: [![plot (2)](https://example.org/b.png)](https://example.org/b)
+    ```
+    """
+    for image in link.images[:1]:
+        if alt := link.page.substitute_alts.get((link.cell.number, image.start)):
+            text = alt_text(image)
+            what = f'the alt text "{shown(text, 60)}"' if text else "an empty alt text"
+            yield LinkFault(
+                f"nbsphinx mixes up images that share {what}", repair=LinkRepair(alt=alt)
+            )
+
+
+def missing_image(link: MarkdownLink) -> Iterator[LinkFault]:
+    """An image's file, or the attachment that it names, does not exist.
+
+    The finding gives the nearest match. Remote images are not fetched, and a file that a code cell
+    saves is not reported.
+
+    ```markdown
+    wrong: ![the loss](lose.png)
+    right: ![the loss](loss.png)
+    ```
+    """
+    page = link.page
+    for image in link.images:
+        source = image.attrs["src"].strip()
+        found = page.site.destinations.of_image(source, link.cell, page.path, page.linker)
+        if found.kind == "file":
+            continue
+        path = split_target(source)[0]
+        is_pattern = path.endswith(".*")  # Sphinx picks a file to suit the builder.
+        if found.kind == "unpublished" or source.startswith("attachment:"):
+            yield LinkFault(found.cause, found.cure)
+        elif not (is_pattern or page.saves(posixpath.basename(path))):
+            yield LinkFault(f'the image "{shown(path)}" is not found', found.cure)

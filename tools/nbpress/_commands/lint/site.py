@@ -1,0 +1,139 @@
+"""What surrounds a notebook: the Sphinx project and the repository, if any, and other pages."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+from nbpress._base import git
+from nbpress._base.errors import ProjectError
+from nbpress._commands.lint import notebooks
+from nbpress._commands.lint.destinations import Destinations
+from nbpress._commands.lint.stock_headings import StockHeadings
+from nbpress._markdown.scan import scan_cells
+from nbpress._notebook.pairing import Pair
+from nbpress._notebook.read import read_notebook
+from nbpress._page.repository import Repository, parse_address
+from nbpress._project import settings, sphinx_conf
+from nbpress._project.project import Project
+
+
+class Site:
+    def __init__(
+        self, located: settings.Located, docs: Path | None, stock_nbsphinx: bool | None
+    ) -> None:
+        """`docs` is a source folder that was found; `stock_nbsphinx` is from the command line."""
+        settings = located.settings
+        self._has_source_folder = bool(docs or settings.docs or settings.mount)
+        self.project = Project(located, docs if self._has_source_folder else located.root)
+        extensions = sphinx_conf.patterns(self.project.conf, "extensions")
+        is_built = self._has_source_folder and ("nbpress" in extensions or _has_settings(located))
+        self.destinations = Destinations(self.project, located, is_built)
+
+        asked = settings.lint.stock_nbsphinx if stock_nbsphinx is None else stock_nbsphinx
+        self.is_stock_checked = settings.renderer == "nbsphinx" if asked is None else asked
+        """Whether to report what only stock nbsphinx breaks."""
+        self.accepts_labels = is_built and not asked
+        """Stock nbsphinx follows no link to a label, but whoever wrote one here meant nbpress."""
+
+        self.pair = functools.cache(self._pair)
+        self._headings: dict[Path, StockHeadings | None] = {}
+
+    def _pair(self, path: Path) -> Pair | None:
+        return next(map(self.project.without_unpaired, notebooks.among([path])), None)
+
+    def publishes(self, path: Path) -> bool:
+        return self._has_source_folder and self.project.site_path(path) is not None
+
+    @property
+    def has_smart_quotes(self) -> bool:
+        return bool(self.project.conf.get("smartquotes", True))
+
+    def is_page(self, path: Path) -> bool:
+        return path.suffix in (".ipynb", ".rst") or self.pair(path) is not None
+
+    def page_source(self, path: Path) -> Path:
+        """Of a pair, return the file that Sphinx reads: the .ipynb, unless conf.py excludes it."""
+        if not (pair := self.pair(path)):
+            return path
+        existing = (file for file in pair.paths if file.is_file())
+        read = (file for file in existing if not self.project.is_hidden_from_sphinx(file))
+        return next(read, path if self.publishes(path) else pair.source)
+
+    def headings(self, path: Path) -> StockHeadings | None:
+        """Return those of another notebook. None for any other file, and for a damaged one."""
+        if path not in self._headings:
+            pair = self.pair(path)
+            self._headings[path] = _read_headings(pair.source) if pair else None
+        return self._headings[path]
+
+    @functools.cached_property
+    def repository_root(self) -> Path | None:
+        return git.top_level(self.project.root)
+
+    @functools.cached_property
+    def repository_names(self) -> set[str]:
+        """Without the owner, so that a fork counts as the same repository."""
+        remotes = git.ask(self.project.root, "config", "--get-regexp", r"^remote\..*\.url$") or ""
+        texts = [line.partition(" ")[2] for line in remotes.splitlines()]
+        addresses = map(parse_address, [*texts, self.project.settings.repository])
+        return {address.name.rpartition("/")[2].lower() for address in addresses if address}
+
+    def repository_page(self, path: Path) -> str | None:
+        """Return the address of a committed file or folder on GitHub or GitLab."""
+        if not (self._repository and self._repository.holds(path)):
+            return None
+        return self._repository.url(path, "tree" if path.is_dir() else "blob").removesuffix("/.")
+
+    @functools.cached_property
+    def _repository(self) -> Repository | None:
+        """Only the settings count: a git remote may be a fork, which has no place in a source."""
+        settings = self.project.settings
+        address = parse_address(settings.repository)
+        if not address or not (address.host == "github.com" or "gitlab" in address.host):
+            return None
+        top = self.repository_root or self.project.root
+        return Repository(address, settings.ref or "HEAD", is_branch=False, top=top)
+
+
+class Sites:
+    """Notebooks named on the command line may belong to several projects, or to none."""
+
+    def __init__(self, stock_nbsphinx: bool | None) -> None:
+        self._stock_nbsphinx = stock_nbsphinx
+        self._by_folder: dict[Path, Site] = {}
+        self._by_project: dict[tuple[Path, Path | None], Site] = {}
+
+    def around(self, folder: Path) -> Site:
+        if folder not in self._by_folder:
+            located = settings.load(folder)
+            is_declared = bool(located.settings.docs or located.settings.mount)
+            docs = None if is_declared else _source_folder(folder)
+            if (key := (located.root, docs)) not in self._by_project:
+                self._by_project[key] = Site(located, docs, self._stock_nbsphinx)
+            self._by_folder[folder] = self._by_project[key]
+        return self._by_folder[folder]
+
+
+def _has_settings(located: settings.Located) -> bool:
+    return located.file != "nbpress.toml" or (located.root / located.file).is_file()
+
+
+def _read_headings(path: Path) -> StockHeadings | None:
+    try:
+        cells = read_notebook(path, path.name).cells
+        return StockHeadings(cells, scan_cells(cells, path.name))
+    except ProjectError:  # It is reported when it is linted itself.
+        return None
+
+
+def _source_folder(start: Path) -> Path | None:
+    folders = []
+    for folder in (start, *start.parents):
+        folders.append(folder)
+        if (folder / ".git").exists():
+            break
+    with_conf = (folder for folder in folders if (folder / "conf.py").is_file())
+    # Sphinx's -c option lets conf.py live elsewhere.
+    with_index = (folder for folder in reversed(folders) if (folder / "index.rst").is_file())
+    return next(with_conf, None) or next(with_index, None)

@@ -1,0 +1,1 @@
+"""`pytest --nbpress`: each notebook as a test."""

@@ -1,0 +1,114 @@
+"""Make one test of each notebook."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+import warnings
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from nbpress._base.errors import ProjectError
+from nbpress._commands.pytest.runner import Runner
+from nbpress._commands.pytest.xdist_locks import Turns
+from nbpress._project.project import Project, Source
+from nbpress._run.order import prerequisites
+
+
+class NotebookWarning(UserWarning):
+    """A divergence, or something else that the build would publish with a notice."""
+
+
+class Collector:
+    def __init__(self, config: pytest.Config) -> None:
+        here = config.invocation_params.dir
+        is_given = config.args_source is pytest.Config.ArgsSource.ARGS
+        places = [(here / argument.partition("::")[0]).resolve() for argument in config.args]
+        with _as_usage_error():
+            self._project = Project.find(here)
+            if is_given and not self._project.all_sources:  # pytest was started outside it.
+                self._project = Project.find(places[0] if places[0].is_dir() else places[0].parent)
+            prerequisites(self._project)  # Raises on a cycle.
+        sources = self._project.sources
+        self._by_file = {file.resolve(): source for source in sources for file in source.files}
+        if not is_given:  # `testpaths` seldom names the docs.
+            paths = (source.path for source in sources)
+            config.args += [str(p) for p in paths if not any(map(p.is_relative_to, places))]
+        # Under pytest-xdist, the controller makes the folder and its workers are told of it.
+        worker: dict[str, Any] = getattr(config, "workerinput", {})
+        if not worker:
+            folder = tempfile.TemporaryDirectory(prefix="nbpress-pytest-")
+            config.add_cleanup(folder.cleanup)
+        self._shared = Path(worker["nbpress"] if worker else folder.name)
+        turns = Turns(self._shared, worker.get("workerid", "gw0"), worker.get("workercount", 1))
+        self._runner = Runner(self._project, turns, here)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["nbpress"] = str(self._shared)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collect_file(
+        self, file_path: Path, parent: pytest.Collector
+    ) -> Generator[None, Any, None]:
+        """Other collectors give way: they would import a `.py` notebook, or run it once more."""
+        outcome = yield
+        if source := self._by_file.get(file_path.resolve()):
+            is_wanted = file_path.resolve() == source.path.resolve() or parent.session.isinitpath(
+                file_path
+            )
+            file = NotebookFile.from_parent(parent, path=file_path)
+            file.source, file.runner = source, self._runner
+            outcome.force_result([file] if is_wanted else [])
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """Both files of a pair may have been named, as by `docs/*`."""
+        first: dict[str, pytest.Item] = {}
+        items[:] = [
+            item
+            for item in items
+            if not isinstance(item, NotebookTest)
+            or first.setdefault(item.source.name, item) is item
+        ]
+
+
+class NotebookFile(pytest.File):
+    source: Source
+    runner: Runner
+
+    def collect(self) -> Iterator[pytest.Item]:
+        test = NotebookTest.from_parent(self, name="notebook")
+        test.source, test.runner = self.source, self.runner
+        policy = self.source.policy
+        if policy.mode in ("saved", "none"):
+            reason = f'mode = "{policy.mode}"' + (f": {policy.reason}" if policy.reason else "")
+            test.add_marker(pytest.mark.skip(reason=reason))
+        yield test
+
+
+class NotebookTest(pytest.Item):
+    source: Source
+    runner: Runner
+
+    def runtest(self) -> None:
+        for notice in self.runner.test(self.source):
+            warnings.warn_explicit(notice, NotebookWarning, str(self.path), 1)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, ProjectError | NotebookWarning):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.source.name
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except ProjectError as error:
+        raise pytest.UsageError(*map(str, error.problems)) from None

@@ -1,0 +1,58 @@
+"""Test one notebook as the build would treat it, with the build's cache."""
+
+from __future__ import annotations
+
+import functools
+import os
+from pathlib import Path
+from unittest import mock
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._commands.pytest.coverage_data import counted_in_coverage
+from nbpress._commands.pytest.xdist_locks import Turns
+from nbpress._page.pipeline import execute
+from nbpress._page.survey import survey
+from nbpress._project.project import Project, Source
+from nbpress._run.order import prerequisites
+from nbpress._run.progress import Progress
+from nbpress._run.scheduler import Scheduler
+
+# ipykernel behaves differently under the first; the others would start coverage of their own.
+_KEPT_FROM_KERNELS = ("PYTEST_CURRENT_TEST", "COV_CORE_", "COVERAGE_PROCESS_")
+
+
+class Runner:
+    def __init__(self, project: Project, turns: Turns, started_in: Path) -> None:
+        self._project, self._turns, self._started_in = project, turns, started_in
+        self._waits_for = prerequisites(project)
+
+    def test(self, source: Source) -> list[str]:
+        """Return what the build would give notice of. Raises what would fail it."""
+        earlier = [s for s in self._project.sources if s.name in self._waits_for[source.name]]
+        # A notebook waits for more notebooks than any of those that it waits for.
+        for other in sorted(earlier, key=lambda other: len(self._waits_for[other.name])):
+            try:
+                self._turns.once(other.name, functools.partial(self._run, other))
+            except ProjectError as error:
+                cause = f"not run, because it comes after {other.name}, which failed"
+                raise ProjectError(
+                    Problem(source.name, cause, "fix that"), *error.problems
+                ) from None
+        return self._turns.once(source.name, functools.partial(self._run, source))
+
+    def _run(self, source: Source) -> list[str]:
+        found, notices = survey(source, self._project), list[str]()
+        progress = Progress(print, notices.append)
+        progress.is_terminal = False
+        env = {k: v for k, v in os.environ.items() if not k.startswith(_KEPT_FROM_KERNELS)}
+        with (
+            self._turns.running(is_alone=source.policy.exclusive),
+            mock.patch.dict(os.environ, env, clear=True),
+            counted_in_coverage(self._started_in) as is_counting,
+        ):
+            # The cache holds outputs, not the lines that ran.
+            scheduler = Scheduler(self._project, progress, force=is_counting)
+            (reviewed,) = execute(self._project, [found], scheduler)
+        if reviewed.errors:
+            raise ProjectError(*reviewed.errors)
+        return [*notices, *map(str, found.warnings + reviewed.notices)]

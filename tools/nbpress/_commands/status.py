@@ -1,0 +1,161 @@
+"""`nbpress status`."""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import dataclasses
+import json
+import re
+import shlex
+from pathlib import Path
+
+from nbpress._base.errors import counted
+from nbpress._commands import console
+from nbpress._page.notices import notices
+from nbpress._page.review import review_from_cache
+from nbpress._page.status import JobStatus, RecordingStatus, Status, status_of
+from nbpress._page.survey import Survey, survey
+from nbpress._project.project import Project
+from nbpress._run.cache.store import Cache
+
+_SHOWN_UNFOLDED = 10
+"""With more notebooks than this, those that need no attention are only counted."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    console.add_paths(parser)
+    style = parser.add_mutually_exclusive_group()
+    style.add_argument("--json", action="store_true", help="Print JSON, for programs.")
+    style.add_argument("--markdown", action="store_true", help="Print a table for a pull request.")
+    parser.add_argument("--all", action="store_true", help="Also list what needs no attention.")
+
+
+def run(options: argparse.Namespace) -> int:
+    project = Project.find(Path.cwd())
+    cache = Cache(project)
+    surveys = [survey(source, project) for source in project.select(options.paths)]
+    statuses = [_status(found, project, cache) for found in surveys]
+    remarks = [str(notice) for notice in notices(project, surveys)]
+    if options.json:
+        notebooks = [dataclasses.asdict(status) for status in statuses]
+        print(json.dumps({"notebooks": notebooks, "notices": remarks}, indent=2))
+    elif not statuses and not options.markdown:
+        print(
+            *(f"note: {remark}" for remark in remarks), f"no notebooks in {project.docs}", sep="\n"
+        )
+    else:
+        shown = [status for status in statuses if status.needs_attention]
+        folded = [status for status in statuses if not status.needs_attention]
+        if options.all or len(statuses) <= _SHOWN_UNFOLDED:
+            shown, folded = shown + folded, []
+        if options.markdown:
+            print(_markdown(shown, folded))
+        else:
+            lines = [*map(_paragraph, shown), *_folded(folded)]
+            lines += [f"note: {remark}" for remark in remarks]
+            print(*lines, _summary(statuses), sep="\n")
+    return 0
+
+
+def _status(found: Survey, project: Project, cache: Cache) -> Status:
+    reviewed, lookups = review_from_cache(found, project, cache)
+    status = status_of(reviewed, project)
+    status.jobs = [JobStatus(j.purpose, j.part, bool(seen.hit), seen.reason) for j, seen in lookups]
+    return status
+
+
+def _why(status: Status) -> str:
+    return f"{status.why}: {status.reason}" if status.reason else status.why
+
+
+def _messages(status: Status) -> list[str]:
+    return [message.splitlines()[0] for message in (*status.problems, *status.notices)]
+
+
+def _paragraph(status: Status) -> str:
+    lines = [*map(_job, status.jobs), *(_recording(r, status.path) for r in status.recordings)]
+    if status.pair != "unpaired":
+        wording = {"disagrees": "pair disagrees", "missing": "a file of the pair is missing"}
+        lines.append(wording.get(status.pair, f"pair is {status.pair}"))
+    lines += [f"! {message}" for message in _messages(status)]
+    return "\n  ".join([f"{status.path}: {status.mode}, by {_why(status)}", *lines])
+
+
+def _job(status: JobStatus) -> str:
+    name = "run" if status.purpose == "run" else f"{status.part} rehearsal"
+    name += f" of part {status.part}" if status.purpose == "run" and status.part != "1" else ""
+    return f"{name} is cached" if status.cached else f"{name} is due: {status.reason}"
+
+
+def _recording(status: RecordingStatus, notebook: str) -> str:
+    state = f"diverged at {_cells(status.diverged)}" if status.diverged else status.state
+    facts = [f"{status.needs} recording {'has' if status.diverged else 'is'} {state}"]
+    if status.hardware and status.age_days is not None:
+        age = counted(status.age_days, "day")
+        facts += [f"made on {status.hardware}", f"{status.date}, {age} old"]
+    if status.code_changed:
+        facts.append("the code changed after the outputs were made")
+    if status.accepted:
+        facts.append(f"accepted on {status.accepted}")
+    facts.append("rehearsed" if status.rehearsed else "not rehearsed")
+    if status.lacks_baseline:
+        accept = shlex.join(["nbpress", "record", "--accept", notebook])
+        facts.append(f"no baseline, so a changed result goes unnoticed: add one with `{accept}`")
+    elif status.diverged == []:
+        facts.append("same as its baseline")
+    if status.not_compared:
+        facts.append(f"not compared: {_cells(status.not_compared)}")
+    if status.partly_compared:
+        facts.append(f"compared only in part: {_cells(status.partly_compared)}")
+    facts += [
+        f"{name} {v['recorded']} then, {v['installed']} now" for name, v in status.drift.items()
+    ]
+    return "; ".join(facts)
+
+
+def _cells(numbers: list[int]) -> str:
+    return f"cell{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+
+
+def _folded(statuses: list[Status]) -> list[str]:
+    groups = collections.Counter(f"{status.mode}, by {_why(status)}" for status in statuses)
+    lines = [f"{counted(count, 'notebook')} in order: {group}" for group, count in groups.items()]
+    return [*lines, "(add --all to list them)"] if lines else []
+
+
+def _summary(statuses: list[Status]) -> str:
+    modes = collections.Counter(status.mode for status in statuses)
+    kinds = ", ".join(f"{count} {mode}" for mode, count in modes.most_common())
+    needy = sum(status.needs_attention for status in statuses)
+    attention = f"{needy} need{'s' * (needy == 1)} attention" if needy else "none needs attention"
+    due = sum(any(not job.cached for job in status.jobs) for status in statuses)
+    running = f"the next build runs {due}" if due else "the next build runs none"
+    return f"{counted(len(statuses), 'notebook')} ({kinds}): {attention}; {running}"
+
+
+def _markdown(shown: list[Status], folded: list[Status]) -> str:
+    parts = [_table(shown)] if shown or not folded else []
+    if folded:
+        summary = f"<summary>{counted(len(folded), 'notebook')} in order</summary>"
+        parts.append(f"<details>{summary}\n\n{_table(folded)}\n\n</details>")
+    return "\n\n".join(parts)
+
+
+def _table(statuses: list[Status]) -> str:
+    rows = ["| Notebook | Mode | Why | Recordings | Pair | Problems |", "|---|---|---|---|---|---|"]
+    for status in statuses:
+        cells = [
+            [status.path],
+            [status.mode],
+            [_why(status)],
+            [_recording(recording, status.path) for recording in status.recordings],
+            [status.pair],
+            _messages(status),
+        ]
+        rows.append(f"| {' | '.join('<br>'.join(map(_as_text, cell)) for cell in cells)} |")
+    return "\n".join(rows)
+
+
+def _as_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~@#])", r"\\\1", " ".join(text.split()))

@@ -1,0 +1,191 @@
+"""Which cell of one version became which cell of another. Text formats keep no cell ids."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from nbpress._notebook.agreement import Content
+
+EDITED = 0.5
+"""From this likeness up, two cells in one place are one cell, edited."""
+REWRITTEN = 0.0
+_OTHER_KIND = 0.7
+"""A cell whose type changed, as from code to prose, needs this likeness."""
+_NEARLY_EQUAL = 0.8
+_EQUAL = 2.0
+
+_ALL_PAIRS = 10_000
+"""Up to this many pairs of cells, each is compared. Beyond it, only the promising ones are."""
+_RARE_WORDS = 3
+_REACH = 3
+
+Indexed = dict[int, Content]
+"""Some cells of one version, in order, each under its index or identity."""
+
+
+class _Candidate(NamedTuple):
+    new: int
+    old: int
+    score: float
+
+
+def align(old: Sequence[Content], new: Sequence[Content]) -> dict[int, int]:
+    """Map indices in `new` to indices in `old`, taking the surest evidence first."""
+    old_counts, new_counts = (Counter(cell.body for cell in cells) for cells in (old, new))
+    places = {cell.body: index for index, cell in enumerate(old)}
+    found = {
+        index: places[cell.body]
+        for index, cell in enumerate(new)
+        if old_counts[cell.body] == new_counts[cell.body] == 1
+    }
+    _match_in_gaps(old, new, found, EDITED)
+    _match_anywhere(old, new, found)
+    _match_in_gaps(old, new, found, REWRITTEN)
+    return found
+
+
+def match_in_order(old: Indexed, new: Indexed, least: float) -> dict[int, int]:
+    """Return the matching of greatest total likeness that keeps the order of both."""
+    old_keys, new_keys = list(old), list(new)
+    candidates = _candidates(list(old.values()), list(new.values()), least)
+    return {new_keys[match.new]: old_keys[match.old] for match in _best_chain(candidates, len(old))}
+
+
+def likeness(one: Content, other: Content) -> float:
+    """Return the share of words in common, or more than 1 for equal cells."""
+    if one.body == other.body:
+        return _EQUAL + (one.options == other.options) / 10
+    ours, theirs = _words(one.source), _words(other.source)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+
+
+def are_drafts_of_one_cell(one: Content, other: Content) -> bool:
+    """Tell by content alone, wherever the two cells are."""
+    ours, theirs = set(one.source.split("\n")), set(other.source.split("\n"))
+    is_extension = ours <= theirs or theirs <= ours
+    return one.kind == other.kind and (is_extension or likeness(one, other) >= _NEARLY_EQUAL)
+
+
+@functools.lru_cache(maxsize=16384)
+def _words(source: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", source) or [source])
+
+
+def _match_in_gaps(
+    old: Sequence[Content], new: Sequence[Content], found: dict[int, int], least: float
+) -> None:
+    """Add to `found` the matches within each gap between two matched cells that did not move."""
+    taken = set(found.values())
+    matches = (_Candidate(index, origin, 1.0) for index, origin in sorted(found.items()))
+    unmoved = [(match.new, match.old) for match in _best_chain(matches, len(old))]
+    edges = [(-1, -1), *unmoved, (len(new), len(old))]
+    for (new_start, old_start), (new_end, old_end) in itertools.pairwise(edges):
+        olds = {i: old[i] for i in range(old_start + 1, old_end) if i not in taken}
+        news = {i: new[i] for i in range(new_start + 1, new_end) if i not in found}
+        if olds and news:
+            found |= match_in_order(olds, news, least)
+
+
+def _match_anywhere(old: Sequence[Content], new: Sequence[Content], found: dict[int, int]) -> None:
+    """Add to `found` the cells that were both moved and edited, the most alike first."""
+    taken = set(found.values())
+    olds = [index for index in range(len(old)) if index not in taken]
+    news = [index for index in range(len(new)) if index not in found]
+    candidates = _candidates([old[i] for i in olds], [new[i] for i in news], EDITED)
+    for match in sorted(candidates, key=lambda match: (-match.score, match.new, match.old)):
+        if news[match.new] not in found and olds[match.old] not in taken:
+            found[news[match.new]] = olds[match.old]
+            taken.add(olds[match.old])
+
+
+def _candidates(old: list[Content], new: list[Content], least: float) -> Iterator[_Candidate]:
+    """Yield the pairs whose likeness reaches `least`, in the order of `new`."""
+    is_small = len(old) * len(new) <= _ALL_PAIRS
+    rivals = [range(len(old))] * len(new) if is_small else _promising(old, new)
+    for index, (cell, origins) in enumerate(zip(new, rivals, strict=True)):
+        for origin in origins:
+            score = likeness(old[origin], cell)
+            if score >= (least if old[origin].kind == cell.kind else _OTHER_KIND):
+                yield _Candidate(index, origin, score)
+
+
+def _promising(old: list[Content], new: list[Content]) -> Iterator[list[int]]:
+    """Yield, for each new cell, the few old cells that are worth comparing with it.
+
+    They share a trait with it: its type, its whole source, or one of its rarest words. Where many
+    do, the 40th new cell with a trait is compared with about the 40th old one, from either end.
+    """
+    old_with, new_with = _by_trait(old), _by_trait(new)
+    seen: Counter[object] = Counter()
+    for cell in new:
+        shared_words = _words(cell.source) & old_with.keys()
+        rarest = sorted(shared_words, key=lambda word: (len(old_with[word]), word))[:_RARE_WORDS]
+        origins: set[int] = set()
+        for trait in ((cell.kind,), cell.body, *rarest):
+            group = old_with.get(trait, [])
+            for rank in {seen[trait], seen[trait] + len(group) - len(new_with[trait])}:
+                middle = min(max(rank, 0), len(group) - 1)
+                origins.update(group[max(middle - _REACH, 0) : middle + _REACH + 1])
+        seen.update(_traits(cell))
+        yield sorted(origins)
+
+
+def _traits(cell: Content) -> list[object]:
+    return [(cell.kind,), cell.body, *_words(cell.source)]
+
+
+def _by_trait(cells: list[Content]) -> dict[object, list[int]]:
+    indices = defaultdict(list)
+    for index, cell in enumerate(cells):
+        for trait in _traits(cell):
+            indices[trait].append(index)
+    return indices
+
+
+class _Chain(NamedTuple):
+    total: int
+    earliness: tuple[int, int]
+    """Decides between equal totals, and is unique, so that chains compare by these two alone."""
+    last: _Candidate
+    rest: _Chain | None
+
+
+def _best_chain(candidates: Iterable[_Candidate], old_size: int) -> list[_Candidate]:
+    """Return the matches of greatest total score in which both indices rise.
+
+    This is the heaviest increasing subsequence. `candidates` come in the order of `new`. A Fenwick
+    tree over the old indices gives the best chain that ends before a given one.
+    """
+    tree: list[_Chain | None] = [None] * (old_size + 1)
+
+    def best_before(end: int) -> _Chain | None:
+        best = None
+        while end:
+            if (chain := tree[end]) and (best is None or chain[:2] > best[:2]):
+                best = chain
+            end &= end - 1
+        return best
+
+    for _, of_one_cell in itertools.groupby(candidates, key=lambda match: match.new):
+        # From the last to the first, so that no chain holds the new cell twice.
+        for match in reversed(list(of_one_cell)):
+            rest = best_before(match.old)
+            # Whole numbers add up exactly. The extra makes a wholly rewritten cell worth matching.
+            total = (rest.total if rest else 0) + round((match.score + 0.01) * 10_000)
+            chain = _Chain(total, (-match.new, -match.old), match, rest)
+            node = match.old + 1
+            while node <= old_size:
+                if (held := tree[node]) is None or chain[:2] > held[:2]:
+                    tree[node] = chain
+                node += node & -node
+
+    matches, best = [], best_before(old_size)
+    while best:
+        matches.append(best.last)
+        best = best.rest
+    return matches[::-1]

@@ -1,0 +1,139 @@
+"""Sync one pair: work out every file in memory, and only then write."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbpress._base import git
+from nbpress._base.errors import Problem, ProjectError, counted
+from nbpress._base.files import FileChange, check_changes, is_inside, relative, write_changes
+from nbpress._commands.sync import bases, header
+from nbpress._commands.sync.backups import Backups
+from nbpress._commands.sync.decide import MergedNotebook, decide
+from nbpress._commands.sync.merge import Side
+from nbpress._commands.sync.notes import Notes
+from nbpress._commands.sync.places import places
+from nbpress._commands.sync.versions import Pairing, Version
+from nbpress._commands.sync.write_ipynb import create_ipynb, update_ipynb
+from nbpress._commands.sync.write_text import create_text, update_text
+from nbpress._notebook.pairing import Pair, Twin
+
+
+@dataclass(frozen=True)
+class VersionChange:
+    old: Version | None
+    new: Version
+
+    @property
+    def is_needed(self) -> bool:
+        return self.old is None or self.old.file != self.new.file
+
+    @property
+    def summary(self) -> str:
+        assert self.old
+        plan = [place for place in places(self.old, self.new.cells) if place.new]
+        order = [place.index for place in plan if place.index is not None]
+        counts = {
+            "edited": sum(place.old not in (None, place.new) for place in plan),
+            "added": len(plan) - len(order),
+            "deleted": len(self.old.cells) - len(order),
+        }
+        parts = [f"{counted(count, 'cell')} {verb}" for verb, count in counts.items() if count]
+        if order != sorted(order):
+            parts.append("cells moved")
+        return ", ".join(parts) or "metadata"
+
+
+@dataclass(frozen=True)
+class SyncPlan:
+    pair: Pair
+    files: list[VersionChange]
+    """The main file is first. It holds every edit, so a kill after writing it loses none."""
+    remarks: list[Problem]
+
+    @property
+    def changes(self) -> list[VersionChange]:
+        return [change for change in self.files if change.is_needed]
+
+
+def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> SyncPlan:
+    """Raises on a conflict, and on a file that cannot be read or cannot hold the result."""
+    files = [*([Twin(pair.ipynb, "ipynb")] if pair.ipynb else []), *pair.twins]
+    missing = [file for file in files if not file.path.exists()]
+    main, *twins = (
+        Version.read(f.path, relative(f.path, root), f.format) for f in files if f not in missing
+    )
+    decision = decide(main, twins, notes, prefer, Backups(pair, notes.cache_folder).was_undone)
+    merged, remarks = _update_main(main, decision)
+    changes = [VersionChange(main, merged)]
+    changes += [
+        VersionChange(twin, _update_twin(Pairing(merged, twin), decision)) for twin in twins
+    ]
+    for file in missing:
+        name = relative(file.path, root)
+        _check_destination(file.path, name, main)
+        if file.path == pair.ipynb:
+            changes.insert(0, VersionChange(None, create_ipynb(file.path, name, merged)))
+        else:
+            changes.append(VersionChange(None, create_text(file, name, merged)))
+    plan = SyncPlan(pair, changes, decision.remarks + remarks)
+    check_changes(_file_changes(plan))
+    return plan
+
+
+def carry_out(plan: SyncPlan, notes: Notes) -> str | None:
+    """Write the files. Return the id of the backup of what they held, if any was overwritten."""
+    backups, changes = Backups(plan.pair, notes.cache_folder), _file_changes(plan)
+    backup_id = back_up(changes, backups)
+    write_changes(changes)
+    # pre-commit hides unstaged changes from its hooks, so a note would describe the wrong state.
+    if changes or not is_in_pre_commit():
+        backups.clear_undone()
+        main, *twins = plan.files
+        for twin in twins:
+            before = Pairing(main.old, twin.old) if main.old and twin.old else None
+            after = Pairing(main.new, twin.new)
+            # A needless note would make a file watcher build again, and then sync again.
+            if changes or not bases.is_known(after, notes.recall(after)):
+                notes.take(after, before)
+    return backup_id
+
+
+def back_up(changes: list[FileChange], backups: Backups) -> str | None:
+    overwritten = [change.old for change in changes if change.old and change.old != change.new]
+    return backups.save(overwritten) if overwritten else None
+
+
+def _file_changes(plan: SyncPlan) -> list[FileChange]:
+    """If any file changes, list all: a save of any of them meanwhile makes the merge outdated."""
+    if not plan.changes:
+        return []
+    return [FileChange(each.old.file if each.old else None, each.new.file) for each in plan.files]
+
+
+def is_in_pre_commit() -> bool:
+    return bool(os.environ.get("PRE_COMMIT"))
+
+
+def _update_main(main: Version, decision: MergedNotebook) -> tuple[Version, list[Problem]]:
+    if not main.is_ipynb:
+        # Text is only ever written from a notebook, so make one in memory.
+        blank = create_ipynb(main.path.with_suffix(".ipynb"), main.name, main)
+        in_memory, _ = update_ipynb(blank, decision.cells, {})
+        return _update_twin(Pairing(in_memory, main), decision), []
+    return update_ipynb(main, decision.cells, decision.header, decision.outdated_outputs)
+
+
+def _update_twin(pairing: Pairing, decision: MergedNotebook) -> Version:
+    changes = header.lacking(pairing, decision.header)
+    return pairing.twin if pairing.agrees() and not changes else update_text(pairing, changes)
+
+
+def _check_destination(path: Path, name: str, main: Version) -> None:
+    """The pairing may come from a contributor's file, and must not reach out of the project."""
+    repository = git.top_level(main.path.parent)
+    if repository and not is_inside(path, repository):
+        cause = f"its twin {name} would lie outside the repository"
+        raise ProjectError(Problem(main.name, cause, "correct its Jupytext formats"))

@@ -1,0 +1,207 @@
+"""Put cells into a text twin, leaving the lines of the other cells alone."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json, TextFile
+from nbpress._commands.sync import header
+from nbpress._commands.sync.layout import TextLayout, layout_of
+from nbpress._commands.sync.places import CellSlot, places
+from nbpress._commands.sync.versions import Pairing, Version
+from nbpress._notebook.agreement import Content, OptionFilter
+from nbpress._notebook.jupytext_internals import jupytext_config
+from nbpress._notebook.pairing import Twin
+from nbpress._notebook.privacy import PERSONAL_CELL_KEYS
+from nbpress._notebook.read import HIDE_FALSE_LINE_ENDS, SHOW_FALSE_LINE_ENDS, style_read
+
+# Cell metadata is filtered before Jupytext sees it, so Jupytext gets a filter that does nothing.
+_UNFILTERED = {"cell_metadata_filter": "-trusted"}
+
+
+def create_text(file: Twin, name: str, main: Version) -> Version:
+    options = OptionFilter.of(file.path, main.notebook)
+    entries = [_entry(options.as_in_twin(cell), {}) for cell in main.cells]
+    settings = dict(main.notebook.metadata.get("jupytext", {}))
+    if main.notebook.language == "python" and file.style == "myst":
+        settings["default_lexer"] = "ipython3"
+    metadata = header.for_new_file(main) | {"jupytext": settings}
+    if language_info := main.notebook.metadata.get("language_info"):
+        metadata["language_info"] = language_info  # Jupytext reads it, and leaves it out.
+
+    text = _render(file.path, file.style, entries, metadata)
+    with contextlib.suppress(ProjectError):
+        if Pairing(main, twin := _parse(file, name, text)).agrees():
+            return twin
+    raise ProjectError(_cannot_hold(main, file, name, metadata, options, main.cells))
+
+
+def update_text(pairing: Pairing, header_changes: Json) -> Version:
+    """Return the twin with the cells of `pairing.main`, once it is seen to read back as them."""
+    twin, options = pairing.twin, pairing.options
+    wanted = _without_removed(header.shareable(twin) | header_changes)
+    for text in _drafts(pairing, header_changes):
+        with contextlib.suppress(ProjectError):
+            draft = twin.with_saved_text(text)
+            if Pairing(pairing.main, draft).agrees() and header.shareable(draft) == wanted:
+                return draft
+    if pairing.agrees():
+        cause = f"its header cannot take the notebook's {', '.join(header_changes)}"
+        raise ProjectError(Problem(twin.name, cause, "make that change there yourself"))
+    file = Twin(twin.path, f"{twin.path.suffix[1:]}:{style_read(twin.notebook.metadata)}")
+    held = {cell.body for cell in twin.cells}
+    suspects = sorted(pairing.main.cells, key=lambda cell: cell.body in held)
+    raise ProjectError(
+        _cannot_hold(pairing.main, file, twin.name, twin.document["metadata"], options, suspects)
+    )
+
+
+def _parse(file: Twin, name: str, text: str) -> Version:
+    return Version.parse(TextFile(file.path, name).with_text(text), file.format)
+
+
+def _without_removed(metadata: Json) -> Json:
+    return {key: value for key, value in metadata.items() if value is not None}
+
+
+def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
+    """Yield texts that may hold the cells, from the least to the most rewritten."""
+    twin = pairing.twin
+    plan = places(twin, pairing.main.cells)
+    style, metadata = style_read(twin.notebook.metadata), twin.document["metadata"]
+    entries = [_planned_entry(pairing, place) for place in plan]
+    untouched = {
+        position
+        for position, place in enumerate(plan)
+        if not place.new or (place.old and pairing.options.agrees(place.new, place.old))
+    }
+    old = layout_of(twin)
+    if old is None:
+        whole = _render(twin.path, style, entries, _without_removed(metadata | header_changes))
+        yield whole.replace("\n", twin.file.newline)
+        return
+
+    def laid_out(cells: list[Json], overrides: Json) -> TextLayout | None:
+        text = _render(twin.path, style, cells, metadata, overrides).replace(
+            "\n", twin.file.newline
+        )
+        with contextlib.suppress(ProjectError):
+            layout = layout_of(twin.with_saved_text(text))
+            return layout if layout and len(layout.cells) == len(cells) else None
+        return None
+
+    # Stand-ins, because a person can write cells as text that Jupytext cannot.
+    masked = [e | {"source": "x"} if n in untouched else e for n, e in enumerate(entries)]
+    changed = set(range(len(plan))) - untouched
+    changed |= {n for n in range(1, len(plan)) if not _were_neighbours(plan[n - 1], plan[n])}
+    away_from_changes = untouched - {n + step for n in changed for step in (-1, 0, 1)}
+    keeps_first = bool(plan) and 0 in untouched and plan[0].index == 0
+    for cells, choices in ((entries, [untouched, away_from_changes]), (masked, [untouched])):
+        if not (new := laid_out(cells, _UNFILTERED)):
+            continue
+        head = old.head
+        if not keeps_first and (old.has_front_matter or new.has_front_matter):
+            head = (laid_out(entries[:1], {}) or new).head
+        for key, value in header_changes.items():
+            head = header.set_key(head, key, value, twin.file.newline)
+        for kept in choices:
+            for keeps_gaps in (True, False):
+                yield _join([head, *_splice(plan, old, new, kept, keeps_gaps)], twin.file.newline)
+
+
+def _splice(
+    plan: list[CellSlot], old: TextLayout, new: TextLayout, kept: set[int], keeps_gaps: bool
+) -> Iterator[list[str]]:
+    above = CellSlot(-1, None, None)
+    for position, place in enumerate(plan):
+        is_kept = position in kept
+        is_between_kept = is_kept and (position == 0 or position - 1 in kept)
+        old_gap = _were_neighbours(above, place) and (keeps_gaps or is_between_kept)
+        yield old.gaps[place.index] if old_gap and place.index is not None else new.gaps[position]
+        yield old.cells[place.index] if is_kept and place.index is not None else new.cells[position]
+        above = place
+    yield old.gaps[-1] if above.index == len(old.cells) - 1 else []
+
+
+def _were_neighbours(above: CellSlot, below: CellSlot) -> bool:
+    return above.index is not None and below.index == above.index + 1
+
+
+def _join(parts: list[list[str]], newline: str) -> str:
+    lines = [line for part in parts for line in part]
+    ended = [line if line.endswith(("\n", "\r")) else line + newline for line in lines[:-1]]
+    return "".join(ended + lines[-1:])
+
+
+def _planned_entry(pairing: Pairing, place: CellSlot) -> Json:
+    saved: Json = {} if place.index is None else pairing.twin.document["cells"][place.index]
+    if not place.new:
+        return saved
+    stated = place.old.options if place.old else {}
+    cell = pairing.options.as_in_twin(place.new, stated)
+    # Keys such as Colab's cell id stay where the twin already has them.
+    own = {
+        key: value
+        for key, value in saved.get("metadata", {}).items()
+        if key not in PERSONAL_CELL_KEYS and (key in cell.options or key not in stated)
+    }
+    return _entry(cell, own if saved.get("cell_type") == cell.kind else {})
+
+
+def _entry(cell: Content, metadata: Json) -> Json:
+    return {"cell_type": cell.kind, "source": cell.source, "metadata": cell.metadata_over(metadata)}
+
+
+def _render(
+    path: Path, style: str, entries: list[Json], metadata: Json, overrides: Json | None = None
+) -> str:
+    import jupytext
+    import nbformat
+
+    cells = [e | {"source": e["source"].translate(HIDE_FALSE_LINE_ENDS)} for e in entries]
+    document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
+    wanted = {"extension": path.suffix} | ({"format_name": style} if style else {})
+    config = jupytext_config(path)
+    logging.disable(logging.WARNING)  # Jupytext logs each raw cell that is not YAML.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            notebook = nbformat.from_dict(document)
+            text: str = jupytext.writes(notebook, wanted | (overrides or {}), config=config)
+    except Exception as error:  # Its writers check little, and some call other programs.
+        cause = f"Jupytext cannot write it ({type(error).__name__}: {error})"
+        raise ProjectError(Problem(path.name, cause, "pair with MyST or percent")) from None
+    finally:
+        logging.disable(logging.NOTSET)
+    return text.translate(SHOW_FALSE_LINE_ENDS).removesuffix("\n") + "\n"
+
+
+def _cannot_hold(
+    main: Version,
+    file: Twin,
+    name: str,
+    metadata: Json,
+    options: OptionFilter,
+    suspects: Sequence[Content],
+) -> Problem:
+    """Name the first of `suspects` that does not come back from between two other cells."""
+    padding = Content("code", "pass")
+    for cell in suspects:
+        sent = [padding, options.as_in_twin(cell), padding]
+        text = _render(file.path, file.style, [_entry(c, {}) for c in sent], metadata, _UNFILTERED)
+        try:
+            returned = _parse(file, name, text).cells
+        except ProjectError:
+            returned = []
+        if returned != sent:
+            cause = f"{name} cannot hold this cell: it would read back differently"
+            cure = 'look for a "+++" or "# %%" line, a {code-cell} example or an unclosed fence'
+            detail = options.diff(sent, returned, "written", "read back")
+            return Problem(main.name, cause, cure, cell.number, detail)
+    cell = suspects[0]
+    cause = f"{name} cannot hold this cell beside its neighbours"
+    return Problem(main.name, cause, "reword or move it", cell.number, str(cell))

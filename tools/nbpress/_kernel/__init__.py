@@ -1,1 +1,0 @@
-"""Run one job in one kernel."""

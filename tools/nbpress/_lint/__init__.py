@@ -1,6 +1,0 @@
-"""Find broken links, and rewrite those that stock nbsphinx breaks so that they work anywhere."""
-
-from nbpress._lint.model import Finding
-from nbpress._lint.rules import RULES
-
-__all__ = ["RULES", "Finding"]

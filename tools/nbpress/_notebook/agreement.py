@@ -1,0 +1,215 @@
+"""Whether the files of a pair hold the same cells. The build and `sync` share this judge."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from nbpress._base.errors import Problem, diff
+from nbpress._base.files import Json, relative
+from nbpress._notebook.jupytext_internals import jupytext_config
+from nbpress._notebook.model import Cell, Notebook
+from nbpress._notebook.pairing import Pair, Twin
+from nbpress._notebook.privacy import public_cell_metadata
+from nbpress._notebook.read import read_notebook, text_reader
+
+# The keys that authors set. Editors keep inventing others, so those cannot be listed.
+_AUTHORED = re.compile(r"tags|name|mystnb|render|nbsphinx.*|raw_mimetype|format|slideshow")
+_EDITOR_STATE = frozenset(
+    {"autoscroll", "collapsed", "scrolled", "jupyter", "pycharm", "jp-MarkdownHeadingCollapsed"}
+)
+_TEXT_LAYOUT = frozenset(
+    {"cell_marker", "lines_to_next_cell", "lines_to_end_of_cell_marker", "endofcell", "region_name"}
+)
+_DEFAULTS = {"tags": [], "slideshow": {"slide_type": ""}, "editable": True, "deletable": True}
+_CELLS_IN_A_DIFF = 300  # difflib takes quadratic time, and nobody reads more.
+_LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
+_COLAB_BADGE = re.compile(
+    r'<a href="https://colab\.research\.google\.com/[^"]*" target="_parent"><img [^>]*></a>'
+)
+
+
+@dataclass(frozen=True)
+class Content:
+    """What an author wrote in a cell, without what editors and text formats add or lose."""
+
+    kind: str
+    source: str
+    options: Json = field(default_factory=dict, hash=False)
+    number: int = field(default=0, compare=False)
+    """Its place in the file that it came from."""
+
+    @property
+    def body(self) -> tuple[str, str]:
+        return self.kind, self.source
+
+    def metadata_over(self, saved: Json) -> Json:
+        """Return `saved` with these options. Tags that are the same keep their order."""
+        tags = saved.get("tags")
+        if isinstance(tags, list) and sorted(map(str, tags)) == self.options.get("tags"):
+            return saved | self.options | {"tags": tags}
+        return saved | self.options
+
+    def __str__(self) -> str:
+        options = json.dumps(self.options, ensure_ascii=False, sort_keys=True)
+        return f"[{self.kind}]{f' {options}' if self.options else ''}\n{self.source}"
+
+
+def content(cell: Cell) -> Content:
+    options = {
+        key: sorted(value) if key == "tags" else value
+        for key, value in public_cell_metadata(cell.metadata).items()
+        if key not in _EDITOR_STATE | _TEXT_LAYOUT and value != _DEFAULTS.get(key)
+    }
+    source = _LEADING_BLANK_LINES.sub("", cell.source.rstrip())
+    if cell.kind == "raw" and cell.number == 1:
+        source = _plain_front_matter(source)
+    return Content(cell.kind, source, options, cell.number)
+
+
+def contents(notebook: Notebook) -> list[Content]:
+    """Leave out empty cells, which MyST cannot hold, and a Colab badge that has lost its id."""
+    return [
+        content(cell)
+        for cell in notebook.cells
+        if cell.source.strip() and not (cell.number == 1 and _COLAB_BADGE.fullmatch(cell.source))
+    ]
+
+
+def comparable(notebook: Notebook, twin: Twin) -> list[tuple[Cell, str]]:
+    """Return each cell with a text of its kind and source, which every format must hold."""
+    by_number = {cell.number: cell for cell in notebook.cells}
+    cells = prose_joined(contents(notebook), twin)
+    return [(by_number[cell.number], str(Content(*cell.body))) for cell in cells]
+
+
+def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
+    """Join neighbouring prose cells if the twin is plain Markdown.
+
+    That format parts two of them by a second blank line, which formatters and people drop.
+    """
+    if twin.style or twin.path.suffix not in (".md", ".markdown", ".Rmd", ".qmd"):
+        return cells
+    joined: list[Content] = []
+    for is_prose, group in itertools.groupby(
+        cells, lambda c: c.kind == "markdown" and not c.options
+    ):
+        run = list(group)
+        joined += [replace(run[0], source="\n\n".join(c.source for c in run))] if is_prose else run
+    return joined
+
+
+def _plain_front_matter(source: str) -> str:
+    """Format a leading YAML cell in one way, since MyST reformats it as part of its header."""
+    if not (source.startswith("---\n") and source.endswith("\n---")) or "#" in source:
+        return source
+    import yaml
+
+    try:
+        value = yaml.safe_load(source.removesuffix("---"))
+    except yaml.YAMLError:
+        return source
+    if not isinstance(value, dict):
+        return source
+    return f"---\n{yaml.safe_dump(value, allow_unicode=True, width=2**30)}---"
+
+
+@dataclass(frozen=True)
+class OptionFilter:
+    """Which cell metadata a twin must hold. Other keys are compared only if the twin has them.
+
+    Below, `full` is a cell of the .ipynb, and `shown` is a cell of the twin.
+    """
+
+    setting: str | None
+    """Jupytext's `cell_metadata_filter`. None requires every option."""
+
+    @classmethod
+    def of(cls, twin_path: Path, *notebooks: Notebook) -> OptionFilter:
+        for notebook in notebooks:
+            setting = notebook.metadata.get("jupytext", {}).get("cell_metadata_filter")
+            if setting and isinstance(setting, str):
+                return cls(setting)
+        config = jupytext_config(twin_path)
+        return cls(config.cell_metadata_filter or "" if config else "")
+
+    def requires(self, key: str) -> bool:
+        if self.setting is None:
+            return True
+        named = filter_names(self.setting)
+        if f"-{key}" in named:
+            return False
+        return key in named or ("-all" not in named and bool(_AUTHORED.fullmatch(key)))
+
+    def as_in_twin(self, cell: Content, stated: Iterable[str] = ()) -> Content:
+        """Drop the options that the text file leaves out, so that the two cells compare equal.
+
+        `stated` names the options that the twin's cell has, whether it must or not.
+        """
+        options = {k: v for k, v in cell.options.items() if k in stated or self.requires(k)}
+        return replace(cell, options=options)
+
+    def with_hidden_options(self, shown: Content, full: Content) -> Content:
+        """Give a twin's cell back the options that only the .ipynb's cell, `full`, holds."""
+        unseen = {key: value for key, value in full.options.items() if not self.requires(key)}
+        return replace(shown, options=unseen | shown.options)
+
+    def agrees(self, full: Content, shown: Content) -> bool:
+        return full.body == shown.body and self.as_in_twin(full, shown.options) == shown
+
+    def first_difference(self, full: Sequence[Content], shown: Sequence[Content]) -> int | None:
+        for index, (ours, theirs) in enumerate(itertools.zip_longest(full, shown)):
+            if not (ours and theirs and self.agrees(ours, theirs)):
+                return index
+        return None
+
+    def diff(self, full: Sequence[Content], shown: Sequence[Content], *names: str) -> str:
+        stated = {cell.body: cell.options for cell in shown}
+        ours = [str(self.as_in_twin(cell, stated.get(cell.body, ()))) for cell in full]
+        theirs = [str(cell) for cell in shown]
+        if max(len(ours), len(theirs)) <= _CELLS_IN_A_DIFF:
+            return diff("\n".join(ours), "\n".join(theirs), *names)
+        start = max((self.first_difference(full, shown) or 0) - 1, 0)
+        end = start + _CELLS_IN_A_DIFF
+        lines = diff("\n".join(ours[start:end]), "\n".join(theirs[start:end]), *names)
+        if ours[end:] == theirs[end:]:
+            return lines
+        return f"{lines}\n(only cells {start + 1} to {end} are shown)"
+
+
+EVERY_OPTION = OptionFilter(None)
+
+
+def filter_names(setting: str) -> set[str]:
+    """Split one of Jupytext's metadata filters, such as "tags,-all"."""
+    return {name.strip().removeprefix("+") for name in setting.split(",")}
+
+
+def number_at(cells: Sequence[Content], index: int) -> int | None:
+    return cells[min(index, len(cells) - 1)].number if cells else None
+
+
+def disagreements(notebook: Notebook, pair: Pair, root: Path) -> list[Problem]:
+    """Compare the page's source with each twin that exists. Raises if one cannot be read."""
+    twins = [twin for twin in pair.twins if twin.path != notebook.path and twin.path.is_file()]
+    return [problem for twin in twins if (problem := _disagreement(notebook, twin, root))]
+
+
+def _disagreement(notebook: Notebook, twin: Twin, root: Path) -> Problem | None:
+    other = read_notebook(twin.path, relative(twin.path, root), text_reader(twin))
+    ours, theirs = (prose_joined(contents(side), twin) for side in (notebook, other))
+    options = OptionFilter.of(twin.path, other, notebook)
+    if (index := options.first_difference(ours, theirs)) is None:
+        return None
+    return Problem(
+        notebook.name,
+        f"the pair disagrees: its cells differ from those of {other.name}",
+        f"run `nbpress sync {shlex.quote(notebook.name)}`",
+        number_at(ours, index),
+        options.diff(ours, theirs, notebook.name, other.name),
+    )

@@ -1,0 +1,176 @@
+"""Which files are notebooks, and which of them Jupytext pairs."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbpress._base import limits
+from nbpress._base.files import Json, absolute, unix_newlines
+from nbpress._notebook.jupytext_internals import jupytext_config, paired_files, script_suffix
+
+_MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".myst", ".mystnb", ".Rmd", ".qmd"})
+TEXT_SUFFIXES = _MARKDOWN_SUFFIXES | {".py", ".jl", ".R", ".r"}
+_HEADER = re.compile(
+    r"\A\n*(?:#!.*\n)?(?:#.*coding.*\n)?(?:<!--\s*\n)?(#? ?)---[ \t]*\n((?s:.*?))^\1---", re.M
+)
+_DECLARES = re.compile(
+    r"^[# ]*(jupytext(_formats)?:|file_format: *['\"]?mystnb|kernelspec:)", re.MULTILINE
+)
+_HEADER_BYTES = 65536
+_FORMATS_IN_HEADER = re.compile(r"^[# ]+(?:jupytext_)?formats: *['\"]?([^'\"#\n]+)", re.M)
+_LANGUAGE_IN_HEADER = re.compile(r"^ +(?:main_)?language: *['\"]?([^'\"\s]+)", re.MULTILINE)
+_FORMATS_IN_JSON = re.compile(r'"jupytext"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"formats"\s*:\s*"([^"]+)"')
+# Jupytext wrote this key before version 0.8, and still lets it win.
+_OLD_FORMATS_IN_JSON = re.compile(r'"jupytext_formats"\s*:\s*"([^"]+)"')
+_DEPENDS_ON_LANGUAGE = re.compile(r"\b(auto|script)\b")
+
+
+@dataclass(frozen=True)
+class Twin:
+    path: Path
+    """Need not exist yet."""
+    format: str
+    """As Jupytext spells it: "md:myst", "py:percent", "md"."""
+
+    @property
+    def style(self) -> str:
+        return self.format.partition(":")[2]
+
+
+@dataclass(frozen=True)
+class Pair:
+    """The files of one notebook. At least one of them exists."""
+
+    ipynb: Path | None
+    twins: tuple[Twin, ...] = ()
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*([self.ipynb] if self.ipynb else []), *(twin.path for twin in self.twins)]
+
+    @functools.cached_property
+    def source(self) -> Path:
+        """The page's source: the .ipynb if it exists."""
+        return next(path for path in self.paths if path.is_file())
+
+
+def find_pairs(files: Iterable[Path]) -> list[Pair]:
+    """Group the notebooks among `files`, adding twins that are not among them."""
+    configs: dict[Path, Any] = {}
+    pairs: dict[Path, Pair] = {}
+    claimed: set[Path] = set()
+    # Text files go first: a header is a pairing that the .ipynb may have lost.
+    for path in sorted(map(absolute, files), key=lambda path: (path.suffix == ".ipynb", path)):
+        if path in claimed or not path.is_file() or not (pair := _pair_of(path, configs)):
+            continue
+        claimed.update(pair.paths)
+        if pair.ipynb and pair.ipynb in pairs:  # Two text files each name the same .ipynb.
+            twins = {twin.path: twin for twin in (*pairs[pair.ipynb].twins, *pair.twins)}
+            pair = Pair(pair.ipynb, tuple(twins.values()))
+        pairs[pair.ipynb or path] = pair
+    return sorted(pairs.values(), key=lambda pair: pair.source)
+
+
+def _pair_of(path: Path, configs: dict[Path, Any]) -> Pair | None:
+    if path.suffix == ".ipynb":
+        if pair := _declared_pair(path, _formats_of_ipynb(path), configs):
+            return pair
+        siblings = (path.with_suffix(suffix) for suffix in sorted(TEXT_SUFFIXES))
+        return Pair(path, tuple(_twin(text) for text in siblings if header_of(_start(text))))
+    if path.suffix not in TEXT_SUFFIXES:
+        return None
+    header = header_of(_start(path))
+    declared = _FORMATS_IN_HEADER.search(header)
+    pair = _declared_pair(path, declared[1].strip() if declared else None, configs)
+    has_ipynb = bool(pair and pair.ipynb and pair.ipynb.is_file())
+    if not header:  # A project-wide pairing does not make every README a notebook.
+        return pair if has_ipynb else None
+    if not has_ipynb and (sibling := path.with_suffix(".ipynb")).is_file():
+        return Pair(sibling, (_twin(path),))
+    return pair or Pair(None, (_twin(path),))
+
+
+def _start(path: Path, size: int = _HEADER_BYTES) -> str:
+    """Return the file's first bytes as text. A damaged file is reported when it is read in full."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(size)
+    except OSError:
+        return ""
+    return unix_newlines(data.decode(json.detect_encoding(data), "replace"))
+
+
+def header_of(text: str) -> str:
+    """Return the Jupytext header, or "" if there is none."""
+    found = _HEADER.match(text)
+    return found[2] if found and _DECLARES.search(found[2]) else ""
+
+
+def format_of(text: str, suffix: str, paired_as: str = "") -> str:
+    """Return the format's name, such as "myst", or "" if only the cells can tell."""
+    header = header_of(text)
+    if named := re.search(r"format_name: *['\"]?(\w+)", header):
+        return named[1]
+    # Other formats keep these keys under "jupyter".
+    if suffix == ".md" and re.search(r"^(jupytext|kernelspec|file_format):", header, re.M):
+        return "myst"
+    return paired_as
+
+
+def _twin(path: Path, paired_as: str = "") -> Twin:
+    style = format_of(_start(path), path.suffix, paired_as)
+    return Twin(path, path.suffix[1:] + (f":{style}" if style not in ("", "markdown") else ""))
+
+
+def _formats_of_ipynb(path: Path) -> str | None:
+    # Not parsed as JSON, so that a damaged notebook still keeps its twin out of the build.
+    text = _start(path, limits.FILE_BYTES)
+    found = _OLD_FORMATS_IN_JSON.search(text) or _FORMATS_IN_JSON.search(text)
+    try:
+        return str(json.loads(f'"{found[1]}"')) if found else None
+    except ValueError:
+        return None
+
+
+def _declared_pair(path: Path, formats: str | None, configs: dict[Path, Any]) -> Pair | None:
+    """Return the pair that the file's own `formats`, or else the project's, put it in."""
+    if not formats:
+        if path.parent not in configs:
+            configs[path.parent] = jupytext_config(path)
+        config = configs[path.parent]
+        if not (formats := config and config.default_formats(str(path))):
+            return None
+    if _DEPENDS_ON_LANGUAGE.search(formats):
+        members = paired_files(path, formats, _language_metadata(path))
+        # The .ipynb knows best: `model.py` is no twin of a Julia notebook `model.ipynb`.
+        if (ipynb := _ipynb_among(members)) and ipynb != path and ipynb.is_file():
+            members = paired_files(path, formats, _language_metadata(ipynb))
+    else:
+        members = paired_files(path, formats, {})
+    ipynb = _ipynb_among(members)
+    twins = tuple(_twin(member, style) for member, style in members.items() if member != ipynb)
+    return Pair(ipynb, twins) if len(members) > 1 else None
+
+
+def _ipynb_among(paths: Iterable[Path]) -> Path | None:
+    return next((path for path in paths if path.suffix == ".ipynb"), None)
+
+
+def _language_metadata(path: Path) -> Json:
+    """Return notebook metadata that names the file's language: Python, if the file names none."""
+    suffix: str | None = path.suffix
+    if path.suffix == ".ipynb":
+        try:
+            suffix = script_suffix(json.loads(_start(path, limits.FILE_BYTES))["metadata"])
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            suffix = None  # Reading the notebook will say what is wrong with it.
+    elif path.suffix in _MARKDOWN_SUFFIXES:
+        named = _LANGUAGE_IN_HEADER.search(header_of(_start(path)))
+        suffix = script_suffix({"kernelspec": {"language": named[1]}}) if named else None
+    return {"language_info": {"file_extension": suffix or ".py"}}

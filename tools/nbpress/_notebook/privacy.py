@@ -1,0 +1,117 @@
+"""Keep people and machines out of what is committed or published."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from nbpress._base.files import Json
+from nbpress._notebook.homes import is_home
+
+PERSONAL_CELL_KEYS = frozenset({"executionInfo", "execution", "ExecuteTime", "papermill"})
+NOISY_CELL_KEYS = frozenset(
+    {"id", "outputId", "colab", "colab_type", "trusted", "_uuid", "_cell_guid", "vscode"}
+)
+PERSONAL_COLAB_KEYS = frozenset({"authorship_tag", "provenance", "last_runtime", "mount_file_id"})
+
+# A path starts after a delimiter or a colour code, never in the middle of a URL or word.
+_START = r"(?=[/~\\]|[A-Za-z]:)(?:(?<![\w/.~:%-])|(?<=\dm)|(?<=file://))"
+_NAME = r"[^\s/\\\"'<>:,;()\x1b]+"
+_SEPARATOR = r"(?:/|\\{1,2})"
+_WINDOWS_HOME = rf"[A-Za-z]:{_SEPARATOR}Users{_SEPARATOR}(?:[\w. -]+(?={_SEPARATOR})|{_NAME})"
+_ANY_FOLDER = rf"(?:{_WINDOWS_HOME}|[A-Za-z]:|~)?(?:{_SEPARATOR}{_NAME}){{0,30}}?"
+_TEMPORARY = (
+    rf"(?:/private)?/var/folders/{_NAME}/{_NAME}/T|(?:/var)?/tmp"
+    rf"|{_WINDOWS_HOME}{_SEPARATOR}AppData{_SEPARATOR}Local{_SEPARATOR}Temp"
+)
+_NEXT_FOLDER = re.compile(_SEPARATOR + _NAME)
+_END = r"(?![\w-])"
+
+
+class Scrubber:
+    """Rewrites the paths of a machine, in the text of outputs, to neutral ones."""
+
+    def __init__(self, root: Path, code: Iterable[str] = (), is_local: bool = False) -> None:
+        """A path that the `code` spells out is public already, and stays.
+
+        `is_local` says that the outputs were made on this machine, whose disk can then be asked.
+        """
+        self._root, self._is_local = root, is_local
+        self._known_users: set[str] = set()
+        self._code = "\n".join(code)
+        temporary = f"(?:{_TEMPORARY}|{re.escape(tempfile.gettempdir())})"
+        home = rf"/home/{_NAME}|/Users/{_NAME}|/root|{_WINDOWS_HOME}"
+        if len(Path.home().parts) > 1:
+            home = f"{re.escape(str(Path.home()))}|{home}"
+        project = re.escape(str(root))
+        # In order: an environment may lie in the project, and the project in a home folder.
+        rules = [
+            (rf"{_ANY_FOLDER}{_SEPARATOR}(?:site|dist)-packages{_SEPARATOR}", ".../"),
+            (rf"{_ANY_FOLDER}/lib/python3\.\d+t?/", ".../"),
+            (rf"{_ANY_FOLDER}{_SEPARATOR}ipykernel_\d+{_SEPARATOR}\d+\.py", "[cell]"),
+            (r"/tmp/ipython-input-[\d-]+\.py", "[cell]"),
+            (rf"{project}{_SEPARATOR}", ""),
+            (rf"{project}{_END}", "."),
+            (rf"{temporary}{_SEPARATOR}(?:tmp|pytest-of-){_NAME}", "[tmp]"),
+            (rf"{temporary}(?={_SEPARATOR})", "[tmp]"),
+            (rf"(?:{home}){_END}", "~"),
+        ]
+        self._rules = [(re.compile(_START + pattern), neutral) for pattern, neutral in rules]
+        # IPython shortens paths in tracebacks, so the project may be spelt from "~".
+        if root.is_relative_to(Path.home()) and root != Path.home():
+            short = re.escape(f"~/{root.relative_to(Path.home()).as_posix()}/")
+            self._rules.append((re.compile(_START + short), ""))
+        self._hint = re.compile(
+            rf"-packages|/lib/python|ipykernel_|tmp|Users|/home/|/root|/var/|~/|{project}"
+            rf"|{re.escape(str(Path.home()))}|{re.escape(tempfile.gettempdir())}"
+        )
+
+    def text(self, text: str) -> str:
+        if self._hint.search(text):
+            for pattern, neutral in self._rules:
+                text = pattern.sub(functools.partial(self._replacement, neutral), text)
+        return text
+
+    def _replacement(self, neutral: str, found: re.Match[str]) -> str:
+        following = _NEXT_FOLDER.match(found.string, found.end())
+        path = found[0] + (following[0] if following else "")
+        if neutral == "~" and (user := found[0].rpartition("/")[2]) not in self._known_users:
+            if not is_home(found, self._is_local):
+                return found[0]
+            self._known_users.update({user} - {"root"})
+        # A project in "/app" must not swallow the route "/app/login".
+        if neutral in ("", ".") and len(self._root.parts) <= 2:
+            name = re.match(_NAME, found.string[found.end() : found.end() + 300])
+            if neutral or not name or not os.path.lexists(self._root / name[0]):
+                return found[0]
+        return found[0] if neutral in ("[tmp]", "~") and path in self._code else neutral
+
+    def value(self, value: Any) -> Any:
+        """Scrub outputs or widget state, leaving images alone."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, dict):
+            return {
+                key: item if key.startswith(("image/", "application/pdf")) else self.value(item)
+                for key, item in value.items()
+            }
+        return value
+
+
+def public_cell_metadata(metadata: Json) -> Json:
+    unwanted = PERSONAL_CELL_KEYS | NOISY_CELL_KEYS
+    return {key: value for key, value in metadata.items() if key not in unwanted}
+
+
+def public_metadata(metadata: Json) -> Json:
+    public = {k: v for k, v in metadata.items() if k not in ("papermill", "vscode", "interpreter")}
+    if "colab" in public:
+        public["colab"] = {k: v for k, v in public["colab"].items() if k not in PERSONAL_COLAB_KEYS}
+    return public

@@ -1,0 +1,148 @@
+"""What an author would want to know, though it fails no build. Each kind is said once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from nbpress._base import globs
+from nbpress._base.errors import Problem, ProjectError, first_few, nearest
+from nbpress._markdown.scan import scan_cells
+from nbpress._notebook.model import Notebook
+from nbpress._page.pinning import own_distributions, pin
+from nbpress._page.repository import find_repository, release
+from nbpress._page.survey import Survey
+from nbpress._project.project import Project
+from nbpress._run.plan import Plan
+
+_OPENS_WITH_A_HEADING = re.compile(r"(?:\(\S+\)=\n|\n)*#{1,6} +\S")
+
+
+def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
+    plans = [found.plan for found in surveys if found.plan]
+    kinds = (
+        *(_unmatched_globs, _displaced, _nothing_saved, _other_kernel),
+        *(_no_badge, _no_title, _unpinned),
+    )
+    return [notice for kind in kinds for notice in kind(project, plans)]
+
+
+def _about(plans: Iterable[Plan], cause: str, cure: str) -> Iterator[Problem]:
+    if names := [plan.source.name for plan in plans]:
+        yield Problem(first_few(names), cause, cure)
+
+
+def _unmatched_globs(project: Project, _: list[Plan]) -> Iterator[Problem]:
+    settings, notebooks = project.settings, [source.name for source in project.all_sources]
+    lists = {f"policy[{n}]": p.match for n, p in enumerate(settings.policy, 1) if not p.generated}
+    lists |= {"exclude": settings.exclude, "unpaired": settings.unpaired}
+    for place, patterns in lists.items():
+        for pattern in patterns:
+            if not project.is_matched(pattern):
+                yield _unmatched(project, pattern, f"{place} matches no notebook", notebooks)
+    for pattern in dict.fromkeys(p for policy in settings.policy for p in policy.watch):
+        if not any(globs.files(project.root, pattern)):
+            files = map(project.name, globs.walk(project.root))
+            yield _unmatched(project, pattern, "watch matches no file", files)
+
+
+def _unmatched(project: Project, pattern: str, what: str, names: Iterable[str]) -> Problem:
+    match = nearest(pattern, names, 0.5)
+    cure = f'did you mean "{match}"?' if match else "write it from the project root, or remove it"
+    return Problem(project.settings_file, f'"{pattern}" in {what}', cure)
+
+
+def _displaced(project: Project, _: list[Plan]) -> Iterator[Problem]:
+    if names := [source.name for source in project.all_sources if project.displacing_page(source)]:
+        cause = "left out, since an .rst file of the same name makes the page"
+        yield Problem(first_few(names), cause, "rename one, or put one in exclude_patterns")
+
+
+def _nothing_saved(_: Project, plans: list[Plan]) -> Iterator[Problem]:
+    def is_blank(plan: Plan) -> bool:
+        has_code = any(step.code.strip() for step in plan.steps)
+        return has_code and not any(cell.outputs for cell in plan.notebook.cells)
+
+    yield from _about(
+        (plan for plan in plans if plan.policy.mode == "saved" and is_blank(plan)),
+        'the mode is "saved", but no outputs are saved in the file',
+        'run and save it, or choose the mode "run" or "none"',
+    )
+
+
+def _other_kernel(_: Project, plans: list[Plan]) -> Iterator[Problem]:
+    by_kernel: dict[str, list[Plan]] = {}
+    for plan in plans:
+        name = plan.notebook.metadata.get("kernelspec", {}).get("name", "python3")
+        is_replaced = plan.notebook.language == "python" and name not in ("python", "python3")
+        if is_replaced and plan.segments:
+            by_kernel.setdefault(name, []).append(plan)
+    for name, asking in by_kernel.items():
+        cause = f'the build\'s own Python takes the place of the kernel "{name}"'
+        cure = 'install what it needs there, and name the kernel "python3"'
+        yield from _about(asking, cause, cure)
+
+
+def _no_badge(project: Project, plans: list[Plan]) -> Iterator[Problem]:
+    if not project.settings.badges:
+        return
+    repository, opt_out = find_repository(project), "or set badges = []"
+    hosted = [plan for plan in plans if repository.is_on_github(plan.source.path)]
+    if len(hosted) < len(plans):
+        services = " or ".join(badge.title() for badge in project.settings.badges)
+        setting = f'repository = "https://github.com/OWNER/NAME" in {project.settings_file}'
+        cause = f"no {services} badges, since no GitHub address is known"
+        yield Problem("", cause, f"add a git remote, or set {setting}, {opt_out}")
+    paths = [(plan, plan.source.path) for plan in hosted]
+    yield from _about(
+        (plan for plan, path in paths if path.suffix != ".ipynb"),
+        "no badges, since those services open only .ipynb files",
+        f"pair it with `jupytext --set-formats`, {opt_out}",
+    )
+    yield from _about(
+        (plan for plan, path in paths if path.suffix == ".ipynb" and not repository.holds(path)),
+        "no badges, since git does not track the file",
+        f"commit it, {opt_out}",
+    )
+
+
+def _no_title(_: Project, plans: list[Plan]) -> Iterator[Problem]:
+    yield from _about(
+        (plan for plan in plans if not _has_title(plan.notebook)),
+        "there is no heading, so the page is titled after the file",
+        'begin it with "# Title"',
+    )
+
+
+def _has_title(notebook: Notebook) -> bool:
+    """This runs in every build, so it parses as little as it can."""
+    for cell in notebook.cells:
+        if cell.kind == "markdown" and _OPENS_WITH_A_HEADING.match(cell.source):
+            return True
+        if cell.kind == "raw" and re.search(r"^([=*#~^-])\1{2,}\s*$", cell.source, re.MULTILINE):
+            return True
+        try:
+            documents = scan_cells([cell], notebook.name).values()
+        except ProjectError:  # Rendering reports it.
+            return True
+        if any(block.kind == "heading" for document in documents for block in document.blocks):
+            return True
+    return bool(notebook.metadata.get("title"))
+
+
+def _unpinned(project: Project, plans: list[Plan]) -> Iterator[Problem]:
+    installing = [plan for plan in plans if any("install" in step.code for step in plan.steps)]
+    if not installing or not (version := release(project)):
+        return
+    for name in own_distributions(project):
+
+        def is_loose(plan: Plan, name: str = name) -> bool:
+            shown = (
+                pin(step.code, project.settings.pin, version) if step.markers.skip else step.code
+                for step in plan.steps
+            )
+            return any(pin(code, (name,), version) != code for code in shown)
+
+        cause = f"the docs of {version} install whichever {name} is the latest"
+        cure = f'set pin = ["{name}"], and mark that cell `# nbpress: skip`'
+        yield from _about(filter(is_loose, installing), cause, cure)

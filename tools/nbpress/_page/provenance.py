@@ -1,0 +1,99 @@
+"""The sentences that tell a reader where outputs come from."""
+
+from __future__ import annotations
+
+from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
+from nbpress._record.freshness import Verdict
+from nbpress._run.job import Result
+from nbpress._run.plan import Plan
+
+STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
+MISSING_NOTICE = "No output is shown: the recording of this cell is {state}."
+NOT_RUN = "This notebook was not run for this build, so outputs are missing."
+ABOUT_REHEARSALS = (
+    "This site is built on a CPU, so these outputs were made earlier and saved. To check them, a "
+    "build can run the same code on its CPU: that is a rehearsal. It shows whether the code still "
+    "works, and whether it gives what it gave on a CPU when the outputs were saved."
+)
+
+
+def without_execution(plan: Plan) -> str:
+    if plan.policy.mode == "saved":
+        sentence = "Outputs were saved by the author and are not checked."
+    elif plan.policy.mode == "none":
+        sentence = "This notebook is not run, so it shows no outputs."
+    else:
+        sentence = "This notebook has no code to run."
+    return _with_reason(sentence, plan)
+
+
+def of_runs(results: list[Result], scope: str) -> str:
+    """The same words hold for a run that the cache kept, so a rebuild leaves the page as it is."""
+    versions = {name: version for result in results for name, version in result.versions.items()}
+    date = min(result.date for result in results)[:10]
+    processors = " and ".join(dict.fromkeys(result.cpu for result in results if result.cpu))
+    place = f", on a CPU ({processors})" if processors else ""
+    return (
+        f"{scope} come from a run of this code on {date}{place}{_with_versions(versions)}. "
+        "Nothing that it depends on has changed since."
+    )
+
+
+def of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outputs") -> str:
+    recording = verdict.recording
+    if not recording:
+        return _with_reason(f"{scope} are left out: their recording is {verdict.state}.", plan)
+    if recording.evidence == "unverified":
+        made = f"were saved by the author, are unverified, and were recorded on {recording.date}"
+    elif recording.evidence == "stated":
+        made = f"were recorded on {recording.hardware_text}, and added on {recording.date}"
+    else:
+        made = f"were recorded on {recording.hardware_text}, on {recording.date}"
+    sentences = [f"{scope} {made}{_with_versions(recording.versions)}."]
+    if verdict.state != "current":
+        sentences.append("The recording is out of date.")
+    elif verdict.is_edited:
+        sentences.append("The code changed after the outputs were made.")
+    if recording.accepted:
+        sentences.append(
+            f"On {recording.accepted} the author accepted them as still right, "
+            "without recording again."
+        )
+    sentences.append(_rehearsal(verdict, audit))
+    return _with_reason(" ".join(sentences), plan)
+
+
+def _rehearsal(verdict: Verdict, audit: Audit) -> str:
+    segment = verdict.segment
+    if not segment.rehearsal or not audit.is_rehearsed:
+        return "The code is not rehearsed: this build did not try it on a CPU."
+    extent = "" if segment.rehearsal == segment.replay else "partly "
+    sentence = f"The code is {extent}rehearsed on a CPU by the build: it still runs there"
+    if audit.diverged:
+        return f"{sentence}, but has diverged, giving other results than it did then."
+    has_comparison = audit.diverged == [] and len(audit.not_compared) < len(
+        [step for step in segment.recorded if step.number not in audit.unguarded]
+    )
+    return f"{sentence}, with the same results as then." if has_comparison else f"{sentence}."
+
+
+def of_divergence(cell: DivergedCell) -> str:
+    return (
+        "This recorded output may be out of date: the code has diverged. Tried on a CPU, it gave "
+        f"{cell.difference.old} before, and gives {cell.difference.new} now."
+    )
+
+
+def of_changes(audit: Audit) -> str:
+    changes = ", and ".join(changes_in_words(audit))
+    return changes and f"Recorded outputs may be out of date: since the recording, {changes}."
+
+
+def _with_versions(versions: dict[str, str]) -> str:
+    ordered = sorted(versions.items(), key=lambda item: (item[0] != "python", item[0]))
+    named = [f"{'Python' if name == 'python' else name} {version}" for name, version in ordered]
+    return f", with {', '.join(named)}" if named else ""
+
+
+def _with_reason(sentence: str, plan: Plan) -> str:
+    return f"{sentence} {plan.policy.reason.strip()}".rstrip()

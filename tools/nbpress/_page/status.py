@@ -1,0 +1,136 @@
+"""Each notebook's state, for `nbpress status` and the status directive.
+
+The fields of these classes are the fields of `--json`: add to them, but never rename.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from nbpress._page.review import Review
+from nbpress._page.survey import Survey
+from nbpress._project.project import Project
+from nbpress._record.divergence import Audit
+from nbpress._record.freshness import Verdict, age_in_days, version_drift
+from nbpress._record.storage import recording_path
+
+
+@dataclass
+class RecordingStatus:
+    path: str
+    needs: str
+    state: str
+    rehearsed: bool
+    code_changed: bool
+    evidence: str | None = None
+    hardware: str | None = None
+    date: str | None = None
+    age_days: int | None = None
+    seconds: float | None = None
+    drift: dict[str, dict[str, str]] = field(default_factory=dict)
+    diverged: list[int] | None = None
+    has_baseline: bool = False
+    accepted: str | None = None
+    not_compared: list[int] = field(default_factory=list)
+    partly_compared: list[int] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)
+    changed_env: list[str] = field(default_factory=list)
+
+    @property
+    def lacks_baseline(self) -> bool:
+        return self.state == "current" and self.rehearsed and not self.has_baseline
+
+
+@dataclass
+class JobStatus:
+    purpose: str
+    part: str
+    cached: bool
+    reason: str
+
+
+@dataclass
+class Status:
+    path: str
+    page: str
+    mode: str
+    why: str
+    reason: str
+    pair: str
+    recordings: list[RecordingStatus]
+    problems: list[str]
+    date: str | None = None
+    seconds: float | None = None
+    jobs: list[JobStatus] = field(default_factory=list)
+    cpu: str | None = None
+    notices: list[str] = field(default_factory=list)
+    """What fails no build: a divergence, by default, and changes that nothing can judge."""
+
+    @property
+    def needs_attention(self) -> bool:
+        lacks_baseline = any(recording.lacks_baseline for recording in self.recordings)
+        return bool(self.problems or self.notices or lacks_baseline)
+
+
+def status_of(reviewed: Review, project: Project) -> Status:
+    found, results = reviewed.survey, [result for _, result in reviewed.runs]
+    source, policy = found.source, found.source.policy
+    entries = enumerate(project.settings.policy, 1)
+    why = next(
+        (f"policy[{n}] ({', '.join(p.match)})" for n, p in entries if p is policy), "default"
+    )
+    if policy.mode == "run" and found.verdicts:
+        why += f"; marker at cell {found.verdicts[0].segment.recorded[0].number}"
+    return Status(
+        path=source.name,
+        page=source.docname,
+        mode=policy.mode,
+        why=why,
+        reason=policy.reason,
+        pair=_pair_state(found),
+        recordings=[_recording_status(found, *pair, project) for pair in reviewed.recordings],
+        problems=[str(problem) for problem in (*found.errors, *reviewed.errors, *found.warnings)],
+        notices=[str(problem) for problem in reviewed.notices],
+        cpu=next((result.cpu for result in results if result.cpu), None),
+        date=min((result.date[:10] for result in results), default=None),
+        seconds=round(sum(result.seconds for result in results), 1) if results else None,
+    )
+
+
+def _pair_state(found: Survey) -> str:
+    paths = found.source.pair.paths
+    if len(paths) == 1:
+        return "unpaired"
+    if not all(path.is_file() for path in paths):
+        return "missing"
+    return "unknown" if not found.plan else "disagrees" if found.faults else "current"
+
+
+def _recording_status(
+    found: Survey, verdict: Verdict, audit: Audit, project: Project
+) -> RecordingStatus:
+    assert found.plan
+    status = RecordingStatus(
+        path=project.name(recording_path(found.plan, verdict.segment)),
+        needs=verdict.segment.needs,
+        state=verdict.state,
+        rehearsed=bool(verdict.segment.rehearsal),
+        code_changed=verdict.is_edited,
+        diverged=None if audit.diverged is None else [cell.number for cell in audit.diverged],
+        not_compared=audit.not_compared,
+        partly_compared=audit.partly_compared,
+        changed_files=audit.changed_files,
+        changed_env=audit.changed_variables,
+    )
+    if recording := verdict.recording:
+        status.evidence, status.hardware = recording.evidence, recording.hardware_text
+        status.date, status.age_days = recording.date, age_in_days(recording)
+        status.seconds, status.accepted = recording.seconds, recording.accepted
+        status.has_baseline = recording.evidence == "stand-in" or any(
+            cell.baseline for cell in recording.cells
+        )
+        status.drift = {
+            name: {"recorded": then, "installed": now}
+            for name, (then, now) in version_drift(recording).items()
+        }
+    return status

@@ -1,0 +1,174 @@
+"""Find, read and validate a project's settings."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+import tomllib
+from pathlib import Path, PurePosixPath
+from typing import Any, get_args
+
+from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
+from nbpress._base.files import Json, is_inside, read_text, relative
+from nbpress._project.convert import WrongSetting, convert
+from nbpress._project.schema import HIDE_ACCELERATORS, Hardware, Platform, Renderer, Settings
+from nbpress._project.sphinx_conf import DOCS_FOLDERS, find_docs
+
+# A variable can override these, since a host may be the only one to know the site's address.
+_ADDRESS_SETTINGS = ("cache_from", "compare_with")
+
+
+@dataclasses.dataclass(frozen=True)
+class Located:
+    root: Path
+    settings: Settings
+    file: str
+    """The settings file as messages name it, whether or not it exists."""
+    checkout: Path | None = None
+    """Where `root` is a copy of one version, the root of the checkout that builds it."""
+    is_borrowed: bool = False
+    """The version has no settings, so these are the checkout's, and may name what it lacks."""
+
+
+def load(start: Path) -> Located:
+    """Search upward from `start`, or from the docs folder right below it."""
+    start = start.resolve()
+    if found := _search(start):
+        return found
+    if (docs := find_docs(start)) and docs != start:
+        return load(docs)
+    root = _root_without_settings(start)
+    return Located(root, parse({}, root, "nbpress.toml"), "nbpress.toml")
+
+
+def load_for_build(confdir: Path, srcdir: Path) -> Located:
+    """sphinx-multiversion and its like build a copy of each version with the checkout's conf.py."""
+    confdir, srcdir = confdir.resolve(), srcdir.resolve()
+    checkout = load(confdir)
+    if srcdir == confdir:
+        return checkout
+    if (own := _search(srcdir)) and not confdir.is_relative_to(own.root):
+        return dataclasses.replace(own, checkout=checkout.root)
+    inside = confdir.relative_to(checkout.root).parts
+    root = (srcdir / "conf.py").parents[min(len(inside), len(srcdir.parents))]
+    if (
+        root == checkout.root
+        or root.joinpath(*inside) != srcdir
+        or not (srcdir / "conf.py").exists()
+    ):
+        return checkout
+    mount = {site: at for site, at in checkout.settings.mount.items() if (root / at).is_dir()}
+    settings = dataclasses.replace(checkout.settings, mount=mount)
+    return Located(root, settings, checkout.file, checkout.root, is_borrowed=True)
+
+
+def _search(start: Path) -> Located | None:
+    for folder in (start, *start.parents):
+        # From inside conf/, its file belongs to the folder above.
+        names = () if folder.name == "conf" else ("nbpress.toml",)
+        for name in (*names, "conf/nbpress.toml", "pyproject.toml"):
+            if (table := _read(folder / name, name)) is not None:
+                return Located(folder, parse(table, folder, name), name)
+    return None
+
+
+def _read(path: Path, name: str) -> Json | None:
+    if not path.is_file():
+        return None
+    is_shared = path.name == "pyproject.toml"
+    if is_shared and b"nbpress" not in path.read_bytes():
+        return None
+    try:
+        table = tomllib.loads(read_text(path, name))
+    except ProjectError as error:
+        raise UsageError(*error.problems) from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(Problem(name, f"not valid TOML ({error})", "correct it")) from None
+    if not is_shared:
+        return table
+    tools = table.get("tool")
+    return tools.get("nbpress") if isinstance(tools, dict) else None
+
+
+def _root_without_settings(start: Path) -> Path:
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists() or (folder / "pyproject.toml").is_file():
+            return folder
+    for folder in (start, *start.parents):
+        for name in sorted(DOCS_FOLDERS, key=len, reverse=True):
+            if folder.match(name) and (folder / "conf.py").is_file():
+                return folder.parents[name.count("/")]
+    return start
+
+
+def parse(table: Any, root: Path, name: str) -> Settings:
+    try:
+        settings: Settings = convert(Settings, table)
+        settings = dataclasses.replace(settings, hardware=_all_hardware(settings, table))
+        if override := os.environ.get("NBPRESS_RENDERER"):
+            renderer = convert(Renderer, override, "NBPRESS_RENDERER")
+            settings = dataclasses.replace(settings, renderer=renderer)
+        addresses = {key: os.environ.get(f"NBPRESS_{key.upper()}") for key in _ADDRESS_SETTINGS}
+        given: Json = {key: value for key, value in addresses.items() if value}
+        settings = dataclasses.replace(settings, **given)
+        _check_policy(settings)
+        _check_folders(settings, root)
+        _check_addresses(settings)
+    except WrongSetting as error:
+        raise UsageError(Problem(name, error.cause, error.cure)) from None
+    return settings
+
+
+def _all_hardware(settings: Settings, table: Json) -> dict[str, Hardware]:
+    platforms = get_args(Platform)
+    hardware = {name: Hardware(platform=name) for name in platforms}
+    hardware["cpu"] = Hardware(env=HIDE_ACCELERATORS)
+    for name, declared in settings.hardware.items():
+        given = table["hardware"][name]
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) or name.endswith("-only"):
+            cure = 'use lower-case letters, digits, "-" and "_", and no final "-only"'
+            raise WrongSetting(f'"{name}" cannot name hardware', cure)
+        if name not in platforms and "platform" not in given:
+            raise WrongSetting(f"[hardware.{name}] has no platform", suggest(name, platforms))
+        values = {key: getattr(declared, key) for key in given}
+        hardware[name] = dataclasses.replace(hardware.get(name, declared), **values)
+    return hardware
+
+
+def _check_policy(settings: Settings) -> None:
+    for number, policy in enumerate(settings.policy, 1):
+        entry = f"policy[{number}]"
+        if not policy.match:
+            raise WrongSetting(f'{entry} has no "match"', 'add match = "GLOB"')
+        if policy.needs is not None and policy.needs not in settings.hardware:
+            cause = f'{entry} needs unknown hardware "{policy.needs}"'
+            raise WrongSetting(cause, suggest(policy.needs, settings.hardware))
+        if policy.needs is not None and policy.mode == "run":
+            cure = 'add mode = "recorded", or use a marker for part of a notebook'
+            raise WrongSetting(f'{entry} has "needs" but runs in the build', cure)
+
+
+def _check_folders(settings: Settings, root: Path) -> None:
+    folders = {f"mount.{site}": folder for site, folder in settings.mount.items()}
+    if settings.docs is not None:
+        folders["docs"] = settings.docs
+    for key, folder in folders.items():
+        if not is_inside(root / folder, root):
+            raise WrongSetting(f'"{key}" lies outside the project root', "move it or the settings")
+        if not (root / folder).is_dir():
+            near = [relative(path, root) for path in root.iterdir() if path.is_dir()]
+            cure = suggest(folder, near) if near else "create it"
+            raise WrongSetting(f'"{key}" names "{folder}", which is not a folder', cure)
+    for site in settings.mount:
+        if PurePosixPath(site).is_absolute() or ".." in PurePosixPath(site).parts:
+            raise WrongSetting(f'mount "{site}" lies outside the site', "use a plain folder name")
+
+
+def _check_addresses(settings: Settings) -> None:
+    if settings.cache_from is not None and not re.match(r"(https?|file)://", settings.cache_from):
+        raise WrongSetting('"cache_from" is not a URL', "start it with https://")
+    address = r"([a-z+]+://)?[\w.@:~-]+([:/][\w.~-]+)+/?"
+    if settings.repository is not None and not re.fullmatch(address, settings.repository):
+        cure = 'write it as "https://github.com/OWNER/NAME"'
+        raise WrongSetting('"repository" is not an address', cure)

@@ -1,0 +1,86 @@
+"""Rehearse twice, here, and put the outputs into a recording as its baseline."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+
+from nbpress._base.errors import Problem
+from nbpress._compare import compare, steadiness
+from nbpress._record.divergence import rehearsals, tolerance
+from nbpress._record.freshness import paired_cells
+from nbpress._record.model import Baseline, Recording
+from nbpress._record.record import Recordable
+from nbpress._run.job import Job, JobKey, Result
+
+RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
+
+
+class Baselines:
+    def __init__(self, wanted: Sequence[tuple[Recordable, Recording]], run: RunJobs) -> None:
+        """The two rounds do not overlap, so that a clock reads differently in each."""
+        self._results: dict[JobKey, Result] = {}
+        for round_ in (0, 1):
+            jobs = [
+                self._jobs(recordable)[round_]
+                for recordable, recording in wanted
+                if recordable.segment.rehearsal
+                and not self.failure(recordable)
+                and not (round_ == 1 and _is_own_baseline(recording))
+            ]
+            self._results |= {job.key: result for job, result in run(jobs)}
+
+    def failure(self, recordable: Recordable) -> Problem | None:
+        return next((result.failure for result in self._of(recordable) if result.failure), None)
+
+    def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
+        if not recordable.segment.rehearsal or self.failure(recordable):
+            return recording
+        steps = recordable.segment.rehearsal
+        runs = [dict(zip(steps, result.outputs, strict=True)) for result in self._of(recordable)]
+        made = {}
+        for cell, step in paired_cells(
+            recording, recordable.segment, _is_edited(recordable, recording)
+        ):
+            if step.is_recorded and step in steps:
+                first, second = [cell.outputs or [], *(run[step] for run in runs)][-2:]
+                # Without the second, a timing in the first would pass for a result that repeats.
+                adds_nothing = not compare(first, second, tolerance=0, twin=first)
+                made[id(cell)] = Baseline(first, first if adds_nothing else second)
+        cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
+        return dataclasses.replace(recording, cells=tuple(cells))
+
+    def _jobs(self, recordable: Recordable) -> tuple[Job, Job]:
+        return rehearsals(recordable.plan, recordable.segment, recordable.project.settings)
+
+    def _of(self, recordable: Recordable) -> list[Result]:
+        return [
+            self._results[job.key] for job in self._jobs(recordable) if job.key in self._results
+        ]
+
+
+def _is_own_baseline(recording: Recording) -> bool:
+    """A stand-in that was just made is itself the first of the two rehearsals."""
+    return recording.evidence == "stand-in" and not recording.accepted
+
+
+def _is_edited(recordable: Recordable, recording: Recording) -> bool:
+    return bool(recording.kept_for) and recordable.verdict.is_edited
+
+
+def unsteady_cells(recordable: Recordable, recording: Recording) -> str:
+    """Return a line that says which cells will not be compared in full, or "" if none."""
+    allowed = tolerance(recordable.plan, recordable.project.settings)
+    by_degree: dict[str, list[str]] = {"not compared": [], "compared only in part": []}
+    for cell, step in paired_cells(
+        recording, recordable.segment, _is_edited(recordable, recording)
+    ):
+        if cell.baseline and cell.baseline.second is not None:
+            steady = steadiness(cell.baseline.outputs, cell.baseline.second, allowed)
+            if step.markers.varies or steady != "steady":
+                is_partly = steady == "partly" and not step.markers.varies
+                by_degree["compared only in part" if is_partly else "not compared"].append(
+                    f"cell {step.number}"
+                )
+    parts = [f"{degree}: {', '.join(cells)}" for degree, cells in by_degree.items() if cells]
+    return f"  outputs that vary from run to run are {'; '.join(parts)}" if parts else ""

@@ -1,0 +1,245 @@
+"""Whether a segment's recording still belongs to its code."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import difflib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from nbpress._base.errors import Problem, ProjectError, diff, first_few
+from nbpress._base.files import Json
+from nbpress._notebook.outputs import first_error
+from nbpress._project.project import Project
+from nbpress._record import storage
+from nbpress._record.installed import installed_version, is_in_hook_environment, library_path
+from nbpress._record.model import RecordedCell, Recording, wanted_text
+from nbpress._record.moved import how_to_move
+from nbpress._record.services import export_destination, services_for
+from nbpress._record.watched import changed_files, watched_files
+from nbpress._run.code import meaning
+from nbpress._run.plan import Plan, Segment, Step
+
+State = Literal["current", "stale", "missing", "damaged", "forbidden"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    segment: Segment
+    state: State
+    recording: Recording | None = None
+    problem: Problem | None = None
+    is_edited: bool = False
+    """The code changed after the outputs were made, and `--keep-outputs` accepted that."""
+    caveat: Problem | None = None
+    """What could not be checked."""
+
+
+def today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()
+
+
+def age_in_days(recording: Recording) -> int:
+    return max(0, (today() - datetime.date.fromisoformat(recording.date)).days)
+
+
+def version_drift(recording: Recording, folders: Sequence[str] = ()) -> dict[str, tuple[str, str]]:
+    """Map each library installed here in another version to (recorded, installed)."""
+    path = tuple(folders or sys.path)
+    pairs = {name: (v, installed_version(name, path)) for name, v in recording.versions.items()}
+    return {name: (then, now) for name, (then, now) in pairs.items() if now and now != then}
+
+
+def first_difference(sources: Sequence[str], steps: Sequence[Step], language: str) -> int | None:
+    for index, (source, step) in enumerate(zip(sources, steps, strict=False)):
+        if source != step.code and meaning(source, language) != meaning(step.code, language):
+            return index
+    return None if len(sources) == len(steps) else min(len(sources), len(steps))
+
+
+def code_diff(sources: Sequence[str], steps: Sequence[Step], language: str, origin: str) -> str:
+    """Show the cells that differ in meaning, and no others."""
+    old, new = list(sources), [step.code for step in steps]
+    changes = [
+        diff("\n\n".join(old[a:b]), "\n\n".join(new[c:d]), origin, "now")
+        for tag, a, b, c, d in _align(old, new, language)
+        if tag != "equal"
+    ]
+    return "\n".join(changes)
+
+
+def _align(
+    old: Sequence[str], new: Sequence[str], language: str
+) -> list[tuple[str, int, int, int, int]]:
+    before, after = ([meaning(code, language) for code in side] for side in (old, new))
+    return list(difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes())
+
+
+def outputs_by_cell(verdict: Verdict, language: str) -> dict[int, list[Json]]:
+    """Give each recorded cell its outputs; in a stale recording, those that can be matched."""
+    if not verdict.recording or verdict.state == "forbidden":
+        return {}
+    cells, steps = verdict.recording.cells, verdict.segment.replay
+    pairs = paired_cells(verdict.recording, verdict.segment, verdict.is_edited)
+    if verdict.state != "current":
+        blocks = _align([cell.source for cell in cells], [step.code for step in steps], language)
+        pairs = [
+            pair
+            for _, a, b, c, d in blocks
+            if b - a == d - c
+            for pair in zip(cells[a:b], steps[c:d], strict=True)
+        ]
+    return {step.number: cell.outputs or [] for cell, step in pairs if step.is_recorded}
+
+
+def paired_cells(
+    recording: Recording, segment: Segment, is_edited: bool
+) -> list[tuple[RecordedCell, Step]]:
+    """Kept outputs go with the recorded cells in order, so set-up cells may come and go."""
+    if not is_edited:
+        return list(zip(recording.cells, segment.replay, strict=False))
+    cells = [cell for cell in recording.cells if cell.outputs is not None]
+    if len(cells) != len(segment.recorded):
+        return [(RecordedCell("", None), step) for step in segment.recorded]
+    return list(zip(cells, segment.recorded, strict=True))
+
+
+def examine(plan: Plan, segment: Segment, project: Project) -> Verdict:
+    return _Examination(plan, segment, project).verdict()
+
+
+class _Examination:
+    def __init__(self, plan: Plan, segment: Segment, project: Project) -> None:
+        self._plan, self._segment, self._project = plan, segment, project
+        self._path = storage.recording_path(plan, segment)
+        self._name = project.name(self._path)
+
+    def verdict(self) -> Verdict:
+        segment = self._segment
+        if not self._path.exists():
+            return Verdict(segment, "missing", problem=self._missing())
+        try:
+            recording = storage.load(self._path, self._name)
+        except ProjectError as error:
+            fault = error.problems[0]
+            if isinstance(error, storage.NewerFormat):
+                problem = self._problem(f"the recording {self._name} cannot be read: {fault.cause}")
+                problem = dataclasses.replace(problem, cure=fault.cure)
+            else:
+                problem = self._problem(f"the recording {self._name} is damaged: {fault.cause}")
+                cure = f"{fault.cure or 'restore it from git'}, or {problem.cure}"
+                problem = dataclasses.replace(problem, cure=cure)
+            return Verdict(segment, "damaged", problem=problem)
+        if recording.evidence == "stand-in" and not self._project.settings.allow_stand_ins:
+            cause = "the recording is a stand-in, which allow_stand_ins = false forbids"
+            return Verdict(segment, "forbidden", recording, self._problem(cause))
+        watched = watched_files(self._project, self._plan.policy.watch)
+        change = self._change([cell.source for cell in recording.cells], recording.watch, watched)
+        is_edited = False
+        if change and (kept := recording.kept_for):
+            change, is_edited = self._change(kept.sources, kept.watch, watched), True
+        fault_found = change or self._misfit(recording, is_edited) or self._drift(recording)
+        if fault_found:
+            return Verdict(segment, "stale", recording, fault_found, is_edited)
+        return Verdict(segment, "current", recording, None, is_edited, self._caveat(recording))
+
+    def _missing(self) -> Problem:
+        steps, language = self._segment.replay, self._plan.notebook.language
+
+        def fits(recording: Recording) -> bool:
+            versions = [[cell.source for cell in recording.cells]]
+            versions += [list(recording.kept_for.sources)] if recording.kept_for else []
+            return any(first_difference(code, steps, language) is None for code in versions)
+
+        problem = self._problem(f"the recording {self._name} is missing")
+        if command := how_to_move(self._path, fits, self._project):
+            cure = f"one with the same code lies under the notebook's old name: run `{command}`"
+            return dataclasses.replace(problem, cure=cure)
+        return problem
+
+    def _change(
+        self, sources: Sequence[str], then: dict[str, str], now: dict[str, str]
+    ) -> Problem | None:
+        steps, language = self._segment.replay, self._plan.notebook.language
+        if (index := first_difference(sources, steps, language)) is not None:
+            step = steps[min(index, len(steps) - 1)]
+            return self._stale(
+                "the code changed", step, code_diff(sources, steps, language, "recorded")
+            )
+        if changed := changed_files(self._project, then, now):
+            return self._stale(f"the watched {first_few(changed)} changed")
+        return None
+
+    def _misfit(self, recording: Recording, is_edited: bool) -> Problem | None:
+        hardware = self._segment.hardware
+        measured = recording.machine if recording.evidence == "measured" else None
+        if recording.needs != hardware.platform or (measured and not measured.satisfies(hardware)):
+            return self._stale(f"it was made on {recording.hardware_text}")
+        for cell, step in paired_cells(recording, self._segment, is_edited):
+            if not step.is_recorded:
+                continue
+            error, markers = first_error(cell.outputs or []), step.markers
+            if cell.outputs is None:
+                return self._stale("this cell was not among the recorded ones", step)
+            if markers.must_raise and not error:
+                return self._stale("this cell must raise an error, and did not then", step)
+            if error and not step.allows_error(self._plan.policy):
+                return self._stale(f"it holds a {error['ename']} that no marker allows", step)
+        return None
+
+    def _drift(self, recording: Recording) -> Problem | None:
+        settings, age = self._project.settings, age_in_days(recording)
+        if settings.max_age_days and age > settings.max_age_days:
+            return self._stale(f"it is {age} days old, and max_age_days is {settings.max_age_days}")
+        names = self._matched_libraries(recording)
+        if names and (folders := library_path(self._project.root)):
+            for name, (then, now) in version_drift(recording, folders).items():
+                if name in names:
+                    return self._stale(f"it was made with {name} {then}, and this build has {now}")
+        return None
+
+    def _matched_libraries(self, recording: Recording) -> list[str]:
+        wanted = {name.lower().replace("_", "-") for name in self._project.settings.match_versions}
+        return [
+            name
+            for name in recording.versions
+            if name.replace("_", "-") in wanted or ("*" in wanted and name != "python")
+        ]
+
+    def _caveat(self, recording: Recording) -> Problem | None:
+        if not is_in_hook_environment() or not (names := self._matched_libraries(recording)):
+            return None
+        folders = library_path(self._project.root) or ()
+        if not (unknown := [name for name in names if not installed_version(name, folders)]):
+            return None
+        cause = (
+            f"cannot tell whether {self._name} was made with the project's {', '.join(unknown)}, "
+            "since this hook has an environment of its own"
+        )
+        cure = "activate the project's, or give the hook `language: system`"
+        return Problem(self._plan.source.name, cause, cure)
+
+    def _stale(self, why: str, step: Step | None = None, detail: str = "") -> Problem:
+        return self._problem(f"the recording {self._name} is stale: {why}", step, detail)
+
+    def _problem(self, cause: str, step: Step | None = None, detail: str = "") -> Problem:
+        number = (step or self._segment.recorded[0]).number
+        cure = how_to_record(self._plan, self._segment, self._project)
+        return Problem(self._plan.source.name, cause, cure, number, detail)
+
+
+def how_to_record(plan: Plan, segment: Segment, project: Project) -> str:
+    cure = f"run {plan.command('record')}"
+    hardware = segment.hardware
+    if hardware.platform == "cpu":
+        return cure
+    if hardware.on in (None, "here"):
+        cure += f" on {wanted_text(hardware)}, or add `--on ssh://HOST`"
+        if services_for(hardware):
+            cure += f", or `--export FILE` to record on {export_destination(hardware)}"
+    if hardware.rehearse is not None and project.settings.allow_stand_ins:
+        cure += ", or `--stand-in` for labelled CPU outputs"
+    return cure

@@ -1,0 +1,271 @@
+"""Take a notebook that ran elsewhere as a recording, or say why it cannot be one."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import itertools
+import json
+from typing import NoReturn
+
+from nbpress._agent.witness import CAUGHT_TEXT, REPORT_PREFIX
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json, digest, unix_newlines
+from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
+from nbpress._notebook.outputs import first_error, normalise_output, settle, traceback_text
+from nbpress._record.foreign import ForeignScrubber, Origin
+from nbpress._record.freshness import code_diff, first_difference
+from nbpress._record.model import Evidence, Machine, Recording
+from nbpress._record.record import Recordable
+from nbpress._record.watched import without_build_products
+from nbpress._run.code import meaning
+from nbpress._run.job import make_job
+from nbpress._run.markers import MarkerReader, WrongMarker
+from nbpress._run.verdict import judge
+
+START = "# @title nbpress start: notes which cells run"
+FINISH = "# nbpress finish: measures the hardware. Keep this cell's output."
+MAY_RAISE = "%%nbpress_may_raise\n"
+_RECEIPT = ("watched", "used", "imported from")
+_AGAIN = "restart the session, run all cells once, and download it again"
+
+
+def ticket(recordable: Recordable) -> Json:
+    """Return what an export's report repeats, to say which recording it is for."""
+    return {
+        "notebook": recordable.plan.source.name,
+        "label": recordable.segment.label,
+        "watch": digest(json.dumps(recordable.watched)),
+    }
+
+
+def read_report(notebook: Notebook) -> Json | None:
+    """Return what the probe printed, if the notebook has one and it ran."""
+    for cell in notebook.cells:
+        printed = "".join(output.get("text", "") for output in cell.outputs)
+        _, found, rest = printed.rpartition(REPORT_PREFIX)
+        if found and cell.source.startswith(FINISH):
+            try:
+                return _checked(json.loads(rest.partition("\n")[0]))
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                raise ProjectError(
+                    Problem(notebook.name, "the last cell's report is damaged", _AGAIN)
+                ) from None
+    return None
+
+
+def _checked(report: Json) -> Json:
+    found, is_whole = report["hardware"], "receipt" in report
+    return {
+        **{key: str(report[key]) for key in ("notebook", "label", "watch")},
+        "machine": Machine(
+            str(found["platform"]),
+            str(found["device_kind"]),
+            int(found["device_count"]),
+            str(found["measured_by"]),
+        ),
+        "versions": _texts(report["versions"]),
+        # An export of nbpress 0.1 held no project, and so has neither of these.
+        "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT} if is_whole else None,
+        "origin": Origin(**_texts(report["origin"])) if is_whole else None,
+        "date": datetime.date.fromisoformat(report["date"]).isoformat(),
+        "is_rerun": bool(report["is_rerun"]),
+        "cells": [
+            {
+                "source": unix_newlines(cell["source"]),
+                "seconds": float(cell["seconds"]),
+                "error": cell.get("error")
+                and normalise_output({"output_type": "error", **cell["error"]}),
+            }
+            for cell in report["cells"]
+        ],
+    }
+
+
+def _texts(table: Json) -> dict[str, str]:
+    return {str(name): str(value) for name, value in table.items()}
+
+
+class Intake:
+    def __init__(self, recordable: Recordable, notebook: Notebook) -> None:
+        self._recordable, self._notebook = recordable, notebook
+        self._steps, self._language = recordable.segment.replay, recordable.plan.notebook.language
+        self._reader = MarkerReader(recordable.project.settings.hardware)
+        # An install cell may have lost its marker, and is still none of the recorded code.
+        skipped = {self._key(step.code) for step in recordable.plan.steps if step.markers.skip}
+        self._ignored = skipped - {self._key(step.code) for step in self._steps} | {""}
+        self._cells = [
+            dataclasses.replace(cell, source=code)
+            for cell in notebook.cells
+            if cell.kind == "code" and (code := self._code(cell.source, cell.tags))
+        ]
+
+    def take(self, trust: bool) -> Recording:
+        report = read_report(self._notebook)
+        has_probe = any(cell.source.startswith((START, FINISH)) for cell in self._notebook.cells)
+        if report:
+            return self._measured(report)
+        if has_probe:
+            self._check_has_outputs()
+            cells = self._own_cells(exactly=True)
+            self._check_counts(cells)
+            self._refuse_for_failure()
+            self._refuse("has a last cell that was not run, or lost its output", _AGAIN)
+        if not trust:
+            cure = "export it, or add --trust to state the hardware yourself"
+            self._refuse("was not made by --export, so its hardware was not measured", cure)
+        return self._stated()
+
+    def unverified(self) -> Recording:
+        """Take saved outputs as they are, to guard them from now on."""
+        return self._recording(
+            "unverified", [cell.outputs for cell in self._own_cells(exactly=False)]
+        )
+
+    def _measured(self, report: Json) -> Recording:
+        self._recordable.check_hardware(report["machine"])
+        cells = self._own_cells(exactly=True)
+        self._check_counts(cells)
+        if report["is_rerun"]:
+            self._refuse("was run twice in one session, so its cells ran out of order", _AGAIN)
+        ran = [
+            entry | {"source": code}
+            for entry in report["cells"]
+            if (code := self._code(entry["source"]))
+        ]
+        sources = [entry["source"] for entry in ran]
+        if (index := first_difference(sources, self._steps, self._language)) is not None:
+            keys, wanted = (
+                set(map(self._key, sources)),
+                {self._key(step.code) for step in self._steps},
+            )
+            what = (
+                "ran code that differs from the source"
+                if keys - wanted
+                else "ran its cells out of order"
+            )
+            what = "has cells that were not run" if keys < wanted else what
+            self._refuse(
+                what, _AGAIN, index, code_diff(sources, self._steps, self._language, "ran")
+            )
+        if report["watch"] != ticket(self._recordable)["watch"]:
+            self._refuse("was exported before a watched file changed", "export it again")
+        outputs = [
+            [
+                entry["error"] if entry["error"] and _is_caught(output) else output
+                for output in cell.outputs
+            ]
+            for cell, entry in zip(cells, ran, strict=True)
+        ]
+        return dataclasses.replace(
+            self._recording("measured", outputs, report["origin"]),
+            used=self._used_files(report["receipt"]),
+            machine=report["machine"],
+            date=report["date"],
+            versions=report["versions"],
+            seconds=round(sum(entry["seconds"] for entry in ran), 1),
+        )
+
+    def _check_has_outputs(self) -> None:
+        """An export's last cell always prints, so one that ran has an output."""
+        cells = [cell for cell in self._notebook.cells if cell.kind == "code"]
+        if not any(cell.outputs for cell in cells):
+            what = "was" if any(c.execution_count for c in cells) else "was not run, or was"
+            cure = f'{_AGAIN} with its outputs (on Colab, turn off "Omit code cell output")'
+            self._refuse(f"{what} saved without outputs", cure)
+
+    def _used_files(self, receipt: Json | None) -> dict[str, str]:
+        if not receipt:
+            return {}
+        self._recordable.check_library_was_this(receipt["used"], receipt["imported from"])
+        self._recordable.check_files_were_these(receipt["watched"], receipt["used"])
+        return without_build_products(self._recordable.project, receipt["used"])
+
+    def _stated(self) -> Recording:
+        cells = self._own_cells(exactly=False)
+        self._check_counts(cells)
+        if not any(cell.outputs or cell.execution_count for cell in cells):
+            self._refuse("was not run, or was saved without outputs", _AGAIN)
+        needed = self._recordable.segment.hardware.platform
+        chosen = str(self._notebook.metadata.get("accelerator", "")).lower()
+        if chosen in ("gpu", "tpu") and needed not in ("cpu", chosen):
+            self._recordable.check_hardware(
+                f"a {chosen.upper()} runtime, by the file's own metadata"
+            )
+        return self._recording("stated", [cell.outputs for cell in cells])
+
+    def _recording(
+        self, evidence: Evidence, outputs: list[list[Json]], origin: Origin | None = None
+    ) -> Recording:
+        recordable = self._recordable
+        scrubber = ForeignScrubber(recordable, origin)
+        job = make_job(
+            recordable.plan, recordable.segment, "recording", recordable.project.settings
+        )
+        outputs = [settle(scrubber.outputs(settle(shown))) for shown in outputs]
+        for step, shown in zip(self._steps, outputs, strict=True):
+            if problem := judge(job, step, shown):
+                raise ProjectError(
+                    dataclasses.replace(problem, cause=f"in {self._notebook.name}, {problem.cause}")
+                )
+        widgets = self._notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
+        return dataclasses.replace(
+            recordable.draft(evidence, outputs), widgets=scrubber.value(widgets)
+        )
+
+    def _key(self, code: str) -> str:
+        return meaning(code, self._language)
+
+    def _code(self, source: str, tags: list[str] | None = None) -> str:
+        """Return the cell's code, or "" if it is none of the recorded code."""
+        if source.startswith((START, FINISH)):
+            return ""
+        try:
+            code, markers = self._reader.read(source.removeprefix(MAY_RAISE), tags or [])
+        except WrongMarker:
+            return source
+        return "" if markers.skip or self._key(code) in self._ignored else code
+
+    def _own_cells(self, exactly: bool) -> list[Cell]:
+        """Find the segment: as the whole file, or else as one stretch of it."""
+        size, cells = len(self._steps), self._cells
+        sources = [cell.source for cell in cells]
+        if not exactly:
+            starts = range(max(1, len(cells) - size + 1))
+            faults = [
+                first_difference(sources[n : n + size], self._steps, self._language) for n in starts
+            ]
+            best = max(starts, key=lambda n: size + 1 if (at := faults[n]) is None else at)
+            cells, sources = cells[best : best + size], sources[best : best + size]
+        if (index := first_difference(sources, self._steps, self._language)) is not None:
+            detail = code_diff(sources, self._steps, self._language, self._notebook.name)
+            self._refuse(
+                "holds code that differs from the source", "export and run it again", index, detail
+            )
+        return cells
+
+    def _check_counts(self, cells: list[Cell]) -> None:
+        """Some tools save no counts at all; those that are there must be in order."""
+        if not any(cell.execution_count for cell in self._notebook.cells):
+            return
+        for index, cell in enumerate(cells):
+            if not cell.execution_count:
+                self._refuse_for_failure(cells[:index])
+                self._refuse("has this cell not run", _AGAIN, index)
+        for index, (before, after) in enumerate(itertools.pairwise(cells), 1):
+            if (after.execution_count or 0) <= (before.execution_count or 0):
+                self._refuse("ran its cells out of order", _AGAIN, index)
+
+    def _refuse_for_failure(self, cells: list[Cell] | None = None) -> None:
+        for index, cell in enumerate(self._cells if cells is None else cells):
+            if error := first_error(cell.outputs):
+                cause = f"stopped at an unexpected error, {error['ename']}"
+                self._refuse(cause, f"fix that, then {_AGAIN}", index, traceback_text(error))
+
+    def _refuse(self, what: str, cure: str, index: int = 0, detail: str = "") -> NoReturn:
+        number = self._steps[min(index, len(self._steps) - 1)].number
+        self._recordable.refuse(f"{self._notebook.name} {what}", cure, number, detail)
+
+
+def _is_caught(output: Json) -> bool:
+    return bool(output.get("data", {}).get("text/plain") == CAUGHT_TEXT)

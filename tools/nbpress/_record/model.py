@@ -1,0 +1,109 @@
+"""A recording as a value, and the words that describe where it was made."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from nbpress._agent.probe import UNCLEAR
+from nbpress._base.errors import counted
+from nbpress._base.files import Json, digest
+from nbpress._project.schema import Hardware, Policy
+
+Evidence = Literal["unverified", "stand-in", "stated", "measured"]
+"""From the weakest to the strongest."""
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: str
+    device_kind: str
+    device_count: int
+    measured_by: str
+
+    def __str__(self) -> str:
+        if self.platform == "cpu":
+            # JAX can split one CPU into several devices.
+            return (
+                "a CPU" if self.device_count == 1 else f"{self.device_count} simulated CPU devices"
+            )
+        devices = counted(self.device_count, f"{self.platform.upper()} device")
+        doubt = "; unclear whether the code used it" * self.measured_by.startswith(UNCLEAR)
+        return f"{devices} ({self.device_kind}{doubt})"
+
+    def satisfies(self, hardware: Hardware) -> bool:
+        return self.platform == hardware.platform and self.device_count >= hardware.min_devices
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What a cell gave in the two rehearsals that were made with the recording."""
+
+    outputs: list[Json]
+    second: list[Json] | None
+    """Whatever differs from `outputs` varies by itself. None if there was only one rehearsal."""
+
+
+@dataclass(frozen=True)
+class RecordedCell:
+    source: str
+    outputs: list[Json] | None
+    """None for an earlier cell, which ran only to set the others up."""
+    baseline: Baseline | None = None
+
+
+@dataclass(frozen=True)
+class KeptFor:
+    """Later code that `--keep-outputs` paired with the outputs."""
+
+    date: str
+    sources: tuple[str, ...]
+    watch: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Recording:
+    needs: str
+    """The platform that the cells call for."""
+    evidence: Evidence
+    machine: Machine | None
+    """Only ever a measurement."""
+    date: str
+    cells: tuple[RecordedCell, ...]
+    seconds: float | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    watch: dict[str, str] = field(default_factory=dict)
+    widgets: Json | None = None
+    kept_for: KeptFor | None = None
+    env: dict[str, str] | None = None
+    """A digest of each variable that the settings gave the kernel. None in format version 1."""
+    used: dict[str, str] = field(default_factory=dict)
+    """A digest of each of the project's modules and data files that the run read."""
+    accepted: str | None = None
+    """The day on which `--accept` took a later baseline for these outputs."""
+
+    @property
+    def hardware_text(self) -> str:
+        needed = f"a {self.needs.upper()}"
+        match self.evidence:
+            case "measured":
+                return str(self.machine)
+            case "stand-in":
+                return f"{self.machine}, standing in for {needed}"
+            case "stated":
+                return f"{needed} as stated by the author, not measured"
+        return "unknown hardware (unverified)"
+
+
+def wanted_text(hardware: Hardware) -> str:
+    name = hardware.platform.upper()
+    return (
+        f"a {name}"
+        if hardware.min_devices == 1
+        else f"{hardware.min_devices} or more {name} devices"
+    )
+
+
+def variable_digests(policy: Policy, hardware: Hardware) -> dict[str, str]:
+    """Values are not stored, since one may be a token."""
+    return {name: digest(value)[:12] for name, value in sorted((hardware.env | policy.env).items())}

@@ -1,0 +1,181 @@
+"""Make recordings from results, and decide whether they may replace what is there."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NoReturn, get_args
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json
+from nbpress._project.project import Project
+from nbpress._record import storage
+from nbpress._record.freshness import Verdict, how_to_record, today
+from nbpress._record.model import (
+    Evidence,
+    KeptFor,
+    Machine,
+    RecordedCell,
+    Recording,
+    variable_digests,
+    wanted_text,
+)
+from nbpress._record.watched import digests_now, watched_files, without_build_products
+from nbpress._run.job import Job, Result
+from nbpress._run.plan import Plan, Segment
+
+
+class WrongHardware(ProjectError):
+    pass
+
+
+@dataclass(frozen=True)
+class Recordable:
+    """A segment to be recorded, and what is on disk for it now."""
+
+    project: Project
+    plan: Plan
+    verdict: Verdict
+    force: bool = False
+
+    @property
+    def segment(self) -> Segment:
+        return self.verdict.segment
+
+    @property
+    def name(self) -> str:
+        return self.project.name(storage.recording_path(self.plan, self.segment))
+
+    @property
+    def watched(self) -> dict[str, str]:
+        return watched_files(self.project, self.plan.policy.watch)
+
+    def refuse(self, cause: str, cure: str, cell: int | None = None, detail: str = "") -> NoReturn:
+        number = cell or self.segment.recorded[0].number
+        raise ProjectError(Problem(self.plan.source.name, cause, cure, number, detail))
+
+    def check_hardware(self, machine: Machine | str) -> None:
+        """A string names hardware that is known to be wrong."""
+        hardware = self.segment.hardware
+        if isinstance(machine, str) or not machine.satisfies(hardware):
+            cause = f"wrong hardware: these cells need {wanted_text(hardware)} but ran on {machine}"
+            cure = how_to_record(self.plan, self.segment, self.project)
+            if hardware.on not in (None, "here"):
+                cure = "check that the code uses that machine's accelerator, or change --on"
+            number = self.segment.recorded[0].number
+            raise WrongHardware(Problem(self.plan.source.name, cause, cure, number))
+
+    def check_may_write(self, evidence: Evidence) -> None:
+        if evidence == "stand-in" and not self.project.settings.allow_stand_ins:
+            self.refuse("allow_stand_ins = false forbids stand-ins", "record on the real hardware")
+        if evidence == "stand-in" and self.segment.hardware.rehearse is None:
+            cure = f'give [hardware.{self.segment.needs}] a "rehearse" table in the settings'
+            self.refuse(f'nothing is declared to stand in for "{self.segment.needs}"', cure)
+        if self.force:
+            return
+        old, strength = self.verdict.recording, get_args(Evidence).index
+        if old and strength(evidence) < strength(old.evidence):
+            cause = f"{self.name} is {old.evidence} ({old.hardware_text}), and {evidence} is weaker"
+            self.refuse(cause, "add --force to replace it, or see --keep-outputs")
+        if self.verdict.state == "damaged" and evidence != "measured":
+            cause = f"{self.name} cannot be read, so it may be a measured recording"
+            self.refuse(cause, "restore it or upgrade nbpress, or add --force to replace it")
+
+    def draft(self, evidence: Evidence, outputs: Sequence[list[Json]]) -> Recording:
+        """`outputs` has one list for each replayed cell."""
+        cells = tuple(
+            RecordedCell(step.code, shown if step.is_recorded else None)
+            for step, shown in zip(self.segment.replay, outputs, strict=True)
+        )
+        date, platform = today().isoformat(), self.segment.hardware.platform
+        env = variable_digests(self.plan.policy, self.segment.hardware)
+        return Recording(platform, evidence, None, date, cells, watch=self.watched, env=env)
+
+    def from_result(self, job: Job, result: Result) -> Recording:
+        machine = Machine(**result.hardware) if result.hardware else None
+        if machine and job.purpose == "recording":
+            self.check_hardware(machine)
+        if result.failure:
+            raise ProjectError(result.failure)
+        self.check_files_were_these(result.watched, result.used)
+        return dataclasses.replace(
+            self.draft("stand-in" if job.purpose == "stand-in" else "measured", result.outputs),
+            machine=machine,
+            seconds=result.seconds,
+            versions=result.versions,
+            widgets=result.widgets,
+            used=without_build_products(self.project, result.used),
+        )
+
+    def check_files_were_these(self, watched: dict[str, str], used: dict[str, str]) -> None:
+        """Refuse a run that saw other files than this checkout has: it cannot vouch for them."""
+        project, patterns = self.project, self.plan.policy.watch
+        then, now = without_build_products(project, watched, patterns), self.watched
+        used = without_build_products(project, used)
+        differing = {name for name, _ in then.items() ^ now.items()}
+        differing |= {
+            name for name, text in digests_now(project, used).items() if used[name] != text
+        }
+        if differing:
+            name = min(differing)
+            cause = f"{name} is not as it was where and when the code ran"
+            if name in then.keys() | now.keys():
+                cause = f"a watched file changed: {cause}"
+            self.refuse(cause, "record again, from these files")
+
+    def check_library_was_this(self, used: dict[str, str], imported_from: dict[str, str]) -> None:
+        """`imported_from` has the project's modules that a machine took from an installation."""
+        here = digests_now(self.project, imported_from)
+        if differing := sorted(name for name in imported_from if here.get(name) != used.get(name)):
+            name = differing[0]
+            cause = f"another version of {name} was imported there, from {imported_from[name]}"
+            self.refuse(cause, 'start a fresh session, or have "setup" install the project')
+
+    def accepted(self) -> Recording:
+        """Return the recording, vouched for under today's files and variables."""
+        old = self.verdict.recording
+        if not old or self.verdict.problem:
+            cure = how_to_record(self.plan, self.segment, self.project)
+            cause = (
+                f"only a current recording can be accepted, and {self.name} is {self.verdict.state}"
+            )
+            self.refuse(cause, f"{cure}; for a harmless edit to the code, see --keep-outputs")
+        return dataclasses.replace(
+            old,
+            env=variable_digests(self.plan.policy, self.segment.hardware),
+            used=digests_now(self.project, old.used),
+            accepted=today().isoformat(),
+        )
+
+    def with_outputs_kept(self) -> Recording:
+        old = self.verdict.recording
+        if not old:
+            cure = how_to_record(self.plan, self.segment, self.project)
+            self.refuse(f"there are no outputs to keep: {self.name} is {self.verdict.state}", cure)
+        steps = self.segment.replay
+        with_outputs = [cell for cell in old.cells if cell.outputs is not None]
+        if len(with_outputs) != len(self.segment.recorded):
+            cause = "recorded cells were added or removed, so the outputs cannot be matched to them"
+            self.refuse(cause, how_to_record(self.plan, self.segment, self.project))
+        kept = KeptFor(today().isoformat(), tuple(step.code for step in steps), self.watched)
+        return dataclasses.replace(old, kept_for=kept)
+
+    def has_outputs_of(self, recording: Recording) -> bool:
+        old = self.verdict.recording
+        return bool(
+            old and (old.machine, _outputs(old)) == (recording.machine, _outputs(recording))
+        )
+
+    def write(self, recording: Recording) -> str:
+        """Return a line that says what was done."""
+        self.check_may_write(recording.evidence)
+        old = self.verdict.recording
+        if old and self.has_outputs_of(recording):
+            recording = dataclasses.replace(recording, seconds=old.seconds)  # It always differs.
+        changed = storage.save(recording, storage.recording_path(self.plan, self.segment))
+        return f"{'wrote' if changed else 'unchanged:'} {self.name} ({recording.hardware_text})"
+
+
+def _outputs(recording: Recording) -> list[tuple[str, list[Json] | None]]:
+    return [(cell.source, cell.outputs) for cell in recording.cells]

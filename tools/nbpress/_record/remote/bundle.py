@@ -1,0 +1,183 @@
+"""What is sent to another machine: the agent, the order that it carries out, and the project."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import gzip
+import inspect
+import io
+import json
+import re
+import tarfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbpress import _agent as agent
+from nbpress._agent.remote import arrival, events
+from nbpress._agent.remote.order import Order
+from nbpress._agent.remote.preparation import SETUP_SECONDS
+from nbpress._base import limits
+from nbpress._base.files import Json, relative
+from nbpress._record.record import Recordable
+from nbpress._record.remote.library import import_folders
+from nbpress._record.remote.tokens import token_values
+from nbpress._record.remote.tree import Tree, travelling_tree
+from nbpress._run.code import imported_libraries
+from nbpress._run.job import Job
+from nbpress._run.order import prerequisites
+from nbpress._run.plan import Step
+from nbpress._run.workspace import agent_request
+
+OLDEST_PYTHON = (3, 10)
+BOOT = ("-I", "-m", "code", "-q")
+"""Makes Python run its standard input line by line. No shell on the way can mangle these words."""
+
+# Any Python 3 must get as far as saying its version, and none may go back to reading lines as code.
+_START_HOST = f"""
+import json, os, sys, traceback
+try:
+    print("\\n{events.MARK}" + json.dumps(dict(kind="hello", python=sys.version_info[:3])))
+    sys.stdout.flush()
+    if sys.version_info >= {OLDEST_PYTHON}:
+        exec({{arrival!r}})
+        folder, host = arrive(sys.stdin.readline(), "remote.host")
+        host.main(folder)
+except Exception:
+    traceback.print_exc()
+    sys.stderr.flush()
+finally:
+    os._exit(1)
+"""
+_LINE_LENGTH = 64 * 1024
+_SPARE_SECONDS = 600
+_INSTALL = re.compile(r"^\s*(!|%(pip|conda|uv|cd|env)\b|%%(bash|sh)\b|pip install\b)", re.M)
+
+
+@dataclass(frozen=True)
+class Errand:
+    """One recording to be made on another machine."""
+
+    recordable: Recordable
+    job: Job
+    installs: bool
+    """A machine that starts bare needs the install cells too, those of earlier segments as well."""
+
+    @property
+    def steps(self) -> list[Step]:
+        last = self.job.steps[-1].number
+        skipped = [s for s in self.recordable.plan.steps if s.markers.skip and s.number < last]
+        installs = [step for step in skipped if self.installs and _INSTALL.search(step.code)]
+        return sorted([*installs, *self.job.steps], key=lambda step: step.number)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    agent: str
+    project: str
+    """Both are compressed archives, in base64."""
+    tree: Tree
+    python: str
+    seconds: int
+    """By then every timeout has passed."""
+
+    @property
+    def first_python(self) -> str:
+        """The interpreter that starts. One in the project is yet to be made by `setup`."""
+        is_in_project = "/" in self.python and not self.python.startswith(("/", "~"))
+        return "python3" if is_in_project else self.python
+
+    def payload(self) -> Iterator[str]:
+        """Yield the lines for the standard input of a Python that was started with `BOOT`."""
+        program = _START_HOST.format(arrival=inspect.getsource(arrival))
+        yield f"exec({program!a})\n{self.agent}\n"
+        for start in range(0, len(self.project), _LINE_LENGTH):
+            yield self.project[start : start + _LINE_LENGTH] + "\n"
+        yield events.END_OF_PROJECT + "\n"
+
+
+def make_bundle(errands: Sequence[Errand], warn: Callable[[str], None]) -> Bundle:
+    """The errands share one project, one `python` and one `setup`."""
+    project, hardware = errands[0].recordable.project, errands[0].job.hardware
+    waits_for = prerequisites(project)
+    jobs = [_describe(errand, waits_for[errand.job.notebook]) for errand in errands]
+    watched = {name for job in jobs for name in job["watched"]}
+    tree = travelling_tree(project, watched, {errand.job.folder for errand in errands})
+    packed = _pack(_project_members(tree, warn))
+    order = Order(
+        top="project",
+        root=relative(tree.root, tree.top),
+        files=[relative(path, tree.root) for path in tree.files],
+        import_folders=import_folders(tree, imported_libraries(e.job.code for e in errands)),
+        python=hardware.python,
+        setup=list(hardware.setup),
+        jobs=jobs,
+    )
+    seconds = sum(errand.job.timeout * len(errand.steps) + _SPARE_SECONDS for errand in errands)
+    seconds += SETUP_SECONDS if hardware.setup else 0
+    return Bundle(_pack(_agent_members(order)), packed, tree, hardware.python, int(seconds))
+
+
+def _describe(errand: Errand, after: set[str]) -> Json:
+    job, cells = errand.job, errand.recordable.plan.notebook.cells
+    prose = "\n".join(cell.source for cell in cells if cell.kind != "code")
+    return {
+        "title": str(job),
+        "notebook": job.notebook,
+        "folder": job.folder,
+        "steps": [
+            {"number": step.number, "code": step.code, "may raise": step.allows_error(job.policy)}
+            for step in errand.steps
+        ],
+        "env": job.env,
+        "timeout": job.timeout,
+        "output limit": limits.CELL_OUTPUT_BYTES,
+        "language": job.language,
+        "kernel": job.kernel_name or job.language,
+        "arguments": job.kernel_arguments,
+        "request": agent_request(job),
+        "watched": sorted(errand.recordable.watched),
+        "mentioned": sorted({word for word in re.findall(r"[\w.+-]+\w", prose) if "." in word}),
+        "after": sorted(after),
+        "inherited": job.inherited,
+    }
+
+
+_Member = tuple[tarfile.TarInfo, bytes]
+
+
+def _project_members(tree: Tree, warn: Callable[[str], None]) -> Iterator[_Member]:
+    tokens = [value.encode() for value in token_values()]
+    for path in tree.files:
+        data, status = path.read_bytes(), path.stat()
+        if any(token in data for token in tokens):
+            warn(f"{relative(path, tree.root)} holds your token, so it stays here")
+            continue
+        member = tarfile.TarInfo(f"project/{relative(path, tree.top)}")
+        member.mode, member.mtime = 0o755 if status.st_mode & 0o100 else 0o644, int(status.st_mtime)
+        yield member, data
+    for path, target in sorted(tree.links.items()):
+        member = tarfile.TarInfo(f"project/{relative(path, tree.top)}")
+        member.type, member.linkname = tarfile.SYMTYPE, target
+        yield member, b""
+
+
+def _agent_members(order: Order) -> Iterator[_Member]:
+    folder = Path(agent.__path__[0])
+    for path in sorted(folder.rglob("*.py")):
+        yield tarfile.TarInfo(f"agent/{relative(path, folder)}"), path.read_bytes()
+    yield tarfile.TarInfo("order.json"), json.dumps(dataclasses.asdict(order)).encode()
+
+
+def _pack(members: Iterable[_Member]) -> str:
+    packed = io.BytesIO()
+    # Every Python has gzip, while one built without liblzma is common on clusters.
+    with (
+        gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as stream,
+        tarfile.open(fileobj=stream, mode="w") as archive,
+    ):
+        for member, data in members:
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return base64.b64encode(packed.getbuffer()).decode()

@@ -1,0 +1,117 @@
+"""`colab`: a session of Google Colab, through the `colab` program. It is billed until stopped."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+import uuid
+from pathlib import Path
+
+from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
+from nbpress._base.files import dump_json
+from nbpress._notebook.model import Cell, to_json
+from nbpress._notebook.outputs import joined
+from nbpress._project.schema import Hardware
+from nbpress._record.remote import cells
+from nbpress._record.remote.bundle import Bundle
+from nbpress._record.remote.client_program import ask, require
+from nbpress._record.remote.display import Display
+from nbpress._record.remote.pipe import Pipe
+from nbpress._record.remote.signals import stopping
+from nbpress._record.remote.target import Lines
+from nbpress._record.remote.tokens import environment_without_tokens
+from nbpress._record.services import check_service_can_meet
+
+# The first is the default. For a name that it does not know, the program rents the dearest.
+_ACCELERATORS = {"tpu": ("v5e1", "v6e1"), "gpu": ("T4", "L4", "G4", "A100", "H100")}
+_MIME = "application/vnd.nbpress.events"
+# Printing has a rate limit, so only the short lines that show progress go that way.
+_COLLECT = f"""
+from IPython.display import display
+said = []
+for line in relay.lines():
+    said.append(line)
+    if any(f'{{{{"kind": "{{kind}}"' in line[:40] for kind in ("hello", "alive", "stage")):
+        print(line, end="", flush=True)
+said = "".join(said)
+for start in range(0, len(said), 2**19):
+    display({{{_MIME!r}: said[start : start + 2**19]}}, raw=True)
+    print(flush=True)  # Silence would pass for a lost connection.
+"""
+
+
+class Colab:
+    name, starts_bare = "colab", True
+
+    def __init__(self, hardware: Hardware) -> None:
+        check_service_can_meet("Colab", hardware)
+        self._machine = []
+        if known := _ACCELERATORS.get(hardware.platform):
+            wanted = hardware.accelerator or known[0]
+            names = [name for name in known if name.lower() == wanted.lower()]
+            if not names:
+                cause = f'Colab has no {hardware.platform.upper()} accelerator "{wanted}"'
+                raise UsageError(Problem(self.name, cause, suggest(wanted, known)))
+            self._machine = [f"--{hardware.platform}", names[0]]
+        require("colab", "google-colab-cli")
+        self._session = f"nbpress-{uuid.uuid4().hex[:10]}"
+        self._was_refused = self._has_started = False
+
+    def run(self, bundle: Bundle, display: Display) -> Lines:
+        stop = ["colab", "stop", "-s", self._session]
+        with (
+            tempfile.TemporaryDirectory(prefix="nbpress-") as folder,
+            stopping(lambda: self._stop(stop, display), stop, display.warn),
+        ):
+            notebook = Path(folder, "run.ipynb")
+            sources = [cells.start_relay(bundle), *cells.send_payload(bundle), _COLLECT]
+            code = [Cell("code", source) for source in sources]
+            notebook.write_bytes(dump_json(to_json(code, {"kernelspec": cells.KERNELSPEC})))
+            self._start(display)
+            yield from self._execute(notebook, bundle, display)
+
+    def _start(self, display: Display) -> None:
+        display.stage(f"starting the session {self._session}")
+        answer = ask("colab", "new", "-s", self._session, *self._machine, seconds=600)
+        if not answer.is_ok:
+            self._was_refused = "timed out" not in answer.text
+            cure = "check your login with `colab sessions`, and your quota for this accelerator"
+            cause = "Colab gave no session"
+            raise ProjectError(Problem(self.name, cause, cure, detail=answer.text))
+        self._has_started = True
+
+    def _execute(self, notebook: Path, bundle: Bundle, display: Display) -> Lines:
+        display.stage("sending the project")
+        command = ["colab", "exec", "-s", self._session, "-f", str(notebook)]
+        pipe = Pipe(
+            self.name,
+            [*command, "--timeout", str(bundle.seconds)],
+            environment_without_tokens(),
+            display,
+        )
+        for _ in pipe.lines(None):
+            pass  # They only show progress. The program saves the whole story in a notebook.
+        try:
+            saved = json.loads(notebook.with_name("run_output.ipynb").read_bytes())
+        except (OSError, ValueError):
+            saved = {"cells": []}
+        outputs = [output for cell in saved["cells"] for output in cell.get("outputs", [])]
+        said = "".join(joined(output.get("data", {}).get(_MIME, "")) for output in outputs)
+        if not said:
+            errors = [f"{o['ename']}: {o['evalue']}" for o in outputs if "ename" in o]
+            cause = "the session was lost or timed out, or could not start Python"
+            detail = "\n".join([*errors[:1], pipe.heard.chatter]).strip()
+            raise ProjectError(Problem(self.name, cause, "record again", detail=detail))
+        yield from said.split("\n")
+
+    def _stop(self, command: list[str], display: Display) -> Problem | None:
+        answer = ask(*command)
+        if self._was_refused:
+            return None
+        # Cut short, `colab new` may have rented a machine that it has not yet noted.
+        if answer.is_ok and (self._has_started or "not found" not in answer.text):
+            display.say(answer.text.rpartition("\n")[2] or f"stopped {self._session}")
+            return None
+        cause = f"the session {self._session} could not be stopped, and may still be billed"
+        cure = f"run `{' '.join(command)}`, or end it at https://colab.research.google.com"
+        return Problem(self.name, cause, cure, detail=answer.text)

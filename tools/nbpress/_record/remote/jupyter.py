@@ -1,0 +1,149 @@
+"""`http(s)://HOST/PATH`: a Jupyter server, or the user's server on a JupyterHub."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from urllib.parse import quote, unquote, urlsplit
+
+from nbpress._base.errors import Problem, ProjectError, UsageError
+from nbpress._base.files import Json
+from nbpress._record.remote import cells
+from nbpress._record.remote.bundle import Bundle
+from nbpress._record.remote.display import Display
+from nbpress._record.remote.jupyter_api import Server, delete_command
+from nbpress._record.remote.listener import LineBuffer, Listener
+from nbpress._record.remote.signals import stopping
+from nbpress._record.remote.target import Lines
+
+# What a browser's address bar adds to the server's address.
+_PAGE = re.compile(r"/(lab|tree|notebooks)(?=/|$)")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def _possible_bases(path: str) -> list[str]:
+    """Longest first. A server may well lie under "/lab", and a hub's user be called so."""
+    user = re.search(r"/user/[^/]+", path)
+    pages = _PAGE.finditer(path, user.end() if user else 0)
+    return [path, *reversed([path[: page.start()] for page in pages])]
+
+
+class Jupyter:
+    starts_bare = False
+
+    def __init__(self, address: str) -> None:
+        try:
+            parts = urlsplit(address)
+            is_valid = bool(parts.hostname) and parts.port != 0 and not re.search(r"\s", address)
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            cure = "write it as https://HOST[:PORT]/PATH"
+            raise UsageError(Problem("record", "the server's address is not valid", cure))
+        if parts.query or "@" in parts.netloc:
+            cause = "the server's address may not hold a token, a password or a query"
+            raise UsageError(Problem("record", cause, "put the token in JUPYTER_TOKEN"))
+        if not re.fullmatch(r"[ -~]*", os.environ.get("JUPYTER_TOKEN", "").strip()):
+            cause = "JUPYTER_TOKEN holds characters that no token has"
+            raise UsageError(Problem("record", cause, "copy the token again"))
+        self._origin = f"{parts.scheme}://{parts.netloc}"
+        self._paths = _possible_bases(parts.path.rstrip("/"))
+        self._path = self._paths[-1]
+        self._is_exposed = parts.scheme == "http" and parts.hostname not in _LOOPBACK
+        self.name = self._origin + self._path
+
+    def run(self, bundle: Bundle, display: Display) -> Lines:
+        if self._is_exposed:
+            display.warn(f"{self.name} is not https, so the token and project travel unencrypted")
+        display.stage("connecting")
+        self._display = display
+        with contextlib.ExitStack() as cleanup:
+            self._server = cleanup.enter_context(contextlib.closing(Server(self.name)))
+            base, specs = self._find_server(cleanup)
+            wanted = {"name": self._python_kernel(specs)}
+            response = self._server.request("POST", f"{base}/api/kernels", wanted)
+            identity = self._server.expect(response, "start a kernel")["id"]
+            kernel = f"{base}/api/kernels/{quote(identity, safe='')}"
+            cleanup.enter_context(self._deleting("kernel", kernel))
+            self._server.connect(kernel)
+            yield from self._converse(bundle)
+
+    def _find_server(self, cleanup: contextlib.ExitStack) -> tuple[str, Json]:
+        """Return its address and its kernels. On a hub, the user's server may need starting."""
+        server = self._server
+        for base in (self._origin + path for path in self._paths):
+            response = server.request("GET", f"{base}/api/kernelspecs")
+            if "kernelspecs" in response.body or response.status in (401, 403):
+                break
+        else:
+            prefix = re.sub(r"/(hub|user)(/.*)?$", "", self._path)
+            hub = f"{self._origin}{prefix}/hub/api"
+            owner = server.request("GET", f"{hub}/user")
+            if owner.status not in (200, 401, 403) or not owner.body:
+                cause = f"no Jupyter server answers at this address (HTTP {response.status})"
+                server.fail(cause, "give the address at which JupyterLab opens")
+            name = server.expect(owner, "say who you are")["name"]
+            own_path = f"{prefix}/user/{quote(name, safe='@')}"
+            if "/user/" in self._path and unquote(self._path) != unquote(own_path):
+                server.fail("this server is not running", "start it on the hub's home page")
+            if not owner.body.get("server"):
+                self._spawn(f"{hub}/users/{quote(name, safe='@')}", owner.body, cleanup)
+            base = self._origin + own_path
+            response = server.request("GET", f"{base}/api/kernelspecs")
+        return base, server.expect(response, "list its kernels")
+
+    def _spawn(self, user: str, model: Json, cleanup: contextlib.ExitStack) -> None:
+        server = self._server
+        self._display.stage("queued, while the hub starts your server")
+        if not model.get("pending"):  # Otherwise somebody else started it, and will stop it.
+            cleanup.enter_context(self._deleting("server", f"{user}/server"))
+            server.expect(server.request("POST", f"{user}/server", {}), "start your server")
+        while (model := server.expect(server.request("GET", user), "start it")).get("pending"):
+            self._display.tick()
+            time.sleep(1)
+        if not model.get("server"):
+            server.fail("the hub could not start your server", "start it on the hub's home page")
+
+    def _python_kernel(self, specs: Json) -> str:
+        kernels = specs.get("kernelspecs", {})
+        for name in (specs.get("default"), *kernels):
+            if name in kernels and kernels[name]["spec"].get("language", "").lower() == "python":
+                return str(name)
+        cause = "the server has no Python kernel"
+        raise ProjectError(Problem(self.name, cause, "install ipykernel there"))
+
+    @contextlib.contextmanager
+    def _deleting(self, what: str, url: str) -> Iterator[None]:
+        def stop() -> Problem | None:
+            with contextlib.suppress(ProjectError):
+                status = self._server.request("DELETE", url).status
+                if status < 300 or status == 404:
+                    return None
+            cause = f"the {what} at {url} could not be stopped"
+            return Problem(self.name, cause, "stop it in the server's own pages")
+
+        with stopping(stop, delete_command(url), self._display.warn):
+            yield
+
+    def _converse(self, bundle: Bundle) -> Lines:
+        server, heard, buffer = self._server, Listener(self._display), LineBuffer()
+        server.evaluate(cells.start_relay(bundle), is_first=True)
+        self._display.stage("sending the project")
+        try:
+            for code in cells.send_payload(bundle):
+                self._display.tick()
+                server.evaluate(code)
+            while (said := server.evaluate("", "relay.read()")) is not None:
+                self._display.tick()
+                for line in buffer.add(base64.b64decode(said)):
+                    heard.hear(line)
+                    yield line
+        except (KeyboardInterrupt, GeneratorExit):
+            # A server may kill all of a kernel's descendants, and the agent has yet to clean up.
+            with contextlib.suppress(ProjectError):
+                server.evaluate("relay.close()")
+            raise

@@ -1,0 +1,237 @@
+"""Recordings on disk: `recordings/NOTEBOOK/LABEL.json`, with images as files beside it."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import datetime
+import re
+from pathlib import Path
+from typing import Any, get_args
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import (
+    Json,
+    digest,
+    dump_json,
+    encode,
+    is_inside,
+    parse_json,
+    read_text,
+    unix_newlines,
+    write_atomically,
+)
+from nbpress._notebook.outputs import is_json_type, joined, normalise_output
+from nbpress._project.project import Source
+from nbpress._record.model import Baseline, Evidence, KeptFor, Machine, RecordedCell, Recording
+from nbpress._run.plan import Plan, Segment
+
+FORMAT, VERSION = "nbpress-recording", 2
+_SAME = "same as outputs"
+_SVG = "image/svg+xml"
+_SUFFIXES = {
+    "image/png": "png",
+    "image/jpeg": "jpg",
+    "image/gif": "gif",
+    "image/webp": "webp",
+    "application/pdf": "pdf",
+    _SVG: "svg",
+}
+_IMAGE_NAME = re.compile(r"(?P<label>[a-z0-9_-]+)\.(?P<digest>[0-9a-f]{12})\.[a-z]{3,4}")
+
+
+class NewerFormat(ProjectError):
+    pass
+
+
+def recordings_folder(source: Source) -> Path:
+    return source.path.parent / "recordings" / source.path.stem
+
+
+def recording_path(plan: Plan, segment: Segment) -> Path:
+    return recordings_folder(plan.source) / f"{segment.label}.json"
+
+
+def load(path: Path, name: str) -> Recording:
+    document = parse_json(read_text(path, name), name)
+    try:
+        if document["format"] != FORMAT or _typed(document["version"], int) < 1:
+            raise ValueError("it is not an nbpress recording")
+        if document["version"] > VERSION:
+            cause = (
+                f"it has format version {document['version']}, from a newer nbpress, "
+                f"and this one reads up to version {VERSION}"
+            )
+            raise NewerFormat(Problem(name, cause, "upgrade nbpress"))
+        return _from_json(document, path.parent)
+    except KeyError as error:
+        raise ProjectError(Problem(name, f"it lacks the field {error}")) from None
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ProjectError(Problem(name, str(error))) from None
+
+
+def save(recording: Recording, path: Path) -> bool:
+    """Write what changed. Images go first and orphans last, so a kill leaves a whole one."""
+    images: dict[str, bytes] = {}
+    document = _to_json(recording, path.stem, images)
+    changed = [write_atomically(path.with_name(name), data) for name, data in images.items()]
+    changed.append(write_atomically(path, dump_json(document)))
+    for file in path.parent.iterdir():
+        image = _IMAGE_NAME.fullmatch(file.name)
+        if image and image["label"] == path.stem and file.name not in images:
+            file.unlink()
+    return any(changed)
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json:
+    cells = [_cell_to_json(cell, label, images) for cell in recording.cells]
+    document: Json = {
+        "format": FORMAT,
+        "version": 1 if recording.env is None else VERSION,
+        "needs": recording.needs,
+        "evidence": recording.evidence,
+        "hardware": dataclasses.asdict(recording.machine) if recording.machine else None,
+        "date": recording.date,
+        "seconds": recording.seconds,
+        "versions": dict(sorted(recording.versions.items())),
+        "watch": recording.watch,
+    }
+    if recording.env is not None:
+        used = dict(sorted(recording.used.items()))
+        document |= {"env": recording.env, "used": used, "accepted": recording.accepted}
+    document["cells"] = cells
+    if kept := recording.kept_for:
+        sources = [_lines(source) for source in kept.sources]
+        document["kept_for"] = {"date": kept.date, "watch": kept.watch, "sources": sources}
+    if recording.widgets:
+        document["widgets"] = recording.widgets
+    return document
+
+
+def _cell_to_json(cell: RecordedCell, label: str, images: dict[str, bytes]) -> Json:
+    """Outputs that repeat the list before them are left out, which keeps a review short."""
+
+    def written(outputs: list[Json]) -> list[Json]:
+        return [_output_to_json(output, label, images) for output in outputs]
+
+    entry: Json = {"source": _lines(cell.source)}
+    if cell.outputs is not None:
+        entry["outputs"] = written(cell.outputs)
+    if baseline := cell.baseline:
+        entry["baseline"] = _SAME if baseline.outputs == cell.outputs else written(baseline.outputs)
+        if baseline.second not in (None, baseline.outputs):
+            entry["baseline_again"] = written(baseline.second or [])
+    return entry
+
+
+def _output_to_json(output: Json, label: str, images: dict[str, bytes]) -> Json:
+    if "text" in output:
+        return output | {"text": _lines(output["text"])}
+    if "data" not in output:
+        return output
+    data = {}
+    for mime, value in output["data"].items():
+        if not isinstance(value, str) or is_json_type(mime):
+            data[mime] = value
+        elif content := _image_bytes(mime, value):
+            name = f"{label}.{digest(content)[:12]}.{_SUFFIXES[mime]}"
+            images[name], data[mime] = content, {"file": name}
+        else:
+            data[mime] = _lines(value)
+    return output | {"data": data}
+
+
+def _image_bytes(mime: str, value: str) -> bytes | None:
+    if mime == _SVG:
+        return encode(unix_newlines(value))
+    try:
+        return base64.b64decode(value) if mime in _SUFFIXES else None
+    except ValueError:
+        return None
+
+
+def _from_json(document: Json, folder: Path) -> Recording:
+    if document["evidence"] not in get_args(Evidence):
+        raise ValueError(f"{document['evidence']!r:.40} is no kind of evidence")
+    machine = None
+    if document["evidence"] in ("measured", "stand-in"):
+        found = document["hardware"]
+        machine = Machine(
+            platform=_typed(found["platform"], str),
+            device_kind=_typed(found["device_kind"], str),
+            device_count=_typed(found["device_count"], int),
+            measured_by=_typed(found["measured_by"], str),
+        )
+    kept = document.get("kept_for")
+    if kept is not None:
+        kept = KeptFor(_date(kept), tuple(map(joined, kept["sources"])), _table(kept["watch"]))
+    widgets, seconds = document.get("widgets"), document.get("seconds")
+    return Recording(
+        needs=_typed(document["needs"], str),
+        evidence=document["evidence"],
+        machine=machine,
+        date=_date(document),
+        cells=tuple(_cell(entry, folder) for entry in _typed(document["cells"], list)),
+        seconds=None if seconds is None else float(str(seconds)),
+        versions=_table(document["versions"]),
+        watch=_table(document["watch"]),
+        widgets=widgets if widgets is None else widgets | {"state": _typed(widgets["state"], dict)},
+        kept_for=kept,
+        env=_table(document["env"]) if document["version"] > 1 else None,
+        used=_table(document.get("used", {})),
+        accepted=_date(document, "accepted") if document.get("accepted") else None,
+    )
+
+
+def _cell(entry: Json, folder: Path) -> RecordedCell:
+    if "outputs" not in entry:
+        return RecordedCell(joined(entry["source"]), None)
+    outputs, baseline = _outputs(entry["outputs"], folder), None
+    if "baseline" in entry:
+        first = outputs if entry["baseline"] == _SAME else _outputs(entry["baseline"], folder)
+        again = _outputs(entry["baseline_again"], folder) if "baseline_again" in entry else first
+        baseline = Baseline(first, again)
+    return RecordedCell(joined(entry["source"]), outputs, baseline)
+
+
+def _outputs(written: Any, folder: Path) -> list[Json]:
+    outputs = [normalise_output(output) for output in _typed(written, list)]
+    for data in (output["data"] for output in outputs if "data" in output):
+        for mime in _SUFFIXES.keys() & data.keys():
+            if isinstance(data[mime], dict):
+                data[mime] = _read_image(mime, data[mime]["file"], folder)
+    return outputs
+
+
+def _read_image(mime: str, name: str, folder: Path) -> str:
+    if not (image := _IMAGE_NAME.fullmatch(name)) or not is_inside(folder / name, folder):
+        raise ValueError(f"{name!r:.80} is not an image of this recording")
+    try:
+        content = (folder / name).read_bytes()
+    except OSError:
+        raise ValueError(f"its image {name} is missing") from None
+    if content.startswith(b"version https://git-lfs"):
+        raise ValueError(f"its image {name} is a Git LFS pointer, which `git lfs pull` replaces")
+    if mime == _SVG:
+        content = content.replace(b"\r\n", b"\n")
+    if not digest(content).startswith(image["digest"]):
+        raise ValueError(f"its image {name} was changed")
+    return content.decode() if mime == _SVG else base64.b64encode(content).decode()
+
+
+def _typed(value: Any, kind: type) -> Any:
+    if type(value) is not kind:
+        raise TypeError(f"{value!r:.40} stands where a value of type {kind.__name__} belongs")
+    return value
+
+
+def _table(value: Any) -> dict[str, str]:
+    return {name: _typed(text, str) for name, text in _typed(value, dict).items()}
+
+
+def _date(holder: Json, key: str = "date") -> str:
+    return datetime.date.fromisoformat(holder[key]).isoformat()

@@ -1,0 +1,50 @@
+"""Remember which pairs agreed, since parsing every text twin is most of a small rebuild."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+from nbpress import __version__
+from nbpress._base.errors import Problem
+from nbpress._base.files import digest, file_digest, make_private_folder, write_atomically
+from nbpress._notebook.agreement import disagreements
+from nbpress._notebook.jupytext_internals import jupytext_config_file
+from nbpress._notebook.model import Notebook
+from nbpress._notebook.pairing import Pair
+from nbpress._project.project import Project
+
+
+def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Problem]:
+    if len(pair.paths) == 1:
+        return []
+    note = _note(notebook.name, project)
+    state = _state(notebook, pair)
+    with contextlib.suppress(OSError):
+        if note.read_bytes() == state:
+            return []
+    problems = disagreements(notebook, pair, project.root)
+    if not problems and _state(notebook, pair) == state:
+        with contextlib.suppress(OSError):  # A read-only checkout costs only speed.
+            make_private_folder(project.cache_folder)
+            write_atomically(note, state)
+    return problems
+
+
+def has_note(name: str, project: Project) -> bool:
+    return _note(name, project).exists()
+
+
+def _note(name: str, project: Project) -> Path:
+    return project.cache_folder / "agreed" / digest(name)
+
+
+def _state(notebook: Notebook, pair: Pair) -> bytes:
+    import jupytext
+
+    twins = [twin.path for twin in pair.twins]
+    configs = {jupytext_config_file(path.parent) for path in twins}
+    files = [file_digest(path) for path in (*twins, *sorted(filter(None, configs)))]
+    cells = [(cell.kind, cell.source, cell.metadata) for cell in notebook.cells]
+    own = [cells, notebook.metadata.get("jupytext"), [twin.format for twin in pair.twins]]
+    return digest(repr([__version__, jupytext.__version__, files, own])).encode()

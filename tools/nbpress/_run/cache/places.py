@@ -1,0 +1,88 @@
+"""Whose a path is: the project's, a library's, the system's, or data from elsewhere."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Literal
+
+from nbpress import _agent as agent
+from nbpress._run.cache import named
+from nbpress._run.libraries import Libraries
+from nbpress._run.observations import Observations
+
+Place = Literal["project", "installed", "outside", "ignored"]
+
+_SYSTEM = (
+    "/Applications", "/Library", "/System", "/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64",
+    "/nix", "/opt", "/private/etc", "/proc", "/run", "/sbin", "/snap", "/sys", "/usr",
+    "/var/cache", "/var/lib", "/var/run", "~/AppData", "~/Library", "C:/Windows",
+)  # fmt: skip
+_USER_DATA_IN_SYSTEM = ("/run/media",)
+_NO_FILES = ("/proc/", "/sys/")  # Like the clock, these read differently every time.
+
+
+class Places:
+    def __init__(self, root: Path, libraries: Libraries, seen: Observations, code: str) -> None:
+        self._root, self._libraries, self._code = root, libraries, code
+        self._names = {text.rpartition("/")[2] for text in named.strings_in(code)}
+        self._modules = set(seen.modules.values())
+        self._never_inputs = _prefixes(agent.__path__[0], seen.workspace, *libraries.folders)
+        packages = {
+            Path(file).parent
+            for name, file in seen.modules.items()
+            if "." not in name and Path(file).stem == "__init__"
+        }
+        # A package that is imported from elsewhere, but not installed, counts as the project's.
+        self._own = _prefixes(root, *packages)
+        environments = [p for p in (sys.prefix, sys.base_prefix) if not root.is_relative_to(p)]
+        self._environments = _prefixes(*environments)
+        self._system = _prefixes(*(Path(folder).expanduser() for folder in _SYSTEM))
+
+    def of(self, path: str) -> Place:
+        inside = path + os.sep
+        if self._libraries.within_site(path):
+            return "installed"
+        if inside.startswith(self._never_inputs):
+            return "ignored"
+        if path in self._modules:
+            return "project"
+        if inside.startswith(self._environments):
+            return "ignored"
+        if inside.startswith(self._own):
+            return "project"
+        if inside.startswith(_NO_FILES):
+            return "ignored"
+        return "outside" if self._is_named(path) or not self._is_machinery(path) else "ignored"
+
+    def is_in_root(self, path: str) -> bool:
+        return self.of(path) == "project" and (path + os.sep).startswith(self._own[0])
+
+    def _is_named(self, path: str) -> bool:
+        """Tell whether a cell spells out the path, or has the file's name in a string."""
+        file = Path(path)
+        if len(file.parts) > 2 and from_home(path).lstrip("~") in self._code:
+            return True
+        return bool(file.suffix) and ".so" not in file.suffixes and file.name in self._names
+
+    def _is_machinery(self, path: str) -> bool:
+        """Tell programs, fonts, settings and caches, which differ on every machine, from data."""
+        inside = path + os.sep
+        if inside.startswith(self._system) and not inside.startswith(_USER_DATA_IN_SYSTEM):
+            # A project in /usr/src/app may keep its data beside it.
+            return len(self._root.parts) < 4 or not Path(path).is_relative_to(self._root.parent)
+        parts = [part for part in Path(path).parts if part not in self._root.parts]
+        is_hidden = any(part.startswith(".") for part in parts[:-1])
+        is_shared_library = ".so" in Path(path).suffixes
+        return is_hidden or is_shared_library or "site-packages" in parts
+
+
+def from_home(path: str) -> str:
+    """Write the home folder as "~", since entries may be published."""
+    home = str(Path.home())
+    return "~" + path.removeprefix(home) if path.startswith(home + os.sep) else path
+
+
+def _prefixes(*folders: str | Path) -> tuple[str, ...]:
+    return tuple(str(folder).rstrip(os.sep) + os.sep for folder in folders)

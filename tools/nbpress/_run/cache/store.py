@@ -1,0 +1,181 @@
+"""The cache folder.
+
+An entry is one JSON file, named by its job and by a digest of its own bytes. It is never
+changed, so builds need no lock, caches merge by copying, and damage shows.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import dataclasses
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbpress import __version__
+from nbpress._base import limits
+from nbpress._base.files import Json, digest, encode, make_private_folder, write_atomically
+from nbpress._notebook.outputs import normalise_output
+from nbpress._project.project import Project
+from nbpress._run.cache.conditions import conditions
+from nbpress._run.cache.inputs import Inspector
+from nbpress._run.cache.stored import StoredValues
+from nbpress._run.job import Job, Result
+from nbpress._run.libraries import Libraries
+
+ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
+_LAYOUT = f"4 {__version__}"
+_KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
+_STORED = ("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored")
+_ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Lookup:
+    reason: str
+    """Why the job must run, unless it is a hit."""
+    result: Result | None = None
+    """Of the hit, or else of the latest run."""
+    hit: Path | None = None
+
+
+class Cache:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self.folder = project.cache_folder / "runs"
+        self.libraries = Libraries()
+        self.inspector = Inspector(project.root, self.libraries)
+        self.stored_values = StoredValues(project)
+        self.used: set[Path] = set()
+        self._has_grown = False
+
+    def look_up(self, job: Job) -> Lookup:
+        if not job.is_cacheable:
+            why = "cache = false" if job.language == "python" else "its kernel cannot be watched"
+            return Lookup("" if job.is_measured else why)
+        miss = Lookup("not in the cache")
+        wanted = conditions(self.stored_values.given_to(job), self._project.root, self.libraries)
+        for path in self._entries(job):
+            try:
+                entry = _load(path)
+                result = _result(entry, job, wanted)
+                reason = next(self._changes(entry, wanted), None)
+            except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                continue
+            if reason is None:
+                return Lookup("", result, path)
+            if miss.result is None:
+                miss = Lookup(reason, dataclasses.replace(result, outputs=[], widgets=None))
+        return miss
+
+    def keep(self, path: Path) -> None:
+        """Mark an entry as used by this build."""
+        self.used.add(path)
+
+    def last_seconds(self, job: Job) -> float | None:
+        """Return how long the job took last, even by an entry of another version of nbpress."""
+        for path in self._entries(job):
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+                return float(json.loads(path.read_bytes())["result"]["seconds"])
+        return None
+
+    def store(self, job: Job, result: Result, proof: Json) -> None:
+        """`proof` holds the conditions and the inputs. Raises OSError on a full disk."""
+        stored = {name: getattr(result, name) for name in _STORED}
+        data = encode(json.dumps({"layout": _LAYOUT, **proof, "result": stored}))
+        make_private_folder(self._project.cache_folder)
+        path = self.folder / f"{_slot(job)}-{digest(data)}.json"
+        write_atomically(path, data)
+        self.keep(path)
+        self._has_grown = True
+        for old in [entry for entry in self._entries(job) if entry != path][_KEPT_PER_JOB - 1 :]:
+            old.unlink(missing_ok=True)
+
+    def forget(self, job: Job) -> None:
+        """Drop what would be served instead of a run that just failed or was repeated."""
+        while path := self.look_up(job).hit:
+            path.unlink(missing_ok=True)
+
+    def prune(self) -> None:
+        # A build with nothing to do must write nothing, or sphinx-autobuild would start another.
+        # Only a build that adds entries pushes others out, so only it needs to mark those in use.
+        for path in self.used if self._has_grown else ():
+            with contextlib.suppress(OSError):
+                os.utime(path)
+        room = self._project.settings.cache_megabytes * limits.MEGABYTE
+        markdown = self._project.cache_folder / "markdown"
+        files = _newest_first([*self.folder.glob("*"), *markdown.glob("*")])
+        for path, status in sorted(files, key=lambda file: file[0] not in self.used):
+            if path.suffix == ".tmp":
+                is_unwanted = time.time() - status.st_mtime > _ABANDONED_SECONDS
+            elif not (is_unwanted := status.st_size > room):
+                room -= status.st_size
+            if is_unwanted:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+    def _entries(self, job: Job) -> list[Path]:
+        try:
+            names = os.listdir(self.folder)  # noqa: PTH208 - far quicker than a glob.
+        except OSError:
+            return []
+        slot = _slot(job)
+        return [path for path, _ in _newest_first([self.folder / n for n in names if slot in n])]
+
+    def _changes(self, entry: Json, wanted: dict[str, str]) -> Iterator[str]:
+        for name in wanted | entry["conditions"]:
+            if wanted.get(name) != entry["conditions"].get(name):
+                yield f"{name} changed"
+        yield from self.inspector.changes(entry["inputs"])
+
+
+def _slot(job: Job) -> str:
+    return digest(json.dumps(job.key))
+
+
+def _newest_first(paths: list[Path]) -> list[tuple[Path, os.stat_result]]:
+    found = []
+    for path in paths:
+        with contextlib.suppress(OSError):  # Another build may be pruning.
+            found.append((path, path.stat()))
+    return sorted(found, key=lambda item: -item[1].st_mtime_ns)
+
+
+def _load(path: Path) -> Json:
+    data, name = path.read_bytes(), ENTRY_NAME.fullmatch(path.name)
+    if not name or name["digest"] != digest(data):
+        raise ValueError("damaged")
+    entry: Json = json.loads(data)
+    if entry["layout"] != _LAYOUT:
+        raise ValueError("another version")
+    return entry
+
+
+def _stored_values(values: dict[str, str]) -> dict[str, str]:
+    for name, value in values.items():
+        base64.b64decode(value)
+        if not name.isidentifier():  # It becomes the name of a file.
+            raise ValueError("malformed")
+    return values
+
+
+def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
+    stored = entry["result"]
+    outputs = [[normalise_output(output) for output in cell] for cell in stored["outputs"]]
+    if entry["conditions"] == wanted and len(outputs) != len(job.steps):
+        raise ValueError("malformed")
+    return Result(
+        outputs=outputs,
+        widgets=dict(stored["widgets"]) if stored["widgets"] else None,
+        versions={str(name): str(version) for name, version in stored["versions"].items()},
+        date=str(stored["date"]),
+        seconds=float(stored["seconds"]),
+        peak_memory=int(stored["peak_memory"]),
+        cpu=str(stored["cpu"]),
+        stored=_stored_values(stored["stored"]),
+    )

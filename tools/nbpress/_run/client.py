@@ -1,0 +1,91 @@
+"""nbclient, driven one cell at a time. Every use of what it does not document is here.
+
+`tests/execution/test_nbclient.py` fails when nbclient moves any of it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+import nbformat
+import zmq
+from nbclient.client import NotebookClient
+
+from nbpress._base import limits
+from nbpress._base.files import Json
+from nbpress._notebook.model import WIDGET_STATE
+from nbpress._notebook.outputs import first_error, normalise_output, settle
+from nbpress._run.process import QUIET, Kernel
+
+
+class CellRunner(NotebookClient):
+    """Also counts a cell's output, and stops keeping it at the limit."""
+
+    def __init__(self, sources: list[str], kernel: Kernel) -> None:
+        cells = [{"cell_type": "code", "source": s, "metadata": {}, "outputs": []} for s in sources]
+        super().__init__(
+            nbformat.from_dict({"cells": cells, "metadata": {}}),
+            kernel.manager,
+            log=QUIET,
+            allow_errors=True,
+            record_timing=False,
+            on_cell_executed=self._note_reply,
+            iopub_timeout=24 * 60 * 60,  # The cell's own timeout covers it.
+        )
+        self.kc = self._channels = kernel.client
+        self._size = 0
+        self.is_flooded = False
+        self.has_raised = self.has_asked_to_exit = False
+        """Of the latest cell."""
+
+    async def run_cell(self, index: int) -> None:
+        self._size = 0
+        await self.async_execute_cell(self.nb.cells[index], index)
+
+    def wake(self) -> None:
+        """Answering an Output widget can swallow the signal that a cell's reply has come."""
+        self._channels.shell_channel.socket.get(zmq.EVENTS)
+
+    def outputs(self, index: int) -> list[Json]:
+        return settle([normalise_output(output) for output in self.nb.cells[index].outputs])
+
+    def widgets(self) -> Json | None:
+        self.set_widgets_metadata()
+        state: Json | None = self.nb.metadata.get("widgets", {}).get(WIDGET_STATE)
+        return state
+
+    def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
+        kind, content = msg["msg_type"], msg["content"]
+        if kind == "clear_output" and not self.output_hook_stack[msg["parent_header"]["msg_id"]]:
+            self._size = 0
+        elif kind in ("stream", "display_data", "execute_result"):
+            self._size += len(content["text"] if kind == "stream" else str(content["data"]))
+        if self._size > limits.CELL_OUTPUT_BYTES or len(cell.outputs) > limits.CELL_OUTPUTS:
+            self.is_flooded = True
+            raise asyncio.CancelledError
+        output = super().process_message(msg, cell, cell_index)
+        # Pieces of one stream count as one output, however often it is flushed.
+        if kind == "stream" and output is not None:
+            output.text = [output.text]
+            for earlier in cell.outputs[-3:-1][::-1]:
+                if earlier.output_type != "stream":
+                    break
+                if earlier.name == output.name:
+                    earlier.text += cell.outputs.pop().text
+                    break
+        return output
+
+    def _note_reply(self, cell: Any, cell_index: int, execute_reply: dict[str, Any]) -> None:
+        """A cell can fail and show no traceback, as with an unknown magic, or the reverse."""
+        reply = execute_reply["content"]
+        self.has_raised = reply["status"] == "error"
+        for item in reply.get("payload", []):
+            if item.get("source") == "page":  # As for `len?`.
+                shown = {"output_type": "display_data", "data": item["data"]}
+                cell.outputs.append(nbformat.from_dict(normalise_output(shown)))
+            elif item.get("source") == "ask_exit":
+                self.has_asked_to_exit = not item.get("keepkernel")
+        if self.has_raised and not first_error(cell.outputs):
+            error = {"output_type": "error", "ename": "Error"} | reply | {"traceback": []}
+            cell.outputs.append(nbformat.from_dict(normalise_output(error)))

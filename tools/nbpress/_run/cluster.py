@@ -1,0 +1,205 @@
+"""Run jobs on a Dask cluster."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import os
+import platform
+import sys
+import threading
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from nbpress import __version__
+from nbpress._base import globs
+from nbpress._base.errors import Problem, UsageError
+from nbpress._base.files import Json, file_digest
+from nbpress._run.cache.conditions import watched_variables
+from nbpress._run.cache.inputs import Inspector
+from nbpress._run.job import Job, Result
+from nbpress._run.libraries import Libraries
+from nbpress._run.session import Control
+from nbpress._run.worker import Outcome, Task, perform
+
+_CONNECT_SECONDS = 10
+_PATIENCE_SECONDS = 15
+"""How long a job waits for a lost worker to be replaced."""
+
+_controls: dict[str, Control] = {}
+"""On a worker: its running jobs, so that a client can stop them."""
+
+
+class ClusterWorkers:
+    def __init__(self, address: str, root: Path, jobs: list[Job], inspector: Inspector) -> None:
+        try:
+            import distributed
+        except ImportError:
+            cure = 'install nbpress with its "dask" extra'
+            raise UsageError(Problem("--scheduler", "Dask is not installed", cure)) from None
+        try:
+            self._client: Any = distributed.Client(
+                address, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+        except (OSError, ValueError) as error:
+            cure = "start `dask scheduler` and give its address"
+            raise UsageError(Problem(address, f"no scheduler answers ({error})", cure)) from None
+        self._address, self._root, self._inspector = address, root, inspector
+        self._name = f"nbpress-{uuid.uuid4().hex}"
+        self._closing = threading.Event()
+        self._threads = concurrent.futures.ThreadPoolExecutor(max(1, min(len(jobs), 256)))
+        self._offers: list[Json] = []
+        try:
+            self._check(jobs)
+        except BaseException:
+            self.close()
+            raise
+
+    def has_room(self, task: Task, running: list[Task]) -> bool:
+        tasks = [task, *running]
+        is_alone = any(other.job.policy.exclusive for other in tasks)
+        slots = sum(worker["nthreads"] for worker in self._offers)
+        return not running or (not is_alone and len(tasks) <= slots)
+
+    def submit(self, job: Job) -> concurrent.futures.Future[Outcome]:
+        return self._threads.submit(self._see_through, job)
+
+    def steps_done(self, job: Job) -> int:
+        return -1  # Not known from here.
+
+    def close(self) -> None:
+        self._closing.set()
+        self._threads.shutdown(cancel_futures=True)
+        with contextlib.suppress(Exception):  # The cluster may be gone, or lack nbpress.
+            self._client.run(_stop, self._name, on_error="ignore")
+        self._client.close()
+
+    def _workers(self) -> dict[str, Json]:
+        workers: dict[str, Json] = self._client.scheduler_info(n_workers=-1)["workers"]
+        return workers
+
+    def _check(self, jobs: list[Job]) -> None:
+        self._offers = list(self._workers().values())
+        problems = [problem for job in jobs if (problem := self._unserved(job, self._offers))]
+        notebooks = sorted({job.notebook for job in jobs})
+        wanted = _describe(str(self._root), notebooks)
+        answers = self._client.run(_describe, str(self._root), notebooks, on_error="return")
+        for worker, answer in answers.items():
+            if not isinstance(answer, dict):
+                cause = f"this worker cannot load nbpress ({answer})"
+                problems.append(Problem(worker, cause, "install the docs environment there"))
+            elif differing := [key for key in wanted if answer.get(key) != wanted[key]]:
+                cause = f"{differing[0]} is missing or different on this worker"
+                cure = "give it this environment and checkout, at this path or at $NBPRESS_ROOT"
+                problems.append(Problem(worker, cause, cure))
+        if problems:
+            raise UsageError(*problems)
+
+    def _unserved(self, job: Job, workers: list[Json]) -> Problem | None:
+        if any(set(_resources(job)) <= set(worker["resources"]) for worker in workers):
+            return None
+        flag = "".join(f" --resources {name}=1" for name in _resources(job))
+        cause = f'no worker offers "{job.needs}"' if flag else "the cluster has no worker"
+        return Problem(job.notebook, cause, f"start one: `dask worker {self._address}{flag}`")
+
+    def _see_through(self, job: Job) -> Outcome:
+        """Dask itself retries on another worker when one is lost."""
+        sent = dataclasses.replace(job, env=watched_variables(job) | job.env)
+        key = f"{self._name}-{uuid.uuid4().hex[:8]}"
+        future = self._client.submit(
+            _perform, sent, str(self._root), key, key=key, resources=_resources(job)
+        )
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        try:
+            while not self._closing.is_set():
+                with contextlib.suppress(TimeoutError):
+                    return self._verified(job, future.result(timeout=1))
+                if not (problem := self._unserved(job, list(self._workers().values()))):
+                    deadline = time.monotonic() + _PATIENCE_SECONDS
+                elif time.monotonic() > deadline:
+                    return Outcome(Result(failure=problem))
+            return Outcome(Result(failure=Problem(job.notebook, "interrupted")))
+        except (Exception, concurrent.futures.CancelledError) as error:  # Anything, from afar.
+            cause = f"the cluster could not run it ({type(error).__name__}: {error})"
+            return Outcome(Result(failure=Problem(job.notebook, cause, "see the workers' logs")))
+
+    def _verified(self, job: Job, outcome: Outcome) -> Outcome:
+        if job.is_measured and not outcome.result.failure:
+            here = globs.digests(self._root, job.policy.watch)
+            if differing := sorted(here.items() ^ outcome.result.watched.items()):
+                cause = f"the watched file {differing[0][0]} is missing or different on the worker"
+                cure = "give the workers this checkout, and record it again"
+                outcome.result.failure = Problem(job.notebook, cause, cure)
+        if outcome.proof:
+            inputs = outcome.proof["inputs"]
+            # A variable that only the worker has describes that machine, not the notebook.
+            inputs["variables"] = {
+                name: value if name in os.environ else None
+                for name, value in inputs["variables"].items()
+            }
+            # What the run wrote, and whatever lies outside the project, is the worker's own.
+            shared = [
+                [aspect, name, elsewhere, state]
+                for aspect, name, elsewhere, state in inputs["paths"]
+                if aspect != "listing" and not elsewhere
+            ]
+            comparable = inputs | {"paths": shared, "written": {}, "searched": {}, "variables": {}}
+            if change := next(self._inspector.changes(comparable | {"patterns": []}), None):
+                cause = f"the worker ran it against other files or libraries ({change})"
+                cure = "give the workers this environment and checkout"
+                outcome.result.failure = Problem(job.notebook, cause, cure)
+        return outcome
+
+
+def _resources(job: Job) -> dict[str, int]:
+    return {job.needs: 1} if job.purpose == "recording" and job.needs != "cpu" else {}
+
+
+def _root_here(root: str) -> Path:
+    return Path(os.environ.get("NBPRESS_ROOT") or root).resolve()
+
+
+def _describe(root: str, notebooks: list[str]) -> dict[str, str | None]:
+    versions = {
+        "the nbpress version": __version__,
+        "the Python version": platform.python_version_tuple()[1],
+        "the operating system": sys.platform,
+    }
+    return versions | {name: file_digest(_root_here(root) / name) for name in notebooks}
+
+
+def _perform(job: Job, root: str, key: str) -> Outcome:
+    here = _root_here(root)
+    env = {name: value.replace(root, str(here)) for name, value in job.env.items()}
+    job = dataclasses.replace(job, env=env, machine_env=_before_the_nanny())
+    _controls[key] = Control()
+    try:
+        return perform(job, here, Libraries(), _controls[key])
+    finally:
+        _controls.pop(key, None)
+
+
+def _before_the_nanny() -> dict[str, str | None]:
+    """Return the machine's own values of the variables that Dask's nanny sets for its worker.
+
+    It limits numerical libraries to one thread, which suits its tasks but not a timed notebook.
+    """
+    import dask.config
+    import distributed
+    import psutil
+
+    if not distributed.get_worker().nanny:
+        return {}
+    # The system keeps the environment that a process started with, whatever it has set since.
+    nanny = psutil.Process().parent()
+    own = nanny.environ() if nanny else {}
+    return {name: own.get(name) for name in dask.config.get("distributed.nanny.pre-spawn-environ")}
+
+
+def _stop(prefix: str) -> None:
+    for key, control in list(_controls.items()):
+        if key.startswith(prefix):
+            control.stop.set()

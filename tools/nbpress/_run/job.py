@@ -1,0 +1,134 @@
+"""A kernel's work and its result, as plain values that can travel to another machine."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import dataclass, field
+from typing import Literal
+
+from nbpress._base.errors import Problem
+from nbpress._base.files import Json
+from nbpress._project.schema import Hardware, Policy, Settings
+from nbpress._run.observations import Observations
+from nbpress._run.plan import Plan, Segment, Step
+
+Purpose = Literal["run", "rehearsal", "recording", "stand-in"]
+JobKey = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    notebook: str
+    purpose: Purpose
+    part: str
+    """Tells it from the notebook's other jobs of that purpose."""
+    steps: tuple[Step, ...]
+    policy: Policy
+    env: dict[str, str]
+    timeout: float
+    needs: str
+    hardware: Hardware
+    language: str
+    kernel_name: str
+    kernel_arguments: tuple[str, ...]
+    fails_on_stderr: bool
+    watch_env: tuple[str, ...]
+    inherited: dict[str, str] = field(default_factory=dict)
+    """What earlier notebooks gave to `%store`, as in `Result.stored`."""
+    machine_env: dict[str, str | None] = field(default_factory=dict)
+    """Corrections to this process's environment, under `env`. None removes a variable."""
+
+    @property
+    def key(self) -> JobKey:
+        return self.notebook, self.purpose, self.part
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.notebook)
+
+    @property
+    def code(self) -> str:
+        return "\n".join(step.code for step in self.steps)
+
+    @property
+    def runs_in_copy(self) -> bool:
+        """A CPU that imitates other hardware must not overwrite what an author or it made."""
+        return self.purpose in ("rehearsal", "stand-in")
+
+    @property
+    def is_measured(self) -> bool:
+        return self.purpose in ("recording", "stand-in")
+
+    @property
+    def is_cacheable(self) -> bool:
+        return self.policy.cache and self.language == "python" and not self.is_measured
+
+    @property
+    def uses_accelerator(self) -> bool:
+        return self.purpose == "recording" and self.hardware.platform != "cpu"
+
+    def __str__(self) -> str:
+        if self.purpose != "run":
+            return f"{self.notebook} ({self.part} {self.purpose})"
+        return self.notebook if self.part == "1" else f"{self.notebook} (part {self.part})"
+
+
+@dataclass
+class Result:
+    outputs: list[list[Json]] = field(default_factory=list)
+    """One list for each step."""
+    widgets: Json | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    hardware: Json | None = None
+    date: str = ""
+    seconds: float = 0
+    peak_memory: int = 0
+    cpu: str = ""
+    """The machine's processor and usable cores, as in "AMD EPYC 7B13, 2 cores"."""
+    used: dict[str, str] = field(default_factory=dict)
+    """Of a recording or stand-in: digests of the project's modules and data that it read."""
+    watched: dict[str, str] = field(default_factory=dict)
+    """Of a recording or stand-in: digests of its `watch` files, taken where it ran."""
+    failure: Problem | None = None
+    stored: dict[str, str] = field(default_factory=dict)
+    """The pickle of each variable that the run gave to `%store`, in base64."""
+    observed: Observations | None = None
+
+
+def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings) -> Job:
+    cpu_env = settings.hardware["cpu"].env
+    steps, env = {
+        "run": (segment.live, cpu_env),
+        "rehearsal": (segment.rehearsal, cpu_env | (segment.hardware.rehearse or {})),
+        "stand-in": (segment.replay, cpu_env | (segment.hardware.rehearse or {})),
+        "recording": (segment.replay, segment.hardware.env),
+    }[purpose]
+    live = [other for other in plan.segments if other.live]
+    stderr = plan.policy.stderr or settings.stderr
+    return Job(
+        notebook=plan.source.name,
+        purpose=purpose,
+        part=str(live.index(segment) + 1) if purpose == "run" else segment.label,
+        steps=steps,
+        policy=plan.policy,
+        env=env | plan.policy.env,
+        timeout=plan.policy.timeout or settings.timeout,
+        needs=segment.needs,
+        hardware=segment.hardware,
+        language=plan.notebook.language,
+        kernel_name=plan.notebook.metadata.get("kernelspec", {}).get("name", ""),
+        kernel_arguments=settings.kernel_arguments,
+        fails_on_stderr=stderr == "fail" and purpose != "rehearsal",
+        watch_env=settings.watch_env,
+    )
+
+
+def build_jobs(plan: Plan, settings: Settings) -> list[Job]:
+    """Return the runs and rehearsals that a build needs."""
+    purposes: tuple[Purpose, ...] = ("run", "rehearsal")
+    return [
+        make_job(plan, segment, purpose, settings)
+        for segment in plan.segments
+        for purpose, steps in zip(purposes, (segment.live, segment.rehearsal), strict=True)
+        if steps
+    ]

@@ -1,0 +1,95 @@
+"""What a run was seen to do, gathered from the files that the agent left in its workspace."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nbpress._agent.watcher import NOTES
+from nbpress._base.files import Json
+
+Signature = list[int] | None
+
+
+@dataclass
+class Observations:
+    """All paths are absolute, and name real files even if the run was in a copy."""
+
+    workspace: Path
+    read: dict[str, Signature]
+    """Each file, as the run first found it."""
+    written: set[str]
+    created: set[str]
+    made_folders: set[str]
+    """Also those that were there already."""
+    listed: dict[str, list[str] | None]
+    probed: dict[str, str]
+    sized: dict[str, Signature]
+    links: dict[str, str]
+    modules: dict[str, str]
+    """The file of each module in the kernel."""
+    searched: dict[str, set[str]]
+    """The modules that were looked for in each folder."""
+    imported: set[str]
+    """Top-level modules that were asked for, found or not."""
+    variables: set[str]
+    blind_spot: str
+    names: list[str] | None
+    """Strings that the notebook held, if native code could not be traced. Otherwise None."""
+    withheld: list[str] = field(default_factory=list)
+    """Files of which the run's version was thrown away with its copy of the project."""
+
+
+def gather(workspace: Path, report: Json, to_real: Callable[[str], str]) -> Observations | None:
+    """`report` is the kernel's. Return None if the keeper ended without writing its own."""
+    try:
+        ledger = report["audited"] or json.loads((workspace / "trace.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    notes = _read_notes(workspace / NOTES)
+    listed, sized = ledger["listed"], ledger["sized"]
+    for_imports = collections.Counter(notes["import listing"])
+    listed = {p: names for p, names in listed.items() if ledger["listings"][p] > for_imports[p]}
+    if not report["audited"]:
+        for_existence = collections.Counter(notes["existence test"])
+        sized = {p: state for p, state in sized.items() if ledger["stats"][p] > for_existence[p]}
+    searched = collections.defaultdict(set)
+    for name, folders in notes["import"]:
+        for folder in folders:
+            searched[to_real(folder)].add(name.rpartition(".")[2])
+
+    def real_keys(found: dict[str, Any]) -> dict[str, Any]:
+        return {to_real(path): value for path, value in found.items()}
+
+    return Observations(
+        workspace=workspace,
+        read=real_keys({path: ledger["before"].get(path) for path in ledger["read"]}),
+        written=set(map(to_real, ledger["written"])),
+        created=set(map(to_real, ledger["created"])),
+        made_folders=set(map(to_real, ledger["made folders"])),
+        listed=real_keys(listed),
+        probed=real_keys(ledger["probed"]),
+        sized=real_keys(sized),
+        links=real_keys(ledger["links"]),
+        modules={name: to_real(file) for name, file in report["modules"].items()},
+        searched=dict(searched),
+        imported={name for name, _ in notes["import"] if "." not in name},
+        variables=set(notes["variable"]),
+        blind_spot=ledger["blind spot"],
+        names=[to_real(name) for name in ledger["names"]] if "names" in ledger else None,
+    )
+
+
+def _read_notes(path: Path) -> dict[str, list[Any]]:
+    notes = collections.defaultdict(list)
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as lines:
+        for line in lines:
+            with contextlib.suppress(ValueError):  # A process was killed as it wrote.
+                kind, value = json.loads(line)
+                notes[kind].append(value)
+    return notes

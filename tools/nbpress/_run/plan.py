@@ -1,0 +1,152 @@
+"""Decide, from policy and markers alone, which cells run and which are recorded."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import itertools
+import shlex
+from dataclasses import dataclass
+
+from nbpress._base.errors import ProjectError
+from nbpress._notebook.model import Cell, Notebook
+from nbpress._project.project import Source
+from nbpress._project.schema import Hardware, Policy, Settings
+from nbpress._run.code import meaning
+from nbpress._run.markers import MarkerReader, Markers, WrongMarker
+from nbpress._run.myst import evaluating_code
+
+
+@dataclass(frozen=True)
+class Step:
+    """A code cell, with its marker comments taken out."""
+
+    number: int
+    code: str
+    markers: Markers
+    is_recorded: bool = False
+
+    def allows_error(self, policy: Policy) -> bool:
+        return self.markers.must_raise or self.markers.may_raise or policy.allow_errors
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One kernel's life. It holds only the cells that do something."""
+
+    steps: tuple[Step, ...]
+    needs: str
+    hardware: Hardware
+    label: str
+    """Names the recording: "tpu", then "tpu-2". Other segments do not shift it."""
+    rehearsal: tuple[Step, ...]
+    """Empty unless it reaches a recorded cell."""
+
+    @property
+    def live(self) -> tuple[Step, ...]:
+        return tuple(step for step in self.steps if not step.is_recorded)
+
+    @property
+    def recorded(self) -> tuple[Step, ...]:
+        return tuple(step for step in self.steps if step.is_recorded)
+
+    @property
+    def replay(self) -> tuple[Step, ...]:
+        return _up_to_last_recorded(self.steps)
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Source
+    notebook: Notebook
+    steps: tuple[Step, ...]
+    """Every code cell, and each Markdown cell that holds `{eval}`."""
+    segments: tuple[Segment, ...]
+
+    @property
+    def policy(self) -> Policy:
+        return self.source.policy
+
+    @property
+    def recorded_segments(self) -> list[Segment]:
+        return [segment for segment in self.segments if segment.recorded]
+
+    def command(self, verb: str, *flags: str) -> str:
+        return f"`{shlex.join(['nbpress', verb, self.source.name, *flags])}`"
+
+
+def make_plan(source: Source, notebook: Notebook, settings: Settings) -> Plan:
+    reader = MarkerReader(settings.hardware)
+    evaluates = settings.renderer == "myst-nb" and notebook.language == "python"
+    steps, problems = [], []
+    for cell in notebook.cells:
+        try:
+            if step := _step(cell, reader, evaluates):
+                steps.append(step)
+        except WrongMarker as error:
+            problems.append(notebook.problem(error.cause, error.cure, cell))
+    if problems:
+        raise ProjectError(*problems)
+    plan = Plan(source, notebook, tuple(steps), ())
+    if source.policy.mode in ("saved", "none"):
+        return plan
+    groups: list[list[Step]] = []
+    for step in steps:
+        if step.markers.switch or not groups:
+            groups.append([])
+        groups[-1].append(step)
+    uses: collections.Counter[str] = collections.Counter()
+    segments = [_segment(plan, group, settings, uses) for group in groups]
+    return dataclasses.replace(plan, segments=tuple(s for s in segments if s.steps))
+
+
+def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
+    if cell.kind == "code":
+        return Step(cell.number, *reader.read(cell.source, cell.tags))
+    _, markers = reader.read("", cell.tags)
+    if markers.needs or markers.switch:
+        raise WrongMarker("a hardware tag stands on a text cell", "move it to the next code cell")
+    code = evaluating_code(cell.source) if evaluates and cell.kind == "markdown" else ""
+    return Step(cell.number, code, Markers(varies=markers.varies)) if code else None
+
+
+def _segment(
+    plan: Plan, group: list[Step], settings: Settings, uses: collections.Counter[str]
+) -> Segment:
+    policy, switch = plan.policy, group[0].markers.switch
+    named = switch if switch != "cpu" else None
+    is_recording = policy.mode == "recorded" or named is not None
+    steps, rehearsable, is_rehearsing = [], 0, True
+    for step in group:
+        markers = step.markers
+        if markers.needs and (named := named or markers.needs) != markers.needs:
+            cause = f'this cell needs "{markers.needs}", but an earlier one needs "{named}"'
+            cure = f"one kernel has one kind of hardware, so write `switch {markers.needs}`"
+            cell = next(cell for cell in plan.notebook.cells if cell.number == step.number)
+            raise ProjectError(plan.notebook.problem(cause, cure, cell))
+        is_recording = is_recording or bool(markers.needs and not markers.only)
+        is_rehearsing = is_rehearsing and not markers.no_rehearse
+        if not markers.skip and _does_something(step.code, plan.notebook.language):
+            steps.append(dataclasses.replace(step, is_recorded=is_recording or markers.only))
+            rehearsable += is_rehearsing
+    needs = named or switch or policy.needs or "cpu"
+    hardware = settings.hardware[needs]
+    is_rehearsed = policy.rehearse and hardware.rehearse is not None and needs != "cpu"
+    uses[needs] += any(step.is_recorded for step in steps)
+    return Segment(
+        steps=tuple(steps),
+        needs=needs,
+        hardware=hardware,
+        label=needs if uses[needs] < 2 else f"{needs}-{uses[needs]}",
+        rehearsal=_up_to_last_recorded(tuple(steps[:rehearsable])) if is_rehearsed else (),
+    )
+
+
+def _does_something(code: str, language: str) -> bool:
+    lines = (line.strip() for line in code.split("\n"))
+    return any(line and line[0] != "#" for line in lines) or bool(meaning(code, language))
+
+
+def _up_to_last_recorded(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    backwards = itertools.dropwhile(lambda step: not step.is_recorded, reversed(steps))
+    return tuple(backwards)[::-1]

@@ -1,0 +1,169 @@
+"""Execute a job's cells, and turn every way of failing into a problem that names the cell."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import datetime
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nbclient.exceptions import DeadKernelError
+
+from nbpress._agent import probe
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json
+from nbpress._notebook.privacy import Scrubber
+from nbpress._run.client import CellRunner
+from nbpress._run.job import Job, Result
+from nbpress._run.libraries import Libraries
+from nbpress._run.mishaps import exited, interrupted
+from nbpress._run.plan import Step
+from nbpress._run.process import Kernel
+from nbpress._run.verdict import judge
+from nbpress._run.workspace import Workspace
+
+_POLL_SECONDS = 0.1
+_REPORT_SECONDS = 300
+
+
+@dataclass
+class Control:
+    """Shared between a job's thread and whoever waits for it."""
+
+    stop: threading.Event = field(default_factory=threading.Event)
+    steps_done: int = 0
+
+
+def execute(
+    job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path
+) -> Result:
+    result = Result(date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True) as temporary:
+        try:
+            workspace = Workspace(Path(temporary).resolve(), job, root, libraries, cache_folder)
+        except OSError as error:
+            cause = f"its temporary folder cannot be prepared ({error})"
+            return Result(failure=Problem(job.notebook, cause, "make room there, or set TMPDIR"))
+        try:
+            asyncio.run(_until_stopped(_Session(job, root, workspace, result, control)))
+        except ProjectError as error:
+            result.failure = result.failure or error.problems[0]
+        if result.failure:
+            detail = workspace.as_if_in_place(result.failure.detail)
+            result.failure = dataclasses.replace(result.failure, detail=detail)
+    result.seconds = round(time.monotonic() - started, 1)
+    return result
+
+
+async def _until_stopped(session: _Session) -> None:
+    work = asyncio.create_task(session.run())
+    while not work.done() and not session.control.stop.is_set():
+        await asyncio.wait([work], timeout=_POLL_SECONDS)
+    work.cancel()
+    await work
+
+
+@dataclass
+class _Session:
+    job: Job
+    root: Path
+    workspace: Workspace
+    result: Result
+    control: Control
+
+    async def run(self) -> None:
+        job, result, workspace = self.job, self.result, self.workspace
+        sources = [step.code for step in job.steps]
+        report = None
+        self.kernel = Kernel(job, workspace.folder, workspace.path)
+        async with self.kernel.running():
+            self.cells = CellRunner(sources, self.kernel)
+            for index, step in enumerate(job.steps):
+                await self._execute(index, step)
+                result.failure = self._judge(index, step)
+                if result.failure:
+                    break
+                self.control.steps_done += 1
+            # Wrong hardware explains a failed recording better than its traceback does.
+            if job.is_measured or not result.failure:
+                report = await self._report()
+            self.kernel.is_healthy = True
+        if not result.failure:
+            result.observed, result.stored = workspace.conclude(report or {}), workspace.stored()
+        scrubber = Scrubber(self.root, sources, is_local=True)
+        result.widgets = scrubber.value(workspace.as_if_in_place(self.cells.widgets()))
+        result.outputs = [
+            scrubber.value(workspace.as_if_in_place(self.cells.outputs(index)))
+            for index in range(len(sources))
+        ]
+
+    def _judge(self, index: int, step: Step) -> Problem | None:
+        if self.cells.has_asked_to_exit and index + 1 < len(self.job.steps):
+            return exited(self.job, step)
+        # A recording is judged again by its outputs alone, so it must pass that way too.
+        has_raised = self.cells.has_raised or self.job.is_measured
+        return judge(self.job, step, self.cells.outputs(index), has_raised)
+
+    async def _execute(self, index: int, step: Step) -> None:
+        cell = asyncio.create_task(self.cells.run_cell(index))
+        deadline = time.monotonic() + self.job.timeout
+        try:
+            while not cell.done() and not self.cells.is_flooded and time.monotonic() < deadline:
+                await asyncio.wait([cell], timeout=_POLL_SECONDS)
+                self.cells.wake()
+                self.result.peak_memory = max(self.result.peak_memory, self.kernel.memory())
+            has_finished = cell.done()
+        finally:
+            cell.cancel()
+            (outcome,) = await asyncio.gather(cell, return_exceptions=True)
+        if has_finished and not isinstance(outcome, BaseException):
+            return
+        if self.cells.is_flooded:
+            raise ProjectError(interrupted(self.job, step, "flood"))
+        if not has_finished:
+            raise ProjectError(interrupted(self.job, step, "timeout"))
+        if isinstance(outcome, DeadKernelError | asyncio.CancelledError):
+            raise ProjectError(interrupted(self.job, step, "death", self.kernel.last_words()))
+        raise ProjectError(interrupted(self.job, step, "unreadable", str(outcome)))
+
+    async def _report(self) -> Json | None:
+        if self.job.language != "python":
+            if self.job.is_measured:
+                command = [sys.executable, probe.__file__, self.job.hardware.platform]
+                answer = subprocess.check_output(command, env=self.kernel.environment())
+                self.result.hardware = json.loads(answer)
+            return None
+        reason = await self._ask_for_report()
+        try:
+            report: Json = json.loads((self.workspace.path / "report.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            cause = f"the kernel could not report its hardware and versions ({reason})"
+            cure = "check that the notebook leaves its kernel running"
+            raise ProjectError(Problem(self.job.notebook, cause, cure)) from None
+        self.result.versions, self.result.hardware = report["versions"], report["hardware"]
+        return report
+
+    async def _ask_for_report(self) -> str:
+        """Return what to blame if there is no report afterwards."""
+        code = "__import__('_nbpress_agent').report()"
+        reply = asyncio.ensure_future(self.kernel.client.execute(code, silent=True, reply=True))
+        deadline = time.monotonic() + _REPORT_SECONDS
+        try:
+            while not reply.done():
+                if not await self.kernel.manager.is_alive():
+                    return "it died"
+                if time.monotonic() > deadline:
+                    return "it timed out"
+                await asyncio.wait([reply], timeout=_POLL_SECONDS)
+                self.cells.wake()
+            return str(reply.result()["content"].get("evalue", "no reply"))
+        finally:
+            reply.cancel()

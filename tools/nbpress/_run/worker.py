@@ -1,0 +1,154 @@
+"""Where jobs run: the interface, and kernels on this machine."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from nbpress._base import globs, limits
+from nbpress._base.errors import Problem
+from nbpress._base.files import Json, relative
+from nbpress._project.project import Project
+from nbpress._run import resources
+from nbpress._run.cache.conditions import conditions
+from nbpress._run.job import Job, JobKey, Result
+from nbpress._run.libraries import Libraries
+
+if TYPE_CHECKING:
+    from nbpress._run.session import Control
+
+_USUAL_MEMORY = 512 * limits.MEGABYTE
+
+
+@dataclass
+class Outcome:
+    result: Result
+    proof: Json | None = None
+    """What makes it a cache entry."""
+    caveat: str = ""
+    """Why there is no proof."""
+    written: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
+    """Files that the job changed only in its copy of the project."""
+
+
+@dataclass
+class Task:
+    job: Job
+    reason: str = ""
+    last: Result | None = None
+    """The latest run, as a forecast of memory."""
+
+    @property
+    def memory(self) -> int:
+        return self.last.peak_memory if self.last else _USUAL_MEMORY
+
+
+class Workers(Protocol):
+    def has_room(self, task: Task, running: list[Task]) -> bool: ...
+    def submit(self, job: Job) -> concurrent.futures.Future[Outcome]: ...
+    def steps_done(self, job: Job) -> int: ...
+    def close(self) -> None: ...
+
+
+def perform(
+    job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path | None = None
+) -> Outcome:
+    """Run a job and gather its proof on the same machine."""
+    from nbpress._run.cache.summary import Summary, Unsound
+    from nbpress._run.session import execute
+
+    before = conditions(job, root, libraries) if job.is_cacheable else {}
+    with _accelerator_lock(job):
+        watched = globs.digests(root, job.policy.watch) if job.is_measured else {}
+        started_ns = time.time_ns()
+        result = execute(job, root, libraries, control, cache_folder or root / ".nbpress-cache")
+    result.cpu = resources.describe_cpu()
+    if job.purpose == "rehearsal":
+        result.widgets = None  # Its outputs are only compared, never shown.
+    if job.is_measured:
+        result.watched = watched
+        result.failure = result.failure or _watched_file_changed(job, root, watched)
+    outcome = Outcome(result)
+    seen, result.observed = result.observed, None
+    if not seen:
+        return outcome
+    outcome.written = tuple(relative(Path(path), root) for path in seen.written)
+    outcome.withheld = tuple(relative(Path(path), root) for path in seen.withheld)
+    summary = Summary(job, seen, root, libraries, started_ns)
+    if job.is_measured:
+        result.used = summary.project_files()
+    elif job.is_cacheable:
+        try:
+            outcome.proof = {"conditions": before, "inputs": summary.inputs(result.outputs)}
+        except Unsound as error:
+            outcome.caveat = str(error)
+    return outcome
+
+
+def _watched_file_changed(job: Job, root: Path, before: dict[str, str]) -> Problem | None:
+    after = globs.digests(root, job.policy.watch)
+    if changed := sorted(name for name, _ in before.items() ^ after.items()):
+        cause = f"the watched file {changed[0]} changed while the notebook ran"
+        cure = 'record it again, or if the notebook writes that file, take it out of "watch"'
+        return Problem(job.notebook, cause, cure)
+    return None
+
+
+def _accelerator_lock(job: Job) -> contextlib.AbstractContextManager[object]:
+    """Keep other nbpress processes of this user off the machine's accelerator."""
+    if not job.uses_accelerator:
+        return contextlib.nullcontext()
+    import filelock
+    from jupyter_core.paths import jupyter_runtime_dir
+
+    return filelock.FileLock(Path(jupyter_runtime_dir(), f"nbpress-{job.hardware.platform}.lock"))
+
+
+class LocalWorkers:
+    def __init__(self, project: Project, libraries: Libraries, most_kernels: int | None) -> None:
+        self._root, self._cache_folder = project.root, project.cache_folder
+        self._libraries = libraries
+        self._is_count_chosen = bool(os.environ.get("NBPRESS_JOBS"))
+        self._count = resources.workers()
+        if most_kernels and not self._is_count_chosen:
+            self._count = min(self._count, most_kernels)
+        self._memory: int | None = None
+        self._threads = concurrent.futures.ThreadPoolExecutor(self._count)
+        self._controls: dict[JobKey, Control] = {}
+
+    def has_room(self, task: Task, running: list[Task]) -> bool:
+        if not running:
+            self._memory = resources.free_memory()
+            return True
+        tasks = [task, *running]
+        return (
+            len(tasks) <= self._count
+            and not any(other.job.policy.exclusive for other in tasks)
+            and sum(other.job.uses_accelerator for other in tasks) <= 1
+            and (
+                self._is_count_chosen or sum(other.memory for other in tasks) <= (self._memory or 0)
+            )
+        )
+
+    def submit(self, job: Job) -> concurrent.futures.Future[Outcome]:
+        # Imported late: a build served from the cache never needs the kernel libraries.
+        from nbpress._run.session import Control
+
+        control = self._controls[job.key] = Control()
+        return self._threads.submit(
+            perform, job, self._root, self._libraries, control, self._cache_folder
+        )
+
+    def steps_done(self, job: Job) -> int:
+        return self._controls[job.key].steps_done
+
+    def close(self) -> None:
+        for control in self._controls.values():
+            control.stop.set()
+        self._threads.shutdown(cancel_futures=True)

@@ -1,1 +1,0 @@
-"""From sources to notebooks with outputs: read, plan, execute or recall, assemble."""
