@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from nbpress._commands.sync.align import align, likeness, match_in_order
 from nbpress._commands.sync.merge import merge
 from nbpress._notebook.agreement import EVERY_OPTION, Content
+from nbpress._notebook.align import align, likeness, match_in_order
 
 
 def cells(*sources):

@@ -8,11 +8,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from nbpress._commands.sync import header, history
-from nbpress._commands.sync.align import REWRITTEN
 from nbpress._commands.sync.merge import MergedCells, merge
 from nbpress._commands.sync.notes import MergeBase, SyncNote, fingerprint
 from nbpress._commands.sync.versions import Pairing
 from nbpress._notebook.agreement import Content
+from nbpress._notebook.align import REWRITTEN
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from nbpress._commands.sync.align import (
+from nbpress._notebook.agreement import Content
+from nbpress._notebook.align import (
     Indexed,
     align,
     are_drafts_of_one_cell,
     likeness,
     match_in_order,
 )
-from nbpress._notebook.agreement import Content
 
 
 class _Identities:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nbpress._commands.sync.align import EDITED, Indexed
 from nbpress._commands.sync.identity import followers, identify
 from nbpress._notebook.agreement import Content, OptionFilter
+from nbpress._notebook.align import EDITED, Indexed
 
 Side = Literal["ipynb", "text"]
 
