@@ -1,4 +1,7 @@
-"""Which cell of one version became which cell of another. Text formats keep no cell ids."""
+"""Which cell of one version became which cell of another, for `sync` and for `diff`.
+
+Cells are matched by their content, since text formats keep no cell ids.
+"""
 
 from __future__ import annotations
 
@@ -6,18 +9,21 @@ import functools
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
+from nbpress._base.files import Json
 from nbpress._notebook.agreement import Content
 
 EDITED = 0.5
-"""From this likeness up, two cells in one place are one cell, edited."""
+"""The least likeness at which a cell counts as an edit of another."""
 REWRITTEN = 0.0
+"""A cell that only stands where another stood needs no likeness to it."""
 _OTHER_KIND = 0.7
-"""A cell whose type changed, as from code to prose, needs this likeness."""
+"""The least likeness for a cell whose type changed, as from code to prose."""
 _NEARLY_EQUAL = 0.8
 _EQUAL = 2.0
+_TIE_BREAK = 0.1
 
 _ALL_PAIRS = 10_000
 """Up to this many pairs of cells, each is compared. Beyond it, only the promising ones are."""
@@ -26,6 +32,7 @@ _REACH = 3
 
 Indexed = dict[int, Content]
 """Some cells of one version, in order, each under its index or identity."""
+_Scorer = Callable[[Content, Content], float]
 
 
 class _Candidate(NamedTuple):
@@ -34,38 +41,16 @@ class _Candidate(NamedTuple):
     score: float
 
 
-def align(old: Sequence[Content], new: Sequence[Content]) -> dict[int, int]:
-    """Map indices in `new` to indices in `old`, taking the surest evidence first."""
-    old_counts, new_counts = (Counter(cell.body for cell in cells) for cells in (old, new))
-    places = {cell.body: index for index, cell in enumerate(old)}
-    found = {
-        index: places[cell.body]
-        for index, cell in enumerate(new)
-        if old_counts[cell.body] == new_counts[cell.body] == 1
-    }
-    _match_in_gaps(old, new, found, EDITED)
-    _match_anywhere(old, new, found)
-    _match_in_gaps(old, new, found, REWRITTEN)
-    return found
-
-
-def match_in_order(old: Indexed, new: Indexed, least: float) -> dict[int, int]:
-    """Return the matching of greatest total likeness that keeps the order of both."""
-    old_keys, new_keys = list(old), list(new)
-    candidates = _candidates(list(old.values()), list(new.values()), least)
-    return {new_keys[match.new]: old_keys[match.old] for match in _best_chain(candidates, len(old))}
-
-
 def likeness(one: Content, other: Content) -> float:
     """Return the share of words in common, or more than 1 for equal cells."""
     if one.body == other.body:
-        return _EQUAL + (one.options == other.options) / 10
+        return _EQUAL + _TIE_BREAK * (one.options == other.options)
     ours, theirs = _words(one.source), _words(other.source)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
 def are_drafts_of_one_cell(one: Content, other: Content) -> bool:
-    """Tell by content alone, wherever the two cells are."""
+    """Tell whether two cells are nearly equal, or one only adds lines to the other."""
     ours, theirs = set(one.source.split("\n")), set(other.source.split("\n"))
     is_extension = ours <= theirs or theirs <= ours
     return one.kind == other.kind and (is_extension or likeness(one, other) >= _NEARLY_EQUAL)
@@ -76,8 +61,78 @@ def _words(source: str) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", source) or [source])
 
 
+def align(
+    old: Sequence[Content], new: Sequence[Content], score: _Scorer = likeness
+) -> dict[int, int]:
+    """Map indices in `new` to indices in `old`, taking the surest evidence first."""
+    old_counts, new_counts = (Counter(cell.body for cell in cells) for cells in (old, new))
+    places = {cell.body: index for index, cell in enumerate(old)}
+    found = {
+        index: places[cell.body]
+        for index, cell in enumerate(new)
+        if old_counts[cell.body] == new_counts[cell.body] == 1
+    }
+    _match_in_gaps(old, new, found, EDITED, score)
+    _match_anywhere(old, new, found, score)
+    _match_in_gaps(old, new, found, REWRITTEN, score)
+    return found
+
+
+class _HasOutputs(Protocol):
+    @property
+    def source(self) -> str: ...
+    @property
+    def outputs(self) -> list[Json]: ...
+
+
+_RunCell = TypeVar("_RunCell", bound=_HasOutputs)
+
+
+def align_with_outputs(
+    old: Sequence[_RunCell],
+    new: Sequence[_RunCell],
+    code_of: Callable[[_RunCell], str],
+    say_the_same: Callable[[_RunCell, _RunCell], bool],
+) -> dict[_RunCell, _RunCell]:
+    """Map new code cells to old ones, with their outputs as further evidence.
+
+    `code_of` is equal for cells that differ only in comments or layout. `say_the_same` compares
+    outputs. It may be slow, so it is only asked which copy of a repeated cell came or went.
+    """
+    spellings = {code_of(cell): cell.source for cell in (*old, *new)}
+    olds, news = (
+        [Content("code", spellings[code_of(cell)], number=index) for index, cell in enumerate(side)]
+        for side in (old, new)
+    )
+    old_counts, new_counts = Counter(olds), Counter(news)
+
+    def score(one: Content, other: Content) -> float:
+        before, after = old[one.number], new[other.number]
+        if one == other:
+            is_in_doubt = old_counts[one] != new_counts[one]
+            return _EQUAL + _TIE_BREAK * (is_in_doubt and say_the_same(before, after))
+        if before.outputs and before.outputs == after.outputs:
+            return likeness(one, other) + EDITED
+        return likeness(one, other) + _TIE_BREAK / 10 * bool(before.outputs and after.outputs)
+
+    return {new[index]: old[origin] for index, origin in align(olds, news, score).items()}
+
+
+def match_in_order(
+    old: Indexed, new: Indexed, least: float, score: _Scorer = likeness
+) -> dict[int, int]:
+    """Return the matching of greatest total likeness that keeps the order of both."""
+    old_keys, new_keys = list(old), list(new)
+    candidates = _candidates(list(old.values()), list(new.values()), least, score)
+    return {new_keys[match.new]: old_keys[match.old] for match in _best_chain(candidates, len(old))}
+
+
 def _match_in_gaps(
-    old: Sequence[Content], new: Sequence[Content], found: dict[int, int], least: float
+    old: Sequence[Content],
+    new: Sequence[Content],
+    found: dict[int, int],
+    least: float,
+    score: _Scorer,
 ) -> None:
     """Add to `found` the matches within each gap between two matched cells that did not move."""
     taken = set(found.values())
@@ -88,37 +143,42 @@ def _match_in_gaps(
         olds = {i: old[i] for i in range(old_start + 1, old_end) if i not in taken}
         news = {i: new[i] for i in range(new_start + 1, new_end) if i not in found}
         if olds and news:
-            found |= match_in_order(olds, news, least)
+            found |= match_in_order(olds, news, least, score)
 
 
-def _match_anywhere(old: Sequence[Content], new: Sequence[Content], found: dict[int, int]) -> None:
+def _match_anywhere(
+    old: Sequence[Content], new: Sequence[Content], found: dict[int, int], score: _Scorer
+) -> None:
     """Add to `found` the cells that were both moved and edited, the most alike first."""
     taken = set(found.values())
     olds = [index for index in range(len(old)) if index not in taken]
     news = [index for index in range(len(new)) if index not in found]
-    candidates = _candidates([old[i] for i in olds], [new[i] for i in news], EDITED)
+    candidates = _candidates([old[i] for i in olds], [new[i] for i in news], EDITED, score)
     for match in sorted(candidates, key=lambda match: (-match.score, match.new, match.old)):
         if news[match.new] not in found and olds[match.old] not in taken:
             found[news[match.new]] = olds[match.old]
             taken.add(olds[match.old])
 
 
-def _candidates(old: list[Content], new: list[Content], least: float) -> Iterator[_Candidate]:
+def _candidates(
+    old: list[Content], new: list[Content], least: float, score: _Scorer
+) -> Iterator[_Candidate]:
     """Yield the pairs whose likeness reaches `least`, in the order of `new`."""
     is_small = len(old) * len(new) <= _ALL_PAIRS
     rivals = [range(len(old))] * len(new) if is_small else _promising(old, new)
     for index, (cell, origins) in enumerate(zip(new, rivals, strict=True)):
         for origin in origins:
-            score = likeness(old[origin], cell)
-            if score >= (least if old[origin].kind == cell.kind else _OTHER_KIND):
-                yield _Candidate(index, origin, score)
+            points = score(old[origin], cell)
+            if points >= (least if old[origin].kind == cell.kind else _OTHER_KIND):
+                yield _Candidate(index, origin, points)
 
 
 def _promising(old: list[Content], new: list[Content]) -> Iterator[list[int]]:
     """Yield, for each new cell, the few old cells that are worth comparing with it.
 
-    They share a trait with it: its type, its whole source, or one of its rarest words. Where many
-    do, the 40th new cell with a trait is compared with about the 40th old one, from either end.
+    Those share a trait with it: its type, its whole source, or one of its rarest words. If many
+    cells have a trait, the Nth new one is only compared with the old ones near the Nth, counted
+    from the top and from the bottom.
     """
     old_with, new_with = _by_trait(old), _by_trait(new)
     seen: Counter[object] = Counter()
@@ -150,7 +210,7 @@ def _by_trait(cells: list[Content]) -> dict[object, list[int]]:
 class _Chain(NamedTuple):
     total: int
     earliness: tuple[int, int]
-    """Decides between equal totals, and is unique, so that chains compare by these two alone."""
+    """Breaks ties between equal totals, in favour of the chain that ends earlier."""
     last: _Candidate
     rest: _Chain | None
 
@@ -175,7 +235,7 @@ def _best_chain(candidates: Iterable[_Candidate], old_size: int) -> list[_Candid
         # From the last to the first, so that no chain holds the new cell twice.
         for match in reversed(list(of_one_cell)):
             rest = best_before(match.old)
-            # Whole numbers add up exactly. The extra makes a wholly rewritten cell worth matching.
+            # Integers add up exactly. The 0.01 makes a match with no likeness better than none.
             total = (rest.total if rest else 0) + round((match.score + 0.01) * 10_000)
             chain = _Chain(total, (-match.new, -match.old), match, rest)
             node = match.old + 1

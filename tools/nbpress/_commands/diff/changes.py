@@ -9,10 +9,10 @@ from typing import Literal
 
 from nbpress._base.errors import counted
 from nbpress._base.files import Json
-from nbpress._commands.diff.align import align
 from nbpress._commands.diff.pages import CodeCell, OfferedNotebook, read_page
 from nbpress._commands.diff.sites import BuiltSite
 from nbpress._compare import Difference, compare
+from nbpress._notebook.align import align_with_outputs
 from nbpress._notebook.outputs import is_stderr
 from nbpress._project.schema import Settings
 from nbpress._run.code import meaning
@@ -109,7 +109,9 @@ def _diff_page(
 
     if old.is_not_run or new.is_not_run:
         yield NotCompared(docname, None, "not run")
-    matches = align(old.cells, new.cells, code_of, lambda *cells: not difference(*cells))
+    matches = align_with_outputs(
+        old.cells, new.cells, code_of, lambda *cells: not difference(*cells)
+    )
     for after in new.cells:
         before = matches.get(after)
         if before is None:
