@@ -230,7 +230,8 @@ def build_site(session: nox.Session, renderer: str, folder: Path) -> None:
     session.env["NBPRESS_RENDERER"] = renderer
     session.run("nbpress", "lint")
     # Sphinx repeats no warning for a page that it does not read again, so a second try would pass.
-    session.run("sphinx-build", "-W", "--fresh-env", *session.posargs, *sphinx_folders(folder))
+    flags = ["-W", "--fresh-env", "-j", "auto"]
+    session.run("sphinx-build", *flags, *session.posargs, *sphinx_folders(folder))
 
 
 def sphinx_folders(folder: Path) -> list[str]:

@@ -1,32 +1,25 @@
-"""nbpress may fork, but never where it was told not to, and never at the price of a build."""
+"""nbpress starts no process for reading or writing pages. Sphinx's own `-j` does."""
 
-import os
-import time
+import shutil
 
 import pytest
 
-from nbpress._run import forking
-from support import notebook
+from support import code, notebook
 
 EXTENSION = """
     import gc, os
     MAIN, THRESHOLD, FROZEN = os.getpid(), gc.get_threshold(), gc.get_freeze_count()
 
-    class Unloadable:
-        def __reduce__(self):
-            return int, ("pickles, but cannot be unpickled",)
-
-    def note(app, docname, *_):
+    def note(app, step, docname):
         assert gc.isenabled() and gc.get_threshold() == THRESHOLD
-        assert os.getpid() != MAIN or gc.get_freeze_count() == FROZEN
+        assert gc.get_freeze_count() == FROZEN
         if os.getpid() != MAIN:
             with open(os.path.join(app.confdir, "..", "forked.txt"), "a") as file:
-                file.write(docname + " ")
-            if docname == os.environ.get("DIE_AT"):
-                os._exit(9)
+                file.write(f"{step}:{docname} ")
 
     def setup(app):
-        app.connect("source-read", note)
+        app.connect("source-read", lambda app, docname, *_: note(app, "read", docname))
+        app.connect("html-page-context", lambda app, docname, *_: note(app, "write", docname))
         return {"parallel_read_safe": True}
 """
 CONF = """
@@ -35,57 +28,51 @@ CONF = """
     import watcher
     extensions.append("watcher")
 """
+SETTINGS = 'fast_render = true\n[[policy]]\nmatch = "**"\nmode = "saved"\n'
 NAMES = [f"n{number}" for number in range(7)]
+PICTURE = {"output_type": "display_data", "data": {"image/svg+xml": "<svg/>"}, "metadata": {}}
+MARKDOWN = [
+    "## Heading\n\nSome *emphasis*, `code`, a\ttab, é and a [link](https://example.org).",
+    "- one\n  - two\n\n\tindented with a tab\n\n1. three\n\n> quoted",
+    "| a | b |\n|---|--:|\n| " + "long cell " * 7 + "| 2 |",
+    "Text[^1] and [data](data.csv) and [a section](n0.ipynb#heading).\n\n[^1]: A footnote.",
+    "```python\ndef f():\n\treturn 1\n```",
+    "$x$ and\n$$y$$\n\\begin{align}z\\end{align}",
+    '<div class="alert alert-info">\n\nNote\n\nText\n\n</div>',
+]
 
 
-def build(site, *flags, conf="", **env):
-    """Return the pages that were read in a forked process."""
-    site.site(CONF + conf).write("docs/watcher.py", EXTENSION)
-    site.write("docs/plain.rst", "Plain\n=====\n")
-    for name in NAMES:
-        site.write(f"docs/{name}.ipynb", notebook(f"# Title {name}"))
+def build(site, *flags):
+    """Return the site's files, and what was read or written in a forked process."""
     log = site.write("forked.txt", "")
-    site.build("-E", *flags, strict=False, NBPRESS_JOBS="2", **env)
-    assert [site.body(name).h1.text for name in NAMES] == [f"Title {name}" for name in NAMES]
-    return set(log.read_text().split())
+    site.build(*flags, PATH="")  # With no PATH there is no pandoc.
+    html = site / "_build/html"
+    wanted = (".html", ".ipynb", ".csv", ".svg")
+    files = {path: path.read_bytes() for path in html.rglob("*") if path.suffix in wanted}
+    shutil.rmtree(site / "_build")
+    return files, set(log.read_text().split())
 
 
-def test_unasked_it_forks_only_for_notebooks(site):
-    assert build(site) == set(NAMES)
+@pytest.mark.parametrize("renderer", ["nbsphinx", pytest.param("myst-nb", marks=pytest.mark.slow)])
+def test_only_j_forks_and_the_pages_are_the_same(site, renderer):
+    site.site(CONF, SETTINGS).write("docs/watcher.py", EXTENSION)
+    site.env["NBPRESS_RENDERER"] = renderer
+    site.write("docs/data.csv", "1,2")
+    for name, text in zip(NAMES, MARKDOWN, strict=True):
+        plot = code("plot()", outputs=[PICTURE])
+        site.write(f"docs/{name}.ipynb", notebook(f"# Title {name}", text, plot))
+
+    serial, forked = build(site)
+    assert len(serial) > 2 * len(NAMES)
+    assert forked == set()
+
+    parallel, forked = build(site, "-j2")
+    assert forked >= {f"{step}:{name}" for step in ("read", "write") for name in NAMES}
+    assert parallel == serial
 
 
-@pytest.mark.parametrize(
-    ("flags", "conf"), [(["-j1"], ""), (["-qj", "1"], ""), ([], "\n    def setup(app): pass")]
-)
-def test_it_forks_nothing_under_j1_or_beside_hooks_in_conf_py(site, flags, conf):
-    assert build(site, *flags, conf=conf) == set()
-
-
-@pytest.mark.parametrize("flags", [[], ["-j2"]])
-def test_a_build_survives_its_workers(site, flags):
-    unloadable = "\n    html_context = {'thing': watcher.Unloadable()}"
-    assert "n3" in build(site, *flags, conf=unloadable, DIE_AT="n3")
-
-
-def test_a_stuck_child_is_replaced(monkeypatch):
-    monkeypatch.setattr(forking, "STUCK_SECONDS", 0)
-    monkeypatch.setenv("NBPRESS_JOBS", "2")
-    parent = os.getpid()
-
-    def square(number):
-        if number == 3 and os.getpid() != parent:
-            time.sleep(600)
-        return number**2
-
-    assert forking.forked_map(square, range(8)) == [number**2 for number in range(8)]
-
-
-def test_a_label_that_several_pages_define_leads_where_it_would_in_a_serial_build(site):
-    site.site('extensions.append("sphinx.ext.autosectionlabel")')
-    site.write("docs/a.rst", "Setup\n=====\n\n:ref:`setup` :ref:`end`\n")
-    site.write("docs/z.rst", "End\n===\n")
+def test_with_j_a_broken_link_is_still_reported(site):
     for name in NAMES:
-        site.write(f"docs/{name}.ipynb", notebook(f"# {name}\n\n## Setup\n\n## End"))
-    site.build(strict=False, NBPRESS_JOBS="2")
-    targets = [link["href"].partition("#")[0] for link in site.body("a").select("p a")]
-    assert targets == [f"{NAMES[-1]}.html", "z.html"]
+        site.write(f"docs/{name}.ipynb", notebook(f"# Title {name}", f"[gone]({name}.csv)"))
+    log = site.build("-j2", expect=1).stderr
+    assert all(f'{name}.ipynb, cell 2: "{name}.csv" not found' in log for name in NAMES)

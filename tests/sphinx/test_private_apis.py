@@ -12,12 +12,6 @@ import pytest
     [
         ("mounts", "sphinx.project:Project", "def path2doc"),
         ("mounts", "sphinx.project:Project", "def restore"),
-        ("parallel", "sphinx.builders:Builder", "def _read_serial"),
-        ("parallel", "sphinx.builders:Builder", "def _write_serial"),
-        ("parallel", "sphinx.builders:Builder._read_parallel", "ParallelTasks(nproc"),
-        ("parallel", "sphinx.builders:Builder._read_parallel", "make_chunks(docnames"),
-        ("parallel", "sphinx.builders:Builder._write_parallel", "make_chunks(docnames"),
-        ("parallel", "sphinx.builders:Builder._write_parallel", "ParallelTasks(nproc"),
         ("parsers", "sphinx.registry:SphinxComponentRegistry", "def get_source_parser"),
         ("nbsphinx_state", "nbsphinx:builder_inited", "env.nbsphinx_thumbnails"),
         ("nbsphinx_state", "nbsphinx:builder_inited", "env.nbsphinx_widgets"),

@@ -13,7 +13,6 @@ from nbpress._page.review import findings
 from nbpress._page.survey import survey
 from nbpress._project.project import Project, Source
 from nbpress._run.cache.store import Cache
-from nbpress._run.forking import forked_map
 from nbpress._run.order import prerequisites
 
 
@@ -26,8 +25,7 @@ def run(options: argparse.Namespace) -> int:
     sources = project.select(options.paths)
     prerequisites(project)  # Raises on a cycle.
     linker, cache = Linker(project), Cache(project)
-    found = forked_map(lambda source: _errors(source, linker, cache), sources)
-    problems = [problem for errors in found for problem in errors]
+    problems = [problem for source in sources for problem in _errors(source, linker, cache)]
     if problems:
         raise ProjectError(*problems)
     print(f"{counted(len(sources), 'notebook')} checked, no problems")

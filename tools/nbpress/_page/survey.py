@@ -8,8 +8,7 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Settings
 from nbpress._record.freshness import Verdict, examine
-from nbpress._run.cache.agreed import has_note, pair_problems
-from nbpress._run.forking import forked_map, processes_for
+from nbpress._run.cache.agreed import pair_problems
 from nbpress._run.job import Job, build_jobs
 from nbpress._run.myst import with_loaded_code
 from nbpress._run.plan import Plan, make_plan
@@ -56,10 +55,5 @@ def survey(source: Source, project: Project) -> Survey:
     return found
 
 
-def survey_all(project: Project, may_fork: bool = True) -> list[Survey]:
-    unseen = [s for s in project.sources if len(s.pair.paths) > 1 and not has_note(s.name, project)]
-    if may_fork and processes_for(len(unseen)) > 1:
-        # Comparing pairs is the slow part, and its notes outlive the children.
-        survey(unseen.pop(), project)  # Imports what each child would.
-        forked_map(lambda source: survey(source, project).faults, unseen)
+def survey_all(project: Project) -> list[Survey]:
     return [survey(source, project) for source in project.sources]

@@ -140,7 +140,7 @@ class Settings:
         "The notice of a stale, diverged or stand-in recording always shows.",
     )
     copy_button: bool = _setting(True, "`false` loads no sphinx-copybutton.")
-    fast_render: bool = _setting(True, "`false` keeps Sphinx in one process, unless `-j` is given.")
+    fast_render: bool = _setting(True, "Has no effect. Use Sphinx's own `-j`.")
     leave_behind: tuple[str, ...] = _setting(
         (), "Globs of files that do not travel to another machine or into an export."
     )

@@ -17,7 +17,6 @@ from nbpress._project.project import Project
 from nbpress._run.plan import Plan
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
-from nbpress._sphinx.compat import parallel
 from nbpress._sphinx.reporting import logger, say, warn
 
 _OFF_SWITCHES = {
@@ -43,11 +42,10 @@ def accept_off_switches(app: Sphinx) -> None:
 
 def get_ready(app: Sphinx, project: Project) -> Ready:
     logger.info("")  # Sphinx has left its line open.
-    jobs = parallel.explicit_jobs(app)
-    may_fork = project.settings.fast_render and jobs is None
+    jobs = app.parallel if app.parallel > 1 else None  # Sphinx reports 1 when -j is not given.
     progress = Progress(say, lambda message: warn(message, "tracked"))
     scheduler = Scheduler(project, progress, most_kernels=jobs)
-    surveys = survey_all(project, may_fork)
+    surveys = survey_all(project)
     published = publish(project, surveys, scheduler, may_execute=_may_execute(app))
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.
     for page in published.values():
@@ -60,10 +58,6 @@ def get_ready(app: Sphinx, project: Project) -> Ready:
     if os.environ.get(preview.SERVING_VARIABLE):
         app.add_js_file(None, body=preview.SCRIPT)
     plans = {found.source.docname: found.plan for found in surveys if found.plan}
-    lengths = {
-        name: sum(len(c.source) for c in plan.notebook.cells) for name, plan in plans.items()
-    }
-    parallel.install(app, lengths if may_fork else {})
     return Ready(published, plans, scheduler.cache.used)
 
 

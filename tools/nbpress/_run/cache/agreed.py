@@ -31,10 +31,6 @@ def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Prob
     return problems
 
 
-def has_note(name: str, project: Project) -> bool:
-    return _note(name, project).exists()
-
-
 def _note(name: str, project: Project) -> Path:
     return project.cache_folder / "agreed" / digest(name)
 
