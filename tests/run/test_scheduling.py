@@ -13,6 +13,7 @@ from nbpress._run.forecast import guess_seconds
 from nbpress._run.job import build_jobs
 from nbpress._run.order import shard
 from nbpress._run.progress import Progress
+from nbpress._run.scheduler import Scheduler
 from support import Folder, code, notebook
 
 
@@ -163,3 +164,28 @@ def test_stored_variables_reach_later_notebooks(site, tmp_path):
     assert events(site.call("run")) == [("running", "a"), ("finished", "a")]
     site.edit("docs/b.ipynb", "1, 2", "2, 2")
     assert "docs/a.ipynb: the stored variable x changed" in site.call("run", expect=1).stdout
+
+
+def test_a_second_run_is_independent_cached_and_leaves_the_first_ones_files(site):
+    site.write("docs/helper.py", "import tqdm")
+    source = (
+        "import helper, uuid\nopen('out.txt', 'w').write(text := uuid.uuid4().hex)\nprint(text)"
+    )
+    site.write("docs/a.ipynb", notebook(code(source)))
+    project, lines = Project.find(site.root), []
+    jobs = build_jobs(plan_of(project), project.settings)
+    scheduler = Scheduler(project, Progress(lines.append, lines.append))
+    rounds = [
+        [result for run in (scheduler.run, scheduler.run_again) for _, result in run(jobs)]
+        for _ in range(2)
+    ]
+    assert sum(line.startswith("running") for line in lines) == 2
+    for first, second in rounds:
+        assert first.outputs[0][0]["text"].strip() == site.read("docs/out.txt")
+        assert second.outputs != first.outputs
+        assert list(first.used) == list(second.used) == ["docs/helper.py"]
+        assert "tqdm" in first.libraries
+
+
+def plan_of(project):
+    return survey(project.sources[0], project).plan

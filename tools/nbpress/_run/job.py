@@ -37,6 +37,8 @@ class Job:
     """What earlier notebooks gave to `%store`, as in `Result.stored`."""
     machine_env: dict[str, str | None] = field(default_factory=dict)
     """Corrections to this process's environment, under `env`. None removes a variable."""
+    is_repeat: bool = False
+    """A second run of the same job, made to learn what varies. It leaves no file behind."""
 
     @property
     def key(self) -> JobKey:
@@ -53,7 +55,7 @@ class Job:
     @property
     def runs_in_copy(self) -> bool:
         """A CPU that imitates other hardware must not overwrite what an author or it made."""
-        return self.purpose in ("rehearsal", "stand-in")
+        return self.purpose in ("rehearsal", "stand-in") or self.is_repeat
 
     @property
     def is_measured(self) -> bool:
@@ -86,7 +88,9 @@ class Result:
     cpu: str = ""
     """The machine's processor and usable cores, as in "AMD EPYC 7B13, 2 cores"."""
     used: dict[str, str] = field(default_factory=dict)
-    """Of a recording or stand-in: digests of the project's modules and data that it read."""
+    """Digests of the project's modules and data that it read, if it was watched."""
+    libraries: dict[str, str] = field(default_factory=dict)
+    """The version of each installed distribution that it used, if it was watched."""
     watched: dict[str, str] = field(default_factory=dict)
     """Of a recording or stand-in: digests of its `watch` files, taken where it ran."""
     failure: Problem | None = None

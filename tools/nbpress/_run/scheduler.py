@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import signal
 import threading
 from collections.abc import Iterator
@@ -93,6 +94,12 @@ class Scheduler:
             self._progress.say(f"{counted(recalled, 'run')} taken from the cache")
         self.cache.prune()
 
+    def run_again(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
+        """Like `run`, but yield a second and independent result, which is cached too."""
+        originals = {job.key: job for job in jobs}
+        for job, result in self.run([dataclasses.replace(job, is_repeat=True) for job in jobs]):
+            yield originals[job.key], result
+
     def recall(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
         """Yield the jobs that the cache can answer, and start no kernel for the others."""
         if any(job.policy.after for job in jobs):  # Earlier notebooks first, for `%store`.
@@ -106,6 +113,8 @@ class Scheduler:
         lookup = self.cache.look_up(job)
         if self._force:
             return Task(job, self.why_forced, lookup.result)
+        if job.is_repeat and not lookup.hit:
+            return Task(job, "a second time, to learn what varies", lookup.result)
         if not lookup.hit and job.is_cacheable and self._seed():
             lookup = self.cache.look_up(job)
         if lookup.hit and lookup.result:
@@ -181,7 +190,11 @@ class Scheduler:
         line = f"{'failed' if result.failure else 'finished'} {job} in {result.seconds:.1f} s"
         self._progress.finished(job, f"{line}; not cached: {caveat}" if caveat else line)
         left = (name for name in outcome.written if (self._project.root / name).is_file())
-        if job.purpose == "rehearsal" and (made := sorted(set(left) - set(outcome.withheld))):
+        if (
+            job.purpose == "rehearsal"
+            and not job.is_repeat
+            and (made := sorted(set(left) - set(outcome.withheld)))
+        ):
             named = first_few(made, most=1)
             self._progress.say(f"{job} left {named} for later notebooks, made on this CPU")
         for name in outcome.withheld if job.purpose == "stand-in" else ():

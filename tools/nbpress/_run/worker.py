@@ -69,8 +69,6 @@ def perform(
         started_ns = time.time_ns()
         result = execute(job, root, libraries, control, cache_folder or root / ".nbpress-cache")
     result.cpu = resources.describe_cpu()
-    if job.purpose == "rehearsal":
-        result.widgets = None  # Its outputs are only compared, never shown.
     if job.is_measured:
         result.watched = watched
         result.failure = result.failure or _watched_file_changed(job, root, watched)
@@ -81,9 +79,8 @@ def perform(
     outcome.written = tuple(relative(Path(path), root) for path in seen.written)
     outcome.withheld = tuple(relative(Path(path), root) for path in seen.withheld)
     summary = Summary(job, seen, root, libraries, started_ns)
-    if job.is_measured:
-        result.used = summary.project_files()
-    elif job.is_cacheable:
+    result.used, result.libraries = summary.project_files(), summary.library_versions()
+    if job.is_cacheable:
         try:
             outcome.proof = {"conditions": before, "inputs": summary.inputs(result.outputs)}
         except Unsound as error:

@@ -71,7 +71,9 @@ class Workspace:
     def conclude(self, report: Json) -> Observations | None:
         """Call this once a run has succeeded and its processes are gone."""
         is_stand_in = self._job.purpose == "stand-in"
-        withheld = self._copy.hand_back(may_replace_committed=is_stand_in) if self._copy else []
+        withheld = []
+        if self._copy and not self._job.is_repeat:
+            withheld = self._copy.hand_back(may_replace_committed=is_stand_in)
         if not _is_watched(self._job) or not (seen := gather(self.path, report, self._to_real)):
             return None
         if self._copy:
@@ -102,7 +104,7 @@ def agent_request(job: Job) -> Json:
 
 
 def _is_watched(job: Job) -> bool:
-    return job.language == "python" and (job.is_cacheable or job.purpose != "run")
+    return job.language == "python" and (job.is_cacheable or job.purpose != "run" or job.is_repeat)
 
 
 def _may_trace(job: Job) -> bool:

@@ -31,7 +31,10 @@ from nbpress._run.libraries import Libraries
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
 _LAYOUT = f"4 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
-_STORED = ("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored")
+_STORED = (
+    *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
+    *("used", "libraries"),
+)
 _ABANDONED_SECONDS = 3600
 
 
@@ -135,7 +138,7 @@ class Cache:
 
 
 def _slot(job: Job) -> str:
-    return digest(json.dumps(job.key))
+    return digest(json.dumps([*job.key, job.is_repeat]))
 
 
 def _newest_first(paths: list[Path]) -> list[tuple[Path, os.stat_result]]:
@@ -178,4 +181,6 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         peak_memory=int(stored["peak_memory"]),
         cpu=str(stored["cpu"]),
         stored=_stored_values(stored["stored"]),
+        used=dict(stored["used"]),
+        libraries=dict(stored["libraries"]),
     )

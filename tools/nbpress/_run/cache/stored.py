@@ -25,6 +25,8 @@ class StoredValues:
 
     def note(self, job: Job, result: Result) -> None:
         """Call this with each job's result, whether it ran or came from the cache."""
+        if job.is_repeat:
+            return
         values = self._of(job.notebook)
         key = f"{job.purpose} {job.part}"
         if result.stored != values.get(key, {}):

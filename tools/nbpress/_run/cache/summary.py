@@ -38,7 +38,7 @@ class Summary:
         self._products = {
             self._name(path)
             for path in seen.written
-            if self._places.is_in_root(path) and kind(path) == "file"
+            if self._places.is_in_root(path) and kind(path) == "file" and not job.is_repeat
             if not path.endswith(_SHARED_MEMORY)
         }
 
@@ -49,6 +49,10 @@ class Summary:
         names.update(*self._named().values())
         contents = {name: states.content(self._root / name) for name in sorted(names)}
         return {name: content for name, content in contents.items() if content}
+
+    def library_versions(self) -> dict[str, str]:
+        versions = self._installed("")["libraries"]
+        return {name: v for name, v in versions.items() if v and v != BY_CONTENT}
 
     def inputs(self, outputs: list[list[Json]]) -> Json:
         seen = self._seen
