@@ -3,9 +3,7 @@ from unittest import mock
 
 import pytest
 
-from nbpress._page.history import last_commit_dates
-from nbpress._page.pinning import pin
-from nbpress._page.repository import find_repository
+from nbpress._page.repository import find_repository, last_commit_dates, pin
 from nbpress._project.project import Project
 from support import Folder
 

@@ -9,8 +9,7 @@ from nbpress._base.errors import Problem, ProjectError, counted
 from nbpress._commands import console
 from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
-from nbpress._page.review import findings
-from nbpress._page.survey import survey
+from nbpress._page.survey import findings, survey
 from nbpress._project.project import Project, Source
 from nbpress._run.cache.store import Cache
 from nbpress._run.order import prerequisites

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from nbpress._base.errors import counted
 from nbpress._commands import console
-from nbpress._page.pipeline import execute
-from nbpress._page.survey import Survey, survey
+from nbpress._page.survey import Survey, execute, raise_any, survey
 from nbpress._project.project import Project
 from nbpress._run import order
 from nbpress._run.scheduler import Scheduler
@@ -45,8 +44,10 @@ def run(options: argparse.Namespace) -> int:
         for found in surveys
     ]
     scheduler = Scheduler(project, console.progress(), options.scheduler, options.force)
-    for reviewed in execute(project, surveys, scheduler):
-        for problem in (*reviewed.errors, *reviewed.notices):
+    surveys = execute(project, surveys, scheduler.run)
+    raise_any(problem for found in surveys for problem in (*found.errors, *found.failures))
+    for found in surveys:
+        for problem in (*found.fatal_divergences, *found.notices):
             console.warn(str(problem))
     print(_summary(surveys, project))
     return 0

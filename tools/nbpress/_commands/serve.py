@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
+import os
 import re
 import shlex
 import sys
@@ -12,14 +13,35 @@ from pathlib import Path
 
 from nbpress._base import git, globs
 from nbpress._base.errors import Problem, UsageError
-from nbpress._base.files import make_private_folder
-from nbpress._page import preview
+from nbpress._base.files import make_private_folder, write_atomically
 from nbpress._project.project import Project
 
 # Besides caches, hidden files are editors' drafts and writes still in progress.
 _NEVER_WATCHED = r"/(__pycache__|\.ipynb_checkpoints|jupyter_execute)(/|$)|/\.[^/]*$|~$"
 # Its exit status is dropped: the build then reports a pair that disagrees, also in the browser.
 _SYNC = "from nbpress._cli import main; main(['sync'])"
+
+SERVING_VARIABLE = "NBPRESS_SERVING"
+_LOG_NAME = "nbpress-build-log.txt"
+# Sphinx writes its errors to a file in the site, and each page looks there when it loads.
+FAILURE_SCRIPT = f"""
+fetch("/{_LOG_NAME}", {{ cache: "no-store" }}).then((reply) => reply.text()).then((log) => {{
+  if (!log.includes("nbpress stopped the build")) return;
+  const box = document.createElement("pre");
+  box.id = "nbpress-build-error";
+  box.setAttribute("role", "alert");
+  box.textContent = "The build failed, so the page below is out of date.\\n\\n"
+    + log.replace(/\\x1b\\[[0-9;]*m/g, "");
+  box.style.cssText = "position: fixed; inset: 0 0 auto; z-index: 99999; max-height: 70vh; "
+    + "overflow: auto; margin: 0; padding: 1rem; white-space: pre-wrap; "
+    + "background: #4a1010; color: #fff; font: 0.85rem monospace";
+  document.documentElement.append(box);
+}});
+"""
+_BEFORE_THE_FIRST_BUILD = (
+    f'<!doctype html><html lang="en"><title>Not built yet</title><script>{FAILURE_SCRIPT}</script>'
+    "<p>The site is not built yet. The terminal says why.</p></html>"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +76,7 @@ def run(options: argparse.Namespace) -> int:
             raise UsageError(Problem(str(path), "no such file or folder", "check --watch"))
     output = project.docs / "_build" / "serve"
     make_private_folder(output)
-    preview.prepare(output / "html")
+    _show_failed_builds(output / "html")
     ignored = [output.parent, project.cache_folder]
     arguments = [
         *(f"--watch={path}" for path in (*_watched(project), *options.watch)),
@@ -64,7 +86,7 @@ def run(options: argparse.Namespace) -> int:
         f"--port={options.port}",
         f"--host={options.host}",
         *(["--open-browser", "--delay=1"] if options.open_browser else []),
-        *("-w", str(output / "html" / preview.LOG_NAME), "-d", str(output / "doctrees")),
+        *("-w", str(output / "html" / _LOG_NAME), "-d", str(output / "doctrees")),
         *options.extra,
         *(str(project.docs), str(output / "html")),
     ]
@@ -72,6 +94,14 @@ def run(options: argparse.Namespace) -> int:
 
     main(arguments)
     return 0
+
+
+def _show_failed_builds(site: Path) -> None:
+    """Have builds add the script, and have a page to show even if the first one fails."""
+    os.environ[SERVING_VARIABLE] = "1"
+    if not (page := site / "index.html").exists():
+        write_atomically(page, _BEFORE_THE_FIRST_BUILD.encode())
+        os.utime(page, (0, 0))  # Or Sphinx would take it for up to date.
 
 
 def _watched(project: Project) -> Iterator[Path]:

@@ -8,16 +8,17 @@ import dataclasses
 import json
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from nbpress._base.errors import counted
 from nbpress._commands import console
 from nbpress._page.notices import notices
-from nbpress._page.review import review_from_cache
 from nbpress._page.status import JobStatus, RecordingStatus, Status, status_of
-from nbpress._page.survey import Survey, survey
+from nbpress._page.survey import Survey, execute, survey
 from nbpress._project.project import Project
-from nbpress._run.cache.store import Cache
+from nbpress._run.cache.store import Cache, Lookup
+from nbpress._run.job import Job, JobKey, Result
 
 _SHOWN_UNFOLDED = 10
 """With more notebooks than this, those that need no attention are only counted."""
@@ -59,9 +60,18 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _status(found: Survey, project: Project, cache: Cache) -> Status:
-    reviewed, lookups = review_from_cache(found, project, cache)
-    status = status_of(reviewed, project)
-    status.jobs = [JobStatus(j.purpose, j.part, bool(seen.hit), seen.reason) for j, seen in lookups]
+    lookups: dict[JobKey, Lookup] = {}
+
+    def look_up(jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
+        for job in jobs:
+            seen = lookups[job.key] = cache.look_up(job)
+            if seen.hit and seen.result:
+                yield job, seen.result
+
+    status = status_of(execute(project, [found], look_up)[0], project)
+    for job in found.jobs(project.settings):
+        seen = lookups[job.key]
+        status.jobs.append(JobStatus(job.purpose, job.part, bool(seen.hit), seen.reason))
     return status
 
 

@@ -1,21 +1,23 @@
-"""Put outputs under their cells, and the lines that say where they came from above them."""
+"""Make a notebook's page: its cells, their outputs, and notes on where those came from."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
 import itertools
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
-from nbpress._base.files import Json
+from nbpress._base.files import Json, digest
 from nbpress._notebook.model import WIDGET_STATE, Cell, to_json
 from nbpress._notebook.outputs import is_stderr, settle
 from nbpress._notebook.privacy import Scrubber, public_cell_metadata, public_metadata
-from nbpress._page.annotate import Note, annotate, is_not_run
-from nbpress._page.pinning import pin
-from nbpress._page.review import Review
+from nbpress._page.provenance import Note, annotate
+from nbpress._page.repository import pin, release
+from nbpress._page.survey import Survey
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import tolerance
@@ -28,25 +30,34 @@ PAGES_INDEX = "nbpress-pages.json"
 
 
 @dataclass
-class Assembled:
-    source: Source
-    language: str
+class Page:
+    survey: Survey
     raw_cells: list[Cell]
     """Saved outputs are as the file has them. Show `cells` instead."""
     metadata: Json
     provenance: str = ""
     notes: dict[int, list[Note]] = field(default_factory=dict)
-    """To stand above the cell of that number."""
-    is_recorded: bool = False
+    """The notes above each cell, by its number."""
     provenance_place: ProvenancePlace = "top"
     evaluated: dict[int, list[Json]] = field(default_factory=dict)
     """The values of `{eval}` expressions, by the number of their Markdown cell."""
-    is_not_run: bool = False
-    """It has code to run, and execution was switched off."""
     tolerance: float = 0
     comparison: dict[int, Json] = field(default_factory=dict)
     """What `nbpress diff` needs to know of a cell besides its outputs, by its number."""
     clean_outputs: Callable[[list[Json]], list[Json]] = list
+
+    @property
+    def source(self) -> Source:
+        return self.survey.source
+
+    @property
+    def plan(self) -> Plan:
+        assert self.survey.plan, "a notebook that cannot be read has no page"
+        return self.survey.plan
+
+    @property
+    def language(self) -> str:
+        return self.plan.notebook.language
 
     @functools.cached_property
     def cells(self) -> list[Cell]:
@@ -57,8 +68,9 @@ class Assembled:
         ]
 
     def download(self) -> Json:
-        """Return the notebook for readers, who need to know of recorded outputs there too."""
-        cells = [_note_cell(self.provenance)] if self.is_recorded else []
+        """Return the notebook that the page offers. It says where its outputs come from too."""
+        has_origin = self.survey.verdicts or self.survey.runs
+        cells = [_note_cell(self.provenance)] if has_origin else []
         for cell in self.cells:
             cells += [_note_cell(note.text) for note in self.notes.get(cell.number, [])]
             metadata = public_cell_metadata(cell.metadata)
@@ -71,9 +83,25 @@ class Assembled:
             "kernelspec", {}
         )
         metadata["nbpress"] = {"tolerance": self.tolerance}
-        if self.is_not_run:
+        if self.survey.is_not_run:
             metadata["nbpress"]["not_run"] = True
         return to_json(cells, metadata)
+
+    def fingerprint(self) -> str:
+        """Hash all that the page and its download are made from, without cleaning any output."""
+        parts = {part.name: getattr(self, part.name) for part in dataclasses.fields(self)}
+        parts["survey"] = [self.source.name, self.language, self.survey.is_not_run]
+        parts["clean_outputs"] = self.clean_outputs is list
+        return digest(json.dumps(parts, default=_as_json))
+
+
+def cell_anchor(number: int) -> str:
+    """Return the HTML id of a code cell on its page."""
+    return f"nbpress-cell-{number}"
+
+
+def _as_json(value: Any) -> Any:
+    return vars(value) if dataclasses.is_dataclass(value) else str(value)
 
 
 def _note_cell(text: str) -> Cell:
@@ -81,9 +109,15 @@ def _note_cell(text: str) -> Cell:
     return Cell("markdown", f"> {escaped}", id="nbpress-note")
 
 
-def assemble(reviewed: Review, project: Project, release: str | None = None) -> Assembled:
-    plan, verdicts, runs = reviewed.survey.plan, reviewed.survey.verdicts, reviewed.runs
-    assert plan, "an unreadable notebook has failed the build"
+def assemble(project: Project, surveys: list[Survey]) -> dict[str, Page]:
+    """Return the page of each executed survey, by its docname."""
+    version = release(project) if project.settings.pin else None
+    return {found.source.docname: _page(found, project, version) for found in surveys}
+
+
+def _page(found: Survey, project: Project, version: str | None) -> Page:
+    plan, verdicts, runs = found.plan, found.verdicts, found.runs
+    assert plan, "a notebook that cannot be read has no page"
     notebook, settings = plan.notebook, project.settings
     metadata = public_metadata(notebook.metadata)
     saved_widgets = metadata.pop("widgets", {}).get(WIDGET_STATE)
@@ -100,9 +134,9 @@ def assemble(reviewed: Review, project: Project, release: str | None = None) -> 
         outputs = {cell.number: cell.outputs for cell in notebook.cells}
         widgets.append(scrubber.value(saved_widgets))
     states = [
-        found["state"]
-        for found in widgets
-        if isinstance(found, dict) and isinstance(found.get("state"), dict)
+        each["state"]
+        for each in widgets
+        if isinstance(each, dict) and isinstance(each.get("state"), dict)
     ]
     if state := {name: model for models in states for name, model in models.items()}:
         metadata["widgets"] = {
@@ -116,23 +150,21 @@ def assemble(reviewed: Review, project: Project, release: str | None = None) -> 
     for cell in notebook.cells:
         if cell.kind == "code" and (step := steps.get(cell.number)):
             code, count = step.code, cell.execution_count
-            if release and settings.pin and step.markers.skip:
-                code = pin(code, settings.pin, release)
+            if version and settings.pin and step.markers.skip:
+                code = pin(code, settings.pin, version)
             if plan.policy.mode != "saved":
                 count = next(counts) if cell.number in outputs else None
             shown = [o for o in outputs.get(cell.number, []) if not (hides_stderr and is_stderr(o))]
             cell = dataclasses.replace(cell, source=code, outputs=shown, execution_count=count)
         if cell.source.strip():
             cells.append(cell)
-    annotations = annotate(plan, reviewed, settings.provenance, outputs)
-    return Assembled(
-        plan.source,
-        notebook.language,
+    annotations = annotate(plan, found, settings.provenance, outputs)
+    return Page(
+        found,
         cells,
         metadata,
         provenance=annotations.provenance,
         notes=annotations.notes,
-        is_recorded=bool(verdicts),
         provenance_place=annotations.place,
         evaluated={
             cell.number: [
@@ -141,16 +173,15 @@ def assemble(reviewed: Review, project: Project, release: str | None = None) -> 
             for cell in cells
             if cell.kind == "markdown" and outputs.get(cell.number)
         },
-        is_not_run=is_not_run(plan, reviewed),
         tolerance=tolerance(plan, settings),
-        comparison=_for_comparison(plan, reviewed),
+        comparison=_for_comparison(plan, found),
         clean_outputs=(lambda saved: scrubber.value(settle(saved))) if scrubber else list,
     )
 
 
-def _for_comparison(plan: Plan, reviewed: Review) -> dict[int, Json]:
+def _for_comparison(plan: Plan, found: Survey) -> dict[int, Json]:
     facts: dict[int, Json] = {s.number: {"varies": True} for s in plan.steps if s.markers.varies}
-    for _, audit in reviewed.recordings:
+    for _, audit in found.recordings:
         for number in audit.unguarded if audit.changed_files else ():
             facts.setdefault(number, {})["in_doubt"] = True
         for cell in audit.diverged or ():

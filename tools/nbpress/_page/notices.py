@@ -1,4 +1,4 @@
-"""What an author would want to know, though it fails no build. Each kind is said once."""
+"""Hints for the author that fail no build. Notebooks that need the same hint share one line."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, first_few, nearest
 from nbpress._markdown.scan import scan_cells
 from nbpress._notebook.model import Notebook
-from nbpress._page.pinning import own_distributions, pin
-from nbpress._page.repository import find_repository, release
+from nbpress._page.repository import find_repository, own_distributions, pin, release
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project
 from nbpress._run.plan import Plan
@@ -115,7 +114,7 @@ def _no_title(_: Project, plans: list[Plan]) -> Iterator[Problem]:
 
 
 def _has_title(notebook: Notebook) -> bool:
-    """This runs in every build, so it parses as little as it can."""
+    """Try regular expressions before parsing Markdown, since every build asks this."""
     for cell in notebook.cells:
         if cell.kind == "markdown" and _OPENS_WITH_A_HEADING.match(cell.source):
             return True
@@ -123,7 +122,7 @@ def _has_title(notebook: Notebook) -> bool:
             return True
         try:
             documents = scan_cells([cell], notebook.name).values()
-        except ProjectError:  # Rendering reports it.
+        except ProjectError:  # The renderer will report the broken cell.
             return True
         if any(block.kind == "heading" for document in documents for block in document.blocks):
             return True

@@ -1,10 +1,15 @@
-"""The sentences that tell a reader where outputs come from."""
+"""The sentences that tell a reader where outputs come from, and where on a page they stand."""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+from nbpress._page.survey import Survey
+from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
 from nbpress._record.freshness import Verdict
-from nbpress._run.job import Result
 from nbpress._run.plan import Plan
 
 STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
@@ -17,7 +22,88 @@ ABOUT_REHEARSALS = (
 )
 
 
-def without_execution(plan: Plan) -> str:
+@dataclass(frozen=True)
+class Note:
+    text: str
+    is_warning: bool = False
+    detail: str = ""
+    """A diff, to be shown as it is."""
+
+
+@dataclass
+class Annotations:
+    provenance: str
+    place: ProvenancePlace
+    notes: dict[int, list[Note]] = field(default_factory=dict)
+    """The notes above each cell, by its number."""
+
+    def add(self, number: int, note: Note) -> None:
+        self.notes.setdefault(number, []).append(note)
+
+
+def annotate(
+    plan: Plan, found: Survey, place: ProvenancePlace, with_outputs: Container[int]
+) -> Annotations:
+    recordings, is_whole = found.recordings, not found.is_not_run
+    has_parts = bool(recordings) and (len(recordings) > 1 or bool(found.runs) or not is_whole)
+    if not is_whole:
+        line = NOT_RUN
+    elif found.runs:
+        scope = "Except where marked as recorded, outputs" if recordings else "Outputs"
+        line = _of_runs(found, scope)
+    elif has_parts:
+        line = "Outputs were recorded in several parts, each marked where it begins."
+    elif recordings:
+        line = _of_recording(plan, *recordings[0])
+    else:
+        line = _without_execution(plan)
+    is_caveat = not is_whole or (not has_parts and any(_needs_caveat(v) for v, _ in recordings))
+    page = Annotations(line, "top" if place == "none" and is_caveat else place)
+    if has_parts and (place != "none" or any(_needs_caveat(v) for v, _ in recordings)):
+        _mark_parts(page, plan, found)
+    _warn(page, found, with_outputs)
+    return page
+
+
+def _needs_caveat(verdict: Verdict) -> bool:
+    """Tell whether the line must show even under `provenance = "none"`."""
+    recording = verdict.recording
+    is_stand_in = bool(recording and recording.evidence == "stand-in")
+    return is_stand_in or verdict.is_edited or bool(recording and recording.accepted)
+
+
+def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
+    """Add a note wherever the page changes from run outputs to recorded ones, or back."""
+    origin = {
+        step.number: index
+        for index, (verdict, _) in enumerate(found.recordings)
+        for step in verdict.segment.recorded
+    }
+    numbers = [step.number for segment in plan.segments for step in segment.steps]
+    for position, (index, group) in enumerate(itertools.groupby(numbers, origin.get)):
+        first, *rest = group
+        if index is not None:
+            scope = "From here on, outputs" if rest else "The outputs of the next cell"
+            page.add(first, Note(_of_recording(plan, *found.recordings[index], scope)))
+        elif position and found.runs:
+            page.add(first, Note(_of_runs(found, "From here on, outputs again")))
+
+
+def _warn(page: Annotations, found: Survey, with_outputs: Container[int]) -> None:
+    for verdict, audit in found.recordings:
+        missing = MISSING_NOTICE.format(state=verdict.state)
+        for step in verdict.segment.recorded if verdict.problem else ():
+            text = STALE_NOTICE if step.number in with_outputs else missing
+            page.add(step.number, Note(text, is_warning=True))
+        for cell in audit.diverged or ():
+            page.add(cell.number, Note(_of_divergence(cell), True, cell.difference.diff))
+        if text := _of_changes(audit):
+            is_partial = not audit.changed_variables
+            first = audit.unguarded[0] if is_partial else verdict.segment.recorded[0].number
+            page.add(first, Note(text, is_warning=True))
+
+
+def _without_execution(plan: Plan) -> str:
     if plan.policy.mode == "saved":
         sentence = "Outputs were saved by the author and are not checked."
     elif plan.policy.mode == "none":
@@ -27,8 +113,9 @@ def without_execution(plan: Plan) -> str:
     return _with_reason(sentence, plan)
 
 
-def of_runs(results: list[Result], scope: str) -> str:
+def _of_runs(found: Survey, scope: str) -> str:
     """The same words hold for a run that the cache kept, so a rebuild leaves the page as it is."""
+    results = [result for _, result in found.runs]
     versions = {name: version for result in results for name, version in result.versions.items()}
     date = min(result.date for result in results)[:10]
     processors = " and ".join(dict.fromkeys(result.cpu for result in results if result.cpu))
@@ -39,7 +126,7 @@ def of_runs(results: list[Result], scope: str) -> str:
     )
 
 
-def of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outputs") -> str:
+def _of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outputs") -> str:
     recording = verdict.recording
     if not recording:
         return _with_reason(f"{scope} are left out: their recording is {verdict.state}.", plan)
@@ -77,14 +164,14 @@ def _rehearsal(verdict: Verdict, audit: Audit) -> str:
     return f"{sentence}, with the same results as then." if has_comparison else f"{sentence}."
 
 
-def of_divergence(cell: DivergedCell) -> str:
+def _of_divergence(cell: DivergedCell) -> str:
     return (
         "This recorded output may be out of date: the code has diverged. Tried on a CPU, it gave "
         f"{cell.difference.old} before, and gives {cell.difference.new} now."
     )
 
 
-def of_changes(audit: Audit) -> str:
+def _of_changes(audit: Audit) -> str:
     changes = ", and ".join(changes_in_words(audit))
     return changes and f"Recorded outputs may be out of date: since the recording, {changes}."
 

@@ -1,10 +1,18 @@
-"""The public repository and the ref being built, for badges and source links."""
+"""What a page takes from the project's repository.
+
+That is its public address and the ref being built, for badges and source links; the date of a
+file's last commit; and the release that an install cell is pinned to.
+"""
 
 from __future__ import annotations
 
+import configparser
+import contextlib
 import functools
 import os
 import re
+import subprocess
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,12 +23,13 @@ from nbpress._base.files import relative
 from nbpress._project.project import Project
 from nbpress._project.schema import Badge
 
-# Whatever stands before "@" may be a token, and is dropped.
+# The user name and password before "@" are dropped, since they may hold an access token.
 _ADDRESS = re.compile(
     r"(?:[a-z+]+://)?(?:[^/]*@)?(?P<host>[\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?[:/]"
     r"(?P<name>[\w.~-]+(?:/[\w.~-]+?)+)(?:\.git)?/?"
 )
 _VERSION = re.compile(r"(?:[\w-]+[-/])?v?(\d+(?:\.\d+)+(?:[.-]?(?:a|b|rc|post|dev)\d+)*)")
+_INSTALL = re.compile(r"^(\s*[%!]?\s*(?:\S+ -m |uv )?pip3? install\b)([^#;&|\n]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,7 @@ class Repository:
         return f"https://{owner.address.host}/{owner.address.name}{gitlab}/{action}/{location}"
 
     def launchers(self, path: Path, badges: Iterable[Badge]) -> dict[Badge, str]:
-        """These services fetch a committed .ipynb from GitHub."""
+        """Return each badge's address. Colab, Kaggle and Binder need an .ipynb on GitHub."""
         if path.suffix != ".ipynb" or not (self.is_on_github(path) and self.holds(path)):
             return {}
         owner, page = self.owner_of(path), self.url(path)
@@ -113,7 +122,7 @@ def find_repository(project: Project) -> Repository:
     )
     ref, is_branch = _ref(project) if address else ("", False)
     top = git.top_level(project.checkout) or project.checkout
-    # A copy of one version has the checkout's layout, and no git folder of its own.
+    # sphinx-multiversion builds from a copy that has the checkout's layout but no .git folder.
     depth = len(Path(relative(project.checkout, top)).parts)
     own_top = top if project.checkout == project.root else (project.root / "_").parents[depth]
     return Repository(address, ref, is_branch, own_top)
@@ -130,7 +139,7 @@ def _remote(folder: Path) -> Address | None:
     names = (git.ask(folder, "remote") or "").split()
     name = "origin" if "origin" in names else next(iter(names), None)
     url = git.ask(folder, "config", "--get", f"remote.{name}.url") if name else None
-    return parse_address(url) if url and ":" in url else None  # Without one, it is a local path.
+    return parse_address(url) if url and ":" in url else None  # No colon: a local path.
 
 
 def _ref(project: Project) -> tuple[str, bool]:
@@ -147,3 +156,61 @@ def _ref(project: Project) -> tuple[str, bool]:
         return branch, True
     tag = git.ask(root, "describe", "--tags", "--exact-match")
     return tag or git.ask(root, "rev-parse", "HEAD") or "HEAD", False
+
+
+def last_commit_dates(folder: Path, files: Iterable[Path]) -> dict[Path, str]:
+    """Return ISO dates. A file whose last commit lies beyond a shallow clone's edge gets none."""
+    if not (top := git.top_level(folder)):
+        return {}
+    tracked = git.tracked_files(top) or set()
+    wanted = {relative(file.resolve(), top): file for file in files if file.resolve() in tracked}
+    if not wanted:
+        return {}
+    folders = sorted({name.partition("/")[0] for name in wanted})
+    is_shallow = git.ask(top, "rev-parse", "--is-shallow-repository") == "true"
+    command = ["git", "--literal-pathspecs", "log", "-z", "--name-only", "--no-renames"]
+    command += ["--no-show-signature", "--format=%x01%cs %P", "--", *folders]
+    dates, date, rest = {}, "", b""
+    # Streamed, since a long history need only be read until every file has turned up.
+    with subprocess.Popen(
+        command, cwd=top, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as log:
+        assert log.stdout
+        while wanted and (chunk := os.read(log.stdout.fileno(), 65536)):
+            *entries, rest = (rest + chunk).split(b"\0")
+            for entry in (os.fsdecode(entry).lstrip("\n") for entry in entries):
+                if entry.startswith("\x01"):
+                    date, _, parents = entry[1:].partition(" ")
+                    # A shallow clone's oldest commit seems to add every file.
+                    date = "" if is_shallow and not parents.strip() else date
+                elif (file := wanted.pop(entry, None)) and date:
+                    dates[file] = date
+        log.kill()
+    return dates
+
+
+def pin(code: str, names: tuple[str, ...], version: str) -> str:
+    """Add `==version` to each of these distributions that has no version of its own."""
+    if not names:
+        return code
+    spellings = "|".join("[-_.]".join(map(re.escape, re.split(r"[-_.]", name))) for name in names)
+    requirement = re.compile(
+        rf"""(?<=\s)(?<!\s-[erct]\s)(['"]?)((?:{spellings})(?:\[[\w, .-]*\])?)\1(?=\s|$)""", re.I
+    )
+    return _INSTALL.sub(
+        lambda line: line[1] + requirement.sub(rf"\1\2=={version}\1", line[2]), code
+    )
+
+
+def own_distributions(project: Project) -> list[str]:
+    """Return the names under which the project itself is likely to be installed."""
+    names = []
+    for folder in {project.root, git.top_level(project.root) or project.root}:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            metadata = tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig"))
+            names.append((metadata.get("project") or metadata["tool"]["poetry"])["name"])
+        with contextlib.suppress(configparser.Error, ValueError):
+            setup = configparser.ConfigParser()
+            setup.read(folder / "setup.cfg", "utf-8-sig")
+            names.append(setup.get("metadata", "name"))
+    return sorted({str(name) for name in names}) or [project.checkout.name]

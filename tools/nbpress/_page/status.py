@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from nbpress._page.review import Review
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project
 from nbpress._record.divergence import Audit
@@ -72,8 +71,8 @@ class Status:
         return bool(self.problems or self.notices or lacks_baseline)
 
 
-def status_of(reviewed: Review, project: Project) -> Status:
-    found, results = reviewed.survey, [result for _, result in reviewed.runs]
+def status_of(found: Survey, project: Project) -> Status:
+    results = [result for _, result in found.runs]
     source, policy = found.source, found.source.policy
     entries = enumerate(project.settings.policy, 1)
     why = next(
@@ -88,9 +87,11 @@ def status_of(reviewed: Review, project: Project) -> Status:
         why=why,
         reason=policy.reason,
         pair=_pair_state(found),
-        recordings=[_recording_status(found, *pair, project) for pair in reviewed.recordings],
-        problems=[str(problem) for problem in (*found.errors, *reviewed.errors, *found.warnings)],
-        notices=[str(problem) for problem in reviewed.notices],
+        recordings=[_recording_status(found, *pair, project) for pair in found.recordings],
+        problems=[
+            str(problem) for problem in (*found.errors, *found.fatal_divergences, *found.warnings)
+        ],
+        notices=[str(problem) for problem in found.notices],
         cpu=next((result.cpu for result in results if result.cpu), None),
         date=min((result.date[:10] for result in results), default=None),
         seconds=round(sum(result.seconds for result in results), 1) if results else None,

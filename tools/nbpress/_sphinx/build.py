@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import json
 from pathlib import Path
-from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
@@ -15,13 +12,11 @@ from sphinx.environment import BuildEnvironment
 from nbpress import __version__
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest, dump_json, write_atomically
-from nbpress._page.assemble import Assembled
+from nbpress._page.assemble import Page
 from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
-from nbpress._page.pipeline import Published
 from nbpress._page.resolve import link_problems
 from nbpress._project.project import Project
-from nbpress._run.plan import Plan
 from nbpress._sphinx import running
 from nbpress._sphinx.compat import mounts, parsers
 from nbpress._sphinx.discovery import Discovery
@@ -42,9 +37,8 @@ class Build:
 
     def __init__(self, discovery: Discovery, renderer: Renderer) -> None:
         self._discovery, self._renderer = discovery, renderer
-        self.published: dict[str, Published] = {}
+        self.published: dict[str, Page] = {}
         self.cache_entries: set[Path] = set()
-        self._plans: dict[str, Plan] = {}
         self._fingerprints: dict[str, str] = {}
 
     @property
@@ -56,9 +50,7 @@ class Build:
         project = self.project
         self.linker = Linker(project, env.found_docs)
         with reported():
-            ready = running.get_ready(app, project)
-        self.published, self._plans = ready.published, ready.plans
-        self.cache_entries = ready.cache_entries
+            self.published, self.cache_entries = running.get_ready(app, project)
         repository = self.linker.repository
         shared = [
             __version__,
@@ -69,9 +61,9 @@ class Build:
             project.settings.exclude,
         ]
         for docname, page in self.published.items():
-            path = page.notebook.source.path
+            path = page.source.path
             address = repository.holds(path) and repository.url(path)
-            self._fingerprints[docname] = digest(repr([shared, address, _digest(page.notebook)]))
+            self._fingerprints[docname] = digest(repr([shared, address, page.fingerprint()]))
         known = records(env)
         for docname in known.keys() - env.found_docs:
             del known[docname]
@@ -84,7 +76,9 @@ class Build:
         if record.is_notebook and not stored_download(env, docname).is_file():
             return True
         if record.link_problems:  # A new file or label may have mended a link.
-            now = link_problems(self._plans[docname].notebook, self.linker, with_doubts=False)
+            now = link_problems(
+                self.published[docname].plan.notebook, self.linker, with_doubts=False
+            )
             if set(now) != set(record.link_problems):
                 return True
         return not all(path.exists() for path in record.link_targets)
@@ -97,9 +91,9 @@ class Build:
         record = records(env)[docname] = PageRecord(self._fingerprints.get(docname, ""))
         self.linker.consulted, self.linker.found = set(), record.link_targets
         if page := self.published.get(docname):
-            download = dump_json(with_callouts(page.notebook.download()))
+            download = dump_json(with_callouts(page.download()))
             write_atomically(stored_download(env, docname), download)
-            parse = NotebookParse(self._renderer, page.notebook, self._plans[docname].notebook)
+            parse = NotebookParse(self._renderer, page, page.plan.notebook)
             content[0] = parse.text
             set_reading(env, Reading(self.linker, record, parse))
         else:
@@ -113,7 +107,7 @@ class Build:
             if path.is_file():
                 env.note_dependency(str(path))
         if page := self.published.get(env.docname):
-            metadata = page.notebook.metadata
+            metadata = page.metadata
             if "orphan" in metadata or metadata.get("nbsphinx", {}).get("orphan"):
                 env.metadata[env.docname]["orphan"] = ""
             if isinstance(metadata.get("tocdepth"), int):
@@ -136,18 +130,5 @@ class Build:
         with reported():
             if errors := [error for record in records(env).values() for error in record.errors]:
                 raise ProjectError(*errors)
-        with_widgets = [
-            name for name, page in self.published.items() if "widgets" in page.notebook.metadata
-        ]
+        with_widgets = [name for name, page in self.published.items() if "widgets" in page.metadata]
         self._renderer.load_widgets(with_widgets)
-
-
-def _digest(notebook: Assembled) -> str:
-    """Hash all that a page and its download are made from. Saved outputs are hashed as saved."""
-    parts = {part.name: getattr(notebook, part.name) for part in dataclasses.fields(notebook)}
-    parts |= {"source": notebook.source.name, "clean_outputs": notebook.clean_outputs is list}
-    return digest(json.dumps(parts, default=_as_json))
-
-
-def _as_json(value: Any) -> Any:
-    return vars(value) if dataclasses.is_dataclass(value) else str(value)

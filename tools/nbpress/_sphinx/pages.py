@@ -20,9 +20,8 @@ from sphinx.util.i18n import format_date
 from nbpress._base import git
 from nbpress._base.files import absolute, digest, dump_json, relative, write_atomically
 from nbpress._page.assemble import PAGES_INDEX
-from nbpress._page.history import last_commit_dates
 from nbpress._page.media import with_targets
-from nbpress._page.repository import Repository
+from nbpress._page.repository import Repository, last_commit_dates
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.compat import mounts
 from nbpress._sphinx.reading import records, stored_download
@@ -57,7 +56,7 @@ class Pages:
 
     def _files(self, env: BuildEnvironment, docname: str) -> list[Path]:
         page = self._build.published.get(docname)
-        return page.notebook.source.pair.paths if page else [absolute(env.doc2path(docname))]
+        return page.source.pair.paths if page else [absolute(env.doc2path(docname))]
 
     def add_toolbar(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
         for toolbar in list(doctree.findall(Toolbar)):
@@ -67,7 +66,7 @@ class Pages:
                 toolbar.parent.remove(toolbar)
 
     def _toolbar(self, app: Sphinx, docname: str) -> str:
-        path, repository = self._build.published[docname].notebook.source.path, self._repository
+        path, repository = self._build.published[docname].source.path, self._repository
         launchers = repository.launchers(path, self._build.project.settings.badges)
         links = [(str(badge), f"Open in {badge.title()}", url) for badge, url in launchers.items()]
         links.append(("download", "Download notebook", site_uri(app, docname, f"{docname}.ipynb")))

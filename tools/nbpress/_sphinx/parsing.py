@@ -11,7 +11,7 @@ from docutils.parsers import rst
 
 from nbpress._base.errors import ProjectError
 from nbpress._notebook.model import Notebook
-from nbpress._page.assemble import Assembled
+from nbpress._page.assemble import Page
 from nbpress._page.outputs import without_surrogates
 from nbpress._page.resolve import Resolver
 from nbpress._sphinx.reading import Reading, editable_text, get_reading, with_edits
@@ -37,7 +37,7 @@ class Parser(rst.Parser):
 class NotebookParse:
     _page: PageRenderer
 
-    def __init__(self, renderer: Renderer, assembled: Assembled, as_saved: Notebook) -> None:
+    def __init__(self, renderer: Renderer, assembled: Page, as_saved: Notebook) -> None:
         self._renderer, self._assembled = renderer, assembled
         # An empty cell is not shown, but a link may name it.
         shown = {cell.number: cell for cell in assembled.cells}

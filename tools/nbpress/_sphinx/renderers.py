@@ -12,7 +12,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from nbpress._base.errors import Problem, UsageError
-from nbpress._page.assemble import Assembled
+from nbpress._page.assemble import Page
 from nbpress._page.resolve import Resolver
 from nbpress._project.settings import Located
 from nbpress._sphinx.compat import nbsphinx_state
@@ -51,7 +51,7 @@ class Renderer(abc.ABC):
     def load_extensions(self) -> None: ...
 
     @abc.abstractmethod
-    def page(self, document: nodes.document, notebook: Assembled, links: Resolver) -> PageRenderer:
+    def page(self, document: nodes.document, notebook: Page, links: Resolver) -> PageRenderer:
         """Return the object that writes this notebook into the document."""
 
     @abc.abstractmethod
@@ -95,7 +95,7 @@ class Nbsphinx(Renderer):
             self._app.setup_extension("myst_parser")
         self._app.setup_extension("nbsphinx")
 
-    def page(self, document: nodes.document, notebook: Assembled, links: Resolver) -> PageRenderer:
+    def page(self, document: nodes.document, notebook: Page, links: Resolver) -> PageRenderer:
         from myst_parser.config.main import MdParserConfig
 
         from nbpress._sphinx.compat.nbsphinx_cells import NbsphinxPage
@@ -147,7 +147,7 @@ class MystNb(Renderer):
         config.nbsphinx_requirejs_path = config.nbsphinx_requirejs_path or ""
         return formats
 
-    def page(self, document: nodes.document, notebook: Assembled, links: Resolver) -> PageRenderer:
+    def page(self, document: nodes.document, notebook: Page, links: Resolver) -> PageRenderer:
         from nbpress._sphinx.compat.myst_nb_cells import MystNbPage, myst_config
 
         config = myst_config(document, notebook)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from sphinx.application import Sphinx
 
 from nbpress._base.errors import Problem, UsageError
-from nbpress._page import preview
+from nbpress._commands import serve
+from nbpress._page.assemble import Page, assemble
 from nbpress._page.notices import notices
-from nbpress._page.pipeline import Published, publish
-from nbpress._page.survey import survey_all
+from nbpress._page.survey import execute, raise_any, survey_all
 from nbpress._project.project import Project
-from nbpress._run.plan import Plan
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
 from nbpress._sphinx.reporting import logger, say, warn
@@ -26,39 +24,33 @@ _OFF_SWITCHES = {
 }
 
 
-@dataclass(frozen=True)
-class Ready:
-    published: dict[str, Published]
-    plans: dict[str, Plan]
-    cache_entries: set[Path]
-
-
 def accept_off_switches(app: Sphinx) -> None:
-    """Sphinx warns of a `-D` flag that is meant for the renderer that is not loaded."""
+    """Declare the other renderer's switch, or Sphinx would warn of an unknown `-D` flag."""
     for name in _OFF_SWITCHES.keys() & app.config.overrides.keys():
         if name not in app.config:
             app.add_config_value(name, "auto", "")
 
 
-def get_ready(app: Sphinx, project: Project) -> Ready:
+def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], set[Path]]:
+    """Return the pages by docname, and the cache entries that they were made from."""
     logger.info("")  # Sphinx has left its line open.
     jobs = app.parallel if app.parallel > 1 else None  # Sphinx reports 1 when -j is not given.
     progress = Progress(say, lambda message: warn(message, "tracked"))
     scheduler = Scheduler(project, progress, most_kernels=jobs)
     surveys = survey_all(project)
-    published = publish(project, surveys, scheduler, may_execute=_may_execute(app))
+    surveys = execute(project, surveys, scheduler.run if _may_execute(app) else scheduler.recall)
+    raise_any(p for s in surveys for p in (*s.errors, *s.failures, *s.fatal_divergences))
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.
-    for page in published.values():
-        for problem in page.tolerated:
+    for found in surveys:
+        for problem in (*found.warnings, *found.notices):
             say(f"published with a notice: {problem}")
-    if not_run := sum(page.notebook.is_not_run for page in published.values()):
-        say(f"execution is off; {not_run} of {len(published)} notebooks will say they were not run")
+    if not_run := sum(found.is_not_run for found in surveys):
+        say(f"execution is off; {not_run} of {len(surveys)} notebooks will say they were not run")
     for notice in notices(project, surveys):
         say(str(notice))
-    if os.environ.get(preview.SERVING_VARIABLE):
-        app.add_js_file(None, body=preview.SCRIPT)
-    plans = {found.source.docname: found.plan for found in surveys if found.plan}
-    return Ready(published, plans, scheduler.cache.used)
+    if os.environ.get(serve.SERVING_VARIABLE):
+        app.add_js_file(None, body=serve.FAILURE_SCRIPT)
+    return assemble(project, surveys), scheduler.cache.used
 
 
 def _may_execute(app: Sphinx) -> bool:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.errors import NoUri
 from sphinx.util.docutils import SphinxDirective
 
-from nbpress._page.overview import Overview, overview
+from nbpress._page.status import RecordingStatus, Status, status_of
 from nbpress._sphinx.build import Build
 
 _COLUMNS = ("Notebook", "State", "Outputs come from", "Run time")
+_WITHOUT_A_RUN = {
+    "saved": ("not checked", "The file, as its author saved it."),
+    "none": ("not run", "It shows no outputs."),
+}
 
 
 class StatusTable(nodes.General, nodes.Element):
@@ -27,11 +33,11 @@ def fill_tables(build: Build, app: Sphinx, doctree: nodes.document, docname: str
     for placeholder in list(doctree.findall(StatusTable)):
         in_reading_order = dict.fromkeys([*app.env.collect_relations(), *build.published])
         notebooks = [
-            (name, overview(build.published[name].status))
+            (name, status_of(build.published[name].survey, build.project))
             for name in in_reading_order
             if name in build.published
         ]
-        notebooks.sort(key=lambda notebook: not notebook[1].is_alarming)
+        notebooks.sort(key=lambda notebook: not _alarms(notebook[1]))
         rows = [_notebook_row(_title(app, docname, name), state) for name, state in notebooks]
         group = nodes.tgroup("", *(nodes.colspec(colwidth=1) for _ in _COLUMNS), cols=len(_COLUMNS))
         head = _row([[nodes.Text(column)] for column in _COLUMNS])
@@ -42,10 +48,48 @@ def fill_tables(build: Build, app: Sphinx, doctree: nodes.document, docname: str
         placeholder.replace_self(nodes.container("", table, classes=["nbpress-scrolls"]))
 
 
-def _notebook_row(title: nodes.Node, notebook: Overview) -> nodes.row:
-    state = nodes.strong("", notebook.state) if notebook.is_alarming else nodes.Text(notebook.state)
-    seconds = "" if notebook.seconds is None else f"{notebook.seconds:.1f}\N{NO-BREAK SPACE}s"
-    return _row([[title], [state], [*map(nodes.Text, notebook.origins)], [nodes.Text(seconds)]])
+def _notebook_row(title: nodes.Node, status: Status) -> nodes.row:
+    origins = [_origin(recording) for recording in status.recordings]
+    is_stand_in = any(recording.evidence == "stand-in" for recording in status.recordings)
+    state = "current (stand-in)" if is_stand_in else "current"
+    if status.date:
+        place = f"a CPU ({status.cpu})" if status.cpu else "a CPU"
+        origins.insert(0, f"A run on {place}, on {status.date}.")
+    elif not origins:
+        state, origin = _WITHOUT_A_RUN.get(status.mode, ("not run", "No code ran in this build."))
+        origins.append(origin)
+    if status.reason:
+        origins.append(status.reason)
+    alarms = _alarms(status)
+    shown_state = nodes.strong("", ", ".join(alarms)) if alarms else nodes.Text(state)
+    return _row([[title], [shown_state], [*map(nodes.Text, origins)], [nodes.Text(_time(status))]])
+
+
+def _alarms(status: Status) -> list[str]:
+    def of(recording: RecordingStatus) -> Iterator[str]:
+        if recording.state != "current":
+            yield recording.state
+        if recording.diverged:
+            yield "diverged"
+        if recording.changed_files or recording.changed_env:
+            yield "may be out of date"
+        if recording.code_changed:
+            yield "code changed since"
+
+    return list(dict.fromkeys(alarm for recording in status.recordings for alarm in of(recording)))
+
+
+def _origin(recording: RecordingStatus) -> str:
+    if not recording.date:
+        return f"A recording on {recording.needs}, which is {recording.state}."
+    check = " Its code is rehearsed on a CPU." if recording.rehearsed else ""
+    return f"Outputs recorded on {recording.hardware}, on {recording.date}.{check}"
+
+
+def _time(status: Status) -> str:
+    times = [status.seconds, *(recording.seconds for recording in status.recordings)]
+    known = [seconds for seconds in times if seconds is not None]
+    return f"{sum(known):.1f}\N{NO-BREAK SPACE}s" if known else ""
 
 
 def _title(app: Sphinx, origin: str, docname: str) -> nodes.Node:

@@ -13,8 +13,8 @@ from nbpress._commands import console
 from nbpress._commands.diff import report, text
 from nbpress._commands.diff.changes import diff_sites
 from nbpress._commands.diff.sites import BuiltSite, from_published, open_site
-from nbpress._page.pipeline import publish
-from nbpress._page.survey import Survey, survey_all
+from nbpress._page.assemble import assemble
+from nbpress._page.survey import execute, survey_all
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
@@ -67,18 +67,9 @@ def _run_project(may_draw_bars: bool) -> _NewSite:
     progress = Progress(lambda line: print(line, file=sys.stderr, flush=True), console.warn)
     progress.is_terminal &= may_draw_bars
     scheduler = Scheduler(project, progress)
-    surveys = survey_all(project)
-
-    def site_of(chosen: list[Survey]) -> BuiltSite:
-        published = publish(project, chosen, scheduler, tolerates_divergence=True)
-        return from_published(published, "the project as it runs now")
-
-    try:
-        return _NewSite(site_of(surveys))
-    except UsageError:
-        raise
-    except ProjectError as error:  # Of the others, only uncached ones run again.
-        names = {problem.file for problem in error.problems}
-        failed = tuple(found.source.docname for found in surveys if found.source.name in names)
-        sound = [found for found in surveys if found.source.name not in names]
-        return _NewSite(site_of(sound), failed, error)
+    surveys = execute(project, survey_all(project), scheduler.run)
+    sound = [found for found in surveys if not (found.errors or found.failures)]
+    failed = tuple(found.source.docname for found in surveys if found.errors or found.failures)
+    problems = [problem for found in surveys for problem in (*found.errors, *found.failures)]
+    site = from_published(assemble(project, sound), "the project as it runs now")
+    return _NewSite(site, failed, ProjectError(*problems) if problems else None)

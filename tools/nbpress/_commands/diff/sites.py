@@ -13,8 +13,7 @@ from nbpress._base import limits
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import digest, dump_json
 from nbpress._commands.diff.web import Website
-from nbpress._page.assemble import PAGES_INDEX
-from nbpress._page.pipeline import Published
+from nbpress._page.assemble import PAGES_INDEX, Page
 
 # Returns a file by its path in the site, or None if there is none.
 FileReader = Callable[[str], bytes | None]
@@ -45,9 +44,9 @@ def open_site(location: str, start: Path) -> BuiltSite:
     return _from_folder(start / Path(location).expanduser(), location)
 
 
-def from_published(published: Mapping[str, Published], name: str) -> BuiltSite:
+def from_published(published: Mapping[str, Page], name: str) -> BuiltSite:
     def read(path: str) -> bytes:
-        return dump_json(published[path.removesuffix(".ipynb")].notebook.download())
+        return dump_json(published[path.removesuffix(".ipynb")].download())
 
     return BuiltSite(
         name, {docname: digest(read(f"{docname}.ipynb")) for docname in published}, read

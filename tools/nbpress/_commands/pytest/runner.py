@@ -10,8 +10,7 @@ from unittest import mock
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._commands.pytest.coverage_data import counted_in_coverage
 from nbpress._commands.pytest.xdist_locks import Turns
-from nbpress._page.pipeline import execute
-from nbpress._page.survey import survey
+from nbpress._page.survey import execute, raise_any, survey
 from nbpress._project.project import Project, Source
 from nbpress._run.order import prerequisites
 from nbpress._run.progress import Progress
@@ -52,7 +51,6 @@ class Runner:
         ):
             # The cache holds outputs, not the lines that ran.
             scheduler = Scheduler(self._project, progress, force=is_counting)
-            (reviewed,) = execute(self._project, [found], scheduler)
-        if reviewed.errors:
-            raise ProjectError(*reviewed.errors)
-        return [*notices, *map(str, found.warnings + reviewed.notices)]
+            (found,) = execute(self._project, [found], scheduler.run)
+        raise_any([*found.errors, *found.failures, *found.fatal_divergences])
+        return [*notices, *map(str, found.warnings + found.notices)]

@@ -33,7 +33,7 @@ from nbpress._notebook.model import Cell, to_json
 from nbpress._notebook.outputs import ANSI, is_stderr
 from nbpress._notebook.privacy import public_cell_metadata
 from nbpress._page import tags
-from nbpress._page.assemble import Assembled
+from nbpress._page.assemble import Page
 from nbpress._page.outputs import LONG_TEXT, alternative_text
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._sphinx.reading import stored_download
@@ -46,7 +46,7 @@ _HTML_ADMONITION = re.compile(r"""<div [^>]*class=["'][^"']*\badmonition\b.*</di
 _RICH_COLOUR = re.compile(r"\x1b\[(?:[0-9]+;)*[34]8;[25];")
 
 
-def myst_config(document: nodes.document, notebook: Assembled) -> MdParserConfig:
+def myst_config(document: nodes.document, notebook: Page) -> MdParserConfig:
     """Return the project's MyST settings, with the notebook's own on top."""
     return merge_file_level(
         document.settings.env.myst_config,

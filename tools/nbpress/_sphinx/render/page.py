@@ -20,7 +20,7 @@ from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.tree import Block, Document, Span, as_references, plain_text
 from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._page import headings, tags
-from nbpress._page.assemble import Assembled
+from nbpress._page.assemble import Page
 from nbpress._page.outputs import OutputFilter
 from nbpress._page.resolve import Resolver
 from nbpress._page.thumbnails import BadThumbnail, choose_thumbnail
@@ -39,7 +39,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
     def __init__(
         self,
         document: nodes.document,
-        page: Assembled,
+        page: Page,
         resolver: Resolver,
         config: MdParserConfig,
         extensions: frozenset[str],
