@@ -37,8 +37,12 @@ class Job:
     """What earlier notebooks gave to `%store`, as in `Result.stored`."""
     machine_env: dict[str, str | None] = field(default_factory=dict)
     """Corrections to this process's environment, under `env`. None removes a variable."""
-    is_repeat: bool = False
-    """A second run of the same job, made to learn what varies. It leaves no file behind."""
+    run_number: int = 1
+    """From 2 on, it repeats the job to learn what varies, and leaves no file behind."""
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.run_number > 1
 
     @property
     def key(self) -> JobKey:

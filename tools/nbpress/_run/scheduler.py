@@ -94,10 +94,10 @@ class Scheduler:
             self._progress.say(f"{counted(recalled, 'run')} taken from the cache")
         self.cache.prune()
 
-    def run_again(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
-        """Like `run`, but yield a second and independent result, which is cached too."""
+    def run_again(self, jobs: list[Job], number: int = 2) -> Iterator[tuple[Job, Result]]:
+        """Like `run`, but yield an independent result. Each `number` is cached by itself."""
         originals = {job.key: job for job in jobs}
-        for job, result in self.run([dataclasses.replace(job, is_repeat=True) for job in jobs]):
+        for job, result in self.run([dataclasses.replace(job, run_number=number) for job in jobs]):
             yield originals[job.key], result
 
     def recall(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
@@ -114,7 +114,7 @@ class Scheduler:
         if self._force:
             return Task(job, self.why_forced, lookup.result)
         if job.is_repeat and not lookup.hit:
-            return Task(job, "a second time, to learn what varies", lookup.result)
+            return Task(job, "again, to learn what varies", lookup.result)
         if not lookup.hit and job.is_cacheable and self._seed():
             lookup = self.cache.look_up(job)
         if lookup.hit and lookup.result:

@@ -138,7 +138,7 @@ class Cache:
 
 
 def _slot(job: Job) -> str:
-    return digest(json.dumps([*job.key, job.is_repeat]))
+    return digest(json.dumps([*job.key, job.run_number]))
 
 
 def _newest_first(paths: list[Path]) -> list[tuple[Path, os.stat_result]]:
