@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from nbpress._record.remote import listener
+from nbpress._record.remote import target
 from support.hardware import GPU_SETTINGS
 from support.machines import (
     PYTHON,
@@ -89,7 +89,7 @@ def test_a_dropped_connection_ends_both_sides(project, box):
 
 @pytest.mark.slow
 def test_a_silent_connection_is_given_up(project, box, monkeypatch):
-    monkeypatch.setattr(listener, "SILENCE_SECONDS", 5)
+    monkeypatch.setattr(target, "SILENCE_SECONDS", 5)
     freeze = f"""
 import psutil, time
 for parent in psutil.Process().parents():

@@ -161,7 +161,16 @@ class Recordable:
         kept = KeptFor(today().isoformat(), tuple(step.code for step in steps), self.watched)
         return dataclasses.replace(old, kept_for=kept)
 
-    def has_outputs_of(self, recording: Recording) -> bool:
+    def already_holds(self, recording: Recording) -> bool:
+        """Tell whether the file differs from this recording only in baselines and run time."""
+        old = self.verdict.recording
+        if not old or not self._has_outputs_of(recording):
+            return False
+        return (
+            dataclasses.replace(old, cells=recording.cells, seconds=recording.seconds) == recording
+        )
+
+    def _has_outputs_of(self, recording: Recording) -> bool:
         old = self.verdict.recording
         return bool(
             old and (old.machine, _outputs(old)) == (recording.machine, _outputs(recording))
@@ -171,7 +180,7 @@ class Recordable:
         """Return a line that says what was done."""
         self.check_may_write(recording.evidence)
         old = self.verdict.recording
-        if old and self.has_outputs_of(recording):
+        if old and self._has_outputs_of(recording):
             recording = dataclasses.replace(recording, seconds=old.seconds)  # It always differs.
         changed = storage.save(recording, storage.recording_path(self.plan, self.segment))
         return f"{'wrote' if changed else 'unchanged:'} {self.name} ({recording.hardware_text})"

@@ -1,6 +1,7 @@
 """Unpack the agent. This file is sent as text, before there is a package to import from."""
 
 import base64
+import gzip
 import io
 import os
 import runpy
@@ -11,7 +12,9 @@ from typing import Any
 
 
 def unpack(packed: str, folder: str) -> None:
-    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:
+    # tarfile can decompress too, but stops before the checksum at the end.
+    data = gzip.decompress(base64.b64decode(packed))
+    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
         # The user's own project may hold links that lead out of it, as its clones do.
         archive.extraction_filter = lambda member, _: member
         archive.extractall(folder)

@@ -6,6 +6,7 @@ nbpress keeps writing to our standard input. If that closes or falls silent, nob
 from __future__ import annotations
 
 import contextlib
+import gzip
 import os
 import queue
 import shutil
@@ -15,6 +16,7 @@ import sys
 import threading
 import time
 import traceback
+import zlib
 from typing import NoReturn
 
 from .. import keeper
@@ -49,7 +51,7 @@ class Lifeline:
     def _speak(self) -> None:
         with contextlib.suppress(OSError):
             while True:
-                events.send("alive")
+                events.send_note("alive")
                 time.sleep(events.HEARTBEAT_SECONDS)
         _give_up()
 
@@ -86,15 +88,16 @@ def main(folder: str) -> NoReturn:
         _remove(folder)
         signal.alarm(5)  # Ends us if the last write blocks.
         with contextlib.suppress(OSError):
-            events.send("end")
+            events.send_note("end")
         os._exit(0)  # The threads are in the middle of reading and writing.
 
 
 def _work(folder: str, lifeline: Lifeline) -> None:
     try:
-        unpack(lifeline.project(), folder)
+        _receive(folder, lifeline)
         order = Order.read(folder)
-        _run(order, folder, run_setup(order, folder, lambda text: events.send("stage", text=text)))
+        env = run_setup(order, folder, lambda text: events.send_note("stage", text=text))
+        _run(order, folder, env)
     except Stopped as fault:
         events.send_fault(fault)
     except OSError as error:
@@ -102,6 +105,14 @@ def _work(folder: str, lifeline: Lifeline) -> None:
         events.send_fault(Stopped(f"the project cannot be prepared there ({error})", cure))
     except Exception:
         events.send_fault(Stopped("nbpress failed there", "", traceback.format_exc()))
+
+
+def _receive(folder: str, lifeline: Lifeline) -> None:
+    try:
+        unpack(lifeline.project(), folder)
+    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        cure = "check that the command passes its standard input on unchanged"
+        raise Stopped(f"the project was damaged on its way there ({error})", cure) from None
 
 
 def _run(order: Order, folder: str, env: dict[str, str]) -> None:

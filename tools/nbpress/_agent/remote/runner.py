@@ -43,22 +43,25 @@ def main() -> None:
     stored: dict[str, dict[str, str]] = {}
     for index, job in enumerate(order.jobs):
         if broken := sorted(failed.intersection(job["after"])):
+            stream = events.Stream()
             result: dict[str, Any] = {"blocked by": broken[0]}
         else:
             for earlier in job["after"]:
                 job["inherited"] |= stored.get(earlier, {})
-            result = _Run(order, index, Path(folder, str(index)), env).perform()
+            run = _Run(order, index, Path(folder, str(index)), env)
+            stream, result = run.stream, run.perform()
         if "receipt" in result:
             stored.setdefault(job["notebook"], {}).update(result["stored"])
         else:
             failed.add(job["notebook"])
-        events.send("result", job=index, origin=order.origin(), **result)
+        stream.send("result", job=index, origin=order.origin(), **result)
 
 
 class _Run:
     def __init__(self, order: Order, index: int, workspace: Path, env: dict[str, str]) -> None:
         self._order, self._index, self._workspace = order, index, workspace
         self._job = order.jobs[index]
+        self.stream = events.Stream()
         self._env = env | {"IPYTHONDIR": str(workspace)} | self._job["env"]
 
     def perform(self) -> dict[str, Any]:
@@ -93,13 +96,13 @@ class _Run:
 
     def _execute(self, kernel: RemoteKernel, position: int) -> bool:
         step, place = self._job["steps"][position], {"job": self._index, "step": position}
-        events.send("stage", text=f"running {self._job['title']}, cell {step['number']}")
+        events.send_note("stage", text=f"running {self._job['title']}, cell {step['number']}")
         reply = kernel.execute(
             step["code"],
             self._job["timeout"],
-            lambda message: events.send("message", message=message, **place),
+            lambda message: self.stream.send("message", message=message, **place),
         )
-        events.send("reply", reply=reply, **place)
+        self.stream.send("reply", reply=reply, **place)
         return bool(reply["status"] == "ok" or step["may raise"])
 
     def _report(self, kernel: RemoteKernel) -> Any:

@@ -85,6 +85,7 @@ def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
     problems: list[Problem] = []
     recordables = _recordables(project, options, problems)
+    saver = upkeep.Saver(project, problems)
     if options.stale:
         recordables = upkeep.outdated(project, recordables)
     if not recordables:
@@ -93,7 +94,7 @@ def run(options: argparse.Namespace) -> int:
     elif options.export:
         _export(_only(recordables), options.export, options.force)
     elif options.run_file:
-        upkeep.save(project, [_take(recordables, options.run_file, options.trust)], problems)
+        saver.save(*_take(recordables, options.run_file, options.trust))
     elif options.accept:
         upkeep.accept(project, recordables, problems)
     else:
@@ -102,8 +103,8 @@ def run(options: argparse.Namespace) -> int:
             upkeep.keep_outputs(recordables, scheduler, problems)
         else:
             on = HERE if options.stand_in or options.scheduler else options.on
-            made = Recorder(scheduler, on, options.stand_in, problems).record(recordables)
-            upkeep.save(project, made, problems)
+            Recorder(scheduler, on, options.stand_in, saver, problems).record(recordables)
+    saver.add_baselines()
     if problems:
         raise ProjectError(*problems)
     return 0

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from nbpress._base.errors import Problem
+from nbpress._base.errors import Problem, ProjectError
 from nbpress._commands import console
-from nbpress._commands.record.upkeep import collecting
-from nbpress._record.model import Recording
+from nbpress._commands.record.upkeep import Saver, collecting
 from nbpress._record.record import Recordable, WrongHardware
 from nbpress._record.remote.products import write_products
 from nbpress._record.remote.target import HERE
@@ -17,22 +15,26 @@ from nbpress._run.job import Job, JobKey, Purpose, Result, make_job
 from nbpress._run.scheduler import Scheduler
 
 if TYPE_CHECKING:
+    from nbpress._record.remote.transcript import Delivery
     from nbpress._record.remote.trips import Trip
-
-Made = Iterator[tuple[Recordable, Recording]]
 
 
 class Recorder:
     def __init__(
-        self, scheduler: Scheduler, on: str | None, stand_in: bool, problems: list[Problem]
+        self,
+        scheduler: Scheduler,
+        on: str | None,
+        stand_in: bool,
+        saver: Saver,
+        problems: list[Problem],
     ) -> None:
         """Without `on`, each kind of hardware goes where its settings say."""
         self._scheduler, self._on, self._stand_in = scheduler, on, stand_in
-        self._problems = problems
+        self._saver, self._problems = saver, problems
         self._recordables: dict[JobKey, Recordable] = {}
         self._misplaced: dict[str, list[str]] = {}
 
-    def record(self, recordables: list[Recordable]) -> Made:
+    def record(self, recordables: list[Recordable]) -> None:
         # Imported late: --export and --help need neither the kernel nor the network libraries.
         from nbpress._record.remote.trips import plan_trips
 
@@ -47,10 +49,10 @@ class Recorder:
                     elsewhere.append((address, recordable, job))
         trips = plan_trips(elsewhere)
         for job, result in self._scheduler.run(here):
-            yield from self._judged(job, result, "this machine")
+            self._save(job, result, "this machine")
         for trip in trips:
             with collecting(self._problems):
-                yield from self._travel(trip)
+                self._travel(trip)
         for machine, names in self._misplaced.items() if len(recordables) > 1 else ():
             print(f"cannot be made on {machine}:", *sorted(names), sep="\n  ")
 
@@ -63,22 +65,27 @@ class Recorder:
         self._recordables[job.key] = recordable
         return job
 
-    def _travel(self, trip: Trip) -> Made:
+    def _travel(self, trip: Trip) -> None:
         stored, sent_at = self._scheduler.cache.stored_values, time.time()
-        for delivery in trip.make(console.progress(), stored.given_to):
-            job, result = delivery.errand.job, delivery.result
-            for recordable, recording in self._judged(job, result, trip.target.name):
-                yield recordable, recording
-                stored.note(job, result)
-                for line in write_products(recordable.project, delivery.files, sent_at):
+
+        def receive(delivery: Delivery) -> None:
+            errand, result = delivery.errand, delivery.result
+            if self._save(errand.job, result, trip.target.name):
+                stored.note(errand.job, result)
+                for line in write_products(errand.recordable.project, delivery.files, sent_at):
                     print(line)
 
-    def _judged(self, job: Job, result: Result, machine: str) -> Made:
-        """Yield the recording, if the result makes one."""
+        trip.make(console.progress(), stored.given_to, receive)
+
+    def _save(self, job: Job, result: Result, machine: str) -> bool:
+        """Return whether the result made a recording."""
         recordable = self._recordables[job.key]
-        with collecting(self._problems):
-            try:
-                yield recordable, recordable.from_result(job, result)
-            except WrongHardware:
+        try:
+            recording = recordable.from_result(job, result)
+        except ProjectError as error:
+            self._problems += error.problems
+            if isinstance(error, WrongHardware):
                 self._misplaced.setdefault(machine, []).append(recordable.name)
-                raise
+            return False
+        self._saver.save(recordable, recording)
+        return True

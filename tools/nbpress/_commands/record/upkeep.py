@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._commands import console
@@ -58,31 +58,40 @@ def _baselines(project: Project, wanted: list[tuple[Recordable, Recording]]) -> 
     return Baselines(wanted, scheduler.run)
 
 
-def save(
-    project: Project, made: Iterable[tuple[Recordable, Recording]], problems: list[Problem]
-) -> None:
+class Saver:
     """Every way of recording ends here. New outputs reach the disk before anything can fail."""
-    wanted, announced = [], set()
-    for recordable, recording in made:
-        with collecting(problems):
+
+    def __init__(self, project: Project, problems: list[Problem]) -> None:
+        self._project, self._problems = project, problems
+        self._without_baseline: list[tuple[Recordable, Recording]] = []
+        self._announced: set[str] = set()
+
+    def save(self, recordable: Recordable, recording: Recording) -> None:
+        with collecting(self._problems):
             recordable.check_may_write(recording.evidence)
-            if not recordable.segment.rehearsal or not recordable.has_outputs_of(recording):
+            # Writing what is there already would only remove its baseline for a while.
+            if not recordable.segment.rehearsal or not recordable.already_holds(recording):
                 print(recordable.write(recording), flush=True)
-                announced.add(recordable.name)
+                self._announced.add(recordable.name)
             if recordable.segment.rehearsal:
-                wanted.append((recordable, recording))
-    baselines = _baselines(project, wanted)
-    for recordable, recording in wanted:
-        complete = baselines.added_to(recordable, recording)
-        line = recordable.write(complete)
-        if recordable.name not in announced:
-            print(line)
-        if failure := baselines.failure(recordable):
-            cure = f"once it passes, add one with {recordable.plan.command('record', '--accept')}"
-            console.warn(f"{recordable.name} has no baseline, since its rehearsal failed; {cure}")
-            console.warn(str(failure))
-        elif remark := unsteady_cells(recordable, complete):
-            print(remark)
+                self._without_baseline.append((recordable, recording))
+
+    def add_baselines(self) -> None:
+        baselines = _baselines(self._project, self._without_baseline)
+        for recordable, recording in self._without_baseline:
+            complete = baselines.added_to(recordable, recording)
+            line = recordable.write(complete)
+            if recordable.name not in self._announced:
+                print(line)
+            if failure := baselines.failure(recordable):
+                accept = recordable.plan.command("record", "--accept")
+                console.warn(
+                    f"{recordable.name} has no baseline, since its rehearsal failed; "
+                    f"once it passes, add one with {accept}"
+                )
+                console.warn(str(failure))
+            elif remark := unsteady_cells(recordable, complete):
+                print(remark)
 
 
 def accept(project: Project, recordables: list[Recordable], problems: list[Problem]) -> None:

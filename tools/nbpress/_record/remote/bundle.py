@@ -38,7 +38,7 @@ BOOT = ("-I", "-m", "code", "-q")
 _START_HOST = f"""
 import json, os, sys, traceback
 try:
-    print("\\n{events.MARK}" + json.dumps(dict(kind="hello", python=sys.version_info[:3])))
+    print("\\n{events.NOTE}" + json.dumps(dict(kind="hello", python=sys.version_info[:3])))
     sys.stdout.flush()
     if sys.version_info >= {OLDEST_PYTHON}:
         exec({{arrival!r}})

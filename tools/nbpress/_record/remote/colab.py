@@ -18,8 +18,7 @@ from nbpress._record.remote.client_program import ask, require
 from nbpress._record.remote.display import Display
 from nbpress._record.remote.pipe import Pipe
 from nbpress._record.remote.signals import stopping
-from nbpress._record.remote.target import Lines
-from nbpress._record.remote.tokens import environment_without_tokens
+from nbpress._record.remote.transcript import Transcript
 from nbpress._record.services import check_service_can_meet
 
 # The first is the default. For a name that it does not know, the program rents the dearest.
@@ -57,7 +56,8 @@ class Colab:
         self._session = f"nbpress-{uuid.uuid4().hex[:10]}"
         self._was_refused = self._has_started = False
 
-    def run(self, bundle: Bundle, display: Display) -> Lines:
+    def run(self, bundle: Bundle, transcript: Transcript) -> None:
+        display = transcript.display
         stop = ["colab", "stop", "-s", self._session]
         with (
             tempfile.TemporaryDirectory(prefix="nbpress-") as folder,
@@ -68,7 +68,7 @@ class Colab:
             code = [Cell("code", source) for source in sources]
             notebook.write_bytes(dump_json(to_json(code, {"kernelspec": cells.KERNELSPEC})))
             self._start(display)
-            yield from self._execute(notebook, bundle, display)
+            self._execute(notebook, bundle, transcript)
 
     def _start(self, display: Display) -> None:
         display.stage(f"starting the session {self._session}")
@@ -80,17 +80,11 @@ class Colab:
             raise ProjectError(Problem(self.name, cause, cure, detail=answer.text))
         self._has_started = True
 
-    def _execute(self, notebook: Path, bundle: Bundle, display: Display) -> Lines:
-        display.stage("sending the project")
+    def _execute(self, notebook: Path, bundle: Bundle, transcript: Transcript) -> None:
+        transcript.display.stage("sending the project")
         command = ["colab", "exec", "-s", self._session, "-f", str(notebook)]
-        pipe = Pipe(
-            self.name,
-            [*command, "--timeout", str(bundle.seconds)],
-            environment_without_tokens(),
-            display,
-        )
-        for _ in pipe.lines(None):
-            pass  # They only show progress. The program saves the whole story in a notebook.
+        # What the program prints only shows progress. It saves all the lines in a notebook.
+        Pipe([*command, "--timeout", str(bundle.seconds)], transcript).run(None)
         try:
             saved = json.loads(notebook.with_name("run_output.ipynb").read_bytes())
         except (OSError, ValueError):
@@ -100,9 +94,9 @@ class Colab:
         if not said:
             errors = [f"{o['ename']}: {o['evalue']}" for o in outputs if "ename" in o]
             cause = "the session was lost or timed out, or could not start Python"
-            detail = "\n".join([*errors[:1], pipe.heard.chatter]).strip()
+            detail = "\n".join([*errors[:1], transcript.chatter]).strip()
             raise ProjectError(Problem(self.name, cause, "record again", detail=detail))
-        yield from said.split("\n")
+        transcript.add_log(said)
 
     def _stop(self, command: list[str], display: Display) -> Problem | None:
         answer = ask(*command)

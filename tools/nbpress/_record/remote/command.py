@@ -7,10 +7,8 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._record.remote.bundle import BOOT, Bundle
-from nbpress._record.remote.display import Display
 from nbpress._record.remote.pipe import Pipe
-from nbpress._record.remote.target import Lines
-from nbpress._record.remote.tokens import environment_without_tokens
+from nbpress._record.remote.transcript import Transcript
 
 
 class Command:
@@ -27,29 +25,27 @@ class Command:
             raise UsageError(Problem("record", "the command is empty", cure))
         self.name = f"command:{Path(self._prefix[0]).name}"
 
-    def run(self, bundle: Bundle, display: Display) -> Lines:
-        display.stage("starting, or queued")
+    def run(self, bundle: Bundle, transcript: Transcript) -> None:
+        transcript.display.stage("starting, or queued")
         command = [*self._prefix, bundle.first_python, *BOOT]
-        pipe = Pipe(self.name, command, environment_without_tokens(), display)
-        yield from pipe.lines(bundle.payload())
-        check_ending(self.name, pipe, bundle)
+        status = Pipe(command, transcript).run(bundle.payload())
+        check_ending(transcript, status, bundle.first_python)
 
 
-def check_ending(name: str, pipe: Pipe, bundle: Bundle) -> None:
+def check_ending(transcript: Transcript, status: int, python: str) -> None:
     """Raise if the program ended before the agent did."""
-    heard, python = pipe.heard, bundle.first_python
-    if heard.has_ended:
+    if transcript.has_ended or transcript.is_complete:
         return
-    if not heard.has_started and pipe.status == 0:
+    if not transcript.has_started and status == 0:
         cause = "the project did not arrive there"
-        cure = "the command must pass its standard input on, as `docker run -i` does"
-    elif heard.has_started:
-        cause = f"the connection was lost, or the job was ended (status {pipe.status})"
+        cure = "the command must pass its standard input on unchanged, as `docker run -i` does"
+    elif transcript.has_started:
+        cause = f"the connection was lost, or the job was ended (status {status})"
         cure = "check the machine and its time limit, and record again"
-    elif pipe.status == 127 or f"{python}: No such file" in heard.chatter:
+    elif status == 127 or f"{python}: No such file" in transcript.chatter:
         cause = f"{python} is not found there"
         cure = 'install Python 3.10 or later with ipykernel, or set "python" in the settings'
     else:
-        cause = f"it ended with status {pipe.status} before Python started there"
+        cause = f"it ended with status {status} before Python started there"
         cure = f"check that it can run `{python} -V`"
-    raise ProjectError(Problem(name, cause, cure, detail=heard.chatter))
+    raise ProjectError(Problem(transcript.display.name, cause, cure, detail=transcript.chatter))

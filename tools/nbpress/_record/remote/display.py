@@ -14,7 +14,7 @@ _REMINDER_SECONDS = 30
 
 class Display:
     def __init__(self, name: str, progress: Progress) -> None:
-        self._name, self._progress = name, progress
+        self.name, self._progress = name, progress
         self._started = self._last_line = time.monotonic()
         self._stage = ""
 
@@ -33,7 +33,7 @@ class Display:
     def say(self, text: str) -> None:
         self._last_line = time.monotonic()
         so_far = datetime.timedelta(seconds=round(self._last_line - self._started))
-        self._progress.say(hide_credentials(f"[{so_far}] {self._name}: {ANSI.sub('', text)}"))
+        self._progress.say(hide_credentials(f"[{so_far}] {self.name}: {ANSI.sub('', text)}"))
 
     def warn(self, text: str) -> None:
         self._progress.warn(hide_credentials(text))

@@ -14,11 +14,9 @@ from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import Json
 from nbpress._record.remote import cells
 from nbpress._record.remote.bundle import Bundle
-from nbpress._record.remote.display import Display
 from nbpress._record.remote.jupyter_api import Server, delete_command
-from nbpress._record.remote.listener import LineBuffer, Listener
 from nbpress._record.remote.signals import stopping
-from nbpress._record.remote.target import Lines
+from nbpress._record.remote.transcript import LineBuffer, Transcript
 
 # What a browser's address bar adds to the server's address.
 _PAGE = re.compile(r"/(lab|tree|notebooks)(?=/|$)")
@@ -56,7 +54,8 @@ class Jupyter:
         self._is_exposed = parts.scheme == "http" and parts.hostname not in _LOOPBACK
         self.name = self._origin + self._path
 
-    def run(self, bundle: Bundle, display: Display) -> Lines:
+    def run(self, bundle: Bundle, transcript: Transcript) -> None:
+        display = transcript.display
         if self._is_exposed:
             display.warn(f"{self.name} is not https, so the token and project travel unencrypted")
         display.stage("connecting")
@@ -70,7 +69,7 @@ class Jupyter:
             kernel = f"{base}/api/kernels/{quote(identity, safe='')}"
             cleanup.enter_context(self._deleting("kernel", kernel))
             self._server.connect(kernel)
-            yield from self._converse(bundle)
+            self._converse(bundle, transcript)
 
     def _find_server(self, cleanup: contextlib.ExitStack) -> tuple[str, Json]:
         """Return its address and its kernels. On a hub, the user's server may need starting."""
@@ -129,8 +128,8 @@ class Jupyter:
         with stopping(stop, delete_command(url), self._display.warn):
             yield
 
-    def _converse(self, bundle: Bundle) -> Lines:
-        server, heard, buffer = self._server, Listener(self._display), LineBuffer()
+    def _converse(self, bundle: Bundle, transcript: Transcript) -> None:
+        server, buffer = self._server, LineBuffer()
         server.evaluate(cells.start_relay(bundle), is_first=True)
         self._display.stage("sending the project")
         try:
@@ -140,9 +139,8 @@ class Jupyter:
             while (said := server.evaluate("", "relay.read()")) is not None:
                 self._display.tick()
                 for line in buffer.add(base64.b64decode(said)):
-                    heard.hear(line)
-                    yield line
-        except (KeyboardInterrupt, GeneratorExit):
+                    transcript.add(line)
+        except (KeyboardInterrupt, OSError):
             # A server may kill all of a kernel's descendants, and the agent has yet to clean up.
             with contextlib.suppress(ProjectError):
                 server.evaluate("relay.close()")

@@ -16,7 +16,7 @@ from tornado import httpclient, websocket
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
-from nbpress._record.remote import listener
+from nbpress._record.remote import target
 
 _START_SECONDS = 120
 _FAILURES = (OSError, httpclient.HTTPClientError, websocket.WebSocketError)
@@ -49,7 +49,7 @@ class Server:
         async def fetch() -> httpclient.HTTPResponse:
             return await httpclient.AsyncHTTPClient().fetch(request, raise_error=False)
 
-        seconds = _START_SECONDS if method == "POST" else listener.SILENCE_SECONDS
+        seconds = _START_SECONDS if method == "POST" else target.SILENCE_SECONDS
         text = None if body is None else json.dumps(body)
         try:
             request = _request(url, method=method, body=text, request_timeout=seconds)
@@ -91,7 +91,7 @@ class Server:
 
         The value comes in the reply, since the server drops output that comes too quickly.
         """
-        seconds = _START_SECONDS if is_first else listener.SILENCE_SECONDS
+        seconds = _START_SECONDS if is_first else target.SILENCE_SECONDS
         try:
             reply = self._loop.run(asyncio.wait_for(self._execute(code, expression), seconds))
         except TimeoutError:

@@ -20,8 +20,7 @@ from nbpress._project.schema import Hardware
 from nbpress._record.remote import cells
 from nbpress._record.remote.bundle import Bundle
 from nbpress._record.remote.client_program import Answer, ask, require
-from nbpress._record.remote.display import Display
-from nbpress._record.remote.target import Lines
+from nbpress._record.remote.transcript import Transcript
 from nbpress._record.services import check_service_can_meet
 
 _DEFAULTS = {"tpu": "TpuV5E8", "gpu": "NvidiaTeslaT4"}
@@ -61,8 +60,8 @@ class Kaggle:
         require("kaggle", "kaggle --with six")  # Version 2.2.5 does not declare it.
         self._slug = f"nbpress-{uuid.uuid4().hex[:10]}"  # A new one has no earlier run's status.
 
-    def run(self, bundle: Bundle, display: Display) -> Lines:
-        self._display, self._may_be_running = display, False
+    def run(self, bundle: Bundle, transcript: Transcript) -> None:
+        self._display, self._may_be_running = transcript.display, False
         self._ref = f"{self._owner()}/{self._slug}"
         seconds = min(bundle.seconds, _LONGEST_RUN_SECONDS)
         with contextlib.ExitStack() as cleanup:
@@ -73,7 +72,7 @@ class Kaggle:
             self._may_be_running = False
             said, log = self._fetch(folder / "output")
             self._delete("kernels", self._ref)
-            yield from said.split("\n")
+            transcript.add_log(said)
             if "COMPLETE" not in status or not said:
                 self._fail("the run ended early", "record again", f"{status}\n{log}")
 

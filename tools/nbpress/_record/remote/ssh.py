@@ -8,10 +8,8 @@ import shlex
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._record.remote.bundle import BOOT, Bundle
 from nbpress._record.remote.command import check_ending
-from nbpress._record.remote.display import Display
 from nbpress._record.remote.pipe import Pipe
-from nbpress._record.remote.target import Lines
-from nbpress._record.remote.tokens import environment_without_tokens
+from nbpress._record.remote.transcript import Transcript
 
 # ssh pastes the host and the user into a ProxyCommand, so they hold nothing that a shell reads.
 _ADDRESS = re.compile(
@@ -34,16 +32,15 @@ class Ssh:
         port = ["-p", found["port"]] if found["port"] else []
         self._destination = [*port, (found["user"] or "") + (found["host"] or found["ipv6"])]
 
-    def run(self, bundle: Bundle, display: Display) -> Lines:
-        display.stage("connecting")
+    def run(self, bundle: Bundle, transcript: Transcript) -> None:
+        transcript.display.stage("connecting")
         python = bundle.first_python
         home = "~/" if python.startswith("~/") else ""  # The one thing left to the login shell.
         remote = home + shlex.join([python.removeprefix(home), *BOOT])
         command = ["ssh", *_OPTIONS, *self._destination, remote]
-        pipe = Pipe(self.name, command, environment_without_tokens(), display)
-        yield from pipe.lines(bundle.payload())
-        if pipe.status == _SSH_ITSELF_FAILED and not pipe.heard.has_started:
+        status = Pipe(command, transcript).run(bundle.payload())
+        if status == _SSH_ITSELF_FAILED and not transcript.has_started:
             cure = f"check that `{shlex.join(['ssh', *self._destination])}` works"
             cause = "ssh could not connect or log in"
-            raise ProjectError(Problem(self.name, cause, cure, detail=pipe.heard.chatter))
-        check_ending(self.name, pipe, bundle)
+            raise ProjectError(Problem(self.name, cause, cure, detail=transcript.chatter))
+        check_ending(transcript, status, python)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from nbpress._record.remote.bundle import Bundle
-    from nbpress._record.remote.display import Display
+    from nbpress._record.remote.transcript import Transcript
 
 HERE = "here"
 """The address that names no target."""
 
-Lines = Generator[str, None, None]
+SILENCE_SECONDS = 30
+"""The agent speaks every few seconds, so a longer silence is a lost connection."""
 
 
 class Target(Protocol):
@@ -23,8 +23,8 @@ class Target(Protocol):
     starts_bare: bool
     """Each session is a new machine, so a notebook's install cells run there too."""
 
-    def run(self, bundle: Bundle, display: Display) -> Lines:
-        """Yield the lines that the agent writes, or raise a ProjectError that says why not.
+    def run(self, bundle: Bundle, transcript: Transcript) -> None:
+        """Give the transcript each line that the agent writes, or raise a ProjectError.
 
-        However the generator ends, whatever it started there is stopped, or else named.
+        However this ends, whatever it started there is stopped, or else named.
         """

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
+import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from nbpress._base.errors import Problem, ProjectError
+from nbpress._agent.remote import events
+from nbpress._base.errors import Problem, ProjectError, first_few
 from nbpress._base.files import Json, absolute, relative
 from nbpress._record.foreign import ForeignScrubber, Origin
 from nbpress._record.remote.bundle import OLDEST_PYTHON, Errand
-from nbpress._record.remote.listener import parse_event
+from nbpress._record.remote.display import Display
 from nbpress._record.remote.replay import CellReplay
 from nbpress._record.remote.tokens import hide_tokens
 from nbpress._run.job import Result
@@ -29,37 +32,107 @@ class Delivery:
 
 
 class Transcript:
-    def __init__(self, name: str, errands: Sequence[Errand]) -> None:
-        self._name = name
-        self._readings = [_Reading(errand) for errand in errands]
-        self._chatter: list[str] = []
-        self.deliveries: list[Delivery] = []
+    """Every target passes the lines that come back to one of these."""
+
+    def __init__(
+        self, errands: Sequence[Errand], display: Display, deliver: Callable[[Delivery], None]
+    ) -> None:
+        """`deliver` is called as soon as all of a job has arrived."""
+        self.display, self._deliver = display, deliver
+        self._awaited = dict(enumerate(errands))
+        self._decoder = events.Decoder()
+        self._readings: dict[str, _Reading] = {}
+        self._chatter = collections.deque[str](maxlen=20)
+        self._shows_progress = True
+        self.has_started = self.has_ended = False
         self.fault: Problem | None = None
         """Why the agent gave up, if it said so."""
 
+    @property
+    def chatter(self) -> str:
+        """The last lines that were not the agent's. They explain most failures."""
+        return "\n".join(self._chatter)
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._awaited
+
     def add(self, line: str) -> None:
-        if not (event := parse_event(hide_tokens(line))):
-            self._chatter = [*self._chatter[-19:], line[:500]] if line.strip() else self._chatter
-        elif event["kind"] == "hello" and tuple(event["python"]) < OLDEST_PYTHON:
-            cause = f"Python there is {'.'.join(map(str, event['python']))}"
-            cure = 'name one of 3.10 or later as "python" in the settings'
-            self.fault = Problem(self._name, cause, cure)
-        elif event["kind"] == "fault":
-            detail = event.get("detail", "")
-            self.fault = Problem(self._name, event["cause"], event["cure"], detail=detail)
-        elif event["kind"] in ("message", "reply"):
-            self._readings[event["job"]].add(event)
-        elif event["kind"] == "result":
-            self.deliveries.append(self._readings[event["job"]].conclude(event))
+        if events.PIECE in line:
+            for stream, event in self._decoder.decode(line):
+                self._take_event(stream, json.loads(hide_tokens(event)))
+        elif note := events.parse_note(line):
+            self._take_note(note)
+        elif line.strip("> \r\n") and events.NOTE not in line:  # ">>> " is Python's prompt.
+            self._chatter.append(hide_tokens(line).rstrip()[:500])
+
+    def add_log(self, text: str) -> None:
+        """Take all the lines of a run that is over, whose progress is no news."""
+        self._shows_progress = False
+        for line in text.split("\n"):
+            self.add(line)
 
     def check_complete(self) -> None:
-        if len(self.deliveries) < len(self._readings):
-            cause = "the run was cut short there"
+        if self.is_complete:
+            return
+        jobs = first_few([str(errand.job) for errand in self._awaited.values()])
+        if self._decoder.has_losses:
+            cause = f"part of the output of {jobs} was lost or damaged on the way"
+            cure = "check that whatever carries it passes every line on whole, and record again"
+        else:
+            cause = f"the run was cut short there, with no result for {jobs}"
             cure = "check the machine's disk, memory and time limit, and record again"
-            raise ProjectError(Problem(self._name, cause, cure, detail="\n".join(self._chatter)))
+        raise ProjectError(Problem(self.display.name, cause, cure, detail=self.chatter))
+
+    def _take_note(self, note: Json) -> None:
+        if not self.has_started:
+            self.has_started = True
+            self._chatter.clear()  # A login banner explains no later failure.
+        match note:
+            case {"kind": "hello", "python": [int(), int(), int()] as version}:
+                if tuple(version) < OLDEST_PYTHON:
+                    cause = f"Python there is {'.'.join(map(str, version))}"
+                    cure = 'name one of 3.10 or later as "python" in the settings'
+                    self.fault = Problem(self.display.name, cause, cure)
+                if self._shows_progress:
+                    self.display.stage("sending the project")
+            case {"kind": "stage", "text": str(text)} if self._shows_progress:
+                self.display.stage(text)
+            case {"kind": "end"}:
+                self.has_ended = True
+
+    def _take_event(self, stream: str, event: Json) -> None:
+        if event["kind"] == "fault":
+            detail = event.get("detail", "")
+            self.fault = Problem(self.display.name, event["cause"], event["cure"], detail=detail)
+        elif errand := self._awaited.get(event["job"]):
+            if stream not in self._readings:
+                self._readings[stream] = _Reading(errand)
+            if event["kind"] == "result":
+                del self._awaited[event["job"]]
+                self._deliver(self._readings.pop(stream).conclude(event))
+            else:
+                self._readings[stream].add(event)
+
+
+class LineBuffer:
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def add(self, data: bytes) -> list[str]:
+        """Return the lines that `data` completes."""
+        complete, newline, rest = data.rpartition(b"\n")
+        if not newline:
+            self._pieces.append(rest)
+            return []
+        text = b"".join([*self._pieces, complete]).decode("utf-8", "replace")
+        self._pieces = [rest]
+        return text.split("\n")
 
 
 class _Reading:
+    """The events of one run of one job."""
+
     def __init__(self, errand: Errand) -> None:
         self._errand, self._job, self._steps = errand, errand.job, errand.steps
         self._cells = CellReplay([step.code for step in self._steps])

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from nbpress._base.errors import Problem, ProjectError
@@ -26,32 +25,27 @@ class Trip:
     target: Target
     errands: list[Errand]
 
-    def make(self, progress: Progress, inherit: Callable[[Job], Job]) -> Iterator[Delivery]:
-        """Yield each result once the machine is given back. Then raise if the trip failed.
+    def make(
+        self, progress: Progress, inherit: Callable[[Job], Job], deliver: Callable[[Delivery], None]
+    ) -> None:
+        """Call `deliver` with each result as it arrives. Raise if the trip itself fails.
 
         `inherit` gives a job what earlier notebooks gave to `%store`.
         """
         errands = [dataclasses.replace(errand, job=inherit(errand.job)) for errand in self.errands]
         display = Display(self.target.name, progress)
-        transcript = Transcript(self.target.name, errands)
-        problems: Sequence[Problem] = []
+        transcript = Transcript(errands, display, deliver)
         try:
             bundle = make_bundle(errands, display.warn)
-            with as_interrupts(), contextlib.closing(self.target.run(bundle, display)) as lines:
-                for line in lines:
-                    transcript.add(line)
+            with as_interrupts():
+                self.target.run(bundle, transcript)
             transcript.check_complete()
-        except KeyboardInterrupt:
-            yield from transcript.deliveries  # What has finished is paid for.
-            raise
-        except LeftRunning as error:
-            problems = [*filter(None, [transcript.fault]), *error.problems]
         except ProjectError as error:
+            problems = error.problems
             # The agent's own words explain more than the way in which the connection ended.
-            problems = [transcript.fault] if transcript.fault else error.problems
-        yield from transcript.deliveries
-        if problems:
-            raise ProjectError(*map(_without_tokens, problems))
+            if transcript.fault:
+                problems = (transcript.fault, *(problems if isinstance(error, LeftRunning) else ()))
+            raise ProjectError(*map(_without_tokens, problems)) from None
 
 
 def plan_trips(wanted: Sequence[tuple[str, Recordable, Job]]) -> list[Trip]:
