@@ -1,18 +1,17 @@
 """What a second run of the same code excuses, and what it does not."""
 
-import datetime
 import random
 
 import pytest
 
-from nbpress._compare import compare, steadiness
 from support import stream
+from support.comparing import NEW_DAY, changes, steadiness
 
 QUAKE = "at 2019-05-03 14:22:31"
 
 
 def differs(old, twin, new):
-    return compare([stream(old)], [stream(new)], 1e-3, [stream(twin)]) is not None
+    return changes([stream(old)], [stream(new)], 1e-3, [stream(twin)]) is not None
 
 
 @pytest.mark.parametrize(
@@ -35,7 +34,7 @@ def differs(old, twin, new):
         ("swing 2.0061 s", "swing 2.0061 s", "swing 2.0062 s", "swing 2.8371 s"),
         ("time 2.7183", "time 2.7183", "time 2.7181", "time 3.1416"),
         ("nap 0.10008 s n 1", "nap 0.10008 s n 1", "nap 0.1342 s n 1", "nap 0.10008 s n 2"),
-        (QUAKE, QUAKE, f"at {datetime.date.today()} 09:00:01", QUAKE.replace("14:", "15:")),
+        (QUAKE, QUAKE, f"at {NEW_DAY} 09:00:01", QUAKE.replace("14:", "15:")),
         ("jit 1.2 ms n 1", "jit 1.2 ms n 1", "jit 7.5 ms n 1", "jit 1.2 ms n 2"),
     ],
 )
@@ -49,7 +48,7 @@ def test_the_excerpt_skips_what_varies():
         [stream(f"draw {draw}\nloss {loss}")]
         for draw, loss in ((0.8, 1.198), (0.1, 1.198), (0.4, 1.392))
     )
-    found = compare(old, new, 1e-3, twin)
+    found = changes(old, new, 1e-3, twin)
     assert found.diff == "  draw 0.4\n- loss 1.198\n+ loss 1.392"
 
 
@@ -119,11 +118,11 @@ def test_any_text_can_be_compared(seed):
         old, twin, new = (
             [stream("".join(rng.choices(PIECES, k=rng.randrange(12))))] for _ in range(3)
         )
-        plain = compare(old, new, 1e-3)
-        assert (plain is None) == (compare(new, old, 1e-3) is None)
-        for found in filter(None, (plain, compare(old, new, 1e-3, twin))):
+        plain = changes(old, new, 1e-3)
+        assert (plain is None) == (changes(new, old, 1e-3) is None)
+        for found in filter(None, (plain, changes(old, new, 1e-3, twin))):
             assert found.diff.encode()
             assert "\n" not in found.old + found.new
         # A trailing blank keeps the shortcut for equal outputs from deciding.
-        assert compare(old, [*twin, stream("\n")], 1e-3, twin) is None
+        assert changes(old, [*twin, stream("\n")], 1e-3, twin) is None
         steadiness(old, twin, 1e-3)

@@ -11,20 +11,14 @@ import plotly.graph_objects as go
 import pytest
 from PIL import Image
 
-from nbpress._compare import compare, steadiness
 from support import stream
+from support.comparing import changes, shown, steadiness
 
 X = np.linspace(0, 6, 200)
 
 
-def shown(**forms):
-    names = {"html": "text/html", "plain": "text/plain", "png": "image/png", "svg": "image/svg+xml"}
-    data = {names.get(name, name): value for name, value in forms.items()}
-    return [{"output_type": "display_data", "data": data, "metadata": {}}]
-
-
 def differs(old, new):
-    return compare(old, new, 1e-3) is not None
+    return changes(old, new, 1e-3) is not None
 
 
 def table(value=1.198, when="2019-03-23 20:21:09"):
@@ -37,7 +31,7 @@ def test_a_table():
 
     assert not differs(html(), html(value=1.1980004))
     assert differs(html(), html(when="2019-03-23 20:27:24"))
-    found = compare(html(), html(value=1.392), 1e-3)
+    found = changes(html(), html(value=1.392), 1e-3)
     assert found.new.endswith("| 1.392")
 
 
@@ -144,10 +138,10 @@ def test_images():
     assert not differs(old, shown(png=picture(ramp + speckle)))
     assert not differs(old, shown(**{"image/jpeg": picture(ramp, "JPEG")}))
     assert differs(old, shown(png=picture(ramp + 15)))
-    assert compare(old, shown(png=picture(ramp[:50])), 1e-3).diff == (
+    assert changes(old, shown(png=picture(ramp[:50])), 1e-3).diff == (
         "! the picture is 100 x 50 pixels, not 100 x 100"
     )
-    assert compare(old, old + old, 1e-3).new == "2 pictures"
+    assert changes(old, old + old, 1e-3).new == "2 pictures"
     deep = ramp.astype(np.uint16) * 256
     assert differs(shown(png=picture(deep)), shown(png=picture(deep + 9000)))
 
@@ -162,7 +156,7 @@ def test_images():
 def test_a_damaged_picture_is_a_difference_and_no_error(damaged):
     whole = picture(np.random.default_rng(0).integers(0, 255, (40, 40), dtype=np.uint8))
     broken = shown(png=whole[:400] if damaged == "cut" else damaged)
-    assert "damaged" in compare(shown(png=whole), broken, 1e-3).diff
+    assert "damaged" in changes(shown(png=whole), broken, 1e-3).diff
     assert not differs(broken, [*broken, stream("\n")])
 
 
@@ -172,7 +166,7 @@ def test_a_random_picture_excuses_only_itself():
         flat = np.full((40, 40), level, np.uint8)
         return [*shown(png=picture(dots), plain="<Figure>"), *shown(png=picture(flat))]
 
-    assert compare(run(0, 9), run(2, 9), 1e-3, run(1, 9)) is None
-    assert compare(run(0, 9), run(2, 99), 1e-3, run(1, 9)).old == "picture 2"
+    assert changes(run(0, 9), run(2, 9), 1e-3, run(1, 9)) is None
+    assert changes(run(0, 9), run(2, 99), 1e-3, run(1, 9)).old == "picture 2"
     assert steadiness(run(0, 9), run(1, 9), 1e-3) == "partly"
     assert steadiness(run(0, 9)[:1], run(1, 9)[:1], 1e-3) == "not at all"

@@ -1,14 +1,14 @@
 """What counts as a change in printed text, and what does not."""
 
 import datetime
-import time
 
 import pytest
 
-from nbpress._compare import compare
+from nbpress._compare import Rules, compare
 from support import stream
+from support.comparing import NEW_DAY, changes, printed
 
-TODAY = datetime.date.today()
+TODAY = datetime.date.fromisoformat(NEW_DAY)
 TIMEIT = "{} ± {} per loop (mean ± std. dev. of 7 runs, {} each)"
 TQDM = "train: {}|{}| {} [{}, {}, loss={}]"
 
@@ -28,10 +28,6 @@ SAME = [
     ("Date:   Fri, 01 Mar 2024   AIC: 3.5", "Date:   Mon, 20 May 2024   AIC: 3.5"),
     ("Time:      12:00:00   BIC: 3.5", "Time:      09:13:44   BIC: 3.5"),
     ("Last updated: 2024-03-01", "Last updated: 2024-05-17"),
-    ("2024-03-01", str(TODAY)),
-    ("March 01, 2024", TODAY.strftime("%B %d, %Y")),
-    ("datetime.date(2024, 3, 1)", repr(TODAY)),
-    ("1709294401.25", repr(time.time() // 86400 * 86400 + 0.5)),
     ("2024-03-01 12:00:01,120  INFO  start", "2024-05-17 09:13:44,001  INFO  start"),
     ("logs/20240301-120001", "logs/20240517-091344"),
     ("took 5 s", "took 1min 3s"),
@@ -159,7 +155,7 @@ CHANGED = [
 
 
 def difference(old, new, tolerance=1e-3):
-    return compare([stream(old)], [stream(new)], tolerance)
+    return changes([stream(old)], [stream(new)], tolerance)
 
 
 def error(name, message, *traceback):
@@ -185,6 +181,37 @@ def test_a_change_is_found(old, new):
     assert difference(new, old)
 
 
+DATES = [
+    str,
+    repr,
+    lambda day: day.strftime("%B %d, %Y"),
+    lambda day: day.strftime("%d/%m/%Y"),
+    lambda day: repr((day - datetime.date(1970, 1, 1)).total_seconds() + 0.5),
+]
+
+
+def differ_on(old_day, old, new_day, new):
+    runs = printed(old, date=str(old_day)), printed(new, date=str(new_day))
+    return bool(compare(*runs, Rules()).differences)
+
+
+@pytest.mark.parametrize("written", DATES)
+def test_the_date_of_the_run_is_no_change(written):
+    then, week = datetime.date(2024, 3, 1), datetime.timedelta(7)
+    assert not differ_on(then, written(then), TODAY, written(TODAY))
+    assert not differ_on("", written(then), TODAY, written(TODAY))
+    assert not differ_on(then, written(then - week), TODAY, written(TODAY - week))
+    assert differ_on(then, written(then - 30 * week), TODAY, written(TODAY))
+
+
+@pytest.mark.parametrize("days_later", [0, 1, 3, 40, 400])
+def test_a_recent_date_that_changed_is_a_change_on_any_day(days_later):
+    old, new, rebuilt = (TODAY + datetime.timedelta(days) for days in (-12, -5, days_later))
+    assert differ_on(TODAY, f"peak on {old}", rebuilt, f"peak on {new}")
+    assert differ_on("", f"peak on {old}", "", f"peak on {new}")
+    assert not differ_on(TODAY, f"peak on {old}", rebuilt, f"peak on  {old}")
+
+
 def test_the_tolerance_decides():
     assert difference("1.198", "1.392", tolerance=0.2) is None
     assert difference("1.2345", "1.2346", tolerance=1e-6)
@@ -194,10 +221,10 @@ def test_the_tolerance_decides():
 
 def test_exceptions_count_without_their_tracebacks():
     old = [error("ValueError", "needs 3 rows", "lib.py line 10")]
-    assert compare(old, [error("ValueError", "needs 3 rows", "core.py line 99")], 1e-3) is None
-    assert compare(old, [error("TypeError", "needs 3 rows")], 1e-3).new == "TypeError: needs 3 rows"
-    assert compare(old, [error("ValueError", "needs 4 rows")], 1e-3)
-    assert compare(old, [], 1e-3).new == "(nothing)"
+    assert changes(old, [error("ValueError", "needs 3 rows", "core.py line 99")], 1e-3) is None
+    assert changes(old, [error("TypeError", "needs 3 rows")], 1e-3).new == "TypeError: needs 3 rows"
+    assert changes(old, [error("ValueError", "needs 4 rows")], 1e-3)
+    assert changes(old, [], 1e-3).new == "(nothing)"
 
 
 def test_on_standard_error_only_logged_results_count():
@@ -206,12 +233,12 @@ def test_on_standard_error_only_logged_results_count():
 
     warning = "lib.py:{0}: UserWarning: slow\nby a factor of {0}\n  step({0})\n"
     quiet = [stream("a\nb\n")]
-    assert compare(quiet, run(warning.format(1), "Building the font cache\n"), 1e-3) is None
-    assert compare(run(warning.format(1)), run(warning.format(2)), 1e-3) is None
-    assert compare(run("WARNING:absl:3 retries\n"), run("WARNING:absl:4 retries\n"), 1e-3) is None
+    assert changes(quiet, run(warning.format(1), "Building the font cache\n"), 1e-3) is None
+    assert changes(run(warning.format(1)), run(warning.format(2)), 1e-3) is None
+    assert changes(run("WARNING:absl:3 retries\n"), run("WARNING:absl:4 retries\n"), 1e-3) is None
     for changed in ("nan", "-inf", "[0.7, 0.9]"):
-        assert compare(run("INFO loss 0.5\n"), run(f"INFO loss {changed}\n"), 1e-3)
-    found = compare(run("INFO loss 1.198\n"), run(warning.format(1), "INFO loss 1.392\n"), 1e-3)
+        assert changes(run("INFO loss 0.5\n"), run(f"INFO loss {changed}\n"), 1e-3)
+    found = changes(run("INFO loss 1.198\n"), run(warning.format(1), "INFO loss 1.392\n"), 1e-3)
     assert (found.old, found.new) == ("INFO loss 1.198", "INFO loss 1.392")
 
 

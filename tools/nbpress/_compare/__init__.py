@@ -1,121 +1,120 @@
-"""Whether two lists of outputs say the same, and how they differ.
+"""Whether a cell says the same on two sides, given one or more runs of each.
 
-`content` sorts a cell's outputs into texts and pictures. A text becomes `tokens`, in which `noise`
-marks what differs between any two runs. `learning` loosens the tokens that a second run has shown
-to vary, `matching` decides, and `excerpts` shows the result.
+What varies between the runs of one side is noise, and what repeats is a result.
+
+`content` reads outputs into texts and pictures, with the help of `markup` and `decoders`.
+`texts` compares a text: it is split into `tokens`, `learning` loosens those that vary, and
+`alignment` finds those for which `matching` finds no equal. `noise` names what never counts, and
+`readings` guesses at timings and dates while there are too few runs to tell.
 """
 
 from __future__ import annotations
 
+import datetime
 import itertools
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
-from nbpress._base.errors import counted
 from nbpress._base.files import Json
-from nbpress._compare import pictures
-from nbpress._compare.content import paired_texts, read_outputs
-from nbpress._compare.excerpts import Difference, describe
-from nbpress._compare.learning import is_held, learn, sorted_if_shuffled
-from nbpress._compare.matching import matches
-from nbpress._compare.tokens import tokenise
+from nbpress._compare.content import Content, comparable_logs, read_runs
+from nbpress._compare.decoders import with_widgets
+from nbpress._compare.model import (
+    KINDS,
+    Comparison,
+    Difference,
+    Finding,
+    PictureDifference,
+    Rules,
+    Run,
+    Source,
+    TextDifference,
+)
+from nbpress._compare.pictures import compare_pictures
+from nbpress._compare.texts import Text, compare_texts
 
-__all__ = ["Difference", "Steadiness", "compare", "steadiness"]
-
-Steadiness = Literal["steady", "partly", "not at all"]
-
-_CONTEXT_CHARACTERS = 10_000
+__all__ = [
+    "KINDS",
+    "Comparison",
+    "Difference",
+    "PictureDifference",
+    "Rules",
+    "Run",
+    "TextDifference",
+    "compare",
+    "repeats_exactly",
+    "with_widgets",
+]
 
 
 def compare(
-    old: list[Json], new: list[Json], tolerance: float, twin: list[Json] | None = None
-) -> Difference | None:
-    """Return how `new` differs from `old`, or None if it says the same.
+    old: Sequence[Run], new: Sequence[Run], rules: Rules, same_machine: bool = False
+) -> Comparison:
+    """Compare the first run of each side. The others show what varies by itself.
 
-    `twin` is a second run of the code that gave `old`. What differs between those two is not held
-    against `new`.
+    Only if both sides ran on the `same_machine` does a log line that one side lacks count.
     """
-    if new in (old, twin):
+    if all(run.outputs == old[0].outputs for run in (*old, *new)):
+        return Comparison()
+    findings = list(_findings(old, new, rules, same_machine))
+    differences = [difference for found in findings for difference in found.differences]
+    comparison = Comparison(
+        differences=sorted(differences, key=lambda difference: KINDS.index(difference.kind)),
+        varied=list(dict.fromkeys(phrase for found in findings for phrase in found.varied)),
+        wants_another_run=any(found.runs_needed > min(len(old), len(new)) for found in findings),
+    )
+    if comparison.varied:
+        is_compared = differences or any(found.is_compared for found in findings)
+        comparison.steadiness = "partly" if is_compared else "not at all"
+    return comparison
+
+
+def repeats_exactly(first: list[Json], second: list[Json]) -> bool:
+    """Tell whether a second run has nothing to teach, so that it need not be stored."""
+    one, other = read_runs([first, second])
+    return one == other
+
+
+def _findings(
+    old: Sequence[Run], new: Sequence[Run], rules: Rules, same_machine: bool
+) -> Iterator[Finding]:
+    runs, split = [*old, *new], len(old)
+    contents = read_runs([run.outputs for run in runs])
+    days = [_day(run.date) for run in runs]
+
+    def in_text(source: Source, texts: list[str]) -> Finding:
+        dated = list(itertools.starmap(Text, zip(texts, days, strict=True)))
+        return compare_texts(source, dated[:split], dated[split:], rules)
+
+    yield in_text("error", ["\n".join(content.errors) for content in contents])
+    yield in_text("output", ["\n".join(content.printed) for content in contents])
+    for display in _displays(contents):
+        # A display's forms say the same thing, so the most readable one that differs is enough.
+        for source in dict.fromkeys(source for forms in display for source in forms):
+            yield (found := in_text(source, [forms.get(source, "") for forms in display]))
+            if found.differences:
+                break
+    logs = [content.logged for content in contents]
+    is_repeated = min(len(old), len(new)) > 1
+    kept = comparable_logs(logs[:split], logs[split:], same_machine and is_repeated)
+    yield in_text("stderr", kept)
+    if (
+        same_machine
+        and not is_repeated
+        and kept != comparable_logs(logs[:split], logs[split:], True)
+    ):
+        yield Finding(is_compared=False, runs_needed=2)
+    pictures = [content.pictures for content in contents]
+    yield compare_pictures(pictures[:split], pictures[split:], rules.tolerance)
+
+
+def _displays(contents: list[Content]) -> list[tuple[dict[Source, str], ...]]:
+    """Return each display as all the runs have it. If their numbers differ, all count as one."""
+    if len({len(content.displays) for content in contents}) == 1:
+        return list(zip(*(content.displays for content in contents), strict=True))
+    return [tuple(content.displays_as_one() for content in contents)]
+
+
+def _day(date: str) -> datetime.date | None:
+    try:
+        return datetime.date.fromisoformat(date[:10])
+    except ValueError:
         return None
-    runs = [read_outputs(outputs) for outputs in (old, new, twin) if outputs is not None]
-    in_texts = (_compare_text(tolerance, *texts) for texts in paired_texts(runs))
-    # A table is there both as plain text and as HTML, so one difference in text is enough.
-    found = [
-        *itertools.islice(filter(None, in_texts), 1),
-        *_compare_pictures(tolerance, *(run.pictures for run in runs)),
-    ]
-    if not found:
-        return None
-    return Difference(found[0].old, found[0].new, "\n".join(each.diff for each in found[:5]))
-
-
-def steadiness(old: list[Json], twin: list[Json], tolerance: float) -> Steadiness:
-    """Tell how much of a cell's output two runs agree on, which is how much can be compared."""
-    if compare(old, twin, tolerance) is None:
-        return "steady"
-    first, second = read_outputs(old), read_outputs(twin)
-    if any(_steady_pictures(first.pictures, second.pictures, tolerance)):
-        return "partly"
-    for texts in paired_texts([first, second]):
-        one, other = map(tokenise, sorted_if_shuffled(*texts))
-        if any(map(is_held, learn(one, other, tolerance))):
-            return "partly"
-    return "not at all"
-
-
-def _compare_text(
-    tolerance: float, old: str, new: str, twin: str | None = None
-) -> Difference | None:
-    if new in (old, twin):
-        return None
-    if twin is None:
-        old, new = _without_shared_ends(old, new)
-        expected = tokenise(old)
-    else:
-        old, twin, new = _without_shared_ends(*sorted_if_shuffled(old, twin, new))
-        expected = learn(tokenise(old), tokenise(twin), tolerance)
-    actual = tokenise(new)
-    if matches(expected, actual, tolerance):
-        return None
-    return describe(old, expected, new, actual, tolerance)
-
-
-def _without_shared_ends(*texts: str) -> list[str]:
-    """Spare the work on a long log in which few lines differ, or on a chart's library."""
-    split = [text.split("\n") for text in texts]
-    for _ in ("start", "end"):
-        columns = zip(*split, strict=False)
-        shared = sum(1 for _ in itertools.takewhile(lambda lines: len(set(lines)) == 1, columns))
-        # The nearest lines stay, since they may belong to the same array or column.
-        lengths = itertools.accumulate(len(line) + 1 for line in split[0][:shared][::-1])
-        kept = sum(1 for length in lengths if length <= _CONTEXT_CHARACTERS)
-        split = [lines[shared - kept :][::-1] for lines in split]
-    return ["\n".join(lines) for lines in split]
-
-
-def _compare_pictures(
-    tolerance: float,
-    old: list[pictures.Picture],
-    new: list[pictures.Picture],
-    twin: list[pictures.Picture] | None = None,
-) -> Iterator[Difference]:
-    if twin is not None and len(twin) != len(old):
-        return
-    if len(old) != len(new):
-        before, after = counted(len(old), "picture"), counted(len(new), "picture")
-        yield Difference(before, after, f"- {before}\n+ {after}")
-        return
-    steady = _steady_pictures(old, old if twin is None else twin, tolerance)
-    for number, (one, other, is_steady) in enumerate(zip(old, new, steady, strict=True), 1):
-        if is_steady and (how := pictures.difference(one, other, tolerance)):
-            name = f"picture {number}" if len(old) > 1 else "the picture"
-            yield Difference(name, f"a picture that {how}", f"! {name} {how}")
-
-
-def _steady_pictures(
-    old: list[pictures.Picture], twin: list[pictures.Picture], tolerance: float
-) -> list[bool]:
-    """A picture that varies is given up whole: random points fall elsewhere in a third run."""
-    if len(old) != len(twin):
-        return []
-    return [not pictures.difference(*pair, tolerance) for pair in zip(old, twin, strict=True)]

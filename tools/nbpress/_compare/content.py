@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import base64
 import collections
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from nbpress._base.files import Json
-from nbpress._compare import charts, markup, noise
-from nbpress._compare.pictures import Drawing, Picture, Raster
+from nbpress._base.files import Json, encode
+from nbpress._compare import decoders, markup
+from nbpress._compare.decoders import WIDGET_MODELS, WIDGET_VIEW
+from nbpress._compare.model import Picture, Source
 from nbpress._compare.tokens import tokenise
 from nbpress._notebook.outputs import ANSI, is_json_type, is_stderr, settle
 
@@ -22,93 +25,165 @@ _SKIPPED_TYPES = (
     "application/vnd.holoviews",
     "application/vnd.jupyter.widget",
 )
+CHART_TYPES = ("application/vnd.plotly", "application/vnd.vega")
+_TEXT_SOURCES: dict[str, Source] = {"text/latex": "LaTeX", "text/markdown": "Markdown"}
 _STAND_IN_TEXT = re.compile(r"<[^\n]*>")  # As in "<Figure size 640x480 with 1 Axes>".
+
 _PYTHON_WARNING = re.compile(r"^(?>.*?:\d+: \w+: ).*\n(?:(?:\S.*)?\n){0,20}?  \S.*$", re.MULTILINE)
-_NO_NUMBERS = ("nan", "inf", "none")
+# Warnings, and whatever a C++ library logs: both tell of the machine.
 _LOGGED_WARNING = re.compile(r"(?i:warn|deprecat)|^[IWEF]\d{4} |: [IWEF] ")
+_LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO)\b")
+_NO_NUMBERS = ("nan", "inf", "none")
+_MOST_WORDS_AFTER_A_VALUE = 8
 
 
 @dataclass
-class Comparable:
-    plain: list[str] = field(default_factory=list)
-    """Standard output, exceptions and the plain form of each result."""
-    rich: list[str] = field(default_factory=list)
-    """The text of HTML, JSON, LaTeX and the like."""
+class Content:
+    printed: list[str] = field(default_factory=list)
+    """Standard output, and the results that have only a plain form."""
+    errors: list[str] = field(default_factory=list)
+    displays: list[dict[Source, str]] = field(default_factory=list)
+    """Each rich output in all its forms, the most readable first."""
     logged: list[str] = field(default_factory=list)
     """The lines of standard error that are no warnings."""
     pictures: list[Picture] = field(default_factory=list)
 
+    def displays_as_one(self) -> dict[Source, str]:
+        texts: dict[Source, list[str]] = collections.defaultdict(list)
+        for forms in self.displays:
+            for source, text in forms.items():
+                texts[source].append(text)
+        return {source: "\n\n".join(found) for source, found in texts.items()}
 
-def read_outputs(outputs: list[Json]) -> Comparable:
-    content = Comparable()
-    for output in settle(outputs):
+
+def read_runs(runs: list[list[Json]]) -> list[Content]:
+    views = [output.get("data", {}).get(WIDGET_VIEW) for outputs in runs for output in outputs]
+    # An older baseline has no widget state, and the lack of it is no difference.
+    reads_widgets = all(WIDGET_MODELS in view for view in views if isinstance(view, dict))
+    contents: list[Content] = []
+    for outputs in runs:
+        first_equal = runs.index(outputs)
+        if first_equal < len(contents):
+            contents.append(contents[first_equal])
+        else:
+            contents.append(Content())
+            _read_outputs(outputs, contents[-1], reads_widgets)
+    return contents
+
+
+def _read_outputs(outputs: list[Json], content: Content, reads_widgets: bool) -> None:
+    for output in decoders.join_streamed_displays(settle(outputs)):
         if is_stderr(output):
-            lines = _PYTHON_WARNING.sub("", ANSI.sub("", output["text"])).split("\n")
+            text = decoders.decode_text(_PYTHON_WARNING.sub("", ANSI.sub("", output["text"])))
+            lines = filter(str.strip, text.split("\n"))
             content.logged += [line for line in lines if not _LOGGED_WARNING.search(line)]
         elif output["output_type"] == "stream":
-            content.plain.append(output["text"].removesuffix("\n"))
+            content.printed.append(decoders.decode_text(output["text"].removesuffix("\n")))
         elif output["output_type"] == "error":
             # Not the traceback, whose files and line numbers move when code is only rearranged.
-            content.plain.append(f"{output['ename']}: {output['evalue']}")
+            content.errors.append(decoders.decode_text(f"{output['ename']}: {output['evalue']}"))
         else:
-            _read_bundle(output["data"], content)
-    return content
+            _read_bundle(output["data"], content, reads_widgets)
 
 
-def _read_bundle(bundle: Json, content: Comparable) -> None:
-    forms: dict[str, Any] = {
+def _read_bundle(bundle: Json, content: Content, reads_widgets: bool) -> None:
+    rich: dict[str, Any] = {
         mime: value for mime, value in sorted(bundle.items()) if not mime.startswith(_SKIPPED_TYPES)
     }
-    if any(map(charts.is_chart_type, forms)):
-        forms.pop("text/html", None)  # The same chart again, inside a script.
-    plain = str(forms.pop("text/plain", ""))
-    if plain and not (forms and _STAND_IN_TEXT.fullmatch(plain)):
-        content.plain.append(plain)
-    for mime, value in forms.items():
-        if is_json_type(mime) or not isinstance(value, str):
-            content.rich.append(charts.as_text(value, charts.is_chart_type(mime)))
-        elif mime in ("text/html", "image/svg+xml"):
-            text, embedded = markup.read(value)
-            if mime == "text/html":
-                content.rich.append(text)
-            else:
-                content.pictures.append(Drawing(text))
-            content.pictures += map(Raster, embedded)
-        elif mime.startswith("image/"):
-            content.pictures.append(Raster(value))
-        elif mime.endswith("javascript"):
-            content.rich.append(charts.script_as_text(value))
-        else:
-            content.rich.append(value)
+    if any(mime.startswith(CHART_TYPES) for mime in rich):
+        rich.pop("text/html", None)  # The same chart again, inside a script.
+    plain = decoders.decode_text(str(rich.pop("text/plain", "")))
+    if rich and _STAND_IN_TEXT.fullmatch(plain):
+        plain = ""
+    forms: dict[Source, str] = {}
+    if reads_widgets and isinstance(view := bundle.get(WIDGET_VIEW), dict):
+        forms["widget"], captured = decoders.widget_as_text(view[WIDGET_MODELS])
+        _read_outputs(captured, content, reads_widgets=False)
+    for mime, value in rich.items():
+        for source, text in _read_form(mime, value, content.pictures).items():
+            forms[source] = f"{forms[source]}\n{text}" if source in forms else text
+    forms = {source: decoders.decode_text(text) for source, text in forms.items() if text}
+    if "table" in forms and "chart" not in forms:
+        # A data frame's plain form and its LaTeX only repeat the table, wrapped and cut otherwise.
+        content.displays.append({name: text for name, text in forms.items() if name != "LaTeX"})
+    elif forms:
+        content.displays.append({"output": plain, **forms})
+    elif plain:
+        content.printed.append(plain)
 
 
-def paired_texts(runs: list[Comparable]) -> Iterator[list[str]]:
-    """Yield each kind of text as all the runs have it, the most readable kind first."""
-    yield [noise.tidy("\n".join(run.plain)) for run in runs]
-    yield [noise.tidy("\n".join(run.rich)) for run in runs]
-    if any(run.logged != runs[0].logged for run in runs):
-        yield _lines_in_every_log([run.logged for run in runs])
+def _read_form(mime: str, value: Any, pictures: list[Picture]) -> dict[Source, str]:
+    """Return the texts in one form of a display, and add its pictures to `pictures`."""
+    if mime.startswith(CHART_TYPES):
+        return {"chart": decoders.mask_generated_names(decoders.json_as_text(value))}
+    if is_json_type(mime) or not isinstance(value, str):
+        return {"data": decoders.json_as_text(value)}
+    if mime == "text/html":
+        html = markup.read(decoders.decode_html(value))
+        pictures += html.pictures
+        text_source: Source = "table" if html.is_table else "HTML"
+        return {text_source: html.text, "chart": html.scripts, "style": html.styled_text}
+    if mime == "image/svg+xml":
+        pictures.append(Picture(mime, base64.b64encode(encode(value)).decode()))
+        pictures += markup.take_out_pictures(value)[1]
+    elif mime.startswith("image/"):
+        pictures.append(Picture(mime, value))
+    elif mime.endswith("javascript"):
+        return {"chart": decoders.decode_script(value)}
+    else:
+        return {_TEXT_SOURCES.get(mime, "data"): value}
+    return {}
 
 
-def _lines_in_every_log(logs: list[list[str]]) -> list[str]:
-    """Messages on standard error come and go with the machine, but a logged result counts.
+def comparable_logs(old: list[list[str]], new: list[list[str]], keeps_one_sided: bool) -> list[str]:
+    """Return the lines of each run's standard error that count, in the order of the first run.
 
-    So a line is compared only if each run has its words, and equally often.
+    Messages come and go with the machine, but a logged result counts. So a line is kept if every
+    run has its words equally often, or for a log record all its words but one.
     """
-    by_wording: list[dict[tuple[str, ...], list[str]]] = []
-    for log in logs:
-        by_wording.append(collections.defaultdict(list))
-        for line in log:
-            by_wording[-1][_wording(line)].append(line)
-    shared = [
-        wording
-        for wording, lines in by_wording[0].items()
-        if all(len(other.get(wording, ())) == len(lines) for other in by_wording)
-    ]
-    return ["\n".join(line for wording in shared for line in log[wording]) for log in by_wording]
+    logs = [*old, *new]
+    if all(log == logs[0] for log in logs):
+        return ["\n".join(log) for log in logs]
+    wording = functools.cache(_wording)
+
+    def all_but_one_word(position: int, line: str) -> Hashable:
+        words = wording(line)[::-1]
+        is_record = len(words) > max(2, position + 1) and _LOG_LEVEL.search(line)
+        return (words[:position], words[position + 1 :]) if is_record else None
+
+    left = [dict(enumerate(log)) for log in logs]
+    shared = _take_shared_lines(left, wording)
+    for position in range(_MOST_WORDS_AFTER_A_VALUE):
+        shared |= _take_shared_lines(left, functools.partial(all_but_one_word, position))
+    kept = [[shared[index][run] for index in sorted(shared)] for run in range(len(logs))]
+    for side in (slice(len(old)), slice(len(old), None)) if keeps_one_sided else ():
+        for _, lines in sorted(_take_shared_lines(left[side], wording).items()):
+            for log, line in zip(kept[side], lines, strict=True):
+                log.append(line)
+    return ["\n".join(log) for log in kept]
+
+
+def _take_shared_lines(
+    logs: list[dict[int, str]], key: Callable[[str], Hashable]
+) -> dict[int, list[str]]:
+    """Remove the lines whose key is in every log equally often.
+
+    Return each as all the logs have it, by its index in the first.
+    """
+    by_key: list[dict[Hashable, list[int]]] = [collections.defaultdict(list) for _ in logs]
+    for log, indices in zip(logs, by_key, strict=True):
+        for index, line in log.items():
+            indices[key(line)].append(index)
+    shared = {}
+    for found in by_key[0].keys() - {None}:
+        groups = [indices[found] for indices in by_key]
+        if len(set(map(len, groups))) == 1:
+            for row in zip(*groups, strict=True):
+                shared[row[0]] = [log.pop(index) for log, index in zip(logs, row, strict=True)]
+    return shared
 
 
 def _wording(line: str) -> tuple[str, ...]:
     """Return what stays the same when the line's values change, in size or in number."""
-    words = (token for token in tokenise(line) if token.kind in ("word", "reading"))
+    words = (token for token in tokenise([line]) if token.kind in ("word", "reading"))
     return tuple(token.shape for token in words if token.text.lower() not in _NO_NUMBERS)

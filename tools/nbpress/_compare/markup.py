@@ -2,41 +2,71 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
-from nbpress._compare import charts
+from nbpress._compare import decoders
+from nbpress._compare.model import Picture
 
-_BLOCKS = {"br", "dd", "details", "div", "dt", "li", "p", "pre", "section", "table", "tr"}
+LEVELS_APART = " / "
+"""Joins the levels of a column heading, as in "loss / mean"."""
+
+_BLOCKS = {"br", "caption", "dd", "details", "div", "dt", "li", "p", "pre", "section"}
 _BLOCKS |= {f"h{level}" for level in range(1, 7)}
 # A <title> in Graphviz's SVG is the node's name, which is often an object's id.
 _UNSEEN = {"metadata", "title"}
 _UNSEEN_ATTRIBUTES = re.compile(
-    r"id|class|for|form|list|headers|name|version|data-.*|aria-.*|xmlns.*"
+    r"id|class|for|form|list|headers|name|version|srcdoc|colspan|rowspan|data-.*|aria-.*|xmlns.*"
 )
 _GEOMETRY = re.compile(r"d|points|transform|viewbox|width|height|[cdr]?[xy][12]?|r")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _EMBEDDED_PICTURE = re.compile(
-    r"data:image/(?:png|jpeg|gif|webp);base64,((?:[\w+/=\s]++|\\\n|%0A)++)"
+    r"data:(image/(?:png|jpeg|gif|webp));base64,((?:[\w+/=\s]++|\\\n|%0A)++)"
 )
-_STYLER_TABLE = re.compile(r"#T_[^\s,{]{0,64}?(?=_(?:row|col|level)\d|[\s,{])")
+_STYLER_CELL = re.compile(r"#(T_[\w-]{1,64}_(?:row|col)\d+)")
+_STYLER_TABLE = re.compile(r"#T_[\w-]{0,64}")
 _ID = re.compile(r"""\sid=["']?([A-Za-z_][\w-]*|\d+[A-Za-z_-][\w-]*)""")
 _NAME = re.compile(r"[\w-]+")
 _LOCAL_REFERENCE = re.compile(r"(?:^|(?<=url\())#[^\s)]+")
+_MOST_FRAMES_DEEP = 2
+_MOST_SPANNED_COLUMNS = 64
 
 
-def read(source: str) -> tuple[str, list[str]]:
-    """Return the text, and the pictures that are embedded in it, in base 64."""
-    embedded: list[str] = []
+@dataclass(frozen=True)
+class Markup:
+    text: str
+    """What a reader sees. A table has one row of headings, and tabs between its cells."""
+    styled_text: str
+    """The same with the attributes of its elements, or "" if none has any."""
+    scripts: str
+    pictures: list[Picture]
+
+    @property
+    def is_table(self) -> bool:
+        rows = ["\t" in line for line in self.text.split("\n") if line]
+        return any(rows) and 2 * sum(rows) >= len(rows)
+
+
+def read(source: str, depth: int = 0) -> Markup:
+    source, pictures = take_out_pictures(source)
+    reader = _Reader(_ID.findall(source), depth)
+    feed(reader, source)
+    reader.end_table()
+    text, styled = (_lines(reader.pieces, is_styled) for is_styled in (False, True))
+    scripts = "\n".join(filter(None, map(str.strip, "\n".join(reader.scripts).split("\n"))))
+    return Markup(text, "" if styled == text else styled, scripts, pictures)
+
+
+def take_out_pictures(source: str) -> tuple[str, list[Picture]]:
+    pictures: list[Picture] = []
 
     def take_out(found: re.Match[str]) -> str:
-        embedded.append(found[1].replace("%0A", ""))
+        pictures.append(Picture(found[1], found[2].replace("%0A", "")))
         return "picture"
 
-    source = _EMBEDDED_PICTURE.sub(take_out, source)
-    reader = _Reader(_ID.findall(source))
-    feed(reader, source)
-    return "".join(reader.pieces), embedded
+    return _EMBEDDED_PICTURE.sub(take_out, source), pictures
 
 
 def feed(parser: HTMLParser, source: str) -> None:
@@ -46,34 +76,178 @@ def feed(parser: HTMLParser, source: str) -> None:
     parser.close()
 
 
+def column_headings(lines: list[str]) -> list[list[str]]:
+    """Return for each line of a `Markup`'s text the headings of its table, or [] outside one."""
+    headings: list[list[str]] = []
+    for is_row, group in itertools.groupby(lines, lambda line: "\t" in line):
+        rows = list(group)
+        cells = rows[0].split("\t") if is_row else []
+        headings += [[re.sub(r"<[^<>]*>", "", cell).strip() for cell in cells]] * len(rows)
+    return headings
+
+
+class _Attributes(str):
+    """A piece of text that tells how an element looks, and that a reader does not see as text."""
+
+
+@dataclass
+class _Table:
+    rows: list[list[list[str]]] = field(default_factory=list)
+    """The pieces of text of each cell."""
+    heading_rows: int = 0
+    spanned_until: dict[int, int] = field(default_factory=dict)
+    """For a column, the number of the last row that a cell from above reaches into."""
+
+    def add_cell(self, is_heading: bool, columns: int, rows: int) -> list[str]:
+        row, number = self.rows[-1], len(self.rows)
+        while self.spanned_until.get(len(row), 0) >= number:
+            row.append([])
+        if not is_heading:
+            self.heading_rows = min(self.heading_rows, number - 1)
+        cell: list[str] = []
+        for index in range(min(columns, _MOST_SPANNED_COLUMNS)):
+            if len(row) < _MOST_SPANNED_COLUMNS:
+                self.spanned_until[len(row)] = number + rows - 1
+            row.append(cell if index == 0 or self.heading_rows == number else [])
+        return cell
+
+    def add_row(self) -> None:
+        """A row counts as headings until its first <td>."""
+        self.heading_rows += self.heading_rows == len(self.rows)
+        self.rows.append([])
+
+    def as_text(self, is_styled: bool) -> str:
+        rows = [[" ".join(_lines(cell, is_styled).split()) for cell in row] for row in self.rows]
+        levels = itertools.zip_longest(*rows[: self.heading_rows], fillvalue="")
+        headings = [LEVELS_APART.join(filter(None, column)) for column in levels]
+        # Even a row of one cell has a tab, by which it is known as a row.
+        return "\n".join(
+            "\t".join(row) + "\t" * (len(row) < 2) for row in (headings, *rows[self.heading_rows :])
+        )
+
+
+def _lines(pieces: list[str] | list[str | _Table], is_styled: bool) -> str:
+    blocks = []
+    for is_table, group in itertools.groupby(pieces, lambda piece: isinstance(piece, _Table)):
+        if is_table:
+            blocks.append("\n\n".join(t.as_text(is_styled) for t in group if isinstance(t, _Table)))
+            continue
+        text = "".join(str(p) for p in group if is_styled or not isinstance(p, _Attributes))
+        lines = (line.replace("\t", " ").strip() for line in text.split("\n"))
+        blocks.append("\n".join(filter(None, lines)))
+    return "\n".join(blocks).strip("\n")
+
+
 class _Reader(HTMLParser):
-    def __init__(self, ids: list[str]) -> None:
+    def __init__(self, ids: list[str], depth: int) -> None:
         """The ids are known beforehand, since a script may come before its element."""
         super().__init__()
-        self.pieces: list[str] = []
-        self._inside = ""
-        """The open element whose content is not ordinary text."""
+        self.pieces: list[str | _Table] = []
+        self.scripts: list[str] = []
+        self._depth = depth
         self._ids = {name: f"id{number}" for number, name in enumerate(dict.fromkeys(ids))}
-
-    def _renamed(self, name: str) -> str:
-        """Ids are random, so number them in their order of appearance."""
-        return self._ids.setdefault(name, f"id{len(self._ids)}")
+        self._inside: list[str] = []
+        """The open element whose content is not ordinary text, and those of its name inside it."""
+        self._open_tables = 0
+        self._table: _Table | None = None
+        self._cell: list[str] | None = None
+        self._cell_styles: dict[str, str] = {}
+        self._is_preformatted = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = {name: value or "" for name, value in attrs}
+        classes = set(attributes.get("class", "").split())
         if self._inside:
+            self._inside += [tag] * (tag == self._inside[0])
             return
-        if tag in _UNSEEN or tag in ("script", "style"):
-            self._inside = tag
-        shown = []
-        for name, value in sorted((name, value or "") for name, value in attrs):
-            if not _UNSEEN_ATTRIBUTES.fullmatch(name):
-                shown.append(f"{name}={self._attribute(name, value)}")
-        if tag in ("td", "th"):
-            self.pieces.append("  |  ")
-        elif tag in _BLOCKS or shown:
-            self.pieces.append("\n" if tag not in ("a", "span") else " ")
+        if tag in _UNSEEN or (tag == "span" and classes & decoders.HIDDEN_CLASSES):
+            self._inside = [tag]
+            return
+        if tag in ("script", "style"):
+            self._inside = [tag]
+        self._is_preformatted |= tag == "pre"
+        self._start_table_part(tag, attributes)
+        if tag in _BLOCKS or classes & decoders.LINE_CLASSES:
+            self._add("\n")
+        shown = [
+            f"{name}={self._attribute(name, value)}"
+            for name, value in sorted(attributes.items())
+            if not _UNSEEN_ATTRIBUTES.fullmatch(name)
+        ]
+        if style := self._cell_styles.get(attributes.get("id", "")):
+            self._add(_Attributes(f"<{style.strip()}> "))
         if shown:
-            self.pieces.append(f"<{tag} {' '.join(shown)}>")
+            self._add(_Attributes("\n" * (tag not in ("a", "span")) + f"<{tag} {' '.join(shown)}>"))
+        if "srcdoc" in attributes:
+            self._read_frame(attributes["srcdoc"])
+
+    def handle_endtag(self, tag: str) -> None:
+        if self._inside:
+            if tag == self._inside[0]:
+                self._inside.pop()
+            return
+        self._is_preformatted &= tag != "pre"
+        if tag == "table" and self._open_tables:
+            self._open_tables -= 1
+            if not self._open_tables:
+                self.end_table()
+        elif tag in ("td", "th") and self._open_tables == 1:
+            self._cell = None
+        # Text in spans runs on, as in highlighted code. Other elements tend to be set apart.
+        self._add("\n" if tag in _BLOCKS else "" if tag in ("span", "label", "input") else " ")
+
+    def handle_data(self, data: str) -> None:
+        if not self._inside:
+            self._add(data if self._is_preformatted else data.replace("\n", " "))
+        elif self._inside[0] == "script":
+            self.scripts.append(self._script(data))
+        elif self._inside[0] == "style":
+            self._read_style_sheet(data)
+
+    def end_table(self) -> None:
+        if self._table:
+            self.pieces.append(self._table)
+        self._table = self._cell = None
+
+    def _add(self, piece: str) -> None:
+        (self.pieces if self._cell is None else self._cell).append(piece)
+
+    def _start_table_part(self, tag: str, attributes: dict[str, str]) -> None:
+        """A table inside another is only text in a cell."""
+        self._open_tables += tag == "table"
+        if self._open_tables != 1 or tag not in ("tr", "td", "th"):
+            return
+        self._table = self._table or _Table()
+        if tag == "tr" or not self._table.rows:
+            self._table.add_row()
+            self._cell = None
+        if tag != "tr":
+            spans = (attributes.get(name, "") for name in ("colspan", "rowspan"))
+            extent = (int(span) if re.fullmatch(r"[1-9][0-9]{0,4}", span) else 1 for span in spans)
+            self._cell = self._table.add_cell(tag == "th", *extent)
+
+    def _read_frame(self, source: str) -> None:
+        """folium, for one, puts a whole page into an <iframe>."""
+        if self._depth >= _MOST_FRAMES_DEEP:
+            self.scripts.append(self._script(source))
+            return
+        page = read(source, self._depth + 1)
+        self._add(f"\n{page.text}\n")
+        self._add(_Attributes(f"{page.styled_text}\n"))
+        self.scripts.append(page.scripts)
+
+    def _read_style_sheet(self, sheet: str) -> None:
+        """A pandas Styler's sheet gives each cell its colour. Other sheets are decoration."""
+        for rule in sheet.split("}") if "#T_" in sheet else ():
+            selectors, _, declarations = " ".join(rule.split()).partition("{")
+            if cells := _STYLER_CELL.findall(selectors):
+                for cell in cells:
+                    # Bounded, since one rule may be copied to every cell of a large table.
+                    style = self._cell_styles.get(cell, "") + declarations[:300]
+                    self._cell_styles[cell] = style[-1000:]
+            elif declarations:
+                selectors = _STYLER_TABLE.sub("table", selectors)
+                self._add(_Attributes(f"\n{selectors}{{{declarations}}}\n"))
 
     def _attribute(self, name: str, value: str) -> str:
         if _GEOMETRY.fullmatch(name):
@@ -81,22 +255,11 @@ class _Reader(HTMLParser):
             return _NUMBER.sub(lambda number: f" {float(number[0]):.3f}", value)
         if name.endswith("href") or "url(" in value:
             return _LOCAL_REFERENCE.sub(lambda found: self._renamed(found[0][1:]), value)
-        return self._script(value) if name.startswith("on") or name == "srcdoc" else value
+        return self._script(value) if name.startswith("on") else value
+
+    def _renamed(self, name: str) -> str:
+        """Ids are random, so number them in their order of appearance."""
+        return self._ids.setdefault(name, f"id{len(self._ids)}")
 
     def _script(self, script: str) -> str:
-        named = _NAME.sub(lambda name: self._ids.get(name[0], name[0]), script)
-        return charts.script_as_text(named)
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == self._inside:
-            self._inside = ""
-        self.pieces.append("\n" if tag in _BLOCKS else " ")
-
-    def handle_data(self, data: str) -> None:
-        if not self._inside:
-            self.pieces.append(data.replace("\n", " ") if data.strip() else " ")
-        elif self._inside == "script":
-            self.pieces.append(f"\n{self._script(data)}\n")
-        elif self._inside == "style" and _STYLER_TABLE.search(data):
-            # Other style sheets are decoration. A pandas Styler's gives each cell its colour.
-            self.pieces.append(_STYLER_TABLE.sub("table", data))
+        return decoders.decode_script(_NAME.sub(lambda n: self._ids.get(n[0], n[0]), script))

@@ -1,73 +1,224 @@
-"""Whether the tokens of a new run are those that are expected."""
+"""Whether two tokens, or two passages with gaps in them, say the same."""
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
+from collections.abc import Callable
 
-from nbpress._compare.numbers import are_close
-from nbpress._compare.tokens import Token, tokenise
+from nbpress._compare.model import MOST_RUNS
+from nbpress._compare.readings import days_before
+from nbpress._compare.tokens import Token, parts
 
+# Numbers that differ by fewer steps of their last digit than this can also agree by chance.
+FEW_STEPS = 1000
+# By how many steps what looks like a timing must differ to be a result, if it has repeated
+# in two runs of each side, or in `MOST_RUNS`. "took 1 s" repeats, and may be "took 2 s" tomorrow.
+_PROVING_STEPS = {"maybe a clock": (10, 1), "a clock": (100, 10)}
+# A timing is not expected to come out twice with this many equal digits.
+_PROVING_DIGITS = 5
 # The search for the text between two gaps may look at each token this often. That keeps it linear.
 _EFFORT = 20
-_UNIX_TIME = re.compile(r"\d{10}\.\d+")
+_UNIX_TIME = re.compile(r"[12]\d{9}(?:\.\d+)?")
+
+# What is left of a sum near 1 that should be zero, in double precision, and of a long one.
+_DOUBLE_ROUND_OFF = (1e-18, 1e-14)
+_PILED_UP_ROUND_OFF = 1e-12
+_UNFORMATTED_DIGITS = 7
+# The same in single precision, relative to the largest value of an array.
+_SINGLE_ROUND_OFF = 1e-6
 
 
-def is_same(old: Token, new: Token, tolerance: float) -> bool:
-    if old.text == new.text:
-        return True
-    if old.is_number and new.is_number:
-        if old.slack == math.inf or 0 < abs(float(old.text) - float(new.text)) <= old.slack:
+class Matcher:
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance
+        self.runs_needed = 1
+        """Above 1 once a difference has been excused by a guess that more runs could refute."""
+
+    def is_same(self, old: Token, new: Token) -> bool:
+        if old.text == new.text or old.gap or new.gap or _both_show_today(old, new):
             return True
-        return old.kind == new.kind == "float" and are_close(old, new, tolerance)
-    if old.rule != new.rule and "number" in (old.rule, new.rule):
-        # Of two Unix times, only the later is recent enough to be known for one.
-        are_unix_times = _UNIX_TIME.fullmatch(old.text) and _UNIX_TIME.fullmatch(new.text)
-        # "time 0.5" is what a rounded "time 0.52" can come to.
-        has_float = "float" in (old.kind, new.kind)
-        is_rounded = has_float and "likely" in (old.noisiness, new.noisiness)
-        return old.slack == math.inf or bool(are_unix_times) or is_rounded
-    if not old.rule or old.rule != new.rule:
-        return False
-    if old.noisiness == "proved":
-        # A file's date agrees between two runs, and is today's in a fresh clone.
-        if old.rule == "moment" and new.noisiness == "noise":
+        if old.is_number and new.is_number:
+            return self._is_same_number(old, new)
+        if old.shape != new.shape or not (old.form or new.form):
+            return False
+        if old.is_free or new.is_free:
             return True
-    elif {old.noisiness, new.noisiness} != {"data"}:
-        return True
-    old_parts, new_parts = (tokenise(token.text, find_noise=False) for token in (old, new))
-    return _are_same(old_parts, new_parts, tolerance)
-
-
-def _are_same(old: list[Token], new: list[Token], tolerance: float) -> bool:
-    pairs = zip(old, new, strict=False)
-    return len(old) == len(new) and all(is_same(one, other, tolerance) for one, other in pairs)
-
-
-def matches(expected: list[Token], actual: list[Token], tolerance: float) -> bool:
-    """Match as a glob does: the runs of tokens between gaps must all be there, in order."""
-    runs: list[list[Token]] = [[]]
-    for token in expected:
-        if token.kind == "gap":
-            runs.append([])
-        else:
-            runs[-1].append(token)
-    if len(runs) == 1:
-        return _are_same(expected, actual, tolerance)
-    head, *middle, tail = runs
-    position, end = len(head), len(actual) - len(tail)
-    if position > end or not _are_same(head + tail, actual[:position] + actual[end:], tolerance):
-        return False
-    effort = _EFFORT * len(actual)
-    for run in middle:
-        agreed = 0
-        while agreed < len(run):
-            effort -= 1
-            if position + len(run) > end or effort < 0:
+        guesses = {old.guess, new.guess}
+        if old.form != new.form:
+            # "time 0.5", which is taken for data, is what a rounded "time 0.52" can come to.
+            if "float" not in (old.kind, new.kind) or "maybe a clock" not in guesses:
                 return False
-            if is_same(run[agreed], actual[position + agreed], tolerance):
+        elif "noise" in guesses:
+            return True
+        if self.have_same_parts(old, new):
+            return True
+        return guesses != {"data"} and not self._is_proved_a_result(old, new)
+
+    def have_same_parts(self, old: Token, new: Token) -> bool:
+        return _pairwise(parts(old), parts(new), self.is_same)
+
+    def matches(self, old: list[Token], new: list[Token]) -> bool:
+        """Tell whether the gaps of either side can take up all in which the two differ."""
+        if not any(token.gap for token in itertools.chain(old, new)):
+            return _pairwise(old, new, self.is_same)
+        return _fits(old, new, self.is_same) or _fits(new, old, lambda a, b: self.is_same(b, a))
+
+    def _is_same_number(self, old: Token, new: Token) -> bool:
+        if old.is_free or new.is_free:
+            return not has_become_random(old, new)
+        if 0 < abs(float(old.text) - float(new.text)) <= max(old.slack, new.slack):
+            return True
+        return old.kind == new.kind == "float" and _are_close(old, new, self.tolerance)
+
+    def _is_proved_a_result(self, old: Token, new: Token) -> bool:
+        """Tell whether two unequal readings have each repeated too well to come from a clock."""
+        runs = min(old.runs, new.runs)
+        is_labelled = "a clock" in (old.guess, new.guess)
+        is_dated = old.form == "moment" and bool(re.search(r"(?<![.,\d])\d{4}", old.text))
+        # A file's date repeats in every run, and is the day's own in a fresh clone.
+        if is_dated and any(_age(token) in (-1, 0, 1) for token in (old, new)):
+            return False
+        if old.runs > 1 and old.guess == "maybe a clock" and (is_dated or _is_fine(old)):
+            return True
+        if is_dated and is_labelled and not (old.day and new.day):
+            return False
+        steps = math.inf if is_dated or old.form == "uuid" else _steps_between_parts(old, new)
+        is_one_digit = max(significant_digits(old.text), significant_digits(new.text)) < 2
+        after_two, after_most = _PROVING_STEPS[
+            "a clock" if is_labelled or is_one_digit else "maybe a clock"
+        ]
+        needed = 2 if steps >= after_two else MOST_RUNS if steps >= after_most else None
+        if needed and runs < needed:
+            self.runs_needed = max(self.runs_needed, needed)
+        return needed is not None and runs >= needed
+
+
+def has_become_random(old: Token, new: Token) -> bool:
+    """Tell whether a number that repeated now differs in every run, as when a seed is lost."""
+    if old.runs < 2 or old.slack or len(new.others) < max(1, new.runs - 1):
+        return False
+    pairs = itertools.combinations([old.text, new.text, *new.others], 2)
+    return all(steps_between(*pair) >= FEW_STEPS for pair in pairs)
+
+
+def _both_show_today(old: Token, new: Token) -> bool:
+    """Tell whether each is the date of its own run, or as many days before it."""
+    if not all(t.form == "moment" or _UNIX_TIME.fullmatch(t.text) for t in (old, new)):
+        return False
+    ages = _age(old), _age(new)
+    is_today = [age in (-1, 0, 1) for age in ages]  # Time zones make a day's difference.
+    if not (old.day and new.day):
+        return any(is_today)
+    if ages[0] is None or ages[1] is None:
+        return False
+    # A baseline may have been made some days after the recording whose date it bears.
+    return (is_today[1] and ages[0] <= 1) or (ages[0] == ages[1] and old.day != new.day)
+
+
+def _age(token: Token) -> int | None:
+    return days_before(token.text, token.day) if token.day else None
+
+
+def _is_fine(reading: Token) -> bool:
+    """A pause of 0.1 s does take 0.10008 s twice, so the digits must not be mostly zeros."""
+    is_round = len(re.findall("[1-9]", reading.text)) <= 2
+    has_digits = significant_digits(reading.text) >= _PROVING_DIGITS
+    return reading.form != "moment" and has_digits and not is_round
+
+
+def _steps_between_parts(old: Token, new: Token) -> float:
+    """Return 1 where the units differ, as in "998 µs" and "1.2 ms"."""
+    one, other = parts(old), parts(new)
+    if [part.shape for part in one] != [part.shape for part in other]:
+        return 1
+    numbers = [(a.text, b.text) for a, b in zip(one, other, strict=True) if a.is_number]
+    return min((steps_between(*pair) for pair in numbers if pair[0] != pair[1]), default=0)
+
+
+def _pairwise(old: list[Token], new: list[Token], is_same: Callable[[Token, Token], bool]) -> bool:
+    return len(old) == len(new) and all(map(is_same, old, new))
+
+
+def _fits(pattern: list[Token], text: list[Token], is_same: Callable[[Token, Token], bool]) -> bool:
+    """Match as a glob does: the passages between the pattern's gaps must all be there, in order."""
+    text = [token for token in text if not token.gap]
+    passages: list[list[Token]] = [[]]
+    for token in pattern:
+        if token.gap:
+            passages.append([])
+        else:
+            passages[-1].append(token)
+    if len(passages) == 1:
+        return _pairwise(pattern, text, is_same)
+    head, *middle, tail = passages
+    position, end = len(head), len(text) - len(tail)
+    if position > end or not _pairwise(head + tail, text[:position] + text[end:], is_same):
+        return False
+    effort = _EFFORT * len(text)
+    for passage in middle:
+        agreed = 0
+        while agreed < len(passage):
+            effort -= 1
+            if position + len(passage) > end or effort < 0:
+                return False
+            if is_same(passage[agreed], text[position + agreed]):
                 agreed += 1
             else:
                 position, agreed = position + 1, 0
-        position += len(run)
+        position += len(passage)
     return True
+
+
+def steps_between(one: str, other: str) -> float:
+    """Return how far apart two numbers are, in units of the finer last digit."""
+    step = min(last_digit(one), last_digit(other))
+    return round(abs(float(one) - float(other)) / step, 0) if 0 < step < math.inf else math.inf
+
+
+def _are_close(old: Token, new: Token, tolerance: float) -> bool:
+    one, other = float(old.text), float(new.text)
+    distance, size = abs(one - other), max(abs(one), abs(other))
+    if not math.isfinite(size):
+        return False
+    if distance <= tolerance * size:
+        return True
+    if tolerance and _is_round_off(old) and _is_round_off(new):
+        return True
+    # 0.12349 and 0.12351 print as 0.123 and 0.124. With fewer digits, a step is a real change.
+    step = last_digit(old.text)
+    is_fine = step == last_digit(new.text) and step <= min(1e-3, 10 * tolerance * size)
+    return is_fine and distance < 1.5 * step
+
+
+def last_digit(text: str) -> float:
+    """Return the worth of the last digit: 0.01 for "3.14", and 100 for "1.5e3"."""
+    mantissa, _, exponent = text.lower().partition("e")
+    decimals = len(mantissa.partition(".")[2])
+    return float(f"1e{int(exponent[:5] or 0) - decimals}")
+
+
+def significant_digits(text: str) -> int:
+    return len(re.sub(r"\D", "", text.lower().partition("e")[0]).strip("0"))
+
+
+def _is_round_off(token: Token) -> bool:
+    """Tell whether this is how zero comes out of a computation.
+
+    A small value is not enough: 6.6e-34 is a constant, and 1e-8 a setting.
+    """
+    value = abs(float(token.text))
+    if value == 0 or _DOUBLE_ROUND_OFF[0] < value < _DOUBLE_ROUND_OFF[1]:
+        return True
+    digits = significant_digits(token.text)
+    if _DOUBLE_ROUND_OFF[0] < value < _PILED_UP_ROUND_OFF and (
+        token.is_error or digits >= _UNFORMATTED_DIGITS
+    ):
+        return True
+    if value < _SINGLE_ROUND_OFF * token.scale and digits >= 3:
+        return True
+    # The difference of two close numbers has few bits, as 1.1920929e-07 has, which is 2**-23.
+    sixteenths = math.frexp(value)[0] * 16
+    is_short = abs(sixteenths - round(sixteenths)) < 8 * last_digit(token.text) / value
+    return 1e-10 < value < 1e-5 and digits >= 3 and is_short

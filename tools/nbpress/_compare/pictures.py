@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import base64
+import dataclasses
 import functools
 import io
 import itertools
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nbpress._compare.matching import matches
+from nbpress._compare import markup
+from nbpress._compare.matching import Matcher
+from nbpress._compare.model import MOST_RUNS, Box, Finding, Picture, PictureDifference
 from nbpress._compare.tokens import tokenise
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_SVG = "image/svg+xml"
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
 _MOST_PIXELS = 50_000_000
 # In levels of one colour, out of 255, after each pixel is averaged with its neighbours.
@@ -24,53 +27,103 @@ _FAINT, _STRONG = 6, 44
 _FEWEST_PIXELS = 30
 _LETTER_RADIUS = 3
 
-
-@dataclass(frozen=True)
-class Raster:
-    encoded: str
-    """The file, in base 64."""
+Versions = tuple[Picture, ...]
+"""One picture, as each run of a side drew it."""
 
 
-@dataclass(frozen=True)
-class Drawing:
-    shapes: str
-    """An SVG file, as `markup.read` gives it."""
+def compare_pictures(
+    old: list[list[Picture]], new: list[list[Picture]], tolerance: float
+) -> Finding:
+    """A picture that varies is given up whole: random points fall elsewhere in a third run."""
+    if any(len(set(map(len, side))) > 1 for side in (old, new)):
+        return Finding(varied=["the number of pictures"], is_compared=False)
+    differ = functools.cache(functools.partial(_difference, tolerance=tolerance))
+
+    def varies(versions: Versions) -> bool:
+        return any(differ(versions[0], other) for other in versions[1:])
+
+    def changed(before: Versions, after: Versions) -> PictureDifference | None:
+        # A picture that repeated byte for byte and now varies has changed: it has lost its seed.
+        was_fixed = len(before) > 1 and len(set(before)) == 1
+        if varies(before) or (varies(after) and not was_fixed):
+            return None
+        found = differ(before[0], after[0])
+        return found if all(differ(a, b) for a in before for b in after) else None
+
+    before, after = list(zip(*old, strict=True)), list(zip(*new, strict=True))
+    pairs = list(zip(before, after, strict=False))
+    # Where pictures came or went, those at the end that look the same still correspond.
+    at_end = zip(before[::-1], after[::-1], strict=False) if len(before) != len(after) else ()
+    tail = sum(1 for _ in itertools.takewhile(lambda pair: not changed(*pair), at_end))
+    if tail and not any(itertools.starmap(changed, pairs)):
+        tail = 0
+    found = Finding(is_compared=False)
+    heads = before[: len(before) - tail], after[: len(after) - tail]
+    for number, (one, other) in enumerate(itertools.zip_longest(*heads), 1):
+        difference: PictureDifference | None
+        if one and other:
+            difference = changed(one, other)
+        elif one:
+            difference = PictureDifference(one[0], None, "is gone")
+        else:
+            difference = PictureDifference(None, other[0], "is new")
+        if difference:
+            found.differences.append(
+                dataclasses.replace(
+                    difference, number=number, count=len(after), old_count=len(before)
+                )
+            )
+            # Runs that differ faintly, as error bars may, can look alike by chance.
+            is_exact = all(len(set(versions)) == 1 for versions in (one, other) if versions)
+            found.runs_needed = max(found.runs_needed, 2 if is_exact else MOST_RUNS)
+        elif varies(one) or varies(other):
+            found.varied.append(f"picture {number}" if len(after) > 1 else "the picture")
+        else:
+            found.is_compared = True
+    return found
 
 
-Picture = Raster | Drawing
-
-
-def difference(old: Picture, new: Picture, tolerance: float) -> str | None:
-    """Return words that follow "the picture", such as "looks different"; None if it does not."""
-    if old == new:
+def _difference(old: Picture, new: Picture, tolerance: float) -> PictureDifference | None:
+    differs = functools.partial(PictureDifference, old, new)
+    if old.encoded == new.encoded:
         return None
-    if isinstance(old, Drawing) and isinstance(new, Drawing):
-        is_same = matches(tokenise(old.shapes), tokenise(new.shapes), tolerance)
-        return None if is_same else "looks different"
-    if isinstance(old, Drawing) or isinstance(new, Drawing):
-        return "has another format"
+    if old.mime == new.mime == _SVG:
+        one, other = (tokenise(_shapes(picture).split("\n")) for picture in (old, new))
+        return None if Matcher(tolerance).matches(one, other) else differs("looks different")
+    if _SVG in (old.mime, new.mime):
+        return differs("has another format")
     try:
         with warnings.catch_warnings(action="ignore"):
             return _raster_difference(old, new)
     except Exception:  # Pillow's decoders raise errors of many kinds.
-        return "has other bytes, and is damaged or too large to look at"
+        return differs("has other bytes, and is damaged or too large to look at")
 
 
-def _raster_difference(old: Raster, new: Raster) -> str | None:
+def _shapes(drawing: Picture) -> str:
+    read = markup.read(base64.b64decode(drawing.encoded).decode(errors="replace"))
+    return f"{read.styled_text or read.text}\n{read.scripts}"
+
+
+def _raster_difference(old: Picture, new: Picture) -> PictureDifference | None:
+    differs = functools.partial(PictureDifference, old, new)
     for one, other in itertools.zip_longest(_frames(old), _frames(new)):
         if one is None or other is None:
-            return "has another number of frames"
+            return differs("has another number of frames")
         # A figure that is cropped to its labels may come out a pixel or two larger.
         lengths = list(zip(one.size, other.size, strict=True))
         if any(abs(a - b) > min(2, a // 100) for a, b in lengths):
-            return f"is {other.width} x {other.height} pixels, not {one.width} x {one.height}"
+            size = f"is {other.width} x {other.height} pixels, not {one.width} x {one.height}"
+            return differs(size)
         shared = (0, 0, min(lengths[0]), min(lengths[1]))
-        if _look_different(one.crop(shared), other.crop(shared)):
-            return "looks different"
+        if part := _changed_part(one.crop(shared), other.crop(shared)):
+            sizes = other.size * 2
+            return differs(
+                "looks different", Box(*(at / n for at, n in zip(part, sizes, strict=True)))
+            )
     return None
 
 
-def _frames(picture: Raster) -> Iterator[Image]:
+def _frames(picture: Picture) -> Iterator[Image]:
     """Yield each frame as it appears on white paper."""
     from PIL import Image, ImageSequence
 
@@ -84,7 +137,7 @@ def _frames(picture: Raster) -> Iterator[Image]:
         yield Image.alpha_composite(paper, frame.convert("RGBA")).convert("RGB")
 
 
-def _look_different(old: Image, new: Image) -> bool:
+def _changed_part(old: Image, new: Image) -> tuple[int, int, int, int] | None:
     """Antialiasing and an edge that moved by one pixel do not count. All else does.
 
     A share of all pixels would be the wrong measure: a thin curve or a digit covers very few.
@@ -93,7 +146,7 @@ def _look_different(old: Image, new: Image) -> bool:
 
     changed = ImageChops.difference(old, new).getbbox()
     if changed is None:
-        return False
+        return None
     fewest = min(_FEWEST_PIXELS, old.width * old.height // 100 + 1)
     left, top, right, bottom = changed
     margin = 2 * _LETTER_RADIUS
@@ -104,12 +157,6 @@ def _look_different(old: Image, new: Image) -> bool:
         min(old.height, bottom + margin),
     )
     old, new = (image.crop(box).filter(ImageFilter.BoxBlur(1)) for image in (old, new))
-    # Ink or colour that the other picture has nowhere within a pixel: a curve moved, say.
-    for one, other in ((old, new), (new, old)):
-        too_light = ImageChops.subtract(one, functools.reduce(ImageChops.lighter, _shifts(other)))
-        too_dark = ImageChops.subtract(functools.reduce(ImageChops.darker, _shifts(other)), one)
-        if _above(ImageChops.lighter(too_light, too_dark), _FAINT).histogram()[255] >= fewest:
-            return True
     # A patch the size of a letter that no shift makes equal: a 6 became an 8, say.
     patches = (
         _above(ImageChops.difference(old, shifted), _STRONG).filter(
@@ -117,7 +164,17 @@ def _look_different(old: Image, new: Image) -> bool:
         )
         for shifted in _shifts(new)
     )
-    return functools.reduce(ImageChops.darker, patches).getbbox() is not None
+    mask = functools.reduce(ImageChops.darker, patches)
+    # Ink or colour that the other picture has nowhere within a pixel: a curve moved, say.
+    for one, other in ((old, new), (new, old)):
+        too_light = ImageChops.subtract(one, functools.reduce(ImageChops.lighter, _shifts(other)))
+        too_dark = ImageChops.subtract(functools.reduce(ImageChops.darker, _shifts(other)), one)
+        ink = _above(ImageChops.lighter(too_light, too_dark), _FAINT)
+        if ink.histogram()[255] >= fewest:
+            mask = ImageChops.lighter(mask, ink)
+    if not (part := mask.getbbox()):
+        return None
+    return part[0] + box[0], part[1] + box[1], part[2] + box[0], part[3] + box[1]
 
 
 def _shifts(image: Image) -> Iterator[Image]:

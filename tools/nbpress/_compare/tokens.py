@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import datetime
+import itertools
+import math
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from nbpress._compare import noise
+from nbpress._compare import noise, readings
+from nbpress._compare.readings import Guess, Surroundings
 
-# A "reading" has the form of noise, such as a date. A "gap" stands for any tokens, or none.
-TokenKind = Literal["word", "mark", "integer", "float", "reading", "gap"]
+# A "reading" may come from a clock or a stopwatch, as a date or "0.5 s" may, or is a random id.
+TokenKind = Literal["word", "mark", "integer", "float", "reading"]
 
 _SURROUNDING_CHARACTERS = 48
 _PLAIN = (
-    r"(?P<newline>\n)"
-    r"|(?P<address>0x[0-9a-fA-F]{1,16}\b)"
+    r"(?P<address>0x[0-9a-fA-F]{1,16}\b)"
     r"|(?P<version>\d++(?:\.\d++){2,}+)"
     r"|(?P<float>[-+]?(?:(?:\d++\.(?!\.)\d*+|(?<![\w.])\.\d++)(?:[eE][-+]?\d++)?"
     r"|\d++[eE][-+]?\d{1,3}\b))"
@@ -24,82 +28,110 @@ _PLAIN = (
     r"|(?P<rule>-{2,}+|={2,}+|[─═]++)"
     r"|(?P<mark>\S)"
 )
-_READINGS = "|".join(f"(?P<{name}>{rule.pattern})" for name, rule in noise.RULES.items())
+# Each form of reading, and what guesses whether one is a result.
+_READINGS: dict[str, tuple[str, Callable[[Surroundings], Guess]]] = {
+    "uuid": (r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", lambda _: "a clock"),
+    "speedup": (
+        rf"{readings.AMOUNT}(?: ?[x\u00d7]| times)(?= (?:faster|slower|speed-?up))",
+        lambda _: "a clock",
+    ),
+    "moment": (readings.MOMENT, readings.of_moment),
+    "duration": (readings.DURATION, readings.of_duration),
+}
+_FORMS = noise.FORMS | {name: pattern for name, (pattern, _) in _READINGS.items()}
 _PLAIN_TOKEN = re.compile(_PLAIN)
-_ANY_TOKEN = re.compile(rf"(?=[\S\n])(?:{_READINGS}|{_PLAIN})")
+_ANY_TOKEN = re.compile(
+    rf"(?=\S)(?:{'|'.join(f'(?P<{name}>{form})' for name, form in _FORMS.items())}|{_PLAIN})"
+)
 _KINDS: dict[str, TokenKind] = {
     "float": "float",
     "integer": "integer",
     "rule": "mark",
     "mark": "mark",
 }
+_NAMES_AN_ERROR = re.compile(r"(?i)(?:err|resid|diff|deviat|norm|loss|drift|gap)[^\d,;]*$")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Token:
     kind: TokenKind
     text: str
-    start: int
     line: int
+    start: int
+    end: int
     array: int = 0
     """The number of the outermost square brackets around it, from 1. 0 if there are none."""
-    rule: str = ""
-    """For a reading, its name in `noise.RULES`, or "number"."""
-    noisiness: noise.Noisiness = "data"
-    slack: float = 0.0
-    """How far this number may move, because a second run has shown that it varies."""
     scale: float = 0.0
     """The largest magnitude in this number's array."""
     is_error: bool = False
     """Its label calls it an error, a residual or the like."""
+    heading: str = ""
+    """In a table, that of its column."""
+    form: str = ""
+    """For a reading, its name in `_FORMS`, or "number"."""
+    guess: Guess | Literal["noise"] = "data"
+    day: datetime.date | None = None
+    """When the run was made."""
+
+    # The rest is set by `learning`, from the other runs of the same code.
+    runs: int = 1
+    slack: float = 0.0
+    """How far this value may move. It is infinite if the value varies freely."""
+    others: tuple[str, ...] = ()
+    """What the other runs have in its place, where that differs."""
+    gap: Literal["", "words", "lines"] = ""
+    """The wording varies here, so that the token stands for any words or lines, or for none."""
 
     @property
     def is_number(self) -> bool:
         return self.kind in ("integer", "float")
 
     @property
+    def is_free(self) -> bool:
+        return self.slack == math.inf
+
+    @property
     def shape(self) -> str:
         """What remains of the token when only values change."""
-        return "<number>" if self.is_number else f"<{self.rule}>" if self.rule else self.text
+        return "<number>" if self.is_number else f"<{self.form}>" if self.form else self.text
 
 
-def tokenise(text: str, find_noise: bool = True) -> list[Token]:
+def tokenise(lines: list[str], first_line: int = 0, find_readings: bool = True) -> list[Token]:
     tokens: list[Token] = []
-    line = line_start = depth = arrays = 0
-    for found in (_ANY_TOKEN if find_noise else _PLAIN_TOKEN).finditer(text):
-        name, piece = found.lastgroup or "", found[0]
-        if name == "newline":
-            line, line_start = line + 1, found.end()
-            # An array goes on in indented lines. Otherwise the bracket was never to be closed.
-            if text[line_start : line_start + 1].strip():
-                depth = 0
-            continue
-        if piece == "[":
-            arrays, depth = arrays + (depth == 0), depth + 1
-        kind = _KINDS.get(name, "word")
-        token = Token(kind, piece[0] if name == "rule" else piece, found.start(), line)
-        token.array = arrays if depth else 0
-        if piece == "]":
-            depth = max(0, depth - 1)
-        if name in noise.RULES:
-            token.kind, token.rule = "reading", name
-            token.noisiness = noise.RULES[name].judge(_surroundings(found, line_start))
-        elif find_noise and (token.is_number or name == "address"):
-            surroundings = _surroundings(found, line_start)
-            token.noisiness = noise.of_number(surroundings)
-            token.is_error = noise.names_an_error(surroundings)
-            if token.noisiness != "data":
-                token.kind, token.rule = "reading", "number"
-        tokens.append(token)
+    depth = arrays = 0
+    for number, line in enumerate(lines, first_line):
+        # An array goes on in indented lines. Otherwise the bracket was never to be closed.
+        if line[:1].strip():
+            depth = 0
+        for found in (_ANY_TOKEN if find_readings else _PLAIN_TOKEN).finditer(line):
+            name, piece = found.lastgroup or "", found[0]
+            if piece == "[":
+                arrays, depth = arrays + (depth == 0), depth + 1
+            text = piece[0] if name == "rule" else piece
+            token = Token(_KINDS.get(name, "word"), text, number, *found.span())
+            token.array = arrays if depth else 0
+            if piece == "]":
+                depth = max(0, depth - 1)
+            if find_readings and (name in _FORMS or name == "address" or token.is_number):
+                _recognise(token, name, line)
+            tokens.append(token)
     _note_scales([token for token in tokens if token.array and token.kind == "float"])
     return tokens
 
 
-def _surroundings(found: re.Match[str], line_start: int) -> noise.Surroundings:
-    start, end = found.span()
-    before = found.string[max(line_start, start - _SURROUNDING_CHARACTERS) : start]
-    after = found.string[end : end + _SURROUNDING_CHARACTERS].partition("\n")[0]
-    return noise.Surroundings(before, found[0], after)
+def _recognise(token: Token, name: str, line: str) -> None:
+    """Make the token a reading if its form, or the text around a number, says that it is one."""
+    before = line[max(0, token.start - _SURROUNDING_CHARACTERS) : token.start]
+    found = Surroundings(before, token.text, line[token.end : token.end + _SURROUNDING_CHARACTERS])
+    if name in _READINGS:
+        token.guess = _READINGS[name][1](found)
+    elif name in noise.FORMS or noise.is_id(found):
+        token.guess = "noise"
+    elif token.is_number:
+        token.guess = readings.of_number(found)
+        token.is_error = "e-" in token.text and bool(_NAMES_AN_ERROR.search(before))
+    if name in _FORMS or token.guess != "data":
+        token.kind, token.form = "reading", name if name in _FORMS else "number"
 
 
 def _note_scales(floats: list[Token]) -> None:
@@ -110,8 +142,10 @@ def _note_scales(floats: list[Token]) -> None:
         token.scale = largest[token.array]
 
 
-def by_line(tokens: list[Token]) -> list[list[Token]]:
-    lines: dict[int, list[Token]] = {}
-    for token in tokens:
-        lines.setdefault(token.line, []).append(token)
-    return list(lines.values())
+def parts(reading: Token) -> list[Token]:
+    """Return the numbers and words that a reading is made of."""
+    return tokenise([re.sub(r"(?<=\d)(?=[^\W\deE_])", " ", reading.text)], find_readings=False)
+
+
+def by_line(tokens: list[Token]) -> Iterator[list[Token]]:
+    return (list(line) for _, line in itertools.groupby(tokens, lambda token: token.line))

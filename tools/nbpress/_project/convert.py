@@ -5,11 +5,12 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+import re
 import types
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from nbpress._base.errors import Fault, suggest
-from nbpress._project.schema import Tolerance
+from nbpress._project.schema import Pattern, Tolerance
 
 _WANTED: dict[Any, str] = {
     bool: "true or false",
@@ -40,6 +41,8 @@ def convert(kind: Any, value: Any, key: str = "") -> Any:
             cure = f"write [[{key}]]" if holds_tables else "use a list of strings"
             raise _wrong(key, value, cure)
         return tuple(convert(arguments[0], v, f"{key}[{n}]") for n, v in enumerate(value, 1))
+    if kind is Pattern:
+        return _pattern(_scalar(str, value, key), key)
     if kind in _WANTED:
         return _scalar(kind, value, key)
     if not isinstance(value, dict):
@@ -57,6 +60,15 @@ def _scalar(kind: Any, value: Any, key: str) -> Any:
         raise _wrong(key, value, f"use {_WANTED[kind]}")
     if kind is str and "\0" in value:
         raise _wrong(key, value, "remove the null character")
+    return value
+
+
+def _pattern(value: str, key: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, OverflowError, RecursionError) as error:
+        cure = f"correct the regular expression ({error}); to match ( or [ itself, put \\ before it"
+        raise _wrong(key, value, cure) from None
     return value
 
 

@@ -14,6 +14,8 @@ Renderer = Literal["nbsphinx", "myst-nb"]
 Stderr = Literal["show", "hide", "fail"]
 Tolerance = NewType("Tolerance", float)
 """Unlike the other numbers, it may be 0."""
+Pattern = NewType("Pattern", str)
+"""A regular expression."""
 
 HIDE_ACCELERATORS = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "PJRT_DEVICE": "CPU"}
 
@@ -63,6 +65,7 @@ class Policy:
     stderr: Stderr | None = _setting(None, "Instead of the project's `stderr`.")
     diverged: OnDivergence | None = _setting(None, "Instead of the project's `diverged`.")
     tolerance: Tolerance | None = _setting(None, "Instead of the project's `tolerance`.")
+    varies: tuple[Pattern, ...] = _setting((), "Added to the project's `varies`.")
     rehearse: bool = _setting(True, "Run the recorded cells in each build, where that is possible.")
     watch: tuple[str, ...] = _setting(
         (), "Globs of files whose change makes a recording stale and a cache entry a miss."
@@ -97,6 +100,11 @@ class Settings:
     )
     tolerance: Tolerance = _setting(
         1e-3, "The relative difference up to which two floating-point numbers are the same."
+    )
+    varies: tuple[Pattern, ...] = _setting(
+        (),
+        "Regular expressions for output that is not compared. "
+        "One that matches a whole column heading or dictionary key covers its values too.",
     )
     compare_with: str | None = _setting(
         None, "The address or folder of the site that `nbpress-changes` compares the build with."

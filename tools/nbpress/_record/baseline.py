@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 
 from nbpress._base.errors import Problem
-from nbpress._compare import compare, steadiness
-from nbpress._record.divergence import rehearsals, tolerance
+from nbpress._compare import repeats_exactly, with_widgets
+from nbpress._record.divergence import baseline_steadiness, rehearsal_runs, rehearsals, rules
 from nbpress._record.freshness import paired_cells
 from nbpress._record.model import Baseline, Recording
 from nbpress._record.record import Recordable
@@ -36,17 +36,16 @@ class Baselines:
     def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
         if not recordable.segment.rehearsal or self.failure(recordable):
             return recording
-        steps = recordable.segment.rehearsal
-        runs = [dict(zip(steps, result.outputs, strict=True)) for result in self._of(recordable)]
+        runs = rehearsal_runs(self._jobs(recordable), self._results)
         made = {}
         for cell, step in paired_cells(
             recording, recordable.segment, _is_edited(recordable, recording)
         ):
-            if step.is_recorded and step in steps:
-                first, second = [cell.outputs or [], *(run[step] for run in runs)][-2:]
-                # Without the second, a timing in the first would pass for a result that repeats.
-                adds_nothing = not compare(first, second, tolerance=0, twin=first)
-                made[id(cell)] = Baseline(first, first if adds_nothing else second)
+            if step.is_recorded and step in runs:
+                recorded = with_widgets(cell.outputs or [], recording.widgets)
+                first, second = [recorded, *(run.outputs for run in runs[step])][-2:]
+                second = first if repeats_exactly(first, second) else second
+                made[id(cell)] = Baseline(first, second, is_exact=True)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
         return dataclasses.replace(recording, cells=tuple(cells))
 
@@ -70,13 +69,13 @@ def _is_edited(recordable: Recordable, recording: Recording) -> bool:
 
 def unsteady_cells(recordable: Recordable, recording: Recording) -> str:
     """Return a line that says which cells will not be compared in full, or "" if none."""
-    allowed = tolerance(recordable.plan, recordable.project.settings)
+    cell_rules = rules(recordable.plan, recordable.project.settings)
     by_degree: dict[str, list[str]] = {"not compared": [], "compared only in part": []}
     for cell, step in paired_cells(
         recording, recordable.segment, _is_edited(recordable, recording)
     ):
         if cell.baseline and cell.baseline.second is not None:
-            steady = steadiness(cell.baseline.outputs, cell.baseline.second, allowed)
+            steady = baseline_steadiness(cell.baseline, cell_rules)
             if step.markers.varies or steady != "steady":
                 is_partly = steady == "partly" and not step.markers.varies
                 by_degree["compared only in part" if is_partly else "not compared"].append(

@@ -7,12 +7,22 @@ the baseline, the rehearsal of the day of recording: what moved one has very lik
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from nbpress._base.errors import Problem, first_few
 from nbpress._base.files import Json
-from nbpress._compare import Difference, compare, steadiness
+from nbpress._compare import (
+    Comparison,
+    Difference,
+    Rules,
+    Run,
+    TextDifference,
+    compare,
+    with_widgets,
+)
+from nbpress._compare.excerpts import Excerpt, excerpt
+from nbpress._compare.model import Steadiness
 from nbpress._project.project import Project
 from nbpress._project.schema import Settings
 from nbpress._record.freshness import Verdict, how_to_record, paired_cells
@@ -25,9 +35,15 @@ from nbpress._run.plan import Plan, Segment, Step
 @dataclass(frozen=True)
 class DivergedCell:
     number: int
-    difference: Difference
+    differences: list[Difference]
     baseline: Baseline
     rehearsal: list[Json]
+
+    @property
+    def difference(self) -> Excerpt:
+        found = excerpt(self.differences)
+        assert found, "a diverged cell has a difference"
+        return found
 
 
 @dataclass
@@ -48,7 +64,7 @@ class Audit:
     """Project code and data that the recording used, if any cell is unguarded."""
     changed_variables: list[str] = field(default_factory=list)
     wants_second_rehearsal: bool = False
-    """The baseline is a single run, so a difference may be one that every run shows."""
+    """A difference may be chance, or what looks like a timing may be a result."""
 
 
 def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> tuple[Job, Job]:
@@ -59,6 +75,26 @@ def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> tuple[Job, J
 
 def tolerance(plan: Plan, settings: Settings) -> float:
     return settings.tolerance if plan.policy.tolerance is None else plan.policy.tolerance
+
+
+def rules(plan: Plan, settings: Settings) -> Rules:
+    return Rules(tolerance(plan, settings), (*settings.varies, *plan.policy.varies))
+
+
+def rehearsal_runs(jobs: Iterable[Job], results: Mapping[JobKey, Result]) -> dict[Step, list[Run]]:
+    """Return what each cell gave in those of the jobs that have a result."""
+    runs: dict[Step, list[Run]] = {}
+    for job in jobs:
+        if result := results.get(job.key):
+            for step, outputs in zip(job.steps, result.outputs, strict=True):
+                run = Run(with_widgets(outputs, result.widgets), result.date)
+                runs.setdefault(step, []).append(run)
+    return runs
+
+
+def baseline_steadiness(baseline: Baseline, cell_rules: Rules) -> Steadiness:
+    runs = _runs_of(baseline, "")
+    return compare(runs, runs[:1], cell_rules).steadiness
 
 
 def is_fatal(plan: Plan, settings: Settings) -> bool:
@@ -86,13 +122,9 @@ def audit(
         found.changed_files = changed_files(project, recording.used, now)
     if baselines:
         found.has_baseline = True
-        first, second = (
-            dict(zip(job.steps, results[job.key].outputs, strict=True))
-            if job.key in results
-            else {}
-            for job in jobs
-        )
-        _compare_cells(found, baselines, first, second, tolerance(plan, settings))
+        runs = rehearsal_runs(jobs, results) if found.is_rehearsed else {}
+        date = recording.accepted or recording.date
+        _compare_cells(found, baselines, date, runs, rules(plan, settings))
     return found
 
 
@@ -107,31 +139,45 @@ def _baselines(recording: Recording, verdict: Verdict) -> dict[Step, Baseline]:
     return baselines
 
 
+def _runs_of(baseline: Baseline, date: str) -> list[Run]:
+    return [Run(run, date) for run in (baseline.outputs, baseline.second) if run is not None]
+
+
 def _compare_cells(
     found: Audit,
     baselines: dict[Step, Baseline],
-    first: dict[Step, list[Json]],
-    second: dict[Step, list[Json]],
-    allowed: float,
+    date: str,
+    rehearsed: dict[Step, list[Run]],
+    cell_rules: Rules,
 ) -> None:
     diverged = []
     for step, baseline in baselines.items():
-        old, twin = baseline.outputs, baseline.second
-        steady = steadiness(old, twin, allowed) if twin is not None else "steady"
-        if step.markers.varies or steady == "not at all":
+        steadiness = baseline_steadiness(baseline, cell_rules)
+        if step.markers.varies or steadiness == "not at all":
             found.not_compared.append(step.number)
             continue
-        if steady == "partly":
+        runs = rehearsed.get(step, [])
+        now = _against_baseline(baseline, date, runs, cell_rules) if runs else Comparison()
+        found.wants_second_rehearsal |= now.wants_another_run and len(runs) == 1
+        if steadiness == "partly" or now.varied:
             found.partly_compared.append(step.number)
-        if not first or not (difference := compare(old, first[step], allowed, twin)):
-            continue
-        found.wants_second_rehearsal |= twin is None and not second
-        # Today's two runs then tell what varies, in place of the two that were never made.
-        if twin is None and second and not compare(first[step], old, allowed, second[step]):
-            found.partly_compared.append(step.number)
-        else:
-            diverged.append(DivergedCell(step.number, difference, baseline, first[step]))
-    found.diverged = diverged if first else None
+        if now.differences:
+            diverged.append(DivergedCell(step.number, now.differences, baseline, runs[0].outputs))
+    found.diverged = diverged if rehearsed else None
+
+
+def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rules) -> Comparison:
+    """A baseline of nbpress 0.1.0 may not show what repeats, so a guess is not put to the test."""
+    then = _runs_of(baseline, date)
+    if baseline.is_exact:
+        return compare(then, runs, rules)
+    found = compare(then, runs[:1], rules)
+    # Such a baseline kept no second run for the sake of a log, and version 1 kept none at all.
+    is_logged = (isinstance(d, TextDifference) and d.source == "stderr" for d in found.differences)
+    is_in_doubt = bool(found.differences) and (baseline.second is None or all(is_logged))
+    if is_in_doubt and len(runs) > 1:
+        return compare(then[:1], runs, rules)
+    return dataclasses.replace(found, wants_another_run=is_in_doubt)
 
 
 def divergence_problems(

@@ -42,6 +42,8 @@ class Baseline:
     outputs: list[Json]
     second: list[Json] | None
     """Whatever differs from `outputs` varies by itself. None if there was only one rehearsal."""
+    is_exact: bool = False
+    """False where nbpress 0.1.0 took `outputs` for `second`, even though their timings differed."""
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,8 @@ def _cell_to_json(cell: RecordedCell, label: str, images: dict[str, bytes]) -> J
         entry["baseline"] = _SAME if baseline.outputs == cell.outputs else written(baseline.outputs)
         if baseline.second not in (None, baseline.outputs):
             entry["baseline_again"] = written(baseline.second or [])
+        elif baseline.is_exact:
+            entry["baseline_repeats"] = True
     return entry
 
 
@@ -194,7 +196,8 @@ def _cell(entry: Json, folder: Path) -> RecordedCell:
     if "baseline" in entry:
         first = outputs if entry["baseline"] == _SAME else _outputs(entry["baseline"], folder)
         again = _outputs(entry["baseline_again"], folder) if "baseline_again" in entry else first
-        baseline = Baseline(first, again)
+        is_exact = again != first or entry.get("baseline_repeats") is True
+        baseline = Baseline(first, again, is_exact)
     return RecordedCell(joined(entry["source"]), outputs, baseline)
 
 

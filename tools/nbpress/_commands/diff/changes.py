@@ -11,7 +11,8 @@ from nbpress._base.errors import counted
 from nbpress._base.files import Json
 from nbpress._commands.diff.pages import CodeCell, OfferedNotebook, read_page
 from nbpress._commands.diff.sites import BuiltSite
-from nbpress._compare import Difference, compare
+from nbpress._compare import Rules, Run, compare
+from nbpress._compare.excerpts import Excerpt, excerpt
 from nbpress._notebook.align import align_with_outputs
 from nbpress._notebook.outputs import is_stderr
 from nbpress._project.schema import Settings
@@ -30,7 +31,7 @@ class OutputChange:
     new_code: str = ""
     old_outputs: list[Json] = field(default_factory=list)
     new_outputs: list[Json] = field(default_factory=list)
-    difference: Difference | None = None
+    difference: Excerpt | None = None
     is_rehearsal: bool = False
     """The outputs are those of CPU rehearsals, and the page still shows its recording."""
 
@@ -104,8 +105,8 @@ def _diff_page(
         return meaning(cell.source, new.language)
 
     @functools.cache
-    def difference(before: CodeCell, after: CodeCell) -> Difference | None:
-        return compare(before.outputs, after.outputs, tolerance)
+    def difference(before: CodeCell, after: CodeCell) -> Excerpt | None:
+        return _changes(before.outputs, after.outputs, tolerance)
 
     if old.is_not_run or new.is_not_run:
         yield NotCompared(docname, None, "not run")
@@ -116,7 +117,7 @@ def _diff_page(
         before = matches.get(after)
         if before is None:
             if _shows_something(after):
-                added = compare([], after.outputs, tolerance)
+                added = _changes([], after.outputs, tolerance)
                 yield OutputChange(
                     docname, "added", after.number, "", after.source, [], after.outputs, added
                 )
@@ -138,10 +139,17 @@ def _diff_page(
     kept = set(matches.values())
     for before in old.cells:
         if before not in kept and _shows_something(before):
-            removed = compare(before.outputs, [], tolerance)
+            removed = _changes(before.outputs, [], tolerance)
             yield OutputChange(
                 docname, "removed", before.number, before.source, "", before.outputs, [], removed
             )
+
+
+def _changes(
+    old: list[Json], new: list[Json], tolerance: float, twin: list[Json] | None = None
+) -> Excerpt | None:
+    before = [Run(outputs) for outputs in (old, twin) if outputs is not None]
+    return excerpt(compare(before, [Run(new)], Rules(tolerance)).differences)
 
 
 def _shows_something(cell: CodeCell) -> bool:
@@ -150,11 +158,11 @@ def _shows_something(cell: CodeCell) -> bool:
 
 def _changed_rehearsal(
     old: CodeCell, new: CodeCell, tolerance: float
-) -> tuple[list[Json], list[Json], Difference] | None:
+) -> tuple[list[Json], list[Json], Excerpt] | None:
     """A divergence that the old site already had is no news, unless it has moved again."""
     if not new.divergence:
         return None
     before = old.divergence.new if old.divergence else new.divergence.old
     twin = None if old.divergence else new.divergence.twin
-    found = compare(before, new.divergence.new, tolerance, twin)
+    found = _changes(before, new.divergence.new, tolerance, twin)
     return (before, new.divergence.new, found) if found else None

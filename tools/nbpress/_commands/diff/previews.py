@@ -9,7 +9,8 @@ from collections.abc import Container
 from html.parser import HTMLParser
 
 from nbpress._base.files import Json, encode
-from nbpress._compare import charts, markup
+from nbpress._compare import markup
+from nbpress._compare.content import CHART_TYPES
 from nbpress._notebook.outputs import ANSI, is_stderr, settle
 
 _RASTER_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp")
@@ -40,7 +41,7 @@ def _bundle(bundle: Json, changed_lines: Container[str], side: str) -> str:
         # A browser runs no script of an SVG that it shows as an image.
         return _picture("image/svg+xml", base64.b64encode(encode(svg)).decode(), side)
     source = texts.get("text/html", "")
-    text, embedded = markup.read(source) if "data:image/" in source else ("", [])
+    embedded = [picture.encoded for picture in markup.take_out_pictures(source)[1]]
     if embedded and "<script" not in source:
         # Browsers go by a picture's content, and not by the type that is stated.
         return "".join(_picture("image/png", e, side) for e in embedded[:_MOST_EMBEDDED_PICTURES])
@@ -49,10 +50,12 @@ def _bundle(bundle: Json, changed_lines: Container[str], side: str) -> str:
     ):
         return _tables(source)
     plain = texts.get("text/markdown") or texts.get("text/plain", "")
-    if any(map(charts.is_chart_type, bundle)) or ("<script" in source and "\n" not in plain):
+    if any(mime.startswith(CHART_TYPES) for mime in bundle) or (
+        "<script" in source and "\n" not in plain
+    ):
         return _remark("Interactive output, which only its page can show")
     if source and re.fullmatch(r"(<.*>)?", plain):
-        plain = re.sub(r"\n\s+", "\n", (text or markup.read(source)[0]).strip())
+        plain = markup.read(source).text
     return _text(plain, changed_lines)
 
 

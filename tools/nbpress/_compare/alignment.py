@@ -1,0 +1,183 @@
+"""Find exactly the tokens that differ: first which lines correspond, then which tokens."""
+
+from __future__ import annotations
+
+import difflib
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from nbpress._compare.matching import Matcher
+from nbpress._compare.tokens import Token
+
+_MOST_TO_ALIGN = 1500  # Lines, or tokens. difflib takes more than linear time.
+
+
+class Block(NamedTuple):
+    """The indices of old tokens or lines, and of the new ones that stand in their place."""
+
+    old: range
+    new: range
+
+    def pairs(self) -> Iterator[Block]:
+        for one, other in zip(self.old, self.new, strict=True):
+            yield Block(range(one, one + 1), range(other, other + 1))
+
+    @property
+    def is_square(self) -> bool:
+        return len(self.old) == len(self.new)
+
+
+class Alignment:
+    def __init__(self, old: list[Token], new: list[Token], matcher: Matcher, is_strict: bool):
+        """`is_strict`: both sides have shown what varies, so a word's gap takes no whole line."""
+        self._old, self._new, self._matcher, self._is_strict = old, new, matcher, is_strict
+
+    def changes(self) -> Iterator[Block]:
+        """Yield each passage of tokens that differs, in order."""
+        whole = Block(range(len(self._old)), range(len(self._new)))
+        if self._has_same_shape(whole):  # The usual case: only values have moved.
+            yield from self._changed_pairs(whole)
+        elif not self._is_same(whole):
+            for lines in self._corresponding_lines():
+                if not self._is_same(self._with_gaps_beside(lines, whole, "lines")):
+                    yield from self._changed_tokens(lines)
+
+    def _tokens(self, block: Block) -> tuple[list[Token], list[Token]]:
+        old, new = block
+        return self._old[old.start : old.stop], self._new[new.start : new.stop]
+
+    def _has_same_shape(self, block: Block) -> bool:
+        pairs = zip(*self._tokens(block), strict=False)
+        return block.is_square and all(
+            (a.gap and b.gap) or (a.shape == b.shape and not (a.gap or b.gap)) for a, b in pairs
+        )
+
+    def _is_same(self, block: Block) -> bool:
+        old, new = self._tokens(block)
+        gaps = {token.gap for token in itertools.chain(old, new)} - {""}
+        if self._is_strict and gaps == {"words"}:
+            old_lines, new_lines = (max(1, len({t.line for t in side})) for side in (old, new))
+            if old_lines != new_lines:
+                return False
+        return self._matcher.matches(old, new)
+
+    def _changed_pairs(self, block: Block) -> Iterator[Block]:
+        for one, other in zip(block.old, block.new, strict=True):
+            if not self._matcher.is_same(self._old[one], self._new[other]):
+                yield Block(range(one, one + 1), range(other, other + 1))
+
+    def _with_gaps_beside(self, block: Block, within: Block, *kinds: str) -> Block:
+        def widened(tokens: list[Token], inner: range, outer: range) -> range:
+            start = inner.start - (
+                inner.start > outer.start and tokens[inner.start - 1].gap in kinds
+            )
+            stop = inner.stop + (inner.stop < outer.stop and tokens[inner.stop].gap in kinds)
+            return range(start, stop)
+
+        return Block(*map(widened, (self._old, self._new), block, within))
+
+    def _corresponding_lines(self) -> Iterator[Block]:
+        """Yield the tokens of each pair of lines, or of groups of lines that have no pairs."""
+        old_starts, new_starts = _line_starts(self._old), _line_starts(self._new)
+
+        def tokens_of(lines: Block) -> Block:
+            old, new = lines
+            return Block(
+                range(old_starts[old.start], old_starts[old.stop]),
+                range(new_starts[new.start], new_starts[new.stop]),
+            )
+
+        def is_same(lines: Block) -> bool:
+            return self._is_same(tokens_of(lines))
+
+        def aligned(lines: Block, key: Callable[[Token], str]) -> list[Block]:
+            def keys(tokens: list[Token], starts: list[int], indices: range) -> list[Hashable]:
+                each_line = (tokens[starts[index] : starts[index + 1]] for index in indices)
+                return [tuple(key(token) for token in line if not token.gap) for line in each_line]
+
+            old, new = (
+                keys(self._old, old_starts, lines.old),
+                keys(self._new, new_starts, lines.new),
+            )
+            return _aligned(lines, old, new)
+
+        def changed_lines(blocks: list[Block]) -> int:
+            return sum(
+                sum(not is_same(pair) for pair in block.pairs())
+                if block.is_square
+                else max(map(len, block))
+                for block in blocks
+            )
+
+        whole = Block(range(len(old_starts) - 1), range(len(new_starts) - 1))
+        middle = _without_same_ends(whole, is_same)
+        blocks = [
+            inner
+            for block in aligned(middle, _value)
+            for inner in ([block] if block.is_square else aligned(block, _wording))
+        ]
+        # Lines that repeat, such as "ok", can mislead difflib into shifting them all.
+        if middle.is_square and changed_lines([middle]) <= changed_lines(blocks):
+            blocks = [middle]
+        for block in blocks:
+            # An array may be wrapped at other places, in as many lines.
+            is_rewrapped = self._has_same_shape(tokens_of(block))
+            is_paired = block.is_square and not is_rewrapped
+            yield from map(tokens_of, block.pairs() if is_paired else [block])
+
+    def _changed_tokens(self, lines: Block) -> Iterator[Block]:
+        def is_same(pair: Block) -> bool:
+            (one,), (other,) = self._tokens(pair)
+            return not (one.gap or other.gap) and self._matcher.is_same(one, other)
+
+        if self._has_same_shape(lines):
+            yield from self._changed_pairs(lines)
+            return
+        middle = _without_same_ends(lines, is_same)
+        old, new = ([t.gap or t.shape for t in side] for side in self._tokens(middle))
+        unlike = sum(one != other for one, other in zip(old, new, strict=False))
+        is_in_step = middle.is_square and 2 * unlike <= len(old)
+        for block in [middle] if is_in_step else _aligned(middle, old, new):
+            if self._is_same(self._with_gaps_beside(block, lines, "words", "lines")):
+                continue
+            yield from self._changed_pairs(block) if block.is_square else [block]
+
+
+def _line_starts(tokens: list[Token]) -> list[int]:
+    """Return the index of each line's first token, and then the number of tokens."""
+    starts = [i for i, token in enumerate(tokens) if i == 0 or token.line != tokens[i - 1].line]
+    return [*starts, len(tokens)]
+
+
+def _value(token: Token) -> str:
+    return token.text if token.guess == "data" and not token.slack else token.shape
+
+
+def _wording(token: Token) -> str:
+    """Whole numbers stay, since they tend to tell the lines of a log apart."""
+    return _value(token) if token.kind == "integer" else token.shape
+
+
+def _without_same_ends(block: Block, is_same: Callable[[Block], bool]) -> Block:
+    def shared(old: range, new: range) -> int:
+        pairs = (Block(range(a, a + 1), range(b, b + 1)) for a, b in zip(old, new, strict=False))
+        return sum(1 for _ in itertools.takewhile(is_same, pairs))
+
+    old, new = block
+    head = shared(old, new)
+    tail = shared(old[head:][::-1], new[head:][::-1])
+    return Block(range(old.start + head, old.stop - tail), range(new.start + head, new.stop - tail))
+
+
+def _aligned(block: Block, old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Block]:
+    """Split a block where the keys of its lines or tokens start or stop to agree."""
+    if max(len(old), len(new)) <= _MOST_TO_ALIGN:
+        cuts = [opcode[1:] for opcode in difflib.SequenceMatcher(None, old, new).get_opcodes()]
+    else:
+        shorter = min(len(old), len(new))
+        cuts = [(0, shorter, 0, shorter), (shorter, len(old), shorter, len(new))]
+    first, second = block.old.start, block.new.start
+    return [
+        Block(range(first + a, first + b), range(second + c, second + d)) for a, b, c, d in cuts
+    ]

@@ -1,0 +1,148 @@
+"""What goes into a comparison, and what comes out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, get_args
+
+from nbpress._base.files import Json
+
+# A fair coin passes for a change in one comparison of 8 with two runs a side, of 128 with four.
+MOST_RUNS = 4
+
+Kind = Literal["error", "number", "text", "picture", "lettering"]
+"""The worst first. "lettering" is a picture that differs only in how its text is drawn."""
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+Source = Literal[
+    "output",
+    "error",
+    "stderr",
+    "table",
+    "HTML",
+    "style",
+    "LaTeX",
+    "Markdown",
+    "chart",
+    "widget",
+    "data",
+]
+Steadiness = Literal["steady", "partly", "not at all"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one run of a cell gave."""
+
+    outputs: list[Json]
+    date: str = ""
+    """When it ran, in ISO form, if known. It tells a printed "today" from a date that is data."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The project's settings that bear on a comparison."""
+
+    tolerance: float = 1e-3
+    varies: tuple[str, ...] = ()
+
+
+class Mark(NamedTuple):
+    """The characters `lines[line][start:end]`."""
+
+    line: int
+    start: int
+    end: int
+
+
+class Hunk(NamedTuple):
+    """The indices of old lines, and of the new lines that took their place."""
+
+    old: range
+    new: range
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A word, number or passage that was replaced. One side is empty if it came or went."""
+
+    old: str
+    new: str
+    old_marks: list[Mark]
+    new_marks: list[Mark]
+    heading: str
+    """In a table, that of its column."""
+    is_number: bool
+
+
+@dataclass(frozen=True)
+class TextDifference:
+    source: Source
+    old: list[str]
+    """All lines, decoded. A table has one row of headings, and tabs between its cells."""
+    new: list[str]
+    hunks: list[Hunk]
+    edits: list[Edit]
+
+    @property
+    def kind(self) -> Kind:
+        if self.source == "error":
+            return "error"
+        has_number = any(edit.is_number for edit in self.edits)
+        return "number" if has_number and self.source != "style" else "text"
+
+
+@dataclass(frozen=True)
+class Picture:
+    mime: str
+    encoded: str
+    """The file, in base 64."""
+
+
+class Box(NamedTuple):
+    """A part of a picture, in fractions of its width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True)
+class PictureDifference:
+    old: Picture | None
+    new: Picture | None
+    how: str
+    """Words that follow "the picture", such as "looks different"."""
+    box: Box | None = None
+    kind: Kind = "picture"
+    number: int = 1
+    count: int = 1
+    """How many pictures the cell has now."""
+    old_count: int = 1
+
+
+Difference = TextDifference | PictureDifference
+
+
+@dataclass
+class Comparison:
+    differences: list[Difference] = field(default_factory=list)
+    """The worst first."""
+    varied: list[str] = field(default_factory=list)
+    """What was not compared because it varies by itself, such as `column "seconds"`."""
+    steadiness: Steadiness = "steady"
+    wants_another_run: bool = False
+    """One more run of each side could undo a difference, or show that a "timing" is a result."""
+
+
+@dataclass
+class Finding:
+    """The comparison of one part of a cell's output: a text, or its pictures."""
+
+    differences: list[Difference] = field(default_factory=list)
+    varied: list[str] = field(default_factory=list)
+    is_compared: bool = True
+    """Something in this part was steady enough to compare."""
+    runs_needed: int = 1
+    """How many runs of each side it takes to be sure of this finding."""

@@ -1,0 +1,230 @@
+"""Compare one text of a cell, such as what it printed, across the runs of both sides."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+import re
+from typing import NamedTuple
+
+from nbpress._compare import learning, markup, noise
+from nbpress._compare.alignment import Alignment, Block
+from nbpress._compare.matching import Matcher, steps_between
+from nbpress._compare.model import (
+    MOST_RUNS,
+    Edit,
+    Finding,
+    Hunk,
+    Mark,
+    Rules,
+    Source,
+    TextDifference,
+)
+from nbpress._compare.tokens import Token, by_line, tokenise
+
+_CONTEXT_CHARACTERS = 10_000
+# A tab between table cells is tokenised as this mark, since white space does not count.
+_CELL_RULE = "│"
+# Chance hardly repeats this many changed tokens, or this many numbers that have each moved far.
+_MANY_TOKENS, _MANY_NUMBERS, _FAR_STEPS = 20, 3, 30
+
+
+class Text(NamedTuple):
+    text: str
+    day: datetime.date | None = None
+    """When its run was made."""
+
+
+class _Line(NamedTuple):
+    compared: str
+    """The line as shown, with spaces over what `varies` matches."""
+    shown: str
+
+
+def compare_texts(source: Source, old: list[Text], new: list[Text], rules: Rules) -> Finding:
+    runs, sides = [*old, *new], (slice(len(old)), slice(len(old), None))
+    if len({run.text for run in runs}) == 1:
+        return Finding(is_compared=bool(re.search(r"\w", runs[0].text)))
+    found = Finding()
+    is_markup = source in ("table", "HTML", "style")
+    lines = [_lines(run.text, source, is_markup, rules) for run in runs]
+    if rules.varies and len({_blanked_part(each) for each in lines}) > 1:
+        found.varied.append('what the setting "varies" matches')
+    # Where the runs of a side print the same lines in another order, as threads do, sort them.
+    if any(_is_shuffled(one, other) for s in sides for one, other in itertools.pairwise(lines[s])):
+        found.varied.append(
+            "the order of the rows" if source == "table" else "the order of the lines"
+        )
+        lines = [_sorted(each, is_markup) for each in lines]
+    head, tail = _shared_ends(lines)
+    tokens = [
+        _tokens(each, head, tail, run.day, is_markup) for each, run in zip(lines, runs, strict=True)
+    ]
+    old_tokens, new_tokens = (_learned(tokens[side], rules.tolerance) for side in sides)
+    found.varied += [*learning.in_words(old_tokens), *learning.in_words(new_tokens)]
+    found.is_compared = bool(head or tail) or all(
+        any(map(learning.is_held, side)) for side in (old_tokens, new_tokens)
+    )
+    matcher = Matcher(rules.tolerance)
+    is_repeated = min(len(old), len(new)) > 1
+    changes = list(Alignment(old_tokens, new_tokens, matcher, is_repeated).changes())
+    found.runs_needed = matcher.runs_needed
+    if changes:
+        before, after = lines[0], lines[len(old)]
+        shown = _Shown(before, old_tokens, head), _Shown(after, new_tokens, head)
+        found.differences.append(_difference(source, *shown, changes))
+        needed = _runs_to_rule_out_chance(old_tokens, new_tokens, changes)
+        found.runs_needed = MOST_RUNS if _is_shuffled(before, after) else needed
+    return found
+
+
+def _lines(text: str, source: Source, is_markup: bool, rules: Rules) -> list[_Line]:
+    patterns = rules.varies + (noise.TIMING_LABELS if "_time" in text else ())
+    compared = noise.blank_out(text, patterns, is_markup, source in ("chart", "widget", "data"))
+    return list(map(_Line, compared.split("\n"), text.split("\n")))
+
+
+def _blanked_part(lines: list[_Line]) -> str:
+    differing = (zip(*line, strict=True) for line in lines if line.compared != line.shown)
+    return "".join(shown for pairs in differing for compared, shown in pairs if compared != shown)
+
+
+def _is_shuffled(one: list[_Line], other: list[_Line]) -> bool:
+    texts = [line.compared for line in one], [line.compared for line in other]
+    return texts[0] != texts[1] and sorted(texts[0]) == sorted(texts[1])
+
+
+def _sorted(lines: list[_Line], is_markup: bool) -> list[_Line]:
+    """The rows of a table stay together, under their headings."""
+    if not is_markup:
+        return sorted(lines)
+    result: list[_Line] = []
+    for is_table, group in itertools.groupby(lines, lambda line: "\t" in line.shown):
+        first, *rest = group
+        result += [first, *sorted(rest)] if is_table else sorted([first, *rest])
+    return result
+
+
+def _shared_ends(runs: list[list[_Line]]) -> tuple[int, int]:
+    """Return how many lines to skip at each end, to spare the work on a long log or a library."""
+    skipped = []
+    for _ in ("start", "end"):
+        columns = ({line.compared for line in column} for column in zip(*runs, strict=False))
+        shared = sum(1 for _ in itertools.takewhile(lambda texts: len(texts) == 1, columns))
+        # The nearest lines stay, since they may belong to the same array or column.
+        lengths = itertools.accumulate(len(line.shown) + 1 for line in runs[0][:shared][::-1])
+        skipped.append(shared - sum(1 for length in lengths if length <= _CONTEXT_CHARACTERS))
+        runs = [lines[skipped[-1] :][::-1] for lines in runs]
+    return skipped[0], skipped[1]
+
+
+def _tokens(
+    lines: list[_Line], head: int, tail: int, day: datetime.date | None, is_markup: bool
+) -> list[Token]:
+    compared = [line.compared for line in lines[head : len(lines) - tail]]
+    if is_markup:
+        compared = [line.replace("\t", _CELL_RULE) for line in compared]
+    tokens = tokenise(compared, head)
+    for token in tokens:
+        token.day = day
+    if is_markup:
+        _add_headings(tokens, [line.shown for line in lines])
+    return tokens
+
+
+def _add_headings(tokens: list[Token], lines: list[str]) -> None:
+    headings = markup.column_headings(lines)
+    for row in by_line(tokens):
+        number, column, position = row[0].line, 0, 0
+        is_first_row = number == 0 or not headings[number - 1]
+        for token in () if is_first_row else row:
+            column += lines[number].count("\t", position, token.start)
+            position = token.start
+            token.heading = headings[number][column] if column < len(headings[number]) else ""
+
+
+def _learned(runs: list[list[Token]], tolerance: float) -> list[Token]:
+    first, *others = runs
+    tokens = learning.learn(first, others, tolerance) if others else first
+    for token in tokens:
+        token.runs = len(runs)
+    return tokens
+
+
+def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[Block]) -> int:
+    """A coin, or the accuracy on a small random split, can come out the same twice on each side."""
+    pairs = [(old[a.start], new[b.start]) for a, b in changes if len(a) == len(b) == 1]
+    if pairs and all(other.is_free for _, other in pairs):
+        return MOST_RUNS
+    numbers = [(a.text, b.text) for a, b in pairs if a.is_number and b.is_number]
+    far = sum(steps_between(*pair) >= _FAR_STEPS for pair in set(numbers))
+    if far >= _MANY_NUMBERS or sum(max(map(len, block)) for block in changes) >= _MANY_TOKENS:
+        return 2
+    return 3 if far else MOST_RUNS
+
+
+class _Shown:
+    """One side's text, in which passages of tokens are looked up."""
+
+    def __init__(self, lines: list[_Line], tokens: list[Token], first_line: int) -> None:
+        self.lines = [line.shown for line in lines]
+        self.tokens, self._first_line = tokens, first_line
+
+    def marks(self, passage: range) -> list[Mark]:
+        tokens = [self.tokens[index] for index in passage if not self.tokens[index].gap]
+        return [Mark(line[0].line, line[0].start, line[-1].end) for line in by_line(tokens)]
+
+    def text(self, marks: list[Mark]) -> str:
+        return "\n".join(self.lines[line][start:end] for line, start, end in marks)
+
+    def starts_a_line(self, index: int) -> bool:
+        tokens = self.tokens
+        return index in (0, len(tokens)) or tokens[index - 1].line != tokens[index].line
+
+    def lines_of(self, passage: range, other: _Shown, counterpart: range) -> range:
+        """An empty passage has the line in which the other side's words came or went, if any."""
+        tokens, at = self.tokens, passage.start
+        if passage:
+            return range(tokens[at].line, tokens[passage[-1]].line + 1)
+        if at and not other.starts_a_line(counterpart.start):
+            return range(tokens[at - 1].line, tokens[at - 1].line + 1)
+        if at < len(tokens):
+            is_whole = self.starts_a_line(at) and other.starts_a_line(counterpart.stop)
+            return range(tokens[at].line, tokens[at].line + (not is_whole))
+        end = tokens[-1].line + 1 if tokens else self._first_line
+        return range(end, end)
+
+
+def _difference(source: Source, old: _Shown, new: _Shown, changes: list[Block]) -> TextDifference:
+    hunks: list[Hunk] = []
+    edits = []
+    for before, after in changes:
+        old_marks, new_marks = old.marks(before), new.marks(after)
+        tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
+        has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
+        is_value = bool(before and after) and len(old_marks) == len(new_marks) == 1
+        headings = {token.heading for token in tokens if token.text != _CELL_RULE}
+        edits.append(
+            Edit(
+                old.text(old_marks),
+                new.text(new_marks),
+                old_marks,
+                new_marks,
+                heading=headings.pop() if len(headings) == 1 else "",
+                is_number=has_number and is_value,
+            )
+        )
+        hunk = Hunk(old.lines_of(before, new, after), new.lines_of(after, old, before))
+        if hunks and _touch(hunks[-1], hunk):
+            hunk = Hunk(*map(_spanning, hunks.pop(), hunk))
+        hunks.append(hunk)
+    return TextDifference(source, old.lines, new.lines, hunks, edits)
+
+
+def _touch(first: Hunk, second: Hunk) -> bool:
+    distances = second.old.start - first.old.stop, second.new.start - first.new.stop
+    return min(distances) < 0 or max(distances) == 0
+
+
+def _spanning(first: range, second: range) -> range:
+    return range(min(first.start, second.start), max(first.stop, second.stop))
