@@ -23,7 +23,7 @@ __version__ = "0.1.0"
 def setup(app: Sphinx) -> ExtensionMetadata:
     """Register the Sphinx extension."""
     _import_extension()(app)
-    return {"version": __version__, "env_version": 2, "parallel_read_safe": True}
+    return {"version": __version__, "env_version": 3, "parallel_read_safe": True}
 
 
 @functools.cache

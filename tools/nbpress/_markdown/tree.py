@@ -28,9 +28,6 @@ SpanKind = Literal[
     "tex",
     "styled",
     "extension",
-    "page_link",
-    "file_link",
-    "label_link",
 ]
 SpanForm = Literal["", "inline", "reference", "autolink", "bare", "html"]
 BlockKind = Literal["paragraph", "heading", "table_cell", "html", "rule", "definition"]
@@ -55,8 +52,6 @@ class Span:
     - footnote (its label), note (a footnote's Markdown, written in place), tex: `text`
     - styled (`[text]{.class}`): `children`, attrs
     - extension (MyST's syntax, such as a role): `token`, `children`
-
-    A resolved link may also be a page_link, a file_link or a label_link.
     """
 
     kind: SpanKind

@@ -10,17 +10,18 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
-from nbpress._base.errors import Fault, ProjectError
+from nbpress._base.errors import ProjectError
 from nbpress._base.files import absolute, is_inside
 from nbpress._markdown import extensions
 from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.targets import PAGE_SUFFIXES, FileNames, is_remote, locate, split_target
-from nbpress._markdown.tree import Document, Span
+from nbpress._markdown.tree import Document
 from nbpress._notebook.model import Notebook
 from nbpress._page.repository import Repository, find_repository
 from nbpress._page.tags import is_markdown, is_removed, is_rest
@@ -29,18 +30,68 @@ from nbpress._project.project import Project, Source
 
 _GENERATED_PAGES = ("genindex", "search", "py-modindex")
 # `(label)=`, `.. _label:` and `:name: label`, in a page's text or in a notebook's JSON.
-# Apart, because a pattern that starts with plain text is searched for many times faster.
+# Three patterns, since one that starts with plain text is searched for many times faster.
 _LABELS = (
     re.compile(r"""\((?<![^\s"]\()([^\s()]+)\)="""),
     re.compile(r"\.\. _([^:\n]+):"),
     re.compile(r""":name: ([^\s"\\]+)"""),
 )
+# Such as `lib.fit` or `fig:loss`. Sphinx makes these labels, so no source file need show them.
+_QUALIFIED_NAME = re.compile(r"\w[.:]\w")
 
 
-class Unresolved(Fault):
-    def __init__(self, cause: str, cure: str, may_be_label: bool = False) -> None:
-        super().__init__(cause, cure)
-        self.may_be_label = may_be_label
+@dataclass(frozen=True, kw_only=True)
+class _Target:
+    file: Path | None = None
+    """The file or folder that the target names, if there is one. For `#heading`, its own page."""
+
+
+@dataclass(frozen=True)
+class Address(_Target):
+    """Another site, or the repository's page for a file that this site leaves out."""
+
+    href: str
+
+
+@dataclass(frozen=True)
+class PageLink(_Target):
+    docname: str
+    anchor: str = ""
+    fragment: str = ""
+    """As it was typed, if only Sphinx can find its anchor."""
+    query: str = ""
+
+
+@dataclass(frozen=True)
+class FileLink(_Target):
+    """A file to copy into the site."""
+
+    original: Path
+    published: str
+    """Its path in the site."""
+    fragment: str
+    address: str = ""
+    """Its page in the repository, for formats such as PDF that cannot hold files."""
+
+
+@dataclass(frozen=True)
+class Broken(_Target):
+    kind: Literal["no file", "no heading", "unpublished"]
+    cause: str
+    cure: str
+    may_be_label: bool = False
+
+
+@dataclass(frozen=True)
+class LabelLink(_Target):
+    """A name for Sphinx to look up."""
+
+    label: str
+    doubt: Broken | None = None
+    """What is wrong with the link if it is no label. Set if no such label is in sight."""
+
+
+Link = Address | PageLink | FileLink | LabelLink
 
 
 @dataclass(frozen=True)
@@ -67,14 +118,15 @@ class Scanned:
 
 class Linker:
     def __init__(self, project: Project, docnames: Collection[str] | None = None) -> None:
-        """`docnames` are the site's pages, where Sphinx is there to tell."""
+        """`docnames` are the pages that Sphinx found. Without them, the settings decide."""
         self.project, self._docnames = project, docnames
         self.syntax = _SYNTAXES[project.settings.renderer]
         self.consulted: set[Path] = set()
-        """Files whose content answers depended on, since the caller last emptied it."""
+        """The files whose content decided a link, since the caller last emptied this."""
         self.found: set[Path] = set()
-        """Likewise, files that only had to exist."""
+        """The same for files that only had to exist."""
         self._outlines: dict[str, tuple[Outline, bool] | None] = {}
+        """By notebook: its outline, and whether it has reST cells. None if it is unreadable."""
 
     @functools.cached_property
     def repository(self) -> Repository:
@@ -91,44 +143,59 @@ class Linker:
         self._outlines[notebook.name] = outline, any(map(is_rest, cells))
         return Scanned(notebook, documents, outline)
 
-    def link(self, target: str, origin: Path) -> Span:
-        """Return a childless span for a link in the file `origin`."""
+    def link(self, target: str, origin: Path) -> Link | Broken:
+        """Return where a link in the notebook `origin` leads."""
+        link = self.link_by_path(target, origin)
+        if not isinstance(link, Broken):
+            return link
+        if self.syntax.has_label_links and self.project.conf.get("myst_all_links_external"):
+            return Address(target, file=link.file)
+        is_known = link.may_be_label and self.is_known_label(target)
+        if not is_known and not (link.may_be_label and self.syntax.has_label_links):
+            return link
+        doubt = None if is_known or _QUALIFIED_NAME.search(target) else link
+        return LabelLink(unquote(target).removeprefix("#"), doubt, file=link.file)
+
+    def link_by_path(self, target: str, origin: Path) -> Address | PageLink | FileLink | Broken:
+        """Like `link`, for any page, but never takes the target for a label."""
         if is_remote(target.strip()):
-            return Span("link", attrs={"href": target.strip()})
+            return Address(target.strip())
         path, fragment = split_target(target)
         file = self.find(path, origin) if path else origin
         if file is None:
-            if (name := posixpath.basename(path).removesuffix(".html")) in _GENERATED_PAGES:
-                query = "".join(target.partition("#")[0].partition("?")[1:])
-                return Span("page_link", attrs={"docname": name, "anchor": "", "query": query})
-            if copied := self._copied_by_sphinx(path, fragment, origin):
-                return copied
-            looks_like_file = (
-                "/" in path or path.endswith(PAGE_SUFFIXES) or mimetypes.guess_type(path)[0]
-            )
-            raise self._missing(path, origin, may_be_label=not looks_like_file)
+            return self._link_without_source(target, origin)
         self.found.add(file)
         if source := self.project.source_by_path.get(file):
-            return self._notebook_link(source, fragment, is_own=not path)
-        self._check_inside(file, path)
+            # The link may name a file of a pair that sync has yet to make.
+            link = self._notebook_link(source, fragment, is_own=not path)
+            return replace(link, file=file if file.exists() else source.path)
+        if not self.may_publish(file):
+            return _outside(path, file)
         candidates = (
             [file / f"index{suffix}" for suffix in PAGE_SUFFIXES] if file.is_dir() else [file]
         )
         if docname := next(filter(None, map(self._docname, candidates)), None):
             self.consulted.update([file] if fragment else [])
-            return Span("page_link", attrs={"docname": docname, "fragment": fragment})
-        repository = self.repository
-        address = repository.url(file) if repository.holds(file) else ""
-        suffix = f"#{fragment}" if fragment else ""
+            return PageLink(docname, fragment=fragment, file=file)
+        address = self.repository.url(file) if self.repository.holds(file) else ""
         if address and (file.is_dir() or not self.project.site_path(file)):
-            return Span("link", attrs={"href": address + suffix})
+            return Address(f"{address}#{fragment}" if fragment else address, file=file)
         if file.is_dir():
-            raise Unresolved(f'"{path}" is a folder', 'link to a file in it, or set "repository"')
-        published = self.place_in_site(file)
-        attrs = {"file": str(file), "published": published, "suffix": suffix, "address": address}
-        return Span("file_link", attrs=attrs)
+            cure = 'link to a file in it, or set "repository"'
+            return Broken("unpublished", f'"{path}" is a folder', cure, file=file)
+        return FileLink(file, self.place_in_site(file), fragment, address, file=file)
 
-    def _copied_by_sphinx(self, path: str, fragment: str, origin: Path) -> Span | None:
+    def _link_without_source(self, target: str, origin: Path) -> PageLink | FileLink | Broken:
+        """The target names no file, but it may name something that Sphinx puts in the site."""
+        path, fragment = split_target(target)
+        if (name := posixpath.basename(path).removesuffix(".html")) in _GENERATED_PAGES:
+            return PageLink(name, query="".join(target.partition("#")[0].partition("?")[1:]))
+        if copied := self._copied_by_sphinx(path, fragment, origin):
+            return copied
+        is_file_name = "/" in path or path.endswith(PAGE_SUFFIXES) or mimetypes.guess_type(path)[0]
+        return self._missing(path, origin, may_be_label=not is_file_name)
+
+    def _copied_by_sphinx(self, path: str, fragment: str, origin: Path) -> FileLink | None:
         """A file of `html_extra_path` or `html_static_path` has another path in the site."""
         project = self.project
         folder = posixpath.dirname(project.site_path(origin) or "")
@@ -140,28 +207,20 @@ class Linker:
                 is_there = published.startswith(prefix) and locate(file.name, file.parent) == file
                 if is_there and file.is_file() and self.may_publish(file):
                     self.found.add(file)
-                    attrs = {"file": str(file), "published": published, "address": ""}
-                    return Span("file_link", attrs=attrs | {"suffix": fragment and f"#{fragment}"})
+                    return FileLink(file, published, fragment)
         return None
 
-    @property
-    def takes_links_as_typed(self) -> bool:
-        """Whether the project tells MyST that a link need not lead to one of its files."""
-        is_set = self.project.conf.get("myst_all_links_external")
-        return self.syntax.has_label_links and bool(is_set)
-
-    def image(self, target: str, origin: Path) -> Path:
+    def image(self, target: str, origin: Path) -> Path | Broken:
         path, _ = split_target(target)
         if path.endswith(".*"):  # Sphinx picks the file that suits the builder.
             pattern = absolute(origin.parent / path)
             if choices := list(pattern.parent.glob(f"{glob.escape(pattern.stem)}.*")):
-                for choice in choices:
-                    self._check_inside(choice, path)
-                return pattern
+                return pattern if all(map(self.may_publish, choices)) else _outside(path, pattern)
         file = self.find(path, origin)
         if file is None or not file.is_file():
-            raise self._missing(path, origin)
-        self._check_inside(file, path)
+            return self._missing(path, origin)
+        if not self.may_publish(file):
+            return _outside(path, file)
         self.consulted.add(file)
         return file
 
@@ -241,10 +300,9 @@ class Linker:
         is_page = is_page and file.suffix in self.project.page_suffixes
         return docname if is_page else None
 
-    def _notebook_link(self, source: Source, fragment: str, is_own: bool) -> Span:
-        attrs = {"docname": source.docname}
+    def _notebook_link(self, source: Source, fragment: str, is_own: bool) -> PageLink | Broken:
         if not fragment:
-            return Span("page_link", attrs=attrs | {"anchor": ""})
+            return PageLink(source.docname)
         self.consulted.add(source.path)
         if source.name not in self._outlines:
             try:
@@ -252,27 +310,27 @@ class Linker:
             except ProjectError:  # Reported under that notebook's own name.
                 self._outlines[source.name] = None
         outline, has_rest = self._outlines[source.name] or (None, True)
-        if (
-            outline
-            and fragment not in outline.labels
-            and (anchor := outline.find(fragment)) is not None
-        ):
-            return Span("page_link", attrs=attrs | {"anchor": anchor})
+        if not outline or fragment in outline.labels:
+            return PageLink(source.docname, fragment=fragment)
+        if (anchor := outline.find(fragment)) is not None:
+            return PageLink(source.docname, anchor)
         is_object = is_own and self.syntax.has_label_links and "." in fragment  # As `#lib.f` is.
-        # Only Sphinx can tell.
-        if (has_rest and not is_object) or not outline or fragment in outline.labels:
-            return Span("page_link", attrs=attrs | {"fragment": fragment})
-        match = outline.nearest(fragment)
-        where = "this notebook" if is_own else source.name
-        cure = f'did you mean "#{match}"?' if match else "link to one of its headings"
-        raise Unresolved(f'"#{fragment}" is no heading of {where}', cure, may_be_label=is_own)
+        if has_rest and not is_object:  # A reST cell may hold the anchor.
+            return PageLink(source.docname, fragment=fragment)
+        cause = f'"#{fragment}" is no heading of {"this notebook" if is_own else source.name}'
+        return Broken("no heading", cause, heading_cure(outline.nearest(fragment)), is_own)
 
-    def _check_inside(self, file: Path, typed: str) -> None:
-        if not self.may_publish(file):
-            cause = f'"{typed}" lies outside the project root, and is not published'
-            raise Unresolved(cause, "move it into the project, or link to an address")
-
-    def _missing(self, path: str, origin: Path, may_be_label: bool = False) -> Unresolved:
+    def _missing(self, path: str, origin: Path, may_be_label: bool = False) -> Broken:
         match = self.nearest_file(path, origin.parent)
         cure = f'did you mean "{match}"?' if match else "correct the path or add the file"
-        return Unresolved(f'"{path}" not found', cure, may_be_label)
+        return Broken("no file", f'"{path}" not found', cure, may_be_label)
+
+
+def heading_cure(nearest: str | None) -> str:
+    return f'did you mean "#{nearest}"?' if nearest else "link to one of its headings"
+
+
+def _outside(typed: str, file: Path) -> Broken:
+    cause = f'"{typed}" lies outside the project root, and is not published'
+    cure = "move it into the project, or link to an address"
+    return Broken("unpublished", cause, cure, file=file)

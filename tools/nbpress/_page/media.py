@@ -9,7 +9,7 @@ from collections.abc import Callable
 from urllib.parse import quote, unquote
 
 from nbpress._markdown.targets import PAGE_SUFFIXES, is_remote
-from nbpress._page.links import Unresolved
+from nbpress._page.links import Broken
 from nbpress._page.resolve import Resolver
 
 _TAG = re.compile(r"<(?:a|audio|embed|iframe|img|object|source|track|video)\s[^<>]*", re.IGNORECASE)
@@ -34,9 +34,8 @@ def with_published_files(markup: str, resolver: Resolver, folder: str) -> str:
     linker = resolver.linker
 
     def copy_of(path: str) -> str | None:
-        try:
-            file = linker.image(quote(path), resolver.notebook.path)
-        except Unresolved:  # It may be an example, or a page that Sphinx makes.
+        file = linker.image(quote(path), resolver.notebook.path)
+        if isinstance(file, Broken):  # It may be an example, or a page that Sphinx makes.
             return None
         if file.suffix in PAGE_SUFFIXES or file in linker.project.source_by_path:
             return None

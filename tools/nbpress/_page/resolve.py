@@ -10,12 +10,8 @@ from urllib.parse import unquote
 
 from nbpress._base.errors import Problem, suggest
 from nbpress._markdown.targets import is_remote
-from nbpress._markdown.tree import Span
 from nbpress._notebook.model import Cell, Notebook
-from nbpress._page.links import Linker, Unresolved
-
-# Without Sphinx, API names and generated labels get the benefit of the doubt.
-_QUALIFIED_NAME = re.compile(r"\w[.:]\w")
+from nbpress._page.links import Broken, FileLink, LabelLink, Link, Linker
 
 
 @dataclass
@@ -28,37 +24,35 @@ class Resolver:
     files: dict[str, Path] = field(default_factory=dict)
     """To copy, by their path in the site."""
 
-    def link(self, target: str, cell: Cell) -> Span | None:
+    def link(self, target: str, cell: Cell) -> Link | None:
         """Return where a link leads, or None after noting why it leads nowhere."""
-        try:
-            link = self.linker.link(target, self.notebook.path)
-        except Unresolved as error:
-            if self.linker.takes_links_as_typed:
-                return Span("link", attrs={"href": target})
-            problem = self.notebook.problem(error.cause, error.cure, cell)
-            is_label = error.may_be_label and self.linker.is_known_label(target)
-            if not is_label and not (error.may_be_label and self.linker.syntax.has_label_links):
-                self.problems.append(problem)
-                return None
-            if not is_label and not _QUALIFIED_NAME.search(target):
-                self.doubts.append(problem)
-            return Span("label_link", attrs={"label": unquote(target).removeprefix("#")})
-        if link.kind == "file_link":
-            self.files[link.attrs["published"]] = Path(link.attrs["file"])
+        link = self.linker.link(target, self.notebook.path)
+        if isinstance(link, Broken):
+            self.problems.append(self.notebook.problem(link.cause, link.cure, cell))
+            return None
+        if isinstance(link, LabelLink) and link.doubt:
+            self.doubts.append(self.notebook.problem(link.doubt.cause, link.doubt.cure, cell))
+        if isinstance(link, FileLink):
+            self.files[link.published] = link.original
         return link
 
     def image(self, target: str, cell: Cell) -> Path | str | None:
         """Return an image's file or address, or None after noting why it has neither."""
-        try:
-            if target.startswith("attachment:"):
-                return _attachment(target.removeprefix("attachment:"), cell)
-            if not is_remote(target.strip()):
-                return self.linker.image(target, self.notebook.path)
-        except Unresolved as error:
-            self.problems.append(self.notebook.problem(error.cause, error.cure, cell))
+        image = find_image(target, cell, self.notebook.path, self.linker)
+        if isinstance(image, Broken):
+            self.problems.append(self.notebook.problem(image.cause, image.cure, cell))
             return None
-        address = re.sub(r"\s+", "" if target.startswith("data:") else "%20", target.strip())
-        return f"https:{address}" if address.startswith("//") else address
+        return image
+
+
+def find_image(target: str, cell: Cell, origin: Path, linker: Linker) -> Path | str | Broken:
+    """Return an image's file or its address."""
+    if target.startswith("attachment:"):
+        return _attachment(target.removeprefix("attachment:"), cell)
+    if not is_remote(target.strip()):
+        return linker.image(target, origin)
+    address = re.sub(r"\s+", "" if target.startswith("data:") else "%20", target.strip())
+    return f"https:{address}" if address.startswith("//") else address
 
 
 def link_problems(notebook: Notebook, linker: Linker, with_doubts: bool = True) -> list[Problem]:
@@ -73,7 +67,7 @@ def link_problems(notebook: Notebook, linker: Linker, with_doubts: bool = True) 
     return resolver.problems + (resolver.doubts if with_doubts else [])
 
 
-def _attachment(name: str, cell: Cell) -> str:
+def _attachment(name: str, cell: Cell) -> str | Broken:
     bundle = cell.attachments.get(name) or cell.attachments.get(unquote(name)) or {}
     for mime, data in bundle.items():
         if mime.startswith("image/"):
@@ -82,4 +76,4 @@ def _attachment(name: str, cell: Cell) -> str:
             )
             return f"data:{mime};base64,{encoded}"
     cure = suggest(name, cell.attachments) if cell.attachments else "paste the image again"
-    raise Unresolved(f'the cell has no attached image "{name}"', cure)
+    return Broken("no file", f'the cell has no attached image "{name}"', cure)

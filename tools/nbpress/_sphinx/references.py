@@ -19,7 +19,7 @@ from sphinx.util.osutil import relative_uri
 from nbpress._base.errors import Problem, nearest
 from nbpress._base.files import absolute, is_inside
 from nbpress._markdown.targets import is_remote, split_target
-from nbpress._page.links import Unresolved
+from nbpress._page.links import Address, Broken, FileLink, LabelLink, PageLink, heading_cure
 from nbpress._sphinx.compat import mounts, nbsphinx_state
 from nbpress._sphinx.reading import Reading, get_reading
 from nbpress._sphinx.render.elements import pending_link
@@ -64,13 +64,12 @@ class LinkAcrossMounts(SphinxTransform):
         return None if is_remote(target) or target.startswith("#") else target
 
     def _relink(self, node: nodes.Element, target: str, reading: Reading) -> None:
-        try:
-            link = reading.linker.link(target, self._origin)
-        except Unresolved:
+        link = reading.linker.link_by_path(target, self._origin)
+        if isinstance(link, Broken):
             if isinstance(node, addnodes.download_reference):
                 self._guard(node, target, reading)
             return  # The renderer has a warning of its own.
-        docname = link.attrs.get("docname", "")
+        docname = link.docname if isinstance(link, PageLink) else ""
         is_notebook = docname in reading.linker.notebooks
         is_foreign = is_notebook or (
             docname in self.env.found_docs and mounts.is_mounted(self.env, docname)
@@ -86,15 +85,14 @@ class LinkAcrossMounts(SphinxTransform):
             if node.get("refexplicit", True)
             else []
         )
-        if link.kind == "link":
-            node["refuri"] = link.attrs["href"]
+        if isinstance(link, Address):
+            node["refuri"] = link.href
             return
-        if link.kind == "file_link":
-            reading.record.files[link.attrs["published"]] = Path(link.attrs["file"])
+        if isinstance(link, FileLink):
+            reading.record.files[link.published] = link.original
         place = reading.linker.project.name(self._origin)
         style = "" if self._is_ours else "std std-ref" if "#" in target else "std std-doc"
-        attrs = link.attrs | {"place": place, "style": style}
-        node.replace_self(pending_link(attrs, children, self.env.docname))
+        node.replace_self(pending_link(link, children, self.env.docname, place, style))
 
     def _works_as_it_is(self, node: nodes.Element, target: str, docname: str) -> bool:
         """Tell a link of an ordinary page that the project's own extensions get right."""
@@ -148,32 +146,33 @@ def resolve(
     reference = nodes.reference("", "", *content.children, internal=True)
     if title := node.get("reftitle"):
         reference["reftitle"] = title
-    if "published" in link:
+    if isinstance(link, FileLink):
         if serves_files(app):
-            reference["refuri"] = site_uri(app, origin, link["published"]) + link["suffix"]
-        elif link["address"]:
-            reference["refuri"], reference["internal"] = link["address"], False
+            reference["refuri"] = site_uri(app, origin, link.published)
+            reference["refuri"] += f"#{link.fragment}" if link.fragment else ""
+        elif link.address:
+            reference["refuri"], reference["internal"] = link.address, False
         return reference if "refuri" in reference else content
-    if "label" in link:
-        labels, name = env.domaindata["std"], link["label"].lower()
+    if isinstance(link, LabelLink):
+        labels, name = env.domaindata["std"], link.label.lower()
         if name not in labels["anonlabels"]:
-            warn(str(Problem(link["place"], f'"{name}" is no label', "correct the link")), "link")
+            warn(str(Problem(node["place"], f'"{name}" is no label', "correct the link")), "link")
             return content
-        docname, anchor = labels["anonlabels"][name]
+        (docname, anchor), query = labels["anonlabels"][name], ""
         title = labels["labels"].get(name, ("", "", name))[2]
     else:
-        docname = link["docname"]
-        anchor = link["anchor"] if "anchor" in link else _find_anchor(env, docname, link)
+        docname, query = link.docname, link.query
+        anchor = _find_anchor(env, link, node["place"]) if link.fragment else link.anchor
         title = "" if reference.children else _title_at(env, docname, anchor)
     if not reference.children:
         reference += nodes.Text(title)
-    if style := link.get("style"):  # On an ordinary page, as Sphinx marks its own links.
+    if style := node["style"]:  # On an ordinary page, as Sphinx marks its own links.
         reference[:] = [nodes.inline("", "", *reference.children, classes=style.split())]
     if docname == origin and anchor and builder.name != "singlehtml":
         reference["refid"] = anchor
     else:
         page = builder.get_relative_uri(origin, docname)
-        page += link.get("query", "") if serves_files(app) else ""
+        page += query if serves_files(app) else ""
         reference["refuri"] = f"{page}#{anchor}" if anchor else page or "#"
     return reference
 
@@ -201,9 +200,8 @@ def _title_at(env: BuildEnvironment, docname: str, anchor: str) -> str:
     return env.titles[docname].astext() if docname in env.titles else ""
 
 
-def _find_anchor(env: BuildEnvironment, docname: str, link: dict[str, str]) -> str:
-    if not (fragment := unquote(link["fragment"])):
-        return ""
+def _find_anchor(env: BuildEnvironment, link: PageLink, place: str) -> str:
+    docname, fragment = link.docname, unquote(link.fragment)
     doctree = env.get_doctree(docname)
     names = [name for element in doctree.findall(nodes.Element) for name in element["ids"]]
     if fragment in names:
@@ -217,7 +215,6 @@ def _find_anchor(env: BuildEnvironment, docname: str, link: dict[str, str]) -> s
         for n in doctree.findall(nodes.raw)
     ):
         return fragment
-    match = nearest(fragment, names)
-    cure = f'did you mean "#{match}"?' if match else "link to one of its headings"
-    warn(str(Problem(link["place"], f'"#{fragment}" is no heading of {docname}', cure)), "link")
+    cure = heading_cure(nearest(fragment, names))
+    warn(str(Problem(place, f'"#{fragment}" is no heading of {docname}', cure)), "link")
     return ""

@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from nbpress._base.errors import Problem, UsageError
+from nbpress._base.errors import UsageError
 from nbpress._commands.lint import notebooks
 from nbpress._commands.lint.model import shown
 from nbpress._commands.lint.sphinx_anchors import anchors_of
 from nbpress._markdown.targets import is_remote, split_target
-from nbpress._notebook.model import Cell, Notebook
-from nbpress._notebook.pairing import Pair
-from nbpress._page.links import Linker
-from nbpress._page.resolve import Resolver
+from nbpress._notebook.model import Cell
+from nbpress._page.links import Address, Broken, FileLink, LabelLink, Linker, PageLink, heading_cure
+from nbpress._page.resolve import find_image
 from nbpress._project import settings
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Policy, Renderer
@@ -37,24 +36,38 @@ class Destination:
     cure: str = ""
 
     @classmethod
-    def broken(cls, kind: DestinationKind, file: Path | None, problem: Problem) -> Destination:
-        return cls(kind, file, shown(problem.cause, 300), shown(problem.cure, 300))
+    def broken(cls, link: Broken) -> Destination:
+        return cls(link.kind, link.file, shown(link.cause, 300), shown(link.cure, 300))
 
 
 class _LooseProject(Project):
-    """Stands in for the site of a notebook that nbpress does not build.
-
-    Any notebook that a link names counts as a page of it. They are added as they are met, since
-    finding them all would mean reading every file of whatever folder the notebook lies in.
-    """
+    """Stands in for the site of a notebook that nbpress does not build."""
 
     @functools.cached_property
     def sources(self) -> list[Source]:
         return []
 
-    def add(self, pair: Pair) -> None:
-        source = Source(pair, str(pair.source), str(pair.source), Policy())
-        self.source_by_path.update(dict.fromkeys(pair.paths, source))
+
+class _LooseLinker(Linker):
+    """Takes any notebook that a link names for a page of the site.
+
+    Notebooks are added as they are met: finding them all would mean reading every file of
+    whatever folder the linted notebook lies in.
+    """
+
+    def link_by_path(self, target: str, origin: Path) -> Address | PageLink | FileLink | Broken:
+        self._add_notebook(origin)
+        return super().link_by_path(target, origin)
+
+    def find(self, path: str, origin: Path) -> Path | None:
+        if file := super().find(path, origin):
+            self._add_notebook(file)
+        return file
+
+    def _add_notebook(self, file: Path) -> None:
+        for pair in [] if file in self.project.source_by_path else notebooks.among([file]):
+            source = Source(pair, str(pair.source), str(pair.source), Policy())
+            self.project.source_by_path.update(dict.fromkeys(pair.paths, source))
 
 
 class Destinations:
@@ -72,7 +85,7 @@ class Destinations:
         if renderer not in self._loose_linkers:
             settings = dataclasses.replace(self._project.settings, renderer=renderer)
             located = dataclasses.replace(self._located, settings=settings)
-            self._loose_linkers[renderer] = Linker(_LooseProject(located, self._project.docs))
+            self._loose_linkers[renderer] = _LooseLinker(_LooseProject(located, self._project.docs))
         return self._loose_linkers[renderer]
 
     @functools.cached_property
@@ -86,52 +99,28 @@ class Destinations:
         if is_remote(href):
             return Destination("remote")
         path, fragment = split_target(href)
-        file = self._find(path, origin, linker)
-        resolver = _resolver(origin, linker)
-        span = resolver.link(href, Cell("markdown", href))
-        is_loose = isinstance(linker.project, _LooseProject)
+        is_loose = isinstance(linker, _LooseLinker)
+        link = linker.link(href, origin)
         # With no site, the labels that `[text](name)` could mean are out of sight.
-        doubts = [] if is_loose and path else resolver.doubts
-        problem = next(iter(resolver.problems + doubts), None)
-
-        if file is None:
-            if problem and (page := self._page_in_another_format(path, origin)):
+        if isinstance(link, LabelLink) and link.doubt and not (is_loose and path):
+            link = link.doubt
+        match link:
+            case Broken(kind="no file") if page := self._page_in_another_format(path, origin):
                 return Destination("file", page)
-            return Destination.broken("no file", None, problem) if problem else Destination("label")
-        source = linker.project.source_by_path.get(file)
-        if source and not file.exists():  # A file of a pair that sync has yet to make.
-            file = source.path
-        if problem and source:
-            return Destination.broken("no heading", file, problem)
-        if problem and not is_loose:
-            return Destination.broken("unpublished", file, problem)
-        if span and span.kind == "label_link":
-            return Destination("label", file)
-        # The linker leaves a fragment to Sphinx if it cannot see all the anchors of the page.
-        if fragment and (span is None or "fragment" in span.attrs):
-            return self._on_sphinx_page(source.path if source else file, fragment)
-        return Destination("file", file)
+            case Broken(kind="unpublished", file=Path() as file) if is_loose:
+                return self._on_sphinx_page(file, fragment, linker)
+            case Broken():
+                return Destination.broken(link)
+            case PageLink(file=Path() as file) if link.fragment:
+                return self._on_sphinx_page(file, fragment, linker)
+        is_label = isinstance(link, LabelLink) or not link.file
+        return Destination("label" if is_label else "file", link.file)
 
     def of_image(self, source: str, cell: Cell, origin: Path, linker: Linker) -> Destination:
-        resolver = _resolver(origin, linker)
-        resolver.image(source, cell)
-        if not resolver.problems:
+        image = find_image(source, cell, origin, linker)
+        if not isinstance(image, Broken) or (image.file and isinstance(linker, _LooseLinker)):
             return Destination("file")
-        is_attachment = source.startswith("attachment:")
-        file = None if is_attachment else linker.find(split_target(source)[0], origin)
-        if not (file and file.is_file()):
-            return Destination.broken("no file", None, resolver.problems[0])
-        if isinstance(linker.project, _LooseProject):
-            return Destination("file", file)
-        return Destination.broken("unpublished", file, resolver.problems[0])
-
-    def _find(self, path: str, origin: Path, linker: Linker) -> Path | None:
-        file = linker.find(path, origin) if path else origin
-        project = linker.project
-        if file and isinstance(project, _LooseProject) and file not in project.source_by_path:
-            for pair in notebooks.among([file]):
-                project.add(pair)
-        return file
+        return Destination.broken(image)
 
     def _page_in_another_format(self, path: str, origin: Path) -> Path | None:
         """To nbsphinx, "a.ipynb" is also the page "a.pct.py", which only conf.py may know."""
@@ -140,16 +129,16 @@ class Destinations:
         wanted = origin.parent / path
         return self._notebooks_by_stem(wanted.parent).get(wanted.stem)
 
-    def _on_sphinx_page(self, file: Path, fragment: str) -> Destination:
+    def _on_sphinx_page(self, file: Path, fragment: str, linker: Linker) -> Destination:
+        """Look for an anchor that the build would ask Sphinx for."""
+        if not fragment:
+            return Destination("file", file)
+        source = linker.project.source_by_path.get(file)
+        file = source.path if source else file
         outline = self._anchors_of(file)
         if outline and unquote(fragment) in outline.labels:
             return Destination("label", file)
         if outline is None or outline.find(fragment) is not None:
             return Destination("file", file)
-        match = outline.nearest(fragment)
-        cure = f'did you mean "#{match}"?' if match else "link to one of its headings"
+        cure = heading_cure(outline.nearest(fragment))
         return Destination("no heading", file, cure=shown(cure, 300))
-
-
-def _resolver(origin: Path, linker: Linker) -> Resolver:
-    return Resolver(Notebook(origin, origin.name, (), {}), linker)

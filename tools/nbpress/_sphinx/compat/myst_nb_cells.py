@@ -34,6 +34,7 @@ from nbpress._notebook.outputs import ANSI, is_stderr
 from nbpress._notebook.privacy import public_cell_metadata
 from nbpress._page import tags
 from nbpress._page.assemble import Page
+from nbpress._page.links import Address, LabelLink, Link
 from nbpress._page.outputs import LONG_TEXT, alternative_text
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._sphinx.reading import stored_download
@@ -186,19 +187,19 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
         else:
             yield from super().span_link(span)
 
-    def link(self, target: Span, children: list[nodes.Node]) -> nodes.Element:
-        if target.kind == "label_link":
+    def link(self, target: Link, children: list[nodes.Node]) -> nodes.Element:
+        if isinstance(target, LabelLink):
             return addnodes.pending_xref(
                 "",
                 nodes.inline("", "", *children, classes=["xref", "myst"]),
                 refdomain=None,
                 reftype="myst",
-                reftarget=target.attrs["label"],
+                reftarget=target.label,
                 refdoc=self.docname,
                 refexplicit=bool(children),
             )
         link = super().link(target, children)
-        if target.kind == "link" and getattr(self.md_config, "links_external_new_tab", False):
+        if isinstance(target, Address) and getattr(self.md_config, "links_external_new_tab", False):
             link["target"], link["rel"] = "_blank", "noreferrer noopener"
         return link
 

@@ -9,6 +9,7 @@ from docutils import nodes
 from sphinx import addnodes
 
 from nbpress._markdown.math import ENVIRONMENTS
+from nbpress._page.links import FileLink, LabelLink, PageLink
 
 NOT_MATH = ["mathjax_ignore", "tex2jax_ignore"]
 
@@ -23,13 +24,25 @@ def raw(markup: str, format: str = "html") -> nodes.raw:
     return nodes.raw("", markup, format=format)
 
 
-def pending_link(attrs: dict[str, str], children: list[nodes.Node], docname: str) -> nodes.Element:
-    """Return a link that `references.resolve` finishes once the builder is known."""
+def pending_link(
+    link: PageLink | FileLink | LabelLink,
+    children: list[nodes.Node],
+    docname: str,
+    place: str,
+    style: str = "",
+) -> nodes.Element:
+    """Return a link that `references.resolve` finishes once the builder is known.
+
+    `place` is for its warnings, and `style` holds the CSS classes of its text.
+    """
+    if isinstance(link, PageLink):
+        target = link.docname
+    else:
+        target = link.published if isinstance(link, FileLink) else link.label
     content = nodes.inline("", "", *children)
-    target = attrs.get("docname") or attrs.get("published") or attrs["label"]
-    return addnodes.pending_xref(
-        "", content, refdomain="", reftype="nbpress", reftarget=target, refdoc=docname, link=attrs
-    )
+    node = addnodes.pending_xref("", content, refdomain="", reftype="nbpress", refdoc=docname)
+    node.attributes.update(reftarget=target, link=link, place=place, style=style)
+    return node
 
 
 def formula(tex: str, docname: str, has_delimiters: bool = False) -> nodes.math_block:

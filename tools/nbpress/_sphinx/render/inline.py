@@ -16,6 +16,7 @@ from nbpress._base.files import relative
 from nbpress._markdown.inline import tag_name
 from nbpress._markdown.tree import Span, plain_text
 from nbpress._notebook.model import Cell
+from nbpress._page.links import Address, Link
 from nbpress._page.media import with_published_files
 from nbpress._page.resolve import Resolver
 from nbpress._sphinx.render.elements import NOT_MATH, pending_link, raw
@@ -148,10 +149,10 @@ class InlineRenderer(SphinxRenderer):
             link["support_smartquotes"] = False
         yield link
 
-    def link(self, target: Span, children: list[nodes.Node]) -> nodes.Element:
-        if target.kind == "link":
-            return nodes.reference("", "", *children, refuri=target.attrs["href"])
-        return pending_link(target.attrs | {"place": self.place}, children, self.docname)
+    def link(self, target: Link, children: list[nodes.Node]) -> nodes.Element:
+        if isinstance(target, Address):
+            return nodes.reference("", "", *children, refuri=target.href)
+        return pending_link(target, children, self.docname, self.place)
 
     def span_image(self, span: Span) -> Iterator[nodes.Node]:
         alt, found = span.attrs.get("alt", ""), self.resolver.image(span.attrs["src"], self.cell)

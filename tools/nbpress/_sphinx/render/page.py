@@ -21,6 +21,7 @@ from nbpress._markdown.tree import Block, Document, Span, as_references, plain_t
 from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._page import headings, tags
 from nbpress._page.assemble import Page
+from nbpress._page.links import Address, PageLink
 from nbpress._page.outputs import OutputFilter
 from nbpress._page.resolve import Resolver
 from nbpress._page.thumbnails import BadThumbnail, choose_thumbnail
@@ -186,8 +187,8 @@ class PageRenderer(SectionRenderer, abc.ABC):
         lines.append("")
         for span in (span for span in document.walk() if span.kind == "link"):
             link = self.resolver.link(span.attrs["href"], self.cell)
-            if link and link.kind in ("page_link", "link"):
-                target = link.attrs.get("href") or f"/{link.attrs['docname']}"
+            if isinstance(link, Address | PageLink):
+                target = link.href if isinstance(link, Address) else f"/{link.docname}"
                 lines.append(f"{plain_text(span.children)} <{target}>" if span.children else target)
         return "\n   ".join([f".. {directive}::", *lines])
 
