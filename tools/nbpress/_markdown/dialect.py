@@ -64,6 +64,8 @@ def adapt(markdown: MarkdownIt) -> MarkdownIt:
 
 
 def _positioned(rule: Rule) -> Rule:
+    """Wrap a rule, so that each token that it makes has its start and end in meta["extent"]."""
+
     def run(state: StateInline, silent: bool) -> bool:
         start, first = state.pos, len(state.tokens) + bool(state.pending)
         if not rule(state, silent):
@@ -72,7 +74,9 @@ def _positioned(rule: Rule) -> Rule:
             first = len(state.tokens) - 1
         made = [] if silent else state.tokens[first:]
         if made and made[0].nesting > 0:  # A link, or other text in brackets.
-            made[0].meta["extent"] = made[-1].meta["extent"] = (start, state.pos)
+            text_start, text_end = _text_inside(state, start)
+            made[0].meta["extent"] = (start, text_start)
+            made[-1].meta["extent"] = (text_end, state.pos)
         elif len(made) == 1:
             made[0].meta["extent"] = (start, state.pos)
         else:  # A run of delimiters.
@@ -81,6 +85,13 @@ def _positioned(rule: Rule) -> Rule:
         return True
 
     return run
+
+
+def _text_inside(state: StateInline, start: int) -> tuple[int, int]:
+    """Return the extent of the text of `[text](target)`, `<address>` or a bare address."""
+    if state.src[start] == "[":
+        return start + 1, state.md.helpers.parseLinkLabel(state, start)
+    return (start + 1, state.pos - 1) if state.src[start] == "<" else (start, state.pos)
 
 
 def _as_token(rule: Rule) -> Rule:

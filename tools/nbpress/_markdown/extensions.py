@@ -70,7 +70,9 @@ def _footnote(state: StateInline, silent: bool) -> bool:
     found = _FOOTNOTE.match(state.src, state.pos, state.posMax)
     if silent or not found or found[1] not in state.env.get("footnote_labels", ()):
         return False
-    return _take(state, silent, "footnote", found[1], found.end())
+    state.push("footnote_ref", "", 0).meta["label"] = found[1]
+    state.pos = found.end()
+    return True
 
 
 def _note(state: StateInline, silent: bool) -> bool:

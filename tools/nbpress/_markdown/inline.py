@@ -1,35 +1,46 @@
-"""Turn markdown-it's flat inline tokens, HTML tags among them, into a tree of spans."""
+"""Finish markdown-it's inline tokens, so that they say what Jupyter shows.
+
+A token that MyST would render differently has a type of its own:
+
+- jupyter_text, jupyter_break, and jupyter_html (one tag or comment): `content`
+- jupyter_strike_open and _close
+- jupyter_link_open and _close, also of `<a href>`: attrs href and title
+- jupyter_image, also of `<img>`: attrs src and alt, and from HTML also width, height and others
+- anchor_open and _close, of an `<a>` without href: attrs id
+- literal (a "$" or backslash that other dialects take for TeX) and display_math: `content`
+
+A token that was made from HTML has the markup "html". `<code>` becomes code_inline. Each token but
+text has its start and end within the block's text in meta["extent"].
+"""
 
 from __future__ import annotations
 
 import html
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 
 from markdown_it.token import Token
 
 from nbpress._base import limits
-from nbpress._markdown.math import line_before
-from nbpress._markdown.tree import Span, SpanForm, SpanKind, plain_text
+
+BREAKS = ("softbreak", "jupyter_break")
 
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)")
 _ATTRIBUTE = re.compile(r"""\s([\w:.-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+)))?""")
-_DELIMITED: dict[str, SpanKind] = {"em": "em", "strong": "strong", "s": "strike"}
-_BRACKETED: dict[str, SpanKind] = {"link": "link", "styled": "styled"}
-_LEAVES: dict[str, SpanKind] = {
-    "text": "text",
-    "text_special": "text",
-    "literal": "literal",
-    "code_inline": "code",
-    "html_inline": "html",
-    "softbreak": "softbreak",
-    "hardbreak": "hardbreak",
-    "footnote": "footnote",
-    "note": "note",
-    "tex": "tex",
+_OWN_TYPES = {
+    "text": "jupyter_text",
+    "text_special": "jupyter_text",
+    "hardbreak": "jupyter_break",
+    "html_inline": "jupyter_html",
+    "image": "jupyter_image",
+    "link_open": "jupyter_link_open",
+    "link_close": "jupyter_link_close",
+    "s_open": "jupyter_strike_open",
+    "s_close": "jupyter_strike_close",
 }
-_LINK_FORMS: dict[str, SpanForm] = {"autolink": "autolink", "bare": "bare", "linkify": "bare"}
-_ELEMENTS = {"a": "link", "code": "code", "tt": "code"}
+_WITHOUT_TEXT = ("jupyter_html", "jupyter_image", "footnote_ref", "note")
+_PAIRED_TAGS = ("a", "code", "tt")
 
 
 class TooDeep(Exception):
@@ -46,84 +57,48 @@ def tag_attributes(tag: str) -> dict[str, str]:
     return {name.lower(): html.unescape("".join(v)) for name, *v in _ATTRIBUTE.findall(tag)}
 
 
-def build_spans(
-    tokens: list[Token], source: str, locate: Callable[[int], int], length: int
-) -> list[Span]:
-    """`locate` maps an offset in the parsed content, of this `length`, to one in `source`."""
-    root = Span("styled", inner=(locate(0), locate(length - 1) + 1) if length else (0, 0))
-    stack = [root]
+def plain(text: str) -> Token:
+    return Token("jupyter_text", "", 0, content=text)
+
+
+def text_of(tokens: Iterable[Token]) -> str:
+    """Return what a reader sees, without styles, images or tags."""
+    shown = (token for token in tokens if token.type not in _WITHOUT_TEXT)
+    return "".join(" " if token.type in BREAKS else token.content for token in shown)
+
+
+def finish(tokens: list[Token], text: str, quote_depth: int) -> list[Token]:
+    """`text` is the block's Markdown, with the formulas that the parser saw only as masks."""
     for token in tokens:
-        start, end = token.meta.get("extent", (0, 0))
-        start, end = (locate(start), locate(end - 1) + 1) if end > start else (0, 0)
-        name = token.type.rpartition("_")[0]
-        if token.nesting > 0:
-            # Of the two signs that make strong emphasis, the token is the inner one.
-            kind = _DELIMITED.get(name) or _BRACKETED.get(name, "extension")
-            stack.append(_opened(token, kind, start - (name == "strong"), end))
-            stack[-2].children.append(stack[-1])
-            if len(stack) > limits.MARKDOWN_DEPTH:
-                raise TooDeep
-        elif token.nesting < 0:
-            span = stack.pop()
-            if name in _DELIMITED:
-                span.end, span.inner = end + (name == "strong"), (span.inner[0], start)
-            else:
-                span.inner = _link_text_extent(span, source)
-            span.children = _finish(span.children, span.inner)
-        elif token.content or token.type != "text":
-            stack[-1].children.append(_leaf(token, source, start, end))
-    return _finish(root.children, root.inner)
+        _complete(token, text, quote_depth)
+    paired = _pair_tags(_join_text(tokens))
+    return [made for token in paired for made in _lone_anchor(token) or [token]]
 
 
-def _opened(token: Token, kind: SpanKind, start: int, end: int) -> Span:
-    span = Span(kind, start, end, attrs=_attrs(token), inner=(end, end), token=token)
-    if kind == "link":
-        span.form = _LINK_FORMS.get(token.markup, "inline")
-        if label := token.meta.get("label"):
-            span.form, span.attrs["label"] = "reference", label
-    return span
-
-
-def _attrs(token: Token) -> dict[str, str]:
-    return {key: str(value) for key, value in token.attrs.items()}
-
-
-def _link_text_extent(link: Span, source: str) -> tuple[int, int]:
-    if link.form == "bare":
-        return link.start, link.end
-    if link.form == "autolink":
-        return link.start + 1, link.end - 1
-    # Only plain text has no position yet, and its brackets are balanced.
-    taken = {child.start: child.end for child in link.children if child.end}
-    position, depth = link.start + 1, 1
-    while position < link.end:
-        depth += 0 if position in taken else {"[": 1, "]": -1}.get(source[position], 0)
-        if depth == 0:
-            break
-        position = taken.get(position, position + 1)
-    return link.start + 1, position
-
-
-def _leaf(token: Token, source: str, start: int, end: int) -> Span:
-    if token.type == "math":
-        return _formula(source, start, end)
-    if token.type == "image":
-        attrs = _attrs(token) | {"alt": _alternative_text(token, source[start:end])}
-        if label := token.meta.get("label"):
-            attrs["label"] = label
-        return Span("image", start, end, form="reference" if label else "inline", attrs=attrs)
-    if token.type == "html_inline" and tag_name(token.content) == "img":
+def _complete(token: Token, text: str, quote_depth: int) -> None:
+    token.type = _OWN_TYPES.get(token.type, token.type)
+    if token.type == "jupyter_text" and token.content == "$":
+        token.type = "literal"
+    elif token.type == "math":
+        _unmask(token, text[slice(*token.meta["extent"])], quote_depth)
+    elif token.type == "jupyter_image":
+        token.attrs["alt"] = _alternative_text(token, text[slice(*token.meta["extent"])])
+        token.children = None
+    elif token.type == "jupyter_html" and tag_name(token.content) == "img":
         attrs = tag_attributes(token.content)
         if attrs.get("src"):
-            return Span("image", start, end, form="html", attrs=attrs)
-    kind = _LEAVES.get(token.type, "extension")
-    if kind == "text" and token.content == "$":
-        kind = "literal"
-    return Span(kind, start, end, text=token.content, attrs=_attrs(token), token=token)
+            token.type, token.markup, token.attrs = "jupyter_image", "html", dict(attrs)
+
+
+def _unmask(formula: Token, written: str, quote_depth: int) -> None:
+    if quote_depth:  # The mask hid the formula's later lines, and so their ">", from the parser.
+        written = re.sub(rf"\n(?: *>){{1,{quote_depth}}}", "\n", written)
+    signs = 2 if written.startswith("$$") else int(written.startswith("$"))
+    formula.type = "math_inline" if signs == 1 else "display_math"
+    formula.content = written[signs : len(written) - signs].strip()
 
 
 def _alternative_text(image: Token, written: str) -> str:
-    """`written` is the image's Markdown, which holds the formulas that the tokens only mask."""
     pieces = []
     for child in image.children or []:
         if child.type == "math":
@@ -133,77 +108,72 @@ def _alternative_text(image: Token, written: str) -> str:
     return "".join(pieces)
 
 
-def _formula(source: str, start: int, end: int) -> Span:
-    tex = source[start:end]
-    quotes = re.match(r"[ >]*", line_before(source, start))
-    if depth := quotes[0].count(">") if quotes else 0:
-        tex = re.sub(rf"\n(?: *>){{1,{depth}}}", "\n", tex)
-    signs = 2 if tex.startswith("$$") else int(tex.startswith("$"))
-    text = tex[signs : len(tex) - signs].strip()
-    return Span("math" if signs == 1 else "display_math", start, end, text=text)
+def _join_text(tokens: list[Token]) -> Iterator[Token]:
+    for is_text, run in itertools.groupby(tokens, lambda token: token.type == "jupyter_text"):
+        if not is_text:
+            yield from run
+        elif text := "".join(token.content for token in run):
+            yield plain(text)
 
 
-def _finish(spans: list[Span], extent: tuple[int, int]) -> list[Span]:
-    return _nest_elements(_place_text(spans, extent))
-
-
-def _place_text(spans: list[Span], extent: tuple[int, int]) -> list[Span]:
-    """Join neighbouring text, which fills the gaps between the other spans."""
-    placed: list[Span] = []
-    pending: list[str] = []
-    position = extent[0]
-    for span in [*spans, Span("softbreak", extent[1], extent[1])]:
-        if span.kind == "text":
-            pending.append(span.text)
-            continue
-        if pending:
-            placed.append(Span("text", position, max(position, span.start), text="".join(pending)))
-            pending.clear()
-        placed.append(span)
-        position = span.end
-    return placed[:-1]
-
-
-def _nest_elements(spans: list[Span]) -> list[Span]:
-    """Make one span of `<a>...</a>` or `<code>...</code>`."""
-    nested: list[Span] = []
-    open_at: dict[str, int] = {}
-    for span in spans:
-        name = tag_name(span.text) if span.kind == "html" else ""
-        if name in _ELEMENTS:
-            open_at[name] = len(nested)
-        elif name[:1] == "/" and name[1:] in open_at:
-            index = open_at.pop(name[1:])
-            if element := _element(nested[index], nested[index + 1 :], span):
-                open_at = {tag: at for tag, at in open_at.items() if at < index}
-                nested[index:] = [element]
+def _pair_tags(tokens: Iterable[Token]) -> list[Token]:
+    """Make Markdown's tokens of `<a>...</a>` and `<code>...</code>`, where they nest properly."""
+    paired: list[Token] = []
+    # For each level of Markdown's own nesting, the index of each tag that is still open.
+    levels: list[dict[str, int]] = [{}]
+    for token in tokens:
+        if token.nesting > 0:
+            levels.append({})
+            if len(levels) > limits.MARKDOWN_DEPTH:
+                raise TooDeep
+        elif token.nesting < 0:
+            levels.pop()
+        name = tag_name(token.content) if token.type == "jupyter_html" else ""
+        if name in _PAIRED_TAGS:
+            levels[-1][name] = len(paired)
+        elif name.startswith("/") and name[1:] in levels[-1]:
+            index = levels[-1].pop(name[1:])
+            make = _link_or_anchor if name == "/a" else _code
+            if element := make(paired[index], paired[index + 1 :], token):
+                levels[-1] = {tag: at for tag, at in levels[-1].items() if at < index}
+                paired[index:] = element
                 continue
-        nested.append(span)
-    return [_lone_anchor(span) for span in nested]
+        paired.append(token)
+    return paired
 
 
-def _element(opening: Span, children: list[Span], closing: Span) -> Span | None:
-    attrs = tag_attributes(opening.text)
-    span = Span("link", opening.start, closing.end, form="html", inner=(opening.end, closing.start))
-    if _ELEMENTS[tag_name(opening.text)] == "code":
-        if attrs or any(c.kind not in ("text", "literal", "softbreak") for c in children):
-            return None
-        span.kind, span.text = "code", plain_text(children)
-        return span
-    if any(key.startswith("data-cite") for key in attrs):
-        return None
+def _code(opening: Token, inside: list[Token], closing: Token) -> list[Token]:
+    is_plain = all(token.type in ("jupyter_text", "literal", "softbreak") for token in inside)
+    if not is_plain or tag_attributes(opening.content):
+        return []
+    meta = {"extent": (opening.meta["extent"][0], closing.meta["extent"][1])}
+    return [Token("code_inline", "code", 0, content=text_of(inside), markup="html", meta=meta)]
+
+
+def _link_or_anchor(opening: Token, inside: list[Token], closing: Token) -> list[Token]:
+    attrs = tag_attributes(opening.content)
     if name := attrs.get("id") or attrs.get("name"):
         attrs["id"] = name
-    span.kind, span.attrs, span.children = "link" if "href" in attrs else "anchor", attrs, children
-    return span if "href" in attrs or name else None
+    if any(key.startswith("data-cite") for key in attrs) or not (name or "href" in attrs):
+        return []
+    kind = "jupyter_link" if "href" in attrs else "anchor"
+    return [
+        Token(f"{kind}_open", "a", 1, attrs=dict(attrs), markup="html", meta=opening.meta),
+        *inside,
+        Token(f"{kind}_close", "a", -1, meta=closing.meta),
+    ]
 
 
-def _lone_anchor(span: Span) -> Span:
+def _lone_anchor(token: Token) -> list[Token]:
     """People often leave `<a name="x">` unclosed, or close it with a slash."""
-    if span.kind != "html" or tag_name(span.text) != "a":
-        return span
-    attrs = tag_attributes(span.text)
+    if token.type != "jupyter_html" or tag_name(token.content) != "a":
+        return []
+    attrs = tag_attributes(token.content)
     name = attrs.get("id") or attrs.get("name")
     if not name or "href" in attrs:
-        return span
-    return Span("anchor", span.start, span.end, form="html", attrs={"id": name})
+        return []
+    end = token.meta["extent"][1]
+    return [
+        Token("anchor_open", "a", 1, attrs={"id": name}, markup="html", meta=token.meta),
+        Token("anchor_close", "a", -1, meta={"extent": (end, end)}),
+    ]

@@ -44,7 +44,7 @@ def find_math(source: str, start: int, end: int) -> Iterator[tuple[int, int]]:
             unclosed.add(closer)
             continue
         is_math = bool(event["environment"] or event["dollars"])
-        starts_line = not line_before(source, opening).strip(" >")
+        starts_line = not _line_before(source, opening).strip(" >")
         may_span_paragraphs = event["opaque"] or (is_math and starts_line)
         if may_span_paragraphs or not _BLANK_LINE.search(source, position, closing.start()):
             has_content = bool(source[position : closing.start()].strip())
@@ -53,7 +53,7 @@ def find_math(source: str, start: int, end: int) -> Iterator[tuple[int, int]]:
                 yield opening, position
 
 
-def line_before(source: str, position: int) -> str:
+def _line_before(source: str, position: int) -> str:
     """Return the line up to the position, or as much of a long one as any prefix could take."""
     return source[max(0, position - _LONGEST_PREFIX) : position].rpartition("\n")[2]
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from nbpress._base.errors import Spellings
 from nbpress._markdown.inline import tag_attributes
-from nbpress._markdown.tree import Block, Document, plain_text
+from nbpress._markdown.scan import Block, Document
 from nbpress._notebook.model import Cell
 
 _MYST_LABEL = re.compile(r"^\((\S+)\)=\s*$|\{#([\w:.-]+)[ }]", re.MULTILINE)
@@ -57,12 +57,12 @@ class Outline:
 
     def _add(self, cell: int, document: Document) -> None:
         self.labels.update(a or b for a, b in _MYST_LABEL.findall(document.source))
-        for span in document.walk():
-            attrs = tag_attributes(span.text) if span.kind == "html" else span.attrs
+        for token in document.inline_tokens():
+            attrs = tag_attributes(token.content) if token.type == "jupyter_html" else token.attrs
             if "id" in attrs:
-                self.explicit.add(attrs["id"])
+                self.explicit.add(str(attrs["id"]))
         for block in document.blocks:
-            if block.kind == "heading" and (text := " ".join(plain_text(block.spans).split())):
+            if block.kind == "heading" and (text := " ".join(block.plain_text.split())):
                 anchor = self._numbered("jupyter", jupyter_anchor(text))
                 self.headings.append(Heading(text, anchor, cell, block))
                 self._by_slug.setdefault(self._numbered("github", github_slug(text)), anchor)

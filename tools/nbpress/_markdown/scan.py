@@ -1,12 +1,15 @@
-"""Parse the Markdown cells of a notebook into blocks and spans with source positions."""
+"""The one parse of a notebook's Markdown cells: tokens, and the blocks that hold their text."""
 
 from __future__ import annotations
 
 import bisect
 import collections
+import functools
 import itertools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
 
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference
@@ -18,10 +21,12 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._markdown.attributes import split_heading
 from nbpress._markdown.dialect import MASKED_MATH, MATH_FILL, MATH_START, jupyter_parser
-from nbpress._markdown.inline import TooDeep, build_spans
+from nbpress._markdown.inline import TooDeep, finish, text_of
 from nbpress._markdown.math import find_math
-from nbpress._markdown.tree import Block, BlockKind, Definition, Document, Span, as_references
+from nbpress._markdown.spans import Span, build_spans
 from nbpress._notebook.model import Cell
+
+BlockKind = Literal["paragraph", "heading", "table_cell", "html", "rule", "definition"]
 
 _OPAQUE_HTML = re.compile(r"\s*<(?:[!?]|(?:script|style|pre|textarea|svg)\b)", re.IGNORECASE)
 _HTML_HEADING = re.compile(r"\s*<h([1-6])\b[^>]*>((?:(?!<h[1-6]).)*)</h\1>\s*", re.I | re.DOTALL)
@@ -40,6 +45,80 @@ _INLINE_PARENTS: dict[str, BlockKind] = {
 _BLANK_LINES = re.compile(r"\s*\n")
 _FENCES = ("fence", "colon_fence")
 _TEXT_RULES = ("linkify", "replacements", "smartquotes")
+
+
+@dataclass(eq=False)
+class Block:
+    """A block that holds no other blocks. `start` and `end` are offsets into the cell."""
+
+    kind: BlockKind
+    start: int
+    end: int
+    containers: tuple[str, ...] = ()
+    """What it stands in, outermost first: "blockquote", "bullet_list", "list_item", ..."""
+    text: str = ""
+    """Its Markdown, without the signs of the quotes and lists around it."""
+    inline: list[Token] = field(default_factory=list)
+    """The tokens of that text. A comment, a script or a drawing has none."""
+    locate: Callable[[int], int] = int
+    """Maps an offset in that text to one in the cell."""
+    level: int = 0
+    """Of a heading."""
+    braces: str = ""
+    """The "{#id}" of a heading such as "Title {#id}"."""
+    is_html: bool = False
+    """Jupyter passes it on as it is, without reading the Markdown in it."""
+
+    @property
+    def plain_text(self) -> str:
+        return text_of(self.inline)
+
+    @functools.cached_property
+    def spans(self) -> list[Span]:
+        return build_spans(self.inline, self.locate, len(self.text))
+
+    def walk(self) -> Iterator[Span]:
+        for span in self.spans:
+            yield from span.walk()
+
+
+@dataclass(frozen=True)
+class Definition:
+    """The `[label]: target` of a reference link."""
+
+    label: str
+    href: str
+    title: str
+    cell: int
+    start: int
+    end: int
+
+
+@dataclass
+class Document:
+    """One Markdown cell."""
+
+    source: str
+    blocks: list[Block]
+    definitions: dict[str, Definition]
+    """Those in scope, from this cell or another, by their label."""
+    tokens: list[Token]
+    """markdown-it's block tokens. One that holds text has its `Block` in meta["block"]."""
+    footnote_labels: frozenset[str]
+    """Of the whole notebook."""
+
+    def inline_tokens(self) -> Iterator[Token]:
+        for block in self.blocks:
+            yield from block.inline
+
+    def walk(self) -> Iterator[Span]:
+        for block in self.blocks:
+            yield from block.walk()
+
+
+def as_references(definitions: dict[str, Definition]) -> dict[str, dict[str, str]]:
+    """Return definitions in the form in which markdown-it looks them up."""
+    return {label: {"href": d.href, "title": d.title} for label, d in definitions.items()}
 
 
 def scan_cells(
@@ -133,19 +212,19 @@ class _Scanner:
         references = collections.ChainMap(as_references(definitions), self._heading_references())
         environment = {"references": references, "footnote_labels": footnotes}
         blocks: list[Block] = []
-        containers: list[str] = []
+        containers: tuple[str, ...] = ()
         cursor = 0
         for token, previous in zip(self.tokens, [None, *self.tokens], strict=False):
             name = token.type.rpartition("_")[0]
             if token.nesting and name not in _INLINE_PARENTS:
-                containers = [*containers, name] if token.nesting > 0 else containers[:-1]
+                containers = (*containers, name) if token.nesting > 0 else containers[:-1]
                 if len(containers) > limits.MARKDOWN_DEPTH:
                     raise TooDeep
-            elif block := self._block(token, previous, cursor, environment):
-                block.containers = tuple(containers)
+            elif block := self._block(token, previous, containers, cursor, environment):
                 blocks.append(block)
                 token.meta["block"], token.content = block, block.text
-                cursor = block.spans[-1].end if block.spans else cursor
+                token.children = block.inline
+                cursor = block.locate(len(block.text) - 1) + 1 if block.inline else cursor
         return Document(self.source, blocks, definitions, self.tokens, footnotes)
 
     def _heading_references(self) -> dict[str, Json]:
@@ -156,21 +235,30 @@ class _Scanner:
         titles = (text.content for opening, text in pairs if opening.type == "heading_open")
         return {normalizeReference(title): {"href": f"#{title}", "title": ""} for title in titles}
 
-    def _block(self, token: Token, previous: Token | None, cursor: int, env: Json) -> Block | None:
+    def _block(
+        self,
+        token: Token,
+        previous: Token | None,
+        containers: tuple[str, ...],
+        cursor: int,
+        env: Json,
+    ) -> Block | None:
+        """`cursor` is where the text of the last block ended, as in the same row of a table."""
         if token.type in ("hr", "definition"):
-            return Block("rule" if token.type == "hr" else "definition", *self._extent(token))
+            kind: BlockKind = "rule" if token.type == "hr" else "definition"
+            return Block(kind, *self._extent(token), containers)
         if token.type == "inline" and previous:
             kind = _INLINE_PARENTS.get(previous.type.rpartition("_")[0], "paragraph")
             # markdown-it does not always tell where a term of a definition list ends.
             placed = previous if previous.map and previous.type != "dt_open" else token
-            block, content = Block(kind, *self._extent(placed)), token.content
+            block, content = Block(kind, *self._extent(placed), containers), token.content
             if kind == "heading":
                 block.level = int(previous.tag[1])
                 content, block.braces = split_heading(content)
                 if previous.markup[0] == "#":
                     cursor = self.masked.index("#", block.start) + block.level
         elif token.type == "html_block":
-            block, content = Block("html", *self._extent(token)), token.content.strip()
+            block, content = Block("html", *self._extent(token), containers), token.content.strip()
             block.is_html = True
             if heading := not _is_opaque(content) and _HTML_HEADING.fullmatch(content):
                 block.kind, block.level, content = "heading", int(heading[1]), heading[2].strip()
@@ -178,18 +266,20 @@ class _Scanner:
         else:
             return None
         is_cell = block.kind == "table_cell"
-        locate = self._locator(content, max(cursor, block.start), block.end, is_cell)
+        locate = block.locate = self._locator(content, max(cursor, block.start), block.end, is_cell)
         block.text = MASKED_MATH.sub(
             lambda mask: self.source[locate(mask.start()) : locate(mask.end() - 1) + 1], content
         )
+        quotes = containers.count("blockquote")
         if not (block.is_html and _is_opaque(content)):
-            block.spans = build_spans(self._inline(content, env), self.source, locate, len(content))
+            block.inline = finish(self._inline(content, env), block.text, quotes)
         elif prose := _PROSE_AFTER_OPAQUE.search(content, content.rfind("\n") + 1):
             cut, tokens = prose.start(1), self._inline(prose[1], env)
-            block.spans = [
-                Span("html", locate(0), locate(cut), text=block.text[:cut]),
-                *build_spans(tokens, self.source, lambda at: locate(cut + at), len(prose[1])),
-            ]
+            for moved in (token for token in tokens if "extent" in token.meta):
+                moved.meta["extent"] = tuple(offset + cut for offset in moved.meta["extent"])
+            markup = Token("jupyter_html", "", 0, content=block.text[:cut])
+            markup.meta["extent"] = (0, cut)
+            block.inline = [markup, *finish(tokens, block.text, quotes)]
         return block
 
     def _inline(self, content: str, env: Json) -> list[Token]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from markdown_it.token import Token
 
-from nbpress._markdown.tree import Document
+from nbpress._markdown.scan import Document
 
 _OPEN, _CLOSE = "footnote_reference_open", "footnote_reference_close"
 
@@ -32,19 +32,20 @@ class Footnotes:
                 defined.setdefault(written, {})[number] = token.meta["label"] = name
         used = set()
         for number, document in documents.items():
-            for span in document.walk():
-                if span.kind == "note":
-                    body = self._scan(span.text, document).tokens
-                    span.kind, span.text = "footnote", next(self._names)
-                    opening = Token(_OPEN, "", 1, meta={"label": span.text})
+            for token in document.inline_tokens():
+                label = token.meta.get("label", "")
+                if token.type == "note":
+                    name, body = next(self._names), self._scan(token.content, document).tokens
+                    opening = Token(_OPEN, "", 1, meta={"label": name})
                     document.tokens += [opening, *body, Token(_CLOSE, "", -1)]
-                    used.add(span.text)
-                elif span.kind == "footnote" and (names := defined.get(span.text)):
-                    name = names.get(number) or next(iter(names.values()))
-                    self._shown.setdefault(span.text, {})[number] = span.text = name
+                    token.type, token.meta["label"] = "footnote_ref", name
                     used.add(name)
-                elif span.kind == "footnote":
-                    span.kind, span.text = "text", f"[^{span.text}]"
+                elif token.type == "footnote_ref" and (names := defined.get(label)):
+                    name = names.get(number) or next(iter(names.values()))
+                    self._shown.setdefault(label, {})[number] = token.meta["label"] = name
+                    used.add(name)
+                elif token.type == "footnote_ref":
+                    token.type, token.content = "jupyter_text", f"[^{label}]"
         for document in documents.values():
             document.tokens = list(_unwrap_unused(document.tokens, used))
 

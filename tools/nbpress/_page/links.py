@@ -19,9 +19,8 @@ from nbpress._base.errors import ProjectError
 from nbpress._base.files import absolute, is_inside
 from nbpress._markdown import extensions
 from nbpress._markdown.outline import Outline
-from nbpress._markdown.scan import scan_cells
+from nbpress._markdown.scan import Document, scan_cells
 from nbpress._markdown.targets import PAGE_SUFFIXES, FileNames, is_remote, locate, split_target
-from nbpress._markdown.tree import Document
 from nbpress._notebook.model import Notebook
 from nbpress._page.repository import Repository, find_repository
 from nbpress._page.tags import is_markdown, is_removed, is_rest

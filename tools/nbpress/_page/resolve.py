@@ -59,11 +59,11 @@ def link_problems(notebook: Notebook, linker: Linker, with_doubts: bool = True) 
     """Return what a build would say of the notebook's links and images."""
     resolver, documents = Resolver(notebook, linker), linker.scan(notebook).documents
     for cell in notebook.cells:
-        for span in documents[cell.number].walk() if cell.number in documents else ():
-            if span.kind == "link":
-                resolver.link(span.attrs["href"], cell)
-            elif span.kind == "image":
-                resolver.image(span.attrs["src"], cell)
+        for token in documents[cell.number].inline_tokens() if cell.number in documents else ():
+            if token.type == "jupyter_link_open":
+                resolver.link(str(token.attrs["href"]), cell)
+            elif token.type == "jupyter_image":
+                resolver.image(str(token.attrs["src"]), cell)
     return resolver.problems + (resolver.doubts if with_doubts else [])
 
 

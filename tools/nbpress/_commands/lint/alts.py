@@ -10,8 +10,8 @@ import collections
 import itertools
 from pathlib import PurePosixPath
 
+from nbpress._markdown.spans import Span
 from nbpress._markdown.targets import split_target
-from nbpress._markdown.tree import Span
 
 _NUMBERED = ""
 

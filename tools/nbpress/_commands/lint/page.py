@@ -13,8 +13,8 @@ from nbpress._commands.lint.alts import substitutes
 from nbpress._commands.lint.destinations import Destination
 from nbpress._commands.lint.site import Site
 from nbpress._commands.lint.stock_headings import StockHeadings
-from nbpress._markdown.scan import scan_cells
-from nbpress._markdown.tree import Block, Document, Span
+from nbpress._markdown.scan import Block, Document, scan_cells
+from nbpress._markdown.spans import Span
 from nbpress._notebook.model import Cell
 from nbpress._page.links import Linker
 from nbpress._page.tags import is_removed

@@ -13,7 +13,8 @@ from nbpress._commands.lint import rules
 from nbpress._commands.lint.model import LinkFault, TextEdit, apply, shown
 from nbpress._commands.lint.page import LintedPage, MarkdownLink
 from nbpress._commands.lint.rewrite import LinkRewrite, preview, rewrite
-from nbpress._markdown.tree import Document, Span
+from nbpress._markdown.scan import Document
+from nbpress._markdown.spans import Span
 
 _ATTEMPTS = 12
 """After this many, a cell whose rewrites still fail is left as a whole."""

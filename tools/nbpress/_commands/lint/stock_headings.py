@@ -7,7 +7,8 @@ import re
 from nbpress._commands.lint import spelling
 from nbpress._markdown.inline import tag_attributes
 from nbpress._markdown.outline import Heading, Outline, jupyter_anchor
-from nbpress._markdown.tree import Block, Document, Span, plain_text
+from nbpress._markdown.scan import Block, Document
+from nbpress._markdown.spans import Span, plain_text
 from nbpress._notebook.model import Cell
 
 _MYST_LABEL = re.compile(r"(\(\S+\)=\s*)+")

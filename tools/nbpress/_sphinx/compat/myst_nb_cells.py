@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ import nbformat
 from docutils import nodes
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
-from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from myst_nb.core.execute.base import NotebookClientBase
 from myst_nb.core.loggers import SphinxDocLogger
@@ -28,7 +26,6 @@ from sphinx import addnodes
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json, write_atomically
 from nbpress._markdown.extensions import for_pages
-from nbpress._markdown.tree import Span, plain_text
 from nbpress._notebook.model import Cell, to_json
 from nbpress._notebook.outputs import ANSI, is_stderr
 from nbpress._notebook.privacy import public_cell_metadata
@@ -38,6 +35,7 @@ from nbpress._page.links import Address, LabelLink, Link
 from nbpress._page.outputs import LONG_TEXT, alternative_text
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._sphinx.reading import stored_download
+from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.page import PageRenderer
 
 _GLUE = "application/papermill.record/"
@@ -120,7 +118,7 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
 
     def environment(self) -> dict[str, Any]:
         blocks = (block for document in self.documents.values() for block in document.blocks)
-        words = sum(len(plain_text(block.spans).split()) for block in blocks)
+        words = sum(len(block.plain_text.split()) for block in blocks)
         minutes = round(words / self.md_config.words_per_minute)
         return {"wordcount": {"words": words, "minutes": minutes}}
 
@@ -138,8 +136,8 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
             prompts = {"code_prompt_show": title, "code_prompt_hide": title}
             metadata["mystnb"] = prompts | metadata.get("mystnb", {})
         meta = {"index": self._indexes[cell.number], "metadata": metadata}
-        token = Token("nb_cell_code", "code", 0, content=cell.source, meta=meta)
-        for made in self.by_myst(token):
+        token = self.new_token("nb_cell_code", content=cell.source, meta=meta)
+        for made in self.rendered([token]):
             self.current_node += made
             for markup in made.findall(nodes.raw):
                 if len(markup.astext()) > LONG_TEXT:
@@ -178,14 +176,15 @@ class MystNbPage(PageRenderer, SphinxNbRenderer):  # type: ignore[misc]
         else:
             super().render_html_block(token)
 
-    def span_link(self, span: Span) -> Iterator[nodes.Node]:
-        scheme, config = span.attrs["href"].partition(":")[0], self.md_config
-        is_special = scheme in _MYST_SCHEMES or bool(config.url_schemes.get(scheme))
-        is_special = is_special or "external" in span.attrs.get("class", "").split()
-        if span.token and is_special:
-            yield from self.by_myst(span.token, span.children)
+    def render_jupyter_link(self, token: SyntaxTreeNode) -> None:
+        """Leave MyST the links that only it knows, such as `inv:` and those of `url_schemes`."""
+        scheme = attribute(token, "href").partition(":")[0]
+        is_special = scheme in _MYST_SCHEMES or bool(self.md_config.url_schemes.get(scheme))
+        is_special = is_special or "external" in attribute(token, "class").split()
+        if is_special and token.markup != "html":
+            self.render_link(token)
         else:
-            yield from super().span_link(span)
+            super().render_jupyter_link(token)
 
     def link(self, target: Link, children: list[nodes.Node]) -> nodes.Element:
         if isinstance(target, LabelLink):

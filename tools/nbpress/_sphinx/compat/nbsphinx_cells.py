@@ -13,13 +13,14 @@ from typing import Any
 import nbsphinx
 from docutils import nodes
 from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
 from myst_parser.config.main import MdParserConfig
 from nbconvert.preprocessors import HighlightMagicsPreprocessor
 from sphinx import addnodes
 
 from nbpress._base.files import Json, encode, relative
 from nbpress._markdown.extensions import nbsphinx_parser
-from nbpress._markdown.tree import Block
+from nbpress._markdown.scan import Block
 from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._notebook.outputs import is_stderr
 from nbpress._page import tags
@@ -60,7 +61,8 @@ class NbsphinxPage(PandocSyntax):
         if "output_area" not in outer[-1]["classes"]:
             super().start_section(title, level, anchors, attrs)
             return
-        section = nodes.section("", nodes.title("", "", *self.inline(title.spans)), level=level)
+        words = self.rendered(SyntaxTreeNode(title.inline).children)
+        section = nodes.section("", nodes.title("", "", *words), level=level)
         next(node for node in outer if node.get("level", 0) < level).append(section)
         self.document.set_id(section)
         self.current_node = section

@@ -5,16 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import cast
 
 from docutils import nodes
-from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from sphinx import addnodes
 
-from nbpress._markdown.inline import tag_name
-from nbpress._markdown.tree import Block, Span
+from nbpress._markdown.inline import BREAKS, tag_name
+from nbpress._markdown.scan import Block
 from nbpress._sphinx.render.elements import formula, raw
 from nbpress._sphinx.render.inline import InlineRenderer
 
@@ -31,69 +29,73 @@ _BRACED_LANGUAGE = re.compile(r"\{(bash|julia|python|r|sh|sql)(?:[ ,].*)?\}")
 
 
 def block_of(paragraph: SyntaxTreeNode) -> Block | None:
-    """Return our parse of a paragraph or heading. One that MyST parsed has none."""
+    """Return our block of a paragraph or heading. MyST parses included files, which have none."""
     block: Block | None = paragraph.children[0].meta.get("block") if paragraph.children else None
     return block
 
 
 def drop_lead(paragraph: SyntaxTreeNode, pattern: re.Pattern[str]) -> re.Match[str] | None:
     """Remove a mark such as "[!NOTE]" from the start of a paragraph, if it is there."""
-    block = block_of(paragraph) if paragraph.type == "paragraph" else None
-    lead = pattern.match(block.text) if block and block.spans else None
-    if not block or not lead or not block.spans[0].text.startswith(lead[0].rstrip()):
+    if paragraph.type != "paragraph" or not block_of(paragraph):
         return None
-    first, *rest = block.spans
-    if text := first.text[len(lead[0]) :]:
-        block.spans = [replace(first, text=text, start=first.start + len(lead[0])), *rest]
-    else:
-        block.spans = list(itertools.dropwhile(lambda span: "break" in span.kind, rest))
-    block.text = block.text[lead.end() :].lstrip()
-    if inline := paragraph.children[0].token:
-        inline.content = block.text
+    inline = paragraph.children[0]
+    lead = pattern.match(inline.content)
+    if not lead or not inline.token or not inline.children:
+        return None
+    first, *rest = inline.children
+    if not first.token or not first.content.startswith(lead[0].rstrip()):
+        return None
+    first.token.content = first.content[lead.end() :]
+    if not first.content:
+        inline.children = list(itertools.dropwhile(lambda token: token.type in BREAKS, rest))
+    inline.token.content = inline.content[lead.end() :].lstrip()
     return lead
 
 
 class BlockRenderer(InlineRenderer):
-    source = ""
-    """The Markdown that the offsets of the current spans refer to."""
-
-    def add(self, node: nodes.Element, token: SyntaxTreeNode) -> nodes.Element:
-        self.add_line_and_source_path(node, token)
-        self.current_node.append(node)
-        return node
+    extensions: frozenset[str]
+    """The names of the loaded Sphinx extensions."""
 
     def render_paragraph(self, token: SyntaxTreeNode) -> None:
         block = block_of(token)
-        if block and any(span.kind == "display_math" for span in block.spans):
-            self._paragraphs_and_formulas(block.spans, token)
-        elif not block or block.spans:
+        inline = token.children[0].children if block else []
+        if block and any(child.type == "display_math" for child in inline):
+            self._paragraphs_and_formulas(block, token)
+        elif not block or inline:
             super().render_paragraph(token)
 
-    def _paragraphs_and_formulas(self, spans: list[Span], token: SyntaxTreeNode) -> None:
-        """A formula may touch its prose, but docutils has none inside a paragraph."""
-        pending = list(reversed(spans))
+    def _paragraphs_and_formulas(self, block: Block, paragraph: SyntaxTreeNode) -> None:
+        """A formula may touch its prose, but docutils has no formulas inside a paragraph."""
+        inline = paragraph.children[0]
+        pending = list(reversed(inline.children))
+        start = len(block.text) - len(inline.content)  # After what `drop_lead` removed.
         while pending:
             run = []
-            while pending and pending[-1].kind != "display_math":
+            while pending and pending[-1].type != "display_math":
                 run.append(pending.pop())
             if not _is_blank(run):
-                written = re.sub(r"\n[ \t>]*", "\n", self.source[run[0].start : run[-1].end])
-                self.add(nodes.paragraph(written.strip(), "", *self.inline(run)), token)
+                end = pending[-1].meta["extent"][0] if pending else len(block.text)
+                # Sphinx looks up a paragraph's translation by this text.
+                written = re.sub(r"\n[ \t>]*", "\n", block.text[start:end]).strip()
+                self.add(nodes.paragraph(written, "", *self.rendered(run)), paragraph)
             if not pending:
                 break
-            tex = pending.pop().text
+            math = pending.pop()
+            start = math.meta["extent"][1]
             if label := self.equation_label(pending[:-3:-1]):
-                pending.pop()
-                labelled = Token("math_block_label", "math", 0, content=tex, info=label)
-                self.current_node.extend(self.by_myst(labelled))
+                start += len(pending.pop().content)
+                labelled = self.new_token("math_block_label", content=math.content, info=label)
+                self.render_math_block_label(labelled)
             else:
-                self.add(formula(tex, self.docname), token)
+                self.add(formula(math.content, self.docname), paragraph)
 
-    def equation_label(self, following: list[Span]) -> str:
-        """Return the label of `$$ x $$ (label)`, given the next two spans."""
-        label = _EQUATION_LABEL.fullmatch(following[0].text) if following else None
-        ends_line = all(span.kind == "softbreak" for span in following[1:])
-        return label[1] if label and ends_line and following[0].kind == "text" else ""
+    def equation_label(self, following: list[SyntaxTreeNode]) -> str:
+        """Return the label of `$$ x $$ (label)`, given the two tokens after the formula."""
+        types = [token.type for token in following]
+        if types not in (["jupyter_text"], ["jupyter_text", "softbreak"]):
+            return ""
+        label = _EQUATION_LABEL.fullmatch(following[0].content)
+        return label[1] if label else ""
 
     def render_blockquote(self, token: SyntaxTreeNode) -> None:
         if not token.children or not (alert := drop_lead(token.children[0], _ALERT)):
@@ -146,38 +148,36 @@ class BlockRenderer(InlineRenderer):
             block = nodes.literal_block(text, text, **{"language": language} if language else {})
             self.add(block, token)
 
-    extensions: frozenset[str]
-    """The names of the loaded Sphinx extensions."""
-
     def render_html_block(self, token: SyntaxTreeNode) -> None:
         if not (block := token.meta.get("block")):
             super().render_html_block(token)
-        elif block.spans:
-            self.current_node.extend(list(self._html(block.spans)))
+        elif token.children:
+            self.current_node.extend(list(self._html(token.children)))
         else:
             self.add(self.html(block.text), token)
 
-    def _html(self, spans: list[Span]) -> Iterator[nodes.Node]:
+    def _html(self, tokens: list[SyntaxTreeNode]) -> Iterator[nodes.Node]:
         """Block tags stay nodes of their own, which is how nbsphinx finds alert boxes."""
-        for is_block, group in itertools.groupby(spans, _stands_alone):
+        for is_block, group in itertools.groupby(tokens, _stands_alone):
             run = list(group)
             if is_block:
-                for span in run:
-                    is_tag = span.kind == "html"
-                    yield self.html(span.text) if is_tag else formula(span.text, self.docname)
-            elif [span.kind for span in spans] == ["image"]:
-                made = self.inline(run)
+                for token in run:
+                    is_tag, text = token.type == "jupyter_html", token.content
+                    yield self.html(text) if is_tag else formula(text, self.docname)
+            elif [token.type for token in tokens] == ["jupyter_image"]:
+                made = self.rendered(run)
                 is_image = isinstance(made[-1], nodes.image)
                 yield from made if is_image else [nodes.paragraph("", "", *made)]
             elif not _is_blank(run):
-                yield addnodes.compact_paragraph("", "", *self.inline(run))
+                yield addnodes.compact_paragraph("", "", *self.rendered(run))
                 yield raw("\n\n", "latex")
 
 
-def _stands_alone(span: Span) -> bool:
-    is_tag = span.kind == "html" and tag_name(span.text).lstrip("/") in _BLOCK_TAGS
-    return is_tag or span.kind == "display_math"
+def _stands_alone(token: SyntaxTreeNode) -> bool:
+    is_tag = token.type == "jupyter_html" and tag_name(token.content).lstrip("/") in _BLOCK_TAGS
+    return is_tag or token.type == "display_math"
 
 
-def _is_blank(spans: list[Span]) -> bool:
-    return all("break" in s.kind or (s.kind == "text" and not s.text.strip()) for s in spans)
+def _is_blank(tokens: list[SyntaxTreeNode]) -> bool:
+    visible = (token for token in tokens if token.type not in BREAKS)
+    return all(token.type == "jupyter_text" and not token.content.strip() for token in visible)

@@ -15,9 +15,9 @@ from myst_parser.parsers.mdit import create_md_parser
 
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json, unix_newlines
+from nbpress._markdown.inline import plain, text_of
 from nbpress._markdown.outline import jupyter_anchor
-from nbpress._markdown.scan import scan_cells
-from nbpress._markdown.tree import Block, Document, Span, as_references, plain_text
+from nbpress._markdown.scan import Block, Document, as_references, scan_cells
 from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._page import headings, tags
 from nbpress._page.assemble import Page
@@ -29,6 +29,7 @@ from nbpress._sphinx.compat import nbsphinx_state
 from nbpress._sphinx.lexers import has_lexer
 from nbpress._sphinx.render.anchors import ANCHORS
 from nbpress._sphinx.render.elements import Toolbar, folded, note, raw
+from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.sections import SectionRenderer
 from nbpress._sphinx.reporting import logger
 
@@ -100,7 +101,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
         self.prepare(self.documents)
         self._sections = headings.arrange(notebook, scanned.outline.headings)
         self.levels = self._sections.levels
-        self.headings = {id(heading.block): heading for heading in scanned.outline.headings}
+        self.headings = {heading.block: heading for heading in scanned.outline.headings}
         tokens = [Token("page_start", "", 0)]
         for cell in notebook.cells:
             start = cell.number * LINES_PER_CELL
@@ -129,7 +130,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
         self._add_template("nbsphinx_prolog")
         self.begin()
         if title := self._sections.added_title:
-            block = Block("heading", 0, 0, [Span("text", text=title)], text=title)
+            block = Block("heading", 0, 0, text=title, inline=[plain(title)])
             self.start_section(block, 1, [jupyter_anchor(title)], {})
 
     def render_page_end(self, token: SyntaxTreeNode) -> None:
@@ -151,7 +152,6 @@ class PageRenderer(SectionRenderer, abc.ABC):
         if tags.is_removed(cell) or not cell.source.strip():
             return
         if document:
-            self.source = document.source
             self.md_env["references"] = as_references(document.definitions)
             self._markdown_cell(cell, document, token)
         elif cell.kind == "code":
@@ -162,7 +162,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
     def _markdown_cell(self, cell: Cell, document: Document, token: SyntaxTreeNode) -> None:
         has_heading = any(block.kind == "heading" for block in document.blocks)
         if listing := tags.listing(cell):
-            self.add_rest(self._listing(document, *listing))
+            self.add_rest(self._listing(document, token, *listing))
         elif tags.is_collapsed(cell) and not has_heading:  # A section cannot begin in a fold.
             opening, closing = folded("Show text", [])
             self.current_node += opening
@@ -179,17 +179,20 @@ class PageRenderer(SectionRenderer, abc.ABC):
         elif tags.raw_format(cell) == "text/latex":
             self.current_node += raw(cell.source, "latex")
 
-    def _listing(self, document: Document, directive: str, options: Json) -> str:
+    def _listing(
+        self, document: Document, cell: SyntaxTreeNode, directive: str, options: Json
+    ) -> str:
         """Return a gallery or a table of contents, made of the cell's links, as reST."""
-        captions = (plain_text(b.spans) for b in document.blocks if b.kind == "heading")
+        captions = (b.plain_text for b in document.blocks if b.kind == "heading")
         options = {"caption": next(captions, False)} | options
         lines = [f":{k}:" + f" {v}" * (v is not True) for k, v in options.items() if v is not False]
         lines.append("")
-        for span in (span for span in document.walk() if span.kind == "link"):
-            link = self.resolver.link(span.attrs["href"], self.cell)
+        for token in (token for token in cell.walk() if token.type == "jupyter_link"):
+            link = self.resolver.link(attribute(token, "href"), self.cell)
             if isinstance(link, Address | PageLink):
                 target = link.href if isinstance(link, Address) else f"/{link.docname}"
-                lines.append(f"{plain_text(span.children)} <{target}>" if span.children else target)
+                title = text_of(token.to_tokens())
+                lines.append(f"{title} <{target}>" if token.children else target)
         return "\n   ".join([f".. {directive}::", *lines])
 
     def scan(self, text: str, around: Document | None) -> Document:
@@ -202,13 +205,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
             return self._parse_as_myst(text, environment)
         documents = {self.cell.number: self.scan(text, self._around)}
         self.prepare(documents)
-        self.source = documents[self.cell.number].source
         return documents[self.cell.number].tokens
-
-    def nested_render_text(self, *arguments: Any, **options: Any) -> None:
-        outer = self.source
-        super().nested_render_text(*arguments, **options)
-        self.source = outer
 
     def _finish(self) -> None:
         for block in self.document.findall(nodes.literal_block):

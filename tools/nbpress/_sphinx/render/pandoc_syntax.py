@@ -10,17 +10,17 @@ from collections.abc import Iterator
 from docutils import nodes
 from docutils.parsers.rst.tableparser import GridTableParser, TableMarkupError
 from docutils.statemachine import StringList
-from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from sphinx import addnodes
 
 from nbpress._markdown.attributes import ATTRIBUTES, parse_attributes
-from nbpress._markdown.inline import tag_attributes, tag_name
+from nbpress._markdown.inline import plain, tag_attributes, tag_name
 from nbpress._markdown.outline import Heading, jupyter_anchor
-from nbpress._markdown.tree import Block, Document, Span
+from nbpress._markdown.scan import Document
 from nbpress._page.footnotes import Footnotes
 from nbpress._sphinx.render.blocks import block_of, drop_lead
 from nbpress._sphinx.render.elements import raw
+from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.page import PageRenderer
 
 _LABEL = re.compile(r"\(([\w:.-]+)\)=[ \t]*(?=\n|$)")
@@ -50,50 +50,53 @@ class PandocSyntax(PageRenderer):
         is_repeated = heading.anchor != jupyter_anchor(heading.text)
         return [nodes.make_id(heading.anchor)] if is_repeated or heading.block.containers else []
 
-    def equation_label(self, following: list[Span]) -> str:
+    def equation_label(self, following: list[SyntaxTreeNode]) -> str:
         return ""  # Here `$$ x $$ (1)` is a formula and its author's own number.
 
-    def inline(self, spans: list[Span]) -> list[nodes.Node]:
+    def render_children(self, token: SyntaxTreeNode) -> None:
+        token.children = list(self._with_citations(iter(token.children)))
+        super().render_children(token)
+
+    def _with_citations(self, tokens: Iterator[SyntaxTreeNode]) -> Iterator[SyntaxTreeNode]:
         """Replace `<cite data-cite="key">...</cite>`, or any such tag, by a citation role."""
-        made: list[nodes.Node] = []
-        pending = iter(spans)
-        for span in pending:
-            attributes = tag_attributes(span.text) if span.kind == "html" else {}
+        for token in tokens:
+            attributes = tag_attributes(token.content) if token.type == "jupyter_html" else {}
             if not (cited := next(filter(None, map(_CITATION.fullmatch, attributes)), None)):
-                made += super().inline([span])
+                yield token
                 continue
-            made += self._role(":".join(filter(None, cited.groups())), attributes[cited[0]])
-            if not span.text.endswith("/>"):
-                closing = f"/{tag_name(span.text)}"
-                next((s for s in pending if s.kind == "html" and tag_name(s.text) == closing), None)
-        return made
+            yield self._role(":".join(filter(None, cited.groups())), attributes[cited[0]])
+            closing = f"/{tag_name(token.content)}"
+            for skipped in () if token.content.endswith("/>") else tokens:
+                if skipped.type == "jupyter_html" and tag_name(skipped.content) == closing:
+                    break
 
-    def _role(self, name: str, text: str) -> list[nodes.Node]:
-        return self.by_myst(Token("myst_role", "", 0, content=text, meta={"name": name}))
+    def _role(self, name: str, text: str) -> SyntaxTreeNode:
+        return self.new_token("myst_role", content=text, meta={"name": name})
 
-    def span_tex(self, span: Span) -> Iterator[nodes.Node]:
+    def render_tex(self, token: SyntaxTreeNode) -> None:
         """MathJax and LaTeX both understand `\\eqref{name}`."""
-        yield nodes.raw("", html.escape(span.text), format="html", classes=["math"])
-        yield raw(span.text, "latex")
+        in_html = nodes.raw("", html.escape(token.content), format="html", classes=["math"])
+        self.current_node += [in_html, raw(token.content, "latex")]
 
-    def span_note(self, span: Span) -> Iterator[nodes.Node]:
-        yield nodes.Text(f"({span.text})")  # Inside another note.
+    def render_note(self, token: SyntaxTreeNode) -> None:
+        """Only a note inside another note is left: `Footnotes` has made footnotes of the rest."""
+        self.current_node.append(nodes.Text(f"({token.content})"))
 
-    def span_styled(self, span: Span) -> Iterator[nodes.Node]:
-        classes = span.attrs.get("class", "").split()
-        yield from self.anchor(span.attrs.get("id", ""))
-        yield nodes.inline("", "", *self.inline(span.children), classes=classes)
+    def render_styled(self, token: SyntaxTreeNode) -> None:
+        classes = attribute(token, "class").split()
+        self.current_node += self.anchor(attribute(token, "id"))
+        self.current_node += nodes.inline("", "", *self.rendered(token.children), classes=classes)
 
-    def span_code(self, span: Span) -> Iterator[nodes.Node]:
-        if role := span.attrs.get("role"):
-            yield from self._role(role, span.text)
-        elif span.attrs.get("format") == "rst":
-            for node in self.parse_rest(span.text, self.absolute_place):
-                yield from node.children if isinstance(node, nodes.paragraph) else [node]
-        elif "format" in span.attrs:
-            yield raw(span.text, _writer(span.attrs["format"]))
+    def render_code_inline(self, token: SyntaxTreeNode) -> None:
+        if role := attribute(token, "role"):
+            self.render_myst_role(self._role(role, token.content))
+        elif attribute(token, "format") == "rst":
+            for node in self.parse_rest(token.content, self.absolute_place):
+                self.current_node += node.children if isinstance(node, nodes.paragraph) else [node]
+        elif "format" in token.attrs:
+            self.current_node += raw(token.content, _writer(attribute(token, "format")))
         else:
-            yield nodes.literal(span.text, span.text)
+            self.current_node += nodes.literal(token.content, token.content)
 
     def render_fence(self, token: SyntaxTreeNode) -> None:
         info = token.info.strip()
@@ -119,33 +122,33 @@ class PandocSyntax(PageRenderer):
             self.nested_render_text(token.content, self.line)
 
     def render_paragraph(self, token: SyntaxTreeNode) -> None:
-        """CommonMark takes each of these for a paragraph."""
+        """Look for each of pandoc's blocks that CommonMark takes for a paragraph."""
         if label := drop_lead(token, _LABEL):
             self.add_label(label[1])
-        block = block_of(token)
+        text = token.children[0].content if block_of(token) else ""
         tables = (self._grid_table, self._uneven_table, self._caption)
         shapes = (self._tex, *tables, self._line_block, self._lettered_list)
-        if not block or not any(shape(block, token) for shape in shapes):
+        if not text or not any(shape(text, token) for shape in shapes):
             super().render_paragraph(token)
 
-    def _tex(self, block: Block, token: SyntaxTreeNode) -> bool:
+    def _tex(self, text: str, token: SyntaxTreeNode) -> bool:
         """Macros are defined for MathJax too. HTML shows an unknown environment as code."""
-        lines = block.text.split("\n")
-        if _MACRO.match(block.text) and all(line.lstrip()[:1] in "\\{}%" for line in lines):
-            in_html = nodes.container("", nodes.math("", block.text), classes=["nbpress-macros"])
-        elif _ENVIRONMENT.fullmatch(block.text) and block.spans[0].kind != "display_math":
-            in_html = nodes.container("", nodes.literal_block("", block.text, language="tex"))
+        lines = text.split("\n")
+        if _MACRO.match(text) and all(line.lstrip()[:1] in "\\{}%" for line in lines):
+            in_html = nodes.container("", nodes.math("", text), classes=["nbpress-macros"])
+        elif _ENVIRONMENT.fullmatch(text) and token[0][0].type != "display_math":
+            in_html = nodes.container("", nodes.literal_block("", text, language="tex"))
         else:
             return False
         self.add(addnodes.only("", in_html, expr="html"), token)
-        self.add(raw(f"\n{block.text}\n", "latex"), token)
+        self.add(raw(f"\n{text}\n", "latex"), token)
         return True
 
-    def _grid_table(self, block: Block, token: SyntaxTreeNode) -> bool:
-        if not re.match(r"\+:?[-=]{2}", block.text):
+    def _grid_table(self, text: str, token: SyntaxTreeNode) -> bool:
+        if not re.match(r"\+:?[-=]{2}", text):
             return False
         # pandoc marks alignment with colons in the rules.
-        ruled = re.sub(r"(?<=[-=]):\+|\+:(?=[-=])", _without_colon, block.text)
+        ruled = re.sub(r"(?<=[-=]):\+|\+:(?=[-=])", _without_colon, text)
         lines = StringList([line.strip() for line in ruled.split("\n")], "")
         try:
             lines.pad_double_width(GridTableParser.double_width_pad_char)
@@ -166,9 +169,9 @@ class PandocSyntax(PageRenderer):
                         self.nested_render_text(textwrap.dedent("\n".join(content)), self.line)
         return True
 
-    def _uneven_table(self, block: Block, token: SyntaxTreeNode) -> bool:
+    def _uneven_table(self, text: str, token: SyntaxTreeNode) -> bool:
         """A table whose row of dashes has more or fewer columns than its head."""
-        head, rule, body = [*block.text.split("\n", 2), "", ""][:3]
+        head, rule, body = [*text.split("\n", 2), "", ""][:3]
         if "|" not in head or "|" not in rule or not _TABLE_RULE.fullmatch(rule):
             return False
         wanted = len(re.split(r"(?<!\\)\|", head.strip().removeprefix("|").removesuffix("|")))
@@ -178,40 +181,42 @@ class PandocSyntax(PageRenderer):
         self.nested_render_text(f"{head}\n{rule}\n{body}", self.line)
         return True
 
-    def _line_block(self, block: Block, token: SyntaxTreeNode) -> bool:
-        lines = [_LINE.fullmatch(line) for line in block.text.split("\n")]
+    def _line_block(self, text: str, token: SyntaxTreeNode) -> bool:
+        lines = [_LINE.fullmatch(line) for line in text.split("\n")]
         if not all(lines):
             return False
         made = self.add(nodes.line_block(), token)
-        for indent, text in (line.groups("") for line in lines if line):
-            blocks = self.scan(text, self.documents.get(self.cell.number)).blocks
-            spans = blocks[0].spans if len(blocks) == 1 else [Span("text", text=text)]
-            made += nodes.line(text, "\N{NO-BREAK SPACE}" * len(indent), *self.inline(spans))
+        for indent, words in (line.groups("") for line in lines if line):
+            blocks = self.scan(words, self.documents.get(self.cell.number)).blocks
+            inline = SyntaxTreeNode(blocks[0].inline if len(blocks) == 1 else [plain(words)])
+            content = self.rendered(inline.children)
+            made += nodes.line(words, "\N{NO-BREAK SPACE}" * len(indent), *content)
         return True
 
-    def _lettered_list(self, block: Block, token: SyntaxTreeNode) -> bool:
+    def _lettered_list(self, text: str, token: SyntaxTreeNode) -> bool:
         """Lines that begin "a)", "(a)", "(i)" or "(@)"."""
-        before, *items = _ITEM.split(block.text)
+        before, *items = _ITEM.split(text)
         if before or not items:
             return False
         style, start = _numbering(items[0])
         made = nodes.enumerated_list(enumtype=style, prefix="", suffix=")")
         made.attributes.update({"start": start} if start != 1 else {})
         self.add(made, token)
-        for text in items[1::2]:
+        for words in items[1::2]:
             made += (item := nodes.list_item())
             with self.current_node_context(item):
-                self.nested_render_text(text, self.line)
+                self.nested_render_text(words, self.line)
         return True
 
-    def _caption(self, block: Block, token: SyntaxTreeNode) -> bool:
+    def _caption(self, text: str, token: SyntaxTreeNode) -> bool:
         """A line "Table: text" below a table."""
         table = self.current_node[-1] if self.current_node.children else None
         if not isinstance(table, nodes.table) or isinstance(table[0], nodes.title):
             return False
         if not drop_lead(token, _CAPTION):
             return False
-        table.insert(0, title := nodes.title(block.text, "", *self.inline(block.spans)))
+        inline = token.children[0]
+        table.insert(0, title := nodes.title(inline.content, "", *self.rendered(inline.children)))
         self.add_line_and_source_path(title, token)
         return True
 

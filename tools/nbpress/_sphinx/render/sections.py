@@ -12,7 +12,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from nbpress._markdown.attributes import parse_attributes
 from nbpress._markdown.outline import Heading
-from nbpress._markdown.tree import Block, plain_text
+from nbpress._markdown.scan import Block
 from nbpress._sphinx.render.anchors import ANCHORS
 from nbpress._sphinx.render.blocks import BlockRenderer, block_of
 from nbpress._sphinx.render.elements import raw
@@ -22,8 +22,8 @@ _UNDERLINES = "=-~^'\""
 
 
 class SectionRenderer(BlockRenderer):
-    headings: dict[int, Heading]
-    """Those of the Markdown cells, by the `id` of their block."""
+    headings: dict[Block, Heading]
+    """Those of the Markdown cells. A heading in an output or a directive is not among them."""
     levels: dict[str, int]
     _depth = 0
     _title_styles: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ class SectionRenderer(BlockRenderer):
 
     def _heading(self, block: Block, token: SyntaxTreeNode) -> None:
         self.line = token.map[0] if token.map else self.line
-        heading = self.headings.get(id(block))
+        heading = self.headings.get(block)
         anchors = [*heading.anchors, *self.other_anchors(heading)] if heading else []
         anchors = list(dict.fromkeys(filter(None, anchors)))
         level = self.levels.get(heading.anchor) if heading else None
@@ -56,9 +56,9 @@ class SectionRenderer(BlockRenderer):
             anchors += [label] if label not in (nodes.make_id(label), *anchors) else []
         if level == 0:
             targets = [target for name in anchors for target in self.anchor(name)]
-            bold = nodes.strong("", "", *self.inline(block.spans))
+            bold = nodes.strong("", "", *self.rendered(SyntaxTreeNode(block.inline).children))
             self.add(nodes.paragraph(block.text, "", *targets, bold), token)
-        elif not block.spans:  # An empty heading would be a blank entry in the navigation.
+        elif not block.inline:  # An empty heading would be a blank entry in the navigation.
             self.current_node += raw(f"<h{block.level}></h{block.level}>")
         else:
             self.start_section(block, level or block.level, anchors, token.attrs)
@@ -72,11 +72,12 @@ class SectionRenderer(BlockRenderer):
         self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
     ) -> None:
         """Inside a list, a quote or an output, MyST makes a rubric instead."""
-        words = Token("text", "", 0, content=plain_text(title.spans))  # MyST makes its slug of it.
+        # MyST makes the heading's slug from tokens of the type "text" alone.
+        slug_text = Token("text", "", 0, content=title.plain_text)
         lines = [self.line, self.line + 1]
         tokens = [
             Token("heading_open", f"h{level}", 1, attrs=dict(attrs), map=lines),
-            Token("inline", "", 0, content=title.text, children=[words], meta={"block": title}),
+            Token("title", "", 0, content=title.text, children=[slug_text], meta={"block": title}),
             Token("heading_close", f"h{level}", -1),
         ]
         outside = self.current_node
@@ -99,8 +100,11 @@ class SectionRenderer(BlockRenderer):
         if len(self._title_styles) < level and _UNDERLINES[level - 1] not in self._title_styles:
             self._title_styles += (_UNDERLINES[level - 1],)
 
+    def render_title(self, token: SyntaxTreeNode) -> None:
+        self.render_children(SyntaxTreeNode(token.meta["block"].inline))
+
     def add_label(self, name: str) -> None:
-        self.current_node.extend(self.by_myst(Token("myst_target", "", 0, content=name)))
+        self.render_myst_target(self.new_token("myst_target", content=name))
 
     def parse_rest(self, text: str, source: str) -> list[nodes.Node]:
         """Parse as a part of this document, so that labels and roles carry from cell to cell."""

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from nbpress._commands.lint import spelling
 from nbpress._commands.lint.model import LinkFault, LinkRepair, TextEdit, shown
 from nbpress._commands.lint.page import MarkdownLink
-from nbpress._markdown.tree import plain_text
+from nbpress._markdown.spans import plain_text
 
 _PART = r"[-\w.!~*'()\[\];/:@&=+$,%]*[\w~*/=+]"
 _MAILBOX = r"[-\w!~*'{|}/#?^`&=+$%.]"

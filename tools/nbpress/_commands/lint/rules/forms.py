@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from nbpress._commands.lint.alts import alt_text
 from nbpress._commands.lint.model import LinkFault, LinkRepair, TextEdit
 from nbpress._commands.lint.page import MarkdownLink
-from nbpress._markdown.tree import Span, plain_text
+from nbpress._markdown.spans import Span, plain_text
 
 _ATTRIBUTES_WITHOUT_LOOKS = {"href", "title", "target", "rel"}
 _SAME_IN_HTML = ("link", "image", "text", "softbreak", "html")

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from nbpress._commands.lint.alts import alt_text
 from nbpress._commands.lint.model import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import MarkdownLink
+from nbpress._markdown.spans import plain_text
 from nbpress._markdown.targets import split_target
-from nbpress._markdown.tree import plain_text
 
 
 def linked_image(link: MarkdownLink) -> Iterator[LinkFault]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from nbpress._commands.lint import spelling
 from nbpress._commands.lint.model import LinkFault, LinkRepair, TextEdit
 from nbpress._commands.lint.page import MarkdownLink
-from nbpress._markdown.tree import plain_text
+from nbpress._markdown.spans import plain_text
 
 _SMART_IN_CODE = re.compile(r"""--|\.\.\.|\. \. \.|["']""")
 _OPTION = re.compile(r"(?<![\w-])--(?=\w)")
