@@ -128,6 +128,14 @@ def test_an_unexpected_error(recorded):
     )
 
 
+def test_a_missing_library_is_named_before_the_hardware(recorded, download):
+    missing = {"ename": "ModuleNotFoundError", "evalue": "No module named 'tqdm'", "traceback": []}
+    download["cells"][2]["outputs"] = [{"output_type": "error", **missing}]
+    recorded.edit("nbpress.toml", "[hardware.gpu]", "[hardware.gpu]\nmin_devices = 8")
+    said = take(recorded, download)
+    assert 'ModuleNotFoundError; install what is missing with "setup"' in said
+
+
 def test_wrong_hardware_is_refused_even_with_trust(recorded, download):
     recorded.edit("nbpress.toml", "rehearse =", "min_devices = 2\nrehearse =")
     assert "wrong hardware" in take(recorded, download, "--trust", "--force")

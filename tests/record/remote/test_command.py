@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from hosted.interpreter import find_python
+from nbpress._record.remote.command import split_command
 from support import Folder, code, notebook
 from support.hardware import mock_gpus
 from support.machines import (
@@ -304,6 +305,13 @@ def test_usage_errors(project, flags, said):
     outcome = project.call("record", "docs", *flags, expect=2)
     assert said in outcome.stderr
     assert TOKEN not in outcome.text
+
+
+def test_a_windows_command_keeps_its_backslashes():
+    text = r'C:\tools\run.exe "C:\My Data\" \\host\share #1'
+    words = [r"C:\tools\run.exe", "C:\\My Data\\", r"\\host\share", "#1"]
+    assert split_command(text, is_windows=True) == words
+    assert split_command(r"my\ run 'a b' #1", is_windows=False) == ["my run", "a b", "#1"]
 
 
 @pytest.mark.parametrize(

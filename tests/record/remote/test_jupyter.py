@@ -1,9 +1,11 @@
 """`--on http(s)://`, against a real jupyter_server with a token, and a real JupyterHub."""
 
+import http.server
 import json
 import os
 import random
 import shutil
+import threading
 import urllib.request
 from pathlib import Path
 
@@ -80,6 +82,37 @@ def test_refusals_are_named(project, server):
     project.write("nbpress.toml", '[hardware.gpu]\npython = "/absent/python"')
     assert "/absent/python" in record(project, server.url, expect=1).stderr
     assert not ask(f"{server.url}/api/kernels")
+
+
+def test_a_server_without_a_token(project, machine):
+    with jupyter_server(machine, "--IdentityProvider.token=") as address:
+        record(project, f"http://{address}", token="")
+        assert not ask(f"http://{address}/api/kernels")
+    assert "42 there" in project.read(RECORDING)
+
+
+def test_a_hub_is_asked_for_a_server_without_a_body(project):
+    """JupyterHub 5 saves any body as the user's profile."""
+    bodies = []
+
+    class Hub(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if self.path == "/hub/api/user" else 404)
+            self.end_headers()
+            self.wfile.write(b'{"name": "ada"}')
+
+        def do_POST(self):
+            bodies.append(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            self.send_error(429)
+
+        do_DELETE = do_GET
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        stderr = record(project, f"http://127.0.0.1:{hub.server_port}", expect=1).stderr
+        hub.shutdown()
+    assert "could not start your server (HTTP 429" in stderr
+    assert bodies == [b""]
 
 
 def test_ctrl_c_stops_the_kernel(project, server):

@@ -5,16 +5,31 @@ import os
 import random
 import signal
 import sys
+import sysconfig
 from pathlib import Path
 
 import nbformat
 import pytest
 
-from support import code, notebook
-from support.machines import RECORDING, TOKEN, press_ctrl_c, recording_forever, wait_until
+from nbpress._record.foreign import without_tpu_start_up
+from support import code, notebook, stream
+from support.machines import (
+    RECORDING,
+    TOKEN,
+    press_ctrl_c,
+    recording_forever,
+    wait_until,
+    write_cells,
+)
 
 HERE = Path(__file__).parent
 CLIENTS_PYTHON = os.environ.get("NBPRESS_TEST_CLIENTS_PYTHON")
+TPU_LOG = """\
+WARNING: Logging before InitGoogle() is written to STDERR
+E0000 00:00:1.5 7 common_lib.cc:648] Could not set metric server port: INVALID_ARGUMENT: ...
+=== Source Location Trace: ===\x20
+learning/45eac/tfrc/runtime/common_lib.cc:238
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -25,10 +40,19 @@ def _mock_clients(project, machine):
     machine.write("variables.json", machine.variables)
     path = f"{machine / 'clients'}:/usr/bin:/bin"
     project.env = {"PATH": path, "MOCK_SERVICE": str(machine.root), "KAGGLE_API_TOKEN": TOKEN}
+    project.env["HOME"] = str(machine / "laptop")
 
 
 def record(project, service, **options):
     return project.call("record", "docs", "--on", service, **options)
+
+
+def outputs(project):
+    return json.loads(project.read(RECORDING))["cells"][0]["outputs"]
+
+
+def colab_histories(machine):
+    return [path.name for path in (machine / "laptop/.config/colab-cli/history").iterdir()]
 
 
 def calls(machine):
@@ -65,6 +89,7 @@ def test_a_large_project_goes_to_kaggle_as_a_private_data_set(project, machine):
     [
         ("kaggle", "login", ["you are not signed in", "Authentication required"]),
         ("kaggle", "quota", ["Kaggle refused the run", "weekly GPU quota"]),
+        ("kaggle", "dataset", ["did not attach the project", "cancel it at https://"]),
         ("kaggle", "error", ["the run ended early", "Out of memory"]),
         ("kaggle", "offline", ["cannot be read", "cancel it at https://www.kaggle.com/code/ada/"]),
         ("colab", "quota", ["Colab gave no session", "Backend rejected accelerator"]),
@@ -94,10 +119,58 @@ def test_ctrl_c_names_the_kaggle_run_that_cannot_be_stopped(project, machine):
 
 def test_colab_is_stopped_afterwards(project, machine):
     project.write("nbpress.toml", '[hardware.gpu]\naccelerator = "l4"')
+    machine.write("laptop/.config/colab-cli/history/mine.jsonl", "")
     assert "colab: running docs/a.ipynb (gpu recording), cell 2" in record(project, "colab").stdout
     assert "42 there" in project.read(RECORDING)
     new, _, stop = calls(machine)
     assert (new[3:], stop) == (["--gpu", "L4"], ["stop", "-s", new[2]])
+    assert colab_histories(machine) == ["mine.jsonl"]
+
+
+def test_a_virtual_environment_starts_under_colabs_ipython_settings(project, machine):
+    machine.run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    (packages,) = (machine / "venv").glob("lib/*/site-packages")
+    (packages / "outer.pth").write_text(sysconfig.get_path("purelib"))
+    # IPython reads this folder just as it reads /etc/ipython.
+    machine.write(
+        "venv/etc/ipython/ipython_config.py",
+        """
+        c.IPKernelApp.kernel_class = "google.colab._kernel.Kernel"
+        c.InteractiveShellApp.extensions = ["google.colab"]
+        c.InteractiveShellApp.reraise_ipython_extension_failures = True
+        c.InteractiveShellApp.exec_lines = ["import google.colab"]
+        """,
+    )
+    project.write("nbpress.toml", f'[hardware.gpu]\npython = "{machine / "venv/bin/python"}"')
+    record(project, "colab")
+    assert outputs(project) == [stream(["42 there\n"])]
+
+
+def test_start_up_messages_are_left_out_and_a_busy_accelerator_is_waited_for(project, machine):
+    """The mock GPU's driver repeats what public logs of Kaggle's TPU show."""
+    project.write("nbpress.toml", 'stderr = "fail"')
+    project.write(
+        "docs/driver.py",
+        f"""
+        import os, sys, warnings
+        if not os.path.exists(tried := {str(machine / "tried")!r}):
+            open(tried, "w").close()
+            raise RuntimeError("TPU initialization failed: /dev/vfio/0: Device or resource busy")
+        warnings.warn(
+            "Transparent hugepages are not enabled. TPU runtime startup and shutdown time..."
+        )
+        sys.stderr.write({TPU_LOG!r})
+        """,
+    )
+    write_cells(project, "print('once')\nimport driver")
+    record(project, "kaggle")
+    assert outputs(project) == [stream(["once\n"])]
+
+
+def test_other_messages_stay_in_stderr():
+    real = "E0000 00:00:2.5 7 driver.cc:1] Out of memory\n=== Source Location Trace: ===\n"
+    shown = [stream(TPU_LOG), stream(TPU_LOG + real, "stderr")]
+    assert without_tpu_start_up(shown) == [stream(TPU_LOG), stream(real, "stderr")]
 
 
 def test_a_colab_session_that_cannot_be_stopped_is_named(project):
@@ -119,6 +192,7 @@ def test_colab_is_stopped_however_the_command_ends(project, machine, number):
         os.killpg(process.pid, number)
         process.wait(60)
     wait_until(lambda: not (machine / "billed").exists() and not machine.leftovers())
+    wait_until(lambda: not colab_histories(machine))
 
 
 @pytest.mark.parametrize(

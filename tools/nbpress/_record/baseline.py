@@ -33,6 +33,9 @@ class Baselines:
     def failure(self, recordable: Recordable) -> Problem | None:
         return next((result.failure for result in self._of(recordable) if result.failure), None)
 
+    def files_read(self, recordable: Recordable) -> set[str]:
+        return {name for result in self._of(recordable) for name in result.used}
+
     def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
         if not recordable.segment.rehearsal or self.failure(recordable):
             return recording

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base.files import Json, absolute
+from nbpress._notebook.outputs import is_stderr
 from nbpress._notebook.privacy import Scrubber
 from nbpress._record.record import Recordable
 
@@ -16,6 +17,14 @@ _COLAB_TYPES = ("application/vnd.google.colaboratory", "application/vnd.colab")
 _COLAB_TABLE = re.compile(
     r'class="colab-df-container">\s*(.*?)\s*<(?:div|button) class="colab-df-(?:buttons|convert)"',
     re.DOTALL,
+)
+# What JAX and libtpu write to stderr whenever a healthy TPU starts on Kaggle.
+_TPU_START_UP = re.compile(
+    r"^(?:.*UserWarning: Transparent hugepages are not enabled\..*(?:\n  warnings\.warn\(.*)?"
+    r"|WARNING: Logging before InitGoogle\(\) is written to STDERR"
+    r"|E0000 .* Could not set metric server port: .*"
+    r"(?:\n=== Source Location Trace: === ?(?:\nlearning/\S+)*)?)$\n?",
+    re.MULTILINE,
 )
 
 
@@ -50,8 +59,20 @@ class ForeignScrubber(Scrubber):
         return super().text(self._origin.as_if_here(text, self._root) if self._origin else text)
 
     def outputs(self, outputs: list[Json]) -> list[Json]:
+        outputs = without_tpu_start_up(outputs)
         plain = [_without_colab(output) if "data" in output else output for output in outputs]
         return [self.value(output) for output in plain if output.get("data", True)]
+
+
+def without_tpu_start_up(outputs: list[Json]) -> list[Json]:
+    """These lines are about the host, read like errors, and no cell can prevent them."""
+    kept = []
+    for output in outputs:
+        if not is_stderr(output):
+            kept.append(output)
+        elif (text := _TPU_START_UP.sub("", output["text"])).strip():
+            kept.append(output | {"text": text})
+    return kept
 
 
 def _without_colab(output: Json) -> Json:

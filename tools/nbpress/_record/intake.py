@@ -16,7 +16,7 @@ from nbpress._notebook.outputs import first_error, normalise_output, settle, tra
 from nbpress._record.foreign import ForeignScrubber, Origin
 from nbpress._record.freshness import code_diff, first_difference
 from nbpress._record.model import Evidence, Machine, Recording
-from nbpress._record.record import Recordable
+from nbpress._record.record import IMPORT_ERRORS, Recordable
 from nbpress._record.watched import without_build_products
 from nbpress._run.code import meaning
 from nbpress._run.job import make_job
@@ -68,6 +68,7 @@ def _checked(report: Json) -> Json:
         # An export of nbpress 0.1 held no project, and so has neither of these.
         "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT} if is_whole else None,
         "origin": Origin(**_texts(report["origin"])) if is_whole else None,
+        "read": [str(name) for name in report.get("receipt", {}).get("read", ())],
         "date": datetime.date.fromisoformat(report["date"]).isoformat(),
         "is_rerun": bool(report["is_rerun"]),
         "cells": [
@@ -103,6 +104,8 @@ class Intake:
     def take(self, trust: bool) -> Recording:
         report = read_report(self._notebook)
         has_probe = any(cell.source.startswith((START, FINISH)) for cell in self._notebook.cells)
+        if has_probe:
+            self._refuse_for_failed_import()
         if report:
             return self._measured(report)
         if has_probe:
@@ -255,6 +258,17 @@ class Intake:
         for index, (before, after) in enumerate(itertools.pairwise(cells), 1):
             if (after.execution_count or 0) <= (before.execution_count or 0):
                 self._refuse("ran its cells out of order", _AGAIN, index)
+
+    def _refuse_for_failed_import(self) -> None:
+        """This comes first, since a missing library also makes the hardware look wrong."""
+        for index, cell in enumerate(self._cells):
+            if (error := first_error(cell.outputs)) and error["ename"] in IMPORT_ERRORS:
+                cause = f"stopped at an unexpected error, {error['ename']}"
+                needs = self._recordable.segment.needs
+                cure = (
+                    f'install what is missing with "setup" in [hardware.{needs}], and export again'
+                )
+                self._refuse(cause, cure, index, traceback_text(error))
 
     def _refuse_for_failure(self, cells: list[Cell] | None = None) -> None:
         for index, cell in enumerate(self._cells if cells is None else cells):

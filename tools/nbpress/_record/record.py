@@ -25,9 +25,15 @@ from nbpress._record.watched import digests_now, watched_files, without_build_pr
 from nbpress._run.job import Job, Result
 from nbpress._run.plan import Plan, Segment
 
+IMPORT_ERRORS = ("ModuleNotFoundError", "ImportError")
+
 
 class WrongHardware(ProjectError):
     pass
+
+
+def is_failed_import(failure: Problem | None) -> bool:
+    return failure is not None and failure.cause.startswith(IMPORT_ERRORS)
 
 
 @dataclass(frozen=True)
@@ -55,16 +61,20 @@ class Recordable:
         number = cell or self.segment.recorded[0].number
         raise ProjectError(Problem(self.plan.source.name, cause, cure, number, detail))
 
-    def check_hardware(self, machine: Machine | str) -> None:
-        """A string names hardware that is known to be wrong."""
+    def check_hardware(
+        self, machine: Machine | str, is_remote: bool = False, failure: Problem | None = None
+    ) -> None:
+        """A string names hardware that is known to be wrong. `failure` is the run's, if any."""
         hardware = self.segment.hardware
         if isinstance(machine, str) or not machine.satisfies(hardware):
             cause = f"wrong hardware: these cells need {wanted_text(hardware)} but ran on {machine}"
             cure = how_to_record(self.plan, self.segment, self.project)
-            if hardware.on not in (None, "here"):
+            if is_remote:
                 cure = "check that the code uses that machine's accelerator, or change --on"
+            # A driver that does not start also looks like a CPU, and only its error says why.
+            detail = f"cell {failure.cell}: {failure.cause}\n{failure.detail}" if failure else ""
             number = self.segment.recorded[0].number
-            raise WrongHardware(Problem(self.plan.source.name, cause, cure, number))
+            raise WrongHardware(Problem(self.plan.source.name, cause, cure, number, detail))
 
     def check_may_write(self, evidence: Evidence) -> None:
         if evidence == "stand-in" and not self.project.settings.allow_stand_ins:
@@ -92,10 +102,11 @@ class Recordable:
         env = variable_digests(self.plan.policy, self.segment.hardware)
         return Recording(platform, evidence, None, date, cells, watch=self.watched, env=env)
 
-    def from_result(self, job: Job, result: Result) -> Recording:
+    def from_result(self, job: Job, result: Result, is_remote: bool) -> Recording:
         machine = Machine(**result.hardware) if result.hardware else None
-        if machine and job.purpose == "recording":
-            self.check_hardware(machine)
+        # Without its library, a notebook cannot find the hardware, whatever the machine has.
+        if machine and job.purpose == "recording" and not is_failed_import(result.failure):
+            self.check_hardware(machine, is_remote, result.failure)
         if result.failure:
             raise ProjectError(result.failure)
         self.check_files_were_these(result.watched, result.used)

@@ -28,6 +28,10 @@ def execute(path):
     path.with_name(f"{path.stem}_output.ipynb").write_text(json.dumps(notebook))
 
 
+history = Path.home() / ".config/colab-cli/history" / f"{option('-s')}.jsonl"
+history.parent.mkdir(parents=True, exist_ok=True)
+history.touch()
+
 match sys.argv[1], FAULT:
     case "new", "quota":
         sys.exit("[colab] Backend rejected accelerator 'T4'.")

@@ -20,7 +20,9 @@ def push(folder):
         sys.exit("400 Client Error: The kernel source must be less than 1 megabytes in size.")
     shutil.copytree(folder, FOLDER / "pushed")
     enter_machine(WORKING)
-    if FAULT not in ("error", "slow", "offline"):
+    if FAULT == "dataset":
+        print("The following are not valid dataset sources and could not be added to the kernel:")
+    if FAULT not in ("error", "slow", "offline", "dataset"):
         names = {}
         for cell in json.loads(source)["cells"]:
             exec("".join(cell["source"]), names)

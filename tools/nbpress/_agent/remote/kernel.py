@@ -24,6 +24,7 @@ _START = os.path.join(os.path.dirname(os.path.dirname(__file__)), "start.py")
 _POLL_SECONDS = 0.2
 _START_SECONDS = 300  # A cluster's shared disk can be very slow.
 _EXIT_SECONDS = 5
+_TPU_EXIT_SECONDS = 60  # A TPU is slow to shut down, and stays busy if that is cut short.
 _LONGEST_SOCKET_PATH = 90
 
 
@@ -59,7 +60,9 @@ class RemoteKernel:
             yield
             self._client.shutdown()  # Lets exit handlers run, and files be flushed.
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._keeper.wait(_EXIT_SECONDS)
+                self._keeper.wait(
+                    _TPU_EXIT_SECONDS if self._job["platform"] == "tpu" else _EXIT_SECONDS
+                )
         finally:
             self._keeper.terminate()
             self._keeper.wait()

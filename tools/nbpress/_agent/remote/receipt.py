@@ -46,6 +46,7 @@ class Receipt:
             "watched": dict(self._watched.items() & after.items()),
             "used": used | {name: file_digest(file) for name, file in twins.items()},
             "imported from": twins,
+            "read": sorted(read),
         }
 
     def _names(self, paths: list[str]) -> set[str]:

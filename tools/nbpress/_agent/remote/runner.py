@@ -9,6 +9,7 @@ import base64
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -25,7 +26,21 @@ if TYPE_CHECKING:
     from .kernel import RemoteKernel
 
 _REPORT_SECONDS = 300
+# As in "TPU initialization failed: open(/dev/vfio/0): Device or resource busy".
+_BUSY = re.compile(r"\b(TPU|vfio|CUDA)\b.*\b(busy|already in use)\b", re.IGNORECASE)
+_BUSY_PAUSES = (2, 4, 8, 16, 30)
 _STORE = "profile_default/db/autorestore"  # Where IPython's %store keeps its pickles.
+_KERNEL_SETTINGS = "profile_default/ipython_config.json"
+# Colab's /etc/ipython asks for a kernel class and extensions that only its own Python has.
+_PLAIN_KERNEL = {
+    "IPKernelApp": {"kernel_class": "ipykernel.ipkernel.IPythonKernel"},
+    "InteractiveShellApp": {
+        "extensions": [],
+        "extra_extensions": [],
+        "exec_lines": [],
+        "matplotlib": None,
+    },
+}
 
 
 def main() -> None:
@@ -48,8 +63,7 @@ def main() -> None:
         else:
             for earlier in job["after"]:
                 job["inherited"] |= stored.get(earlier, {})
-            run = _Run(order, index, Path(folder, str(index)), env)
-            stream, result = run.stream, run.perform()
+            stream, result = _run_when_free(order, index, folder, env)
         if "receipt" in result:
             stored.setdefault(job["notebook"], {}).update(result["stored"])
         else:
@@ -57,11 +71,27 @@ def main() -> None:
         stream.send("result", job=index, origin=order.origin(), **result)
 
 
+def _run_when_free(
+    order: Order, index: int, folder: str, env: dict[str, str]
+) -> tuple[events.Stream, dict[str, Any]]:
+    """Start a job again while the accelerator is still held by a kernel that has ended."""
+    for attempt, pause in enumerate((*_BUSY_PAUSES, 0)):
+        run = _Run(order, index, Path(folder, f"{index}.{attempt}"), env)
+        result = run.perform()
+        if not pause or not _BUSY.search(run.error):
+            break
+        events.send_note("stage", text=f"the accelerator is busy; trying again in {pause} s")
+        time.sleep(pause)
+    return run.stream, result
+
+
 class _Run:
     def __init__(self, order: Order, index: int, workspace: Path, env: dict[str, str]) -> None:
         self._order, self._index, self._workspace = order, index, workspace
         self._job = order.jobs[index]
         self.stream = events.Stream()
+        self.error = ""
+        """The message of the error that ended the run, if one did."""
         self._env = env | {"IPYTHONDIR": str(workspace)} | self._job["env"]
 
     def perform(self) -> dict[str, Any]:
@@ -88,6 +118,7 @@ class _Run:
     def _prepare_workspace(self) -> None:
         store = self._workspace / _STORE
         store.mkdir(parents=True)
+        (self._workspace / _KERNEL_SETTINGS).write_text(json.dumps(_PLAIN_KERNEL), encoding="utf-8")
         for name, value in self._job["inherited"].items():
             (store / name).write_bytes(base64.b64decode(value))
         request = self._job["request"] | {"libraries": library_folders()}
@@ -103,7 +134,10 @@ class _Run:
             lambda message: self.stream.send("message", message=message, **place),
         )
         self.stream.send("reply", reply=reply, **place)
-        return bool(reply["status"] == "ok" or step["may raise"])
+        if reply["status"] == "ok" or step["may raise"]:
+            return True
+        self.error = str(reply.get("evalue", ""))
+        return False
 
     def _report(self, kernel: RemoteKernel) -> Any:
         if self._job["language"] == "python":

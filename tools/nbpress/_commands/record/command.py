@@ -16,7 +16,6 @@ from nbpress._notebook.read import parse_notebook
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
 from nbpress._record.intake import FINISH, Intake, read_report
-from nbpress._record.model import Recording
 from nbpress._record.record import Recordable
 from nbpress._record.remote.export import export
 from nbpress._record.remote.target import HERE
@@ -86,15 +85,20 @@ def run(options: argparse.Namespace) -> int:
     problems: list[Problem] = []
     recordables = _recordables(project, options, problems)
     saver = upkeep.Saver(project, problems)
+    unfinished: list[Recordable] = []
     if options.stale:
-        recordables = upkeep.outdated(project, recordables)
+        recordables, unfinished = upkeep.outdated_and_unfinished(project, recordables)
+    for recordable in unfinished:
+        assert recordable.verdict.recording
+        is_remote = (options.on or recordable.segment.hardware.on or HERE) != HERE
+        saver.save(recordable, recordable.verdict.recording, [] if is_remote else None)
     if not recordables:
-        if not problems:
+        if not problems and not unfinished:
             print("every recording is current")
     elif options.export:
         _export(_only(recordables), options.export, options.force)
     elif options.run_file:
-        saver.save(*_take(recordables, options.run_file, options.trust))
+        _take(recordables, options.run_file, options.trust, saver)
     elif options.accept:
         upkeep.accept(project, recordables, problems)
     else:
@@ -174,7 +178,7 @@ def _export(recordable: Recordable, file: Path, force: bool) -> None:
     print(f"  {recordable.plan.command('record', '--from', str(file))[1:-1]}")
 
 
-def _take(recordables: list[Recordable], file: Path, trust: bool) -> tuple[Recordable, Recording]:
+def _take(recordables: list[Recordable], file: Path, trust: bool, saver: upkeep.Saver) -> None:
     if not file.is_file():
         raise UsageError(Problem(str(file), "there is no such file", "give the downloaded .ipynb"))
     # Browsers and Kaggle save it under other suffixes too.
@@ -185,4 +189,5 @@ def _take(recordables: list[Recordable], file: Path, trust: bool) -> tuple[Recor
             [r for r in named if r.plan.source.name == report["notebook"]] or named or recordables
         )
     recordable = _only(recordables)
-    return recordable, Intake(recordable, notebook).take(trust)
+    recording = Intake(recordable, notebook).take(trust)
+    saver.save(recordable, recording, report["read"] if report else None)

@@ -70,22 +70,24 @@ class Recorder:
 
         def receive(delivery: Delivery) -> None:
             errand, result = delivery.errand, delivery.result
-            if self._save(errand.job, result, trip.target.name):
+            if self._save(errand.job, result, trip.target.name, delivery.read_there):
                 stored.note(errand.job, result)
                 for line in write_products(errand.recordable.project, delivery.files, sent_at):
                     print(line)
 
         trip.make(console.progress(), stored.given_to, receive)
 
-    def _save(self, job: Job, result: Result, machine: str) -> bool:
-        """Return whether the result made a recording."""
+    def _save(
+        self, job: Job, result: Result, machine: str, read_there: list[str] | None = None
+    ) -> bool:
+        """Return whether the result made a recording. `read_there` is None for this machine."""
         recordable = self._recordables[job.key]
         try:
-            recording = recordable.from_result(job, result)
+            recording = recordable.from_result(job, result, is_remote=read_there is not None)
         except ProjectError as error:
             self._problems += error.problems
             if isinstance(error, WrongHardware):
                 self._misplaced.setdefault(machine, []).append(recordable.name)
             return False
-        self._saver.save(recordable, recording)
+        self._saver.save(recordable, recording, read_there)
         return True

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from nbpress._base.errors import Problem, ProjectError, UsageError
+from nbpress._base.errors import Problem, ProjectError, UsageError, first_few
 from nbpress._commands import console
 from nbpress._project.project import Project
 from nbpress._record.baseline import Baselines, unsteady_cells
@@ -17,17 +17,37 @@ from nbpress._record.divergence import (
     divergence_problems,
     rehearsals,
 )
-from nbpress._record.freshness import examine
+from nbpress._record.freshness import examine, version_drift
 from nbpress._record.model import Recording
 from nbpress._record.record import Recordable
+from nbpress._record.remote.tree import HOW_TO_SEND, left_here
 from nbpress._run.job import JobKey, Result, make_job
 from nbpress._run.scheduler import Scheduler
 
 
-def outdated(project: Project, recordables: list[Recordable]) -> list[Recordable]:
+def outdated_and_unfinished(
+    project: Project, recordables: list[Recordable]
+) -> tuple[list[Recordable], list[Recordable]]:
+    """Return those that must be recorded again, and those that only lack their baseline."""
     current = [recordable for recordable in recordables if not recordable.verdict.problem]
     audits = _audits(current, Scheduler(project, console.progress()))
-    return [r for r in recordables if r.verdict.problem or audits[r.name].diverged]
+    outdated, unfinished = list[Recordable](), list[Recordable]()
+    for recordable in recordables:
+        if recordable.verdict.problem or audits[recordable.name].diverged:
+            outdated.append(recordable)
+        elif _awaits_baseline(recordable, found := audits[recordable.name]):
+            # A baseline made after the library changed would hide that change for good.
+            (outdated if changes_in_words(found) else unfinished).append(recordable)
+    return outdated, unfinished
+
+
+def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
+    """Only a measured recording of version 2 lists its files, to show that none has changed."""
+    verdict, recording = recordable.verdict, recordable.verdict.recording
+    if not recording or recording.evidence != "measured" or recording.env is None:
+        return False
+    can_have_one = any(step.number in found.unguarded for step in recordable.segment.rehearsal)
+    return can_have_one and not found.has_baseline and not verdict.is_edited
 
 
 def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Audit]:
@@ -65,8 +85,12 @@ class Saver:
         self._project, self._problems = project, problems
         self._without_baseline: list[tuple[Recordable, Recording]] = []
         self._announced: set[str] = set()
+        self._read_there: dict[str, set[str]] = {}
 
-    def save(self, recordable: Recordable, recording: Recording) -> None:
+    def save(
+        self, recordable: Recordable, recording: Recording, read_there: Iterable[str] | None = None
+    ) -> None:
+        """`read_there` names the files that it read, if it was made on another machine."""
         with collecting(self._problems):
             recordable.check_may_write(recording.evidence)
             # Writing what is there already would only remove its baseline for a while.
@@ -75,6 +99,9 @@ class Saver:
                 self._announced.add(recordable.name)
             if recordable.segment.rehearsal:
                 self._without_baseline.append((recordable, recording))
+            if read_there is not None:
+                self._read_there[recordable.name] = {*read_there, *recording.used}
+                _warn_of_other_versions(recordable, recording)
 
     def add_baselines(self) -> None:
         baselines = _baselines(self._project, self._without_baseline)
@@ -92,6 +119,29 @@ class Saver:
                 console.warn(str(failure))
             elif remark := unsteady_cells(recordable, complete):
                 print(remark)
+            if (there := self._read_there.get(recordable.name)) is not None:
+                _warn_of_files_left_here(recordable, baselines.files_read(recordable) - there)
+
+
+def _warn_of_other_versions(recordable: Recordable, recording: Recording) -> None:
+    differences = [
+        f"{name} {there} there, {here} here"
+        for name, (there, here) in sorted(version_drift(recording).items())
+        if name != "python" or there.split(".")[:2] != here.split(".")[:2]
+    ]
+    if differences:
+        console.warn(
+            f"{recordable.name} was made with other versions: {'; '.join(differences)}. "
+            'If that matters, install yours there with "setup"'
+        )
+
+
+def _warn_of_files_left_here(recordable: Recordable, read_only_here: set[str]) -> None:
+    if names := left_here(recordable, read_only_here):
+        console.warn(
+            f"{recordable.name} may be wrong: its rehearsal read {first_few(names, most=10)}, "
+            f"which did not travel; {HOW_TO_SEND}, and record again"
+        )
 
 
 def accept(project: Project, recordables: list[Recordable], problems: list[Problem]) -> None:

@@ -19,6 +19,7 @@ from nbpress._agent.remote import arrival, events
 from nbpress._agent.remote.order import Order
 from nbpress._agent.remote.preparation import SETUP_SECONDS
 from nbpress._base import limits
+from nbpress._base.errors import counted
 from nbpress._base.files import Json, relative
 from nbpress._record.record import Recordable
 from nbpress._record.remote.library import import_folders
@@ -31,6 +32,8 @@ from nbpress._run.plan import Step
 from nbpress._run.workspace import agent_request
 
 OLDEST_PYTHON = (3, 10)
+LARGE_BYTES = 10 * limits.MEGABYTE
+"""From this size on, an upload gets a progress bar, and a folder a hint to leave it behind."""
 BOOT = ("-I", "-m", "code", "-q")
 """Makes Python run its standard input line by line. No shell on the way can mangle these words."""
 
@@ -88,6 +91,10 @@ class Bundle:
         is_in_project = "/" in self.python and not self.python.startswith(("/", "~"))
         return "python3" if is_in_project else self.python
 
+    @property
+    def size(self) -> int:
+        return len(self.agent) + len(self.project)
+
     def payload(self) -> Iterator[str]:
         """Yield the lines for the standard input of a Python that was started with `BOOT`."""
         program = _START_HOST.format(arrival=inspect.getsource(arrival))
@@ -97,19 +104,24 @@ class Bundle:
         yield events.END_OF_PROJECT + "\n"
 
 
-def make_bundle(errands: Sequence[Errand], warn: Callable[[str], None]) -> Bundle:
+def make_bundle(
+    errands: Sequence[Errand], say: Callable[[str], None], warn: Callable[[str], None]
+) -> Bundle:
     """The errands share one project, one `python` and one `setup`."""
     project, hardware = errands[0].recordable.project, errands[0].job.hardware
     waits_for = prerequisites(project)
     jobs = [_describe(errand, waits_for[errand.job.notebook]) for errand in errands]
     watched = {name for job in jobs for name in job["watched"]}
     tree = travelling_tree(project, watched, {errand.job.folder for errand in errands})
+    imported = import_folders(tree, imported_libraries(errand.job.code for errand in errands))
+    libraries = [f"{folder}/{name}" for folder, names in imported.items() for name in names]
+    _announce_size(tree, [*watched, *libraries, *(errand.job.notebook for errand in errands)], say)
     packed = _pack(_project_members(tree, warn))
     order = Order(
         top="project",
         root=relative(tree.root, tree.top),
         files=[relative(path, tree.root) for path in tree.files],
-        import_folders=import_folders(tree, imported_libraries(e.job.code for e in errands)),
+        import_folders=imported,
         python=hardware.python,
         setup=list(hardware.setup),
         jobs=jobs,
@@ -117,6 +129,24 @@ def make_bundle(errands: Sequence[Errand], warn: Callable[[str], None]) -> Bundl
     seconds = sum(errand.job.timeout * len(errand.steps) + _SPARE_SECONDS for errand in errands)
     seconds += SETUP_SECONDS if hardware.setup else 0
     return Bundle(_pack(_agent_members(order)), packed, tree, hardware.python, int(seconds))
+
+
+def _announce_size(tree: Tree, needed: list[str], say: Callable[[str], None]) -> None:
+    """Refuse a project that is over the limit."""
+    if (size := tree.size) > limits.PROJECT_BYTES:
+        tree.refuse_for_size(
+            f"the project's {size // limits.MEGABYTE} MB are over the limit of "
+            f"{limits.PROJECT_BYTES // limits.MEGABYTE} MB for another machine"
+        )
+    say(f"packing {counted(len(tree.files), 'file')}, {megabytes(size)}")
+    pattern, part = tree.largest_part(needed) or ("", 0)
+    if part > LARGE_BYTES:
+        setting = f"leave_behind = {json.dumps([pattern], ensure_ascii=False)}"
+        say(f"if no notebook needs it, {setting} saves {megabytes(part)}")
+
+
+def megabytes(size: int) -> str:
+    return f"{max(size / limits.MEGABYTE, 0.1):.1f} MB"
 
 
 def _describe(errand: Errand, after: set[str]) -> Json:
@@ -131,6 +161,7 @@ def _describe(errand: Errand, after: set[str]) -> Json:
             for step in errand.steps
         ],
         "env": job.env,
+        "platform": job.hardware.platform,
         "timeout": job.timeout,
         "output limit": limits.CELL_OUTPUT_BYTES,
         "language": job.language,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import tempfile
 import uuid
@@ -14,7 +15,7 @@ from nbpress._notebook.outputs import joined
 from nbpress._project.schema import Hardware
 from nbpress._record.remote import cells
 from nbpress._record.remote.bundle import Bundle
-from nbpress._record.remote.client_program import ask, require
+from nbpress._record.remote.client_program import Answer, ask, require
 from nbpress._record.remote.display import Display
 from nbpress._record.remote.pipe import Pipe
 from nbpress._record.remote.signals import stopping
@@ -58,10 +59,9 @@ class Colab:
 
     def run(self, bundle: Bundle, transcript: Transcript) -> None:
         display = transcript.display
-        stop = ["colab", "stop", "-s", self._session]
         with (
             tempfile.TemporaryDirectory(prefix="nbpress-") as folder,
-            stopping(lambda: self._stop(stop, display), stop, display.warn),
+            stopping(lambda: self._stop(display), (end_session, self._session), display.warn),
         ):
             notebook = Path(folder, "run.ipynb")
             sources = [cells.start_relay(bundle), *cells.send_payload(bundle), _COLLECT]
@@ -98,8 +98,8 @@ class Colab:
             raise ProjectError(Problem(self.name, cause, "record again", detail=detail))
         transcript.add_log(said)
 
-    def _stop(self, command: list[str], display: Display) -> Problem | None:
-        answer = ask(*command)
+    def _stop(self, display: Display) -> Problem | None:
+        answer = end_session(self._session)
         if self._was_refused:
             return None
         # Cut short, `colab new` may have rented a machine that it has not yet noted.
@@ -107,5 +107,15 @@ class Colab:
             display.say(answer.text.rpartition("\n")[2] or f"stopped {self._session}")
             return None
         cause = f"the session {self._session} could not be stopped, and may still be billed"
-        cure = f"run `{' '.join(command)}`, or end it at https://colab.research.google.com"
+        cure = (
+            f"run `colab stop -s {self._session}`, or end it at https://colab.research.google.com"
+        )
         return Problem(self.name, cause, cure, detail=answer.text)
+
+
+def end_session(session: str) -> Answer:
+    """Stop it, and remove the client's log of it, which holds a copy of the project."""
+    answer = ask("colab", "stop", "-s", session)
+    with contextlib.suppress(OSError):
+        Path.home().joinpath(".config/colab-cli/history", f"{session}.jsonl").unlink()
+    return answer

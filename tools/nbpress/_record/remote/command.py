@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from pathlib import Path
 
@@ -17,7 +18,7 @@ class Command:
     def __init__(self, address: str) -> None:
         cure = "write it as in `--on 'command:srun --gres=gpu:1'`"
         try:
-            self._prefix = shlex.split(address.removeprefix("command:"))
+            self._prefix = split_command(address.removeprefix("command:"), os.name == "nt")
         except ValueError as error:
             cause = f"the command cannot be split into words ({error})"
             raise UsageError(Problem("record", cause, cure)) from None
@@ -28,8 +29,17 @@ class Command:
     def run(self, bundle: Bundle, transcript: Transcript) -> None:
         transcript.display.stage("starting, or queued")
         command = [*self._prefix, bundle.first_python, *BOOT]
-        status = Pipe(command, transcript).run(bundle.payload())
+        status = Pipe(command, transcript).run(bundle)
         check_ending(transcript, status, bundle.first_python)
+
+
+def split_command(text: str, is_windows: bool) -> list[str]:
+    """On Windows a backslash separates folders, and escapes nothing."""
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if is_windows:
+        words.escape = ""
+    return list(words)
 
 
 def check_ending(transcript: Transcript, status: int, python: str) -> None:

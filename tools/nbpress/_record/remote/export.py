@@ -25,7 +25,7 @@ def export(recordable: Recordable, warn: Callable[[str], None]) -> Json:
         recordable.refuse("only Python notebooks can be exported", "use --on TARGET")
     job = make_job(plan, segment, "recording", recordable.project.settings)
     errand = Errand(recordable, job, installs=True)
-    bundle = make_bundle([errand], warn)
+    bundle = make_bundle([errand], print, warn)
     if len(bundle.project) > limits.EXPORT_BYTES:
         bundle.tree.refuse_for_size(
             f"the project, compressed, is over the limit of "

@@ -14,7 +14,7 @@ from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import Json
 from nbpress._record.remote import cells
 from nbpress._record.remote.bundle import Bundle
-from nbpress._record.remote.jupyter_api import Server, delete_command
+from nbpress._record.remote.jupyter_api import Server, delete
 from nbpress._record.remote.signals import stopping
 from nbpress._record.remote.transcript import LineBuffer, Transcript
 
@@ -100,7 +100,8 @@ class Jupyter:
         self._display.stage("queued, while the hub starts your server")
         if not model.get("pending"):  # Otherwise somebody else started it, and will stop it.
             cleanup.enter_context(self._deleting("server", f"{user}/server"))
-            server.expect(server.request("POST", f"{user}/server", {}), "start your server")
+            # With any body, even {}, JupyterHub 5 forgets the profile that the user chose last.
+            server.expect(server.request("POST", f"{user}/server"), "start your server")
         while (model := server.expect(server.request("GET", user), "start it")).get("pending"):
             self._display.tick()
             time.sleep(1)
@@ -125,7 +126,7 @@ class Jupyter:
             cause = f"the {what} at {url} could not be stopped"
             return Problem(self.name, cause, "stop it in the server's own pages")
 
-        with stopping(stop, delete_command(url), self._display.warn):
+        with stopping(stop, (delete, url), self._display.warn):
             yield
 
     def _converse(self, bundle: Bundle, transcript: Transcript) -> None:
@@ -133,7 +134,7 @@ class Jupyter:
         server.evaluate(cells.start_relay(bundle), is_first=True)
         self._display.stage("sending the project")
         try:
-            for code in cells.send_payload(bundle):
+            for code in self._display.uploading(cells.send_payload(bundle), bundle.size):
                 self._display.tick()
                 server.evaluate(code)
             while (said := server.evaluate("", "relay.read()")) is not None:

@@ -7,7 +7,6 @@ import asyncio
 import json
 import os
 import ssl
-import sys
 import uuid
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -19,11 +18,9 @@ from nbpress._base.files import Json
 from nbpress._record.remote import target
 
 _START_SECONDS = 120
+# Without a token, a server wants a header that repeats a cookie. Any value will do.
+_XSRF = {"Cookie": "_xsrf=6e62", "X-XSRFToken": "6e62"}
 _FAILURES = (OSError, httpclient.HTTPClientError, websocket.WebSocketError)
-_DELETE = (
-    "import sys; from nbpress._record.remote.jupyter_api import Server; "
-    "Server(sys.argv[1]).request('DELETE', sys.argv[1])"
-)
 
 
 @dataclass(frozen=True)
@@ -33,9 +30,8 @@ class Response:
     """Empty unless it was a JSON object."""
 
 
-def delete_command(url: str) -> list[str]:
-    """Return a command that sends that request, with the token from its environment."""
-    return [sys.executable, "-P", "-c", _DELETE, url]
+def delete(url: str) -> None:
+    Server(url).request("DELETE", url)
 
 
 class Server:
@@ -151,7 +147,8 @@ def _request(url: str, **options: Any) -> httpclient.HTTPRequest:
             context.load_verify_locations(authorities)
     return httpclient.HTTPRequest(
         url,
-        headers={"Authorization": f"token {token}"} if token else {},
+        headers={"Authorization": f"token {token}"} if token else _XSRF,
+        allow_nonstandard_methods=True,  # A POST without a body.
         follow_redirects=False,  # The token would go along, wherever that leads.
         ssl_options=context,
         **options,

@@ -88,7 +88,7 @@ class Kaggle:
         self, bundle: Bundle, seconds: int, folder: Path, cleanup: contextlib.ExitStack
     ) -> None:
         self._display.stage("sending the project")
-        size, start = len(bundle.agent) + len(bundle.project), cells.start_relay(bundle)
+        size, start = bundle.size, cells.start_relay(bundle)
         answer = None
         if size < limits.EXPORT_BYTES:
             answer = self._push(folder, [start, *cells.send_payload(bundle)], [], seconds)
@@ -96,6 +96,9 @@ class Kaggle:
             dataset = cleanup.enter_context(self._dataset(bundle, folder / "dataset"))
             reading = _FROM_DATASET.format(f"{self._slug}.txt")
             answer = self._push(folder, [start, reading], [dataset], seconds)
+        if "not valid dataset sources" in answer.text:  # The push succeeds all the same.
+            cure = 'record again, or make the project smaller than 1 MB with "leave_behind"'
+            self._fail("Kaggle did not attach the project to the run", cure, answer.text)
         if not answer.is_ok:
             self._fail("Kaggle refused the run", "check your login and your quota", answer.text)
 

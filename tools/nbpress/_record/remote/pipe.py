@@ -16,6 +16,7 @@ from nbpress._agent.remote import events
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.limits import MEGABYTE
 from nbpress._record.remote import target
+from nbpress._record.remote.bundle import Bundle
 from nbpress._record.remote.signals import handling
 from nbpress._record.remote.tokens import environment_without_tokens
 from nbpress._record.remote.transcript import LineBuffer, Transcript
@@ -33,11 +34,12 @@ class Pipe:
         self._hanging_up = threading.Event()
         self._is_lost = False
 
-    def run(self, payload: Iterable[str] | None) -> int:
-        """Return the program's exit status. Without a `payload`, it gets no input at all."""
-        process = self._start(payload is not None)
+    def run(self, bundle: Bundle | None) -> int:
+        """Return the program's exit status. Without a `bundle`, it gets no input at all."""
+        process = self._start(has_input=bundle is not None)
         try:
-            if payload is not None:
+            if bundle:
+                payload = self._display.uploading(bundle.payload(), bundle.size)
                 _in_background(self._feed, process.stdin, payload)
             self._listen(process)
         finally:

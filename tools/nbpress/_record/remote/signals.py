@@ -12,7 +12,12 @@ from typing import Any
 
 from nbpress._base.errors import Problem, ProjectError
 
-_WATCHDOG = "import subprocess, sys; sys.stdin.read() or subprocess.run(sys.argv[1:], timeout=300)"
+_WATCHDOG = """
+import importlib, sys
+if not sys.stdin.read():  # The parent died before it could say "done".
+    module, function, argument = sys.argv[1:]
+    getattr(importlib.import_module(module), function)(argument)
+"""
 
 
 class LeftRunning(ProjectError):
@@ -39,14 +44,18 @@ def as_interrupts() -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def stopping(
-    stop: Callable[[], Problem | None], last_resort: list[str], warn: Callable[[str], None]
+    stop: Callable[[], Problem | None],
+    last_resort: tuple[Callable[[str], object], str],
+    warn: Callable[[str], None],
 ) -> Iterator[None]:
     """Call `stop` afterwards; it returns a problem if something is left running.
 
-    If this process is killed first, another one that outlives it runs the `last_resort` command.
+    If this process is killed first, one that outlives it calls the `last_resort`: a function at the
+    top of a module, and its argument.
     """
+    function, argument = last_resort
     watchdog = subprocess.Popen(
-        [sys.executable, "-I", "-c", _WATCHDOG, *last_resort],
+        [sys.executable, "-P", "-c", _WATCHDOG, function.__module__, function.__name__, argument],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

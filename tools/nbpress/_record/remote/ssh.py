@@ -38,7 +38,7 @@ class Ssh:
         home = "~/" if python.startswith("~/") else ""  # The one thing left to the login shell.
         remote = home + shlex.join([python.removeprefix(home), *BOOT])
         command = ["ssh", *_OPTIONS, *self._destination, remote]
-        status = Pipe(command, transcript).run(bundle.payload())
+        status = Pipe(command, transcript).run(bundle)
         if status == _SSH_ITSELF_FAILED and not transcript.has_started:
             cure = f"check that `{shlex.join(['ssh', *self._destination])}` works"
             cause = "ssh could not connect or log in"

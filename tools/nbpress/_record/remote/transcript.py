@@ -13,11 +13,13 @@ from dataclasses import dataclass, field
 from nbpress._agent.remote import events
 from nbpress._base.errors import Problem, ProjectError, first_few
 from nbpress._base.files import Json, absolute, relative
-from nbpress._record.foreign import ForeignScrubber, Origin
+from nbpress._record.foreign import ForeignScrubber, Origin, without_tpu_start_up
+from nbpress._record.record import is_failed_import
 from nbpress._record.remote.bundle import OLDEST_PYTHON, Errand
 from nbpress._record.remote.display import Display
 from nbpress._record.remote.replay import CellReplay
 from nbpress._record.remote.tokens import hide_tokens
+from nbpress._record.remote.tree import HOW_TO_SEND
 from nbpress._run.job import Result
 from nbpress._run.mishaps import exited, interrupted
 from nbpress._run.verdict import judge
@@ -29,6 +31,8 @@ class Delivery:
     result: Result
     files: dict[str, str | None] = field(default_factory=dict)
     """What the run wrote in the project: the content in base64, or None if it stayed there."""
+    read_there: list[str] = field(default_factory=list)
+    """Every file that the run read in the project, including those that `setup` made."""
 
 
 class Transcript:
@@ -157,7 +161,7 @@ class _Reading:
         if cells.has_asked_to_exit and self._steps_done < len(self._steps):
             self._failure = exited(job, step)
         elif not step.markers.skip or cells.has_raised:
-            self._failure = judge(job, step, cells.outputs(index))
+            self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
 
     def conclude(self, event: Json) -> Delivery:
         recordable = self._errand.recordable
@@ -170,8 +174,8 @@ class _Reading:
         )
         if failure := self._failure or self._mishap(event):
             detail = origin.as_if_here(failure.detail, recordable.project.root)
-            cure = self._cure_for_missing_file(detail) or failure.cure
-            result.failure = dataclasses.replace(failure, cure=cure, detail=detail)
+            failure = dataclasses.replace(failure, detail=detail)
+            result.failure = dataclasses.replace(failure, cure=self._cure_there(failure))
             return Delivery(self._errand, result)
         receipt, scrubber = event["receipt"], ForeignScrubber(recordable, origin)
         result.watched, result.used = receipt["watched"], receipt["used"]
@@ -182,16 +186,21 @@ class _Reading:
         own = [index for index, step in enumerate(self._steps) if not step.markers.skip]
         result.outputs = [scrubber.outputs(self._cells.outputs(index)) for index in own]
         result.widgets = scrubber.value(self._cells.widgets())
-        return Delivery(self._errand, result, event["files"])
+        return Delivery(self._errand, result, event["files"], receipt["read"])
 
-    def _cure_for_missing_file(self, detail: str) -> str:
+    def _cure_there(self, failure: Problem) -> str:
+        """The usual cures are about the cell, but here the other machine may lack something."""
         root = self._errand.recordable.project.root
-        for missing in re.findall(r"No such file or directory: '([^'\n]+)'", detail):
+        for missing in re.findall(r"No such file or directory: '([^'\n]+)'", failure.detail):
             path = absolute(root / self._job.folder / missing)
             if path.is_relative_to(root) and os.path.lexists(path):
-                name = relative(path, root)
-                return f'{name} did not travel: name it in "watch", or have "setup" make it'
-        return ""
+                return f"{relative(path, root)} did not travel: {HOW_TO_SEND}"
+        if is_failed_import(failure):
+            return (
+                f'install what is missing there with "setup" in [hardware.{self._job.needs}], '
+                'or name an interpreter that has it as "python"'
+            )
+        return failure.cure
 
     def _mishap(self, event: Json) -> Problem | None:
         job, mishap, log = self._job, event.get("mishap"), event.get("log", "")

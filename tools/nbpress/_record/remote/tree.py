@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import os
+import posixpath
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +16,10 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import absolute, is_inside, relative
 from nbpress._project.project import Project
 from nbpress._record.intake import FINISH
+from nbpress._record.record import Recordable
+from nbpress._record.watched import without_build_products
 
+HOW_TO_SEND = 'name it in "watch", or have "setup" make it'
 _LARGEST_NAMED = 5
 
 
@@ -26,6 +31,21 @@ class Tree:
     files: list[Path]
     links: dict[Path, str]
     """Each symbolic link, with its target as the other machine needs it."""
+
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.files)
+
+    def largest_part(self, needed: Iterable[str]) -> tuple[str, int] | None:
+        """Return a glob and a size: the largest folder or file that holds nothing `needed`."""
+        kept = {part for name in needed for part in (Path(name), *Path(name).parents)}
+        sizes = collections.Counter[str]()
+        for path in self.files:
+            name = Path(relative(path, self.root))
+            parts = [part for part in (*reversed(name.parents), name) if part.name != ".."]
+            if part := next((part for part in parts if part not in kept), None):
+                sizes[part.as_posix() + ("" if part == name else "/**")] += path.stat().st_size
+        return sizes.most_common(1)[0] if sizes else None
 
     def refuse_for_size(self, cause: str) -> NoReturn:
         largest = sorted(((path.stat().st_size, path) for path in self.files), reverse=True)
@@ -60,13 +80,17 @@ def travelling_tree(project: Project, watched: Iterable[str], folders: Iterable[
     paths -= {parent for path in paths for parent in path.parents}
     links = {path: _link_target(path, top) for path in paths - needed if path.is_symlink()}
     files = sorted(path for path in paths - links.keys() if path.is_file())
-    tree = Tree(Path(os.path.commonpath([top, *paths])), root, files, links)
-    if (size := sum(path.stat().st_size for path in files)) > limits.PROJECT_BYTES:
-        tree.refuse_for_size(
-            f"the project's {size // limits.MEGABYTE} MB are over the limit of "
-            f"{limits.PROJECT_BYTES // limits.MEGABYTE} MB for another machine"
-        )
-    return tree
+    return Tree(Path(os.path.commonpath([top, *paths])), root, files, links)
+
+
+def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
+    """Return those of the project's files that do not travel, other than build products."""
+    project = recordable.project
+    if not (names := without_build_products(project, dict.fromkeys(names, ""))):
+        return []
+    folder = posixpath.dirname(recordable.plan.source.name)
+    sent = {path.resolve() for path in travelling_tree(project, recordable.watched, [folder]).files}
+    return sorted(name for name in names if (project.root / name).resolve() not in sent)
 
 
 def _repository(root: Path) -> Path | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,8 +37,8 @@ class Trip:
         display = Display(self.target.name, progress)
         transcript = Transcript(errands, display, deliver)
         try:
-            bundle = make_bundle(errands, display.warn)
-            with as_interrupts():
+            bundle = make_bundle(errands, display.say, display.warn)
+            with as_interrupts(), contextlib.closing(display):
                 self.target.run(bundle, transcript)
             transcript.check_complete()
         except ProjectError as error:
