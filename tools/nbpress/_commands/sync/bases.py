@@ -1,106 +1,185 @@
 """Choose the merge base, from git and sync's own notes.
 
 The choice matters: against a wrong base, old text looks like an edit and replaces the new text.
+Git does not record what it did to uncommitted files. A stash that was popped, for one, leaves the
+same reflog as a hard reset. So git only proposes bases, and the files' content decides among them.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from nbpress._commands.sync import header, history
 from nbpress._commands.sync.merge import MergedCells, merge
 from nbpress._commands.sync.notes import MergeBase, SyncNote, fingerprint
-from nbpress._commands.sync.versions import Pairing
-from nbpress._notebook.agreement import Content
-from nbpress._notebook.align import REWRITTEN
+from nbpress._commands.sync.versions import Pairing, Version
+from nbpress._notebook.agreement import EVERY_OPTION, Content
 
 
 @dataclass(frozen=True)
-class BaseCandidates:
+class Candidates:
     likely: list[MergeBase]
-    """Each state that may be the last in which the pair agreed, the likeliest first."""
+    """The states that git's records point to, the likeliest first."""
     unlikely: list[list[Content]] = field(default_factory=list)
     """Never merged from, but sync stops if one of them would give another result."""
-
-    @property
-    def cell_lists(self) -> list[list[Content]]:
-        return [base.cells for base in self.likely] + self.unlikely
-
-    @property
-    def is_unanimous(self) -> bool:
-        return all(cells == self.cell_lists[0] for cells in self.cell_lists)
+    others: list[MergeBase] = field(default_factory=list)
+    """Further states in which the pair agreed. One is chosen only if it fits the files better."""
+    others_settle_conflicts: bool = False
+    """Whether fewer conflicts make a better fit. They do not once git may have restored a single
+    file, since an edit of that file really conflicts with the synced edit in the other."""
 
 
-def gather(pairing: Pairing, note: SyncNote | None) -> BaseCandidates:
+@dataclass(frozen=True)
+class BaseChoice:
+    base: MergeBase
+    merged: MergedCells
+    dissent: list[MergedCells] = field(default_factory=list)
+    """The merges from other bases that fit as well, and that give another result."""
+
+
+def gather(pairing: Pairing, note: SyncNote | None) -> Candidates:
     activity = history.activity_since(note.position, pairing) if note else None
     if note and activity == "none":  # Every change since the note is an author's.
-        return BaseCandidates([note.base])
+        return Candidates([note.base])
     committed = history.last_agreed(pairing, history.head(pairing))
     staged = history.at(pairing, history.INDEX)
     agreed_in_index = [staged] if staged and staged.agrees() else []
     from_git = [MergeBase.of(state) for state in agreed_in_index or committed]
-    if not note or _is_overtaken(note, pairing, committed):
-        return BaseCandidates(from_git)
+    if not note:
+        return Candidates(from_git)
     if not staged and not from_git:  # Git holds one file at most, so a checkout is an edit.
-        return BaseCandidates([note.base])
-    if activity == "rewriting" or agreed_in_index:
-        is_note_void = staged and _git_took_back_the_sync(note, pairing, staged)
-        return BaseCandidates(from_git, [] if is_note_void else [note.base.cells])
-    # Staging hides whether `git restore` had put a file back first, to what was staged before.
-    restorable = [
-        [pairing.options.as_in_twin(cell) for cell in old.cells] if old.is_ipynb else old.cells
-        for old in history.staged_at(note.position, pairing)
+        return Candidates([note.base])
+
+    rebased, is_overtaken = _rebased(note.base, note.position.head, pairing, committed)
+    others = [rebased, note.base, *from_git, *_earlier_bases(note, pairing, committed)]
+    if activity == "unstaging":  # Git left uncommitted edits in both files.
+        likely = [rebased, note.base]
+        if staged and _was_taken_back_by_hand(note, pairing, staged):
+            return Candidates([base for base in likely if base.cells != staged.twin.cells])
+        return Candidates(likely, [base.cells for base in from_git], others, True)
+    if activity == "staging" and not (is_overtaken or agreed_in_index):
+        # Before a file was staged, `git restore` may have put it back to what was staged then.
+        restorable = [
+            _as_in_twin(old, pairing) for old in history.staged_at(note.position, pairing)
+        ]
+        return Candidates([note.base], [base.cells for base in from_git] + restorable, others)
+    if staged and _git_took_back_the_sync(note, pairing, staged):
+        return Candidates(from_git)
+    restored = [
+        _as_in_twin(version, pairing)
+        for version in history.restored_since(note.position, pairing)
+        if pairing.options.first_difference(version.cells, note.base.cells) is not None
     ]
-    return BaseCandidates([note.base], [base.cells for base in from_git] + restorable)
+    unlikely = [rebased.cells, *restored]
+    return Candidates(from_git, unlikely, others, activity == "rewriting" and not restored)
 
 
 def is_known(pairing: Pairing, note: SyncNote | None) -> bool:
     """Tell whether the next sync would take the present state for its base, with no new note."""
-    candidates = gather(pairing, note)
-    return candidates.likely[:1] == [MergeBase.of(pairing)] and candidates.is_unanimous
+    candidates, now = gather(pairing, note), MergeBase.of(pairing)
+    rest = [base.cells for base in candidates.likely] + candidates.unlikely
+    return candidates.likely[:1] == [now] and all(cells == now.cells for cells in rest)
 
 
-def _is_overtaken(note: SyncNote, pairing: Pairing, committed: list[Pairing]) -> bool:
-    """Tell whether a commit, pull or checkout has brought another agreed state since the note."""
-    if not committed:
-        return False
-    then = history.last_agreed(pairing, note.position.head)
-    return [state.twin.cells for state in committed] != [state.twin.cells for state in then]
+def _rebased(
+    base: MergeBase, head_then: str | None, pairing: Pairing, committed: list[Pairing]
+) -> tuple[MergeBase, bool]:
+    """Add to a noted base what commits have changed since, and tell whether they have.
+
+    That is what the files hold after `git stash; git pull; git stash pop`.
+    """
+    then = history.last_agreed(pairing, head_then) if committed else []
+    if [state.twin.cells for state in committed] == [state.twin.cells for state in then]:
+        return base, False
+    now = MergeBase.of(committed[0])
+    if not then:
+        return now, True
+    cells = merge(then[0].twin.cells, now.cells, base.cells, EVERY_OPTION).settled["ipynb"]
+    runs = dict(zip(base.cells + now.cells, base.runs + now.runs, strict=True))
+    return replace(now, cells=cells, runs=[runs.get(cell, "") for cell in cells]), True
+
+
+def _earlier_bases(
+    note: SyncNote, pairing: Pairing, committed: list[Pairing]
+) -> Iterator[MergeBase]:
+    """Yield the commit that was checked out at the note's time, and the bases of older notes."""
+    yield from map(MergeBase.of, history.last_agreed(pairing, note.position.head))
+    for earlier in note.set_aside:
+        yield _rebased(earlier.base, earlier.head, pairing, committed)[0]
+        yield earlier.base
+
+
+def _as_in_twin(version: Version, pairing: Pairing) -> list[Content]:
+    cells = version.cells
+    return [pairing.options.as_in_twin(cell) for cell in cells] if version.is_ipynb else cells
+
+
+def _was_taken_back_by_hand(note: SyncNote, pairing: Pairing, staged: Pairing) -> bool:
+    """Tell whether a file that git left modified is now as the index holds it, unlike the note."""
+    is_back = pairing.main.cells == staged.main.cells or pairing.twin.cells == staged.twin.cells
+    return is_back and staged.agrees() and staged.twin.cells != note.base.cells
 
 
 def _git_took_back_the_sync(note: SyncNote, pairing: Pairing, staged: Pairing) -> bool:
-    """pre-commit does that each time that only one file of the pair is staged."""
+    """Tell whether git has put both files back to where the last sync started.
+
+    pre-commit does so whenever only one file of the pair is staged.
+    """
     noted_commit = history.at(pairing, note.position.head) if note.position.head else None
     before_the_sync = (note.started_from, noted_commit and fingerprint(noted_commit))
     now = fingerprint(pairing)
     return now == fingerprint(staged) and now in before_the_sync
 
 
-def merge_from(candidates: BaseCandidates, pairing: Pairing) -> MergedCells | None:
-    """Merge from the base that leaves the fewest conflicts. None if another contradicts it."""
+def choose(candidates: Candidates, pairing: Pairing) -> BaseChoice | None:
+    """Merge from the base that fits the two files best. None if no base is likely.
+
+    An author edits one file at a time. So the more changes both files share, seen from some base,
+    the surer it is that they agreed again after it.
+    """
     if not candidates.likely:
         return None
     sides = pairing.main.cells, pairing.twin.cells, pairing.options
-    bases = candidates.cell_lists
-    if candidates.is_unanimous:
-        return merge(bases[0], *sides)
-    # A cell that was added, synced and then rewritten in one file looks like two new cells from
-    # an older base. These trial merges take any two cells added in one place for one.
-    trials = [merge(base, *sides, same_addition=REWRITTEN) for base in bases]
-    best = min(range(len(candidates.likely)), key=lambda index: len(trials[index].conflicts))
-    result = merge(bases[best], *sides)
-    others = (trial for base, trial in zip(bases, trials, strict=True) if base != bases[best])
-    is_sure = all(other.allows(cells) for other in others for cells in result.settled.values())
-    return result if is_sure else None
+    trials: dict[tuple[Content, ...], MergedCells] = {}
+
+    def trial(cells: list[Content]) -> MergedCells:
+        # A cell that was added, synced and then rewritten in one file looks like two new cells
+        # from an older base. So a trial takes any two cells added in one place for one.
+        if (key := tuple(cells)) not in trials:
+            trials[key] = merge(cells, *sides, is_lenient=True)
+        return trials[key]
+
+    def misfit(base: MergeBase) -> tuple[int, bool, int]:
+        is_barred = base not in candidates.likely and not candidates.others_settle_conflicts
+        return trial(base.cells).shared_changes, is_barred, len(trial(base.cells).conflicts)
+
+    best = min(candidates.likely, key=misfit)
+    if any(misfit(best)):
+        best = min([best, *candidates.others], key=misfit)
+    merged = merge(best.cells, *sides)
+    dissent = [
+        trial(cells)
+        for cells in [base.cells for base in candidates.likely] + candidates.unlikely
+        if cells != best.cells
+        and trial(cells).shared_changes <= trial(best.cells).shared_changes
+        and not all(map(trial(cells).allows, merged.settled.values()))
+    ]
+    return BaseChoice(best, merged, dissent)
 
 
 def for_header(pairing: Pairing, note: SyncNote | None) -> MergeBase | None:
     """Headers have a base of their own, as a pair whose cells agree may differ in them."""
     if note and history.activity_since(note.position, pairing) == "none":
         return note.base
-    if states := history.last_agreed(pairing, history.head(pairing), header.agrees):
-        return MergeBase.of(states[0])
-    if note:
-        return note.base
-    staged = history.at(pairing, history.INDEX)
-    return MergeBase.of(staged) if staged else None
+    committed = history.last_agreed(pairing, history.head(pairing), header.agrees)
+    known = [*map(MergeBase.of, committed[:1]), *([note.base] if note else [])]
+    if not known:
+        staged = history.at(pairing, history.INDEX)
+        return MergeBase.of(staged) if staged else None
+
+    def conflicts(base: MergeBase) -> int:
+        ours, theirs = header.changes(pairing, base.main_header, base.twin_header)
+        return len(ours.keys() & theirs.keys())
+
+    return min(known, key=conflicts)

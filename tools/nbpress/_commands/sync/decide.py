@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._commands.sync import bases, header, runs, stale_saves, stops
-from nbpress._commands.sync.bases import BaseCandidates
+from nbpress._commands.sync.bases import BaseChoice, Candidates
 from nbpress._commands.sync.merge import Side, merge
 from nbpress._commands.sync.notes import MergeBase, Notes, SyncNote
 from nbpress._commands.sync.stale_saves import Snapshot
@@ -44,11 +44,19 @@ def decide(
                 cells = _without_base(pairing, prefer, "undone")
             else:
                 candidates = bases.gather(pairing, note)
-                if note and any(base.cells == note.base.cells for base in candidates.likely):
+                choice = bases.choose(candidates, pairing)
+                if note and choice and choice.base.cells == note.base.cells:
                     older_base = _base_of_stale_save(pairing, note, prefer, merged.remarks)
                 if older_base:
-                    candidates = BaseCandidates([older_base])
-                cells = _merged_cells(pairing, candidates, prefer, merged.outdated_outputs)
+                    candidates = Candidates([older_base])
+                    choice = bases.choose(candidates, pairing)
+                if choice:
+                    cells = _settle(pairing, choice, prefer)
+                    for base in (choice.base, *candidates.likely):
+                        outdated = runs.older_than_code(main, base.cells, base.runs)
+                        merged.outdated_outputs.update(outdated)
+                else:
+                    cells = _without_base(pairing, prefer, "unknown")
             merged.cells = _with_other_twins(pairing, cells, merged.cells)
         # Headers with no base are left to differ: that changes no cell and fails no build.
         if not header.agrees(pairing) and (base := older_base or bases.for_header(pairing, note)):
@@ -68,7 +76,9 @@ def _base_of_stale_save(
     suspects = []
     for old in reversed(note.overwritten):
         synced, now = note.base.snapshot(pairing, old.side), Snapshot.of(pairing, old.side)
-        if now.cells == synced.cells:
+        other = Snapshot.of(pairing, "text" if old.side == "ipynb" else "ipynb")
+        # If the other file lacks the synced edit too, git took it back, and nothing can be erased.
+        if now.cells == synced.cells or stale_saves.cells_descend_from(old, synced, other):
             continue
         if stale_saves.is_plain_undo(old, now):
             file = pairing.main if old.side == "ipynb" else pairing.twin
@@ -90,17 +100,18 @@ def _base_of_stale_save(
     return MergeBase(cells, nearest.runs, nearest.header, nearest.header)
 
 
-def _merged_cells(
-    pairing: Pairing, candidates: BaseCandidates, prefer: Side | None, outdated_outputs: set[int]
-) -> list[Content]:
-    result = bases.merge_from(candidates, pairing)
-    if result is None:
-        return _without_base(pairing, prefer, "ambiguous" if candidates.cell_lists else "unknown")
-    if result.conflicts and prefer is None:
-        raise ProjectError(*(stops.cell_conflict(pairing, found) for found in result.conflicts))
-    for base in candidates.likely:
-        outdated_outputs.update(runs.older_than_code(pairing.main, base.cells, base.runs))
-    return result.settled[prefer or "ipynb"]
+def _settle(pairing: Pairing, choice: BaseChoice, prefer: Side | None) -> list[Content]:
+    if choice.dissent and prefer is None:
+        return _without_base(pairing, prefer, "ambiguous")
+    if choice.merged.conflicts and prefer is None:
+        conflicts = choice.merged.conflicts
+        raise ProjectError(*(stops.cell_conflict(pairing, found) for found in conflicts))
+    side = prefer or "ipynb"
+    cells, loser = choice.merged.settled[side], pairing.twin if side == "ipynb" else pairing.main
+    # The preferred file wins each cell that it wins from any base. The other's edits stay.
+    for other in choice.dissent:
+        cells = merge(loser.cells, cells, other.settled[side], pairing.options).settled["ipynb"]
+    return cells
 
 
 def _without_base(pairing: Pairing, prefer: Side | None, why: stops.WhyNoBase) -> list[Content]:

@@ -17,8 +17,13 @@ MAX_COMMITS = 200
 INDEX = ""
 """Stands for git's index where a commit is expected."""
 
-GitActivity = Literal["none", "staging", "rewriting"]
-"""Staging and committing leave the working files alone. A checkout, stash or pull rewrites them."""
+GitActivity = Literal["none", "staging", "unstaging", "rewriting"]
+"""What git may have done to a pair.
+
+- "staging": `git add` or a commit, which leave the working files alone.
+- "unstaging": its last step left both files modified, as `git reset` and `git stash pop` do.
+- "rewriting": anything else, such as a checkout, stash or pull.
+"""
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,15 @@ class GitPosition:
     moves: int
     """The length of HEAD's reflog."""
     moves_digest: str
-    """Of that reflog, to notice when git has pruned it."""
+    """A hash of that reflog, to notice when git has pruned it."""
+    stash: str | None = None
+    """The newest stash. Popping it adds nothing to HEAD's reflog."""
 
     @classmethod
     def of(cls, pairing: Pairing) -> GitPosition:
         moves = _reflog(pairing)
-        return cls(head(pairing), _entries(pairing), len(moves), digest("\n".join(moves)))
+        moves_digest = digest("\n".join(moves))
+        return cls(head(pairing), _entries(pairing), len(moves), moves_digest, _stash(pairing))
 
 
 def head(pairing: Pairing) -> str | None:
@@ -44,25 +52,44 @@ def head(pairing: Pairing) -> str | None:
 
 
 def activity_since(then: GitPosition, pairing: Pairing) -> GitActivity:
-    """Return the most that git may have done to the two files."""
-    entries = zip(then.entries, _entries(pairing), strict=True)
-    changed = [(old, new) for old, new in entries if old != new]
-    if not changed and not any(map(git_index.has_blank_times, then.entries)):
+    entries = _entries(pairing)
+    if entries == then.entries and not any(map(git_index.has_blank_times, entries)):
         return "none"
     moves = _reflog(pairing)
     is_same_reflog = digest("\n".join(moves[: then.moves])) == then.moves_digest
-    is_reflog_complete = is_same_reflog and (moves or head(pairing) == then.head)
-    has_only_committed = all(move.startswith("commit") for move in moves[then.moves :])
-    # New times with the same content: git wrote the staged file back, as `git restore` does.
-    was_restored = any(git_index.blob_of(old) == git_index.blob_of(new) for old, new in changed)
-    if was_restored or not (is_reflog_complete and has_only_committed):
-        return "rewriting"
-    return "staging" if changed else "none"
+    has_only_committed = (
+        is_same_reflog
+        and (moves or head(pairing) == then.head)
+        and all(move.startswith("commit") for move in moves[then.moves :])
+        and _stash(pairing) == then.stash
+    )
+    if entries == then.entries and has_only_committed:
+        return "none"
+    if all(map(git_index.has_blank_times, entries)):
+        return "unstaging"
+    was_restored = any(map(_was_restored, then.entries, entries))
+    return "staging" if has_only_committed and not was_restored else "rewriting"
+
+
+def restored_since(then: GitPosition, pairing: Pairing) -> list[Version]:
+    """Return the staged content of each file that git has since written back, as `restore` does."""
+    entries = zip(then.entries, _entries(pairing), strict=True)
+    return _staged(pairing, [new if _was_restored(old, new) else "" for old, new in entries])
+
+
+def _was_restored(old_entry: str, new_entry: str) -> bool:
+    """Tell whether the entry has new times for the same content."""
+    is_same_content = git_index.blob_of(old_entry) == git_index.blob_of(new_entry)
+    return is_same_content and old_entry != new_entry and not git_index.has_blank_times(new_entry)
 
 
 def staged_at(then: GitPosition, pairing: Pairing) -> list[Version]:
     """Return each file as the index held it at that time."""
-    sides = zip((pairing.main, pairing.twin), then.entries, strict=True)
+    return _staged(pairing, then.entries)
+
+
+def _staged(pairing: Pairing, entries: list[str]) -> list[Version]:
+    sides = zip((pairing.main, pairing.twin), entries, strict=True)
     found = (_read(pairing, side, git_index.blob_of(entry)) for side, entry in sides if entry)
     return [version for version in found if version]
 
@@ -98,6 +125,10 @@ def last_agreed(
 
 def _entries(pairing: Pairing) -> list[str]:
     return [git_index.entry(_folder(pairing), name) for name in _names(pairing)]
+
+
+def _stash(pairing: Pairing) -> str | None:
+    return git.ask(_folder(pairing), "rev-parse", "--verify", "--quiet", "refs/stash")
 
 
 def _reflog(pairing: Pairing) -> list[str]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.align import (
+    EDITED,
+    REWRITTEN,
     Indexed,
     align,
     are_drafts_of_one_cell,
@@ -50,22 +52,24 @@ class _Identities:
 
 
 def identify(
-    base: Sequence[Content], ours: Sequence[Content], theirs: Sequence[Content], least: float
+    base: Sequence[Content], ours: Sequence[Content], theirs: Sequence[Content], is_lenient: bool
 ) -> tuple[Indexed, Indexed]:
     """Return the cells of each file by identity.
 
-    Two cells that were added in one place are one cell if their likeness reaches `least`.
+    `is_lenient` takes any two cells that were added in one place for one, however unlike they are.
     """
     unused = itertools.count(len(base))
     our_ids, their_ids = _Identities(base, ours, unused), _Identities(base, theirs, unused)
     # The files may share a cell that the base lacks or has in a far older form, as after a sync
     # of which no note is left. It would come out twice if each were compared with the base alone.
     for their, our in align(ours, theirs).items():
-        is_split = our_ids.of[our] != their_ids.of[their]
-        if is_split and are_drafts_of_one_cell(ours[our], theirs[their]):
-            closeness = likeness(ours[our], theirs[their])
+        if our_ids.of[our] == their_ids.of[their]:
+            continue
+        closeness = likeness(ours[our], theirs[their])
+        is_close_enough = is_lenient and closeness >= EDITED
+        if is_close_enough or are_drafts_of_one_cell(ours[our], theirs[their]):
             _unite([(our_ids, our), (their_ids, their)], closeness, unused)
-    notebook = our_ids.indexed()
+    notebook, least = our_ids.indexed(), REWRITTEN if is_lenient else EDITED
     return notebook, _unite_additions(notebook, their_ids.indexed(), len(base), least)
 
 

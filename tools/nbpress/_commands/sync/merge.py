@@ -10,7 +10,7 @@ from typing import Literal
 
 from nbpress._commands.sync.identity import followers, identify
 from nbpress._notebook.agreement import Content, OptionFilter
-from nbpress._notebook.align import EDITED, Indexed
+from nbpress._notebook.align import Indexed
 
 Side = Literal["ipynb", "text"]
 
@@ -29,6 +29,8 @@ class MergedCells:
     settled: dict[Side, list[Content]]
     """The result if that side wins each conflict."""
     conflicts: list[CellConflict]
+    shared_changes: int
+    """How many edits, additions, deletions and moves both files have made alike."""
 
     def allows(self, cells: list[Content]) -> bool:
         """Tell whether some way of settling the conflicts gives these cells."""
@@ -43,20 +45,22 @@ def merge(
     ours: Sequence[Content],
     theirs: Sequence[Content],
     options: OptionFilter,
-    same_addition: float = EDITED,
+    is_lenient: bool = False,
 ) -> MergedCells:
     """Merge a twin (`theirs`) into the notebook (`ours`). `base` is as the twin showed it.
 
-    Two cells added in one place are both kept, unless their likeness reaches `same_addition`.
+    Two cells added in one place are both kept, unless they are alike or `is_lenient` is set.
     """
-    notebook, twin = identify(base, ours, theirs, same_addition)
+    notebook, twin = identify(base, ours, theirs, is_lenient)
     winners: dict[Side, dict[int, Content | None]] = {"ipynb": {}, "text": {}}
     conflicts = []
+    shared_changes = len(set(range(len(base))) - notebook.keys() - twin.keys())
     for identity in notebook | twin:
         before = base[identity] if identity < len(base) else None
         our, their = notebook.get(identity), twin.get(identity)
         their_in_full = options.with_hidden_options(their, our) if our and their else their
         if their == before or _agree(our, their, options):
+            shared_changes += their != before
             winners["ipynb"][identity] = winners["text"][identity] = our
         elif _agree(our, before, options):
             winners["ipynb"][identity] = winners["text"][identity] = their_in_full
@@ -66,6 +70,7 @@ def merge(
 
     our_order = [identity for identity in notebook if identity in twin]
     their_order = [identity for identity in twin if identity in notebook]
+    shared_changes += _shared_swaps(our_order, their_order, len(base))
     order = _merge_orders(our_order, their_order, len(base))
     if order is None:
         moved = next(a for a, b in zip(our_order, their_order, strict=True) if a != b)
@@ -75,11 +80,20 @@ def merge(
         side: [cell for i in _weave(orders[side], notebook, twin) if (cell := winners[side][i])]
         for side in winners
     }
-    return MergedCells(settled, conflicts)
+    return MergedCells(settled, conflicts, shared_changes)
 
 
 def _agree(full: Content | None, shown: Content | None, options: OptionFilter) -> bool:
     return options.agrees(full, shown) if full and shown else full is shown
+
+
+def _shared_swaps(ours: list[int], theirs: list[int], base_size: int) -> int:
+    """Count the neighbours that stand against the base's order in both files."""
+    their_place = {identity: index for index, identity in enumerate(theirs)}
+    return sum(
+        upper > lower and their_place[upper] < their_place[lower]
+        for upper, lower in itertools.pairwise(cell for cell in ours if cell < base_size)
+    )
 
 
 def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[int] | None:

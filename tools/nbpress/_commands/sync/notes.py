@@ -26,6 +26,7 @@ from nbpress._notebook.agreement import Content
 
 _FORMAT = 1
 _SNAPSHOTS_PER_FILE = 8
+_BASES_SET_ASIDE = 8
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ class MergeBase:
 
 
 @dataclass(frozen=True)
+class SetAside:
+    """The base of an older note. Git took the files away from it, and a stash may bring it back."""
+
+    base: MergeBase
+    head: str | None
+
+
+@dataclass(frozen=True)
 class SyncNote:
     base: MergeBase
     position: history.GitPosition
@@ -60,6 +69,8 @@ class SyncNote:
     """The `fingerprint` of the disagreement that the last sync settled."""
     overwritten: list[Snapshot]
     """The versions that sync has replaced and that an editor may still hold, oldest first."""
+    set_aside: list[SetAside]
+    """Newest first."""
 
 
 def fingerprint(pairing: Pairing) -> str:
@@ -86,6 +97,10 @@ class Notes:
             history.GitPosition(**fields["position"]),
             fields["started_from"],
             [Snapshot(**_with_cells(snapshot)) for snapshot in fields.get("overwritten", [])],
+            [
+                SetAside(MergeBase(**_with_cells(earlier["base"])), earlier["head"])
+                for earlier in fields.get("set_aside", [])
+            ],
         )
 
     def take(self, pairing: Pairing, before: Pairing | None) -> None:
@@ -96,7 +111,10 @@ class Notes:
         else:
             started_from = old.started_from if old and old.base.cells == base.cells else ""
         overwritten = list(_overwritten(before, pairing, old)) if before else []
-        note = SyncNote(base, history.GitPosition.of(pairing), started_from, overwritten)
+        position, set_aside = history.GitPosition.of(pairing), old.set_aside if old else []
+        if old and history.activity_since(old.position, pairing) not in ("none", "staging"):
+            set_aside = [SetAside(old.base, old.position.head), *set_aside][:_BASES_SET_ASIDE]
+        note = SyncNote(base, position, started_from, overwritten, set_aside)
         fields = dataclasses.asdict(note)
         try:
             make_private_folder(self.cache_folder)

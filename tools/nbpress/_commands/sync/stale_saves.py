@@ -10,7 +10,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from nbpress._base.files import Json
@@ -60,6 +60,10 @@ def descends_from(overwritten: Snapshot, synced: Snapshot, now: Snapshot) -> boo
     for key in overwritten.header.keys() | synced.header.keys():
         fates.add(_fate(overwritten.header.get(key), synced.header.get(key), now.header.get(key)))
     return "missing" in fates and "kept" not in fates
+
+
+def cells_descend_from(overwritten: Snapshot, synced: Snapshot, now: Snapshot) -> bool:
+    return descends_from(overwritten, replace(synced, header=overwritten.header), now)
 
 
 def _fate(overwritten: object, synced: object, now: object) -> _Fate:

@@ -23,10 +23,11 @@ _REASONS: dict[WhyNoBase, str] = {
 
 def no_base(pairing: Pairing, why: WhyNoBase) -> Problem:
     main, twin = pairing.main, pairing.twin
+    effect = "for the cells in doubt" if why == "ambiguous" else "to keep all of that file"
     return Problem(
         main.name,
         f"it differs from {twin.name}, and {_REASONS[why]}",
-        f"{_PREFER} to keep all of that file" if main.is_ipynb else _DELETE_ONE,
+        f"{_PREFER} {effect}" if main.is_ipynb else _DELETE_ONE,
         number_at(main.cells, pairing.first_difference or 0),
         pairing.options.diff(main.cells, twin.cells, main.name, twin.name),
     )
