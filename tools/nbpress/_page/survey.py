@@ -16,7 +16,7 @@ from nbpress._project.schema import Settings
 from nbpress._record import divergence
 from nbpress._record.divergence import Audit
 from nbpress._record.freshness import Verdict, examine
-from nbpress._run.cache.agreed import pair_problems
+from nbpress._run.cache.pair_check_cache import pair_problems
 from nbpress._run.cache.store import Cache
 from nbpress._run.job import Job, JobKey, Result, build_jobs
 from nbpress._run.myst import with_loaded_code

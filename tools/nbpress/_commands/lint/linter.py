@@ -18,7 +18,7 @@ from nbpress._commands.lint.model import Finding, shown
 from nbpress._commands.lint.page import LintedPage, MarkdownLink
 from nbpress._commands.lint.review import FaultyLink, edits_by_cell, review
 from nbpress._commands.lint.rules import RULES
-from nbpress._commands.lint.source_file import SourceFile
+from nbpress._notebook.edit import SourceFile
 
 
 @dataclass

@@ -5,10 +5,10 @@ from __future__ import annotations
 import bisect
 import collections
 
-from nbpress._commands.lint import places
 from nbpress._commands.lint.model import TextEdit
-from nbpress._commands.lint.source_file import SourceFile
+from nbpress._notebook import source_offsets
 from nbpress._notebook.agreement import comparable
+from nbpress._notebook.edit import SourceFile
 from nbpress._notebook.model import Cell
 from nbpress._notebook.pairing import Twin
 
@@ -41,4 +41,4 @@ def carry(
 
 def _lines(cells: tuple[Cell, ...]) -> list[tuple[int, int, str]]:
     prose = (cell for cell in cells if cell.kind == "markdown")
-    return [(cell.number, *line) for cell in prose for line in places.lines(cell.source)]
+    return [(cell.number, *line) for cell in prose for line in source_offsets.lines(cell.source)]

@@ -10,11 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from nbpress._commands.sync import header, history
+from nbpress._commands.sync import history
 from nbpress._commands.sync.merge import MergedCells, merge
 from nbpress._commands.sync.notes import MergeBase, SyncNote, fingerprint
-from nbpress._commands.sync.versions import Pairing, Version
+from nbpress._notebook import header
 from nbpress._notebook.agreement import EVERY_OPTION, Content
+from nbpress._notebook.file import Pairing, Version
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
-from nbpress._commands.sync import bases, header, runs, stale_saves, stops
+from nbpress._commands.sync import bases, runs, stale_saves, stops
 from nbpress._commands.sync.bases import BaseChoice, Candidates
 from nbpress._commands.sync.merge import Side, merge
 from nbpress._commands.sync.notes import MergeBase, Notes, SyncNote
 from nbpress._commands.sync.stale_saves import Snapshot
-from nbpress._commands.sync.versions import Pairing, Version
+from nbpress._notebook import header
 from nbpress._notebook.agreement import EVERY_OPTION, Content, prose_joined
 from nbpress._notebook.align import align
+from nbpress._notebook.file import Pairing, Version
 from nbpress._notebook.pairing import Twin
 
 

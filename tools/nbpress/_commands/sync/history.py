@@ -11,7 +11,7 @@ from nbpress._base import git
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest, relative
 from nbpress._commands.sync import git_index
-from nbpress._commands.sync.versions import Pairing, Version
+from nbpress._notebook.file import Pairing, Version
 
 MAX_COMMITS = 200
 INDEX = ""

@@ -8,7 +8,7 @@ import re
 import warnings
 from dataclasses import dataclass
 
-from nbpress._commands.sync.versions import Version
+from nbpress._notebook.file import Version
 from nbpress._notebook.jupytext_internals import first_lines_of_cells, myst_source_map
 from nbpress._notebook.read import HIDE_FALSE_LINE_ENDS, style_read
 

@@ -18,11 +18,12 @@ from nbpress._base.files import (
     relative,
     write_atomically,
 )
-from nbpress._commands.sync import header, history, runs
+from nbpress._commands.sync import history, runs
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.stale_saves import Snapshot
-from nbpress._commands.sync.versions import Pairing
+from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
+from nbpress._notebook.file import Pairing
 
 _FORMAT = 1
 _SNAPSHOTS_PER_FILE = 8

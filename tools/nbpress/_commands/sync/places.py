@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nbpress._commands.sync.versions import Version
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.align import align
+from nbpress._notebook.file import Version
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,17 @@ from pathlib import Path
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, counted
 from nbpress._base.files import FileChange, check_changes, is_inside, relative, write_changes
-from nbpress._commands.sync import bases, header
+from nbpress._commands.sync import bases
 from nbpress._commands.sync.backups import Backups
 from nbpress._commands.sync.decide import MergedNotebook, decide
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.notes import Notes
 from nbpress._commands.sync.places import places
-from nbpress._commands.sync.versions import Pairing, Version
-from nbpress._commands.sync.write_ipynb import create_ipynb, update_ipynb
-from nbpress._commands.sync.write_text import create_text, update_text
+from nbpress._notebook import header
+from nbpress._notebook.file import Pairing, Version
 from nbpress._notebook.pairing import Pair, Twin
+from nbpress._notebook.write_ipynb import create_ipynb, update_ipynb
+from nbpress._notebook.write_text import create_text, update_text
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterator, Sequence
 
 from nbpress._base.files import digest
-from nbpress._commands.sync.versions import Version
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.align import align
+from nbpress._notebook.file import Version
 from nbpress._notebook.model import Cell
 
 # Colab, JupyterLab and Kaggle renew one of these each time that a cell runs.

@@ -14,11 +14,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from nbpress._base.files import Json
-from nbpress._commands.sync import header, runs
+from nbpress._commands.sync import runs
 from nbpress._commands.sync.merge import Side
-from nbpress._commands.sync.versions import Pairing
+from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.align import EDITED, align, likeness
+from nbpress._notebook.file import Pairing
 
 _Fate = Literal["kept", "missing", "unclear"]
 """What has become of one change that sync made to a file."""

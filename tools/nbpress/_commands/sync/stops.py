@@ -7,8 +7,8 @@ from typing import Literal
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._commands.sync.merge import CellConflict, Side
-from nbpress._commands.sync.versions import Pairing
 from nbpress._notebook.agreement import Content, number_at
+from nbpress._notebook.file import Pairing
 
 _PREFER = "make them equal, or run again with `--prefer ipynb` or `--prefer text`"
 _DELETE_ONE = "make them equal, or delete the outdated twin to have it made again"

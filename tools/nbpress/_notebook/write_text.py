@@ -10,11 +10,11 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, TextFile
-from nbpress._commands.sync import header
 from nbpress._commands.sync.layout import TextLayout, layout_of
 from nbpress._commands.sync.places import CellSlot, places
-from nbpress._commands.sync.versions import Pairing, Version
+from nbpress._notebook import header
 from nbpress._notebook.agreement import Content, OptionFilter
+from nbpress._notebook.file import Pairing, Version
 from nbpress._notebook.jupytext_internals import jupytext_config
 from nbpress._notebook.pairing import Twin
 from nbpress._notebook.privacy import PERSONAL_CELL_KEYS

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import LINE_END, FileChange, Json, TextFile, unix_newlines
-from nbpress._commands.lint import places
 from nbpress._commands.lint.model import TextEdit, apply
+from nbpress._notebook import source_offsets
 from nbpress._notebook.model import Cell
 from nbpress._notebook.outputs import joined
 from nbpress._notebook.read import Converter, from_json, parse_document
@@ -35,8 +35,8 @@ class SourceFile:
         return parse_document(file.text, self.path, self.name, self._converter)
 
     @functools.cached_property
-    def _places(self) -> dict[int, places.OffsetMap]:
-        find = places.in_json if self.path.suffix == ".ipynb" else places.in_text
+    def _places(self) -> dict[int, source_offsets.OffsetMap]:
+        find = source_offsets.in_json if self.path.suffix == ".ipynb" else source_offsets.in_text
         return find(self.file.saved_text, self.cells)
 
     @functools.cached_property

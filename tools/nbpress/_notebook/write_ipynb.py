@@ -10,11 +10,11 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, TextFile, digest, dump_json
-from nbpress._commands.sync import header
 from nbpress._commands.sync.places import CellSlot, places
 from nbpress._commands.sync.runs import RUN_STAMPS
-from nbpress._commands.sync.versions import Version
+from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
+from nbpress._notebook.file import Version
 from nbpress._notebook.model import to_json
 from nbpress._notebook.privacy import PERSONAL_COLAB_KEYS
 

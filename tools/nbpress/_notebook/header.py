@@ -7,8 +7,8 @@ import textwrap
 from typing import Any
 
 from nbpress._base.files import Json
-from nbpress._commands.sync.versions import Pairing, Version
 from nbpress._notebook.agreement import filter_names
+from nbpress._notebook.file import Pairing, Version
 from nbpress._notebook.jupytext_internals import jupytext_config
 from nbpress._notebook.pairing import header_of
 
