@@ -221,6 +221,16 @@ def test_the_ipynb_keeps_its_spelling(work, options, newline, encoding):
     assert (work / "nb.ipynb").read_bytes() == text.replace("a = 1", "a = 2").encode(encoding)
 
 
+def test_an_untouched_cell_of_the_ipynb_keeps_its_bytes(work):
+    chart = {"output_type": "display_data", "metadata": {}, "data": {"application/json": [1e-5]}}
+    work.pair(code("plot()", outputs=[chart]), code("a = 1")).sync()
+    work.edit("nb.ipynb", "1e-05", "0.00001,   1E3")
+    expected = work.read("nb.ipynb").replace("a = 1", "a = 2")
+    work.edit("nb.md", "a = 1", "a = 2")
+    work.sync()
+    assert work.read("nb.ipynb") == expected
+
+
 def test_the_text_keeps_its_bom_and_odd_characters(work):
     work.pair("One\u2028line.", code("a = 1\f"), "End.")
     work.write("nb.md", codecs.BOM_UTF8 + (work / "nb.md").read_bytes())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import codecs
 import contextlib
 import functools
@@ -98,6 +99,14 @@ class TextFile:
     def newline(self) -> str:
         """The ending of the first line."""
         return found[0] if (found := LINE_END.search(self.saved_text)) else "\n"
+
+    @functools.cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(ending.end() for ending in LINE_END.finditer(self.saved_text))]
+
+    def line_at(self, offset: int) -> int:
+        """Return the line, from 1, of an offset in `saved_text`."""
+        return bisect.bisect_right(self._line_starts, offset)
 
     def with_text(self, text: str) -> TextFile:
         """Return the file holding `text`, each "\\n" of which becomes the file's line ending."""

@@ -81,13 +81,6 @@ def contents(notebook: Notebook) -> list[Content]:
     ]
 
 
-def comparable(notebook: Notebook, twin: Twin) -> list[tuple[Cell, str]]:
-    """Return each cell with a text of its kind and source, which every format must hold."""
-    by_number = {cell.number: cell for cell in notebook.cells}
-    cells = prose_joined(contents(notebook), twin)
-    return [(by_number[cell.number], str(Content(*cell.body))) for cell in cells]
-
-
 def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
     """Join neighbouring prose cells if the twin is plain Markdown.
 

@@ -1,90 +1,75 @@
-"""A notebook's file as it is on disk, and edits that leave the rest of its bytes alone."""
+"""Small edits of Markdown cells, which leave every other byte of the file alone."""
 
 from __future__ import annotations
 
 import bisect
-import contextlib
-import functools
+import collections
 import json
 import re
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import LINE_END, FileChange, Json, TextFile, unix_newlines
-from nbpress._commands.lint.model import TextEdit, apply
+from nbpress._base.files import FileChange, Json
 from nbpress._notebook import source_offsets
+from nbpress._notebook.agreement import prose_joined
+from nbpress._notebook.file import NotebookFile, source_of
 from nbpress._notebook.model import Cell
-from nbpress._notebook.outputs import joined
-from nbpress._notebook.read import Converter, from_json, parse_document
+from nbpress._notebook.pairing import Twin
 
 
-class SourceFile:
-    def __init__(self, path: Path, name: str, converter: Converter | None = None) -> None:
-        self.path, self.name, self._converter = path, name, converter
-        self.file = TextFile.read(path, name)
-        self._document = self._parse(self.file)
-        self.notebook = from_json(self._document, path, name)
-        kept = {cell.number: cell for cell in self.notebook.cells}
-        self.cells = tuple(
-            kept.get(number) or Cell(entry["cell_type"], _source(entry), number)
-            for number, entry in enumerate(self._document["cells"], 1)
-        )
-        """Colab's badge too, which nbpress leaves out but stock nbsphinx shows."""
+@dataclass(frozen=True, order=True)
+class TextEdit:
+    """Replaces a stretch of text. The new text never holds a line break."""
 
-    def _parse(self, file: TextFile) -> Json:
-        return parse_document(file.text, self.path, self.name, self._converter)
-
-    @functools.cached_property
-    def _places(self) -> dict[int, source_offsets.OffsetMap]:
-        find = source_offsets.in_json if self.path.suffix == ".ipynb" else source_offsets.in_text
-        return find(self.file.saved_text, self.cells)
-
-    @functools.cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(ending.end() for ending in LINE_END.finditer(self.file.saved_text))]
-
-    def line(self, cell: int, offset: int) -> int:
-        """Return the line of the file for an offset in a cell."""
-        return bisect.bisect_right(self._line_starts, self._places[cell].start(offset))
-
-    def edited(self, edits: dict[int, list[TextEdit]]) -> FileChange:
-        """Make the edits in memory. Raises unless the result reads back with just those edits."""
-        in_file = [self._in_file(cell, edit) for cell in edits for edit in edits[cell]]
-        new = self.file.with_saved_text(apply(self.file.saved_text, in_file))
-        with contextlib.suppress(ProjectError):
-            if _normal(self._parse(new), {}) == _normal(self._document, edits):
-                return FileChange(self.file, new)
-        cause = "not fixed, since the file would change in more than its links"
-        raise ProjectError(Problem(self.name, cause, "make the changes by hand"))
-
-    def _in_file(self, cell: int, edit: TextEdit) -> TextEdit:
-        edit, where = _narrowed(edit, self.cells[cell - 1].source), self._places[cell]
-        start = where.start(edit.start)
-        end = where.end(edit.end) if edit.end > edit.start else start
-        if self.path.suffix != ".ipynb":
-            return TextEdit(start, end, edit.text)
-        return TextEdit(start, end, json.dumps(edit.text, ensure_ascii=self._escapes_unicode)[1:-1])
-
-    @functools.cached_property
-    def _escapes_unicode(self) -> bool:
-        text = self.file.saved_text
-        return text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
+    start: int
+    end: int
+    text: str
 
 
-def _source(entry: Json) -> str:
-    return unix_newlines(joined(entry.get("source") or ""))
+CellEdits = dict[int, list[TextEdit]]
+"""The edits of each cell's source, by cell number."""
 
 
-def _normal(document: Json, edits: dict[int, list[TextEdit]]) -> str:
+def apply(text: str, edits: Iterable[TextEdit]) -> str:
+    pieces, position = [], 0
+    for edit in sorted(set(edits)):
+        pieces += [text[position : edit.start], edit.text]
+        position = edit.end
+    return "".join(pieces) + text[position:]
+
+
+def edited(old: NotebookFile, edits: CellEdits) -> FileChange:
+    """Make the edits in memory. Raises unless the result reads back with just those edits."""
+    text = old.file.saved_text
+    escapes_unicode = text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
+
+    def in_file(cell: int, edit: TextEdit) -> TextEdit:
+        edit, offsets = _narrowed(edit, old.all_cells[cell - 1].source), old.offsets[cell]
+        start = offsets.start(edit.start)
+        end = offsets.end(edit.end) if edit.end > edit.start else start
+        as_json = json.dumps(edit.text, ensure_ascii=escapes_unicode)[1:-1]
+        return TextEdit(start, end, as_json if old.is_ipynb else edit.text)
+
+    draft = apply(text, (in_file(cell, edit) for cell in edits for edit in edits[cell]))
+    wanted = _as_text(old.document, edits)
+    if new := old.rewritten([draft], lambda new: _as_text(new.document, {}) == wanted):
+        return FileChange(old.file, new.file)
+    cause = "not fixed, since the file would change in more than its links"
+    raise ProjectError(Problem(old.name, cause, "make the changes by hand"))
+
+
+def _as_text(document: Json, edits: CellEdits) -> str:
+    """Return the edited document as text for comparing, since NaN equals NaN only there."""
     cells = [
-        entry | {"source": apply(_source(entry), edits.get(number, []))}
+        entry | {"source": apply(source_of(entry), edits.get(number, []))}
         for number, entry in enumerate(document["cells"], 1)
     ]
-    return json.dumps(document | {"cells": cells})  # As text, where NaN equals NaN.
+    return json.dumps(document | {"cells": cells})
 
 
 def _narrowed(edit: TextEdit, source: str) -> TextEdit:
-    """Leave what is the same at both ends, and with it the file's way of escaping that."""
+    """Trim the text that the edit would not change, so that the file's JSON escapes in it stay."""
     old, new = source[edit.start : edit.end], edit.text
     head = _shared_length(old, new)
     tail = _shared_length(old[head:][::-1], new[head:][::-1])
@@ -94,3 +79,36 @@ def _narrowed(edit: TextEdit, source: str) -> TextEdit:
 def _shared_length(one: str, other: str) -> int:
     differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differences, min(len(one), len(other)))
+
+
+def can_carry(source: NotebookFile, other: NotebookFile, twin: Twin) -> bool:
+    """Tell whether the two files of a pair hold the same text."""
+    ours, theirs = ([cell.body for cell in prose_joined(f.cells, twin)] for f in (source, other))
+    return ours == theirs
+
+
+def carry(edits: CellEdits, source: NotebookFile, other: NotebookFile) -> CellEdits:
+    """Return the same edits for the other file of a pair.
+
+    They are placed by line, since a text format may join cells and trim their ends.
+    """
+    with_badge = _lines(source.all_cells), _lines(other.all_cells)
+    is_same = [line for *_, line in with_badge[0]] == [line for *_, line in with_badge[1]]
+    ours, theirs = with_badge if is_same else (_lines(f.notebook.cells) for f in (source, other))
+    starts = [(cell, offset) for cell, offset, _ in ours]
+
+    def moved(cell: int, offset: int) -> tuple[int, int]:
+        index = max(0, bisect.bisect_right(starts, (cell, offset)) - 1)
+        return theirs[index][0], theirs[index][1] + offset - starts[index][1]
+
+    carried = collections.defaultdict(list)
+    for cell in edits.keys() & {cell for cell, _ in starts}:
+        for edit in edits[cell]:
+            number, start = moved(cell, edit.start)
+            carried[number].append(TextEdit(start, moved(cell, edit.end)[1], edit.text))
+    return dict(carried)
+
+
+def _lines(cells: tuple[Cell, ...]) -> list[tuple[int, int, str]]:
+    prose = (cell for cell in cells if cell.kind == "markdown")
+    return [(cell.number, *line) for cell in prose for line in source_offsets.lines(cell.source)]

@@ -1,52 +1,71 @@
-"""The files of a pair, as they are on disk or were in git."""
+"""A notebook's file with all its bytes, for the commands that rewrite one.
+
+A writer only drafts text. `NotebookFile.rewritten` takes a draft once it reads back as intended.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import Json, TextFile
+from nbpress._base.errors import ProjectError
+from nbpress._base.files import Json, TextFile, digest, unix_newlines
+from nbpress._notebook import source_offsets
 from nbpress._notebook.agreement import Content, OptionFilter, contents
-from nbpress._notebook.model import Notebook
+from nbpress._notebook.align import align
+from nbpress._notebook.model import Cell, Notebook
+from nbpress._notebook.outputs import joined
 from nbpress._notebook.pairing import Twin
-from nbpress._notebook.read import from_json, parse_document, text_reader
+from nbpress._notebook.read import Converter, from_json, parse_document, text_reader
+
+RUN_STAMPS = ("outputId", "execution", "ExecuteTime")
+"""Colab, JupyterLab and Kaggle renew one of these metadata keys each time that a cell runs."""
 
 
 @dataclass(frozen=True)
-class Version:
-    """One state of one file, parsed."""
+class NotebookFile:
+    """One state of one file: as it is on disk, as git holds it, or as it is about to be written."""
 
     file: TextFile
     format: str
-    """As Jupytext spells it: "ipynb", "md:myst", "py:percent"."""
+    """As Jupytext spells it: "ipynb", "md:myst", "py:percent". "" leaves it to the header."""
+    converter: Converter | None
+    """The reader of a custom format."""
     document: Json
     """As nbformat 4 JSON, with everything that the file holds."""
     notebook: Notebook
 
     @classmethod
-    def read(cls, path: Path, name: str, format: str) -> Version:
-        file = TextFile.read(path, name)
-        if not file.text.strip():
-            cure = "restore it from git, or delete it to have it made again from its twin"
-            raise ProjectError(Problem(name, "the file is empty", cure))
-        return cls.parse(file, format)
-
-    @classmethod
-    def parse(cls, file: TextFile, format: str) -> Version:
-        reader = text_reader(Twin(file.path, format))
+    def parse(
+        cls, file: TextFile, format: str = "", converter: Converter | None = None
+    ) -> NotebookFile:
+        reader = converter or text_reader(Twin(file.path, format))
         document = parse_document(file.text, file.path, file.name, reader)
-        return cls(file, format, document, from_json(document, file.path, file.name))
+        return cls(file, format, converter, document, from_json(document, file.path, file.name))
 
-    def with_data(self, data: bytes) -> Version:
+    def with_data(self, data: bytes) -> NotebookFile:
         """Return the same file with other content."""
         if data == self.file.data:
             return self
-        return Version.parse(replace(self.file, data=data), self.format)
+        return NotebookFile.parse(replace(self.file, data=data), self.format, self.converter)
 
-    def with_saved_text(self, text: str) -> Version:
+    def with_saved_text(self, text: str) -> NotebookFile:
         return self.with_data(self.file.with_saved_text(text).data)
+
+    def rewritten(
+        self, drafts: Iterable[str], is_right: Callable[[NotebookFile], bool]
+    ) -> NotebookFile | None:
+        """Return the file with the first draft that can be read back and is right, if any is."""
+        for text in drafts:
+            with contextlib.suppress(ProjectError):
+                if is_right(draft := self.with_saved_text(text)):
+                    return draft
+        return None
 
     @property
     def path(self) -> Path:
@@ -62,16 +81,51 @@ class Version:
 
     @functools.cached_property
     def cells(self) -> list[Content]:
+        """The cells that the files of a pair share."""
         return contents(self.notebook)
+
+    @functools.cached_property
+    def all_cells(self) -> tuple[Cell, ...]:
+        """Also the empty cells, and Colab's badge, which only stock nbsphinx shows."""
+        kept = {cell.number: cell for cell in self.notebook.cells}
+        return tuple(
+            kept.get(number) or Cell(entry["cell_type"], source_of(entry), number)
+            for number, entry in enumerate(self.document["cells"], 1)
+        )
+
+    @functools.cached_property
+    def run_fingerprints(self) -> list[str]:
+        """For each of `cells`, a hash that changes when the cell runs; "" if it has no outputs."""
+
+        def fingerprint(cell: Cell) -> str:
+            stamps = [cell.metadata.get(key) for key in RUN_STAMPS]
+            return digest(json.dumps([cell.outputs, cell.execution_count, stamps], sort_keys=True))
+
+        saved = (self.all_cells[cell.number - 1] for cell in self.cells)
+        return [fingerprint(cell) if cell.outputs else "" for cell in saved]
+
+    @functools.cached_property
+    def offsets(self) -> dict[int, source_offsets.OffsetMap]:
+        """Where the source of each Markdown cell stands in the file's text, by cell number."""
+        find = source_offsets.in_json if self.is_ipynb else source_offsets.in_text
+        return find(self.file.saved_text, self.all_cells)
+
+    def line(self, cell: int, offset: int) -> int:
+        """Return the line of the file for an offset in a Markdown cell."""
+        return self.file.line_at(self.offsets[cell].start(offset))
+
+
+def source_of(entry: Json) -> str:
+    return unix_newlines(joined(entry.get("source") or ""))
 
 
 @dataclass(frozen=True)
 class Pairing:
     """A notebook and one of its twins. A pair of three files has two pairings."""
 
-    main: Version
+    main: NotebookFile
     """The .ipynb, or the first twin where there is none."""
-    twin: Version
+    twin: NotebookFile
 
     @property
     def paths(self) -> tuple[Path, Path]:
@@ -87,3 +141,36 @@ class Pairing:
 
     def agrees(self) -> bool:
         return self.first_difference is None
+
+
+@dataclass(frozen=True)
+class CellSlot:
+    """One cell of the file that is being written."""
+
+    index: int | None
+    """Where the file has the cell now. None for a new cell."""
+    old: Content | None
+    new: Content | None
+    """Both are None for a cell that only this file has: an empty one, or Colab's badge."""
+
+
+def slots(version: NotebookFile, cells: Sequence[Content]) -> list[CellSlot]:
+    """Lay `cells` over those of the file. Its empty cells and its badge keep their places."""
+    origins = align(version.cells, cells)
+    kept = {version.cells[origin].number - 1 for origin in origins.values()}
+    shared = {cell.number - 1 for cell in version.cells}
+    private: dict[int | None, list[CellSlot]] = defaultdict(list)
+    above = None
+    for index in range(len(version.document["cells"])):
+        if index in kept:
+            above = index
+        elif index not in shared:
+            private[above].append(CellSlot(index, None, None))
+    found = private[None]
+    for position, cell in enumerate(cells):
+        if position in origins:
+            old = version.cells[origins[position]]
+            found += [CellSlot(old.number - 1, old, cell), *private[old.number - 1]]
+        else:
+            found.append(CellSlot(None, None, cell))
+    return found

@@ -8,7 +8,7 @@ from typing import Any
 
 from nbpress._base.files import Json
 from nbpress._notebook.agreement import filter_names
-from nbpress._notebook.file import Pairing, Version
+from nbpress._notebook.file import NotebookFile, Pairing
 from nbpress._notebook.jupytext_internals import jupytext_config
 from nbpress._notebook.pairing import header_of
 
@@ -29,7 +29,7 @@ _NEVER_SHARED = frozenset(
 _KNOWN_KEY = re.compile(r"([# ]*)(?:jupytext|jupytext_formats|kernelspec|file_format):")
 
 
-def shareable(version: Version) -> Json:
+def shareable(version: NotebookFile) -> Json:
     return {
         k: v
         for k, v in version.notebook.metadata.items()
@@ -37,7 +37,7 @@ def shareable(version: Version) -> Json:
     }
 
 
-def for_new_file(version: Version) -> Json:
+def for_new_file(version: NotebookFile) -> Json:
     metadata = shareable(version)
     if kernel := metadata.pop("kernelspec", None):  # Jupyter's schema demands both names.
         name = kernel.get("name", "python3")
@@ -91,7 +91,7 @@ def changes(pairing: Pairing, main_before: Json, twin_before: Json) -> tuple[Jso
     )
 
 
-def _is_authored(notebook: Version, key: str, old: Any, new: Any) -> bool:
+def _is_authored(notebook: NotebookFile, key: str, old: Any, new: Any) -> bool:
     """Colab and Kaggle impose their kernel and may drop keys; every editor renames the kernel."""
     is_hosted = not {"colab", "kaggle"}.isdisjoint(notebook.notebook.metadata)
     if key == "kernelspec":

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from nbpress._base.files import Json
-from nbpress._notebook.homes import is_home
 
 PERSONAL_CELL_KEYS = frozenset({"executionInfo", "execution", "ExecuteTime", "papermill"})
 NOISY_CELL_KEYS = frozenset(
@@ -31,6 +30,17 @@ _TEMPORARY = (
 )
 _NEXT_FOLDER = re.compile(_SEPARATOR + _NAME)
 _END = r"(?![\w-])"
+_PATH_REST = re.compile(r"[^\s\"'<>:,;()\x1b]{0,1000}")
+_LOGIN = re.compile(r"/(?:home|Users)/[A-Za-z_][\w.-]*")
+# What follows a real home folder: a hidden or standard folder, or a file of code.
+_ONLY_ON_DISK = re.compile(
+    r"/(?:\.\w|(?:Desktop|Documents|Downloads|Library|\w*conda\d?|\w*forge\d?)(?:/|$))"
+    r"|.*\.(?:py[cx]?|ipynb|so)$"
+)
+_WEB_OR_XML = re.compile(r"(?:\.html?|\.php|\.aspx?|/\d+/?)$|[?#\[{]")
+_BEFORE_AN_ADDRESS = re.compile(
+    r"""(?:\b(?:href|src|action)\s*=\s*\\?["']?|\]\(|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) )$"""
+)
 
 
 class Scrubber:
@@ -81,7 +91,7 @@ class Scrubber:
         following = _NEXT_FOLDER.match(found.string, found.end())
         path = found[0] + (following[0] if following else "")
         if neutral == "~" and (user := found[0].rpartition("/")[2]) not in self._known_users:
-            if not is_home(found, self._is_local):
+            if not _is_home(found, self._is_local):
                 return found[0]
             self._known_users.update({user} - {"root"})
         # A project in "/app" must not swallow the route "/app/login".
@@ -115,3 +125,18 @@ def public_metadata(metadata: Json) -> Json:
     if "colab" in public:
         public["colab"] = {k: v for k, v in public["colab"].items() if k not in PERSONAL_COLAB_KEYS}
     return public
+
+
+def _is_home(found: re.Match[str], is_local: bool) -> bool:
+    """Tell a person's home folder from data that only looks like one, such as "/Users/42"."""
+    folder = found[0]
+    rest = "".join(_PATH_REST.findall(found.string, found.end(), found.end() + 1000)[:1])
+    if not folder.startswith("/") or _ONLY_ON_DISK.match(rest):
+        return True
+    if is_local:
+        # "/root" also begins paths in XML and HDF5, so its next part has to exist too.
+        real = "/".join((folder + rest).split("/")[:3]) if folder == "/root" else folder
+        return os.path.lexists(real) or folder == str(Path.home()) != "/root"
+    before = found.string[max(0, found.start() - 20) : found.start()]
+    is_address = _BEFORE_AN_ADDRESS.search(before) or _WEB_OR_XML.search(folder + rest)
+    return bool(_LOGIN.fullmatch(folder) and rest.strip("/") and not is_address)

@@ -1,4 +1,4 @@
-"""Find where the source of each Markdown cell stands in the text of its file."""
+"""Find where cells, and the sources of Markdown cells, stand in the text of their file."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class OffsetMap:
         return self._from_run(bisect.bisect_right(self.in_source, offset) - 1, offset)
 
     def end(self, offset: int) -> int:
-        """Where two runs meet, stay at the end of the earlier one."""
+        """Map the end of a stretch. Between two runs, that is the end of the earlier one."""
         return self._from_run(bisect.bisect_left(self.in_source, offset), offset, is_end=True)
 
     def _from_run(self, run: int, offset: int, is_end: bool = False) -> int:
@@ -43,6 +43,12 @@ class OffsetMap:
             run -= 1
         run = max(run, 0)
         return self.in_file[run] + offset - self.in_source[run] if self.in_file else 0
+
+
+def cell_texts(text: str) -> list[str]:
+    """Return the JSON of each cell of an .ipynb, just as it is spelt. Empty for nbformat 3."""
+    starts = _items(text, dict(_members(text, 0)), "cells")
+    return [text[start : _DECODER.raw_decode(text, start)[1]] for start in starts]
 
 
 def in_json(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:

@@ -10,48 +10,47 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, TextFile, digest, dump_json
-from nbpress._commands.sync.places import CellSlot, places
-from nbpress._commands.sync.runs import RUN_STAMPS
 from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
-from nbpress._notebook.file import Version
+from nbpress._notebook.file import RUN_STAMPS, CellSlot, NotebookFile, slots
 from nbpress._notebook.model import to_json
 from nbpress._notebook.privacy import PERSONAL_COLAB_KEYS
+from nbpress._notebook.source_offsets import cell_texts
 
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
-_COLAB_KEYS_TO_REMOVE = PERSONAL_COLAB_KEYS - {"last_runtime"}  # That names a kind of machine.
+_COLAB_KEYS_TO_REMOVE = PERSONAL_COLAB_KEYS - {"last_runtime"}  # It names no person.
 
 
-def create_ipynb(path: Path, name: str, twin: Version) -> Version:
+def create_ipynb(path: Path, name: str, twin: NotebookFile) -> NotebookFile:
     metadata = header.for_new_file(twin)
     settings = twin.notebook.metadata.get("jupytext", {})
     if kept := _without(settings, {"text_representation", "default_lexer"}):
         metadata["jupytext"] = kept
     data = dump_json(to_json([], dict(sorted(metadata.items()))))
-    blank = Version.parse(TextFile(path, name, data), "ipynb")
+    blank = NotebookFile.parse(TextFile(path, name, data), "ipynb")
     return update_ipynb(blank, twin.cells, {})[0]
 
 
 def update_ipynb(
-    version: Version,
+    version: NotebookFile,
     cells: Sequence[Content],
     header_changes: Json,
     outdated_outputs: Collection[int] = (),
-) -> tuple[Version, list[Problem]]:
+) -> tuple[NotebookFile, list[Problem]]:
     """Return the file with these cells, and what its author should be told.
 
     An edited cell loses its outputs, and so does each whose number is in `outdated_outputs`.
     """
     saved = version.document["cells"]
     remarks, entries = [], []
-    plan = places(version, cells)
-    for number, place in enumerate(plan, 1):
-        old: Json = {} if place.index is None else saved[place.index]
-        entry = _edited(version, place, old) if place.new != place.old else old
+    plan = slots(version, cells)
+    for number, slot in enumerate(plan, 1):
+        old: Json = {} if slot.index is None else saved[slot.index]
+        entry = _edited(version, slot, old) if slot.new != slot.old else old
         if (
-            place.old
-            and place.new
-            and (place.old.body != place.new.body or place.old.number in outdated_outputs)
+            slot.old
+            and slot.new
+            and (slot.old.body != slot.new.body or slot.old.number in outdated_outputs)
         ):
             entry = _without_outputs(entry)
             if old.get("outputs"):
@@ -70,21 +69,21 @@ def update_ipynb(
         remarks.append(Problem(version.name, "removed Colab's personal metadata"))
     if public == version.document:
         return version, remarks
-    result = version.with_saved_text(_dump_like(version, public))
-    if result.cells != list(cells):
-        held = set(result.cells)
-        wrong = next((cell for cell in cells if cell not in held), cells[0])
-        cause = "cannot hold this cell: it would read back differently"
-        raise ProjectError(Problem(version.name, cause, "reword or move it", detail=str(wrong)))
-    return result, remarks
+    draft = _with_untouched_cells(version, public)
+    if result := version.rewritten([draft], lambda new: new.cells == list(cells)):
+        return result, remarks
+    held = set(version.with_saved_text(draft).cells)
+    wrong = next((cell for cell in cells if cell not in held), cells[0])
+    cause = "cannot hold this cell: it would read back differently"
+    raise ProjectError(Problem(version.name, cause, "reword or move it", detail=str(wrong)))
 
 
-def _edited(version: Version, place: CellSlot, old: Json) -> Json:
-    assert place.new
-    cell = place.new
-    gone = place.old.options.keys() - cell.options.keys() if place.old else set()
+def _edited(version: NotebookFile, slot: CellSlot, old: Json) -> Json:
+    assert slot.new
+    cell = slot.new
+    gone = slot.old.options.keys() - cell.options.keys() if slot.old else set()
     metadata = cell.metadata_over(_without(old.get("metadata") or {}, gone))
-    if place.old and place.old.body == cell.body:
+    if slot.old and slot.old.body == cell.body:
         return old | {"metadata": metadata}
     is_one_string = isinstance(old.get("source"), str)
     source = cell.source if is_one_string else re.findall(r"[^\n]*\n|[^\n]+", cell.source)
@@ -98,7 +97,7 @@ def _edited(version: Version, place: CellSlot, old: Json) -> Json:
     return entry if old else dict(sorted(entry.items()))
 
 
-def _attachments_used(version: Version, cell: Content) -> Json:
+def _attachments_used(version: NotebookFile, cell: Content) -> Json:
     """An image follows its link, also into a cell that was split off or joined."""
     source = urllib.parse.unquote(cell.source)
     if "attachment:" not in source:
@@ -121,9 +120,9 @@ def _with_ids(entries: list[Json], plan: list[CellSlot]) -> list[Json]:
     """Name the new cells. The same edit gives the same id on every machine."""
     used = {str(entry.get("id")) for entry in entries}
     named = []
-    for entry, place in zip(entries, plan, strict=True):
-        if place.index is None:
-            name = digest(str(place.new))[:8]
+    for entry, slot in zip(entries, plan, strict=True):
+        if slot.index is None:
+            name = digest(str(slot.new))[:8]
             while name in used:
                 name = digest(name)[:8]
             used.add(name)
@@ -151,7 +150,20 @@ def _without(table: Json, keys: Collection[str]) -> Json:
     return {key: value for key, value in table.items() if key not in keys}
 
 
-def _dump_like(version: Version, document: Json) -> str:
+def _with_untouched_cells(version: NotebookFile, document: Json) -> str:
+    """Serialise the document, taking the text of each unchanged cell from the file.
+
+    Python would spell some numbers in outputs differently than the editor did.
+    """
+    old_texts = cell_texts(version.file.saved_text)
+    text_of = dict(zip(map(id, version.document["cells"]), old_texts, strict=False))
+    mark = digest(version.file.data)  # No text holds its own hash.
+    cells = [f"{mark}{id(cell)}" if id(cell) in text_of else cell for cell in document["cells"]]
+    text = _dump_like(version, document | {"cells": cells})
+    return re.sub(rf'"{mark}(\d+)"', lambda found: text_of[int(found[1])], text)
+
+
+def _dump_like(version: NotebookFile, document: Json) -> str:
     """Serialise with the indentation, escapes and line endings that the file has."""
     old = version.file.saved_text
     indent = re.match(r"\s*\{[ \t]*[\r\n]+([ \t]*)", old)

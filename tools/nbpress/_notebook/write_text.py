@@ -3,28 +3,50 @@
 from __future__ import annotations
 
 import contextlib
+import io
+import itertools
 import logging
+import re
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, TextFile
-from nbpress._commands.sync.layout import TextLayout, layout_of
-from nbpress._commands.sync.places import CellSlot, places
 from nbpress._notebook import header
 from nbpress._notebook.agreement import Content, OptionFilter
-from nbpress._notebook.file import Pairing, Version
-from nbpress._notebook.jupytext_internals import jupytext_config
+from nbpress._notebook.file import CellSlot, NotebookFile, Pairing, slots
+from nbpress._notebook.jupytext_internals import (
+    first_lines_of_cells,
+    jupytext_config,
+    myst_source_map,
+)
 from nbpress._notebook.pairing import Twin
 from nbpress._notebook.privacy import PERSONAL_CELL_KEYS
 from nbpress._notebook.read import HIDE_FALSE_LINE_ENDS, SHOW_FALSE_LINE_ENDS, style_read
 
 # Cell metadata is filtered before Jupytext sees it, so Jupytext gets a filter that does nothing.
 _UNFILTERED = {"cell_metadata_filter": "-trusted"}
+_STYLES_READ_BY_LINE = {"markdown", "rmarkdown", "percent", "hydrogen", "light"}
+_MYST_BREAK = re.compile(r" {0,3}\+\s*\+\s*\+")
 
 
-def create_text(file: Twin, name: str, main: Version) -> Version:
+@dataclass(frozen=True)
+class _Layout:
+    """The file is `head`, `gaps[0]`, `cells[0]`, `gaps[1]` and so on, each a list of lines."""
+
+    head: list[str]
+    cells: list[list[str]]
+    """Empty for a first cell that is front matter, as that lies in `head`."""
+    gaps: list[list[str]]
+
+    @property
+    def has_front_matter(self) -> bool:
+        return self.cells[:1] == [[]]
+
+
+def create_text(file: Twin, name: str, main: NotebookFile) -> NotebookFile:
     options = OptionFilter.of(file.path, main.notebook)
     entries = [_entry(options.as_in_twin(cell), {}) for cell in main.cells]
     settings = dict(main.notebook.metadata.get("jupytext", {}))
@@ -32,7 +54,7 @@ def create_text(file: Twin, name: str, main: Version) -> Version:
         settings["default_lexer"] = "ipython3"
     metadata = header.for_new_file(main) | {"jupytext": settings}
     if language_info := main.notebook.metadata.get("language_info"):
-        metadata["language_info"] = language_info  # Jupytext reads it, and leaves it out.
+        metadata["language_info"] = language_info  # Jupytext picks the comment sign by it.
 
     text = _render(file.path, file.style, entries, metadata)
     with contextlib.suppress(ProjectError):
@@ -41,15 +63,16 @@ def create_text(file: Twin, name: str, main: Version) -> Version:
     raise ProjectError(_cannot_hold(main, file, name, metadata, options, main.cells))
 
 
-def update_text(pairing: Pairing, header_changes: Json) -> Version:
-    """Return the twin with the cells of `pairing.main`, once it is seen to read back as them."""
+def update_text(pairing: Pairing, header_changes: Json) -> NotebookFile:
+    """Return the twin with the cells of `pairing.main`. Raises if it cannot hold them."""
     twin, options = pairing.twin, pairing.options
     wanted = _without_removed(header.shareable(twin) | header_changes)
-    for text in _drafts(pairing, header_changes):
-        with contextlib.suppress(ProjectError):
-            draft = twin.with_saved_text(text)
-            if Pairing(pairing.main, draft).agrees() and header.shareable(draft) == wanted:
-                return draft
+
+    def is_right(draft: NotebookFile) -> bool:
+        return Pairing(pairing.main, draft).agrees() and header.shareable(draft) == wanted
+
+    if result := twin.rewritten(_drafts(pairing, header_changes), is_right):
+        return result
     if pairing.agrees():
         cause = f"its header cannot take the notebook's {', '.join(header_changes)}"
         raise ProjectError(Problem(twin.name, cause, "make that change there yourself"))
@@ -61,8 +84,8 @@ def update_text(pairing: Pairing, header_changes: Json) -> Version:
     )
 
 
-def _parse(file: Twin, name: str, text: str) -> Version:
-    return Version.parse(TextFile(file.path, name).with_text(text), file.format)
+def _parse(file: Twin, name: str, text: str) -> NotebookFile:
+    return NotebookFile.parse(TextFile(file.path, name).with_text(text), file.format)
 
 
 def _without_removed(metadata: Json) -> Json:
@@ -72,30 +95,31 @@ def _without_removed(metadata: Json) -> Json:
 def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
     """Yield texts that may hold the cells, from the least to the most rewritten."""
     twin = pairing.twin
-    plan = places(twin, pairing.main.cells)
+    plan = slots(twin, pairing.main.cells)
     style, metadata = style_read(twin.notebook.metadata), twin.document["metadata"]
-    entries = [_planned_entry(pairing, place) for place in plan]
+    entries = [_planned_entry(pairing, slot) for slot in plan]
     untouched = {
         position
-        for position, place in enumerate(plan)
-        if not place.new or (place.old and pairing.options.agrees(place.new, place.old))
+        for position, slot in enumerate(plan)
+        if not slot.new or (slot.old and pairing.options.agrees(slot.new, slot.old))
     }
-    old = layout_of(twin)
+    old = _layout_of(twin)
     if old is None:
         whole = _render(twin.path, style, entries, _without_removed(metadata | header_changes))
         yield whole.replace("\n", twin.file.newline)
         return
 
-    def laid_out(cells: list[Json], overrides: Json) -> TextLayout | None:
+    def laid_out(cells: list[Json], overrides: Json) -> _Layout | None:
         text = _render(twin.path, style, cells, metadata, overrides).replace(
             "\n", twin.file.newline
         )
         with contextlib.suppress(ProjectError):
-            layout = layout_of(twin.with_saved_text(text))
+            layout = _layout_of(twin.with_saved_text(text))
             return layout if layout and len(layout.cells) == len(cells) else None
         return None
 
-    # Stand-ins, because a person can write cells as text that Jupytext cannot.
+    # A person can type cells that Jupytext cannot write. If one is in the way, lay the file out
+    # with a placeholder for each untouched cell, whose own lines are spliced in anyway.
     masked = [e | {"source": "x"} if n in untouched else e for n, e in enumerate(entries)]
     changed = set(range(len(plan))) - untouched
     changed |= {n for n in range(1, len(plan)) if not _were_neighbours(plan[n - 1], plan[n])}
@@ -115,16 +139,16 @@ def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
 
 
 def _splice(
-    plan: list[CellSlot], old: TextLayout, new: TextLayout, kept: set[int], keeps_gaps: bool
+    plan: list[CellSlot], old: _Layout, new: _Layout, kept: set[int], keeps_gaps: bool
 ) -> Iterator[list[str]]:
     above = CellSlot(-1, None, None)
-    for position, place in enumerate(plan):
+    for position, slot in enumerate(plan):
         is_kept = position in kept
         is_between_kept = is_kept and (position == 0 or position - 1 in kept)
-        old_gap = _were_neighbours(above, place) and (keeps_gaps or is_between_kept)
-        yield old.gaps[place.index] if old_gap and place.index is not None else new.gaps[position]
-        yield old.cells[place.index] if is_kept and place.index is not None else new.cells[position]
-        above = place
+        old_gap = _were_neighbours(above, slot) and (keeps_gaps or is_between_kept)
+        yield old.gaps[slot.index] if old_gap and slot.index is not None else new.gaps[position]
+        yield old.cells[slot.index] if is_kept and slot.index is not None else new.cells[position]
+        above = slot
     yield old.gaps[-1] if above.index == len(old.cells) - 1 else []
 
 
@@ -138,12 +162,12 @@ def _join(parts: list[list[str]], newline: str) -> str:
     return "".join(ended + lines[-1:])
 
 
-def _planned_entry(pairing: Pairing, place: CellSlot) -> Json:
-    saved: Json = {} if place.index is None else pairing.twin.document["cells"][place.index]
-    if not place.new:
+def _planned_entry(pairing: Pairing, slot: CellSlot) -> Json:
+    saved: Json = {} if slot.index is None else pairing.twin.document["cells"][slot.index]
+    if not slot.new:
         return saved
-    stated = place.old.options if place.old else {}
-    cell = pairing.options.as_in_twin(place.new, stated)
+    stated = slot.old.options if slot.old else {}
+    cell = pairing.options.as_in_twin(slot.new, stated)
     # Keys such as Colab's cell id stay where the twin already has them.
     own = {
         key: value
@@ -181,14 +205,14 @@ def _render(
 
 
 def _cannot_hold(
-    main: Version,
+    main: NotebookFile,
     file: Twin,
     name: str,
     metadata: Json,
     options: OptionFilter,
     suspects: Sequence[Content],
 ) -> Problem:
-    """Name the first of `suspects` that does not come back from between two other cells."""
+    """Name the first of `suspects` that reads back differently when written between two cells."""
     padding = Content("code", "pass")
     for cell in suspects:
         sent = [padding, options.as_in_twin(cell), padding]
@@ -205,3 +229,42 @@ def _cannot_hold(
     cell = suspects[0]
     cause = f"{name} cannot hold this cell beside its neighbours"
     return Problem(main.name, cause, "reword or move it", cell.number, str(cell))
+
+
+def _layout_of(version: NotebookFile) -> _Layout | None:
+    """Return None for a format that can only be written whole."""
+    lines = io.StringIO(version.file.saved_text, newline="").readlines()
+    whole = version.file.text.translate(HIDE_FALSE_LINE_ENDS)
+    text = whole.lstrip("\n")
+    style = style_read(version.notebook.metadata)
+    with warnings.catch_warnings(action="ignore"):
+        if style == "myst":
+            starts = _myst_starts(text)
+        elif style in _STYLES_READ_BY_LINE:
+            starts = first_lines_of_cells(text, version.path, style)
+        else:
+            return None
+    starts = [start + len(whole) - len(text) for start in starts]
+
+    def is_gap(line: str) -> bool:
+        return line.strip() in (("", "+++") if style == "myst" else ("",))
+
+    edges = []
+    for start, end in itertools.pairwise([0, *starts, len(lines)]):
+        filled = [number for number in range(start, end) if not is_gap(lines[number])]
+        edges += [filled[0], filled[-1] + 1] if filled else [start, start]
+    parts = [lines[start:end] for start, end in itertools.pairwise([0, *edges[1:], len(lines)])]
+    cells, gaps = parts[2::2], parts[1::2]
+    if len(version.document["cells"]) == len(cells) + 1:
+        cells, gaps = [[], *cells], [[], *gaps]
+    return _Layout(parts[0], cells, gaps)
+
+
+def _myst_starts(text: str) -> list[int]:
+    """Return the first line of each cell, counting its opening fence or "+++" line."""
+    lines = text.split("\n")
+    starts = []
+    for kind, start in myst_source_map(text):
+        has_opening_line = kind != "markdown" or (start > 0 and _MYST_BREAK.match(lines[start - 1]))
+        starts.append(start - 1 if has_opening_line else start)
+    return starts

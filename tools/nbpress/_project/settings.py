@@ -3,20 +3,41 @@
 from __future__ import annotations
 
 import dataclasses
+import json
+import math
 import os
 import re
 import tomllib
+import types
 from pathlib import Path, PurePosixPath
-from typing import Any, get_args
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
+from nbpress._base.errors import Fault, Problem, ProjectError, UsageError, suggest
 from nbpress._base.files import Json, is_inside, read_text, relative
-from nbpress._project.convert import WrongSetting, convert
-from nbpress._project.schema import HIDE_ACCELERATORS, Hardware, Platform, Renderer, Settings
+from nbpress._project.schema import (
+    HIDE_ACCELERATORS,
+    Hardware,
+    Pattern,
+    Platform,
+    Renderer,
+    Settings,
+    Tolerance,
+)
 from nbpress._project.sphinx_conf import DOCS_FOLDERS, find_docs
 
 # A variable can override these, since a host may be the only one to know the site's address.
 _ADDRESS_SETTINGS = ("cache_from", "compare_with")
+_WANTED: dict[Any, str] = {
+    bool: "true or false",
+    int: "a whole number above 0",
+    float: "a number above 0",
+    Tolerance: "a number, 0 or above",
+    str: "a string in quotes",
+}
+
+
+class WrongSetting(Fault):
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
@@ -172,3 +193,65 @@ def _check_addresses(settings: Settings) -> None:
     if settings.repository is not None and not re.fullmatch(address, settings.repository):
         cure = 'write it as "https://github.com/OWNER/NAME"'
         raise WrongSetting('"repository" is not an address', cure)
+
+
+def convert(kind: Any, value: Any, key: str = "") -> Any:
+    """Turn a TOML value into the type that the schema gives it, refusing whatever does not fit."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, types.UnionType):  # TOML has no null, so only `X | None` occurs.
+        return convert(arguments[0], value, key)
+    if origin is Literal:
+        if not (isinstance(value, str) and value in arguments):
+            raise _wrong(key, value, suggest(str(value), arguments))
+        return value
+    if origin is tuple:
+        holds_tables = dataclasses.is_dataclass(arguments[0])
+        if isinstance(value, str) and not holds_tables:
+            return (convert(arguments[0], value, key),)
+        if not isinstance(value, list):
+            cure = f"write [[{key}]]" if holds_tables else "use a list of strings"
+            raise _wrong(key, value, cure)
+        return tuple(convert(arguments[0], v, f"{key}[{n}]") for n, v in enumerate(value, 1))
+    if kind is Pattern:
+        return _pattern(_scalar(str, value, key), key)
+    if kind in _WANTED:
+        return _scalar(kind, value, key)
+    if not isinstance(value, dict):
+        raise _wrong(key, value, "use a table")
+    if origin is dict:
+        return {name: convert(arguments[1], v, f"{key}.{name}") for name, v in value.items()}
+    return _table(kind, value, f"{key}." if key else "")
+
+
+def _scalar(kind: Any, value: Any, key: str) -> Any:
+    fits = type(value) is kind or (kind in (float, Tolerance) and type(value) in (int, float))
+    if fits and kind in (int, float, Tolerance):
+        fits = 0 < value < math.inf or (value == 0 and kind is Tolerance)
+    if not fits:
+        raise _wrong(key, value, f"use {_WANTED[kind]}")
+    if kind is str and "\0" in value:
+        raise _wrong(key, value, "remove the null character")
+    return value
+
+
+def _pattern(value: str, key: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, OverflowError, RecursionError) as error:
+        cure = f"correct the regular expression ({error}); to match ( or [ itself, put \\ before it"
+        raise _wrong(key, value, cure) from None
+    return value
+
+
+def _table(kind: Any, table: dict[str, Any], prefix: str) -> Any:
+    hints = get_type_hints(kind)
+    names = [field.name for field in dataclasses.fields(kind)]
+    for name in table:
+        if name not in names:
+            raise WrongSetting(f'unknown setting "{prefix}{name}"', suggest(name, names))
+    return kind(**{name: convert(hints[name], v, prefix + name) for name, v in table.items()})
+
+
+def _wrong(key: str, value: Any, cure: str) -> WrongSetting:
+    shown = json.dumps(value, default=str, ensure_ascii=False)
+    return WrongSetting(f'"{key}" cannot be {shown[:80]}', cure)

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
-from nbpress._base.files import FileChange, relative
-from nbpress._commands.lint import twins
+from nbpress._base.files import FileChange, TextFile, relative
 from nbpress._commands.lint.discover import LintSubject
 from nbpress._commands.lint.model import Finding, shown
 from nbpress._commands.lint.page import LintedPage, MarkdownLink
 from nbpress._commands.lint.review import FaultyLink, edits_by_cell, review
 from nbpress._commands.lint.rules import RULES
-from nbpress._notebook.edit import SourceFile
+from nbpress._notebook import edit
+from nbpress._notebook.file import NotebookFile
 
 
 @dataclass
@@ -50,7 +50,9 @@ def lint(subject: LintSubject, ignored: Collection[str], base: Path) -> LintResu
 
 def _lint(subject: LintSubject, ignored: set[str], base: Path, result: LintResult) -> None:
     pair = subject.pair
-    source = SourceFile(pair.source, relative(pair.source, base), subject.converter)
+    source = NotebookFile.parse(
+        TextFile.read(pair.source, relative(pair.source, base)), converter=subject.converter
+    )
     page = _page(source, subject)
     for cell, names in page.silenced.items():
         result.errors += _unknown_rules([name for name in names if name != "*"], page.name, cell)
@@ -58,18 +60,18 @@ def _lint(subject: LintSubject, ignored: set[str], base: Path, result: LintResul
     result.findings = list(_findings(faulty_links, source))
     edits = edits_by_cell(faulty_links)
     try:
-        changes = [source.edited(edits)] if edits else []
+        changes = [edit.edited(source, edits)] if edits else []
         for twin in pair.twins:
             if twin.path == source.path or not twin.path.is_file():
                 continue
             other = _read_twin(twin.path, base, result)
-            if not twins.agree(source, other, twin):
+            if not edit.can_carry(source, other, twin):
                 _add_new_findings(result, other, subject, ignored)
                 cause = f"not fixed, since its cells differ from those of {other.name}"
                 cure = f"run `nbpress sync {shlex.quote(source.name)}` first"
                 raise ProjectError(Problem(source.name, cause, cure))
-            if carried := twins.carry(edits, source, other):
-                changes.append(other.edited(carried))
+            if carried := edit.carry(edits, source, other):
+                changes.append(edit.edited(other, carried))
         result.changes = changes
     except ProjectError as error:
         if any(finding.fixable for finding in result.findings):
@@ -77,16 +79,16 @@ def _lint(subject: LintSubject, ignored: set[str], base: Path, result: LintResul
         result.findings = [replace(finding, fixable=False) for finding in result.findings]
 
 
-def _read_twin(path: Path, base: Path, result: LintResult) -> SourceFile:
+def _read_twin(path: Path, base: Path, result: LintResult) -> NotebookFile:
     try:
-        return SourceFile(path, relative(path, base))
+        return NotebookFile.parse(TextFile.read(path, relative(path, base)))
     except ProjectError as error:
         result.errors += error.problems
         raise
 
 
 def _add_new_findings(
-    result: LintResult, other: SourceFile, subject: LintSubject, ignored: set[str]
+    result: LintResult, other: NotebookFile, subject: LintSubject, ignored: set[str]
 ) -> None:
     """Add the findings that only the twin has, in a pair whose files differ."""
     known = collections.Counter((f.rule, f.message, f.cure) for f in result.findings)
@@ -109,12 +111,12 @@ def _needs_ipynb(link: MarkdownLink) -> bool:
     return "#scrollTo=" in link.href or any(s.startswith("attachment:") for s in sources)
 
 
-def _page(file: SourceFile, subject: LintSubject) -> LintedPage:
+def _page(file: NotebookFile, subject: LintSubject) -> LintedPage:
     is_myst = any("myst" in twin.format for twin in subject.pair.twins)
-    return LintedPage(file.path, file.name, file.cells, subject.site, is_myst)
+    return LintedPage(file.path, file.name, file.all_cells, subject.site, is_myst)
 
 
-def _findings(faulty_links: list[FaultyLink], file: SourceFile) -> Iterator[Finding]:
+def _findings(faulty_links: list[FaultyLink], file: NotebookFile) -> Iterator[Finding]:
     line_ends: dict[int, list[int]] = {}
     for faulty in faulty_links:
         cell, start = faulty.link.cell, faulty.link.span.start

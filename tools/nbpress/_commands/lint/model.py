@@ -2,17 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-
-@dataclass(frozen=True, order=True)
-class TextEdit:
-    """Replaces a stretch of text. The new text never holds a line break."""
-
-    start: int
-    end: int
-    text: str
+from nbpress._notebook.edit import TextEdit
 
 
 @dataclass(frozen=True)
@@ -50,14 +42,6 @@ class Finding:
     message: str
     cure: str
     fixable: bool
-
-
-def apply(text: str, edits: Iterable[TextEdit]) -> str:
-    pieces, position = [], 0
-    for edit in sorted(set(edits)):
-        pieces += [text[position : edit.start], edit.text]
-        position = edit.end
-    return "".join(pieces) + text[position:]
 
 
 def shown(text: str, limit: int = 160) -> str:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from nbpress._commands.lint import rules
-from nbpress._commands.lint.model import LinkFault, TextEdit, apply, shown
+from nbpress._commands.lint.model import LinkFault, shown
 from nbpress._commands.lint.page import LintedPage, MarkdownLink
 from nbpress._commands.lint.rewrite import LinkRewrite, preview, rewrite
 from nbpress._markdown.scan import Document
 from nbpress._markdown.spans import Span
+from nbpress._notebook.edit import TextEdit, apply
 
 _ATTEMPTS = 12
 """After this many, a cell whose rewrites still fail is left as a whole."""

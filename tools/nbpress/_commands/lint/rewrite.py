@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from nbpress._commands.lint import spelling
-from nbpress._commands.lint.model import LinkRepair, TextEdit, apply
+from nbpress._commands.lint.model import LinkRepair
 from nbpress._commands.lint.page import MarkdownLink
+from nbpress._notebook.edit import TextEdit, apply
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from nbpress._commands.sync.merge import MergedCells, merge
 from nbpress._commands.sync.notes import MergeBase, SyncNote, fingerprint
 from nbpress._notebook import header
 from nbpress._notebook.agreement import EVERY_OPTION, Content
-from nbpress._notebook.file import Pairing, Version
+from nbpress._notebook.file import NotebookFile, Pairing
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _earlier_bases(
         yield earlier.base
 
 
-def _as_in_twin(version: Version, pairing: Pairing) -> list[Content]:
+def _as_in_twin(version: NotebookFile, pairing: Pairing) -> list[Content]:
     cells = version.cells
     return [pairing.options.as_in_twin(cell) for cell in cells] if version.is_ipynb else cells
 
@@ -133,14 +133,12 @@ def _git_took_back_the_sync(note: SyncNote, pairing: Pairing, staged: Pairing) -
     return now == fingerprint(staged) and now in before_the_sync
 
 
-def choose(candidates: Candidates, pairing: Pairing) -> BaseChoice | None:
-    """Merge from the base that fits the two files best. None if no base is likely.
+def choose(candidates: Candidates, pairing: Pairing) -> BaseChoice:
+    """Merge from the base that fits the two files best.
 
     An author edits one file at a time. So the more changes both files share, seen from some base,
     the surer it is that they agreed again after it.
     """
-    if not candidates.likely:
-        return None
     sides = pairing.main.cells, pairing.twin.cells, pairing.options
     trials: dict[tuple[Content, ...], MergedCells] = {}
 

@@ -11,7 +11,7 @@ from nbpress._base import git
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest, relative
 from nbpress._commands.sync import git_index
-from nbpress._notebook.file import Pairing, Version
+from nbpress._notebook.file import NotebookFile, Pairing
 
 MAX_COMMITS = 200
 INDEX = ""
@@ -71,7 +71,7 @@ def activity_since(then: GitPosition, pairing: Pairing) -> GitActivity:
     return "staging" if has_only_committed and not was_restored else "rewriting"
 
 
-def restored_since(then: GitPosition, pairing: Pairing) -> list[Version]:
+def restored_since(then: GitPosition, pairing: Pairing) -> list[NotebookFile]:
     """Return the staged content of each file that git has since written back, as `restore` does."""
     entries = zip(then.entries, _entries(pairing), strict=True)
     return _staged(pairing, [new if _was_restored(old, new) else "" for old, new in entries])
@@ -83,12 +83,12 @@ def _was_restored(old_entry: str, new_entry: str) -> bool:
     return is_same_content and old_entry != new_entry and not git_index.has_blank_times(new_entry)
 
 
-def staged_at(then: GitPosition, pairing: Pairing) -> list[Version]:
+def staged_at(then: GitPosition, pairing: Pairing) -> list[NotebookFile]:
     """Return each file as the index held it at that time."""
     return _staged(pairing, then.entries)
 
 
-def _staged(pairing: Pairing, entries: list[str]) -> list[Version]:
+def _staged(pairing: Pairing, entries: list[str]) -> list[NotebookFile]:
     sides = zip((pairing.main, pairing.twin), entries, strict=True)
     found = (_read(pairing, side, git_index.blob_of(entry)) for side, entry in sides if entry)
     return [version for version in found if version]
@@ -137,7 +137,7 @@ def _reflog(pairing: Pairing) -> list[str]:
     return moves.split("\n")[::-1] if moves else []
 
 
-def _read(pairing: Pairing, version: Version, blob: str) -> Version | None:
+def _read(pairing: Pairing, version: NotebookFile, blob: str) -> NotebookFile | None:
     data = git.ask_bytes(_folder(pairing), "cat-file", "blob", blob)
     try:
         return version.with_data(data) if data else None

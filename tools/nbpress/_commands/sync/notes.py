@@ -18,7 +18,7 @@ from nbpress._base.files import (
     relative,
     write_atomically,
 )
-from nbpress._commands.sync import history, runs
+from nbpress._commands.sync import history
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.stale_saves import Snapshot
 from nbpress._notebook import header
@@ -37,13 +37,13 @@ class MergeBase:
     cells: list[Content]
     """As the twin showed them."""
     runs: list[str]
-    """See `runs.fingerprints`."""
+    """See `NotebookFile.run_fingerprints`."""
     main_header: Json
     twin_header: Json
 
     @classmethod
     def of(cls, pairing: Pairing) -> MergeBase:
-        return cls(pairing.twin.cells, runs.fingerprints(pairing.main), *header.shared(pairing))
+        return cls(pairing.twin.cells, pairing.main.run_fingerprints, *header.shared(pairing))
 
     def snapshot(self, pairing: Pairing, side: Side) -> Snapshot:
         """Return what one of the two files held in this state."""

@@ -8,24 +8,30 @@ from pathlib import Path
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, counted
-from nbpress._base.files import FileChange, check_changes, is_inside, relative, write_changes
+from nbpress._base.files import (
+    FileChange,
+    TextFile,
+    check_changes,
+    is_inside,
+    relative,
+    write_changes,
+)
 from nbpress._commands.sync import bases
 from nbpress._commands.sync.backups import Backups
 from nbpress._commands.sync.decide import MergedNotebook, decide
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.notes import Notes
-from nbpress._commands.sync.places import places
 from nbpress._notebook import header
-from nbpress._notebook.file import Pairing, Version
+from nbpress._notebook.file import NotebookFile, Pairing, slots
 from nbpress._notebook.pairing import Pair, Twin
 from nbpress._notebook.write_ipynb import create_ipynb, update_ipynb
 from nbpress._notebook.write_text import create_text, update_text
 
 
 @dataclass(frozen=True)
-class VersionChange:
-    old: Version | None
-    new: Version
+class FileUpdate:
+    old: NotebookFile | None
+    new: NotebookFile
 
     @property
     def is_needed(self) -> bool:
@@ -34,10 +40,10 @@ class VersionChange:
     @property
     def summary(self) -> str:
         assert self.old
-        plan = [place for place in places(self.old, self.new.cells) if place.new]
-        order = [place.index for place in plan if place.index is not None]
+        plan = [slot for slot in slots(self.old, self.new.cells) if slot.new]
+        order = [slot.index for slot in plan if slot.index is not None]
         counts = {
-            "edited": sum(place.old not in (None, place.new) for place in plan),
+            "edited": sum(slot.old not in (None, slot.new) for slot in plan),
             "added": len(plan) - len(order),
             "deleted": len(self.old.cells) - len(order),
         }
@@ -50,12 +56,12 @@ class VersionChange:
 @dataclass(frozen=True)
 class SyncPlan:
     pair: Pair
-    files: list[VersionChange]
+    files: list[FileUpdate]
     """The main file is first. It holds every edit, so a kill after writing it loses none."""
     remarks: list[Problem]
 
     @property
-    def changes(self) -> list[VersionChange]:
+    def changes(self) -> list[FileUpdate]:
         return [change for change in self.files if change.is_needed]
 
 
@@ -63,25 +69,29 @@ def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> Sync
     """Raises on a conflict, and on a file that cannot be read or cannot hold the result."""
     files = [*([Twin(pair.ipynb, "ipynb")] if pair.ipynb else []), *pair.twins]
     missing = [file for file in files if not file.path.exists()]
-    main, *twins = (
-        Version.read(f.path, relative(f.path, root), f.format) for f in files if f not in missing
-    )
+    main, *twins = (_read(file, root) for file in files if file not in missing)
     decision = decide(main, twins, notes, prefer, Backups(pair, notes.cache_folder).was_undone)
     merged, remarks = _update_main(main, decision)
-    changes = [VersionChange(main, merged)]
-    changes += [
-        VersionChange(twin, _update_twin(Pairing(merged, twin), decision)) for twin in twins
-    ]
+    changes = [FileUpdate(main, merged)]
+    changes += [FileUpdate(twin, _update_twin(Pairing(merged, twin), decision)) for twin in twins]
     for file in missing:
         name = relative(file.path, root)
         _check_destination(file.path, name, main)
         if file.path == pair.ipynb:
-            changes.insert(0, VersionChange(None, create_ipynb(file.path, name, merged)))
+            changes.insert(0, FileUpdate(None, create_ipynb(file.path, name, merged)))
         else:
-            changes.append(VersionChange(None, create_text(file, name, merged)))
+            changes.append(FileUpdate(None, create_text(file, name, merged)))
     plan = SyncPlan(pair, changes, decision.remarks + remarks)
     check_changes(_file_changes(plan))
     return plan
+
+
+def _read(member: Twin, root: Path) -> NotebookFile:
+    file = TextFile.read(member.path, relative(member.path, root))
+    if not file.text.strip():
+        cure = "restore it from git, or delete it to have it made again from its twin"
+        raise ProjectError(Problem(file.name, "the file is empty", cure))
+    return NotebookFile.parse(file, member.format)
 
 
 def carry_out(plan: SyncPlan, notes: Notes) -> str | None:
@@ -118,7 +128,9 @@ def is_in_pre_commit() -> bool:
     return bool(os.environ.get("PRE_COMMIT"))
 
 
-def _update_main(main: Version, decision: MergedNotebook) -> tuple[Version, list[Problem]]:
+def _update_main(
+    main: NotebookFile, decision: MergedNotebook
+) -> tuple[NotebookFile, list[Problem]]:
     if not main.is_ipynb:
         # Text is only ever written from a notebook, so make one in memory.
         blank = create_ipynb(main.path.with_suffix(".ipynb"), main.name, main)
@@ -127,12 +139,12 @@ def _update_main(main: Version, decision: MergedNotebook) -> tuple[Version, list
     return update_ipynb(main, decision.cells, decision.header, decision.outdated_outputs)
 
 
-def _update_twin(pairing: Pairing, decision: MergedNotebook) -> Version:
+def _update_twin(pairing: Pairing, decision: MergedNotebook) -> NotebookFile:
     changes = header.lacking(pairing, decision.header)
     return pairing.twin if pairing.agrees() and not changes else update_text(pairing, changes)
 
 
-def _check_destination(path: Path, name: str, main: Version) -> None:
+def _check_destination(path: Path, name: str, main: NotebookFile) -> None:
     """The pairing may come from a contributor's file, and must not reach out of the project."""
     repository = git.top_level(main.path.parent)
     if repository and not is_inside(path, repository):

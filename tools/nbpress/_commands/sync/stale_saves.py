@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from nbpress._base.files import Json
-from nbpress._commands.sync import runs
 from nbpress._commands.sync.merge import Side
 from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
@@ -33,7 +32,7 @@ class Snapshot:
     cells: list[Content]
     header: Json
     runs: list[str]
-    """See `runs.fingerprints`."""
+    """See `NotebookFile.run_fingerprints`."""
 
     @classmethod
     def of(cls, pairing: Pairing, side: Side) -> Snapshot:
@@ -41,7 +40,7 @@ class Snapshot:
         cells = [pairing.options.as_in_twin(cell) for cell in version.cells]
         main_header, twin_header = header.shared(pairing)
         own_header = main_header if side == "ipynb" else twin_header
-        return cls(side, cells, own_header, runs.fingerprints(version))
+        return cls(side, cells, own_header, version.run_fingerprints)
 
     def says_the_same(self, other: Snapshot) -> bool:
         return self.cells == other.cells and self.header == other.header

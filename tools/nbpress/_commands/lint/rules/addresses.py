@@ -10,9 +10,10 @@ import unicodedata
 from collections.abc import Iterator
 
 from nbpress._commands.lint import spelling
-from nbpress._commands.lint.model import LinkFault, LinkRepair, TextEdit, shown
+from nbpress._commands.lint.model import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import MarkdownLink
 from nbpress._markdown.spans import plain_text
+from nbpress._notebook.edit import TextEdit
 
 _PART = r"[-\w.!~*'()\[\];/:@&=+$,%]*[\w~*/=+]"
 _MAILBOX = r"[-\w!~*'{|}/#?^`&=+$%.]"

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 
 from nbpress._commands.lint.alts import alt_text
-from nbpress._commands.lint.model import LinkFault, LinkRepair, TextEdit
+from nbpress._commands.lint.model import LinkFault, LinkRepair
 from nbpress._commands.lint.page import MarkdownLink
 from nbpress._markdown.spans import Span, plain_text
+from nbpress._notebook.edit import TextEdit
 
 _ATTRIBUTES_WITHOUT_LOOKS = {"href", "title", "target", "rel"}
 _SAME_IN_HTML = ("link", "image", "text", "softbreak", "html")

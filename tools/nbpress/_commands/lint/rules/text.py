@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 
 from nbpress._commands.lint import spelling
-from nbpress._commands.lint.model import LinkFault, LinkRepair, TextEdit
+from nbpress._commands.lint.model import LinkFault, LinkRepair
 from nbpress._commands.lint.page import MarkdownLink
 from nbpress._markdown.spans import plain_text
+from nbpress._notebook.edit import TextEdit
 
 _SMART_IN_CODE = re.compile(r"""--|\.\.\.|\. \. \.|["']""")
 _OPTION = re.compile(r"(?<![\w-])--(?=\w)")
