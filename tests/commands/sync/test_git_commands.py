@@ -60,6 +60,22 @@ def test_a_synced_edit_can_be_taken_back_after_a_stash(synced, side, other):
     assert "a = 1" in synced.read(synced.file(other))
 
 
+def test_an_added_cell_can_be_deleted_after_a_stash(synced):
+    synced.change("text", lambda cells: cells.append(code("draft()")))
+    run(synced, "SYNC; stash; stash pop")
+    synced.change("text", lambda cells: cells.pop())
+    synced.sync()
+    assert synced.sources()[1::2] == ["a = 2", "b = 2"]
+
+
+def test_a_stashed_edit_is_not_reversed_by_the_note_of_its_own_sync(synced):
+    synced.edit("nb.md", "b = 2", "b = 3")
+    run(synced, "stash; stash apply; SYNC; reset --hard; stash pop")
+    synced.sync(expect=1)
+    synced.sync("--prefer", "text")
+    assert synced.sources()[1::2] == ["a = 2", "b = 3"]
+
+
 def test_a_header_can_be_edited_again_after_a_stash(repo):
     for old, new in (("python3", "science"), ("science", "biology")):
         repo.edit("nb.md", f"name: {old}", f"name: {new}")

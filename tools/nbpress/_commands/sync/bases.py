@@ -29,6 +29,8 @@ class Candidates:
     others_settle_conflicts: bool = False
     """Whether fewer conflicts make a better fit. They do not once git may have restored a single
     file, since an edit of that file really conflicts with the synced edit in the other."""
+    has_kept_edits: bool = False
+    """Git's last step kept the uncommitted edits. A state that fits worse is then ruled out."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class BaseChoice:
     base: MergeBase
     merged: MergedCells
     dissent: list[MergedCells] = field(default_factory=list)
-    """The merges from other bases that fit as well, and that give another result."""
+    """The merges from other possible bases that give another result."""
 
 
 def gather(pairing: Pairing, note: SyncNote | None) -> Candidates:
@@ -58,7 +60,13 @@ def gather(pairing: Pairing, note: SyncNote | None) -> Candidates:
         likely = [rebased, note.base]
         if staged and _was_taken_back_by_hand(note, pairing, staged):
             return Candidates([base for base in likely if base.cells != staged.twin.cells])
-        return Candidates(likely, [base.cells for base in from_git], others, True)
+        return Candidates(
+            likely,
+            [base.cells for base in from_git],
+            others,
+            others_settle_conflicts=True,
+            has_kept_edits=True,
+        )
     if activity == "staging" and not (is_overtaken or agreed_in_index):
         # Before a file was staged, `git restore` may have put it back to what was staged then.
         restorable = [
@@ -156,14 +164,15 @@ def choose(candidates: Candidates, pairing: Pairing) -> BaseChoice:
     best = min(candidates.likely, key=misfit)
     if any(misfit(best)):
         best = min([best, *candidates.others], key=misfit)
+    rest = [base.cells for base in candidates.likely] + candidates.unlikely
+    # Fit alone proves little: the result of an earlier sync of these very edits fits perfectly, and
+    # a merge from it would reverse them. So all other stories must allow the result.
+    if candidates.has_kept_edits and best in candidates.likely:
+        rest += [base.cells for base in candidates.others]
+        rest = [cells for cells in rest if trial(cells).shared_changes <= misfit(best)[0]]
     merged = merge(best.cells, *sides)
-    dissent = [
-        trial(cells)
-        for cells in [base.cells for base in candidates.likely] + candidates.unlikely
-        if cells != best.cells
-        and trial(cells).shared_changes <= trial(best.cells).shared_changes
-        and not all(map(trial(cells).allows, merged.settled.values()))
-    ]
+    doubts = (trial(cells) for cells in rest if cells != best.cells)
+    dissent = [other for other in doubts if not all(map(other.allows, merged.settled.values()))]
     return BaseChoice(best, merged, dissent)
 
 
