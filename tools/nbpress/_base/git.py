@@ -3,8 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
+
+# The user name and password before "@" are dropped, since they may hold an access token.
+_ADDRESS = re.compile(
+    r"(?:[a-z+]+://)?(?:[^/]*@)?(?P<host>[\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?[:/]"
+    r"(?P<name>[\w.~-]+(?:/[\w.~-]+?)+)(?:\.git)?/?"
+)
 
 
 def ask_bytes(folder: Path, *arguments: str) -> bytes | None:
@@ -46,3 +54,32 @@ def unignored_files(folder: Path) -> list[str]:
 def tracked_files(folder: Path) -> set[Path] | None:
     answer = ask(folder, "ls-files", "-z")
     return None if answer is None else {folder / name for name in answer.split("\0") if name}
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    name: str
+    """As in "owner/repository"."""
+
+
+def parse_address(text: str | None) -> Address | None:
+    """Take a web or clone address, or GitHub's short OWNER/NAME."""
+    if text and re.fullmatch(r"[\w-]+/[\w.-]+", text):
+        text = f"github.com/{text}"
+    if not (found := _ADDRESS.fullmatch(text or "")):
+        return None
+    return Address(found["host"].lower().removeprefix("www.").removeprefix("ssh."), found["name"])
+
+
+def remote_address(folder: Path) -> Address | None:
+    names = (ask(folder, "remote") or "").split()
+    name = "origin" if "origin" in names else next(iter(names), None)
+    url = ask(folder, "config", "--get", f"remote.{name}.url") if name else None
+    return parse_address(url) if url and ":" in url else None  # No colon: a local path.
+
+
+def public_address(folder: Path, setting: str | None) -> Address | None:
+    """Ask Read the Docs, then the `repository` setting, then git."""
+    hosted = os.environ.get("READTHEDOCS_GIT_CLONE_URL")
+    return parse_address(hosted) or parse_address(setting) or remote_address(folder)

@@ -23,36 +23,15 @@ from nbpress._base.files import relative
 from nbpress._project.project import Project
 from nbpress._project.schema import Badge
 
-# The user name and password before "@" are dropped, since they may hold an access token.
-_ADDRESS = re.compile(
-    r"(?:[a-z+]+://)?(?:[^/]*@)?(?P<host>[\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?[:/]"
-    r"(?P<name>[\w.~-]+(?:/[\w.~-]+?)+)(?:\.git)?/?"
-)
 _VERSION = re.compile(r"(?:[\w-]+[-/])?v?(\d+(?:\.\d+)+(?:[.-]?(?:a|b|rc|post|dev)\d+)*)")
 _INSTALL = re.compile(r"^(\s*[%!]?\s*(?:\S+ -m |uv )?pip3? install\b)([^#;&|\n]*)", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Address:
-    host: str
-    name: str
-    """As in "owner/repository"."""
-
-
-def parse_address(text: str | None) -> Address | None:
-    """Take a web or clone address, or GitHub's short OWNER/NAME."""
-    if text and re.fullmatch(r"[\w-]+/[\w.-]+", text):
-        text = f"github.com/{text}"
-    if not (found := _ADDRESS.fullmatch(text or "")):
-        return None
-    return Address(found["host"].lower().removeprefix("www.").removeprefix("ssh."), found["name"])
 
 
 @dataclass(frozen=True)
 class Repository:
     """Its methods answer for a file in a submodule with that submodule's address and commit."""
 
-    address: Address | None
+    address: git.Address | None
     ref: str
     is_branch: bool
     top: Path
@@ -70,7 +49,9 @@ class Repository:
                 break
             if folder not in self._submodules and (folder / ".git").exists():
                 commit = git.ask(folder, "rev-parse", "HEAD") or "HEAD"
-                self._submodules[folder] = Repository(_remote(folder), commit, False, folder)
+                self._submodules[folder] = Repository(
+                    git.remote_address(folder), commit, False, folder
+                )
             if folder in self._submodules:
                 return self._submodules[folder]
         return self
@@ -114,12 +95,7 @@ class Repository:
 
 
 def find_repository(project: Project) -> Repository:
-    """Ask Read the Docs, then the settings, then git."""
-    address = (
-        parse_address(os.environ.get("READTHEDOCS_GIT_CLONE_URL"))
-        or parse_address(project.settings.repository)
-        or _remote(project.checkout)
-    )
+    address = git.public_address(project.checkout, project.settings.repository)
     ref, is_branch = _ref(project) if address else ("", False)
     top = git.top_level(project.checkout) or project.checkout
     # sphinx-multiversion builds from a copy that has the checkout's layout but no .git folder.
@@ -133,13 +109,6 @@ def release(project: Project) -> str | None:
     ref, is_branch = _ref(project)
     found = _VERSION.fullmatch(ref)
     return found[1] if found and not is_branch else None
-
-
-def _remote(folder: Path) -> Address | None:
-    names = (git.ask(folder, "remote") or "").split()
-    name = "origin" if "origin" in names else next(iter(names), None)
-    url = git.ask(folder, "config", "--get", f"remote.{name}.url") if name else None
-    return parse_address(url) if url and ":" in url else None  # No colon: a local path.
 
 
 def _ref(project: Project) -> tuple[str, bool]:

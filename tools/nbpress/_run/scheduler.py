@@ -146,13 +146,15 @@ class Scheduler:
         settings = self._project.settings
         if self._is_seeded or not settings.cache_from:
             return False
+        from nbpress._base import http
         from nbpress._run.cache import archive
 
         self._is_seeded = True
         try:
             make_private_folder(self._project.cache_folder)
             room = settings.cache_megabytes * MEGABYTE
-            added = archive.seed(settings.cache_from, self.cache.folder, room)
+            contact = http.contact_address(self._project.checkout, settings.repository)
+            added = archive.seed(settings.cache_from, self.cache.folder, room, contact)
         except (archive.SeedFailed, OSError) as error:
             self._progress.say(f"cache_from is unusable ({error}); going on without it")
             return False

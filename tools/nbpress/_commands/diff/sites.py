@@ -12,7 +12,6 @@ from pathlib import Path
 from nbpress._base import limits
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import digest, dump_json
-from nbpress._commands.diff.web import Website
 from nbpress._page.assemble import PAGES_INDEX, Page
 
 # Returns a file by its path in the site, or None if there is none.
@@ -40,7 +39,7 @@ class BuiltSite:
 def open_site(location: str, start: Path) -> BuiltSite:
     """A folder is looked for from `start`."""
     if location.lower().startswith(("http://", "https://")):
-        return _from_web(Website(location))
+        return _from_web(location, start)
     return _from_folder(start / Path(location).expanduser(), location)
 
 
@@ -53,7 +52,10 @@ def from_published(published: Mapping[str, Page], name: str) -> BuiltSite:
     )
 
 
-def _from_web(website: Website) -> BuiltSite:
+def _from_web(address: str, start: Path) -> BuiltSite:
+    from nbpress._commands.diff.web import Website
+
+    website = Website(address, start)
     digests = _listed_pages(website.read, website.address)
     if digests is None:
         cause = f"neither {PAGES_INDEX} nor {_SEARCH_INDEX} can be read there"

@@ -2,85 +2,81 @@
 
 from __future__ import annotations
 
-import http.client
+import contextlib
+import functools
+import io
 import time
-import urllib.error
-import urllib.request
+from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from nbpress import __version__
-from nbpress._base import limits
-from nbpress._base.errors import Problem, UsageError
+from nbpress._base import http, limits
+from nbpress._base.errors import Problem, ProjectError, UsageError
+from nbpress._project.project import Project
 
 PAUSE_SECONDS = 0.3  # Read the Docs asks programs to stay under four requests a second.
-SILENCE_SECONDS = 15
 SITE_SECONDS = 240
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_ABSENT = (403, 404, 410)  # Amazon S3 answers 403 for a file that it lacks.
-_CURE = "check the address, or download the site and name its folder"
-
-
-class _Pacer(urllib.request.BaseHandler):
-    """As a handler, it also sees the requests that follow a redirect."""
-
-    def __init__(self) -> None:
-        self._next_turn = 0.0
-
-    def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
-        if urlsplit(request.full_url).hostname not in _LOOPBACK:
-            time.sleep(max(0.0, self._next_turn - time.monotonic()))
-            self._next_turn = time.monotonic() + PAUSE_SECONDS
-        return request
-
-    https_request = http_request
+_ABSENT = (404, 410)
+_FORBIDDEN = 403
+_DENIED = (401, _FORBIDDEN, 429)
+_CURE = "download the site and name its folder"
 
 
 class Website:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, folder: Path = Path()) -> None:
+        """The project around `folder`, if there is one, is named to the site as the contact."""
         scheme, _, rest = address.partition("#")[0].partition("?")[0].partition("://")
         if "@" in rest.partition("/")[0]:
             cause = "an address cannot hold a user name or password"
-            raise UsageError(
-                Problem(rest.rpartition("@")[2], cause, "download the site and name its folder")
-            )
+            raise UsageError(Problem(rest.rpartition("@")[2], cause, _CURE))
         self.address = f"{scheme}://{rest.removesuffix('index.html').rstrip('/')}/"
-        self._deadline = time.monotonic() + SITE_SECONDS
-        # Not urllib's default opener, which also has handlers for files and FTP.
-        self._opener = urllib.request.OpenerDirector()
-        self._opener.addheaders = [("User-Agent", f"nbpress/{__version__}")]
-        for handler in (
-            _Pacer,
-            urllib.request.ProxyHandler,
-            urllib.request.UnknownHandler,
-            urllib.request.HTTPHandler,
-            urllib.request.HTTPSHandler,
-            urllib.request.HTTPRedirectHandler,
-            urllib.request.HTTPDefaultErrorHandler,
-            urllib.request.HTTPErrorProcessor,
-        ):
-            self._opener.add_handler(handler())
+        self._deadline, self._next_turn = time.monotonic() + SITE_SECONDS, 0.0
+        repository = None
+        with contextlib.suppress(ProjectError):
+            repository = Project.find(folder.absolute()).settings.repository
+        contact = http.contact_address(folder, repository)
+        self._client = http.Client(contact, before_request=self._wait_for_turn)
 
     def read(self, path: str) -> bytes | None:
         """Return None if the site has no such file."""
-        url = self.address + quote(path)
+        body, cure = io.BytesIO(), f"check the address, or {_CURE}"
         try:
-            return self._download(url)
-        except urllib.error.HTTPError as error:
-            error.close()
-            if error.code in _ABSENT:
+            self._download(path, body, limits.FILE_BYTES)
+            return body.getvalue()
+        except http.Refused as error:
+            if error.status in _ABSENT or (error.status == _FORBIDDEN and self._forbids_the_absent):
                 return None
-            reason = f"HTTP status {error.code}"
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            reason = str(getattr(error, "reason", error)) or type(error).__name__
-        raise UsageError(Problem(url, f"cannot be reached ({reason})", _CURE))
+            cause = f"cannot be reached (HTTP status {error.status})"
+            if error.status in _DENIED:
+                cause = f"the site refused the request (HTTP status {error.status})"
+                cure = f"if it needs a login or turns programs away, {_CURE}"
+        except http.TooLarge:
+            cause = f"cannot be read (over {limits.FILE_BYTES // limits.MEGABYTE} MB)"
+        except http.TooSlow:
+            cause = f"reading the site took over {SITE_SECONDS} s"
+        except http.DownloadFailed as error:
+            cause = f"cannot be reached ({error})"
+        raise UsageError(Problem(self.address + quote(path), cause, cure))
 
-    def _download(self, url: str) -> bytes:
-        body = bytearray()
-        with self._opener.open(url, timeout=SILENCE_SECONDS) as response:
-            while time.monotonic() < self._deadline:
-                if not (chunk := response.read1(limits.MEGABYTE)):
-                    return bytes(body)
-                body += chunk
-                if len(body) > limits.FILE_BYTES:
-                    raise ValueError(f"over {limits.FILE_BYTES // limits.MEGABYTE} MB")
-        raise TimeoutError(f"reading the site took over {SITE_SECONDS} s")
+    @functools.cached_property
+    def _forbids_the_absent(self) -> bool:
+        """Amazon S3 answers 403 for a file that it lacks, while it serves those that it has."""
+        return self._status("nbpress-absent") == _FORBIDDEN and not self._status("searchindex.js")
+
+    def _status(self, path: str) -> int | None:
+        """Return the HTTP status with which a file is refused, if it is."""
+        with contextlib.suppress(http.DownloadFailed):
+            try:
+                self._download(path, io.BytesIO(), most_bytes=0)
+            except http.Refused as error:
+                return error.status
+        return None
+
+    def _download(self, path: str, body: io.BytesIO, most_bytes: int) -> None:
+        seconds = self._deadline - time.monotonic()
+        self._client.download(self.address + quote(path), body, most_bytes, seconds)
+
+    def _wait_for_turn(self, url: str) -> None:
+        if urlsplit(url).hostname not in _LOOPBACK:
+            time.sleep(max(0.0, self._next_turn - time.monotonic()))
+            self._next_turn = time.monotonic() + PAUSE_SECONDS

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from nbpress._base import git
 from nbpress._base.errors import ProjectError
+from nbpress._base.git import parse_address
 from nbpress._commands.lint import notebooks
 from nbpress._commands.lint.destinations import Destinations
 from nbpress._commands.lint.stock_headings import StockHeadings
 from nbpress._markdown.scan import scan_cells
 from nbpress._notebook.pairing import Pair
 from nbpress._notebook.read import read_notebook
-from nbpress._page.repository import Repository, parse_address
+from nbpress._page.repository import Repository
 from nbpress._project import settings, sphinx_conf
 from nbpress._project.project import Project
 

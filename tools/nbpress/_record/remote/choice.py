@@ -8,7 +8,6 @@ from nbpress._base.errors import Problem, UsageError
 from nbpress._project.schema import Hardware
 from nbpress._record.remote.colab import Colab
 from nbpress._record.remote.command import Command
-from nbpress._record.remote.jupyter import Jupyter
 from nbpress._record.remote.kaggle import Kaggle
 from nbpress._record.remote.ssh import Ssh
 from nbpress._record.remote.target import Target
@@ -18,6 +17,8 @@ def choose_target(address: str, hardware: Hardware) -> Target:
     if address.startswith("ssh://"):
         return Ssh(address)
     if address.startswith(("http://", "https://")):
+        from nbpress._record.remote.jupyter import Jupyter  # Its network libraries load slowly.
+
         return Jupyter(address)
     if address.startswith("command:"):
         return Command(address)

@@ -13,13 +13,12 @@ from typing import Any, NoReturn
 
 from tornado import httpclient, websocket
 
+from nbpress._base import http
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._record.remote import target
 
 _START_SECONDS = 120
-# Without a token, a server wants a header that repeats a cookie. Any value will do.
-_XSRF = {"Cookie": "_xsrf=6e62", "X-XSRFToken": "6e62"}
 _FAILURES = (OSError, httpclient.HTTPClientError, websocket.WebSocketError)
 
 
@@ -37,28 +36,27 @@ def delete(url: str) -> None:
 class Server:
     def __init__(self, name: str) -> None:
         self._name = name
+        self._client = http.Client(uses_proxies=False)  # The WebSocket could not use one.
         self._loop = asyncio.Runner()
         self._socket: websocket.WebSocketClientConnection | None = None
         self._session = uuid.uuid4().hex
 
     def request(self, method: str, url: str, body: Json | None = None) -> Response:
-        async def fetch() -> httpclient.HTTPResponse:
-            return await httpclient.AsyncHTTPClient().fetch(request, raise_error=False)
-
         seconds = _START_SECONDS if method == "POST" else target.SILENCE_SECONDS
-        text = None if body is None else json.dumps(body)
         try:
-            request = _request(url, method=method, body=text, request_timeout=seconds)
-            response = self._loop.run(fetch())
-        except ssl.SSLCertVerificationError as error:
-            cure = "if you trust its issuer, name the issuer's certificate in SSL_CERT_FILE"
-            self.fail(f"the server's certificate is not trusted ({error.verify_message})", cure)
-        except _FAILURES as error:
+            # A redirect is not followed, since the token would go along.
+            response = self._client.request(
+                method, url, json=body, headers=_headers(), timeout=seconds, allow_redirects=False
+            )
+        except OSError as wrapped:
+            if isinstance(error := http.root_cause(wrapped), ssl.SSLCertVerificationError):
+                cure = "if you trust its issuer, name the issuer's certificate in SSL_CERT_FILE"
+                self.fail(f"the server's certificate is not trusted ({error.verify_message})", cure)
             self.fail(f"the server cannot be reached ({error})", "check the address and network")
         try:
-            return Response(response.code, dict(json.loads(response.body)))
+            return Response(response.status_code, dict(response.json()))
         except (ValueError, TypeError):
-            return Response(response.code, {})
+            return Response(response.status_code, {})
 
     def expect(self, response: Response, doing: str) -> Json:
         """Return the body, or raise if the request was refused."""
@@ -73,7 +71,14 @@ class Server:
 
     def connect(self, kernel: str) -> None:
         async def open_socket() -> websocket.WebSocketClientConnection:
-            return await websocket.websocket_connect(_request(url, request_timeout=_START_SECONDS))
+            request = httpclient.HTTPRequest(
+                url,
+                headers=_headers(),
+                follow_redirects=False,
+                request_timeout=_START_SECONDS,
+                ssl_options=http.tls_context() if url.startswith("wss:") else None,
+            )
+            return await websocket.websocket_connect(request)
 
         url = f"ws{kernel.removeprefix('http')}/channels?session_id={self._session}"
         try:
@@ -106,6 +111,7 @@ class Server:
         if self._socket:
             self._socket.close()
         self._loop.close()
+        self._client.close()
 
     def fail(self, cause: str, cure: str) -> NoReturn:
         raise ProjectError(Problem(self._name, cause, cure)) from None
@@ -137,19 +143,8 @@ class Server:
         raise ConnectionError("the server closed it")
 
 
-def _request(url: str, **options: Any) -> httpclient.HTTPRequest:
-    token = os.environ.get("JUPYTER_TOKEN", "").strip()
-    authorities = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-    context = None
-    if url.startswith(("https:", "wss:")):
-        context = ssl.create_default_context()
-        if authorities:
-            context.load_verify_locations(authorities)
-    return httpclient.HTTPRequest(
-        url,
-        headers={"Authorization": f"token {token}"} if token else _XSRF,
-        allow_nonstandard_methods=True,  # A POST without a body.
-        follow_redirects=False,  # The token would go along, wherever that leads.
-        ssl_options=context,
-        **options,
-    )
+def _headers() -> dict[str, str]:
+    if token := os.environ.get("JUPYTER_TOKEN", "").strip():
+        return {"Authorization": f"token {token}"}
+    # Without a token, a server wants a header that repeats a cookie. Any value will do.
+    return {"Cookie": "_xsrf=6e62", "X-XSRFToken": "6e62"}

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import io
 import tempfile
-import time
-import urllib.request
 import zipfile
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
-from nbpress import __version__
-from nbpress._base import limits
+from nbpress._base import http, limits
 from nbpress._base.files import digest, write_atomically
 from nbpress._run.cache.store import ENTRY_NAME
 
 ARCHIVE_NAME = "nbpress-cache.zip"
-_SILENCE_SECONDS = 15
 _DOWNLOAD_SECONDS = 120
 
 
@@ -39,27 +36,22 @@ def publish(entries: Iterable[Path], target: Path) -> None:
     write_atomically(target, buffer.getvalue())
 
 
-def seed(url: str, folder: Path, room: int) -> int:
+def seed(url: str, folder: Path, room: int, contact: str = "") -> int:
     """Add an archive's entries to the cache, up to `room` bytes, and return their number."""
     room = min(room, limits.ARCHIVE_BYTES)
     try:
-        with tempfile.TemporaryFile() as download:
-            _download(url, download, room)
+        if url.startswith("file://"):
+            with Path(url2pathname(urlsplit(url).path)).open("rb") as file:
+                return unpack(file, folder, room)
+        with tempfile.TemporaryFile() as download, http.Client(contact) as client:
+            client.download(url, download, room, _DOWNLOAD_SECONDS)
             return unpack(download, folder, room)
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise SeedFailed(str(error) or type(error).__name__) from None
-
-
-def _download(url: str, target: IO[bytes], room: int) -> None:
-    request = urllib.request.Request(url, headers={"User-Agent": f"nbpress/{__version__}"})
-    deadline = time.monotonic() + _DOWNLOAD_SECONDS
-    with urllib.request.urlopen(request, timeout=_SILENCE_SECONDS) as response:
-        while chunk := response.read1(limits.MEGABYTE):
-            target.write(chunk)
-            if target.tell() > room:
-                raise SeedFailed("the archive is over the size limit")
-            if time.monotonic() > deadline:
-                raise SeedFailed(f"the download took over {_DOWNLOAD_SECONDS} s")
+    except http.TooLarge:
+        raise SeedFailed("the archive is over the size limit") from None
+    except http.TooSlow:
+        raise SeedFailed(f"the download took over {_DOWNLOAD_SECONDS} s") from None
+    except (http.DownloadFailed, OSError, ValueError) as error:
+        raise SeedFailed(str(error)) from None
 
 
 def unpack(file: IO[bytes], folder: Path, room: int) -> int:
