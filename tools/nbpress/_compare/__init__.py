@@ -59,7 +59,7 @@ def compare(
     comparison = Comparison(
         differences=sorted(differences, key=lambda difference: KINDS.index(difference.kind)),
         varied=list(dict.fromkeys(phrase for found in findings for phrase in found.varied)),
-        wants_another_run=any(found.runs_needed > min(len(old), len(new)) for found in findings),
+        wants_another_run=any(found.runs_needed > len(new) for found in findings),
     )
     if comparison.varied:
         is_compared = differences or any(found.is_compared for found in findings)

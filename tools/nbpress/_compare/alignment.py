@@ -40,8 +40,9 @@ class Alignment:
             yield from self._changed_pairs(whole)
         elif not self._is_same(whole):
             for lines in self._corresponding_lines():
-                if not self._is_same(self._with_gaps_beside(lines, whole, "lines")):
-                    yield from self._changed_tokens(lines)
+                with_gaps = self._with_gaps_beside(lines, whole, "lines")
+                if not self._is_same(lines) and not self._is_same(with_gaps):
+                    yield from self._changed_tokens(lines, with_gaps)
 
     def _tokens(self, block: Block) -> tuple[list[Token], list[Token]]:
         old, new = block
@@ -79,28 +80,22 @@ class Alignment:
 
     def _corresponding_lines(self) -> Iterator[Block]:
         """Yield the tokens of each pair of lines, or of groups of lines that have no pairs."""
-        old_starts, new_starts = _line_starts(self._old), _line_starts(self._new)
+        old_lines, new_lines = _lines(self._old), _lines(self._new)
 
         def tokens_of(lines: Block) -> Block:
-            old, new = lines
-            return Block(
-                range(old_starts[old.start], old_starts[old.stop]),
-                range(new_starts[new.start], new_starts[new.stop]),
-            )
+            return Block(_extent(old_lines, lines.old), _extent(new_lines, lines.new))
 
         def is_same(lines: Block) -> bool:
             return self._is_same(tokens_of(lines))
 
         def aligned(lines: Block, key: Callable[[Token], str]) -> list[Block]:
-            def keys(tokens: list[Token], starts: list[int], indices: range) -> list[Hashable]:
-                each_line = (tokens[starts[index] : starts[index + 1]] for index in indices)
-                return [tuple(key(token) for token in line if not token.gap) for line in each_line]
+            def keys(tokens: list[Token], each_line: list[range]) -> list[Hashable]:
+                return [tuple(key(tokens[i]) for i in at if not tokens[i].gap) for at in each_line]
 
-            old, new = (
-                keys(self._old, old_starts, lines.old),
-                keys(self._new, new_starts, lines.new),
+            old = keys(self._old, old_lines[lines.old.start : lines.old.stop])
+            return _aligned(
+                lines, old, keys(self._new, new_lines[lines.new.start : lines.new.stop])
             )
-            return _aligned(lines, old, new)
 
         def changed_lines(blocks: list[Block]) -> int:
             return sum(
@@ -110,7 +105,7 @@ class Alignment:
                 for block in blocks
             )
 
-        whole = Block(range(len(old_starts) - 1), range(len(new_starts) - 1))
+        whole = Block(range(len(old_lines) - 1), range(len(new_lines) - 1))
         middle = _without_same_ends(whole, is_same)
         blocks = [
             inner
@@ -126,7 +121,7 @@ class Alignment:
             is_paired = block.is_square and not is_rewrapped
             yield from map(tokens_of, block.pairs() if is_paired else [block])
 
-    def _changed_tokens(self, lines: Block) -> Iterator[Block]:
+    def _changed_tokens(self, lines: Block, with_gaps: Block) -> Iterator[Block]:
         def is_same(pair: Block) -> bool:
             (one,), (other,) = self._tokens(pair)
             return not (one.gap or other.gap) and self._matcher.is_same(one, other)
@@ -139,15 +134,21 @@ class Alignment:
         unlike = sum(one != other for one, other in zip(old, new, strict=False))
         is_in_step = middle.is_square and 2 * unlike <= len(old)
         for block in [middle] if is_in_step else _aligned(middle, old, new):
-            if self._is_same(self._with_gaps_beside(block, lines, "words", "lines")):
+            if self._is_same(self._with_gaps_beside(block, with_gaps, "words", "lines")):
                 continue
             yield from self._changed_pairs(block) if block.is_square else [block]
 
 
-def _line_starts(tokens: list[Token]) -> list[int]:
-    """Return the index of each line's first token, and then the number of tokens."""
-    starts = [i for i, token in enumerate(tokens) if i == 0 or token.line != tokens[i - 1].line]
-    return [*starts, len(tokens)]
+def _lines(tokens: list[Token]) -> list[range]:
+    """Return the tokens of each line that does not come and go, and an empty line at the end."""
+    steady = (index for index, token in enumerate(tokens) if token.gap != "lines")
+    lines = (list(line) for _, line in itertools.groupby(steady, lambda index: tokens[index].line))
+    return [*(range(line[0], line[-1] + 1) for line in lines), range(len(tokens), len(tokens))]
+
+
+def _extent(lines: list[range], chosen: range) -> range:
+    start = lines[chosen.start].start
+    return range(start, lines[chosen[-1]].stop if chosen else start)
 
 
 def _value(token: Token) -> str:

@@ -33,6 +33,7 @@ HIDDEN_CLASSES = {
     "param-doc-description",  # scikit-learn
 }
 LINE_CLASSES = {"indented_child"}  # Spans that treescope shows as lines.
+PREFORMATTED_CLASSES = {"treescope_root"}
 
 _MOST_UNPACKED_BYTES = 16_000_000
 _MOST_COMPRESSION = 200  # treescope's is 3 to 30. zlib can reach 1,000.

@@ -165,7 +165,7 @@ class _Reader(HTMLParser):
             return
         if tag in ("script", "style"):
             self._inside = [tag]
-        self._is_preformatted |= tag == "pre"
+        self._is_preformatted |= tag == "pre" or bool(classes & decoders.PREFORMATTED_CLASSES)
         self._start_table_part(tag, attributes)
         if tag in _BLOCKS or classes & decoders.LINE_CLASSES:
             self._add("\n")

@@ -80,7 +80,8 @@ class Matcher:
         # A file's date repeats in every run, and is the day's own in a fresh clone.
         if is_dated and any(_age(token) in (-1, 0, 1) for token in (old, new)):
             return False
-        if old.runs > 1 and old.guess == "maybe a clock" and (is_dated or _is_fine(old)):
+        repeated = [t for t in (old, new) if t.runs > 1 and t.guess == "maybe a clock"]
+        if any(is_dated or _is_fine(token) for token in repeated):
             return True
         if is_dated and is_labelled and not (old.day and new.day):
             return False

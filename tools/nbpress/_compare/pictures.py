@@ -26,6 +26,9 @@ _MOST_PIXELS = 50_000_000
 _FAINT, _STRONG = 6, 44
 _FEWEST_PIXELS = 30
 _LETTER_RADIUS = 3
+# Under this blur, a redrawn label differs by up to 19 levels, and other tick labels by 30 or more.
+_LETTER_BLUR, _LETTER_LEVEL = 1.5, 24
+_MOST_MARGIN_CHANGE = 12  # In pixels, for a figure that is cropped to its labels.
 
 Versions = tuple[Picture, ...]
 """One picture, as each run of a side drew it."""
@@ -111,15 +114,18 @@ def _raster_difference(old: Picture, new: Picture) -> PictureDifference | None:
             return differs("has another number of frames")
         # A figure that is cropped to its labels may come out a pixel or two larger.
         lengths = list(zip(one.size, other.size, strict=True))
+        shared = (0, 0, min(lengths[0]), min(lengths[1]))
         if any(abs(a - b) > min(2, a // 100) for a, b in lengths):
             size = f"is {other.width} x {other.height} pixels, not {one.width} x {one.height}"
-            return differs(size)
-        shared = (0, 0, min(lengths[0]), min(lengths[1]))
-        if part := _changed_part(one.crop(shared), other.crop(shared)):
-            sizes = other.size * 2
-            return differs(
-                "looks different", Box(*(at / n for at, n in zip(part, sizes, strict=True)))
-            )
+            found = differs(size)
+        elif part := _changed_part(one.crop(shared), other.crop(shared)):
+            fractions = (at / length for at, length in zip(part, other.size * 2, strict=True))
+            found = differs("looks different", Box(*fractions))
+        else:
+            continue
+        if _differs_only_in_lettering(one, other):
+            return differs("differs only in how its text is drawn", kind="lettering")
+        return found
     return None
 
 
@@ -177,9 +183,64 @@ def _changed_part(old: Image, new: Image) -> tuple[int, int, int, int] | None:
     return part[0] + box[0], part[1] + box[1], part[2] + box[0], part[3] + box[1]
 
 
-def _shifts(image: Image) -> Iterator[Image]:
-    """Yield the image as it is, and moved by one pixel in each direction."""
-    for across, down in itertools.product((0, -1, 1), repeat=2):
+def _differs_only_in_lettering(old: Image, new: Image) -> bool:
+    """Another font engine redraws all labels, moves them by a few pixels, and leaves the rest.
+
+    Nothing reads the labels, so one digit that changes with the engine passes too.
+    """
+    from PIL import ImageChops, ImageFilter
+
+    if any(abs(a - b) > _MOST_MARGIN_CHANGE for a, b in zip(old.size, new.size, strict=True)):
+        return False
+    old = _laid_over(old, new)
+    # Labels reach a plot's left and lower edges, which its data do not.
+    drawn = _above(ImageChops.invert(new), _STRONG).getbbox()
+    changed = _above(ImageChops.difference(old, new), _STRONG).getbbox()
+    if (
+        not drawn
+        or not changed
+        or max(changed[0] - drawn[0], drawn[3] - changed[3]) > _LETTER_RADIUS
+    ):
+        return False
+    if _changed_part(_colours(old), _colours(new)):
+        return False
+    old, new = (i.convert("L").filter(ImageFilter.GaussianBlur(_LETTER_BLUR)) for i in (old, new))
+    patches = (
+        ImageChops.difference(old, shifted).filter(ImageFilter.BoxBlur(_LETTER_RADIUS))
+        for shifted in _shifts(new, _LETTER_RADIUS)
+    )
+    return not _above(functools.reduce(ImageChops.darker, patches), _LETTER_LEVEL).getbbox()
+
+
+def _laid_over(old: Image, new: Image) -> Image:
+    """Return `old` at the size of `new`, moved to where the two agree best."""
+    from PIL import Image, ImageChops, ImageStat
+
+    def moved(offset: tuple[int, int]) -> Image.Image:
+        paper = Image.new("RGB", new.size, old.getpixel((0, 0)))
+        paper.paste(old, offset)
+        return paper
+
+    def disagreement(offset: tuple[int, int]) -> float:
+        return sum(ImageStat.Stat(ImageChops.difference(moved(offset), new)).sum)
+
+    growth = new.width - old.width, new.height - old.height
+    across, down = (range(min(0, grown) - 1, max(0, grown) + 2) for grown in growth)
+    left = min(across, key=lambda x: disagreement((x, 0)))
+    return moved(min(((left, y) for y in down), key=disagreement))
+
+
+def _colours(image: Image) -> Image:
+    """Return the picture with its black, grey and white taken out."""
+    from PIL import ImageChops
+
+    grey = functools.reduce(ImageChops.darker, image.split())
+    return ImageChops.subtract(image, grey.convert("RGB"))
+
+
+def _shifts(image: Image, most: int = 1) -> Iterator[Image]:
+    """Yield the image as it is, and moved by up to `most` pixels in each direction."""
+    for across, down in itertools.product(range(-most, most + 1), repeat=2):
         moved = image.copy()
         moved.paste(image, (across, down))
         yield moved

@@ -160,7 +160,8 @@ def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[B
     far = sum(steps_between(*pair) >= _FAR_STEPS for pair in set(numbers))
     if far >= _MANY_NUMBERS or sum(max(map(len, block)) for block in changes) >= _MANY_TOKENS:
         return 2
-    return 3 if far else MOST_RUNS
+    has_float = any(a.kind == b.kind == "float" for a, b in pairs)
+    return 3 if far or has_float else MOST_RUNS
 
 
 class _Shown:
