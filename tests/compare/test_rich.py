@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 import pytest
 from PIL import Image
 
+from nbpress._compare import Rules, Run, compare
 from support import stream
 from support.comparing import changes, shown, steadiness
 
@@ -170,3 +171,42 @@ def test_a_random_picture_excuses_only_itself():
     assert changes(run(0, 9), run(2, 99), 1e-3, run(1, 9)).old == "picture 2"
     assert steadiness(run(0, 9), run(1, 9), 1e-3) == "partly"
     assert steadiness(run(0, 9)[:1], run(1, 9)[:1], 1e-3) == "not at all"
+
+
+def only_difference(old, new):
+    (found,) = compare([Run(old)], [Run(new)], Rules()).differences
+    return found
+
+
+def dots(moved=0.0, **settings):
+    with matplotlib.rc_context(settings):
+        figure = matplotlib.figure.Figure(figsize=(4, 3))
+        axes = figure.subplots()
+        axes.scatter([1, 5, 8 + moved], [1, 5, 8], color="black")
+        axes.set(xlim=(0, 10), ylim=(0, 10), title="Three dots", xlabel="width")
+        file = io.BytesIO()
+        figure.savefig(file, format="png", bbox_inches="tight")
+    return shown(png=base64.b64encode(file.getvalue()).decode())
+
+
+def test_the_changed_picture_and_the_place_in_it_are_given():
+    same = dots()
+    found = only_difference(same * 3, [*same, *dots(moved=0.3), *same])
+    assert (found.kind, found.number, found.count) == ("picture", 2, 3)
+    assert 0.7 < found.box.left < found.box.right < 0.9
+    assert 0.15 < found.box.top < found.box.bottom < 0.35
+    found = only_difference(same * 2, [*same, *dots(moved=1), *same])
+    assert (found.old, found.number) == (None, 2)
+
+
+def test_text_that_is_only_drawn_otherwise_is_a_kind_of_its_own():
+    redrawn = {"text.antialiased": False}
+    assert only_difference(dots(), dots(**redrawn)).kind == "lettering"
+    assert only_difference(dots(), dots(moved=0.3, **redrawn)).kind == "picture"
+
+
+def test_a_picture_that_varies_is_named_unless_it_had_been_fixed():
+    first, second, third = (Run(dots(moved)) for moved in (0, 0.5, 1))
+    found = compare([first, second], [third, first], Rules())
+    assert (found.differences, found.varied) == ([], ["the picture"])
+    assert compare([first, first], [second, third], Rules()).differences
