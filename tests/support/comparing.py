@@ -10,7 +10,8 @@ OLD_DAY, NEW_DAY = "2025-06-02", "2025-08-15"
 def changes(old, new, tolerance=1e-3, twin=None):
     """Return the excerpt of what differs, or None. `twin` is a second run of the old side."""
     before = [Run(outputs, OLD_DAY) for outputs in (old, twin) if outputs is not None]
-    return excerpt(compare(before, [Run(new, NEW_DAY)], Rules(tolerance)).differences)
+    differences = compare(before, [Run(new, NEW_DAY)], Rules(tolerance)).differences
+    return excerpt(differences) if differences else None
 
 
 def steadiness(old, twin, tolerance):

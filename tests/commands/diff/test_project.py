@@ -87,11 +87,18 @@ def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
     view = library.body("changes")
     assert "3 changes in 2 of 2 notebooks." in words(view)
     assert [words(mark) for mark in view.select(".nbpress-new mark")] == [
-        "on a card 1.392",
-        "swing 2.80112 s",
+        "1.392",
+        "2.80112 s",
         "1.392",
     ]
-    assert [link["href"] for link in view.select("h2 a")] == ["recorded.html", "run.html"]
+    assert [link["href"] for link in view.select(".nbpress-change a")] == [
+        "recorded.html#nbpress-cell-2",
+        "recorded.html#nbpress-cell-4",
+        "run.html#nbpress-cell-3",
+    ]
+    assert [words(line) for line in view.select(".nbpress-causes")] == 3 * [
+        "What changed: docs/mylib.py"
+    ]
 
     library.build(builder="text")
     assert "run, cell 3: same code, other output" in library.read("_build/text/changes.txt")
@@ -99,6 +106,25 @@ def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
     library.edit("nbpress.toml", 'compare_with = "published"', "")
     library.build()
     assert "compare_with is not set" in words(library.body("changes"))
+
+
+def test_an_accepted_change_is_shown_and_fails_nothing(library):
+    library.edit("docs/mylib.py", "1.198", "1.392")
+    library.call("record", "docs/recorded.ipynb", "--accept")
+    arguments = ("diff", "published", "--only", "docs/recorded.ipynb")
+    found = json.loads(library.call(*arguments, "--json").stdout)
+    assert found["changes"] == []
+    assert [(each["cell"], each["new"], each["causes"]) for each in found["accepted"]] == [
+        (2, "on a card 1.392", ["docs/mylib.py"]),
+        (4, "swing 2.80112 s", ["docs/mylib.py"]),
+    ]
+
+    # An older site does not tell its baseline.
+    download = json.loads(library.read("published/recorded.ipynb"))
+    for cell in download["cells"]:
+        cell["metadata"].get("nbpress", {}).pop("baseline", None)
+    library.write("published/recorded.ipynb", download)
+    assert "recorded: recording kept; accepted by the author" in library.call(*arguments).stdout
 
 
 def test_a_recording_that_cannot_be_rehearsed_is_named_when_its_library_changes(site, built):

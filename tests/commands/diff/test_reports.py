@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 from nbpress._commands.diff import report
-from nbpress._commands.diff.changes import diff_sites
+from nbpress._commands.diff.compare_sides import compare_sides
 from nbpress._commands.diff.sites import open_site
 from support import code, notebook, stream
 
@@ -78,7 +78,7 @@ def test_markdown_fits_a_comment_on_github(folder, built):
 def test_in_a_browser_no_script_runs_and_all_is_legible(folder, sites):
     folder.call("diff", *sites, "--html", "report.html", expect=1)
     # In a site, the same view has no content security policy to fall back on.
-    diff = diff_sites(*(open_site(str(site), folder.root) for site in sites))
+    diff = compare_sides(*(open_site(str(site), folder.root) for site in sites))
     folder.write("bare.html", f"<title>Changed outputs</title>{report.as_fragment(diff, {})}")
     folder.write("control.html", f"<title>Changed outputs</title>{MARKUP}")
     with sync_playwright() as playwright:

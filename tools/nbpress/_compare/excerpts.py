@@ -1,9 +1,12 @@
-"""Show differences in a few lines of plain text."""
+"""Lay a difference out as the lines of a diff, and cut that to a short piece of plain text."""
 
 from __future__ import annotations
 
+import collections
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from nbpress._base.errors import counted
 from nbpress._compare.model import Difference, Mark, PictureDifference, TextDifference
@@ -11,11 +14,35 @@ from nbpress._compare.model import Difference, Mark, PictureDifference, TextDiff
 _EXCERPT_WIDTH = 60
 _DIFF_WIDTH = 140
 _LINES_PER_SIDE = 6
-_DIFF_LINES = 20
+_DIFF_LINES = 30
+_SHORT_LINE = 40
+_NARROW_TABLE = 4
 _MOST_DIFFERENCES = 5
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+
+
+Span = tuple[int, int]
+
+
+class Line(NamedTuple):
+    sign: Literal["-", "+", " "]
+    text: str
+    marks: list[Span]
+    """Where each changed word or number starts and ends, from left to right."""
+    is_heading: bool
+    """It is the first row of a table."""
+
+    def cells(self) -> list[tuple[str, list[Span]]]:
+        """Split a table's row at its tabs, and give each cell the marks that lie in it."""
+        cells, start = [], 0
+        for text in self.text.split("\t"):
+            end = start + len(text)
+            inside = ((max(a, start) - start, min(b, end) - start) for a, b in self.marks)
+            cells.append((text, [(a, b) for a, b in inside if a < b]))
+            start = end + 1
+        return cells
 
 
 @dataclass(frozen=True)
@@ -27,14 +54,53 @@ class Excerpt:
     """A few lines, each starting with "- ", "+ ", "! " for a picture, or two spaces."""
 
 
-def excerpt(differences: list[Difference]) -> Excerpt | None:
+def lines_of(found: TextDifference) -> list[Line]:
+    """Return the whole text as a unified diff."""
+    old = _side("-", found, (mark for edit in found.edits for mark in edit.old_marks))
+    new = _side("+", found, (mark for edit in found.edits for mark in edit.new_marks))
+    lines: list[Line] = []
+    position = 0
+    for hunk in found.hunks:
+        lines += [line._replace(sign=" ") for line in new[position : hunk.new.start]]
+        before, after = [old[index] for index in hunk.old], [new[index] for index in hunk.new]
+        if len(before) == len(after) > _LINES_PER_SIDE:  # Or the eye would lose its line.
+            lines += [line for pair in zip(before, after, strict=True) for line in pair]
+        else:
+            lines += before + after
+        position = hunk.new.stop
+    return lines + [line._replace(sign=" ") for line in new[position:]]
+
+
+def _side(sign: Literal["-", "+"], found: TextDifference, marks: Iterable[Mark]) -> list[Line]:
+    texts = found.old if sign == "-" else found.new
+    spans = collections.defaultdict(list)
+    for mark in sorted(marks):
+        spans[mark.line].append((mark.start, mark.end))
+    is_row = ["\t" in text and found.source in ("table", "style") for text in texts]
+    return [
+        Line(sign, text, spans[index], is_row[index] and not (index and is_row[index - 1]))
+        for index, text in enumerate(texts)
+    ]
+
+
+def columns_to_show(rows: list[Line]) -> list[int]:
+    """Of a wide table: the changed columns, and the first two, which tend to name the row."""
+    cells = [row.cells() for row in rows if "\t" in row.text]
+    width = max(map(len, cells), default=0)
+    changed = {column for row in cells for column, (_, marks) in enumerate(row) if marks}
+    return sorted({0, 1, *changed}) if changed and width > _NARROW_TABLE else list(range(width))
+
+
+def excerpt(differences: list[Difference]) -> Excerpt:
+    """There must be at least one difference."""
     each = [
         _of_text(found) if isinstance(found, TextDifference) else _of_picture(found)
         for found in differences[:_MOST_DIFFERENCES]
     ]
-    if not each:
-        return None
-    return Excerpt(each[0].old, each[0].new, "\n".join(dict.fromkeys(e.diff for e in each)))
+    diffs = list(dict.fromkeys(found.diff for found in each))
+    if more := len(differences) - len(each):
+        diffs.append(f"  ... and {counted(more, 'more difference')}")
+    return Excerpt(each[0].old, each[0].new, "\n".join(diffs))
 
 
 def _of_picture(found: PictureDifference) -> Excerpt:
@@ -46,57 +112,63 @@ def _of_picture(found: PictureDifference) -> Excerpt:
 
 
 def _of_text(found: TextDifference) -> Excerpt:
-    old_columns = _first_columns([mark for edit in found.edits for mark in edit.old_marks])
-    new_columns = _first_columns([mark for edit in found.edits for mark in edit.new_marks])
-    shown: list[str] = []
-    next_line = 0
-    for index, hunk in enumerate(found.hunks):
-        if len(shown) >= _DIFF_LINES:
-            shown.append(f"  ... and {counted(len(found.hunks) - index, 'more change')}")
-            break
-        if hunk.new.start > next_line and (context := found.new[hunk.new.start - 1]).strip():
-            shown += ["  ..."] * (bool(shown) and hunk.new.start > next_line + 1)
-            shown.append(f"  {_window(context, 0, _DIFF_WIDTH)}")
-        shown += _side("-", found.old, hunk.old, old_columns)
-        shown += _side("+", found.new, hunk.new, new_columns)
-        next_line = hunk.new.stop
+    lines = lines_of(found)
+    if any(line.is_heading for line in lines):
+        columns = columns_to_show(lines)
+        lines = [_with_columns(line, columns) for line in lines]
+    changed = [index for index, line in enumerate(lines) if line.sign != " "]
+    headings = (index for index in range(changed[0], -1, -1) if lines[index].is_heading)
+    context = (index - 1 for index in changed if index and lines[index - 1].text.strip())
+    wanted = sorted({next(headings, changed[0]), *context, *changed})
+    shown = []
+    for position, index in enumerate(wanted[:_DIFF_LINES]):
+        if position and index > wanted[position - 1] + 1:
+            shown.append("  ...")
+        shown += _with_carets(lines[index])
+    if more := sum(lines[index].sign != " " for index in wanted[_DIFF_LINES:]):
+        shown.append(f"  ... and {counted(more, 'more changed line')}")
 
-    def first_line(lines: list[str], changed: range, columns: dict[int, int]) -> str:
-        if not changed:
-            return "(nothing)"
-        window = _window(lines[changed.start], columns.get(changed.start, 0), _EXCERPT_WIDTH)
-        return " ".join(window.split())
+    def first(sign: str) -> str:
+        windows = (_window(line, _EXCERPT_WIDTH)[0] for line in lines if line.sign == sign)
+        return " ".join(next(windows, "(nothing)").split())
 
-    old, new = found.hunks[0]
-    return Excerpt(
-        first_line(found.old, old, old_columns),
-        first_line(found.new, new, new_columns),
-        "\n".join(shown),
-    )
+    return Excerpt(first("-"), first("+"), "\n".join(shown))
 
 
-def _first_columns(marks: list[Mark]) -> dict[int, int]:
-    """Return where in each line the first change is."""
-    return {mark.line: mark.start for mark in reversed(marks)}
+def _with_columns(row: Line, columns: list[int]) -> Line:
+    """Return a table's row as text, with only these columns."""
+    cells = row.cells()
+    text, marks = "", list[Span]()
+    for before, column in zip([-1, *columns], columns, strict=False):
+        if column < len(cells):
+            text += " | " * (column > 0) + "... | " * (column > before + 1)
+            marks += [(len(text) + start, len(text) + end) for start, end in cells[column][1]]
+            text += cells[column][0]
+    return row._replace(text=text, marks=marks)
 
 
-def _side(sign: str, lines: list[str], changed: range, columns: dict[int, int]) -> list[str]:
-    shown = [
-        f"{sign} {_window(lines[index], columns.get(index, 0), _DIFF_WIDTH)}"
-        for index in changed[:_LINES_PER_SIDE]
-    ]
-    if len(changed) > _LINES_PER_SIDE:
-        shown.append(f"{sign} ... and {counted(len(changed) - _LINES_PER_SIDE, 'more line')}")
-    return shown
+def _with_carets(line: Line) -> list[str]:
+    """Point at what changed in a new line that is too long to take in at once."""
+    text, marks = _window(line, _DIFF_WIDTH)
+    carets = ""
+    for start, end in marks:
+        carets = carets.ljust(start) + "^" * (end - start)
+    is_long = line.sign == "+" and len(text) > _SHORT_LINE
+    is_needed = is_long and 0 < 2 * carets.count("^") < len(text)
+    return [f"{line.sign} {text}", *([f"  {carets}"] if is_needed else [])]
+
+
+def _window(line: Line, width: int) -> tuple[str, list[Span]]:
+    """Cut the line to about `width` characters around its first mark, and move its marks."""
+    column = line.marks[0][0] if line.marks else 0
+    start = max(0, min(column - width // 2, len(line.text) - width))
+    end = start + width
+    opening = "..." * (start > 0)
+    text = opening + printable(line.text[start:end]).rstrip() + "..." * (end < len(line.text))
+    shift = len(opening) - start
+    return text, [(a + shift, min(b, end) + shift) for a, b in line.marks if a < end]
 
 
 def printable(text: str) -> str:
     """Blank out what would steer a terminal or start a new line."""
     return _UNPRINTABLE.sub(" ", text)
-
-
-def _window(line: str, column: int, width: int) -> str:
-    """Return the line, cut to about `width` characters around the column."""
-    start = max(0, min(column - width // 2, len(line) - width))
-    piece = printable(line[start : start + width].replace("\t", " | ")).rstrip()
-    return "..." * (start > 0) + piece + "..." * (start + width < len(line))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -97,6 +98,12 @@ class Picture:
     mime: str
     encoded: str
     """The file, in base 64."""
+
+    @property
+    def data_uri(self) -> str:
+        """Safe in an HTML attribute, whatever the output held."""
+        mime = re.sub(r"[^\w/+.-]", "", self.mime)
+        return f"data:{mime};base64,{re.sub(r'[^A-Za-z0-9+/=]', '', self.encoded)}"
 
 
 class Box(NamedTuple):

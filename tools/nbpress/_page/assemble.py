@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import functools
 import itertools
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nbpress._base.files import Json, digest
+from nbpress._compare import Rules
 from nbpress._notebook.model import WIDGET_STATE, Cell, to_json
 from nbpress._notebook.outputs import is_stderr, settle
 from nbpress._notebook.privacy import Scrubber, public_cell_metadata, public_metadata
@@ -19,14 +21,12 @@ from nbpress._page.provenance import Note, annotate
 from nbpress._page.repository import pin, release
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project, Source
-from nbpress._project.schema import ProvenancePlace
-from nbpress._record.divergence import tolerance
+from nbpress._project.schema import Policy, ProvenancePlace, Settings
+from nbpress._record.divergence import rules
 from nbpress._record.freshness import outputs_by_cell
+from nbpress._record.model import Baseline
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._run.plan import Plan
-
-PAGES_INDEX = "nbpress-pages.json"
-"""At the top of a site: a digest of each page's download, by docname."""
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Page:
     provenance_place: ProvenancePlace = "top"
     evaluated: dict[int, list[Json]] = field(default_factory=dict)
     """The values of `{eval}` expressions, by the number of their Markdown cell."""
-    tolerance: float = 0
+    rules: Rules = field(default_factory=Rules)
     comparison: dict[int, Json] = field(default_factory=dict)
     """What `nbpress diff` needs to know of a cell besides its outputs, by its number."""
     clean_outputs: Callable[[list[Json]], list[Json]] = list
@@ -67,6 +67,10 @@ class Page:
             for cell in self.raw_cells
         ]
 
+    @property
+    def _date(self) -> str:
+        return min((result.date[:10] for _, result in self.survey.results), default="")
+
     def download(self) -> Json:
         """Return the notebook that the page offers. It says where its outputs come from too."""
         has_origin = self.survey.verdicts or self.survey.runs
@@ -82,7 +86,11 @@ class Page:
         metadata["kernelspec"] = {"name": name, "display_name": name} | metadata.get(
             "kernelspec", {}
         )
-        metadata["nbpress"] = {"tolerance": self.tolerance}
+        metadata["nbpress"] = {"tolerance": self.rules.tolerance}
+        if self.rules.varies:
+            metadata["nbpress"]["varies"] = list(self.rules.varies)
+        if self.survey.results:
+            metadata["nbpress"]["date"] = self._date
         if self.survey.is_not_run:
             metadata["nbpress"]["not_run"] = True
         return to_json(cells, metadata)
@@ -90,9 +98,14 @@ class Page:
     def fingerprint(self) -> str:
         """Hash all that the page and its download are made from, without cleaning any output."""
         parts = {part.name: getattr(self, part.name) for part in dataclasses.fields(self)}
-        parts["survey"] = [self.source.name, self.language, self.survey.is_not_run]
+        parts["survey"] = [self.source.name, self.language, self.survey.is_not_run, self._date]
         parts["clean_outputs"] = self.clean_outputs is list
         return digest(json.dumps(parts, default=_as_json))
+
+
+def visible_outputs(outputs: list[Json], policy: Policy, settings: Settings) -> list[Json]:
+    hides_stderr = (policy.stderr or settings.stderr) == "hide"
+    return [output for output in outputs if not (hides_stderr and is_stderr(output))]
 
 
 def cell_anchor(number: int) -> str:
@@ -144,7 +157,6 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
         }
 
     steps = {step.number: step for step in plan.steps}
-    hides_stderr = (plan.policy.stderr or settings.stderr) == "hide"
     counts = itertools.count(1)
     cells = []
     for cell in notebook.cells:
@@ -154,7 +166,7 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
                 code = pin(code, settings.pin, version)
             if plan.policy.mode != "saved":
                 count = next(counts) if cell.number in outputs else None
-            shown = [o for o in outputs.get(cell.number, []) if not (hides_stderr and is_stderr(o))]
+            shown = visible_outputs(outputs.get(cell.number, []), plan.policy, settings)
             cell = dataclasses.replace(cell, source=code, outputs=shown, execution_count=count)
         if cell.source.strip():
             cells.append(cell)
@@ -173,20 +185,40 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
             for cell in cells
             if cell.kind == "markdown" and outputs.get(cell.number)
         },
-        tolerance=tolerance(plan, settings),
-        comparison=_for_comparison(plan, found),
+        rules=rules(plan, settings),
+        comparison=_for_comparison(plan, found, outputs),
         clean_outputs=(lambda saved: scrubber.value(settle(saved))) if scrubber else list,
     )
 
 
-def _for_comparison(plan: Plan, found: Survey) -> dict[int, Json]:
-    facts: dict[int, Json] = {s.number: {"varies": True} for s in plan.steps if s.markers.varies}
-    for _, audit in found.recordings:
+def _second_run(baseline: Baseline) -> list[Json] | None:
+    """In an older recording, an equal second run may be a mere copy, and so proves nothing."""
+    return baseline.second if baseline.is_exact or baseline.second != baseline.outputs else None
+
+
+def _for_comparison(plan: Plan, found: Survey, outputs: dict[int, list[Json]]) -> dict[int, Json]:
+    facts: dict[int, Json] = collections.defaultdict(dict)
+    for step in plan.steps:
+        if step.markers.varies:
+            facts[step.number]["varies"] = True
+    for verdict, audit in found.recordings:
+        if not (recording := verdict.recording):
+            continue
+        for step in verdict.segment.recorded:
+            facts[step.number]["recorded"] = recording.date
+        for step, baseline in audit.baselines.items():
+            # Written out, a picture could be in the download three times.
+            runs = baseline.outputs, _second_run(baseline)
+            shown = outputs.get(step.number)
+            facts[step.number]["baseline"] = ["outputs" if run == shown else run for run in runs]
         for number in audit.unguarded if audit.changed_files else ():
-            facts.setdefault(number, {})["in_doubt"] = True
-        for cell in audit.diverged or ():
-            runs = {"old": cell.baseline.outputs, "new": cell.rehearsal}
-            if cell.baseline.second is not None:  # If equal, it proves a number to be no timing.
-                runs["twin"] = cell.baseline.second
-            facts[cell.number] = {"diverged": runs}
-    return facts
+            facts[number]["in_doubt"] = True
+        for diverged in audit.diverged or ():
+            then = diverged.baseline
+            runs_by_name = {
+                "old": then.outputs,
+                "twin": _second_run(then),
+                "new": diverged.rehearsal,
+            }
+            facts[diverged.number]["diverged"] = runs_by_name
+    return dict(facts)

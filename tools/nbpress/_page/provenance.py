@@ -6,6 +6,9 @@ import itertools
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from nbpress._base.errors import first_few
+from nbpress._compare import Difference, PictureDifference, TextDifference
+from nbpress._compare.excerpts import excerpt
 from nbpress._page.survey import Survey
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
@@ -28,6 +31,8 @@ class Note:
     is_warning: bool = False
     detail: str = ""
     """A diff, to be shown as it is."""
+    pictures: tuple[str, ...] = ()
+    """As `data:` addresses."""
 
 
 @dataclass
@@ -57,12 +62,18 @@ def annotate(
         line = _of_recording(plan, *recordings[0])
     else:
         line = _without_execution(plan)
+    if has_parts and _is_in_doubt(found):
+        line += " Some recorded outputs may be out of date: look for the warnings below."
     is_caveat = not is_whole or (not has_parts and any(_needs_caveat(v) for v, _ in recordings))
     page = Annotations(line, "top" if place == "none" and is_caveat else place)
     if has_parts and (place != "none" or any(_needs_caveat(v) for v, _ in recordings)):
         _mark_parts(page, plan, found)
     _warn(page, found, with_outputs)
     return page
+
+
+def _is_in_doubt(found: Survey) -> bool:
+    return any(v.problem or a.diverged or changes_in_words(a) for v, a in found.recordings)
 
 
 def _needs_caveat(verdict: Verdict) -> bool:
@@ -96,7 +107,7 @@ def _warn(page: Annotations, found: Survey, with_outputs: Container[int]) -> Non
             text = STALE_NOTICE if step.number in with_outputs else missing
             page.add(step.number, Note(text, is_warning=True))
         for cell in audit.diverged or ():
-            page.add(cell.number, Note(_of_divergence(cell), True, cell.difference.diff))
+            page.add(cell.number, _of_divergence(cell, audit))
         if text := _of_changes(audit):
             is_partial = not audit.changed_variables
             first = audit.unguarded[0] if is_partial else verdict.segment.recorded[0].number
@@ -120,10 +131,9 @@ def _of_runs(found: Survey, scope: str) -> str:
     date = min(result.date for result in results)[:10]
     processors = " and ".join(dict.fromkeys(result.cpu for result in results if result.cpu))
     place = f", on a CPU ({processors})" if processors else ""
-    return (
-        f"{scope} come from a run of this code on {date}{place}{_with_versions(versions)}. "
-        "Nothing that it depends on has changed since."
-    )
+    sentence = f"{scope} come from a run of this code on {date}{place}{_with_versions(versions)}."
+    # Beside a warning that something has changed, this would read as a contradiction.
+    return sentence + " Nothing that it depends on has changed since." * (not _is_in_doubt(found))
 
 
 def _of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outputs") -> str:
@@ -157,18 +167,24 @@ def _rehearsal(verdict: Verdict, audit: Audit) -> str:
     extent = "" if segment.rehearsal == segment.replay else "partly "
     sentence = f"The code is {extent}rehearsed on a CPU by the build: it still runs there"
     if audit.diverged:
-        return f"{sentence}, but has diverged, giving other results than it did then."
+        return f"{sentence}, but its results are not what they were then."
     has_comparison = audit.diverged == [] and len(audit.not_compared) < len(
         [step for step in segment.recorded if step.number not in audit.unguarded]
     )
     return f"{sentence}, with the same results as then." if has_comparison else f"{sentence}."
 
 
-def _of_divergence(cell: DivergedCell) -> str:
-    return (
-        "This recorded output may be out of date: the code has diverged. Tried on a CPU, it gave "
-        f"{cell.difference.old} before, and gives {cell.difference.new} now."
+def _of_divergence(cell: DivergedCell, audit: Audit) -> Note:
+    text = (
+        "The recorded output below may be out of date. The same code was tried on a CPU when the "
+        f"output was recorded, and again for this site. It {cell.in_words}."
     )
+    if audit.causes:
+        text += f" What has changed since: {first_few(audit.causes, 5)}."
+    texts: list[Difference] = [d for d in cell.differences if isinstance(d, TextDifference)]
+    drawn = (d.new for d in cell.differences if isinstance(d, PictureDifference))
+    pictures = tuple(picture.data_uri for picture in drawn if picture)
+    return Note(text, True, excerpt(texts).diff if texts else "", pictures)
 
 
 def _of_changes(audit: Audit) -> str:

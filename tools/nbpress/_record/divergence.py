@@ -15,17 +15,18 @@ from nbpress._base.files import Json
 from nbpress._compare import (
     Comparison,
     Difference,
+    PictureDifference,
     Rules,
     Run,
     TextDifference,
     compare,
     with_widgets,
 )
-from nbpress._compare.excerpts import Excerpt, excerpt
+from nbpress._compare.excerpts import excerpt
 from nbpress._compare.model import Steadiness
 from nbpress._project.project import Project
 from nbpress._project.schema import Settings
-from nbpress._record.freshness import Verdict, how_to_record, paired_cells
+from nbpress._record.freshness import Verdict, how_to_record, paired_cells, version_drift
 from nbpress._record.model import Baseline, Recording, variable_digests
 from nbpress._record.watched import changed_files, digests_now
 from nbpress._run.job import Job, JobKey, Result, make_job
@@ -40,10 +41,12 @@ class DivergedCell:
     rehearsal: list[Json]
 
     @property
-    def difference(self) -> Excerpt:
-        found = excerpt(self.differences)
-        assert found, "a diverged cell has a difference"
-        return found
+    def in_words(self) -> str:
+        """Return what follows "a CPU rehearsal"."""
+        worst, found = self.differences[0], excerpt(self.differences[:1])
+        if isinstance(worst, PictureDifference) and worst.old and worst.new:
+            return "draws another picture now than it did then"
+        return f"gave {found.old} then, and gives {found.new} now"
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Audit:
 
     is_rehearsed: bool = False
     """This build, or the cache, has a rehearsal of today's code and library."""
-    has_baseline: bool = False
+    baselines: dict[Step, Baseline] = field(default_factory=dict)
     diverged: list[DivergedCell] | None = None
     """None if that is not known."""
     not_compared: list[int] = field(default_factory=list)
@@ -63,8 +66,14 @@ class Audit:
     changed_files: list[str] = field(default_factory=list)
     """Project code and data that the recording used, if any cell is unguarded."""
     changed_variables: list[str] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+    """If it has diverged: the files that it used and that differ now, and then the libraries."""
     wants_second_rehearsal: bool = False
     """A difference may be chance, or what looks like a timing may be a result."""
+
+    @property
+    def has_baseline(self) -> bool:
+        return bool(self.baselines)
 
 
 def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> tuple[Job, Job]:
@@ -121,10 +130,14 @@ def audit(
         now = digests_now(project, recording.used)
         found.changed_files = changed_files(project, recording.used, now)
     if baselines:
-        found.has_baseline = True
+        found.baselines = baselines
         runs = rehearsal_runs(jobs, results) if found.is_rehearsed else {}
         date = recording.accepted or recording.date
         _compare_cells(found, baselines, date, runs, rules(plan, settings))
+    if found.diverged:
+        files = changed_files(project, recording.used, digests_now(project, recording.used))
+        drift = sorted(version_drift(recording).items())
+        found.causes = [*files, *(f"{name} {then} -> {now}" for name, (then, now) in drift)]
     return found
 
 
@@ -184,14 +197,14 @@ def divergence_problems(
     plan: Plan, segment: Segment, found: Audit, project: Project
 ) -> list[Problem]:
     cure = _cure(plan, segment, project)
+    causes = f" (changed since: {first_few(found.causes, 5)})" if found.causes else ""
     return [
         Problem(
             plan.source.name,
-            f"the {segment.label} recording has diverged: "
-            f"a CPU rehearsal gave {cell.difference.old} then, and gives {cell.difference.new} now",
+            f"the {segment.label} recording has diverged: a CPU rehearsal {cell.in_words}{causes}",
             cure,
             cell.number,
-            cell.difference.diff,
+            excerpt(cell.differences).diff,
         )
         for cell in found.diverged or ()
     ]

@@ -42,15 +42,16 @@ def register(app: Sphinx, build: Build) -> None:
 def _compare(build: Build) -> SiteDiff | str:
     """Return the changes, or a sentence that says why they are not known."""
     # Imported here, since most builds have no such page.
-    from nbpress._commands.diff.changes import diff_sites
-    from nbpress._commands.diff.sites import from_published, open_site
+    from nbpress._commands.diff.compare_sides import compare_sides
+    from nbpress._commands.diff.sides import AssembledPages
+    from nbpress._commands.diff.sites import open_site
 
     location = build.project.settings.compare_with
     if not location:
         return "This build was not compared with another, since compare_with is not set."
     try:
         old = open_site(location, build.project.root)
-        diff = diff_sites(old, from_published(build.published, "this build"))
+        diff = compare_sides(old, AssembledPages(build.published, build.project, "this build"))
     except ProjectError as error:
         # Not a warning: a site that is down must not fail a build under -W.
         say(f"outputs were not compared: {error}")
@@ -67,6 +68,5 @@ def _render(diff: SiteDiff | str, app: Sphinx, build: Build, docname: str) -> no
     if not serves_files(app):
         plain = text.as_plain_text(diff)
         return nodes.literal_block(plain, plain, language="text")
-    changed = build.published.keys() & {change.page for change in diff.changes}
-    links = {page: app.builder.get_relative_uri(docname, page) for page in changed}
-    return nodes.raw("", report.as_fragment(diff, links), format="html")
+    addresses = {page: app.builder.get_relative_uri(docname, page) for page in build.published}
+    return nodes.raw("", report.as_fragment(diff, addresses), format="html")

@@ -18,10 +18,10 @@ from sphinx.environment import BuildEnvironment
 from sphinx.util.i18n import format_date
 
 from nbpress._base import git
-from nbpress._base.files import absolute, digest, dump_json, relative, write_atomically
-from nbpress._page.assemble import PAGES_INDEX
+from nbpress._base.files import absolute, digest, relative, write_atomically
 from nbpress._page.media import with_targets
 from nbpress._page.repository import Repository, last_commit_dates
+from nbpress._page.site_index import PAGES_INDEX, dump_index
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.compat import mounts
 from nbpress._sphinx.reading import records, stored_download
@@ -170,7 +170,9 @@ class Pages:
             copy = site / "_sources" / _source_name(app, docname, ".ipynb")
             if copy.is_file():
                 write_atomically(copy, download)
-        write_atomically(site / PAGES_INDEX, dump_json({"version": 1, "pages": digests}))
+        build = self._build
+        index = dump_index(build.published, digests, build.project, app.builder.get_target_uri)
+        write_atomically(site / PAGES_INDEX, index)
         if settings.publish_cache:
             from nbpress._run.cache import archive
 

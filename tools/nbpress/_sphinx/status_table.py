@@ -9,7 +9,9 @@ from sphinx.application import Sphinx
 from sphinx.errors import NoUri
 from sphinx.util.docutils import SphinxDirective
 
+from nbpress._page.assemble import cell_anchor
 from nbpress._page.status import RecordingStatus, Status, status_of
+from nbpress._page.survey import Survey
 from nbpress._sphinx.build import Build
 
 _COLUMNS = ("Notebook", "State", "Outputs come from", "Run time")
@@ -38,7 +40,10 @@ def fill_tables(build: Build, app: Sphinx, doctree: nodes.document, docname: str
             if name in build.published
         ]
         notebooks.sort(key=lambda notebook: not _alarms(notebook[1]))
-        rows = [_notebook_row(_title(app, docname, name), state) for name, state in notebooks]
+        rows = [
+            _notebook_row(app, docname, build.published[name].survey, status)
+            for name, status in notebooks
+        ]
         group = nodes.tgroup("", *(nodes.colspec(colwidth=1) for _ in _COLUMNS), cols=len(_COLUMNS))
         head = _row([[nodes.Text(column)] for column in _COLUMNS])
         group += [nodes.thead("", head), nodes.tbody("", *rows)]
@@ -48,7 +53,7 @@ def fill_tables(build: Build, app: Sphinx, doctree: nodes.document, docname: str
         placeholder.replace_self(nodes.container("", table, classes=["nbpress-scrolls"]))
 
 
-def _notebook_row(title: nodes.Node, status: Status) -> nodes.row:
+def _notebook_row(app: Sphinx, docname: str, found: Survey, status: Status) -> nodes.row:
     origins = [_origin(recording) for recording in status.recordings]
     is_stand_in = any(recording.evidence == "stand-in" for recording in status.recordings)
     state = "current (stand-in)" if is_stand_in else "current"
@@ -62,7 +67,23 @@ def _notebook_row(title: nodes.Node, status: Status) -> nodes.row:
         origins.append(status.reason)
     alarms = _alarms(status)
     shown_state = nodes.strong("", ", ".join(alarms)) if alarms else nodes.Text(state)
-    return _row([[title], [shown_state], [*map(nodes.Text, origins)], [nodes.Text(_time(status))]])
+    title = _link(app, docname, status.page, app.env.titles[status.page].astext())
+    details = [*map(nodes.Text, origins), *_what_to_do(app, docname, found)]
+    return _row([[title], [shown_state], details, [nodes.Text(_time(status))]])
+
+
+def _what_to_do(app: Sphinx, docname: str, found: Survey) -> Iterator[nodes.Node]:
+    """For the maintainer: each cell that needs attention, and then the commands that help."""
+    problems = [*found.warnings, *found.notices]
+    for problem in problems:
+        place = f"Cell {problem.cell}" if problem.cell else "The notebook"
+        link = _link(app, docname, found.source.docname, place, problem.cell)
+        yield nodes.inline("", "", link, nodes.Text(f": {problem.cause}."))
+    for cure in dict.fromkeys(problem.cure for problem in problems if problem.cure):
+        sentence = nodes.inline()
+        for index, text in enumerate(f"To mend it, {cure}.".split("`")):
+            sentence += nodes.literal(text, text) if index % 2 else nodes.Text(text)
+        yield sentence
 
 
 def _alarms(status: Status) -> list[str]:
@@ -92,14 +113,14 @@ def _time(status: Status) -> str:
     return f"{sum(known):.1f}\N{NO-BREAK SPACE}s" if known else ""
 
 
-def _title(app: Sphinx, origin: str, docname: str) -> nodes.Node:
-    title = app.env.titles[docname].astext()
+def _link(app: Sphinx, origin: str, docname: str, text: str, cell: int | None = None) -> nodes.Node:
     try:
-        return nodes.reference(
-            "", title, internal=True, refuri=app.builder.get_relative_uri(origin, docname)
-        )
+        address = app.builder.get_relative_uri(origin, docname)
     except NoUri:
-        return nodes.Text(title)
+        return nodes.Text(text)
+    if cell and app.builder.format == "html" and "#" not in address:
+        address += f"#{cell_anchor(cell)}"
+    return nodes.reference("", text, internal=True, refuri=address)
 
 
 def _row(cells: list[list[nodes.Node]]) -> nodes.row:

@@ -1,55 +1,158 @@
-"""Compare two sites page by page."""
+"""What a diff found, and the order and groups in which a reviewer gets to see it."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from nbpress._base.errors import counted
-from nbpress._base.files import Json
-from nbpress._commands.diff.pages import CodeCell, OfferedNotebook, read_page
-from nbpress._commands.diff.sites import BuiltSite
-from nbpress._compare import Rules, Run, compare
-from nbpress._compare.excerpts import Excerpt, excerpt
-from nbpress._notebook.align import align_with_outputs
-from nbpress._notebook.outputs import is_stderr
-from nbpress._project.schema import Settings
-from nbpress._run.code import meaning
+from nbpress._base.errors import Problem, counted, first_few
+from nbpress._compare import KINDS, Difference, TextDifference
+from nbpress._page.assemble import cell_anchor
 
 ChangeKind = Literal["output", "code", "added", "removed"]
 
+HEADINGS = {
+    "error": "Errors",
+    "number": "Changed numbers",
+    "text": "Changed text",
+    "picture": "Changed pictures",
+    "edit": "Edited notebooks",
+    "lettering": "Pictures that differ only in how text is drawn",
+}
+"""The categories of change, the worst first. An author expects an edited cell's output to move."""
+
 
 @dataclass(frozen=True)
-class OutputChange:
+class Place:
     page: str
-    kind: ChangeKind
     cell: int | None = None
     """Its number in the new notebook, or in the old one if it was removed. None for a page."""
+    execution_count: int | None = None
+    title: str = ""
+    section: str = ""
+    address: str | None = None
+    """Of the page, from the top of the new site. None if the cell cannot be linked to."""
+
+    @property
+    def fragment(self) -> str:
+        return "" if self.cell is None else f"#{cell_anchor(self.cell)}"
+
+    @property
+    def link(self) -> str | None:
+        return None if self.address is None else self.address + self.fragment
+
+    def __str__(self) -> str:
+        return self.page if self.cell is None else f"{self.page}, cell {self.cell}"
+
+
+@dataclass(frozen=True)
+class Change:
+    place: Place
+    kind: ChangeKind
+    causes: list[str] = field(default_factory=list)
+    """Project files that the notebook used and that differ, then "NAME OLD -> NEW" of libraries."""
     old_code: str = ""
     new_code: str = ""
-    old_outputs: list[Json] = field(default_factory=list)
-    new_outputs: list[Json] = field(default_factory=list)
-    difference: Excerpt | None = None
+    differences: list[Difference] = field(default_factory=list)
+    """The worst first."""
+    cells: list[Change] = field(default_factory=list)
+    """Of a page that was added or removed: each cell that has outputs."""
+    edited_cell: int | None = None
+    """The nearest cell above it whose code changed."""
+    is_confirmed: bool = False
+    """It showed again in a further run."""
     is_rehearsal: bool = False
     """The outputs are those of CPU rehearsals, and the page still shows its recording."""
+    is_accepted: bool = False
 
     @property
     def wording(self) -> str:
-        if self.cell is None:
+        if self.is_accepted:
+            what = "CPU rehearsal changed" if self.differences else "recording kept"
+            return f"{what}; accepted by the author"
+        if self.place.cell is None:
             return f"page {self.kind}"
         if self.is_rehearsal:
             return "CPU rehearsal changed; the page still shows the recording"
         wordings = {"output": "same code, other output", "code": "code and output changed"}
         return wordings.get(self.kind, f"cell {self.kind}")
 
+    @property
+    def category(self) -> str:
+        worst = min((each.kind for each in self.differences), key=KINDS.index, default="edit")
+        is_new_error = worst == "error" and self.kind != "removed"
+        return worst if self.kind == "output" or is_new_error else "edit"
+
+    @property
+    def rank(self) -> tuple[int, str]:
+        return list(HEADINGS).index(self.category), self.place.page
+
+    @property
+    def replacements(self) -> frozenset[tuple[str, str]]:
+        """Each word that changed, with the word that took its place."""
+        texts = (each for each in self.differences if isinstance(each, TextDifference))
+        return frozenset((edit.old, edit.new) for text in texts for edit in text.edits)
+
+    @property
+    def explanations(self) -> list[str]:
+        edit = [f"the code of cell {self.edited_cell}"] if self.edited_cell else []
+        return [*edit, *self.causes]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Changes of one kind, such as a dtype's new name in many cells. Most groups have only one."""
+
+    changes: list[Change]
+
+    @property
+    def category(self) -> str:
+        return self.changes[0].category
+
+    @property
+    def is_folded(self) -> bool:
+        return len(self.changes) > 1 or self.category == "lettering"
+
+    @property
+    def wording(self) -> str:
+        if self.category == "lettering":
+            return "only the lettering of a picture changed"
+        pairs = sorted(self.changes[0].replacements)
+        return first_few([f"{_short(old)} -> {_short(new)}" for old, new in pairs], most=2)
+
+    @property
+    def explanations(self) -> list[str]:
+        return list(dict.fromkeys(cause for change in self.changes for cause in change.causes))
+
+
+def _short(text: str) -> str:
+    words = " ".join(text.split()) or "(nothing)"
+    return words if len(words) <= 40 else f"{words[:37]}..."
+
 
 @dataclass(frozen=True)
 class NotCompared:
     page: str
     cell: int | None
-    reason: Literal["marked varies", "not run", "failed", "recorded with code that has changed"]
+    reason: str
+    parts: tuple[str, ...] = ()
+    """What varied between two runs of the same code, such as 'the number after "loss"'."""
+
+    def __str__(self) -> str:
+        why = f"varies from run to run: {first_few(self.parts)}" if self.parts else self.reason
+        return f"{Place(self.page, self.cell)} ({why})"
+
+
+@dataclass(frozen=True)
+class Failure:
+    page: str
+    side: Literal["old", "new"]
+    problems: list[Problem]
+    causes: list[str]
+
+    @property
+    def wording(self) -> str:
+        return "failed" if self.side == "new" else "failed on the old side"
 
 
 @dataclass
@@ -57,112 +160,50 @@ class SiteDiff:
     old: str
     new: str
     notebooks: int = 0
-    changes: list[OutputChange] = field(default_factory=list)
+    """Those that failed are not counted."""
+    changes: list[Change] = field(default_factory=list)
+    """The worst first."""
+    accepted: list[Change] = field(default_factory=list)
+    """What `record --accept` vouched for since the old side. It does not fail the command."""
+    failures: list[Failure] = field(default_factory=list)
     not_compared: list[NotCompared] = field(default_factory=list)
+    unconfirmed: set[str] = field(default_factory=set)
+    """Pages that failed when they were run again."""
+
+    @property
+    def groups(self) -> list[Group]:
+        alike: dict[object, list[Change]] = {}
+        for change in self.changes:
+            alike.setdefault(_likeness(change), []).append(change)
+        return [Group(changes) for changes in alike.values()]
 
     @property
     def summary(self) -> str:
-        notebooks = counted(self.notebooks, "notebook")
-        if not self.changes:
-            return f"No output differs in {notebooks}."
-        changed = len({change.page for change in self.changes})
-        return f"{counted(len(self.changes), 'change')} in {changed} of {notebooks}."
-
-
-def diff_sites(old: BuiltSite, new: BuiltSite, failed: Collection[str] = ()) -> SiteDiff:
-    """`failed` are the pages that `new` lacks only because their notebooks failed."""
-    diff = SiteDiff(old.name, new.name)
-    diff.not_compared += [NotCompared(docname, None, "failed") for docname in failed]
-    for docname in sorted({*old.digests, *new.digests}.difference(failed)):
-        old_digest, new_digest = old.digests.get(docname), new.digests.get(docname)
-        if old_digest and old_digest == new_digest:
-            diff.notebooks += 1
-            continue
-        before, after = old.notebook(docname), new.notebook(docname)
-        diff.notebooks += before is not None or after is not None
-        if before is None or after is None:
-            if before is not after:
-                diff.changes.append(OutputChange(docname, "added" if before is None else "removed"))
-        elif before != after:
-            old_page = read_page(before, f"{old.name.rstrip('/')}/{docname}.ipynb")
-            new_page = read_page(after, f"{new.name.rstrip('/')}/{docname}.ipynb")
-            for found in _diff_page(docname, old_page, new_page):
-                if isinstance(found, OutputChange):
-                    diff.changes.append(found)
-                else:
-                    diff.not_compared.append(found)
-    return diff
-
-
-def _diff_page(
-    docname: str, old: OfferedNotebook, new: OfferedNotebook
-) -> Iterator[OutputChange | NotCompared]:
-    stated = (new.tolerance, old.tolerance, Settings().tolerance)
-    tolerance = next(value for value in stated if value is not None)
-
-    @functools.cache
-    def code_of(cell: CodeCell) -> str:
-        return meaning(cell.source, new.language)
-
-    @functools.cache
-    def difference(before: CodeCell, after: CodeCell) -> Excerpt | None:
-        return _changes(before.outputs, after.outputs, tolerance)
-
-    if old.is_not_run or new.is_not_run:
-        yield NotCompared(docname, None, "not run")
-    matches = align_with_outputs(
-        old.cells, new.cells, code_of, lambda *cells: not difference(*cells)
-    )
-    for after in new.cells:
-        before = matches.get(after)
-        if before is None:
-            if _shows_something(after):
-                added = _changes([], after.outputs, tolerance)
-                yield OutputChange(
-                    docname, "added", after.number, "", after.source, [], after.outputs, added
-                )
-        elif before.varies or after.varies:
-            yield NotCompared(docname, after.number, "marked varies")
-        elif (old.is_not_run and not before.outputs) or (new.is_not_run and not after.outputs):
-            continue
+        sentences = []
+        if self.failures:
+            sentences.append(f"{counted(len(self.failures), 'notebook')} failed.")
+        compared = self.notebooks - sum(each.reason == "not run" for each in self.not_compared)
+        noun = "other notebook" if self.failures else "notebook"
+        if self.changes:
+            changed = len({change.place.page for change in self.changes})
+            changes = counted(len(self.changes), "change")
+            sentences.append(f"{changes} in {changed} of {counted(self.notebooks, noun)}.")
+        elif not compared:
+            sentences.append("Nothing was compared.")
+        elif self.failures:
+            sentences.append(f"{counted(compared, noun)} gave the same outputs.")
         else:
-            kind: ChangeKind = "output" if code_of(before) == code_of(after) else "code"
-            change = functools.partial(
-                OutputChange, docname, kind, after.number, before.source, after.source
-            )
-            if found := difference(before, after):
-                yield change(before.outputs, after.outputs, found)
-            elif runs := _changed_rehearsal(before, after, tolerance):
-                yield change(*runs, is_rehearsal=True)
-            elif after.is_in_doubt:
-                yield NotCompared(docname, after.number, "recorded with code that has changed")
-    kept = set(matches.values())
-    for before in old.cells:
-        if before not in kept and _shows_something(before):
-            removed = _changes(before.outputs, [], tolerance)
-            yield OutputChange(
-                docname, "removed", before.number, before.source, "", before.outputs, [], removed
-            )
+            sentences.append(f"No output differs in {counted(compared, noun)}.")
+        if self.accepted:
+            sentences.append(f"The author accepted {counted(len(self.accepted), 'change')}.")
+        return " ".join(sentences)
 
 
-def _changes(
-    old: list[Json], new: list[Json], tolerance: float, twin: list[Json] | None = None
-) -> Excerpt | None:
-    before = [Run(outputs) for outputs in (old, twin) if outputs is not None]
-    return excerpt(compare(before, [Run(new)], Rules(tolerance)).differences)
-
-
-def _shows_something(cell: CodeCell) -> bool:
-    return not all(map(is_stderr, cell.outputs))
-
-
-def _changed_rehearsal(
-    old: CodeCell, new: CodeCell, tolerance: float
-) -> tuple[list[Json], list[Json], Excerpt] | None:
-    """A divergence that the old site already had is no news, unless it has moved again."""
-    if not new.divergence:
-        return None
-    before = old.divergence.new if old.divergence else new.divergence.old
-    twin = None if old.divergence else new.divergence.twin
-    found = _changes(before, new.divergence.new, tolerance, twin)
-    return (before, new.divergence.new, found) if found else None
+def _likeness(change: Change) -> object:
+    """Return a key that changes of one kind share. A changed number is always shown by itself."""
+    if change.category == "lettering":
+        return "lettering"
+    has_only_words = all(each.kind in ("error", "text") for each in change.differences)
+    if change.kind == "output" and has_only_words and change.replacements:
+        return change.category, change.is_rehearsal, change.replacements
+    return id(change)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import os
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from urllib.parse import quote
 
 from nbpress._base.errors import Problem, ProjectError, UsageError
-from nbpress._base.files import encode, write_atomically
+from nbpress._base.files import absolute, encode, write_atomically
 from nbpress._commands import console
 from nbpress._commands.diff import report, text
-from nbpress._commands.diff.changes import diff_sites
-from nbpress._commands.diff.sites import BuiltSite, from_published, open_site
-from nbpress._page.assemble import assemble
-from nbpress._page.survey import execute, survey_all
+from nbpress._commands.diff.changes import SiteDiff
+from nbpress._commands.diff.compare_sides import compare_sides
+from nbpress._commands.diff.sides import RunnableProject, Side
+from nbpress._commands.diff.sites import BuiltSite, open_site
+from nbpress._page.site_index import PAGES_INDEX
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
@@ -23,7 +26,17 @@ from nbpress._run.scheduler import Scheduler
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", help="A built site: a folder or an http(s) address.")
     parser.add_argument(
-        "new", metavar="NEW", nargs="?", help="Another. Default: the project as it runs now."
+        "new", metavar="NEW", nargs="?", help="A built site. Default: the project as it runs now."
+    )
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="Compare only these notebooks. It can be repeated.",
+    )
+    parser.add_argument(
+        "--no-confirm", action="store_true", help="Do not run a notebook again when it differs."
     )
     style = parser.add_mutually_exclusive_group()
     style.add_argument("--json", action="store_true", help="Print JSON, for programs.")
@@ -34,42 +47,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    old = open_site(options.old, Path.cwd())
-    if options.new is None:
-        now = _run_project(may_draw_bars=not (options.json or options.markdown))
-    else:
-        now = _NewSite(open_site(options.new, Path.cwd()))
-    diff = diff_sites(old, now.site, now.failed)
+    with contextlib.ExitStack() as stack:
+        old, new = _old_side(options, stack), _new_side(options)
+        diff = compare_sides(old, new, options.only, confirm=not options.no_confirm)
     if options.html:
-        try:
-            write_atomically(options.html, encode(report.as_document(diff)))
-        except OSError as error:  # Exit status 1 would say that outputs differ.
-            cause = f"cannot be written ({error.strerror})"
-            raise UsageError(Problem(str(options.html), cause, "name another file")) from None
+        _write_report(diff, new, options.html)
     if options.json:
         print(text.as_json(diff))
     else:
         print(text.as_markdown(diff) if options.markdown else text.as_plain_text(diff))
-    if now.error:
-        raise now.error
+    if problems := [problem for failure in diff.failures for problem in failure.problems]:
+        lacks_old_side = not diff.notebooks and all(each.side == "old" for each in diff.failures)
+        raise (UsageError if lacks_old_side else ProjectError)(*problems)
     return 1 if diff.changes else 0
 
 
-class _NewSite(NamedTuple):
-    site: BuiltSite
-    failed: tuple[str, ...] = ()
-    """The pages that it lacks because of `error`."""
-    error: ProjectError | None = None
+def _old_side(options: argparse.Namespace, stack: contextlib.ExitStack) -> Side:
+    return open_site(options.old, Path.cwd())
 
 
-def _run_project(may_draw_bars: bool) -> _NewSite:
+def _new_side(options: argparse.Namespace) -> Side:
+    if options.new is not None:
+        return open_site(options.new, Path.cwd())
     project = Project.find(Path.cwd())
+    scheduler = Scheduler(project, _progress(options))
+    return RunnableProject(project, scheduler, "the project as it runs now")
+
+
+def _progress(options: argparse.Namespace) -> Progress:
+    """Standard output is kept for the report."""
     progress = Progress(lambda line: print(line, file=sys.stderr, flush=True), console.warn)
-    progress.is_terminal &= may_draw_bars
-    scheduler = Scheduler(project, progress)
-    surveys = execute(project, survey_all(project), scheduler.run)
-    sound = [found for found in surveys if not (found.errors or found.failures)]
-    failed = tuple(found.source.docname for found in surveys if found.errors or found.failures)
-    problems = [problem for found in surveys for problem in (*found.errors, *found.failures)]
-    site = from_published(assemble(project, sound), "the project as it runs now")
-    return _NewSite(site, failed, ProjectError(*problems) if problems else None)
+    progress.is_terminal &= not (options.json or options.markdown)
+    return progress
+
+
+def _write_report(diff: SiteDiff, new: Side, file: Path) -> None:
+    document = report.as_document(diff, _way_to_site(new, absolute(file).parent))
+    try:
+        write_atomically(file, encode(document))
+    except OSError as error:  # Exit status 1 would say that outputs differ.
+        cause = f"cannot be written ({error.strerror})"
+        raise UsageError(Problem(str(file), cause, "name another file")) from None
+
+
+def _way_to_site(new: Side, start: Path) -> str:
+    """Return what the report, in the folder `start`, must put before a page's address."""
+    site = new.location if isinstance(new, BuiltSite) else start
+    if isinstance(new, RunnableProject):
+        places = [start, *start.parents, new.project.docs / "_build/html"]
+        places.append(new.project.root / "_build/html")
+        site = next((place for place in places if (place / PAGES_INDEX).is_file()), start)
+    if isinstance(site, str):
+        return site
+    if site.anchor != start.anchor:  # Another drive.
+        return f"{site.as_uri()}/"
+    return "" if site == start else f"{quote(Path(os.path.relpath(site, start)).as_posix())}/"

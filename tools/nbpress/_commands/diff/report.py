@@ -1,4 +1,4 @@
-"""The changes as HTML: a file of its own, or a part of a page."""
+"""The changes as HTML: a file of its own, or a part of a page. It holds no script."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 
-from nbpress._commands.diff.changes import OutputChange, SiteDiff
-from nbpress._commands.diff.previews import preview
-from nbpress._commands.diff.text import not_compared_line
+from nbpress._base.errors import counted
+from nbpress._commands.diff import marks
+from nbpress._commands.diff.changes import HEADINGS, Change, Failure, Group, Place, SiteDiff
 
 _STYLE = Path(__file__).with_name("report.css")
-_SHORT_CODE_LINES = 6
+_SHORT_CODE_LINES = 4
+_UNFOLDED_CELLS = 3
 _DOCUMENT = """<!DOCTYPE html>
 <html lang="en" class="nbpress-report">
 <head>
@@ -30,74 +31,106 @@ _DOCUMENT = """<!DOCTYPE html>
 """
 
 
-def as_document(diff: SiteDiff) -> str:
-    return _DOCUMENT.format(fragment=as_fragment(diff, links={}))
+def as_document(diff: SiteDiff, site: str) -> str:
+    """`site` leads from the report to the top of the new site, as "../html/" does."""
+    places = (change.place for change in (*diff.changes, *diff.accepted))
+    addresses = {place.page: site + place.address for place in places if place.address is not None}
+    return _DOCUMENT.format(fragment=as_fragment(diff, addresses))
 
 
-def as_fragment(diff: SiteDiff, links: Mapping[str, str]) -> str:
-    """`links` holds the address of each page that can be linked to."""
+def as_fragment(diff: SiteDiff, addresses: Mapping[str, str]) -> str:
+    """`addresses` leads from where the fragment will stand to each page that can be linked to."""
     parts = [
         f"<style>{_STYLE.read_text(encoding='utf-8')}</style>",
         '<div class="nbpress-changes mathjax_ignore tex2jax_ignore">',
         f"<p><strong>{diff.summary}</strong> "
         f"Old: <em>{escape(diff.old)}</em>. New: <em>{escape(diff.new)}</em>.</p>",
     ]
-    for page, changes in itertools.groupby(diff.changes, lambda change: change.page):
-        name = (
-            f'<a href="{escape(links[page])}">{escape(page)}</a>' if page in links else escape(page)
-        )
-        parts += [f"<h2>{name}</h2>", *map(_change, changes)]
+    if diff.failures:
+        parts += ["<h2>Failed notebooks</h2>", *map(_failure, diff.failures)]
+    for category, groups in itertools.groupby(diff.groups, lambda group: group.category):
+        parts += [f"<h2>{HEADINGS[category]}</h2>", *(_group(each, addresses) for each in groups)]
+    if diff.accepted:
+        parts += ["<h2>Accepted</h2>", *(_change(each, addresses) for each in diff.accepted)]
+    if diff.unconfirmed:
+        pages = escape(", ".join(sorted(diff.unconfirmed)))
+        parts.append(f"<p>Not confirmed, since a further run failed: {pages}.</p>")
     if diff.not_compared:
-        parts.append(f"<p>{escape(not_compared_line(diff))}</p>")
+        items = "".join(f"<li>{escape(str(each))}</li>" for each in diff.not_compared)
+        parts += ["<h2>Not compared</h2>", f'<ul class="nbpress-not-compared">{items}</ul>']
     return "\n".join([*parts, "</div>"])
 
 
-def _change(change: OutputChange) -> str:
-    place = "" if change.cell is None else f"<strong>Cell {change.cell}</strong> "
-    label = f'<span class="nbpress-kind nbpress-{change.kind}">{change.wording}</span>'
-    body = "" if change.cell is None else _code(change) + _outputs(change)
-    return f'<div class="nbpress-change"><p>{place}{label}</p>{body}</div>'
+def _failure(failure: Failure) -> str:
+    head = _head(f"<strong>{escape(failure.page)}</strong>", failure.wording, "removed")
+    errors = "".join(marks.block(str(problem)) for problem in failure.problems)
+    return f'<div class="nbpress-failure">{head}{_causes(failure.causes)}{errors}</div>'
 
 
-def _code(change: OutputChange) -> str:
+def _group(group: Group, addresses: Mapping[str, str]) -> str:
+    changes = [_change(change, addresses) for change in group.changes]
+    if not group.is_folded:
+        return changes[0]
+    cells = counted(len(changes), "cell")
+    if group.category == "lettering":
+        head, shown, summary = f"<strong>{cells}</strong>", "", "Show the pictures"
+    else:
+        head = f"<strong>The same change in {cells}:</strong> <code>{escape(group.wording)}</code>"
+        shown = changes.pop(0)
+        summary = f"Show {counted(len(changes), 'more cell')}"
+    causes = "" if shown else _causes(group.explanations)
+    rest = marks.folded(summary, "".join(changes))
+    return f'<div class="nbpress-group"><p>{head}</p>{causes}{shown}{rest}</div>'
+
+
+def _change(change: Change, addresses: Mapping[str, str]) -> str:
+    head = _head(_place(change.place, addresses), change.wording, change.kind)
+    cells = [_code(cell) + _outputs(cell) for cell in change.cells]
+    body = "".join(cells[:_UNFOLDED_CELLS])
+    if rest := cells[_UNFOLDED_CELLS:]:
+        body += marks.folded(f"Show {counted(len(rest), 'more cell')}", "".join(rest))
+    if change.place.cell is not None:
+        body = _code(change) + _outputs(change)
+    return f'<div class="nbpress-change">{head}{_causes(change.explanations)}{body}</div>'
+
+
+def _head(subject: str, wording: str, kind: str) -> str:
+    return f'<p>{subject} <span class="nbpress-kind nbpress-{kind}">{wording}</span></p>'
+
+
+def _place(place: Place, addresses: Mapping[str, str]) -> str:
+    headings = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} ".join(
+        filter(None, (place.title, place.section))
+    )
+    name = f"<strong>{escape(headings or str(place))}</strong>"
+    if place.address is not None and place.page in addresses:
+        address = addresses[place.page]  # With `singlehtml`, it has a fragment already.
+        link = address if "#" in address else address + place.fragment
+        name = f'<a href="{escape(link)}">{name}</a>'
+    prompt = f", run as [{place.execution_count}]" if place.execution_count else ""
+    return f"{name} <small>{escape(f'{place}{prompt}')}</small>" if headings else name
+
+
+def _causes(causes: list[str]) -> str:
+    names = ", ".join(f"<code>{escape(cause)}</code>" for cause in causes)
+    return f'<p class="nbpress-causes">What changed: {names}</p>' if causes else ""
+
+
+def _code(change: Change) -> str:
     lines = (change.new_code or change.old_code).split("\n")
     if change.kind == "code":
         hunks = difflib.unified_diff(change.old_code.split("\n"), lines, n=2, lineterm="")
-        # The first three lines name the files and the place.
-        marked = [f"{line[0]} {line[1:]}" for line in itertools.islice(hunks, 3, None)]
-        return _diff(["  ..." if line[0] == "@" else line for line in marked], "nbpress-code")
-    source = escape("\n".join(lines))
-    block = f'<pre class="nbpress-code" tabindex="0">{source}</pre>'
-    if len(lines) <= _SHORT_CODE_LINES:
-        return block
-    return f"<details><summary>Code, {len(lines)} lines</summary>{block}</details>"
+        tags = {"-": "del", "+": "ins"}
+        shown = []
+        for line in itertools.islice(hunks, 3, None):  # The first three name files and a place.
+            text = "  ..." if line[0] == "@" else escape(f"{line[0]} {line[1:]}")
+            shown.append(f"<{tag}>{text}</{tag}>" if (tag := tags.get(line[0])) else text)
+        return '<pre class="nbpress-code">' + "\n".join(shown) + "</pre>"
+    block = marks.block("\n".join(lines), "nbpress-code")
+    is_short = len(lines) <= _SHORT_CODE_LINES
+    return block if is_short else marks.folded(f"Code, {len(lines)} lines", block)
 
 
-def _outputs(change: OutputChange) -> str:
-    diff = change.difference.diff.split("\n") if change.difference else []
-    columns = []
-    is_all_marked = True
-    for side, sign, outputs, absent_when in (
-        ("old", "-", change.old_outputs, "added"),
-        ("new", "+", change.new_outputs, "removed"),
-    ):
-        if change.kind == absent_when:
-            continue
-        changed = {line[2:] for line in diff if line.startswith(sign)}
-        shown = preview(outputs, changed if change.kind in ("output", "code") else (), side)
-        is_all_marked &= all(f"<mark>{escape(line)}" in shown for line in changed)
-        title = side.title() + " CPU rehearsal" * change.is_rehearsal
-        columns.append(f'<div class="nbpress-{side}"><p>{title}</p>{shown}</div>')
-    # In a table or a long text, the eye needs help to find the change.
-    needs_diff = len(columns) == 2 and not is_all_marked
-    sides = f'<div class="nbpress-sides">{"".join(columns)}</div>'
-    return _diff(diff, "nbpress-diff") * needs_diff + sides
-
-
-def _diff(lines: list[str], css_class: str) -> str:
-    tags = {"-": "del", "+": "ins"}
-    marked = [
-        f"<{tags[line[0]]}>{escape(line)}</{tags[line[0]]}>" if line[:1] in tags else escape(line)
-        for line in lines
-    ]
-    return f'<pre class="{css_class}" tabindex="0">' + "\n".join(marked) + "</pre>"
+def _outputs(change: Change) -> str:
+    has_both_sides = change.kind in ("output", "code")
+    return "".join(marks.show(each, has_both_sides) for each in change.differences)

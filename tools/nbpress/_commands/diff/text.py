@@ -5,87 +5,168 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
+from collections.abc import Iterator
 
-from nbpress._base.errors import counted
-from nbpress._commands.diff.changes import NotCompared, OutputChange, SiteDiff
-from nbpress._compare.excerpts import printable
+from nbpress._base.errors import counted, first_few
+from nbpress._base.files import Json
+from nbpress._commands.diff.changes import Change, Failure, Group, SiteDiff
+from nbpress._compare.excerpts import excerpt, printable
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is room for the last lines.
-_MARKDOWN_BYTES = 60_000
+_MARKDOWN_BYTES = 58_000
 _CODE_WIDTH = 90
 _MOST_NAMED = 10
+_TRACEBACK_LINES = 30
 
 
 def as_json(diff: SiteDiff) -> str:
-    changes = [
-        {"page": change.page, "cell": change.cell, "kind": change.kind}
-        | {"rehearsal": change.is_rehearsal}
-        | (dataclasses.asdict(change.difference) if change.difference else {})
-        for change in diff.changes
-    ]
-    not_compared = [dataclasses.asdict(skipped) for skipped in diff.not_compared]
-    document = {"changes": changes, "not_compared": not_compared, "notebooks": diff.notebooks}
+    group_of = {
+        id(change): group.wording
+        for group in diff.groups
+        if group.is_folded
+        for change in group.changes
+    }
+    document = {
+        "changes": [_as_fields(change, group_of.get(id(change))) for change in diff.changes],
+        "accepted": [_as_fields(change, None) for change in diff.accepted],
+        "failures": [
+            {"page": each.page, "side": each.side, "causes": each.causes}
+            | {"errors": [str(problem) for problem in each.problems]}
+            for each in diff.failures
+        ],
+        "not_compared": [
+            {"page": each.page, "cell": each.cell, "reason": each.reason}
+            | ({"parts": each.parts} if each.parts else {})
+            for each in diff.not_compared
+        ],
+        "notebooks": diff.notebooks,
+    }
     return json.dumps(document, indent=2)
 
 
+def _as_fields(change: Change, group: str | None) -> Json:
+    place = change.place
+    return {
+        "page": place.page,
+        "cell": place.cell,
+        "kind": change.kind,
+        "rehearsal": change.is_rehearsal,
+        **(dataclasses.asdict(excerpt(change.differences)) if change.differences else {}),
+        "causes": change.causes,
+        "link": place.link,
+        "group": group,
+        "confirmed": change.is_confirmed,
+    }
+
+
+@dataclasses.dataclass(frozen=True)
+class _Block:
+    """One entry of the report, in the words that the terminal and Markdown share."""
+
+    subject: str
+    wording: str
+    facts: dict[str, str]
+    """By their label. Those that are empty are left out."""
+    lines: list[str]
+
+
 def as_plain_text(diff: SiteDiff) -> str:
-    blocks = [
-        "\n  ".join([f"{_place(change)}: {change.wording}", *_details(change)])
-        for change in diff.changes
-    ]
-    return "\n\n".join([*blocks, f"{diff.summary} {not_compared_line(diff)}".rstrip()])
+    paragraphs = []
+    for block in _blocks(diff, with_tracebacks=False):
+        facts = (f"{label}: {text}" for label, text in block.facts.items() if text)
+        lines = [f"{block.subject}: {block.wording}", *facts, *block.lines]
+        paragraphs.append("\n  ".join(map(printable, lines)))
+    caveats = (f"{label}: {printable(text)}." for label, text in _caveats(diff))
+    return "\n\n".join([*paragraphs, " ".join([diff.summary, *caveats])])
 
 
 def as_markdown(diff: SiteDiff) -> str:
-    blocks = [f"**{diff.summary}**"]
-    room = _MARKDOWN_BYTES
-    for index, change in enumerate(diff.changes):
-        block = f"#### {_code_span(_place(change))}: {change.wording}"
-        if details := "\n".join(_details(change)):
-            fence = _backticks_around(details, fewest=3)
-            block += f"\n\n{fence}diff\n{details}\n{fence}"
-        room -= len(block.encode()) + 2
+    parts, room = [f"**{diff.summary}**"], _MARKDOWN_BYTES
+    blocks = list(_blocks(diff, with_tracebacks=True))
+    for index, block in enumerate(blocks):
+        pieces = [f"#### {_code_span(block.subject)}: {block.wording}"]
+        facts = [f"- {label}: {_code_span(text)}" for label, text in block.facts.items() if text]
+        if facts:
+            pieces.append("\n".join(facts))
+        if lines := "\n".join(map(printable, block.lines)):
+            fence = _backticks_around(lines, fewest=3)
+            pieces.append(f"{fence}diff\n{lines}\n{fence}")
+        room -= sum(len(piece.encode()) + 2 for piece in pieces)
         if room < 0:
-            rest = counted(len(diff.changes) - index, "more change")
-            blocks.append(f"{rest} did not fit. `nbpress diff --html FILE` shows them all.")
+            rest = counted(len(blocks) - index, "more change")
+            parts.append(f"{rest} did not fit. `nbpress diff --html FILE` shows them all.")
             break
-        blocks.append(block)
+        parts += pieces
+    parts += [f"{label}: {_code_span(text[:2000])}" for label, text in _caveats(diff)]
+    return "\n\n".join(parts)
+
+
+def _blocks(diff: SiteDiff, with_tracebacks: bool) -> Iterator[_Block]:
+    for failure in diff.failures:
+        yield _failure_block(failure, with_tracebacks)
+    for group in diff.groups:
+        yield _group_block(group) if group.is_folded else _change_block(group.changes[0])
+    yield from map(_change_block, diff.accepted)
+
+
+def _failure_block(failure: Failure, with_tracebacks: bool) -> _Block:
+    lines = []
+    for problem in failure.problems:
+        message, *details = str(problem).split("\n")
+        lines += [message, *(details[-_TRACEBACK_LINES:] if with_tracebacks else ())]
+    facts = {"what changed": first_few(failure.causes, _MOST_NAMED)}
+    return _Block(failure.page, failure.wording, facts, [line[:300] for line in lines])
+
+
+def _change_block(change: Change) -> _Block:
+    place = change.place
+    headings = " > ".join(filter(None, (place.title, place.section)))
+    facts = {
+        "where": ", ".join(filter(None, (headings, place.link))),
+        "what changed": first_few(change.explanations, _MOST_NAMED),
+    }
+    return _Block(str(place), change.wording, facts, _code_and_diff(change))
+
+
+def _group_block(group: Group) -> _Block:
+    first, is_lettering = group.changes[0], group.category == "lettering"
+    facts = {
+        "change": "" if is_lettering else group.wording,
+        "where": "; ".join(str(change.place) for change in group.changes),
+        "what changed": first_few(group.explanations, _MOST_NAMED),
+    }
+    wording = group.wording if is_lettering else "the same change in each"
+    lines = [] if is_lettering else _code_and_diff(first)
+    return _Block(counted(len(group.changes), "cell"), wording, facts, lines)
+
+
+def _caveats(diff: SiteDiff) -> Iterator[tuple[str, str]]:
     if diff.not_compared:
-        blocks.append(f"Not compared: {_code_span(_not_compared(diff)[:2000])}")
-    return "\n\n".join(blocks)
+        # Whole notebooks first, so that many cells with timings cannot push them off the list.
+        ordered = sorted(diff.not_compared, key=lambda each: each.cell is not None)
+        named = [str(each) for each in ordered[:_MOST_NAMED]]
+        more = [f"and {len(ordered) - len(named)} more"] if len(ordered) > len(named) else []
+        yield "Not compared", "; ".join([*named, *more])
+    if diff.unconfirmed:
+        yield "Not confirmed, since a further run failed", ", ".join(sorted(diff.unconfirmed))
 
 
-def not_compared_line(diff: SiteDiff) -> str:
-    return f"Not compared: {_not_compared(diff)}." if diff.not_compared else ""
-
-
-def _not_compared(diff: SiteDiff) -> str:
-    named = [f"{_place(each)} ({each.reason})" for each in diff.not_compared[:_MOST_NAMED]]
-    if more := len(diff.not_compared[_MOST_NAMED:]):
-        named.append(f"and {more} more")
-    return "; ".join(named)
-
-
-def _place(found: OutputChange | NotCompared) -> str:
-    page = printable(found.page)
-    return page if found.cell is None else f"{page}, cell {found.cell}"
-
-
-def _details(change: OutputChange) -> list[str]:
+def _code_and_diff(change: Change) -> list[str]:
     """The start of the last statement, which usually makes the output, and then the diff."""
-    if not change.difference:
+    if not change.differences:
         return []
     code = (change.new_code or change.old_code).strip().split("\n")
     starts = [index for index, line in enumerate(code) if re.match(r"[^\s)\]}#]", line)]
     start = starts[-1] if starts else 0
-    line = printable(code[start].strip())
+    line = code[start].strip()
     is_cut = len(line) > _CODE_WIDTH or start + 1 < len(code)
     shown = "... " * (start > 0) + line[:_CODE_WIDTH] + " ..." * is_cut
-    return [f">>> {shown}", *change.difference.diff.split("\n")]
+    return [f">>> {shown}", *excerpt(change.differences).diff.split("\n")]
 
 
 def _code_span(text: str) -> str:
     """In code font, nothing is markup, a link or a mention."""
+    text = printable(text)
     ticks = _backticks_around(text, fewest=1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 

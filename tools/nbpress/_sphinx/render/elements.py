@@ -52,14 +52,17 @@ def formula(tex: str, docname: str, has_delimiters: bool = False) -> nodes.math_
     return nodes.math_block(tex, tex, docname=docname, **options)
 
 
-def note(text: str, is_warning: bool = False, detail: str = "") -> nodes.Element:
+def note(
+    text: str, is_warning: bool = False, detail: str = "", pictures: tuple[str, ...] = ()
+) -> nodes.Element:
     """Return a line about where outputs came from. It holds dates, so it is not translated."""
     paragraph = nodes.paragraph("", text, support_smartquotes=False, translatable=False)
     if not is_warning:
         paragraph["classes"] += ["nbpress-provenance", *NOT_MATH]
         return paragraph
     shown = [nodes.literal_block(detail, detail, language="diff")] if detail else []
-    return nodes.warning("", paragraph, *shown, classes=["nbpress-stale", *NOT_MATH])
+    images = [raw(f'<p><img src="{uri}" alt="What the CPU draws now"/></p>') for uri in pictures]
+    return nodes.warning("", paragraph, *shown, *images, classes=["nbpress-stale", *NOT_MATH])
 
 
 def folded(summary: str, content: list[nodes.Node]) -> list[nodes.Node]:

@@ -148,7 +148,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
         self.line = cell.number * LINES_PER_CELL + 1
         self._around = document = self.documents.get(cell.number)
         for said in self.page.notes.get(cell.number, []):
-            self.current_node += note(said.text, said.is_warning, said.detail)
+            self.current_node += note(said.text, said.is_warning, said.detail, said.pictures)
         if tags.is_removed(cell) or not cell.source.strip():
             return
         if document:

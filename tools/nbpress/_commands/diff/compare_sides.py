@@ -1,0 +1,260 @@
+"""Compare two sides page by page, and run again whatever differs before believing it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nbpress._base import globs
+from nbpress._base.errors import Problem, UsageError, nearest
+from nbpress._base.files import file_digest
+from nbpress._commands.diff.changes import (
+    Change,
+    ChangeKind,
+    Failure,
+    NotCompared,
+    Place,
+    SiteDiff,
+)
+from nbpress._commands.diff.sides import CodeCell, Download, RunnableProject, Side
+from nbpress._compare import Comparison, Rules, Run, compare
+from nbpress._compare.model import MOST_RUNS
+from nbpress._notebook.align import align_with_outputs
+from nbpress._notebook.outputs import is_stderr
+from nbpress._page.site_index import Inputs
+from nbpress._project.schema import Settings
+from nbpress._run.code import meaning
+
+
+def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool = True) -> SiteDiff:
+    docnames = _chosen(old, new, only)
+    runnable = [side for side in (new, old) if isinstance(side, RunnableProject)]
+    for side in runnable:
+        side.run(docnames)
+    diff = SiteDiff(old.name, new.name)
+    _note_failures(diff, old, new)
+    pairs = []
+    for docname in sorted(docnames - {failure.page for failure in diff.failures}):
+        if _is_same_download(docname, old, new) and len(runnable) < 2:
+            diff.notebooks += 1
+        elif any(downloads := (old.download(docname), new.download(docname))):
+            diff.notebooks += 1
+            pairs.append(_PagePair(docname, old, new, *downloads))
+        elif docname in old.failures:  # It failed there, and is gone here.
+            diff.notebooks += 1
+            diff.changes.append(Change(Place(docname), "removed"))
+
+    findings = {pair.docname: pair.compare() for pair in pairs}
+    for number in range(2, MOST_RUNS + 1) if confirm and runnable else ():
+        pairs = [pair for pair in pairs if findings[pair.docname].wants_another_run]
+        unsettled = [pair.docname for pair in pairs if pair.docname not in diff.unconfirmed]
+        for side in runnable if unsettled else ():
+            diff.unconfirmed |= side.run_again(unsettled, number)
+        findings |= {pair.docname: pair.compare() for pair in pairs}
+
+    for found in findings.values():
+        diff.changes += found.changes
+        diff.accepted += found.accepted
+        diff.not_compared += found.not_compared
+    diff.changes.sort(key=lambda change: change.rank)
+    return diff
+
+
+def _chosen(old: Side, new: Side, only: Sequence[str]) -> set[str]:
+    """A glob may name a notebook's file, or its page with or without ".ipynb"."""
+    names = [
+        (docname, name)
+        for side in (old, new)
+        for docname, files in side.source_files().items()
+        for name in (*files, docname, f"{docname}.ipynb")
+    ]
+    for pattern in only:
+        if not any(globs.matches(name, [pattern]) for _, name in names):
+            match = nearest(pattern, (name for _, name in names), 0.5)
+            cure = f'did you mean "{match}"?' if match else "write it from the project root"
+            raise UsageError(Problem("--only", f'"{pattern}" matches no notebook', cure))
+    return {docname for docname, name in names if not only or globs.matches(name, only)}
+
+
+def _note_failures(diff: SiteDiff, old: Side, new: Side) -> None:
+    for docname in sorted({*new.failures, *(old.failures.keys() & new.digests.keys())}):
+        is_new = docname in new.failures
+        problems = (new if is_new else old).failures[docname]
+        causes = _causes(docname, old, new) if is_new else []
+        diff.failures.append(Failure(docname, "new" if is_new else "old", problems, causes))
+        reason = "failed" if is_new else "failed on the old side"
+        diff.not_compared.append(NotCompared(docname, None, reason))
+
+
+def _is_same_download(docname: str, old: Side, new: Side) -> bool:
+    """Tell from the sites' indexes alone, which spares fetching the page."""
+    digest, entry = new.digests.get(docname), new.entries.get(docname)
+    return bool(digest) and digest == old.digests.get(docname) and (not entry or entry.is_complete)
+
+
+def _causes(docname: str, old: Side, new: Side, is_recorded: bool = False) -> list[str]:
+    """Name the project files that the notebook used and that differ, and then the libraries."""
+    entries = old.entries.get(docname), new.entries.get(docname)
+    before, after = (
+        (entry.recorded if is_recorded else entry.run) if entry else Inputs() for entry in entries
+    )
+    shared = before.files.keys() & after.files.keys()
+    files = {name for name in shared if before.files[name] != after.files[name]}
+    if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
+        # Only one side's run read these, so the other's version is known only from its disk.
+        one_sided = before.files.keys() ^ after.files.keys()
+        files |= {name for name in one_sided if _on_disk(old, name) != _on_disk(new, name)}
+    upgrades = [
+        f"{name} {version} -> {after.libraries[name]}"
+        for name, version in sorted(before.libraries.items())
+        if after.libraries.get(name, version) != version
+    ]
+    return [*sorted(files), *upgrades]
+
+
+def _on_disk(side: RunnableProject, name: str) -> str | None:
+    return file_digest(side.project.root / name)
+
+
+@dataclass
+class _Findings:
+    changes: list[Change] = field(default_factory=list)
+    accepted: list[Change] = field(default_factory=list)
+    not_compared: list[NotCompared] = field(default_factory=list)
+    wants_another_run: bool = False
+
+
+class _PagePair:
+    """One page on both sides. Its cells are matched once, and compared after each round of runs."""
+
+    def __init__(
+        self, docname: str, old: Side, new: Side, before: Download | None, after: Download | None
+    ) -> None:
+        self.docname, self._sides, self._before, self._after = docname, (old, new), before, after
+        self._is_experiment = all(isinstance(side, RunnableProject) for side in self._sides)
+        downloads = [download for download in (after, before) if download]
+        self._latest = downloads[0]
+        stated = (each.tolerance for each in downloads if each.tolerance is not None)
+        self._rules = Rules(next(stated, Settings().tolerance), self._latest.varies)
+        self._meaning = functools.cache(lambda cell: meaning(cell.source, self._language))
+        self._language = self._latest.notebook.language
+        self._matches = align_with_outputs(
+            before.cells if before else [],
+            after.cells if after else [],
+            self._meaning,
+            lambda one, other: not self._compare(one.runs, other.runs).differences,
+        )
+
+    def compare(self) -> _Findings:
+        found, before, after = _Findings(), self._before, self._after
+        if not before or not after:
+            kind: ChangeKind = "added" if after else "removed"
+            cells = [self._lone_cell(c, kind) for c in self._latest.cells if _shows_something(c)]
+            found.changes.append(Change(self._place(None, bool(after)), kind, cells=cells))
+            return found
+        if before.is_not_run or after.is_not_run or self._is_never_run():
+            found.not_compared.append(NotCompared(self.docname, None, "not run"))
+        edited_cell = None
+        for cell in after.cells:
+            earlier = self._matches.get(cell)
+            if not earlier:
+                found.changes += [self._lone_cell(cell, "added")] if _shows_something(cell) else []
+            elif earlier.varies or cell.varies:
+                found.not_compared.append(NotCompared(self.docname, cell.number, "marked varies"))
+            elif (earlier.outputs or not before.is_not_run) and (
+                cell.outputs or not after.is_not_run
+            ):
+                self._compare_cells(earlier, cell, edited_cell, found)
+            if not earlier or self._meaning(earlier) != self._meaning(cell):
+                edited_cell = cell.number
+        kept = set(self._matches.values())
+        gone = (cell for cell in before.cells if cell not in kept and _shows_something(cell))
+        found.changes += [self._lone_cell(cell, "removed") for cell in gone]
+        if after.accepted - before.accepted and not found.accepted:
+            causes = _causes(self.docname, *self._sides, is_recorded=True)
+            found.accepted.append(Change(self._place(None), "output", causes, is_accepted=True))
+        return found
+
+    def _is_never_run(self) -> bool:
+        """Equal saved outputs say nothing about the library, which is what two runs are asked."""
+        new = self._sides[1]
+        if not self._is_experiment or not isinstance(new, RunnableProject):
+            return False
+        found = new.surveys[self.docname]
+        return bool(found.plan and found.plan.steps) and not found.results
+
+    def _compare_cells(
+        self, old: CodeCell, new: CodeCell, edited_cell: int | None, found: _Findings
+    ) -> None:
+        def change(
+            before: list[Run], after: list[Run], is_rehearsal: bool, is_accepted: bool = False
+        ) -> list[Change]:
+            is_fixed = is_accepted or (new.is_recorded and not is_rehearsal)
+            comparison = self._compare(before, after, self._is_experiment and not is_fixed)
+            found.wants_another_run |= comparison.wants_another_run and not is_fixed
+            if comparison.varied and not is_fixed:
+                varied = tuple(comparison.varied)
+                found.not_compared.append(NotCompared(self.docname, new.number, "varies", varied))
+            if not comparison.differences:
+                return []
+            return [
+                Change(
+                    self._place(new),
+                    "output" if self._meaning(old) == self._meaning(new) else "code",
+                    _causes(self.docname, *self._sides, is_recorded=is_fixed),
+                    old_code=old.source,
+                    new_code=new.source,
+                    differences=comparison.differences,
+                    edited_cell=edited_cell,
+                    is_confirmed=len(after) > 1,
+                    is_rehearsal=is_rehearsal,
+                    is_accepted=is_accepted,
+                )
+            ]
+
+        if changed := change(old.runs, new.runs, is_rehearsal=False):
+            found.changes += changed
+            return
+        # The page still shows the same recording, but the code may give something else by now.
+        is_accepted = bool(self._latest.accepted and old.baseline) and (
+            [run.outputs for run in old.baseline] != [run.outputs for run in new.baseline]
+        )
+        if is_accepted and new.baseline:
+            found.accepted += change(old.baseline, new.baseline, True, is_accepted=True)
+        # A divergence that the old side had too is no news, unless it has moved again.
+        expected = new.baseline if is_accepted else old.rehearsals or new.baseline
+        if new.is_suspect and expected and new.rehearsals:
+            found.changes += change(expected, new.rehearsals, is_rehearsal=True)
+        elif new.is_in_doubt:
+            reason = "recorded with code that has changed"
+            found.not_compared.append(NotCompared(self.docname, new.number, reason))
+
+    def _lone_cell(self, cell: CodeCell, kind: ChangeKind) -> Change:
+        """Comparing its outputs with none gives all of them in readable form."""
+        nothing, runs = [Run([])], cell.runs[:1]
+        if kind == "added":
+            differences = self._compare(nothing, runs).differences
+            return Change(self._place(cell), kind, new_code=cell.source, differences=differences)
+        differences = self._compare(runs, nothing).differences
+        return Change(self._place(cell, False), kind, old_code=cell.source, differences=differences)
+
+    def _compare(self, old: list[Run], new: list[Run], same_machine: bool = False) -> Comparison:
+        return compare(old, new, self._rules, same_machine)
+
+    def _place(self, cell: CodeCell | None, is_new: bool = True) -> Place:
+        download = self._after if is_new else self._before
+        assert download
+        entry = self._sides[1].entries.get(self.docname)
+        has_link = is_new and entry and (not cell or cell.is_on_page)
+        return Place(
+            self.docname,
+            cell.number if cell else None,
+            cell.execution_count if cell else None,
+            *download.title_and_section(cell),
+            address=entry.address if entry and has_link else None,
+        )
+
+
+def _shows_something(cell: CodeCell) -> bool:
+    return not all(map(is_stderr, cell.outputs))

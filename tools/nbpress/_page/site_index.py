@@ -1,0 +1,103 @@
+"""`nbpress-pages.json`, at the top of a site: what `nbpress diff` needs to know of each page."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from nbpress._base import git
+from nbpress._base.errors import Problem, UsageError
+from nbpress._base.files import Json, dump_json
+from nbpress._page.assemble import Page
+from nbpress._project.project import Project
+
+PAGES_INDEX = "nbpress-pages.json"
+_DIGEST_LENGTH = 12
+
+
+@dataclass
+class Inputs:
+    files: dict[str, str] = field(default_factory=dict)
+    """The digest of each project file that the code used."""
+    libraries: dict[str, str] = field(default_factory=dict)
+    """The version of each."""
+
+
+@dataclass
+class IndexEntry:
+    sources: list[str]
+    """The notebook's files, from the project root."""
+    address: str | None
+    """From the top of the site. None if the page has no file of its own, as in `singlehtml`."""
+    is_complete: bool
+    """All of its code was run, or is guarded by a recording that nothing puts in doubt."""
+    run: Inputs
+    """Of its runs and rehearsals."""
+    recorded: Inputs
+
+
+def index_entry(page: Page, project: Project) -> IndexEntry:
+    found = page.survey
+    recordings = [verdict.recording for verdict in found.verdicts if verdict.recording]
+    return IndexEntry(
+        sources=[project.name(path) for path in page.source.files],
+        address=quote(f"{page.source.docname}.html"),
+        is_complete=not found.is_not_run and not any(a.changed_files for _, a in found.recordings),
+        run=_inputs((r.used, r.versions | r.libraries) for _, r in found.results),
+        recorded=_inputs((recording.used, recording.versions) for recording in recordings),
+    )
+
+
+def _inputs(parts: Iterable[tuple[dict[str, str], dict[str, str]]]) -> Inputs:
+    inputs = Inputs()
+    for files, libraries in parts:
+        inputs.files |= {name: digest[:_DIGEST_LENGTH] for name, digest in sorted(files.items())}
+        inputs.libraries |= dict(sorted(libraries.items()))
+    return inputs
+
+
+def dump_index(
+    pages: Mapping[str, Page],
+    digests: Mapping[str, str],
+    project: Project,
+    address_of: Callable[[str], str],
+) -> bytes:
+    """Files that git does not track are left out, since even their names may be private."""
+    tracked = git.tracked_files(project.root)
+    public = None if tracked is None else set(map(project.name, tracked))
+    entries = {}
+    for docname, page in pages.items():
+        entry, address = index_entry(page, project), address_of(docname)
+        entry.address = None if "#" in address else address
+        for inputs in (entry.run, entry.recorded) if public is not None else ():
+            inputs.files = {name: d for name, d in inputs.files.items() if name in (public or ())}
+        entries[docname] = dataclasses.asdict(entry)
+    return dump_json({"version": 1, "pages": digests, "entries": entries})
+
+
+def read_index(data: bytes, site: str) -> tuple[dict[str, str | None], dict[str, IndexEntry]]:
+    """Return the digest of each page's download, and the entries, which older sites lack."""
+    with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        index = json.loads(data)
+        if index["version"] == 1:
+            entries = {name: _read_entry(e) for name, e in index.get("entries", {}).items()}
+            return {docname: str(value) for docname, value in index["pages"].items()}, entries
+    cause = f"{PAGES_INDEX} is damaged, or comes from a later nbpress"
+    raise UsageError(Problem(site, cause, "build the site again, or upgrade nbpress"))
+
+
+def _read_entry(entry: Json) -> IndexEntry:
+    def inputs(stated: Json) -> Inputs:
+        tables = stated["files"], stated["libraries"]
+        return Inputs(*({name: str(value) for name, value in table.items()} for table in tables))
+
+    # Quoted anew, so that it can name neither a scheme nor a host.
+    address = entry["address"] and quote(unquote(entry["address"]).lstrip("/"))
+    sources, is_complete = [*map(str, entry["sources"])], bool(entry["is_complete"])
+    return IndexEntry(
+        sources, address, is_complete, inputs(entry["run"]), inputs(entry["recorded"])
+    )
