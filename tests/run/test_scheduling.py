@@ -9,7 +9,6 @@ import pytest
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
 from nbpress._run import resources
-from nbpress._run.forecast import guess_seconds
 from nbpress._run.job import build_jobs
 from nbpress._run.order import shard
 from nbpress._run.progress import Progress
@@ -139,14 +138,11 @@ def test_long_work_shows_progress(site, monkeypatch, is_terminal):
     assert ("\x1b" in screen.getvalue()) == is_terminal
 
 
-def test_a_short_notebook_that_repeats_work_starts_before_a_wordy_one(site):
-    site.write("docs/timed.ipynb", notebook(code("%timeit sum(range(9))")))
-    site.write("docs/wordy.ipynb", notebook(*[code("total = 1 + 1  # " + "word " * 50)] * 20))
-    project = Project.find(site.root)
-    timed, wordy = (
-        build_jobs(survey(s, project).plan, project.settings)[0] for s in project.sources
-    )
-    assert guess_seconds(timed) > guess_seconds(wordy)
+def test_the_notebook_that_took_longest_last_time_starts_first(site):
+    site.write("docs/timed.ipynb", notebook(code("import time; time.sleep(3)")))
+    site.write("docs/wordy.ipynb", notebook(code("total = 1 + 1  # " + "word " * 50)))
+    assert events(site.call("run", NBPRESS_JOBS="2"))[0] == ("running", "wordy")
+    assert events(site.call("run", "--force", NBPRESS_JOBS="2"))[0] == ("running", "timed")
 
 
 def test_stored_variables_reach_later_notebooks(site, tmp_path):

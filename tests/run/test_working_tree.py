@@ -1,7 +1,11 @@
 """A rehearsal or stand-in never costs an author's edit."""
 
+import contextlib
 import json
+import os
+import resource
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
@@ -14,7 +18,7 @@ from nbpress._project.project import Project
 from nbpress._run import working_copy
 from nbpress._run.cache.store import Cache
 from nbpress._run.job import build_jobs
-from support import code, notebook
+from support import code, notebook, results
 from support.hardware import GPU_SETTINGS
 
 EDITED = ("docs/python.txt", "docs/shell.txt", "docs/moved.txt", "untracked.txt", "src/data.txt")
@@ -70,32 +74,149 @@ def test_without_tracing_native_code_spares_a_large_file_that_git_ignores(edited
     assert weights.stat().st_size == 20_000_000
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("victims", ["the build", "every process"])
-def test_edits_outlast_a_kill(edited, tmp_path, victims):
-    rehearse(edited, OVERWRITE, f"!touch {tmp_path}/written; sleep 300")
+@contextlib.contextmanager
+def paused_rehearsal(site, tmp_path, source, then="", **env):
+    """Run `source`, and hold the rehearsal there until the block ends."""
+    wait = f"!touch {tmp_path}/paused; until [ -e {tmp_path}/go ]; do sleep 0.02; done"
+    rehearse(site, source, wait, then or "1")
     command = [sys.executable, "-m", "nbpress", "run"]
-    env = edited.environment(TMPDIR=str(tmp_path))
-    with subprocess.Popen(command, cwd=edited.root, env=env) as build:
-        while not (tmp_path / "written").exists():
-            assert build.poll() is None
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    env = site.environment(TMPDIR=str(tmp_path), **env)
+    with subprocess.Popen(command, cwd=site.root, env=env, **options) as build:
+        while not (tmp_path / "paused").exists():
+            assert build.poll() is None, build.stdout.read()
             time.sleep(0.05)
+        try:
+            yield build
+        finally:
+            (tmp_path / "go").touch()
+        build.said = build.stdout.read()
+
+
+def large_database(site):
+    """It is too large to be copied ahead, and git cannot give it back."""
+    site.write(".gitignore", "*.db\n*.bin\n")
+    with contextlib.closing(sqlite3.connect(site / "docs/large.db")) as base:
+        base.executescript("create table t (x); insert into t values (zeroblob(9000000))")
+
+
+def rows(site, statement=""):
+    with contextlib.closing(sqlite3.connect(site / "docs/large.db")) as base:
+        base.executescript(statement)
+        return base.execute("select count(*) from t").fetchone()[0]
+
+
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_what_the_author_writes_during_a_rehearsal_stays(edited, tmp_path, trace):
+    large_database(edited)
+    source = f"""import sqlite3
+for path in ("lar" + "ge.db", "{edited / "docs/large.db"}"):
+    sqlite3.connect(path).execute("select count(*) from t").fetchall()
+open("{edited / "docs/python.txt"}", "w").write("by a CPU")"""
+    with paused_rehearsal(edited, tmp_path, source, NBPRESS_TRACE=trace) as build:
+        assert rows(edited, "insert into t values (2)") == 2
+        edited.write("docs/python.txt", "saved meanwhile")
+    assert build.returncode == 0, build.said
+    assert (rows(edited), edited.read("docs/python.txt")) == (2, "saved meanwhile")
+    assert not list(edited.root.rglob("*.tmp"))
+
+
+def test_no_way_of_writing_reaches_the_real_files(edited, monkeypatch):
+    monkeypatch.setattr(working_copy, "_LARGEST_COPY", 1)
+    monkeypatch.setattr(working_copy, "_COPIED_BYTES", 1)
+    monkeypatch.setattr(working_copy, "_ENTRIES", 0)
+    del edited.env["PYTHONPATH"]
+    for name in ("data/deep/a", "data/b", "data/c", "data/d", "data/e", "data/f", "old/g"):
+        edited.write(name, "real")
+    edited.commit()
+    source = f"""%%sh
+set -e; real='{edited.root}'
+echo more >> ../data/deep/a; truncate -s 1 "$real/data/b"; chmod 000 "$real/data/c"
+echo new > "$(readlink -f ../data/d)"; rm "$real/data/e"; ln "$real/data/f" hard; echo x > hard
+ln -s "$real/docs/figure.svg" soft; echo x > soft
+mv "$real/old" "$real/new"; echo more >> ../new/g
+(cd "$real/src" && sed -i s/edit/x/ data.txt)
+cat "$real/data/deep/a" "$real/data/b" ../data/d "$real/new/g" "$real/src/data.txt"
+test ! -e "$real/old" && test ! -e "$real/data/e" && exit 3"""
+    rehearse(edited, source)
+    stderr = edited.call("run", expect=1).stderr
+    assert "exit status 3" in stderr
+    assert edited.git("status", "--porcelain") == "?? docs/a.ipynb"
+    assert os.access(edited / "data/c", os.R_OK) and (edited / "data/c").stat().st_mode & 0o400
+    edited.edit("docs/a.ipynb", "exit 3", "true")
+    assert results(edited)[0].outputs[0][0]["text"] == "realmore\nrnew\nrealmore\nan x"
+    assert not edited.git("diff")
+
+
+def test_without_tracing_a_write_by_an_absolute_path_is_saved_first_and_told(edited):
+    rehearse(edited, f"open('{edited / 'docs/python.txt'}', 'w').write('by a CPU')")
+    stderr = edited.call("run", NBPRESS_TRACE="0").stderr
+    assert "docs/python.txt changed after a rehearsal opened it by its absolute path" in stderr
+    assert edited.read(stderr.partition("from before is ")[2].partition(": move")[0]) == "an edit"
+
+
+def test_the_log_claims_no_file_that_stayed_in_the_copy(edited):
+    large_database(edited)
+    rehearse(edited, "open('large.db', 'w').write('by a CPU')")
+    stdout = edited.call("run").stdout
+    assert rows(edited) == 1
+    assert "left docs" not in stdout
+    assert "wrote docs/large.db in its copy of the project; yours is kept" in stdout
+
+
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_a_rehearsal_stops_if_there_is_no_room_for_a_copy(edited, trace):
+    large_database(edited)
+    rehearse(edited, f"open('{edited / 'docs'}/lar' + 'ge.db', 'r+').write('by a CPU')")
+    done = subprocess.run(
+        [sys.executable, "-m", "nbpress", "run"],
+        cwd=edited.root,
+        env=edited.environment(NBPRESS_TRACE=trace),
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22)),
+    )
+    assert done.returncode == 1
+    assert "docs/a.ipynb, cell 1: " in done.stderr
+    assert "could not copy" in done.stderr and "large.db" in done.stderr
+    assert rows(edited) == 1
+    assert not list(edited.root.rglob("*.tmp"))
+
+
+@pytest.mark.parametrize(
+    "victims", [pytest.param("the build", marks=pytest.mark.slow), "every process"]
+)
+def test_edits_outlast_a_kill(edited, tmp_path, victims):
+    absolute = f"!echo by a CPU > {edited / 'src/data.txt'}"
+    with paused_rehearsal(edited, tmp_path, OVERWRITE + absolute) as build:
         edited.write("docs/figure.svg", "saved meanwhile")
         family = psutil.Process(build.pid).children(recursive=True)
         build.send_signal(signal.SIGSTOP)
         for process in family if victims == "every process" else ():
-            psutil.pid_exists(process.pid) and process.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
         build.kill()
     assert not psutil.wait_procs(family, timeout=60)[1]
     assert edited.read("docs/figure.svg") == "saved meanwhile"
-    if victims == "the build":
-        assert edits(edited) == {"an edit"}
-        assert not list(tmp_path.glob("tmp-nb*"))
-    else:
-        assert {edited.read(name) for name in EDITED[:-1]} == {"an edit"}
-        rehearse(edited, "1")
-        saved = edited.call("run").stderr.partition("from before is ")[2].partition(": move")[0]
-        assert edited.read(saved) == "an edit"
+    assert edits(edited) == {"an edit"}
+    assert victims == "every process" or not list(tmp_path.glob("tmp-nb*"))
+
+
+def test_where_links_are_refused_only_the_project_and_what_a_cell_names_is_copied(
+    edited, monkeypatch
+):
+    def refuse(*_):
+        raise OSError(1314, "A required privilege is not held by the client")
+
+    monkeypatch.setattr(os, "symlink", refuse)
+    monkeypatch.setattr(working_copy, "_ENTRIES", 0)
+    del edited.env["PYTHONPATH"]
+    for name in ("../data/table.csv", "../private.txt", "far/away.txt"):
+        edited.write(name, "1")
+    edited.commit()
+    source = "import os\nopen('../../data/table.csv'), open('../far/away.txt')\n"
+    rehearse(edited, source + "print(sorted(os.listdir('../..')))")
+    assert results(edited)[0].outputs[0][0]["text"] == "['data', 'project']\n"
 
 
 def test_a_copy_shows_neither_in_outputs_nor_in_the_cache(edited, monkeypatch):

@@ -15,6 +15,11 @@ from bs4 import BeautifulSoup
 
 import warm_start
 from nbpress._cli import main
+from nbpress._page.survey import survey
+from nbpress._project.project import Project
+from nbpress._run.job import build_jobs
+from nbpress._run.progress import Progress
+from nbpress._run.scheduler import Scheduler
 
 REPOSITORY = Path(__file__).parents[2]
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -160,3 +165,10 @@ class Folder:
 
 def words(tag):
     return " ".join(tag.get_text().split())
+
+
+def results(site):
+    """Run or recall the jobs of the project's first notebook, in this process."""
+    project = Project.find(site.root)
+    jobs = build_jobs(survey(project.sources[0], project).plan, project.settings)
+    return [result for _, result in Scheduler(project, Progress(print, print)).run(jobs)]

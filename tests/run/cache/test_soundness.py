@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from nbpress._base.files import digest, file_digest
+from nbpress._run.cache import usage
 from support import Folder, code, notebook
 
 SOURCE = """
@@ -179,3 +181,56 @@ def test_a_file_that_changes_under_a_run_is_not_cached(site):
     )
     assert "not cached: docs/count.txt changed after it was read" in site.call("run").stdout
     assert reason(site) == "not in the cache"
+
+
+def test_a_variable_counts_unless_it_is_a_secret_that_the_outputs_do_not_show(site):
+    shown = {"MAX_TOKENS": "128", "PAD_TOKEN": "<pad>"}
+    unshown = {"TOKENIZER": "bert", "TOKEN_LIMIT": "77777"}
+    secret = {"HF_TOKEN": "hf_abc", "DB_PASSWORD": "492817", "AWS_SECRET_ACCESS_KEY": "k3y"}
+    site.env |= shown | unshown | secret
+    source = f"import os\nprint([os.environ[n] for n in {[*site.env]}][:2])"
+    site.write("docs/a.ipynb", notebook(code(source)))
+    site.call("run")
+    for name in shown | unshown:
+        assert reason(site, **{name: "64"}) == f"${name} changed"
+    assert reason(site, **dict.fromkeys(secret, "rotated")) == ""
+    (entry,) = (site / ".nbpress-cache/runs").iterdir()
+    assert not [
+        v for v in secret.values() if v in entry.read_text() or digest(v) in entry.read_text()
+    ]
+    del site.env["HF_TOKEN"]
+    assert reason(site) == "$HF_TOKEN changed"
+
+
+def test_a_folder_that_the_run_replaces_is_its_own_work(site, tmp_path):
+    """As Orbax saves a checkpoint: look, remove, write beside it, rename, read back."""
+    source = f"""import os, shutil
+os.makedirs(store := "{tmp_path}/checkpoints", exist_ok=True)
+for folder in (store, "."):
+    if "state" in os.listdir(folder) and os.path.exists(f"{{folder}}/state/weights"):
+        shutil.rmtree(f"{{folder}}/state")
+    os.makedirs(draft := f"{{folder}}/state.{{os.getpid()}}/deep")
+    open(draft + "/../weights", "w").write(str(os.getpid()))
+    os.rename(os.path.dirname(draft), f"{{folder}}/state")
+    os.listdir(f"{{folder}}/state"), open(f"{{folder}}/state/weights").read()
+os.makedirs("../data/empty"); os.removedirs("../data/empty")
+open("../data/table.csv").read()"""
+    site.write("data/table.csv", "1")
+    site.write("docs/a.ipynb", notebook(code(source)))
+    for _ in ("without the folder", "with it"):
+        assert "not cached" not in site.call("run", "--force").stdout
+        assert reason(site) == ""
+    site.write("data/table.csv", "2")
+    assert reason(site) == "data/table.csv changed"
+
+
+def test_an_untouched_file_is_not_read_again(site, monkeypatch):
+    for number in range(20):
+        site.write(f"docs/data/{number}", str(number))
+    site.write("docs/a.ipynb", notebook(code("[open(f'data/{n}').read() for n in range(20)]")))
+    site.nbpress("run")
+    hashed = []
+    monkeypatch.setattr(usage, "file_digest", lambda p: hashed.append(p) or file_digest(p))
+    site.write("docs/data/7", "7")
+    assert reason(site) == ""
+    assert hashed == [str(site / "docs/data/7")]

@@ -1,10 +1,10 @@
 """Code that runs in and around kernels. It needs only Python 3.10 and its standard library.
 
-    nbpress -> keeper -> kernel (launcher) -> whatever the notebook starts
+    nbpress -> supervisor -> kernel (launcher) -> whatever the notebook starts
 
-The keeper traces the file access of everything below it, and ends it all afterwards. Inside each
-Python process the watcher adds what system calls do not show. They share a job's workspace, a
-temporary folder in which `request.json` says what is wanted.
+The supervisor traces the file access of everything below it, and ends it all afterwards. Inside
+each Python process the watcher adds what system calls do not show. They share a job's workspace,
+a temporary folder in which `request.json` says what is wanted.
 
 Paths are strings here: this code runs on every `open`, and pathlib itself is being watched.
 """

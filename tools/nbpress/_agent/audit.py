@@ -17,18 +17,22 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from .ledger import Access, Ledger, access_of_open
-from .safeguard import Safeguard
-from .wrapping import EXISTENCE_TESTS, absolute_path, wrap
+from .copy_on_write import CopyOnWrite
+from .ledger import LOOKS, Access, Ledger, access_of_open
+from .watcher import EXISTENCE_TESTS, absolute_path, wrap
 
 _ACCESSES: dict[str, Access] = {
     "os.listdir": "read",
     "os.scandir": "read",
     "os.mkdir": "mkdir",
     "os.remove": "remove",
+    "os.rmdir": "remove",
     "os.truncate": "update",
+    "os.chmod": "touch",
+    "os.utime": "touch",
     "os.chdir": "probe",
 }
+_WITH_FOLDER = {"os.mkdir", "os.remove", "os.rmdir", "os.chmod", "os.utime"}
 _SPAWNS = {
     "subprocess.Popen",
     "os.system",
@@ -44,9 +48,8 @@ _LONGEST_NAME = 1000
 
 class Auditor:
     def __init__(self, request: dict[str, Any]) -> None:
-        guarded = request["safeguard"]
-        on_change = Safeguard(guarded, os.getppid()).before_change if guarded else None
-        self._ledger = Ledger(request["libraries"], on_change)
+        self._copy = CopyOnWrite(request["copy"]) if request["copy"] else None
+        self._ledger = Ledger(request["libraries"])
         self._inside = threading.local()
         self._is_stopped = False
         self._follows_git = request["follows git"]
@@ -84,14 +87,17 @@ class Auditor:
         if event == "open":
             self._note(access_of_open(arguments[2]), arguments[0])
         elif event in _ACCESSES:
-            self._note(_ACCESSES[event], arguments[0])
+            # A name in an open folder, which is how shutil.rmtree goes, has the descriptor last.
+            if event not in _WITH_FOLDER or arguments[-1] in (-1, None):
+                self._note(_ACCESSES[event], arguments[0])
+        elif event == "shutil.rmtree":
+            self._note("move", arguments[0], is_entered=False)
         elif event == "ctypes.dlopen" and arguments[0]:
             self._note("read", arguments[0])
         elif event == "os.symlink":
-            self._note("replace", arguments[1])
+            self._note("create", arguments[1])
         elif event == "os.rename":
-            self._note("read", arguments[0])
-            self._note("remove", arguments[0])
+            self._note("move", arguments[0])
             self._note("remove", arguments[1])
         elif event == "sqlite3.connect":
             database = os.fsdecode(arguments[0])
@@ -111,12 +117,17 @@ class Auditor:
             frame = frame.f_back
         return bool(frame and frame.f_code.co_filename.startswith("<frozen importlib"))
 
-    def _note(self, access: Access, argument: object) -> None:
+    def _note(self, access: Access, argument: object, is_entered: bool = True) -> None:
         if self._is_stopped or getattr(self._inside, "is_busy", False):
             return
         self._inside.is_busy = True
         try:
-            if path := absolute_path(argument):
+            if not (path := absolute_path(argument)):
+                return
+            # A hook cannot give the call another path, so a real file can only be saved first.
+            if self._copy and access not in LOOKS and self._copy.instead_of(access, path):
+                self._copy.save(access, path)
+            if is_entered:
                 self._ledger.note(access, path)
         finally:
             self._inside.is_busy = False

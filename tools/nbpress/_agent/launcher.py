@@ -5,30 +5,34 @@ from __future__ import annotations
 import importlib
 import json
 import os
-import socket
 import sys
+import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from . import probe
 from .audit import Auditor
-from .counting import start_counting
+from .ipython import make_kernel
+from .supervisor import ask_to_be_traced
+from .tracer import END_OF_RUN
 from .watcher import Watcher
+
+COVERAGE_VARIABLE = "NBPRESS_COVERAGE"
 
 
 def main() -> None:
     workspace = Path(sys.argv.pop(1))
     request = json.loads((workspace / "request.json").read_text(encoding="utf-8"))
-    kernel = _make_kernel()
-    save_coverage = start_counting(request["copy"])
-    is_traced = request["watch"] and _start_tracing(workspace)
-    watcher = Watcher(str(workspace), request["libraries"])
+    kernel = make_kernel()
+    save_coverage = _start_coverage(request["copy"]["base"] if request["copy"] else "")
+    is_traced = request["watch"] and ask_to_be_traced()
+    if is_traced or request["copy"]:
+        _watch_children(workspace)
+    watcher = Watcher(str(workspace), request)
     auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:
         if is_traced:
-            from .tracer import END_OF_RUN
-
             os.access(END_OF_RUN, os.F_OK)
         audited = auditor.stop(kernel.shell.user_ns) if auditor else None
         save_coverage()
@@ -49,33 +53,47 @@ def main() -> None:
     kernel.start()
 
 
-def _make_kernel() -> Any:
-    # No debugger will attach, and importing one is a good part of a kernel's start-up.
-    modules: dict[str, Any] = sys.modules
-    modules["debugpy"] = None
-    kernel = importlib.import_module("ipykernel.kernelapp").IPKernelApp.instance()
-    kernel.initialize()
-    del modules["debugpy"]
-    shell = kernel.shell
-
-    def tell_of_exit() -> None:
-        """`exit()` would stop the kernel a moment later, in the middle of some other cell."""
-        payload = {"source": "ask_exit", "keepkernel": bool(shell.keepkernel_on_exit)}
-        shell.payload_manager.write_payload(payload)
-
-    shell.ask_exit = tell_of_exit
-    return kernel
-
-
-def _start_tracing(workspace: Path) -> bool:
-    if not (descriptor := os.environ.pop("NBPRESS_KEEPER", "")):
-        return False
-    from .tracer import ask_to_be_traced
-
-    with socket.socket(fileno=int(descriptor)) as keeper:
-        if not ask_to_be_traced(keeper):
-            return False
+def _watch_children(workspace: Path) -> None:
     folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     os.environ["NBPRESS_WORKSPACE"] = str(workspace)
-    return True
+
+
+def _start_coverage(copy_prefix: str) -> Callable[[], None]:
+    """Measure for `pytest --nbpress --cov`, and return the function that saves the result.
+
+    The paths in a copy of the project begin with `copy_prefix`.
+    """
+    if not (request := json.loads(os.environ.pop(COVERAGE_VARIABLE, "null"))):
+        return lambda: None
+
+    def in_both(paths: list[str]) -> list[str] | None:
+        return sorted({*paths, *(copy_prefix + path for path in paths)}) or None
+
+    counter = importlib.import_module("coverage").Coverage(
+        config_file=False,
+        data_file=None,
+        branch=request["branch"],
+        source=in_both(request["folders"]),
+        source_pkgs=request["packages"] or None,
+        include=in_both(request["include"]),
+        omit=in_both([*request["omit"], str(Path(__file__).with_name("*"))]),
+    )
+    counter.start()
+
+    def save() -> None:
+        counter.stop()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Such as of a package that it never imported.
+            data = counter.get_data()
+        read = data.arcs if request["branch"] else data.lines
+        measured: dict[str, list[object]] = {}
+        for name in data.measured_files():
+            if Path(real := name.removeprefix(copy_prefix)).is_file():
+                measured.setdefault(real, []).extend(read(name) or [])
+        Path(request["to"], f"{os.getpid()}.json").write_text(json.dumps(measured), "utf-8")
+        # Or the cache would count coverage among the libraries that the notebook depends on.
+        for name in [name for name in sys.modules if name.partition(".")[0] == "coverage"]:
+            del sys.modules[name]
+
+    return save

@@ -7,24 +7,50 @@ import contextlib
 import importlib.util
 import os
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-Access = Literal["read", "update", "append", "replace", "remove", "mkdir", "stat", "probe"]
-"""`read` of a folder lists it. `stat` may learn a size, `probe` only whether the path exists."""
+Access = Literal[
+    "read",  # Of a folder: list it.
+    "stat",  # May learn a size.
+    "probe",  # Learns only whether the path exists.
+    "update",  # Read and write.
+    "append",
+    "replace",
+    "create",  # Fails if there is a file.
+    "remove",  # Also the target of a rename.
+    "move",  # The source of a rename.
+    "mkdir",
+    "touch",  # Changes the permissions, the owner or the times.
+]
+LOOKS = frozenset({"read", "stat", "probe"})
+"""The accesses that change nothing."""
 
+Signature = list[int] | None
 BYTECODE = f"{os.sep}__pycache__{os.sep}"
-_MOST_LINKS = 40  # Where Linux gives up too.
+MOST_LINKS = 40  # Where Linux gives up too.
+_O_PATH = getattr(os, "O_PATH", 0)
 
 
-def signature(path: str) -> list[int] | None:
-    """Return what changes whenever the file does, or None if there is no file."""
+def signature(path: str) -> Signature:
+    """Return the size, the time of change and the ctime of a file, or None if there is no file."""
     try:
-        status = os.stat(path)
+        return signature_of(os.stat(path))
     except (OSError, ValueError):
         return None
+
+
+def signature_of(status: os.stat_result) -> Signature:
     is_file = stat.S_ISREG(status.st_mode)
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns] if is_file else None
+
+
+def last_change(state: list[int]) -> int:
+    """A program can set a file's time of change back, but not its ctime.
+
+    On Windows, though, ctime is the time of creation.
+    """
+    return state[1] if os.name == "nt" else state[2]
 
 
 def kind(path: str) -> str:
@@ -43,40 +69,44 @@ def listing(path: str) -> list[str] | None:
 
 def link_target(path: str) -> str | None:
     try:
-        return os.readlink(path)
+        return os.readlink(path).removeprefix("\\\\?\\")  # Windows adds that.
     except (OSError, ValueError):
         return None
 
 
+def folders_above(path: str) -> Iterator[str]:
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
 def access_of_open(flags: int) -> Access:
-    if flags & (os.O_TRUNC | os.O_EXCL):
+    if flags & os.O_EXCL:
+        return "create"
+    if flags & os.O_TRUNC:
         return "replace"
-    if flags & os.O_RDWR:
-        return "update"
     if flags & os.O_WRONLY:
         return "append"
-    return "probe" if flags & getattr(os, "O_PATH", 0) else "read"
+    if flags & (os.O_RDWR | os.O_CREAT):
+        return "update"
+    return "probe" if flags & _O_PATH else "read"
 
 
 class Ledger:
-    def __init__(
-        self, libraries: Sequence[str], before_change: Callable[[Access, str], None] | None
-    ) -> None:
+    def __init__(self, libraries: Sequence[str]) -> None:
         """Files under `libraries` are taken not to change during the run."""
         self._libraries = tuple(os.path.join(folder, "") for folder in libraries)
-        self._before_change = before_change
-        self._before: dict[str, list[int] | None] = {}
-        self._read: set[str] = set()
+        self._read: dict[str, Signature] = {}
         self._replaced: set[str] = set()
-        self._created: set[str] = set()
-        self._opened_to_write: set[str] = set()
+        self._opened_to_write: dict[str, Signature] = {}
         self._made_folders: set[str] = set()
         self._listed: dict[str, list[str] | None] = {}
         self._probed: dict[str, str] = {}
-        self._sized: dict[str, list[int] | None] = {}
-        self._links: dict[str, str | None] = {}
+        self._sized: dict[str, Signature] = {}
+        self._links: dict[str, str] = {}
         self._listings = collections.Counter[str]()
         self._stats = collections.Counter[str]()
+        self._folders: dict[str, str | None] = {}
+        """`_input_at` for folders, since a run may read very many files of one."""
         self.blind_spot = ""
         """What the run did that could not be watched."""
 
@@ -87,59 +117,66 @@ class Ledger:
                 with contextlib.suppress(ValueError):
                     self.note("read", importlib.util.source_from_cache(path))
             return
-        path = self._normalise(path)
-        if access in ("read", "update", "stat", "probe"):
-            path = self._past_own_links(path)
-        if self.is_library(path):
-            if access == "read":
-                self._read.add(path)
+        if access not in LOOKS:
+            self._on_change(access, self._normalise(path))
+        elif not (found := self._input_at(path)):
             return
-        self._note_link(path)
-        if access == "mkdir":
-            self._made_folders.add(path)
-        elif access in ("stat", "probe"):
-            self._on_probe(access, path)
+        elif self.is_library(found):
+            if access == "read":
+                self._read[found] = None
         elif access == "read":
-            self._on_read(path)
+            self._on_read(found)
         else:
-            self._on_change(access, path)
+            self._on_probe(access, found)
 
     def report(self) -> dict[str, Any]:
         """Return what has been seen so far."""
         return {
-            "before": dict(self._before),
-            "read": sorted(self._read),
+            "read": dict(self._read),
             "replaced": sorted(self._replaced),
-            "created": sorted(self._created),
+            "opened to write": dict(self._opened_to_write),
             "made folders": sorted(self._made_folders),
             "listed": dict(self._listed),
             "probed": dict(self._probed),
-            "sized": {path: state for path, state in self._sized.items() if state},
-            "links": {path: target for path, target in self._links.items() if target},
+            "sized": dict(self._sized),
+            "links": dict(self._links),
             "listings": dict(self._listings),
             "stats": dict(self._stats),
             "blind spot": self.blind_spot,
         }
 
     def with_changes(self, report: dict[str, Any]) -> dict[str, Any]:
-        """Add the files that were written. Call this late: buffers are flushed at exit."""
+        """Add the paths that were written. Call this late: buffers are flushed at exit."""
         # Databases are opened for writing even by those who only read them.
-        opened = self._opened_to_write & report["before"].keys()
-        changed = {path for path in opened if signature(path) != self._before[path]}
-        return report | {"written": sorted(changed.union(report["replaced"]))}
+        opened = report["opened to write"]
+        written = {path for path in opened if signature(path) != opened[path]}
+        for path in report["replaced"]:
+            written.add(path)
+            if not os.path.islink(path):  # A folder that was moved here brought its files along.
+                written.update(os.path.join(f, n) for f, _, names in os.walk(path) for n in names)
+        return report | {"written": sorted(written)}
 
     def has_read(self, path: str) -> bool:
         return self._normalise(path) in self._read
 
     def forget_read(self, path: str) -> None:
-        self._read.discard(self._normalise(path))
+        self._read.pop(self._normalise(path), None)
 
     def is_library(self, path: str) -> bool:
         return (path + os.sep).startswith(self._libraries)
 
-    def warn_of_change(self, access: Access, path: str) -> None:
-        if self._before_change:
-            self._before_change(access, path)
+    def _input_at(self, path: str) -> str | None:
+        """Return the path in its normal form, or None if what lies there is the run's own work."""
+        folder, _, name = path.rpartition(os.sep)
+        if name in ("", ".", "..") or "/" in name:
+            return self._past_own_work(self._normalise(path))
+        if folder not in self._folders:
+            found = self._past_own_work(self._normalise(folder + os.sep))
+            self._folders[folder] = found and os.path.join(found, "")
+        if not (normal := self._folders[folder]):
+            return self._past_own_work(self._normalise(path))
+        path = normal + name
+        return self._past_own_work(path) if path in self._replaced else path
 
     def _normalise(self, path: str) -> str:
         """Remove ".." as the system does: after a link, it leads out of the link's target."""
@@ -147,53 +184,81 @@ class Ledger:
         if not parent:
             return os.path.normpath(path)
         head = os.path.normpath(head or os.sep)
-        if self._note_link(head):
+        if target := link_target(head):
+            self._links.setdefault(head, target)
             head = os.path.realpath(head)
         return self._normalise(os.path.join(os.path.dirname(head), tail.lstrip(os.sep)))
 
-    def _past_own_links(self, path: str) -> str:
-        """A link that the run made is no input of the run, but what it leads to is."""
-        head, hops = path, 0
-        while self._replaced and hops < _MOST_LINKS and head != (parent := os.path.dirname(head)):
-            if head in self._replaced and (target := link_target(head)):
-                head = path = self._normalise(os.path.join(parent, target) + path[len(head) :])
-                hops += 1
-            else:
-                head = parent
-        return path
+    def _past_own_work(self, path: str, links: int = 0) -> str | None:
+        """What the run has put in place is no input of the run, but what its links lead to is."""
+        above = [path, *folders_above(path)] if self._replaced else []
+        if self._replaced.isdisjoint(above):
+            return path
+        for head in reversed(above):
+            if links < MOST_LINKS and head in self._replaced and (target := link_target(head)):
+                onward = os.path.join(os.path.dirname(head), target) + path[len(head) :]
+                return self._past_own_work(self._normalise(onward), links + 1)
+        return None
 
-    def _note_link(self, path: str) -> str | None:
-        if path not in self._links:
-            self._links[path] = link_target(path)
-        return self._links[path]
+    def _status(self, path: str) -> os.stat_result | None:
+        """Return what the path leads to, and note it if it is a link."""
+        try:
+            status = os.lstat(path)
+            if stat.S_ISLNK(status.st_mode):
+                self._links.setdefault(path, link_target(path) or "")
+                status = os.stat(path)
+        except (OSError, ValueError):
+            return None
+        return status
 
     def _on_probe(self, access: Access, path: str) -> None:
         if path not in self._probed:
-            self._probed[path] = kind(path)
-        if access == "stat" and self._probed[path] == "file":
+            status = self._status(path)
+            is_folder = status and stat.S_ISDIR(status.st_mode)
+            self._probed[path] = "folder" if is_folder else "file" if status else "absent"
+            if status and (state := signature_of(status)):
+                self._sized[path] = state
+        if access == "stat" and path in self._sized:
             self._stats[path] += 1
-            if path not in self._sized:
-                self._sized[path] = signature(path)
 
     def _on_read(self, path: str) -> None:
-        if path in self._listed or kind(path) == "folder":
+        if self._read.get(path):
+            return
+        status = self._status(path)
+        if status and stat.S_ISDIR(status.st_mode):
             self._listings[path] += 1
             if path not in self._listed:
                 self._probed.setdefault(path, "folder")
                 self._listed[path] = listing(path)
-        elif path not in self._replaced:
-            self._read.add(path)
-            if path not in self._before:
-                self._before[path] = signature(path)
+        else:
+            self._read.setdefault(path, status and signature_of(status))
 
     def _on_change(self, access: Access, path: str) -> None:
-        self.warn_of_change(access, path)
-        if path not in self._replaced and kind(path) == "absent":
-            self._created.add(path)
-        if access in ("replace", "remove"):
-            self._replaced.add(path)
+        if access == "touch" or self.is_library(path):
             return
-        self._before.setdefault(path, signature(path))
-        self._opened_to_write.add(path)
-        if access == "update" and path not in self._replaced:
-            self._read.add(path)
+        if access == "mkdir":
+            self._made_folders.add(path)
+        elif access in ("update", "append"):
+            if access == "update":
+                self.note("read", path)
+            self._opened_to_write.setdefault(path, signature(path))
+        elif access != "move" and _will_fail(access, path):
+            self.note("probe", path)
+        else:
+            if access == "move":
+                self._read_all(path)
+            self._replaced.add(path)
+            self._folders.clear()
+
+    def _read_all(self, path: str) -> None:
+        """What a run moves, it may go on to read under the new name."""
+        self.note("read", path)
+        for name in [] if os.path.islink(path) else listing(path) or []:
+            self._read_all(os.path.join(path, name))
+
+
+def _will_fail(access: Access, path: str) -> bool:
+    """A folder that has files is neither removed nor overwritten, as `os.removedirs` relies on."""
+    if access == "create":
+        return os.path.lexists(path)
+    return os.path.isdir(path) and not os.path.islink(path) and bool(listing(path))

@@ -1,4 +1,4 @@
-"""Run one of this package's programs by path: `python start.py keeper|launcher ARGUMENTS`."""
+"""Run one of this package's programs by path: `python start.py supervisor|launcher ARGUMENTS`."""
 
 from __future__ import annotations
 

@@ -11,20 +11,28 @@ Every Python process of a job appends its notes to one file, as lines of JSON:
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.util
 import json
 import os
+import pathlib
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, Literal
 
-from .ledger import BYTECODE, signature
-from .wrapping import EXISTENCE_TESTS, absolute_path, wrap
+from .copy_on_write import Places
+from .imports import import_from_copy
+from .ledger import BYTECODE, last_change, signature
 
 NoteKind = Literal["import", "import listing", "existence test", "variable"]
 NOTES = "notes.jsonl"
+
+EXISTENCE_TESTS: list[tuple[Any, str]] = [
+    *((os.path, name) for name in ("exists", "lexists", "isfile", "isdir", "islink")),
+    *((pathlib.Path, name) for name in ("exists", "is_file", "is_dir", "is_symlink")),
+]
 
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources")
@@ -34,15 +42,16 @@ _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 def watch_child(workspace: str) -> None:
     with contextlib.suppress(OSError):  # The job may be over.
         with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
-            watcher = Watcher(workspace, json.load(file)["libraries"])
+            watcher = Watcher(workspace, json.load(file))
         for folder in sys.path_importer_cache:  # Python's own start has listed these.
             watcher.note_path("import listing", os.path.abspath(folder))
         watcher.start()
 
 
 class Watcher:
-    def __init__(self, workspace: str, libraries: Sequence[str]) -> None:
-        self._libraries = tuple(os.path.join(folder, "") for folder in libraries)
+    def __init__(self, workspace: str, request: dict[str, Any]) -> None:
+        self._libraries = tuple(os.path.join(folder, "") for folder in request["libraries"])
+        self._copy = request["copy"]
         self._path = os.path.join(workspace, NOTES)
         self._open_notes()
         self._is_stopped = False
@@ -58,6 +67,8 @@ class Watcher:
                 on_event(event, arguments)
 
         sys.addaudithook(hook)
+        if self._copy:
+            import_from_copy(Places(self._copy))
         sys.meta_path.insert(0, self)
         inside = threading.local()
         for test in EXISTENCE_TESTS:
@@ -102,13 +113,23 @@ class Watcher:
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             path, mode, _ = arguments
-            if mode == "r" and isinstance(path, str) and not self._is_library(path):
-                _refuse_outdated_bytecode(path)
+            is_bytecode = mode == "r" and isinstance(path, str) and BYTECODE in path
+            if is_bytecode and path.endswith(".pyc") and not self._is_library(path):
+                self._refuse_outdated_bytecode(path)
         else:
             caller = sys._getframe(2).f_globals.get("__name__", "")
             is_import = caller.startswith(_IMPORT_MACHINERY) and ".resources" not in caller
             if is_import and (folder := absolute_path(arguments[0])):
                 self.note_path("import listing", folder)
+
+    def _refuse_outdated_bytecode(self, path: str) -> None:
+        """Python trusts bytecode by size and whole seconds, and so can miss a quick edit."""
+        with contextlib.suppress(ValueError):
+            # A copy of the project links to the real bytecode, so the real source is what counts.
+            source = importlib.util.source_from_cache(os.path.realpath(path))
+            edited, compiled = signature(source), signature(path)
+            if edited and compiled and last_change(edited) > compiled[1]:
+                raise OSError("the source changed after it was compiled")
 
     def _watch_variables(self) -> None:
         environ: Any = type(os.environ)
@@ -117,7 +138,11 @@ class Watcher:
         def get_and_note(mapping: Any, name: str) -> Any:
             if isinstance(name, str) and name not in self._variables:
                 self._on_variable(name, _reader(sys._getframe(1)))
-            return get_one(mapping, name)
+            try:
+                return get_one(mapping, name)
+            except BaseException as error:
+                _drop_our_frame(error)
+                raise
 
         def iterate_and_note(mapping: Any) -> Iterator[Any]:
             reader = _reader(sys._getframe(1))
@@ -150,15 +175,6 @@ def _reader(frame: FrameType) -> FrameType:
     return frame
 
 
-def _refuse_outdated_bytecode(path: str) -> None:
-    """Python trusts bytecode by size and whole seconds, and so can miss a quick edit."""
-    if BYTECODE in path and path.endswith(".pyc"):
-        with contextlib.suppress(ValueError):
-            edited, compiled = signature(importlib.util.source_from_cache(path)), signature(path)
-            if edited and compiled and edited[2] > compiled[1]:
-                raise OSError("the source changed after it was compiled")
-
-
 def _attributes(module: object) -> dict[str, Any]:
     """Not `getattr`, which would wake lazy modules."""
     try:
@@ -166,3 +182,53 @@ def _attributes(module: object) -> dict[str, Any]:
     except AttributeError:
         return {}
     return attributes
+
+
+def absolute_path(argument: Any) -> str | None:
+    """Return None for what is no path, such as a descriptor."""
+    try:
+        path = os.fsdecode(argument or ".") if not isinstance(argument, int) else None
+        return path and (path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
+    except Exception:  # The function that was given it raises that again.
+        return None
+
+
+def wrap(
+    function: tuple[Any, str], on_path: Callable[[str], None], inside: threading.local
+) -> None:
+    """Make a function that raises no audit event call `on_path` first.
+
+    `function` is a module or class, and a name in it. Calls that come from another function
+    wrapped with the same `inside` are not reported.
+    """
+    holder, name = function
+    original = getattr(holder, name)
+
+    @functools.wraps(original)
+    def wrapper(*arguments: Any, **options: Any) -> Any:
+        was_busy, inside.is_busy = getattr(inside, "is_busy", False), True
+        try:
+            first = next(iter(arguments or options.values()), None)
+            if not was_busy and options.get("dir_fd") is None and (path := absolute_path(first)):
+                on_path(path)
+            return original(*arguments, **options)
+        except BaseException as error:
+            _drop_our_frame(error)
+            raise
+        finally:
+            inside.is_busy = was_busy
+
+    # Pickle sends a function by name, and must find this very one there.
+    is_method = holder is pathlib.Path
+    wrapper.__module__ = "pathlib" if is_method else holder.__name__
+    wrapper.__qualname__ = f"Path.{name}" if is_method else name
+    # shutil chooses its safer ways by looking functions up in these sets.
+    for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        if original in supported:
+            supported.add(wrapper)
+    setattr(holder, name, wrapper)
+
+
+def _drop_our_frame(error: BaseException) -> None:
+    """Keep the caller out of the traceback. A bare `raise` does not put it back."""
+    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next

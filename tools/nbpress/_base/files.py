@@ -25,7 +25,7 @@ Json = dict[str, Any]
 LINE_END = re.compile(r"\r\n?|\n")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 _FENCED = re.compile(r"^(`{3,}|~{3,})(?!\{code-cell).*\n(?s:.*?)^\1\s*$", re.MULTILINE)
-_CHUNK = 1 << 20
+_CHUNK = 1 << 16
 
 
 def relative(path: Path, root: Path) -> str:
@@ -238,18 +238,18 @@ def digest(data: bytes | str) -> str:
     return hashlib.sha256(encode(data) if isinstance(data, str) else data).hexdigest()[:32]
 
 
-def file_digest(path: Path) -> str | None:
+def file_digest(path: Path | str) -> str | None:
     """Hash the content, with the line endings of text made equal. None if it is no file."""
     hasher = hashlib.sha256()
     try:
-        if not path.is_file():
+        if not os.path.isfile(path):  # noqa: PTH113 - a run may read 100,000 files.
             return None
-        with path.open("rb") as file:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             chunk = file.read(_CHUNK)
             is_text = b"\0" not in chunk[:8000]  # Git's own test.
             while chunk:
-                if is_text and chunk.endswith(b"\r"):
-                    chunk += file.read(1)
+                while is_text and chunk.endswith(b"\r") and (more := file.read(1)):
+                    chunk += more
                 hasher.update(chunk.replace(b"\r\n", b"\n") if is_text else chunk)
                 chunk = file.read(_CHUNK)
     except OSError:

@@ -18,8 +18,8 @@ from nbpress import __version__
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, file_digest
-from nbpress._run.cache.conditions import watched_variables
-from nbpress._run.cache.inputs import Inspector
+from nbpress._run.cache.inputs import KINDS, Present, changes
+from nbpress._run.cache.store import watched_variables
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.session import Control
@@ -34,7 +34,7 @@ _controls: dict[str, Control] = {}
 
 
 class ClusterWorkers:
-    def __init__(self, address: str, root: Path, jobs: list[Job], inspector: Inspector) -> None:
+    def __init__(self, address: str, root: Path, jobs: list[Job], libraries: Libraries) -> None:
         try:
             import distributed
         except ImportError:
@@ -47,7 +47,7 @@ class ClusterWorkers:
         except (OSError, ValueError) as error:
             cure = "start `dask scheduler` and give its address"
             raise UsageError(Problem(address, f"no scheduler answers ({error})", cure)) from None
-        self._address, self._root, self._inspector = address, root, inspector
+        self._address, self._root, self._libraries = address, root, libraries
         self._name = f"nbpress-{uuid.uuid4().hex}"
         self._closing = threading.Event()
         self._threads = concurrent.futures.ThreadPoolExecutor(max(1, min(len(jobs), 256)))
@@ -128,8 +128,8 @@ class ClusterWorkers:
 
     def _verified(self, job: Job, outcome: Outcome) -> Outcome:
         if job.is_measured and not outcome.result.failure:
-            here = globs.digests(self._root, job.policy.watch)
-            if differing := sorted(here.items() ^ outcome.result.watched.items()):
+            watched = globs.digests(self._root, job.policy.watch)
+            if differing := sorted(watched.items() ^ outcome.result.watched.items()):
                 cause = f"the watched file {differing[0][0]} is missing or different on the worker"
                 cure = "give the workers this checkout, and record it again"
                 outcome.result.failure = Problem(job.notebook, cause, cure)
@@ -140,14 +140,14 @@ class ClusterWorkers:
                 name: value if name in os.environ else None
                 for name, value in inputs["variables"].items()
             }
-            # What the run wrote, and whatever lies outside the project, is the worker's own.
-            shared = [
-                [aspect, name, elsewhere, state]
-                for aspect, name, elsewhere, state in inputs["paths"]
-                if aspect != "listing" and not elsewhere
-            ]
-            comparable = inputs | {"paths": shared, "written": {}, "searched": {}, "variables": {}}
-            if change := next(self._inspector.changes(comparable | {"patterns": []}), None):
+            # Whatever lies outside the project is the worker's own.
+            shared = {
+                name: {key: inputs[name][key] for key in inputs[name].keys() - inputs["outside"]}
+                for name, kind in KINDS.items()
+                if kind.is_shared
+            }
+            here = Present(self._root, self._root, self._libraries, shared | {"outside": {}})
+            if change := next(changes(here, shared), None):
                 cause = f"the worker ran it against other files or libraries ({change})"
                 cure = "give the workers this environment and checkout"
                 outcome.result.failure = Problem(job.notebook, cause, cure)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import posixpath
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
+from nbpress._agent.copy_on_write import in_folder
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._project.schema import Hardware, Policy, Settings
@@ -14,6 +16,18 @@ from nbpress._run.plan import Plan, Segment, Step
 
 Purpose = Literal["run", "rehearsal", "recording", "stand-in"]
 JobKey = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """Another commit of the repository at `top`, laid out under `base` as a working copy is."""
+
+    base: str
+    top: str
+
+    @property
+    def folder(self) -> Path:
+        return Path(in_folder(self.base, self.top))
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,14 @@ class Job:
     """Corrections to this process's environment, under `env`. None removes a variable."""
     run_number: int = 1
     """From 2 on, it repeats the job to learn what varies, and leaves no file behind."""
+    checkout: Checkout | None = None
+    """Set if the job's project lies there, and must import its library from there."""
+
+    def real_root(self, root: Path) -> Path:
+        """Return the root that the environment knows, given the root of the job's project."""
+        if not self.checkout:
+            return root
+        return Path(self.checkout.top, root.relative_to(self.checkout.folder))
 
     @property
     def is_repeat(self) -> bool:
@@ -93,6 +115,10 @@ class Result:
     """The machine's processor and usable cores, as in "AMD EPYC 7B13, 2 cores"."""
     used: dict[str, str] = field(default_factory=dict)
     """Digests of the project's modules and data that it read, if it was watched."""
+    used_outside: dict[str, str] = field(default_factory=dict)
+    """The same for files outside the project's root, named from the root."""
+    installed_packages: list[str] = field(default_factory=list)
+    """The entries of site-packages under which it read something."""
     libraries: dict[str, str] = field(default_factory=dict)
     """The version of each installed distribution that it used, if it was watched."""
     watched: dict[str, str] = field(default_factory=dict)

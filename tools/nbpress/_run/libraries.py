@@ -36,6 +36,7 @@ class Libraries:
             for folder in dict.fromkeys(sys.path)
             if folder in usual or Path(folder).name in ("site-packages", "dist-packages")
         ]
+        self._site_prefixes = [f"{folder}{os.sep}" for folder in self.sites]
 
     @property
     def folders(self) -> list[str]:
@@ -93,10 +94,7 @@ class Libraries:
 
     def within_site(self, path: str) -> str | None:
         """Return the path from its site-packages folder, if it lies in one."""
-        for folder in self.sites:
-            if path.startswith(prefix := f"{folder}{os.sep}"):
+        for prefix in self._site_prefixes:
+            if path.startswith(prefix):
                 return path.removeprefix(prefix).replace(os.sep, "/")
         return None
-
-    def is_standard(self, path: str) -> bool:
-        return path.startswith(tuple(f"{folder}{os.sep}" for folder in self.standard))

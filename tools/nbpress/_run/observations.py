@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from nbpress._agent.ledger import Signature
 from nbpress._agent.watcher import NOTES
 from nbpress._base.files import Json
-
-Signature = list[int] | None
 
 
 @dataclass
@@ -24,7 +23,6 @@ class Observations:
     read: dict[str, Signature]
     """Each file, as the run first found it."""
     written: set[str]
-    created: set[str]
     made_folders: set[str]
     """Also those that were there already."""
     listed: dict[str, list[str] | None]
@@ -41,12 +39,13 @@ class Observations:
     blind_spot: str
     names: list[str] | None
     """Strings that the notebook held, if native code could not be traced. Otherwise None."""
+    handed_back: list[str] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
     """Files of which the run's version was thrown away with its copy of the project."""
 
 
 def gather(workspace: Path, report: Json, to_real: Callable[[str], str]) -> Observations | None:
-    """`report` is the kernel's. Return None if the keeper ended without writing its own."""
+    """`report` is the kernel's. Return None if the supervisor ended without writing its own."""
     try:
         ledger = report["audited"] or json.loads((workspace / "trace.json").read_bytes())
     except (OSError, ValueError):
@@ -55,9 +54,9 @@ def gather(workspace: Path, report: Json, to_real: Callable[[str], str]) -> Obse
     listed, sized = ledger["listed"], ledger["sized"]
     for_imports = collections.Counter(notes["import listing"])
     listed = {p: names for p, names in listed.items() if ledger["listings"][p] > for_imports[p]}
-    if not report["audited"]:
-        for_existence = collections.Counter(notes["existence test"])
-        sized = {p: state for p, state in sized.items() if ledger["stats"][p] > for_existence[p]}
+    # A trace shows an existence test as a stat like any other.
+    for_existence = collections.Counter([] if report["audited"] else notes["existence test"])
+    sized = {p: state for p, state in sized.items() if ledger["stats"].get(p, 0) > for_existence[p]}
     searched = collections.defaultdict(set)
     for name, folders in notes["import"]:
         for folder in folders:
@@ -68,9 +67,8 @@ def gather(workspace: Path, report: Json, to_real: Callable[[str], str]) -> Obse
 
     return Observations(
         workspace=workspace,
-        read=real_keys({path: ledger["before"].get(path) for path in ledger["read"]}),
+        read=real_keys(ledger["read"]),
         written=set(map(to_real, ledger["written"])),
-        created=set(map(to_real, ledger["created"])),
         made_folders=set(map(to_real, ledger["made folders"])),
         listed=real_keys(listed),
         probed=real_keys(ledger["probed"]),

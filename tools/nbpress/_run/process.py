@@ -27,7 +27,7 @@ QUIET = logging.Logger("nbpress.kernel", logging.CRITICAL + 1)
 
 _AGENT = str(Path(__file__).parents[1] / "_agent" / "start.py")
 _EXIT_SECONDS = 5
-_KEEPER_SECONDS = 120  # It may have large files to put back.
+_SUPERVISOR_SECONDS = 120  # It may be in the middle of copying a large file.
 _START_ATTEMPTS = 3
 _START_SECONDS = 90
 _SOCKET_SUFFIX = len("/k-10")
@@ -77,16 +77,20 @@ class Kernel:
             return 0
 
     @property
+    def exit_status(self) -> int | None:
+        return self._started.poll() if self._started else None
+
+    @property
     def _started(self) -> subprocess.Popen[bytes] | None:
-        """The keeper, or on Windows the kernel itself."""
+        """The supervisor, or on Windows the kernel itself."""
         return getattr(self.manager.provisioner, "process", None)
 
     async def _start(self, cleanup: contextlib.AsyncExitStack, attempt: int) -> None:
         specs = _OneSpec()
         specs.spec = self._spec()
         if os.name == "posix":
-            keeper = [sys.executable, "-I", "-S", _AGENT, "keeper", str(self._workspace)]
-            specs.spec.argv = [*keeper, str(os.getpid()), *specs.spec.argv]
+            supervisor = [sys.executable, "-I", "-S", _AGENT, "supervisor", str(self._workspace)]
+            specs.spec.argv = [*supervisor, str(os.getpid()), *specs.spec.argv]
         folder = self._workspace / str(attempt)
         folder.mkdir()
         # Sockets as files cannot race for a port, but their path has a length limit.
@@ -134,8 +138,8 @@ class Kernel:
         finally:
             started.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                started.wait(_KEEPER_SECONDS)
-            # Only on Linux does a keeper find them all, and only if it was not killed itself.
+                started.wait(_SUPERVISOR_SECONDS)
+            # Only on Linux does a supervisor find them all, and only if it was not killed itself.
             if sys.platform != "linux" or started.returncode != 0:
                 for process in (*family, *self._strays()):
                     with contextlib.suppress(psutil.Error):

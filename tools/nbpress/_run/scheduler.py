@@ -14,14 +14,15 @@ from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
-from nbpress._run.forecast import guess_seconds
 from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.order import Prerequisites, prerequisites
 from nbpress._run.progress import Progress
-from nbpress._run.tracked import TrackedFiles, report_unrestored
+from nbpress._run.tracked import TrackedFiles, report_saved_files
 from nbpress._run.worker import LocalWorkers, Outcome, Task, Workers
 
 _TICK_SECONDS = 0.25
+_SECONDS_PER_CHARACTER = 0.001
+"""For a job that has never run. Only the order of the forecasts matters."""
 
 
 class Scheduler:
@@ -138,7 +139,8 @@ class Scheduler:
 
     def _seconds(self, job: Job) -> float:
         if job.key not in self._forecasts:
-            self._forecasts[job.key] = self.cache.last_seconds(job) or guess_seconds(job)
+            unmeasured = len(job.code) * _SECONDS_PER_CHARACTER
+            self._forecasts[job.key] = self.cache.last_seconds(job) or unmeasured
         return self._forecasts[job.key]
 
     def _seed(self) -> bool:
@@ -191,19 +193,22 @@ class Scheduler:
             caveat = error.strerror or str(error)
         line = f"{'failed' if result.failure else 'finished'} {job} in {result.seconds:.1f} s"
         self._progress.finished(job, f"{line}; not cached: {caveat}" if caveat else line)
-        left = (name for name in outcome.written if (self._project.root / name).is_file())
-        if (
-            job.purpose == "rehearsal"
-            and not job.is_repeat
-            and (made := sorted(set(left) - set(outcome.withheld)))
-        ):
-            named = first_few(made, most=1)
-            self._progress.say(f"{job} left {named} for later notebooks, made on this CPU")
-        for name in outcome.withheld if job.purpose == "stand-in" else ():
-            self._progress.say(
-                f"{job} wrote {name}; yours is kept, since git could not give it back"
-            )
+        if job.runs_in_copy and not job.is_repeat:
+            self._tell_of_files(job, outcome)
         return job, result
+
+    def _tell_of_files(self, job: Job, outcome: Outcome) -> None:
+        if job.purpose == "stand-in":
+            for name in outcome.withheld:
+                kept = "yours is kept, since git could not give it back"
+                self._progress.say(f"{job} wrote {name}; {kept}")
+            return
+        if outcome.handed_back:
+            named = first_few(outcome.handed_back, most=1)
+            self._progress.say(f"{job} left {named} for later notebooks, made on this CPU")
+        if outcome.withheld:
+            named = first_few(outcome.withheld, most=1)
+            self._progress.say(f"{job} wrote {named} in its copy of the project; yours is kept")
 
     @contextlib.contextmanager
     def _workers(self, jobs: list[Job]) -> Iterator[Workers]:
@@ -211,17 +216,19 @@ class Scheduler:
         if self._cluster:
             from nbpress._run.cluster import ClusterWorkers
 
-            workers = ClusterWorkers(self._cluster, self._project.root, jobs, self.cache.inspector)
+            workers = ClusterWorkers(self._cluster, self._project.root, jobs, self.cache.libraries)
         else:
             workers = LocalWorkers(self._project, self.cache.libraries, self._most_kernels)
-        report_unrestored(self._project.root, self._project.cache_folder, self._progress)
         self._tracked = TrackedFiles(self._project.root, jobs, self._progress)
-        with (
-            _sigterm_as_interrupt(),
-            contextlib.closing(self._progress),
-            contextlib.closing(workers),
-        ):
-            yield workers
+        try:
+            with (
+                _sigterm_as_interrupt(),
+                contextlib.closing(self._progress),
+                contextlib.closing(workers),
+            ):
+                yield workers
+        finally:
+            report_saved_files(self._project.root, self._project.cache_folder, self._progress)
         self._tracked.report()
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from nbclient.exceptions import DeadKernelError
 
-from nbpress._agent import probe
+from nbpress._agent import probe, supervisor
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._notebook.privacy import Scrubber
@@ -31,6 +31,7 @@ from nbpress._run.workspace import Workspace
 
 _POLL_SECONDS = 0.1
 _REPORT_SECONDS = 300
+_MAKE_ROOM = "make room in the temporary folder, or set TMPDIR"
 
 
 @dataclass
@@ -41,24 +42,40 @@ class Control:
     steps_done: int = 0
 
 
+class _Untraceable(Exception):
+    """The supervisor ended the kernel, because the run could not go on under tracing."""
+
+
 def execute(
     job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path
 ) -> Result:
+    def attempt(may_trace: bool) -> Result:
+        control.steps_done = 0
+        with tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True) as folder:
+            try:
+                path = Path(folder).resolve()
+                workspace = Workspace(path, job, root, libraries, cache_folder, may_trace)
+            except OSError as error:
+                cause = f"its temporary folder cannot be prepared ({error})"
+                return Result(failure=Problem(job.notebook, cause, _MAKE_ROOM))
+            return _execute_in(workspace, job, root, control)
+
+    try:
+        return attempt(may_trace=True)
+    except _Untraceable:
+        return attempt(may_trace=False)
+
+
+def _execute_in(workspace: Workspace, job: Job, root: Path, control: Control) -> Result:
     result = Result(date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
     started = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True) as temporary:
-        try:
-            workspace = Workspace(Path(temporary).resolve(), job, root, libraries, cache_folder)
-        except OSError as error:
-            cause = f"its temporary folder cannot be prepared ({error})"
-            return Result(failure=Problem(job.notebook, cause, "make room there, or set TMPDIR"))
-        try:
-            asyncio.run(_until_stopped(_Session(job, root, workspace, result, control)))
-        except ProjectError as error:
-            result.failure = result.failure or error.problems[0]
-        if result.failure:
-            detail = workspace.as_if_in_place(result.failure.detail)
-            result.failure = dataclasses.replace(result.failure, detail=detail)
+    try:
+        asyncio.run(_until_stopped(_Session(job, root, workspace, result, control)))
+    except ProjectError as error:
+        result.failure = result.failure or error.problems[0]
+    if result.failure:
+        detail = workspace.as_if_in_place(result.failure.detail)
+        result.failure = dataclasses.replace(result.failure, detail=detail)
     result.seconds = round(time.monotonic() - started, 1)
     return result
 
@@ -98,7 +115,7 @@ class _Session:
             self.kernel.is_healthy = True
         if not result.failure:
             result.observed, result.stored = workspace.conclude(report or {}), workspace.stored()
-        scrubber = Scrubber(self.root, sources, is_local=True)
+        scrubber = Scrubber(job.real_root(self.root), sources, is_local=True)
         result.widgets = scrubber.value(workspace.as_if_in_place(self.cells.widgets()))
         result.outputs = [
             scrubber.value(workspace.as_if_in_place(self.cells.outputs(index)))
@@ -130,6 +147,12 @@ class _Session:
             raise ProjectError(interrupted(self.job, step, "flood"))
         if not has_finished:
             raise ProjectError(interrupted(self.job, step, "timeout"))
+        if self.kernel.exit_status == supervisor.UNTRACEABLE:
+            raise _Untraceable
+        if self.kernel.exit_status == supervisor.COPY_FAILED:
+            said = self.kernel.last_words().strip().rpartition("\n")[2] or "a copy failed"
+            cause = f"stopped before it could change a file of yours: {said}"
+            raise ProjectError(Problem(self.job.notebook, cause, _MAKE_ROOM, step.number))
         if isinstance(outcome, DeadKernelError | asyncio.CancelledError):
             raise ProjectError(interrupted(self.job, step, "death", self.kernel.last_words()))
         raise ProjectError(interrupted(self.job, step, "unreadable", str(outcome)))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from nbpress._base.files import file_digest, relative
 from nbpress._run.job import Job
 from nbpress._run.progress import Progress
 
+SHELF = "saved-from-rehearsals"
+"""The part of the cache folder for real files that a rehearsal was about to change."""
 _CURE = "write to a temporary or ignored file instead"
 
 
@@ -40,17 +44,23 @@ class TrackedFiles:
         return {name: file_digest(self._root / name) for name in names}
 
 
-def report_unrestored(root: Path, cache_folder: Path, progress: Progress) -> None:
-    """Say where the originals are, if a rehearsal was killed before it could put them back."""
-    from nbpress._agent.safeguard import is_running, saved_files
-    from nbpress._run.workspace import SHELF
+def report_saved_files(root: Path, cache_folder: Path, progress: Progress) -> None:
+    """Say where the earlier version is of each real file that an untraced rehearsal changed."""
+    import psutil
 
-    for folder in (cache_folder / SHELF).glob("[0-9]*"):
-        for saved, path in [] if is_running(int(folder.name)) else saved_files(str(folder)):
-            if file_digest(Path(saved)) == file_digest(Path(path)):
-                Path(saved).unlink(missing_ok=True)
-            else:
-                progress.warn(
-                    f"a rehearsal that was killed changed {relative(Path(path), root)}; "
-                    f"the version from before is {saved}: move it back, or delete it"
-                )
+    for shelf in (cache_folder / SHELF).glob("[0-9]*"):
+        if psutil.pid_exists(int(shelf.name)):
+            continue  # Its rehearsal is still running.
+        for parent, _, names in os.walk(shelf, topdown=False):
+            for saved in (Path(parent, name) for name in names):
+                real = root.anchor / saved.relative_to(shelf)
+                if file_digest(saved) == file_digest(real) or saved.match(".nbpress-*.tmp"):
+                    saved.unlink(missing_ok=True)
+                else:
+                    progress.warn(
+                        f"{relative(real, root)} changed after a rehearsal opened it by its "
+                        f"absolute path; the version from before is {saved}: move it back or "
+                        "delete it, and have the notebook write by a relative path"
+                    )
+            with contextlib.suppress(OSError):
+                Path(parent).rmdir()

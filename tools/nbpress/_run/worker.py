@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from nbpress._base import globs, limits
 from nbpress._base.errors import Problem
-from nbpress._base.files import Json, relative
+from nbpress._base.files import Json
 from nbpress._project.project import Project
 from nbpress._run import resources
-from nbpress._run.cache.conditions import conditions
+from nbpress._run.cache.inputs import Unsound, inputs_of
+from nbpress._run.cache.store import conditions
+from nbpress._run.cache.usage import Usage
 from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.libraries import Libraries
 
@@ -33,6 +35,8 @@ class Outcome:
     caveat: str = ""
     """Why there is no proof."""
     written: tuple[str, ...] = ()
+    handed_back: tuple[str, ...] = ()
+    """Files that the job made in its copy of the project, and that now lie in the real one."""
     withheld: tuple[str, ...] = ()
     """Files that the job changed only in its copy of the project."""
 
@@ -60,7 +64,6 @@ def perform(
     job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path | None = None
 ) -> Outcome:
     """Run a job and gather its proof on the same machine."""
-    from nbpress._run.cache.summary import Summary, Unsound
     from nbpress._run.session import execute
 
     before = conditions(job, root, libraries) if job.is_cacheable else {}
@@ -76,13 +79,14 @@ def perform(
     seen, result.observed = result.observed, None
     if not seen:
         return outcome
-    outcome.written = tuple(relative(Path(path), root) for path in seen.written)
-    outcome.withheld = tuple(relative(Path(path), root) for path in seen.withheld)
-    summary = Summary(job, seen, root, libraries, started_ns)
-    result.used, result.libraries = summary.project_files(), summary.library_versions()
+    usage = Usage(job, result, seen, root, libraries, started_ns)
+    usage.describe_in(result)
+    outcome.written = tuple(map(usage.name, filter(usage.is_in_root, seen.written)))
+    outcome.handed_back = tuple(map(usage.name, sorted(seen.handed_back)))
+    outcome.withheld = tuple(map(usage.name, sorted(seen.withheld)))
     if job.is_cacheable:
         try:
-            outcome.proof = {"conditions": before, "inputs": summary.inputs(result.outputs)}
+            outcome.proof = {"conditions": before, "inputs": inputs_of(usage)}
         except Unsound as error:
             outcome.caveat = str(error)
     return outcome

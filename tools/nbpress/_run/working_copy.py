@@ -8,39 +8,45 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbpress._agent.ledger import link_target, listing, signature
+from nbpress._agent.ledger import Signature, link_target, listing, signature
 from nbpress._base import git
 from nbpress._base.files import digest, file_digest, make_private_folder, write_atomically
 from nbpress._base.limits import MEGABYTE
-from nbpress._run.observations import Observations, Signature
+from nbpress._run.observations import Observations
 
 # These bound the cost on a big repository. Files nearest to the notebook are copied first, and
-# the rest are linked; the agent's safeguard undoes a write through such a link.
+# the rest are linked. The agent replaces such a link by a copy before anything is written to it.
 _COPIED_FILES = 1000
 _COPIED_BYTES = 64 * MEGABYTE
 _LARGEST_COPY = 8 * MEGABYTE
 _ENTRIES = 20_000
 # Folders that tools keep are linked whole: those with such a name, or with such an entry.
-_TOOL_FOLDERS = {".git", ".hg", ".nbpress-cache", "_build", "node_modules", "site-packages"}
+_TOOL_FOLDERS = {
+    *(".git", ".hg", ".nbpress-cache", "__pycache__", "_build", "node_modules", "site-packages")
+}
 _TOOL_ENTRIES = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
 
 class WorkingCopy:
     def __init__(
-        self, root: Path, folder: Path, base: Path, cache_folder: Path, untraced_code: str = ""
+        self, root: Path, folder: Path, base: Path, cache_folder: Path, code: str, is_traced: bool
     ) -> None:
         """Copy the repository around `root`, for a notebook that lies in `folder`.
 
-        Without tracing, nothing sees native code write through a link. So a file that
-        `untraced_code` names is copied, whatever its size.
+        Without tracing, nothing sees native code write through a link. So a file that the
+        notebook's `code` names is copied then, whatever its size.
         """
-        self._named = set(re.findall(r"[\w.+-]+", untraced_code))
+        self._named = set() if is_traced else set(re.findall(r"[\w.+-]+", code))
+        self._beside = set(re.findall(r"""\.\.["']?\s*[/\\,]+\s*["']?(\w[\w.+-]*)""", code))
+        """The names that follow a "..", as in "../data" or `Path("..", "data")`."""
         self.base, self._cache_folder = str(base), cache_folder
         self._top = (git.top_level(root) or root).resolve()
         self._folder = folder.resolve()
@@ -55,38 +61,45 @@ class WorkingCopy:
     def folder(self) -> Path:
         return self._place(self._folder)
 
+    def read_journal(self, journal: Path) -> None:
+        """Learn which links the agent replaced by copies."""
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            for copy, *states in map(json.loads, journal.read_text("utf-8").splitlines()):
+                self._copied[self._top.drive + copy.removeprefix(self.base)] = tuple(states)
+
     def correct(self, seen: Observations) -> None:
         """Replace what is true only of the copy with what was true of the originals."""
         for states in (seen.read, seen.sized):
             states.update({path: self._copied[path][0] for path in states.keys() & self._copied})
         seen.links = {path: target for path in seen.links if (target := link_target(path))}
 
-    def hand_back(self, may_replace_committed: bool) -> list[str]:
-        """Move what the run made to the real tree, for later notebooks. Return what must not go.
+    def hand_back(self, may_replace_committed: bool) -> tuple[list[str], list[str]]:
+        """Move what the run made to the real tree. Return what went there, and what must not.
 
         A file replaces another only if nobody's work is lost: the other came from an earlier copy,
         or, with `may_replace_committed`, git has it.
         """
-        withheld = []
+        moved, withheld = [], []
         committed = self._committed() if may_replace_committed else set()
         for made, real in self._changes():
             note = self._cache_folder / "made" / digest(str(real))
+            before, content = signature(str(real)), file_digest(real)
             if os.path.lexists(real):
-                content = file_digest(real)
                 if content == file_digest(made):
                     continue
-                is_untouched = self._copied.get(str(real), [None])[0] == signature(str(real))
+                is_untouched = self._copied.get(str(real), [None])[0] == before
                 is_ours = note.is_file() and note.read_text(encoding="utf-8") == content
                 if not is_ours and not (real in committed and is_untouched):
                     withheld.append(str(real))
                     continue
-            draft = real.with_name(f".nbpress-{digest(str(made))}.tmp")
-            with contextlib.suppress(OSError):  # A read-only checkout.
-                real.parent.mkdir(parents=True, exist_ok=True)
-                Path(shutil.move(made, draft)).replace(real)
+            if not _move_unless_changed(made, real, before):
+                withheld.append(str(real))
+                continue
+            moved.append(str(real))
+            with contextlib.suppress(OSError):  # Without a note, the file counts as the author's.
                 make_private_folder(self._cache_folder)
                 write_atomically(note, str(file_digest(real)).encode())
-        return withheld
+        return moved, withheld
 
     def _place(self, real: Path) -> Path:
         return Path(self.base, *real.parts[1:])
@@ -116,24 +129,32 @@ class WorkingCopy:
             names, place = listing(str(folder)) or [], self._place(folder)
             is_original = self._is_original(folder)
             if folder not in required:
-                if len(names) > entries_left or self._is_of_a_tool(folder, names):
-                    _link(str(folder), str(place))
+                is_of_a_tool = self._is_of_a_tool(folder, names)
+                is_linked = is_of_a_tool or len(names) > entries_left
+                if (is_linked and link(str(folder), str(place))) or is_of_a_tool:
                     continue
                 place.mkdir()
             entries_left -= len(names) if is_original else 0
             for name in names:
                 path, copy = folder / name, os.path.join(place, name)  # noqa: PTH118 - quicker.
-                if path in required or name == "__pycache__":
+                if path in required:
                     continue
                 if not is_original:
-                    _link(str(path), copy)
+                    self._add_neighbour(path, copy)
                 elif target := link_target(str(path)):
                     is_inward = self._is_original(Path(target))
-                    _link(str(self._place(Path(target))) if is_inward else target, copy)
+                    if not link(str(self._place(Path(target))) if is_inward else target, copy):
+                        self._add_neighbour(path, copy)
                 elif path.is_dir():
                     queue.append(path)
                 else:
                     self._add_file(str(path), copy, path in unsaved)
+
+    def _add_neighbour(self, path: Path, copy: str) -> None:
+        """Link what lies outside the project. Where that is refused, copy what a cell names."""
+        if not link(str(path), copy) and path.name in self._beside:
+            with contextlib.suppress(OSError):
+                shutil.copytree(path, copy) if path.is_dir() else shutil.copy2(path, copy)
 
     def _is_of_a_tool(self, folder: Path, names: list[str]) -> bool:
         # TMPDIR may lie in the project.
@@ -141,18 +162,23 @@ class WorkingCopy:
         return is_ours or folder.name in _TOOL_FOLDERS or not _TOOL_ENTRIES.isdisjoint(names)
 
     def _add_file(self, path: str, copy: str, is_unsaved: bool) -> None:
-        if state := signature(path):
-            size = state[0]
-            has_room = self._files_left > 0 and size <= min(_LARGEST_COPY, self._bytes_left)
-            is_named = Path(path).name in self._named
-            if has_room or is_named or (is_unsaved and size <= self._bytes_left + _LARGEST_COPY):
-                with contextlib.suppress(PermissionError, FileNotFoundError):
-                    shutil.copy2(path, copy)
-                    self._copied[path] = state, signature(copy)
-                    self._files_left -= 1
-                    self._bytes_left = max(0, self._bytes_left - size)
-                    return
-        _link(path, copy)
+        state = signature(path)
+        size = state[0] if state else 0
+        has_room = self._files_left > 0 and size <= min(_LARGEST_COPY, self._bytes_left)
+        is_named = Path(path).name in self._named
+        is_wanted = (
+            has_room or is_named or (is_unsaved and size <= self._bytes_left + _LARGEST_COPY)
+        )
+        if (not (state and is_wanted) and link(path, copy)) or not state:
+            return
+        try:
+            shutil.copy2(path, copy)
+        except (PermissionError, FileNotFoundError):
+            link(path, copy)
+            return
+        self._copied[path] = state, signature(copy)
+        self._files_left -= 1
+        self._bytes_left = max(0, self._bytes_left - size)
 
     def _changes(self) -> Iterator[tuple[Path, Path]]:
         """Yield each file that is new or changed in the copy, with its real place."""
@@ -160,7 +186,11 @@ class WorkingCopy:
             if original != self._top and original.is_relative_to(self._top):
                 continue
             for parent, folders, names in os.walk(self._place(original)):
-                folders[:] = [name for name in folders if name != "__pycache__"]
+                folders[:] = [
+                    name
+                    for name in folders
+                    if name not in (".git", "__pycache__") and not link_target(f"{parent}/{name}")
+                ]
                 real_folder = original / Path(parent).relative_to(self._place(original))
                 with contextlib.suppress(OSError):
                     real_folder.mkdir(exist_ok=True)
@@ -171,9 +201,31 @@ class WorkingCopy:
                         yield made, real
 
 
-def _link(target: str, place: str) -> None:
+def _move_unless_changed(made: Path, real: Path, expected: Signature) -> bool:
+    """Moving to another disk takes time, in which the author may save the file. So look last."""
+    draft = real.with_name(f".nbpress-{digest(str(made))}.tmp")
     try:
-        os.symlink(target, place)  # noqa: PTH211
-    except OSError:  # Windows allows links only in developer mode.
+        real.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(made, draft)
+        if is_unchanged := signature(str(real)) == expected:
+            draft.replace(real)
+    except OSError:  # A full disk, or a read-only checkout.
+        return False
+    finally:
         with contextlib.suppress(OSError):
-            shutil.copy2(target, place)
+            draft.unlink()
+    return is_unchanged
+
+
+def link(target: str, place: str) -> bool:
+    """Tell whether it worked. Most users of Windows may link only folders, as junctions."""
+    with contextlib.suppress(OSError):
+        os.symlink(target, place, Path(target).is_dir())  # noqa: PTH211
+        return True
+    if sys.platform == "win32" and Path(target).is_dir():
+        import _winapi
+
+        with contextlib.suppress(OSError):
+            _winapi.CreateJunction(target, place)
+            return True
+    return False

@@ -1,7 +1,7 @@
 """The part of the agent that runs on another machine, where nbpress is not installed.
 
     arrival -> host -> setup commands
-                    -> runner -> keeper -> kernel
+                    -> runner -> supervisor -> kernel
 
 The host reads a bundle from its standard input and writes events to its standard output, so any
 pipe can carry a recording. Where a service offers a kernel and no pipe, the relay provides one.

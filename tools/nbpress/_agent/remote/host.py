@@ -19,7 +19,7 @@ import traceback
 import zlib
 from typing import NoReturn
 
-from .. import keeper
+from .. import supervisor
 from . import events
 from .arrival import unpack
 from .events import Stopped
@@ -78,13 +78,13 @@ def _interrupt(*_: object) -> NoReturn:
 
 def main(folder: str) -> NoReturn:
     try:
-        keeper.adopt_orphans()
+        supervisor.adopt_orphans()
         for number in _SIGNALS:
             signal.signal(number, _interrupt)
         _work(folder, Lifeline())
         _ignore_signals()
     finally:
-        keeper.end_children()
+        supervisor.end_children()
         _remove(folder)
         signal.alarm(5)  # Ends us if the last write blocks.
         with contextlib.suppress(OSError):
@@ -138,7 +138,7 @@ def _run(order: Order, folder: str, env: dict[str, str]) -> None:
             events.write(line)
         status = runner.wait()
     finally:
-        runner.kill()  # Its keeper notices, and ends the kernel.
+        runner.kill()  # Its supervisor notices, and ends the kernel.
     if status:
         cure = "check that it is Python 3.10 or later, and that memory did not run out"
         raise Stopped(f"{found} ended with status {status} there", cure, tail(log))

@@ -1,4 +1,4 @@
-"""One kernel under its keeper, driven with jupyter_client, which comes with ipykernel."""
+"""One kernel under its supervisor, driven with jupyter_client, which comes with ipykernel."""
 
 from __future__ import annotations
 
@@ -42,10 +42,18 @@ class RemoteKernel:
     @contextlib.contextmanager
     def running(self, folder: str, env: dict[str, str]) -> Iterator[None]:
         connection = self._write_connection_file()
-        keeper = [sys.executable, "-I", "-S", _START, "keeper", self._workspace, str(os.getpid())]
+        supervisor = [
+            sys.executable,
+            "-I",
+            "-S",
+            _START,
+            "supervisor",
+            self._workspace,
+            str(os.getpid()),
+        ]
         with open(self.log, "wb") as log:
-            self._keeper = subprocess.Popen(
-                [*keeper, *self._command(connection)],
+            self._supervisor = subprocess.Popen(
+                [*supervisor, *self._command(connection)],
                 cwd=folder,
                 env=env,
                 stdout=log,
@@ -60,12 +68,12 @@ class RemoteKernel:
             yield
             self._client.shutdown()  # Lets exit handlers run, and files be flushed.
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._keeper.wait(
+                self._supervisor.wait(
                     _TPU_EXIT_SECONDS if self._job["platform"] == "tpu" else _EXIT_SECONDS
                 )
         finally:
-            self._keeper.terminate()
-            self._keeper.wait()
+            self._supervisor.terminate()
+            self._supervisor.wait()
             self._client.stop_channels()
 
     def execute(
@@ -96,7 +104,7 @@ class RemoteKernel:
             try:
                 message = receive(timeout=_POLL_SECONDS)
             except queue.Empty:
-                if self._keeper.poll() is not None:
+                if self._supervisor.poll() is not None:
                     raise Interrupted("death") from None
                 continue
             if message["parent_header"].get("msg_id") == request:
@@ -106,7 +114,7 @@ class RemoteKernel:
     def _wait_until_ready(self) -> None:
         """Output is lost until the subscription to it has connected, so wait to hear some."""
         deadline = time.monotonic() + _START_SECONDS
-        while self._keeper.poll() is None and time.monotonic() < deadline:
+        while self._supervisor.poll() is None and time.monotonic() < deadline:
             self._client.kernel_info()
             with contextlib.suppress(queue.Empty):
                 self._client.get_iopub_msg(timeout=_POLL_SECONDS)

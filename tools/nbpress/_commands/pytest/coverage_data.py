@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nbpress._agent.counting import REQUEST_VARIABLE
+from nbpress._agent.launcher import COVERAGE_VARIABLE
 from nbpress._base.files import Json, relative
 
 
@@ -24,11 +24,11 @@ def counted_in_coverage(started_in: Path) -> Iterator[bool]:
         yield False
         return
     with tempfile.TemporaryDirectory(prefix="nbpress-coverage-") as folder:
-        os.environ[REQUEST_VARIABLE] = json.dumps(_request(current, started_in) | {"to": folder})
+        os.environ[COVERAGE_VARIABLE] = json.dumps(_request(current, started_in) | {"to": folder})
         try:
             yield True
         finally:
-            del os.environ[REQUEST_VARIABLE]
+            del os.environ[COVERAGE_VARIABLE]
             for file in Path(folder).iterdir():
                 _add(current, json.loads(file.read_bytes()), started_in)
 

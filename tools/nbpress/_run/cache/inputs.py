@@ -1,83 +1,315 @@
-"""Check whether the inputs of a cache entry are still as its run found them."""
+"""What a cache entry depends on: one kind of input after another, as noted and as checked.
+
+A state is a plain value that holds in any clone, and None stands for "not there". To add a kind,
+write its two functions and enter them in `KINDS`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
-from nbpress._agent.ledger import kind, link_target, listing, signature
-from nbpress._base.files import Json, relative
-from nbpress._run.cache import named, states, variables
+from nbpress._agent.ledger import kind, last_change, link_target, listing, signature
+from nbpress._base.files import Json, digest, relative
+from nbpress._run.cache import untraced
+from nbpress._run.cache.path_kinds import from_home
+from nbpress._run.cache.usage import BY_PRODUCTS, SHARED_MEMORY, Usage, content
 from nbpress._run.libraries import Libraries
 
-PathAspect = Literal["link", "kind", "size", "content", "listing"]
+States = dict[str, Any]
 
-_CHANGED: dict[PathAspect, str] = {
-    "link": "the link {} points elsewhere",
-    "kind": "{} is gone",
-    "size": "{} changed",
-    "content": "{} changed",
-    "listing": "the listing of {} changed",
+
+class Unsound(Exception):
+    """Says why the run cannot be reused."""
+
+
+@dataclass
+class Present:
+    """The project as it is now, against which one entry's `inputs` are checked."""
+
+    root: Path
+    real_root: Path
+    """Differs from `root` in the checkout of another commit."""
+    libraries: Libraries
+    inputs: Json
+
+    def path(self, name: str) -> str:
+        return f"{self.root}{os.sep}{name}" if name[1:2] != ":" else name
+
+    def differs(self, name: str, state: Any, state_of: Callable[[str], Any]) -> bool:
+        if name not in self.inputs["outside"]:
+            return bool(state_of(self.path(name)) != state)
+        # There is no telling if the code said "../data" or "/data", and in another clone the two
+        # may part. Then one of them must be there, and neither may differ.
+        paths = self.path(name), str(Path(self.inputs["outside"][name]).expanduser())
+        found = [state_of(path) for path in paths]
+        return state not in found or any(now not in (state, None) for now in found)
+
+
+def note_libraries(run: Usage) -> States:
+    return dict(run.distributions)
+
+
+def check_library(now: Present, name: str, version: str | None) -> str | None:
+    installed = now.libraries.version(name)
+    is_same = installed == version
+    return None if is_same else f"{name} changed from {version} to {installed or 'absent'}"
+
+
+def note_missing_modules(run: Usage) -> States:
+    names = run.seen.imported - run.seen.modules.keys() - run.libraries.importable
+    return dict.fromkeys(sorted(names))
+
+
+def check_missing_module(now: Present, name: str, _state: None) -> str | None:
+    return f"{name} is now installed" if name in now.libraries.importable else None
+
+
+_IN_SHELL = re.compile(r"(?:\$\{?|%env +|printenv +)([A-Za-z_]\w*)")
+_COPIES_ENVIRONMENT = re.compile(r"\benviron\b(?:\.(?:copy|items|keys)\(|(?![.\[]))")
+_QUOTED_NAME = re.compile(r"""["']([A-Z][A-Z\d_]+)["']""")
+_SET_BY_SHELLS = {"PWD", "OLDPWD", "SHLVL", "_"}
+_PASSWORD = re.compile(r"PASSW|PASSPHRASE|SECRET|CREDENTIAL", re.IGNORECASE)
+_KEY = re.compile(r"(TOKEN|(API|ACCESS|PRIVATE)_?KEY)S?(?![A-Z])", re.IGNORECASE)
+_IS_SET = "set"
+
+
+def note_variables(run: Usage) -> States:
+    names = set(run.seen.variables)
+    # No hook sees a read by a shell, or from a copy of `os.environ`, so go by the text.
+    for code in (run.job.code, *run.texts((".sh", "Makefile"))):
+        quoted = _QUOTED_NAME.findall(code) if _COPIES_ENVIRONMENT.search(code) else []
+        names |= {*_IN_SHELL.findall(code), *quoted} - _SET_BY_SHELLS
+    return {
+        name: _IS_SET if _is_secret(name, run.shown) else _variable(name, run.real_root)
+        for name in sorted(names - run.job.env.keys())
+    }
+
+
+def check_variable(now: Present, name: str, state: str | None) -> str | None:
+    is_same = name in os.environ if state == _IS_SET else _variable(name, now.real_root) == state
+    return None if is_same else f"${name} changed"
+
+
+def _is_secret(name: str, shown: str) -> bool:
+    """Entries may be published, and a short secret can be guessed from its digest."""
+    value = os.environ.get(name, "")
+    if value in shown:  # The entry holds the outputs, so it has nothing left to hide.
+        return False
+    return bool(_PASSWORD.search(name) or (_KEY.search(name) and not value.isdigit()))
+
+
+def _variable(name: str, root: Path) -> str | None:
+    value = os.environ.get(name)
+    return None if value is None else digest(value.replace(str(root), "."))
+
+
+def note_links(run: Usage) -> States:
+    return {
+        run.name(path): _link(target, run.root)
+        for path, target in run.seen.links.items()
+        if run.is_in_root(path) or (path in run.read and run.counts(path))
+        if not run.is_own_work(path)
+    }
+
+
+def check_link(now: Present, name: str, state: str) -> str | None:
+    has_changed = now.differs(name, state, lambda path: _link(link_target(path), now.root))
+    return f"the link {name} points elsewhere" if has_changed else None
+
+
+def _link(target: str | None, root: Path) -> str | None:
+    return target and digest(target.replace(str(root), "."))
+
+
+def note_existence(run: Usage) -> States:
+    return {
+        run.name(path): None if found == "absent" else found
+        for path, found in run.seen.probed.items()
+        if path not in run.read and run.counts(path) and not run.is_own_work(path)
+        if Path(path).name not in BY_PRODUCTS and not path.endswith(SHARED_MEMORY)
+        # Every program looks at the folders above it, and at those on its PATH.
+        if found != "folder" or run.kinds.of(path) != "outside"
+    }
+
+
+def check_existence(now: Present, name: str, state: str | None) -> str | None:
+    if now.differs(name, state, lambda path: None if (found := kind(path)) == "absent" else found):
+        return f"{name} is gone" if state else f"{name} appeared"
+    return None
+
+
+def note_sizes(run: Usage) -> States:
+    """A time of change holds in no other clone, so it counts only if a cell asks for it."""
+    timed = run.seen.sized.keys() - run.seen.modules.values() if "mtime" in run.job.code else set()
+    return {
+        run.name(path): state[: 2 if path in timed else 1]
+        for path, state in run.seen.sized.items()
+        if state and (path in timed or path not in run.read)
+        if run.counts(path) and not run.is_own_work(path)
+    }
+
+
+def check_size(now: Present, name: str, state: list[int]) -> str | None:
+    has_changed = now.differs(name, state, lambda p: (s := signature(p)) and s[: len(state)])
+    return f"{name} changed" if has_changed else None
+
+
+def note_contents(run: Usage) -> States:
+    """The state is the digest and then the signature, which spares hashing an untouched file."""
+    states = {}
+    for path, (text, state) in run.contents.items():
+        if run.seen.read.get(path, state) != state:
+            raise Unsound(f"{run.name(path)} changed after it was read")
+        states[run.name(path)] = [text, state]
+    return states
+
+
+def check_content(now: Present, name: str, state: list[Any]) -> str | None:
+    def content_now(path: str) -> str | None:
+        found = signature(path)
+        return state[0] if found == state[1] else content(path, found)
+
+    return f"{name} changed" if now.differs(name, state[0], content_now) else None
+
+
+def note_listings(run: Usage) -> States:
+    return {
+        run.name(path): {
+            "names": _names(names, own := sorted(run.own_names.get(path, ()))),
+            "except": own,
+            "is made": path in run.seen.made_folders,
+        }
+        for path, names in run.seen.listed.items()
+        if run.counts(path) and not run.is_replaced(path)
+    }
+
+
+def check_listing(now: Present, name: str, state: Json) -> str | None:
+    def names_now(path: str) -> str | None:
+        names = listing(path)
+        return _names([] if names is None and state["is made"] else names, state["except"])
+
+    return (
+        f"the listing of {name} changed" if now.differs(name, state["names"], names_now) else None
+    )
+
+
+def _names(names: list[str] | None, own: Iterable[str]) -> str | None:
+    return None if names is None else digest("/".join(sorted({*names} - {*own} - BY_PRODUCTS)))
+
+
+def note_installed_files(run: Usage) -> States:
+    return {name: _installed(name, run.libraries) for name in run.unversioned_files}
+
+
+def check_installed_file(now: Present, name: str, state: str | None) -> str | None:
+    return None if _installed(name, now.libraries) == state else f"the installed {name} changed"
+
+
+def _installed(name: str, libraries: Libraries) -> str | None:
+    return next(filter(None, (_content(folder / name) for folder in libraries.sites)), None)
+
+
+def note_products(run: Usage) -> States:
+    # The run that follows a rehearsal writes the same files its own way, so any content will do.
+    is_rehearsal = run.job.purpose == "rehearsal"
+    return {name: None if is_rehearsal else _content(run.root / name) for name in run.products}
+
+
+def check_product(now: Present, name: str, state: str | None) -> str | None:
+    found = _content(now.root / name)
+    is_same = found and found == (state or found)
+    return None if is_same else f"{name}, which it writes, is missing or changed"
+
+
+def note_module_searches(run: Usage) -> States:
+    return {
+        run.name(path): {"for": sorted(names), "found": _modules_in(path, names)}
+        for path, names in run.seen.searched.items()
+        if run.kinds.of(path) == "project"
+    }
+
+
+def check_module_search(now: Present, name: str, state: Json) -> str | None:
+    for module in sorted({*_modules_in(now.path(name), state["for"])} ^ {*state["found"]}):
+        return f"the module {relative(now.root / name / module, now.root)} came or went"
+    return None
+
+
+def _modules_in(folder: str, names: Iterable[str]) -> list[str]:
+    wanted = set(names)
+    return [
+        entry
+        for entry in listing(folder) or []
+        if entry.partition(".")[0] in wanted
+        and ("." not in entry or entry.endswith((".py", ".pyc", ".so", ".pyd")))
+    ]
+
+
+def note_named_files(run: Usage) -> States:
+    """Without tracing, the files that the code names. They share a state, to share one search."""
+    files = sorted(set[str]().union(*run.named.values()))
+    for name in files:
+        state = signature(str(run.root / name))
+        if state and last_change(state) > run.started_ns:
+            raise Unsound(f"{name} changed while it ran")
+    contents = {name: _content(run.root / name) for name in files}
+    return {"all": {"patterns": sorted(run.named), "files": contents}} if run.named else {}
+
+
+def check_named_files(now: Present, _name: str, state: Json) -> str | None:
+    matched = set(state["files"]).union(*untraced.files_named(state["patterns"], now.root).values())
+    for name in sorted(matched - now.inputs["products"].keys()):
+        if _content(now.root / name) != state["files"].get(name):
+            return f"{name} changed"
+    return None
+
+
+def _content(path: Path) -> str | None:
+    return content(str(path), signature(str(path)))
+
+
+class Kind(NamedTuple):
+    note: Callable[[Usage], States]
+    check: Callable[[Present, str, Any], str | None]
+    """Returns what has changed, in the words of the log."""
+    is_shared: bool
+    """Whether a worker of a cluster must agree with this machine on it."""
+
+
+# The first change that is found is the one shown, so the quick and telling kinds come first.
+KINDS = {
+    "libraries": Kind(note_libraries, check_library, True),
+    "missing modules": Kind(note_missing_modules, check_missing_module, True),
+    "variables": Kind(note_variables, check_variable, False),
+    "links": Kind(note_links, check_link, True),
+    "existence": Kind(note_existence, check_existence, True),
+    "sizes": Kind(note_sizes, check_size, True),
+    "contents": Kind(note_contents, check_content, True),
+    "listings": Kind(note_listings, check_listing, False),
+    "installed files": Kind(note_installed_files, check_installed_file, True),
+    "products": Kind(note_products, check_product, False),
+    "module searches": Kind(note_module_searches, check_module_search, False),
+    "named files": Kind(note_named_files, check_named_files, False),
 }
 
 
-class Inspector:
-    def __init__(self, root: Path, libraries: Libraries) -> None:
-        self._root, self._libraries = root, libraries
+def inputs_of(run: Usage) -> Json:
+    """Raises `Unsound` if no later run could be known to give the same outputs."""
+    if run.seen.blind_spot:
+        raise Unsound(run.seen.blind_spot)
+    inputs = {name: kind.note(run) for name, kind in KINDS.items()}
+    return inputs | {"outside": {name: from_home(path) for name, path in run.outside.items()}}
 
-    def changes(self, inputs: Json) -> Iterator[str]:
-        """Say, cheapest test first, what is no longer as the run found it."""
-        root = self._root
-        for name, version in inputs["libraries"].items():
-            if (now := self._libraries.version(name)) != version:
-                yield f"{name} changed from {version} to {now or 'absent'}"
-        for name in self._libraries.importable.intersection(inputs["missing"]):
-            yield f"{name} is now installed"
-        for name, value in inputs["variables"].items():
-            if variables.state(name, root) != value:
-                yield f"${name} changed"
-        yield from self._changed_paths(inputs)
-        for name, content in inputs["installed files"].items():
-            if states.installed_content(name, self._libraries.sites) != content:
-                yield f"the installed {name} changed"
-        for name, content in inputs["written"].items():
-            if not (now := states.content(root / name)) or now != (content or now):
-                yield f"{name}, which it writes, is missing or changed"
-        for name, search in inputs["searched"].items():
-            for module in set(states.modules_in(root / name, search["for"])) ^ set(search["found"]):
-                yield f"the module {relative(root / name / module, root)} came or went"
-        if inputs["patterns"]:
-            matched = set(inputs["named"]).union(
-                *named.files_named(inputs["patterns"], root).values()
-            )
-            for name in sorted(matched - inputs["written"].keys()):
-                if states.content(root / name) != inputs["named"].get(name):
-                    yield f"{name} changed"
 
-    def _changed_paths(self, inputs: Json) -> Iterator[str]:
-        for aspect, name, elsewhere, state in inputs["paths"]:
-            # Outside the root a path has two spellings, and in another clone they may part.
-            # Then one of them must be there, and neither may differ.
-            paths = [self._root / name, *([Path(elsewhere).expanduser()] if elsewhere else [])]
-            now = [self._state(aspect, path, name, state, inputs) for path in paths]
-            if state not in now or any(found not in (state, None) for found in now):
-                has_appeared = aspect == "kind" and state is None
-                yield f"{name} appeared" if has_appeared else _CHANGED[aspect].format(name)
-
-    def _state(self, aspect: PathAspect, path: Path, name: str, earlier: Any, inputs: Json) -> Any:
-        if aspect == "link":
-            return states.link(link_target(str(path)), self._root)
-        if aspect == "kind":
-            return None if (found := kind(str(path))) == "absent" else found
-        if aspect == "size":
-            return states.size(signature(str(path)), with_time=len(earlier) > 1)
-        if aspect == "content":
-            is_untouched = (
-                name in inputs["stamps"] and signature(str(path)) == inputs["stamps"][name]
-            )
-            return earlier if is_untouched else states.content(path)
-        names = listing(str(path))
-        if names is None and name in inputs["folders"]:
-            names = []  # The run would make it.
-        return states.names_in(name, names, [*inputs["written"], *inputs["folders"]])
+def changes(now: Present, kinds: Iterable[str] = KINDS) -> Iterator[str]:
+    """Say what is no longer as the run found it."""
+    for name in kinds:
+        check = functools.partial(KINDS[name].check, now)
+        yield from filter(None, (check(*item) for item in now.inputs[name].items()))

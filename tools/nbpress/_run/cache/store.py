@@ -1,4 +1,4 @@
-"""The cache folder.
+"""The cache: finding the entry that answers a job, and storing and pruning entries.
 
 An entry is one JSON file, named by its job and by a digest of its own bytes. It is never
 changed, so builds need no lock, caches merge by copying, and damage shows.
@@ -9,31 +9,40 @@ from __future__ import annotations
 import base64
 import contextlib
 import dataclasses
+import fnmatch
 import json
 import os
+import platform
 import re
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress import __version__
-from nbpress._base import limits
-from nbpress._base.files import Json, digest, encode, make_private_folder, write_atomically
+from nbpress._base import globs, limits
+from nbpress._base.files import (
+    Json,
+    digest,
+    encode,
+    make_private_folder,
+    relative,
+    write_atomically,
+)
 from nbpress._notebook.outputs import normalise_output
 from nbpress._project.project import Project
-from nbpress._run.cache.conditions import conditions
-from nbpress._run.cache.inputs import Inspector
-from nbpress._run.cache.stored import StoredValues
+from nbpress._run.cache.inputs import Present, changes
+from nbpress._run.cache.ipython_store import StoredValues
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"4 {__version__}"
+_LAYOUT = f"5 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
-    *("used", "libraries"),
+    *("used", "used_outside", "installed_packages", "libraries"),
 )
 _ABANDONED_SECONDS = 3600
 
@@ -52,7 +61,6 @@ class Cache:
         self._project = project
         self.folder = project.cache_folder / "runs"
         self.libraries = Libraries()
-        self.inspector = Inspector(project.root, self.libraries)
         self.stored_values = StoredValues(project)
         self.used: set[Path] = set()
         self._has_grown = False
@@ -67,7 +75,7 @@ class Cache:
             try:
                 entry = _load(path)
                 result = _result(entry, job, wanted)
-                reason = next(self._changes(entry, wanted), None)
+                reason = next(self._changes(job, entry, wanted), None)
             except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 continue
             if reason is None:
@@ -111,8 +119,7 @@ class Cache:
             with contextlib.suppress(OSError):
                 os.utime(path)
         room = self._project.settings.cache_megabytes * limits.MEGABYTE
-        markdown = self._project.cache_folder / "markdown"
-        files = _newest_first([*self.folder.glob("*"), *markdown.glob("*")])
+        files = _newest_first(list(self.folder.glob("*")))
         for path, status in sorted(files, key=lambda file: file[0] not in self.used):
             if path.suffix == ".tmp":
                 is_unwanted = time.time() - status.st_mtime > _ABANDONED_SECONDS
@@ -130,11 +137,41 @@ class Cache:
         slot = _slot(job)
         return [path for path, _ in _newest_first([self.folder / n for n in names if slot in n])]
 
-    def _changes(self, entry: Json, wanted: dict[str, str]) -> Iterator[str]:
+    def _changes(self, job: Job, entry: Json, wanted: dict[str, str]) -> Iterator[str]:
         for name in wanted | entry["conditions"]:
             if wanted.get(name) != entry["conditions"].get(name):
                 yield f"{name} changed"
-        yield from self.inspector.changes(entry["inputs"])
+        root = self._project.root
+        yield from changes(Present(root, job.real_root(root), self.libraries, entry["inputs"]))
+
+
+def watched_variables(job: Job) -> dict[str, str]:
+    patterns = [*job.watch_env, "PYTHONPATH"]
+    return {k: v for k, v in os.environ.items() if any(fnmatch.fnmatchcase(k, p) for p in patterns)}
+
+
+def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
+    """Return what a job depends on that is known before it runs, named as the log names it.
+
+    The values are digests, since entries may be published.
+    """
+    real_root = job.real_root(root)
+    code = [(step.code, step.markers.must_raise, step.markers.may_raise) for step in job.steps]
+    policy = [job.timeout, job.policy.allow_errors, job.fails_on_stderr, job.kernel_arguments]
+    values = {
+        "the code": json.dumps(code),
+        "its policy": json.dumps(policy),
+        "the Python version": f"{sys.implementation.name} {platform.python_version()}",
+        "the system": f"{sys.platform} {platform.machine()}",
+    }
+    for name, value in (watched_variables(job) | job.env).items():
+        values[f"${name}"] = value.replace(str(real_root), ".")
+    for name, folder in libraries.editable_folders.items():
+        if name != "nbpress":
+            values[f"the editable install of {name}"] = relative(folder, real_root)
+    values |= {f"the stored variable {name}": value for name, value in job.inherited.items()}
+    found = {name: digest(value) for name, value in values.items()}
+    return found | globs.digests(root, job.policy.watch)
 
 
 def _slot(job: Job) -> str:
@@ -182,5 +219,7 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         cpu=str(stored["cpu"]),
         stored=_stored_values(stored["stored"]),
         used=dict(stored["used"]),
+        used_outside=dict(stored["used_outside"]),
+        installed_packages=list(stored["installed_packages"]),
         libraries=dict(stored["libraries"]),
     )

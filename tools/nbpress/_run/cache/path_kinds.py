@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from nbpress import _agent as agent
-from nbpress._run.cache import named
+from nbpress._run.cache import untraced
 from nbpress._run.libraries import Libraries
 from nbpress._run.observations import Observations
 
-Place = Literal["project", "installed", "outside", "ignored"]
+PathKind = Literal["project", "installed", "outside", "ignored"]
 
 _SYSTEM = (
     "/Applications", "/Library", "/System", "/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64",
@@ -23,10 +23,10 @@ _USER_DATA_IN_SYSTEM = ("/run/media",)
 _NO_FILES = ("/proc/", "/sys/")  # Like the clock, these read differently every time.
 
 
-class Places:
+class PathKinds:
     def __init__(self, root: Path, libraries: Libraries, seen: Observations, code: str) -> None:
-        self._root, self._libraries, self._code = root, libraries, code
-        self._names = {text.rpartition("/")[2] for text in named.strings_in(code)}
+        self._root, self._code, self._sites = root, code, _prefixes(*libraries.sites)
+        self._names = {text.rpartition("/")[2] for text in untraced.strings_in(code)}
         self._modules = set(seen.modules.values())
         self._never_inputs = _prefixes(agent.__path__[0], seen.workspace, *libraries.folders)
         packages = {
@@ -40,9 +40,9 @@ class Places:
         self._environments = _prefixes(*environments)
         self._system = _prefixes(*(Path(folder).expanduser() for folder in _SYSTEM))
 
-    def of(self, path: str) -> Place:
+    def of(self, path: str) -> PathKind:
         inside = path + os.sep
-        if self._libraries.within_site(path):
+        if path.startswith(self._sites):
             return "installed"
         if inside.startswith(self._never_inputs):
             return "ignored"
@@ -55,9 +55,6 @@ class Places:
         if inside.startswith(_NO_FILES):
             return "ignored"
         return "outside" if self._is_named(path) or not self._is_machinery(path) else "ignored"
-
-    def is_in_root(self, path: str) -> bool:
-        return self.of(path) == "project" and (path + os.sep).startswith(self._own[0])
 
     def _is_named(self, path: str) -> bool:
         """Tell whether a cell spells out the path, or has the file's name in a string."""

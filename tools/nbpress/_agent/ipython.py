@@ -1,0 +1,32 @@
+"""Every use of what IPython and ipykernel do not document.
+
+`tests/agent/test_ipython.py` fails when they move any of it.
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from typing import Any
+
+STORE = "profile_default/db/autorestore"
+"""Where, in IPYTHONDIR, `%store` keeps its pickles."""
+
+
+def make_kernel() -> Any:
+    """Return ipykernel's application, ready to be started."""
+    # No debugger will attach, and importing one is a good part of a kernel's start-up.
+    modules: dict[str, Any] = sys.modules
+    modules["debugpy"] = None
+    kernel = importlib.import_module("ipykernel.kernelapp").IPKernelApp.instance()
+    kernel.initialize()
+    del modules["debugpy"]
+    shell = kernel.shell
+
+    def tell_of_exit() -> None:
+        """`exit()` would stop the kernel a moment later, in the middle of some other cell."""
+        payload = {"source": "ask_exit", "keepkernel": bool(shell.keepkernel_on_exit)}
+        shell.payload_manager.write_payload(payload)
+
+    shell.ask_exit = tell_of_exit
+    return kernel

@@ -1,0 +1,136 @@
+"""The parent of a kernel. It outlives a killed build just long enough to leave nothing behind.
+
+Arguments: the workspace, the build's process id, and the kernel's command.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import shutil
+import signal
+import socket
+import sys
+from typing import Any
+
+from . import ptrace
+from .copy_on_write import CopyFailed
+from .ledger import Ledger
+from .tracer import Tracer, Untraceable
+
+SOCKET_VARIABLE = "NBPRESS_SUPERVISOR"
+# The exit statuses with which it says why it ended the kernel itself.
+COPY_FAILED, UNTRACEABLE = 73, 77
+
+_PR_SET_CHILD_SUBREAPER = 36
+_POLL_SECONDS = 0.2
+
+
+def main() -> None:
+    workspace, build, *command = sys.argv[1:]
+    with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
+        request = json.load(file)
+    adopt_orphans()
+    environment = os.environ | {"JPY_PARENT_PID": str(os.getpid())}
+    ours, theirs = socket.socketpair()
+    if request["trace"]:
+        theirs.set_inheritable(True)
+        environment[SOCKET_VARIABLE] = str(theirs.fileno())
+    kernel = os.posix_spawnp(command[0], command, environment, setpgroup=0)
+    theirs.close()
+    _kill_when_unwanted(kernel, int(build))
+    ledger, tracer = Ledger(request["libraries"]), None
+    try:
+        if tracer := _attach(ours, ledger, request):
+            tracer.trace()
+        else:
+            while os.waitpid(-1, 0)[0] != kernel:
+                pass
+    except CopyFailed as error:
+        _stop(error.strerror, COPY_FAILED)
+    except Untraceable as error:
+        _stop(f"nbpress cannot trace this run, since {error}; set NBPRESS_TRACE=0", UNTRACEABLE)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        _kill_group(kernel)
+        end_children()
+        if is_orphaned := os.getppid() != int(build):
+            shutil.rmtree(workspace, ignore_errors=True)
+    if tracer and tracer.report and not is_orphaned:
+        with open(os.path.join(workspace, "trace.json"), "w", encoding="utf-8") as file:
+            file.write(json.dumps(ledger.with_changes(tracer.report)))
+
+
+def ask_to_be_traced() -> bool:
+    """In the kernel: have the supervisor attach to this process. Tell whether it now traces."""
+    if not (descriptor := os.environ.pop(SOCKET_VARIABLE, "")):
+        return False
+    with socket.socket(fileno=int(descriptor)) as supervisor:
+        supervisor.send(str(os.getpid()).encode())
+        return supervisor.recv(1) == b"y" and ptrace.install_filter()
+
+
+def _attach(kernel: socket.socket, ledger: Ledger, request: dict[str, Any]) -> Tracer | None:
+    """Answer `ask_to_be_traced`."""
+    with kernel, contextlib.suppress(OSError):
+        if (process := kernel.recv(32)) and ptrace.is_supported():
+            tracer = Tracer(ptrace.Ptrace(int(process)), ledger, request)
+            kernel.send(b"y")
+            return tracer
+    return None
+
+
+def _kill_when_unwanted(kernel: int, build: int) -> None:
+    """End the kernel as soon as a signal asks us to stop, or the build is gone."""
+
+    def on_signal(number: int, _frame: object) -> None:
+        if number != signal.SIGALRM or os.getppid() != build:
+            _kill_group(kernel)
+
+    for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, on_signal)
+    signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS, _POLL_SECONDS)
+
+
+def _stop(reason: object, status: int) -> None:
+    with contextlib.suppress(OSError):  # The log may lie on a full disk.
+        os.write(sys.stderr.fileno(), os.fsencode(f"{reason}\n"))
+    sys.exit(status)
+
+
+def adopt_orphans() -> None:
+    if sys.platform == "linux":
+        # A daemon's parent exits at once. This makes it our child, instead of init's.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def end_children() -> None:
+    # The children of each one that dies become ours, and are found in the next round.
+    while killed := {child for child in _children() if _kill(child)}:
+        while killed:  # A traced process can be waited for only after all its threads.
+            killed.discard(os.waitpid(-1, ptrace.ANY_CHILD_OR_THREAD)[0])
+
+
+def _kill_group(kernel: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(kernel, signal.SIGKILL)
+
+
+def _kill(process: int) -> bool:
+    try:
+        os.kill(process, signal.SIGKILL)
+    except OSError:
+        return False
+    return True
+
+
+def _children() -> list[int]:
+    found = []
+    for process in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else []):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{process}/stat", "rb") as file:
+            parent = file.read().rpartition(b")")[2].split()[1]
+            if int(parent) == os.getpid():
+                found.append(int(process))
+    return found

@@ -1,0 +1,178 @@
+"""What a run used and what it made, sorted out from all that it was seen to do."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from nbpress._agent.ledger import Signature, folders_above, kind, signature
+from nbpress._base.files import absolute, file_digest, relative
+from nbpress._run.cache import untraced
+from nbpress._run.cache.path_kinds import PathKinds
+from nbpress._run.job import Job, Result
+from nbpress._run.libraries import BY_CONTENT, Libraries
+from nbpress._run.observations import Observations
+
+BY_PRODUCTS = {"__pycache__", ".ipynb_checkpoints", ".nbpress-cache", ".git", "_build"}
+SHARED_MEMORY = "-shm"  # SQLite's readers all write to this file, and it holds no data.
+_VERSION_FILES = ("/METADATA", "/PKG-INFO")
+
+
+class Usage:
+    def __init__(
+        self,
+        job: Job,
+        result: Result,
+        seen: Observations,
+        root: Path,
+        libraries: Libraries,
+        started_ns: int,
+    ) -> None:
+        self.job, self.seen, self.libraries, self.started_ns = job, seen, libraries, started_ns
+        self.root, self.real_root = root, job.real_root(root)
+        self.shown = json.dumps([result.outputs, result.widgets], ensure_ascii=False)
+        self.kinds = PathKinds(root, libraries, seen, job.code)
+        self.outside: dict[str, str] = {}
+        """The path behind each name so far that stands for data outside the project."""
+        self._prefix = f"{root}{os.sep}"
+        vanished = {folder for folder in seen.made_folders if kind(folder) == "absent"}
+        self._replaced = seen.written | vanished
+        self.distributions: dict[str, str | None] = {}
+        self.unversioned_files: list[str] = []
+        """Installed files whose distribution's version says nothing about them."""
+        self.installed_packages: set[str] = set()
+        self._sort_installed_files()
+
+    def name(self, path: str) -> str:
+        if path.startswith(self._prefix):
+            return path.removeprefix(self._prefix).replace(os.sep, "/")
+        name = relative(Path(path), self.root)
+        if self.kinds.of(path) == "outside":
+            self.outside[name] = path
+        return name
+
+    def counts(self, path: str) -> bool:
+        return self.kinds.of(path) in ("project", "outside")
+
+    def is_in_root(self, path: str) -> bool:
+        return (path + os.sep).startswith(self._prefix) and self.kinds.of(path) == "project"
+
+    def is_replaced(self, path: str) -> bool:
+        """Tell whether the run wrote or removed the path, or a folder above it."""
+        return bool(self._replaced) and not self._replaced.isdisjoint([path, *folders_above(path)])
+
+    def is_own_work(self, path: str) -> bool:
+        return path in self.seen.made_folders or self.is_replaced(path)
+
+    @cached_property
+    def own_names(self) -> dict[str, set[str]]:
+        """For each folder, the entries that are or that hold the run's own work."""
+        found = collections.defaultdict(set)
+        for path in self.seen.written | self.seen.made_folders:
+            for folder, name in map(os.path.split, (path, *folders_above(path))):
+                found[folder].add(name)
+        return found
+
+    @cached_property
+    def products(self) -> list[str]:
+        """The files that it left in the project."""
+        written = () if self.job.is_repeat else self.seen.written
+        paths = (p for p in written if self.is_in_root(p) and not p.endswith(SHARED_MEMORY))
+        return sorted(self.name(path) for path in paths if kind(path) == "file")
+
+    @cached_property
+    def read(self) -> set[str]:
+        """The files that it read, or looked for in vain, before it wrote them."""
+        seen = self.seen
+        paths = {
+            path
+            for path, before in seen.read.items()
+            # A file that was missing and then made is a product, not an input.
+            if before or not self.is_replaced(path) or kind(path) == "absent"
+            if not path.endswith(SHARED_MEMORY)
+        }
+        paths.update(file for file in seen.modules.values() if not self.is_replaced(file))
+        if seen.names is not None:
+            folder = self.root / self.job.folder
+            spelt = {str(absolute(folder / os.path.expanduser(s))) for s in self._strings()}  # noqa: PTH111
+            paths |= {path for path in spelt - seen.written if self._is_outside_file(path)}
+        return paths
+
+    @cached_property
+    def contents(self) -> dict[str, tuple[str | None, Signature]]:
+        """The digest and signature, as they are now, of each file that it read and that counts."""
+        states = ((path, signature(path)) for path in sorted(filter(self.counts, self.read)))
+        return {path: (content(path, state), state) for path, state in states}
+
+    @cached_property
+    def named(self) -> dict[str, set[str]]:
+        """If it was not traced: the data files that each name in its code may stand for."""
+        if self.seen.names is None:
+            return {}
+        # A library is full of words. Only those that look like a file's name count.
+        in_modules = {s for text in self.texts((".py",)) for s in untraced.strings_in(text)}
+        strings = self._strings() | {text for text in in_modules if "." in text}
+        found = untraced.files_named(untraced.patterns_of(strings), self.root)
+        return {pattern: files.difference(self.products) for pattern, files in found.items()}
+
+    def texts(self, endings: tuple[str, ...]) -> Iterator[str]:
+        """Yield the text of the project's files with those endings that the run read."""
+        for path in self.seen.read:
+            if path.endswith(endings) and self.kinds.of(path) == "project":
+                with contextlib.suppress(OSError):
+                    yield Path(path).read_text("utf-8", "replace")
+
+    def describe_in(self, result: Result) -> None:
+        """Fill in what the run used."""
+        for path, (text, _) in self.contents.items():
+            if text and path not in self.seen.written:
+                files = result.used if path.startswith(self._prefix) else result.used_outside
+                files[self.name(path)] = text
+        for name in sorted(set[str]().union(*self.named.values())):
+            if text := file_digest(self.root / name):
+                result.used[name] = text
+        result.libraries = {n: v for n, v in self.distributions.items() if v and v != BY_CONTENT}
+        result.installed_packages = sorted(self.installed_packages)
+
+    def _sort_installed_files(self) -> None:
+        for inside in sorted(filter(None, map(self.libraries.within_site, self.read))):
+            top = inside.partition("/")[0]
+            is_metadata = top.endswith((".dist-info", ".egg-info"))
+            # Plugin discovery opens a file of every distribution, and Python's start every .pth.
+            if top.endswith(".pth") or (is_metadata and not inside.endswith(_VERSION_FILES)):
+                continue
+            versions = {n: self.libraries.version(n) for n in self.libraries.owners.get(top, ())}
+            self.distributions |= versions
+            if not is_metadata:
+                self.installed_packages.add(top)
+            elif not self._may_show_version(top):
+                continue
+            if not versions or BY_CONTENT in versions.values():
+                self.unversioned_files.append(inside)
+
+    def _may_show_version(self, info_folder: str) -> bool:
+        """Most libraries read their version as they load, and it can change with every commit."""
+        version = info_folder.rpartition(".")[0].partition("-")[2]
+        return version in self.shown or "version" in self.job.code.lower()
+
+    def _strings(self) -> set[str]:
+        return untraced.strings_in(self.job.code).union(self.seen.names or [])
+
+    def _is_outside_file(self, path: str) -> bool:
+        return kind(path) == "file" and self.kinds.of(path) == "outside"
+
+
+def content(path: str, state: Signature) -> str | None:
+    """Return the digest of a file whose signature is `state`."""
+    return _remembered_digest(path, *state) if state else None
+
+
+@functools.lru_cache(maxsize=65536)
+def _remembered_digest(path: str, *_signature: int) -> str | None:
+    return file_digest(path)
