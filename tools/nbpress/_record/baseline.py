@@ -10,7 +10,7 @@ from nbpress._compare import repeats_exactly, with_widgets
 from nbpress._record.divergence import baseline_steadiness, rehearsal_runs, rehearsals, rules
 from nbpress._record.freshness import paired_cells
 from nbpress._record.model import Baseline, Recording
-from nbpress._record.record import Recordable
+from nbpress._record.recordable import Recordable
 from nbpress._run.job import Job, JobKey, Result
 
 RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]

@@ -10,7 +10,7 @@ from pathlib import Path
 from nbpress._base.files import Json, absolute
 from nbpress._notebook.outputs import is_stderr
 from nbpress._notebook.privacy import Scrubber
-from nbpress._record.record import Recordable
+from nbpress._record.recordable import Recordable
 
 _COLAB_TYPES = ("application/vnd.google.colaboratory", "application/vnd.colab")
 # Colab puts pandas' own HTML between the start of a container and its buttons.

@@ -15,11 +15,21 @@ from nbpress._base.files import Json
 from nbpress._notebook.outputs import first_error
 from nbpress._project.project import Project
 from nbpress._record import storage
-from nbpress._record.installed import installed_version, is_in_hook_environment, library_path
-from nbpress._record.model import RecordedCell, Recording, wanted_text
-from nbpress._record.moved import how_to_move
-from nbpress._record.services import export_destination, services_for
-from nbpress._record.watched import changed_files, watched_files
+from nbpress._record.dependencies import (
+    changed_files,
+    installed_version,
+    is_in_hook_environment,
+    library_path,
+    watched_files,
+)
+from nbpress._record.model import (
+    RecordedCell,
+    Recording,
+    export_destination,
+    services_for,
+    wanted_text,
+)
+from nbpress._record.storage import how_to_move
 from nbpress._run.code import meaning
 from nbpress._run.plan import Plan, Segment, Step
 

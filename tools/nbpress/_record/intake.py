@@ -8,16 +8,16 @@ import itertools
 import json
 from typing import NoReturn
 
-from nbpress._agent.witness import CAUGHT_TEXT, REPORT_PREFIX
+from nbpress._agent.cell_log import CAUGHT_TEXT, REPORT_PREFIX
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, digest, unix_newlines
 from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebook.outputs import first_error, normalise_output, settle, traceback_text
+from nbpress._record.dependencies import without_build_products
 from nbpress._record.foreign import ForeignScrubber, Origin
 from nbpress._record.freshness import code_diff, first_difference
 from nbpress._record.model import Evidence, Machine, Recording
-from nbpress._record.record import IMPORT_ERRORS, Recordable
-from nbpress._record.watched import without_build_products
+from nbpress._record.recordable import IMPORT_ERRORS, Recordable
 from nbpress._run.code import meaning
 from nbpress._run.job import make_job
 from nbpress._run.markers import MarkerReader, WrongMarker

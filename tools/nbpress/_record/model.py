@@ -1,4 +1,4 @@
-"""A recording as a value, and the words that describe where it was made."""
+"""A recording as a value, and the hardware that it was made on or could be made on."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from nbpress._agent.probe import UNCLEAR
-from nbpress._base.errors import counted
+from nbpress._base.errors import Problem, UsageError, counted
 from nbpress._base.files import Json, digest
 from nbpress._project.schema import Hardware, Policy
 
 Evidence = Literal["unverified", "stand-in", "stated", "measured"]
 """From the weakest to the strongest."""
+_DEVICES = {"Colab": {"gpu": 1, "tpu": 1}, "Kaggle": {"gpu": 2, "tpu": 8}}
 
 
 @dataclass(frozen=True)
@@ -109,3 +110,23 @@ def wanted_text(hardware: Hardware) -> str:
 def variable_digests(policy: Policy, hardware: Hardware) -> dict[str, str]:
     """Values are not stored, since one may be a token."""
     return {name: digest(value)[:12] for name, value in sorted((hardware.env | policy.env).items())}
+
+
+def services_for(hardware: Hardware) -> list[str]:
+    return [
+        service
+        for service, devices in _DEVICES.items()
+        if hardware.platform == "cpu" or devices[hardware.platform] >= hardware.min_devices
+    ]
+
+
+def check_service_can_meet(service: str, hardware: Hardware) -> None:
+    if service not in (able := services_for(hardware)):
+        has = counted(_DEVICES[service][hardware.platform], f"{hardware.platform.upper()} device")
+        cause = f"{service} gives {has}, and these cells need {wanted_text(hardware)}"
+        cure = f"use `--on {able[0].lower() if able else 'ssh://HOST'}`"
+        raise UsageError(Problem(service.lower(), cause, cure))
+
+
+def export_destination(hardware: Hardware) -> str:
+    return " or ".join(services_for(hardware)) or "a Jupyter server"

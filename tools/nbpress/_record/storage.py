@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import dataclasses
 import datetime
 import re
+import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,7 +25,7 @@ from nbpress._base.files import (
     write_atomically,
 )
 from nbpress._notebook.outputs import is_json_type, joined, normalise_output
-from nbpress._project.project import Source
+from nbpress._project.project import Project, Source
 from nbpress._record.model import Baseline, Evidence, KeptFor, Machine, RecordedCell, Recording
 from nbpress._run.plan import Plan, Segment
 
@@ -238,3 +241,24 @@ def _table(value: Any) -> dict[str, str]:
 
 def _date(holder: Json, key: str = "date") -> str:
     return datetime.date.fromisoformat(holder[key]).isoformat()
+
+
+def how_to_move(wanted: Path, fits: Callable[[Recording], bool], project: Project) -> str | None:
+    """Return the command that brings a recording which no notebook owns to the `wanted` place."""
+    candidates = [
+        path.parent
+        for path in project.files
+        if path.name == wanted.name and path.parent.parent.name == "recordings"
+    ]
+    owned = {recordings_folder(source) for source in project.all_sources if candidates}
+    for folder in (folder for folder in candidates if folder not in owned):
+        with contextlib.suppress(ProjectError):
+            if fits(load(folder / wanted.name, wanted.name)):
+                old, new = (shlex.quote(project.name(path)) for path in (folder, wanted.parent))
+                if wanted.parent.exists():
+                    return f"mv {old}/{wanted.stem}.* {new}/"
+                above = shlex.quote(project.name(wanted.parents[1]))
+                return (
+                    f"mkdir -p {above} && " * (not wanted.parents[1].exists()) + f"mv {old} {new}"
+                )
+    return None

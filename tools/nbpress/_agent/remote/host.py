@@ -23,8 +23,7 @@ from .. import supervisor
 from . import events
 from .arrival import unpack
 from .events import Stopped
-from .order import Order
-from .preparation import run_setup, tail
+from .project import Order, run_setup, tail
 
 _SILENCE_SECONDS = 60
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)

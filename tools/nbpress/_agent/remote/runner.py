@@ -18,9 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import probe
 from . import events
-from .order import Order
-from .preparation import import_path, tail
-from .receipt import Receipt, library_folders
+from .project import Order, Receipt, import_path, library_folders, tail
 
 if TYPE_CHECKING:
     from .kernel import RemoteKernel

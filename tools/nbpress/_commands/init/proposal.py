@@ -10,7 +10,7 @@ from nbpress._base.errors import Problem
 from nbpress._base.files import FileChange, TextFile
 from nbpress._project.schema import Mode
 from nbpress._record.model import Recording
-from nbpress._record.record import Recordable
+from nbpress._record.recordable import Recordable
 
 
 @dataclass

@@ -12,7 +12,7 @@ from nbpress._page.survey import survey
 from nbpress._project.project import Project, Source
 from nbpress._record.intake import Intake
 from nbpress._record.model import Recording
-from nbpress._record.record import Recordable
+from nbpress._record.recordable import Recordable
 from nbpress._run.plan import Plan
 
 

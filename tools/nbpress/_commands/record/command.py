@@ -10,16 +10,16 @@ from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
 from nbpress._base.files import dump_json, read_text, write_atomically
 from nbpress._commands import console
-from nbpress._commands.record import upkeep
-from nbpress._commands.record.recorder import Recorder
+from nbpress._commands.record import recorder
+from nbpress._commands.record.recorder import Recorder, Saver
 from nbpress._notebook.read import parse_notebook
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
 from nbpress._record.intake import FINISH, Intake, read_report
-from nbpress._record.record import Recordable
+from nbpress._record.model import export_destination
+from nbpress._record.recordable import Recordable
 from nbpress._record.remote.export import export
 from nbpress._record.remote.target import HERE
-from nbpress._record.services import export_destination
 from nbpress._run.scheduler import Scheduler
 
 
@@ -84,10 +84,10 @@ def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
     problems: list[Problem] = []
     recordables = _recordables(project, options, problems)
-    saver = upkeep.Saver(project, problems)
+    saver = Saver(project, problems)
     unfinished: list[Recordable] = []
     if options.stale:
-        recordables, unfinished = upkeep.outdated_and_unfinished(project, recordables)
+        recordables, unfinished = recorder.outdated_and_unfinished(project, recordables)
     for recordable in unfinished:
         assert recordable.verdict.recording
         is_remote = (options.on or recordable.segment.hardware.on or HERE) != HERE
@@ -100,11 +100,11 @@ def run(options: argparse.Namespace) -> int:
     elif options.run_file:
         _take(recordables, options.run_file, options.trust, saver)
     elif options.accept:
-        upkeep.accept(project, recordables, problems)
+        recorder.accept(project, recordables, problems)
     else:
         scheduler = Scheduler(project, console.progress(), options.scheduler)
         if options.keep_outputs:
-            upkeep.keep_outputs(recordables, scheduler, problems)
+            recorder.keep_outputs(recordables, scheduler, problems)
         else:
             on = HERE if options.stand_in or options.scheduler else options.on
             Recorder(scheduler, on, options.stand_in, saver, problems).record(recordables)
@@ -178,7 +178,7 @@ def _export(recordable: Recordable, file: Path, force: bool) -> None:
     print(f"  {recordable.plan.command('record', '--from', str(file))[1:-1]}")
 
 
-def _take(recordables: list[Recordable], file: Path, trust: bool, saver: upkeep.Saver) -> None:
+def _take(recordables: list[Recordable], file: Path, trust: bool, saver: Saver) -> None:
     if not file.is_file():
         raise UsageError(Problem(str(file), "there is no such file", "give the downloaded .ipynb"))
     # Browsers and Kaggle save it under other suffixes too.

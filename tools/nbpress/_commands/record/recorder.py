@@ -1,22 +1,35 @@
-"""The step of `nbpress record` that runs the recorded cells, here or on other machines."""
+"""The work of `nbpress record`: run and save recordings, add baselines, accept or keep outputs."""
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import time
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.errors import Problem, ProjectError, UsageError, first_few
 from nbpress._commands import console
-from nbpress._commands.record.upkeep import Saver, collecting
-from nbpress._record.record import Recordable, WrongHardware
-from nbpress._record.remote.products import write_products
+from nbpress._project.project import Project
+from nbpress._record.baseline import Baselines, unsteady_cells
+from nbpress._record.divergence import (
+    Audit,
+    audit,
+    changes_in_words,
+    divergence_problems,
+    rehearsals,
+)
+from nbpress._record.freshness import examine, version_drift
+from nbpress._record.model import Recording
+from nbpress._record.recordable import Recordable, WrongHardware
+from nbpress._record.remote.project_files import HOW_TO_SEND, left_here
 from nbpress._record.remote.target import HERE
 from nbpress._run.job import Job, JobKey, Purpose, Result, make_job
 from nbpress._run.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from nbpress._record.remote.transcript import Delivery
-    from nbpress._record.remote.trips import Trip
+    from nbpress._record.remote.batch import Trip
+    from nbpress._record.remote.results import Delivery
 
 
 class Recorder:
@@ -36,7 +49,7 @@ class Recorder:
 
     def record(self, recordables: list[Recordable]) -> None:
         # Imported late: --export and --help need neither the kernel nor the network libraries.
-        from nbpress._record.remote.trips import plan_trips
+        from nbpress._record.remote.batch import plan_trips
 
         here, elsewhere = [], []
         for recordable in recordables:
@@ -66,6 +79,8 @@ class Recorder:
         return job
 
     def _travel(self, trip: Trip) -> None:
+        from nbpress._record.remote.batch import write_products
+
         stored, sent_at = self._scheduler.cache.stored_values, time.time()
 
         def receive(delivery: Delivery) -> None:
@@ -91,3 +106,193 @@ class Recorder:
             return False
         self._saver.save(recordable, recording, read_there)
         return True
+
+
+def outdated_and_unfinished(
+    project: Project, recordables: list[Recordable]
+) -> tuple[list[Recordable], list[Recordable]]:
+    """Return those that must be recorded again, and those that only lack their baseline."""
+    current = [recordable for recordable in recordables if not recordable.verdict.problem]
+    audits = _audits(current, Scheduler(project, console.progress()))
+    outdated, unfinished = list[Recordable](), list[Recordable]()
+    for recordable in recordables:
+        if recordable.verdict.problem or audits[recordable.name].diverged:
+            outdated.append(recordable)
+        elif _awaits_baseline(recordable, found := audits[recordable.name]):
+            # A baseline made after the library changed would hide that change for good.
+            (outdated if changes_in_words(found) else unfinished).append(recordable)
+    return outdated, unfinished
+
+
+def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
+    """Only a measured recording of version 2 lists its files, to show that none has changed."""
+    verdict, recording = recordable.verdict, recordable.verdict.recording
+    if not recording or recording.evidence != "measured" or recording.env is None:
+        return False
+    can_have_one = any(step.number in found.unguarded for step in recordable.segment.rehearsal)
+    return can_have_one and not found.has_baseline and not verdict.is_edited
+
+
+def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Audit]:
+    """Rehearse, or ask the cache, wherever there is a baseline to compare with."""
+    results: dict[JobKey, Result] = {}
+
+    def audits() -> dict[str, Audit]:
+        return {r.name: audit(r.plan, r.verdict, r.project, results) for r in recordables}
+
+    for round_ in (0, 1):
+        known = audits()
+        jobs = [
+            rehearsals(r.plan, r.segment, r.project.settings)[round_]
+            for r in recordables
+            if (known[r.name].wants_second_rehearsal if round_ else known[r.name].has_baseline)
+        ]
+        for job, result in scheduler.run(jobs):
+            if result.failure:
+                console.warn(str(result.failure))
+            else:
+                results[job.key] = result
+    return audits()
+
+
+def _baselines(project: Project, wanted: list[tuple[Recordable, Recording]]) -> Baselines:
+    scheduler = Scheduler(project, console.progress(), force=True)
+    scheduler.why_forced = "to make the baseline"
+    return Baselines(wanted, scheduler.run)
+
+
+class Saver:
+    """Every way of recording ends here. New outputs reach the disk before anything can fail."""
+
+    def __init__(self, project: Project, problems: list[Problem]) -> None:
+        self._project, self._problems = project, problems
+        self._without_baseline: list[tuple[Recordable, Recording]] = []
+        self._announced: set[str] = set()
+        self._read_there: dict[str, set[str]] = {}
+
+    def save(
+        self, recordable: Recordable, recording: Recording, read_there: Iterable[str] | None = None
+    ) -> None:
+        """`read_there` names the files that it read, if it was made on another machine."""
+        with collecting(self._problems):
+            recordable.check_may_write(recording.evidence)
+            # Writing what is there already would only remove its baseline for a while.
+            if not recordable.segment.rehearsal or not recordable.already_holds(recording):
+                print(recordable.write(recording), flush=True)
+                self._announced.add(recordable.name)
+            if recordable.segment.rehearsal:
+                self._without_baseline.append((recordable, recording))
+            if read_there is not None:
+                self._read_there[recordable.name] = {*read_there, *recording.used}
+                _warn_of_other_versions(recordable, recording)
+
+    def add_baselines(self) -> None:
+        baselines = _baselines(self._project, self._without_baseline)
+        for recordable, recording in self._without_baseline:
+            complete = baselines.added_to(recordable, recording)
+            line = recordable.write(complete)
+            if recordable.name not in self._announced:
+                print(line)
+            if failure := baselines.failure(recordable):
+                accept = recordable.plan.command("record", "--accept")
+                console.warn(
+                    f"{recordable.name} has no baseline, since its rehearsal failed; "
+                    f"once it passes, add one with {accept}"
+                )
+                console.warn(str(failure))
+            elif remark := unsteady_cells(recordable, complete):
+                print(remark)
+            if (there := self._read_there.get(recordable.name)) is not None:
+                _warn_of_files_left_here(recordable, baselines.files_read(recordable) - there)
+
+
+def _warn_of_other_versions(recordable: Recordable, recording: Recording) -> None:
+    differences = [
+        f"{name} {there} there, {here} here"
+        for name, (there, here) in sorted(version_drift(recording).items())
+        if name != "python" or there.split(".")[:2] != here.split(".")[:2]
+    ]
+    if differences:
+        console.warn(
+            f"{recordable.name} was made with other versions: {'; '.join(differences)}. "
+            'If that matters, install yours there with "setup"'
+        )
+
+
+def _warn_of_files_left_here(recordable: Recordable, read_only_here: set[str]) -> None:
+    if names := left_here(recordable, read_only_here):
+        console.warn(
+            f"{recordable.name} may be wrong: its rehearsal read {first_few(names, most=10)}, "
+            f"which did not travel; {HOW_TO_SEND}, and record again"
+        )
+
+
+def accept(project: Project, recordables: list[Recordable], problems: list[Problem]) -> None:
+    audits = _audits(recordables, Scheduler(project, console.progress()))
+    wanted = []
+    for recordable in recordables:
+        with collecting(problems):
+            recording, found = recordable.accepted(), audits[recordable.name]
+            lacks_baseline = any(s.number in found.unguarded for s in recordable.segment.rehearsal)
+            is_in_order = not (found.diverged or lacks_baseline or changes_in_words(found))
+            if is_in_order and (found.diverged == [] or not recordable.segment.rehearsal):
+                print(f"unchanged: {recordable.name} has nothing to accept")
+            else:
+                wanted.append((recordable, recording))
+    baselines = _baselines(project, wanted)
+    for recordable, recording in wanted:
+        with collecting(problems):
+            if failure := baselines.failure(recordable):
+                raise ProjectError(failure)
+            complete = baselines.added_to(recordable, recording)
+            print(f"{recordable.write(complete)}; the page will say that its outputs were accepted")
+            if line := unsteady_cells(recordable, complete):
+                print(line)
+
+
+def keep_outputs(
+    recordables: list[Recordable], scheduler: Scheduler, problems: list[Problem]
+) -> None:
+    for recordable in recordables:
+        with collecting(problems):
+            if not recordable.verdict.problem:
+                print(f"unchanged: {recordable.name} is current")
+                _warn_of_divergence(recordable, scheduler)
+                continue
+            kept = recordable.with_outputs_kept()
+            if recordable.segment.rehearsal:
+                job = make_job(
+                    recordable.plan, recordable.segment, "rehearsal", recordable.project.settings
+                )
+                if failures := [r.failure for _, r in scheduler.run([job]) if r.failure]:
+                    raise ProjectError(*failures)
+            else:
+                console.warn(
+                    f"{recordable.plan.source.name} has no rehearsal, so nothing tests the change"
+                )
+            line = recordable.write(kept)
+            verdict = examine(recordable.plan, recordable.segment, recordable.project)
+            if verdict.problem:
+                raise ProjectError(verdict.problem)  # It is stale for another reason than its code.
+            print(f"{line}; the page will say that the code changed")
+            _warn_of_divergence(dataclasses.replace(recordable, verdict=verdict), scheduler)
+
+
+def _warn_of_divergence(recordable: Recordable, scheduler: Scheduler) -> None:
+    """The baseline stays as it is, so an edit that changes a result goes on showing."""
+    found = _audits([recordable], scheduler)[recordable.name]
+    for problem in divergence_problems(
+        recordable.plan, recordable.segment, found, recordable.project
+    ):
+        console.warn(str(problem))
+
+
+@contextlib.contextmanager
+def collecting(problems: list[Problem]) -> Iterator[None]:
+    """Let one notebook's failure leave the others to be recorded."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except ProjectError as error:
+        problems += error.problems

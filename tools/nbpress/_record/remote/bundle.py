@@ -7,6 +7,7 @@ import dataclasses
 import gzip
 import inspect
 import io
+import itertools
 import json
 import re
 import tarfile
@@ -15,16 +16,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress import _agent as agent
-from nbpress._agent.remote import arrival, events
-from nbpress._agent.remote.order import Order
-from nbpress._agent.remote.preparation import SETUP_SECONDS
+from nbpress._agent.remote import arrival, events, relay
+from nbpress._agent.remote.project import SETUP_SECONDS, Order
 from nbpress._base import limits
 from nbpress._base.errors import counted
 from nbpress._base.files import Json, relative
-from nbpress._record.record import Recordable
-from nbpress._record.remote.library import import_folders
-from nbpress._record.remote.tokens import token_values
-from nbpress._record.remote.tree import Tree, travelling_tree
+from nbpress._project.schema import Hardware
+from nbpress._record.recordable import Recordable
+from nbpress._record.remote.project_files import Tree, import_folders, travelling_tree
+from nbpress._record.remote.target import token_values
 from nbpress._run.code import imported_libraries
 from nbpress._run.job import Job
 from nbpress._run.order import prerequisites
@@ -56,6 +56,8 @@ finally:
 _LINE_LENGTH = 64 * 1024
 _SPARE_SECONDS = 600
 _INSTALL = re.compile(r"^\s*(!|%(pip|conda|uv|cd|env)\b|%%(bash|sh)\b|pip install\b)", re.M)
+KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_LINES_PER_CELL = 8  # Half a megabyte: servers and proxies limit the size of a message.
 
 
 @dataclass(frozen=True)
@@ -212,3 +214,15 @@ def _pack(members: Iterable[_Member]) -> str:
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
     return base64.b64encode(packed.getbuffer()).decode()
+
+
+def start_relay(bundle: Bundle) -> str:
+    """Return code that leaves a `Relay` in the variable `relay`."""
+    python = "" if bundle.first_python == Hardware().python else bundle.first_python
+    return f"{inspect.getsource(relay)}\nrelay = Relay({python!r}, {list(BOOT)!r})\n"
+
+
+def send_payload(bundle: Bundle) -> Iterator[str]:
+    lines = bundle.payload()
+    while piece := "".join(itertools.islice(lines, _LINES_PER_CELL)):
+        yield f"relay.write({piece!r})"

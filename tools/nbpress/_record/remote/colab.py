@@ -13,14 +13,11 @@ from nbpress._base.files import dump_json
 from nbpress._notebook.model import Cell, to_json
 from nbpress._notebook.outputs import joined
 from nbpress._project.schema import Hardware
-from nbpress._record.remote import cells
-from nbpress._record.remote.bundle import Bundle
-from nbpress._record.remote.client_program import Answer, ask, require
-from nbpress._record.remote.display import Display
-from nbpress._record.remote.pipe import Pipe
-from nbpress._record.remote.signals import stopping
-from nbpress._record.remote.transcript import Transcript
-from nbpress._record.services import check_service_can_meet
+from nbpress._record.model import check_service_can_meet
+from nbpress._record.remote.bundle import KERNELSPEC, Bundle, send_payload, start_relay
+from nbpress._record.remote.command import Pipe
+from nbpress._record.remote.target import Answer, ask, require, stopping
+from nbpress._record.remote.transcript import Display, Transcript
 
 # The first is the default. For a name that it does not know, the program rents the dearest.
 _ACCELERATORS = {"tpu": ("v5e1", "v6e1"), "gpu": ("T4", "L4", "G4", "A100", "H100")}
@@ -64,9 +61,9 @@ class Colab:
             stopping(lambda: self._stop(display), (end_session, self._session), display.warn),
         ):
             notebook = Path(folder, "run.ipynb")
-            sources = [cells.start_relay(bundle), *cells.send_payload(bundle), _COLLECT]
+            sources = [start_relay(bundle), *send_payload(bundle), _COLLECT]
             code = [Cell("code", source) for source in sources]
-            notebook.write_bytes(dump_json(to_json(code, {"kernelspec": cells.KERNELSPEC})))
+            notebook.write_bytes(dump_json(to_json(code, {"kernelspec": KERNELSPEC})))
             self._start(display)
             self._execute(notebook, bundle, transcript)
 

@@ -13,9 +13,8 @@ from nbpress._base.files import Json
 from nbpress._notebook.model import Cell, to_json
 from nbpress._record.intake import FINISH, MAY_RAISE, START, ticket
 from nbpress._record.model import wanted_text
-from nbpress._record.record import Recordable
-from nbpress._record.remote.bundle import Bundle, Errand, make_bundle
-from nbpress._record.remote.cells import KERNELSPEC
+from nbpress._record.recordable import Recordable
+from nbpress._record.remote.bundle import KERNELSPEC, Bundle, Errand, make_bundle
 from nbpress._run.job import make_job
 
 
@@ -62,8 +61,8 @@ def _start(bundle: Bundle) -> str:
     # As the body of a function, it leaves no names in the notebook.
     body = (
         f"{inspect.getsource(arrival)}\n"
-        f'folder, tab = arrive({bundle.agent!r}, "remote.tab")\n'
-        f"return tab.Tab(folder, {bundle.project!r}, get_ipython()).finish\n"
+        f'folder, export = arrive({bundle.agent!r}, "remote.export")\n'
+        f"return export.Tab(folder, {bundle.project!r}, get_ipython()).finish\n"
     )
     indented = textwrap.indent(body, "    ")
     return f"{START}\ndef _nbpress_start():\n{indented}\n\n_nbpress_finish = _nbpress_start()"

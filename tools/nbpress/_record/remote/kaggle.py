@@ -17,11 +17,10 @@ from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import Json, dump_json
 from nbpress._notebook.model import Cell, to_json
 from nbpress._project.schema import Hardware
-from nbpress._record.remote import cells
-from nbpress._record.remote.bundle import Bundle
-from nbpress._record.remote.client_program import Answer, ask, require
+from nbpress._record.model import check_service_can_meet
+from nbpress._record.remote.bundle import KERNELSPEC, Bundle, send_payload, start_relay
+from nbpress._record.remote.target import Answer, ask, require
 from nbpress._record.remote.transcript import Transcript
-from nbpress._record.services import check_service_can_meet
 
 _DEFAULTS = {"tpu": "TpuV5E8", "gpu": "NvidiaTeslaT4"}
 _MAKERS = {"tpu": "Tpu", "gpu": "Nvidia"}
@@ -88,10 +87,10 @@ class Kaggle:
         self, bundle: Bundle, seconds: int, folder: Path, cleanup: contextlib.ExitStack
     ) -> None:
         self._display.stage("sending the project")
-        size, start = bundle.size, cells.start_relay(bundle)
+        size, start = bundle.size, start_relay(bundle)
         answer = None
         if size < limits.EXPORT_BYTES:
-            answer = self._push(folder, [start, *cells.send_payload(bundle)], [], seconds)
+            answer = self._push(folder, [start, *send_payload(bundle)], [], seconds)
         if not answer or (not self._may_be_running and size > _SURELY_FITS):
             dataset = cleanup.enter_context(self._dataset(bundle, folder / "dataset"))
             reading = _FROM_DATASET.format(f"{self._slug}.txt")
@@ -119,7 +118,7 @@ class Kaggle:
             metadata["machine_shape"] = self._accelerator
             options += ["--accelerator", self._accelerator]
         code = [Cell("code", source) for source in (*sources, _COLLECT)]
-        notebook = to_json(code, {"kernelspec": cells.KERNELSPEC})
+        notebook = to_json(code, {"kernelspec": KERNELSPEC})
         (folder / "run.ipynb").write_bytes(dump_json(notebook))
         (folder / "kernel-metadata.json").write_bytes(dump_json(metadata))
         self._may_be_running = True

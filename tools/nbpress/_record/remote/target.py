@@ -1,8 +1,26 @@
-"""The seam: what every way of reaching another machine offers."""
+"""What all ways of reaching another machine share.
+
+That is their interface, keeping their tokens secret, stopping what they started however nbpress
+ends, and calling a service's own command-line client.
+"""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from nbpress._agent.remote.project import TOKENS
+from nbpress._base.errors import Problem, ProjectError, UsageError
+from nbpress._notebook.outputs import ANSI
 
 if TYPE_CHECKING:
     from nbpress._record.remote.bundle import Bundle
@@ -13,6 +31,15 @@ HERE = "here"
 
 SILENCE_SECONDS = 30
 """The agent speaks every few seconds, so a longer silence is a lost connection."""
+_SHORTEST = 12  # A shorter one, such as "secret", is also an ordinary word.
+_LABELLED = re.compile(r"""(?i)(bearer |token["']? ?[=:] ?["']?)[\w.~+/-]{12,}""")
+_WATCHDOG = """
+import importlib, sys
+if not sys.stdin.read():  # The parent died before it could say "done".
+    module, function, argument = sys.argv[1:]
+    getattr(importlib.import_module(module), function)(argument)
+"""
+_GRACE_SECONDS = 10
 
 
 class Target(Protocol):
@@ -28,3 +55,115 @@ class Target(Protocol):
 
         However this ends, whatever it started there is stopped, or else named.
         """
+
+
+def token_values() -> list[str]:
+    values = (os.environ.get(name, "").strip() for name in TOKENS)
+    return [value for value in values if len(value) >= _SHORTEST]
+
+
+def hide_tokens(text: str) -> str:
+    for value in token_values():
+        text = text.replace(value, "[token]")
+    return text
+
+
+def hide_credentials(message: str) -> str:
+    """A client's error may also show a token from its own files, which we do not know."""
+    return _LABELLED.sub(r"\1[token]", hide_tokens(message))
+
+
+def environment_without_tokens() -> dict[str, str]:
+    """`srun`, for one, hands its whole environment to the other machine."""
+    return {name: value for name, value in os.environ.items() if name not in TOKENS}
+
+
+class LeftRunning(ProjectError):
+    pass
+
+
+@contextlib.contextmanager
+def handling(numbers: Iterable[int], handler: Any) -> Iterator[None]:
+    is_allowed = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, handler) for number in numbers if is_allowed}
+    try:
+        yield
+    finally:
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)
+
+
+def as_interrupts() -> contextlib.AbstractContextManager[None]:
+    """Treat a cancelled CI job and a closed terminal as Ctrl-C. `nohup` still holds."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    return handling(heeded, signal.default_int_handler)
+
+
+@contextlib.contextmanager
+def stopping(
+    stop: Callable[[], Problem | None],
+    last_resort: tuple[Callable[[str], object], str],
+    warn: Callable[[str], None],
+) -> Iterator[None]:
+    """Call `stop` afterwards; it returns a problem if something is left running.
+
+    If this process is killed first, one that outlives it calls the `last_resort`: a function at the
+    top of a module, and its argument.
+    """
+    function, argument = last_resort
+    watchdog = subprocess.Popen(
+        [sys.executable, "-P", "-c", _WATCHDOG, function.__module__, function.__name__, argument],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    has_succeeded = False
+    try:
+        yield
+        has_succeeded = True
+    finally:
+        problem = stop()
+        watchdog.communicate(b"done")
+        if problem and not has_succeeded:
+            warn(str(problem))
+    if problem:
+        raise LeftRunning(problem)
+
+
+@dataclass(frozen=True)
+class Answer:
+    is_ok: bool
+    text: str
+
+
+def require(program: str, package: str) -> None:
+    if not shutil.which(program):
+        cure = f"install it, as with `uv tool install {package}`, and sign in"
+        raise UsageError(Problem(program, f"the `{program}` program is not on PATH", cure))
+
+
+def ask(*command: str, seconds: float = 120) -> Answer:
+    # Out of the reach of Ctrl-C: cut short, it could lose track of what it has just started.
+    process = subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    )
+    with process:
+        try:
+            text, _ = process.communicate(timeout=seconds)
+        except subprocess.TimeoutExpired:
+            return Answer(False, f"`{' '.join(command[:3])}` timed out after {seconds:g} s")
+        except KeyboardInterrupt:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
+            raise
+        finally:
+            process.kill()
+    return Answer(process.returncode == 0, ANSI.sub("", text).strip()[-4000:])

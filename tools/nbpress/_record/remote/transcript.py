@@ -1,38 +1,28 @@
-"""Turn what the agent said into results, judged as they would be on this machine."""
+"""Read the lines that come back from another machine, and show the user its progress."""
 
 from __future__ import annotations
 
 import collections
-import dataclasses
+import datetime
 import json
-import os
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from nbpress._agent.remote import events
+from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError, first_few
-from nbpress._base.files import Json, absolute, relative
-from nbpress._record.foreign import ForeignScrubber, Origin, without_tpu_start_up
-from nbpress._record.record import is_failed_import
+from nbpress._base.files import Json
+from nbpress._notebook.outputs import ANSI
+from nbpress._record.remote import bundle
 from nbpress._record.remote.bundle import OLDEST_PYTHON, Errand
-from nbpress._record.remote.display import Display
-from nbpress._record.remote.replay import CellReplay
-from nbpress._record.remote.tokens import hide_tokens
-from nbpress._record.remote.tree import HOW_TO_SEND
-from nbpress._run.job import Result
-from nbpress._run.mishaps import exited, interrupted
-from nbpress._run.verdict import judge
+from nbpress._record.remote.results import Delivery, Reading
+from nbpress._record.remote.target import hide_credentials, hide_tokens
+from nbpress._run.progress import Progress
 
-
-@dataclass
-class Delivery:
-    errand: Errand
-    result: Result
-    files: dict[str, str | None] = field(default_factory=dict)
-    """What the run wrote in the project: the content in base64, or None if it stayed there."""
-    read_there: list[str] = field(default_factory=list)
-    """Every file that the run read in the project, including those that `setup` made."""
+if TYPE_CHECKING:
+    import rich.progress
+_REMINDER_SECONDS = 30
 
 
 class Transcript:
@@ -45,7 +35,7 @@ class Transcript:
         self.display, self._deliver = display, deliver
         self._awaited = dict(enumerate(errands))
         self._decoder = events.Decoder()
-        self._readings: dict[str, _Reading] = {}
+        self._readings: dict[str, Reading] = {}
         self._chatter = collections.deque[str](maxlen=20)
         self._shows_progress = True
         self.has_started = self.has_ended = False
@@ -111,7 +101,7 @@ class Transcript:
             self.fault = Problem(self.display.name, event["cause"], event["cure"], detail=detail)
         elif errand := self._awaited.get(event["job"]):
             if stream not in self._readings:
-                self._readings[stream] = _Reading(errand)
+                self._readings[stream] = Reading(errand)
             if event["kind"] == "result":
                 del self._awaited[event["job"]]
                 self._deliver(self._readings.pop(stream).conclude(event))
@@ -134,89 +124,61 @@ class LineBuffer:
         return text.split("\n")
 
 
-class _Reading:
-    """The events of one run of one job."""
+class Display:
+    def __init__(self, name: str, progress: Progress) -> None:
+        self.name, self._progress = name, progress
+        self._started = self._last_line = time.monotonic()
+        self._stage = ""
+        self._bar: rich.progress.Progress | None = None
 
-    def __init__(self, errand: Errand) -> None:
-        self._errand, self._job, self._steps = errand, errand.job, errand.steps
-        self._cells = CellReplay([step.code for step in self._steps])
-        self._steps_done = 0
-        self._failure: Problem | None = None
+    def stage(self, text: str) -> None:
+        """Say what is happening now, unless that has just been said."""
+        if text != self._stage:
+            self._stage = text
+            self.say(text)
+        else:
+            self.tick()
 
-    def add(self, event: Json) -> None:
-        if self._failure:
-            return
-        job, index, cells = self._job, event["step"], self._cells
-        step = self._steps[index]
-        if event["kind"] == "message":
-            try:
-                cells.take_message(index, event["message"])
-            except Exception as error:  # A cell can display anything.
-                self._failure = interrupted(job, step, "unreadable", str(error))
-            if cells.is_flooded:
-                self._failure = interrupted(job, step, "flood")
-            return
-        cells.take_reply(index, event["reply"])
-        self._steps_done += 1
-        if cells.has_asked_to_exit and self._steps_done < len(self._steps):
-            self._failure = exited(job, step)
-        elif not step.markers.skip or cells.has_raised:
-            self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
+    def tick(self) -> None:
+        if time.monotonic() > self._last_line + _REMINDER_SECONDS:
+            self.say(f"still {self._stage}")
 
-    def conclude(self, event: Json) -> Delivery:
-        recordable = self._errand.recordable
-        origin = Origin(**event["origin"])
-        result = Result(
-            versions=event.get("versions", {}),
-            hardware=event.get("hardware"),
-            seconds=event.get("seconds", 0),
-            stored=event.get("stored", {}),
-        )
-        if failure := self._failure or self._mishap(event):
-            detail = origin.as_if_here(failure.detail, recordable.project.root)
-            failure = dataclasses.replace(failure, detail=detail)
-            result.failure = dataclasses.replace(failure, cure=self._cure_there(failure))
-            return Delivery(self._errand, result)
-        receipt, scrubber = event["receipt"], ForeignScrubber(recordable, origin)
-        result.watched, result.used = receipt["watched"], receipt["used"]
-        try:
-            recordable.check_library_was_this(result.used, receipt["imported from"])
-        except ProjectError as error:
-            result.failure = error.problems[0]
-        own = [index for index, step in enumerate(self._steps) if not step.markers.skip]
-        result.outputs = [scrubber.outputs(self._cells.outputs(index)) for index in own]
-        result.widgets = scrubber.value(self._cells.widgets())
-        return Delivery(self._errand, result, event["files"], receipt["read"])
+    def say(self, text: str) -> None:
+        self._last_line = time.monotonic()
+        so_far = datetime.timedelta(seconds=round(self._last_line - self._started))
+        self._progress.say(hide_credentials(f"[{so_far}] {self.name}: {ANSI.sub('', text)}"))
 
-    def _cure_there(self, failure: Problem) -> str:
-        """The usual cures are about the cell, but here the other machine may lack something."""
-        root = self._errand.recordable.project.root
-        for missing in re.findall(r"No such file or directory: '([^'\n]+)'", failure.detail):
-            path = absolute(root / self._job.folder / missing)
-            if path.is_relative_to(root) and os.path.lexists(path):
-                return f"{relative(path, root)} did not travel: {HOW_TO_SEND}"
-        if is_failed_import(failure):
-            return (
-                f'install what is missing there with "setup" in [hardware.{self._job.needs}], '
-                'or name an interpreter that has it as "python"'
-            )
-        return failure.cure
+    def uploading(self, pieces: Iterable[str], size: int) -> Iterator[str]:
+        """Yield the pieces, and show how many of about `size` bytes have been taken."""
+        sent = 0
+        for piece in pieces:
+            yield piece
+            before, sent = sent, min(size, sent + len(piece))
+            # A pipe takes the first pieces at once, even while the job is still queued.
+            if size > bundle.LARGE_BYTES and sent > limits.MEGABYTE:
+                self._show_upload(before, sent, size)
+        self.close()
 
-    def _mishap(self, event: Json) -> Problem | None:
-        job, mishap, log = self._job, event.get("mishap"), event.get("log", "")
-        if "blocked by" in event:
-            cause = f"not run, because it comes after {event['blocked by']}, which failed"
-            return Problem(job.notebook, cause, "fix that")
-        if mishap == "no kernel":
-            cause = f'the {job.language} kernel "{job.kernel_name}" is not installed there'
-            return Problem(job.notebook, cause, 'install it there, or in "setup"')
-        if mishap == "no start":
-            cause = "the kernel failed to start there"
-            return Problem(job.notebook, cause, "check that ipykernel works there", detail=log)
-        if mishap and self._steps_done < len(self._steps):
-            return interrupted(job, self._steps[self._steps_done], mishap, log)
-        if mishap or "receipt" not in event:
-            cause = "the kernel could not report its hardware and versions"
-            cure = "check that the notebook leaves its kernel running"
-            return Problem(job.notebook, cause, cure, detail=log)
-        return None
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def _show_upload(self, before: int, sent: int, size: int) -> None:
+        if self._progress.is_terminal:
+            self._bar = self._bar or _start_bar(size)
+            self._bar.update(self._bar.task_ids[0], completed=sent)
+        elif sent * 10 // size > before * 10 // size:
+            self.say(f"sent {sent / size:.0%} of {bundle.megabytes(size)}")
+
+    def warn(self, text: str) -> None:
+        self._progress.warn(hide_credentials(text))
+
+
+def _start_bar(size: int) -> rich.progress.Progress:
+    from rich import progress
+
+    columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+    bar = progress.Progress("sending", *columns, transient=True)
+    bar.add_task("", total=size)
+    bar.start()
+    return bar

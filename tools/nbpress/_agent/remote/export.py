@@ -10,13 +10,11 @@ from typing import Any
 
 from .. import probe
 from ..audit import Auditor
+from ..cell_log import Witness
 from ..watcher import loaded_modules
-from ..witness import Witness
 from .arrival import unpack
 from .events import Stopped
-from .order import Order
-from .preparation import import_path, run_setup
-from .receipt import Receipt, library_folders
+from .project import Order, Receipt, import_path, library_folders, run_setup
 
 
 class Tab:

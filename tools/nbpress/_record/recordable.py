@@ -11,6 +11,7 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._project.project import Project
 from nbpress._record import storage
+from nbpress._record.dependencies import digests_now, watched_files, without_build_products
 from nbpress._record.freshness import Verdict, how_to_record, today
 from nbpress._record.model import (
     Evidence,
@@ -21,7 +22,6 @@ from nbpress._record.model import (
     variable_digests,
     wanted_text,
 )
-from nbpress._record.watched import digests_now, watched_files, without_build_products
 from nbpress._run.job import Job, Result
 from nbpress._run.plan import Plan, Segment
 

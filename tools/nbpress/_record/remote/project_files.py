@@ -1,10 +1,12 @@
-"""Which files travel: the working tree as git sees it, and the watched files."""
+"""Which of the project's files go to another machine, and where its library is among them."""
 
 from __future__ import annotations
 
 import collections
+import importlib.util
 import os
 import posixpath
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,9 +17,9 @@ from nbpress._base import git, globs, limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import absolute, is_inside, relative
 from nbpress._project.project import Project
+from nbpress._record.dependencies import without_build_products
 from nbpress._record.intake import FINISH
-from nbpress._record.record import Recordable
-from nbpress._record.watched import without_build_products
+from nbpress._record.recordable import Recordable
 
 HOW_TO_SEND = 'name it in "watch", or have "setup" make it'
 _LARGEST_NAMED = 5
@@ -128,3 +130,38 @@ def _is_export(path: Path) -> bool:
     if path.suffix != ".ipynb" or not path.is_file():
         return False
     return path.stat().st_size < limits.FILE_BYTES and FINISH.encode() in path.read_bytes()
+
+
+def import_folders(tree: Tree, imported: list[str]) -> dict[str, list[str]]:
+    """Map each folder that holds a part of it to its top-level names there.
+
+    `imported` are the libraries that the notebooks import.
+    """
+    modules = [path for path in tree.files if path.suffix == ".py"]
+    homes = dict.fromkeys([tree.root, tree.top])
+    sources = [*_used_here(imported), *(home / "src" for home in homes)]
+    found = {}
+    for folder in dict.fromkeys([*sources, *homes]):
+        if not folder.is_relative_to(tree.top):
+            continue
+        inside = [path.relative_to(folder).parts for path in modules if path.is_relative_to(folder)]
+        names = {parts[0].removesuffix(".py") for parts in inside}
+        if folder in homes:  # Beside the library lie scripts, and folders of them.
+            packages = {parts[0] for parts in inside if parts[1:] == ("__init__.py",)}
+            singles = {parts[0].removesuffix(".py") for parts in inside if len(parts) == 1}
+            if folder not in sources:
+                singles &= set(imported)
+            names = packages | singles
+        if names := {name for name in names - sys.stdlib_module_names if name.isidentifier()}:
+            found[relative(folder, tree.root)] = sorted(names)
+    return found
+
+
+def _used_here(imported: list[str]) -> Iterator[Path]:
+    """Yield the folders that an editable install or PYTHONPATH makes this Python import from."""
+    yield from (Path(folder).resolve() for folder in sys.path[1:])
+    for name in imported:
+        spec = importlib.util.find_spec(name) if name not in sys.modules else None
+        if spec and spec.origin and spec.has_location:
+            is_package = spec.submodule_search_locations is not None
+            yield Path(spec.origin).resolve().parents[1 if is_package else 0]

@@ -1,0 +1,220 @@
+"""The copy of the project on the other machine: its manifest, its setup, and what a run read."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import importlib.util
+import json
+import os
+import shlex
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .events import Stopped
+
+TOKENS = (
+    "JUPYTER_TOKEN",
+    "JUPYTERHUB_API_TOKEN",
+    "JPY_API_TOKEN",
+    "KAGGLE_API_TOKEN",
+    "KAGGLE_KEY",
+)
+"""Variables that hold the keys to a target. No notebook gets to see them."""
+SETUP_SECONDS = 3600
+_SHOWN_BYTES = 4000
+_SAVE_ENVIRONMENT = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
+
+
+@dataclass
+class Order:
+    top: str
+    """The copy of the repository. In the file, it and `root` are relative."""
+    root: str
+    """The project root, which all other paths start from."""
+    files: list[str]
+    import_folders: dict[str, list[str]]
+    """Each folder from which the project's own library is imported, with its top-level names."""
+    python: str
+    setup: list[str]
+    jobs: list[dict[str, Any]]
+
+    @classmethod
+    def read(cls, folder: str) -> Order:
+        with open(os.path.join(folder, "order.json"), encoding="utf-8") as file:
+            order = cls(**json.load(file))
+        order.top = os.path.join(folder, order.top)
+        order.root = os.path.normpath(os.path.join(order.top, order.root))
+        return order
+
+    def origin(self) -> dict[str, str]:
+        """The folders that nbpress takes out of outputs."""
+        return {"top": self.top, "root": self.root, "home": os.path.expanduser("~")}
+
+    def path(self, name: str) -> str:
+        return os.path.normpath(os.path.join(self.root, name))
+
+    def name(self, path: str) -> str:
+        return os.path.relpath(os.path.realpath(path), self.root)
+
+
+def run_setup(order: Order, folder: str, say: Callable[[str], None]) -> dict[str, str]:
+    """Return the variables that the commands leave: they may have activated an environment."""
+    env = {name: value for name, value in os.environ.items() if name not in TOKENS}
+    # `pip` must be this interpreter's, also in a login shell that has not heard of it.
+    env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
+    if not order.setup:
+        return env
+    log, count, saved = (os.path.join(folder, f"setup.{end}") for end in ("log", "count", "json"))
+    script = [
+        f"printf . >>{shlex.quote(count)}; eval {shlex.quote(command)} || exit"
+        for command in order.setup
+    ]
+    script.append(shlex.join([sys.executable, "-I", "-c", _SAVE_ENVIRONMENT, saved]))
+    with open(log, "wb") as output, open(count, "wb"):
+        shell = subprocess.Popen(
+            [shutil.which("bash") or "/bin/sh", "-c", "\n".join(script)],
+            cwd=order.root,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
+    try:
+        command = _follow(shell, order.setup, count, say)
+        how = "timed out" if shell.poll() is None else f"ended with status {shell.returncode}"
+    finally:
+        shell.kill()
+    if not os.path.exists(saved):
+        cure = 'correct "setup" in the settings'
+        raise Stopped(f"the setup command `{command}` {how}", cure, tail(log))
+    with open(saved, encoding="utf-8") as file:
+        return dict(json.load(file))
+
+
+def _follow(
+    shell: subprocess.Popen[bytes], commands: list[str], count: str, say: Callable[[str], None]
+) -> str:
+    """Announce each command as it starts. Return the last one."""
+    deadline, announced, is_running = time.monotonic() + SETUP_SECONDS, 0, True
+    while is_running:
+        time.sleep(0.05)
+        is_running = shell.poll() is None and time.monotonic() < deadline
+        for command in commands[announced : os.path.getsize(count)]:
+            say(f"setting up: {command}")
+            announced += 1
+    return commands[max(announced - 1, 0)]
+
+
+def tail(log: str) -> str:
+    with open(log, "rb") as file:
+        file.seek(max(0, os.path.getsize(log) - _SHOWN_BYTES))
+        return file.read().decode("utf-8", "replace")
+
+
+def import_path(order: Order) -> list[str]:
+    """Return the folders to import from first, so that an older release is passed over.
+
+    An installation of these very sources is preferred if it has more, such as compiled parts.
+    """
+    importlib.invalidate_caches()
+    return [
+        order.path(folder)
+        for folder, names in order.import_folders.items()
+        if not any(_is_installed(order, folder, name) for name in names)
+    ]
+
+
+def _is_installed(order: Order, folder: str, package: str) -> bool:
+    spec = importlib.util.find_spec(package) if package not in sys.modules else None
+    if not spec or not spec.origin or not spec.submodule_search_locations:
+        return False
+    installed = os.path.dirname(spec.origin)
+    prefix = os.path.normpath(os.path.join(folder, package)) + "/"
+    ours = {name.removeprefix(prefix) for name in order.files if name.startswith(prefix)}
+    for name in ours:
+        found = file_digest(os.path.join(installed, name))
+        # A wheel lacks C sources and the like, so only `setup` can be trusted to have built ours.
+        may_be_left_out = "test" in name or (order.setup and not name.endswith(".py"))
+        if found != file_digest(order.path(prefix + name)) and (found or not may_be_left_out):
+            return False
+    return any(
+        os.path.relpath(os.path.join(parent, name), installed) not in ours
+        for parent, _, names in os.walk(installed)
+        for name in names
+        if not name.endswith(".pyc")
+    )
+
+
+def file_digest(path: str) -> str | None:
+    """Give what `nbpress._base.files.file_digest` gives."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read()
+    except OSError:
+        return None
+    is_text = b"\0" not in data[:8000]
+    return hashlib.sha256(data.replace(b"\r\n", b"\n") if is_text else data).hexdigest()[:32]
+
+
+def library_folders() -> list[str]:
+    standard = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
+    others = [folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))]
+    return sorted({*standard, *others, *site.getsitepackages()})
+
+
+class Receipt:
+    def __init__(self, order: Order, job: dict[str, Any]) -> None:
+        """Make it just before the first cell."""
+        self._order, self._job = order, job
+        self._files = set(order.files)
+        self._watched = self._digests(job["watched"])
+
+    def close(self, ledger: dict[str, Any], modules: dict[str, str]) -> dict[str, Any]:
+        """`modules` gives the file of each module that was loaded."""
+        read = self._names([*ledger["read"], *modules.values()]) | self._named(ledger)
+        used = self._digests(sorted((read & self._files) - self._names(ledger["written"])))
+        twins = self._installed_twins(modules)
+        after = self._digests(self._job["watched"])
+        return {
+            "watched": dict(self._watched.items() & after.items()),
+            "used": used | {name: file_digest(file) for name, file in twins.items()},
+            "imported from": twins,
+            "read": sorted(read),
+        }
+
+    def _names(self, paths: list[str]) -> set[str]:
+        return {self._order.name(path) for path in paths if path.startswith(self._order.top)}
+
+    def _digests(self, names: list[str]) -> dict[str, str]:
+        found = {name: file_digest(self._order.path(name)) for name in names}
+        return {name: digest for name, digest in found.items() if digest}
+
+    def _named(self, ledger: dict[str, Any]) -> set[str]:
+        """Where native code cannot be traced, each data file that is mentioned counts as read."""
+        if "names" not in ledger:
+            return set()
+        text = "\n".join([*(step["code"] for step in self._job["steps"]), *ledger["names"]])
+        data = (name for name in self._files if not name.endswith((".py", ".ipynb", ".md", ".rst")))
+        return {name for name in data if "." in (base := os.path.basename(name)) and base in text}
+
+    def _installed_twins(self, modules: dict[str, str]) -> dict[str, str]:
+        """Map each module of the project's library that came from elsewhere to the file loaded."""
+        twins = {}
+        for folder, names in self._order.import_folders.items():
+            for module, file in modules.items():
+                parts = module.split(".")
+                if parts[0] in names and self._order.name(file) not in self._files:
+                    is_package = os.path.basename(file) == "__init__.py"
+                    stem = os.path.join(folder, *parts, *["__init__"] * is_package)
+                    name = os.path.normpath(f"{stem}.py")
+                    if name in self._files and file.endswith(".py"):
+                        twins[name] = file
+        return twins

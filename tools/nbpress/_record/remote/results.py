@@ -1,0 +1,155 @@
+"""Turn one job's events into a result, judged as it would be on this machine."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import contextlib
+import dataclasses
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import Json, absolute, relative
+from nbpress._record.foreign import ForeignScrubber, Origin, without_tpu_start_up
+from nbpress._record.recordable import is_failed_import
+from nbpress._record.remote.bundle import Errand
+from nbpress._record.remote.project_files import HOW_TO_SEND
+from nbpress._run.client import CellRunner
+from nbpress._run.job import Result
+from nbpress._run.mishaps import exited, interrupted
+from nbpress._run.verdict import judge
+
+
+@dataclass
+class Delivery:
+    errand: Errand
+    result: Result
+    files: dict[str, str | None] = field(default_factory=dict)
+    """What the run wrote in the project: the content in base64, or None if it stayed there."""
+    read_there: list[str] = field(default_factory=list)
+    """Every file that the run read in the project, including those that `setup` made."""
+
+
+class Reading:
+    """The events of one run of one job."""
+
+    def __init__(self, errand: Errand) -> None:
+        self._errand, self._job, self._steps = errand, errand.job, errand.steps
+        self._cells = CellReplay([step.code for step in self._steps])
+        self._steps_done = 0
+        self._failure: Problem | None = None
+
+    def add(self, event: Json) -> None:
+        if self._failure:
+            return
+        job, index, cells = self._job, event["step"], self._cells
+        step = self._steps[index]
+        if event["kind"] == "message":
+            try:
+                cells.take_message(index, event["message"])
+            except Exception as error:  # A cell can display anything.
+                self._failure = interrupted(job, step, "unreadable", str(error))
+            if cells.is_flooded:
+                self._failure = interrupted(job, step, "flood")
+            return
+        cells.take_reply(index, event["reply"])
+        self._steps_done += 1
+        if cells.has_asked_to_exit and self._steps_done < len(self._steps):
+            self._failure = exited(job, step)
+        elif not step.markers.skip or cells.has_raised:
+            self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
+
+    def conclude(self, event: Json) -> Delivery:
+        recordable = self._errand.recordable
+        origin = Origin(**event["origin"])
+        result = Result(
+            versions=event.get("versions", {}),
+            hardware=event.get("hardware"),
+            seconds=event.get("seconds", 0),
+            stored=event.get("stored", {}),
+        )
+        if failure := self._failure or self._mishap(event):
+            detail = origin.as_if_here(failure.detail, recordable.project.root)
+            failure = dataclasses.replace(failure, detail=detail)
+            result.failure = dataclasses.replace(failure, cure=self._cure_there(failure))
+            return Delivery(self._errand, result)
+        receipt, scrubber = event["receipt"], ForeignScrubber(recordable, origin)
+        result.watched, result.used = receipt["watched"], receipt["used"]
+        try:
+            recordable.check_library_was_this(result.used, receipt["imported from"])
+        except ProjectError as error:
+            result.failure = error.problems[0]
+        own = [index for index, step in enumerate(self._steps) if not step.markers.skip]
+        result.outputs = [scrubber.outputs(self._cells.outputs(index)) for index in own]
+        result.widgets = scrubber.value(self._cells.widgets())
+        return Delivery(self._errand, result, event["files"], receipt["read"])
+
+    def _cure_there(self, failure: Problem) -> str:
+        """The usual cures are about the cell, but here the other machine may lack something."""
+        root = self._errand.recordable.project.root
+        for missing in re.findall(r"No such file or directory: '([^'\n]+)'", failure.detail):
+            path = absolute(root / self._job.folder / missing)
+            if path.is_relative_to(root) and os.path.lexists(path):
+                return f"{relative(path, root)} did not travel: {HOW_TO_SEND}"
+        if is_failed_import(failure):
+            return (
+                f'install what is missing there with "setup" in [hardware.{self._job.needs}], '
+                'or name an interpreter that has it as "python"'
+            )
+        return failure.cure
+
+    def _mishap(self, event: Json) -> Problem | None:
+        job, mishap, log = self._job, event.get("mishap"), event.get("log", "")
+        if "blocked by" in event:
+            cause = f"not run, because it comes after {event['blocked by']}, which failed"
+            return Problem(job.notebook, cause, "fix that")
+        if mishap == "no kernel":
+            cause = f'the {job.language} kernel "{job.kernel_name}" is not installed there'
+            return Problem(job.notebook, cause, 'install it there, or in "setup"')
+        if mishap == "no start":
+            cause = "the kernel failed to start there"
+            return Problem(job.notebook, cause, "check that ipykernel works there", detail=log)
+        if mishap and self._steps_done < len(self._steps):
+            return interrupted(job, self._steps[self._steps_done], mishap, log)
+        if mishap or "receipt" not in event:
+            cause = "the kernel could not report its hardware and versions"
+            cure = "check that the notebook leaves its kernel running"
+            return Problem(job.notebook, cause, cure, detail=log)
+        return None
+
+
+class _AbsentKernel:
+    """Takes the answers that an Output widget sends, which come too late to matter."""
+
+    manager = None
+
+    def __getattr__(self, name: str) -> _AbsentKernel:
+        return self
+
+    def __call__(self, *arguments: object, **options: object) -> None:
+        pass
+
+
+class CellReplay(CellRunner):
+    def __init__(self, sources: list[str]) -> None:
+        kernel: Any = _AbsentKernel()
+        super().__init__(sources, kernel)
+        self.clear_before_next_output = False
+
+    def take_message(self, index: int, sent: Json) -> None:
+        message = {
+            "msg_type": sent["type"],
+            "header": {"msg_type": sent["type"]},
+            "parent_header": {"msg_id": sent["to"]},
+            "content": sent["content"],
+            "buffers": [base64.b64decode(buffer) for buffer in sent["buffers"]],
+        }
+        with contextlib.suppress(asyncio.CancelledError):  # `is_flooded` tells of that.
+            self.process_message(message, self.nb.cells[index], index)
+
+    def take_reply(self, index: int, reply: Json) -> None:
+        self._note_reply(self.nb.cells[index], index, {"content": reply})
+        self._size, self.clear_before_next_output = 0, False
