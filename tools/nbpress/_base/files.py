@@ -11,6 +11,8 @@ import json
 import os
 import re
 import shutil
+import sys
+import time
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +28,7 @@ LINE_END = re.compile(r"\r\n?|\n")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 _FENCED = re.compile(r"^(`{3,}|~{3,})(?!\{code-cell).*\n(?s:.*?)^\1\s*$", re.MULTILINE)
 _CHUNK = 1 << 16
+_RETRY_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.3, 0.5, 1.0) if sys.platform == "win32" else ()
 
 
 def relative(path: Path, root: Path) -> str:
@@ -221,10 +224,21 @@ def write_atomically(path: Path, data: bytes) -> bool:
         draft.write_bytes(data)
         if exists:
             shutil.copymode(target, draft)
-        draft.replace(target)
+        _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
     return True
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while another program, such as a virus scanner, has either file open."""
+    for pause in _RETRY_PAUSES:
+        try:
+            draft.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    draft.replace(target)
 
 
 def make_private_folder(folder: Path) -> None:
@@ -232,6 +246,16 @@ def make_private_folder(folder: Path) -> None:
     for name, content in ((".gitignore", b"*\n"), (".nbpress-output", b"")):
         if not (folder / name).exists():
             write_atomically(folder / name, content)
+
+
+def write_to_cache(cache_folder: Path, path: Path, data: bytes) -> bool:
+    """Save something that can be done without. Return False if the cache cannot be written."""
+    try:
+        make_private_folder(cache_folder)
+        write_atomically(path, data)
+    except OSError:
+        return False
+    return True
 
 
 def digest(data: bytes | str) -> str:

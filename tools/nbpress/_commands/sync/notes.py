@@ -14,9 +14,8 @@ from nbpress._base.files import (
     Json,
     digest,
     dump_json,
-    make_private_folder,
     relative,
-    write_atomically,
+    write_to_cache,
 )
 from nbpress._commands.sync import history
 from nbpress._commands.sync.merge import Side
@@ -117,11 +116,8 @@ class Notes:
             set_aside = [SetAside(old.base, old.position.head), *set_aside][:_BASES_SET_ASIDE]
         note = SyncNote(base, position, started_from, overwritten, set_aside)
         fields = dataclasses.asdict(note)
-        try:
-            make_private_folder(self.cache_folder)
-            data = dump_json({"check": _checksum(fields), "note": fields})
-            write_atomically(self._path(pairing), data)
-        except OSError:
+        data = dump_json({"check": _checksum(fields), "note": fields})
+        if not write_to_cache(self.cache_folder, self._path(pairing), data):
             with contextlib.suppress(OSError):  # An outdated note is worse than none.
                 self._path(pairing).unlink()
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from pathlib import Path
 
 from nbpress import __version__
 from nbpress._base.errors import Problem
-from nbpress._base.files import digest, file_digest, make_private_folder, write_atomically
+from nbpress._base.files import digest, file_digest, write_to_cache
 from nbpress._notebook.agreement import disagreements
 from nbpress._notebook.jupytext_internals import jupytext_config_file
 from nbpress._notebook.model import Notebook
@@ -18,21 +17,15 @@ from nbpress._project.project import Project
 def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Problem]:
     if len(pair.paths) == 1:
         return []
-    note = _note(notebook.name, project)
+    note = project.cache_folder / "agreed" / digest(notebook.name)
     state = _state(notebook, pair)
     with contextlib.suppress(OSError):
         if note.read_bytes() == state:
             return []
     problems = disagreements(notebook, pair, project.root)
     if not problems and _state(notebook, pair) == state:
-        with contextlib.suppress(OSError):  # A read-only checkout costs only speed.
-            make_private_folder(project.cache_folder)
-            write_atomically(note, state)
+        write_to_cache(project.cache_folder, note, state)
     return problems
-
-
-def _note(name: str, project: Project) -> Path:
-    return project.cache_folder / "agreed" / digest(name)
 
 
 def _state(notebook: Notebook, pair: Pair) -> bytes:
