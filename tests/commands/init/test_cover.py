@@ -1,13 +1,12 @@
-"""The globs that `init` writes say the same as a list of files, and no fewer could."""
+"""The globs that `init` writes say the same as a list of files."""
 
-import itertools
 import random
 import tomllib
 
 import pytest
 
 from nbpress._base import globs
-from nbpress._commands.init.cover import escaped, fewest_globs, fewest_matching
+from nbpress._commands.init.cover import globs_by_label, globs_for_just
 from support import code, notebook, stream
 
 FOLDERS = ["", "a/", "a/b/", "a/b/c/", "a/d/", "e [1]/"]
@@ -28,36 +27,18 @@ def label_of(name, entries, default):
 @pytest.mark.parametrize("seed", range(40))
 def test_each_file_gets_its_label(seed):
     labels = random_labels(seed, 30, ["run", "saved", "saved", "none"])
-    entries = fewest_globs(labels, "run")
+    entries = globs_by_label(labels, "run", lambda _: True)
     assert {name: label_of(name, entries, "run") for name in labels} == labels
     saved = {name for name in labels if labels[name] == "saved"}
-    patterns = fewest_matching(saved, labels.keys() - saved)
+    patterns = globs_for_just(saved, labels)
     assert {name for name in labels if globs.matches(name, patterns)} == saved
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_trying_every_shorter_policy_finds_none(seed):
-    labels = random_labels(seed, 6, ["run", "saved", "saved"])
-    count = sum(len(patterns) for _, patterns in fewest_globs(labels, "run"))
-    wide = [escaped(folder) + end for folder in FOLDERS for end in ("**", "*.ipynb")]
-    matched = {
-        frozenset(name for name in labels if globs.matches(name, [glob]))
-        for glob in (*wide, *map(escaped, labels))
-    }
-    # The sets of files that some policy of so many globs has decided, all of them rightly.
-    reachable = {frozenset()}
-    for _ in range(count):
-        assert not any(all(labels[n] == "run" for n in labels.keys() - done) for done in reachable)
-        reachable |= {
-            done | files
-            for done, files in itertools.product(reachable, matched)
-            if len({labels[name] for name in files - done}) == 1
-        }
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_label_that_may_not_spread_reaches_no_other_file(seed):
-    entries = fewest_globs(random_labels(seed, 20, ["run"]), "saved", lambda label: label != "run")
+    entries = globs_by_label(
+        random_labels(seed, 20, ["run"]), "saved", lambda label: label != "run"
+    )
     assert {label_of(f"{folder}new.ipynb", entries, "saved") for folder in FOLDERS} == {"saved"}
 
 

@@ -14,16 +14,18 @@ from typing import Any
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError, nearest
-from nbpress._base.files import absolute, relative
+from nbpress._base.files import absolute, digest, relative
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
 from nbpress._notebook.read import Converter, read_notebook
 from nbpress._project import settings, sphinx_conf
 from nbpress._project.schema import Policy
 
-_MARKDOWN_PARSERS = {"m2r", "m2r2", "myst_nb", "myst_parser", "recommonmark", "sphinx_mdinclude"}
-HIDING_SETTINGS = ("exclude_patterns", "templates_path", "html_static_path", "html_extra_path")
+MARKDOWN_PARSERS = {"m2r", "m2r2", "myst_nb", "myst_parser", "recommonmark", "sphinx_mdinclude"}
+_HIDING_SETTINGS = ("exclude_patterns", "templates_path", "html_static_path", "html_extra_path")
 """The settings of conf.py under whose paths Sphinx looks for no pages."""
+PAGE_SETTINGS = (*_HIDING_SETTINGS, "include_patterns", "extensions", "myst_all_links_external")
+"""The settings of conf.py that a build hands to `Project` as they are."""
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,19 @@ class Project:
 
     @functools.cached_property
     def conf(self) -> Mapping[str, Any]:
-        return (
-            sphinx_conf.literal_values(self.docs / "conf.py") if self._conf is None else self._conf
-        )
+        if self._conf is not None:
+            return self._conf
+        return sphinx_conf.known_values(self.docs / "conf.py", self._conf_note)
+
+    def note_conf(self) -> None:
+        """In a build, save what conf.py computed, so that the commands find the same notebooks."""
+        if self.checkout == self.root:  # The commands never see a copy of another version.
+            found = {name: self.conf[name] for name in (*PAGE_SETTINGS, "source_suffix")}
+            sphinx_conf.note_computed(self.docs / "conf.py", self._conf_note, found)
+
+    @property
+    def _conf_note(self) -> Path:
+        return self.cache_folder / f"conf-{digest(self.name(self.docs))}.json"
 
     @functools.cached_property
     def files(self) -> list[Path]:
@@ -112,7 +124,7 @@ class Project:
         named = self.conf.get("source_suffix", ".rst")
         suffixes = [named] if isinstance(named, str) else list(named)
         extensions = sphinx_conf.patterns(self.conf, "extensions")
-        if self.settings.markdown_pages or _MARKDOWN_PARSERS.intersection(extensions):
+        if self.settings.markdown_pages or MARKDOWN_PARSERS.intersection(extensions):
             suffixes.append(".md")
         return tuple(suffix for suffix in dict.fromkeys(suffixes) if suffix != ".ipynb")
 
@@ -175,7 +187,7 @@ class Project:
     def is_hidden_from_sphinx(self, path: Path) -> bool:
         if (site_path := self.site_path(path)) is None:
             return True
-        hidden = [p for name in HIDING_SETTINGS for p in sphinx_conf.patterns(self.conf, name)]
+        hidden = [p for name in _HIDING_SETTINGS for p in sphinx_conf.patterns(self.conf, name)]
         shown = sphinx_conf.patterns(self.conf, "include_patterns", ["**"])
         return globs.matches_in_sphinx(
             site_path, [*hidden, "**/_sources"], or_folder=True

@@ -8,7 +8,7 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from nbpress._project.project import HIDING_SETTINGS, Project
+from nbpress._project.project import PAGE_SETTINGS, Project
 from nbpress._project.settings import Located
 from nbpress._sphinx import renderers
 from nbpress._sphinx.compat import mounts
@@ -42,6 +42,7 @@ class Discovery:
         if (latest := self._new_project(app)).files != self.project.files:
             self._adopt(app, latest)
         project = self.project
+        project.note_conf()
         taken = {path for source in project.all_sources for path in source.files}
         documents = {
             str(project.site_path(path)).removesuffix(path.suffix): path
@@ -58,9 +59,7 @@ class Discovery:
             mounts.install(app, mounts.Documents(documents, docnames, taken), self.filetypes)
 
     def _new_project(self, app: Sphinx) -> Project:
-        names = (*HIDING_SETTINGS, "include_patterns", "extensions")
-        conf = {name: getattr(app.config, name) for name in names}
-        conf["myst_all_links_external"] = getattr(app.config, "myst_all_links_external", False)
+        conf: dict[str, Any] = {name: getattr(app.config, name, False) for name in PAGE_SETTINGS}
         conf["source_suffix"] = self.filetypes
         conf["nbsphinx_custom_formats"] = self._custom_formats
         site = Path(app.outdir)

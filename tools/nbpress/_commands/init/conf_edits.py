@@ -9,16 +9,7 @@ import tokenize
 from collections.abc import Container, Iterable, Iterator
 
 from nbpress._base.files import TextFile
-from nbpress._project.conf_expressions import UNSET
-from nbpress._project.conf_values import ConfValues
-
-
-def listed_extensions(conf: ConfValues) -> set[str]:
-    """Return the extensions that conf.py may load, under whatever condition."""
-    if not conf.is_computed("extensions"):
-        known = conf.values.get("extensions")
-        return {str(name) for name in known} if isinstance(known, list) else set()
-    return conf.strings_in("extensions")
+from nbpress._project.sphinx_conf import UNSET, Conf
 
 
 def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
@@ -28,7 +19,7 @@ def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
 
 
 class ConfEditor:
-    def __init__(self, file: TextFile, conf: ConfValues) -> None:
+    def __init__(self, file: TextFile, conf: Conf) -> None:
         self._file, self._conf = file, conf
         # Edits replace items, so that the tree's line numbers stay true. Its columns count bytes.
         self._lines = file.saved_text.encode().splitlines(keepends=True)
@@ -90,7 +81,7 @@ class ConfEditor:
         is_tested = any(string.value == instead_of for string in _strings(tests))
         # From the right, so that one edit does not shift the next on its line.
         places.sort(key=lambda string: -string.col_offset)
-        is_listed = instead_of in listed_extensions(conf)
+        is_listed = instead_of in conf.extensions
         if places and is_listed and not is_tested and all(map(self._rename, places)):
             return
         match statements:

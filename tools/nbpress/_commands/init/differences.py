@@ -15,8 +15,8 @@ from nbpress._base.files import parse_json, read_text
 from nbpress._commands.init.old_build import OldBuild
 from nbpress._commands.init.pages import OldPage
 from nbpress._notebook.read import read_notebook
-from nbpress._project.conf_values import ConfValues
 from nbpress._project.project import Project
+from nbpress._project.sphinx_conf import Conf
 
 
 def losses_of_page(page: OldPage) -> Iterator[Problem]:
@@ -31,7 +31,7 @@ def losses_of_page(page: OldPage) -> Iterator[Problem]:
             yield page.notebook.problem(cause, cure, cell)
 
 
-def losses_of_conf(conf: ConfValues, conf_name: str) -> Iterator[Problem]:
+def losses_of_conf(conf: Conf, conf_name: str) -> Iterator[Problem]:
     if conf.may_set_any_name:
         cause = "settings that come from `import *` or `exec` were not read"
         yield Problem(conf_name, cause, "compare the policy with them")
@@ -55,7 +55,7 @@ def _environment_variables(tree: ast.Module) -> Iterator[str]:
                 yield name
 
 
-def kernel_problems(pages: list[OldPage], conf: ConfValues) -> tuple[list[Problem], list[Problem]]:
+def kernel_problems(pages: list[OldPage], conf: Conf) -> tuple[list[Problem], list[Problem]]:
     """Return the kernels that are missing here, and those that nbpress would not use."""
     installed, chosen = KernelSpecManager(), conf.values.get("nbsphinx_kernel_name")
     missing: dict[str, Problem] = {}

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from nbpress._commands.init.conf_edits import listed_extensions
 from nbpress._commands.init.settings_file import Setting
 from nbpress._notebook.model import Notebook
-from nbpress._project.conf_values import ConfValues
 from nbpress._project.project import Project
 from nbpress._project.schema import Renderer
+from nbpress._project.sphinx_conf import Conf
 
 _LAUNCH_ADDRESS = re.compile(
     r"colab\.research\.google\.com/(github|assets)|mybinder\.org/(v2|badge)"
@@ -18,8 +17,8 @@ _LAUNCH_ADDRESS = re.compile(
 )
 
 
-def look_of_other_pages(conf: ConfValues, renderer: Renderer) -> Iterator[Setting]:
-    listed = listed_extensions(conf)
+def look_of_other_pages(conf: Conf, renderer: Renderer) -> Iterator[Setting]:
+    listed = conf.extensions
     if "myst_parser" not in listed and renderer != "myst-nb":
         yield Setting("markdown_pages", False, "MyST did not read .md files before.")
     has_button = "sphinx_copybutton" in listed
@@ -27,11 +26,11 @@ def look_of_other_pages(conf: ConfValues, renderer: Renderer) -> Iterator[Settin
     yield Setting("copy_button", False, reason)
 
 
-def has_launch_buttons(project: Project, conf: ConfValues, notebooks: Iterable[Notebook]) -> bool:
+def has_launch_buttons(project: Project, conf: Conf, notebooks: Iterable[Notebook]) -> bool:
     return any(map(_LAUNCH_ADDRESS.search, _texts(project, conf, notebooks)))
 
 
-def _texts(project: Project, conf: ConfValues, notebooks: Iterable[Notebook]) -> Iterator[str]:
+def _texts(project: Project, conf: Conf, notebooks: Iterable[Notebook]) -> Iterator[str]:
     """Yield whatever may put a launch button on a notebook's page."""
     for name in ("nbsphinx_prolog", "nbsphinx_epilog", "html_theme_options"):
         yield from conf.strings_in(name)

@@ -8,7 +8,7 @@ from nbpress._base.errors import Problem, UsageError, counted
 from nbpress._base.files import TextFile, relative
 from nbpress._commands.init import differences, file_use, unseen
 from nbpress._commands.init.commands import command_lines
-from nbpress._commands.init.conf_edits import ConfEditor, listed_extensions
+from nbpress._commands.init.conf_edits import ConfEditor
 from nbpress._commands.init.cover import escaped
 from nbpress._commands.init.links import broken_links
 from nbpress._commands.init.look import has_launch_buttons, look_of_other_pages
@@ -20,8 +20,8 @@ from nbpress._commands.init.policy import PolicyWriter, Unseen, text_globs
 from nbpress._commands.init.proposal import Proposal
 from nbpress._commands.init.settings_file import Setting, SettingsFile
 from nbpress._notebook.model import Notebook
-from nbpress._project.conf_values import ConfValues
 from nbpress._project.project import Project
+from nbpress._project.sphinx_conf import Conf
 
 _RENDERERS = (MystNbBuild, NbsphinxBuild)  # Where both are loaded, MyST-NB takes the notebooks.
 _EXCLUDE_PATTERNS = MystNbBuild.options["excluded"].names
@@ -35,13 +35,13 @@ _KINDS: dict[str, tuple[type[list[Any] | dict[Any, Any]], str]] = {
 
 
 class Migration:
-    def __init__(self, conf: ConfValues, settings: SettingsFile, proposal: Proposal) -> None:
+    def __init__(self, conf: Conf, settings: SettingsFile, proposal: Proposal) -> None:
         self._conf, self._settings, self._proposal = conf, settings, proposal
         self.conf_values = dict(conf.values)
         """As they will be once conf.py is edited."""
         self._conf_name = relative(proposal.docs / "conf.py", proposal.root)
         self._file = TextFile.read(proposal.docs / "conf.py", self._conf_name)
-        self._listed = listed_extensions(conf)
+        self._listed = conf.extensions
         self._commands = command_lines(proposal.root, proposal.docs)
         self._editor = ConfEditor(self._file, conf)
         self.is_switching = "nbpress" not in self._listed

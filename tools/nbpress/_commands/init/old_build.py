@@ -16,9 +16,8 @@ from nbpress._commands.init.old_options import (
     seconds,
 )
 from nbpress._notebook.model import Cell, Notebook
-from nbpress._project.conf_expressions import UNSET
-from nbpress._project.conf_values import ConfValues
 from nbpress._project.schema import Mode, Renderer
+from nbpress._project.sphinx_conf import UNSET, Conf
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class OldBuild:
     unsupported: ClassVar[dict[str, str]]
     """Settings that have no equivalent, each with what to do instead."""
 
-    def __init__(self, conf: ConfValues, conf_name: str, commands: list[CommandLine]) -> None:
+    def __init__(self, conf: Conf, conf_name: str, commands: list[CommandLine]) -> None:
         self._conf, self._conf_name = conf, conf_name
         self.is_strict = any(line.is_strict for line in commands)
         """Whether some build of the project fails on a warning."""

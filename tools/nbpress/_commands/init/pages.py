@@ -9,15 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base.errors import ProjectError
-from nbpress._commands.init.conf_edits import listed_extensions
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._notebook.agreement import disagreements
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.read import read_notebook
-from nbpress._project.conf_values import ConfValues
-from nbpress._project.project import Project, Source
-
-_MARKDOWN_READERS = {"m2r", "m2r2", "myst_nb", "myst_parser", "recommonmark", "sphinx_mdinclude"}
+from nbpress._project.project import MARKDOWN_PARSERS, Project, Source
+from nbpress._project.sphinx_conf import Conf
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ def notebooks_that_ran(pages: list[OldPage]) -> list[Notebook]:
 
 
 class OldSite:
-    def __init__(self, project: Project, old: OldBuild, conf: ConfValues) -> None:
+    def __init__(self, project: Project, old: OldBuild, conf: Conf) -> None:
         self._project, self._old, self._conf = project, old, conf
 
     def pages(self) -> Iterator[OldPage]:
@@ -73,7 +70,7 @@ class OldSite:
     def unread_rivals(self) -> Iterator[Path]:
         """Where a notebook and a plain page share a name, yield the one that was not read."""
         project = self._project
-        had_renderer = self._old.extension in listed_extensions(self._conf)
+        had_renderer = self._old.extension in self._conf.extensions
         # Since 7.2, Sphinx prefers "a.ipynb" to "a.rst". nbpress does the opposite.
         preferred_notebooks = had_renderer and _sphinx_version() >= (7, 2)
         for source in project.all_sources:
@@ -132,7 +129,7 @@ class OldSite:
         conf = self._conf
         return (
             self._old.renderer == "myst-nb"
-            or not _MARKDOWN_READERS.isdisjoint(listed_extensions(conf))
+            or not MARKDOWN_PARSERS.isdisjoint(conf.extensions)
             or ".md" in conf.strings_in("source_suffix") | conf.strings_in("source_parsers")
         )
 

@@ -1,4 +1,4 @@
-"""The shortest policy under which each page keeps the outputs that it had."""
+"""A policy under which each page keeps the outputs that it had."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from nbpress._commands.init.cover import escaped, fewest_globs, fewest_matching, tree_glob
+from nbpress._commands.init.cover import escaped, globs_by_label, globs_for_just, tree_glob
 from nbpress._commands.init.file_use import earlier_writers
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._commands.init.pages import OldPage, notebooks_that_ran
@@ -56,21 +56,14 @@ class PolicyWriter:
         """`pattern_comments` are those that conf.py has beside MyST-NB's exclude patterns."""
         old = self._old
         exclusions = self._exclusions(pattern_comments)
+        # For the notebooks that nothing sets apart, and for those added later.
         rest = self._in_effect(old.unread if self._unseen else old.usual)
         if exclusions and old.usual.mode == "saved" and old.is_mode_certain:
             exclusions = None  # Nothing ran anyway.
-        # The first is the closest to what conf.py said, and so it wins a tie.
-        choices = [self._policy(exclusions, rest)]
-        if not (self._unseen or pattern_comments) and old.is_mode_certain:
-            choices.append(self._policy(None, rest))
-        return min(choices, key=lambda entries: sum(len(e.policy.match) for e in entries))
-
-    def _policy(self, exclusions: PolicyEntry | None, rest: Treatment) -> list[PolicyEntry]:
-        """`rest` is for the notebooks that nothing sets apart, and for those added later."""
         excluded = {page.source.name for page in self._pages if page.patterns and exclusions}
         labels = {name: label for name, label in self._wanted.items() if name not in excluded}
         # A glob for a folder would also match the notebooks that the build adds there.
-        groups = fewest_globs(
+        groups = globs_by_label(
             labels, rest, lambda label: not self._unseen or label.mode == rest.mode
         )
         entries = [exclusions] if exclusions else []
@@ -150,10 +143,8 @@ class PolicyWriter:
 
 
 def globs_for(chosen: list[Source], among: list[Source]) -> tuple[str, ...]:
-    """Return few globs that match the chosen notebooks, and none of the others."""
-    names = {source.name for source in chosen}
-    others = {source.name for source in among} - names
-    return fewest_matching(names, others)
+    """Return globs that match the chosen notebooks, and none of the others."""
+    return globs_for_just([source.name for source in chosen], [source.name for source in among])
 
 
 def text_globs(chosen: list[Source], project: Project) -> list[str]:

@@ -29,7 +29,7 @@ def propose(folder: Path, with_recordings: bool) -> Proposal:
         located = located if located.root == folder else locate.blank_settings(folder)
         docs = folder / (located.settings.docs or "docs")
     proposal, settings = Proposal(located.root, docs), SettingsFile(located)
-    conf = sphinx_conf.read(conf_file) if conf_file else None
+    conf = sphinx_conf.Conf(conf_file) if conf_file else None
     conf_values: dict[str, Any]
     if conf is None:
         scaffold(settings, proposal)

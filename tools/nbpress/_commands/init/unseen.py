@@ -1,4 +1,9 @@
-"""Signs that a build adds notebooks to the docs folder, so that `init` may not see them all."""
+"""Signs that a build adds notebooks to the docs folder, so that `init` may not see them all.
+
+`init` comes before the first build with nbpress, so it can only look for code that makes files,
+and for pages that are expected but missing. A false alarm costs a longer policy, while a miss lets
+a notebook run that never ran. So these checks lean towards an alarm.
+"""
 
 from __future__ import annotations
 
@@ -15,30 +20,26 @@ from nbpress._base import globs
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import read_text, relative
 from nbpress._commands.init.commands import CommandLine
-from nbpress._commands.init.conf_edits import listed_extensions
 from nbpress._commands.init.cover import escaped
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.pairing import TEXT_SUFFIXES, find_pairs
 from nbpress._notebook.read import read_notebook
 from nbpress._project import sphinx_conf
-from nbpress._project.conf_values import ConfValues
 from nbpress._project.project import Project
+from nbpress._project.sphinx_conf import Conf
 
 _ADDING_EXTENSION = re.compile(r"collections|myst_sphinx_gallery|notebook|tutorial")
-_COPIES = re.compile(
-    r"\b(shutil\.(copy|move)|copy2|copy_?file|copy_?tree|symlink|\w+link_to|os\.link|rename)\("
-    r"|(?<![.\w])(copy|move)\("
+_COPYING_FUNCTION = re.compile(r"\b(copy_?(2|file|tree)?|move|rename|(sym|hard)?link(_to)?)$")
+_MAKING_FUNCTION = re.compile(
+    r"\b(os\.system|subprocess\.\w+|check_call|Popen|urlretrieve|extractall|unpack_archive"
+    r"|write(_text|_bytes)?|dump|\w*(notebook|tutorial|example)\w*)$"
 )
-_RUNS_OR_FETCHES = re.compile(
-    r"\b(os\.system|subprocess\.\w+|check_call|Popen|urlretrieve|extractall|unpack_archive)\("
-)
-_WRITES = re.compile(r"\b(?<!stderr\.)(?<!stdout\.)(write|write_text|write_bytes|dump)\(")
-_LISTS = re.compile(r"\b([ir]?glob|listdir|copy)\(")
-_CALLS_A_MAKER = re.compile(r"^\s*[\w.]*(notebook|tutorial|example)[\w.]*\(", re.I | re.M)
+_LISTS_NOTEBOOKS = re.compile(r"glob\(.*ipynb")
 _NOTEBOOK = re.compile(r"ipynb|notebook|nbformat|nbconvert|jupytext|papermill", re.IGNORECASE)
-_NO_NOTEBOOK = re.compile(
-    r"\.(rst|txt|png|svg|css|js|html|bib|json|csv)\b|README|CHANGE|apidoc|doxygen|intersphinx|'git"
+_OTHER_FILE = re.compile(
+    r"\.(rst|txt|png|svg|css|js|html|bib|json|csv|stdout|stderr)\b"
+    r"|README|CHANGE|apidoc|doxygen|intersphinx|'git"
 )
 _COPY_COMMAND = re.compile(r"\b(cp|ln|rsync|xcopy)\s.*(ipynb|notebook|tutorial|example)", re.I)
 _CONVERT_COMMAND = re.compile(
@@ -61,13 +62,12 @@ class Sign:
     """The notebooks arrive as they are elsewhere in the repository, and so can be read there."""
 
 
-def signs(project: Project, conf: ConfValues, commands: list[CommandLine]) -> list[Sign]:
-    """A false alarm costs a longer policy and a miss runs a notebook, so these lean to alarm."""
-    listed, conf_name = listed_extensions(conf), project.name(project.docs / "conf.py")
+def signs(project: Project, conf: Conf, commands: list[CommandLine]) -> list[Sign]:
+    listed, conf_name = conf.extensions, project.name(project.docs / "conf.py")
     found = [*_in_code(conf.tree, conf_name)]
     for path in _own_modules(project, conf, listed):
         try:
-            found += _in_code(sphinx_conf.read(path).tree, project.name(path))
+            found += _in_code(sphinx_conf.Conf(path).tree, project.name(path))
         except ProjectError:
             continue
     found += [
@@ -94,7 +94,7 @@ def likely_notebooks(
         if not old.reads_as_notebook(path):
             treatment = dataclasses.replace(treatment, mode="none")
         is_run = treatment.mode == "run"
-        # Of two with one name, the one that did not run decides.
+        # The glob matches by name alone. Of two notebooks with one name, both run or neither does.
         if path.name not in seen and (
             not is_run or (are_copied_unchanged and glob not in treatments)
         ):
@@ -110,24 +110,22 @@ def notebooks_elsewhere(project: Project) -> Iterator[Notebook]:
 
 
 def _in_code(tree: ast.Module, name: str) -> Iterator[Sign]:
-    statements = [(statement.lineno, ast.unparse(statement)) for statement in tree.body]
-    # A function that calls another need not mention notebooks itself, and the other way round.
-    uses_notebook_library = any(
-        isinstance(node, ast.Import | ast.ImportFrom) and _NOTEBOOK.search(ast.unparse(node))
-        for node in ast.walk(tree)
-    )
-    for line, code in statements:
-        names_notebooks = _NOTEBOOK.search(code)
-        may_be_notebooks = names_notebooks or not _NO_NOTEBOOK.search(code)
-        if _COPIES.search(code) and may_be_notebooks:
-            yield Sign(f"{name}, line {line}", is_plain_copy=not uses_notebook_library)
-        elif (
-            (_RUNS_OR_FETCHES.search(code) and may_be_notebooks)
-            or (_WRITES.search(code) and (may_be_notebooks or uses_notebook_library))
-            or (_LISTS.search(code) and (names_notebooks or uses_notebook_library))
-            or _CALLS_A_MAKER.search(code)
-        ):
-            yield Sign(f"{name}, line {line}")
+    """Find the statements that copy or make files, unless they name only files of other kinds."""
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
+    may_edit_notebooks = any(_NOTEBOOK.search(ast.unparse(node)) for node in imports)
+    for statement in tree.body:
+        code = ast.unparse(statement)
+        if _OTHER_FILE.search(code) and not (may_edit_notebooks or _NOTEBOOK.search(code)):
+            continue
+        calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
+        place = f"{name}, line {statement.lineno}"
+        # `table.copy()` has no argument.
+        if any(_COPYING_FUNCTION.search(ast.unparse(call.func)) for call in calls if call.args):
+            yield Sign(place, is_plain_copy=not may_edit_notebooks)
+        elif any(_MAKING_FUNCTION.search(ast.unparse(call.func)) for call in calls):
+            yield Sign(place)
+        elif _LISTS_NOTEBOOKS.search(code):
+            yield Sign(place, is_plain_copy=not may_edit_notebooks)
 
 
 def _in_gitignore(project: Project) -> Iterator[Sign]:
@@ -141,7 +139,7 @@ def _in_gitignore(project: Project) -> Iterator[Sign]:
                 yield Sign(f"{project.name(path)}, line {number}")
 
 
-def _own_modules(project: Project, conf: ConfValues, listed: set[str]) -> list[Path]:
+def _own_modules(project: Project, conf: Conf, listed: set[str]) -> list[Path]:
     """Return the Python files near conf.py that it imports or lists as extensions."""
     names = set(listed)
     for node in ast.walk(conf.tree):
@@ -161,8 +159,8 @@ def _own_modules(project: Project, conf: ConfValues, listed: set[str]) -> list[P
     ]
 
 
-def _missing_pages(project: Project, conf: ConfValues) -> Iterator[Sign]:
-    """Whatever makes a page, a toctree has to name it."""
+def _missing_pages(project: Project, conf: Conf) -> Iterator[Sign]:
+    """Find the toctree entries that have no file yet, but for those made from source code."""
     gallery = conf.values.get("sphinx_gallery_conf")
     galleries = gallery.get("gallery_dirs", "auto_examples") if isinstance(gallery, dict) else ()
     made_by_gallery = (galleries,) if isinstance(galleries, str) else tuple(map(str, galleries))
