@@ -13,7 +13,7 @@ from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import parse_json, read_text
 from nbpress._commands.init.old_build import OldBuild
-from nbpress._commands.init.pages import OldPage
+from nbpress._commands.init.old_pages import OldPage
 from nbpress._notebook.read import read_notebook
 from nbpress._project.project import Project
 from nbpress._project.sphinx_conf import Conf

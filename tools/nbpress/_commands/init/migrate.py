@@ -6,16 +6,16 @@ from typing import Any
 
 from nbpress._base.errors import Problem, UsageError, counted
 from nbpress._base.files import TextFile, relative
-from nbpress._commands.init import differences, file_use, unseen
-from nbpress._commands.init.commands import command_lines
+from nbpress._commands.init import added_notebooks, differences, file_use
+from nbpress._commands.init.build_commands import command_lines
 from nbpress._commands.init.conf_edits import ConfEditor
 from nbpress._commands.init.cover import escaped
 from nbpress._commands.init.links import broken_links
 from nbpress._commands.init.look import has_launch_buttons, look_of_other_pages
 from nbpress._commands.init.old_build import OldBuild
 from nbpress._commands.init.old_options import NO_LIMIT
+from nbpress._commands.init.old_pages import OldPage, OldSite, notebooks_that_ran
 from nbpress._commands.init.old_renderers import MystNbBuild, NbsphinxBuild, NoRenderer
-from nbpress._commands.init.pages import OldPage, OldSite, notebooks_that_ran
 from nbpress._commands.init.policy import PolicyWriter, Unseen, text_globs
 from nbpress._commands.init.proposal import Proposal
 from nbpress._commands.init.settings_file import Setting, SettingsFile
@@ -98,8 +98,8 @@ class Migration:
         pages = list(OldSite(project, old, conf).pages())
         no_pages = text_globs([page.source for page in pages if not page.treatment], project)
         self._write(Setting("exclude", no_pages, "These made no pages before."))
-        signs = unseen.signs(project, conf, self._commands)
-        elsewhere = list(unseen.notebooks_elsewhere(project)) if signs or not pages else []
+        signs = added_notebooks.signs(project, conf, self._commands)
+        elsewhere = list(added_notebooks.notebooks_elsewhere(project)) if signs or not pages else []
         notebooks = [page.notebook for page in pages if page.notebook]
         if self.is_switching:
             if has_launch_buttons(project, conf, notebooks + elsewhere):
@@ -180,7 +180,7 @@ class Migration:
         self,
         old: OldBuild,
         pages: list[OldPage],
-        signs: list[unseen.Sign],
+        signs: list[added_notebooks.Sign],
         elsewhere: list[Notebook],
     ) -> Unseen | None:
         project = self._project()
@@ -194,7 +194,7 @@ class Migration:
             cause = "the build may add notebooks, and only those that the policy lists will run"
             cure = "after a build, see in `nbpress status` that none lacks its outputs"
             self._proposal.chores.append(Problem(place, cause, cure))
-        return Unseen(folder, unseen.likely_notebooks(project, old, elsewhere, signs))
+        return Unseen(folder, added_notebooks.likely_notebooks(project, old, elsewhere, signs))
 
     def _write_policy(self, old: OldBuild, pages: list[OldPage], added: Unseen | None) -> list[str]:
         writer = PolicyWriter(self._project(), old, pages, added)

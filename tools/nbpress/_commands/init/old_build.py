@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
 from nbpress._base.errors import Problem
-from nbpress._commands.init.commands import CommandLine
+from nbpress._commands.init.build_commands import CommandLine
 from nbpress._commands.init.old_options import (
     OFF_MODES,
     Option,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from nbpress._commands.init.cover import escaped, globs_by_label, globs_for_just, tree_glob
 from nbpress._commands.init.file_use import earlier_writers
 from nbpress._commands.init.old_build import OldBuild, Treatment
-from nbpress._commands.init.pages import OldPage, notebooks_that_ran
+from nbpress._commands.init.old_pages import OldPage, notebooks_that_ran
 from nbpress._commands.init.settings_file import PolicyEntry
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Policy

@@ -8,7 +8,7 @@ from typing import Any
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import relative
-from nbpress._commands.init import locate
+from nbpress._commands.init import sphinx_project
 from nbpress._commands.init.migrate import Migration
 from nbpress._commands.init.proposal import Proposal
 from nbpress._commands.init.saved_outputs import record_saved
@@ -21,12 +21,12 @@ from nbpress._project.settings import load as load_settings
 
 
 def propose(folder: Path, with_recordings: bool) -> Proposal:
-    conf_file = locate.find_conf(folder)
+    conf_file = sphinx_project.find_conf(folder)
     if conf_file:
-        docs, located = conf_file.parent, locate.find_settings(conf_file.parent, folder)
+        docs, located = conf_file.parent, sphinx_project.find_settings(conf_file.parent, folder)
     else:
         located = load_settings(folder)
-        located = located if located.root == folder else locate.blank_settings(folder)
+        located = located if located.root == folder else sphinx_project.blank_settings(folder)
         docs = folder / (located.settings.docs or "docs")
     proposal, settings = Proposal(located.root, docs), SettingsFile(located)
     conf = sphinx_conf.Conf(conf_file) if conf_file else None

@@ -19,7 +19,7 @@ from pathlib import Path
 from nbpress._base import globs
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import read_text, relative
-from nbpress._commands.init.commands import CommandLine
+from nbpress._commands.init.build_commands import CommandLine
 from nbpress._commands.init.cover import escaped
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._notebook.model import Notebook
