@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from nbpress._base import globs
-from nbpress._commands.init.cover import globs_by_label, globs_for_just
+from nbpress._commands.init.policy import globs_by_label, globs_for_just
 from support import code, notebook, stream
 
 FOLDERS = ["", "a/", "a/b/", "a/b/c/", "a/d/", "e [1]/"]

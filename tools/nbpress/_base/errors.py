@@ -64,7 +64,7 @@ class UsageError(ProjectError):
 class Spellings:
     """Names among which to find the one that a misspelt word means.
 
-    Keep one for many words: a search then takes no longer among thousands of names than among few.
+    Reuse one instance for many words. Its index keeps a search fast among thousands of names.
     """
 
     _COMPARED = 30

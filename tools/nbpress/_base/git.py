@@ -16,7 +16,7 @@ _ADDRESS = re.compile(
 
 
 def ask_bytes(folder: Path, *arguments: str) -> bytes | None:
-    # Inside a hook these are relative to the top of the work tree, not to `folder`.
+    # Drop what a git hook sets: those paths start at the top of the work tree, not at `folder`.
     hook_variables = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}
     try:
         done = subprocess.run(

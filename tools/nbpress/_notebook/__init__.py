@@ -1,1 +1,1 @@
-"""Notebooks as plain values: reading, pairing, markers and outputs."""
+"""Notebook files: reading, pairing, matching their cells, and writing them back."""

@@ -1,4 +1,4 @@
-"""Whether the files of a pair hold the same cells. The build and `sync` share this judge."""
+"""Whether the files of a pair hold the same cells. The build and `sync` both ask here."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from nbpress._notebook.pairing import Pair, Twin
 from nbpress._notebook.privacy import public_cell_metadata
 from nbpress._notebook.read import read_notebook, text_reader
 
-# The keys that authors set. Editors keep inventing others, so those cannot be listed.
+# The metadata keys that a twin must hold. We list these, since editors keep inventing others.
 _AUTHORED = re.compile(r"tags|name|mystnb|render|nbsphinx.*|raw_mimetype|format|slideshow")
 _EDITOR_STATE = frozenset(
     {"autoscroll", "collapsed", "scrolled", "jupyter", "pycharm", "jp-MarkdownHeadingCollapsed"}
@@ -84,7 +84,7 @@ def contents(notebook: Notebook) -> list[Content]:
 def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
     """Join neighbouring prose cells if the twin is plain Markdown.
 
-    That format parts two of them by a second blank line, which formatters and people drop.
+    That format separates two of them only by a second blank line, which formatters and people drop.
     """
     if twin.style or twin.path.suffix not in (".md", ".markdown", ".Rmd", ".qmd"):
         return cells
@@ -128,8 +128,7 @@ class OptionFilter:
             setting = notebook.metadata.get("jupytext", {}).get("cell_metadata_filter")
             if setting and isinstance(setting, str):
                 return cls(setting)
-        config = jupytext_config(twin_path)
-        return cls(config.cell_metadata_filter or "" if config else "")
+        return cls(jupytext_config(twin_path).cell_metadata_filter)
 
     def requires(self, key: str) -> bool:
         if self.setting is None:

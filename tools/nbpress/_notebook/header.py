@@ -103,7 +103,7 @@ def _is_authored(notebook: NotebookFile, key: str, old: Any, new: Any) -> bool:
 def _shown_keys(pairing: Pairing) -> set[str]:
     config = jupytext_config(pairing.twin.path)
     setting = pairing.twin.notebook.metadata.get("jupytext", {}).get("notebook_metadata_filter")
-    setting = str(setting or (config.notebook_metadata_filter if config else ""))
+    setting = str(setting or config.notebook_metadata_filter)
     named = filter_names(setting)
     default = shareable(pairing.main).keys() if "all" in named else _SHOWN_BY_DEFAULT
     shown = named if "-all" in named else named.union(default)

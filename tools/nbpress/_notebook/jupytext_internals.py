@@ -1,6 +1,6 @@
 """Everything that nbpress needs from Jupytext and nbformat beyond `reads` and `writes`.
 
-Neither library promises to keep these names. `tests/notebooks/test_jupytext_internals.py` tries
+Neither library promises to keep these names. `tests/notebook/test_jupytext_internals.py` tries
 each function here, on the oldest and the newest version that we support.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,32 @@ from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, absolute
 
 
-def jupytext_config(path: Path) -> Any:
-    """Return the Jupytext configuration that applies to the file, or None."""
+@dataclass(frozen=True)
+class JupytextConfig:
+    original: Any
+    """Only for passing to `jupytext.reads` and `writes`. None without a configuration file."""
+
+    @property
+    def cell_metadata_filter(self) -> str:
+        return str((self.original and self.original.cell_metadata_filter) or "")
+
+    @property
+    def notebook_metadata_filter(self) -> str:
+        return str((self.original and self.original.notebook_metadata_filter) or "")
+
+    def default_formats(self, path: str) -> str | None:
+        """Return the pairing for a notebook that names none itself, such as "ipynb,md"."""
+        return self.original.default_formats(path) if self.original else None
+
+
+def jupytext_config(path: Path) -> JupytextConfig:
+    """Return the Jupytext configuration that applies to the file."""
     from jupytext.config import load_jupytext_config
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            config = load_jupytext_config(str(path))
-            if config:
-                config.default_formats(str(path))  # Only this finds a misspelt format.
+            config = JupytextConfig(load_jupytext_config(str(path)))
+            config.default_formats(str(path))  # Only this finds a misspelt format.
     except Exception as error:  # Its parsers for TOML, YAML and JSON each raise their own.
         cause = f"its Jupytext configuration cannot be read ({error})"
         raise UsageError(Problem(path.name, cause, "correct that file")) from None
@@ -82,7 +100,7 @@ def first_lines_of_cells(text: str, path: Path, style: str) -> list[int]:
 
     lines = text.splitlines()
     converter = TextNotebookConverter(
-        {"extension": path.suffix, "format_name": style}, jupytext_config(path)
+        {"extension": path.suffix, "format_name": style}, jupytext_config(path).original
     )
     syntax = converter.implementation
     metadata, _, _, position = header_to_metadata_and_cell(
@@ -97,6 +115,13 @@ def first_lines_of_cells(text: str, path: Path, style: str) -> list[int]:
             _, length = syntax.cell_reader_class(converter.fmt, language).read(lines[position:])
             position += length
     return starts
+
+
+def read_unvalidated(text: str) -> Any:
+    """Read an .ipynb of any version. `nbformat.reads` would log each breach of the schema."""
+    from nbformat.reader import reads
+
+    return reads(text)
 
 
 @contextlib.contextmanager

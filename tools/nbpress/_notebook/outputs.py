@@ -55,7 +55,7 @@ def settle(outputs: list[Json]) -> list[Json]:
         if not is_stream:
             settled += run
             continue
-        # The two streams are flushed apart, so how they interleave is an accident.
+        # The streams are flushed separately, so their interleaving differs from run to run.
         for name in ("stdout", "stderr"):
             text = last_state("".join(output["text"] for output in run if output["name"] == name))
             if text.strip():

@@ -8,11 +8,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from nbpress._base import limits
 from nbpress._base.files import Json, absolute, unix_newlines
-from nbpress._notebook.jupytext_internals import jupytext_config, paired_files, script_suffix
+from nbpress._notebook.jupytext_internals import (
+    JupytextConfig,
+    jupytext_config,
+    paired_files,
+    script_suffix,
+)
 
 _MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".myst", ".mystnb", ".Rmd", ".qmd"})
 TEXT_SUFFIXES = _MARKDOWN_SUFFIXES | {".py", ".jl", ".R", ".r"}
@@ -62,10 +66,10 @@ class Pair:
 
 def find_pairs(files: Iterable[Path]) -> list[Pair]:
     """Group the notebooks among `files`, adding twins that are not among them."""
-    configs: dict[Path, Any] = {}
+    configs: dict[Path, JupytextConfig] = {}
     pairs: dict[Path, Pair] = {}
     claimed: set[Path] = set()
-    # Text files go first: a header is a pairing that the .ipynb may have lost.
+    # Text files go first: Colab may drop `formats` from the .ipynb, while the header keeps it.
     for path in sorted(map(absolute, files), key=lambda path: (path.suffix == ".ipynb", path)):
         if path in claimed or not path.is_file() or not (pair := _pair_of(path, configs)):
             continue
@@ -77,7 +81,7 @@ def find_pairs(files: Iterable[Path]) -> list[Pair]:
     return sorted(pairs.values(), key=lambda pair: pair.source)
 
 
-def _pair_of(path: Path, configs: dict[Path, Any]) -> Pair | None:
+def _pair_of(path: Path, configs: dict[Path, JupytextConfig]) -> Pair | None:
     if path.suffix == ".ipynb":
         if pair := _declared_pair(path, _formats_of_ipynb(path), configs):
             return pair
@@ -138,17 +142,18 @@ def _formats_of_ipynb(path: Path) -> str | None:
         return None
 
 
-def _declared_pair(path: Path, formats: str | None, configs: dict[Path, Any]) -> Pair | None:
+def _declared_pair(
+    path: Path, formats: str | None, configs: dict[Path, JupytextConfig]
+) -> Pair | None:
     """Return the pair that the file's own `formats`, or else the project's, put it in."""
     if not formats:
         if path.parent not in configs:
             configs[path.parent] = jupytext_config(path)
-        config = configs[path.parent]
-        if not (formats := config and config.default_formats(str(path))):
+        if not (formats := configs[path.parent].default_formats(str(path))):
             return None
     if _DEPENDS_ON_LANGUAGE.search(formats):
         members = paired_files(path, formats, _language_metadata(path))
-        # The .ipynb knows best: `model.py` is no twin of a Julia notebook `model.ipynb`.
+        # Go by the .ipynb's language: `model.py` is no twin of a Julia notebook `model.ipynb`.
         if (ipynb := _ipynb_among(members)) and ipynb != path and ipynb.is_file():
             members = paired_files(path, formats, _language_metadata(ipynb))
     else:

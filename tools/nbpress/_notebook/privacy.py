@@ -1,4 +1,4 @@
-"""Keep people and machines out of what is committed or published."""
+"""Keep user names and local paths out of what is committed or published."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The one place where notebook files are read and their dialects are made equal."""
+"""Read any notebook file, whichever program saved it, into one `Notebook`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,11 @@ from typing import Any
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, parse_json, read_text, unix_newlines
-from nbpress._notebook.jupytext_internals import jupytext_config, without_schema_checks
+from nbpress._notebook.jupytext_internals import (
+    jupytext_config,
+    read_unvalidated,
+    without_schema_checks,
+)
 from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebook.outputs import joined, normalise_output
 from nbpress._notebook.pairing import Twin, format_of
@@ -21,8 +25,8 @@ Converter = Callable[[str], Any]
 
 COLAB_BADGE_ID = "view-in-github"
 _TABLES = ("kernelspec", "language_info", "jupytext", "colab", "nbsphinx", "mystnb", "widgets")
-# Jupytext takes these for line ends, and then cuts cells in the wrong places. It is shown
-# Unicode noncharacters instead.
+# Jupytext takes these for line ends, and then cuts cells in the wrong places. So we replace
+# them by Unicode noncharacters while it works.
 _FALSE_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _STAND_INS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
 HIDE_FALSE_LINE_ENDS = str.maketrans(_FALSE_LINE_ENDS, _STAND_INS)
@@ -79,7 +83,7 @@ def _jupytext(twin: Twin, text: str) -> Any:
     if style := format_of(shown, twin.path.suffix, twin.style):
         wanted["format_name"] = style
     with without_schema_checks():
-        notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path))
+        notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path).original)
     is_myst = style_read(notebook.metadata) == "myst"
     ends_in_code = notebook.cells and notebook.cells[-1].cell_type == "code"
     if (
@@ -103,7 +107,7 @@ def _upgrade(text: str) -> Any:
 
     # nbformat 5.7 refuses a notebook that lacks its minor version.
     saved = json.dumps({"nbformat_minor": 0} | json.loads(text))
-    document = nbformat.convert(nbformat.reader.reads(saved), 4)
+    document = nbformat.convert(read_unvalidated(saved), 4)
     for key in ("orig_nbformat", "orig_nbformat_minor"):
         document.metadata.pop(key, None)
     document.nbformat_minor = 4  # The last that needs no cell ids.
@@ -141,7 +145,7 @@ def from_json(document: Json, path: Path, name: str) -> Notebook:
 
 
 def _is_colab_badge(cell: Cell) -> bool:
-    """Colab adds a badge when it saves to GitHub. Once an author writes below it, it is theirs."""
+    """Colab adds a badge when it saves to GitHub. A cell with more text is the author's."""
     return COLAB_BADGE_ID in (cell.id, cell.metadata.get("id")) and "\n" not in cell.source.strip()
 
 

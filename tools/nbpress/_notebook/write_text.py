@@ -190,7 +190,7 @@ def _render(
     cells = [e | {"source": e["source"].translate(HIDE_FALSE_LINE_ENDS)} for e in entries]
     document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
     wanted = {"extension": path.suffix} | ({"format_name": style} if style else {})
-    config = jupytext_config(path)
+    config = jupytext_config(path).original
     logging.disable(logging.WARNING)  # Jupytext logs each raw cell that is not YAML.
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -276,7 +276,7 @@ class Project:
 
 
 def _through_links(path: Path) -> Path:
-    """Follow links to folders, but not to a file: that link is the notebook's name in the site."""
+    """Resolve symlinks to folders. A symlink to a file stays, since it names the page."""
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 

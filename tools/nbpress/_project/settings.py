@@ -64,7 +64,10 @@ def load(start: Path) -> Located:
 
 
 def load_for_build(confdir: Path, srcdir: Path) -> Located:
-    """sphinx-multiversion and its like build a copy of each version with the checkout's conf.py."""
+    """Load the settings of the version that is being built.
+
+    sphinx-multiversion and its like build a copy of each version with the checkout's conf.py.
+    """
     confdir, srcdir = confdir.resolve(), srcdir.resolve()
     checkout = load(confdir)
     if srcdir == confdir:
@@ -86,7 +89,7 @@ def load_for_build(confdir: Path, srcdir: Path) -> Located:
 
 def _search(start: Path) -> Located | None:
     for folder in (start, *start.parents):
-        # From inside conf/, its file belongs to the folder above.
+        # conf/nbpress.toml makes the folder above conf/ the root, so skip it at this level.
         names = () if folder.name == "conf" else ("nbpress.toml",)
         for name in (*names, "conf/nbpress.toml", "pyproject.toml"):
             if (table := _read(folder / name, name)) is not None:

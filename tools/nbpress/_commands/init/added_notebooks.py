@@ -20,8 +20,8 @@ from nbpress._base import globs
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import read_text, relative
 from nbpress._commands.init.build_commands import CommandLine
-from nbpress._commands.init.cover import escaped
 from nbpress._commands.init.old_build import OldBuild, Treatment
+from nbpress._commands.init.policy import escaped
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.pairing import TEXT_SUFFIXES, find_pairs
 from nbpress._notebook.read import read_notebook

@@ -21,7 +21,8 @@ def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
 class ConfEditor:
     def __init__(self, file: TextFile, conf: Conf) -> None:
         self._file, self._conf = file, conf
-        # Edits replace items, so that the tree's line numbers stay true. Its columns count bytes.
+        # An edit replaces an item of this list and never adds one, so the syntax tree's line
+        # numbers stay valid. The lines are bytes, since the tree counts columns in bytes.
         self._lines = file.saved_text.encode().splitlines(keepends=True)
         self._newline = file.newline.encode()
         self._appended = b""
@@ -67,7 +68,7 @@ class ConfEditor:
         )
 
     def remove(self, name: str, moved: Container[str]) -> None:
-        """Its comments stay, but for those that have `moved` to the settings."""
+        """Delete the statements that set `name`. Keep their comments, except the `moved` ones."""
         for row in (row for statement in self._conf.statements[name] for row in _rows(statement)):
             comment = self._comments.get(row, "")
             stays = comment and comment not in moved
@@ -112,7 +113,7 @@ class ConfEditor:
         return True
 
     def _extend(self, display: ast.List, name: str) -> None:
-        """Add a first member, which needs no comma after the present last one."""
+        """Insert the name at the front of the list, where no existing member needs a new comma."""
         first = display.elts[0] if display.elts else None
         if first and not (indent := self._lines[first.lineno - 1][: first.col_offset]).strip():
             added = indent + f"{name},".encode() + self._newline

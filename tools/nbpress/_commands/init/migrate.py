@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from nbpress._base.errors import Problem, UsageError, counted
+from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._base.files import TextFile, relative
-from nbpress._commands.init import added_notebooks, differences, file_use
+from nbpress._commands.init import added_notebooks, old_pages
 from nbpress._commands.init.build_commands import command_lines
 from nbpress._commands.init.conf_edits import ConfEditor
-from nbpress._commands.init.cover import escaped
-from nbpress._commands.init.links import broken_links
-from nbpress._commands.init.look import has_launch_buttons, look_of_other_pages
-from nbpress._commands.init.old_build import OldBuild
-from nbpress._commands.init.old_options import NO_LIMIT
+from nbpress._commands.init.old_build import (
+    NO_LIMIT,
+    MystNbBuild,
+    NbsphinxBuild,
+    NoRenderer,
+    OldBuild,
+)
 from nbpress._commands.init.old_pages import OldPage, OldSite, notebooks_that_ran
-from nbpress._commands.init.old_renderers import MystNbBuild, NbsphinxBuild, NoRenderer
-from nbpress._commands.init.policy import PolicyWriter, Unseen, text_globs
-from nbpress._commands.init.proposal import Proposal
-from nbpress._commands.init.settings_file import Setting, SettingsFile
+from nbpress._commands.init.policy import PolicyWriter, Unseen, escaped, text_globs
+from nbpress._commands.init.proposal import Proposal, Setting, SettingsFile
 from nbpress._notebook.model import Notebook
+from nbpress._page.links import Linker
+from nbpress._page.resolve import link_problems
 from nbpress._project.project import Project
+from nbpress._project.schema import Renderer
 from nbpress._project.sphinx_conf import Conf
 
 _RENDERERS = (MystNbBuild, NbsphinxBuild)  # Where both are loaded, MyST-NB takes the notebooks.
@@ -32,6 +38,10 @@ _KINDS: dict[str, tuple[type[list[Any] | dict[Any, Any]], str]] = {
     "nbsphinx_custom_formats": _FORMATS,
     "nb_custom_formats": _FORMATS,
 }
+_LAUNCH_ADDRESS = re.compile(
+    r"colab\.research\.google\.com/(github|assets)|mybinder\.org/(v2|badge)"
+    r"|kaggle\.com/(kernels/welcome|static)|colab_url|binderhub_url"
+)
 
 
 class Migration:
@@ -81,7 +91,7 @@ class Migration:
         for kind in _RENDERERS:
             names = {name for option in kind.options.values() for name in option.names}
             kinds += [kind] if names & conf.statements.keys() else []
-        # Settings written for nbpress by hand say what their author wants to run.
+        # With no renderer, nothing ran. But if nbpress has settings already, they say what runs.
         kinds += [NoRenderer] if self.is_switching and not self._settings.exists else []
         return kinds[0](conf, self._conf_name, self._commands) if kinds else None
 
@@ -90,7 +100,7 @@ class Migration:
         conf, proposal = self._conf, self._proposal
         self._write_limits(old)
         if self.is_switching:
-            for setting in look_of_other_pages(conf, old.renderer):
+            for setting in _settings_that_keep_the_look(conf, old.renderer):
                 self._settings.set_default(*setting)
             self._set_disagreeing_twins_aside(old)
             self._hide_rivals(old)
@@ -102,14 +112,14 @@ class Migration:
         elsewhere = list(added_notebooks.notebooks_elsewhere(project)) if signs or not pages else []
         notebooks = [page.notebook for page in pages if page.notebook]
         if self.is_switching:
-            if has_launch_buttons(project, conf, notebooks + elsewhere):
+            if _has_launch_buttons(project, conf, notebooks + elsewhere):
                 self._settings.set_default("badges", [], "The site has its own.")
             self._keep_it_building(old, pages)
         if isinstance(old, NoRenderer) and not (pages or signs):
             return []  # The first notebook of the project is yet to be written, and may run.
         moved_comments = self._write_policy(old, pages, self._unseen(old, pages, signs, elsewhere))
-        proposal.losses += [*old.losses(), *differences.losses_of_conf(conf, self._conf_name)]
-        proposal.losses += [loss for page in pages for loss in differences.losses_of_page(page)]
+        proposal.losses += [*old.losses(), *old_pages.losses_of_conf(conf, self._conf_name)]
+        proposal.losses += [loss for page in pages for loss in old_pages.losses_of_page(page)]
         return moved_comments
 
     def _write_limits(self, old: OldBuild) -> None:
@@ -148,9 +158,9 @@ class Migration:
 
     def _keep_it_building(self, old: OldBuild, pages: list[OldPage]) -> None:
         project, proposal = self._project(), self._proposal
-        missing, replaced = differences.kernel_problems(pages, self._conf)
+        missing, replaced = old_pages.kernel_problems(pages, self._conf)
         proposal.chores += missing
-        proposal.obstacles += [*replaced, *differences.linked_notebooks_that_run(project, old)]
+        proposal.obstacles += [*replaced, *old_pages.linked_notebooks_that_run(project, old)]
         ran = notebooks_that_ran(pages)
         if ran and old.tolerates_failures:
             cause = "the cells after a failing one now run too, and a timeout now fails the build"
@@ -161,12 +171,12 @@ class Migration:
 
     def _suppress_new_warnings(self, project: Project, ran: list[Notebook]) -> None:
         notes = {}
-        if links := broken_links(project):
+        if links := _broken_links(project):
             notes["nbpress.link"] = (
                 f"it now suppresses the warnings of {counted(len(links), 'broken link')}",
                 "list them with `nbpress check`, fix them, and remove that line",
             )
-        if name := file_use.tracked_file_written(ran, project):
+        if name := old_pages.tracked_file_written(ran, project):
             notes["nbpress.tracked"] = (
                 f"it now suppresses the warning that a notebook changes the tracked file {name}",
                 "have git ignore what notebooks write, and remove that line",
@@ -208,3 +218,37 @@ class Migration:
                 self._proposal.losses.append(loss)
         comments = (lines for entry in written for lines in entry.glob_comments.values())
         return [line for lines in comments for line in lines]
+
+
+def _settings_that_keep_the_look(conf: Conf, renderer: Renderer) -> Iterator[Setting]:
+    listed = conf.extensions
+    if "myst_parser" not in listed and renderer != "myst-nb":
+        yield Setting("markdown_pages", False, "MyST did not read .md files before.")
+    has_button = "sphinx_copybutton" in listed
+    reason = "conf.py loads its own." if has_button else "It would be added to every page."
+    yield Setting("copy_button", False, reason)
+
+
+def _has_launch_buttons(project: Project, conf: Conf, notebooks: Iterable[Notebook]) -> bool:
+    return any(map(_LAUNCH_ADDRESS.search, _texts(project, conf, notebooks)))
+
+
+def _texts(project: Project, conf: Conf, notebooks: Iterable[Notebook]) -> Iterator[str]:
+    """Yield whatever may put a launch button on a notebook's page."""
+    for name in ("nbsphinx_prolog", "nbsphinx_epilog", "html_theme_options"):
+        yield from conf.strings_in(name)
+    for notebook in notebooks:
+        yield from (cell.source for cell in notebook.cells if cell.kind != "code")
+    for path in project.files:
+        if path.suffix == ".html" and "_templates" in path.parts:
+            yield path.read_text("utf-8", "replace")
+
+
+def _broken_links(project: Project) -> list[Problem]:
+    linker = Linker(project)
+    problems = []
+    for source in project.all_sources:
+        with contextlib.suppress(ProjectError):  # The survey of the new project reports it.
+            if source.path in project.source_by_path:
+                problems += link_problems(source.read(), linker, with_doubts=False)
+    return problems

@@ -1,20 +1,36 @@
-"""Each notebook as the old build saw it."""
+"""Each notebook as the old build saw it, and where a build with nbpress will differ."""
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import importlib.metadata
+import re
+import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbpress._base.errors import ProjectError
+from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
+
+from nbpress._base import git
+from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.files import parse_json, read_text
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._notebook.agreement import disagreements
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.read import read_notebook
 from nbpress._project.project import MARKDOWN_PARSERS, Project, Source
 from nbpress._project.sphinx_conf import Conf
+
+_QUOTED_FILE = re.compile(r"""["'](?:(?!\w+://)[^"'\s]*/)?([\w.-]+\.[A-Za-z]\w{0,7})["']""")
+_MAGIC_FILE = re.compile(r"^%%(?:write)?file +(?:-a +)?(?:\S*/)?(\S+)", re.MULTILINE)
+_STORE = re.compile(r"^ *%store +(-r +)?(\w[\w ]*)$", re.MULTILINE)
+_WRITES = re.compile(
+    r"""["'][wax]b?\+?["']|\b(save\w*|write\w*|dump|urlretrieve|to_(?!numpy|list|dict)\w+)\("""
+    r"|^%%(write)?file\b"
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +49,7 @@ class OldPage:
 
 
 def notebooks_that_ran(pages: list[OldPage]) -> list[Notebook]:
-    """Return them in the order in which Sphinx read them, under their names in the new build."""
+    """Return the notebooks that ran, in Sphinx's order, under their names in the new build."""
     return [
         dataclasses.replace(page.notebook, name=page.source.name)
         for page in sorted(pages, key=lambda page: page.source.docname)
@@ -136,3 +152,127 @@ class OldSite:
 
 def _sphinx_version() -> tuple[int, ...]:
     return tuple(map(int, importlib.metadata.version("sphinx").split(".")[:2]))
+
+
+def losses_of_page(page: OldPage) -> Iterator[Problem]:
+    if not (page.notebook and page.treatment and page.treatment.mode == "run"):
+        return
+    for cell in page.notebook.cells:
+        if cell.outputs and "skip-execution" in cell.tags:
+            cause = "the saved output of this skipped cell will vanish"
+            cure = (
+                "to keep it, replace the tag with `# nbpress: needs cpu only` and record the cell"
+            )
+            yield page.notebook.problem(cause, cure, cell)
+
+
+def losses_of_conf(conf: Conf, conf_name: str) -> Iterator[Problem]:
+    if conf.may_set_any_name:
+        cause = "settings that come from `import *` or `exec` were not read"
+        yield Problem(conf_name, cause, "compare the policy with them")
+    if names := sorted(set(_environment_variables(conf.tree))):
+        cause = (
+            f"kernels get {', '.join(names)} from it in a Sphinx build, but not in `nbpress run`"
+        )
+        yield Problem(conf_name, cause, 'set "env" in the policy if a notebook needs that')
+
+
+def _environment_variables(tree: ast.Module) -> Iterator[str]:
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Subscript(value=table, slice=ast.Constant(value=str(name)), ctx=ast.Store())
+                | ast.Call(
+                    func=ast.Attribute(value=table, attr="setdefault"),
+                    args=[ast.Constant(value=str(name)), _],
+                )
+            ) if ast.unparse(table) in ("os.environ", "environ"):
+                yield name
+
+
+def kernel_problems(pages: list[OldPage], conf: Conf) -> tuple[list[Problem], list[Problem]]:
+    """Return the kernels that are missing here, and those that nbpress would not use."""
+    installed, chosen = KernelSpecManager(), conf.values.get("nbsphinx_kernel_name")
+    missing: dict[str, Problem] = {}
+    replaced: dict[str, Problem] = {}
+    for page in pages:
+        notebook = page.notebook
+        if not (notebook and page.has_code and page.treatment and page.treatment.mode == "run"):
+            continue
+        name = str(chosen or notebook.metadata.get("kernelspec", {}).get("name", "python3"))
+        if name in ("python", "python3"):
+            continue
+        try:
+            program = installed.get_kernel_spec(name).argv[0]
+        except NoSuchKernel:
+            if notebook.language == "python":
+                cause = f'it will run on the build\'s Python, and not on the kernel "{name}"'
+                missing.setdefault(name, notebook.problem(cause, "install there what it imports"))
+            else:
+                cause = f'its kernel "{name}" is not installed here'
+                missing.setdefault(name, notebook.problem(cause, "install it where you build"))
+            continue
+        is_this_python = (
+            Path(shutil.which(program) or program).parent == Path(sys.executable).parent
+        )
+        if notebook.language == "python" and Path(program).is_absolute() and not is_this_python:
+            cause = f'its kernel "{name}" is {program}, but nbpress uses the build\'s Python'
+            cure = 'install there what it imports, and change its kernel to "python3"'
+            replaced.setdefault(name, notebook.problem(cause, cure))
+    return list(missing.values()), list(replaced.values())
+
+
+def linked_notebooks_that_run(project: Project, old: OldBuild) -> Iterator[Problem]:
+    """Find the .nblink notebooks that ran. They would still be rendered, but no longer be run."""
+    for link in project.files:
+        if link.suffix != ".nblink" or project.is_hidden_from_sphinx(link):
+            continue
+        name = project.name(link)
+        try:
+            target = link.parent / parse_json(read_text(link, name), name)["path"]
+            treatment = old.treatment(read_notebook(target, name))
+        except (ProjectError, KeyError, TypeError):
+            continue
+        if treatment.mode == "run":
+            cause = (
+                "nbpress does not run the notebook of an .nblink file, so it would lose its outputs"
+            )
+            yield Problem(name, cause, "replace the file with a symbolic link to the notebook")
+
+
+def earlier_writers(notebooks: list[Notebook]) -> dict[str, tuple[str, ...]]:
+    """Map a notebook's name to the earlier ones whose code seems to write a file that it reads.
+
+    The old build ran `notebooks` one at a time, in this order.
+    """
+    writers: dict[str, str] = {}
+    found = {}
+    for notebook in notebooks:
+        needed = set()
+        for name, is_written in _mentions(notebook):
+            if is_written:
+                writers[name] = notebook.name
+            elif name in writers:
+                needed.add(writers[name])
+        if others := needed - {notebook.name}:
+            found[notebook.name] = tuple(sorted(others))
+    return found
+
+
+def tracked_file_written(notebooks: list[Notebook], project: Project) -> str | None:
+    tracked = {path.rpartition("/")[2]: path for path in git.listed_files(project.root)}
+    written = (name for each in notebooks for name, is_written in _mentions(each) if is_written)
+    return next(filter(None, map(tracked.get, written)), None)
+
+
+def _mentions(notebook: Notebook) -> Iterator[tuple[str, bool]]:
+    """Yield each file name and `%store` variable, and whether the code seems to write it there."""
+    for code in (cell.source for cell in notebook.cells if cell.kind == "code"):
+        for restores, names in _STORE.findall(code):
+            yield from ((f"%store {name}", not restores) for name in names.split())
+        cell_writes = bool(_WRITES.search(code))
+        for line in code.split("\n"):
+            # A line such as `path = "a.csv"` counts as writing if any line of its cell writes.
+            is_written = bool(_WRITES.search(line)) if "(" in line else cell_writes
+            for name in (*_QUOTED_FILE.findall(line), *_MAGIC_FILE.findall(line)):
+                yield name, is_written

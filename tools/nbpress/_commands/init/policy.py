@@ -1,22 +1,26 @@
-"""A policy under which each page keeps the outputs that it had."""
+"""A policy under which each page keeps the outputs that it had, written as globs."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import TypeVar
 
-from nbpress._commands.init.cover import escaped, globs_by_label, globs_for_just, tree_glob
-from nbpress._commands.init.file_use import earlier_writers
 from nbpress._commands.init.old_build import OldBuild, Treatment
-from nbpress._commands.init.old_pages import OldPage, notebooks_that_ran
-from nbpress._commands.init.settings_file import PolicyEntry
+from nbpress._commands.init.old_pages import OldPage, earlier_writers, notebooks_that_ran
+from nbpress._commands.init.proposal import PolicyEntry
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Policy
 
 _ONLY_WARNED = "MyST-NB only warned of a failing cell. Remove allow_errors to fail the build."
 _READS_FROM = "It seems to read what another notebook writes, so the two must not run side by side."
 _MAY_BE_ADDED = "Also covers notebooks that the build adds. To run one, put an entry above this."
+_Label = TypeVar("_Label", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class PolicyWriter:
         yield from (self._entry(label, tuple(globs)) for label, globs in groups.items())
 
     def _corrections(self, entries: list[PolicyEntry]) -> Iterator[PolicyEntry]:
-        """A glob matches a notebook by either file of its pair, so it may match too many."""
+        """Name the notebooks that a folder's glob wrongly matches, through a twin there."""
         groups: dict[Treatment, list[str]] = {}
         for source in (page.source for page in self._pages if page.source.name in self._wanted):
             if self._given(source, entries) != (wanted := self._wanted[source.name]):
@@ -111,7 +115,7 @@ class PolicyWriter:
         return self._entry(saved, tuple(comments))._replace(glob_comments=comments)
 
     def globs_of_pattern(self, pattern: str) -> tuple[str, ...]:
-        """Spell one of MyST-NB's exclude patterns, which match from the right, from the root."""
+        """Turn a MyST-NB exclude pattern, which matches the end of a path, into our globs."""
         if self._unseen:
             return (f"**/{pattern.lstrip('/')}",) if pattern.strip("./") else ()
         project, sources = self._project, [page.source for page in self._pages]
@@ -148,7 +152,7 @@ def globs_for(chosen: list[Source], among: list[Source]) -> tuple[str, ...]:
 
 
 def text_globs(chosen: list[Source], project: Project) -> list[str]:
-    """Like `globs_for`, but a glob for a folder keeps to one suffix, and spares later notebooks."""
+    """Like `globs_for`, with "docs/**/*.py" for "docs/**", so that no later .ipynb matches."""
     globs = []
     for suffix in sorted({source.path.suffix for source in chosen}):
         wanted, among = (
@@ -157,3 +161,57 @@ def text_globs(chosen: list[Source], project: Project) -> list[str]:
         )
         globs += [f"{g}/*{suffix}" if g.endswith("**") else g for g in globs_for(wanted, among)]
     return globs
+
+
+def escaped(name: str) -> str:
+    return re.sub(r"[*?\[]", r"[\g<0>]", name)
+
+
+def tree_glob(folder: str) -> str:
+    return "**" if folder in ("", ".") else f"{escaped(folder)}/**"
+
+
+def globs_by_label(
+    labels: Mapping[str, _Label], default: _Label, may_spread: Callable[[_Label], bool]
+) -> list[tuple[_Label, tuple[str, ...]]]:
+    """Return globs that give each named file its label, if the first glob that matches wins.
+
+    A file that no glob matches has the `default`. A folder's glob also matches files that come
+    later, so only a label that `may_spread` gets one.
+    """
+
+    def cover(names: list[str], inherited: _Label) -> Iterator[tuple[int, _Label, str]]:
+        """Yield each glob with its label, and with the depth of its folder; 0 for a file's name."""
+        counts = Counter(labels[name] for name in names)
+        folder = posixpath.commonpath([posixpath.dirname(name) for name in names])
+        label = max(filter(may_spread, counts), key=counts.__getitem__, default=inherited)
+        if counts[label] > counts[inherited] + 1:
+            yield len(PurePosixPath(folder).parts) + 1, label, tree_glob(folder)
+            inherited = label
+        below = defaultdict(list)
+        for name in names:
+            if posixpath.dirname(name) != folder:
+                below[PurePosixPath(name).relative_to(folder).parts[0]].append(name)
+            elif labels[name] != inherited:
+                yield 0, labels[name], escaped(name)
+        for group in below.values():
+            yield from cover(group, inherited)
+
+    groups = defaultdict(list)
+    for depth, label, glob in cover(sorted(labels), default) if labels else ():
+        groups[depth, label].append(glob)
+    inner_first = sorted(groups, key=lambda group: (group[0] > 0, -group[0]))
+    return [(label, tuple(sorted(groups[depth, label]))) for depth, label in inner_first]
+
+
+def globs_for_just(names: Collection[str], among: Collection[str]) -> tuple[str, ...]:
+    """Return globs for a setting that is one list, where no glob can overrule another."""
+    mixed = {folder for name in {*among} - {*names} for folder in PurePosixPath(name).parents}
+    by_folder = defaultdict(list)
+    for name in sorted(names):
+        unmixed = [folder for folder in PurePosixPath(name).parents if folder not in mixed]
+        by_folder[unmixed[-1] if unmixed else name].append(name)
+    return tuple(
+        tree_glob(posixpath.commonpath(group)) if len(group) > 1 else escaped(group[0])
+        for group in by_folder.values()
+    )

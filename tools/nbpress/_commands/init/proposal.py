@@ -1,16 +1,25 @@
-"""What `init` would change, and what it has to tell."""
+"""What `init` would change and has to tell. Settings that exist are only added to."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomlkit
+from tomlkit.items import AoT, Array
 
 from nbpress._base.errors import Problem
-from nbpress._base.files import FileChange, TextFile
-from nbpress._project.schema import Mode
+from nbpress._base.files import FileChange, Json, TextFile
+from nbpress._project.schema import Mode, Policy
+from nbpress._project.settings import Located, parse
 from nbpress._record.model import Recording
 from nbpress._record.recordable import Recordable
+
+_WIDEST_LIST = 70
 
 
 @dataclass
@@ -18,7 +27,7 @@ class Proposal:
     root: Path
     docs: Path
     changes: list[FileChange] = field(default_factory=list)
-    """In an order in which an interrupted `init` can be run again."""
+    """In the order in which they are written."""
     recordings: list[tuple[Recordable, Recording]] = field(default_factory=list)
     losses: list[Problem] = field(default_factory=list)
     """What the old build did and the new one will not."""
@@ -32,3 +41,99 @@ class Proposal:
     def change(self, old: TextFile | None, new: TextFile) -> None:
         if new != old:
             self.changes.append(FileChange(old, new))
+
+
+class Setting(NamedTuple):
+    key: str
+    value: Any
+    comment: str = ""
+
+
+class PolicyEntry(NamedTuple):
+    policy: Policy
+    comment: str = ""
+    glob_comments: Mapping[str, list[str]] = {}
+    """The comment lines to stand above each glob."""
+
+
+class SettingsFile:
+    def __init__(self, located: Located) -> None:
+        self._root, self.name = located.root, located.file
+        self.path = located.root / located.file
+        self.exists = self.path.is_file()
+        self.original = TextFile.read(self.path, self.name) if self.exists else None
+        self._document = tomlkit.parse(self.original.text if self.original else "")
+
+    @property
+    def edited(self) -> TextFile:
+        file, text = self.original or TextFile(self.path, self.name), tomlkit.dumps(self._document)
+        return file if text == file.text else file.with_text(text)
+
+    @property
+    def _editable(self) -> Any:
+        document: Any = self._document
+        return document["tool"]["nbpress"] if self.path.name == "pyproject.toml" else document
+
+    @property
+    def table(self) -> Json:
+        return dict(self._editable.unwrap())
+
+    @property
+    def located(self) -> Located:
+        settings = parse(self.table, self._root, self.name)
+        return Located(self._root, settings, self.name)
+
+    def set_default(self, key: str, value: Any, comment: str = "") -> None:
+        if key not in self.table:
+            item = _array(value) if isinstance(value, list | tuple) else tomlkit.item(value)
+            if comment:
+                item.comment(comment).trivia.comment_ws = "  "
+            self._editable[key] = item
+
+    def add_entry(self, entry: PolicyEntry) -> bool:
+        """Append the entry, unless the policy has one with the same globs."""
+        known = self.located.settings.policy
+        if any(entry.policy.match == policy.match for policy in known):
+            return False
+        self.insert_entry(len(known), entry)
+        return True
+
+    def insert_entry(self, index: int, entry: PolicyEntry) -> None:
+        values = _values_of(entry)
+        if "policy" not in self.table:
+            self._editable["policy"] = tomlkit.aot()
+        entries = self._editable["policy"]
+        table = tomlkit.table() if isinstance(entries, AoT) else tomlkit.inline_table()
+        if entry.comment and isinstance(entries, AoT):
+            table.add(tomlkit.comment(entry.comment))
+        table.update(values)
+        if isinstance(entries, AoT) and not entries and tomlkit.dumps(self._document).strip():
+            table.trivia.indent = "\n"  # tomlkit puts a blank line only between entries.
+        entries.insert(index, table)
+
+    def change_mode(self, index: int, mode: str) -> None:
+        self._editable["policy"][index]["mode"] = mode
+
+
+def _values_of(entry: PolicyEntry) -> Json:
+    defaults, globs = dataclasses.asdict(Policy()), entry.policy.match
+    values = {
+        key: value
+        for key, value in dataclasses.asdict(entry.policy).items()
+        if value != defaults[key] or key == "mode"
+    }
+    is_single = len(globs) == 1 and not any(entry.glob_comments.values())
+    return values | {"match": globs[0] if is_single else _array(globs, entry.glob_comments)}
+
+
+def _array(members: Any, comments: Mapping[str, list[str]] | None = None) -> Array:
+    array, comments = tomlkit.array(), comments or {}
+    if len(repr(members)) <= _WIDEST_LIST and not any(comments.values()):
+        array.extend(members)
+        return array
+    for member in members:
+        for comment in comments.get(member, []):
+            array.add_line(indent="  ", comment=comment.removeprefix("#").strip() or " ")
+        array.add_line(member, indent="  ")
+    array.add_line(indent="")
+    return array

@@ -6,8 +6,7 @@ import dataclasses
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._commands.init.policy import globs_for
-from nbpress._commands.init.proposal import Proposal
-from nbpress._commands.init.settings_file import PolicyEntry, SettingsFile
+from nbpress._commands.init.proposal import PolicyEntry, Proposal, SettingsFile
 from nbpress._page.survey import survey
 from nbpress._project.project import Project, Source
 from nbpress._record.intake import Intake

@@ -18,7 +18,7 @@ from nbpress._notebook.pairing import Pair
 
 ALWAYS_KEPT = 20
 KEPT_BYTES = 50 * limits.MEGABYTE
-"""A pair's older backups stay for as long as all of them together are no larger."""
+"""Beyond the newest `ALWAYS_KEPT`, a pair's backups are kept up to this total size."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Backups:
                 archive.writestr(self._member(file.path), file.data)
         name = digest(" ".join(digest(file.data) for file in files))[:8]
         path = self._write(f"{name}.zip", buffer.getvalue(), files[0].name)
-        path.touch()  # The same content may have been overwritten before.
+        path.touch()  # Refresh the time, so that a reused backup sorts as the newest.
         self._prune()
         return name
 
@@ -61,7 +61,7 @@ class Backups:
         return sorted(found, key=lambda backup: backup.time, reverse=True)
 
     def contents(self, backup: Backup) -> dict[Path, bytes]:
-        """Return what the backup holds of the pair's files. It can name no other file."""
+        """Return the saved content of the pair's files. Any other member of the zip is ignored."""
         try:
             with zipfile.ZipFile(backup.path) as archive:
                 members = {path: self._member(path) for path in self._pair.paths}
@@ -109,6 +109,6 @@ class Backups:
         return cache / "backups" / digest(relative(self._pair.paths[0].resolve(), cache.resolve()))
 
     def _member(self, path: Path) -> str:
-        """Two files of a pair may have one name, in different folders."""
+        """Return the file's name in the zip. Two files of a pair may share a base name."""
         folder = relative(path.resolve().parent, self._pair.paths[0].resolve().parent)
         return path.name if folder == "." else f"{digest(folder)[:8]}/{path.name}"

@@ -15,8 +15,7 @@ from nbpress._base.files import absolute, relative
 from nbpress._commands.sync.backups import Backups
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.notes import Notes
-from nbpress._commands.sync.plan import SyncPlan, carry_out, is_in_pre_commit, plan_sync
-from nbpress._commands.sync.undo import restore
+from nbpress._commands.sync.plan import SyncPlan, carry_out, is_in_pre_commit, plan_sync, restore
 from nbpress._notebook.agreement import EVERY_OPTION
 from nbpress._notebook.pairing import Pair, find_pairs
 from nbpress._project.project import Project
@@ -110,7 +109,7 @@ def _named_pairs(arguments: list[Path]) -> list[Pair]:
 
 
 def _existing_twin(argument: Path) -> Path:
-    """A file that does not exist can still name a pair: the one that sync would add it to."""
+    """For a twin that sync has yet to create, return the file of its pair that exists."""
     folder = absolute(argument).parent.resolve()
     beside = sorted(folder.iterdir()) if folder.is_dir() else []
     for pair in find_pairs(path for path in beside if path.stem == argument.stem):

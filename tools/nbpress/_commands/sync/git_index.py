@@ -1,7 +1,7 @@
 """A file's entry in git's index, with the times that git noted when it last wrote or staged it.
 
 Only `git ls-files --debug` prints those times, and git does not promise to keep its format.
-`tests/sync/test_git_index.py` fails if what we rely on changes.
+`tests/commands/sync/test_git_index.py` fails if what we rely on changes.
 """
 
 from __future__ import annotations
@@ -22,5 +22,5 @@ def blob_of(entry: str) -> str:
 
 
 def has_blank_times(entry: str) -> bool:
-    """Unstaging, which `git stash pop` includes, leaves the same blank times each time."""
+    """Tell whether git unstaged the file and left it modified, as `reset` and `stash pop` do."""
     return "mtime: 0:0" in entry

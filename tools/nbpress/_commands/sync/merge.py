@@ -58,7 +58,7 @@ def merge(
     options: OptionFilter,
     is_lenient: bool = False,
 ) -> MergedCells:
-    """Merge a twin (`theirs`) into the notebook (`ours`). `base` is as the twin showed it.
+    """Merge a twin (`theirs`) into the notebook (`ours`). `base` has the twin's options.
 
     Two cells added in one place are both kept, unless they are alike or `is_lenient` is set.
     """
@@ -134,7 +134,7 @@ def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[in
 
 
 def _blocks(ours: list[int], their_place: dict[int, int], base_size: int) -> dict[int, list[int]]:
-    """Group cells that follow each other in the base and both files, under the first of them."""
+    """Group the cells that are consecutive in the base and in both files, keyed by the first."""
     base_place = {identity: index for index, identity in enumerate(sorted(ours))}
     blocks = [[ours[0]]]
     for upper, lower in itertools.pairwise(ours):
@@ -211,7 +211,7 @@ def _identify(
 
 
 def _unite(cells: list[tuple[_Identities, int]], closeness: float, unused: Iterator[int]) -> None:
-    """Give a cell of each file one identity, unless the base has better evidence against that."""
+    """Give two cells one identity, unless each is more like its own cell of the base."""
     claims = [(ids.certainty(index), ids.of[index]) for ids, index in cells]
     (weakest, _), (surest, identity) = sorted(claims)
     if not surest:

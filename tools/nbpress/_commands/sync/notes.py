@@ -34,7 +34,7 @@ class MergeBase:
     """A state in which a pair agreed. What differs from it in either file is an edit."""
 
     cells: list[Content]
-    """As the twin showed them."""
+    """With only the options that the twin holds."""
     runs: list[str]
     """See `NotebookFile.run_fingerprints`."""
     main_header: Json
@@ -79,7 +79,7 @@ def fingerprint(pairing: Pairing) -> str:
 
 
 class Notes:
-    """Notes only ever add to what git knows, so one that cannot be used counts as absent."""
+    """One note for each pairing. A damaged note counts as absent, and sync then relies on git."""
 
     def __init__(self, cache_folder: Path) -> None:
         self.cache_folder = cache_folder
@@ -136,7 +136,7 @@ def _overwritten(before: Pairing, after: Pairing, old: SyncNote | None) -> Itera
             snapshots = [snapshot for snapshot in old.overwritten if snapshot.side == side]
         if not found.says_the_same(Snapshot.of(after, side)):
             snapshots.append(found)
-        # The oldest is what the author saved last, and so what their editor most likely holds.
+        # Always keep the oldest: the author saved it last, so their editor most likely holds it.
         yield from snapshots[:1] + snapshots[1:][1 - _SNAPSHOTS_PER_FILE :]
 
 

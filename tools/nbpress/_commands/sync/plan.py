@@ -1,13 +1,14 @@
-"""Sync one pair: work out every file in memory, and only then write."""
+"""Sync one pair, or undo a sync: work out every file in memory, and only then write."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base import git
-from nbpress._base.errors import Problem, ProjectError, counted
+from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._base.files import (
     FileChange,
     TextFile,
@@ -57,7 +58,7 @@ class FileUpdate:
 class SyncPlan:
     pair: Pair
     files: list[FileUpdate]
-    """The main file is first. It holds every edit, so a kill after writing it loses none."""
+    """The main file is written first. It holds every edit, so a crash after that loses none."""
     remarks: list[Problem]
 
     @property
@@ -97,7 +98,7 @@ def _read(member: Twin, root: Path) -> NotebookFile:
 def carry_out(plan: SyncPlan, notes: Notes) -> str | None:
     """Write the files. Return the id of the backup of what they held, if any was overwritten."""
     backups, changes = Backups(plan.pair, notes.cache_folder), _file_changes(plan)
-    backup_id = back_up(changes, backups)
+    backup_id = _back_up(changes, backups)
     write_changes(changes)
     # pre-commit hides unstaged changes from its hooks, so a note would describe the wrong state.
     if changes or not is_in_pre_commit():
@@ -112,13 +113,13 @@ def carry_out(plan: SyncPlan, notes: Notes) -> str | None:
     return backup_id
 
 
-def back_up(changes: list[FileChange], backups: Backups) -> str | None:
+def _back_up(changes: list[FileChange], backups: Backups) -> str | None:
     overwritten = [change.old for change in changes if change.old and change.old != change.new]
     return backups.save(overwritten) if overwritten else None
 
 
 def _file_changes(plan: SyncPlan) -> list[FileChange]:
-    """If any file changes, list all: a save of any of them meanwhile makes the merge outdated."""
+    """List unchanged files too, so that a save of any file during the merge stops the write."""
     if not plan.changes:
         return []
     return [FileChange(each.old.file if each.old else None, each.new.file) for each in plan.files]
@@ -145,8 +146,43 @@ def _update_twin(pairing: Pairing, decision: MergedNotebook) -> NotebookFile:
 
 
 def _check_destination(path: Path, name: str, main: NotebookFile) -> None:
-    """The pairing may come from a contributor's file, and must not reach out of the project."""
+    """Refuse a twin outside the repository. Its path may come from a contributor's notebook."""
     repository = git.top_level(main.path.parent)
     if repository and not is_inside(path, repository):
         cause = f"its twin {name} would lie outside the repository"
         raise ProjectError(Problem(main.name, cause, "correct its Jupytext formats"))
+
+
+@dataclass(frozen=True)
+class Restoration:
+    names: list[str]
+    """The files that were put back."""
+    backup_id: str | None
+    """The backup of what those files held until now."""
+    is_in_sync: bool
+
+
+def restore(pair: Pair, backup_id: str, root: Path, notes: Notes) -> Restoration:
+    backups = Backups(pair, notes.cache_folder)
+    backup = next((found for found in backups.newest_first() if found.id == backup_id), None)
+    if backup is None:
+        cause = f'it has no backup "{backup_id}"'
+        raise UsageError(Problem(relative(pair.source, root), cause, "see `--undo list`"))
+    changes = []
+    for path, data in backups.contents(backup).items():
+        saved = TextFile(path, relative(path, root), data)
+        current = TextFile.read(path, saved.name) if path.exists() else None
+        if current != saved:
+            changes.append(FileChange(current, saved))
+    check_changes(changes)
+    replaced = _back_up(changes, backups)
+    if changes:
+        backups.mark_undone()  # First, since a file watcher may sync as soon as a file changes.
+    write_changes(changes)
+
+    is_in_sync = False
+    with contextlib.suppress(ProjectError):  # The usual case: the files differ again.
+        plan = plan_sync(pair, root, notes, prefer=None)
+        if is_in_sync := not plan.changes:
+            carry_out(plan, notes)
+    return Restoration([change.new.name for change in changes], replaced, is_in_sync)
