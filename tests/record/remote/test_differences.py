@@ -4,6 +4,9 @@ import importlib.metadata
 import json
 import random
 
+import pytest
+
+from support import Folder
 from support.hardware import GPU_SETTINGS
 from support.machines import RECORDING, recording_forever, wait_until, write_cells
 
@@ -27,6 +30,17 @@ def test_files_that_did_not_travel_and_other_versions_are_named(project, machine
     assert "read data/ignored.csv, which did not travel" in stderr
     assert 'name it in "watch"' in stderr
     assert f"tqdm 1.26 there, {importlib.metadata.version('tqdm')} here" in stderr
+
+
+@pytest.mark.slow
+def test_a_file_above_the_project_root_did_not_travel(folder, machine):
+    folder.write(".gitignore", "ignored.csv\n")
+    for name in ("tracked", "ignored"):
+        folder.write(f"data/{name}.csv", "1\n")
+    site = Folder(folder / "website").site(settings=GPU_SETTINGS)
+    write_cells(site, COUNT_ROWS.replace("../", "../../"))
+    folder.commit()
+    assert "read ../data/ignored.csv, which did not travel" in record(site, machine).stderr
 
 
 def test_a_missing_library_is_not_taken_for_wrong_hardware(project, machine):

@@ -1,4 +1,4 @@
-"""Note which cells run in a hosted kernel, for `nbpress record --from`."""
+"""Log the cells of an export as they run, for `nbpress record --from` to check."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ REPORT_PREFIX = "nbpress-report "
 CAUGHT_TEXT = "This cell raised an error, as it may. The traceback is in the report."
 
 
-class Witness:
+class CellLog:
+    """A downloaded notebook shows the cells as they were saved. This shows them as they ran."""
+
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self._cells: list[dict[str, Any]] = []
         self._is_nested = False
-        self._is_rerun = hasattr(shell, "nbpress_witness")
+        self._is_rerun = hasattr(shell, "nbpress_witness")  # Released exports set this name too.
         self._started = time.monotonic()
         shell.nbpress_witness = self
         shell.events.register("pre_run_cell", self._before)
@@ -28,7 +30,7 @@ class Witness:
             **facts,
             "date": datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
             "is_rerun": self._is_rerun,
-            "cells": self._cells[:-1],
+            "cells": self._cells[:-1],  # The last is the cell that asks for this report.
         }
         print(REPORT_PREFIX + json.dumps(report))
 

@@ -34,9 +34,9 @@ class Devices(NamedTuple):
 
 class Framework(NamedTuple):
     devices: Callable[[], Devices]
-    """May start the framework."""
+    """The devices that it would use. Asking may start the framework."""
     activity: Callable[[], Activity]
-    """Where it has computed. Never starts it."""
+    """Where it has computed so far. Asking never starts the framework."""
 
 
 _CPU = Devices("cpu", "cpu", 1)
@@ -65,7 +65,7 @@ def measure(needs: str, imported: Sequence[str] = ()) -> dict[str, Any]:
     if needs == "cpu" and "jax" not in imported:
         return _answer(_CPU, "python")
     idle = [name for name in activities if name in imported]
-    # Only PyTorch can compute on a CPU and leave no trace, so the others really did nothing.
+    # An idle PyTorch may have computed on the CPU and freed its tensors, so it is asked first.
     return _look_around(["torch"] if "torch" in idle else idle, bool(activities))
 
 
@@ -95,7 +95,7 @@ def _judge(candidates: list[str], on_cpu: list[str]) -> dict[str, Any]:
 
 
 def _look_around(idle: list[str], has_framework: bool) -> dict[str, Any]:
-    """No framework has computed here, so say what the machine has. Other code may have used it."""
+    """Report what the machine has, when no known framework has computed in this process."""
     if not idle and (cards := _nvidia_smi()):
         return _answer(cards, "nvidia-smi", is_clear=not has_framework)
     installed = [name for name in _FRAMEWORKS if sys.modules.get(name) or _is_installed(name)]
@@ -182,7 +182,7 @@ def _torch_activity() -> Activity:
         places |= {"xla"} if metrics.metric_data("ExecuteTime") else set()
     if places - {"cpu", "meta"}:
         return "accelerator"
-    # MPS keeps no count of what has been freed, except that its cache holds on to the memory.
+    # MPS has no peak counter, but its allocator keeps the memory of freed tensors.
     if torch.backends.mps.is_available() and torch.mps.driver_allocated_memory() > 2**20:
         return "accelerator"
     return "cpu" if "cpu" in places else "idle"
@@ -200,7 +200,8 @@ def _tensorflow_devices() -> Devices:
 
 def _tensorflow_activity() -> Activity:
     context = sys.modules["tensorflow.python.eager.context"].context_safe()
-    if not (context and context._initialized):  # Its first operation does that.
+    # TensorFlow sets up its context on its first operation.
+    if not (context and context._initialized):
         return "idle"
     config = sys.modules["tensorflow"].config
     accelerators = config.list_logical_devices("GPU") + config.list_logical_devices("TPU")

@@ -34,7 +34,8 @@ class Baselines:
         return next((result.failure for result in self._of(recordable) if result.failure), None)
 
     def files_read(self, recordable: Recordable) -> set[str]:
-        return {name for result in self._of(recordable) for name in result.used}
+        results = self._of(recordable)
+        return {name for result in results for name in (*result.used, *result.used_outside)}
 
     def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
         if not recordable.segment.rehearsal or self.failure(recordable):

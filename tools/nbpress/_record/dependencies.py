@@ -17,7 +17,7 @@ from nbpress._base.files import file_digest, is_inside
 from nbpress._project.project import Project
 
 # Ignored code is made by a build, such as _version.py, and differs from machine to machine.
-_BUILD_PRODUCT = re.compile(r"\.(py[cdi]?|so|dll|dylib|[oa]|c|cpp|h)$|\.(egg|dist)-info/")
+BUILD_PRODUCT = re.compile(r"\.(py[cdi]?|so|dll|dylib|[oa]|c|cpp|h)$|\.(egg|dist)-info/")
 _NAMES_PER_COMMAND = 500
 
 
@@ -29,7 +29,7 @@ def without_build_products(
     project: Project, digests: dict[str, str], patterns: tuple[str, ...] = ()
 ) -> dict[str, str]:
     """A file that one of the `patterns` names in full is always kept."""
-    suspects = [name for name in digests if _BUILD_PRODUCT.search(name) and name not in patterns]
+    suspects = [name for name in digests if BUILD_PRODUCT.search(name) and name not in patterns]
     products = _ignored(project, suspects)
     return {name: digest for name, digest in digests.items() if name not in products}
 
@@ -38,7 +38,7 @@ def changed_files(project: Project, then: dict[str, str], now: dict[str, str]) -
     """A file that git ignores counts only where it exists, since a fresh clone lacks it."""
     differing = {name for name, _ in then.items() ^ now.items()}
     ignored = _ignored(project, differing - (then.keys() & now.keys()))
-    # A new one counts if it joins ignored files that the recording knew of.
+    # A new ignored file does count in a folder whose other ignored files the recording lists.
     known = _ignored(project, then) if ignored - then.keys() else set()
     folders = set(map(posixpath.dirname, known))
     joined = {name for name in ignored - then.keys() if posixpath.dirname(name) in folders}
@@ -54,7 +54,7 @@ def digests_now(project: Project, names: Iterable[str]) -> dict[str, str]:
 
 
 def _ignored(project: Project, names: Iterable[str]) -> set[str]:
-    """Git answers by its rules, so the files need not exist."""
+    """Return the names that `.gitignore` matches. The files need not exist."""
     wanted = sorted(name for name in names if not name.startswith(("../", "/")))
     command = ("--no-literal-pathspecs", "-c", "core.quotePath=false", "check-ignore", "--")
     answers = (

@@ -44,14 +44,14 @@ class Origin:
             text = text.replace(there, str(here))
             if there.startswith(f"{self.home}/"):  # As IPython spells it in a traceback.
                 text = text.replace(f"~{there.removeprefix(self.home)}", str(here))
-        if self.home.count("/") > 1:  # A cluster's homes lie anywhere.
+        if self.home.count("/") > 1:  # On a cluster, a home folder need not be under /home.
             text = re.sub(rf"(?:(?<![\w/.-])|(?<=\dm)){re.escape(self.home)}(?![\w-])", "~", text)
         return text
 
 
 class ForeignScrubber(Scrubber):
     def __init__(self, recordable: Recordable, origin: Origin | None) -> None:
-        """Without an `origin`, folders are known only by their looks."""
+        """Without an `origin`, only usual paths such as /home/NAME are recognised."""
         super().__init__(recordable.project.root, [s.code for s in recordable.segment.replay])
         self._origin = origin
 
@@ -76,7 +76,7 @@ def without_tpu_start_up(outputs: list[Json]) -> list[Json]:
 
 
 def _without_colab(output: Json) -> Json:
-    """Its buttons and scripts work only inside Colab, and their ids differ in every run."""
+    """Remove Colab's buttons and scripts, which work only there and get new ids in every run."""
     data = {k: v for k, v in output["data"].items() if not k.startswith(_COLAB_TYPES)}
     html = data.get("text/html")
     if isinstance(html, str) and (table := _COLAB_TABLE.search(html)):

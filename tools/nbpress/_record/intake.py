@@ -31,7 +31,7 @@ _AGAIN = "restart the session, run all cells once, and download it again"
 
 
 def ticket(recordable: Recordable) -> Json:
-    """Return what an export's report repeats, to say which recording it is for."""
+    """Identify the recording that an export is for. Its last cell prints this in its report."""
     return {
         "notebook": recordable.plan.source.name,
         "label": recordable.segment.label,
@@ -40,7 +40,7 @@ def ticket(recordable: Recordable) -> Json:
 
 
 def read_report(notebook: Notebook) -> Json | None:
-    """Return what the probe printed, if the notebook has one and it ran."""
+    """Return what an export's last cell printed, or None if there is no such output."""
     for cell in notebook.cells:
         printed = "".join(output.get("text", "") for output in cell.outputs)
         _, found, rest = printed.rpartition(REPORT_PREFIX)
@@ -92,7 +92,7 @@ class Intake:
         self._recordable, self._notebook = recordable, notebook
         self._steps, self._language = recordable.segment.replay, recordable.plan.notebook.language
         self._reader = MarkerReader(recordable.project.settings.hardware)
-        # An install cell may have lost its marker, and is still none of the recorded code.
+        # An export's install cells have no `skip` marker, so they are known by their code.
         skipped = {self._key(step.code) for step in recordable.plan.steps if step.markers.skip}
         self._ignored = skipped - {self._key(step.code) for step in self._steps} | {""}
         self._cells = [

@@ -136,7 +136,7 @@ class Recordable:
             self.refuse(cause, "record again, from these files")
 
     def check_library_was_this(self, used: dict[str, str], imported_from: dict[str, str]) -> None:
-        """`imported_from` has the project's modules that a machine took from an installation."""
+        """`imported_from` maps the project's modules to the installed files that stood in."""
         here = digests_now(self.project, imported_from)
         if differing := sorted(name for name in imported_from if here.get(name) != used.get(name)):
             name = differing[0]
@@ -192,7 +192,9 @@ class Recordable:
         self.check_may_write(recording.evidence)
         old = self.verdict.recording
         if old and self._has_outputs_of(recording):
-            recording = dataclasses.replace(recording, seconds=old.seconds)  # It always differs.
+            recording = dataclasses.replace(
+                recording, seconds=old.seconds
+            )  # Keep the file as it is.
         changed = storage.save(recording, storage.recording_path(self.plan, self.segment))
         return f"{'wrote' if changed else 'unchanged:'} {self.name} ({recording.hardware_text})"
 

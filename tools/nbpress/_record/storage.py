@@ -74,7 +74,7 @@ def load(path: Path, name: str) -> Recording:
 
 
 def save(recording: Recording, path: Path) -> bool:
-    """Write what changed. Images go first and orphans last, so a kill leaves a whole one."""
+    """Return whether a file changed. Old images are removed last, so that a kill loses none."""
     images: dict[str, bytes] = {}
     document = _to_json(recording, path.stem, images)
     changed = [write_atomically(path.with_name(name), data) for name, data in images.items()]

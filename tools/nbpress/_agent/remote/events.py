@@ -55,7 +55,7 @@ EventKind = Literal[
 _lock = threading.Lock()
 
 
-class Stopped(Exception):
+class CannotRun(Exception):
     """Its arguments are the cause, the cure and the detail."""
 
 
@@ -81,7 +81,7 @@ def parse_note(line: str) -> dict[str, Any] | None:
     return note if isinstance(note, dict) and "kind" in note else None
 
 
-def send_fault(fault: Stopped) -> None:
+def send_fault(fault: CannotRun) -> None:
     Stream().send("fault", **dict(zip(("cause", "cure", "detail"), fault.args, strict=False)))
 
 

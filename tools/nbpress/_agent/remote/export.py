@@ -10,43 +10,43 @@ from typing import Any
 
 from .. import probe
 from ..audit import Auditor
-from ..cell_log import Witness
+from ..cell_log import CellLog
 from ..watcher import loaded_modules
 from .arrival import unpack
-from .events import Stopped
-from .project import Order, Receipt, import_path, library_folders, run_setup
+from .events import CannotRun
+from .project import Manifest, Receipt, import_path, library_folders, run_setup
 
 
-class Tab:
+class ExportSession:
     def __init__(self, folder: str, project: str, shell: Any) -> None:
         self._folder, self._shell, self._came_from = folder, shell, os.getcwd()
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         unpack(project, folder)
-        self._order = order = Order.read(folder)
-        (self._job,) = order.jobs
+        self._manifest = manifest = Manifest.read(folder)
+        (self._job,) = manifest.jobs
         try:
-            os.environ.update(run_setup(order, folder, print) | self._job["env"])
-        except Stopped as fault:
+            os.environ.update(run_setup(manifest, folder, print) | self._job["env"])
+        except CannotRun as fault:
             raise RuntimeError("\n".join(fault.args)) from None
-        os.makedirs(start := order.path(self._job["folder"]), exist_ok=True)
+        os.makedirs(start := manifest.path(self._job["folder"]), exist_ok=True)
         os.chdir(start)
-        folders = import_path(order)
+        folders = import_path(manifest)
         sys.path[:0] = [start, *folders]
         for_children = filter(None, [*folders, os.environ.get("PYTHONPATH")])
         os.environ["PYTHONPATH"] = os.pathsep.join(for_children)
-        self._receipt = Receipt(order, self._job)
-        self._witness = Witness(shell)
+        self._receipt = Receipt(manifest, self._job)
+        self._cell_log = CellLog(shell)
         self._auditor = Auditor(self._job["request"] | {"libraries": library_folders()})
         self._auditor.start()
 
     def finish(self, ticket: dict[str, Any]) -> None:
         request = self._job["request"]
         ledger = self._auditor.stop(self._shell.user_ns)
-        self._witness.report(
+        self._cell_log.report(
             ticket
             | {
                 "receipt": self._receipt.close(ledger, loaded_modules()),
-                "origin": self._order.origin(),
+                "origin": self._manifest.origin(),
                 "versions": probe.versions(request["modules"]),
                 "hardware": probe.measure(request["measure"], request["modules"]),
             }

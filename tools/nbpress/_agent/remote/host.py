@@ -22,14 +22,16 @@ from typing import NoReturn
 from .. import supervisor
 from . import events
 from .arrival import unpack
-from .events import Stopped
-from .project import Order, run_setup, tail
+from .events import CannotRun
+from .project import Manifest, run_setup, tail
 
 _SILENCE_SECONDS = 60
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-class Lifeline:
+class Connection:
+    """Reads standard input, sends a heartbeat, and ends the host when nbpress is gone."""
+
     def __init__(self) -> None:
         self._lines = queue.SimpleQueue[str]()
         self._heard = time.monotonic()
@@ -80,7 +82,7 @@ def main(folder: str) -> NoReturn:
         supervisor.adopt_orphans()
         for number in _SIGNALS:
             signal.signal(number, _interrupt)
-        _work(folder, Lifeline())
+        _work(folder, Connection())
         _ignore_signals()
     finally:
         supervisor.end_children()
@@ -88,37 +90,37 @@ def main(folder: str) -> NoReturn:
         signal.alarm(5)  # Ends us if the last write blocks.
         with contextlib.suppress(OSError):
             events.send_note("end")
-        os._exit(0)  # The threads are in the middle of reading and writing.
+        os._exit(0)  # A normal exit could hang on the threads that are reading and writing.
 
 
-def _work(folder: str, lifeline: Lifeline) -> None:
+def _work(folder: str, connection: Connection) -> None:
     try:
-        _receive(folder, lifeline)
-        order = Order.read(folder)
-        env = run_setup(order, folder, lambda text: events.send_note("stage", text=text))
-        _run(order, folder, env)
-    except Stopped as fault:
+        _receive(folder, connection)
+        manifest = Manifest.read(folder)
+        env = run_setup(manifest, folder, lambda text: events.send_note("stage", text=text))
+        _run(manifest, folder, env)
+    except CannotRun as fault:
         events.send_fault(fault)
     except OSError as error:
         cure = "check the disk and your quota there, or set TMPDIR there"
-        events.send_fault(Stopped(f"the project cannot be prepared there ({error})", cure))
+        events.send_fault(CannotRun(f"the project cannot be prepared there ({error})", cure))
     except Exception:
-        events.send_fault(Stopped("nbpress failed there", "", traceback.format_exc()))
+        events.send_fault(CannotRun("nbpress failed there", "", traceback.format_exc()))
 
 
-def _receive(folder: str, lifeline: Lifeline) -> None:
+def _receive(folder: str, connection: Connection) -> None:
     try:
-        unpack(lifeline.project(), folder)
+        unpack(connection.project(), folder)
     except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         cure = "check that the command passes its standard input on unchanged"
-        raise Stopped(f"the project was damaged on its way there ({error})", cure) from None
+        raise CannotRun(f"the project was damaged on its way there ({error})", cure) from None
 
 
-def _run(order: Order, folder: str, env: dict[str, str]) -> None:
-    python = os.path.expanduser(order.python)
-    found = shutil.which(order.path(python) if "/" in python else python, path=env.get("PATH"))
+def _run(manifest: Manifest, folder: str, env: dict[str, str]) -> None:
+    python = os.path.expanduser(manifest.python)
+    found = shutil.which(manifest.path(python) if "/" in python else python, path=env.get("PATH"))
     if not found:
-        raise Stopped(f"{order.python} is not found there", 'correct "python" in the settings')
+        raise CannotRun(f"{manifest.python} is not found there", 'correct "python" in the settings')
     log, start = os.path.join(folder, "runner.log"), os.path.join(folder, "agent", "start.py")
     with open(log, "wb") as errors:
         runner = subprocess.Popen(
@@ -140,7 +142,7 @@ def _run(order: Order, folder: str, env: dict[str, str]) -> None:
         runner.kill()  # Its supervisor notices, and ends the kernel.
     if status:
         cure = "check that it is Python 3.10 or later, and that memory did not run out"
-        raise Stopped(f"{found} ended with status {status} there", cure, tail(log))
+        raise CannotRun(f"{found} ended with status {status} there", cure, tail(log))
 
 
 def _remove(folder: str) -> None:

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .events import Stopped
+from .events import CannotRun
 
 TOKENS = (
     "JUPYTER_TOKEN",
@@ -27,14 +27,16 @@ TOKENS = (
     "KAGGLE_API_TOKEN",
     "KAGGLE_KEY",
 )
-"""Variables that hold the keys to a target. No notebook gets to see them."""
+"""Variables that hold a target's access token. They are removed before any notebook runs."""
 SETUP_SECONDS = 3600
 _SHOWN_BYTES = 4000
 _SAVE_ENVIRONMENT = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
 
 
 @dataclass
-class Order:
+class Manifest:
+    """What is wanted of this machine, as `manifest.json` in the temporary folder says it."""
+
     top: str
     """The copy of the repository. In the file, it and `root` are relative."""
     root: str
@@ -47,12 +49,12 @@ class Order:
     jobs: list[dict[str, Any]]
 
     @classmethod
-    def read(cls, folder: str) -> Order:
-        with open(os.path.join(folder, "order.json"), encoding="utf-8") as file:
-            order = cls(**json.load(file))
-        order.top = os.path.join(folder, order.top)
-        order.root = os.path.normpath(os.path.join(order.top, order.root))
-        return order
+    def read(cls, folder: str) -> Manifest:
+        with open(os.path.join(folder, "manifest.json"), encoding="utf-8") as file:
+            manifest = cls(**json.load(file))
+        manifest.top = os.path.join(folder, manifest.top)
+        manifest.root = os.path.normpath(os.path.join(manifest.top, manifest.root))
+        return manifest
 
     def origin(self) -> dict[str, str]:
         """The folders that nbpress takes out of outputs."""
@@ -65,36 +67,36 @@ class Order:
         return os.path.relpath(os.path.realpath(path), self.root)
 
 
-def run_setup(order: Order, folder: str, say: Callable[[str], None]) -> dict[str, str]:
+def run_setup(manifest: Manifest, folder: str, say: Callable[[str], None]) -> dict[str, str]:
     """Return the variables that the commands leave: they may have activated an environment."""
     env = {name: value for name, value in os.environ.items() if name not in TOKENS}
     # `pip` must be this interpreter's, also in a login shell that has not heard of it.
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
-    if not order.setup:
+    if not manifest.setup:
         return env
     log, count, saved = (os.path.join(folder, f"setup.{end}") for end in ("log", "count", "json"))
     script = [
         f"printf . >>{shlex.quote(count)}; eval {shlex.quote(command)} || exit"
-        for command in order.setup
+        for command in manifest.setup
     ]
     script.append(shlex.join([sys.executable, "-I", "-c", _SAVE_ENVIRONMENT, saved]))
     with open(log, "wb") as output, open(count, "wb"):
         shell = subprocess.Popen(
             [shutil.which("bash") or "/bin/sh", "-c", "\n".join(script)],
-            cwd=order.root,
+            cwd=manifest.root,
             env=env,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
         )
     try:
-        command = _follow(shell, order.setup, count, say)
+        command = _follow(shell, manifest.setup, count, say)
         how = "timed out" if shell.poll() is None else f"ended with status {shell.returncode}"
     finally:
         shell.kill()
     if not os.path.exists(saved):
         cure = 'correct "setup" in the settings'
-        raise Stopped(f"the setup command `{command}` {how}", cure, tail(log))
+        raise CannotRun(f"the setup command `{command}` {how}", cure, tail(log))
     with open(saved, encoding="utf-8") as file:
         return dict(json.load(file))
 
@@ -119,31 +121,31 @@ def tail(log: str) -> str:
         return file.read().decode("utf-8", "replace")
 
 
-def import_path(order: Order) -> list[str]:
+def import_path(manifest: Manifest) -> list[str]:
     """Return the folders to import from first, so that an older release is passed over.
 
     An installation of these very sources is preferred if it has more, such as compiled parts.
     """
     importlib.invalidate_caches()
     return [
-        order.path(folder)
-        for folder, names in order.import_folders.items()
-        if not any(_is_installed(order, folder, name) for name in names)
+        manifest.path(folder)
+        for folder, names in manifest.import_folders.items()
+        if not any(_is_installed(manifest, folder, name) for name in names)
     ]
 
 
-def _is_installed(order: Order, folder: str, package: str) -> bool:
+def _is_installed(manifest: Manifest, folder: str, package: str) -> bool:
     spec = importlib.util.find_spec(package) if package not in sys.modules else None
     if not spec or not spec.origin or not spec.submodule_search_locations:
         return False
     installed = os.path.dirname(spec.origin)
     prefix = os.path.normpath(os.path.join(folder, package)) + "/"
-    ours = {name.removeprefix(prefix) for name in order.files if name.startswith(prefix)}
+    ours = {name.removeprefix(prefix) for name in manifest.files if name.startswith(prefix)}
     for name in ours:
         found = file_digest(os.path.join(installed, name))
-        # A wheel lacks C sources and the like, so only `setup` can be trusted to have built ours.
-        may_be_left_out = "test" in name or (order.setup and not name.endswith(".py"))
-        if found != file_digest(order.path(prefix + name)) and (found or not may_be_left_out):
+        # A wheel omits tests. It omits C sources too, which is safe only if `setup` built it.
+        may_be_left_out = "test" in name or (manifest.setup and not name.endswith(".py"))
+        if found != file_digest(manifest.path(prefix + name)) and (found or not may_be_left_out):
             return False
     return any(
         os.path.relpath(os.path.join(parent, name), installed) not in ours
@@ -171,10 +173,12 @@ def library_folders() -> list[str]:
 
 
 class Receipt:
-    def __init__(self, order: Order, job: dict[str, Any]) -> None:
-        """Make it just before the first cell."""
-        self._order, self._job = order, job
-        self._files = set(order.files)
+    """Digests of the files as a run found them, to show that it saw the author's versions."""
+
+    def __init__(self, manifest: Manifest, job: dict[str, Any]) -> None:
+        """Create it just before the first cell runs."""
+        self._manifest, self._job = manifest, job
+        self._files = set(manifest.files)
         self._watched = self._digests(job["watched"])
 
     def close(self, ledger: dict[str, Any], modules: dict[str, str]) -> dict[str, Any]:
@@ -191,10 +195,10 @@ class Receipt:
         }
 
     def _names(self, paths: list[str]) -> set[str]:
-        return {self._order.name(path) for path in paths if path.startswith(self._order.top)}
+        return {self._manifest.name(path) for path in paths if path.startswith(self._manifest.top)}
 
     def _digests(self, names: list[str]) -> dict[str, str]:
-        found = {name: file_digest(self._order.path(name)) for name in names}
+        found = {name: file_digest(self._manifest.path(name)) for name in names}
         return {name: digest for name, digest in found.items() if digest}
 
     def _named(self, ledger: dict[str, Any]) -> set[str]:
@@ -208,10 +212,10 @@ class Receipt:
     def _installed_twins(self, modules: dict[str, str]) -> dict[str, str]:
         """Map each module of the project's library that came from elsewhere to the file loaded."""
         twins = {}
-        for folder, names in self._order.import_folders.items():
+        for folder, names in self._manifest.import_folders.items():
             for module, file in modules.items():
                 parts = module.split(".")
-                if parts[0] in names and self._order.name(file) not in self._files:
+                if parts[0] in names and self._manifest.name(file) not in self._files:
                     is_package = os.path.basename(file) == "__init__.py"
                     stem = os.path.join(folder, *parts, *["__init__"] * is_package)
                     name = os.path.normpath(f"{stem}.py")

@@ -31,7 +31,7 @@ class Relay:
         self._input, self._output = self._host.stdin, self._host.stdout
 
     def write(self, text: str) -> None:
-        with contextlib.suppress(BrokenPipeError):  # What it said last will explain.
+        with contextlib.suppress(BrokenPipeError):  # If the host has ended, its output says why.
             self._input.write(text.encode())
             self._input.flush()
 
@@ -47,7 +47,7 @@ class Relay:
         return base64.b64encode(said).decode()
 
     def lines(self) -> "Iterator[str]":
-        """Yield all that the host says, for a service with which nobody can talk meanwhile."""
+        """Yield all that the host says, for a service that runs a whole notebook unattended."""
         for line in self._output:
             self.write("\n")
             yield line.decode("utf-8", "replace")

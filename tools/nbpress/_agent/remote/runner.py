@@ -1,6 +1,6 @@
-"""Run the order's jobs one after another, and pass on all that their kernels say.
+"""Run the manifest's jobs one after another, and pass on all that their kernels say.
 
-Nothing is judged here. A job stops early only to save time, and nbpress then finds out why.
+nbpress judges the outputs at the other end. A job stops at an error only to save time.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import probe
 from . import events
-from .project import Order, Receipt, import_path, library_folders, tail
+from .project import Manifest, Receipt, import_path, library_folders, tail
 
 if TYPE_CHECKING:
     from .kernel import RemoteKernel
@@ -45,36 +45,36 @@ def main() -> None:
     folder = sys.argv[1]
     if not importlib.util.find_spec("ipykernel"):
         cure = f'run `{sys.executable} -m pip install ipykernel` there, or set "python" or "setup"'
-        events.send_fault(events.Stopped(f"{sys.executable} has no ipykernel there", cure))
+        events.send_fault(events.CannotRun(f"{sys.executable} has no ipykernel there", cure))
         return
-    order = Order.read(folder)
-    folders = [*import_path(order), os.environ.get("PYTHONPATH", "")]
+    manifest = Manifest.read(folder)
+    folders = [*import_path(manifest), os.environ.get("PYTHONPATH", "")]
     env = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
     env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", "")])
     failed: set[str] = set()
     stored: dict[str, dict[str, str]] = {}
-    for index, job in enumerate(order.jobs):
+    for index, job in enumerate(manifest.jobs):
         if broken := sorted(failed.intersection(job["after"])):
             stream = events.Stream()
             result: dict[str, Any] = {"blocked by": broken[0]}
         else:
             for earlier in job["after"]:
                 job["inherited"] |= stored.get(earlier, {})
-            stream, result = _run_when_free(order, index, folder, env)
+            stream, result = _run_when_free(manifest, index, folder, env)
         if "receipt" in result:
             stored.setdefault(job["notebook"], {}).update(result["stored"])
         else:
             failed.add(job["notebook"])
-        stream.send("result", job=index, origin=order.origin(), **result)
+        stream.send("result", job=index, origin=manifest.origin(), **result)
 
 
 def _run_when_free(
-    order: Order, index: int, folder: str, env: dict[str, str]
+    manifest: Manifest, index: int, folder: str, env: dict[str, str]
 ) -> tuple[events.Stream, dict[str, Any]]:
     """Start a job again while the accelerator is still held by a kernel that has ended."""
     for attempt, pause in enumerate((*_BUSY_PAUSES, 0)):
-        run = _Run(order, index, Path(folder, f"{index}.{attempt}"), env)
+        run = _Run(manifest, index, Path(folder, f"{index}.{attempt}"), env)
         result = run.perform()
         if not pause or not _BUSY.search(run.error):
             break
@@ -84,9 +84,11 @@ def _run_when_free(
 
 
 class _Run:
-    def __init__(self, order: Order, index: int, workspace: Path, env: dict[str, str]) -> None:
-        self._order, self._index, self._workspace = order, index, workspace
-        self._job = order.jobs[index]
+    def __init__(
+        self, manifest: Manifest, index: int, workspace: Path, env: dict[str, str]
+    ) -> None:
+        self._manifest, self._index, self._workspace = manifest, index, workspace
+        self._job = manifest.jobs[index]
         self.stream = events.Stream()
         self.error = ""
         """The message of the error that ended the run, if one did."""
@@ -97,10 +99,10 @@ class _Run:
 
         job, started = self._job, time.monotonic()
         self._prepare_workspace()
-        kernel, receipt = RemoteKernel(job, str(self._workspace)), Receipt(self._order, job)
+        kernel, receipt = RemoteKernel(job, str(self._workspace)), Receipt(self._manifest, job)
         result: dict[str, Any] = {}
         try:
-            with kernel.running(self._order.path(job["folder"]), self._env):
+            with kernel.running(self._manifest.path(job["folder"]), self._env):
                 has_passed = all(self._execute(kernel, n) for n in range(len(job["steps"])))
                 # Wrong hardware explains a failure better than its traceback does.
                 report = self._report(kernel)
@@ -121,7 +123,7 @@ class _Run:
             (store / name).write_bytes(base64.b64decode(value))
         request = self._job["request"] | {"libraries": library_folders()}
         (self._workspace / "request.json").write_text(json.dumps(request), encoding="utf-8")
-        os.makedirs(self._order.path(self._job["folder"]), exist_ok=True)
+        os.makedirs(self._manifest.path(self._job["folder"]), exist_ok=True)
 
     def _execute(self, kernel: RemoteKernel, position: int) -> bool:
         step, place = self._job["steps"][position], {"job": self._index, "step": position}
@@ -153,10 +155,10 @@ class _Run:
 
     def _products(self, written: list[str]) -> dict[str, str | None]:
         """Return the files that the run wrote in the project, with the content of those wanted."""
-        travelled, room = set(self._order.files), self._job["output limit"]
+        travelled, room = set(self._manifest.files), self._job["output limit"]
         products: dict[str, str | None] = {}
         for path in map(Path, written):
-            name = self._order.name(str(path))
+            name = self._manifest.name(str(path))
             if path.is_file() and not name.startswith("../"):
                 is_wanted = name in travelled or path.name in self._job["mentioned"]
                 products[name] = None

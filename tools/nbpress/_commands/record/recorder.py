@@ -28,11 +28,13 @@ from nbpress._run.job import Job, JobKey, Purpose, Result, make_job
 from nbpress._run.scheduler import Scheduler
 
 if TYPE_CHECKING:
-    from nbpress._record.remote.batch import Trip
+    from nbpress._record.remote.batch import Batch
     from nbpress._record.remote.results import Delivery
 
 
 class Recorder:
+    """Runs the recorded cells, here or on other machines, and gives each result to the saver."""
+
     def __init__(
         self,
         scheduler: Scheduler,
@@ -45,11 +47,11 @@ class Recorder:
         self._scheduler, self._on, self._stand_in = scheduler, on, stand_in
         self._saver, self._problems = saver, problems
         self._recordables: dict[JobKey, Recordable] = {}
-        self._misplaced: dict[str, list[str]] = {}
+        self._on_wrong_hardware: dict[str, list[str]] = {}
 
     def record(self, recordables: list[Recordable]) -> None:
         # Imported late: --export and --help need neither the kernel nor the network libraries.
-        from nbpress._record.remote.batch import plan_trips
+        from nbpress._record.remote.batch import plan_batches
 
         here, elsewhere = [], []
         for recordable in recordables:
@@ -60,17 +62,17 @@ class Recorder:
                     here.append(job)
                 else:
                     elsewhere.append((address, recordable, job))
-        trips = plan_trips(elsewhere)
+        batches = plan_batches(elsewhere)
         for job, result in self._scheduler.run(here):
             self._save(job, result, "this machine")
-        for trip in trips:
+        for batch in batches:
             with collecting(self._problems):
-                self._travel(trip)
-        for machine, names in self._misplaced.items() if len(recordables) > 1 else ():
+                self._run_batch(batch)
+        for machine, names in self._on_wrong_hardware.items() if len(recordables) > 1 else ():
             print(f"cannot be made on {machine}:", *sorted(names), sep="\n  ")
 
     def _job(self, recordable: Recordable) -> Job:
-        # A notebook that is only slow needs no stand-in: this is its hardware.
+        # Cells that need only a CPU get a real recording, even under --stand-in.
         is_imitated = self._stand_in and recordable.segment.needs != "cpu"
         recordable.check_may_write("stand-in" if is_imitated else "measured")
         purpose: Purpose = "stand-in" if is_imitated else "recording"
@@ -78,19 +80,19 @@ class Recorder:
         self._recordables[job.key] = recordable
         return job
 
-    def _travel(self, trip: Trip) -> None:
+    def _run_batch(self, batch: Batch) -> None:
         from nbpress._record.remote.batch import write_products
 
         stored, sent_at = self._scheduler.cache.stored_values, time.time()
 
         def receive(delivery: Delivery) -> None:
-            errand, result = delivery.errand, delivery.result
-            if self._save(errand.job, result, trip.target.name, delivery.read_there):
-                stored.note(errand.job, result)
-                for line in write_products(errand.recordable.project, delivery.files, sent_at):
+            remote_job, result = delivery.remote_job, delivery.result
+            if self._save(remote_job.job, result, batch.target.name, delivery.read_there):
+                stored.note(remote_job.job, result)
+                for line in write_products(remote_job.recordable.project, delivery.files, sent_at):
                     print(line)
 
-        trip.make(console.progress(), stored.given_to, receive)
+        batch.run(console.progress(), stored.given_to, receive)
 
     def _save(
         self, job: Job, result: Result, machine: str, read_there: list[str] | None = None
@@ -102,7 +104,7 @@ class Recorder:
         except ProjectError as error:
             self._problems += error.problems
             if isinstance(error, WrongHardware):
-                self._misplaced.setdefault(machine, []).append(recordable.name)
+                self._on_wrong_hardware.setdefault(machine, []).append(recordable.name)
             return False
         self._saver.save(recordable, recording, read_there)
         return True
@@ -187,6 +189,8 @@ class Saver:
                 _warn_of_other_versions(recordable, recording)
 
     def add_baselines(self) -> None:
+        if not self._without_baseline:
+            return
         baselines = _baselines(self._project, self._without_baseline)
         for recordable, recording in self._without_baseline:
             complete = baselines.added_to(recordable, recording)

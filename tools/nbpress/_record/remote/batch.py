@@ -17,7 +17,7 @@ from nbpress._base.files import file_digest, is_inside, make_private_folder, wri
 from nbpress._project.project import Project
 from nbpress._project.schema import Hardware
 from nbpress._record.recordable import Recordable
-from nbpress._record.remote.bundle import Errand, make_bundle
+from nbpress._record.remote.bundle import RemoteJob, make_bundle
 from nbpress._record.remote.colab import Colab
 from nbpress._record.remote.command import Command, Ssh
 from nbpress._record.remote.kaggle import Kaggle
@@ -30,22 +30,27 @@ from nbpress._run.progress import Progress
 
 
 @dataclass(frozen=True)
-class Trip:
-    target: Target
-    errands: list[Errand]
+class Batch:
+    """The jobs that one connection to one machine runs."""
 
-    def make(
+    target: Target
+    remote_jobs: list[RemoteJob]
+
+    def run(
         self, progress: Progress, inherit: Callable[[Job], Job], deliver: Callable[[Delivery], None]
     ) -> None:
-        """Call `deliver` with each result as it arrives. Raise if the trip itself fails.
+        """Call `deliver` with each result as it arrives. Raise if the batch itself fails.
 
         `inherit` gives a job what earlier notebooks gave to `%store`.
         """
-        errands = [dataclasses.replace(errand, job=inherit(errand.job)) for errand in self.errands]
+        remote_jobs = [
+            dataclasses.replace(remote_job, job=inherit(remote_job.job))
+            for remote_job in self.remote_jobs
+        ]
         display = Display(self.target.name, progress)
-        transcript = Transcript(errands, display, deliver)
+        transcript = Transcript(remote_jobs, display, deliver)
         try:
-            bundle = make_bundle(errands, display.say, display.warn)
+            bundle = make_bundle(remote_jobs, display.say, display.warn)
             with as_interrupts(), contextlib.closing(display):
                 self.target.run(bundle, transcript)
             transcript.check_complete()
@@ -57,18 +62,18 @@ class Trip:
             raise ProjectError(*map(_without_tokens, problems)) from None
 
 
-def plan_trips(wanted: Sequence[tuple[str, Recordable, Job]]) -> list[Trip]:
+def plan_batches(wanted: Sequence[tuple[str, Recordable, Job]]) -> list[Batch]:
     """Each item starts with a target's address. Raises for a wrong one, before anything runs."""
     waits_for = prerequisites(wanted[0][1].project) if wanted else {}
-    trips: dict[object, Trip] = {}
+    batches: dict[object, Batch] = {}
     for address, recordable, job in sorted(wanted, key=lambda w: len(waits_for[w[2].notebook])):
         hardware = job.hardware
         target = choose_target(address, hardware)
         machine = (hardware.platform, hardware.accelerator) if target.starts_bare else None
         key = address, machine, hardware.python, hardware.setup
-        trip = trips.setdefault(key, Trip(target, []))
-        trip.errands.append(Errand(recordable, job, installs=target.starts_bare))
-    return list(trips.values())
+        batch = batches.setdefault(key, Batch(target, []))
+        batch.remote_jobs.append(RemoteJob(recordable, job, installs=target.starts_bare))
+    return list(batches.values())
 
 
 def _without_tokens(problem: Problem) -> Problem:
@@ -95,12 +100,12 @@ def choose_target(address: str, hardware: Hardware) -> Target:
 
 
 def write_products(project: Project, files: dict[str, str | None], sent_at: float) -> Iterator[str]:
-    """Yield a line for each thing done. `files` is as in `Delivery`."""
+    """Save the `Delivery.files` that a run wrote, such as a figure. Yield what to tell the user."""
     root = project.root
     wanted = {name: content for name, content in files.items() if content is not None}
     for name, content in sorted(wanted.items()):
         path, data = root / name, base64.b64decode(content)
-        # The other machine chooses the names, so it gets no say over .git and its like.
+        # The other machine chooses the names, so it must not reach .git or other hidden files.
         if not is_inside(path, root) or any(part[0] == "." for part in Path(name).parts):
             continue
         if path.is_file() and path.read_bytes() == data:
@@ -122,7 +127,7 @@ def write_products(project: Project, files: dict[str, str | None], sent_at: floa
 
 
 def _is_earlier_figure(path: Path, sent_at: float) -> bool:
-    """A figure from before the run is most likely an earlier run's."""
+    """A picture that predates the run was most likely made by an earlier run."""
     is_figure = (mimetypes.guess_type(path)[0] or "").startswith(("image/", "video/", "audio/"))
     return is_figure and path.is_file() and path.stat().st_mtime < sent_at
 

@@ -1,4 +1,4 @@
-"""What is sent to another machine: the agent, the order that it carries out, and the project."""
+"""What is sent to another machine: the agent, the manifest of its jobs, and the project."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from nbpress import _agent as agent
 from nbpress._agent.remote import arrival, events, relay
-from nbpress._agent.remote.project import SETUP_SECONDS, Order
+from nbpress._agent.remote.project import SETUP_SECONDS, Manifest
 from nbpress._base import limits
 from nbpress._base.errors import counted
 from nbpress._base.files import Json, relative
@@ -35,9 +35,10 @@ OLDEST_PYTHON = (3, 10)
 LARGE_BYTES = 10 * limits.MEGABYTE
 """From this size on, an upload gets a progress bar, and a folder a hint to leave it behind."""
 BOOT = ("-I", "-m", "code", "-q")
-"""Makes Python run its standard input line by line. No shell on the way can mangle these words."""
+"""Makes Python run its standard input line by line. These words need no quoting in any shell."""
 
-# Any Python 3 must get as far as saying its version, and none may go back to reading lines as code.
+# This must parse on any Python 3, to report one that is too old. It always exits, since the prompt
+# would otherwise run the following lines, which are archives, as code.
 _START_HOST = f"""
 import json, os, sys, traceback
 try:
@@ -61,13 +62,13 @@ _LINES_PER_CELL = 8  # Half a megabyte: servers and proxies limit the size of a 
 
 
 @dataclass(frozen=True)
-class Errand:
+class RemoteJob:
     """One recording to be made on another machine."""
 
     recordable: Recordable
     job: Job
     installs: bool
-    """A machine that starts bare needs the install cells too, those of earlier segments as well."""
+    """Whether to run the `skip` cells that install packages, also those of earlier segments."""
 
     @property
     def steps(self) -> list[Step]:
@@ -85,11 +86,11 @@ class Bundle:
     tree: Tree
     python: str
     seconds: int
-    """By then every timeout has passed."""
+    """The longest that the run can take: the sum of all timeouts."""
 
     @property
     def first_python(self) -> str:
-        """The interpreter that starts. One in the project is yet to be made by `setup`."""
+        """The interpreter that runs the host. A `python` in the project exists only after setup."""
         is_in_project = "/" in self.python and not self.python.startswith(("/", "~"))
         return "python3" if is_in_project else self.python
 
@@ -107,19 +108,23 @@ class Bundle:
 
 
 def make_bundle(
-    errands: Sequence[Errand], say: Callable[[str], None], warn: Callable[[str], None]
+    remote_jobs: Sequence[RemoteJob], say: Callable[[str], None], warn: Callable[[str], None]
 ) -> Bundle:
-    """The errands share one project, one `python` and one `setup`."""
-    project, hardware = errands[0].recordable.project, errands[0].job.hardware
+    """The remote_jobs share one project, one `python` and one `setup`."""
+    project, hardware = remote_jobs[0].recordable.project, remote_jobs[0].job.hardware
     waits_for = prerequisites(project)
-    jobs = [_describe(errand, waits_for[errand.job.notebook]) for errand in errands]
+    jobs = [_describe(remote_job, waits_for[remote_job.job.notebook]) for remote_job in remote_jobs]
     watched = {name for job in jobs for name in job["watched"]}
-    tree = travelling_tree(project, watched, {errand.job.folder for errand in errands})
-    imported = import_folders(tree, imported_libraries(errand.job.code for errand in errands))
+    tree = travelling_tree(project, watched, {remote_job.job.folder for remote_job in remote_jobs})
+    imported = import_folders(
+        tree, imported_libraries(remote_job.job.code for remote_job in remote_jobs)
+    )
     libraries = [f"{folder}/{name}" for folder, names in imported.items() for name in names]
-    _announce_size(tree, [*watched, *libraries, *(errand.job.notebook for errand in errands)], say)
+    _announce_size(
+        tree, [*watched, *libraries, *(remote_job.job.notebook for remote_job in remote_jobs)], say
+    )
     packed = _pack(_project_members(tree, warn))
-    order = Order(
+    manifest = Manifest(
         top="project",
         root=relative(tree.root, tree.top),
         files=[relative(path, tree.root) for path in tree.files],
@@ -128,9 +133,12 @@ def make_bundle(
         setup=list(hardware.setup),
         jobs=jobs,
     )
-    seconds = sum(errand.job.timeout * len(errand.steps) + _SPARE_SECONDS for errand in errands)
+    seconds = sum(
+        remote_job.job.timeout * len(remote_job.steps) + _SPARE_SECONDS
+        for remote_job in remote_jobs
+    )
     seconds += SETUP_SECONDS if hardware.setup else 0
-    return Bundle(_pack(_agent_members(order)), packed, tree, hardware.python, int(seconds))
+    return Bundle(_pack(_agent_members(manifest)), packed, tree, hardware.python, int(seconds))
 
 
 def _announce_size(tree: Tree, needed: list[str], say: Callable[[str], None]) -> None:
@@ -151,8 +159,8 @@ def megabytes(size: int) -> str:
     return f"{max(size / limits.MEGABYTE, 0.1):.1f} MB"
 
 
-def _describe(errand: Errand, after: set[str]) -> Json:
-    job, cells = errand.job, errand.recordable.plan.notebook.cells
+def _describe(remote_job: RemoteJob, after: set[str]) -> Json:
+    job, cells = remote_job.job, remote_job.recordable.plan.notebook.cells
     prose = "\n".join(cell.source for cell in cells if cell.kind != "code")
     return {
         "title": str(job),
@@ -160,7 +168,7 @@ def _describe(errand: Errand, after: set[str]) -> Json:
         "folder": job.folder,
         "steps": [
             {"number": step.number, "code": step.code, "may raise": step.allows_error(job.policy)}
-            for step in errand.steps
+            for step in remote_job.steps
         ],
         "env": job.env,
         "platform": job.hardware.platform,
@@ -170,7 +178,7 @@ def _describe(errand: Errand, after: set[str]) -> Json:
         "kernel": job.kernel_name or job.language,
         "arguments": job.kernel_arguments,
         "request": agent_request(job),
-        "watched": sorted(errand.recordable.watched),
+        "watched": sorted(remote_job.recordable.watched),
         "mentioned": sorted({word for word in re.findall(r"[\w.+-]+\w", prose) if "." in word}),
         "after": sorted(after),
         "inherited": job.inherited,
@@ -196,11 +204,11 @@ def _project_members(tree: Tree, warn: Callable[[str], None]) -> Iterator[_Membe
         yield member, b""
 
 
-def _agent_members(order: Order) -> Iterator[_Member]:
+def _agent_members(manifest: Manifest) -> Iterator[_Member]:
     folder = Path(agent.__path__[0])
     for path in sorted(folder.rglob("*.py")):
         yield tarfile.TarInfo(f"agent/{relative(path, folder)}"), path.read_bytes()
-    yield tarfile.TarInfo("order.json"), json.dumps(dataclasses.asdict(order)).encode()
+    yield tarfile.TarInfo("manifest.json"), json.dumps(dataclasses.asdict(manifest)).encode()
 
 
 def _pack(members: Iterable[_Member]) -> str:

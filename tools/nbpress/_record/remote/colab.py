@@ -16,13 +16,13 @@ from nbpress._project.schema import Hardware
 from nbpress._record.model import check_service_can_meet
 from nbpress._record.remote.bundle import KERNELSPEC, Bundle, send_payload, start_relay
 from nbpress._record.remote.command import Pipe
-from nbpress._record.remote.target import Answer, ask, require, stopping
+from nbpress._record.remote.target import Answer, require_client, run_client, stopping
 from nbpress._record.remote.transcript import Display, Transcript
 
-# The first is the default. For a name that it does not know, the program rents the dearest.
+# The first is the default. We check the name, since for an unknown one `colab` rents a costly one.
 _ACCELERATORS = {"tpu": ("v5e1", "v6e1"), "gpu": ("T4", "L4", "G4", "A100", "H100")}
 _MIME = "application/vnd.nbpress.events"
-# Printing has a rate limit, so only the short lines that show progress go that way.
+# Colab limits the rate of printed text, so only progress is printed, and the rest is displayed.
 _COLLECT = f"""
 from IPython.display import display
 said = []
@@ -50,7 +50,7 @@ class Colab:
                 cause = f'Colab has no {hardware.platform.upper()} accelerator "{wanted}"'
                 raise UsageError(Problem(self.name, cause, suggest(wanted, known)))
             self._machine = [f"--{hardware.platform}", names[0]]
-        require("colab", "google-colab-cli")
+        require_client("colab", "google-colab-cli")
         self._session = f"nbpress-{uuid.uuid4().hex[:10]}"
         self._was_refused = self._has_started = False
 
@@ -69,7 +69,7 @@ class Colab:
 
     def _start(self, display: Display) -> None:
         display.stage(f"starting the session {self._session}")
-        answer = ask("colab", "new", "-s", self._session, *self._machine, seconds=600)
+        answer = run_client("colab", "new", "-s", self._session, *self._machine, seconds=600)
         if not answer.is_ok:
             self._was_refused = "timed out" not in answer.text
             cure = "check your login with `colab sessions`, and your quota for this accelerator"
@@ -99,7 +99,7 @@ class Colab:
         answer = end_session(self._session)
         if self._was_refused:
             return None
-        # Cut short, `colab new` may have rented a machine that it has not yet noted.
+        # If `colab new` was interrupted, "not found" may hide a machine that it had just rented.
         if answer.is_ok and (self._has_started or "not found" not in answer.text):
             display.say(answer.text.rpartition("\n")[2] or f"stopped {self._session}")
             return None
@@ -112,7 +112,7 @@ class Colab:
 
 def end_session(session: str) -> Answer:
     """Stop it, and remove the client's log of it, which holds a copy of the project."""
-    answer = ask("colab", "stop", "-s", session)
+    answer = run_client("colab", "stop", "-s", session)
     with contextlib.suppress(OSError):
         Path.home().joinpath(".config/colab-cli/history", f"{session}.jsonl").unlink()
     return answer

@@ -23,7 +23,7 @@ from nbpress._record.remote.bundle import BOOT, Bundle
 from nbpress._record.remote.target import environment_without_tokens, handling
 from nbpress._record.remote.transcript import LineBuffer, Transcript
 
-# ssh pastes the host and the user into a ProxyCommand, so they hold nothing that a shell reads.
+# ssh pastes the host and the user into a ProxyCommand, so they must not hold shell syntax.
 _ADDRESS = re.compile(
     r"ssh://(?P<user>\w[\w.@+-]*@)?"
     r"(?:(?P<host>\w[\w.+-]*)|\[(?P<ipv6>[0-9a-fA-F:.]+)\])(?::(?P<port>[0-9]{1,5}))?/?"
@@ -37,6 +37,8 @@ _GOODBYE_SECONDS = 10
 
 
 class Command:
+    """Any program that runs a command elsewhere and passes its streams through."""
+
     starts_bare = False
 
     def __init__(self, address: str) -> None:
@@ -86,6 +88,8 @@ def check_ending(transcript: Transcript, status: int, python: str) -> None:
 
 
 class Ssh:
+    """The user's own ssh program, with its config, keys and known hosts."""
+
     starts_bare = False
 
     def __init__(self, address: str) -> None:
@@ -99,7 +103,7 @@ class Ssh:
     def run(self, bundle: Bundle, transcript: Transcript) -> None:
         transcript.display.stage("connecting")
         python = bundle.first_python
-        home = "~/" if python.startswith("~/") else ""  # The one thing left to the login shell.
+        home = "~/" if python.startswith("~/") else ""  # The login shell expands only this.
         remote = home + shlex.join([python.removeprefix(home), *BOOT])
         command = ["ssh", *_OPTIONS, *self._destination, remote]
         status = Pipe(command, transcript).run(bundle)
@@ -111,6 +115,8 @@ class Ssh:
 
 
 class Pipe:
+    """Runs a program, writes the bundle to it, and gives its output to the transcript."""
+
     def __init__(self, command: list[str], transcript: Transcript) -> None:
         self._command, self._transcript, self._display = command, transcript, transcript.display
         self._arrived = queue.SimpleQueue[tuple[Stream, bytes]]()
@@ -131,8 +137,8 @@ class Pipe:
 
     def _start(self, has_input: bool) -> subprocess.Popen[bytes]:
         try:
-            # It stays on the terminal, to ask for a password. But it inherits our deafness to
-            # Ctrl-C, so that it is still there to carry the news that the other side has stopped.
+            # The program keeps the terminal, to ask for a password. It is started with Ctrl-C
+            # ignored, so that it survives one and can report that the other side has stopped.
             with handling([signal.SIGINT], signal.SIG_IGN):
                 process = subprocess.Popen(
                     self._command,
@@ -150,7 +156,7 @@ class Pipe:
         return process
 
     def _feed(self, stdin: IO[bytes], payload: Iterable[str]) -> None:
-        with contextlib.suppress(OSError), stdin:  # If it has ended, its last words say why.
+        with contextlib.suppress(OSError), stdin:  # If the program has ended, its stderr says why.
             for piece in payload:
                 if not self._hanging_up.is_set():
                     stdin.write(piece.encode())
@@ -167,7 +173,7 @@ class Pipe:
 
     def _listen(self, process: subprocess.Popen[bytes]) -> None:
         buffers = {"stdout": LineBuffer(), "stderr": LineBuffer()}
-        # Counted in polls: this process may itself be suspended, or held up by a pager.
+        # Silence is counted in polls, not by the clock, since this process may be suspended.
         silent_polls = polls_since_exit = 0
         # A shared ssh connection keeps the streams open, so their end cannot be waited for.
         while not self._transcript.has_ended and polls_since_exit < 3:

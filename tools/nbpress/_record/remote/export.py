@@ -14,7 +14,7 @@ from nbpress._notebook.model import Cell, to_json
 from nbpress._record.intake import FINISH, MAY_RAISE, START, ticket
 from nbpress._record.model import wanted_text
 from nbpress._record.recordable import Recordable
-from nbpress._record.remote.bundle import KERNELSPEC, Bundle, Errand, make_bundle
+from nbpress._record.remote.bundle import KERNELSPEC, Bundle, RemoteJob, make_bundle
 from nbpress._run.job import make_job
 
 
@@ -23,8 +23,8 @@ def export(recordable: Recordable, warn: Callable[[str], None]) -> Json:
     if plan.notebook.language != "python":
         recordable.refuse("only Python notebooks can be exported", "use --on TARGET")
     job = make_job(plan, segment, "recording", recordable.project.settings)
-    errand = Errand(recordable, job, installs=True)
-    bundle = make_bundle([errand], print, warn)
+    remote_job = RemoteJob(recordable, job, installs=True)
+    bundle = make_bundle([remote_job], print, warn)
     if len(bundle.project) > limits.EXPORT_BYTES:
         bundle.tree.refuse_for_size(
             f"the project, compressed, is over the limit of "
@@ -47,7 +47,7 @@ def export(recordable: Recordable, warn: Callable[[str], None]) -> Json:
             metadata={"cellView": "form", "jupyter": {"source_hidden": True}},
         ),
     ]
-    for step in errand.steps:
+    for step in remote_job.steps:
         may_raise = step.allows_error(plan.policy) and not step.markers.skip
         cells.append(Cell("code", MAY_RAISE * may_raise + step.code))
     cells.append(Cell("code", f"{FINISH}\n_nbpress_finish({ticket(recordable)!r})"))
@@ -62,7 +62,7 @@ def _start(bundle: Bundle) -> str:
     body = (
         f"{inspect.getsource(arrival)}\n"
         f'folder, export = arrive({bundle.agent!r}, "remote.export")\n'
-        f"return export.Tab(folder, {bundle.project!r}, get_ipython()).finish\n"
+        f"return export.ExportSession(folder, {bundle.project!r}, get_ipython()).finish\n"
     )
     indented = textwrap.indent(body, "    ")
     return f"{START}\ndef _nbpress_start():\n{indented}\n\n_nbpress_finish = _nbpress_start()"

@@ -35,7 +35,7 @@ _FAILURES = (OSError, httpclient.HTTPClientError, websocket.WebSocketError)
 
 
 def _possible_bases(path: str) -> list[str]:
-    """Longest first. A server may well lie under "/lab", and a hub's user be called so."""
+    """List where the server may lie, longest first: "/lab" can be a page, a base URL or a user."""
     user = re.search(r"/user/[^/]+", path)
     pages = _PAGE.finditer(path, user.end() if user else 0)
     return [path, *reversed([path[: page.start()] for page in pages])]
@@ -153,7 +153,7 @@ class Jupyter:
                 for line in buffer.add(base64.b64decode(said)):
                     transcript.add(line)
         except (KeyboardInterrupt, OSError):
-            # A server may kill all of a kernel's descendants, and the agent has yet to clean up.
+            # Let the agent clean up first: deleting the kernel may kill all its descendants.
             with contextlib.suppress(ProjectError):
                 server.evaluate("relay.close()")
             raise
@@ -171,6 +171,8 @@ def delete(url: str) -> None:
 
 
 class Server:
+    """The REST and WebSocket interfaces of a Jupyter server, one blocking call at a time."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._client = http.Client(uses_proxies=False)  # The WebSocket could not use one.

@@ -19,7 +19,7 @@ from nbpress._notebook.model import Cell, to_json
 from nbpress._project.schema import Hardware
 from nbpress._record.model import check_service_can_meet
 from nbpress._record.remote.bundle import KERNELSPEC, Bundle, send_payload, start_relay
-from nbpress._record.remote.target import Answer, ask, require
+from nbpress._record.remote.target import Answer, require_client, run_client
 from nbpress._record.remote.transcript import Transcript
 
 _DEFAULTS = {"tpu": "TpuV5E8", "gpu": "NvidiaTeslaT4"}
@@ -56,8 +56,9 @@ class Kaggle:
         elif not re.fullmatch(rf"{_MAKERS[hardware.platform]}\w+", self._accelerator or ""):
             cause = f'Kaggle has no {hardware.platform.upper()} accelerator "{self._accelerator}"'
             raise UsageError(Problem(self.name, cause, f'use a name such as "{usual}"'))
-        require("kaggle", "kaggle --with six")  # Version 2.2.5 does not declare it.
-        self._slug = f"nbpress-{uuid.uuid4().hex[:10]}"  # A new one has no earlier run's status.
+        require_client("kaggle", "kaggle --with six")  # Version 2.2.5 does not declare it.
+        # A name that was used before would report the earlier run's status.
+        self._slug = f"nbpress-{uuid.uuid4().hex[:10]}"
 
     def run(self, bundle: Bundle, transcript: Transcript) -> None:
         self._display, self._may_be_running = transcript.display, False
@@ -76,7 +77,7 @@ class Kaggle:
                 self._fail("the run ended early", "record again", f"{status}\n{log}")
 
     def _owner(self) -> str:
-        answer = ask("kaggle", "config", "view")
+        answer = run_client("kaggle", "config", "view")
         found = re.search(r"username: (?!None$)([\w.-]+)", answer.text, re.M)
         if not (owner := found[1] if found else os.environ.get("KAGGLE_USERNAME")):
             cure = "set KAGGLE_API_TOKEN, and check that `kaggle config view` shows your name"
@@ -122,7 +123,7 @@ class Kaggle:
         (folder / "run.ipynb").write_bytes(dump_json(notebook))
         (folder / "kernel-metadata.json").write_bytes(dump_json(metadata))
         self._may_be_running = True
-        answer = ask("kaggle", "kernels", "push", "-p", str(folder), *options, seconds=600)
+        answer = run_client("kaggle", "kernels", "push", "-p", str(folder), *options, seconds=600)
         is_pushed = answer.is_ok and "successfully pushed" in answer.text  # A refusal exits 0.
         self._may_be_running = is_pushed or "timed out" in answer.text
         return Answer(is_pushed, answer.text)
@@ -139,14 +140,16 @@ class Kaggle:
         metadata = {"id": ref, "title": title, "licenses": [{"name": "unknown"}]}
         (folder / "dataset-metadata.json").write_bytes(dump_json(metadata))
         try:
-            answer = ask("kaggle", "datasets", "create", "-p", str(folder), seconds=_UPLOAD_SECONDS)
+            answer = run_client(
+                "kaggle", "datasets", "create", "-p", str(folder), seconds=_UPLOAD_SECONDS
+            )
             deadline = time.monotonic() + _UPLOAD_SECONDS
             is_pending = "is being created" in answer.text
             for _ in self._polls():
                 if not is_pending or time.monotonic() > deadline:
                     cure = "check your login and your quota"
                     self._fail("Kaggle refused the project as a data set", cure, answer.text)
-                answer = ask("kaggle", "datasets", "status", ref)
+                answer = run_client("kaggle", "datasets", "status", ref)
                 if answer.text.endswith("ready"):
                     break
                 is_pending = not answer.text.endswith(("failed", "deleted"))
@@ -167,7 +170,7 @@ class Kaggle:
         self._display.say(f"pushed as {self._address}")
         failures, deadline = 0, float("inf")
         for _ in self._polls():
-            answer = ask("kaggle", "kernels", "status", self._ref, seconds=60)
+            answer = run_client("kaggle", "kernels", "status", self._ref, seconds=60)
             found = re.search(r'has status "(?:\w+\.)?(\w+)"', answer.text)
             failures = 0 if found else failures + 1
             if failures == _FAILED_POLLS:
@@ -189,7 +192,7 @@ class Kaggle:
         self._display.stage("fetching the result")
         folder.mkdir()
         command = ("kaggle", "kernels", "output", self._ref, "-p", str(folder))
-        if not (answer := ask(*command, seconds=_UPLOAD_SECONDS)).is_ok:
+        if not (answer := run_client(*command, seconds=_UPLOAD_SECONDS)).is_ok:
             cure = f"record again, and delete {self._address}"
             self._fail("the run's result cannot be fetched", cure, answer.text)
         said, log = (
@@ -199,7 +202,7 @@ class Kaggle:
         return said, log[-2000:]
 
     def _delete(self, kind: str, ref: str) -> None:
-        if not ask("kaggle", kind, "delete", ref, "-y").is_ok:
+        if not run_client("kaggle", kind, "delete", ref, "-y").is_ok:
             self._display.warn(f"{ref} may be left; remove it with `kaggle {kind} delete {ref}`")
 
     @property

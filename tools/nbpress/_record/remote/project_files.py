@@ -17,7 +17,7 @@ from nbpress._base import git, globs, limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import absolute, is_inside, relative
 from nbpress._project.project import Project
-from nbpress._record.dependencies import without_build_products
+from nbpress._record.dependencies import BUILD_PRODUCT
 from nbpress._record.intake import FINISH
 from nbpress._record.recordable import Recordable
 
@@ -78,7 +78,7 @@ def travelling_tree(project: Project, watched: Iterable[str], folders: Iterable[
     needed = {absolute(root / name) for name in watched}
     needed = {path.resolve() if is_inside(path, top) else path for path in needed}
     paths |= needed
-    # A link that leads out stays a link, as in a clone, unless what lies behind it is needed.
+    # A symbolic link is sent as a link, as in a clone, unless a needed file lies behind it.
     paths -= {parent for path in paths for parent in path.parents}
     links = {path: _link_target(path, top) for path in paths - needed if path.is_symlink()}
     files = sorted(path for path in paths - links.keys() if path.is_file())
@@ -86,17 +86,28 @@ def travelling_tree(project: Project, watched: Iterable[str], folders: Iterable[
 
 
 def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
-    """Return those of the project's files that do not travel, other than build products."""
+    """Return those of the named files in the repository that do not travel.
+
+    Build products are left out, since the other machine builds or installs its own.
+    """
     project = recordable.project
-    if not (names := without_build_products(project, dict.fromkeys(names, ""))):
+    paths = {
+        name: project.root.resolve() / name for name in names if not BUILD_PRODUCT.search(name)
+    }
+    if not paths:
         return []
     folder = posixpath.dirname(recordable.plan.source.name)
-    sent = {path.resolve() for path in travelling_tree(project, recordable.watched, [folder]).files}
-    return sorted(name for name in names if (project.root / name).resolve() not in sent)
+    tree = travelling_tree(project, recordable.watched, [folder])
+    sent = {path.resolve() for path in tree.files}
+    return sorted(
+        name
+        for name, path in paths.items()
+        if absolute(path).is_relative_to(tree.top) and path.resolve() not in sent
+    )
 
 
 def _repository(root: Path) -> Path | None:
-    """A repository that ignores the whole project, as one of dotfiles may, is not its own."""
+    """Return its top. One that ignores the whole project, as a dotfiles one may, does not count."""
     top = git.top_level(root)
     return top.resolve() if top and git.unignored_files(root) else None
 
@@ -111,7 +122,7 @@ def _seen_by_git(top: Path) -> Iterator[Path]:
 
 
 def _unignored(folder: Path) -> list[Path]:
-    """Outside a repository, hidden files and environments stay, and `.gitignore` still holds."""
+    """List a folder outside git, without hidden files, environments and what `.gitignore` names."""
     with tempfile.TemporaryDirectory() as empty:
         git.ask(Path(empty), "init", "--quiet", "--bare")
         question = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
@@ -121,12 +132,12 @@ def _unignored(folder: Path) -> list[Path]:
 
 
 def _link_target(link: Path, top: Path) -> str:
-    """A link into the project must lead into its copy, however it is spelt."""
+    """Make a link into the project relative, so that it leads into the copy."""
     return relative(link.resolve(), link.parent) if is_inside(link, top) else str(link.readlink())
 
 
 def _is_export(path: Path) -> bool:
-    """Each export holds the project, so one that held the earlier ones would grow and grow."""
+    """Exports are not sent: each holds the project, so they would double it every time."""
     if path.suffix != ".ipynb" or not path.is_file():
         return False
     return path.stat().st_size < limits.FILE_BYTES and FINISH.encode() in path.read_bytes()

@@ -15,7 +15,7 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, absolute, relative
 from nbpress._record.foreign import ForeignScrubber, Origin, without_tpu_start_up
 from nbpress._record.recordable import is_failed_import
-from nbpress._record.remote.bundle import Errand
+from nbpress._record.remote.bundle import RemoteJob
 from nbpress._record.remote.project_files import HOW_TO_SEND
 from nbpress._run.client import CellRunner
 from nbpress._run.job import Result
@@ -25,7 +25,7 @@ from nbpress._run.verdict import judge
 
 @dataclass
 class Delivery:
-    errand: Errand
+    remote_job: RemoteJob
     result: Result
     files: dict[str, str | None] = field(default_factory=dict)
     """What the run wrote in the project: the content in base64, or None if it stayed there."""
@@ -33,11 +33,11 @@ class Delivery:
     """Every file that the run read in the project, including those that `setup` made."""
 
 
-class Reading:
-    """The events of one run of one job."""
+class JobReader:
+    """Takes the events of one run of one job, in order."""
 
-    def __init__(self, errand: Errand) -> None:
-        self._errand, self._job, self._steps = errand, errand.job, errand.steps
+    def __init__(self, remote_job: RemoteJob) -> None:
+        self._remote_job, self._job, self._steps = remote_job, remote_job.job, remote_job.steps
         self._cells = CellReplay([step.code for step in self._steps])
         self._steps_done = 0
         self._failure: Problem | None = None
@@ -63,7 +63,7 @@ class Reading:
             self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
 
     def conclude(self, event: Json) -> Delivery:
-        recordable = self._errand.recordable
+        recordable = self._remote_job.recordable
         origin = Origin(**event["origin"])
         result = Result(
             versions=event.get("versions", {}),
@@ -75,7 +75,7 @@ class Reading:
             detail = origin.as_if_here(failure.detail, recordable.project.root)
             failure = dataclasses.replace(failure, detail=detail)
             result.failure = dataclasses.replace(failure, cure=self._cure_there(failure))
-            return Delivery(self._errand, result)
+            return Delivery(self._remote_job, result)
         receipt, scrubber = event["receipt"], ForeignScrubber(recordable, origin)
         result.watched, result.used = receipt["watched"], receipt["used"]
         try:
@@ -85,11 +85,11 @@ class Reading:
         own = [index for index, step in enumerate(self._steps) if not step.markers.skip]
         result.outputs = [scrubber.outputs(self._cells.outputs(index)) for index in own]
         result.widgets = scrubber.value(self._cells.widgets())
-        return Delivery(self._errand, result, event["files"], receipt["read"])
+        return Delivery(self._remote_job, result, event["files"], receipt["read"])
 
     def _cure_there(self, failure: Problem) -> str:
         """The usual cures are about the cell, but here the other machine may lack something."""
-        root = self._errand.recordable.project.root
+        root = self._remote_job.recordable.project.root
         for missing in re.findall(r"No such file or directory: '([^'\n]+)'", failure.detail):
             path = absolute(root / self._job.folder / missing)
             if path.is_relative_to(root) and os.path.lexists(path):
@@ -134,6 +134,8 @@ class _AbsentKernel:
 
 
 class CellReplay(CellRunner):
+    """Turns a remote kernel's messages into outputs, by the code that does so for a local one."""
+
     def __init__(self, sources: list[str]) -> None:
         kernel: Any = _AbsentKernel()
         super().__init__(sources, kernel)
@@ -147,7 +149,7 @@ class CellReplay(CellRunner):
             "content": sent["content"],
             "buffers": [base64.b64decode(buffer) for buffer in sent["buffers"]],
         }
-        with contextlib.suppress(asyncio.CancelledError):  # `is_flooded` tells of that.
+        with contextlib.suppress(asyncio.CancelledError):  # Too much output: see `is_flooded`.
             self.process_message(message, self.nb.cells[index], index)
 
     def take_reply(self, index: int, reply: Json) -> None:

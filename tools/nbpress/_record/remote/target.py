@@ -31,8 +31,9 @@ HERE = "here"
 
 SILENCE_SECONDS = 30
 """The agent speaks every few seconds, so a longer silence is a lost connection."""
-_SHORTEST = 12  # A shorter one, such as "secret", is also an ordinary word.
-_LABELLED = re.compile(r"""(?i)(bearer |token["']? ?[=:] ?["']?)[\w.~+/-]{12,}""")
+
+_SHORTEST_TOKEN = 12  # Hiding a shorter one, such as "secret", would also hide an ordinary word.
+_LABELLED_TOKEN = re.compile(r"""(?i)(bearer |token["']? ?[=:] ?["']?)[\w.~+/-]{12,}""")
 _WATCHDOG = """
 import importlib, sys
 if not sys.stdin.read():  # The parent died before it could say "done".
@@ -43,23 +44,23 @@ _GRACE_SECONDS = 10
 
 
 class Target(Protocol):
-    """Making one checks its address and settings, and reaches nothing."""
+    """A way to reach a machine. Its constructor checks the settings, and connects to nothing."""
 
     name: str
     """For messages. It holds no secret."""
     starts_bare: bool
-    """Each session is a new machine, so a notebook's install cells run there too."""
+    """True if each session is a new machine, on which a notebook's install cells must run."""
 
     def run(self, bundle: Bundle, transcript: Transcript) -> None:
         """Give the transcript each line that the agent writes, or raise a ProjectError.
 
-        However this ends, whatever it started there is stopped, or else named.
+        However this ends, it stops what it started there, or tells the user what is left.
         """
 
 
 def token_values() -> list[str]:
     values = (os.environ.get(name, "").strip() for name in TOKENS)
-    return [value for value in values if len(value) >= _SHORTEST]
+    return [value for value in values if len(value) >= _SHORTEST_TOKEN]
 
 
 def hide_tokens(text: str) -> str:
@@ -69,17 +70,17 @@ def hide_tokens(text: str) -> str:
 
 
 def hide_credentials(message: str) -> str:
-    """A client's error may also show a token from its own files, which we do not know."""
-    return _LABELLED.sub(r"\1[token]", hide_tokens(message))
+    """Also hide what looks like a token: a client's error may show one from its own files."""
+    return _LABELLED_TOKEN.sub(r"\1[token]", hide_tokens(message))
 
 
 def environment_without_tokens() -> dict[str, str]:
-    """`srun`, for one, hands its whole environment to the other machine."""
+    """For a command such as `srun`, which hands its whole environment to the other machine."""
     return {name: value for name, value in os.environ.items() if name not in TOKENS}
 
 
 class LeftRunning(ProjectError):
-    pass
+    """Something on the other machine could not be stopped."""
 
 
 @contextlib.contextmanager
@@ -94,7 +95,7 @@ def handling(numbers: Iterable[int], handler: Any) -> Iterator[None]:
 
 
 def as_interrupts() -> contextlib.AbstractContextManager[None]:
-    """Treat a cancelled CI job and a closed terminal as Ctrl-C. `nohup` still holds."""
+    """Treat a cancelled CI job and a closed terminal as Ctrl-C, unless `nohup` ignores them."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
     return handling(heeded, signal.default_int_handler)
@@ -138,14 +139,15 @@ class Answer:
     text: str
 
 
-def require(program: str, package: str) -> None:
+def require_client(program: str, package: str) -> None:
     if not shutil.which(program):
         cure = f"install it, as with `uv tool install {package}`, and sign in"
         raise UsageError(Problem(program, f"the `{program}` program is not on PATH", cure))
 
 
-def ask(*command: str, seconds: float = 120) -> Answer:
-    # Out of the reach of Ctrl-C: cut short, it could lose track of what it has just started.
+def run_client(*command: str, seconds: float = 120) -> Answer:
+    """Run a service's command-line client, which holds the user's login."""
+    # Its own session keeps Ctrl-C from it: interrupted, it could forget a machine it just rented.
     process = subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,

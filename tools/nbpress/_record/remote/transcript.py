@@ -15,13 +15,14 @@ from nbpress._base.errors import Problem, ProjectError, first_few
 from nbpress._base.files import Json
 from nbpress._notebook.outputs import ANSI
 from nbpress._record.remote import bundle
-from nbpress._record.remote.bundle import OLDEST_PYTHON, Errand
-from nbpress._record.remote.results import Delivery, Reading
+from nbpress._record.remote.bundle import OLDEST_PYTHON, RemoteJob
+from nbpress._record.remote.results import Delivery, JobReader
 from nbpress._record.remote.target import hide_credentials, hide_tokens
 from nbpress._run.progress import Progress
 
 if TYPE_CHECKING:
     import rich.progress
+
 _REMINDER_SECONDS = 30
 
 
@@ -29,13 +30,16 @@ class Transcript:
     """Every target passes the lines that come back to one of these."""
 
     def __init__(
-        self, errands: Sequence[Errand], display: Display, deliver: Callable[[Delivery], None]
+        self,
+        remote_jobs: Sequence[RemoteJob],
+        display: Display,
+        deliver: Callable[[Delivery], None],
     ) -> None:
         """`deliver` is called as soon as all of a job has arrived."""
         self.display, self._deliver = display, deliver
-        self._awaited = dict(enumerate(errands))
+        self._awaited = dict(enumerate(remote_jobs))
         self._decoder = events.Decoder()
-        self._readings: dict[str, Reading] = {}
+        self._readers: dict[str, JobReader] = {}
         self._chatter = collections.deque[str](maxlen=20)
         self._shows_progress = True
         self.has_started = self.has_ended = False
@@ -61,7 +65,7 @@ class Transcript:
             self._chatter.append(hide_tokens(line).rstrip()[:500])
 
     def add_log(self, text: str) -> None:
-        """Take all the lines of a run that is over, whose progress is no news."""
+        """Take all the lines of a run that is over, without showing its progress."""
         self._shows_progress = False
         for line in text.split("\n"):
             self.add(line)
@@ -69,7 +73,7 @@ class Transcript:
     def check_complete(self) -> None:
         if self.is_complete:
             return
-        jobs = first_few([str(errand.job) for errand in self._awaited.values()])
+        jobs = first_few([str(remote_job.job) for remote_job in self._awaited.values()])
         if self._decoder.has_losses:
             cause = f"part of the output of {jobs} was lost or damaged on the way"
             cure = "check that whatever carries it passes every line on whole, and record again"
@@ -99,14 +103,14 @@ class Transcript:
         if event["kind"] == "fault":
             detail = event.get("detail", "")
             self.fault = Problem(self.display.name, event["cause"], event["cure"], detail=detail)
-        elif errand := self._awaited.get(event["job"]):
-            if stream not in self._readings:
-                self._readings[stream] = Reading(errand)
+        elif remote_job := self._awaited.get(event["job"]):
+            if stream not in self._readers:
+                self._readers[stream] = JobReader(remote_job)
             if event["kind"] == "result":
                 del self._awaited[event["job"]]
-                self._deliver(self._readings.pop(stream).conclude(event))
+                self._deliver(self._readers.pop(stream).conclude(event))
             else:
-                self._readings[stream].add(event)
+                self._readers[stream].add(event)
 
 
 class LineBuffer:
@@ -125,6 +129,8 @@ class LineBuffer:
 
 
 class Display:
+    """Tells the user what the other machine is doing, and how much time has passed."""
+
     def __init__(self, name: str, progress: Progress) -> None:
         self.name, self._progress = name, progress
         self._started = self._last_line = time.monotonic()
