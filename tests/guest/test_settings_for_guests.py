@@ -61,7 +61,7 @@ def test_eval_and_load_work_from_runs_and_from_the_cache(site):
     site.write("nbpress.toml", 'renderer = "myst-nb"')
     site.write("docs/script.py", "size = 6\n")
     prose = "It is {eval}`size * 7`, not ``{eval}`nothing` ``.\n\n```\n{eval}`example`\n```\n"
-    noted = "````{note}\n```{eval} size+1\n```\n````\n"
+    noted = "<!-- was {eval}`gone` -->\n\n````{note}\n```{eval} size+1\n```\n````\n"
     site.write(
         "docs/a.md", f"{MYST}# A\n\n```{{code-cell}}\n:load: script.py\n```\n\n{prose}\n{noted}"
     )

@@ -10,6 +10,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from mdit_py_plugins.colon_fence import colon_fence_plugin
 from mdit_py_plugins.deflist import deflist_plugin
+from mdit_py_plugins.field_list import fieldlist_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.myst_blocks import myst_block_plugin
 from mdit_py_plugins.myst_role import myst_role_plugin
@@ -44,6 +45,14 @@ def myst_parser() -> MarkdownIt:
     """The syntax that MyST always has. A build also knows the project's MyST extensions."""
     markdown = MarkdownIt("commonmark").use(footnote_plugin)
     return for_pages(markdown.use(myst_block_plugin).use(myst_role_plugin))
+
+
+@functools.cache
+def full_myst_parser() -> MarkdownIt:
+    """Also each of MyST's optional blocks that can hold text, enabled in the project or not."""
+    markdown = MarkdownIt("commonmark").use(footnote_plugin).use(myst_block_plugin)
+    markdown.use(colon_fence_plugin).use(deflist_plugin).use(fieldlist_plugin)
+    return for_pages(markdown.use(myst_role_plugin))
 
 
 def for_pages(markdown: MarkdownIt) -> MarkdownIt:

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from nbpress._base import limits
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import absolute, is_inside, read_text, relative
+from nbpress._markdown.extensions import full_myst_parser
+from nbpress._markdown.scan import scan_cells
 from nbpress._notebook.model import Cell, Notebook
 
 EXPRESSION_KEY = "nbpress_eval"
 """In an output's metadata: the expression whose value the output shows."""
 
-_FENCE = re.compile(r"[ \t>]*(?:[-*+] +)?(`{3,}|~{3,}|:{3,}) *(?:\{([\w:-]+)\})?([^`]*)")
-_ROLE_OR_CODE = re.compile(r"(\{eval\})?(?<!`)(`+)(?!`)(.+?)(?<!`)\2(?!`)")
-_SHOWS_SOURCE = ("code", "code-block", "code-cell", "eval-rst", "math", "raw", "sourcecode")
+_DIRECTIVE = re.compile(r"\{([\w:-]+)\}(.*)")
+# The directives whose body is not Markdown.
+_LITERAL = (
+    *("code", "code-block", "code-cell", "raw-cell", "sourcecode", "doctest", "testcode"),
+    *("eval-rst", "math", "raw", "mermaid", "graphviz"),
+)
 
 
 def with_loaded_code(notebook: Notebook, root: Path) -> Notebook:
@@ -40,29 +47,32 @@ def _loaded(cell: Cell, notebook: Notebook, root: Path) -> Cell:
     return dataclasses.replace(cell, source=source, metadata=metadata)
 
 
-def evaluating_code(markdown: str) -> str:
-    """Return Python that displays each `{eval}` expression, or "" if there is none."""
-    found = list(_expressions(markdown)) if "{eval" in markdown else []
+def evaluating_code(cell: Cell) -> str:
+    """Return Python that displays each `{eval}` expression that the page shows, or ""."""
+    if {"remove-cell", "remove_cell"}.intersection(cell.tags):
+        return ""
+    found: list[str] = []
+    with contextlib.suppress(ProjectError):  # Rendering reports a cell that is past a limit.
+        found = list(_expressions(cell.source, limits.MARKDOWN_DEPTH))
     calls = [f"_display(({text}), metadata={{{EXPRESSION_KEY!r}: {text!r}}})" for text in found]
     return "\n".join(["from IPython.display import display as _display", *calls]) if found else ""
 
 
-def _expressions(markdown: str) -> Iterator[str]:
-    """Look inside directives such as `{note}`, but not at examples in code blocks or spans."""
-    literal_fence, directives = "", list[str]()
-    for line in markdown.split("\n"):
-        fence = _FENCE.fullmatch(line)
-        signs, name, argument = (fence[1], fence[2], fence[3].strip()) if fence else ("", "", "")
-        is_bare = bool(fence) and not name and not argument
-        if literal_fence:
-            literal_fence = "" if is_bare and signs.startswith(literal_fence) else literal_fence
-        elif is_bare and directives and signs.startswith(directives[-1]):
-            directives.pop()
-        elif fence and (name in _SHOWS_SOURCE or (not name and signs[0] != ":")):
-            literal_fence = signs
-        elif fence:
-            directives.append(signs)
-            if name in ("eval", "eval:figure") and argument:
-                yield argument
-        else:
-            yield from (text.strip() for role, _, text in _ROLE_OR_CODE.findall(line) if role)
+def _expressions(markdown: str, levels_left: int) -> Iterator[str]:
+    if "{eval" not in markdown or not levels_left:
+        return
+    (document,) = scan_cells([Cell("markdown", markdown)], "", full_myst_parser()).values()
+    for token in document.tokens:
+        for child in token.children or []:
+            if child.type == "myst_role" and child.meta["name"] == "eval":
+                yield child.content.strip()
+        if token.type not in ("fence", "colon_fence"):
+            continue
+        directive = _DIRECTIVE.match(token.info.strip())
+        name, argument = (directive[1], directive[2].strip()) if directive else ("", "")
+        if name in ("eval", "eval:figure") and argument:
+            yield argument
+        # A colon fence with no directive is a <div>. A backtick fence with none is code.
+        if name not in _LITERAL and (directive or token.type == "colon_fence"):
+            yield from _expressions(argument, levels_left - 1)  # It may be a title.
+            yield from _expressions(token.content, levels_left - 1)

@@ -106,7 +106,7 @@ def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
     _, markers = reader.read("", cell.tags)
     if markers.needs or markers.switch:
         raise WrongMarker("a hardware tag stands on a text cell", "move it to the next code cell")
-    code = evaluating_code(cell.source) if evaluates and cell.kind == "markdown" else ""
+    code = evaluating_code(cell) if evaluates and cell.kind == "markdown" else ""
     return Step(cell.number, code, Markers(varies=markers.varies)) if code else None
 
 
