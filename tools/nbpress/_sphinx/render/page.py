@@ -20,7 +20,7 @@ from nbpress._markdown.outline import jupyter_anchor
 from nbpress._markdown.scan import Block, Document, as_references, scan_cells
 from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._page import headings, tags
-from nbpress._page.assemble import Page
+from nbpress._page.assemble import Page, cell_anchor
 from nbpress._page.links import Address, PageLink
 from nbpress._page.outputs import OutputFilter
 from nbpress._page.resolve import Resolver
@@ -155,9 +155,16 @@ class PageRenderer(SectionRenderer, abc.ABC):
             self.md_env["references"] = as_references(document.definitions)
             self._markdown_cell(cell, document, token)
         elif cell.kind == "code":
-            self.code_cell(cell)
+            self._code_cell_with_anchor(cell)
         else:
             self.raw_cell(cell)
+
+    def _code_cell_with_anchor(self, cell: Cell) -> None:
+        earlier = len(self.current_node)
+        self.code_cell(cell)
+        made = self.current_node.children[earlier:]
+        if box := next((box for node in made for box in node.findall(nodes.container)), None):
+            box["ids"].append(cell_anchor(cell.number))
 
     def _markdown_cell(self, cell: Cell, document: Document, token: SyntaxTreeNode) -> None:
         has_heading = any(block.kind == "heading" for block in document.blocks)
