@@ -1,8 +1,10 @@
 """Every kind of link, on both renderers, from one build each."""
 
+import os
+
 import pytest
 
-from support import markdown, notebook, words
+from support import Folder, markdown, notebook, words
 
 URL = "https://example.org/a"
 BLOB = "https://github.com/owner/name/blob/main"
@@ -175,3 +177,25 @@ def test_only_what_cannot_be_repaired_is_reported_with_its_cell(site):
         for line, (cell, (_, message)) in zip(lines, BROKEN.items(), strict=True):
             assert f"notebooks/broken.ipynb, cell {cell}: " in line
             assert message in line
+
+
+def test_a_name_in_the_wrong_case_is_reported_where_the_disk_ignores_case(tmp_path, monkeypatch):
+    project = Folder(tmp_path).site()
+    project.write("docs/intro.ipynb", notebook("# Intro"))
+    project.write("docs/data/plot.png", b"")
+    wrong = ["Intro.ipynb", "Intro", "Data/plot.png", "data/Plot.png"]
+    links = [f"[a]({target})" for target in (*wrong, "intro.ipynb", "data/plot.png")]
+    project.write("docs/a.ipynb", notebook("# A", *links, "![a](data/plot.PNG)"))
+    on_linux = project.call("check", expect=1).stderr
+    assert on_linux.count("not found") == len(wrong) + 1
+    assert 'did you mean "intro.ipynb"?' in on_linux
+
+    docs, stat = str(project / "docs"), os.stat
+
+    def ignoring_case(path, **options):  # Every name in the folder is in lower case.
+        is_inside = str(path).startswith(docs)
+        return stat(docs + str(path).removeprefix(docs).lower() if is_inside else path, **options)
+
+    monkeypatch.setattr(os, "stat", ignoring_case)
+    assert (project / "docs/Data/Plot.png").is_file()
+    assert project.call("check", expect=1).stderr == on_linux

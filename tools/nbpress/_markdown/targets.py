@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import collections
+import contextlib
+import functools
 import os
 import re
 import unicodedata
@@ -38,6 +41,29 @@ def locate(path: str, folder: Path) -> Path | None:
         if os.path.isdir(file := absolute(folder / spelling)):  # noqa: PTH112
             return file
     return None
+
+
+def has_wrong_case(file: Path, start: Path) -> bool:
+    """Tell whether the way from the folder `start` to the file is spelt otherwise on disk.
+
+    macOS and Windows open "Intro.ipynb" for "intro.ipynb". Linux does not, nor does a web server.
+    """
+    given = {str(folder) for folder in (start, *start.parents)}  # A Windows `Path` ignores case.
+    for step in (step for step in (file, *file.parents) if str(step) not in given):
+        with contextlib.suppress(OSError):
+            spellings = _names_in(step.parent, step.parent.stat().st_mtime_ns)
+            if step.name not in spellings.get(step.name.casefold(), [step.name]):
+                return True
+    return False
+
+
+@functools.lru_cache(maxsize=256)
+def _names_in(folder: Path, _modified: int) -> dict[str, list[str]]:
+    """Return the names by their case-folded form. The folder's time keeps the cache fresh."""
+    names = collections.defaultdict(list)
+    for entry in folder.iterdir():
+        names[entry.name.casefold()].append(entry.name)
+    return dict(names)
 
 
 class FileNames:

@@ -20,7 +20,14 @@ from nbpress._base.files import absolute, is_inside
 from nbpress._markdown import extensions
 from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import Document, scan_cells
-from nbpress._markdown.targets import PAGE_SUFFIXES, FileNames, is_remote, locate, split_target
+from nbpress._markdown.targets import (
+    PAGE_SUFFIXES,
+    FileNames,
+    has_wrong_case,
+    is_remote,
+    locate,
+    split_target,
+)
 from nbpress._notebook.model import Notebook
 from nbpress._page.repository import Repository, find_repository
 from nbpress._page.tags import is_markdown, is_removed, is_rest
@@ -204,6 +211,7 @@ class Linker:
                 source, inner = absolute(project.docs / entry), published.removeprefix(prefix)
                 file = source if source.name == inner and source.is_file() else source / inner
                 is_there = published.startswith(prefix) and locate(file.name, file.parent) == file
+                is_there = is_there and not has_wrong_case(file, source)
                 if is_there and file.is_file() and self.may_publish(file):
                     self.found.add(file)
                     return FileLink(file, published, fragment)
@@ -269,12 +277,11 @@ class Linker:
             if own := source.docname if source else project.site_path(origin):
                 places.append(project.real_path(posixpath.join(posixpath.dirname(own), path)))
         for place in places:
-            if place in project.source_by_path:
-                return place
-            if found := locate(place.name, place.parent):
+            found = place if place in project.source_by_path else locate(place.name, place.parent)
+            if found and not has_wrong_case(found, origin.parent):
                 return found
         pages = (self._page_named_like(place) for place in places if place.suffix in PAGE_SUFFIXES)
-        return next(filter(None, pages), None)
+        return next((p for p in pages if p and not has_wrong_case(p, origin.parent)), None)
 
     def _page_named_like(self, place: Path) -> Path | None:
         """nbsphinx lets "a.ipynb" stand for the page made from "a.rst" or "a.pct.py"."""

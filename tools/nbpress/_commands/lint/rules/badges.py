@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import unquote
 
 from nbpress._base.files import relative
 from nbpress._commands.lint.model import LinkFault, shown
 from nbpress._commands.lint.page import COLAB_ADDRESS, MarkdownLink
-from nbpress._markdown.targets import locate
+from nbpress._markdown.targets import has_wrong_case, locate
 
 _WHOLE_REF = re.compile(r"main|master|HEAD|develop|trunk|[0-9a-f]{7,40}|v?\d[\w.-]*")
 
@@ -45,7 +46,12 @@ def colab_badge(link: MarkdownLink) -> Iterator[LinkFault]:
     if len(page.colab_badges) == 1:
         cause = f'the Colab badge opens "{shown(paths[0])}", not this notebook'
         yield LinkFault(cause, f'point it at "{shown(relative(own, root))}"')
-    elif not any(locate(path, root) for root in roots for path in paths):
+    elif not any(_exists(path, root) for root in roots for path in paths):
         match = page.linker.nearest_file(paths[0], root) or relative(own, root)
         cause = f'the Colab badge opens "{shown(paths[0])}", which is not found'
         yield LinkFault(cause, f'did you mean "{shown(match)}"?')
+
+
+def _exists(path: str, root: Path) -> bool:
+    file = locate(path, root)
+    return file is not None and not has_wrong_case(file, root)
