@@ -2,7 +2,7 @@ import random
 
 from pygments.lexers import find_lexer_class_by_name
 
-from nbpress._sphinx.lexers import quicker
+from nbpress._sphinx.highlighting import quicker
 
 PIECES = [
     *("x", "f(1)", " ", "\n", "    ", "'a'", 'f"{x!r}"', "# note", "def ", "=", "!=", ">>> ", "."),

@@ -19,9 +19,14 @@ from markdown_it.token import Token
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
-from nbpress._markdown.attributes import split_heading
-from nbpress._markdown.dialect import MASKED_MATH, MATH_FILL, MATH_START, jupyter_parser
+from nbpress._markdown.dialects import split_heading
 from nbpress._markdown.inline import TooDeep, finish, text_of
+from nbpress._markdown.markdown_it_internals import (
+    MASKED_MATH,
+    MATH_FILL,
+    MATH_START,
+    jupyter_parser,
+)
 from nbpress._markdown.math import find_math
 from nbpress._markdown.spans import Span, build_spans
 from nbpress._notebook.model import Cell

@@ -17,7 +17,7 @@ from markdown_it import MarkdownIt
 
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import absolute, is_inside
-from nbpress._markdown import extensions
+from nbpress._markdown import dialects
 from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import Document, scan_cells
 from nbpress._markdown.targets import (
@@ -110,8 +110,8 @@ class Syntax:
 
 
 _SYNTAXES = {
-    "nbsphinx": Syntax(extensions.nbsphinx_parser, has_label_links=False),
-    "myst-nb": Syntax(extensions.myst_parser, has_label_links=True),
+    "nbsphinx": Syntax(dialects.nbsphinx_parser, has_label_links=False),
+    "myst-nb": Syntax(dialects.myst_parser, has_label_links=True),
 }
 
 

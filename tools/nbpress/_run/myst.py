@@ -11,7 +11,7 @@ from pathlib import Path
 from nbpress._base import limits
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import absolute, is_inside, read_text, relative
-from nbpress._markdown.extensions import full_myst_parser
+from nbpress._markdown.dialects import full_myst_parser
 from nbpress._markdown.scan import scan_cells
 from nbpress._notebook.model import Cell, Notebook
 

@@ -7,21 +7,11 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from nbpress._project import settings
-from nbpress._sphinx import (
-    assets,
-    changes,
-    lexers,
-    parsing,
-    reader_aids,
-    references,
-    renderers,
-    running,
-)
+from nbpress._sphinx import assets, changes, highlighting, parsing, references, renderers, running
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.pages import Pages
-from nbpress._sphinx.render import terminal
-from nbpress._sphinx.render.anchors import NameSections
+from nbpress._sphinx.render.elements import NameSections
 from nbpress._sphinx.reporting import reported
 from nbpress._sphinx.status_table import StatusDirective, fill_tables
 
@@ -37,11 +27,10 @@ def register(app: Sphinx) -> None:
     build = Build(discovery, renderer)
     pages = Pages(build)
     changes.register(app, build)
-    reader_aids.register(app, build)
+    assets.register(app, build)
 
     app.add_source_parser(parsing.Parser)
-    lexers.register(app)
-    terminal.register(app)
+    highlighting.register(app)
     app.add_directive("nbpress-status", StatusDirective)
     for transform in (NameSections, *references.TRANSFORMS):
         app.add_transform(transform)
@@ -50,7 +39,6 @@ def register(app: Sphinx) -> None:
     app.connect("config-inited", discovery.take_over, priority=_EARLY)
     app.connect("config-inited", discovery.claim_suffixes, priority=_LATE)
     app.connect("builder-inited", discovery.mount, priority=_LATE)
-    app.connect("builder-inited", assets.register)
     app.connect("env-get-outdated", build.execute)
     app.connect("source-read", build.read, priority=_EARLY)
     app.connect("doctree-read", build.note_metadata, priority=_LATE)
@@ -64,5 +52,4 @@ def register(app: Sphinx) -> None:
     # Before themes, which build their buttons from the context; then once more after pydata's.
     app.connect("html-page-context", pages.correct_context, priority=_EARLY)
     app.connect("html-page-context", pages.correct_edit_button, priority=500.5)  # type: ignore[call-overload]
-    app.connect("html-page-context", assets.add_to_page)
     app.connect("build-finished", pages.write_files)

@@ -1,32 +1,57 @@
-"""Style sheets and scripts."""
+"""What only an HTML site gets: style sheets, scripts, and a fold that explains rehearsals."""
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import re
 from pathlib import Path
 from typing import Any
 
+from docutils import nodes
 from sphinx.application import Sphinx
 
 from nbpress._base.files import write_atomically
+from nbpress._page import provenance
+from nbpress._sphinx.build import Build
 from nbpress._sphinx.reading import records
 from nbpress._sphinx.references import serves_files
+from nbpress._sphinx.render.elements import raw
 
 _STATIC = Path(__file__).with_name("static")
 _PLOTLY_ONLINE = "https://cdn.plot.ly/plotly-3.0.1.min.js"
 _OUR_CLASS = re.compile(r'class="[^"<>]*\bnbpress-')
 _BEFORE_REQUIRE_JS, _AFTER_RENDERERS = 300, 700
+_FURTHER_READING = "nbpress-outputs"
+"""A label that a site may put on a page of its own about its outputs."""
 
 
-def register(app: Sphinx) -> None:
+def register(app: Sphinx, build: Build) -> None:
+    app.connect("builder-inited", _copy_static_files)
+    app.connect("html-page-context", functools.partial(_add_reader_aids, build))
+    app.connect("html-page-context", _add_to_page)
+    app.connect("doctree-resolved", _explain_rehearsals)
+
+
+def _copy_static_files(app: Sphinx) -> None:
     if app.builder.format != "html":
         return
     for file in _STATIC.iterdir():
         write_atomically(Path(app.outdir, "_static", file.name), file.read_bytes())
 
 
-def add_to_page(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any) -> None:
+def _add_reader_aids(build: Build, app: Sphinx, docname: str, *_: object) -> None:
+    """Add a search that opens a page at the match, and a copy button that keeps the focus."""
+    if not serves_files(app):
+        return
+    is_notebook = docname in build.published
+    if is_notebook or (docname == "search" and build.published):
+        app.add_js_file("nbpress-search.js", loading_method="defer")
+    if is_notebook or build.project.settings.copy_button:
+        app.add_js_file("nbpress-copy.js", loading_method="defer")
+
+
+def _add_to_page(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any) -> None:
     """Other pages get nothing, unless they show something of ours, such as the status table."""
     body, record = context.get("body", ""), records(app.env).get(docname)
     if not (record and record.is_notebook) and not _OUR_CLASS.search(body):
@@ -52,3 +77,24 @@ def _add_plotly(app: Sphinx) -> None:
     app.add_js_file(
         script.name if script and script.is_file() else _PLOTLY_ONLINE, _BEFORE_REQUIRE_JS
     )
+
+
+def _explain_rehearsals(app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    if not serves_files(app):
+        return
+    for line in list(doctree.findall(nodes.paragraph)):
+        if "nbpress-provenance" in line["classes"] and "rehearsed" in line.astext():
+            explanation = nodes.paragraph("", provenance.ABOUT_REHEARSALS)
+            explanation.extend(_further_reading(app, docname))
+            opening = '<details class="nbpress-explanation"><summary>What is a rehearsal?</summary>'
+            line.parent.insert(
+                line.parent.index(line) + 1, [raw(opening), explanation, raw("</details>")]
+            )
+
+
+def _further_reading(app: Sphinx, docname: str) -> list[nodes.Node]:
+    if not (label := app.env.domaindata["std"]["anonlabels"].get(_FURTHER_READING)):
+        return []
+    page, anchor = label
+    address = f"{app.builder.get_relative_uri(docname, page)}#{anchor}"
+    return [nodes.Text(" "), nodes.reference("", "Learn more.", internal=True, refuri=address)]

@@ -18,7 +18,7 @@ from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
 from nbpress._project.project import Project
 from nbpress._sphinx import running
-from nbpress._sphinx.compat import mounts, parsers
+from nbpress._sphinx.compat import sphinx_internals
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.parsing import NotebookParse
 from nbpress._sphinx.reading import (
@@ -98,7 +98,7 @@ class Build:
             set_reading(env, Reading(self.linker, record, parse))
         else:
             filetype = self._discovery.filetypes.get(path.suffix, "")
-            as_before = functools.partial(parsers.parse_as, filetype)
+            as_before = functools.partial(sphinx_internals.parse_as, filetype)
             set_reading(env, Reading(self.linker, record, as_before))
 
     def note_metadata(self, app: Sphinx, doctree: nodes.document) -> None:
@@ -112,7 +112,9 @@ class Build:
                 env.metadata[env.docname]["orphan"] = ""
             if isinstance(metadata.get("tocdepth"), int):
                 env.metadata[env.docname]["tocdepth"] = metadata["tocdepth"]
-        elif Path(env.docname).name.upper() == "README" and mounts.is_mounted(env, env.docname):
+        elif Path(env.docname).name.upper() == "README" and sphinx_internals.is_mounted(
+            env, env.docname
+        ):
             env.metadata[env.docname]["orphan"] = ""  # Written for the repository's visitors.
 
     def merge(

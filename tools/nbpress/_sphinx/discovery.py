@@ -11,7 +11,7 @@ from sphinx.config import Config
 from nbpress._project.project import PAGE_SETTINGS, Project
 from nbpress._project.settings import Located
 from nbpress._sphinx import renderers
-from nbpress._sphinx.compat import mounts
+from nbpress._sphinx.compat import sphinx_internals
 from nbpress._sphinx.reporting import reported
 
 
@@ -35,7 +35,7 @@ class Discovery:
             self._renderer.leave_markdown(config)
         self.filetypes = {k: v for k, v in config.source_suffix.items() if k != ".ipynb"}
         self._adopt(app, self._new_project(app))
-        mounts.silence_first_discovery()
+        sphinx_internals.silence_first_discovery()
 
     def mount(self, app: Sphinx) -> None:
         # Other extensions may have generated notebooks in the meantime.
@@ -56,7 +56,9 @@ class Discovery:
             documents |= {source.docname: source.path for source in project.sources}
             docnames = {path: docname for docname, path in documents.items()}
             docnames |= {path: source.docname for path, source in project.source_by_path.items()}
-            mounts.install(app, mounts.Documents(documents, docnames, taken), self.filetypes)
+            sphinx_internals.install(
+                app, sphinx_internals.Documents(documents, docnames, taken), self.filetypes
+            )
 
     def _new_project(self, app: Sphinx) -> Project:
         conf: dict[str, Any] = {name: getattr(app.config, name, False) for name in PAGE_SETTINGS}

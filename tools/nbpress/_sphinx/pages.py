@@ -19,11 +19,11 @@ from sphinx.util.i18n import format_date
 
 from nbpress._base import git
 from nbpress._base.files import absolute, digest, relative, write_atomically
-from nbpress._page.media import with_targets
 from nbpress._page.repository import Repository, last_commit_dates
+from nbpress._page.resolve import with_targets
 from nbpress._page.site_index import PAGES_INDEX, dump_index
 from nbpress._sphinx.build import Build
-from nbpress._sphinx.compat import mounts
+from nbpress._sphinx.compat import sphinx_internals
 from nbpress._sphinx.reading import records, stored_download
 from nbpress._sphinx.references import serves_files, site_uri
 from nbpress._sphinx.render.elements import Toolbar, raw
@@ -38,7 +38,7 @@ class Pages:
         return self._build.linker.repository
 
     def _is_ours(self, env: BuildEnvironment, docname: str) -> bool:
-        return docname in self._build.published or mounts.is_mounted(env, docname)
+        return docname in self._build.published or sphinx_internals.is_mounted(env, docname)
 
     def date_pages(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
         """Return the pages whose date changed, which a commit does without touching the file."""
@@ -103,7 +103,7 @@ class Pages:
             or not self._is_ours(app.env, docname)
         ):
             return
-        if mounts.is_mounted(app.env, docname):
+        if sphinx_internals.is_mounted(app.env, docname):
             # Sphinx takes the suffix to be whatever follows the docname in the file's path.
             suffix = context["page_source_suffix"] = Path(app.env.doc2path(docname)).suffix
             context["sourcename"] = _source_name(app, docname, suffix)
@@ -136,7 +136,7 @@ class Pages:
     ) -> None:
         """The PyData and book themes assume that the file lies in the docs folder."""
         plain = context.get("get_edit_provider_and_url")
-        if not plain or doctree is None or not mounts.is_mounted(app.env, docname):
+        if not plain or doctree is None or not sphinx_internals.is_mounted(app.env, docname):
             return
         root = self._build.project.root
         real = relative(absolute(app.env.doc2path(docname)), git.top_level(root) or root)

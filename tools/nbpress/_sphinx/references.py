@@ -20,7 +20,7 @@ from nbpress._base.errors import Problem, nearest
 from nbpress._base.files import absolute, is_inside
 from nbpress._markdown.targets import is_remote, split_target
 from nbpress._page.links import Address, Broken, FileLink, LabelLink, PageLink, heading_cure
-from nbpress._sphinx.compat import mounts, nbsphinx_state
+from nbpress._sphinx.compat import nbsphinx_internals, sphinx_internals
 from nbpress._sphinx.reading import Reading, get_reading
 from nbpress._sphinx.render.elements import pending_link
 from nbpress._sphinx.reporting import warn
@@ -37,7 +37,9 @@ class LinkAcrossMounts(SphinxTransform):
         if not (reading := get_reading(self.env)):
             return
         self._origin = absolute(self.env.doc2path(self.env.docname))
-        self._is_ours = reading.record.is_notebook or mounts.is_mounted(self.env, self.env.docname)
+        self._is_ours = reading.record.is_notebook or sphinx_internals.is_mounted(
+            self.env, self.env.docname
+        )
         kinds = (nodes.reference, addnodes.pending_xref, nodes.image)
         for node in [
             node for node in self.document.findall(nodes.Element) if isinstance(node, kinds)
@@ -72,7 +74,7 @@ class LinkAcrossMounts(SphinxTransform):
         docname = link.docname if isinstance(link, PageLink) else ""
         is_notebook = docname in reading.linker.notebooks
         is_foreign = is_notebook or (
-            docname in self.env.found_docs and mounts.is_mounted(self.env, docname)
+            docname in self.env.found_docs and sphinx_internals.is_mounted(self.env, docname)
         )
         is_pending = node.get("reftype") == "myst"
         # MyST tries labels before suffixless paths, and copies linked files by itself.
@@ -104,8 +106,8 @@ class LinkAcrossMounts(SphinxTransform):
         return typed == f"{docname}.html" or (
             is_source
             and not fragment
-            and not mounts.is_mounted(self.env, docname)
-            and nbsphinx_state.rewrites_links(self.document)
+            and not sphinx_internals.is_mounted(self.env, docname)
+            and nbsphinx_internals.rewrites_links(self.document)
         )
 
     def _guard(self, node: nodes.Element, target: str, reading: Reading) -> None:

@@ -15,7 +15,7 @@ from nbpress._base.errors import Problem, UsageError
 from nbpress._page.assemble import Page
 from nbpress._page.resolve import Resolver
 from nbpress._project.settings import Located
-from nbpress._sphinx.compat import nbsphinx_state
+from nbpress._sphinx.compat import nbsphinx_internals
 from nbpress._sphinx.reading import records
 from nbpress._sphinx.reporting import say
 
@@ -98,7 +98,7 @@ class Nbsphinx(Renderer):
     def page(self, document: nodes.document, notebook: Page, links: Resolver) -> PageRenderer:
         from myst_parser.config.main import MdParserConfig
 
-        from nbpress._sphinx.compat.nbsphinx_cells import NbsphinxPage
+        from nbpress._sphinx.render.nbsphinx_page import NbsphinxPage
 
         # The project's MyST settings are for its MyST pages.
         config = MdParserConfig(footnote_transition=False)
@@ -111,7 +111,7 @@ class Nbsphinx(Renderer):
         return [kind for kind in NotebookParser().get_transforms() if kind is not SmartQuotes]
 
     def load_widgets(self, docnames: list[str]) -> None:
-        nbsphinx_state.note_widgets(self._app, docnames)
+        nbsphinx_internals.note_widgets(self._app, docnames)
 
     def leave_markdown(self, config: Config) -> None:
         """nbsphinx makes none."""
@@ -131,7 +131,7 @@ class MystNb(Renderer):
         if "nbsphinx" in (*app.config.extensions, *app.extensions):
             app.setup_extension("nbsphinx")
         else:
-            nbsphinx_state.load_for_notebooks_only(app, self._is_notebook)
+            nbsphinx_internals.load_for_notebooks_only(app, self._is_notebook)
 
     def _is_notebook(self, docname: str) -> bool:
         record = records(self._app.env).get(docname)
@@ -148,7 +148,7 @@ class MystNb(Renderer):
         return formats
 
     def page(self, document: nodes.document, notebook: Page, links: Resolver) -> PageRenderer:
-        from nbpress._sphinx.compat.myst_nb_cells import MystNbPage, myst_config
+        from nbpress._sphinx.render.myst_nb_page import MystNbPage, myst_config
 
         config = myst_config(document, notebook)
         return MystNbPage(document, notebook, links, config, frozenset(self._app.extensions))

@@ -16,8 +16,7 @@ from nbpress._base.files import relative
 from nbpress._markdown.inline import tag_name, text_of
 from nbpress._notebook.model import Cell
 from nbpress._page.links import Address, Link
-from nbpress._page.media import with_published_files
-from nbpress._page.resolve import Resolver
+from nbpress._page.resolve import Resolver, with_published_files
 from nbpress._sphinx.render.elements import NOT_MATH, pending_link, raw
 
 _FLAG = re.compile(r"(?<![\w-])(--\w[\w-]*)")

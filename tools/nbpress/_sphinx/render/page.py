@@ -19,16 +19,16 @@ from nbpress._markdown.inline import plain, text_of
 from nbpress._markdown.outline import jupyter_anchor
 from nbpress._markdown.scan import Block, Document, as_references, scan_cells
 from nbpress._notebook.model import WIDGET_STATE, Cell
-from nbpress._page import headings, tags
+from nbpress._page import tags
 from nbpress._page.assemble import Page, cell_anchor
 from nbpress._page.links import Address, PageLink
 from nbpress._page.outputs import OutputFilter
 from nbpress._page.resolve import Resolver
-from nbpress._page.thumbnails import BadThumbnail, choose_thumbnail
-from nbpress._sphinx.compat import nbsphinx_state
-from nbpress._sphinx.lexers import has_lexer
-from nbpress._sphinx.render.anchors import ANCHORS
-from nbpress._sphinx.render.elements import Toolbar, folded, note, raw
+from nbpress._page.tags import BadThumbnail, choose_thumbnail
+from nbpress._sphinx.compat import nbsphinx_internals
+from nbpress._sphinx.highlighting import has_lexer
+from nbpress._sphinx.render import sections
+from nbpress._sphinx.render.elements import ANCHORS, Toolbar, folded, note, raw
 from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.sections import SectionRenderer
 from nbpress._sphinx.reporting import logger
@@ -99,7 +99,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
         scanned = self.resolver.linker.scan(notebook, self.parser)
         self.documents = scanned.documents
         self.prepare(self.documents)
-        self._sections = headings.arrange(notebook, scanned.outline.headings)
+        self._sections = sections.arrange(notebook, scanned.outline.headings)
         self.levels = self._sections.levels
         self.headings = {heading.block: heading for heading in scanned.outline.headings}
         tokens = [Token("page_start", "", 0)]
@@ -140,7 +140,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
         self._add_template("nbsphinx_epilog")
 
     def _add_template(self, setting: str) -> None:
-        if text := nbsphinx_state.filled_template(self.sphinx_env, setting):
+        if text := nbsphinx_internals.filled_template(self.sphinx_env, setting):
             self.document.extend(self.parse_rest(text, f"{self._path}, {setting}"))
 
     def render_cell(self, token: SyntaxTreeNode) -> None:
@@ -236,13 +236,15 @@ class PageRenderer(SectionRenderer, abc.ABC):
         notebook = self.resolver.notebook
         try:
             shown = (cell for cell in notebook.cells if not tags.is_removed(cell))
-            nbsphinx_state.note_thumbnail(self.sphinx_env, choose_thumbnail(shown, self.pictures))
+            nbsphinx_internals.note_thumbnail(
+                self.sphinx_env, choose_thumbnail(shown, self.pictures)
+            )
         except BadThumbnail as error:
             self.bad_thumbnail(notebook.problem(error.cause, error.cure, error.cell))
 
     def bad_thumbnail(self, problem: Problem) -> None:
         logger.warning("%s", problem, type="nbsphinx", subtype="thumbnail")
-        nbsphinx_state.note_broken_thumbnail(self.sphinx_env)
+        nbsphinx_internals.note_broken_thumbnail(self.sphinx_env)
 
 
 def _moved(tokens: list[Token], lines: int) -> list[Token]:

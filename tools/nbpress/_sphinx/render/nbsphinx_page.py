@@ -19,15 +19,15 @@ from nbconvert.preprocessors import HighlightMagicsPreprocessor
 from sphinx import addnodes
 
 from nbpress._base.files import Json, encode, relative
-from nbpress._markdown.extensions import nbsphinx_parser
+from nbpress._markdown.dialects import nbsphinx_parser
 from nbpress._markdown.scan import Block
 from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._notebook.outputs import is_stderr
 from nbpress._page import tags
 from nbpress._page.outputs import alternative_text, shown_as
+from nbpress._sphinx.highlighting import TerminalText
 from nbpress._sphinx.render.elements import folded, formula, raw
 from nbpress._sphinx.render.pandoc_syntax import PandocSyntax
-from nbpress._sphinx.render.terminal import TerminalText
 
 _magics = functools.cache(HighlightMagicsPreprocessor)
 

@@ -15,8 +15,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.myst_blocks import myst_block_plugin
 from mdit_py_plugins.myst_role import myst_role_plugin
 
-from nbpress._markdown.attributes import ATTRIBUTES, parse_attributes
-from nbpress._markdown.dialect import adapt
+from nbpress._markdown.markdown_it_internals import adapt
 
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,200})\]")
 _TEX_REFERENCE = re.compile(r"\\(?:(?:eq)?ref|cite[a-z]*|label)(?:\[[^\]\n]{0,200}\])?\{[^{}\n]*\}")
@@ -150,3 +149,30 @@ def _attributes(state: StateInline, silent: bool) -> bool:
     last.attrs = {**parse_attributes(found[1]), **last.attrs}
     state.pos = found.end()
     return True
+
+
+_ONE = r"""[#.][\w:.-]+|[\w-]+=(?:"[^"\n]*"|[^\s"{}]+)|=\w+|-"""
+ATTRIBUTES = re.compile(rf"\{{ *((?:{_ONE})(?: +(?:{_ONE}))*) *\}}")
+
+
+def parse_attributes(text: str) -> dict[str, str]:
+    """Classes are joined under "class". `{=html}`, which marks raw text, gives "format"."""
+    attributes: dict[str, str] = {}
+    for item in re.findall(_ONE, text):
+        if item.startswith("#"):
+            attributes["id"] = item[1:]
+        elif item.startswith("."):
+            attributes["class"] = f"{attributes.get('class', '')} {item[1:]}".strip()
+        elif "=" in item:
+            key, _, value = item.partition("=")
+            attributes[key or "format"] = value.strip('"')
+    return attributes
+
+
+def split_heading(content: str) -> tuple[str, str]:
+    """Return "Title {#id}" as ("Title", "{#id}"). "The set {n=1}" has no attributes."""
+    start = content.rfind("{")
+    found = ATTRIBUTES.fullmatch(content, start) if start > 0 else None
+    if not found or found[1][0] not in "#.-" or content[start - 1] in "]`)\\":
+        return content, ""
+    return content[:start].rstrip(), found[0]

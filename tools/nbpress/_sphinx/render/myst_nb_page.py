@@ -25,7 +25,7 @@ from sphinx import addnodes
 
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json, write_atomically
-from nbpress._markdown.extensions import for_pages
+from nbpress._markdown.dialects import for_pages
 from nbpress._notebook.model import Cell, to_json
 from nbpress._notebook.outputs import ANSI, is_stderr
 from nbpress._notebook.privacy import public_cell_metadata

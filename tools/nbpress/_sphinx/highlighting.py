@@ -1,4 +1,4 @@
-"""Which Pygments lexer colours a notebook's code."""
+"""Colours: the Pygments lexer for a notebook's code, and the ANSI codes in its outputs."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import importlib.metadata
 import re
 from typing import Any
 
+from docutils import nodes
+from nbconvert.filters import ansi2html, ansi2latex, escape_latex
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name
 from pygments.lexers.python import PythonLexer
@@ -14,12 +16,15 @@ from pygments.util import ClassNotFound
 from sphinx import highlighting
 from sphinx.application import Sphinx
 
+from nbpress._page.outputs import LONG_TEXT
+
 # All that IPython adds to Python has one of these: `%magic`, `!command` and `help?`.
 _MAY_BE_IPYTHON = re.compile(r"[%?]|!(?!=)")
 
 
 def register(app: Sphinx) -> None:
-    """To find "ipython3", Pygments would load every installed lexer, and with them IPython."""
+    app.add_node(TerminalText, html=(_as_html, None), latex=(_as_latex, None))
+    # To find "ipython3", Pygments would load every installed lexer, and with them IPython.
     for entry in importlib.metadata.entry_points(group="pygments.lexers", name="ipython3"):
         if not entry.module.startswith("IPython.") and entry.name not in highlighting.lexer_classes:
             app.add_lexer(entry.name, quicker(entry.load()))
@@ -47,3 +52,25 @@ def has_lexer(language: str) -> bool:
     except ClassNotFound:
         return False
     return True
+
+
+class TerminalText(nodes.raw):
+    """Text with ANSI colours, which is converted only for the format that is being written."""
+
+    @classmethod
+    def of(cls, text: str) -> TerminalText:
+        # As "html" it is in the search index, and as "text" the text builder shows it.
+        return cls("", text.expandtabs(), format="text" if len(text) > LONG_TEXT else "html text")
+
+
+def _as_html(writer: Any, node: TerminalText) -> None:
+    writer.body += ['<div class="highlight"><pre>\n', ansi2html(node.astext()), "\n</pre></div>"]
+    raise nodes.SkipNode
+
+
+def _as_latex(writer: Any, node: TerminalText) -> None:
+    text = ansi2latex(escape_latex(node.astext()))
+    writer.body.append(
+        f"\n\\begin{{sphinxVerbatim}}[commandchars=\\\\\\{{\\}}]\n{text}\n\\end{{sphinxVerbatim}}\n"
+    )
+    raise nodes.SkipNode

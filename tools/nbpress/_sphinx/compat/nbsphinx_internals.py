@@ -14,7 +14,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.directives.patches import Code
 
-from nbpress._page.thumbnails import Thumbnail
+from nbpress._page.tags import Thumbnail
 
 _WIDGET_SCRIPT = (
     "https://cdn.jsdelivr.net/npm/@jupyter-widgets/html-manager@^1.0.1/dist/embed-amd.js"

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import sphinx.project
+from docutils import nodes
+from docutils.transforms.universal import SmartQuotes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.project import Project
@@ -90,3 +92,14 @@ def install(app: Sphinx, documents: Documents, ordinary_suffixes: dict[str, str]
 
 def is_mounted(env: BuildEnvironment, docname: str) -> bool:
     return not Path(env.doc2path(docname, base=False)).as_posix().startswith(f"{docname}.")
+
+
+def parse_as(filetype: str, text: str, document: nodes.document) -> None:
+    env = document.settings.env
+    registry = getattr(env, "_registry", None) or env.app.registry
+    parser = registry.get_source_parser(filetype)()
+    vars(parser).update(config=env.config, env=env, _config=env.config, _env=env)
+    # Sphinx has a SmartQuotes of its own.
+    transforms = [kind for kind in parser.get_transforms() if kind is not SmartQuotes]
+    document.transformer.add_transforms(transforms)
+    parser.parse(text, document)
