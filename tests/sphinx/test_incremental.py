@@ -106,3 +106,31 @@ def test_building_into_the_docs_folder_twice(site):
     for folder in ("docs/site", "docs/site", "docs/_build/html"):
         stdout = site.run("sphinx-build", "-W", "docs", folder).stdout
     assert "2 added" in stdout
+
+
+def test_a_page_follows_the_outputs_that_it_shows_of_another(site):
+    def gluing(**values):
+        outputs = [
+            {"output_type": "display_data", "data": data, "metadata": {"scrapbook": {"name": name}}}
+            for name, data in values.items()
+        ]
+        site.write("docs/a.ipynb", notebook("# A", code("glue()", outputs=outputs)))
+
+    def thumbnail():
+        image = site.body("gallery").select_one(".nbsphinx-gallery img")
+        return site.read(f"_build/html/{image['src']}")
+
+    site.site(settings='renderer = "myst-nb"\n[[policy]]\nmatch = "**"\nmode = "saved"')
+    site.write("docs/b.md", "# B\n\nIt is {glue:text}`a.ipynb::size:d`.")
+    site.write("docs/c.ipynb", notebook("# C", "It is {glue}`a.ipynb::size`."))
+    site.write("docs/gallery.rst", "Gallery\n=======\n\n.. nblinkgallery::\n\n   a\n")
+    for size in ("1", "2"):
+        gluing(size={"text/plain": size}, plot={"image/svg+xml": f"<svg>{size}</svg>"})
+        site.build()
+        assert f"It is {size}." in words(site.body("b"))
+        assert f"It is {size}." in words(site.body("c"))
+        assert thumbnail() == f"<svg>{size}</svg>"
+
+    gluing()
+    assert site.build(expect=1).stderr.count("Glue reference 'size' not found") == 2
+    assert "It is ." in words(site.body("b"))

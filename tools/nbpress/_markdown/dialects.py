@@ -1,4 +1,4 @@
-"""The syntax that each renderer's users write beyond Jupyter's Markdown."""
+"""Three dialects of Markdown: Jupyter's, and on top of it those of nbsphinx and of MyST."""
 
 from __future__ import annotations
 
@@ -15,14 +15,36 @@ from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.myst_blocks import myst_block_plugin
 from mdit_py_plugins.myst_role import myst_role_plugin
 
-from nbpress._markdown.markdown_it_internals import adapt
+from nbpress._base import limits
+from nbpress._markdown.markdown_it_internals import is_inside_link, keep_positions, refuse_targets
 
+MATH_START, MATH_FILL = "\U000f0000", "\U000f0001"
+"""Stand in for a formula, character for character, while Markdown is parsed."""
+MASKED_MATH = re.compile(f"{MATH_START}{MATH_FILL}*")
+
+_ADDRESS = (
+    r"(?<![A-Za-z0-9/.@+=-])(?:(?P<url>(?:(?:https?|ftp)://|www\.)[\w\[])"
+    r"|(?P<mail>[A-Za-z0-9][A-Za-z0-9._+-]{0,63}@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[a-z]{2,}\b))"
+)
+_ADDRESS_START = re.compile(_ADDRESS)
+# Any character at which a rule, or a MyST extension, may begin.
+_TEXT_END = re.compile(rf"[\n!#$%&*<@\[\\\]^_`{{~§{MATH_START}]|{_ADDRESS}")
+# CJK punctuation ends an address, since no space follows it.
+_URL = re.compile(rf"[^\s<`\"{MATH_START}\u3001\u3002\uff08\uff09\uff0c]+")
+# Attributes in braces, as pandoc and MyST write them: `{#id .class key=value}`.
+_ATTRIBUTE = r"""[#.][\w:.-]+|[\w-]+=(?:"[^"\n]*"|[^\s"{}]+)|=\w+|-"""
+ATTRIBUTES = re.compile(rf"\{{ *((?:{_ATTRIBUTE})(?: +(?:{_ATTRIBUTE}))*) *\}}")
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,200})\]")
 _TEX_REFERENCE = re.compile(r"\\(?:(?:eq)?ref|cite[a-z]*|label)(?:\[[^\]\n]{0,200}\])?\{[^{}\n]*\}")
 _SPACED_TARGET = re.compile(
     r"""\((https?://[^()\n"<]{1,500}|[^()\n"<]{1,200}\.[A-Za-z]{1,5}(?:#[^()\n"]{1,200})?)\)"""
 )
 _LINK = re.compile(r"\[.*\]\(.*\)")
+
+
+@functools.cache
+def jupyter_parser() -> MarkdownIt:
+    return _as_in_jupyter(MarkdownIt("commonmark"))
 
 
 @functools.cache
@@ -55,15 +77,93 @@ def full_myst_parser() -> MarkdownIt:
 
 
 def for_pages(markdown: MarkdownIt) -> MarkdownIt:
-    """Put a parser with extensions of its own on top of Jupyter's Markdown."""
+    """Make a parser with extensions read math, addresses and footnotes as our pages do."""
     replaced = ["front_matter", "footnote_inline", "footnote_ref", "math_inline", "math_block"]
     markdown.disable([*replaced, "amsmath"], ignoreInvalid=True)
     markdown.inline.ruler.after("image", "footnote", _footnote)
     markdown.options.update({"alerts": False, "tasklists": False})
     # Otherwise `[2]: [Paper](url)`, a line of a bibliography, defines a target and vanishes.
-    is_safe = markdown.validateLink
-    markdown.validateLink = lambda url: is_safe(url) and not _LINK.match(url)  # type: ignore[method-assign]
-    return adapt(markdown)
+    refuse_targets(markdown, _LINK)
+    return _as_in_jupyter(markdown)
+
+
+def _as_in_jupyter(markdown: MarkdownIt) -> MarkdownIt:
+    depth = 2 * limits.MARKDOWN_DEPTH + 4
+    markdown.options.update({"store_labels": True, "inline_definitions": True, "maxNesting": depth})
+    markdown.enable(["table", "strikethrough"])
+    markdown.inline.ruler.at("text", _text)
+    markdown.inline.ruler.before("text", "bare_address", _bare_address)
+    markdown.inline.ruler.before("escape", "tex", _tex)
+    keep_positions(markdown)
+    return markdown
+
+
+def _text(state: StateInline, silent: bool) -> bool:
+    """Take plain text. Unlike markdown-it's own rule, stop before a bare address or a formula."""
+    stop = _TEXT_END.search(state.src, state.pos, state.posMax)
+    end = stop.start() if stop else state.posMax
+    if end == state.pos:
+        return False
+    if not silent:
+        state.pending += state.src[state.pos : end]
+    state.pos = end
+    return True
+
+
+def _tex(state: StateInline, silent: bool) -> bool:
+    """Take a masked formula, or a sign that looks like TeX and is not."""
+    source, position = state.src, state.pos
+    if formula := MASKED_MATH.match(source, position, state.posMax):
+        kind, end = "math", formula.end()
+    elif (
+        source[position] == "$"
+        or (
+            source[position] == "\\"
+            and source[position + 1 : position + 2].isalpha()
+            and re.fullmatch(r"[\w:%.]", source[position - 1 : position])  # As in C:\Users.
+            and not re.match(r"(eq)?ref\b|cite", source[position + 1 : position + 7])
+        )
+    ):
+        kind, end = "literal", position + 1
+    else:
+        return False
+    if not silent:
+        state.push(kind, "", 0).content = source[position:end]
+    state.pos = end
+    return True
+
+
+def _bare_address(state: StateInline, silent: bool) -> bool:
+    # In silent mode a link's label is being measured, and its "]" must not be swallowed.
+    if silent or is_inside_link(state):
+        return False
+    if not (found := _ADDRESS_START.match(state.src, state.pos, state.posMax)):
+        return False
+    if found["mail"]:
+        text, href = found[0], f"mailto:{found[0]}"
+        if re.match(r":\S", state.src[found.end() : found.end() + 2]):  # git@host:owner/name
+            return False
+    else:
+        whole = _URL.match(state.src, state.pos, state.posMax)
+        text = _without_trailing_punctuation(whole[0] if whole else found[0])
+        href = f"http://{text}" if text.startswith("www.") else text
+        href = re.sub(r"\\([_*~&#()])", r"\1", href).replace("&amp;", "&")
+    opening = state.push("link_open", "a", 1)
+    opening.attrs, opening.markup = {"href": href}, "bare"
+    state.push("text", "", 0).content = href if "://" in text else text
+    state.push("link_close", "a", -1)
+    state.pos += len(text)
+    return True
+
+
+def _without_trailing_punctuation(url: str) -> str:
+    unopened = {")": url.count(")") - url.count("("), "]": url.count("]") - url.count("[")}
+    end = len(url)
+    while url[end - 1] in "?!.,:;*_~'>\\" or unopened.get(url[end - 1], 0) > 0:
+        if url[end - 1] in unopened:
+            unopened[url[end - 1]] -= 1
+        end -= 1
+    return url[:end]
 
 
 def _take(state: StateInline, silent: bool, kind: str, content: str, end: int) -> bool:
@@ -151,14 +251,10 @@ def _attributes(state: StateInline, silent: bool) -> bool:
     return True
 
 
-_ONE = r"""[#.][\w:.-]+|[\w-]+=(?:"[^"\n]*"|[^\s"{}]+)|=\w+|-"""
-ATTRIBUTES = re.compile(rf"\{{ *((?:{_ONE})(?: +(?:{_ONE}))*) *\}}")
-
-
 def parse_attributes(text: str) -> dict[str, str]:
     """Classes are joined under "class". `{=html}`, which marks raw text, gives "format"."""
     attributes: dict[str, str] = {}
-    for item in re.findall(_ONE, text):
+    for item in re.findall(_ATTRIBUTE, text):
         if item.startswith("#"):
             attributes["id"] = item[1:]
         elif item.startswith("."):

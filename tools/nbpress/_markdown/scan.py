@@ -13,20 +13,20 @@ from typing import Literal
 
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference
-from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
-from nbpress._markdown.dialects import split_heading
-from nbpress._markdown.inline import TooDeep, finish, text_of
-from nbpress._markdown.markdown_it_internals import (
+from nbpress._markdown.dialects import (
     MASKED_MATH,
     MATH_FILL,
     MATH_START,
     jupyter_parser,
+    split_heading,
 )
+from nbpress._markdown.inline import TooDeep, finish, text_of
+from nbpress._markdown.markdown_it_internals import parse_inline
 from nbpress._markdown.math import find_math
 from nbpress._markdown.spans import Span, build_spans
 from nbpress._notebook.model import Cell
@@ -49,7 +49,6 @@ _INLINE_PARENTS: dict[str, BlockKind] = {
 }
 _BLANK_LINES = re.compile(r"\s*\n")
 _FENCES = ("fence", "colon_fence")
-_TEXT_RULES = ("linkify", "replacements", "smartquotes")
 
 
 @dataclass(eq=False)
@@ -166,12 +165,10 @@ def scan_cells(
 
 
 class _Scanner:
+    """One cell. Its blocks are parsed at once, and their text when every definition is known."""
+
     def __init__(self, source: str, cell: int, parser: MarkdownIt) -> None:
         self.parser = parser
-        ruler = parser.core.ruler
-        rules = zip(ruler.get_active_rules(), ruler.getRules(""), strict=True)
-        self.text_rules = [rule for name, rule in rules if name in _TEXT_RULES]
-        """MyST's extensions that work on finished text."""
         self.source = self.masked = source
         self._parse_blocks()
         if ("$" in source or "\\begin" in source) and self._mask_math():
@@ -191,6 +188,7 @@ class _Scanner:
         self.tokens = self.parser.parse(self.masked, {})
 
     def _mask_math(self) -> bool:
+        """Hide the formulas outside code from the parser. Return whether there are any."""
         code = [self._extent(t) for t in self.tokens if t.type in (*_FENCES, "code_block")]
         fences = [self._extent(t) for t in self.tokens if t.type in _FENCES]
         edges = [0, *itertools.chain.from_iterable(fences), len(self.source)]
@@ -270,16 +268,18 @@ class _Scanner:
                 cursor = self.masked.index(">", self.masked.index("<", block.start)) + 1
         else:
             return None
-        is_cell = block.kind == "table_cell"
-        locate = block.locate = self._locator(content, max(cursor, block.start), block.end, is_cell)
+        is_table_cell = block.kind == "table_cell"
+        locate = block.locate = self._locator(
+            content, max(cursor, block.start), block.end, is_table_cell
+        )
         block.text = MASKED_MATH.sub(
             lambda mask: self.source[locate(mask.start()) : locate(mask.end() - 1) + 1], content
         )
         quotes = containers.count("blockquote")
         if not (block.is_html and _is_opaque(content)):
-            block.inline = finish(self._inline(content, env), block.text, quotes)
+            block.inline = finish(parse_inline(self.parser, content, env), block.text, quotes)
         elif prose := _PROSE_AFTER_OPAQUE.search(content, content.rfind("\n") + 1):
-            cut, tokens = prose.start(1), self._inline(prose[1], env)
+            cut, tokens = prose.start(1), parse_inline(self.parser, prose[1], env)
             for moved in (token for token in tokens if "extent" in token.meta):
                 moved.meta["extent"] = tuple(offset + cut for offset in moved.meta["extent"])
             markup = Token("jupyter_html", "", 0, content=block.text[:cut])
@@ -287,23 +287,18 @@ class _Scanner:
             block.inline = [markup, *finish(tokens, block.text, quotes)]
         return block
 
-    def _inline(self, content: str, env: Json) -> list[Token]:
-        tokens = self.parser.inline.parse(content, self.parser, env, [])
-        holder = Token("inline", "", 0, content=content, children=tokens)
-        for rule in self.text_rules:
-            rule(StateCore("", self.parser, env, [holder]))
-        return holder.children or []
-
-    def _locator(self, content: str, start: int, end: int, is_cell: bool) -> Callable[[int], int]:
-        """Align content with the source, from which the block parser took prefixes and escapes."""
+    def _locator(
+        self, content: str, start: int, end: int, is_table_cell: bool
+    ) -> Callable[[int], int]:
+        """Map offsets in a block's text to the cell, which also has its "> ", "- " and "\\|"."""
         if not content[:1].isspace() and (blank := _BLANK_LINES.match(self.masked, start, end)):
             start = blank.end()  # Lines of no-break spaces, which older parsers strip.
         content_starts, source_starts = [0], [start]
-        for piece in re.finditer(r"\||[^|]+" if is_cell else r"\n|[^ \t\n][^\n]*", content):
+        for piece in re.finditer(r"\||[^|]+" if is_table_cell else r"\n|[^ \t\n][^\n]*", content):
             text = piece[0]
-            if is_cell or text == "\n":
+            if is_table_cell or text == "\n":
                 found = self.masked.find(text, start, end + 1)
-            else:  # Content ends its line, whereas a prefix such as "1. " may resemble it.
+            else:  # Search from the line's end, since a prefix such as "1. " may look the same.
                 line_end = self.masked.find("\n", start, end)
                 line_end = end if line_end < 0 else line_end
                 is_prefixed = start == 0 or self.masked[start - 1] == "\n"

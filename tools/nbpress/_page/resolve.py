@@ -16,6 +16,11 @@ from nbpress._markdown.targets import PAGE_SUFFIXES, is_remote
 from nbpress._notebook.model import Cell, Notebook
 from nbpress._page.links import Broken, FileLink, LabelLink, Link, Linker
 
+_TAG = re.compile(r"<(?:a|audio|embed|iframe|img|object|source|track|video)\s[^<>]*", re.IGNORECASE)
+_TARGET = re.compile(
+    r"""(\s(?:src|href|poster|data)\s*=\s*["'])([^"'<>#?]{1,1000})(?=["'#?])""", re.IGNORECASE
+)
+
 
 @dataclass
 class Resolver:
@@ -46,6 +51,24 @@ class Resolver:
             self.problems.append(self.notebook.problem(image.cause, image.cure, cell))
             return None
         return image
+
+    def with_published_files(self, markup: str, folder: str) -> str:
+        """Publish the local files that raw HTML names, such as a video, and point it at them.
+
+        `folder` is the page's own, in the site.
+        """
+
+        def copy_of(path: str) -> str | None:
+            file = self.linker.image(quote(path), self.notebook.path)
+            if isinstance(file, Broken):  # It may be an example, or a page that Sphinx makes.
+                return None
+            if file.suffix in PAGE_SUFFIXES or file in self.linker.project.source_by_path:
+                return None
+            published = self.linker.place_in_site(file)
+            self.files[published] = file
+            return quote(posixpath.relpath(f"/{published}", f"/{folder}"))
+
+        return with_targets(markup, copy_of)
 
 
 def find_image(target: str, cell: Cell, origin: Path, linker: Linker) -> Path | str | Broken:
@@ -82,12 +105,6 @@ def _attachment(name: str, cell: Cell) -> str | Broken:
     return Broken("no file", f'the cell has no attached image "{name}"', cure)
 
 
-_TAG = re.compile(r"<(?:a|audio|embed|iframe|img|object|source|track|video)\s[^<>]*", re.IGNORECASE)
-_TARGET = re.compile(
-    r"""(\s(?:src|href|poster|data)\s*=\s*["'])([^"'<>#?]{1,1000})(?=["'#?])""", re.IGNORECASE
-)
-
-
 def with_targets(markup: str, new_target: Callable[[str], str | None]) -> str:
     """Replace each local path in the HTML for which `new_target` gives an address."""
 
@@ -97,20 +114,3 @@ def with_targets(markup: str, new_target: Callable[[str], str | None]) -> str:
         return found[1] + address if address else found[0]
 
     return _TAG.sub(lambda tag: _TARGET.sub(replace, tag[0]), markup)
-
-
-def with_published_files(markup: str, resolver: Resolver, folder: str) -> str:
-    """Have the files copied, and point the HTML at the copies. `folder` is the page's own."""
-    linker = resolver.linker
-
-    def copy_of(path: str) -> str | None:
-        file = linker.image(quote(path), resolver.notebook.path)
-        if isinstance(file, Broken):  # It may be an example, or a page that Sphinx makes.
-            return None
-        if file.suffix in PAGE_SUFFIXES or file in linker.project.source_by_path:
-            return None
-        published = linker.place_in_site(file)
-        resolver.files[published] = file
-        return quote(posixpath.relpath(f"/{published}", f"/{folder}"))
-
-    return with_targets(markup, copy_of)

@@ -17,6 +17,10 @@ _LISTINGS = {
 }
 # As in `#@title Set-up { display-mode: "form" }`.
 _FORM_TITLE = re.compile(r"\s*# ?@title\b(?P<title>[^\n{]*)(?P<options>.*)")
+_THUMBNAIL = "nbsphinx-thumbnail"
+
+Pictures = Mapping[int, Mapping[int, str]]
+"""The file name of each picture on the page, by its cell's number and its output's index."""
 
 
 def display_tags(cell: Cell) -> set[str]:
@@ -73,15 +77,9 @@ def listing(cell: Cell) -> tuple[str, Json] | None:
     return None
 
 
-_KEY = "nbsphinx-thumbnail"
-
-Pictures = Mapping[int, Mapping[int, str]]
-"""The file name of each picture on the page, by its cell's number and its output's index."""
-
-
 class BadThumbnail(Fault):
     def __init__(self, cell: Cell, cause: str, cure: str) -> None:
-        super().__init__(f'"{_KEY}" {cause}', cure)
+        super().__init__(f'"{_THUMBNAIL}" {cause}', cure)
         self.cell = cell
 
 
@@ -93,14 +91,15 @@ class Thumbnail:
 
 
 def choose_thumbnail(cells: Iterable[Cell], pictures: Pictures) -> Thumbnail | None:
-    marked = [cell for cell in cells if _KEY in cell.metadata or _KEY in cell.tags]
+    """Return the picture that stands for a notebook in a gallery, by nbsphinx's rules."""
+    marked = [cell for cell in cells if _THUMBNAIL in cell.metadata or _THUMBNAIL in cell.tags]
     if not marked:
         names = [name for of_cell in pictures.values() for name in of_cell.values()]
         return Thumbnail(names[-1], None) if names else None
     if len(marked) > 1:
         raise BadThumbnail(marked[1], f"is already set in cell {marked[0].number}", "keep one")
     cell = marked[0]
-    options = cell.metadata.get(_KEY, {})
+    options = cell.metadata.get(_THUMBNAIL, {})
     if not isinstance(options, dict) or options.keys() - {"output-index", "tooltip"}:
         raise BadThumbnail(cell, "has an unknown option", 'use "output-index" and "tooltip"')
     shown = pictures.get(cell.number, {})

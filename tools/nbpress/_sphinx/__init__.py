@@ -40,6 +40,7 @@ def register(app: Sphinx) -> None:
     app.connect("config-inited", discovery.claim_suffixes, priority=_LATE)
     app.connect("builder-inited", discovery.mount, priority=_LATE)
     app.connect("env-get-outdated", build.execute)
+    app.connect("env-purge-doc", renderer.forget)
     app.connect("source-read", build.read, priority=_EARLY)
     app.connect("doctree-read", build.note_metadata, priority=_LATE)
     app.connect("env-merge-info", build.merge)

@@ -14,6 +14,7 @@ from sphinx.application import Sphinx
 from nbpress._base.files import write_atomically
 from nbpress._page import provenance
 from nbpress._sphinx.build import Build
+from nbpress._sphinx.compat.sphinx_internals import find_label
 from nbpress._sphinx.reading import records
 from nbpress._sphinx.references import serves_files
 from nbpress._sphinx.render.elements import raw
@@ -93,8 +94,8 @@ def _explain_rehearsals(app: Sphinx, doctree: nodes.document, docname: str) -> N
 
 
 def _further_reading(app: Sphinx, docname: str) -> list[nodes.Node]:
-    if not (label := app.env.domaindata["std"]["anonlabels"].get(_FURTHER_READING)):
+    if not (label := find_label(app.env, _FURTHER_READING)):
         return []
-    page, anchor = label
+    page, anchor, _ = label
     address = f"{app.builder.get_relative_uri(docname, page)}#{anchor}"
     return [nodes.Text(" "), nodes.reference("", "Learn more.", internal=True, refuri=address)]

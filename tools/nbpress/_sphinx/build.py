@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from docutils import nodes
@@ -45,8 +46,11 @@ class Build:
     def project(self) -> Project:
         return self._discovery.project
 
-    def execute(self, app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
-        """Check and run on every build, and return the pages that came out differently."""
+    def execute(self, app: Sphinx, env: BuildEnvironment, *edited: set[str]) -> list[str]:
+        """Check and run on every build, and return the pages that came out differently.
+
+        `edited` are the pages that Sphinx found added, changed and removed.
+        """
         project = self.project
         self.linker = Linker(project, env.found_docs)
         with reported():
@@ -67,7 +71,10 @@ class Build:
         known = records(env)
         for docname in known.keys() - env.found_docs:
             del known[docname]
-        return [docname for docname in env.found_docs if self._is_outdated(env, docname)]
+        outdated = {docname for docname in env.found_docs if self._is_outdated(env, docname)}
+        changed = outdated.union(*edited)
+        showing_them = {name for name, record in known.items() if record.shows_outputs_of & changed}
+        return sorted(outdated | showing_them)
 
     def _is_outdated(self, env: BuildEnvironment, docname: str) -> bool:
         record = records(env).get(docname, PageRecord())
@@ -90,19 +97,21 @@ class Build:
             return
         record = records(env)[docname] = PageRecord(self._fingerprints.get(docname, ""))
         self.linker.consulted, self.linker.found = set(), record.link_targets
+        parse: Callable[[str, nodes.document], None]
         if page := self.published.get(docname):
             download = dump_json(with_callouts(page.download()))
             write_atomically(stored_download(env, docname), download)
             parse = NotebookParse(self._renderer, page, page.plan.notebook)
             content[0] = parse.text
-            set_reading(env, Reading(self.linker, record, parse))
         else:
             filetype = self._discovery.filetypes.get(path.suffix, "")
-            as_before = functools.partial(sphinx_internals.parse_as, filetype)
-            set_reading(env, Reading(self.linker, record, as_before))
+            parse = functools.partial(sphinx_internals.parse_as, filetype)
+        set_reading(env, Reading(self.linker, record, parse, self._renderer.output_folders()))
 
     def note_metadata(self, app: Sphinx, doctree: nodes.document) -> None:
         env = app.env
+        if record := records(env).get(env.docname):
+            record.shows_outputs_of = self._renderer.pages_shown_on(doctree)
         for path in self.linker.consulted:
             if path.is_file():
                 env.note_dependency(str(path))

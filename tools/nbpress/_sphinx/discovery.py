@@ -56,7 +56,7 @@ class Discovery:
             documents |= {source.docname: source.path for source in project.sources}
             docnames = {path: docname for docname, path in documents.items()}
             docnames |= {path: source.docname for path, source in project.source_by_path.items()}
-            sphinx_internals.install(
+            sphinx_internals.mount(
                 app, sphinx_internals.Documents(documents, docnames, taken), self.filetypes
             )
 

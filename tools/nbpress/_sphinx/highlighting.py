@@ -13,10 +13,10 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name
 from pygments.lexers.python import PythonLexer
 from pygments.util import ClassNotFound
-from sphinx import highlighting
 from sphinx.application import Sphinx
 
 from nbpress._page.outputs import LONG_TEXT
+from nbpress._sphinx.compat.sphinx_internals import knows_language
 
 # All that IPython adds to Python has one of these: `%magic`, `!command` and `help?`.
 _MAY_BE_IPYTHON = re.compile(r"[%?]|!(?!=)")
@@ -26,7 +26,7 @@ def register(app: Sphinx) -> None:
     app.add_node(TerminalText, html=(_as_html, None), latex=(_as_latex, None))
     # To find "ipython3", Pygments would load every installed lexer, and with them IPython.
     for entry in importlib.metadata.entry_points(group="pygments.lexers", name="ipython3"):
-        if not entry.module.startswith("IPython.") and entry.name not in highlighting.lexer_classes:
+        if not entry.module.startswith("IPython.") and not knows_language(entry.name):
             app.add_lexer(entry.name, quicker(entry.load()))
 
 
@@ -45,7 +45,7 @@ def quicker(ipython: Any) -> Any:
 
 @functools.cache
 def has_lexer(language: str) -> bool:
-    if language in ("default", "guess", *highlighting.lexers, *highlighting.lexer_classes):
+    if knows_language(language):
         return True
     try:
         find_lexer_class_by_name(language)

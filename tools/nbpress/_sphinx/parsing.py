@@ -58,7 +58,6 @@ class NotebookParse:
         except ProjectError as error:
             # This may be a forked process, which must not exit: the build does, after reading.
             reading.record.fingerprint, reading.record.errors = "failed", error.problems
-            document.attributes.pop("nb_renderer", None)
             document.clear()
 
     def _write(self, text: str, document: nodes.document, reading: Reading) -> None:

@@ -21,10 +21,13 @@ class PageRecord:
     """What the environment remembers of a page between builds."""
 
     fingerprint: str = ""
+    """Of all that a notebook's page is made from. Empty for other pages."""
     files: dict[str, Path] = field(default_factory=dict)
     """Linked files to copy, by their path in the site."""
     link_targets: set[Path] = field(default_factory=set)
     link_problems: list[Problem] = field(default_factory=list)
+    shows_outputs_of: set[str] = field(default_factory=set)
+    """Other pages, from which it pastes a glued value or takes a thumbnail."""
     errors: tuple[Problem, ...] = ()
 
     @property
@@ -48,6 +51,7 @@ class Reading:
     record: PageRecord
     parse: Callable[[str, nodes.document], None]
     """Sphinx calls it for the page, and then for each translated paragraph."""
+    output_folders: list[Path]
 
 
 def set_reading(env: BuildEnvironment, reading: Reading) -> None:

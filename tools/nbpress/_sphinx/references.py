@@ -1,4 +1,4 @@
-"""Links that the renderer made itself, and the last step of resolving ours."""
+"""Links inside Sphinx: redirect those that other parsers made, and finish ours when writing."""
 
 from __future__ import annotations
 
@@ -20,12 +20,14 @@ from nbpress._base.errors import Problem, nearest
 from nbpress._base.files import absolute, is_inside
 from nbpress._markdown.targets import is_remote, split_target
 from nbpress._page.links import Address, Broken, FileLink, LabelLink, PageLink, heading_cure
+from nbpress._sphinx.compat import myst_parser_internals as myst
 from nbpress._sphinx.compat import nbsphinx_internals, sphinx_internals
 from nbpress._sphinx.reading import Reading, get_reading
 from nbpress._sphinx.render.elements import pending_link
 from nbpress._sphinx.reporting import warn
 
 _SHIELDED = "nbpress_refuri"
+"""The attribute that hides a link's address while nbsphinx's transforms run."""
 
 
 class LinkAcrossMounts(SphinxTransform):
@@ -37,7 +39,7 @@ class LinkAcrossMounts(SphinxTransform):
         if not (reading := get_reading(self.env)):
             return
         self._origin = absolute(self.env.doc2path(self.env.docname))
-        self._is_ours = reading.record.is_notebook or sphinx_internals.is_mounted(
+        self._is_our_page = reading.record.is_notebook or sphinx_internals.is_mounted(
             self.env, self.env.docname
         )
         kinds = (nodes.reference, addnodes.pending_xref, nodes.image)
@@ -45,42 +47,40 @@ class LinkAcrossMounts(SphinxTransform):
             node for node in self.document.findall(nodes.Element) if isinstance(node, kinds)
         ]:
             if isinstance(node, nodes.image):
-                self._guard(node, node["uri"], reading)
-            elif node.get("id_link") or (self._is_ours and is_remote(node.get("refuri", ""))):
+                self._keep_private(node, node["uri"], reading)
+            elif myst.is_link_to_fragment(node) or (
+                self._is_our_page and is_remote(node.get("refuri", ""))
+            ):
                 # nbsphinx would take MyST's `#label` for a section, and `tel:123` for a file.
                 node[_SHIELDED] = node.attributes.pop("refuri")
             elif target := self._target(node):
                 self._relink(node, target, reading)
             elif isinstance(node, addnodes.download_reference):
-                self._guard(node, node["reftarget"], reading)
+                self._keep_private(node, node["reftarget"], reading)
 
     def _target(self, node: nodes.Element) -> str | None:
-        if node.get("reftype") != "myst":
-            target: str = node.get("refuri", "")
-        elif node.get("refdomain") == "doc":
-            fragment = f"#{node['reftargetid']}" if node.get("reftargetid") else ""
-            suffix = Path(self.env.doc2path(node["reftarget"])).suffix
-            target = f"/{quote(node['reftarget'] + suffix)}{fragment}"
-        else:
-            target = node["reftarget"]
+        is_pending = myst.is_pending_link(node)
+        target: str = myst.pending_target(node, self.env) if is_pending else node.get("refuri", "")
         return None if is_remote(target) or target.startswith("#") else target
 
     def _relink(self, node: nodes.Element, target: str, reading: Reading) -> None:
         link = reading.linker.link_by_path(target, self._origin)
         if isinstance(link, Broken):
             if isinstance(node, addnodes.download_reference):
-                self._guard(node, target, reading)
+                self._keep_private(node, target, reading)
             return  # The renderer has a warning of its own.
         docname = link.docname if isinstance(link, PageLink) else ""
         is_notebook = docname in reading.linker.notebooks
-        is_foreign = is_notebook or (
+        is_our_target = is_notebook or (
             docname in self.env.found_docs and sphinx_internals.is_mounted(self.env, docname)
         )
-        is_pending = node.get("reftype") == "myst"
+        is_pending = myst.is_pending_link(node)
         # MyST tries labels before suffixless paths, and copies linked files by itself.
         if is_pending and (not docname or ("." not in Path(target).name and "/" not in target)):
             return
-        if not self._is_ours and (not is_foreign or self._works_as_it_is(node, target, docname)):
+        if not self._is_our_page and (
+            not is_our_target or self._works_as_it_is(node, target, docname)
+        ):
             return
         children = (
             list((node[0] if is_pending else node).children)
@@ -93,15 +93,15 @@ class LinkAcrossMounts(SphinxTransform):
         if isinstance(link, FileLink):
             reading.record.files[link.published] = link.original
         place = reading.linker.project.name(self._origin)
-        style = "" if self._is_ours else "std std-ref" if "#" in target else "std std-doc"
+        style = "" if self._is_our_page else "std std-ref" if "#" in target else "std std-doc"
         node.replace_self(pending_link(link, children, self.env.docname, place, style))
 
     def _works_as_it_is(self, node: nodes.Element, target: str, docname: str) -> bool:
         """Tell a link of an ordinary page that the project's own extensions get right."""
         path, fragment = split_target(target)
         typed = posixpath.normpath(posixpath.join(posixpath.dirname(self.env.docname), path))
-        if node.get("reftype") == "myst":
-            return not fragment and (node.get("refdomain") == "doc" or typed == docname)
+        if myst.is_pending_link(node):
+            return not fragment and (myst.is_link_to_page(node) or typed == docname)
         is_source = typed == Path(self.env.doc2path(docname, base=False)).as_posix()
         return typed == f"{docname}.html" or (
             is_source
@@ -110,15 +110,12 @@ class LinkAcrossMounts(SphinxTransform):
             and nbsphinx_internals.rewrites_links(self.document)
         )
 
-    def _guard(self, node: nodes.Element, target: str, reading: Reading) -> None:
-        """Keep a notebook from publishing a file outside the project by way of the renderer."""
+    def _keep_private(self, node: nodes.Element, target: str, reading: Reading) -> None:
+        """Keep a directive in a notebook from publishing a file from outside the project."""
         if not reading.record.is_notebook or is_remote(target):
             return
         file = Path(self.env.relfn2path(target, self.env.docname)[1])
-        generated = [Path(self.env.doctreedir)]
-        if myst_config := getattr(self.env, "mystnb_config", None):
-            generated.append(Path(myst_config.output_folder))
-        is_output = any(is_inside(file, folder) for folder in generated)
+        is_output = any(is_inside(file, folder) for folder in reading.output_folders)
         if not is_output and file.exists() and not reading.linker.may_publish(file):
             cause = f'"{target}" lies outside the project root, and is not published'
             place = reading.linker.project.name(self._origin)
@@ -141,6 +138,7 @@ TRANSFORMS = (LinkAcrossMounts, Unshield)
 def resolve(
     app: Sphinx, env: BuildEnvironment, node: addnodes.pending_xref, content: nodes.Element
 ) -> nodes.Element | None:
+    """Finish a `pending_link`."""
     if node.get("reftype") != "nbpress":
         return None
     link, builder = node["link"], app.builder
@@ -156,12 +154,11 @@ def resolve(
             reference["refuri"], reference["internal"] = link.address, False
         return reference if "refuri" in reference else content
     if isinstance(link, LabelLink):
-        labels, name = env.domaindata["std"], link.label.lower()
-        if name not in labels["anonlabels"]:
+        name = link.label.lower()
+        if not (label := sphinx_internals.find_label(env, name)):
             warn(str(Problem(node["place"], f'"{name}" is no label', "correct the link")), "link")
             return content
-        (docname, anchor), query = labels["anonlabels"][name], ""
-        title = labels["labels"].get(name, ("", "", name))[2]
+        (docname, anchor, title), query = label, ""
     else:
         docname, query = link.docname, link.query
         anchor = _find_anchor(env, link, node["place"]) if link.fragment else link.anchor
@@ -180,6 +177,7 @@ def resolve(
 
 
 def serves_files(app: Sphinx) -> bool:
+    """Tell whether the output is a web site, which can hold downloads and scripts."""
     return app.builder.format == "html" and app.builder.name != "epub"
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import abc
 import importlib.util
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from docutils import nodes
-from docutils.transforms.universal import SmartQuotes
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.environment import BuildEnvironment
 
 from nbpress._base.errors import Problem, UsageError
 from nbpress._page.assemble import Page
@@ -23,6 +24,7 @@ if TYPE_CHECKING:  # A build that reads no notebook need not import it.
     from nbpress._sphinx.render.page import PageRenderer
 
 FILETYPE = "nbpress"
+# The settings that a policy replaces, with their defaults.
 _SUPERSEDED = {
     "nbsphinx_execute": "auto",
     "nbsphinx_allow_errors": False,
@@ -56,7 +58,7 @@ class Renderer(abc.ABC):
 
     @abc.abstractmethod
     def transforms(self) -> list[Any]:
-        """Return those that the library applies to the notebooks that it parses itself."""
+        """Return the transforms that the library applies to the notebooks that it parses itself."""
 
     @abc.abstractmethod
     def load_widgets(self, docnames: list[str]) -> None:
@@ -66,8 +68,20 @@ class Renderer(abc.ABC):
     def leave_markdown(self, config: Config) -> None:
         """Undo any claim on `.md` files that loading the renderer made."""
 
+    @abc.abstractmethod
+    def forget(self, app: Sphinx, env: BuildEnvironment, docname: str) -> None:
+        """Delete what other pages could still show of a page that is changed or gone."""
+
+    def output_folders(self) -> list[Path]:
+        """Return where the pictures of outputs are written."""
+        return [Path(self._app.doctreedir)]
+
+    def pages_shown_on(self, doctree: nodes.document) -> set[str]:
+        """Return the other pages from which this one takes an output, such as a thumbnail."""
+        return nbsphinx_internals.linked_in_galleries(doctree)
+
     def configure(self, config: Config) -> dict[str, Any]:
-        """Return the project's custom formats, which nbpress reads in the renderer's stead."""
+        """Turn the renderer's execution off. Return its custom formats, for nbpress to read."""
         if ignored := [
             name
             for name, usual in _SUPERSEDED.items()
@@ -96,19 +110,12 @@ class Nbsphinx(Renderer):
         self._app.setup_extension("nbsphinx")
 
     def page(self, document: nodes.document, notebook: Page, links: Resolver) -> PageRenderer:
-        from myst_parser.config.main import MdParserConfig
-
         from nbpress._sphinx.render.nbsphinx_page import NbsphinxPage
 
-        # The project's MyST settings are for its MyST pages.
-        config = MdParserConfig(footnote_transition=False)
-        return NbsphinxPage(document, notebook, links, config, frozenset(self._app.extensions))
+        return NbsphinxPage(document, notebook, links, frozenset(self._app.extensions))
 
     def transforms(self) -> list[Any]:
-        from nbsphinx import NotebookParser
-
-        # docutils' SmartQuotes, unlike Sphinx's, puts dashes in addresses.
-        return [kind for kind in NotebookParser().get_transforms() if kind is not SmartQuotes]
+        return nbsphinx_internals.transforms()
 
     def load_widgets(self, docnames: list[str]) -> None:
         nbsphinx_internals.note_widgets(self._app, docnames)
@@ -116,8 +123,13 @@ class Nbsphinx(Renderer):
     def leave_markdown(self, config: Config) -> None:
         """nbsphinx makes none."""
 
+    def forget(self, app: Sphinx, env: BuildEnvironment, docname: str) -> None:
+        """nbsphinx drops a page's thumbnail by itself."""
+
 
 class MystNb(Renderer):
+    """MyST-NB is optional, so the modules that need it are imported where they are used."""
+
     def load_extensions(self) -> None:
         app = self._app
         if not importlib.util.find_spec("myst_nb"):
@@ -148,15 +160,29 @@ class MystNb(Renderer):
         return formats
 
     def page(self, document: nodes.document, notebook: Page, links: Resolver) -> PageRenderer:
-        from nbpress._sphinx.render.myst_nb_page import MystNbPage, myst_config
+        from nbpress._sphinx.render.myst_nb_page import MystNbPage
 
-        config = myst_config(document, notebook)
-        return MystNbPage(document, notebook, links, config, frozenset(self._app.extensions))
+        return MystNbPage(document, notebook, links, frozenset(self._app.extensions))
 
     def transforms(self) -> list[Any]:
-        from myst_nb.sphinx_ import Parser
+        from nbpress._sphinx.compat.myst_nb_internals import transforms
 
-        return list(Parser().get_transforms())
+        return transforms()
+
+    def output_folders(self) -> list[Path]:
+        from nbpress._sphinx.compat.myst_nb_internals import output_folder
+
+        return [*super().output_folders(), output_folder(self._app.env)]
+
+    def pages_shown_on(self, doctree: nodes.document) -> set[str]:
+        from nbpress._sphinx.compat.myst_nb_internals import pasted_from
+
+        return super().pages_shown_on(doctree) | pasted_from(doctree)
+
+    def forget(self, app: Sphinx, env: BuildEnvironment, docname: str) -> None:
+        from nbpress._sphinx.compat.myst_nb_internals import forget_glued_values
+
+        forget_glued_values(env, docname)
 
     def load_widgets(self, docnames: list[str]) -> None:
         """MyST-NB adds the script while it renders a page."""

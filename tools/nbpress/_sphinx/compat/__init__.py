@@ -1,4 +1,4 @@
-"""Every use of a private part of Sphinx, nbsphinx or MyST-NB.
+"""Each use of an undocumented part of Sphinx, docutils or a renderer: one module for each library.
 
-tests/sphinx/test_private_apis.py names each one, and fails when a library moves it.
+tests/sphinx/test_private_apis.py checks what each module relies on, by building pages with it.
 """

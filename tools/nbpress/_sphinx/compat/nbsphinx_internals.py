@@ -1,20 +1,24 @@
-"""What nbsphinx keeps in the environment, and what it changes in the rest of a build."""
+"""nbsphinx's nodes, what it keeps in the environment, and what it changes in the whole build."""
 
 from __future__ import annotations
 
 import copy
 import functools
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any
 
 import nbsphinx
+from docutils import nodes
 from docutils.parsers.rst import directives
+from docutils.transforms.universal import SmartQuotes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.directives.patches import Code
 
 from nbpress._page.tags import Thumbnail
+from nbpress._sphinx.compat.docutils_internals import will_apply
 
 _WIDGET_SCRIPT = (
     "https://cdn.jsdelivr.net/npm/@jupyter-widgets/html-manager@^1.0.1/dist/embed-amd.js"
@@ -22,6 +26,50 @@ _WIDGET_SCRIPT = (
 _MATHJAX_SETTINGS = ("mathjax2_config", "mathjax3_config", "mathjax4_config")
 # nbsphinx's and MathJax's hooks have the default priority of 500.
 _JUST_BEFORE, _JUST_AFTER = 499, 501
+
+
+def transforms() -> list[Any]:
+    # docutils' SmartQuotes, unlike Sphinx's, puts dashes in addresses.
+    return [kind for kind in nbsphinx.NotebookParser().get_transforms() if kind is not SmartQuotes]
+
+
+def preferred_types(data: Collection[str]) -> tuple[str, str]:
+    """Return which of an output's MIME types nbsphinx shows in HTML, and which in LaTeX."""
+    in_html = (mime for mime in nbsphinx.DISPLAY_DATA_PRIORITY_HTML if mime in data)
+    in_latex = (mime for mime in nbsphinx.DISPLAY_DATA_PRIORITY_LATEX if mime in data)
+    return next(in_html, "text/plain"), next(in_latex, "text/plain")
+
+
+def input_area(block: nodes.literal_block, prompt: str, source: str) -> nodes.Element:
+    """`source` is the cell's code with its empty first and last lines, which Pygments drops."""
+    area = text_area(block, prompt, is_stderr=False)
+    area["empty-lines-before"] = len(source) - len(source.lstrip("\n"))
+    area["empty-lines-after"] = len(source) - len(source.rstrip("\n"))
+    return area
+
+
+def text_area(content: nodes.Node, prompt: str, is_stderr: bool) -> nodes.Element:
+    area: nodes.Element = nbsphinx.CodeAreaNode("", content, prompt=prompt, stderr=is_stderr)
+    return area
+
+
+def rich_area(content: nodes.Node, prompt: str) -> nodes.Element:
+    area: nodes.Element = nbsphinx.FancyOutputNode("", content, prompt=prompt)
+    return area
+
+
+def load_cell_styles(document: nodes.document) -> None:
+    document["nbsphinx_code_css"] = True
+
+
+def picture_folder(env: Any) -> Path:
+    return Path(env.nbsphinx_auxdir)
+
+
+def linked_in_galleries(doctree: nodes.document) -> set[str]:
+    """Return the pages of each `nblinkgallery`. Unlike a toctree's, Sphinx does not track them."""
+    galleries = doctree.findall(nbsphinx.DummyTocTree)
+    return {docname for gallery in galleries for docname in gallery["includefiles"]}
 
 
 def note_thumbnail(env: Any, thumbnail: Thumbnail | None) -> None:
@@ -42,7 +90,7 @@ def note_widgets(app: Sphinx, docnames: list[str]) -> None:
 
 def rewrites_links(document: Any) -> bool:
     """Tell whether nbsphinx turns this page's links to source files into links to their pages."""
-    return any(entry[1] is nbsphinx.RewriteLocalLinks for entry in document.transformer.transforms)
+    return will_apply(document, nbsphinx.RewriteLocalLinks)
 
 
 def filled_template(env: Any, setting: str) -> str:
@@ -72,7 +120,7 @@ def load_for_notebooks_only(app: Sphinx, is_notebook: Callable[[str], bool]) -> 
             app.registry.latex_packages.remove(("nbsphinx", None))
 
     def swap(*_: object) -> None:
-        """nbsphinx tells MathJax to find `$x$` in outputs."""
+        """Exchange the project's MathJax settings and nbsphinx's, which find `$x$` in outputs."""
         for name in put_aside:
             put_aside[name], app.config[name] = app.config[name], put_aside[name]
 

@@ -1,4 +1,4 @@
-"""Make Sphinx find documents outside its source folder, and each notebook only once."""
+"""Sphinx's tables of documents, parsers, labels and lexers."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any
 import sphinx.project
 from docutils import nodes
 from docutils.transforms.universal import SmartQuotes
+from sphinx import highlighting
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.project import Project
@@ -23,7 +24,7 @@ from nbpress._sphinx.reporting import reported
 
 @dataclass(frozen=True)
 class Documents:
-    """What nbpress finds in Sphinx's stead."""
+    """The documents that nbpress finds, since Sphinx would miss them or find them twice."""
 
     files: dict[str, Path]
     """Each notebook and each mounted page, by docname."""
@@ -34,7 +35,10 @@ class Documents:
 
 
 class MountingProject(Project):
-    """Overrides only public methods, since the tables behind them differ between versions."""
+    """Makes Sphinx find documents outside its source folder, and each notebook only once.
+
+    It overrides only public methods, since the tables behind them differ between versions.
+    """
 
     documents: Documents
     _is_discovering = False
@@ -72,7 +76,7 @@ class MountingProject(Project):
 
 
 def silence_first_discovery() -> None:
-    """Sphinx looks for documents once before `install` can run, and sees each pair twice."""
+    """Sphinx looks for documents once before `mount` can run, and sees each pair twice."""
     sphinx.project.logger.logger.addFilter(_reject)
 
 
@@ -80,7 +84,7 @@ def _reject(_record: logging.LogRecord) -> bool:
     return False
 
 
-def install(app: Sphinx, documents: Documents, ordinary_suffixes: dict[str, str]) -> None:
+def mount(app: Sphinx, documents: Documents, ordinary_suffixes: dict[str, str]) -> None:
     sphinx.project.logger.logger.removeFilter(_reject)
     project = MountingProject(app.srcdir, ordinary_suffixes)
     project.restore(app.project)
@@ -95,6 +99,7 @@ def is_mounted(env: BuildEnvironment, docname: str) -> bool:
 
 
 def parse_as(filetype: str, text: str, document: nodes.document) -> None:
+    """Parse a page with the parser that it would have had without nbpress."""
     env = document.settings.env
     registry = getattr(env, "_registry", None) or env.app.registry
     parser = registry.get_source_parser(filetype)()
@@ -103,3 +108,24 @@ def parse_as(filetype: str, text: str, document: nodes.document) -> None:
     transforms = [kind for kind in parser.get_transforms() if kind is not SmartQuotes]
     document.transformer.add_transforms(transforms)
     parser.parse(text, document)
+
+
+def find_label(env: BuildEnvironment, name: str) -> tuple[str, str, str] | None:
+    """Return a label's docname, its anchor, and its title or else its name."""
+    tables = env.domaindata["std"]
+    if name not in tables["anonlabels"]:
+        return None
+    docname, anchor = tables["anonlabels"][name]
+    return docname, anchor, tables["labels"][name][2] if name in tables["labels"] else name
+
+
+def add_label(env: BuildEnvironment, name: str, anchor: str, title: str) -> None:
+    """Define a label for `:ref:` on the page that is being read."""
+    tables = env.domaindata["std"]
+    tables["labels"][name] = env.docname, anchor, title
+    tables["anonlabels"][name] = env.docname, anchor
+
+
+def knows_language(name: str) -> bool:
+    """Tell whether Sphinx or an extension has a lexer of this name, without asking Pygments."""
+    return name in ("default", "guess", *highlighting.lexers, *highlighting.lexer_classes)

@@ -84,8 +84,7 @@ class BlockRenderer(InlineRenderer):
             start = math.meta["extent"][1]
             if label := self.equation_label(pending[:-3:-1]):
                 start += len(pending.pop().content)
-                labelled = self.new_token("math_block_label", content=math.content, info=label)
-                self.render_math_block_label(labelled)
+                self.add_labelled_formula(math.content, label)
             else:
                 self.add(formula(math.content, self.docname), paragraph)
 
@@ -143,7 +142,7 @@ class BlockRenderer(InlineRenderer):
         if language == "math":
             self.add(formula(text.strip(), self.docname), token)
         elif language == "mermaid" and "sphinxcontrib.mermaid" in self.extensions:
-            self.current_node.extend(self.run_directive("mermaid", "", f"\n{text}", self.line))
+            self.add_directive("mermaid", "", f"\n{text}")
         else:
             block = nodes.literal_block(text, text, **{"language": language} if language else {})
             self.add(block, token)

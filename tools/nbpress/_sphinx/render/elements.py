@@ -1,4 +1,4 @@
-"""Small nodes that several parts of a page are made of."""
+"""Small nodes that several parts of a page are made of, and the anchors of its sections."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from nbpress._page.links import FileLink, LabelLink, PageLink
 from nbpress._sphinx.compat import sphinx_internals
 
 NOT_MATH = ["mathjax_ignore", "tex2jax_ignore"]
+ANCHORS = "nbpress_anchors"
+"""The attribute in which a section keeps its anchors until `NameSections` runs."""
 
 _OWN_ENVIRONMENT = re.compile(rf"\\begin\{{((?:{ENVIRONMENTS})\*?)\}}.*\\end\{{\1\}}", re.DOTALL)
 
@@ -74,9 +76,6 @@ def folded(summary: str, content: list[nodes.Node]) -> list[nodes.Node]:
     return [raw(opening), *content, raw("</details>")]
 
 
-ANCHORS = "nbpress_anchors"
-
-
 class NameSections(SphinxTransform):
     """Give sections the anchors that links were resolved to, under either renderer."""
 
@@ -96,10 +95,9 @@ class NameSections(SphinxTransform):
             self._add_labels(sections)
 
     def _add_labels(self, sections: list[nodes.section]) -> None:
-        """nbsphinx's labels for `:ref:`, which it derives wrongly for a mounted file."""
-        docname, domain = self.env.docname, self.env.domains["std"]
+        """Add nbsphinx's labels for `:ref:`, which it derives wrongly for a mounted file."""
+        docname = self.env.docname
         page = f"/{docname}{Path(self.env.doc2path(docname)).suffix}".lower()
         labels = {f"{page}#{s['ids'][0].lower()}": (s["ids"][0], s) for s in sections if s["ids"]}
         for label, (anchor, section) in (labels | {page: ("", sections[0])}).items():
-            domain.labels[label] = docname, anchor, section[0].astext()
-            domain.anonlabels[label] = docname, anchor
+            sphinx_internals.add_label(self.env, label, anchor, section[0].astext())

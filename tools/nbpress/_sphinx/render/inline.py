@@ -5,31 +5,27 @@ from __future__ import annotations
 import itertools
 import re
 from pathlib import Path
-from typing import Any
 
 from docutils import nodes
-from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
-from myst_parser.mdit_to_docutils.sphinx_ import SphinxRenderer
 
 from nbpress._base.files import relative
 from nbpress._markdown.inline import tag_name, text_of
 from nbpress._notebook.model import Cell
 from nbpress._page.links import Address, Link
-from nbpress._page.resolve import Resolver, with_published_files
+from nbpress._page.resolve import Resolver
+from nbpress._sphinx.compat.myst_parser_internals import MystRenderer
 from nbpress._sphinx.render.elements import NOT_MATH, pending_link, raw
 
 _FLAG = re.compile(r"(?<![\w-])(--\w[\w-]*)")
 _LENGTH = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(px|%|em|ex|cm|mm|in|pt|)\s*")
 
 
-class InlineRenderer(SphinxRenderer):
+class InlineRenderer(MystRenderer):
     """MyST calls `render_TYPE` for each token, which adds to `current_node`."""
 
     resolver: Resolver
     cell: Cell
-    line = 0
-    """The line of the block that is being rendered."""
 
     @property
     def docname(self) -> str:
@@ -42,37 +38,19 @@ class InlineRenderer(SphinxRenderer):
 
     @property
     def absolute_place(self) -> str:
-        """For a node's `source`, which Sphinx takes for a path from the working directory."""
+        """The same for a node's `source`, which Sphinx reads from the working directory."""
         return f"{self.resolver.notebook.path}, cell {self.cell.number}"
-
-    def add(self, node: nodes.Element, token: SyntaxTreeNode) -> nodes.Element:
-        self.add_line_and_source_path(node, token)
-        self.current_node.append(node)
-        return node
 
     def render_inline(self, token: SyntaxTreeNode) -> None:
         if "block" in token.meta and token.map:
             self.line = token.map[0]
         self.render_children(token)
 
-    def rendered(self, tokens: list[SyntaxTreeNode]) -> list[nodes.Node]:
-        """Return the nodes of these tokens, instead of adding them."""
-        siblings = SyntaxTreeNode()
-        siblings.children = tokens
-        with self.current_node_context(holder := nodes.inline()):
-            self.render_children(siblings)
-        return list(holder.children)
-
-    def new_token(self, kind: str, **fields: Any) -> SyntaxTreeNode:
-        """Return a token that no parser made, such as a role, placed at the current line."""
-        token = Token(kind, "", 0, map=[self.line, self.line + 1], **fields)
-        return SyntaxTreeNode([token], create_root=False)
-
     def html(self, markup: str) -> nodes.raw:
         return raw(self.with_files(markup))
 
     def with_files(self, markup: str) -> str:
-        return with_published_files(markup, self.resolver, self.docname.rpartition("/")[0])
+        return self.resolver.with_published_files(markup, self.docname.rpartition("/")[0])
 
     def render_jupyter_text(self, token: SyntaxTreeNode) -> None:
         # Smart quotes would turn the hyphens of a --flag into a dash.

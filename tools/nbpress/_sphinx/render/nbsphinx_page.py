@@ -1,4 +1,4 @@
-"""Code cells in nbsphinx's own nodes and classes, so that its styles and writers apply."""
+"""A page as nbsphinx shows it. Code cells use its nodes, so its styles and writers apply."""
 
 from __future__ import annotations
 
@@ -10,11 +10,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-import nbsphinx
 from docutils import nodes
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
-from myst_parser.config.main import MdParserConfig
 from nbconvert.preprocessors import HighlightMagicsPreprocessor
 from sphinx import addnodes
 
@@ -25,6 +22,7 @@ from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._notebook.outputs import is_stderr
 from nbpress._page import tags
 from nbpress._page.outputs import alternative_text, shown_as
+from nbpress._sphinx.compat import nbsphinx_internals
 from nbpress._sphinx.highlighting import TerminalText
 from nbpress._sphinx.render.elements import folded, formula, raw
 from nbpress._sphinx.render.pandoc_syntax import PandocSyntax
@@ -33,13 +31,12 @@ _magics = functools.cache(HighlightMagicsPreprocessor)
 
 
 class NbsphinxPage(PandocSyntax):
-    def cell_parser(self, config: MdParserConfig) -> MarkdownIt:
-        return nbsphinx_parser()
+    parser = nbsphinx_parser()
 
     def begin(self) -> None:
-        self.document.extend(self.run_directive("highlight", "none", "", 1))
+        self.add_directive("highlight", "none")
         if "sphinx_codeautolink" in self.extensions:
-            self.document.extend(self.run_directive("autolink-concat", "on", "", 1))
+            self.add_directive("autolink-concat", "on")
 
     def end(self) -> None:
         if state := self.page.metadata.get("widgets", {}).get(WIDGET_STATE):
@@ -68,7 +65,7 @@ class NbsphinxPage(PandocSyntax):
         self.current_node = section
 
     def code_cell(self, cell: Cell) -> None:
-        self.document["nbsphinx_code_css"] = True
+        nbsphinx_internals.load_cell_styles(self.document)
         shown_tags = tags.display_tags(cell)
         outputs = [
             output
@@ -97,9 +94,7 @@ class NbsphinxPage(PandocSyntax):
         block = nodes.literal_block(code, code, language=language, classes=["input_area"])
         block.source, block.line = self.document["source"], self.line
         prompt = self.sphinx_env.config.nbsphinx_input_prompt % (cell.execution_count or " ",)
-        area = nbsphinx.CodeAreaNode("", block, prompt=prompt, stderr=False)
-        area["empty-lines-before"] = len(cell.source) - len(cell.source.lstrip("\n"))
-        area["empty-lines-after"] = len(cell.source) - len(cell.source.rstrip("\n"))
+        area = nbsphinx_internals.input_area(block, prompt, cell.source)
         return _row("nbinput", prompt, area, is_last)
 
     def _for_each_format(self, output: Json, index: int, is_last: bool) -> list[nodes.Node]:
@@ -107,13 +102,7 @@ class NbsphinxPage(PandocSyntax):
             output = output | {"data": {"text/plain": output["text"].removesuffix("\n")}}
         elif output["output_type"] == "error":
             output = output | {"data": {"text/plain": "\n".join(output["traceback"])}}
-        on_screen, in_print = (
-            next((mime for mime in priority if mime in output["data"]), "text/plain")
-            for priority in (
-                nbsphinx.DISPLAY_DATA_PRIORITY_HTML,
-                nbsphinx.DISPLAY_DATA_PRIORITY_LATEX,
-            )
-        )
+        on_screen, in_print = nbsphinx_internals.preferred_types(output["data"])
         if on_screen == in_print:
             return [self._output(output, on_screen, index, is_last)]
         return [
@@ -129,7 +118,7 @@ class NbsphinxPage(PandocSyntax):
         match kind.form if kind else "text":
             case "text":
                 content += TerminalText.of(value)
-                area = nbsphinx.CodeAreaNode("", content, prompt=prompt, stderr=is_stderr(output))
+                area = nbsphinx_internals.text_area(content, prompt, is_stderr(output))
                 return _row("nboutput", prompt, area, is_last)
             case "html":
                 content["classes"].append("rendered_html")
@@ -147,16 +136,14 @@ class NbsphinxPage(PandocSyntax):
                 content += raw(f'<div class="output_javascript"></div>\n{script}')
             case "widget":
                 content += _json_script(mime, value)
-        return _row(
-            "nboutput", prompt, nbsphinx.FancyOutputNode("", content, prompt=prompt), is_last
-        )
+        return _row("nboutput", prompt, nbsphinx_internals.rich_area(content, prompt), is_last)
 
     def _picture(self, output: Json, mime: str, index: int) -> nodes.image:
         """The file is named as nbsphinx names it, which `nbsphinx_thumbnails` may rely on."""
-        env: Any = self.sphinx_env
+        env = self.sphinx_env
         kind, number, value = shown_as(mime), self.cell.number, output["data"][mime]
         name = f"{re.sub('[/ ]', '_', self.docname)}_{number - 1}_{index}{kind and kind.suffix}"
-        file = Path(env.nbsphinx_auxdir, name)
+        file = nbsphinx_internals.picture_folder(env) / name
         file.write_bytes(encode(value) if mime == "image/svg+xml" else _decoded(value))
         if mime != "application/pdf":
             self.pictures.setdefault(number, {}).setdefault(index, name)

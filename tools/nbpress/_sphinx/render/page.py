@@ -10,8 +10,6 @@ from docutils import nodes
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
-from myst_parser.config.main import MdParserConfig
-from myst_parser.parsers.mdit import create_md_parser
 
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json, unix_newlines
@@ -26,6 +24,7 @@ from nbpress._page.outputs import OutputFilter
 from nbpress._page.resolve import Resolver
 from nbpress._page.tags import BadThumbnail, choose_thumbnail
 from nbpress._sphinx.compat import nbsphinx_internals
+from nbpress._sphinx.compat.docutils_internals import parse_rest
 from nbpress._sphinx.highlighting import has_lexer
 from nbpress._sphinx.render import sections
 from nbpress._sphinx.render.elements import ANCHORS, Toolbar, folded, note, raw
@@ -37,31 +36,27 @@ LINES_PER_CELL = 10_000
 """As in MyST-NB's messages, line 2 of cell 7 is line 70002."""
 
 
-class PageRenderer(SectionRenderer, abc.ABC):
+class PageRenderer(SectionRenderer):
+    parser: MarkdownIt
+    """Of the Markdown cells."""
+
     def __init__(
         self,
         document: nodes.document,
         page: Page,
         resolver: Resolver,
-        config: MdParserConfig,
         extensions: frozenset[str],
+        myst_metadata: Json | None = None,
     ) -> None:
-        myst = create_md_parser(config, lambda _: self)
-        myst.options["document"] = document
-        super().__init__(myst)
+        super().__init__(document, myst_metadata)
         self.page, self.resolver, self.extensions = page, resolver, extensions
-        self.parser = self.cell_parser(config)
         self.pictures: dict[int, dict[int, str]] = {}
         """The file name of each output that is a picture, by cell number and index."""
         self.cell = Cell("markdown", "")
-        self._path = document["source"]
         self.documents: dict[int, Document] = {}
-        self._around: Document | None = None
-        # A directive has its body parsed through this method.
-        self._parse_as_myst, myst.parse = myst.parse, self._parse_nested  # type: ignore[method-assign, assignment]
-
-    @abc.abstractmethod
-    def cell_parser(self, config: MdParserConfig) -> MarkdownIt: ...
+        self._path = document["source"]
+        self._enclosing: Document | None = None
+        """The current cell, if it is Markdown. Its definitions hold in its directives too."""
 
     @abc.abstractmethod
     def code_cell(self, cell: Cell) -> None: ...
@@ -90,10 +85,6 @@ class PageRenderer(SectionRenderer, abc.ABC):
                 data["text/html"] = self.with_files(data["text/html"])
         return shown
 
-    def write_into(self, document: nodes.document) -> None:
-        self.md.options["document"] = document
-        self.setup_render(dict(self.md.options), {})
-
     def write_page(self) -> None:
         notebook = self.resolver.notebook
         scanned = self.resolver.linker.scan(notebook, self.parser)
@@ -107,24 +98,25 @@ class PageRenderer(SectionRenderer, abc.ABC):
             start = cell.number * LINES_PER_CELL
             document = self.documents.get(cell.number)
             tokens.append(Token("cell_open", "", 1, meta={"cell": cell}, map=[start, start + 1]))
-            tokens += _moved(document.tokens, start) if document else []
+            tokens += _with_lines_shifted(document.tokens, start) if document else []
             tokens.append(Token("cell_close", "", -1))
-        self.render([*tokens, Token("page_end", "", 0)], self.md.options, self.environment())
+        self.write_tokens([*tokens, Token("page_end", "", 0)], self.word_count())
         self._finish()
 
     def write_translation(self, text: str, line: int, into: nodes.document) -> None:
         """Render a paragraph or a title that Sphinx found in a message catalogue."""
         self.write_into(into)
-        number, self._depth = line // LINES_PER_CELL, 0
+        number = line // LINES_PER_CELL
         if number not in self.documents:  # It stood in a reST cell or in the prolog.
-            into.extend(self.parse_rest(text, into["source"]))
+            into.extend(parse_rest(self.document, text, into["source"]))
             return
         self.cell = next(cell for cell in self.resolver.notebook.cells if cell.number == number)
-        self._around, self._path = self.documents[number], into["source"]
+        self._enclosing, self._path = self.documents[number], into["source"]
         self.nested_render_text(text, line)
 
-    def environment(self) -> dict[str, Any]:
-        return {}
+    def word_count(self) -> int | None:
+        """Return the number of words, if the renderer offers it as a substitution."""
+        return None
 
     def render_page_start(self, token: SyntaxTreeNode) -> None:
         self._add_template("nbsphinx_prolog")
@@ -141,18 +133,18 @@ class PageRenderer(SectionRenderer, abc.ABC):
 
     def _add_template(self, setting: str) -> None:
         if text := nbsphinx_internals.filled_template(self.sphinx_env, setting):
-            self.document.extend(self.parse_rest(text, f"{self._path}, {setting}"))
+            self.document.extend(parse_rest(self.document, text, f"{self._path}, {setting}"))
 
     def render_cell(self, token: SyntaxTreeNode) -> None:
         cell = self.cell = token.meta["cell"]
         self.line = cell.number * LINES_PER_CELL + 1
-        self._around = document = self.documents.get(cell.number)
+        self._enclosing = document = self.documents.get(cell.number)
         for said in self.page.notes.get(cell.number, []):
             self.current_node += note(said.text, said.is_warning, said.detail, said.pictures)
         if tags.is_removed(cell) or not cell.source.strip():
             return
         if document:
-            self.md_env["references"] = as_references(document.definitions)
+            self.use_references(as_references(document.definitions))
             self._markdown_cell(cell, document, token)
         elif cell.kind == "code":
             self._code_cell_with_anchor(cell)
@@ -206,11 +198,11 @@ class PageRenderer(SectionRenderer, abc.ABC):
         cell = replace(self.cell, kind="markdown", source=unix_newlines(text))
         return scan_cells([cell], self.resolver.notebook.name, self.parser, around)[cell.number]
 
-    def _parse_nested(self, text: str, environment: dict[str, Any]) -> list[Token]:
+    def parse_nested(self, text: str, environment: dict[str, Any]) -> list[Token]:
         """Markdown in an output or a directive reads as in a cell. An included file is MyST's."""
         if self.document["source"] != self._path:
-            return self._parse_as_myst(text, environment)
-        documents = {self.cell.number: self.scan(text, self._around)}
+            return self.parse_as_myst(text, environment)
+        documents = {self.cell.number: self.scan(text, self._enclosing)}
         self.prepare(documents)
         return documents[self.cell.number].tokens
 
@@ -247,7 +239,7 @@ class PageRenderer(SectionRenderer, abc.ABC):
         nbsphinx_internals.note_broken_thumbnail(self.sphinx_env)
 
 
-def _moved(tokens: list[Token], lines: int) -> list[Token]:
+def _with_lines_shifted(tokens: list[Token], lines: int) -> list[Token]:
     for token in tokens:
         if token.map:
             token.map = [line + lines for line in token.map]

@@ -9,8 +9,6 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 
 from docutils import nodes
-from docutils.parsers.rst.tableparser import GridTableParser, TableMarkupError
-from docutils.statemachine import StringList
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from sphinx import addnodes
@@ -19,11 +17,13 @@ from nbpress._markdown.dialects import ATTRIBUTES, parse_attributes
 from nbpress._markdown.inline import plain, tag_attributes, tag_name
 from nbpress._markdown.outline import Heading, jupyter_anchor
 from nbpress._markdown.scan import Document
+from nbpress._sphinx.compat.docutils_internals import parse_grid_table, parse_rest
 from nbpress._sphinx.render.blocks import block_of, drop_lead
 from nbpress._sphinx.render.elements import raw
 from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.page import PageRenderer
 
+_OPEN, _CLOSE = "footnote_reference_open", "footnote_reference_close"  # Around a definition.
 _LABEL = re.compile(r"\(([\w:.-]+)\)=[ \t]*(?=\n|$)")
 _CAPTION = re.compile(r"(?:[Tt]able)?: ")
 _CITATION = re.compile(r"data-((?:foot)?cite)(?:-(c?[pt]s?))?")
@@ -65,14 +65,11 @@ class PandocSyntax(PageRenderer):
             if not (cited := next(filter(None, map(_CITATION.fullmatch, attributes)), None)):
                 yield token
                 continue
-            yield self._role(":".join(filter(None, cited.groups())), attributes[cited[0]])
+            yield self.role_token(":".join(filter(None, cited.groups())), attributes[cited[0]])
             closing = f"/{tag_name(token.content)}"
             for skipped in () if token.content.endswith("/>") else tokens:
                 if skipped.type == "jupyter_html" and tag_name(skipped.content) == closing:
                     break
-
-    def _role(self, name: str, text: str) -> SyntaxTreeNode:
-        return self.new_token("myst_role", content=text, meta={"name": name})
 
     def render_tex(self, token: SyntaxTreeNode) -> None:
         """MathJax and LaTeX both understand `\\eqref{name}`."""
@@ -90,9 +87,9 @@ class PandocSyntax(PageRenderer):
 
     def render_code_inline(self, token: SyntaxTreeNode) -> None:
         if role := attribute(token, "role"):
-            self.render_myst_role(self._role(role, token.content))
+            self.current_node += self.rendered([self.role_token(role, token.content)])
         elif attribute(token, "format") == "rst":
-            for node in self.parse_rest(token.content, self.absolute_place):
+            for node in parse_rest(self.document, token.content, self.absolute_place):
                 self.current_node += node.children if isinstance(node, nodes.paragraph) else [node]
         elif "format" in token.attrs:
             self.current_node += raw(token.content, _writer(attribute(token, "format")))
@@ -150,24 +147,21 @@ class PandocSyntax(PageRenderer):
             return False
         # pandoc marks alignment with colons in the rules.
         ruled = re.sub(r"(?<=[-=]):\+|\+:(?=[-=])", _without_colon, text)
-        lines = StringList([line.strip() for line in ruled.split("\n")], "")
-        try:
-            lines.pad_double_width(GridTableParser.double_width_pad_char)
-            widths, head, body = GridTableParser().parse(lines)
-        except (TableMarkupError, IndexError, AssertionError):
+        if not (table := parse_grid_table(ruled)):
             return False
+        widths, head, body = table
         group = nodes.tgroup("", *(nodes.colspec(colwidth=w) for w in widths), cols=len(widths))
         self.add(nodes.table("", group), token)
         for part, rows in ((nodes.thead(), head), (nodes.tbody(), body)):
             group += [part] if rows else []
             for cells in rows:
                 part.append(row := nodes.row())
-                for more_rows, more_columns, _, content in filter(None, cells):
+                for more_rows, more_columns, content in cells:
                     spans = {"morerows": more_rows, "morecols": more_columns}
                     row.append(entry := nodes.entry())
                     entry.attributes.update({name: n for name, n in spans.items() if n})
                     with self.current_node_context(entry):
-                        self.nested_render_text(textwrap.dedent("\n".join(content)), self.line)
+                        self.nested_render_text(textwrap.dedent(content), self.line)
         return True
 
     def _uneven_table(self, text: str, token: SyntaxTreeNode) -> bool:
@@ -240,10 +234,9 @@ def _without_colon(corner: re.Match[str]) -> str:
     return corner[0].replace(":", "=" if "=" in corner.string[corner.start() - 1 :][:4] else "-")
 
 
-_OPEN, _CLOSE = "footnote_reference_open", "footnote_reference_close"
-
-
 class Footnotes:
+    """Footnotes as pandoc has them: a label belongs to its cell, and `^[a note]` needs none."""
+
     def __init__(self, scan: Callable[[str, Document], Document]) -> None:
         self._scan = scan
         self._names = (f"footnote-{number}" for number in itertools.count(1))

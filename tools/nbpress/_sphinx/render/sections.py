@@ -6,9 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, cast
 
-from docutils import nodes, statemachine
-from docutils.parsers.rst import states
-from markdown_it.token import Token
+from docutils import nodes
 from markdown_it.tree import SyntaxTreeNode
 
 from nbpress._markdown.dialects import parse_attributes
@@ -16,10 +14,13 @@ from nbpress._markdown.outline import Heading
 from nbpress._markdown.scan import Block
 from nbpress._notebook.model import Notebook
 from nbpress._page.tags import is_rest, listing
+from nbpress._sphinx.compat.docutils_internals import parse_rest
 from nbpress._sphinx.render.blocks import BlockRenderer, block_of
 from nbpress._sphinx.render.elements import ANCHORS, raw
 
-# By level. nbsphinx's users match these in their reST cells.
+_DEEPEST = 6
+_REST_TITLE = re.compile(r"^\S.*\n([=*#~^-])\1{2,}\s*$", re.MULTILINE)
+# How stock nbsphinx underlines each level of heading. Its users' reST cells follow suit.
 _UNDERLINES = "=-~^'\""
 
 
@@ -27,12 +28,8 @@ class SectionRenderer(BlockRenderer):
     headings: dict[Block, Heading]
     """Those of the Markdown cells. A heading in an output or a directive is not among them."""
     levels: dict[str, int]
-    _depth = 0
     _title_styles: tuple[str, ...] = ()
-
-    def update_section_level_state(self, section: nodes.section, level: int) -> None:
-        self._depth = min(level, self._depth + 1)
-        super().update_section_level_state(section, self._depth)
+    """The reST underline of each level so far."""
 
     def render_heading(self, token: SyntaxTreeNode) -> None:
         if block := block_of(token):
@@ -73,18 +70,9 @@ class SectionRenderer(BlockRenderer):
     def start_section(
         self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
     ) -> None:
-        """Inside a list, a quote or an output, MyST makes a rubric instead."""
-        # MyST makes the heading's slug from tokens of the type "text" alone.
-        slug_text = Token("text", "", 0, content=title.plain_text)
-        lines = [self.line, self.line + 1]
-        tokens = [
-            Token("heading_open", f"h{level}", 1, attrs=dict(attrs), map=lines),
-            Token("title", "", 0, content=title.text, children=[slug_text], meta={"block": title}),
-            Token("heading_close", f"h{level}", -1),
-        ]
         outside = self.current_node
-        super().render_heading(SyntaxTreeNode(tokens).children[0])
-        if self.current_node is outside:
+        self.add_heading(title, level, attrs)
+        if self.current_node is outside:  # In a list, a quote or an output.
             rubric = cast(nodes.rubric, outside[-1])
             others = (name for name in anchors if name not in rubric["ids"])
             rubric.extend([target for name in others for target in self.anchor(name)])
@@ -102,26 +90,8 @@ class SectionRenderer(BlockRenderer):
         if len(self._title_styles) < level and _UNDERLINES[level - 1] not in self._title_styles:
             self._title_styles += (_UNDERLINES[level - 1],)
 
-    def render_title(self, token: SyntaxTreeNode) -> None:
-        self.render_children(SyntaxTreeNode(token.meta["block"].inline))
-
-    def add_label(self, name: str) -> None:
-        self.render_myst_target(self.new_token("myst_target", content=name))
-
-    def parse_rest(self, text: str, source: str) -> list[nodes.Node]:
-        """Parse as a part of this document, so that labels and roles carry from cell to cell."""
-        document, start = self.document, len(self.document)
-        lines = statemachine.string2lines(text, tab_width=8, convert_whitespace=True)
-        machine = states.RSTStateMachine(states.state_classes, "Body")
-        machine.run(statemachine.StringList(lines, source), document)
-        # The parser left its own idea of source lines on the document and its reporter.
-        vars(document.reporter).pop("get_source_and_line", None)
-        document.current_source, document.current_line = document["source"], None
-        made, document.children = document.children[start:], document.children[:start]
-        return made
-
     def add_rest(self, text: str) -> None:
-        self._adopt(self.parse_rest(text, self.absolute_place), text, self._depth + 1)
+        self._adopt(parse_rest(self.document, text, self.absolute_place), text, self.depth + 1)
 
     def _adopt(self, parsed: list[nodes.Node], text: str, usual_level: int) -> None:
         """Put reST's sections among those of the other cells, by how their titles are ruled."""
@@ -136,16 +106,11 @@ class SectionRenderer(BlockRenderer):
             if style and style not in self._title_styles:
                 self._title_styles += (style,)
             level = self._title_styles.index(style) + 1 if style else usual_level
-            self.update_section_level_state(node, level)
-            self.current_node = node
-            self._adopt(content, text, self._depth + 1)
+            self.enter_section(node, level)
+            self._adopt(content, text, self.depth + 1)
 
     def _takes_sections(self) -> bool:
         return isinstance(self.current_node, nodes.document | nodes.section)
-
-
-_DEEPEST = 6
-_REST_TITLE = re.compile(r"^\S.*\n([=*#~^-])\1{2,}\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -159,6 +124,7 @@ class Sections:
 
 
 def arrange(notebook: Notebook, headings: list[Heading]) -> Sections:
+    """Give a notebook one title and unbroken levels, so that it is one entry in the navigation."""
     captions = {cell.number for cell in notebook.cells if listing(cell)}
     headings = [h for h in headings if not h.block.containers and h.cell not in captions]
     first_cell = headings[0].cell if headings else len(notebook.cells) + 2
