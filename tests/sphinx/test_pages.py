@@ -176,7 +176,7 @@ def test_badges_and_buttons_reach_the_real_file(built):
 
 def test_a_text_notebook_has_a_download_and_no_dead_badge(built):
     assert list(toolbar(built, "text")) == ["Download notebook", "View source", "Edit"]
-    assert json.loads(built.read("_build/html/text.ipynb"))["cells"][1]["outputs"] == [
+    assert json.loads(built.read("_build/html/text.ipynb"))["cells"][-1]["outputs"] == [
         stream("25\n")
     ]
 

@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 
 import pytest
 
@@ -90,6 +91,7 @@ def test_files_as_people_save_them_give_the_same_page(both):
     for name, content in files.items():
         both.write(f"docs/{name}.ipynb", content)
     both.build()
-    pages = [str(both.body(name).section) for name in files]
+    # A cell's id holds its number in the file, which Colab's badge shifts.
+    pages = [re.sub(r"nbpress-cell-\d", "", str(both.body(name).section)) for name in files]
     assert "ZeroDivisionError" in pages[0]
     assert pages == pages[:1] * len(files)
