@@ -71,8 +71,10 @@ def test_eval_and_load_work_from_runs_and_from_the_cache(site):
     assert "size = 6" in words(site.body("a"))
     assert words(site.body("a").select_one(".note")).endswith("7")
     site.write("docs/script.py", "size = 10\n")
+    shutil.copytree(site / "_build/html", site / "old")
     site.build()
     assert "It is 70, not" in words(site.body("a"))
+    assert "- 42\n  - 7\n  + 70" in site.call("diff", "old", "_build/html", expect=1).stdout
     (site / "docs/script.py").unlink()
     assert 'cell 2: :load: names "script.py"' in site.call("check", expect=1).stderr
 

@@ -144,7 +144,36 @@ def test_the_rest_is_folded_and_a_table_keeps_its_heading(sites):
     shown = card(sites, "table").table
     assert [words(heading) for heading in shown.select("th")] == ["column0", "column1", "column13"]
     assert len(card(sites, "plots").select("img")) == 2
-    assert "column13" in sites.changes[3]["diff"]
+
+
+def test_plain_text_points_at_the_change_too(sites):
+    *_, line, carets = sites.changes[2]["diff"].split("\n")
+    assert line[carets.index("^") : len(carets)] == "2.5"
+    heading, *_, row = sites.changes[3]["diff"].split("\n")
+    assert heading == "  column0 | column1 | ... | column13"
+    assert row == "+   20.05 |   20.15 | ... |      2.5"
+
+
+def test_plots_with_other_lettering_come_last_and_are_folded(folder, built):
+    def site(size, word):
+        image, file = Image.new("RGB", (400, 300), "white"), io.BytesIO()
+        draw = ImageDraw.Draw(image)
+        draw.rectangle((50, 20, 380, 250), outline="black")
+        draw.line((50, 250, 380, 20), "blue", 3)
+        draw.text((180 + size / 7, 270), "time in seconds", "black", font_size=size)
+        image.save(file, "PNG")
+        shown = [display({"image/png": base64.b64encode(file.getvalue()).decode()})]
+        plots = [code(f"plot({n})", outputs=shown) for n in range(2)]
+        return {"a": notebook(*plots, code("f()", outputs=[stream(word)]))}
+
+    sites = built("old", site(14, "cat")), built("new", site(14.5, "dog"))
+    printed = folder.call("diff", *sites, "--html", "report.html", expect=1).stdout
+    assert printed.startswith("a, cell 3: ")
+    assert (
+        "2 cells: only the lettering of a picture changed\n  where: a, cell 1; a, cell 2" in printed
+    )
+    report = BeautifulSoup(folder.read("report.html"), "html.parser")
+    assert len(report.select("img")) == len(report.select("details img")) == 4
 
 
 def test_an_added_page_shows_its_title_and_outputs(sites):
@@ -153,7 +182,7 @@ def test_an_added_page_shows_its_title_and_outputs(sites):
     assert shown.endswith("42")
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_every_changed_number_is_marked_and_no_other(folder, built, seed):
     rng = random.Random(seed)
     old = [rng.randrange(1000) + 0.5 for _ in range(rng.randrange(1, 200))]

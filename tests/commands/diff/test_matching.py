@@ -61,6 +61,13 @@ def test_a_page_that_was_not_run_is_named_and_not_compared(between, folder):
     assert "Not compared: a (not run)." in folder.call("diff", "old", "new").stdout
 
 
+def test_equal_pages_that_were_not_run_do_not_pass_for_checked(folder):
+    for name in ("old", "new"):
+        folder.write(f"{name}/a.ipynb", notebook(cell("f()"), nbpress={"not_run": True}))
+    printed = folder.call("diff", "old", "new").stdout
+    assert printed == "Nothing was compared. Not compared: a (not run).\n"
+
+
 def test_only_a_new_divergence_is_a_change(between, folder):
     def diverged(value):
         runs = {"old": [stream("0.5\n")], "new": [stream(f"{value}\n")]}

@@ -1,5 +1,6 @@
 """A library with a tutorial that runs and one that is recorded, through real builds."""
 
+import base64
 import json
 import shutil
 
@@ -44,6 +45,17 @@ def test_a_site_that_is_not_there_costs_a_line(_published):
     assert "could not be compared. published: there is no such folder" in words(
         _published.body("changes")
     )
+
+
+def test_a_site_names_only_the_files_that_git_tracks(library):
+    def named(site):
+        index = json.loads(library.read(f"{site}/nbpress-pages.json"))
+        return list(index["entries"]["run"]["run"]["files"])
+
+    assert named("published") == ["docs/mylib.py"]
+    library.git("rm", "--cached", "docs/mylib.py")
+    library.build()
+    assert named("_build/html") == []
 
 
 def test_a_refactoring_changes_nothing(library):
@@ -96,6 +108,7 @@ def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
         "recorded.html#nbpress-cell-4",
         "run.html#nbpress-cell-3",
     ]
+    assert "mylib.loss()" in words(library.body("run").find(id="nbpress-cell-3"))
     assert [words(line) for line in view.select(".nbpress-causes")] == 3 * [
         "What changed: docs/mylib.py"
     ]
@@ -137,3 +150,33 @@ def test_a_recording_that_cannot_be_rehearsed_is_named_when_its_library_changes(
     assert "Not compared" not in site.call("diff", old).stdout
     site.edit("docs/mylib.py", "1.198", "1.392")
     assert "a, cell 1 (recorded with code that has changed)" in site.call("diff", old).stdout
+
+
+@pytest.mark.slow
+def test_a_divergence_is_told_in_plain_words_on_its_page_and_the_status_page(site):
+    site.site(settings='renderer = "myst-nb"\n' + GPU_SETTINGS)
+    site.write("docs/status.rst", "Status\n======\n\n.. nbpress-status::\n")
+    site.write("docs/mylib.py", "RADIUS = 5")
+    drawing = """# nbpress: needs gpu
+from IPython.display import SVG
+SVG(f'<svg xmlns="http://www.w3.org/2000/svg"><circle r="{mylib.RADIUS}"/></svg>')"""
+    site.write("docs/a.ipynb", notebook("# A", code("import mylib"), code(drawing)))
+    site.call("record", "docs/a.ipynb", **mock_gpus(site))
+    site.write("docs/mylib.py", "RADIUS = 50")
+    site.build()
+
+    page = site.body("a")
+    (notice,) = page.select(".warning")
+    assert "the same code now draws another picture" in words(notice)
+    assert "docs/mylib.py" in words(notice)
+    assert b'r="50"' in base64.b64decode(notice.img["src"].partition(",")[2])
+    assert "may be out of date" in words(page.select_one(".nbpress-provenance"))
+    assert "diverged" not in words(page)
+    assert "Nothing that it depends on" not in words(page)
+
+    row = site.body("status").select_one("tbody tr")
+    assert "docs/mylib.py" in words(row)
+    assert "nbpress record docs/a.ipynb --accept" in map(words, row.select("code"))
+    address, anchor = row.find("a", string="Cell 3")["href"].split("#")
+    assert address == "a.html"
+    assert "mylib.RADIUS" in words(page.find(id=anchor))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -113,13 +114,17 @@ def _of_picture(found: PictureDifference) -> Excerpt:
 
 def _of_text(found: TextDifference) -> Excerpt:
     lines = lines_of(found)
-    if any(line.is_heading for line in lines):
-        columns = columns_to_show(lines)
-        lines = [_with_columns(line, columns) for line in lines]
     changed = [index for index, line in enumerate(lines) if line.sign != " "]
     headings = (index for index in range(changed[0], -1, -1) if lines[index].is_heading)
     context = (index - 1 for index in changed if index and lines[index - 1].text.strip())
     wanted = sorted({next(headings, changed[0]), *context, *changed})
+    if any(line.is_heading for line in lines):
+        columns = columns_to_show(lines)
+        rows = (lines[index].text.split("\t") for index in wanted[:_DIFF_LINES])
+        by_column = itertools.zip_longest(*(row for row in rows if len(row) > 1), fillvalue="")
+        widths = {n: min(_SHORT_LINE, max(map(len, cells))) for n, cells in enumerate(by_column)}
+        for index in wanted:
+            lines[index] = _as_text(lines[index], {n: widths.get(n, 0) for n in columns})
     shown = []
     for position, index in enumerate(wanted[:_DIFF_LINES]):
         if position and index > wanted[position - 1] + 1:
@@ -135,15 +140,18 @@ def _of_text(found: TextDifference) -> Excerpt:
     return Excerpt(first("-"), first("+"), "\n".join(shown))
 
 
-def _with_columns(row: Line, columns: list[int]) -> Line:
-    """Return a table's row as text, with only these columns."""
+def _as_text(row: Line, widths: dict[int, int]) -> Line:
+    """Return a table's row with only the columns in `widths`, each padded to its width."""
     cells = row.cells()
+    if len(cells) == 1:
+        return row
     text, marks = "", list[Span]()
-    for before, column in zip([-1, *columns], columns, strict=False):
-        if column < len(cells):
-            text += " | " * (column > 0) + "... | " * (column > before + 1)
-            marks += [(len(text) + start, len(text) + end) for start, end in cells[column][1]]
-            text += cells[column][0]
+    for before, column in itertools.pairwise([-1, *(n for n in widths if n < len(cells))]):
+        content, spans = cells[column]
+        text += " | " * (column > 0) + "... | " * (column > before + 1)
+        text += " " * (widths[column] - len(content))
+        marks += [(len(text) + start, len(text) + end) for start, end in spans]
+        text += content
     return row._replace(text=text, marks=marks)
 
 

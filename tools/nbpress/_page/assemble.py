@@ -78,8 +78,11 @@ class Page:
         for cell in self.cells:
             cells += [_note_cell(note.text) for note in self.notes.get(cell.number, [])]
             metadata = public_cell_metadata(cell.metadata)
+            facts = {"cell": cell.number, **self.comparison.get(cell.number, {})}
             if cell.kind == "code":
-                metadata["nbpress"] = {"cell": cell.number, **self.comparison.get(cell.number, {})}
+                metadata["nbpress"] = facts
+            elif values := self.evaluated.get(cell.number):
+                metadata["nbpress"] = facts | {"evaluated": values}
             cells.append(dataclasses.replace(cell, metadata=metadata))
         metadata = {key: value for key, value in self.metadata.items() if key != "jupytext"}
         name = metadata.get("kernelspec", {}).get("name", "python3")

@@ -175,12 +175,14 @@ def _rehearsal(verdict: Verdict, audit: Audit) -> str:
 
 
 def _of_divergence(cell: DivergedCell, audit: Audit) -> Note:
+    is_picture = isinstance(cell.differences[0], PictureDifference)
     text = (
-        "The recorded output below may be out of date. The same code was tried on a CPU when the "
-        f"output was recorded, and again for this site. It {cell.in_words}."
+        "The recorded output below may be out of date. Tried on a CPU, the same code now "
+        f"{'draws another picture' if is_picture else 'gives another result'} "
+        "than it did when the output was recorded."
     )
     if audit.causes:
-        text += f" What has changed since: {first_few(audit.causes, 5)}."
+        text += f" What changed in between: {first_few(audit.causes, 5)}."
     texts: list[Difference] = [d for d in cell.differences if isinstance(d, TextDifference)]
     drawn = (d.new for d in cell.differences if isinstance(d, PictureDifference))
     pictures = tuple(picture.data_uri for picture in drawn if picture)

@@ -11,12 +11,14 @@ from urllib.parse import quote, unquote
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, UsageError
-from nbpress._base.files import Json, dump_json
+from nbpress._base.files import Json, absolute, dump_json
 from nbpress._page.assemble import Page
 from nbpress._project.project import Project
 
 PAGES_INDEX = "nbpress-pages.json"
 _DIGEST_LENGTH = 12
+_MOST_FILES = 2000
+"""For one page, code first. A notebook may read a whole data set."""
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Inputs:
     files: dict[str, str] = field(default_factory=dict)
     """The digest of each project file that the code used."""
     libraries: dict[str, str] = field(default_factory=dict)
-    """The version of each."""
+    """The version of each library that it used."""
 
 
 @dataclass
@@ -47,7 +49,7 @@ def index_entry(page: Page, project: Project) -> IndexEntry:
         sources=[project.name(path) for path in page.source.files],
         address=quote(f"{page.source.docname}.html"),
         is_complete=not found.is_not_run and not any(a.changed_files for _, a in found.recordings),
-        run=_inputs((r.used, r.versions | r.libraries) for _, r in found.results),
+        run=_inputs((r.used | r.used_outside, r.versions | r.libraries) for _, r in found.results),
         recorded=_inputs((recording.used, recording.versions) for recording in recordings),
     )
 
@@ -67,14 +69,16 @@ def dump_index(
     address_of: Callable[[str], str],
 ) -> bytes:
     """Files that git does not track are left out, since even their names may be private."""
-    tracked = git.tracked_files(project.root)
-    public = None if tracked is None else set(map(project.name, tracked))
+    root = project.root.resolve()
+    tracked = git.tracked_files(git.top_level(root) or root)
     entries = {}
     for docname, page in pages.items():
         entry, address = index_entry(page, project), address_of(docname)
         entry.address = None if "#" in address else address
-        for inputs in (entry.run, entry.recorded) if public is not None else ():
-            inputs.files = {name: d for name, d in inputs.files.items() if name in (public or ())}
+        for inputs in (entry.run, entry.recorded):
+            names = sorted(inputs.files, key=lambda name: not name.endswith(".py"))[:_MOST_FILES]
+            public = (name for name in names if tracked is None or absolute(root / name) in tracked)
+            inputs.files = {name: inputs.files[name] for name in public}
         entries[docname] = dataclasses.asdict(entry)
     return dump_json({"version": 1, "pages": digests, "entries": entries})
 

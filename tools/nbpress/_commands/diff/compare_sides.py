@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from nbpress._base import globs
@@ -25,6 +25,7 @@ from nbpress._notebook.outputs import is_stderr
 from nbpress._page.site_index import Inputs
 from nbpress._project.schema import Settings
 from nbpress._run.code import meaning
+from nbpress._run.job import Purpose
 
 
 def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool = True) -> SiteDiff:
@@ -47,8 +48,9 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
 
     findings = {pair.docname: pair.compare() for pair in pairs}
     for number in range(2, MOST_RUNS + 1) if confirm and runnable else ():
-        pairs = [pair for pair in pairs if findings[pair.docname].wants_another_run]
-        unsettled = [pair.docname for pair in pairs if pair.docname not in diff.unconfirmed]
+        settled = diff.unconfirmed | {name for name, each in findings.items() if not each.to_repeat}
+        pairs = [pair for pair in pairs if pair.docname not in settled]
+        unsettled = {pair.docname: findings[pair.docname].to_repeat for pair in pairs}
         for side in runnable if unsettled else ():
             diff.unconfirmed |= side.run_again(unsettled, number)
         findings |= {pair.docname: pair.compare() for pair in pairs}
@@ -103,7 +105,7 @@ def _causes(docname: str, old: Side, new: Side, is_recorded: bool = False) -> li
     files = {name for name in shared if before.files[name] != after.files[name]}
     if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
         # Only one side's run read these, so the other's version is known only from its disk.
-        one_sided = before.files.keys() ^ after.files.keys()
+        one_sided = (n for n in before.files.keys() ^ after.files.keys() if not n.startswith("../"))
         files |= {name for name in one_sided if _on_disk(old, name) != _on_disk(new, name)}
     upgrades = [
         f"{name} {version} -> {after.libraries[name]}"
@@ -122,7 +124,8 @@ class _Findings:
     changes: list[Change] = field(default_factory=list)
     accepted: list[Change] = field(default_factory=list)
     not_compared: list[NotCompared] = field(default_factory=list)
-    wants_another_run: bool = False
+    to_repeat: set[Purpose] = field(default_factory=set)
+    """Whether another run, or another rehearsal, could change what was found."""
 
 
 class _PagePair:
@@ -132,13 +135,19 @@ class _PagePair:
         self, docname: str, old: Side, new: Side, before: Download | None, after: Download | None
     ) -> None:
         self.docname, self._sides, self._before, self._after = docname, (old, new), before, after
-        self._is_experiment = all(isinstance(side, RunnableProject) for side in self._sides)
+        self._both_run = all(isinstance(side, RunnableProject) for side in self._sides)
         downloads = [download for download in (after, before) if download]
         self._latest = downloads[0]
         stated = (each.tolerance for each in downloads if each.tolerance is not None)
         self._rules = Rules(next(stated, Settings().tolerance), self._latest.varies)
-        self._meaning = functools.cache(lambda cell: meaning(cell.source, self._language))
-        self._language = self._latest.notebook.language
+        language = self._latest.notebook.language
+        meaning_of = functools.cache(lambda source: meaning(source, language))
+        self._meaning: Callable[[CodeCell], str] = lambda cell: meaning_of(cell.source)
+        self._causes = functools.cache(functools.partial(_causes, docname, old, new))
+        # Only since 0.2.0 does a download tell the values of `{eval}` in its text.
+        if not all(download.date for download in downloads):
+            for download in downloads:
+                download.cells[:] = [cell for cell in download.cells if not cell.is_text]
         self._matches = align_with_outputs(
             before.cells if before else [],
             after.cells if after else [],
@@ -172,14 +181,14 @@ class _PagePair:
         gone = (cell for cell in before.cells if cell not in kept and _shows_something(cell))
         found.changes += [self._lone_cell(cell, "removed") for cell in gone]
         if after.accepted - before.accepted and not found.accepted:
-            causes = _causes(self.docname, *self._sides, is_recorded=True)
+            causes = self._causes(is_recorded=True)
             found.accepted.append(Change(self._place(None), "output", causes, is_accepted=True))
         return found
 
     def _is_never_run(self) -> bool:
-        """Equal saved outputs say nothing about the library, which is what two runs are asked."""
+        """Tell whether no cell ran, so that equal outputs prove nothing about the library."""
         new = self._sides[1]
-        if not self._is_experiment or not isinstance(new, RunnableProject):
+        if not self._both_run or not isinstance(new, RunnableProject):
             return False
         found = new.surveys[self.docname]
         return bool(found.plan and found.plan.steps) and not found.results
@@ -190,10 +199,12 @@ class _PagePair:
         def change(
             before: list[Run], after: list[Run], is_rehearsal: bool, is_accepted: bool = False
         ) -> list[Change]:
-            is_fixed = is_accepted or (new.is_recorded and not is_rehearsal)
-            comparison = self._compare(before, after, self._is_experiment and not is_fixed)
-            found.wants_another_run |= comparison.wants_another_run and not is_fixed
-            if comparison.varied and not is_fixed:
+            # Running again changes neither a recording nor a baseline.
+            is_stored = is_accepted or (new.is_recorded and not is_rehearsal)
+            comparison = self._compare(before, after, self._both_run and not is_stored)
+            if comparison.wants_another_run and not is_stored:
+                found.to_repeat.add("rehearsal" if is_rehearsal else "run")
+            if comparison.varied and not is_stored:
                 varied = tuple(comparison.varied)
                 found.not_compared.append(NotCompared(self.docname, new.number, "varies", varied))
             if not comparison.differences:
@@ -202,7 +213,7 @@ class _PagePair:
                 Change(
                     self._place(new),
                     "output" if self._meaning(old) == self._meaning(new) else "code",
-                    _causes(self.docname, *self._sides, is_recorded=is_fixed),
+                    self._causes(is_recorded=is_stored),
                     old_code=old.source,
                     new_code=new.source,
                     differences=comparison.differences,
@@ -246,7 +257,7 @@ class _PagePair:
         download = self._after if is_new else self._before
         assert download
         entry = self._sides[1].entries.get(self.docname)
-        has_link = is_new and entry and (not cell or cell.is_on_page)
+        has_link = is_new and entry and (not cell or cell.has_anchor)
         return Place(
             self.docname,
             cell.number if cell else None,

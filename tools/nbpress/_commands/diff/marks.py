@@ -16,6 +16,7 @@ from nbpress._compare.excerpts import Line, Span, columns_to_show, lines_of
 
 _CONTEXT_LINES = 2
 _UNFOLDED_LINES = 60
+_UNFOLDED_NEW_LINES = 12
 _MOST_LINES = 1000
 _MOST_CHARACTERS = 20_000
 _CONTEXT_CHARACTERS = 120
@@ -40,7 +41,8 @@ def show(difference: Difference, has_both_sides: bool) -> str:
     lines = lines_of(difference)
     if not has_both_sides:
         lines = [line._replace(marks=[]) for line in lines]
-    shown = _table(lines) if any(line.is_heading for line in lines) else _text(lines)
+    draw = _table if any(line.is_heading for line in lines) else _text
+    shown = draw(lines, _UNFOLDED_LINES if has_both_sides else _UNFOLDED_NEW_LINES)
     label = _SOURCES.get(difference.source)
     return f'<div class="nbpress-difference">{_remark(label) if label else ""}{shown}</div>'
 
@@ -68,7 +70,7 @@ def _stretches(lines: list[Line]) -> Iterator[tuple[bool, list[Line]]]:
         yield is_near, [line for _, line in run]
 
 
-def _text(lines: list[Line]) -> str:
+def _text(lines: list[Line], unfolded: int) -> str:
     def rows(some: list[Line]) -> str:
         shown = "".join(
             f'<span class="{_SIDES[line.sign]}">{_marked(line.text, line.marks)}\n</span>'
@@ -76,25 +78,23 @@ def _text(lines: list[Line]) -> str:
         )
         return f'<pre class="nbpress-lines">{shown}</pre>' if some else ""
 
-    first: list[str] = []
-    later: list[str] = []
-    count = hidden = left_out = 0
-    for is_near, run in _stretches(lines):
-        if count >= _MOST_LINES:
-            left_out += _changed(run)
-        elif is_near:
-            room, most = max(0, _UNFOLDED_LINES - count), _MOST_LINES - count
-            first.append(rows(run[:room]))
-            later.append(rows(run[room:most]))
-            hidden, left_out = hidden + _changed(run[room:most]), left_out + _changed(run[most:])
-            count += len(run)
+    left_out = [index for index, line in enumerate(lines) if line.sign != " "][_MOST_LINES:]
+    visible, rest = "", ""
+    count = folded_changes = 0
+    for is_near, run in _stretches(lines[: left_out[0]] if left_out else lines):
+        if is_near:
+            room = max(0, unfolded - count)
+            visible, rest = visible + rows(run[:room]), rest + rows(run[room:])
+            count, folded_changes = count + len(run), folded_changes + _changed(run[room:])
         else:
             summary = counted(len(run), "unchanged line")
-            fold = folded(summary, rows(run)) if len(lines) <= _MOST_LINES else _remark(summary)
-            (first if count < _UNFOLDED_LINES else later).append(fold)
-    rest = folded(counted(hidden, "more changed line"), "".join(later)) if hidden else ""
-    cut = _remark(f"Left out: {counted(left_out, 'more changed line')}") if left_out else ""
-    return "".join(first) + (rest or "".join(later)) + cut
+            gap = folded(summary, rows(run)) if len(lines) <= _MOST_LINES else _remark(summary)
+            visible, rest = (visible + gap, rest) if count < unfolded else (visible, rest + gap)
+    if folded_changes:
+        rest = folded(counted(folded_changes, "more changed line"), rest)
+    if left_out:
+        rest += _remark(f"Left out: {counted(len(left_out), 'more changed line')}")
+    return visible + rest
 
 
 def _changed(lines: list[Line]) -> int:
@@ -117,16 +117,16 @@ def _marked(text: str, marks: list[Span]) -> str:
     return "".join(pieces) + shortened(text[position:], _CONTEXT_CHARACTERS)
 
 
-def _table(lines: list[Line]) -> str:
+def _table(lines: list[Line], unfolded: int) -> str:
     """Show the changed rows and columns, with the headings. The whole table is in a fold."""
     width = max(line.text.count("\t") + 1 for line in lines)
     columns = columns_to_show(lines)
     is_near = [near for near, run in _stretches(lines) for _ in run]
     wanted = [index for index, line in enumerate(lines) if is_near[index] or line.is_heading]
-    shown = _rows(lines, wanted[:_UNFOLDED_LINES], columns, width)
-    if len(wanted[:_UNFOLDED_LINES]) == len(lines) and len(columns) == width:
+    shown = _rows(lines, wanted[:unfolded], columns, width)
+    if len(wanted[:unfolded]) == len(lines) and len(columns) == width:
         return shown
-    hidden = _changed([lines[index] for index in wanted[_UNFOLDED_LINES:]])
+    hidden = _changed([lines[index] for index in wanted[unfolded:]])
     summary = "The whole table" + (f", with {counted(hidden, 'more changed row')}" * bool(hidden))
     whole = _rows(lines, [*range(min(len(lines), _MOST_LINES))], [*range(width)], width)
     return shown + folded(summary, whole)
@@ -136,12 +136,12 @@ def _rows(lines: list[Line], indices: list[int], columns: list[int], width: int)
     html = []
     for index in _with_gaps(indices, len(lines)):
         if index is None:
-            html.append('<tr class="nbpress-same"><td>\N{VERTICAL ELLIPSIS}</td></tr>')
+            html.append(f"<tr>{_wide_cell('&#8942;', width)}</tr>")
             continue
         line, row = lines[index], []
         cells = line.cells()
         if len(cells) == 1:  # A caption, or a line such as "5 rows x 16 columns".
-            row.append(f'<td colspan="{width}" class="nbpress-caption">{_marked(*cells[0])}</td>')
+            row.append(_wide_cell(_marked(*cells[0]), width))
         for column in _with_gaps(columns, width) if len(cells) > 1 else ():
             if column is None:
                 row.append("<td>\N{HORIZONTAL ELLIPSIS}</td>")
@@ -151,6 +151,10 @@ def _rows(lines: list[Line], indices: list[int], columns: list[int], width: int)
             row.append(f"<{tag}>{_swatch(text)}{_marked(text, marks)}</{tag}>")
         html.append(f'<tr class="{_SIDES[line.sign]}">{"".join(row)}</tr>')
     return f'<div class="nbpress-table" tabindex="0"><table>{"".join(html)}</table></div>'
+
+
+def _wide_cell(html: str, width: int) -> str:
+    return f'<td colspan="{width}" class="nbpress-caption">{html}</td>'
 
 
 def _swatch(cell: str) -> str:

@@ -15,6 +15,7 @@ from nbpress._commands.diff.changes import HEADINGS, Change, Failure, Group, Pla
 _STYLE = Path(__file__).with_name("report.css")
 _SHORT_CODE_LINES = 4
 _UNFOLDED_CELLS = 3
+_MOST_CAUSES = 30
 _DOCUMENT = """<!DOCTYPE html>
 <html lang="en" class="nbpress-report">
 <head>
@@ -112,7 +113,8 @@ def _place(place: Place, addresses: Mapping[str, str]) -> str:
 
 
 def _causes(causes: list[str]) -> str:
-    names = ", ".join(f"<code>{escape(cause)}</code>" for cause in causes)
+    names = ", ".join(f"<code>{escape(cause)}</code>" for cause in causes[:_MOST_CAUSES])
+    names += f" and {len(causes) - _MOST_CAUSES} more" * (len(causes) > _MOST_CAUSES)
     return f'<p class="nbpress-causes">What changed: {names}</p>' if causes else ""
 
 

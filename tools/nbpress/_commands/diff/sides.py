@@ -27,8 +27,9 @@ from nbpress._page.assemble import Page, assemble, visible_outputs
 from nbpress._page.site_index import IndexEntry, index_entry
 from nbpress._page.survey import Survey, execute, survey
 from nbpress._project.project import Project
-from nbpress._run.job import Job, Result
+from nbpress._run.job import Job, Purpose, Result
 from nbpress._run.markers import MarkerReader, WrongMarker
+from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._run.order import with_prerequisites
 from nbpress._run.scheduler import Scheduler
 
@@ -44,7 +45,11 @@ class CodeCell:
     runs: list[Run]
     """The outputs that the page shows, then those of each further run."""
     execution_count: int | None
-    is_on_page: bool
+    position: int
+    """Its place in the download, which lacks empty cells and has notes."""
+    is_text: bool
+    """It is a Markdown cell, and its outputs are the values of its `{eval}` expressions."""
+    has_anchor: bool
     varies: bool
 
     # The rest is about recorded cells.
@@ -69,6 +74,8 @@ class Download:
     cells: list[CodeCell]
     tolerance: float | None
     varies: tuple[str, ...]
+    date: str
+    """When it ran. Empty if it did not, and in the sites of nbpress 0.1.0."""
     is_not_run: bool
     accepted: set[str]
     """The days on which `record --accept` was used on its recordings."""
@@ -78,9 +85,7 @@ class Download:
         title = headings[0].text if headings else ""
         if cell is None:
             return title, ""
-        code_cells = [each for each in self.notebook.cells if each.kind == "code"]
-        position = code_cells[self.cells.index(cell)].number
-        above = [heading.text for heading in headings[1:] if heading.cell < position]
+        above = [heading.text for heading in headings[1:] if heading.cell <= cell.position]
         return title, above[-1] if above else ""
 
     @functools.cached_property
@@ -173,10 +178,15 @@ class RunnableProject(AssembledPages):
                     self._add_run(docname, job, result)
         return self._downloads.get(docname)
 
-    def run_again(self, docnames: Collection[str], number: int) -> set[str]:
-        """Add a run to the cells of these pages. Return the pages for which that failed."""
-        docname_of = {self.surveys[docname].source.name: docname for docname in docnames}
-        jobs = [job for docname in docnames for job, _ in self.surveys[docname].results]
+    def run_again(self, wanted: Mapping[str, set[Purpose]], number: int) -> set[str]:
+        """Add a run or a rehearsal to the cells of each page. Return the pages that failed."""
+        docname_of = {self.surveys[docname].source.name: docname for docname in wanted}
+        jobs = [
+            job
+            for docname, purposes in wanted.items()
+            for job, _ in self.surveys[docname].results
+            if job.purpose in purposes
+        ]
         failed = set()
         for job, result in self._scheduler.run_again(jobs, number):
             if result.failure:
@@ -205,13 +215,10 @@ def read_download(data: bytes, name: str) -> Download:
         stated = whole.metadata.get("nbpress", {})
         return Download(
             Notebook(whole.path, name, tuple(cells), whole.metadata),
-            [
-                _code_cell(cell, at, whole)
-                for at, cell in enumerate(cells, 1)
-                if cell.kind == "code"
-            ],
+            [_code_cell(cell, at, whole) for at, cell in enumerate(cells, 1) if _has_code(cell)],
             float(stated["tolerance"]) if "tolerance" in stated else None,
             tuple(re.compile(pattern).pattern for pattern in stated.get("varies", ())),
+            str(stated.get("date", "")),
             bool(stated.get("not_run")),
             set(_ACCEPTED.findall(" ".join(notes))),
         )
@@ -219,6 +226,10 @@ def read_download(data: bytes, name: str) -> Download:
         raise UsageError(Problem(name, error.problems[0].cause, cure)) from None
     except (AttributeError, KeyError, TypeError, ValueError, re.error):
         raise UsageError(Problem(name, "the notebook's metadata is malformed", cure)) from None
+
+
+def _has_code(cell: Cell) -> bool:
+    return cell.kind == "code" or "evaluated" in cell.metadata.get("nbpress", {})
 
 
 def _code_cell(cell: Cell, position: int, notebook: Notebook) -> CodeCell:
@@ -235,14 +246,18 @@ def _code_cell(cell: Cell, position: int, notebook: Notebook) -> CodeCell:
     def runs(date: str, *lists: list[Json] | None) -> list[Run]:
         return [Run([*map(normalise_output, each)], date) for each in lists if each is not None]
 
+    values = [normalise_output(output) for output in stated.get("evaluated", ())]
+    expressions = (str(value["metadata"][EXPRESSION_KEY]) for value in values)
     diverged = stated.get("diverged", {})
     baseline = stated.get("baseline") or [diverged.get("old"), diverged.get("twin")]
     return CodeCell(
         number=int(stated.get("cell", position)),
-        source=cell.source,
-        runs=[Run(with_widgets(cell.outputs, widgets), date)],
+        source="\n".join(dict.fromkeys(expressions)) or cell.source,
+        runs=[Run(with_widgets(cell.outputs or values, widgets), date)],
         execution_count=cell.execution_count,
-        is_on_page=not tags.is_removed(cell),
+        position=cell.number,
+        is_text=cell.kind != "code",
+        has_anchor=cell.kind == "code" and not tags.is_removed(cell),
         varies=varies,
         is_recorded="recorded" in stated,
         baseline=runs(date, *(cell.outputs if each == "outputs" else each for each in baseline)),

@@ -16,6 +16,7 @@ from nbpress._compare.excerpts import excerpt, printable
 _MARKDOWN_BYTES = 58_000
 _CODE_WIDTH = 90
 _MOST_NAMED = 10
+_MOST_FOLDED = 50
 _TRACEBACK_LINES = 30
 
 
@@ -132,7 +133,7 @@ def _group_block(group: Group) -> _Block:
     first, is_lettering = group.changes[0], group.category == "lettering"
     facts = {
         "change": "" if is_lettering else group.wording,
-        "where": "; ".join(str(change.place) for change in group.changes),
+        "where": _listed([str(change.place) for change in group.changes], _MOST_FOLDED),
         "what changed": first_few(group.explanations, _MOST_NAMED),
     }
     wording = group.wording if is_lettering else "the same change in each"
@@ -144,11 +145,14 @@ def _caveats(diff: SiteDiff) -> Iterator[tuple[str, str]]:
     if diff.not_compared:
         # Whole notebooks first, so that many cells with timings cannot push them off the list.
         ordered = sorted(diff.not_compared, key=lambda each: each.cell is not None)
-        named = [str(each) for each in ordered[:_MOST_NAMED]]
-        more = [f"and {len(ordered) - len(named)} more"] if len(ordered) > len(named) else []
-        yield "Not compared", "; ".join([*named, *more])
+        yield "Not compared", _listed([str(each) for each in ordered], _MOST_NAMED)
     if diff.unconfirmed:
         yield "Not confirmed, since a further run failed", ", ".join(sorted(diff.unconfirmed))
+
+
+def _listed(places: list[str], most: int) -> str:
+    more = [f"and {len(places) - most} more"] if len(places) > most else []
+    return "; ".join([*places[:most], *more])
 
 
 def _code_and_diff(change: Change) -> list[str]:

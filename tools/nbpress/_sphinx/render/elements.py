@@ -67,7 +67,8 @@ def note(
         paragraph["classes"] += ["nbpress-provenance", *NOT_MATH]
         return paragraph
     shown = [nodes.literal_block(detail, detail, language="diff")] if detail else []
-    images = [raw(f'<p><img src="{uri}" alt="What the CPU draws now"/></p>') for uri in pictures]
+    image = '<p>It now draws:<br/><img src="{}" alt="The picture that the CPU draws now"/></p>'
+    images = [raw(image.format(uri)) for uri in pictures]
     return nodes.warning("", paragraph, *shown, *images, classes=["nbpress-stale", *NOT_MATH])
 
 
