@@ -6,6 +6,7 @@ import json
 import random
 import shutil
 
+import matplotlib.figure
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from bs4 import BeautifulSoup
@@ -155,18 +156,16 @@ def test_plain_text_points_at_the_change_too(sites):
 
 
 def test_plots_with_other_lettering_come_last_and_are_folded(folder, built):
-    def site(size, word):
-        image, file = Image.new("RGB", (400, 300), "white"), io.BytesIO()
-        draw = ImageDraw.Draw(image)
-        draw.rectangle((50, 20, 380, 250), outline="black")
-        draw.line((50, 250, 380, 20), "blue", 3)
-        draw.text((180 + size / 7, 270), "time in seconds", "black", font_size=size)
-        image.save(file, "PNG")
+    def site(is_smooth, word):
+        with matplotlib.rc_context({"text.antialiased": is_smooth}):
+            figure, file = matplotlib.figure.Figure(figsize=(4, 3)), io.BytesIO()
+            figure.subplots().set(xlim=(0, 10), ylim=(0, 10), title="Three dots", xlabel="width")
+            figure.savefig(file, format="png", bbox_inches="tight")
         shown = [display({"image/png": base64.b64encode(file.getvalue()).decode()})]
         plots = [code(f"plot({n})", outputs=shown) for n in range(2)]
         return {"a": notebook(*plots, code("f()", outputs=[stream(word)]))}
 
-    sites = built("old", site(14, "cat")), built("new", site(14.5, "dog"))
+    sites = built("old", site(True, "cat")), built("new", site(False, "dog"))
     printed = folder.call("diff", *sites, "--html", "report.html", expect=1).stdout
     assert printed.startswith("a, cell 3: ")
     assert (

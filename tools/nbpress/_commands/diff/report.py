@@ -79,7 +79,8 @@ def _group(group: Group, addresses: Mapping[str, str]) -> str:
         head = f"<strong>The same change in {cells}:</strong> <code>{escape(group.wording)}</code>"
         shown = changes.pop(0)
         summary = f"Show {counted(len(changes), 'more cell')}"
-    causes = "" if shown else _causes(group.explanations)
+    is_said_below = shown and group.explanations == group.changes[0].causes
+    causes = "" if is_said_below else _causes(group.explanations)
     rest = marks.folded(summary, "".join(changes))
     return f'<div class="nbpress-group"><p>{head}</p>{causes}{shown}{rest}</div>'
 
