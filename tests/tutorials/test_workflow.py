@@ -1,35 +1,89 @@
-"""The GitHub Actions workflow that the manual offers."""
+"""The GitHub Actions workflows that the manual offers."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
-from support import REPOSITORY, code, notebook
+from support import REPOSITORY, Folder, code, notebook
+from support.hardware import GPU_SETTINGS, mock_gpus
 
-WORKFLOW = (REPOSITORY / "docs/manual/github-actions.yml").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize(("key", "status"), [("runs-on", 0), ("run-on", 1)])
-def test_passes_the_published_schema_and_a_typo_does_not(folder, key, status):
-    file = folder.write("notebooks.yml", WORKFLOW.replace("runs-on", key))
-    check = [sys.executable, "-m", "check_jsonschema", "--builtin-schema=vendor.github-workflows"]
-    folder.run(*check, file, expect=status)
+WORKFLOWS = sorted((REPOSITORY / "docs/manual/workflows").glob("*.yml"))
+SCHEMA = [sys.executable, "-m", "check_jsonschema", "--builtin-schema=vendor.github-workflows"]
+NO_ACTIONLINT = pytest.mark.skipif(not shutil.which("actionlint"), reason="It is not installed.")
 
 
-def test_its_commands_put_a_changed_output_into_the_summary(site):
-    steps = yaml.safe_load(WORKFLOW)["jobs"]["notebooks"]["steps"]
-    test, build, compare = (["bash", "-ec", step["run"]] for step in steps[-3:])
-    site.env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+@pytest.mark.parametrize("check", [SCHEMA, pytest.param(["actionlint"], marks=NO_ACTIONLINT)])
+def test_they_pass_the_checks_and_a_typo_does_not(folder, check):
+    assert len(WORKFLOWS) == 3
+    folder.run(*check, *WORKFLOWS)
+    typo = folder.write("typo.yml", WORKFLOWS[0].read_text("utf-8").replace("runs-on", "run-on"))
+    folder.run(*check, typo, expect=1)
+
+
+@pytest.fixture
+def runner(site, tmp_path):
+    """Runs a workflow's step by its name. Scripts in `runner.programs` stand in for pip and gh."""
+
+    def run(workflow, name, **options):
+        text = (REPOSITORY / f"docs/manual/workflows/{workflow}.yml").read_text("utf-8")
+        (job,) = yaml.safe_load(text)["jobs"].values()
+        (step,) = (step for step in job["steps"] if step.get("name") == name)
+        run.programs.write("summary.md", "")
+        site.run("bash", "-ec", step["run"], **options)
+        return run.programs.read("summary.md")
+
+    run.programs = Folder(tmp_path / "programs")
+    folders = [run.programs.root / "bin", Path(sys.executable).parent, os.environ["PATH"]]
+    site.env["PATH"] = os.pathsep.join(map(str, folders))
+    site.env["GITHUB_STEP_SUMMARY"] = str(run.programs / "summary.md")
     site.write("docs/a.ipynb", notebook("# A", code("import mylib\nmylib.loss")))
-    site.write("docs/mylib.py", "loss = 1.198")
-    site.build()
-    site.write("docs/mylib.py", "loss = 1.3921")
+    return run
 
-    assert "1 passed" in site.run(*test).stdout
-    assert "running" not in site.run(*build).stdout
-    site.run(*compare, PUBLISHED="_build/html", GITHUB_STEP_SUMMARY="summary.md")
-    assert "+ 1.3921" in site.read("summary.md")
-    site.run(*compare, PUBLISHED="nowhere", GITHUB_STEP_SUMMARY="summary.md", expect=1)
+
+def test_a_changed_output_fails_a_pull_request_until_a_label_approves_it(site, runner):
+    site.write("docs/mylib.py", "loss = 1.198")
+    site.commit()
+    site.write("docs/mylib.py", "loss = 1.3921")
+    compare = "pull-request", "Compare the outputs"
+    assert "+ 1.3921" in runner(*compare, BASE="main", APPROVED="false", expect=1)
+    assert "+ 1.3921" in runner(*compare, BASE="main", APPROVED="true")
+
+    site.write("docs/mylib.py", "")
+    assert "AttributeError" in runner(*compare, BASE="main", APPROVED="true")
+    assert "AttributeError" in site.read("changes.html")
+    runner("pull-request", "Test the notebooks", expect=1)
+
+
+@pytest.mark.slow
+def test_the_nightly_run_names_the_upgrade(site, runner):
+    installed = runner.programs / "site-packages"
+    runner.programs.write("site-packages/mylib.py", "loss = 1.198")
+    runner.programs.write("site-packages/mylib-1.0.dist-info/RECORD", "mylib.py,,")
+    upgrade = f"cd {installed}; echo loss = 1.3921 > mylib.py; mv mylib-1.0* mylib-2.0rc1.dist-info"
+    runner.programs.write("bin/pip", f"#!/bin/sh\n{upgrade}").chmod(0o755)
+    site.env["PYTHONPATH"] = str(installed)
+    runner("nightly", "Build the site as it is")
+    runner("nightly", "Upgrade")
+    summary = runner("nightly", "Compare the outputs", expect=1)
+    assert "+ 1.3921" in summary and "mylib 1.0 -> 2.0rc1" in summary
+
+
+@pytest.mark.slow
+def test_the_accelerator_run_opens_a_pull_request_only_for_new_recordings(site, runner, tmp_path):
+    site.write("nbpress.toml", GPU_SETTINGS)
+    site.write("docs/a.ipynb", notebook(code("1", ["needs-gpu"])))
+    site.commit()
+    site.git("clone", "--bare", ".", tmp_path / "origin.git")
+    site.git("remote", "add", "origin", tmp_path / "origin.git")
+    opened = runner.programs / "opened"
+    runner.programs.write("bin/gh", f'#!/bin/sh\necho "$@" >> {opened}').chmod(0o755)
+    site.env["CUDA_VISIBLE_DEVICES"] = mock_gpus(runner.programs)["CUDA_VISIBLE_DEVICES"]
+    for number in "12":
+        runner("accelerator", "Record")
+        runner("accelerator", "Open a pull request", GITHUB_RUN_ID=number)
+    assert opened.read_text() == "pr create --fill\n"
+    assert "docs/recordings/a/gpu.json" in site.git("show", "--stat", "origin/recordings-1")

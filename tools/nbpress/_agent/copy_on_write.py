@@ -9,6 +9,7 @@ saved first. Nothing is ever put back, since a later change may be the author's.
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import os
 import shutil
@@ -30,8 +31,8 @@ _ON_THE_ENTRY = ("remove", "move", "create", "mkdir")
 """These act on a link itself, and not on what it leads to."""
 
 
-class CopyFailed(OSError):
-    pass
+class WriteRefused(OSError):
+    """The change cannot be made safely. The message ends with the cure."""
 
 
 def in_folder(folder: str, path: str) -> str:
@@ -63,6 +64,7 @@ class Places:
 class CopyOnWrite:
     def __init__(self, request: dict[str, Any]) -> None:
         self._places = Places(request)
+        self._read_only = tuple(os.path.join(folder, "") for folder in request["read-only"])
         self._journal = request["journal"]
         self._shelf = os.path.join(request["shelf"], str(os.getpid()))
         self._changed: set[str] = set()
@@ -72,8 +74,11 @@ class CopyOnWrite:
         """Prepare the copy for an access. Return the path to use, if `path` would miss the copy."""
         if access in LOOKS:
             return self._changed_counterpart(path) if self._changed else None
-        if BYTECODE in path:
+        if BYTECODE in path + os.sep:
             return None
+        if path.startswith(self._read_only) and access != "mkdir":
+            reason = f"the old side of a diff may not change the installed {path}"
+            raise WriteRefused(errno.EROFS, f"{reason}; mark the cell `# nbpress: skip`")
         follows = access not in _ON_THE_ENTRY
         reached = self._resolve(path, access if follows else None)
         if instead := self._places.in_copy(reached):
@@ -140,16 +145,21 @@ class CopyOnWrite:
             entry = json.dumps([link, state, None if is_emptied else signature(link)])
             with _or_stop(real), open(self._journal, "a", encoding="utf-8") as journal:
                 journal.write(entry + "\n")
-        elif (names := listing(real)) is not None:
+        elif os.path.isdir(real):
             with _or_stop(real):
-                os.mkdir(draft := _draft_for(link))
-                for name in names:
-                    child = os.path.join(real, name)
-                    os.symlink(link_target(child) or child, os.path.join(draft, name))
-                os.unlink(link)
-                os.rename(draft, link)
+                unfold_link(link, real)
         elif not os.path.exists(real):
             os.unlink(link)
+
+
+def unfold_link(link: str, folder: str) -> None:
+    """Replace a link to a folder by a folder of links, in which files can be made safely."""
+    os.mkdir(draft := _draft_for(link))
+    for name in os.listdir(folder):
+        child = os.path.join(folder, name)
+        os.symlink(link_target(child) or child, os.path.join(draft, name))
+    os.unlink(link)
+    os.rename(draft, link)
 
 
 def _draft_for(path: str) -> str:
@@ -175,4 +185,4 @@ def _or_stop(real: str) -> Iterator[None]:
         yield
     except OSError as error:
         reason = f"nbpress could not copy {real} before it is changed ({error.strerror})"
-        raise CopyFailed(error.errno, reason) from None
+        raise WriteRefused(error.errno, f"{reason}; make room on that disk") from None

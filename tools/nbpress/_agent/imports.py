@@ -12,7 +12,10 @@ from typing import Any
 from .copy_on_write import Places
 
 
-def import_from_copy(places: Places) -> None:
+def import_from_copy(request: dict[str, Any]) -> None:
+    if not request["copy"]:
+        return
+    places = Places(request["copy"])
     # PYTHONPATH and most editable installs put a folder on sys.path. The finder is for the rest.
     sys.path[:] = [places.in_copy(os.path.abspath(f)) or f if f else f for f in sys.path]
     sys.meta_path.insert(0, _CopyFinder(places))

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import probe
 from .audit import Auditor
+from .imports import import_from_copy
 from .ipython import make_kernel
 from .supervisor import ask_to_be_traced
 from .tracer import END_OF_RUN
@@ -23,12 +24,13 @@ COVERAGE_VARIABLE = "NBPRESS_COVERAGE"
 def main() -> None:
     workspace = Path(sys.argv.pop(1))
     request = json.loads((workspace / "request.json").read_text(encoding="utf-8"))
+    import_from_copy(request)
     kernel = make_kernel()
     save_coverage = _start_coverage(request["copy"]["base"] if request["copy"] else "")
     is_traced = request["watch"] and ask_to_be_traced()
     if is_traced or request["copy"]:
         _watch_children(workspace)
-    watcher = Watcher(str(workspace), request)
+    watcher = Watcher(str(workspace), request["libraries"])
     auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:

@@ -16,13 +16,13 @@ import sys
 from typing import Any
 
 from . import ptrace
-from .copy_on_write import CopyFailed
+from .copy_on_write import WriteRefused
 from .ledger import Ledger
 from .tracer import Tracer, Untraceable
 
 SOCKET_VARIABLE = "NBPRESS_SUPERVISOR"
 # The exit statuses with which it says why it ended the kernel itself.
-COPY_FAILED, UNTRACEABLE = 73, 77
+WRITE_REFUSED, UNTRACEABLE = 73, 77
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.2
@@ -48,8 +48,8 @@ def main() -> None:
         else:
             while os.waitpid(-1, 0)[0] != kernel:
                 pass
-    except CopyFailed as error:
-        _stop(error.strerror, COPY_FAILED)
+    except WriteRefused as error:
+        _stop(error.strerror, WRITE_REFUSED)
     except Untraceable as error:
         _stop(f"nbpress cannot trace this run, since {error}; set NBPRESS_TRACE=0", UNTRACEABLE)
     finally:

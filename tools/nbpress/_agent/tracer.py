@@ -11,7 +11,7 @@ import stat
 import sys
 from typing import Any
 
-from .copy_on_write import CopyFailed, CopyOnWrite
+from .copy_on_write import CopyOnWrite, WriteRefused
 from .ledger import LOOKS, Access, Ledger, access_of_open
 from .ptrace import Ptrace
 
@@ -74,7 +74,7 @@ class Tracer:
                     self._on_path(call, access, folder, position)
             except (FileNotFoundError, ProcessLookupError):
                 continue  # The caller is gone, or gave a descriptor that is not open.
-            except (CopyFailed, Untraceable):
+            except (WriteRefused, Untraceable):
                 raise
             except Exception as error:  # Whatever it is, the notebook must go on.
                 self._ledger.blind_spot = f"a process could not be watched ({error})"

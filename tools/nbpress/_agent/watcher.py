@@ -22,7 +22,6 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, Literal
 
-from .copy_on_write import Places
 from .imports import import_from_copy
 from .ledger import BYTECODE, last_change, signature
 
@@ -42,16 +41,17 @@ _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 def watch_child(workspace: str) -> None:
     with contextlib.suppress(OSError):  # The job may be over.
         with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
-            watcher = Watcher(workspace, json.load(file))
+            request = json.load(file)
+        watcher = Watcher(workspace, request["libraries"])
         for folder in sys.path_importer_cache:  # Python's own start has listed these.
             watcher.note_path("import listing", os.path.abspath(folder))
+        import_from_copy(request)
         watcher.start()
 
 
 class Watcher:
-    def __init__(self, workspace: str, request: dict[str, Any]) -> None:
-        self._libraries = tuple(os.path.join(folder, "") for folder in request["libraries"])
-        self._copy = request["copy"]
+    def __init__(self, workspace: str, libraries: Sequence[str]) -> None:
+        self._libraries = tuple(os.path.join(folder, "") for folder in libraries)
         self._path = os.path.join(workspace, NOTES)
         self._open_notes()
         self._is_stopped = False
@@ -67,8 +67,6 @@ class Watcher:
                 on_event(event, arguments)
 
         sys.addaudithook(hook)
-        if self._copy:
-            import_from_copy(Places(self._copy))
         sys.meta_path.insert(0, self)
         inside = threading.local()
         for test in EXISTENCE_TESTS:

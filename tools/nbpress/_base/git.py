@@ -15,14 +15,16 @@ _ADDRESS = re.compile(
 )
 
 
-def ask_bytes(folder: Path, *arguments: str) -> bytes | None:
+def ask_bytes(folder: Path, *arguments: str, index: Path | None = None) -> bytes | None:
+    """With an `index`, git uses that file instead of the repository's own."""
     # Drop what a git hook sets: those paths start at the top of the work tree, not at `folder`.
     hook_variables = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}
+    env = {key: value for key, value in os.environ.items() if key not in hook_variables}
     try:
         done = subprocess.run(
             ["git", "--literal-pathspecs", "--no-optional-locks", *arguments],
             cwd=folder,
-            env={key: value for key, value in os.environ.items() if key not in hook_variables},
+            env=env | ({"GIT_INDEX_FILE": str(index)} if index else {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,

@@ -96,9 +96,10 @@ class Job:
         return self.purpose == "recording" and self.hardware.platform != "cpu"
 
     def __str__(self) -> str:
+        name = f"the old {self.notebook}" if self.checkout else self.notebook
         if self.purpose != "run":
-            return f"{self.notebook} ({self.part} {self.purpose})"
-        return self.notebook if self.part == "1" else f"{self.notebook} (part {self.part})"
+            return f"{name} ({self.part} {self.purpose})"
+        return name if self.part == "1" else f"{name} (part {self.part})"
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import functools
 import json
@@ -59,16 +60,19 @@ class Libraries:
 
     @functools.cached_property
     def editable_folders(self) -> dict[str, Path]:
-        found = {}
-        for name, distribution in self.distributions.items():
-            if distribution.version == BY_CONTENT:
-                try:
-                    origin = json.loads((distribution.info / "direct_url.json").read_bytes())
-                    if origin["dir_info"]["editable"]:
-                        found[name] = Path(url2pathname(urlsplit(origin["url"]).path))
-                except (OSError, ValueError, KeyError):
-                    continue
-        return found
+        folders = {name: self.source_folder(name, editable=True) for name in self.distributions}
+        return {name: folder for name, folder in folders.items() if folder}
+
+    def source_folder(self, name: str, editable: bool = False) -> Path | None:
+        """Return the folder from which a distribution was installed, if it was from one."""
+        if self.version(name) == BY_CONTENT:
+            with contextlib.suppress(OSError, ValueError, KeyError):
+                origin = json.loads(
+                    (self.distributions[name].info / "direct_url.json").read_bytes()
+                )
+                if origin["dir_info"].get("editable") or not editable:
+                    return Path(url2pathname(urlsplit(origin["url"]).path))
+        return None
 
     @functools.cached_property
     def owners(self) -> dict[str, set[str]]:

@@ -14,7 +14,7 @@ from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
-from nbpress._run.job import Job, JobKey, Result
+from nbpress._run.job import Checkout, Job, JobKey, Result
 from nbpress._run.order import Prerequisites, prerequisites
 from nbpress._run.progress import Progress
 from nbpress._run.tracked import TrackedFiles, report_saved_files
@@ -35,17 +35,22 @@ class Scheduler:
         cluster: str | None = None,
         force: bool = False,
         most_kernels: int | None = None,
+        checkout: Checkout | None = None,
     ) -> None:
-        """`most_kernels` caps the kernels on this machine, unless NBPRESS_JOBS is set."""
-        self._most_kernels = most_kernels
+        """`most_kernels` caps the kernels on this machine, unless NBPRESS_JOBS is set.
+
+        A `checkout` says that the project lies there, and is given to each job.
+        """
+        self._most_kernels, self._checkout = most_kernels, checkout
         self.cache = Cache(project)
         self._project, self._progress = project, progress
         self._cluster, self._force = cluster, force
-        self._is_seeded = False
+        self._is_seeded = bool(checkout)  # The new side has tried.
         self._forecasts: dict[JobKey, float] = {}
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
         """Yield each job with its result, failures included, in the order in which they end."""
+        jobs = [dataclasses.replace(job, checkout=self._checkout) for job in jobs]
         waits_for = prerequisites(self._project)
         follows = _rehearsals_first(jobs)
         unfinished = {job.key for job in jobs}
@@ -119,7 +124,7 @@ class Scheduler:
         if not lookup.hit and job.is_cacheable and self._seed():
             lookup = self.cache.look_up(job)
         if lookup.hit and lookup.result:
-            self.cache.keep(lookup.hit)
+            self.cache.keep(job, lookup.hit)
             self.cache.stored_values.note(job, lookup.result)
             return lookup.result
         return Task(job, lookup.reason, lookup.result)
@@ -222,7 +227,7 @@ class Scheduler:
         self._tracked = TrackedFiles(self._project.root, jobs, self._progress)
         try:
             with (
-                _sigterm_as_interrupt(),
+                sigterm_as_interrupt(),
                 contextlib.closing(self._progress),
                 contextlib.closing(workers),
             ):
@@ -250,7 +255,7 @@ def _rehearsals_first(jobs: list[Job]) -> dict[JobKey, JobKey]:
 
 
 @contextlib.contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
+def sigterm_as_interrupt() -> Iterator[None]:
     """Let a cancelled CI job clean up its kernels as Ctrl-C does."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -149,10 +149,11 @@ class _Session:
             raise ProjectError(interrupted(self.job, step, "timeout"))
         if self.kernel.exit_status == supervisor.UNTRACEABLE:
             raise _Untraceable
-        if self.kernel.exit_status == supervisor.COPY_FAILED:
-            said = self.kernel.last_words().strip().rpartition("\n")[2] or "a copy failed"
-            cause = f"stopped before it could change a file of yours: {said}"
-            raise ProjectError(Problem(self.job.notebook, cause, _MAKE_ROOM, step.number))
+        if self.kernel.exit_status == supervisor.WRITE_REFUSED:
+            said = self.kernel.last_words().strip().rpartition("\n")[2]
+            reason, _, cure = (said or f"a copy failed; {_MAKE_ROOM}").rpartition("; ")
+            cause = f"stopped before it changed a file of yours, since {reason}"
+            raise ProjectError(Problem(self.job.notebook, cause, cure, step.number))
         if isinstance(outcome, DeadKernelError | asyncio.CancelledError):
             raise ProjectError(interrupted(self.job, step, "death", self.kernel.last_words()))
         raise ProjectError(interrupted(self.job, step, "unreadable", str(outcome)))

@@ -52,6 +52,7 @@ class Workspace:
                 "base": self._copy.base if self._copy else "",
                 "folders": folders,
                 "exempt": [*exempt, *map(os.path.realpath, exempt)],
+                "read-only": list(map(str, libraries.sites)) if job.checkout else [],
                 "journal": str(self._journal),
                 "shelf": str(cache_folder / SHELF),
             }

@@ -6,25 +6,31 @@ import argparse
 import contextlib
 import os
 import sys
+import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
+from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, encode, write_atomically
 from nbpress._commands import console
 from nbpress._commands.diff import report, text
 from nbpress._commands.diff.changes import SiteDiff
+from nbpress._commands.diff.commit import OldTree, find_commit, merge_base
 from nbpress._commands.diff.compare_sides import compare_sides
+from nbpress._commands.diff.old_library import OldLibraryCheck
 from nbpress._commands.diff.sides import RunnableProject, Side
 from nbpress._commands.diff.sites import BuiltSite, open_site
 from nbpress._page.site_index import PAGES_INDEX
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
-from nbpress._run.scheduler import Scheduler
+from nbpress._run.scheduler import Scheduler, sigterm_as_interrupt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", metavar="OLD", help="A built site: a folder or an http(s) address.")
+    parser.add_argument(
+        "old", metavar="OLD", help="A git ref, or a built site: a folder or an http(s) address."
+    )
     parser.add_argument(
         "new", metavar="NEW", nargs="?", help="A built site. Default: the project as it runs now."
     )
@@ -48,7 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
-        old, new = _old_side(options, stack), _new_side(options)
+        new, check = _new_side(options), None
+        old: Side
+        if commit := _commit_named(options.old):
+            old, check = _merge_base_side(options, commit, new, stack)
+        else:
+            old = open_site(options.old, Path.cwd())
         diff = compare_sides(old, new, options.only, confirm=not options.no_confirm)
     if options.html:
         _write_report(diff, new, options.html)
@@ -58,12 +69,41 @@ def run(options: argparse.Namespace) -> int:
         print(text.as_markdown(diff) if options.markdown else text.as_plain_text(diff))
     if problems := [problem for failure in diff.failures for problem in failure.problems]:
         lacks_old_side = not diff.notebooks and all(each.side == "old" for each in diff.failures)
+        lacks_old_side |= bool(check and check.has_objected)
         raise (UsageError if lacks_old_side else ProjectError)(*problems)
     return 1 if diff.changes else 0
 
 
-def _old_side(options: argparse.Namespace, stack: contextlib.ExitStack) -> Side:
-    return open_site(options.old, Path.cwd())
+def _commit_named(name: str) -> str | None:
+    """Return None for a folder or an address."""
+    if Path(name).is_dir() or "://" in name:
+        return None
+    if commit := find_commit(name, Path.cwd()):
+        return commit
+    cure = "name a folder that Sphinx wrote, such as docs/_build/html, or an http(s) address"
+    if not git.top_level(Path.cwd()):
+        raise UsageError(Problem(name, "there is no such folder, and no git repository here", cure))
+    cure = f"fetch the branch or tag (a CI job needs `fetch-depth: 0`), or {cure}"
+    raise UsageError(Problem(name, "there is no such folder, and git knows no such commit", cure))
+
+
+def _merge_base_side(
+    options: argparse.Namespace, commit: str, new: Side, stack: contextlib.ExitStack
+) -> tuple[Side, OldLibraryCheck]:
+    current = new.project if isinstance(new, RunnableProject) else Project.find(Path.cwd())
+    top = git.top_level(current.root)
+    if not top:
+        cause = "the project's settings lie outside the git repository"
+        raise UsageError(Problem(options.old, cause, "move them into it"))
+    base = merge_base(options.old, commit, top)
+    scratch = tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True)
+    stack.enter_context(sigterm_as_interrupt())
+    tree = OldTree(top.resolve(), base, Path(stack.enter_context(scratch)).resolve())
+    project = tree.project(current)
+    scheduler = Scheduler(project, _progress(options), checkout=tree.checkout)
+    check = OldLibraryCheck(tree, project.root, scheduler.cache.libraries)
+    name = options.old if base == commit else f"the merge base with {options.old}"
+    return RunnableProject(project, scheduler, f"{name} ({base[:7]})", check), check
 
 
 def _new_side(options: argparse.Namespace) -> Side:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._commands.pytest.coverage_data import counted_in_coverage
@@ -43,10 +44,9 @@ class Runner:
         found, notices = survey(source, self._project), list[str]()
         progress = Progress(print, notices.append)
         progress.is_terminal = False
-        env = {k: v for k, v in os.environ.items() if not k.startswith(_KEPT_FROM_KERNELS)}
         with (
             self._turns.running(is_alone=source.policy.exclusive),
-            mock.patch.dict(os.environ, env, clear=True),
+            _without_variables(_KEPT_FROM_KERNELS),
             counted_in_coverage(self._started_in) as is_counting,
         ):
             # The cache holds outputs, not the lines that ran.
@@ -54,3 +54,12 @@ class Runner:
             (found,) = execute(self._project, [found], scheduler.run)
         raise_any([*found.errors, *found.failures, *found.fatal_divergences])
         return [*notices, *map(str, found.warnings + found.notices)]
+
+
+@contextlib.contextmanager
+def _without_variables(prefixes: tuple[str, ...]) -> Iterator[None]:
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefixes)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

@@ -218,13 +218,13 @@ def _installed(name: str, libraries: Libraries) -> str | None:
 
 def note_products(run: Usage) -> States:
     # The run that follows a rehearsal writes the same files its own way, so any content will do.
-    is_rehearsal = run.job.purpose == "rehearsal"
-    return {name: None if is_rehearsal else _content(run.root / name) for name in run.products}
+    is_exact = run.job.purpose != "rehearsal"
+    return {name: [_content(run.root / name), is_exact] for name in run.products}
 
 
-def check_product(now: Present, name: str, state: str | None) -> str | None:
-    found = _content(now.root / name)
-    is_same = found and found == (state or found)
+def check_product(now: Present, name: str, state: list[Any]) -> str | None:
+    found, (written, is_exact) = _content(now.root / name), state
+    is_same = found and (found == written or not is_exact)
     return None if is_same else f"{name}, which it writes, is missing or changed"
 
 

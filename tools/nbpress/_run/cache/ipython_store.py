@@ -31,6 +31,8 @@ class StoredValues:
         key = f"{job.purpose} {job.part}"
         if result.stored != values.get(key, {}):
             values[key] = result.stored
+            if job.checkout:
+                return  # The disk holds the values of the working tree.
             with contextlib.suppress(OSError):
                 make_private_folder(self._project.cache_folder)
                 write_atomically(self._file(job.notebook), json.dumps(values).encode())

@@ -14,6 +14,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -21,21 +22,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress import __version__
+from nbpress._agent.copy_on_write import unfold_link
+from nbpress._agent.ledger import link_target
 from nbpress._base import globs, limits
 from nbpress._base.files import (
     Json,
     digest,
     encode,
+    file_digest,
     make_private_folder,
     relative,
     write_atomically,
 )
 from nbpress._notebook.outputs import normalise_output
 from nbpress._project.project import Project
-from nbpress._run.cache.inputs import Present, changes
+from nbpress._run.cache.inputs import KINDS, Present, changes
 from nbpress._run.cache.ipython_store import StoredValues
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
+from nbpress._run.order import prerequisites
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
 _LAYOUT = f"5 {__version__}"
@@ -84,9 +89,12 @@ class Cache:
                 miss = Lookup(reason, dataclasses.replace(result, outputs=[], widgets=None))
         return miss
 
-    def keep(self, path: Path) -> None:
+    def keep(self, job: Job, path: Path) -> None:
         """Mark an entry as used by this build."""
         self.used.add(path)
+        if job.checkout:  # Or a few edits on the new side would push the old side's run out.
+            with contextlib.suppress(OSError):
+                os.utime(path)
 
     def last_seconds(self, job: Job) -> float | None:
         """Return how long the job took last, even by an entry of another version of nbpress."""
@@ -102,7 +110,9 @@ class Cache:
         make_private_folder(self._project.cache_folder)
         path = self.folder / f"{_slot(job)}-{digest(data)}.json"
         write_atomically(path, data)
-        self.keep(path)
+        self.keep(job, path)
+        if job.checkout:
+            self._save_products(job, proof["inputs"])
         self._has_grown = True
         for old in [entry for entry in self._entries(job) if entry != path][_KEPT_PER_JOB - 1 :]:
             old.unlink(missing_ok=True)
@@ -142,7 +152,39 @@ class Cache:
             if wanted.get(name) != entry["conditions"].get(name):
                 yield f"{name} changed"
         root = self._project.root
-        yield from changes(Present(root, job.real_root(root), self.libraries, entry["inputs"]))
+        now = Present(root, job.real_root(root), self.libraries, entry["inputs"])
+        if job.checkout:  # It is made afresh each time, without the files that earlier runs wrote.
+            yield from changes(now, [kind for kind in KINDS if kind != "products"])
+            yield from self._restore_products(job, now)
+        else:
+            yield from changes(now)
+
+    def _needed_products(self, job: Job, inputs: Json) -> Iterator[tuple[str, str]]:
+        """Yield the name and digest of each file that the job wrote, if a notebook comes after."""
+        if any(job.notebook in earlier for earlier in prerequisites(self._project).values()):
+            for name, (content, _) in inputs["products"].items():
+                if ".." in name.split("/") or Path(name).anchor:
+                    raise ValueError("malformed")
+                yield name, content
+
+    def _save_products(self, job: Job, inputs: Json) -> None:
+        for name, content in self._needed_products(job, inputs):
+            shutil.copyfile(self._project.root / name, self.folder / f"{content}.product")
+
+    def _restore_products(self, job: Job, now: Present) -> Iterator[str]:
+        for name, content in self._needed_products(job, now.inputs):
+            place = now.root / name
+            sources = place, now.real_root / name, self.folder / f"{content}.product"
+            source = next((path for path in sources if file_digest(path) == content), None)
+            if not source:
+                yield f"{name}, which it writes, is missing or changed"
+            elif source != place:
+                for folder in reversed(Path(name).parents[:-1]):
+                    if target := link_target(str(now.root / folder)):  # It leads to real files.
+                        unfold_link(str(now.root / folder), str(now.root / folder.parent / target))
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.unlink(missing_ok=True)
+                shutil.copyfile(source, place)
 
 
 def watched_variables(job: Job) -> dict[str, str]:

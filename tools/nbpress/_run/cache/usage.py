@@ -52,7 +52,12 @@ class Usage:
     def name(self, path: str) -> str:
         if path.startswith(self._prefix):
             return path.removeprefix(self._prefix).replace(os.sep, "/")
-        name = relative(Path(path), self.root)
+        # What lies beyond the repository has one name, in the working tree and in a checkout.
+        checkout = self.job.checkout
+        is_beyond = checkout and not any(
+            map(Path(path).is_relative_to, (checkout.base, checkout.top))
+        )
+        name = relative(Path(path), self.real_root if is_beyond else self.root)
         if self.kinds.of(path) == "outside":
             self.outside[name] = path
         return name

@@ -1,0 +1,226 @@
+"""`nbpress diff REF` runs the merge base and the working tree in this environment."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support import Folder, code, notebook
+
+FIT = notebook("# Fit", code("import mylib\nprint('loss', mylib.loss())"))
+# As setuptools installs a project in editable mode when a folder on sys.path will not do.
+FINDER = """\
+import importlib.util, sys
+class Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if name == "mylib":
+            return importlib.util.spec_from_file_location(name, {!r})
+sys.meta_path.append(Finder)
+"""
+
+
+def library(site, loss, folder="src"):
+    site.write(f"{folder}/mylib/__init__.py", "from mylib.fit import loss")
+    site.write(f"{folder}/mylib/fit.py", f"def loss():\n    return {loss}\n")
+
+
+@pytest.fixture
+def project(site):
+    library(site, 1.5)
+    site.write("docs/fit.ipynb", FIT)
+    site.env["PYTHONPATH"] = "src"
+    return site
+
+
+def diff(site, *arguments, expect=1, **options):
+    outcome = site.call("diff", *arguments, "--json", expect=expect, **options)
+    outcome.json = json.loads(outcome.stdout or "{}")
+    outcome.runs = [line for line in outcome.stderr.splitlines() if line.startswith("running")]
+    outcome.changes = [
+        (change["page"], change["old"], change["new"], change["causes"])
+        for change in outcome.json.get("changes", ())
+    ]
+    return outcome
+
+
+def everything(site):
+    """The bytes of each file, those of git too, but not nbpress's cache or Python's."""
+    files = (path for path in site.root.rglob("*") if path.is_file())
+    ignored = {".nbpress-cache", "__pycache__"}
+    return {path: path.read_bytes() for path in files if ignored.isdisjoint(path.parts)}
+
+
+def test_it_compares_with_the_merge_base_names_the_cause_and_is_cheap(project):
+    project.write("docs/other.ipynb", notebook(code("open('made.txt', 'w').write('1')")))
+    project.commit()
+    project.git("branch", "feature")
+    library(project, 9.5)
+    project.commit("Main moves on")
+    project.git("checkout", "-q", "feature")
+    library(project, 2.5)
+    project.git("stash")
+    project.git("stash", "apply")
+    project.call("run")
+    before = everything(project)
+
+    first = diff(project, "main")
+    assert first.changes == [("fit", "loss 1.5", "loss 2.5", ["src/mylib/fit.py"])]
+    assert not [line for line in first.runs if "other" in line]
+    second = diff(project, "main")
+    assert (second.json, second.runs) == (first.json, [])
+    assert everything(project) == before
+
+    project.write("src/mylib/fit.py", "def loss():\n    return 1.5  # A comment.\n")
+    assert "No output differs in 2 notebooks" in project.call("diff", "main").stdout
+
+
+def test_the_old_library_is_used_however_the_environment_finds_it(site, tmp_path):
+    """A hook as of an editable install, a folder that a cell adds, and a child process."""
+    library(site, 1.5, "flat")
+    site.write("extra/added.py", "VALUE = 1.5")
+    hook = Folder(tmp_path / "site-packages")
+    hook.write("sitecustomize.py", FINDER.format(str(site / "flat/mylib/__init__.py")))
+    site.env["PYTHONPATH"] = str(hook.root)
+    cells = [
+        "import mylib\nmylib.loss()",
+        f"import sys\nsys.path.append('{site / 'extra'}')\nimport added\nadded.VALUE",
+        "!python -c 'import mylib; print(mylib.loss())'",
+        "# nbpress: raises\nmylib.loss(mylib.__file__)",
+    ]
+    site.write("docs/fit.ipynb", notebook(*map(code, cells)))
+    site.commit()
+    library(site, 2.5, "flat")
+    site.write("extra/added.py", "VALUE = 2.5")
+    causes = ["extra/added.py", "flat/mylib/fit.py"]
+    assert diff(site, "main", "--no-confirm").changes == [("fit", "1.5", "2.5", causes)] * 3
+
+
+@pytest.mark.parametrize("trace", ["1", pytest.param("0", marks=pytest.mark.slow)])
+def test_ignored_data_is_shared_and_what_the_old_side_writes_stays_there(project, trace):
+    project.env["NBPRESS_TRACE"] = trace
+    project.write(".gitignore", "data/\n__pycache__/")
+    project.write("data/scale.txt", "2")
+    project.write("../beside.txt", "1")
+    project.write("nbpress.toml", '[[policy]]\nmatch = "docs/show.*"\nafter = "docs/fit.*"')
+    source = """import mylib
+scale = int(open("../data/scale.txt").read()) * int(open("../../beside.txt").read())
+with open("../data/loss.txt", "w") as file:
+    file.write(str(scale * mylib.loss()))"""
+    project.write("docs/fit.ipynb", notebook(code(source)))
+    project.write("docs/show.ipynb", notebook(code("print(open('../data/loss.txt').read())")))
+    project.commit()
+    library(project, 2.5)
+    first = diff(project, "main", "--no-confirm")
+    assert first.changes == [("show", "3.0", "5.0", ["data/loss.txt"])]
+    second = diff(project, "main", "--no-confirm")
+    assert (second.changes, second.runs) == (first.changes, [])
+    assert project.read("data/loss.txt") == "5.0"
+
+
+def test_a_library_above_the_root_in_a_submodule_and_a_base_without_nbpress(folder, tmp_path):
+    upstream = Folder(tmp_path / "upstream")
+    library(upstream, 1.5, ".")
+    upstream.commit()
+    folder.write("docs/conf.py", "")
+    folder.write("docs/fit.ipynb", FIT)
+    folder.write("docs/slow.ipynb", notebook(code("1 / 0")))
+    folder.commit()
+    folder.git("-c", "protocol.file.allow=always", "submodule", "add", upstream.root, "vendor")
+    folder.commit()
+    library(folder, 2.5, "vendor")
+    folder.write("docs/nbpress.toml", '[[policy]]\nmatch = "slow.*"\nmode = "none"')
+    found = diff(folder, "main", "--no-confirm", PYTHONPATH="vendor")
+    assert found.changes == [("fit", "loss 1.5", "loss 2.5", ["../vendor/mylib/fit.py"])]
+    assert found.json["failures"] == []
+
+
+def test_it_refuses_to_compare_when_the_old_side_gets_new_code(project, tmp_path, monkeypatch):
+    installed = tmp_path / "site-packages"
+    project.env["PYTHONPATH"] = os.pathsep.join([str(installed), "built"])
+    shutil.copytree(project / "src", installed)
+    monkeypatch.syspath_prepend(installed)
+    project.write(".gitignore", "*.so\n__pycache__/")
+    project.write("built/fast.c", "int loss() { return 1; }")
+    project.write("built/fast.so", "")
+    project.write("table.csv", "1")
+    project.write("docs/built.ipynb", notebook(code("open('../built/fast.so').read()")))
+    project.write("docs/table.ipynb", notebook(code(f"open('{project / 'table.csv'}').read()")))
+    project.commit()
+    library(project, 2.5)
+    project.write("built/fast.c", "int loss() { return 2; }")
+    project.write("table.csv", "2")
+    said = project.call("diff", "main", expect=2).text
+    assert "No output differs" not in said
+    for expected in (
+        "src/mylib/fit.py changed, but both sides load the installed mylib; install the library",
+        "built/fast.c changed, but both sides load one build of built/fast.so; build the site",
+        "the old side read the working tree's table.csv",
+    ):
+        assert expected in said
+
+
+def test_the_old_side_cannot_change_what_is_installed(site, tmp_path, monkeypatch):
+    installed = Folder(tmp_path / "site-packages")
+    monkeypatch.syspath_prepend(installed.root)
+    site.write("docs/fit.ipynb", notebook(code(f"!touch {installed / 'upgraded.py'}")))
+    site.commit()
+    site.write("docs/fit.ipynb", notebook(code("1")))
+    assert "may not change the installed" in site.call("diff", "main", expect=2).stderr
+    assert not (installed / "upgraded.py").exists()
+
+
+def test_a_side_that_cannot_be_had_is_explained(project, tmp_path):
+    assert "no git repository here" in project.call("diff", "main", expect=2).stderr
+    project.commit()
+    project.git("checkout", "-q", "-b", "feature")
+    project.commit("Work")
+    for name in ("mian", "--help; ls"):
+        assert "git knows no such commit" in project.call("diff", "--", name, expect=2).stderr
+    options = "--depth=1", "--no-single-branch"
+    project.git("clone", *options, project.root.as_uri(), tmp_path / "shallow")
+    stderr = Folder(tmp_path / "shallow").call("diff", "main", expect=2).stderr
+    assert "main: this clone is too shallow" in stderr and "fetch-depth: 0" in stderr
+
+
+@pytest.mark.slow
+def test_a_kill_on_the_old_side_leaves_everything_as_it_was(project, tmp_path):
+    project.write(".gitignore", "*.bin\n__pycache__/")
+    project.write("weights.bin", "mine")
+    harm = f"echo x > ../weights.bin; echo x > {project / 'src/mylib/fit.py'}; git stash"
+    wait = f"touch {tmp_path}/paused; sleep 300"
+    project.write("docs/fit.ipynb", notebook(code(f"!{harm}; {wait}")))
+    project.commit()
+    project.write("docs/fit.ipynb", FIT)
+    before = everything(project)
+    command = [sys.executable, "-m", "nbpress", "diff", "main"]
+    env = project.environment(TMPDIR=str(tmp_path))
+    with subprocess.Popen(command, cwd=project.root, env=env) as process:
+        while not (tmp_path / "paused").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGKILL)
+    assert not psutil.wait_procs(family, timeout=60)[1]
+    assert everything(project) == before
+
+
+@pytest.mark.slow
+def test_git_bisect_finds_the_commit_that_changed_an_output(project):
+    project.write("docs/broken.ipynb", notebook(code("1 / 0")))
+    project.commit()
+    project.git("tag", "v1.0")
+    for number, loss in enumerate(["1.5 ", "3 / 2", "2.5", "5 / 2", "2.50"]):
+        library(project, loss)
+        project.commit(f"Step {number}")
+    project.git("bisect", "start", "HEAD", "v1.0")
+    nbpress = Path(sys.executable).with_name("nbpress")
+    project.git("bisect", "run", nbpress, "diff", "v1.0", "--only", "docs/fit.ipynb")
+    assert project.git("log", "-1", "--format=%s", "refs/bisect/bad") == "Step 2"
