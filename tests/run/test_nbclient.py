@@ -1,4 +1,4 @@
-"""What `nbpress/_run/client.py` needs of nbclient and nbclient does not document."""
+"""What `nbpress/_run/nbclient_internals.py` needs of nbclient and nbclient does not document."""
 
 import collections
 import inspect
@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from nbclient.client import NotebookClient
 
-MOVED = "nbclient has changed; adapt nbpress/_run/client.py"
+MOVED = "nbclient has changed; adapt nbpress/_run/nbclient_internals.py"
 
 
 @pytest.mark.parametrize(

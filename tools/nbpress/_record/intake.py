@@ -19,9 +19,9 @@ from nbpress._record.freshness import code_diff, first_difference
 from nbpress._record.model import Evidence, Machine, Recording
 from nbpress._record.recordable import IMPORT_ERRORS, Recordable
 from nbpress._run.code import meaning
+from nbpress._run.errors import judge
 from nbpress._run.job import make_job
 from nbpress._run.markers import MarkerReader, WrongMarker
-from nbpress._run.verdict import judge
 
 START = "# @title nbpress start: notes which cells run"
 FINISH = "# nbpress finish: measures the hardware. Keep this cell's output."

@@ -14,10 +14,10 @@ from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
+from nbpress._run.changed_files import TrackedFiles, report_saved_files
 from nbpress._run.job import Checkout, Job, JobKey, Result
 from nbpress._run.order import Prerequisites, prerequisites
 from nbpress._run.progress import Progress
-from nbpress._run.tracked import TrackedFiles, report_saved_files
 from nbpress._run.worker import LocalWorkers, Outcome, Task, Workers
 
 _TICK_SECONDS = 0.25

@@ -20,13 +20,12 @@ from nbpress._agent import probe, supervisor
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._notebook.privacy import Scrubber
-from nbpress._run.client import CellRunner
+from nbpress._run.errors import exited, interrupted, judge
 from nbpress._run.job import Job, Result
+from nbpress._run.kernel import Kernel
 from nbpress._run.libraries import Libraries
-from nbpress._run.mishaps import exited, interrupted
+from nbpress._run.nbclient_internals import CellRunner
 from nbpress._run.plan import Step
-from nbpress._run.process import Kernel
-from nbpress._run.verdict import judge
 from nbpress._run.workspace import Workspace
 
 _POLL_SECONDS = 0.1

@@ -13,11 +13,11 @@ from nbpress._agent import ptrace
 from nbpress._agent.copy_on_write import in_folder
 from nbpress._agent.ipython import STORE
 from nbpress._base.files import Json
+from nbpress._run.changed_files import SHELF
 from nbpress._run.code import imported_libraries
 from nbpress._run.job import Job
 from nbpress._run.libraries import Libraries
 from nbpress._run.observations import Observations, gather
-from nbpress._run.tracked import SHELF
 from nbpress._run.working_copy import WorkingCopy
 
 Value = TypeVar("Value")

@@ -17,10 +17,9 @@ from nbpress._record.foreign import ForeignScrubber, Origin, without_tpu_start_u
 from nbpress._record.recordable import is_failed_import
 from nbpress._record.remote.bundle import RemoteJob
 from nbpress._record.remote.project_files import HOW_TO_SEND
-from nbpress._run.client import CellRunner
+from nbpress._run.errors import exited, interrupted, judge
 from nbpress._run.job import Result
-from nbpress._run.mishaps import exited, interrupted
-from nbpress._run.verdict import judge
+from nbpress._run.nbclient_internals import CellRunner
 
 
 @dataclass

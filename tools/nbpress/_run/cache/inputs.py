@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from nbpress._agent.ledger import kind, last_change, link_target, listing, signature
 from nbpress._base.files import Json, digest, relative
-from nbpress._run.cache import untraced
+from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import from_home
 from nbpress._run.cache.usage import BY_PRODUCTS, SHARED_MEMORY, Usage, content
 from nbpress._run.libraries import Libraries
@@ -264,7 +264,9 @@ def note_named_files(run: Usage) -> States:
 
 
 def check_named_files(now: Present, _name: str, state: Json) -> str | None:
-    matched = set(state["files"]).union(*untraced.files_named(state["patterns"], now.root).values())
+    matched = set(state["files"]).union(
+        *named_files.files_named(state["patterns"], now.root).values()
+    )
     for name in sorted(matched - now.inputs["products"].keys()):
         if _content(now.root / name) != state["files"].get(name):
             return f"{name} changed"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from nbpress import _agent as agent
-from nbpress._run.cache import untraced
+from nbpress._run.cache import named_files
 from nbpress._run.libraries import Libraries
 from nbpress._run.observations import Observations
 
@@ -26,7 +26,7 @@ _NO_FILES = ("/proc/", "/sys/")  # Like the clock, these read differently every 
 class PathKinds:
     def __init__(self, root: Path, libraries: Libraries, seen: Observations, code: str) -> None:
         self._root, self._code, self._sites = root, code, _prefixes(*libraries.sites)
-        self._names = {text.rpartition("/")[2] for text in untraced.strings_in(code)}
+        self._names = {text.rpartition("/")[2] for text in named_files.strings_in(code)}
         self._modules = set(seen.modules.values())
         self._never_inputs = _prefixes(agent.__path__[0], seen.workspace, *libraries.folders)
         packages = {

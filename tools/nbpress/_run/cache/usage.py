@@ -13,7 +13,7 @@ from pathlib import Path
 
 from nbpress._agent.ledger import Signature, folders_above, kind, signature
 from nbpress._base.files import absolute, file_digest, relative
-from nbpress._run.cache import untraced
+from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import PathKinds
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import BY_CONTENT, Libraries
@@ -121,9 +121,9 @@ class Usage:
         if self.seen.names is None:
             return {}
         # A library is full of words. Only those that look like a file's name count.
-        in_modules = {s for text in self.texts((".py",)) for s in untraced.strings_in(text)}
+        in_modules = {s for text in self.texts((".py",)) for s in named_files.strings_in(text)}
         strings = self._strings() | {text for text in in_modules if "." in text}
-        found = untraced.files_named(untraced.patterns_of(strings), self.root)
+        found = named_files.files_named(named_files.patterns_of(strings), self.root)
         return {pattern: files.difference(self.products) for pattern, files in found.items()}
 
     def texts(self, endings: tuple[str, ...]) -> Iterator[str]:
@@ -167,7 +167,7 @@ class Usage:
         return version in self.shown or "version" in self.job.code.lower()
 
     def _strings(self) -> set[str]:
-        return untraced.strings_in(self.job.code).union(self.seen.names or [])
+        return named_files.strings_in(self.job.code).union(self.seen.names or [])
 
     def _is_outside_file(self, path: str) -> bool:
         return kind(path) == "file" and self.kinds.of(path) == "outside"

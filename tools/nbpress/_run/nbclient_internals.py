@@ -16,7 +16,7 @@ from nbpress._base import limits
 from nbpress._base.files import Json
 from nbpress._notebook.model import WIDGET_STATE
 from nbpress._notebook.outputs import first_error, normalise_output, settle
-from nbpress._run.process import QUIET, Kernel
+from nbpress._run.kernel import QUIET, Kernel
 
 
 class CellRunner(NotebookClient):
