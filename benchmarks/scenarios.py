@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import concurrent.futures
-import dataclasses
 import functools
 import http.server
 import shutil
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import jupytext
+import nbformat
 
 from benchmarks import corpus
 from benchmarks.sites import Cost, Site
-from nbpress._page.survey import survey
+from nbpress._page.survey import survey_all
 from nbpress._project.project import Project
-from nbpress._run.job import make_job
-from nbpress._run.libraries import Libraries
-from nbpress._run.session import Control
-from nbpress._run.worker import perform
 
 TOOLS = ("nbpress", "nbsphinx", "MyST-NB")
 _REPOSITORY = Path(__file__).parents[1]
@@ -123,25 +118,49 @@ def execute(bench: Bench) -> None:
 
 
 def watch(bench: Bench) -> None:
-    """The JAX tutorials, run with and without the watcher and the hashing that follows it."""
-    project, libraries = Project.find(_REPOSITORY), Libraries()
-    plans = [plan for source in project.sources if (plan := survey(source, project).plan)]
-    segments = [(plan, segment) for plan in plans for segment in plan.segments if segment.live]
-    totals = {True: 0.0, False: 0.0}  # By whether the run is cached, and so watched.
-    for plan, segment in segments:
-        watched = make_job(plan, segment, "run", project.settings)
-        uncached = dataclasses.replace(watched.policy, cache=False)
-        jobs = [watched, dataclasses.replace(watched, policy=uncached)]
-        timings: dict[bool, list[float]] = {True: [], False: []}
-        for job in jobs * max(3, bench.repeat):
-            started = time.perf_counter()
-            if failure := perform(job, project.root, libraries, Control()).result.failure:
-                raise SystemExit(str(failure))
-            timings[job.is_cacheable].append(time.perf_counter() - started)
-        totals = {kind: total + min(timings[kind]) for kind, total in totals.items()}
-    print(f"  watched {totals[True]:.2f} s, unwatched {totals[False]:.2f} s")
-    extra = 100 * (totals[True] / totals[False] - 1)
-    print(f"  => percent more time: {extra:.2f} (target: under 5)")
+    """`nbpress run` against `jupyter execute`: the tutorials, and reading 100,000 small files."""
+    project = Project.find(_REPOSITORY)
+    jobs = [job for found in survey_all(project) for job in found.jobs(project.settings)]
+    tutorials = [[step.code for step in job.steps] for job in jobs]
+    reader = "import os\nsum(len(open(f'../data/{name}').read()) for name in os.listdir('../data'))"
+    for label, notebooks, target in (("tutorials", tutorials, "1.05"), ("files", [[reader]], "2")):
+        site = _to_be_run(bench.work / label, notebooks)
+        if label == "files":
+            (site.root / "data").mkdir()
+            for number in range(100_000):
+                (site.root / f"data/{number}.txt").write_text(f"{number}\n" * 20)
+        names = sorted(str(path) for path in site.root.glob("docs/*.ipynb"))
+        theirs = functools.partial(site.run, "jupyter", "execute", "--allow-errors", *names)
+        took = bench.best(
+            {
+                f"{label}, jupyter execute": theirs,
+                f"{label}, nbpress": functools.partial(_run_afresh, site),
+                f"{label}, nbpress again": functools.partial(site.run, "nbpress", "run"),
+            },
+            at_least=3,
+        )
+        plain, watched, _ = took.values()
+        ratio("times as long as jupyter execute", watched, plain, f"at most {target}")
+
+
+def _to_be_run(folder: Path, notebooks: list[list[str]]) -> Site:
+    """Both tools run them one at a time, on as many simulated devices as the tutorials need."""
+    (folder / "notebooks").mkdir(parents=True)
+    for number, sources in enumerate(notebooks):
+        notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, sources)])
+        nbformat.write(notebook, folder / f"notebooks/{number}.ipynb")
+    site = Site("nbpress", folder / "notebooks", folder / "site", executes=True)
+    site.configure('[[policy]]\nmatch = "**"\nallow_errors = true')
+    site.env = {"NBPRESS_JOBS": "1", "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "8"}
+    return site
+
+
+def _run_afresh(site: Site) -> Cost:
+    shutil.rmtree(site.root / ".nbpress-cache", ignore_errors=True)
+    cost = site.run("nbpress", "run")
+    if "not cached" in cost.log:
+        raise SystemExit(f"a run was not watched to its end:\n{cost.log}")
+    return cost
 
 
 def scale(bench: Bench) -> None:

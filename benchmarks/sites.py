@@ -33,6 +33,7 @@ class Cost:
 class Site:
     def __init__(self, tool: str, notebooks: Path, root: Path, executes: bool) -> None:
         self.root = root
+        self.env: dict[str, str] = {}
         shutil.copytree(notebooks, root / "docs")
         modes = (
             {"nbsphinx": "always", "myst": "cache"}
@@ -58,7 +59,7 @@ class Site:
 
     def run(self, module: str, *arguments: str, tolerated: int = 0) -> Cost:
         command = [sys.executable, "-m", module, *arguments]
-        env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+        env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"} | self.env
         log = self.root / "log.txt"
         with log.open("w") as output:
             started = time.perf_counter()

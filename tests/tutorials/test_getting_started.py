@@ -22,6 +22,8 @@ def as_pattern(shown):
 
 def test_each_command_prints_what_the_page_shows(folder):
     env = folder.environment(PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    for role in ("AUTHOR", "COMMITTER"):
+        env |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.org"}
     here, prose, commands = folder.root, "", []
     for token in MarkdownIt().parse(PAGE.read_text(encoding="utf-8")):
         if token.type == "inline":
@@ -45,5 +47,7 @@ def test_each_command_prints_what_the_page_shows(folder):
         elif token.type == "fence" and (step := FILE_STEP.search(prose)):
             with (here / step[2]).open("a", encoding="utf-8") as file:
                 file.write(("\n" if step[1] == "Add this to" else "") + token.content)
-    assert commands[-1] == "nbpress diff before"
-    assert "standing in for a GPU" in (here / "before/hello.html").read_text(encoding="utf-8")
+    assert commands[-1] == "nbpress diff main"
+    assert "standing in for a GPU" in (here / "docs/_build/html/hello.html").read_text(
+        encoding="utf-8"
+    )
