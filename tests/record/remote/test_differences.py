@@ -93,5 +93,5 @@ def test_a_large_project_is_not_sent_in_silence(project, machine, monkeypatch):
     stdout = record(project, machine).stdout
     assert "files, 2.0 MB" in stdout
     assert 'leave_behind = ["docs/videos/**"]' in stdout
-    assert "sent 100% of" in stdout
+    assert "sent 100%" in stdout
     assert "42 there" in project.read(RECORDING)

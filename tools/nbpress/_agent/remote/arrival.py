@@ -12,8 +12,10 @@ from typing import Any
 
 
 def unpack(packed: str, folder: str) -> None:
-    # tarfile can decompress too, but stops before the checksum at the end.
-    data = gzip.decompress(base64.b64decode(packed))
+    data = base64.b64decode(packed)
+    # Raise for a damaged archive. tarfile would stop reading before the checksum at its end.
+    with gzip.open(io.BytesIO(data)) as stream:
+        stream.seek(0, os.SEEK_END)
     with tarfile.open(fileobj=io.BytesIO(data)) as archive:
         # The user's own project may hold links that lead out of it, as its clones do.
         archive.extraction_filter = lambda member, _: member

@@ -13,6 +13,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import threading
 import time
 import traceback
@@ -111,7 +112,7 @@ def _work(folder: str, connection: Connection) -> None:
 def _receive(folder: str, connection: Connection) -> None:
     try:
         unpack(connection.project(), folder)
-    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, tarfile.ReadError) as error:
         cure = "check that the command passes its standard input on unchanged"
         raise CannotRun(f"the project was damaged on its way there ({error})", cure) from None
 

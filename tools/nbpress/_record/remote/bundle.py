@@ -148,14 +148,14 @@ def _announce_size(tree: Tree, needed: list[str], say: Callable[[str], None]) ->
             f"the project's {size // limits.MEGABYTE} MB are over the limit of "
             f"{limits.PROJECT_BYTES // limits.MEGABYTE} MB for another machine"
         )
-    say(f"packing {counted(len(tree.files), 'file')}, {megabytes(size)}")
+    say(f"packing {counted(len(tree.files), 'file')}, {_megabytes(size)}")
     pattern, part = tree.largest_part(needed) or ("", 0)
     if part > LARGE_BYTES:
         setting = f"leave_behind = {json.dumps([pattern], ensure_ascii=False)}"
-        say(f"if no notebook needs it, {setting} saves {megabytes(part)}")
+        say(f"if no notebook needs it, {setting} saves {_megabytes(part)}")
 
 
-def megabytes(size: int) -> str:
+def _megabytes(size: int) -> str:
     return f"{max(size / limits.MEGABYTE, 0.1):.1f} MB"
 
 

@@ -174,7 +174,7 @@ class Display:
             self._bar = self._bar or _start_bar(size)
             self._bar.update(self._bar.task_ids[0], completed=sent)
         elif sent * 10 // size > before * 10 // size:
-            self.say(f"sent {sent / size:.0%} of {bundle.megabytes(size)}")
+            self.say(f"sent {sent / size:.0%}")
 
     def warn(self, text: str) -> None:
         self._progress.warn(hide_credentials(text))
@@ -183,7 +183,7 @@ class Display:
 def _start_bar(size: int) -> rich.progress.Progress:
     from rich import progress
 
-    columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
     bar = progress.Progress("sending", *columns, transient=True)
     bar.add_task("", total=size)
     bar.start()
