@@ -68,6 +68,11 @@ def test_equal_pages_that_were_not_run_do_not_pass_for_checked(folder):
     assert printed == "Nothing was compared. Not compared: a (not run).\n"
 
 
+def test_a_recorded_cell_whose_rehearsals_never_agree_is_named(between, folder):
+    assert between([A], [cell("print(loss())", 1.198, cell=1, unsteady=True)]) == []
+    assert "a, cell 1 (varies from run to run" in folder.call("diff", "old", "new").stdout
+
+
 def test_only_a_new_divergence_is_a_change(between, folder):
     def diverged(value):
         runs = {"old": [stream("0.5\n")], "new": [stream(f"{value}\n")]}

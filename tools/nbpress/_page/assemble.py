@@ -216,6 +216,8 @@ def _for_comparison(plan: Plan, found: Survey, outputs: dict[int, list[Json]]) -
             facts[step.number]["baseline"] = ["outputs" if run == shown else run for run in runs]
         for number in audit.unguarded if audit.changed_files else ():
             facts[number]["in_doubt"] = True
+        for number in audit.not_compared:
+            facts[number]["unsteady"] = True
         for diverged in audit.diverged or ():
             then = diverged.baseline
             runs_by_name = {

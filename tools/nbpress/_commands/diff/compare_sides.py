@@ -35,19 +35,22 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
         side.run(docnames)
     diff = SiteDiff(old.name, new.name)
     _note_failures(diff, old, new)
-    pairs = []
+    findings: dict[str, _Findings] = {}
+    pairs = []  # Only those that may run again, since a page can be large.
     for docname in sorted(docnames - {failure.page for failure in diff.failures}):
         if _is_same_download(docname, old, new) and len(runnable) < 2:
             diff.notebooks += 1
         elif any(downloads := (old.download(docname), new.download(docname))):
             diff.notebooks += 1
-            pairs.append(_PagePair(docname, old, new, *downloads))
+            pair = _PagePair(docname, old, new, *downloads)
+            findings[docname] = pair.compare()
+            if runnable and findings[docname].to_repeat:
+                pairs.append(pair)
         elif docname in old.failures:  # It failed there, and is gone here.
             diff.notebooks += 1
             diff.changes.append(Change(Place(docname), "removed"))
 
-    findings = {pair.docname: pair.compare() for pair in pairs}
-    for number in range(2, MOST_RUNS + 1) if confirm and runnable else ():
+    for number in range(2, MOST_RUNS + 1) if confirm else ():
         settled = diff.unconfirmed | {name for name, each in findings.items() if not each.to_repeat}
         pairs = [pair for pair in pairs if pair.docname not in settled]
         unsettled = {pair.docname: findings[pair.docname].to_repeat for pair in pairs}
@@ -125,7 +128,7 @@ class _Findings:
     accepted: list[Change] = field(default_factory=list)
     not_compared: list[NotCompared] = field(default_factory=list)
     to_repeat: set[Purpose] = field(default_factory=set)
-    """Whether another run, or another rehearsal, could change what was found."""
+    """Holds "run" or "rehearsal" if one more of that could change what was found."""
 
 
 class _PagePair:
@@ -144,7 +147,7 @@ class _PagePair:
         meaning_of = functools.cache(lambda source: meaning(source, language))
         self._meaning: Callable[[CodeCell], str] = lambda cell: meaning_of(cell.source)
         self._causes = functools.cache(functools.partial(_causes, docname, old, new))
-        # Only since 0.2.0 does a download tell the values of `{eval}` in its text.
+        # The values of `{eval}` are unknown on a page that did not run, or is from nbpress 0.1.0.
         if not all(download.date for download in downloads):
             for download in downloads:
                 download.cells[:] = [cell for cell in download.cells if not cell.is_text]
@@ -240,6 +243,9 @@ class _PagePair:
         elif new.is_in_doubt:
             reason = "recorded with code that has changed"
             found.not_compared.append(NotCompared(self.docname, new.number, reason))
+        elif new.is_unsteady:
+            whole = ("all of its rehearsal's output",)
+            found.not_compared.append(NotCompared(self.docname, new.number, "varies", whole))
 
     def _lone_cell(self, cell: CodeCell, kind: ChangeKind) -> Change:
         """Comparing its outputs with none gives all of them in readable form."""

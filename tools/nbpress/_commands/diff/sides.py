@@ -61,6 +61,8 @@ class CodeCell:
     """Its rehearsal has diverged from the baseline, or has no baseline to be checked against."""
     is_in_doubt: bool = False
     """It has no baseline, and code or data that it used has changed since it was recorded."""
+    is_unsteady: bool = False
+    """The two runs of its baseline have nothing in common, so no rehearsal can be judged."""
 
     @property
     def outputs(self) -> list[Json]:
@@ -264,4 +266,5 @@ def _code_cell(cell: Cell, position: int, notebook: Notebook) -> CodeCell:
         rehearsals=runs(today, diverged.get("new")),
         is_suspect=bool(diverged),
         is_in_doubt=bool(stated.get("in_doubt")),
+        is_unsteady=bool(stated.get("unsteady")),
     )
