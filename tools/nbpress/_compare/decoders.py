@@ -41,6 +41,8 @@ _MOST_WIDGET_MODELS = 2_000
 _MOST_NESTING = 50
 _STRUCT_CODES = {"f4": "f", "f8": "d", "i1": "b", "i2": "h", "i4": "i", "u1": "B", "u1c": "B"}
 _STRUCT_CODES |= {"u2": "H", "u4": "I", "float32": "f", "int32": "i"}
+# A widget's class and program, and ipympl's copy of the picture that its view has too.
+_UNSEEN_STATE = ("_model", "_view", "msg_id", "_esm", "_css", "_data_url")
 _MODEL_REFERENCE = re.compile(r"IPY_MODEL_([\w-]+)")
 _TREESCOPE_DISPLAY = re.compile(r"treescope_out_\w+")
 _TREESCOPE_DEFERRED = re.compile(r'<div style="display: none" id="for_(deferred_\w+)">')
@@ -188,7 +190,7 @@ def _models_under(root: str, models: Json) -> list[Json]:
         state = {
             key: value
             for key, value in model["state"].items()
-            if value not in (None, "", [], {}) and not key.startswith(("_model", "_view", "msg_id"))
+            if value not in (None, "", [], {}) and not key.startswith(_UNSEEN_STATE)
         }
         if buffers := model.get("buffers"):
             state["buffers"] = hashlib.sha256(encode(json.dumps(buffers))).hexdigest()[:12]

@@ -32,6 +32,7 @@ _NAME = re.compile(r"[\w-]+")
 _LOCAL_REFERENCE = re.compile(r"(?:^|(?<=url\())#[^\s)]+")
 _MOST_FRAMES_DEEP = 2
 _MOST_SPANNED_COLUMNS = 64
+_MOST_HEADING_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class _Table:
 
     def add_row(self) -> None:
         """A row counts as headings until its first <td>."""
-        self.heading_rows += self.heading_rows == len(self.rows)
+        self.heading_rows += self.heading_rows == len(self.rows) < _MOST_HEADING_ROWS
         self.rows.append([])
 
     def as_text(self, is_styled: bool) -> str:
