@@ -201,3 +201,43 @@ def test_an_export_that_has_been_run_is_not_overwritten(project):
     assert "--force" in project.call(*export, expect=2).stderr
     assert "an hour of work" in project.read("up.ipynb")
     project.call(*export, "--force")
+
+
+def test_a_baseline_knows_what_repeats_and_one_of_the_last_release_keeps_its_meaning(site):
+    pytest.importorskip("ipywidgets")
+    policy = '[[policy]]\nmatch = "docs/a.*"\nvaries = "host"'
+    site.write("nbpress.toml", f"varies = ['node \\S+']\n{GPU_SETTINGS}\n{policy}")
+    library(site, loss=2.5)
+    cells = [
+        "# nbpress: needs gpu\nimport datetime, random, sys, ipywidgets, mylib",
+        "print(f'after {mylib.loss()} seconds')",
+        "ipywidgets.HBox([label := ipywidgets.Label()])",
+        "label.value = f'loss {mylib.loss()}'",
+        "print('node', mylib.loss(), {'host': mylib.loss()})",
+        "print('today is', datetime.datetime.now(datetime.UTC).date())",
+        "print('INFO draw', random.random(), file=sys.stderr)",
+    ]
+    site.write("docs/a.ipynb", notebook(*map(code, cells)))
+    site.call("record", "docs", "--stand-in")
+    today = json.loads(site.read(RECORDING))["date"]
+    site.write(RECORDING, site.read(RECORDING).replace(today, "2024-03-01"))
+    library(site, loss=7.5)
+    site.call("run")
+    assert recording_status(site)["diverged"] == [2, 3]
+
+    # nbpress 0.1.0 kept no widget state, and no second rehearsal for a timing or for some logs.
+    document = json.loads(site.read(RECORDING))
+    for cell in document["cells"]:
+        cell["baseline"] = "same as outputs"
+        cell.pop("baseline_repeats", None)
+        cell.pop("baseline_again", None)
+    site.write(RECORDING, document)
+    assert recording_status(site)["diverged"] == []
+
+
+@pytest.mark.parametrize("table", ["", '[[policy]]\nmatch = "docs/a.*"\n'])
+def test_a_bad_expression_in_varies_is_refused(project, table):
+    project.write("nbpress.toml", f'{table}varies = ["ok", "loss ("]')
+    error = project.call("check", expect=2).stderr
+    assert 'varies[2]" cannot be "loss ("' in error
+    assert "correct the regular expression (missing )" in error
