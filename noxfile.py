@@ -26,6 +26,11 @@ COLAB_PYTHON = "3.13"
 COLAB_LIBRARIES = ["jax==0.7.2", "jaxlib==0.7.2", "ipython==7.34.0", "ipykernel==6.17.1"]
 SERVICE_CLIENTS = ["kaggle", "six", "google-colab-cli"]  # kaggle 2.2.5 needs six, unsaid.
 TORCH = "torch==2.13.0"
+COMPARED_LIBRARIES = """
+    absl-py altair astropy bokeh dask[array] duckdb emcee folium great-tables ipyleaflet ipywidgets
+    itables lightgbm lmfit loguru networkx optuna pint plotnine polars pydeck pyinstrument rich
+    scikit-learn seaborn shapely statsmodels structlog sympy tqdm treescope xarray zarr
+"""
 
 
 @nox.session
@@ -123,6 +128,16 @@ def frameworks(session: nox.Session) -> None:
     session.run(python, "-m", "pip", "install", "--quiet", TORCH, external=True)
     variables = {"NBPRESS_TEST_FRAMEWORKS_PYTHON": str(python)}
     session.run("pytest", "-m", "slow", "tests/agent/test_probe.py", env=variables)
+
+
+@nox.session
+def libraries(session: nox.Session) -> None:
+    """Count the comparison's false alarms and misses on the newest releases of 33 libraries."""
+    prepare(session)
+    wanted = ["--editable=.", "pytest", *COMPARED_LIBRARIES.split()]
+    session.run_install("uv", "pip", "install", "--upgrade", "--compile-bytecode", *wanted)
+    arguments = ["-m", "slow", "-s", "tests/compare/libraries", *session.posargs]
+    session.run("pytest", *arguments, env={"NBPRESS_TEST_LIBRARIES": "1"})
 
 
 @nox.session

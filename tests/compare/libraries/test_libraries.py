@@ -60,7 +60,8 @@ EACH_CELL = [(collection, name) for collection, cells in CELLS.items() for name 
 
 @pytest.mark.parametrize(("collection", "name"), EACH_CELL)
 def test_a_rerun_is_no_change(collection, name):
-    assert excerpt(confirmed(collection, name, "rerun").differences) is None
+    differences = confirmed(collection, name, "rerun").differences
+    assert not differences, excerpt(differences).diff
 
 
 @pytest.mark.parametrize(("collection", "name"), EACH_CELL)
