@@ -226,8 +226,9 @@ _TEXT: list[Decoder] = [
     ("[\N{NO-BREAK SPACE}\N{FIGURE SPACE}]", " "),
     # absl starts a record with the time, the thread and the place in the code.
     (r"^([IWEF])\d{4} [\d:.]++ ++\d++ [^\s:]+\.py:\d++\] ", _log_level),
-    # The order of a set of strings is random.
+    # The order of a set of strings or of names is random. LaTeX's x_{i, j} is no set.
     (r"\{('[^'\n]*+'(?:, '[^'\n]*+')++)\}", _sorted_set),
+    (r"(?<![\w^}\\])\{([^\W\d]\w*+(?:, [^\W\d]\w*+)++)\}", _sorted_set),
     # Remarks that %timeit and %time make only now and then.
     (r"^(?:The slowest run took .*|(?:Compiler|Parser)(?: time)? *: [\d.]+ .?s)$\n?", ""),
     # The frames of a printed traceback.

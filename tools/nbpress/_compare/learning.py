@@ -49,13 +49,18 @@ def in_words(tokens: list[Token]) -> Iterator[str]:
             if token.gap == "lines":
                 yield "lines that come and go"
             elif token.gap or (token.is_free and token.guess == "data"):
-                what = "the text" if token.gap else "the numbers" if token.array else "the number"
-                if token.heading:
-                    yield f'column "{token.heading}"'
-                else:
-                    yield f'{what} after "{label}"' if label else f"{what} without a label"
+                yield _in_words(token, label)
             elif token.kind == "word" and token.text not in ("array", "Array", "tensor"):
                 label = token.text[:_MOST_LABEL_CHARACTERS]
+
+
+def _in_words(token: Token, label: str) -> str:
+    if token.heading:
+        return f'column "{token.heading}"'
+    what = "text" if token.gap else "numbers" if token.array else "number"
+    if label:
+        return f'the {what} after "{label}"'
+    return "a number" if what == "number" else f"some {what}"
 
 
 def _pair_up(first: list[Token], other: list[Token], gaps: list[Token]) -> Iterable[Pair]:
