@@ -110,7 +110,10 @@ class Project:
 
     @functools.cached_property
     def files(self) -> list[Path]:
-        """Every file of the docs folder and the mounts."""
+        return self.list_files()
+
+    def list_files(self) -> list[Path]:
+        """Return every file that is in the docs folder and the mounts now."""
         found: set[Path] = set()
         for folder in (self.docs, *self.mounts.values()):
             # The output folder may also lie above the sources, as for GitHub Pages.

@@ -39,8 +39,8 @@ class Discovery:
 
     def mount(self, app: Sphinx) -> None:
         # Other extensions may have generated notebooks in the meantime.
-        if (latest := self._new_project(app)).files != self.project.files:
-            self._adopt(app, latest)
+        if self.project.list_files() != self.project.files:
+            self._adopt(app, self._new_project(app))
         project = self.project
         project.note_conf()
         taken = {path for source in project.all_sources for path in source.files}
