@@ -50,7 +50,7 @@ _AARCH64 = {
     61: "getdents", 78: "accessat", 79: "fstatat", 88: "chmodat", 117: "ptrace", 200: "bind",
     220: "clone", 221: "execve", 276: "renameat", 291: "statx",
 }  # fmt: skip
-_EVERYWHERE = {425: "io_uring", 437: "openat2", 439: "accessat", 452: "chmodat"}
+_EVERYWHERE = {437: "openat2", 439: "accessat", 452: "chmodat"}
 _MACHINES = {
     "x86_64": _Machine(0xC000003E, 317, _X86_64 | _EVERYWHERE, 15, (14, 13, 12, 7), 10, 19),
     "aarch64": _Machine(0xC00000B7, 277, _AARCH64 | _EVERYWHERE, 8, (0, 1, 2, 3), 0, 31),

@@ -96,8 +96,6 @@ class Tracer:
             self._note_socket()
         elif call in ("ptrace", "clone"):
             raise Untraceable("it uses a debugger")
-        elif call == "io_uring":
-            self._ledger.blind_spot = "it uses io_uring, whose reads cannot be watched"
         return _PATHS.get(call, [])
 
     def _on_path(self, call: str, access: Access, folder: int | None, position: int) -> None:
