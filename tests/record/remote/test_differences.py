@@ -86,6 +86,7 @@ def test_a_kill_keeps_what_has_arrived_and_stale_adds_its_baseline(project, mach
     assert "every recording is current" in project.call("record", "--stale").stdout
 
 
+@pytest.mark.slow
 def test_a_large_project_is_not_sent_in_silence(project, machine, monkeypatch):
     monkeypatch.setattr("nbpress._record.remote.bundle.LARGE_BYTES", 2**20)
     for name in ("a.mp4", "b.mp4"):

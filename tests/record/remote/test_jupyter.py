@@ -84,6 +84,7 @@ def test_refusals_are_named(project, server):
     assert not ask(f"{server.url}/api/kernels")
 
 
+@pytest.mark.slow
 def test_a_server_without_a_token(project, machine):
     with jupyter_server(machine, "--IdentityProvider.token=") as address:
         record(project, f"http://{address}", token="")

@@ -127,6 +127,7 @@ def test_colab_is_stopped_afterwards(project, machine):
     assert colab_histories(machine) == ["mine.jsonl"]
 
 
+@pytest.mark.slow
 def test_a_virtual_environment_starts_under_colabs_ipython_settings(project, machine):
     machine.run(sys.executable, "-m", "venv", "--without-pip", "venv")
     (packages,) = (machine / "venv").glob("lib/*/site-packages")
@@ -146,6 +147,7 @@ def test_a_virtual_environment_starts_under_colabs_ipython_settings(project, mac
     assert outputs(project) == [stream(["42 there\n"])]
 
 
+@pytest.mark.slow
 def test_start_up_messages_are_left_out_and_a_busy_accelerator_is_waited_for(project, machine):
     """The mock GPU's driver repeats what public logs of Kaggle's TPU show."""
     project.write("nbpress.toml", 'stderr = "fail"')

@@ -6,6 +6,8 @@
 from __future__ import annotations
 
 import asyncio
+import base64
+import contextlib
 from typing import Any
 
 import nbformat
@@ -89,3 +91,39 @@ class CellRunner(NotebookClient):
         if self.has_raised and not first_error(cell.outputs):
             error = {"output_type": "error", "ename": "Error"} | reply | {"traceback": []}
             cell.outputs.append(nbformat.from_dict(normalise_output(error)))
+
+
+class _AbsentKernel:
+    """Takes the answers that an Output widget sends, which come too late to matter."""
+
+    manager = None
+
+    def __getattr__(self, name: str) -> _AbsentKernel:
+        return self
+
+    def __call__(self, *arguments: object, **options: object) -> None:
+        pass
+
+
+class CellReplay(CellRunner):
+    """Turns a remote kernel's messages into outputs, by the code that does so for a local one."""
+
+    def __init__(self, sources: list[str]) -> None:
+        kernel: Any = _AbsentKernel()
+        super().__init__(sources, kernel)
+        self.clear_before_next_output = False
+
+    def take_message(self, index: int, sent: Json) -> None:
+        message = {
+            "msg_type": sent["type"],
+            "header": {"msg_type": sent["type"]},
+            "parent_header": {"msg_id": sent["to"]},
+            "content": sent["content"],
+            "buffers": [base64.b64decode(buffer) for buffer in sent["buffers"]],
+        }
+        with contextlib.suppress(asyncio.CancelledError):  # Too much output: see `is_flooded`.
+            self.process_message(message, self.nb.cells[index], index)
+
+    def take_reply(self, index: int, reply: Json) -> None:
+        self._note_reply(self.nb.cells[index], index, {"content": reply})
+        self._size, self.clear_before_next_output = 0, False

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
-import base64
-import contextlib
 import dataclasses
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, absolute, relative
@@ -19,7 +15,7 @@ from nbpress._record.remote.bundle import RemoteJob
 from nbpress._record.remote.project_files import HOW_TO_SEND
 from nbpress._run.errors import exited, interrupted, judge
 from nbpress._run.job import Result
-from nbpress._run.nbclient_internals import CellRunner
+from nbpress._run.nbclient_internals import CellReplay
 
 
 @dataclass
@@ -118,39 +114,3 @@ class JobReader:
             cure = "check that the notebook leaves its kernel running"
             return Problem(job.notebook, cause, cure, detail=log)
         return None
-
-
-class _AbsentKernel:
-    """Takes the answers that an Output widget sends, which come too late to matter."""
-
-    manager = None
-
-    def __getattr__(self, name: str) -> _AbsentKernel:
-        return self
-
-    def __call__(self, *arguments: object, **options: object) -> None:
-        pass
-
-
-class CellReplay(CellRunner):
-    """Turns a remote kernel's messages into outputs, by the code that does so for a local one."""
-
-    def __init__(self, sources: list[str]) -> None:
-        kernel: Any = _AbsentKernel()
-        super().__init__(sources, kernel)
-        self.clear_before_next_output = False
-
-    def take_message(self, index: int, sent: Json) -> None:
-        message = {
-            "msg_type": sent["type"],
-            "header": {"msg_type": sent["type"]},
-            "parent_header": {"msg_id": sent["to"]},
-            "content": sent["content"],
-            "buffers": [base64.b64decode(buffer) for buffer in sent["buffers"]],
-        }
-        with contextlib.suppress(asyncio.CancelledError):  # Too much output: see `is_flooded`.
-            self.process_message(message, self.nb.cells[index], index)
-
-    def take_reply(self, index: int, reply: Json) -> None:
-        self._note_reply(self.nb.cells[index], index, {"content": reply})
-        self._size, self.clear_before_next_output = 0, False
