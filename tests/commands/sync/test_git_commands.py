@@ -76,6 +76,13 @@ def test_a_stashed_edit_is_not_reversed_by_the_note_of_its_own_sync(synced):
     assert synced.sources()[1::2] == ["a = 2", "b = 3"]
 
 
+def test_an_unsynced_commit_conflicts_although_it_was_synced_once(repo):
+    repo.edit("nb.md", "a = 1", "a = 2")
+    run(repo, "checkout -qb draft; commit -am Draft; SYNC; checkout -f main; SYNC; checkout draft")
+    repo.edit("nb.ipynb", "a = 1", "a = 3")
+    assert "edited in both" in repo.sync(expect=1).stderr
+
+
 def test_a_header_can_be_edited_again_after_a_stash(repo):
     for old, new in (("python3", "science"), ("science", "biology")):
         repo.edit("nb.md", f"name: {old}", f"name: {new}")

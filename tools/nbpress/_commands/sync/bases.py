@@ -27,8 +27,8 @@ class Candidates:
     others: list[MergeBase] = field(default_factory=list)
     """Further states in which the pair agreed. One is chosen only if it fits the files better."""
     others_settle_conflicts: bool = False
-    """Whether fewer conflicts make a better fit. They do not once git may have restored a single
-    file, since an edit of that file really conflicts with the synced edit in the other."""
+    """Whether fewer conflicts make a better fit. They do not if git may have left the two files
+    different, by restoring one or checking out an unsynced commit: such a conflict is real."""
     has_kept_edits: bool = False
     """Git's last step kept the uncommitted edits. A state that fits worse is then ruled out."""
 
@@ -56,6 +56,8 @@ def gather(pairing: Pairing, note: SyncNote | None) -> Candidates:
 
     rebased, is_overtaken = _rebased(note.base, note.position.head, pairing, committed)
     others = [rebased, note.base, *from_git, *_earlier_bases(note, pairing, committed)]
+    in_head = history.at(pairing, "HEAD")
+    is_head_synced = not in_head or in_head.agrees()
     if activity == "unstaging":  # Git left uncommitted edits in both files.
         likely = [rebased, note.base]
         if staged and _was_taken_back_by_hand(note, pairing, staged):
@@ -64,7 +66,7 @@ def gather(pairing: Pairing, note: SyncNote | None) -> Candidates:
             likely,
             [base.cells for base in from_git],
             others,
-            others_settle_conflicts=True,
+            is_head_synced,
             has_kept_edits=True,
         )
     if activity == "staging" and not (is_overtaken or agreed_in_index):
@@ -81,7 +83,8 @@ def gather(pairing: Pairing, note: SyncNote | None) -> Candidates:
         if pairing.options.first_difference(version.cells, note.base.cells) is not None
     ]
     unlikely = [rebased.cells, *restored]
-    return Candidates(from_git, unlikely, others, activity == "rewriting" and not restored)
+    were_left_equal = activity == "rewriting" and is_head_synced and not restored
+    return Candidates(from_git, unlikely, others, others_settle_conflicts=were_left_equal)
 
 
 def is_known(pairing: Pairing, note: SyncNote | None) -> bool:
