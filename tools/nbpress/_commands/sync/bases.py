@@ -7,7 +7,8 @@ same reflog as a hard reset. So git only proposes bases, and the files' content 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from nbpress._commands.sync import history
@@ -24,8 +25,9 @@ class Candidates:
     """The states that git's records point to, the likeliest first."""
     unlikely: list[list[Content]] = field(default_factory=list)
     """Never merged from, but sync stops if one of them would give another result."""
-    others: list[MergeBase] = field(default_factory=list)
-    """Further states in which the pair agreed. One is chosen only if it fits the files better."""
+    others: Callable[[], list[MergeBase]] = list
+    """Finds further states in which the pair agreed, which takes many questions to git. One of
+    them is chosen only if it fits the files better."""
     others_settle_conflicts: bool = False
     """Whether fewer conflicts make a better fit. They do not if git may have left the two files
     different, by restoring one or checking out an unsynced commit: such a conflict is real."""
@@ -55,20 +57,19 @@ def gather(pairing: Pairing, note: SyncNote | None) -> Candidates:
         return Candidates([note.base])
 
     rebased, is_overtaken = _rebased(note.base, note.position.head, pairing, committed)
-    others = [rebased, note.base, *from_git, *_earlier_bases(note, pairing, committed)]
+
+    @functools.cache
+    def others() -> list[MergeBase]:
+        return [rebased, note.base, *from_git, *_earlier_bases(note, pairing, committed)]
+
     in_head = history.at(pairing, "HEAD")
     is_head_synced = not in_head or in_head.agrees()
     if activity == "unstaging":  # Git left uncommitted edits in both files.
         likely = [rebased, note.base]
         if staged and _was_taken_back_by_hand(note, pairing, staged):
             return Candidates([base for base in likely if base.cells != staged.twin.cells])
-        return Candidates(
-            likely,
-            [base.cells for base in from_git],
-            others,
-            is_head_synced,
-            has_kept_edits=True,
-        )
+        unlikely = [base.cells for base in from_git]
+        return Candidates(likely, unlikely, others, is_head_synced, has_kept_edits=True)
     if activity == "staging" and not (is_overtaken or agreed_in_index):
         # Before a file was staged, `git restore` may have put it back to what was staged then.
         restorable = [
@@ -166,12 +167,12 @@ def choose(candidates: Candidates, pairing: Pairing) -> BaseChoice:
 
     best = min(candidates.likely, key=misfit)
     if any(misfit(best)):
-        best = min([best, *candidates.others], key=misfit)
+        best = min([best, *candidates.others()], key=misfit)
     rest = [base.cells for base in candidates.likely] + candidates.unlikely
     # Fit alone proves little: the result of an earlier sync of these very edits fits perfectly, and
     # a merge from it would reverse them. So all other stories must allow the result.
     if candidates.has_kept_edits and best in candidates.likely:
-        rest += [base.cells for base in candidates.others]
+        rest += [base.cells for base in candidates.others()]
         rest = [cells for cells in rest if trial(cells).shared_changes <= misfit(best)[0]]
     merged = merge(best.cells, *sides)
     doubts = (trial(cells) for cells in rest if cells != best.cells)
