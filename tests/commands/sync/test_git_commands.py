@@ -22,6 +22,7 @@ KEEP_THE_FILES = [
     "stash; SYNC; stash pop",
     "stash; checkout upstream; SYNC; checkout main; stash apply",
     "rebase --autostash upstream",
+    "commit -am Draft; SYNC; reset HEAD~; rebase --autostash upstream",
 ]
 
 
@@ -120,6 +121,7 @@ SLOTS = 9
 UPSTREAM_SLOT = 0
 """Other people edit only this cell, so that git itself never meets a conflict."""
 FIXED_SLOTS = (1, 8)
+DELETABLE_SLOTS = (2, 6)
 
 
 @dataclass(frozen=True)
@@ -170,10 +172,11 @@ class Game:
         if getattr(self.state, other).get(slot) != base.get(slot):
             return
         # Cells that both files add in one place may come in either order, so only one adds any.
-        if slot not in cells and side == "text":
+        # A deleted cell is not typed again, which would look like the save of an older copy.
+        if slot not in cells and (side == "text" or slot in DELETABLE_SLOTS):
             return
         cells[slot] = self.source(slot)
-        if slot in (2, 6) and self.may_delete and self.random.random() < 0.2:
+        if slot in DELETABLE_SLOTS and self.may_delete and self.random.random() < 0.2:
             del cells[slot]
             self.may_delete = False
         self.log.append(f"{side}: {slot} is {cells.get(slot)}")

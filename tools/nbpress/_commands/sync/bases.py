@@ -116,7 +116,10 @@ def _rebased(
 def _earlier_bases(
     note: SyncNote, pairing: Pairing, committed: list[Pairing]
 ) -> Iterator[MergeBase]:
-    """Yield the commit that was checked out at the note's time, and the bases of older notes."""
+    """Yield further guesses from the note's time, and the bases of older notes."""
+    # `git reset HEAD~` takes a commit back, and leaves its changes in the files.
+    fork = history.common_ancestor(pairing, note.position.head)
+    yield _rebased(note.base, fork, pairing, committed)[0]
     yield from map(MergeBase.of, history.last_agreed(pairing, note.position.head))
     for earlier in note.set_aside:
         yield _rebased(earlier.base, earlier.head, pairing, committed)[0]

@@ -51,6 +51,10 @@ def head(pairing: Pairing) -> str | None:
     return git.ask(_folder(pairing), "rev-parse", "--verify", "--quiet", "HEAD")
 
 
+def common_ancestor(pairing: Pairing, commit: str | None) -> str | None:
+    return commit and git.ask(_folder(pairing), "merge-base", commit, "HEAD")
+
+
 def activity_since(then: GitPosition, pairing: Pairing) -> GitActivity:
     entries = _entries(pairing)
     if entries == then.entries and not any(map(git_index.has_blank_times, entries)):
