@@ -56,20 +56,15 @@ def ratio(label: str, slower: Cost, faster: Cost, target: str) -> None:
 
 
 def render(bench: Bench) -> None:
-    """A cold build from saved outputs, `nbpress check`, and rebuilds."""
+    """A cold build from saved outputs, with -j1 and with -j2, `nbpress check` and rebuilds."""
     sites = bench.sites(executes=False, notebooks=35, sections=25)
-    took = bench.best(
-        {tool: site.cold_build for tool, site in sites.items()}
-        | {
-            "nbsphinx -j2": lambda: sites["nbsphinx"].cold_build("-j2"),
-            "nbpress check": lambda: sites["nbpress"].run("nbpress", "check", tolerated=1),
-        }
-    )
-    ours = took["nbpress"]
-    ratio("times as fast as nbsphinx", took["nbsphinx"], ours, "4")
-    ratio("times as fast as nbsphinx -j2", took["nbsphinx -j2"], ours, "2")
-    ratio("times as fast as MyST-NB", took["MyST-NB"], ours, "1.3, in CPU time 1")
-    ratio("checks in one nbsphinx render", took["nbsphinx"], took["nbpress check"], "20")
+    for flag in ("-j1", "-j2"):
+        ours, nbsphinx, myst_nb = bench.best(
+            {f"{tool} {flag}": functools.partial(sites[tool].cold_build, flag) for tool in TOOLS}
+        ).values()
+        ratio(f"times as fast as nbsphinx {flag}", nbsphinx, ours, "2")
+        ratio(f"times as fast as MyST-NB {flag}", myst_nb, ours, "1.1")
+    bench.best({"nbpress check": lambda: sites["nbpress"].run("nbpress", "check", tolerated=1)})
     _rebuilds(bench, sites)
 
 

@@ -4,6 +4,7 @@ When a library changes, the name of the failing test says which module to adapt.
 """
 
 import base64
+import json
 
 import pytest
 
@@ -39,7 +40,7 @@ def built(renderer, tmp_path_factory):
     else:
         cells += [MYST, code("glue()", ["remove-cell"], [GLUED]), VARIABLES]
     site.write("notebooks/main.ipynb", notebook(*cells))
-    site.write("notebooks/other.ipynb", notebook("# Other"))
+    site.write("notebooks/other.ipynb", notebook("# Other", "Connections"))
     site.write("docs/pair.ipynb", notebook("# Pair"))
     site.write("docs/pair.md", TWIN)
     site.write("docs/text.md", "# Text\n\n[a](../notebooks/main.ipynb#deep) [b](pair.md#pair)")
@@ -65,6 +66,11 @@ def test_sphinx_internals_keep_the_parser_of_ordinary_markdown(built):
 def test_sphinx_internals_define_labels_and_know_lexers(built):
     assert targets(built.body("plain"))[0].lower() == "nb/main.html#deep"
     assert built.body("nb/main").select_one(".highlight-ipython3 .mi").text == "1"
+
+
+def test_sphinx_internals_index_the_stems_of_words(built):
+    index = json.loads(built.read("_build/html/searchindex.js").partition("(")[2].rstrip(")"))
+    assert "connect" in index["terms"] and "connections" not in index["terms"]
 
 
 def test_docutils_internals_parse_rest_into_the_page(built):

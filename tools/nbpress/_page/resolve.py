@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 from urllib.parse import quote, unquote
 
 from nbpress._base.errors import Problem, suggest
@@ -21,6 +22,8 @@ _TARGET = re.compile(
     r"""(\s(?:src|href|poster|data)\s*=\s*["'])([^"'<>#?]{1,1000})(?=["'#?])""", re.IGNORECASE
 )
 
+BrokenTargets = dict[tuple[Literal["link", "image"], str], Broken]
+
 
 @dataclass
 class Resolver:
@@ -31,11 +34,13 @@ class Resolver:
     """Links that MyST will try as labels, though no such label is in sight."""
     files: dict[str, Path] = field(default_factory=dict)
     """To copy, by their path in the site."""
+    broken: BrokenTargets = field(default_factory=dict)
 
     def link(self, target: str, cell: Cell) -> Link | None:
         """Return where a link leads, or None after noting why it leads nowhere."""
         link = self.linker.link(target, self.notebook.path)
         if isinstance(link, Broken):
+            self.broken["link", target] = link
             self.problems.append(self.notebook.problem(link.cause, link.cure, cell))
             return None
         if isinstance(link, LabelLink) and link.doubt:
@@ -48,6 +53,8 @@ class Resolver:
         """Return an image's file or address, or None after noting why it has neither."""
         image = find_image(target, cell, self.notebook.path, self.linker)
         if isinstance(image, Broken):
+            if not target.startswith("attachment:"):  # Only an edit of the notebook mends that.
+                self.broken["image", target] = image
             self.problems.append(self.notebook.problem(image.cause, image.cure, cell))
             return None
         return image
@@ -79,6 +86,12 @@ def find_image(target: str, cell: Cell, origin: Path, linker: Linker) -> Path | 
         return linker.image(target, origin)
     address = re.sub(r"\s+", "" if target.startswith("data:") else "%20", target.strip())
     return f"https:{address}" if address.startswith("//") else address
+
+
+def any_has_changed(broken: BrokenTargets, origin: Path, linker: Linker) -> bool:
+    """Tell whether a new file or label mends one of these, or changes what is said of it."""
+    resolve = {"link": linker.link, "image": linker.image}
+    return any(resolve[kind](target, origin) != was for (kind, target), was in broken.items())
 
 
 def link_problems(notebook: Notebook, linker: Linker, with_doubts: bool = True) -> list[Problem]:

@@ -16,7 +16,7 @@ from nbpress._base.files import digest, dump_json, write_atomically
 from nbpress._page.assemble import Page
 from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
-from nbpress._page.resolve import link_problems
+from nbpress._page.resolve import any_has_changed
 from nbpress._project.project import Project
 from nbpress._sphinx import running
 from nbpress._sphinx.compat import sphinx_internals
@@ -82,12 +82,9 @@ class Build:
             return True
         if record.is_notebook and not stored_download(env, docname).is_file():
             return True
-        if record.link_problems:  # A new file or label may have mended a link.
-            now = link_problems(
-                self.published[docname].plan.notebook, self.linker, with_doubts=False
-            )
-            if set(now) != set(record.link_problems):
-                return True
+        page = self.published.get(docname)
+        if page and any_has_changed(record.broken, page.source.path, self.linker):
+            return True
         return not all(path.exists() for path in record.link_targets)
 
     def read(self, app: Sphinx, docname: str, content: list[str]) -> None:

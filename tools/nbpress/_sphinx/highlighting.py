@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import importlib.metadata
+import keyword
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 from docutils import nodes
 from nbconvert.filters import ansi2html, ansi2latex, escape_latex
-from pygments.lexer import Lexer
+from pygments import token
+from pygments.lexer import Lexer, inherit
 from pygments.lexers import find_lexer_class_by_name
 from pygments.lexers.python import PythonLexer
+from pygments.regexopt import regex_opt
 from pygments.util import ClassNotFound
 from sphinx.application import Sphinx
 
@@ -20,6 +24,12 @@ from nbpress._sphinx.compat.sphinx_internals import knows_language
 
 # All that IPython adds to Python has one of these: `%magic`, `!command` and `help?`.
 _MAY_BE_IPYTHON = re.compile(r"[%?]|!(?!=)")
+# The names in lower case that Pygments may colour.
+_RESERVED = (
+    *keyword.kwlist,
+    *("case", "lazy", "match", "type", "cls", "self", "frozendict", "sentinel"),
+    *(name for name in dir(builtins) if name.islower()),
+)
 
 
 def register(app: Sphinx) -> None:
@@ -30,14 +40,32 @@ def register(app: Sphinx) -> None:
             app.add_lexer(entry.name, quicker(entry.load()))
 
 
+class _QuickPythonLexer(PythonLexer):  # type: ignore[misc]
+    """Pygments tries its rules in turn, and those for the commonest tokens come after forty others.
+
+    These copies come first. They match only where no other rule could, so the tokens are the same.
+    """
+
+    tokens: ClassVar[Any] = {
+        "root": [
+            (r"[][{}(),]|:(?!=)", token.Punctuation),
+            # Not before a docstring, nor before a soft keyword.
+            (r""" +(?=\S)(?![rRuUbB]{,2}["']|match|case)""", token.Text),
+            (r"==|[-+*/=]|\.(?!\d)", token.Operator),
+            (rf"(?!{regex_opt(_RESERVED)}\b)[a-z][a-zA-Z0-9_]*(?=[][ \n(),.:=])", token.Name),
+            inherit,
+        ]
+    }
+
+
 def quicker(ipython: Any) -> Any:
-    """Return a lexer that gives the same tokens as `ipython`, in half the time for plain Python."""
+    """Return a lexer that gives the same tokens as `ipython`, and faster for plain Python."""
 
     class CellLexer(Lexer):  # type: ignore[misc]
         name, aliases = ipython.name, ipython.aliases
 
         def get_tokens_unprocessed(self, text: str) -> Any:
-            lexer = ipython if _MAY_BE_IPYTHON.search(text) else PythonLexer
+            lexer = ipython if _MAY_BE_IPYTHON.search(text) else _QuickPythonLexer
             return lexer(**self.options).get_tokens_unprocessed(text)
 
     return CellLexer

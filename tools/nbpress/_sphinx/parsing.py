@@ -63,7 +63,7 @@ class NotebookParse:
     def _write(self, text: str, document: nodes.document, reading: Reading) -> None:
         notebook = self._notebook if text == self.text else with_edits(self._notebook, text)
         resolver = Resolver(notebook, reading.linker, reading.record.link_problems)
-        resolver.files = reading.record.files
+        resolver.files, resolver.broken = reading.record.files, reading.record.broken
         self._page = self._renderer.page(document, self._assembled, resolver)
         self._page.write_page()
         document.transformer.add_transforms(self._renderer.transforms())

@@ -14,6 +14,7 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._notebook.model import Cell, Notebook, to_json
 from nbpress._notebook.outputs import joined
 from nbpress._page.links import Linker
+from nbpress._page.resolve import BrokenTargets
 
 
 @dataclass
@@ -26,6 +27,7 @@ class PageRecord:
     """Linked files to copy, by their path in the site."""
     link_targets: set[Path] = field(default_factory=set)
     link_problems: list[Problem] = field(default_factory=list)
+    broken: BrokenTargets = field(default_factory=dict)
     shows_outputs_of: set[str] = field(default_factory=set)
     """Other pages, from which it pastes a glued value or takes a thumbnail."""
     errors: tuple[Problem, ...] = ()

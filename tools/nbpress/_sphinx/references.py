@@ -120,6 +120,7 @@ class LinkAcrossMounts(SphinxTransform):
             cause = f'"{target}" lies outside the project root, and is not published'
             place = reading.linker.project.name(self._origin)
             reading.record.link_problems.append(Problem(place, cause, "move it into the project"))
+            self.env.note_reread()  # The next build looks again.
             node.parent.replace(node, list(node.children))
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+from pathlib import Path
 
 from nbpress import __version__
 from nbpress._base.errors import Problem
@@ -18,22 +20,28 @@ def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Prob
     if len(pair.paths) == 1:
         return []
     note = project.cache_folder / "agreed" / digest(notebook.name)
-    state = _state(notebook, pair)
+    state = _state(notebook, pair, project)
     with contextlib.suppress(OSError):
         if note.read_bytes() == state:
             return []
     problems = disagreements(notebook, pair, project.root)
-    if not problems and _state(notebook, pair) == state:
+    if not problems and _state(notebook, pair, project) == state:
         write_to_cache(project.cache_folder, note, state)
     return problems
 
 
-def _state(notebook: Notebook, pair: Pair) -> bytes:
+def _state(notebook: Notebook, pair: Pair, project: Project) -> bytes:
     import jupytext
 
     twins = [twin.path for twin in pair.twins]
-    configs = {jupytext_config_file(path.parent) for path in twins}
+    configs = {_config_file(path.parent, project) for path in twins}
     files = [file_digest(path) for path in (*twins, *sorted(filter(None, configs)))]
     cells = [(cell.kind, cell.source, cell.metadata) for cell in notebook.cells]
     own = [cells, notebook.metadata.get("jupytext"), [twin.format for twin in pair.twins]]
     return digest(repr([__version__, jupytext.__version__, files, own])).encode()
+
+
+@functools.lru_cache(maxsize=64)
+def _config_file(folder: Path, _project: Project) -> Path | None:
+    """Look once for each command, which has one `Project`: Jupytext tries a hundred names."""
+    return jupytext_config_file(folder)

@@ -45,7 +45,7 @@ class MystRenderer(SphinxRenderer, abc.ABC):
         myst = create_md_parser(config, lambda _: self)
         super().__init__(myst)
         self.parse_as_myst, myst.parse = myst.parse, self.parse_nested  # type: ignore[method-assign, assignment]
-        self.write_into(document)
+        myst.options["document"] = document
 
     @abc.abstractmethod
     def parse_nested(self, text: str, environment: dict[str, Any]) -> list[Token]:
@@ -53,7 +53,7 @@ class MystRenderer(SphinxRenderer, abc.ABC):
 
     def new_parser(self) -> MarkdownIt:
         """Return a parser with the page's MyST extensions."""
-        return create_md_parser(self.md_config, RendererHTML)
+        return create_md_parser(self.md.options["myst_config"], RendererHTML)
 
     def write_into(self, document: nodes.document) -> None:
         self.md.options["document"], self.depth = document, 0

@@ -40,12 +40,13 @@ class MystNbPage(PageRenderer, NotebookRenderer):
     ) -> None:
         self._page_metadata = {k: page.metadata[k] for k in _PAGE_KEYS if k in page.metadata}
         super().__init__(document, page, resolver, extensions, self._page_metadata)
-        self.parser = for_pages(self.new_parser())
+        self._document, self.parser = document, for_pages(self.new_parser())
         self._indexes = {cell.number: i for i, cell in enumerate(resolver.notebook.cells)}
         self._uses = collections.Counter[tuple[int, str]]()
         """How often each cell has asked for each `{eval}` expression."""
 
     def write_page(self) -> None:
+        self.write_into(self._document)
         cells = [self._with_outputs_only(cell) for cell in self.resolver.notebook.cells]
         download = stored_download(self.sphinx_env, self.docname).read_bytes()
         with self.rendering(to_json(cells, self._metadata()), self.page.metadata, download):
