@@ -24,6 +24,7 @@ PLAIN_KERNEL_TEST = ["--noconftest", "-m", "slow", "-s", "tests/tutorials/test_p
 # The versions in Colab's images of August 2026.
 COLAB_PYTHON = "3.13"
 COLAB_LIBRARIES = ["jax==0.7.2", "jaxlib==0.7.2", "ipython==7.34.0", "ipykernel==6.17.1"]
+NEWEST_PYTHON = "3.13"
 SERVICE_CLIENTS = ["kaggle", "six", "google-colab-cli"]  # kaggle 2.2.5 needs six, unsaid.
 TORCH = "torch==2.13.0"
 COMPARED_LIBRARIES = """
@@ -163,6 +164,17 @@ def minimums(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=False)
+def newest(session: nox.Session) -> None:
+    """Run the default tests on the newest release of everything, whatever uv.lock says."""
+    install(session, "checks", pandoc=True)
+    wanted = ["--upgrade", "--compile-bytecode", "--editable=.", "--group=test"]
+    # Libraries drop old Pythons, so their newest releases need a new one.
+    python = side_environment(session, "newest", NEWEST_PYTHON, *wanted)
+    session.run("uv", "pip", "freeze", f"--python={python}")
+    run_tests(session, python.with_name("pytest"))
+
+
+@nox.session(reuse_venv=False)
 def oldest(session: nox.Session) -> None:
     """Build a small site with each renderer on those versions, and one with sphinx-multiversion."""
     install_oldest(session, "oldest")
@@ -202,7 +214,7 @@ def install_oldest(session: nox.Session, *groups: str) -> None:
 
 
 def side_environment(session: nox.Session, name: str, version: str, *packages: str) -> Path:
-    """Return the Python of another environment, which has these packages and no nbpress."""
+    """Return the Python of another environment, which has only these packages."""
     folder = location(session) / name
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     found = str(session.run("python", "-m", "hosted.interpreter", version, silent=True)).strip()
@@ -253,10 +265,11 @@ def sphinx_folders(folder: Path) -> list[str]:
     return ["-d", str(folder / "doctrees"), "docs", str(folder / "html")]
 
 
-def run_tests(session: nox.Session) -> None:
+def run_tests(session: nox.Session, pytest: str | Path = "pytest") -> None:
     # xdist's "auto" counts the machine's cores, not those that this process may use.
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else "auto"
-    session.run("pytest", f"--numprocesses={cores}", "--dist=loadscope", *session.posargs)
+    options = [f"--numprocesses={cores}", "--dist=loadscope"]
+    session.run(pytest, *options, *session.posargs, external=True)
 
 
 def read_toml(name: str) -> dict[str, Any]:
