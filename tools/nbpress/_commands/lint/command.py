@@ -9,7 +9,15 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, write_changes
-from nbpress._commands.lint import RULES, Finding, discover, linter, report
+from nbpress._commands.lint import RULES, linter, site
+from nbpress._commands.lint.findings import (
+    Finding,
+    as_annotations,
+    as_diff,
+    as_json,
+    as_text,
+    summary,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,18 +84,18 @@ def run(options: argparse.Namespace) -> int:
                 fixed += sum(finding.fixable for finding in result.findings)
                 result = linter.lint(subject, ignored, Path.cwd())  # Lines may have moved.
         if options.diff:
-            sys.stdout.writelines(map(report.as_diff, result.changes))
+            sys.stdout.writelines(map(as_diff, result.changes))
         findings += result.findings
         errors += result.errors + (result.refusals if options.fix or options.diff else [])
     _print(options, len(subjects), findings, errors, fixed)
     return int(bool(findings or errors))
 
 
-def _subjects(paths: list[Path], stock_nbsphinx: bool | None) -> list[discover.LintSubject]:
+def _subjects(paths: list[Path], stock_nbsphinx: bool | None) -> list[site.LintSubject]:
     if paths:
-        subjects = discover.at_paths(paths, stock_nbsphinx)
+        subjects = site.at_paths(paths, stock_nbsphinx)
     else:
-        subjects = discover.in_project(Path.cwd(), stock_nbsphinx)
+        subjects = site.in_project(Path.cwd(), stock_nbsphinx)
     for project in {subject.site.project for subject in subjects}:
         linter.check_rule_names(project.settings.lint.ignore, project.settings_file)
     linted = {file.resolve() for subject in subjects for file in subject.pair.paths}
@@ -109,13 +117,13 @@ def _print(
     fixed: int,
 ) -> None:
     if options.format == "json":
-        print(report.as_json(findings, errors, fixed))
+        print(as_json(findings, errors, fixed))
         return
     stream = sys.stderr if options.diff else sys.stdout  # A patch stands alone on its stream.
     if options.format == "github":
-        lines = list(report.as_annotations(findings, errors))
+        lines = list(as_annotations(findings, errors))
     else:
-        lines = list(report.as_text([f for f in findings if not (options.diff and f.fixable)]))
+        lines = list(as_text([f for f in findings if not (options.diff and f.fixable)]))
         for error in errors:
             print(f"error: {error}", file=sys.stderr)
-    print(*lines, report.summary(notebooks, findings, len(errors), fixed), sep="\n", file=stream)
+    print(*lines, summary(notebooks, findings, len(errors), fixed), sep="\n", file=stream)

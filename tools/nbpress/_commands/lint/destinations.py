@@ -5,25 +5,36 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from nbpress._base.errors import UsageError
+from nbpress._base.errors import ProjectError, UsageError
+from nbpress._base.files import read_text
 from nbpress._commands.lint import notebooks
-from nbpress._commands.lint.model import shown
-from nbpress._commands.lint.sphinx_anchors import anchors_of
+from nbpress._commands.lint.findings import shown
+from nbpress._markdown.outline import Outline
+from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.targets import is_remote, split_target
 from nbpress._notebook.model import Cell
+from nbpress._notebook.read import read_notebook
 from nbpress._page.links import Address, Broken, FileLink, LabelLink, Linker, PageLink, heading_cure
 from nbpress._page.resolve import find_image
+from nbpress._page.tags import is_rest
 from nbpress._project import settings
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Policy, Renderer
 
 DestinationKind = Literal["remote", "file", "label", "no file", "no heading", "unpublished"]
 """A "label" is any name that only Sphinx knows, also an API object or the general index."""
+_REST_TITLE = re.compile(r"^ *(\w.*|`.*)\n([!-/:-@\[-`{-~])\2{2,} *$", re.MULTILINE)
+_NAMED_TARGET = re.compile(r"^ *(?:\.\. _([^:\n]+):|:(?:name|label): *(\S+))", re.MULTILINE)
+_GENERATES_ANCHORS = re.compile(
+    r"^ *(\.\. |[`:]{3,}\{)(auto|\w+:\w|include|eval-rst|raw|glossary|function|class|module)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,7 @@ class Destinations:
     def __init__(self, project: Project, located: settings.Located, is_built: bool) -> None:
         self._project, self._located, self._is_built = project, located, is_built
         self._loose_linkers: dict[Renderer, Linker] = {}
-        self._anchors_of = functools.cache(anchors_of)
+        self._anchors_of = functools.cache(_anchors_of)
         self._notebooks_by_stem = functools.cache(notebooks.by_stem)
 
     def linker(self, origin: Path, is_myst: bool) -> Linker:
@@ -101,7 +112,7 @@ class Destinations:
         path, fragment = split_target(href)
         is_loose = isinstance(linker, _LooseLinker)
         link = linker.link(href, origin)
-        # With no site, the labels that `[text](name)` could mean are out of sight.
+        # Outside a site we cannot list the labels, so `[text](name)` may well name one.
         if isinstance(link, LabelLink) and link.doubt and not (is_loose and path):
             link = link.doubt
         match link:
@@ -142,3 +153,33 @@ class Destinations:
             return Destination("file", file)
         cure = heading_cure(outline.nearest(fragment))
         return Destination("no heading", file, cure=shown(cure, 300))
+
+
+def _anchors_of(path: Path) -> Outline | None:
+    """Read the anchors of a page that holds reST or is no notebook, without Sphinx.
+
+    Return None if its text does not show them all, as when autodoc makes some.
+    """
+    try:
+        if pairs := notebooks.among([path]):
+            cells = read_notebook(pairs[0].source, path.name).cells
+            texts = [(c.source, is_rest(c)) for c in cells if c.kind == "markdown" or is_rest(c)]
+        elif path.suffix in (".md", ".rst"):
+            texts = [(read_text(path, path.name), path.suffix == ".rst")]
+        else:
+            return None
+        if any(_GENERATES_ANCHORS.search(text) for text, _ in texts):
+            return None
+        cells = tuple(Cell("markdown", _as_markdown(*text), n) for n, text in enumerate(texts, 1))
+        return Outline(cells, scan_cells(cells, path.name))
+    except ProjectError:  # A damaged notebook is reported when it is linted itself.
+        return None
+
+
+def _as_markdown(text: str, is_in_rest: bool) -> str:
+    """Return Markdown with a heading for each title and each named target."""
+    names = ["".join(groups) for groups in _NAMED_TARGET.findall(text)]
+    if is_in_rest:
+        names += [title for title, _ in _REST_TITLE.findall(text)]
+    headings = "".join(f"# {name}\n\n" for name in names)
+    return headings if is_in_rest else headings + text

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
 from nbpress._base.files import FileChange, TextFile, relative
-from nbpress._commands.lint.discover import LintSubject
-from nbpress._commands.lint.model import Finding, shown
+from nbpress._commands.lint.findings import Finding, shown
+from nbpress._commands.lint.fixes import FaultyLink, edits_by_cell, review
 from nbpress._commands.lint.page import LintedPage, MarkdownLink
-from nbpress._commands.lint.review import FaultyLink, edits_by_cell, review
 from nbpress._commands.lint.rules import RULES
+from nbpress._commands.lint.site import LintSubject
 from nbpress._notebook import edit
 from nbpress._notebook.file import NotebookFile
 

@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from nbpress._commands.lint.alts import substitutes
 from nbpress._commands.lint.destinations import Destination
 from nbpress._commands.lint.site import Site
-from nbpress._commands.lint.stock_headings import StockHeadings
+from nbpress._commands.lint.stock_nbsphinx import StockHeadings, substitute_alts
 from nbpress._markdown.scan import Block, Document, scan_cells
 from nbpress._markdown.spans import Span
 from nbpress._notebook.model import Cell
@@ -31,17 +30,17 @@ _NEIGHBOURS = 50  # Keeps the work on a paragraph of many links linear.
 
 @dataclass(eq=False)
 class MarkdownLink:
-    """A link, or an image that stands in none."""
+    """A link, or an image outside any link."""
 
     page: LintedPage
     cell: Cell
     block: Block
     span: Span
     ancestors: tuple[Span, ...]
-    """The emphasis around it, from the outside."""
+    """Enclosing emphasis spans, outermost first."""
     siblings: list[Span]
     position: int
-    """Among its siblings."""
+    """Its index in `siblings`."""
 
     @property
     def href(self) -> str:
@@ -87,7 +86,7 @@ class LintedPage:
     def __post_init__(self) -> None:
         if self.site.is_stock_checked:
             self.documents = scan_cells(self.cells, self.name)
-        else:  # Then only what the site shows counts, read as its renderer reads it.
+        else:  # Check only the cells that the site shows, with its renderer's syntax.
             shown = tuple(cell for cell in self.cells if not is_removed(cell))
             self.documents = scan_cells(shown, self.name, self.linker.syntax.parser())
 
@@ -136,7 +135,7 @@ class LintedPage:
             for image in link.images
             if image.form != "html" or link.href  # nbsphinx names lone <img> tags at random.
         ]
-        return substitutes(images)
+        return substitute_alts(images)
 
     @functools.cached_property
     def colab_badges(self) -> list[MarkdownLink]:

@@ -1,19 +1,23 @@
-"""What surrounds a notebook: the Sphinx project and the repository, if any, and other pages."""
+"""Which notebooks to lint, and what surrounds each: its Sphinx project and repository, if any."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from nbpress._base import git
-from nbpress._base.errors import ProjectError
+from nbpress._base import git, globs
+from nbpress._base.errors import Problem, ProjectError, UsageError
+from nbpress._base.files import absolute
 from nbpress._base.git import parse_address
 from nbpress._commands.lint import notebooks
 from nbpress._commands.lint.destinations import Destinations
-from nbpress._commands.lint.stock_headings import StockHeadings
+from nbpress._commands.lint.stock_nbsphinx import StockHeadings
 from nbpress._markdown.scan import scan_cells
+from nbpress._markdown.targets import nearest_file
 from nbpress._notebook.pairing import Pair
-from nbpress._notebook.read import read_notebook
+from nbpress._notebook.read import Converter, read_notebook
 from nbpress._page.repository import Repository
 from nbpress._project import settings, sphinx_conf
 from nbpress._project.project import Project
@@ -35,7 +39,7 @@ class Site:
         self.is_stock_checked = settings.renderer == "nbsphinx" if asked is None else asked
         """Whether to report what only stock nbsphinx breaks."""
         self.accepts_labels = is_built and not asked
-        """Stock nbsphinx follows no link to a label, but whoever wrote one here meant nbpress."""
+        """Whether a link to a label passes. Stock nbsphinx breaks it, but nbpress does not."""
 
         self.pair = functools.cache(self._pair)
         self._headings: dict[Path, StockHeadings | None] = {}
@@ -62,7 +66,7 @@ class Site:
         return next(read, path if self.publishes(path) else pair.source)
 
     def headings(self, path: Path) -> StockHeadings | None:
-        """Return those of another notebook. None for any other file, and for a damaged one."""
+        """Return another notebook's headings. None for any other file, and for a damaged one."""
         if path not in self._headings:
             pair = self.pair(path)
             self._headings[path] = _read_headings(pair.source) if pair else None
@@ -88,7 +92,7 @@ class Site:
 
     @functools.cached_property
     def _repository(self) -> Repository | None:
-        """Only the settings count: a git remote may be a fork, which has no place in a source."""
+        """Use only the settings. A git remote may be a fork, and `--fix` must not link to one."""
         settings = self.project.settings
         address = parse_address(settings.repository)
         if not address or not (address.host == "github.com" or "gitlab" in address.host):
@@ -138,3 +142,47 @@ def _source_folder(start: Path) -> Path | None:
     # Sphinx's -c option lets conf.py live elsewhere.
     with_index = (folder for folder in reversed(folders) if (folder / "index.rst").is_file())
     return next(with_conf, None) or next(with_index, None)
+
+
+@dataclass(frozen=True)
+class LintSubject:
+    pair: Pair
+    site: Site
+    converter: Converter | None = None
+    unpaired: tuple[Path, ...] = ()
+    """Files of its Jupytext pair that the settings leave out."""
+
+
+def in_project(start: Path, stock_nbsphinx: bool | None) -> list[LintSubject]:
+    project, sites = Project.find(start), Sites(stock_nbsphinx)
+    return [
+        LintSubject(source.pair, sites.around(source.path.parent), source.converter)
+        for source in project.sources
+    ]
+
+
+def at_paths(paths: list[Path], stock_nbsphinx: bool | None) -> list[LintSubject]:
+    files = list(dict.fromkeys(file for path in paths for file in _files(path)))
+    pairs = notebooks.among(files)
+    # A file that several symlinks lead to is fixed once.
+    by_file = {pair.source.resolve(): pair for pair in reversed(pairs)}
+    sites = Sites(stock_nbsphinx)
+    pairs = sorted(by_file.values(), key=lambda pair: pair.source)
+    return [_subject(pair, sites.around(pair.source.parent)) for pair in pairs]
+
+
+def _subject(whole: Pair, site: Site) -> LintSubject:
+    pair = site.project.without_unpaired(whole)
+    return LintSubject(pair, site, unpaired=tuple(set(whole.paths) - set(pair.paths)))
+
+
+def _files(argument: Path) -> Iterator[Path]:
+    path = absolute(argument)
+    if path.is_dir():
+        yield from globs.walk(path)
+    elif path.exists():
+        yield path
+    else:
+        match = nearest_file(str(argument), Path.cwd(), [])
+        cure = f'did you mean "{match}"?' if match else "name a notebook or a folder"
+        raise UsageError(Problem(str(argument), "no such file or folder", cure))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator
 
-from nbpress._commands.lint.model import LinkFault
+from nbpress._commands.lint.findings import LinkFault
 from nbpress._commands.lint.page import MarkdownLink
-from nbpress._commands.lint.rules import addresses, anchors, badges, files, forms, images, text
+from nbpress._commands.lint.rules import forms, images, targets, text
 
 Rule = Callable[[MarkdownLink], Iterator[LinkFault]]
 
@@ -21,16 +21,16 @@ RULES: dict[str, Rule] = {
     "distant-reference": forms.distant_reference,
     "link-title": forms.link_title,
     "empty-link": forms.empty_link,
-    "bare-url": addresses.bare_url,
+    "bare-url": text.bare_url,
     "linked-image": images.linked_image,
     "duplicate-alt": images.duplicate_alt,  # After the others that respell an image: its alt wins.
-    "file-spelling": files.file_spelling,
-    "unpublished-file": files.unpublished_file,  # After file-spelling: its path wins.
-    "missing-file": files.missing_file,
+    "file-spelling": targets.file_spelling,
+    "unpublished-file": targets.unpublished_file,  # After file-spelling: its path wins.
+    "missing-file": targets.missing_file,
     "missing-image": images.missing_image,
-    "anchor-spelling": anchors.anchor_spelling,
-    "missing-heading": anchors.missing_heading,
-    "colab-badge": badges.colab_badge,
+    "anchor-spelling": targets.anchor_spelling,
+    "missing-heading": targets.missing_heading,
+    "colab-badge": images.colab_badge,
 }
 FOR_EVERY_SITE = frozenset(
     {

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from nbpress._commands.lint.alts import alt_text
-from nbpress._commands.lint.model import LinkFault, LinkRepair
+from nbpress._commands.lint.findings import LinkFault, LinkRepair
 from nbpress._commands.lint.page import MarkdownLink
+from nbpress._commands.lint.stock_nbsphinx import alt_text
 from nbpress._markdown.spans import Span, plain_text
 from nbpress._notebook.edit import TextEdit
 

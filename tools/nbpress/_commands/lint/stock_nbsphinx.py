@@ -1,21 +1,29 @@
-"""Which of a notebook's headings stock nbsphinx can link to, and by which names."""
+"""How stock nbsphinx names headings and images, and which of them it cannot tell apart."""
 
 from __future__ import annotations
 
+import collections
+import itertools
 import re
+from pathlib import PurePosixPath
 
 from nbpress._commands.lint import spelling
 from nbpress._markdown.inline import tag_attributes
 from nbpress._markdown.outline import Heading, Outline, jupyter_anchor
 from nbpress._markdown.scan import Block, Document
 from nbpress._markdown.spans import Span, plain_text
+from nbpress._markdown.targets import split_target
 from nbpress._notebook.model import Cell
 
 _MYST_LABEL = re.compile(r"(\(\S+\)=\s*)+")
 _PANDOC_ID = re.compile(r" ?\{#[^{}]*\}$")
+_NUMBERED = ""
+"""Stands for the names that pandoc makes up: "image1", "image2" and so on."""
 
 
 class StockHeadings:
+    """Which of a notebook's headings stock nbsphinx can link to, and by which names."""
+
     def __init__(self, cells: tuple[Cell, ...], documents: dict[int, Document]) -> None:
         self.outline = outline = Outline(cells, documents)
         """The headings as Jupyter sees them."""
@@ -24,7 +32,7 @@ class StockHeadings:
         self.named: set[str] = set()
         """Anchors that are written as `<a name>`."""
         self._follows_prose = {
-            id(block)
+            block
             for document in documents.values()
             for earlier, block in zip(document.blocks, document.blocks[1:], strict=False)
             if earlier.kind == "paragraph" and earlier.end + 1 == block.start
@@ -65,7 +73,7 @@ class StockHeadings:
             return 'write the heading in Markdown, with "#"'
         if block.containers:
             return "move the heading out of its list or quote"
-        if id(block) in self._follows_prose:
+        if block in self._follows_prose:
             return "put a blank line above the heading"
         if plain_text(block.spans).startswith(" "):
             return "take the tag out of the start of the heading"
@@ -73,14 +81,14 @@ class StockHeadings:
 
     def _add_explicit_anchors(self, outline: Outline) -> None:
         """Let each HTML anchor that stands in a heading, or right above one, name that heading."""
-        headings = {id(heading.block): heading for heading in outline.headings}
+        headings = {heading.block: heading for heading in outline.headings}
         waiting: list[str] = []
         for number, document in self._documents.items():
             if number - 1 not in self._documents:
                 waiting = []  # A code cell lies between.
             for block in document.blocks:
                 waiting += self._ids(block, document.source)
-                if heading := headings.get(id(block)):
+                if heading := headings.get(block):
                     for name in waiting:
                         self._by_anchor.setdefault(name, heading)
                 if heading or plain_text(block.spans).strip():
@@ -98,3 +106,40 @@ class StockHeadings:
 
 def _opening_attributes(span: Span, source: str) -> dict[str, str]:
     return tag_attributes(source[span.start : span.inner[0] or span.end])
+
+
+def alt_text(image: Span) -> str:
+    return " ".join(image.attrs.get("alt", "").split())
+
+
+def substitute_alts(images: list[tuple[int, Span, str]]) -> dict[tuple[int, int], str]:
+    """Choose a new alt text for each linked image that needs one, by its cell and offset.
+
+    Each image comes with its cell and its link's target. pandoc names an image by its alt text,
+    and numbers those whose text is empty or taken. It starts afresh in each cell, whereas the
+    names must be unique in the notebook.
+    """
+    taken = {alt_text(image).casefold() for _, image, _ in images}
+    counters: dict[str, itertools.count[int]] = collections.defaultdict(lambda: itertools.count(2))
+    cells_by_name: dict[str, set[int]] = collections.defaultdict(set)
+    first_in_cell: dict[tuple[int, str], tuple[str, str]] = {}
+    chosen = {}
+    for cell, image, href in sorted(images, key=lambda entry: bool(entry[2])):
+        alt, shows = alt_text(image), (image.attrs["src"], href)
+        is_repeat = first_in_cell.setdefault((cell, alt), shows) != shows
+        names = {alt, _NUMBERED} if is_repeat else {alt}
+        if href and any(other != cell for name in names for other in cells_by_name[name]):
+            new = stem = alt or _name_of_file(image)
+            while new.casefold() in taken:
+                new = f"{stem} ({next(counters[stem])})"
+            taken.add(new.casefold())
+            chosen[cell, image.start] = new
+        else:
+            for name in names:
+                cells_by_name[name].add(cell)
+    return chosen
+
+
+def _name_of_file(image: Span) -> str:
+    source = "" if image.attrs["src"].startswith("data:") else split_target(image.attrs["src"])[0]
+    return " ".join(PurePosixPath(source).stem.split()) or "image"

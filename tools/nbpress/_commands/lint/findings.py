@@ -1,4 +1,4 @@
-"""Findings as text, JSON, GitHub annotations or a diff."""
+"""What rules say about a link, and the findings as text, JSON, annotations or a diff."""
 
 from __future__ import annotations
 
@@ -8,12 +8,57 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, counted
 from nbpress._base.files import FileChange, absolute, relative
-from nbpress._commands.lint.model import Finding
+from nbpress._notebook.edit import TextEdit
+
+
+@dataclass(frozen=True)
+class LinkRepair:
+    """What must change in a link. The repairs of several rules add up to one rewrite."""
+
+    edits: tuple[TextEdit, ...] = ()
+    """Edits of the link's text, or of the emphasis around it."""
+    inline: bool = False
+    """Write it as `[text](target)`."""
+    path: str | None = None
+    fragment: str | None = None
+    alt: str | None = None
+    """Write its image as `![alt](source)`."""
+
+
+@dataclass(frozen=True)
+class LinkFault:
+    cause: str
+    cure: str = ""
+    """May be left out beside a repair: the rewritten link is then the cure."""
+    repair: LinkRepair | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Its fields are those of `--json`, so they must not change."""
+
+    file: str
+    cell: int
+    line: int
+    """Counted within the cell."""
+    file_line: int
+    rule: str
+    message: str
+    cure: str
+    fixable: bool
+
+
+def shown(text: str, limit: int = 160) -> str:
+    """Return the user's text as one printable line of a message."""
+    line = " ".join(text[: 4 * limit].split())
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
 def as_text(findings: list[Finding]) -> Iterator[str]:

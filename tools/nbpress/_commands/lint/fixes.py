@@ -1,4 +1,4 @@
-"""Run the rules over a page, and keep only the rewrites that a second parse confirms."""
+"""Turn the rules' repairs into edits, and keep only those that a second parse confirms."""
 
 from __future__ import annotations
 
@@ -9,23 +9,89 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from nbpress._commands.lint import rules
-from nbpress._commands.lint.model import LinkFault, shown
+from nbpress._commands.lint import rules, spelling
+from nbpress._commands.lint.findings import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import LintedPage, MarkdownLink
-from nbpress._commands.lint.rewrite import LinkRewrite, preview, rewrite
 from nbpress._markdown.scan import Document
 from nbpress._markdown.spans import Span
 from nbpress._notebook.edit import TextEdit, apply
 
 _ATTEMPTS = 12
-"""After this many, a cell whose rewrites still fail is left as a whole."""
+"""After this many rounds of dropping one failed rewrite, drop all those of its cell."""
+
+
+@dataclass(frozen=True)
+class LinkRewrite:
+    edits: tuple[TextEdit, ...]
+    href: str
+    """Where the link leads afterwards."""
+
+
+def rewrite(link: MarkdownLink, repairs: list[LinkRepair]) -> LinkRewrite | None:
+    span = link.span
+    edits = [edit for repair in repairs for edit in repair.edits]
+    is_inline = any(repair.inline for repair in repairs)
+    href = _target(link.href, repairs)
+    if alts := [repair.alt for repair in repairs if repair.alt is not None]:
+        image = link.images[0]
+        spelt = spelling.image(alts[-1], image.attrs["src"], image.attrs.get("title", ""))
+        edits.append(TextEdit(image.start, image.end, spelt))
+    target = "]" + spelling.target(href, span.attrs.get("title", ""))
+    if span.form == "html":
+        if not is_inline:
+            return None  # The rule that would make Markdown of it is silenced.
+        start, end = _text_without_padding(link)
+        edits += [TextEdit(span.start, start, "["), TextEdit(end, span.end, target)]
+    elif any(edit.start == span.start and edit.end == span.end for edit in edits):
+        pass  # The rule for bare addresses has replaced the whole link.
+    elif is_inline or href != link.href:
+        edits.append(TextEdit(span.inner[1], span.end, target))
+    elif _text_is_label(link) and any(span.start < edit.start < span.end for edit in edits):
+        label = link.source[span.inner[0] : span.inner[1]]
+        edits.append(TextEdit(span.inner[1], span.end, target if "\n" in label else f"][{label}]"))
+    return LinkRewrite(tuple(edits), href)
+
+
+def preview(link: MarkdownLink, edits: tuple[TextEdit, ...]) -> str:
+    """Return the link as it will be written, without the emphasis around it."""
+    start, end = link.span.start, link.span.end
+    inside = (edit for edit in edits if start < edit.end and edit.start < end)
+    moved = (TextEdit(edit.start - start, edit.end - start, edit.text) for edit in inside)
+    return apply(link.written(link.span), moved)
+
+
+def _target(href: str, repairs: list[LinkRepair]) -> str:
+    path, sign, fragment = href.partition("#")
+    for repair in repairs:
+        path = path if repair.path is None else repair.path
+        if repair.fragment is not None:
+            fragment = repair.fragment
+            sign = "#" if fragment or not path else ""
+    return path + sign + fragment
+
+
+def _text_is_label(link: MarkdownLink) -> bool:
+    tail = link.source[link.span.inner[1] : link.span.end]
+    return link.span.form == "reference" and tail in ("]", "][]")
+
+
+def _text_without_padding(link: MarkdownLink) -> tuple[int, int]:
+    """Return the extent of the text in `<a>`, without padding unless it separates two words."""
+    span, source = link.span, link.source
+    start, end = span.inner
+    text = source[start:end]
+    if not source[span.start - 1 : span.start].isalnum():
+        start += len(text) - len(text.lstrip())
+    if not source[span.end : span.end + 1].isalnum():
+        end -= len(text) - len(text.rstrip())
+    return start, max(start, end)
 
 
 class _Rendered(NamedTuple):
     """A character, image or block as a reader sees it, in a form that can be compared."""
 
     links_so_far: int
-    """In its cell. Tells which link to blame when two versions of a cell differ here."""
+    """How many links of the cell come before it, to find the one whose rewrite changed it."""
     value: object
 
 
