@@ -2,6 +2,7 @@
 
 import base64
 import cProfile
+import gzip
 import io
 import json
 import pstats
@@ -41,6 +42,19 @@ def test_a_packed_display_is_read_with_its_deferred_arrays():
     assert not once(display(1, 2.5), display(1, 2.500001)).differences
     assert once(display(1, 2.5), display(2, 2.5)).differences[0].new == ["w: f32, rate: 2"]
     assert edits(once(display(1, 2.5), display(1, 2.7))) == [("2.5", "2.7")]
+
+
+def test_a_compressed_array_is_read_unless_it_is_a_bomb():
+    def chart(*values, padding=0):
+        data = struct.pack("<2d", *values) + bytes(padding)
+        encoded = base64.b64encode(gzip.compress(data)).decode()
+        script = f'{{"array":{{"data":"{encoded}"}},"shape":[2],"dtype":"float64"}}'
+        return shown(**{"application/javascript": script})
+
+    assert not once(chart(1, 2.5), chart(1, 2.500001)).differences
+    assert edits(once(chart(1, 2.5), chart(1, 2.7))) == [("2.5", "2.7")]
+    (found,) = once(chart(1, 2.5), chart(1, 2.5, padding=8_000_000)).differences
+    assert len("".join(found.new)) < 20_000
 
 
 def test_a_bomb_or_a_damaged_payload_stays_packed():

@@ -73,6 +73,11 @@ def test_what_varies_on_either_side_is_named_and_hides_nothing_else():
         assert (found.varied, found.steadiness) == (['the number after "draw"'], "partly")
 
 
+def test_a_timing_that_varies_is_named_but_leaves_the_cell_steady():
+    found = compare(printed("took 0.12 s", "took 0.34 s"), printed("took 0.56 s"), Rules())
+    assert (found.varied, found.steadiness) == (["timings, times or ids"], "steady")
+
+
 def test_a_random_word_does_not_hide_a_line_that_comes_or_goes_beside_it():
     short, long = printed("job ab", "job cd"), printed("job ef\nfailed", "job gh\nfailed")
     assert edits(compare(short, long, Rules())) == [("", "failed")]

@@ -19,6 +19,7 @@ from nbpress._compare.content import Content, comparable_logs, read_runs
 from nbpress._compare.decoders import with_widgets
 from nbpress._compare.model import (
     KINDS,
+    READINGS,
     Comparison,
     Difference,
     Finding,
@@ -61,7 +62,7 @@ def compare(
         varied=list(dict.fromkeys(phrase for found in findings for phrase in found.varied)),
         wants_another_run=any(found.runs_needed > len(new) for found in findings),
     )
-    if comparison.varied:
+    if set(comparison.varied) - {READINGS}:
         is_compared = differences or any(found.is_compared for found in findings)
         comparison.steadiness = "partly" if is_compared else "not at all"
     return comparison

@@ -7,6 +7,7 @@ so every pattern takes linear time and nothing is unpacked without a limit.
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import html
 import itertools
@@ -36,11 +37,12 @@ LINE_CLASSES = {"indented_child"}  # Spans that treescope shows as lines.
 PREFORMATTED_CLASSES = {"treescope_root"}
 
 _MOST_UNPACKED_BYTES = 16_000_000
-_MOST_COMPRESSION = 200  # treescope's is 3 to 30. zlib can reach 1,000.
+_MOST_COMPRESSION = 200  # zlib can reach 1,000, and HTML seldom passes 20.
+_GZIP_START = b"\x1f\x8b\x08\x00"
 _MOST_WIDGET_MODELS = 2_000
 _MOST_NESTING = 50
 _STRUCT_CODES = {"f4": "f", "f8": "d", "i1": "b", "i2": "h", "i4": "i", "u1": "B", "u1c": "B"}
-_STRUCT_CODES |= {"u2": "H", "u4": "I", "float32": "f", "int32": "i"}
+_STRUCT_CODES |= {"u2": "H", "u4": "I", "float32": "f", "float64": "d", "int32": "i"}
 # A widget's class and program, and ipympl's copy of the picture that its view has too.
 _UNSEEN_STATE = ("_model", "_view", "msg_id", "_esm", "_css", "_data_url")
 _MODEL_REFERENCE = re.compile(r"IPY_MODEL_([\w-]+)")
@@ -102,10 +104,22 @@ def _json_lines(value: Any, path: tuple[str, ...]) -> Iterator[str]:
 def _numbers(dtype: Any, encoded: Any) -> list[float] | None:
     """Return the values of a binary array in base 64, or None if it is not one."""
     try:
-        records = struct.iter_unpack(f"<{_STRUCT_CODES[dtype]}", base64.b64decode(encoded))
-        return [number for (number,) in records]
+        data = base64.b64decode(encoded)
+        if data.startswith(_GZIP_START):
+            data = _inflated(data, min(_MOST_UNPACKED_BYTES, _MOST_COMPRESSION * len(data)))
+        return [number for (number,) in struct.iter_unpack(f"<{_STRUCT_CODES[dtype]}", data)]
     except (KeyError, TypeError, ValueError, struct.error):
         return None
+
+
+def _inflated(packed: bytes, most_bytes: int) -> bytes:
+    """Undo zlib or gzip. Raises ValueError if the data are damaged, or more than `most_bytes`."""
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # 32 accepts either header.
+    with contextlib.suppress(zlib.error):
+        data = inflater.decompress(packed, most_bytes + 1)
+        if inflater.eof and len(data) <= most_bytes:
+            return data
+    raise ValueError("damaged, or too large")
 
 
 def _spell_out_array(found: re.Match[str]) -> str:
@@ -114,7 +128,7 @@ def _spell_out_array(found: re.Match[str]) -> str:
         return found[0]
     if found["dtype"] == "float32":  # Its further digits in double precision would only distract.
         numbers = [float(f"{number:.7g}") for number in numbers]
-    return f"\nvalues: {numbers}\n"
+    return f"\nvalues: {numbers}\n{found.groupdict().get('shape', '')}"
 
 
 def join_streamed_displays(outputs: list[Json]) -> Iterator[Json]:
@@ -138,16 +152,13 @@ def _unpack(source: str) -> str:
 
     def inflate(found: re.Match[str]) -> str:
         nonlocal room
-        if room <= 0:
-            return found[0]
-        inflater = zlib.decompressobj()
         try:
-            data = inflater.decompress(base64.b64decode(found[1]), room)
-        except (ValueError, zlib.error):
+            data = _inflated(base64.b64decode(found[1]), room)
+        except ValueError:
             room = 0  # It may have cost that much before it failed.
             return found[0]
         room -= len(data)
-        return data.decode(errors="replace") if inflater.eof else found[0]
+        return data.decode(errors="replace")
 
     packed = r'<script type="application/octet-stream"\s*+>(e[A-Za-z0-9+/=]++)</script>'
     return re.sub(packed, inflate, source)
@@ -241,9 +252,13 @@ _TEXT: list[Decoder] = [
     (r"_(?=20\d{6}[-_T]\d{6})", "_ "),
 ]
 _SCRIPT: list[Decoder] = [
-    # The binary arrays of Plotly and of treescope.
+    # The binary arrays of Plotly, treescope and Bokeh.
     (r'"dtype": ?"(?P<dtype>\w++)", ?"bdata": ?"(?P<data>[^"]*+)"', _spell_out_array),
     (r'"arrayBase64": "(?P<data>[^"]*+)", "arrayDtype": "(?P<dtype>\w++)"', _spell_out_array),
+    (
+        r'"data":"(?P<data>[^"]*+)"\},"shape":(?P<shape>\[[\d,]*+\]),"dtype":"(?P<dtype>\w++)"',
+        _spell_out_array,
+    ),
 ]
 _HTML: list[Decoder] = [
     # treescope's own program, which is the same in every display.

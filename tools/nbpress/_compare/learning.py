@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Literal
 
 from nbpress._compare.matching import FEW_STEPS, Matcher, steps_between
+from nbpress._compare.model import READINGS
 from nbpress._compare.tokens import Token, by_line
 
 # A number that moved within the tolerance may move this many times as far in a third run.
@@ -41,7 +42,7 @@ def is_held(token: Token) -> bool:
 
 
 def in_words(tokens: list[Token]) -> Iterator[str]:
-    """Name what varies. Timings and addresses go without saying."""
+    """Name what varies. Addresses and the rest of `noise` go without saying."""
     label = ""
     for line in by_line(tokens):
         label = label if line[0].array and line[0].text != "[" else ""
@@ -50,6 +51,8 @@ def in_words(tokens: list[Token]) -> Iterator[str]:
                 yield "lines that come and go"
             elif token.gap or (token.is_free and token.guess == "data"):
                 yield _in_words(token, label)
+            elif token.is_free and token.guess != "noise":
+                yield READINGS
             elif token.kind == "word" and token.text not in ("array", "Array", "tensor"):
                 label = token.text[:_MOST_LABEL_CHARACTERS]
 

@@ -29,6 +29,8 @@ Source = Literal[
     "data",
 ]
 Steadiness = Literal["steady", "partly", "not at all"]
+READINGS = "timings, times or ids"
+"""Named in `Comparison.varied` like the rest. They are no results, so the cell is still steady."""
 
 
 @dataclass(frozen=True)

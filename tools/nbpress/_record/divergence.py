@@ -172,7 +172,7 @@ def _compare_cells(
         runs = rehearsed.get(step, [])
         now = _against_baseline(baseline, date, runs, cell_rules) if runs else Comparison()
         found.wants_second_rehearsal |= now.wants_another_run and len(runs) == 1
-        if steadiness == "partly" or now.varied:
+        if steadiness == "partly" or now.steadiness != "steady":
             found.partly_compared.append(step.number)
         if now.differences:
             diverged.append(DivergedCell(step.number, now.differences, baseline, runs[0].outputs))
