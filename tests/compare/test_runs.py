@@ -74,7 +74,9 @@ def test_what_varies_on_either_side_is_named_and_hides_nothing_else():
 
 
 def test_a_timing_that_varies_is_named_but_leaves_the_cell_steady():
-    found = compare(printed("took 0.12 s", "took 0.34 s"), printed("took 0.56 s"), Rules())
+    found = compare(
+        printed("took 0.12 s", "took 0.34 s"), printed("took 0.56 s", "took 1 s"), Rules()
+    )
     assert (found.varied, found.steadiness) == (["timings, times or ids"], "steady")
 
 

@@ -62,6 +62,8 @@ def compare(
         varied=list(dict.fromkeys(phrase for found in findings for phrase in found.varied)),
         wants_another_run=any(found.runs_needed > len(new) for found in findings),
     )
+    if READINGS in comparison.varied and min(len(old), len(new)) == 1:
+        comparison.varied.remove(READINGS)  # With one run of a side, they go without saying.
     if set(comparison.varied) - {READINGS}:
         is_compared = differences or any(found.is_compared for found in findings)
         comparison.steadiness = "partly" if is_compared else "not at all"
