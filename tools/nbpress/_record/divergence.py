@@ -26,8 +26,14 @@ from nbpress._compare.excerpts import excerpt
 from nbpress._compare.model import Steadiness
 from nbpress._project.project import Project
 from nbpress._project.schema import Settings
-from nbpress._record.dependencies import changed_files, digests_now
-from nbpress._record.freshness import Verdict, how_to_record, paired_cells, version_drift
+from nbpress._record.freshness import (
+    Verdict,
+    changed_files,
+    digests_now,
+    how_to_record,
+    paired_cells,
+    version_drift,
+)
 from nbpress._record.model import Baseline, Recording, variable_digests
 from nbpress._run.job import Job, JobKey, Result, make_job
 from nbpress._run.plan import Plan, Segment, Step

@@ -13,9 +13,8 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, digest, unix_newlines
 from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebook.outputs import first_error, normalise_output, settle, traceback_text
-from nbpress._record.dependencies import without_build_products
 from nbpress._record.foreign import ForeignScrubber, Origin
-from nbpress._record.freshness import code_diff, first_difference
+from nbpress._record.freshness import code_diff, first_difference, without_build_products
 from nbpress._record.model import Evidence, Machine, Recording
 from nbpress._record.recordable import IMPORT_ERRORS, Recordable
 from nbpress._run.code import meaning

@@ -11,8 +11,14 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._project.project import Project
 from nbpress._record import storage
-from nbpress._record.dependencies import digests_now, watched_files, without_build_products
-from nbpress._record.freshness import Verdict, how_to_record, today
+from nbpress._record.freshness import (
+    Verdict,
+    digests_now,
+    how_to_record,
+    today,
+    watched_files,
+    without_build_products,
+)
 from nbpress._record.model import (
     Evidence,
     KeptFor,

@@ -16,9 +16,8 @@ from nbpress._base.files import absolute, encode, write_atomically
 from nbpress._commands import console
 from nbpress._commands.diff import report, text
 from nbpress._commands.diff.changes import SiteDiff
-from nbpress._commands.diff.commit import OldTree, find_commit, merge_base
+from nbpress._commands.diff.commit import OldLibraryCheck, OldTree, find_commit, merge_base
 from nbpress._commands.diff.compare_sides import compare_sides
-from nbpress._commands.diff.old_library import OldLibraryCheck
 from nbpress._commands.diff.sides import RunnableProject, Side
 from nbpress._commands.diff.sites import BuiltSite, open_site
 from nbpress._page.site_index import PAGES_INDEX

@@ -29,7 +29,7 @@ from nbpress._run.scheduler import Scheduler
 
 if TYPE_CHECKING:
     from nbpress._record.remote.batch import Batch
-    from nbpress._record.remote.results import Delivery
+    from nbpress._record.remote.transcript import Delivery
 
 
 class Recorder:

@@ -21,9 +21,8 @@ from nbpress._record.remote.bundle import RemoteJob, make_bundle
 from nbpress._record.remote.colab import Colab
 from nbpress._record.remote.command import Command, Ssh
 from nbpress._record.remote.kaggle import Kaggle
-from nbpress._record.remote.results import Delivery
 from nbpress._record.remote.target import LeftRunning, Target, as_interrupts, hide_credentials
-from nbpress._record.remote.transcript import Display, Transcript
+from nbpress._record.remote.transcript import Delivery, Display, Transcript
 from nbpress._run.job import Job
 from nbpress._run.order import prerequisites
 from nbpress._run.progress import Progress

@@ -17,7 +17,7 @@ from nbpress._base import git, globs, limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import absolute, is_inside, relative
 from nbpress._project.project import Project
-from nbpress._record.dependencies import BUILD_PRODUCT
+from nbpress._record.freshness import BUILD_PRODUCT
 from nbpress._record.intake import FINISH
 from nbpress._record.recordable import Recordable
 
