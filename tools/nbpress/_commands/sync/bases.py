@@ -168,9 +168,11 @@ def choose(candidates: Candidates, pairing: Pairing) -> BaseChoice:
         is_barred = base not in candidates.likely and not candidates.others_settle_conflicts
         return trial(base.cells).shared_changes, is_barred, len(trial(base.cells).conflicts)
 
-    best = min(candidates.likely, key=misfit)
+    # After a git merge each branch lacks the other's edits, so among these, conflicts count first.
+    best = min(candidates.likely, key=lambda base: (len(trial(base.cells).conflicts), misfit(base)))
     if any(misfit(best)):
-        best = min([best, *candidates.others()], key=misfit)
+        likely = [base.cells for base in candidates.likely]
+        best = min([best, *(b for b in candidates.others() if b.cells not in likely)], key=misfit)
     rest = [base.cells for base in candidates.likely] + candidates.unlikely
     # Fit alone proves little: the result of an earlier sync of these very edits fits perfectly, and
     # a merge from it would reverse them. So all other stories must allow the result.
