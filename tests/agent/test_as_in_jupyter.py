@@ -82,6 +82,14 @@ CELLS = {
     "a database": "with sqlite3.connect(HOME + '/t.db') as base:\n"
     "    base.executescript('create table t (x); insert into t values (1)')\n"
     "print(base.execute('select * from t').fetchall()); base.close(); os.remove(HOME + '/t.db')",
+    "very many reads": "sum(len(open('f').read()) for _ in range(1200))",
+    "a missing file after them": "pathlib.Path('nope').read_text()",
+    "a wrong mode after them": "open('f', 'rw')",
+    "a folder after them": "open('.')",
+    "open as a value after them": "import io, pickle\nclass Reader: opener = io.open\n"
+    "Reader().opener('f'), pickle.loads(pickle.dumps(io.open)) is io.open, io.open.__name__",
+    "an absolute path after them": "open(HOME + '/new', 'w').write('x')\n"
+    "print(open(HOME + '/new').read()); os.remove(HOME + '/new')",
     "the source of a wrapped function": "import inspect\ninspect.getsource(os.path.exists)",
 }
 DEBUGGERS = {

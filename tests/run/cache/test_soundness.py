@@ -230,7 +230,29 @@ def test_an_untouched_file_is_not_read_again(site, monkeypatch):
     site.write("docs/a.ipynb", notebook(code("[open(f'data/{n}').read() for n in range(20)]")))
     site.nbpress("run")
     hashed = []
-    monkeypatch.setattr(usage, "file_digest", lambda p: hashed.append(p) or file_digest(p))
+    monkeypatch.setattr(usage, "content_digest", lambda p: hashed.append(p) or file_digest(p))
     site.write("docs/data/7", "7")
     assert reason(site) == ""
     assert hashed == [str(site / "docs/data/7")]
+
+
+def test_a_run_that_reads_very_many_files_is_watched_as_closely(site):
+    for name in ("first", "by open", "by pathlib", "by a thread", "by a fork", "unread", "counter"):
+        site.write(f"docs/{name}", "1")
+    many = "import os, pathlib, tempfile, threading\nfor _ in range(1001): open('first').close()\n"
+    source = """assert "built-in" not in repr(__import__("io").open)
+open("by open"), pathlib.Path("by pathlib").read_text()
+(thread := threading.Thread(target=open, args=["by a thread"])).start(); thread.join()
+if not os.fork(): open("by a fork"); os._exit(0)
+os.wait()
+with tempfile.NamedTemporaryFile(dir=".") as scratch: open(scratch.name)
+try: open("optional")
+except OSError: pass"""
+    site.write("docs/a.ipynb", notebook(code(many + source)))
+    site.write("docs/b.ipynb", notebook(code(many + "open('counter')\n!echo 2 > counter")))
+    assert "not cached: docs/counter changed after it was read" in site.call("run").stdout
+    site.write("docs/unread", "2")
+    assert reason(site) == ""
+    for name in ("optional", "by pathlib", "by open", "by a thread", "by a fork"):
+        site.write(f"docs/{name}", "2")
+        assert reason(site) == f"docs/{name} changed"

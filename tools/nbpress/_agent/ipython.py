@@ -30,3 +30,10 @@ def make_kernel() -> Any:
 
     shell.ask_exit = tell_of_exit
     return kernel
+
+
+def replace_open(original: object, replacement: object) -> None:
+    """From IPython 8 on, `open` in a cell is a wrapper that keeps the original to itself."""
+    names = vars(sys.modules["IPython.core.interactiveshell"])
+    if names.get("io_open") is original:
+        names["io_open"] = replacement

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from . import probe
 from .audit import Auditor
+from .bulk_reads import QuickOpen
 from .imports import import_from_copy
 from .ipython import make_kernel
 from .supervisor import ask_to_be_traced
@@ -27,10 +28,13 @@ def main() -> None:
     import_from_copy(request)
     kernel = make_kernel()
     save_coverage = _start_coverage(request["copy"]["base"] if request["copy"] else "")
-    is_traced = request["watch"] and ask_to_be_traced()
+    log = ask_to_be_traced() if request["watch"] else None
+    is_traced = log is not None
     if is_traced or request["copy"]:
         _watch_children(workspace)
     watcher = Watcher(str(workspace), request["libraries"])
+    if log is not None:
+        watcher.after_many_reads = QuickOpen(log, request["copy"]).install
     auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:

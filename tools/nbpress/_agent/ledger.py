@@ -7,7 +7,7 @@ import contextlib
 import importlib.util
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 Access = Literal[
@@ -27,6 +27,8 @@ LOOKS = frozenset({"read", "stat", "probe"})
 """The accesses that change nothing."""
 
 Signature = list[int] | None
+NOT_TAKEN = [-1]
+"""In place of a signature: the file was there, and must date from before the run."""
 BYTECODE = f"{os.sep}__pycache__{os.sep}"
 MOST_LINKS = 40  # Where Linux gives up too.
 _O_PATH = getattr(os, "O_PATH", 0)
@@ -128,6 +130,14 @@ class Ledger:
             self._on_read(found)
         else:
             self._on_probe(access, found)
+
+    def note_past_reads(self, paths: Iterable[str]) -> None:
+        """Enter files that were read a while ago, with no change by the run since."""
+        for path in filter(None, map(self._input_at, paths)):
+            if path in self._opened_to_write or BYTECODE in path or self.is_library(path):
+                self.note("read", path)
+            else:
+                self._read.setdefault(path, NOT_TAKEN)
 
     def report(self) -> dict[str, Any]:
         """Return what has been seen so far."""

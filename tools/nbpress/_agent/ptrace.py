@@ -19,6 +19,8 @@ from typing import NamedTuple
 
 ANY_CHILD_OR_THREAD = 0x40000000 if sys.platform == "linux" else 0
 """The option of `waitpid` that Linux calls __WALL."""
+UNTRACED_FOLDER = -0x6E62
+"""`openat` does not stop if it is given this descriptor, which an absolute path makes it ignore."""
 
 
 class _Machine(NamedTuple):
@@ -98,8 +100,12 @@ def _filter(machine: _Machine) -> list[tuple[int, int, int, int]]:
     def if_flag(argument: int, flag: int) -> list[tuple[int, int, int, int]]:
         return [(_LOAD, 0, 0, _ARGUMENTS_OFFSET + 8 * argument), (_JUMP_IF_SET, 0, 1, flag)]
 
+    def if_equal(argument: int, value: int) -> list[tuple[int, int, int, int]]:
+        return [(_LOAD, 0, 0, _ARGUMENTS_OFFSET + 8 * argument), (_JUMP_IF_EQUAL, 0, 1, value)]
+
     answers = {
         "fstatat": [*if_flag(3, _AT_EMPTY_PATH), allow, trace],  # With the flag, it is fstat.
+        "openat": [*if_equal(0, UNTRACED_FOLDER & 0xFFFFFFFF), allow, trace],
         "clone": [*if_flag(0, _CLONE_UNTRACED), trace, allow],
     }
     program = [(_LOAD, 0, 0, _ARCHITECTURE_OFFSET), (_JUMP_IF_EQUAL, 1, 0, machine.architecture)]

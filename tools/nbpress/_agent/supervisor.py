@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import json
+import mmap
 import os
 import shutil
 import signal
@@ -15,7 +16,7 @@ import socket
 import sys
 from typing import Any
 
-from . import ptrace
+from . import bulk_reads, ptrace
 from .copy_on_write import WriteRefused
 from .ledger import Ledger
 from .tracer import Tracer, Untraceable
@@ -63,21 +64,26 @@ def main() -> None:
             file.write(json.dumps(ledger.with_changes(tracer.report)))
 
 
-def ask_to_be_traced() -> bool:
-    """In the kernel: have the supervisor attach to this process. Tell whether it now traces."""
+def ask_to_be_traced() -> mmap.mmap | None:
+    """In the kernel: have the supervisor attach. If it does, return the log for `bulk_reads`."""
     if not (descriptor := os.environ.pop(SOCKET_VARIABLE, "")):
-        return False
+        return None
     with socket.socket(fileno=int(descriptor)) as supervisor:
         supervisor.send(str(os.getpid()).encode())
-        return supervisor.recv(1) == b"y" and ptrace.install_filter()
+        for log in socket.recv_fds(supervisor, 1, 1)[1]:
+            with open(log, "rb"):  # To close it: the mapping keeps a descriptor of its own.
+                return bulk_reads.map_log(log) if ptrace.install_filter() else None
+    return None
 
 
 def _attach(kernel: socket.socket, ledger: Ledger, request: dict[str, Any]) -> Tracer | None:
     """Answer `ask_to_be_traced`."""
     with kernel, contextlib.suppress(OSError):
         if (process := kernel.recv(32)) and ptrace.is_supported():
-            tracer = Tracer(ptrace.Ptrace(int(process)), ledger, request)
-            kernel.send(b"y")
+            log = bulk_reads.new_log()
+            mapped = bulk_reads.map_log(log)
+            tracer = Tracer(ptrace.Ptrace(int(process)), ledger, request, mapped)
+            socket.send_fds(kernel, [b"."], [log])
             return tracer
     return None
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import collections
 import contextlib
 import ctypes
+import mmap
 import os
 import socket
 import stat
 import sys
 from typing import Any
 
+from .bulk_reads import unread_paths
 from .copy_on_write import CopyOnWrite, WriteRefused
 from .ledger import LOOKS, Access, Ledger, access_of_open
 from .ptrace import Ptrace
@@ -55,8 +57,10 @@ class Untraceable(Exception):
 
 
 class Tracer:
-    def __init__(self, ptrace: Ptrace, ledger: Ledger, request: dict[str, Any]) -> None:
-        self._ptrace, self._ledger = ptrace, ledger
+    def __init__(
+        self, ptrace: Ptrace, ledger: Ledger, request: dict[str, Any], bulk_reads: mmap.mmap
+    ) -> None:
+        self._ptrace, self._ledger, self._bulk_reads = ptrace, ledger, bulk_reads
         self._follows_git = request["follows git"]
         self._copy = CopyOnWrite(request["copy"]) if request["copy"] else None
         self._threads: dict[int, tuple[str, bool]] = {}
@@ -70,6 +74,8 @@ class Tracer:
         """Return when the kernel has ended. On an exception, the call in hand has not been made."""
         for call in self._ptrace.calls():
             try:
+                # They came before this call, and order tells an input from the run's own work.
+                self._ledger.note_past_reads(unread_paths(self._bulk_reads))
                 for access, folder, position in self._path_arguments(call):
                     self._on_path(call, access, folder, position)
             except (FileNotFoundError, ProcessLookupError):

@@ -33,6 +33,7 @@ EXISTENCE_TESTS: list[tuple[Any, str]] = [
     *((pathlib.Path, name) for name in ("exists", "is_file", "is_dir", "is_symlink")),
 ]
 
+_MANY_READS = 1000
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
@@ -57,6 +58,8 @@ class Watcher:
         self._is_stopped = False
         self._variables: set[str] = set()
         self._iterating: tuple[int, int] | None = None
+        self._reads = 0
+        self.after_many_reads: Callable[[], None] = lambda: None
 
     def start(self) -> None:
         on_event = self._on_event
@@ -111,9 +114,14 @@ class Watcher:
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             path, mode, _ = arguments
-            is_bytecode = mode == "r" and isinstance(path, str) and BYTECODE in path
-            if is_bytecode and path.endswith(".pyc") and not self._is_library(path):
+            if mode != "r" or not isinstance(path, str) or path.startswith(self._libraries):
+                return
+            if path.endswith(".pyc") and BYTECODE in path:
                 self._refuse_outdated_bytecode(path)
+            elif not path.endswith(".py"):
+                self._reads += 1
+                if self._reads == _MANY_READS:
+                    self.after_many_reads()
         else:
             caller = sys._getframe(2).f_globals.get("__name__", "")
             is_import = caller.startswith(_IMPORT_MACHINERY) and ".resources" not in caller

@@ -264,18 +264,24 @@ def digest(data: bytes | str) -> str:
 
 def file_digest(path: Path | str) -> str | None:
     """Hash the content, with the line endings of text made equal. None if it is no file."""
+    return content_digest(path) if os.path.isfile(path) else None  # noqa: PTH113
+
+
+def content_digest(file: Path | str) -> str | None:
+    """`file_digest` of a known file, in few system calls, since a run may read 100,000 files."""
     hasher = hashlib.sha256()
     try:
-        if not os.path.isfile(path):  # noqa: PTH113 - a run may read 100,000 files.
-            return None
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            chunk = file.read(_CHUNK)
+        descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            chunk = os.read(descriptor, _CHUNK)
             is_text = b"\0" not in chunk[:8000]  # Git's own test.
             while chunk:
-                while is_text and chunk.endswith(b"\r") and (more := file.read(1)):
+                while is_text and chunk.endswith(b"\r") and (more := os.read(descriptor, 1)):
                     chunk += more
                 hasher.update(chunk.replace(b"\r\n", b"\n") if is_text else chunk)
-                chunk = file.read(_CHUNK)
+                chunk = os.read(descriptor, _CHUNK)
+        finally:
+            os.close(descriptor)
     except OSError:
         return None
     return hasher.hexdigest()[:32]

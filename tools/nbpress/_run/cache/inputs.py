@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nbpress._agent.ledger import kind, last_change, link_target, listing, signature
+from nbpress._agent.ledger import NOT_TAKEN, kind, last_change, link_target, listing, signature
 from nbpress._base.files import Json, digest, relative
 from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import from_home
@@ -164,7 +164,12 @@ def note_contents(run: Usage) -> States:
     """The state is the digest and then the signature, which spares hashing an untouched file."""
     states = {}
     for path, (text, state) in run.contents.items():
-        if run.seen.read.get(path, state) != state:
+        before = run.seen.read.get(path, state)
+        if before != NOT_TAKEN:
+            has_changed = before != state
+        else:  # `open` can also have been given a folder, and raised.
+            has_changed = last_change(state) > run.started_ns if state else kind(path) != "folder"
+        if has_changed:
             raise Unsound(f"{run.name(path)} changed after it was read")
         states[run.name(path)] = [text, state]
     return states
@@ -254,23 +259,20 @@ def _modules_in(folder: str, names: Iterable[str]) -> list[str]:
 
 def note_named_files(run: Usage) -> States:
     """Without tracing, the files that the code names. They share a state, to share one search."""
-    files = sorted(set[str]().union(*run.named.values()))
-    for name in files:
-        state = signature(str(run.root / name))
+    for name, (_, state) in run.named_contents.items():
         if state and last_change(state) > run.started_ns:
             raise Unsound(f"{name} changed while it ran")
-    contents = {name: _content(run.root / name) for name in files}
-    return {"all": {"patterns": sorted(run.named), "files": contents}} if run.named else {}
+    files = {name: list(found) for name, found in run.named_contents.items()}
+    return {"all": {"patterns": sorted(run.named), "files": files}} if run.named else {}
 
 
 def check_named_files(now: Present, _name: str, state: Json) -> str | None:
     matched = set(state["files"]).union(
         *named_files.files_named(state["patterns"], now.root).values()
     )
-    for name in sorted(matched - now.inputs["products"].keys()):
-        if _content(now.root / name) != state["files"].get(name):
-            return f"{name} changed"
-    return None
+    names = sorted(matched - now.inputs["products"].keys())
+    states = ((name, state["files"].get(name, [None, None])) for name in names)
+    return next(filter(None, (check_content(now, *each) for each in states)), None)
 
 
 def _content(path: Path) -> str | None:

@@ -7,12 +7,12 @@ names every `part*.h5`. That is more than the run read, and errs towards running
 from __future__ import annotations
 
 import fnmatch
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from nbpress._base import globs
-from nbpress._base.files import relative
 
 _STRING = re.compile(r"""(?=(?:"([^"\n]{1,300})"|'([^'\n]{1,300})'))""")
 _GAP = re.compile(r"\{[^{}]*\}|%[\d.]*[sdf]")
@@ -40,7 +40,7 @@ def files_named(patterns: Iterable[str], root: Path) -> dict[str, set[str]]:
     by_part: dict[str, set[str]] = {}
     for path in globs.walk(root):
         if not path.name.endswith(_CODE_AND_PROSE):
-            name = relative(path, root)
+            name = str(path).removeprefix(f"{root}{os.sep}").replace(os.sep, "/")
             for part in name.split("/"):
                 by_part.setdefault(part, set()).add(name)
     found = {}

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from nbpress._agent.ledger import Signature, folders_above, kind, signature
-from nbpress._base.files import absolute, file_digest, relative
+from nbpress._base.files import absolute, content_digest, relative
 from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import PathKinds
 from nbpress._run.job import Job, Result
@@ -112,8 +112,7 @@ class Usage:
     @cached_property
     def contents(self) -> dict[str, tuple[str | None, Signature]]:
         """The digest and signature, as they are now, of each file that it read and that counts."""
-        states = ((path, signature(path)) for path in sorted(filter(self.counts, self.read)))
-        return {path: (content(path, state), state) for path, state in states}
+        return {path: _look_at(path) for path in sorted(filter(self.counts, self.read))}
 
     @cached_property
     def named(self) -> dict[str, set[str]]:
@@ -125,6 +124,12 @@ class Usage:
         strings = self._strings() | {text for text in in_modules if "." in text}
         found = named_files.files_named(named_files.patterns_of(strings), self.root)
         return {pattern: files.difference(self.products) for pattern, files in found.items()}
+
+    @cached_property
+    def named_contents(self) -> dict[str, tuple[str | None, Signature]]:
+        names = sorted(set[str]().union(*self.named.values()))
+        paths = {name: self._prefix + name.replace("/", os.sep) for name in names}
+        return {name: self.contents.get(path) or _look_at(path) for name, path in paths.items()}
 
     def texts(self, endings: tuple[str, ...]) -> Iterator[str]:
         """Yield the text of the project's files with those endings that the run read."""
@@ -139,9 +144,7 @@ class Usage:
             if text and path not in self.seen.written:
                 files = result.used if path.startswith(self._prefix) else result.used_outside
                 files[self.name(path)] = text
-        for name in sorted(set[str]().union(*self.named.values())):
-            if text := file_digest(self.root / name):
-                result.used[name] = text
+        result.used |= {name: text for name, (text, _) in self.named_contents.items() if text}
         result.libraries = {n: v for n, v in self.distributions.items() if v and v != BY_CONTENT}
         result.installed_packages = sorted(self.installed_packages)
 
@@ -178,6 +181,11 @@ def content(path: str, state: Signature) -> str | None:
     return _remembered_digest(path, *state) if state else None
 
 
-@functools.lru_cache(maxsize=65536)
+def _look_at(path: str) -> tuple[str | None, Signature]:
+    state = signature(path)
+    return content(path, state), state
+
+
+@functools.lru_cache(maxsize=4096)
 def _remembered_digest(path: str, *_signature: int) -> str | None:
-    return file_digest(path)
+    return content_digest(path)
