@@ -44,6 +44,16 @@ def test_a_packed_display_is_read_with_its_deferred_arrays():
     assert edits(once(display(1, 2.5), display(1, 2.7))) == [("2.5", "2.7")]
 
 
+@pytest.mark.parametrize("path", ["/home/a b/lib/x.py", r"C:\lib\x.py", "lib/x.py"])
+def test_the_place_where_a_function_is_defined_is_no_change(path):
+    def display(name, place):
+        return shown(html=packed(f"{name} # Defined at <span>line {place}</span>"))
+
+    old = display("relu", "54 of /srv/lib/x.py")
+    assert not once(old, display("relu", f"57 of {path}")).differences
+    assert edits(once(old, display("gelu", f"57 of {path}"))) == [("relu", "gelu")]
+
+
 def test_a_compressed_array_is_read_unless_it_is_a_bomb():
     def chart(*values, padding=0):
         data = struct.pack("<2d", *values) + bytes(padding)

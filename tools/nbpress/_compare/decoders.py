@@ -244,6 +244,8 @@ _TEXT: list[Decoder] = [
     (r"^(?:The slowest run took .*|(?:Compiler|Parser)(?: time)? *: [\d.]+ .?s)$\n?", ""),
     # The frames of a printed traceback.
     (r'^  File "[^"\n]*", line \d+.*(?:\n    .*)*+$\n?', ""),
+    # treescope says where a function is defined. That moves with a comment, and with the checkout.
+    (r"\bline \d++ of (?:(?:[/~\[]|[A-Z]:)[^\n]{0,500}?|\S{1,500}?)\.py\b", "a line of its file"),
     # A profile: its rows are chosen and sorted by time, and count the kernel's own calls too.
     (r"^ *+\d++ function calls (?:\(\d++ primitive calls\) )?in [\d.]++ seconds$", "(a profile)"),
     (r"^   List reduced from \d++ to .*\n", ""),
