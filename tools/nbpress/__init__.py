@@ -35,6 +35,9 @@ def _import_extension() -> Callable[[Sphinx], None]:
     try:
         from nbpress._sphinx import register
     finally:
+        if not gc.get_freeze_count():  # This moves them to the oldest generation, unexamined.
+            gc.freeze()
+            gc.unfreeze()
         if was_collecting:
             gc.enable()
     return register
