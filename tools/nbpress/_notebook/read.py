@@ -76,7 +76,7 @@ class _CutShort(Exception):
 def _jupytext(twin: Twin, text: str) -> Any:
     import jupytext
 
-    shown = text.lstrip("\n").translate(HIDE_FALSE_LINE_ENDS)
+    shown = _translated(text.lstrip("\n"), HIDE_FALSE_LINE_ENDS)
     if _OPEN_HEADER.match(shown):
         raise _CutShort("its header is not closed")
     wanted = {"extension": twin.path.suffix}
@@ -93,8 +93,15 @@ def _jupytext(twin: Twin, text: str) -> Any:
     ):
         raise _CutShort("its last code cell is not closed")
     for cell in notebook.cells:
-        cell.source = cell.source.translate(SHOW_FALSE_LINE_ENDS)
+        cell.source = _translated(cell.source, SHOW_FALSE_LINE_ENDS)
     return notebook
+
+
+def _translated(text: str, table: dict[int, int]) -> str:
+    """Like `str.translate`, which is many times slower on text that is not ASCII."""
+    for old, new in table.items():
+        text = text.replace(chr(old), chr(new))
+    return text
 
 
 def style_read(metadata: Json) -> str:

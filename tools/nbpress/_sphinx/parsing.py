@@ -14,7 +14,13 @@ from nbpress._notebook.model import Notebook
 from nbpress._page.assemble import Page
 from nbpress._page.outputs import without_surrogates
 from nbpress._page.resolve import Resolver
-from nbpress._sphinx.reading import Reading, editable_text, get_reading, with_edits
+from nbpress._sphinx.reading import (
+    Reading,
+    collector_paused,
+    editable_text,
+    get_reading,
+    with_edits,
+)
 from nbpress._sphinx.renderers import FILETYPE, Renderer
 
 if TYPE_CHECKING:
@@ -54,7 +60,8 @@ class NotebookParse:
                 line = int(found[1]) if found[1].isdigit() else 0
                 self._page.write_translation(text, line, document)
             else:
-                self._write(text, document, reading)
+                with collector_paused():
+                    self._write(text, document, reading)
         except ProjectError as error:
             # This may be a forked process, which must not exit: the build does, after reading.
             reading.record.fingerprint, reading.record.errors = "failed", error.problems

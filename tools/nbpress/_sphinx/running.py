@@ -15,6 +15,7 @@ from nbpress._page.survey import execute, raise_any, survey_all
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
+from nbpress._sphinx.reading import collector_paused
 from nbpress._sphinx.reporting import logger, say, warn
 
 _OFF_SWITCHES = {
@@ -37,7 +38,8 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], set[Path]
     jobs = app.parallel if app.parallel > 1 else None  # Sphinx reports 1 when -j is not given.
     progress = Progress(say, lambda message: warn(message, "tracked"))
     scheduler = Scheduler(project, progress, most_kernels=jobs)
-    surveys = survey_all(project)
+    with collector_paused():
+        surveys = survey_all(project)
     surveys = execute(project, surveys, scheduler.run if _may_execute(app) else scheduler.recall)
     raise_any(p for s in surveys for p in (*s.errors, *s.failures, *s.fatal_divergences))
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.

@@ -102,6 +102,8 @@ class PageRenderer(SectionRenderer):
             tokens.append(Token("cell_close", "", -1))
         self.write_tokens([*tokens, Token("page_end", "", 0)], self.word_count())
         self._finish()
+        for document in self.documents.values():  # Translations need only the definitions.
+            document.tokens, document.blocks = [], []
 
     def write_translation(self, text: str, line: int, into: nodes.document) -> None:
         """Render a paragraph or a title that Sphinx found in a message catalogue."""
