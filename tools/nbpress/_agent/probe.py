@@ -110,13 +110,13 @@ def _is_installed(name: str) -> bool:
 
 
 def _answer(devices: Devices, source: str, is_clear: bool = True) -> dict[str, Any]:
+    if not is_clear:
+        source = f"{UNCLEAR} ({source} finds it; its use was not seen)"
     return {
         "platform": devices.platform,
         "device_kind": devices.kind,
         "device_count": devices.number,
-        "measured_by": source
-        if is_clear
-        else f"{UNCLEAR} ({source} finds it; its use was not seen)",
+        "measured_by": source,
     }
 
 

@@ -180,14 +180,14 @@ class _Examination:
         steps, language = self._segment.replay, self._plan.notebook.language
         if (index := first_difference(sources, steps, language)) is not None:
             step = steps[min(index, len(steps) - 1)]
-            return self._stale(
-                "the code changed", step, code_diff(sources, steps, language, "recorded")
-            )
+            detail = code_diff(sources, steps, language, "recorded")
+            return self._stale("the code changed", step, detail)
         if changed := changed_files(self._project, then, now):
             return self._stale(f"the watched {first_few(changed)} changed")
         return None
 
     def _misfit(self, recording: Recording, is_edited: bool) -> Problem | None:
+        """Check the recording against what today's markers and settings ask of its cells."""
         hardware = self._segment.hardware
         measured = recording.machine if recording.evidence == "measured" else None
         if recording.needs != hardware.platform or (measured and not measured.satisfies(hardware)):

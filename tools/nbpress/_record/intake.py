@@ -9,7 +9,7 @@ import json
 from typing import NoReturn
 
 from nbpress._agent.cell_log import CAUGHT_TEXT, REPORT_PREFIX
-from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.errors import ProjectError
 from nbpress._base.files import Json, digest, unix_newlines
 from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
 from nbpress._notebook.outputs import first_error, normalise_output, settle, traceback_text
@@ -19,7 +19,6 @@ from nbpress._record.model import Evidence, Machine, Recording
 from nbpress._record.recordable import IMPORT_ERRORS, Recordable
 from nbpress._run.code import meaning
 from nbpress._run.errors import judge
-from nbpress._run.job import make_job
 from nbpress._run.markers import MarkerReader, WrongMarker
 
 START = "# @title nbpress start: notes which cells run"
@@ -47,9 +46,8 @@ def read_report(notebook: Notebook) -> Json | None:
             try:
                 return _checked(json.loads(rest.partition("\n")[0]))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                raise ProjectError(
-                    Problem(notebook.name, "the last cell's report is damaged", _AGAIN)
-                ) from None
+                problem = notebook.problem("the last cell's report is damaged", _AGAIN)
+                raise ProjectError(problem) from None
     return None
 
 
@@ -102,16 +100,15 @@ class Intake:
 
     def take(self, trust: bool) -> Recording:
         report = read_report(self._notebook)
-        has_probe = any(cell.source.startswith((START, FINISH)) for cell in self._notebook.cells)
-        if has_probe:
+        is_export = any(cell.source.startswith((START, FINISH)) for cell in self._notebook.cells)
+        if is_export:
             self._refuse_for_failed_import()
         if report:
             return self._measured(report)
-        if has_probe:
+        if is_export:
             self._check_has_outputs()
-            cells = self._own_cells(exactly=True)
-            self._check_counts(cells)
-            self._refuse_for_failure()
+            self._check_counts(self._own_cells(exactly=True))
+            self._refuse_for_failure(self._cells)
             self._refuse("has a last cell that was not run, or lost its output", _AGAIN)
         if not trust:
             cure = "export it, or add --trust to state the hardware yourself"
@@ -120,9 +117,8 @@ class Intake:
 
     def unverified(self) -> Recording:
         """Take saved outputs as they are, to guard them from now on."""
-        return self._recording(
-            "unverified", [cell.outputs for cell in self._own_cells(exactly=False)]
-        )
+        cells = self._own_cells(exactly=False)
+        return self._recording("unverified", [cell.outputs for cell in cells])
 
     def _measured(self, report: Json) -> Recording:
         self._recordable.check_hardware(report["machine"])
@@ -137,19 +133,16 @@ class Intake:
         ]
         sources = [entry["source"] for entry in ran]
         if (index := first_difference(sources, self._steps, self._language)) is not None:
-            keys, wanted = (
-                set(map(self._key, sources)),
-                {self._key(step.code) for step in self._steps},
-            )
-            what = (
-                "ran code that differs from the source"
-                if keys - wanted
-                else "ran its cells out of order"
-            )
-            what = "has cells that were not run" if keys < wanted else what
-            self._refuse(
-                what, _AGAIN, index, code_diff(sources, self._steps, self._language, "ran")
-            )
+            keys = {self._key(source) for source in sources}
+            wanted = {self._key(step.code) for step in self._steps}
+            if keys == wanted:
+                what = "ran its cells out of order"
+            elif keys < wanted:
+                what = "has cells that were not run"
+            else:
+                what = "ran code that differs from the source"
+            detail = code_diff(sources, self._steps, self._language, "ran")
+            self._refuse(what, _AGAIN, index, detail)
         if report["watch"] != ticket(self._recordable)["watch"]:
             self._refuse("was exported before a watched file changed", "export it again")
         outputs = [
@@ -191,9 +184,8 @@ class Intake:
         needed = self._recordable.segment.hardware.platform
         chosen = str(self._notebook.metadata.get("accelerator", "")).lower()
         if chosen in ("gpu", "tpu") and needed not in ("cpu", chosen):
-            self._recordable.check_hardware(
-                f"a {chosen.upper()} runtime, by the file's own metadata"
-            )
+            runtime = f"a {chosen.upper()} runtime, by the file's own metadata"
+            self._recordable.check_hardware(runtime)
         return self._recording("stated", [cell.outputs for cell in cells])
 
     def _recording(
@@ -201,15 +193,12 @@ class Intake:
     ) -> Recording:
         recordable = self._recordable
         scrubber = ForeignScrubber(recordable, origin)
-        job = make_job(
-            recordable.plan, recordable.segment, "recording", recordable.project.settings
-        )
+        job = recordable.job("recording")
         outputs = [settle(scrubber.outputs(settle(shown))) for shown in outputs]
         for step, shown in zip(self._steps, outputs, strict=True):
             if problem := judge(job, step, shown):
-                raise ProjectError(
-                    dataclasses.replace(problem, cause=f"in {self._notebook.name}, {problem.cause}")
-                )
+                cause = f"in {self._notebook.name}, {problem.cause}"
+                raise ProjectError(dataclasses.replace(problem, cause=cause))
         widgets = self._notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
         return dataclasses.replace(
             recordable.draft(evidence, outputs), widgets=scrubber.value(widgets)
@@ -229,7 +218,7 @@ class Intake:
         return "" if markers.skip or self._key(code) in self._ignored else code
 
     def _own_cells(self, exactly: bool) -> list[Cell]:
-        """Find the segment: as the whole file, or else as one stretch of it."""
+        """Return the segment's cells. Unless `exactly`, other code may come before and after."""
         size, cells = len(self._steps), self._cells
         sources = [cell.source for cell in cells]
         if not exactly:
@@ -241,9 +230,8 @@ class Intake:
             cells, sources = cells[best : best + size], sources[best : best + size]
         if (index := first_difference(sources, self._steps, self._language)) is not None:
             detail = code_diff(sources, self._steps, self._language, self._notebook.name)
-            self._refuse(
-                "holds code that differs from the source", "export and run it again", index, detail
-            )
+            cure = "export and run it again"
+            self._refuse("holds code that differs from the source", cure, index, detail)
         return cells
 
     def _check_counts(self, cells: list[Cell]) -> None:
@@ -269,8 +257,8 @@ class Intake:
                 )
                 self._refuse(cause, cure, index, traceback_text(error))
 
-    def _refuse_for_failure(self, cells: list[Cell] | None = None) -> None:
-        for index, cell in enumerate(self._cells if cells is None else cells):
+    def _refuse_for_failure(self, cells: list[Cell]) -> None:
+        for index, cell in enumerate(cells):
             if error := first_error(cell.outputs):
                 cause = f"stopped at an unexpected error, {error['ename']}"
                 self._refuse(cause, f"fix that, then {_AGAIN}", index, traceback_text(error))

@@ -28,7 +28,7 @@ from nbpress._record.model import (
     variable_digests,
     wanted_text,
 )
-from nbpress._run.job import Job, Result
+from nbpress._run.job import Job, Purpose, Result, make_job
 from nbpress._run.plan import Plan, Segment
 
 IMPORT_ERRORS = ("ModuleNotFoundError", "ImportError")
@@ -63,6 +63,13 @@ class Recordable:
     def watched(self) -> dict[str, str]:
         return watched_files(self.project, self.plan.policy.watch)
 
+    @property
+    def how_to_record(self) -> str:
+        return how_to_record(self.plan, self.segment, self.project)
+
+    def job(self, purpose: Purpose) -> Job:
+        return make_job(self.plan, self.segment, purpose, self.project.settings)
+
     def refuse(self, cause: str, cure: str, cell: int | None = None, detail: str = "") -> NoReturn:
         number = cell or self.segment.recorded[0].number
         raise ProjectError(Problem(self.plan.source.name, cause, cure, number, detail))
@@ -74,7 +81,7 @@ class Recordable:
         hardware = self.segment.hardware
         if isinstance(machine, str) or not machine.satisfies(hardware):
             cause = f"wrong hardware: these cells need {wanted_text(hardware)} but ran on {machine}"
-            cure = how_to_record(self.plan, self.segment, self.project)
+            cure = self.how_to_record
             if is_remote:
                 cure = "check that the code uses that machine's accelerator, or change --on"
             # A driver that does not start also looks like a CPU, and only its error says why.
@@ -142,7 +149,7 @@ class Recordable:
             self.refuse(cause, "record again, from these files")
 
     def check_library_was_this(self, used: dict[str, str], imported_from: dict[str, str]) -> None:
-        """`imported_from` maps the project's modules to the installed files that stood in."""
+        """`imported_from` maps a module of the project to an installed copy that was loaded."""
         here = digests_now(self.project, imported_from)
         if differing := sorted(name for name in imported_from if here.get(name) != used.get(name)):
             name = differing[0]
@@ -151,13 +158,12 @@ class Recordable:
 
     def accepted(self) -> Recording:
         """Return the recording, vouched for under today's files and variables."""
-        old = self.verdict.recording
+        old, state = self.verdict.recording, self.verdict.state
         if not old or self.verdict.problem:
-            cure = how_to_record(self.plan, self.segment, self.project)
-            cause = (
-                f"only a current recording can be accepted, and {self.name} is {self.verdict.state}"
+            self.refuse(
+                f"only a current recording can be accepted, and {self.name} is {state}",
+                f"{self.how_to_record}; for a harmless edit to the code, see --keep-outputs",
             )
-            self.refuse(cause, f"{cure}; for a harmless edit to the code, see --keep-outputs")
         return dataclasses.replace(
             old,
             env=variable_digests(self.plan.policy, self.segment.hardware),
@@ -168,39 +174,30 @@ class Recordable:
     def with_outputs_kept(self) -> Recording:
         old = self.verdict.recording
         if not old:
-            cure = how_to_record(self.plan, self.segment, self.project)
-            self.refuse(f"there are no outputs to keep: {self.name} is {self.verdict.state}", cure)
+            cause = f"there are no outputs to keep: {self.name} is {self.verdict.state}"
+            self.refuse(cause, self.how_to_record)
         steps = self.segment.replay
         with_outputs = [cell for cell in old.cells if cell.outputs is not None]
         if len(with_outputs) != len(self.segment.recorded):
             cause = "recorded cells were added or removed, so the outputs cannot be matched to them"
-            self.refuse(cause, how_to_record(self.plan, self.segment, self.project))
+            self.refuse(cause, self.how_to_record)
         kept = KeptFor(today().isoformat(), tuple(step.code for step in steps), self.watched)
         return dataclasses.replace(old, kept_for=kept)
 
     def already_holds(self, recording: Recording) -> bool:
         """Tell whether the file differs from this recording only in baselines and run time."""
         old = self.verdict.recording
-        if not old or not self._has_outputs_of(recording):
+        if not old or _outputs(old) != _outputs(recording):
             return False
-        return (
-            dataclasses.replace(old, cells=recording.cells, seconds=recording.seconds) == recording
-        )
-
-    def _has_outputs_of(self, recording: Recording) -> bool:
-        old = self.verdict.recording
-        return bool(
-            old and (old.machine, _outputs(old)) == (recording.machine, _outputs(recording))
-        )
+        return dataclasses.replace(recording, cells=old.cells, seconds=old.seconds) == old
 
     def write(self, recording: Recording) -> str:
         """Return a line that says what was done."""
         self.check_may_write(recording.evidence)
         old = self.verdict.recording
-        if old and self._has_outputs_of(recording):
-            recording = dataclasses.replace(
-                recording, seconds=old.seconds
-            )  # Keep the file as it is.
+        if old and old.machine == recording.machine and _outputs(old) == _outputs(recording):
+            # A new run time alone would show as a change in git.
+            recording = dataclasses.replace(recording, seconds=old.seconds)
         changed = storage.save(recording, storage.recording_path(self.plan, self.segment))
         return f"{'wrote' if changed else 'unchanged:'} {self.name} ({recording.hardware_text})"
 

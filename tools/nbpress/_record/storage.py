@@ -257,8 +257,7 @@ def how_to_move(wanted: Path, fits: Callable[[Recording], bool], project: Projec
                 old, new = (shlex.quote(project.name(path)) for path in (folder, wanted.parent))
                 if wanted.parent.exists():
                     return f"mv {old}/{wanted.stem}.* {new}/"
-                above = shlex.quote(project.name(wanted.parents[1]))
-                return (
-                    f"mkdir -p {above} && " * (not wanted.parents[1].exists()) + f"mv {old} {new}"
-                )
+                if wanted.parents[1].exists():
+                    return f"mv {old} {new}"
+                return f"mkdir -p {shlex.quote(project.name(wanted.parents[1]))} && mv {old} {new}"
     return None

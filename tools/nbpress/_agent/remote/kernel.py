@@ -42,18 +42,10 @@ class RemoteKernel:
     @contextlib.contextmanager
     def running(self, folder: str, env: dict[str, str]) -> Iterator[None]:
         connection = self._write_connection_file()
-        supervisor = [
-            sys.executable,
-            "-I",
-            "-S",
-            _START,
-            "supervisor",
-            self._workspace,
-            str(os.getpid()),
-        ]
+        supervisor = [sys.executable, "-I", "-S", _START, "supervisor", self._workspace]
         with open(self.log, "wb") as log:
             self._supervisor = subprocess.Popen(
-                [*supervisor, *self._command(connection)],
+                [*supervisor, str(os.getpid()), *self._command(connection)],
                 cwd=folder,
                 env=env,
                 stdout=log,
@@ -67,10 +59,9 @@ class RemoteKernel:
             self._wait_until_ready()
             yield
             self._client.shutdown()  # Lets exit handlers run, and files be flushed.
+            seconds = _TPU_EXIT_SECONDS if self._job["platform"] == "tpu" else _EXIT_SECONDS
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._supervisor.wait(
-                    _TPU_EXIT_SECONDS if self._job["platform"] == "tpu" else _EXIT_SECONDS
-                )
+                self._supervisor.wait(seconds)
         finally:
             self._supervisor.terminate()
             self._supervisor.wait()
@@ -138,14 +129,10 @@ class RemoteKernel:
             spec = get_kernel_spec(job["kernel"])
         except NoSuchKernel:
             raise Interrupted("no kernel") from None
-        return [
-            word.replace("{connection_file}", connection).replace(
-                "{resource_dir}", spec.resource_dir
-            )
-            for word in spec.argv
-        ]
+        words = (word.replace("{connection_file}", connection) for word in spec.argv)
+        return [word.replace("{resource_dir}", spec.resource_dir) for word in words]
 
-    def left(self, name: str) -> Any:
+    def read_json(self, name: str) -> Any:
         """Return the JSON that the agent left in the workspace under that name."""
         try:
             with open(os.path.join(self._workspace, name), encoding="utf-8") as file:

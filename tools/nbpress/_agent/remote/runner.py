@@ -108,7 +108,7 @@ class _Run:
                 report = self._report(kernel)
             result |= {"hardware": report["hardware"], "versions": report["versions"]}
             if has_passed:
-                ledger = report["audited"] or kernel.left("trace.json")
+                ledger = report["audited"] or kernel.read_json("trace.json")
                 result["receipt"] = receipt.close(ledger, report["modules"])
                 result |= {"files": self._products(ledger["written"]), "stored": self._stored()}
         except Interrupted as error:
@@ -142,7 +142,7 @@ class _Run:
     def _report(self, kernel: RemoteKernel) -> Any:
         if self._job["language"] == "python":
             kernel.execute("__import__('_nbpress_agent').report()", _REPORT_SECONDS)
-            return kernel.left("report.json")
+            return kernel.read_json("report.json")
         command = [sys.executable, probe.__file__, self._job["request"]["measure"]]
         hardware = json.loads(subprocess.check_output(command, env=self._env))
         unwatched: dict[str, list[str]] = {"read": [], "written": [], "names": []}

@@ -83,7 +83,7 @@ class OldTree:
             located = settings.load(root)
         except UsageError as error:
             raise UsageError(*map(self.dated, error.problems)) from None
-        if located.root != root or not _has_settings(located):
+        if located.root != root or not (root / located.file).is_file():
             mount = {
                 site: at for site, at in current.settings.mount.items() if (root / at).is_dir()
             }
@@ -134,10 +134,6 @@ class OldTree:
         new = git.listed_files(repository, "--others", "--exclude-standard")
         paths = (repository / name for name in (*touched.split("\0")[:-1], *new))
         self.changed |= {p for p in paths if file_digest(p) != file_digest(self.place(p))}
-
-
-def _has_settings(located: settings.Located) -> bool:
-    return (located.root / located.file).is_file()
 
 
 class OldLibraryCheck:

@@ -24,7 +24,7 @@ from nbpress._record.model import Recording
 from nbpress._record.recordable import Recordable, WrongHardware
 from nbpress._record.remote.project_files import HOW_TO_SEND, left_here
 from nbpress._record.remote.target import HERE
-from nbpress._run.job import Job, JobKey, Purpose, Result, make_job
+from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.scheduler import Scheduler
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Recorder:
         for recordable in recordables:
             with collecting(self._problems):
                 job = self._job(recordable)
-                address = job.hardware.on or HERE if self._on is None else self._on
+                address = (job.hardware.on or HERE) if self._on is None else self._on
                 if address == HERE:
                     here.append(job)
                 else:
@@ -68,15 +68,15 @@ class Recorder:
         for batch in batches:
             with collecting(self._problems):
                 self._run_batch(batch)
-        for machine, names in self._on_wrong_hardware.items() if len(recordables) > 1 else ():
-            print(f"cannot be made on {machine}:", *sorted(names), sep="\n  ")
+        if len(recordables) > 1:
+            for machine, names in self._on_wrong_hardware.items():
+                print(f"cannot be made on {machine}:", *sorted(names), sep="\n  ")
 
     def _job(self, recordable: Recordable) -> Job:
         # Cells that need only a CPU get a real recording, even under --stand-in.
         is_imitated = self._stand_in and recordable.segment.needs != "cpu"
         recordable.check_may_write("stand-in" if is_imitated else "measured")
-        purpose: Purpose = "stand-in" if is_imitated else "recording"
-        job = make_job(recordable.plan, recordable.segment, purpose, recordable.project.settings)
+        job = recordable.job("stand-in" if is_imitated else "recording")
         self._recordables[job.key] = recordable
         return job
 
@@ -265,10 +265,8 @@ def keep_outputs(
                 continue
             kept = recordable.with_outputs_kept()
             if recordable.segment.rehearsal:
-                job = make_job(
-                    recordable.plan, recordable.segment, "rehearsal", recordable.project.settings
-                )
-                if failures := [r.failure for _, r in scheduler.run([job]) if r.failure]:
+                results = scheduler.run([recordable.job("rehearsal")])
+                if failures := [result.failure for _, result in results if result.failure]:
                     raise ProjectError(*failures)
             else:
                 console.warn(

@@ -20,7 +20,8 @@ from nbpress._agent.remote import arrival, events, relay
 from nbpress._agent.remote.project import SETUP_SECONDS, Manifest
 from nbpress._base import limits
 from nbpress._base.errors import counted
-from nbpress._base.files import Json, relative
+from nbpress._base.files import Json, dump_json, relative
+from nbpress._notebook.model import Cell, to_json
 from nbpress._project.schema import Hardware
 from nbpress._record.recordable import Recordable
 from nbpress._record.remote.project_files import Tree, import_folders, travelling_tree
@@ -110,19 +111,16 @@ class Bundle:
 def make_bundle(
     remote_jobs: Sequence[RemoteJob], say: Callable[[str], None], warn: Callable[[str], None]
 ) -> Bundle:
-    """The remote_jobs share one project, one `python` and one `setup`."""
-    project, hardware = remote_jobs[0].recordable.project, remote_jobs[0].job.hardware
+    """The jobs must share one project, one `python` and one `setup`."""
+    jobs = [each.job for each in remote_jobs]
+    project, hardware = remote_jobs[0].recordable.project, jobs[0].hardware
     waits_for = prerequisites(project)
-    jobs = [_describe(remote_job, waits_for[remote_job.job.notebook]) for remote_job in remote_jobs]
-    watched = {name for job in jobs for name in job["watched"]}
-    tree = travelling_tree(project, watched, {remote_job.job.folder for remote_job in remote_jobs})
-    imported = import_folders(
-        tree, imported_libraries(remote_job.job.code for remote_job in remote_jobs)
-    )
+    described = [_describe(each, waits_for[each.job.notebook]) for each in remote_jobs]
+    watched = {name for entry in described for name in entry["watched"]}
+    tree = travelling_tree(project, watched, {job.folder for job in jobs})
+    imported = import_folders(tree, imported_libraries(job.code for job in jobs))
     libraries = [f"{folder}/{name}" for folder, names in imported.items() for name in names]
-    _announce_size(
-        tree, [*watched, *libraries, *(remote_job.job.notebook for remote_job in remote_jobs)], say
-    )
+    _announce_size(tree, [*watched, *libraries, *(job.notebook for job in jobs)], say)
     packed = _pack(_project_members(tree, warn))
     manifest = Manifest(
         top="project",
@@ -131,18 +129,15 @@ def make_bundle(
         import_folders=imported,
         python=hardware.python,
         setup=list(hardware.setup),
-        jobs=jobs,
+        jobs=described,
     )
-    seconds = sum(
-        remote_job.job.timeout * len(remote_job.steps) + _SPARE_SECONDS
-        for remote_job in remote_jobs
-    )
+    seconds = sum(each.job.timeout * len(each.steps) + _SPARE_SECONDS for each in remote_jobs)
     seconds += SETUP_SECONDS if hardware.setup else 0
     return Bundle(_pack(_agent_members(manifest)), packed, tree, hardware.python, int(seconds))
 
 
 def _announce_size(tree: Tree, needed: list[str], say: Callable[[str], None]) -> None:
-    """Refuse a project that is over the limit."""
+    """Say how much is sent, and what could stay behind. Refuse a project over the limit."""
     if (size := tree.size) > limits.PROJECT_BYTES:
         tree.refuse_for_size(
             f"the project's {size // limits.MEGABYTE} MB are over the limit of "
@@ -234,3 +229,8 @@ def send_payload(bundle: Bundle) -> Iterator[str]:
     lines = bundle.payload()
     while piece := "".join(itertools.islice(lines, _LINES_PER_CELL)):
         yield f"relay.write({piece!r})"
+
+
+def notebook_of(sources: Iterable[str]) -> bytes:
+    """Return a notebook file of these code cells, for a service that runs nothing else."""
+    return dump_json(to_json([Cell("code", code) for code in sources], {"kernelspec": KERNELSPEC}))

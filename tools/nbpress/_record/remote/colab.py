@@ -9,12 +9,10 @@ import uuid
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
-from nbpress._base.files import dump_json
-from nbpress._notebook.model import Cell, to_json
 from nbpress._notebook.outputs import joined
 from nbpress._project.schema import Hardware
 from nbpress._record.model import check_service_can_meet
-from nbpress._record.remote.bundle import KERNELSPEC, Bundle, send_payload, start_relay
+from nbpress._record.remote.bundle import Bundle, notebook_of, send_payload, start_relay
 from nbpress._record.remote.command import Pipe
 from nbpress._record.remote.target import Answer, require_client, run_client, stopping
 from nbpress._record.remote.transcript import Display, Transcript
@@ -62,8 +60,7 @@ class Colab:
         ):
             notebook = Path(folder, "run.ipynb")
             sources = [start_relay(bundle), *send_payload(bundle), _COLLECT]
-            code = [Cell("code", source) for source in sources]
-            notebook.write_bytes(dump_json(to_json(code, {"kernelspec": KERNELSPEC})))
+            notebook.write_bytes(notebook_of(sources))
             self._start(display)
             self._execute(notebook, bundle, transcript)
 

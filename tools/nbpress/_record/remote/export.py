@@ -15,15 +15,13 @@ from nbpress._record.intake import FINISH, MAY_RAISE, START, ticket
 from nbpress._record.model import wanted_text
 from nbpress._record.recordable import Recordable
 from nbpress._record.remote.bundle import KERNELSPEC, Bundle, RemoteJob, make_bundle
-from nbpress._run.job import make_job
 
 
 def export(recordable: Recordable, warn: Callable[[str], None]) -> Json:
     plan, segment = recordable.plan, recordable.segment
     if plan.notebook.language != "python":
         recordable.refuse("only Python notebooks can be exported", "use --on TARGET")
-    job = make_job(plan, segment, "recording", recordable.project.settings)
-    remote_job = RemoteJob(recordable, job, installs=True)
+    remote_job = RemoteJob(recordable, recordable.job("recording"), installs=True)
     bundle = make_bundle([remote_job], print, warn)
     if len(bundle.project) > limits.EXPORT_BYTES:
         bundle.tree.refuse_for_size(
@@ -39,14 +37,8 @@ def export(recordable: Recordable, warn: Callable[[str], None]) -> Json:
         f"The next cell holds {counted(len(bundle.tree.files), 'file')} of your project, "
         "so keep this notebook as private as they are."
     )
-    cells = [
-        Cell("markdown", instructions),
-        Cell(
-            "code",
-            _start(bundle),
-            metadata={"cellView": "form", "jupyter": {"source_hidden": True}},
-        ),
-    ]
+    hidden = {"cellView": "form", "jupyter": {"source_hidden": True}}
+    cells = [Cell("markdown", instructions), Cell("code", _start(bundle), metadata=hidden)]
     for step in remote_job.steps:
         may_raise = step.allows_error(plan.policy) and not step.markers.skip
         cells.append(Cell("code", MAY_RAISE * may_raise + step.code))

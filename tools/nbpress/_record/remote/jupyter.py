@@ -12,7 +12,6 @@ import re
 import ssl
 import time
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn
 from urllib.parse import quote, unquote, urlsplit
@@ -127,8 +126,7 @@ class Jupyter:
         cause = "the server has no Python kernel"
         raise ProjectError(Problem(self.name, cause, "install ipykernel there"))
 
-    @contextlib.contextmanager
-    def _deleting(self, what: str, url: str) -> Iterator[None]:
+    def _deleting(self, what: str, url: str) -> contextlib.AbstractContextManager[None]:
         def stop() -> Problem | None:
             with contextlib.suppress(ProjectError):
                 status = self._server.request("DELETE", url).status
@@ -137,8 +135,7 @@ class Jupyter:
             cause = f"the {what} at {url} could not be stopped"
             return Problem(self.name, cause, "stop it in the server's own pages")
 
-        with stopping(stop, (delete, url), self._display.warn):
-            yield
+        return stopping(stop, (delete, url), self._display.warn)
 
     def _converse(self, bundle: Bundle, transcript: Transcript) -> None:
         server, buffer = self._server, LineBuffer()

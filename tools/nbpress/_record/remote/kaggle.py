@@ -15,10 +15,9 @@ from typing import NoReturn
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import Json, dump_json
-from nbpress._notebook.model import Cell, to_json
 from nbpress._project.schema import Hardware
 from nbpress._record.model import check_service_can_meet
-from nbpress._record.remote.bundle import KERNELSPEC, Bundle, send_payload, start_relay
+from nbpress._record.remote.bundle import Bundle, notebook_of, send_payload, start_relay
 from nbpress._record.remote.target import Answer, require_client, run_client
 from nbpress._record.remote.transcript import Transcript
 
@@ -118,9 +117,7 @@ class Kaggle:
         if self._accelerator:
             metadata["machine_shape"] = self._accelerator
             options += ["--accelerator", self._accelerator]
-        code = [Cell("code", source) for source in (*sources, _COLLECT)]
-        notebook = to_json(code, {"kernelspec": KERNELSPEC})
-        (folder / "run.ipynb").write_bytes(dump_json(notebook))
+        (folder / "run.ipynb").write_bytes(notebook_of([*sources, _COLLECT]))
         (folder / "kernel-metadata.json").write_bytes(dump_json(metadata))
         self._may_be_running = True
         answer = run_client("kaggle", "kernels", "push", "-p", str(folder), *options, seconds=600)

@@ -107,7 +107,7 @@ def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
 
 
 def _repository(root: Path) -> Path | None:
-    """Return its top. One that ignores the whole project, as a dotfiles one may, does not count."""
+    """Return the repository's top, unless it ignores the whole project, as one in ~ may."""
     top = git.top_level(root)
     return top.resolve() if top and git.unignored_files(root) else None
 
@@ -144,7 +144,7 @@ def _is_export(path: Path) -> bool:
 
 
 def import_folders(tree: Tree, imported: list[str]) -> dict[str, list[str]]:
-    """Map each folder that holds a part of it to its top-level names there.
+    """Map each folder from which the project's library is imported to its top-level names.
 
     `imported` are the libraries that the notebooks import.
     """
