@@ -7,7 +7,7 @@ import pytest
 
 from nbpress._base.errors import ProjectError
 from nbpress._record import storage
-from support import REPOSITORY, code, notebook
+from support import REPOSITORY, Folder, code, notebook
 
 RECORDING = "docs/recordings/a/gpu.json"
 
@@ -197,3 +197,19 @@ def test_build_products_among_watched_files_make_no_difference(recorded):
     recorded.call("check")
     recorded.write("src/new.py", "")
     assert "src/new.py" in recorded.call("check", expect=1).stderr
+
+
+@pytest.mark.parametrize("kind", ["submodule", "linked folder"])
+def test_files_that_git_cannot_be_asked_about_do_not_make_build_products_count(recorded, kind):
+    recorded.write(".gitignore", "_version.py\n")
+    recorded.commit()
+    if kind == "submodule":
+        vendored = Folder(recorded.root / "src/vendored")
+        vendored.write("helper.py", "")
+        vendored.commit()
+    else:
+        recorded.write("elsewhere/helper.py", "")
+        (recorded.root / "src/vendored").symlink_to("../elsewhere", target_is_directory=True)
+    recorded.commit()
+    recorded.write("src/_version.py", "generated on this machine")
+    assert "the watched src/vendored/helper.py changed" in recorded.call("check", expect=1).stderr

@@ -293,13 +293,27 @@ def digests_now(project: Project, names: Iterable[str]) -> dict[str, str]:
 
 def _ignored(project: Project, names: Iterable[str]) -> set[str]:
     """Return the names that `.gitignore` matches. The files need not exist."""
-    wanted = sorted(name for name in names if not name.startswith(("../", "/")))
+    inside = (name for name in names if not name.startswith(("../", "/")))
+    asked_as = {name: _known_to_git_as(name, project.checkout) for name in inside}
+    wanted = sorted(set(asked_as.values()))
     command = ("--no-literal-pathspecs", "-c", "core.quotePath=false", "check-ignore", "--")
     answers = (
         git.ask(project.checkout, *command, *wanted[start : start + _NAMES_PER_COMMAND]) or ""
         for start in range(0, len(wanted), _NAMES_PER_COMMAND)
     )
-    return {name for answer in answers for name in answer.split("\n") if name}
+    matched = {line for answer in answers for line in answer.split("\n")}
+    return {name for name, asked in asked_as.items() if asked in matched}
+
+
+def _known_to_git_as(name: str, root: Path) -> str:
+    """Return the linked folder or the submodule that holds the file, or else the file's name.
+
+    `git check-ignore` answers nothing at all if one of its names lies inside either.
+    """
+    for folder in reversed(Path(name).parents[:-1]):
+        if (root / folder).is_symlink() or (root / folder / ".git").exists():
+            return folder.as_posix()
+    return name
 
 
 def is_in_hook_environment() -> bool:
