@@ -18,6 +18,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("--nbpress"):
+        import pytest
+
+        if not hasattr(config, "args_source"):
+            raise pytest.UsageError("--nbpress needs pytest 7.2 or later; upgrade pytest")
         from nbpress._commands.pytest.collection import Collector
 
         config.pluginmanager.register(Collector(config), "nbpress-notebooks")

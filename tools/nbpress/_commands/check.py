@@ -9,8 +9,8 @@ from nbpress._base.errors import Problem, ProjectError, counted
 from nbpress._commands import console
 from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
-from nbpress._page.survey import findings, survey
-from nbpress._project.project import Project, Source
+from nbpress._page.survey import HOW_TO_TEST, Survey, findings, not_run, survey
+from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
 from nbpress._run.order import prerequisites
 
@@ -24,15 +24,21 @@ def run(options: argparse.Namespace) -> int:
     sources = project.select(options.paths)
     prerequisites(project)  # Raises on a cycle.
     linker, cache = Linker(project), Cache(project)
-    problems = [problem for source in sources for problem in _errors(source, linker, cache)]
+    console.warn_if_empty(project)
+    surveys = [survey(source, project) for source in sources]
+    problems = [problem for found in surveys for problem in _errors(found, linker, cache)]
     if problems:
         raise ProjectError(*problems)
-    print(f"{counted(len(sources), 'notebook')} checked, no problems")
+    if sources:
+        tested = counted(sum(not found.why_untested for found in surveys), "notebook")
+        print(f"`check` runs no code; `nbpress run` would test {tested}.")
+        if idle := not_run(found.why_untested for found in surveys if found.lacks_rehearsal):
+            print(f"Nothing tests the code of {idle}: {HOW_TO_TEST}.")
+        print(f"{counted(len(sources), 'notebook')} checked, no problems")
     return 0
 
 
-def _errors(source: Source, linker: Linker, cache: Cache) -> list[Problem]:
-    found = survey(source, linker.project)
+def _errors(found: Survey, linker: Linker, cache: Cache) -> list[Problem]:
     errors, warnings = findings(found, linker.project, cache)
     for problem in warnings:
         console.warn(str(problem))

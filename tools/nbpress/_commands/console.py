@@ -6,11 +6,19 @@ import argparse
 import sys
 from pathlib import Path
 
+from nbpress._project.project import Project
 from nbpress._run.progress import Progress
 
 
 def warn(message: str) -> None:
     print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+def warn_if_empty(project: Project) -> None:
+    if not project.sources:
+        from nbpress._page.notices import no_notebook  # Slow to import, and seldom needed.
+
+        warn(str(no_notebook(project)))
 
 
 def progress() -> Progress:

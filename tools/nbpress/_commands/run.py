@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import collections
 import dataclasses
 import re
 from pathlib import Path
 
-from nbpress._base.errors import counted
-from nbpress._commands import console
-from nbpress._page.survey import Survey, execute, raise_any, survey
+from nbpress._base.errors import Problem, ProjectError, UsageError, counted
+from nbpress._commands import console, save
+from nbpress._page.survey import HOW_TO_TEST, Survey, execute, not_run, raise_any, survey
 from nbpress._project.project import Project
 from nbpress._run import order
 from nbpress._run.scheduler import Scheduler
@@ -24,11 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard", type=_shard, metavar="N/TOTAL", help="Run one share of the notebooks, as in 2/4."
     )
+    parser.add_argument(
+        "--save",
+        action="store_true",
+        help="Run these `saved` notebooks in full, and write the outputs that differ into them.",
+    )
     console.add_scheduler(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
+    console.warn_if_empty(project)
+    if options.save:
+        return _save(options, project)
     sources = order.with_prerequisites(project, project.select(options.paths))
     surveys = [survey(source, project) for source in sources]
     if options.shard:
@@ -45,28 +52,57 @@ def run(options: argparse.Namespace) -> int:
     ]
     scheduler = Scheduler(project, console.progress(), options.scheduler, options.force)
     surveys = execute(project, surveys, scheduler.run)
-    raise_any(problem for found in surveys for problem in (*found.errors, *found.failures))
+    failed = [found for found in surveys if _errors(found)]
     for found in surveys:
-        for problem in (*found.fatal_divergences, *found.notices):
+        tolerated = found.fatal_divergences if found.recordings else []
+        for problem in (*tolerated, *found.notices, *found.skips):
             console.warn(str(problem))
-    print(_summary(surveys, project))
+    print(_summary([found for found in surveys if not _errors(found)], len(failed)), flush=True)
+    raise_any(problem for found in failed for problem in _errors(found))
     return 0
 
 
-def _summary(surveys: list[Survey], project: Project) -> str:
-    idle = collections.Counter(_why_idle(s) for s in surveys if not s.jobs(project.settings))
-    reasons = ", ".join(f"{count} {reason}" for reason, count in idle.items())
-    if passed := len(surveys) - idle.total():
-        rest = f"; {idle.total()} not run ({reasons})" if idle else ""
-        return f"{counted(passed, 'notebook')} passed{rest}"
-    return f"no notebook ran: {reasons}" if idle else "no notebook ran: there are none to run"
+def _errors(found: Survey) -> list[Problem]:
+    return [*found.errors, *found.failures, *(found.fatal_divergences if found.rehearsed else ())]
 
 
-def _why_idle(found: Survey) -> str:
-    mode = found.source.policy.mode
-    if mode in ("saved", "none"):
-        return f'with mode = "{mode}"'
-    return "recorded, with no rehearsal" if found.plan and found.plan.segments else "with no code"
+def _summary(surveys: list[Survey], failed: int) -> str:
+    idle = [found.why_untested for found in surveys if found.why_untested]
+    if len(idle) == len(surveys) and not failed:
+        summary = f"no notebook ran: {not_run(idle) or 'there are none to run'}"
+    else:
+        summary = f"{counted(len(surveys) - len(idle), 'notebook')} passed"
+        if diverged := sum(any(audit.diverged for _, audit in s.audits) for s in surveys):
+            summary += f", {diverged} of them with outputs that have diverged"
+        summary += f"; {failed} failed" if failed else ""
+        summary += f"; {len(idle)} not run ({not_run(idle)})" if idle else ""
+    has_cure = any(found.lacks_rehearsal for found in surveys)
+    return f"To test a notebook that is not run, {HOW_TO_TEST}.\n" * has_cure + summary
+
+
+def _save(options: argparse.Namespace, project: Project) -> int:
+    if not options.paths or options.shard:
+        cure = "name the notebooks or folders to rewrite, and leave out --shard"
+        raise UsageError(Problem("run", "--save rewrites only what you name", cure))
+    named = project.select(options.paths)
+    files = save.read_saved(named, project)
+    sources = order.with_prerequisites(project, (s for s in named if s.name in files))
+    surveys = [survey(source, project, in_full=True) for source in sources]
+    for found in (found for found in surveys if found.source.name in files):
+        save.check_needs_only_a_cpu(found)
+    scheduler = Scheduler(project, console.progress(), options.scheduler, options.force)
+    problems: list[Problem] = []
+    for found in execute(project, surveys, scheduler.run):
+        try:
+            raise_any([*found.errors, *found.failures])
+            if before := files.get(found.source.name):
+                print(save.save(found, before, project))
+        except ProjectError as error:
+            problems += error.problems
+    if others := len(named) - len(files):
+        print(f'left alone: {counted(others, "notebook")} in another mode than "saved"')
+    raise_any(problems)
+    return 0
 
 
 def _weight(found: Survey, project: Project) -> int:

@@ -15,7 +15,7 @@ from nbpress._base.errors import counted
 from nbpress._commands import console
 from nbpress._page.notices import notices
 from nbpress._page.status import JobStatus, RecordingStatus, Status, status_of
-from nbpress._page.survey import Survey, execute, survey
+from nbpress._page.survey import Survey, execute, not_run, survey
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache, Lookup
 from nbpress._run.job import Job, JobKey, Result
@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
+    console.warn_if_empty(project)
     cache = Cache(project)
     surveys = [survey(source, project) for source in project.select(options.paths)]
     statuses = [_status(found, project, cache) for found in surveys]
@@ -71,7 +72,10 @@ def _status(found: Survey, project: Project, cache: Cache) -> Status:
     status = status_of(execute(project, [found], look_up)[0], project)
     for job in found.jobs(project.settings):
         seen = lookups[job.key]
-        status.jobs.append(JobStatus(job.purpose, job.part, bool(seen.hit), seen.reason))
+        is_cached = bool(seen.hit)
+        status.jobs.append(
+            JobStatus(job.purpose, job.part, is_cached, seen.reason, job.is_in_build)
+        )
     return status
 
 
@@ -85,6 +89,8 @@ def _messages(status: Status) -> list[str]:
 
 def _paragraph(status: Status) -> str:
     lines = [*map(_job, status.jobs), *(_recording(r, status.path) for r in status.recordings)]
+    if status.diverged == []:
+        lines.append("same as its saved outputs")
     if status.pair != "unpaired":
         wording = {"disagrees": "pair disagrees", "missing": "a file of the pair is missing"}
         lines.append(wording.get(status.pair, f"pair is {status.pair}"))
@@ -95,6 +101,7 @@ def _paragraph(status: Status) -> str:
 def _job(status: JobStatus) -> str:
     name = "run" if status.purpose == "run" else f"{status.part} rehearsal"
     name += f" of part {status.part}" if status.purpose == "run" and status.part != "1" else ""
+    name += "" if status.in_build else " (in tests only)"
     return f"{name} is cached" if status.cached else f"{name} is due: {status.reason}"
 
 
@@ -139,8 +146,10 @@ def _summary(statuses: list[Status]) -> str:
     kinds = ", ".join(f"{count} {mode}" for mode, count in modes.most_common())
     needy = sum(status.needs_attention for status in statuses)
     attention = f"{needy} need{'s' * (needy == 1)} attention" if needy else "none needs attention"
-    due = sum(any(not job.cached for job in status.jobs) for status in statuses)
+    due = sum(any(job.in_build and not job.cached for job in status.jobs) for status in statuses)
     running = f"the next build runs {due}" if due else "the next build runs none"
+    if idle := not_run(status.untested for status in statuses):
+        running += f"; nothing runs {idle}"
     return f"{counted(len(statuses), 'notebook')} ({kinds}): {attention}; {running}"
 
 

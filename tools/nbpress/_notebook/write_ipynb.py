@@ -1,11 +1,12 @@
-"""Put cells into an .ipynb, leaving all else as its editor saved it."""
+"""Put cells or outputs into an .ipynb, leaving all else as its editor saved it."""
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 import urllib.parse
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
@@ -13,11 +14,13 @@ from nbpress._base.files import Json, TextFile, digest, dump_json
 from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.file import RUN_STAMPS, CellSlot, NotebookFile, slots
-from nbpress._notebook.model import to_json
+from nbpress._notebook.model import WIDGET_STATE, to_json
+from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.privacy import PERSONAL_COLAB_KEYS
 from nbpress._notebook.source_offsets import cell_texts
 
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+_SAVED_AS_LINES = ("image/svg+xml", "application/javascript")
 _COLAB_KEYS_TO_REMOVE = PERSONAL_COLAB_KEYS - {"last_runtime"}  # It names no person.
 
 
@@ -76,6 +79,50 @@ def update_ipynb(
     wrong = next((cell for cell in cells if cell not in held), cells[0])
     cause = "cannot hold this cell: it would read back differently"
     raise ProjectError(Problem(version.name, cause, "reword or move it", detail=str(wrong)))
+
+
+def replace_outputs(
+    version: NotebookFile, outputs: Mapping[int, list[Json]], widgets: Json
+) -> NotebookFile:
+    """Give the cells with these numbers new outputs, and add the states of their `widgets`."""
+    cells = list(version.document["cells"])
+    counts = [entry.get("execution_count") for entry in cells]
+    unused = itertools.count(1 + max((n for n in counts if type(n) is int), default=0))
+    for number, new in outputs.items():
+        entry = cells[number - 1]
+        count, old = entry.get("execution_count") or next(unused), entry.get("outputs") or []
+        written = [
+            next((o for o in old if normalise_output(o) == output), _as_saved(output, count))
+            for output in new
+        ]
+        cells[number - 1] = entry | {"execution_count": count, "outputs": written}
+    document: Json = version.document | {"cells": cells}
+    if widgets:
+        saved = version.notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {})
+        state = {"state": saved.get("state", {}) | widgets, "version_major": 2, "version_minor": 0}
+        document["metadata"] = (document.get("metadata") or {}) | {"widgets": {WIDGET_STATE: state}}
+    draft = _with_untouched_cells(version, document)
+    if result := version.rewritten([draft], lambda new: new.cells == version.cells):
+        return result
+    cause = "cannot hold the new outputs: it would read back differently"
+    raise ProjectError(Problem(version.name, cause, "run and save it in Jupyter"))
+
+
+def _as_saved(output: Json, count: int) -> Json:
+    """Spell an output as Jupyter does, so that its next save changes no line."""
+    saved = dict(output)
+    if "text" in output:
+        saved["text"] = output["text"].splitlines(keepends=True)
+    if "data" in output:
+        saved["data"] = {
+            mime: value.splitlines(keepends=True)
+            if isinstance(value, str) and (mime.startswith("text/") or mime in _SAVED_AS_LINES)
+            else value
+            for mime, value in output["data"].items()
+        }
+    if output["output_type"] == "execute_result":
+        saved["execution_count"] = count
+    return dict(sorted(saved.items()))
 
 
 def _edited(version: NotebookFile, slot: CellSlot, old: Json) -> Json:

@@ -223,7 +223,7 @@ def _for_comparison(plan: Plan, found: Survey, outputs: dict[int, list[Json]]) -
             runs_by_name = {
                 "old": then.outputs,
                 "twin": _second_run(then),
-                "new": diverged.rehearsal,
+                "new": diverged.rehearsals[0],
             }
             facts[diverged.number]["diverged"] = runs_by_name
     return dict(facts)

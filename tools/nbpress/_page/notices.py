@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
@@ -24,6 +25,23 @@ def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
         *(_no_badge, _no_title, _unpinned),
     )
     return [notice for kind in kinds for notice in kind(project, plans)]
+
+
+def no_notebook(project: Project) -> Problem:
+    """Give the likely reason why the project has no notebook."""
+    cause = f"no notebook was found in {project.docs}, so nothing was checked"
+    if project.all_sources:
+        cause = f"every notebook in {project.docs} is left out, so nothing was checked"
+        return Problem("", cause, 'look at "exclude" in the settings, and at exclude_patterns')
+    outside = (path for path in globs.walk(project.root) if path.suffix == ".ipynb")
+    if not (names := sorted(map(project.name, outside))):
+        return Problem("", cause, 'if the docs are elsewhere, name their folder in "docs"')
+    glob = posixpath.join(posixpath.dirname(names[0]), "*.ipynb")
+    cure = (
+        f"if the build copies in {first_few(names, 1)}, add a [[policy]] entry with "
+        f'match = "{glob}" and generated = true; or publish that folder with [mount]'
+    )
+    return Problem("", cause, cure)
 
 
 def _about(plans: Iterable[Plan], cause: str, cure: str) -> Iterator[Problem]:
@@ -65,7 +83,7 @@ def _nothing_saved(_: Project, plans: list[Plan]) -> Iterator[Problem]:
     yield from _about(
         (plan for plan in plans if plan.policy.mode == "saved" and is_blank(plan)),
         'the mode is "saved", but no outputs are saved in the file',
-        'run and save it, or choose the mode "run" or "none"',
+        'fill it with `nbpress run --save`, or choose the mode "run" or "none"',
     )
 
 
@@ -74,7 +92,7 @@ def _other_kernel(_: Project, plans: list[Plan]) -> Iterator[Problem]:
     for plan in plans:
         name = plan.notebook.metadata.get("kernelspec", {}).get("name", "python3")
         is_replaced = plan.notebook.language == "python" and name not in ("python", "python3")
-        if is_replaced and plan.segments:
+        if is_replaced and plan.segments and not plan.is_only_rehearsed:
             by_kernel.setdefault(name, []).append(plan)
     for name, asking in by_kernel.items():
         cause = f'the build\'s own Python takes the place of the kernel "{name}"'

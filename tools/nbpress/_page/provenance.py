@@ -13,7 +13,7 @@ from nbpress._page.survey import Survey
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
 from nbpress._record.freshness import Verdict
-from nbpress._run.plan import Plan
+from nbpress._run.plan import Plan, Segment
 
 STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
 MISSING_NOTICE = "No output is shown: the recording of this cell is {state}."
@@ -61,7 +61,7 @@ def annotate(
     elif recordings:
         line = _of_recording(plan, *recordings[0])
     else:
-        line = _without_execution(plan)
+        line = _without_execution(plan, found)
     if has_parts and _is_in_doubt(found):
         line += " Some recorded outputs may be out of date: look for the warnings below."
     is_caveat = not is_whole or (not has_parts and any(_needs_caveat(v) for v, _ in recordings))
@@ -101,21 +101,27 @@ def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
 
 
 def _warn(page: Annotations, found: Survey, with_outputs: Container[int]) -> None:
+    for segment, audit in found.audits:
+        for cell in audit.diverged or ():
+            made = "recorded" if segment.recorded else "saved"
+            page.add(cell.number, _of_divergence(cell, audit, made))
     for verdict, audit in found.recordings:
         missing = MISSING_NOTICE.format(state=verdict.state)
         for step in verdict.segment.recorded if verdict.problem else ():
             text = STALE_NOTICE if step.number in with_outputs else missing
             page.add(step.number, Note(text, is_warning=True))
-        for cell in audit.diverged or ():
-            page.add(cell.number, _of_divergence(cell, audit))
         if text := _of_changes(audit):
             is_partial = not audit.changed_variables
             first = audit.unguarded[0] if is_partial else verdict.segment.recorded[0].number
             page.add(first, Note(text, is_warning=True))
 
 
-def _without_execution(plan: Plan) -> str:
-    if plan.policy.mode == "saved":
+def _without_execution(plan: Plan, found: Survey) -> str:
+    if found.rehearsed and all(audit.is_rehearsed for _, audit in found.rehearsed):
+        is_saved = plan.policy.mode == "saved"
+        shown = "Outputs were saved by the author." if is_saved else "No outputs are shown."
+        sentence = f"{shown} {_rehearsal(found.rehearsed)}"
+    elif plan.policy.mode == "saved":
         sentence = "Outputs were saved by the author and are not checked."
     elif plan.policy.mode == "none":
         sentence = "This notebook is not run, so it shows no outputs."
@@ -156,30 +162,28 @@ def _of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outp
             f"On {recording.accepted} the author accepted them as still right, "
             "without recording again."
         )
-    sentences.append(_rehearsal(verdict, audit))
+    sentences.append(_rehearsal([(verdict.segment, audit)]))
     return _with_reason(" ".join(sentences), plan)
 
 
-def _rehearsal(verdict: Verdict, audit: Audit) -> str:
-    segment = verdict.segment
-    if not segment.rehearsal or not audit.is_rehearsed:
+def _rehearsal(audits: list[tuple[Segment, Audit]]) -> str:
+    if not all(segment.rehearsal and audit.is_rehearsed for segment, audit in audits):
         return "The code is not rehearsed: this build did not try it on a CPU."
-    extent = "" if segment.rehearsal == segment.replay else "partly "
-    sentence = f"The code is {extent}rehearsed on a CPU by the build: it still runs there"
-    if audit.diverged:
+    extent = "partly " if any(segment.is_partly_rehearsed for segment, _ in audits) else ""
+    size = ", with settings for a test" if any(segment.shrinking for segment, _ in audits) else ""
+    sentence = f"The code is {extent}rehearsed on a CPU by the build{size}: it still runs there"
+    if any(audit.diverged for _, audit in audits):
         return f"{sentence}, but its results are not what they were then."
-    has_comparison = audit.diverged == [] and len(audit.not_compared) < len(
-        [step for step in segment.recorded if step.number not in audit.unguarded]
-    )
-    return f"{sentence}, with the same results as then." if has_comparison else f"{sentence}."
+    is_same = all(audit.is_compared for _, audit in audits)
+    return f"{sentence}, with the same results as then." if is_same else f"{sentence}."
 
 
-def _of_divergence(cell: DivergedCell, audit: Audit) -> Note:
+def _of_divergence(cell: DivergedCell, audit: Audit, made: str) -> Note:
     is_picture = isinstance(cell.differences[0], PictureDifference)
     text = (
-        "The recorded output below may be out of date. Tried on a CPU, the same code now "
+        f"The {made} output below may be out of date. Tried on a CPU, the same code now "
         f"{'draws another picture' if is_picture else 'gives another result'} "
-        "than it did when the output was recorded."
+        f"than it did when the output was {made}."
     )
     if audit.causes:
         text += f" What changed in between: {first_few(audit.causes, 5)}."

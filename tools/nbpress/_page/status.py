@@ -46,6 +46,7 @@ class JobStatus:
     part: str
     cached: bool
     reason: str
+    in_build: bool = True
 
 
 @dataclass
@@ -64,6 +65,10 @@ class Status:
     cpu: str | None = None
     notices: list[str] = field(default_factory=list)
     """What fails no build: a divergence, by default, and changes that nothing can judge."""
+    untested: str = ""
+    """Why neither the build nor a test runs any of its code."""
+    diverged: list[int] | None = None
+    """The cells whose saved outputs a rehearsal no longer gives. None if none were compared."""
 
     @property
     def needs_attention(self) -> bool:
@@ -80,6 +85,7 @@ def status_of(found: Survey, project: Project) -> Status:
     )
     if policy.mode == "run" and found.verdicts:
         why += f"; marker at cell {found.verdicts[0].segment.recorded[0].number}"
+    compared = [audit for _, audit in found.rehearsed if audit.is_compared]
     return Status(
         path=source.name,
         page=source.docname,
@@ -92,6 +98,8 @@ def status_of(found: Survey, project: Project) -> Status:
             str(problem) for problem in (*found.errors, *found.fatal_divergences, *found.warnings)
         ],
         notices=[str(problem) for problem in found.notices],
+        untested=found.why_untested,
+        diverged=[c.number for a in compared for c in a.diverged or ()] if compared else None,
         cpu=next((result.cpu for result in results if result.cpu), None),
         date=min((result.date[:10] for result in results), default=None),
         seconds=round(sum(result.seconds for result in results), 1) if results else None,
@@ -127,8 +135,8 @@ def _recording_status(
         status.evidence, status.hardware = recording.evidence, recording.hardware_text
         status.date, status.age_days = recording.date, age_in_days(recording)
         status.seconds, status.accepted = recording.seconds, recording.accepted
-        status.has_baseline = recording.evidence == "stand-in" or any(
-            cell.baseline for cell in recording.cells
+        status.has_baseline = not audit.is_baseline_outdated and (
+            recording.evidence == "stand-in" or any(cell.baseline for cell in recording.cells)
         )
         status.drift = {
             name: {"recorded": then, "installed": now}

@@ -6,6 +6,7 @@ so each command decides for itself what stops it.
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -18,10 +19,12 @@ from nbpress._record.divergence import Audit
 from nbpress._record.freshness import Verdict, examine
 from nbpress._run.cache.pair_check_cache import pair_problems
 from nbpress._run.cache.store import Cache
+from nbpress._run.errors import Skip
 from nbpress._run.job import Job, JobKey, Result, build_jobs
 from nbpress._run.myst import with_loaded_code
-from nbpress._run.plan import Plan, make_plan
+from nbpress._run.plan import Plan, Segment, make_plan
 
+HOW_TO_TEST = "add `rehearse = {}` to the [[policy]] entry"
 RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
 """Such as `Scheduler.run`. It may leave jobs out, as `Scheduler.recall` does."""
 
@@ -41,7 +44,11 @@ class Survey:
     results: list[tuple[Job, Result]] = field(default_factory=list)
     """The runs and rehearsals that succeeded, in the order of the page."""
     failures: list[Problem] = field(default_factory=list)
+    skips: list[Problem] = field(default_factory=list)
+    """Where a rehearsal called `pytest.skip`."""
     recordings: list[tuple[Verdict, Audit]] = field(default_factory=list)
+    rehearsed: list[tuple[Segment, Audit]] = field(default_factory=list)
+    """Takes the place of `recordings` in the modes "saved" and "none"."""
     fatal_divergences: list[Problem] = field(default_factory=list)
     """Those under `diverged = "error"`."""
     notices: list[Problem] = field(default_factory=list)
@@ -70,6 +77,29 @@ class Survey:
         segments = self.plan.segments if self.plan else ()
         return len(self.runs) < sum(bool(segment.live) for segment in segments)
 
+    @property
+    def audits(self) -> list[tuple[Segment, Audit]]:
+        return [(verdict.segment, audit) for verdict, audit in self.recordings] + self.rehearsed
+
+    @property
+    def why_untested(self) -> str:
+        """Words that follow a count of notebooks, or "" if `run` and pytest run some of it."""
+        if self.skips:
+            return "ended by pytest.skip"
+        if not self.plan or any(s.live or s.rehearsal for s in self.plan.segments):
+            return ""
+        policy = self.plan.policy
+        if policy.is_idle:
+            return f'with mode = "{policy.mode}"'
+        return "recorded, with no rehearsal" if self.plan.segments else "with no code"
+
+    @property
+    def lacks_rehearsal(self) -> bool:
+        """Nothing tests it, and `HOW_TO_TEST` would change that."""
+        has_code = bool(self.plan and any(step.code.strip() for step in self.plan.steps))
+        is_off = self.source.policy.mode != "run" and isinstance(self.source.policy.rehearse, bool)
+        return has_code and is_off and bool(self.why_untested) and not self.skips
+
     def jobs(self, settings: Settings) -> list[Job]:
         return build_jobs(self.plan, settings) if self.plan else []
 
@@ -77,11 +107,11 @@ class Survey:
         return self.tolerates_stale and verdict.state != "forbidden"
 
 
-def survey(source: Source, project: Project) -> Survey:
+def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
     found = Survey(source, tolerates_stale=project.settings.stale == "warn")
     try:
         saved = source.read()
-        plan = make_plan(source, with_loaded_code(saved, project.root), project.settings)
+        plan = make_plan(source, with_loaded_code(saved, project.root), project.settings, in_full)
         found.plan = plan
         found.verdicts = [examine(plan, segment, project) for segment in plan.recorded_segments]
         found.faults += pair_problems(saved, source.pair, project)
@@ -94,18 +124,31 @@ def survey_all(project: Project) -> list[Survey]:
     return [survey(source, project) for source in project.sources]
 
 
-def execute(project: Project, surveys: list[Survey], run: RunJobs) -> list[Survey]:
-    """Return copies of the surveys that also hold what their runs and rehearsals showed."""
-    results: dict[str, dict[JobKey, Result]] = {found.source.name: {} for found in surveys}
+def execute(
+    project: Project, surveys: list[Survey], run: RunJobs, confirm_saved: bool = True
+) -> list[Survey]:
+    """Return copies of the surveys that also hold what their runs and rehearsals showed.
 
-    def after(jobs: list[Job]) -> list[Survey]:
+    Without `confirm_saved`, a difference from saved outputs may be mere chance.
+    """
+    results: dict[str, dict[JobKey, Result]] = {found.source.name: {} for found in surveys}
+    executed = {found.source.name: found for found in surveys}
+    jobs = [job for found in surveys for job in found.jobs(project.settings)]
+    waiting, asked = surveys, set[JobKey]()
+    while waiting:
+        asked.update(job.key for job in jobs)
         for job, result in run(jobs):
             results[job.notebook][job.key] = result
-        return [_with_results(found, project, results[found.source.name]) for found in surveys]
+        done = [_with_results(found, project, results[found.source.name]) for found in waiting]
+        executed |= {found.source.name: found for found in done}
+        repeats = (job for found in done for job in _repeats(found, project, confirm_saved))
+        jobs = [job for job in repeats if job.key not in asked]
+        waiting = [executed[name] for name in dict.fromkeys(job.notebook for job in jobs)]
+    return list(executed.values())
 
-    executed = after([job for found in surveys for job in found.jobs(project.settings)])
-    repeats = [job for found in executed for job in _second_rehearsals(found, project)]
-    return after(repeats) if repeats else executed
+
+def as_in_build(run: RunJobs) -> RunJobs:
+    return lambda jobs: run([job for job in jobs if job.is_in_build])
 
 
 def _recall(found: Survey, project: Project, cache: Cache) -> Survey:
@@ -115,15 +158,25 @@ def _recall(found: Survey, project: Project, cache: Cache) -> Survey:
         lookups = ((job, cache.look_up(job)) for job in jobs)
         return [(job, seen.result) for job, seen in lookups if seen.hit and seen.result]
 
-    return execute(project, [found], look_up)[0]
+    return execute(project, [found], as_in_build(look_up))[0]
 
 
 def findings(found: Survey, project: Project, cache: Cache) -> tuple[list[Problem], list[Problem]]:
     """Return what would fail the build, and what it would let pass. Nothing is run."""
-    found = _recall(found, project, cache) if found.verdicts else found
+    found = (
+        _recall(found, project, cache)
+        if found.verdicts or found.source.policy.mode == "saved"
+        else found
+    )
     rival = project.rival_page(found.source)
     errors = [*found.errors, *filter(None, [rival]), *found.fatal_divergences]
     return errors, found.warnings + found.notices
+
+
+def not_run(reasons: Iterable[str]) -> str:
+    """Count the `why_untested` of some notebooks, as in "2 with no code, 1 ended by ..."."""
+    counts = collections.Counter(filter(None, reasons))
+    return ", ".join(f"{count} {reason}" for reason, count in counts.items())
 
 
 def raise_any(problems: Iterable[Problem]) -> None:
@@ -142,20 +195,32 @@ def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]
         diverged = divergence.divergence_problems(plan, verdict.segment, audit, project)
         (fatal if divergence.is_fatal(plan, project.settings) else notices).extend(diverged)
         notices += divergence.doubts(plan, verdict.segment, audit, project)
+    segments = plan.segments if plan.is_only_rehearsed else ()
+    rehearsed = [(s, divergence.audit_saved(plan, s, project, passed)) for s in segments]
+    # Under "ignore", only the cells that are marked NBVAL_CHECK_OUTPUT were compared.
+    is_notice = (plan.policy.diverged or project.settings.diverged) == "notice"
+    for _, audit in rehearsed:
+        (notices if is_notice else fatal).extend(divergence.saved_problems(plan, audit))
+    ended = [(key, result.failure) for key, result in results.items() if result.failure]
+    skips: list[Problem] = [
+        p for (_, purpose, _), p in ended if isinstance(p, Skip) and purpose == "rehearsal"
+    ]
     jobs = found.jobs(project.settings)
     return dataclasses.replace(
         found,
         results=[(job, passed[job.key]) for job in jobs if job.key in passed],
-        failures=[result.failure for result in results.values() if result.failure],
+        failures=[problem for _, problem in ended if problem not in skips],
+        skips=skips,
         recordings=recordings,
+        rehearsed=rehearsed,
         fatal_divergences=fatal,
         notices=notices,
     )
 
 
-def _second_rehearsals(found: Survey, project: Project) -> list[Job]:
+def _repeats(found: Survey, project: Project, confirm_saved: bool) -> list[Job]:
     return [
-        divergence.rehearsals(found.plan, verdict.segment, project.settings)[1]
-        for verdict, audit in found.recordings
-        if found.plan and audit.wants_second_rehearsal
+        divergence.rehearsals(found.plan, segment, project.settings)[audit.next_rehearsal]
+        for segment, audit in found.audits
+        if found.plan and audit.next_rehearsal and (confirm_saved or segment.recorded)
     ]

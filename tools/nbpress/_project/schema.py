@@ -16,6 +16,8 @@ Tolerance = NewType("Tolerance", float)
 """Unlike the other numbers, it may be 0."""
 Pattern = NewType("Pattern", str)
 """A regular expression."""
+Parameter = NewType("Parameter", object)
+"""Any value that Python can spell as a literal."""
 
 HIDE_ACCELERATORS = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "PJRT_DEVICE": "CPU"}
 
@@ -66,7 +68,17 @@ class Policy:
     diverged: OnDivergence | None = _setting(None, "Instead of the project's `diverged`.")
     tolerance: Tolerance | None = _setting(None, "Instead of the project's `tolerance`.")
     varies: tuple[Pattern, ...] = _setting((), "Added to the project's `varies`.")
-    rehearse: bool = _setting(True, "Run the recorded cells in each build, where that is possible.")
+    rehearse: bool | dict[str, str] = _setting(
+        True,
+        "`true` rehearses where the hardware has `rehearse`. A table, even an empty one, rehearses "
+        "in the modes `saved`, `none` and `recorded`, with its variables added.",
+    )
+    rehearse_in: Literal["build", "tests"] = _setting(
+        "build", "With `tests`, only `run`, `diff` and pytest rehearse, and the build does not."
+    )
+    parameters: dict[str, Parameter] = _setting(
+        dict, "Values that replace the notebook's own in rehearsals, such as `{ steps = 3 }`."
+    )
     watch: tuple[str, ...] = _setting(
         (), "Globs of files whose change makes a recording stale and a cache entry a miss."
     )
@@ -76,6 +88,11 @@ class Policy:
     generated: bool = _setting(
         False, "Its notebooks are copied in or made during the build, so it may match nothing."
     )
+
+    @property
+    def is_idle(self) -> bool:
+        """Its notebooks are neither run nor rehearsed, whatever their markers say."""
+        return self.mode in ("saved", "none") and isinstance(self.rehearse, bool)
 
 
 @dataclass(frozen=True)
@@ -96,7 +113,7 @@ class Settings:
         "error", "`warn` publishes a page whose recording is out of date, with a notice."
     )
     diverged: OnDivergence = _setting(
-        "notice", "What a build does when a rehearsal no longer gives a recording's baseline."
+        "notice", "What happens when a rehearsal no longer gives the baseline or the saved outputs."
     )
     tolerance: Tolerance = _setting(
         1e-3, "The relative difference up to which two floating-point numbers are the same."

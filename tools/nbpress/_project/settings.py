@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import json
 import math
@@ -17,6 +18,7 @@ from nbpress._base.files import Json, is_inside, read_text, relative
 from nbpress._project.schema import (
     HIDE_ACCELERATORS,
     Hardware,
+    Parameter,
     Pattern,
     Platform,
     Renderer,
@@ -171,6 +173,8 @@ def _check_policy(settings: Settings) -> None:
         if policy.needs is not None and policy.mode == "run":
             cure = 'add mode = "recorded", or use a marker for part of a notebook'
             raise WrongSetting(f'{entry} has "needs" but runs in the build', cure)
+        if policy.parameters and (policy.is_idle or policy.rehearse is False):
+            raise WrongSetting(f'{entry} has "parameters" but no rehearsal', "set rehearse = {}")
 
 
 def _check_folders(settings: Settings, root: Path) -> None:
@@ -201,8 +205,9 @@ def _check_addresses(settings: Settings) -> None:
 def convert(kind: Any, value: Any, key: str = "") -> Any:
     """Turn a TOML value into the type that the schema gives it, refusing whatever does not fit."""
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, types.UnionType):  # TOML has no null, so only `X | None` occurs.
-        return convert(arguments[0], value, key)
+    if origin in (Union, types.UnionType):  # Only `X | None` and `bool | dict` occur.
+        is_table = isinstance(value, dict) and get_origin(arguments[1]) is dict
+        return convert(arguments[1] if is_table else arguments[0], value, key)
     if origin is Literal:
         if not (isinstance(value, str) and value in arguments):
             raise _wrong(key, value, suggest(str(value), arguments))
@@ -217,6 +222,8 @@ def convert(kind: Any, value: Any, key: str = "") -> Any:
         return tuple(convert(arguments[0], v, f"{key}[{n}]") for n, v in enumerate(value, 1))
     if kind is Pattern:
         return _pattern(_scalar(str, value, key), key)
+    if kind is Parameter:
+        return _parameter(value, key)
     if kind in _WANTED:
         return _scalar(kind, value, key)
     if not isinstance(value, dict):
@@ -244,6 +251,13 @@ def _pattern(value: str, key: str) -> str:
         cure = f"correct the regular expression ({error}); to match ( or [ itself, put \\ before it"
         raise _wrong(key, value, cure) from None
     return value
+
+
+def _parameter(value: Any, key: str) -> Any:
+    try:
+        return ast.literal_eval(repr(value))
+    except (ValueError, SyntaxError):
+        raise _wrong(key, value, "use finite numbers, strings, booleans, lists or tables") from None
 
 
 def _table(kind: Any, table: dict[str, Any], prefix: str) -> Any:

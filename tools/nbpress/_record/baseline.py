@@ -26,7 +26,7 @@ class Baselines:
                 for recordable, recording in wanted
                 if recordable.segment.rehearsal
                 and not self.failure(recordable)
-                and not (round_ == 1 and _is_own_baseline(recording))
+                and not (round_ == 1 and _is_own_baseline(recordable, recording))
             ]
             self._results |= {job.key: result for job, result in run(jobs)}
 
@@ -51,9 +51,11 @@ class Baselines:
                 second = first if repeats_exactly(first, second) else second
                 made[id(cell)] = Baseline(first, second, is_exact=True)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
-        return dataclasses.replace(recording, cells=tuple(cells))
+        return dataclasses.replace(
+            recording, cells=tuple(cells), shrinking=recordable.segment.shrinking
+        )
 
-    def _jobs(self, recordable: Recordable) -> tuple[Job, Job]:
+    def _jobs(self, recordable: Recordable) -> list[Job]:
         return rehearsals(recordable.plan, recordable.segment, recordable.project.settings)
 
     def _of(self, recordable: Recordable) -> list[Result]:
@@ -62,9 +64,10 @@ class Baselines:
         ]
 
 
-def _is_own_baseline(recording: Recording) -> bool:
+def _is_own_baseline(recordable: Recordable, recording: Recording) -> bool:
     """A stand-in that was just made is itself the first of the two rehearsals."""
-    return recording.evidence == "stand-in" and not recording.accepted
+    is_same_run = not recordable.segment.shrinking
+    return recording.evidence == "stand-in" and not recording.accepted and is_same_run
 
 
 def _is_edited(recordable: Recordable, recording: Recording) -> bool:

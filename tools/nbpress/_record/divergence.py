@@ -1,7 +1,8 @@
-"""Whether the library under a current recording has moved.
+"""Whether the library has moved under a current recording, or under saved outputs.
 
 Output from a TPU cannot be compared with output from a CPU. But a rehearsal can be compared with
 the baseline, the rehearsal of the day of recording: what moved one has very likely moved the other.
+Outputs that are saved in the notebook are their own baseline, unless the rehearsal is shrunk.
 """
 
 from __future__ import annotations
@@ -23,7 +24,10 @@ from nbpress._compare import (
     with_widgets,
 )
 from nbpress._compare.excerpts import excerpt
-from nbpress._compare.model import Steadiness
+from nbpress._compare.model import MOST_RUNS, Steadiness
+from nbpress._notebook.model import WIDGET_STATE
+from nbpress._notebook.outputs import settle
+from nbpress._notebook.privacy import Scrubber
 from nbpress._project.project import Project
 from nbpress._project.schema import Settings
 from nbpress._record.freshness import (
@@ -44,7 +48,7 @@ class DivergedCell:
     number: int
     differences: list[Difference]
     baseline: Baseline
-    rehearsal: list[Json]
+    rehearsals: list[list[Json]]
 
     @property
     def in_words(self) -> str:
@@ -57,7 +61,7 @@ class DivergedCell:
 
 @dataclass
 class Audit:
-    """What is known of a recording beyond whether its code still matches."""
+    """What is known of a recording beyond whether its code still matches, or of saved outputs."""
 
     is_rehearsed: bool = False
     """This build, or the cache, has a rehearsal of today's code and library."""
@@ -74,18 +78,25 @@ class Audit:
     changed_variables: list[str] = field(default_factory=list)
     causes: list[str] = field(default_factory=list)
     """If it has diverged: the files that it used and that differ now, and then the libraries."""
-    wants_second_rehearsal: bool = False
-    """A difference may be chance, or what looks like a timing may be a result."""
+    next_rehearsal: int = 0
+    """Which of `rehearsals` could show that a difference is chance, or a timing a result."""
+    is_baseline_outdated: bool = False
+    """It was made with other parameters or variables than the rehearsal has now."""
 
     @property
     def has_baseline(self) -> bool:
         return bool(self.baselines)
 
+    @property
+    def is_compared(self) -> bool:
+        return self.diverged is not None and len(self.not_compared) < len(self.baselines)
 
-def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> tuple[Job, Job]:
-    """Return the rehearsal, and a second one that shows what varies by itself."""
+
+def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> list[Job]:
+    """Return the rehearsal, and then the repeats that show what varies by itself."""
     job = make_job(plan, segment, "rehearsal", settings)
-    return job, dataclasses.replace(job, part=f"{job.part}, second")
+    repeats = ("second", "third", "fourth")
+    return [job, *(dataclasses.replace(job, part=f"{job.part}, {nth}") for nth in repeats)]
 
 
 def tolerance(plan: Plan, settings: Settings) -> float:
@@ -131,6 +142,8 @@ def audit(
     if (plan.policy.diverged or settings.diverged) == "ignore":
         return found
     baselines = _baselines(recording, verdict)
+    if baselines and recording.shrinking != segment.shrinking:
+        baselines, found.is_baseline_outdated = {}, True
     found.unguarded = [step.number for step in segment.recorded if step not in baselines]
     if found.unguarded:
         now = digests_now(project, recording.used)
@@ -139,11 +152,39 @@ def audit(
         found.baselines = baselines
         runs = rehearsal_runs(jobs, results) if found.is_rehearsed else {}
         date = recording.accepted or recording.date
-        _compare_cells(found, baselines, date, runs, rules(plan, settings))
+        _compare_cells(found, date, runs, rules(plan, settings), most_runs=2)
     if found.diverged:
         files = changed_files(project, recording.used, digests_now(project, recording.used))
         drift = sorted(version_drift(recording).items())
         found.causes = [*files, *(f"{name} {then} -> {now}" for name, (then, now) in drift)]
+    return found
+
+
+def audit_saved(
+    plan: Plan, segment: Segment, project: Project, results: Mapping[JobKey, Result]
+) -> Audit:
+    """Like `audit`, for a segment that is only rehearsed."""
+    settings, notebook = project.settings, plan.notebook
+    jobs = rehearsals(plan, segment, settings)
+    found = Audit(is_rehearsed=jobs[0].key in results)
+    if plan.policy.mode != "saved" or segment.shrinking or not found.is_rehearsed:
+        return found
+    is_lax = (plan.policy.diverged or settings.diverged) == "ignore"
+    scrubber = Scrubber(project.root, [step.code for step in plan.steps])
+    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
+    cells = {cell.number: cell for cell in notebook.cells}
+    for step in segment.rehearsal:
+        cell = cells[step.number]
+        if not cell.outputs and not cell.execution_count:  # The author never ran it.
+            found.unguarded.append(step.number)
+        elif step.markers.nbval_check or not is_lax:
+            outputs = scrubber.value(with_widgets(settle(cell.outputs), widgets))
+            found.baselines[step] = Baseline(outputs, None)
+    if not widgets:  # Jupyter does not save them by default.
+        known = (job.key for job in jobs if job.key in results)
+        results = {key: dataclasses.replace(results[key], widgets=None) for key in known}
+    if found.baselines:
+        _compare_cells(found, "", rehearsal_runs(jobs, results), rules(plan, settings), MOST_RUNS)
     return found
 
 
@@ -164,29 +205,33 @@ def _runs_of(baseline: Baseline, date: str) -> list[Run]:
 
 def _compare_cells(
     found: Audit,
-    baselines: dict[Step, Baseline],
     date: str,
     rehearsed: dict[Step, list[Run]],
     cell_rules: Rules,
+    most_runs: int,
 ) -> None:
     diverged = []
-    for step, baseline in baselines.items():
+    for step, baseline in found.baselines.items():
         steadiness = baseline_steadiness(baseline, cell_rules)
         if step.markers.varies or steadiness == "not at all":
             found.not_compared.append(step.number)
             continue
         runs = rehearsed.get(step, [])
         now = _against_baseline(baseline, date, runs, cell_rules) if runs else Comparison()
-        found.wants_second_rehearsal |= now.wants_another_run and len(runs) == 1
-        if steadiness == "partly" or now.steadiness != "steady":
+        if now.wants_another_run and len(runs) < most_runs:
+            found.next_rehearsal = len(runs)
+        if now.steadiness == "not at all" and baseline.second is None:
+            found.not_compared.append(step.number)
+        elif steadiness == "partly" or now.steadiness != "steady":
             found.partly_compared.append(step.number)
         if now.differences:
-            diverged.append(DivergedCell(step.number, now.differences, baseline, runs[0].outputs))
+            outputs = [run.outputs for run in runs]
+            diverged.append(DivergedCell(step.number, now.differences, baseline, outputs))
     found.diverged = diverged if rehearsed else None
 
 
 def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rules) -> Comparison:
-    """A baseline of nbpress 0.1.0 may not show what repeats, so a guess is not put to the test."""
+    """Saved outputs and 0.1.0's baselines do not show what repeats, so a guess stays untested."""
     then = _runs_of(baseline, date)
     if baseline.is_exact:
         return compare(then, runs, rules)
@@ -195,7 +240,8 @@ def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rul
     is_logged = (isinstance(d, TextDifference) and d.source == "stderr" for d in found.differences)
     is_in_doubt = bool(found.differences) and (baseline.second is None or all(is_logged))
     if is_in_doubt and len(runs) > 1:
-        return compare(then[:1], runs, rules)
+        found = compare(then[:1], runs, rules)
+        is_in_doubt = found.wants_another_run and bool(found.differences)
     return dataclasses.replace(found, wants_another_run=is_in_doubt)
 
 
@@ -216,6 +262,15 @@ def divergence_problems(
     ]
 
 
+def saved_problems(plan: Plan, found: Audit) -> list[Problem]:
+    cause = "the saved output has diverged: a rehearsal gives another result"
+    cure = f"if the new one is right, run {plan.command('run', '--save')}"
+    return [
+        Problem(plan.source.name, cause, cure, cell.number, excerpt(cell.differences).diff)
+        for cell in found.diverged or ()
+    ]
+
+
 def changes_in_words(found: Audit) -> list[str]:
     """Say what changed that no rehearsal can judge."""
     changes = []
@@ -229,12 +284,14 @@ def changes_in_words(found: Audit) -> list[str]:
 def doubts(plan: Plan, segment: Segment, found: Audit, project: Project) -> list[Problem]:
     cure = _cure(plan, segment, project)
     number = (found.unguarded or [segment.recorded[0].number])[0]
-    return [
-        Problem(
-            plan.source.name, f"since the {segment.label} recording was made, {c}", cure, number
-        )
+    causes = [
+        (f"since the {segment.label} recording was made, {c}", cure)
         for c in changes_in_words(found)
     ]
+    if found.is_baseline_outdated:
+        cause = 'its baseline was made with other "parameters" or "rehearse" variables'
+        causes.append((cause, f"make a new one with {plan.command('record', '--accept')}"))
+    return [Problem(plan.source.name, cause, cure, number) for cause, cure in causes]
 
 
 def _cure(plan: Plan, segment: Segment, project: Project) -> str:

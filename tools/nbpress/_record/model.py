@@ -84,6 +84,8 @@ class Recording:
     """A digest of each of the project's modules and data files that the run read."""
     accepted: str | None = None
     """The day on which `--accept` took a later baseline for these outputs."""
+    shrinking: str = ""
+    """`Segment.shrinking` at the time of the baseline."""
 
     @property
     def hardware_text(self) -> str:

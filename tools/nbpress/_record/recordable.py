@@ -189,7 +189,8 @@ class Recordable:
         old = self.verdict.recording
         if not old or _outputs(old) != _outputs(recording):
             return False
-        return dataclasses.replace(recording, cells=old.cells, seconds=old.seconds) == old
+        like_old = dataclasses.replace(recording, cells=old.cells, shrinking=old.shrinking)
+        return dataclasses.replace(like_old, seconds=old.seconds) == old
 
     def write(self, recording: Recording) -> str:
         """Return a line that says what was done."""

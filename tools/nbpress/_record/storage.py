@@ -106,6 +106,8 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
     if recording.env is not None:
         used = dict(sorted(recording.used.items()))
         document |= {"env": recording.env, "used": used, "accepted": recording.accepted}
+    if recording.shrinking:
+        document["baseline_parameters"] = recording.shrinking
     document["cells"] = cells
     if kept := recording.kept_for:
         sources = [_lines(source) for source in kept.sources]
@@ -189,6 +191,7 @@ def _from_json(document: Json, folder: Path) -> Recording:
         env=_table(document["env"]) if document["version"] > 1 else None,
         used=_table(document.get("used", {})),
         accepted=_date(document, "accepted") if document.get("accepted") else None,
+        shrinking=_typed(document.get("baseline_parameters", ""), str),
     )
 
 

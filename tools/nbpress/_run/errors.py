@@ -12,17 +12,32 @@ from nbpress._run.job import Job
 from nbpress._run.plan import Step
 
 
+class Skip(Problem):
+    """A cell called `pytest.skip`. That ends a test or a rehearsal without failing it."""
+
+
 def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) -> Problem | None:
     """`has_raised` is false for a cell that succeeded, whatever traceback it displayed."""
     error, markers = first_error(outputs) if has_raised else None, step.markers
     where = " in rehearsal" if job.purpose == "rehearsal" else ""
     stderr = "".join(output["text"] for output in outputs if is_stderr(output))
-    if error and not step.allows_error(job.policy):
+    if error and error["ename"] == "Skipped" and not step.markers.must_raise:
+        cure = "" if where else "to leave the cell out, mark it `# nbpress: skip`"
+        return Skip(job.notebook, f"pytest.skip was called: {error['evalue']}", cure, step.number)
+    if error and not job.allows_error(step):
         cause, shown = f"{error['ename']} was raised{where}", traceback_text(error)
         cure = "fix the cell, or mark it `# nbpress: raises` if that is its point"
-        if error["ename"] == "FileNotFoundError":
+        if not error["ename"]:  # A shell's kernel gives only an exit status, and prints the rest.
+            printed = ANSI.sub("", "".join(output.get("text", "") for output in outputs))
+            cause, shown = f"the cell failed{where} ({error['evalue']:.80})", printed[-2000:]
+        if markers.nbval_skip or markers.nbval_raises:
+            ours = "skip" if markers.nbval_skip else "raises"
+            cure = f"nbval's markers count only in a rehearsal, so mark it `# nbpress: {ours}`"
+        elif step.is_added:
+            cure = "check the parameters, or nbmake's metadata, that follow this cell"
+        elif error["ename"] == "FileNotFoundError":
             cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
-        elif where:
+        elif where and job.needs != "cpu":
             cure = "fix the cell, or mark it `# nbpress: no-rehearse` if it needs real hardware"
     elif markers.must_raise and not error:
         cause, shown = f"the cell must raise an error but did not{where}", ""

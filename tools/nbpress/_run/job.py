@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from nbpress._agent.copy_on_write import in_folder
+from nbpress._base import globs
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._project.schema import Hardware, Policy, Settings
@@ -55,6 +57,12 @@ class Job:
     """From 2 on, it repeats the job to learn what varies, and leaves no file behind."""
     checkout: Checkout | None = None
     """Set if the job's project lies there, and must import its library from there."""
+    shares_files: bool = True
+    """Whether the files and `%store` values that it makes in a copy may reach other notebooks."""
+
+    def allows_error(self, step: Step) -> bool:
+        is_test = self.purpose == "rehearsal"
+        return step.allows_error(self.policy) or (is_test and step.markers.nbval_raises)
 
     def real_root(self, root: Path) -> Path:
         """Return the root that the environment knows, given the root of the job's project."""
@@ -82,6 +90,10 @@ class Job:
     def runs_in_copy(self) -> bool:
         """A CPU that imitates other hardware must not overwrite what an author or it made."""
         return self.purpose in ("rehearsal", "stand-in") or self.is_repeat
+
+    @property
+    def is_in_build(self) -> bool:
+        return self.purpose == "run" or self.policy.rehearse_in == "build"
 
     @property
     def is_measured(self) -> bool:
@@ -132,34 +144,56 @@ class Result:
 
 def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings) -> Job:
     cpu_env = settings.hardware["cpu"].env
+    imitating = cpu_env | (segment.hardware.rehearse or {} if segment.needs != "cpu" else {})
     steps, env = {
         "run": (segment.live, cpu_env),
-        "rehearsal": (segment.rehearsal, cpu_env | (segment.hardware.rehearse or {})),
-        "stand-in": (segment.replay, cpu_env | (segment.hardware.rehearse or {})),
+        "rehearsal": (segment.rehearsal, imitating),
+        "stand-in": (segment.replay, imitating),
         "recording": (segment.replay, segment.hardware.env),
     }[purpose]
     live = [other for other in plan.segments if other.live]
     stderr = plan.policy.stderr or settings.stderr
+    is_rehearsal = purpose == "rehearsal"
+    policy = _with_nbmake_options(plan) if is_rehearsal else plan.policy
     return Job(
         notebook=plan.source.name,
         purpose=purpose,
         part=str(live.index(segment) + 1) if purpose == "run" else segment.label,
         steps=steps,
-        policy=plan.policy,
-        env=env | plan.policy.env,
-        timeout=plan.policy.timeout or settings.timeout,
+        policy=policy,
+        env=env | policy.env | (segment.rehearsal_env if is_rehearsal else {}),
+        timeout=policy.timeout or settings.timeout,
         needs=segment.needs,
         hardware=segment.hardware,
         language=plan.notebook.language,
         kernel_name=plan.notebook.metadata.get("kernelspec", {}).get("name", ""),
         kernel_arguments=settings.kernel_arguments,
-        fails_on_stderr=stderr == "fail" and purpose != "rehearsal",
+        fails_on_stderr=stderr == "fail" and not is_rehearsal,
         watch_env=settings.watch_env,
+        shares_files=not (is_rehearsal and segment.shrinking) or _feeds_only_tests(plan, settings),
     )
 
 
+def _with_nbmake_options(plan: Plan) -> Policy:
+    policy = plan.policy
+    match plan.notebook.metadata:
+        case {"execution": {"allow_errors": True}} if isinstance(policy.rehearse, dict):
+            policy = dataclasses.replace(policy, allow_errors=True)
+    match plan.notebook.metadata:
+        case {"execution": {"timeout": int(seconds)}} if seconds > 0 and not policy.timeout:
+            policy = dataclasses.replace(policy, timeout=seconds)
+    return policy
+
+
+def _feeds_only_tests(plan: Plan, settings: Settings) -> bool:
+    """A model that was trained for three steps must not reach a page through a later notebook."""
+    names = [posixpath.splitext(plan.source.name)[0] + file.suffix for file in plan.source.files]
+    later = [p for p in settings.policy if any(globs.matches(name, p.after) for name in names)]
+    return bool(later) and all(policy.mode in ("saved", "none") for policy in later)
+
+
 def build_jobs(plan: Plan, settings: Settings) -> list[Job]:
-    """Return the runs and rehearsals that a build needs."""
+    """Return the runs and rehearsals of a notebook."""
     purposes: tuple[Purpose, ...] = ("run", "rehearsal")
     return [
         make_job(plan, segment, purpose, settings)

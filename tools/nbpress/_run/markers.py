@@ -14,7 +14,7 @@ _PLAIN = {
     "no-rehearse": "no-rehearse",
     "varies": "varies",
 }
-_NBVAL_COMMENT = re.compile(r"^[ \t]*#[ \t]*NBVAL_IGNORE_OUTPUT[ \t]*$", re.MULTILINE)
+_NBVAL_COMMENT = re.compile(r"^[ \t]*#[ \t]*((?:NBVAL|PYTEST_VALIDATE)_\w+)[ \t]*$", re.MULTILINE)
 _STRING_OR_COMMENT = re.compile(
     r'''"""(?:\\.|[^\\])*?(?:"""|\Z)|\'\'\'(?:\\.|[^\\])*?(?:\'\'\'|\Z)'''
     r"""|"(?:\\.|[^\\"\n])*+"?|'(?:\\.|[^\\'\n])*+'?"""
@@ -39,6 +39,11 @@ class Markers:
     no_rehearse: bool = False
     varies: bool = False
 
+    # nbval's markers were written for tests, so they count only in a rehearsal.
+    nbval_skip: bool = False
+    nbval_raises: bool = False
+    nbval_check: bool = False
+
 
 class MarkerReader:
     def __init__(self, hardware: Iterable[str]) -> None:
@@ -55,7 +60,8 @@ class MarkerReader:
         """Return the code without its marker comments, and what they and the tags say."""
         tags = list(tags)
         found = set(self._from_tags(tags))
-        if "nbval ignore output" in map(_squeezed, tags) or _NBVAL_COMMENT.search(source):
+        foreign = set(map(_squeezed, (*tags, *_NBVAL_COMMENT.findall(source))))
+        if foreign & {"nbval ignore output", "pytest validate ignore output"}:
             found.add("varies")
         kept, position = [], 0
         for comment, start, end in self._from_comments(source):
@@ -63,7 +69,7 @@ class MarkerReader:
             kept.append(source[position:start])
             position = end
         code = ("".join(kept) + source[position:]).strip("\n") if kept else source
-        return code, _combine(found, may_raise="raises exception" in map(_squeezed, tags))
+        return code, _combine(found, foreign)
 
     def _from_tags(self, tags: list[str]) -> Iterator[str]:
         for tag in tags:
@@ -107,7 +113,8 @@ def _squeezed(words: str) -> str:
     return " ".join(re.split(r"[\s_-]+", words.strip().lower()))
 
 
-def _combine(comments: set[str], may_raise: bool) -> Markers:
+def _combine(comments: set[str], foreign: set[str]) -> Markers:
+    """`foreign` holds the tags and comments of other tools."""
     placing = sorted(comment.split() for comment in comments if comment not in _PLAIN)
     if len({words[1] for words in placing}) > 1 or (
         len(placing) > 1 and any(words[2:] for words in placing)
@@ -121,7 +128,10 @@ def _combine(comments: set[str], may_raise: bool) -> Markers:
         switch=named.get("switch"),
         skip="skip" in comments,
         must_raise="raises" in comments,
-        may_raise=may_raise,
+        may_raise="raises exception" in foreign,
         no_rehearse="no-rehearse" in comments,
         varies="varies" in comments,
+        nbval_skip="nbval skip" in foreign,
+        nbval_raises="nbval raises exception" in foreign,
+        nbval_check="nbval check output" in foreign,
     )

@@ -1,20 +1,23 @@
-"""Decide, from policy and markers alone, which cells run and which are recorded."""
+"""Decide, from policy and markers alone, which cells are run, recorded and rehearsed."""
 
 from __future__ import annotations
 
 import collections
 import dataclasses
 import itertools
+import json
 import shlex
 from dataclasses import dataclass
 
 from nbpress._base.errors import ProjectError
+from nbpress._base.files import digest
 from nbpress._notebook.model import Cell, Notebook
 from nbpress._project.project import Source
 from nbpress._project.schema import Hardware, Policy, Settings
 from nbpress._run.code import meaning
 from nbpress._run.markers import MarkerReader, Markers, WrongMarker
 from nbpress._run.myst import evaluating_code
+from nbpress._run.parameters import check_parameters, code_after
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class Step:
     code: str
     markers: Markers
     is_recorded: bool = False
+    """The page shows no run of it: its outputs are recorded, saved or left out."""
+    is_added: bool = False
+    """It is no cell. It sets parameters for a rehearsal, after the cell with its number."""
 
     def allows_error(self, policy: Policy) -> bool:
         return self.markers.must_raise or self.markers.may_raise or policy.allow_errors
@@ -35,12 +41,23 @@ class Segment:
     """One kernel's life. It holds only the cells that do something."""
 
     steps: tuple[Step, ...]
+    """Empty in the modes "saved" and "none", where a segment is only rehearsed."""
     needs: str
     hardware: Hardware
     label: str
     """Names the recording: "tpu", then "tpu-2". Other segments do not shift it."""
     rehearsal: tuple[Step, ...]
     """Empty unless it reaches a recorded cell."""
+    rehearsal_env: dict[str, str]
+    """What only the rehearsal gets, besides the variables that imitate the hardware."""
+    is_partly_rehearsed: bool
+
+    @property
+    def shrinking(self) -> str:
+        """Digest the parameters and variables that only the rehearsal gets; "" if it gets none."""
+        added = sorted(line for s in self.rehearsal if s.is_added for line in s.code.split("\n"))
+        values = [*added, *sorted(self.rehearsal_env.items())]
+        return digest(json.dumps(values))[:12] if values else ""
 
     @property
     def live(self) -> tuple[Step, ...]:
@@ -68,6 +85,11 @@ class Plan:
         return self.source.policy
 
     @property
+    def is_only_rehearsed(self) -> bool:
+        """Whatever runs, the page does not show it."""
+        return self.policy.mode in ("saved", "none")
+
+    @property
     def recorded_segments(self) -> list[Segment]:
         return [segment for segment in self.segments if segment.recorded]
 
@@ -75,7 +97,13 @@ class Plan:
         return f"`{shlex.join(['nbpress', verb, self.source.name, *flags])}`"
 
 
-def make_plan(source: Source, notebook: Notebook, settings: Settings) -> Plan:
+def make_plan(
+    source: Source, notebook: Notebook, settings: Settings, in_full: bool = False
+) -> Plan:
+    """With `in_full`, a saved notebook is rehearsed to its end, and nothing shrinks it."""
+    if in_full := in_full and source.policy.mode == "saved":
+        policy = dataclasses.replace(source.policy, rehearse={}, parameters={}, diverged="notice")
+        source = dataclasses.replace(source, policy=policy)
     reader = MarkerReader(settings.hardware)
     evaluates = settings.renderer == "myst-nb" and notebook.language == "python"
     steps, problems = [], []
@@ -88,16 +116,17 @@ def make_plan(source: Source, notebook: Notebook, settings: Settings) -> Plan:
     if problems:
         raise ProjectError(*problems)
     plan = Plan(source, notebook, tuple(steps), ())
-    if source.policy.mode in ("saved", "none"):
+    if source.policy.is_idle:
         return plan
+    check_parameters(source.policy.parameters, notebook)
     groups: list[list[Step]] = []
     for step in steps:
         if step.markers.switch or not groups:
             groups.append([])
         groups[-1].append(step)
     uses: collections.Counter[str] = collections.Counter()
-    segments = [_segment(plan, group, settings, uses) for group in groups]
-    return dataclasses.replace(plan, segments=tuple(s for s in segments if s.steps))
+    segments = [_segment(plan, group, settings, uses, in_full) for group in groups]
+    return dataclasses.replace(plan, segments=tuple(s for s in segments if s.steps or s.rehearsal))
 
 
 def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
@@ -111,11 +140,11 @@ def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
 
 
 def _segment(
-    plan: Plan, group: list[Step], settings: Settings, uses: collections.Counter[str]
+    plan: Plan, group: list[Step], settings: Settings, uses: collections.Counter[str], in_full: bool
 ) -> Segment:
     policy, switch = plan.policy, group[0].markers.switch
     named = switch if switch != "cpu" else None
-    is_recording = policy.mode == "recorded" or named is not None
+    is_recording = policy.mode != "run" or named is not None
     steps, rehearsable, is_rehearsing = [], 0, True
     for step in group:
         markers = step.markers
@@ -125,21 +154,41 @@ def _segment(
             cell = next(cell for cell in plan.notebook.cells if cell.number == step.number)
             raise ProjectError(plan.notebook.problem(cause, cure, cell))
         is_recording = is_recording or bool(markers.needs and not markers.only)
-        is_rehearsing = is_rehearsing and not markers.no_rehearse
+        is_rehearsing = is_rehearsing and (in_full or not markers.no_rehearse)
         if not markers.skip and _does_something(step.code, plan.notebook.language):
             steps.append(dataclasses.replace(step, is_recorded=is_recording or markers.only))
             rehearsable += is_rehearsing
     needs = named or switch or policy.needs or "cpu"
     hardware = settings.hardware[needs]
-    is_rehearsed = policy.rehearse and hardware.rehearse is not None and needs != "cpu"
+    is_rehearsed = isinstance(policy.rehearse, dict) or (
+        policy.rehearse and hardware.rehearse is not None
+    )
+    rehearsal = _rehearsal(plan, group, steps[:rehearsable], in_full) if is_rehearsed else ()
+    # A CPU has nothing to imitate, so its own variables can only make the notebook smaller.
+    variables = (hardware.rehearse or {}) if needs == "cpu" and not in_full else {}
     uses[needs] += any(step.is_recorded for step in steps)
     return Segment(
-        steps=tuple(steps),
+        steps=() if plan.is_only_rehearsed else tuple(steps),
         needs=needs,
         hardware=hardware,
         label=needs if uses[needs] < 2 else f"{needs}-{uses[needs]}",
-        rehearsal=_up_to_last_recorded(tuple(steps[:rehearsable])) if is_rehearsed else (),
+        rehearsal=rehearsal,
+        rehearsal_env=variables | (policy.rehearse if isinstance(policy.rehearse, dict) else {}),
+        is_partly_rehearsed=not set(_up_to_last_recorded(tuple(steps))) <= set(rehearsal),
     )
+
+
+def _rehearsal(plan: Plan, group: list[Step], steps: list[Step], in_full: bool) -> tuple[Step, ...]:
+    kept = [step for step in steps if not step.markers.nbval_skip]
+    numbers = {step.number for step in group}
+    cells = [cell for cell in plan.notebook.cells if cell.number in numbers and not in_full]
+    added = [
+        Step(number, code, Markers(), is_added=True)
+        for number, code in code_after(cells, plan.policy.parameters).items()
+    ]
+    ordered = tuple(sorted(kept + added, key=lambda step: step.number))
+    last = max((step.number for step in kept if step.is_recorded), default=0)
+    return tuple(step for step in ordered if step.number <= last)
 
 
 def _does_something(code: str, language: str) -> bool:

@@ -15,6 +15,7 @@ from nbpress._base.limits import MEGABYTE
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
 from nbpress._run.changed_files import TrackedFiles, report_saved_files
+from nbpress._run.errors import Skip
 from nbpress._run.job import Checkout, Job, JobKey, Result
 from nbpress._run.order import Prerequisites, prerequisites
 from nbpress._run.progress import Progress
@@ -54,7 +55,7 @@ class Scheduler:
         waits_for = prerequisites(self._project)
         follows = _rehearsals_first(jobs)
         unfinished = {job.key for job in jobs}
-        failed: set[str] = set()
+        failed: dict[str, Problem] = {}
         waiting, ready = list(jobs), list[Task]()
         running: dict[concurrent.futures.Future[Outcome], Task] = {}
         recalled = 0
@@ -71,11 +72,8 @@ class Scheduler:
                 keys = {job.key for job in free}
                 waiting = [job for job in waiting if job.key not in keys]
                 for job in free:
-                    if broken := sorted(failed & waits_for[job.notebook]):
-                        cause = f"not run, because it comes after {broken[0]}, which failed"
-                        ended.append(
-                            (job, Result(failure=Problem(job.notebook, cause, "fix that")))
-                        )
+                    if broken := sorted(failed.keys() & waits_for[job.notebook]):
+                        ended.append((job, Result(failure=_held_up(job, failed[broken[0]]))))
                     elif isinstance(found := self._recall(job), Task):
                         ready.append(found)
                     else:
@@ -94,7 +92,7 @@ class Scheduler:
                 for job, result in ended:
                     unfinished.remove(job.key)
                     if result.failure:
-                        failed.add(job.notebook)
+                        failed[job.notebook] = result.failure
                     yield job, result
         if recalled:
             self._progress.say(f"{counted(recalled, 'run')} taken from the cache")
@@ -196,7 +194,8 @@ class Scheduler:
                 self.cache.store(job, result, outcome.proof)
         except OSError as error:
             caveat = error.strerror or str(error)
-        line = f"{'failed' if result.failure else 'finished'} {job} in {result.seconds:.1f} s"
+        ending = "skipped" if isinstance(result.failure, Skip) else "failed"
+        line = f"{ending if result.failure else 'finished'} {job} in {result.seconds:.1f} s"
         self._progress.finished(job, f"{line}; not cached: {caveat}" if caveat else line)
         if job.runs_in_copy and not job.is_repeat:
             self._tell_of_files(job, outcome)
@@ -235,6 +234,13 @@ class Scheduler:
         finally:
             report_saved_files(self._project.root, self._project.cache_folder, self._progress)
         self._tracked.report()
+
+
+def _held_up(job: Job, earlier: Problem) -> Problem:
+    cause = f"not run, because it comes after {earlier.file}"
+    if isinstance(earlier, Skip):
+        return Skip(job.notebook, f"{cause}, which was skipped")
+    return Problem(job.notebook, f"{cause}, which failed", "fix that")
 
 
 def _rehearsals_first(jobs: list[Job]) -> dict[JobKey, JobKey]:

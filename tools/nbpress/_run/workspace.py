@@ -63,7 +63,7 @@ class Workspace:
 
     def stored(self) -> dict[str, str]:
         """Return the values that the run gave to `%store`."""
-        files = sorted((self.path / STORE).glob("*"))
+        files = sorted((self.path / STORE).glob("*")) if self._job.shares_files else []
         values = {f.name: base64.b64encode(f.read_bytes()).decode() for f in files if f.is_file()}
         return {name: v for name, v in values.items() if v != self._job.inherited.get(name)}
 
@@ -80,7 +80,7 @@ class Workspace:
         moved, withheld = list[str](), list[str]()
         if self._copy:
             self._copy.read_journal(self._journal)
-            if not self._job.is_repeat:
+            if self._job.shares_files and not self._job.is_repeat:
                 moved, withheld = self._copy.hand_back(may_replace_committed=is_stand_in)
         if not _is_watched(self._job) or not (seen := gather(self.path, report, self._to_real)):
             return None

@@ -11,7 +11,7 @@ from nbpress._base.errors import Problem, UsageError
 from nbpress._commands import serve
 from nbpress._page.assemble import Page, assemble
 from nbpress._page.notices import notices
-from nbpress._page.survey import execute, raise_any, survey_all
+from nbpress._page.survey import as_in_build, execute, raise_any, survey_all
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
@@ -40,11 +40,12 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], set[Path]
     scheduler = Scheduler(project, progress, most_kernels=jobs)
     with collector_paused():
         surveys = survey_all(project)
-    surveys = execute(project, surveys, scheduler.run if _may_execute(app) else scheduler.recall)
+    run = scheduler.run if _may_execute(app) else scheduler.recall
+    surveys = execute(project, surveys, as_in_build(run))
     raise_any(p for s in surveys for p in (*s.errors, *s.failures, *s.fatal_divergences))
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.
     for found in surveys:
-        for problem in (*found.warnings, *found.notices):
+        for problem in (*found.warnings, *found.notices, *found.skips):
             say(f"published with a notice: {problem}")
     if not_run := sum(found.is_not_run for found in surveys):
         say(f"execution is off; {not_run} of {len(surveys)} notebooks will say they were not run")

@@ -63,6 +63,9 @@ def _notebook_row(app: Sphinx, docname: str, found: Survey, status: Status) -> n
     elif not origins:
         state, origin = _WITHOUT_A_RUN.get(status.mode, ("not run", "No code ran in this build."))
         origins.append(origin)
+        if found.results:
+            state = "rehearsed" if status.diverged is None else "current"
+            origins.append("Its code is rehearsed on a CPU.")
     if status.reason:
         origins.append(status.reason)
     alarms = _alarms(status)
@@ -97,7 +100,8 @@ def _alarms(status: Status) -> list[str]:
         if recording.code_changed:
             yield "code changed since"
 
-    return list(dict.fromkeys(alarm for recording in status.recordings for alarm in of(recording)))
+    alarms = [alarm for recording in status.recordings for alarm in of(recording)]
+    return ["diverged"] if status.diverged else list(dict.fromkeys(alarms))
 
 
 def _origin(recording: RecordingStatus) -> str:

@@ -62,7 +62,8 @@ class Change:
     is_confirmed: bool = False
     """It showed again in a further run."""
     is_rehearsal: bool = False
-    """The outputs are those of CPU rehearsals, and the page still shows its recording."""
+    """The outputs are those of CPU rehearsals, which the page does not show."""
+    is_recorded: bool = False
     is_accepted: bool = False
 
     @property
@@ -73,7 +74,8 @@ class Change:
         if self.place.cell is None:
             return f"page {self.kind}"
         if self.is_rehearsal:
-            return "CPU rehearsal changed; the page still shows the recording"
+            shown = "the recording" if self.is_recorded else "what it did"
+            return f"CPU rehearsal changed; the page still shows {shown}"
         wordings = {"output": "same code, other output", "code": "code and output changed"}
         return wordings.get(self.kind, f"cell {self.kind}")
 

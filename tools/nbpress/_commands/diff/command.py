@@ -109,6 +109,7 @@ def _new_side(options: argparse.Namespace) -> Side:
     if options.new is not None:
         return open_site(options.new, Path.cwd())
     project = Project.find(Path.cwd())
+    console.warn_if_empty(project)
     scheduler = Scheduler(project, _progress(options))
     return RunnableProject(project, scheduler, "the project as it runs now")
 

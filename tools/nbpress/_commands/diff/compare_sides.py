@@ -189,12 +189,15 @@ class _PagePair:
         return found
 
     def _is_never_run(self) -> bool:
-        """Tell whether no cell ran, so that equal outputs prove nothing about the library."""
+        """Tell whether no cell ran on both sides, so that equal outputs prove nothing."""
         new = self._sides[1]
         if not self._both_run or not isinstance(new, RunnableProject):
             return False
         found = new.surveys[self.docname]
-        return bool(found.plan and found.plan.steps) and not found.results
+        is_compared = bool(found.runs) or any(
+            cell.rehearsals and _expected(earlier, cell) for cell, earlier in self._matches.items()
+        )
+        return bool(found.plan and found.plan.steps) and not is_compared
 
     def _compare_cells(
         self, old: CodeCell, new: CodeCell, edited_cell: int | None, found: _Findings
@@ -223,6 +226,7 @@ class _PagePair:
                     edited_cell=edited_cell,
                     is_confirmed=len(after) > 1,
                     is_rehearsal=is_rehearsal,
+                    is_recorded=new.is_recorded,
                     is_accepted=is_accepted,
                 )
             ]
@@ -237,7 +241,7 @@ class _PagePair:
         if is_accepted and new.baseline:
             found.accepted += change(old.baseline, new.baseline, True, is_accepted=True)
         # A divergence that the old side had too is no news, unless it has moved again.
-        expected = new.baseline if is_accepted else old.rehearsals or new.baseline
+        expected = new.baseline if is_accepted else _expected(old, new)
         if new.is_suspect and expected and new.rehearsals:
             found.changes += change(expected, new.rehearsals, is_rehearsal=True)
         elif new.is_in_doubt:
@@ -271,6 +275,11 @@ class _PagePair:
             *download.title_and_section(cell),
             address=entry.address if entry and has_link else None,
         )
+
+
+def _expected(old: CodeCell, new: CodeCell) -> list[Run]:
+    """Return what the new side's rehearsal should give."""
+    return (old.rehearsals if old.shrinking == new.shrinking else []) or new.baseline
 
 
 def _shows_something(cell: CodeCell) -> bool:

@@ -52,11 +52,13 @@ class CodeCell:
     has_anchor: bool
     varies: bool
 
-    # The rest is about recorded cells.
+    # The rest is about recorded and rehearsed cells.
     is_recorded: bool = False
     baseline: list[Run] = field(default_factory=list)
     rehearsals: list[Run] = field(default_factory=list)
     """What the code gives on a CPU now. A finished site tells that only of a diverged cell."""
+    shrinking: str = ""
+    """Of those rehearsals. Only rehearsals that are shrunk alike can be compared."""
     is_suspect: bool = False
     """Its rehearsal has diverged from the baseline, or has no baseline to be checked against."""
     is_in_doubt: bool = False
@@ -159,7 +161,7 @@ class RunnableProject(AssembledPages):
         project = self.project
         wanted = (source for source in project.sources if source.docname in docnames)
         surveys = [survey(source, project) for source in with_prerequisites(project, wanted)]
-        surveys = execute(project, surveys, self._scheduler.run)
+        surveys = execute(project, surveys, self._scheduler.run, confirm_saved=False)
         self.surveys = {found.source.docname: found for found in surveys}
         self.failures = {
             docname: problems
@@ -172,9 +174,14 @@ class RunnableProject(AssembledPages):
         if docname not in self._downloads and (download := super().download(docname)):
             self._downloads[docname], found = download, self.surveys[docname]
             unguarded = {number for _, audit in found.recordings for number in audit.unguarded}
+            saved = {s.number: b for _, a in found.rehearsed for s, b in a.baselines.items()}
+            shrinking = {s.number: seg.shrinking for seg, _ in found.audits for s in seg.rehearsal}
             for cell in download.cells:
-                cell.is_suspect |= cell.number in unguarded
+                cell.is_suspect |= cell.number in unguarded or bool(found.rehearsed)
                 cell.rehearsals.clear()
+                cell.shrinking = shrinking.get(cell.number, "")
+                if cell.number in saved:
+                    cell.baseline = [Run(saved[cell.number].outputs)]
             for job, result in found.results:
                 if job.purpose == "rehearsal":
                     self._add_run(docname, job, result)

@@ -118,4 +118,5 @@ def summary(notebooks: int, findings: list[Finding], errors: int, fixed: int) ->
         parts.append(f"{fixable} fixable with --fix")
     if errors:
         parts.append(counted(errors, "error"))
-    return f"{counted(notebooks, 'notebook')}: {', '.join(parts) or 'no findings'}"
+    verdict = "no findings" if notebooks else "nothing was checked"
+    return f"{counted(notebooks, 'notebook')}: {', '.join(parts) or verdict}"

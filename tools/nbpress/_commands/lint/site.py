@@ -11,6 +11,7 @@ from nbpress._base import git, globs
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute
 from nbpress._base.git import parse_address
+from nbpress._commands import console
 from nbpress._commands.lint import notebooks
 from nbpress._commands.lint.destinations import Destinations
 from nbpress._commands.lint.stock_nbsphinx import StockHeadings
@@ -155,6 +156,7 @@ class LintSubject:
 
 def in_project(start: Path, stock_nbsphinx: bool | None) -> list[LintSubject]:
     project, sites = Project.find(start), Sites(stock_nbsphinx)
+    console.warn_if_empty(project)
     return [
         LintSubject(source.pair, sites.around(source.path.parent), source.converter)
         for source in project.sources

@@ -11,11 +11,15 @@ from typing import Any
 
 import pytest
 
-from nbpress._base.errors import ProjectError
-from nbpress._commands.pytest.runner import Runner
+from nbpress._base.errors import ProjectError, counted
+from nbpress._commands.pytest.runner import NotRun, Runner
 from nbpress._commands.pytest.xdist_locks import Turns
+from nbpress._page.notices import no_notebook
+from nbpress._page.survey import not_run
 from nbpress._project.project import Project, Source
 from nbpress._run.order import prerequisites
+
+_NOT_RUN = "nbpress_not_run"
 
 
 class NotebookWarning(UserWarning):
@@ -74,6 +78,29 @@ class Collector:
             or first.setdefault(item.source.name, item) is item
         ]
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """Let a skip name the notebook, and not the line of this plugin that raised it."""
+        report = (yield).get_result()
+        if isinstance(item, NotebookTest) and isinstance(report.longrepr, tuple):
+            report.longrepr = (str(item.path), 1, report.longrepr[2])
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """Among a project's other tests, it is easy to miss that no notebook ran."""
+        if not (total := len(self._project.sources)):
+            terminalreporter.line(f"nbpress: {no_notebook(self._project)}", red=True, bold=True)
+        elif not terminalreporter.config.option.collectonly:
+            passed, failed, skipped = (
+                [r for r in terminalreporter.stats.get(kind, ()) if r.nodeid.endswith("::notebook")]
+                for kind in ("passed", "failed", "skipped")
+            )
+            ran = len(passed) + len(failed)
+            reasons = [dict(r.user_properties).get(_NOT_RUN, "skipped") for r in skipped]
+            reasons += ["not selected"] * (total - ran - len(skipped))
+            line = f"nbpress tested {ran} of {counted(total, 'notebook')}"
+            line += f"; not run: {not_run(reasons)}" if reasons else ""
+            terminalreporter.line(line, yellow=not ran, bold=not ran)
+
 
 class NotebookFile(pytest.File):
     source: Source
@@ -82,10 +109,6 @@ class NotebookFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         test = NotebookTest.from_parent(self, name="notebook")
         test.source, test.runner = self.source, self.runner
-        policy = self.source.policy
-        if policy.mode in ("saved", "none"):
-            reason = f'mode = "{policy.mode}"' + (f": {policy.reason}" if policy.reason else "")
-            test.add_marker(pytest.mark.skip(reason=reason))
         yield test
 
 
@@ -94,7 +117,12 @@ class NotebookTest(pytest.Item):
     runner: Runner
 
     def runtest(self) -> None:
-        for notice in self.runner.test(self.source):
+        try:
+            notices = self.runner.test(self.source)
+        except NotRun as skip:
+            self.user_properties.append((_NOT_RUN, skip.kind))
+            pytest.skip(skip.reason)
+        for notice in notices:
             warnings.warn_explicit(notice, NotebookWarning, str(self.path), 1)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

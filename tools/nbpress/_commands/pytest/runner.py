@@ -9,7 +9,7 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,22 @@ from nbpress._agent.launcher import COVERAGE_VARIABLE
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, relative
 from nbpress._commands.pytest.xdist_locks import Turns
-from nbpress._page.survey import execute, raise_any, survey
+from nbpress._page.survey import HOW_TO_TEST, execute, raise_any, survey
 from nbpress._project.project import Project, Source
+from nbpress._run.errors import Skip
 from nbpress._run.order import prerequisites
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
 
 # ipykernel behaves differently under the first; the others would start coverage of their own.
 _KEPT_FROM_KERNELS = ("PYTEST_CURRENT_TEST", "COV_CORE_", "COVERAGE_PROCESS_")
+
+
+class NotRun(Exception):
+    def __init__(self, kind: str, reason: str, holds_up_others: bool = False) -> None:
+        """`kind` follows a count in the summary, and `reason` is shown for this one test."""
+        super().__init__(kind, reason, holds_up_others)
+        self.kind, self.reason, self.holds_up_others = kind, reason, holds_up_others
 
 
 class Runner:
@@ -34,11 +42,16 @@ class Runner:
 
     def test(self, source: Source) -> list[str]:
         """Return what the build would give notice of. Raises what would fail it."""
+        if source.policy.is_idle:
+            raise _not_run(f'with mode = "{source.policy.mode}"', source, has_cure=True)
         earlier = [s for s in self._project.sources if s.name in self._waits_for[source.name]]
         # A notebook waits for more notebooks than any of those that it waits for.
         for other in sorted(earlier, key=lambda other: len(self._waits_for[other.name])):
             try:
                 self._turns.once(other.name, functools.partial(self._run, other))
+            except NotRun as skip:
+                if skip.holds_up_others:
+                    raise
             except ProjectError as error:
                 cause = f"not run, because it comes after {other.name}, which failed"
                 raise ProjectError(
@@ -58,8 +71,21 @@ class Runner:
             # The cache holds outputs, not the lines that ran.
             scheduler = Scheduler(self._project, progress, force=is_counting)
             (found,) = execute(self._project, [found], scheduler.run)
-        raise_any([*found.errors, *found.failures, *found.fatal_divergences])
+        failures = [problem for problem in found.failures if not isinstance(problem, Skip)]
+        raise_any([*found.errors, *failures, *found.fatal_divergences])
+        if skips := found.skips + found.failures:
+            raise NotRun("ended by pytest.skip", str(skips[0]), holds_up_others=True)
+        if found.why_untested:
+            raise _not_run(
+                found.why_untested, source, found.lacks_rehearsal, found.warnings + found.notices
+            )
         return [*notices, *map(str, found.warnings + found.notices)]
+
+
+def _not_run(kind: str, source: Source, has_cure: bool, notices: Iterable[Problem] = ()) -> NotRun:
+    reason = kind.removeprefix("with ") + f": {source.policy.reason}" * bool(source.policy.reason)
+    reason += f" (to test it, {HOW_TO_TEST})" * has_cure
+    return NotRun(kind, "\n".join([reason, *map(str, notices)]))
 
 
 @contextlib.contextmanager
@@ -92,7 +118,10 @@ def _request(current: Any, started_in: Path) -> Json:
     """A kernel starts in another folder, so no path may stay relative."""
 
     def option(name: str) -> list[str]:
-        return list(current.get_option(f"run:{name}") or [])
+        try:
+            return list(current.get_option(f"run:{name}") or [])
+        except sys.modules["coverage"].CoverageException:  # "source_dirs" came with version 7.8.
+            return []
 
     def anchored(patterns: list[str]) -> list[str]:
         return [p if p.startswith("*") else str(started_in / p) for p in patterns]
@@ -101,7 +130,7 @@ def _request(current: Any, started_in: Path) -> Json:
     packages = [name for name in option("source") if name not in folders] + option("source_pkgs")
     return {
         "branch": bool(current.get_option("run:branch")),
-        "folders": [str((started_in / name).resolve()) for name in folders],
+        "folders": [str((started_in / name).resolve()) for name in folders + option("source_dirs")],
         "packages": packages,
         "include": anchored(option("include")),
         "omit": anchored(option("omit")),

@@ -84,7 +84,7 @@ def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
     problems: list[Problem] = []
     recordables = _recordables(project, options, problems)
-    saver = Saver(project, problems)
+    saver, has_recordings = Saver(project, problems), bool(recordables)
     unfinished: list[Recordable] = []
     if options.stale:
         recordables, unfinished = recorder.outdated_and_unfinished(project, recordables)
@@ -94,7 +94,7 @@ def run(options: argparse.Namespace) -> int:
         saver.save(recordable, recordable.verdict.recording, [] if is_remote else None)
     if not recordables:
         if not problems and not unfinished:
-            print("every recording is current")
+            print("every recording is current" if has_recordings else "nothing here is recorded")
     elif options.export:
         _export(_only(recordables), options.export, options.force)
     elif options.run_file:

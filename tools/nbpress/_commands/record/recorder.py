@@ -147,7 +147,7 @@ def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Au
         jobs = [
             rehearsals(r.plan, r.segment, r.project.settings)[round_]
             for r in recordables
-            if (known[r.name].wants_second_rehearsal if round_ else known[r.name].has_baseline)
+            if (known[r.name].next_rehearsal if round_ else known[r.name].has_baseline)
         ]
         for job, result in scheduler.run(jobs):
             if result.failure:

@@ -12,6 +12,7 @@ from typing import get_args
 from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted, nearest
 from nbpress._base.files import absolute, relative
+from nbpress._commands import console
 from nbpress._commands.sync.backups import Backups
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.notes import Notes
@@ -58,6 +59,7 @@ def run(options: argparse.Namespace) -> int:
     if options.paths:
         pairs = [project_of(pair).without_unpaired(pair) for pair in _named_pairs(options.paths)]
     else:
+        console.warn_if_empty(project)
         pairs = [source.pair for source in project.sources]
     if options.undo is not None:
         if len(pairs) != 1 or options.check or options.prefer:

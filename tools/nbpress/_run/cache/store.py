@@ -198,8 +198,8 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     The values are digests, since entries may be published.
     """
     real_root = job.real_root(root)
-    code = [(step.code, step.markers.must_raise, step.markers.may_raise) for step in job.steps]
-    policy = [job.timeout, job.policy.allow_errors, job.fails_on_stderr, job.kernel_arguments]
+    code = [(step.code, step.markers.must_raise, job.allows_error(step)) for step in job.steps]
+    policy = [job.timeout, job.shares_files, job.fails_on_stderr, job.kernel_arguments]
     values = {
         "the code": json.dumps(code),
         "its policy": json.dumps(policy),

@@ -1,0 +1,76 @@
+"""`nbpress run --save`: write a rehearsal's outputs into the notebook, where they really differ."""
+
+from __future__ import annotations
+
+import json
+import shlex
+
+from nbpress._base.errors import Problem, ProjectError, UsageError, counted
+from nbpress._base.files import FileChange, Json, TextFile, write_changes
+from nbpress._commands.sync.backups import Backups
+from nbpress._compare import Rules, Run, compare
+from nbpress._notebook.file import NotebookFile
+from nbpress._notebook.write_ipynb import replace_outputs
+from nbpress._page.survey import Survey
+from nbpress._project.project import Project, Source
+from nbpress._record.divergence import DivergedCell, rules
+
+
+def read_saved(sources: list[Source], project: Project) -> dict[str, NotebookFile]:
+    """Read the files before anything runs, so that an edit made meanwhile is noticed."""
+    saved = [source for source in sources if source.policy.mode == "saved"]
+    if not saved:
+        cause = '--save is for the mode "saved", and no notebook that you named has it'
+        raise UsageError(Problem(project.settings_file, cause, "see `nbpress status`"))
+    for source in saved:
+        if source.path.suffix != ".ipynb":
+            cure = "pair it with an .ipynb, by `jupytext --set-formats`"
+            raise UsageError(Problem(source.name, "a text notebook cannot hold outputs", cure))
+    return {s.name: NotebookFile.parse(TextFile.read(s.path, s.name), "ipynb") for s in saved}
+
+
+def check_needs_only_a_cpu(found: Survey) -> None:
+    for segment in found.plan.segments if found.plan else ():
+        if segment.hardware.platform != "cpu":
+            cause = f'it needs "{segment.needs}", and --save would publish the outputs of a CPU'
+            cure = 'give it mode = "recorded", and use `nbpress record`'
+            raise UsageError(Problem(found.source.name, cause, cure))
+
+
+def save(found: Survey, before: NotebookFile, project: Project) -> str:
+    """Return a line that says what was done."""
+    assert found.plan
+    name, cell_rules = found.source.name, rules(found.plan, project.settings)
+    if found.skips:
+        raise ProjectError(Problem(name, "not saved", detail=str(found.skips[0])))
+    diverged = {cell.number: cell for _, audit in found.rehearsed for cell in audit.diverged or ()}
+    never_run = {number for _, audit in found.rehearsed for number in audit.unguarded}
+    cells = {cell.number: cell for cell in before.notebook.cells if cell.kind == "code"}
+    new, widgets = dict[int, list[Json]](), dict[str, Json]()
+    for job, result in found.results:
+        for step, outputs in zip(job.steps, result.outputs, strict=True):
+            if cell := diverged.get(step.number):
+                new[step.number] = _merged(cells[step.number].outputs, outputs, cell, cell_rules)
+            elif outputs and step.number in never_run and step.number in cells:
+                new[step.number] = outputs
+        shown, states = json.dumps(new), (result.widgets or {}).get("state", {})
+        widgets |= states if any(model in shown for model in states) else {}
+    if not new:
+        return f"unchanged: {name}"
+    after = replace_outputs(before, new, widgets)
+    backup = Backups(found.source.pair, project.cache_folder).save([before.file])
+    write_changes([FileChange(before.file, after.file)])
+    undo = shlex.join(["nbpress", "sync", "--undo", backup, name])
+    return f"wrote {name}: new outputs in {counted(len(new), 'cell')}; `{undo}` takes that back"
+
+
+def _merged(old: list[Json], new: list[Json], cell: DivergedCell, rules: Rules) -> list[Json]:
+    """Keep each output that says the same, such as the plot beside a changed number."""
+    runs = [cell.baseline.outputs, *cell.rehearsals]
+    if any(len(run) != len(old) for run in (new, *runs)):
+        return new
+    merged = []
+    for index, (kept, fresh) in enumerate(zip(old, new, strict=True)):
+        saved, *again = (Run([run[index]]) for run in runs)
+        merged.append(fresh if compare([saved], again, rules).differences else kept)
+    return new if merged == old else merged
