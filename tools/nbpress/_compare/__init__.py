@@ -63,7 +63,7 @@ def compare(
         wants_another_run=any(found.runs_needed > len(new) for found in findings),
     )
     if READINGS in comparison.varied and min(len(old), len(new)) == 1:
-        comparison.varied.remove(READINGS)  # With one run of a side, they go without saying.
+        comparison.varied.remove(READINGS)  # Name them only if both sides were run again.
     if set(comparison.varied) - {READINGS}:
         is_compared = differences or any(found.is_compared for found in findings)
         comparison.steadiness = "partly" if is_compared else "not at all"
@@ -84,7 +84,7 @@ def _findings(
     days = [_day(run.date) for run in runs]
 
     def in_text(source: Source, texts: list[str]) -> Finding:
-        dated = list(itertools.starmap(Text, zip(texts, days, strict=True)))
+        dated = list(map(Text, texts, days))
         return compare_texts(source, dated[:split], dated[split:], rules)
 
     yield in_text("error", ["\n".join(content.errors) for content in contents])
@@ -99,11 +99,9 @@ def _findings(
     is_repeated = min(len(old), len(new)) > 1
     kept = comparable_logs(logs[:split], logs[split:], same_machine and is_repeated)
     yield in_text("stderr", kept)
-    if (
-        same_machine
-        and not is_repeated
-        and kept != comparable_logs(logs[:split], logs[split:], True)
-    ):
+    # A line that only one side logged counts once a second run has shown that it repeats.
+    awaits_repeat = same_machine and not is_repeated
+    if awaits_repeat and kept != comparable_logs(logs[:split], logs[split:], keeps_one_sided=True):
         yield Finding(is_compared=False, runs_needed=2)
     pictures = [content.pictures for content in contents]
     yield compare_pictures(pictures[:split], pictures[split:], rules.tolerance)

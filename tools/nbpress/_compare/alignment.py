@@ -25,12 +25,13 @@ class Block(NamedTuple):
 
     @property
     def is_square(self) -> bool:
+        """There are as many new as old ones, so that they can be paired in order."""
         return len(self.old) == len(self.new)
 
 
 class Alignment:
     def __init__(self, old: list[Token], new: list[Token], matcher: Matcher, is_strict: bool):
-        """`is_strict`: both sides have shown what varies, so a word's gap takes no whole line."""
+        """With `is_strict`, a gap for varying words cannot stand for an added or removed line."""
         self._old, self._new, self._matcher, self._is_strict = old, new, matcher, is_strict
 
     def changes(self) -> Iterator[Block]:
@@ -70,11 +71,9 @@ class Alignment:
 
     def _with_gaps_beside(self, block: Block, within: Block, *kinds: str) -> Block:
         def widened(tokens: list[Token], inner: range, outer: range) -> range:
-            start = inner.start - (
-                inner.start > outer.start and tokens[inner.start - 1].gap in kinds
-            )
-            stop = inner.stop + (inner.stop < outer.stop and tokens[inner.stop].gap in kinds)
-            return range(start, stop)
+            has_before = inner.start > outer.start and tokens[inner.start - 1].gap in kinds
+            has_after = inner.stop < outer.stop and tokens[inner.stop].gap in kinds
+            return range(inner.start - has_before, inner.stop + has_after)
 
         return Block(*map(widened, (self._old, self._new), block, within))
 
@@ -93,9 +92,8 @@ class Alignment:
                 return [tuple(key(tokens[i]) for i in at if not tokens[i].gap) for at in each_line]
 
             old = keys(self._old, old_lines[lines.old.start : lines.old.stop])
-            return _aligned(
-                lines, old, keys(self._new, new_lines[lines.new.start : lines.new.stop])
-            )
+            new = keys(self._new, new_lines[lines.new.start : lines.new.stop])
+            return _aligned(lines, old, new)
 
         def changed_lines(blocks: list[Block]) -> int:
             return sum(

@@ -5,12 +5,11 @@ from __future__ import annotations
 import collections
 import itertools
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from nbpress._base.errors import counted
-from nbpress._compare.model import Difference, Mark, PictureDifference, TextDifference
+from nbpress._compare.model import Difference, PictureDifference, TextDifference
 
 _EXCERPT_WIDTH = 60
 _DIFF_WIDTH = 140
@@ -57,14 +56,14 @@ class Excerpt:
 
 def lines_of(found: TextDifference) -> list[Line]:
     """Return the whole text as a unified diff."""
-    old = _side("-", found, (mark for edit in found.edits for mark in edit.old_marks))
-    new = _side("+", found, (mark for edit in found.edits for mark in edit.new_marks))
+    old, new = _side("-", found), _side("+", found)
     lines: list[Line] = []
     position = 0
     for hunk in found.hunks:
         lines += [line._replace(sign=" ") for line in new[position : hunk.new.start]]
         before, after = [old[index] for index in hunk.old], [new[index] for index in hunk.new]
-        if len(before) == len(after) > _LINES_PER_SIDE:  # Or the eye would lose its line.
+        # In a long passage, each new line stands right under the old one that it replaces.
+        if len(before) == len(after) > _LINES_PER_SIDE:
             lines += [line for pair in zip(before, after, strict=True) for line in pair]
         else:
             lines += before + after
@@ -72,10 +71,11 @@ def lines_of(found: TextDifference) -> list[Line]:
     return lines + [line._replace(sign=" ") for line in new[position:]]
 
 
-def _side(sign: Literal["-", "+"], found: TextDifference, marks: Iterable[Mark]) -> list[Line]:
+def _side(sign: Literal["-", "+"], found: TextDifference) -> list[Line]:
     texts = found.old if sign == "-" else found.new
+    marks = (edit.old_marks if sign == "-" else edit.new_marks for edit in found.edits)
     spans = collections.defaultdict(list)
-    for mark in sorted(marks):
+    for mark in sorted(itertools.chain.from_iterable(marks)):
         spans[mark.line].append((mark.start, mark.end))
     is_row = ["\t" in text and found.source in ("table", "style") for text in texts]
     return [

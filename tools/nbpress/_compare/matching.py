@@ -8,25 +8,26 @@ import re
 from collections.abc import Callable
 
 from nbpress._compare.model import MOST_RUNS
-from nbpress._compare.readings import days_before
+from nbpress._compare.readings import UNIX_TIME, days_before
 from nbpress._compare.tokens import Token, parts
 
 # Numbers that differ by fewer steps of their last digit than this can also agree by chance.
 FEW_STEPS = 1000
-# By how many steps what looks like a timing must differ to be a result, if it has repeated
-# in two runs of each side, or in `MOST_RUNS`. "took 1 s" repeats, and may be "took 2 s" tomorrow.
+# A value that looks like a timing is a result if it repeats on each side, and the sides differ by
+# this many steps of its last digit: the first figure after two runs, the second after `MOST_RUNS`.
+# Repeating alone is not enough: "took 1 s" repeats, and may be "took 2 s" tomorrow.
 _PROVING_STEPS = {"maybe a clock": (10, 1), "a clock": (100, 10)}
 # A timing is not expected to come out twice with this many equal digits.
 _PROVING_DIGITS = 5
 # The search for the text between two gaps may look at each token this often. That keeps it linear.
 _EFFORT = 20
-_UNIX_TIME = re.compile(r"[12]\d{9}(?:\.\d+)?")
 
-# What is left of a sum near 1 that should be zero, in double precision, and of a long one.
+# In double precision, a difference of numbers near 1 that should be zero comes out in this range.
 _DOUBLE_ROUND_OFF = (1e-18, 1e-14)
+# After a long computation it can be this large, and is known by its label or its many digits.
 _PILED_UP_ROUND_OFF = 1e-12
 _UNFORMATTED_DIGITS = 7
-# The same in single precision, relative to the largest value of an array.
+# Round-off in single precision, relative to the largest value of an array.
 _SINGLE_ROUND_OFF = 1e-6
 
 
@@ -52,12 +53,9 @@ class Matcher:
                 return False
         elif "noise" in guesses:
             return True
-        if self.have_same_parts(old, new):
+        if _pairwise(parts(old), parts(new), self.is_same):
             return True
         return guesses != {"data"} and not self._is_proved_a_result(old, new)
-
-    def have_same_parts(self, old: Token, new: Token) -> bool:
-        return _pairwise(parts(old), parts(new), self.is_same)
 
     def matches(self, old: list[Token], new: list[Token]) -> bool:
         """Tell whether the gaps of either side can take up all in which the two differ."""
@@ -106,7 +104,7 @@ def has_become_random(old: Token, new: Token) -> bool:
 
 def _both_show_today(old: Token, new: Token) -> bool:
     """Tell whether each is the date of its own run, or as many days before it."""
-    if not all(t.form == "moment" or _UNIX_TIME.fullmatch(t.text) for t in (old, new)):
+    if not all(t.form == "moment" or UNIX_TIME.fullmatch(t.text) for t in (old, new)):
         return False
     ages = _age(old), _age(new)
     is_today = [age in (-1, 0, 1) for age in ages]  # Time zones make a day's difference.

@@ -35,6 +35,7 @@ MOMENT = (
     rf"(?:{_DAY}(?:(?:[T _]|, | at ){_CLOCK})?|(?=\d\d?:\d\d:\d\d){_CLOCK}|20\d{{6}}[-_T]\d{{6}})"
     r"(?![\d:]\d|\w)|datetime\.date(?:time)?\(\d{4}(?:, \d+){2,6}"
 )
+UNIX_TIME = re.compile(r"[12]\d{9}(?:\.\d+)?")
 AMOUNT = r"\d{1,20}+(?:,\d{3}){0,5}(?:\.\d{1,20}+)?(?:e[-+]?\d{1,3})?"
 # In "mean 0.5 min 0.1" and in "x 0.5 s=2", the word is the next label and no unit.
 _UNIT = (
@@ -143,7 +144,7 @@ def days_before(text: str, day: datetime.date) -> int | None:
 
     The numbers of a date that does not start with its year are tried in any order.
     """
-    if re.fullmatch(r"[12]\d{9}(?:\.\d+)?", text):
+    if UNIX_TIME.fullmatch(text):
         text = str(datetime.date(1970, 1, 1) + datetime.timedelta(seconds=float(text)))
     text = re.sub(r"^(20\d\d)(\d\d)(\d\d)", r"\1-\2-\3", text)
     numbers = [int(number) for number in re.findall(r"\d{1,9}", re.sub(_CLOCK, "", text))][:3]
