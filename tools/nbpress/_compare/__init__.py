@@ -11,7 +11,6 @@ What varies between the runs of one side is noise, and what repeats is a result.
 from __future__ import annotations
 
 import datetime
-import itertools
 from collections.abc import Iterator, Sequence
 
 from nbpress._base.files import Json

@@ -13,9 +13,10 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import FileChange, Json
 from nbpress._notebook import source_offsets
 from nbpress._notebook.agreement import prose_joined
-from nbpress._notebook.file import NotebookFile, source_of
+from nbpress._notebook.file import NotebookFile
 from nbpress._notebook.model import Cell
 from nbpress._notebook.pairing import Twin
+from nbpress._notebook.read import source_of
 
 
 @dataclass(frozen=True, order=True)

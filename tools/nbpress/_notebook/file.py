@@ -14,14 +14,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nbpress._base.errors import ProjectError
-from nbpress._base.files import Json, TextFile, digest, unix_newlines
+from nbpress._base.files import Json, TextFile, digest
 from nbpress._notebook import source_offsets
 from nbpress._notebook.agreement import Content, OptionFilter, contents
 from nbpress._notebook.align import align
 from nbpress._notebook.model import Cell, Notebook
-from nbpress._notebook.outputs import joined
 from nbpress._notebook.pairing import Twin
-from nbpress._notebook.read import Converter, from_json, parse_document, text_reader
+from nbpress._notebook.read import Converter, from_json, parse_document, source_of, text_reader
 
 RUN_STAMPS = ("outputId", "execution", "ExecuteTime")
 """Colab, JupyterLab and Kaggle renew one of these metadata keys each time that a cell runs."""
@@ -113,10 +112,6 @@ class NotebookFile:
     def line(self, cell: int, offset: int) -> int:
         """Return the line of the file for an offset in a Markdown cell."""
         return self.file.line_at(self.offsets[cell].start(offset))
-
-
-def source_of(entry: Json) -> str:
-    return unix_newlines(joined(entry.get("source") or ""))
 
 
 @dataclass(frozen=True)

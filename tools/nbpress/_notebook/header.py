@@ -30,11 +30,8 @@ _KNOWN_KEY = re.compile(r"([# ]*)(?:jupytext|jupytext_formats|kernelspec|file_fo
 
 
 def shareable(version: NotebookFile) -> Json:
-    return {
-        k: v
-        for k, v in version.notebook.metadata.items()
-        if k not in _NEVER_SHARED and v is not None
-    }
+    metadata = version.notebook.metadata
+    return {k: v for k, v in metadata.items() if k not in _NEVER_SHARED and v is not None}
 
 
 def for_new_file(version: NotebookFile) -> Json:

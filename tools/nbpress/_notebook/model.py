@@ -9,6 +9,8 @@ from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 
 WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
+# The language of a kernel that names none, by how the kernel's name starts.
+_KERNELS = {"ir": "r", "julia": "julia", "bash": "bash"}
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,8 @@ class Notebook:
         language = str(language or "python").lower()
         return "python" if "python" in language else language
 
-    def problem(self, cause: str, cure: str, cell: Cell | None = None, detail: str = "") -> Problem:
-        return Problem(self.name, cause, cure, cell.number if cell else None, detail)
-
-
-_KERNELS = {"ir": "r", "julia": "julia", "bash": "bash"}
+    def problem(self, cause: str, cure: str, cell: Cell | None = None) -> Problem:
+        return Problem(self.name, cause, cure, cell.number if cell else None)
 
 
 def to_json(cells: list[Cell] | tuple[Cell, ...], metadata: Json) -> Json:

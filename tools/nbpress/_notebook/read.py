@@ -31,6 +31,7 @@ _FALSE_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _STAND_INS = "".join(map(chr, range(0xFDD0, 0xFDD8)))
 HIDE_FALSE_LINE_ENDS = str.maketrans(_FALSE_LINE_ENDS, _STAND_INS)
 SHOW_FALSE_LINE_ENDS = str.maketrans(_STAND_INS, _FALSE_LINE_ENDS)
+_CLOSING_FENCE = re.compile(r"^ *(```+|~~~+)\s*(\+\+\+.*\s*)*\Z", re.M)
 _OPEN_HEADER = re.compile(
     r"\A(#? ?)---[ \t]*\n[# ]*(jupyter|jupytext|kernelspec)\b(?!.*\n\1---)", re.S
 )
@@ -86,11 +87,7 @@ def _jupytext(twin: Twin, text: str) -> Any:
         notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path).original)
     is_myst = style_read(notebook.metadata) == "myst"
     ends_in_code = notebook.cells and notebook.cells[-1].cell_type == "code"
-    if (
-        is_myst
-        and ends_in_code
-        and not re.search(r"^ *(```+|~~~+)\s*(\+\+\+.*\s*)*\Z", shown, re.M)
-    ):
+    if is_myst and ends_in_code and not _CLOSING_FENCE.search(shown):
         raise _CutShort("its last code cell is not closed")
     for cell in notebook.cells:
         cell.source = _translated(cell.source, SHOW_FALSE_LINE_ENDS)
@@ -168,7 +165,7 @@ def _cell(entry: Json, number: int) -> Cell:
     count = entry.get("execution_count")
     return Cell(
         kind=kind,
-        source=unix_newlines(joined(entry.get("source") or "")),
+        source=source_of(entry),
         number=number,
         id=name if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) else "",
         metadata=metadata,
@@ -179,6 +176,10 @@ def _cell(entry: Json, number: int) -> Cell:
         outputs=[normalise_output(output) for output in entry.get("outputs") or []],
         execution_count=count if type(count) is int and count > 0 else None,
     )
+
+
+def source_of(entry: Json) -> str:
+    return unix_newlines(joined(entry.get("source") or ""))
 
 
 def _metadata(saved: Any) -> Json:

@@ -12,9 +12,8 @@ from nbpress._base.files import LINE_END
 from nbpress._notebook.model import Cell
 
 _SPACE = re.compile(r"[\s\ufeff]*")
-_ESCAPE = re.compile(
-    r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\r\\n|\\u\w{4}|\\.",
-)
+# Each of these stands for one character of the source, also a surrogate pair and "\r\n".
+_ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\r\\n|\\u\w{4}|\\.")
 _BEFORE_PROSE = re.compile(r"""[\s\ufeff]*(?:(?:#'?|//|--|%|;+) *)?(?:[rR]?(?:\"""|'''))?""")
 _AFTER_PROSE = re.compile(r"""\s*(?:\"""|''')?\s*""")
 _DECODER = json.JSONDecoder()
@@ -36,11 +35,10 @@ class OffsetMap:
 
     def end(self, offset: int) -> int:
         """Map the end of a stretch. Between two runs, that is the end of the earlier one."""
-        return self._from_run(bisect.bisect_left(self.in_source, offset), offset, is_end=True)
+        run = bisect.bisect_left(self.in_source, offset)
+        return self._from_run(run if self.in_source[run : run + 1] == [offset] else run - 1, offset)
 
-    def _from_run(self, run: int, offset: int, is_end: bool = False) -> int:
-        if is_end and self.in_source[run : run + 1] != [offset]:
-            run -= 1
+    def _from_run(self, run: int, offset: int) -> int:
         run = max(run, 0)
         return self.in_file[run] + offset - self.in_source[run] if self.in_file else 0
 

@@ -110,11 +110,9 @@ def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
         return
 
     def laid_out(cells: list[Json], overrides: Json) -> _Layout | None:
-        text = _render(twin.path, style, cells, metadata, overrides).replace(
-            "\n", twin.file.newline
-        )
+        text = _render(twin.path, style, cells, metadata, overrides)
         with contextlib.suppress(ProjectError):
-            layout = _layout_of(twin.with_saved_text(text))
+            layout = _layout_of(twin.with_data(twin.file.with_text(text).data))
             return layout if layout and len(layout.cells) == len(cells) else None
         return None
 
