@@ -12,20 +12,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(
-    [
-        *("sphinx.application", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
-        *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
-    ]
-)
+IS_AVAILABLE = "forkserver" in multiprocessing.get_all_start_methods()
+PRELOADED = [
+    *("sphinx.application", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
+    *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
+]
 
 
 def run(command, *, cwd, env, timeout):
     """Like `subprocess.run`, with the output captured as text."""
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdout", "stderr")]
-        process = CONTEXT.Process(target=_be_the_command, args=(command, cwd, env, streams))
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(PRELOADED)
+        process = context.Process(target=_be_the_command, args=(command, cwd, env, streams))
         process.start()
         process.join(timeout)
         if process.exitcode is None:

@@ -100,7 +100,8 @@ class Folder:
         options = {"cwd": self.root / cwd, "env": self.environment(**env), "timeout": 300}
         is_build = parts[:3] == [sys.executable, "-m", "sphinx"]
         # Python reads its own variables only as it starts.
-        if is_build and not any(name.startswith("PYTHON") for name in self.env | env):
+        sets_python = any(name.startswith("PYTHON") for name in self.env | env)
+        if is_build and warm_start.IS_AVAILABLE and not sets_python:
             done = warm_start.run(parts, **options)
         else:
             done = subprocess.run(
@@ -108,7 +109,7 @@ class Folder:
             )
         outcome = Outcome(done.returncode, done.stdout, done.stderr)
         assert expect is None or outcome.status == expect, outcome.text
-        assert "nbpress/_" not in outcome.stderr or "Traceback" not in outcome.stderr, outcome.text
+        assert not (f"nbpress{os.sep}_" in outcome.stderr and "Traceback" in outcome.stderr), outcome.text
         return outcome
 
     def nbpress(self, *arguments, **options):
