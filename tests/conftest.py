@@ -1,8 +1,15 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support import Folder  # noqa: E402
+
+
+def pytest_runtest_setup(item):
+    if os.name != "posix" and item.get_closest_marker("posix"):
+        pytest.skip("needs a POSIX shell, signals or symbolic links")
 
 
 @pytest.fixture

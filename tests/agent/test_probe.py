@@ -109,6 +109,7 @@ def test_hardware_that_nothing_was_seen_to_use_is_called_unclear(measure, folder
     assert "unclear" in str(measure(torch("cuda"), ["mylib"], **mock_gpus(folder)))
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("visible", "expected"),
     [

@@ -67,6 +67,7 @@ def test_beside_sphinx_gallery_sphinx_design_and_autodoc(site):
     assert not (site / "_build/html/NOTES.html").exists()
 
 
+@pytest.mark.posix
 def test_copied_linked_and_submodule_notebooks_with_the_output_above_the_source(folder, tmp_path):
     theirs = Folder(tmp_path / "theirs")
     theirs.write("lesson.ipynb", notebook("# Lesson"))

@@ -96,6 +96,7 @@ def test_pinning(cell, pinned):
     assert pin(cell, ("my-lib",), "1.2") == (pinned or cell)
 
 
+@pytest.mark.posix
 def test_a_badge_follows_a_symlink_to_the_real_file(checkout):
     (checkout / "docs/link.ipynb").symlink_to("../a.ipynb")
     checkout.git("remote", "add", "origin", "git@github.com:o/n")

@@ -181,6 +181,7 @@ def test_an_ignored_data_file_is_watched_where_it_exists(site):
         site.call("check")
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("name", ["docs/b c.ipynb", "docs/guide/a.ipynb"])
 def test_a_renamed_notebook_is_told_how_to_move_its_recording(project, name):
     project.write(name, project.read("docs/a.ipynb"))

@@ -61,6 +61,7 @@ def test_a_run_comes_back_as_a_cache_entry(site, cluster):
     )
 
 
+@pytest.mark.posix
 @pytest.mark.slow
 def test_a_recording_goes_to_the_worker_with_the_hardware(site, cluster):
     site.write(

@@ -28,6 +28,7 @@ def assert_gone(site):
             time.sleep(0.05)
 
 
+@pytest.mark.posix
 def test_kernel_has_our_python_the_notebooks_folder_and_no_accelerators(site):
     site.write("nbpress.toml", '[[policy]]\nmatch = "**"\nenv = { GREETING = "hi" }')
     check = f"""
@@ -54,6 +55,7 @@ def test_no_kernel_starts_with_nothing_to_run(site):
     assert "running" not in site.call("run").stdout
 
 
+@pytest.mark.posix
 def test_every_failure_is_reported_at_once_with_its_cell(site):
     site.write(
         "nbpress.toml",
@@ -101,8 +103,10 @@ def test_endless_output_is_refused(site, monkeypatch, source):
     assert "cell 1: the output passed the limit" in site.call("run", expect=1).stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-def test_kernels_are_gone_after_an_interrupt(site, number):
+@pytest.mark.posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+def test_kernels_are_gone_after_an_interrupt(site, name):
+    number = signal.Signals[name]
     site.write("docs/a.ipynb", notebook(code(NOTE_PIDS), code("import time; time.sleep(300)")))
     with subprocess.Popen(
         [sys.executable, "-m", "nbpress", "run"],
@@ -124,6 +128,7 @@ def test_kernels_are_gone_after_an_interrupt(site, number):
     assert_gone(site)
 
 
+@pytest.mark.posix
 def test_another_languages_kernel_is_used_and_a_failed_start_is_retried(site):
     script = site.write(
         "start.sh",
@@ -146,6 +151,7 @@ def test_another_languages_kernel_is_used_and_a_failed_start_is_retried(site):
     assert (site / "tried").exists()
 
 
+@pytest.mark.posix
 def test_changing_a_tracked_file_gets_a_warning(site):
     site.write("docs/data.txt", "old")
     site.write("docs/shell.txt", "old")

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from nbpress._base.files import file_digest
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
@@ -35,6 +37,7 @@ def test_a_recording_tells_what_it_used_and_where_it_ran(site):
     assert re.fullmatch(r".+, \d+ cores?", result.cpu)
 
 
+@pytest.mark.posix
 def test_a_watched_file_that_changes_under_a_recording_fails_it(site):
     result = record(site, "!echo 2 > ../data/table.csv")
     assert "the watched file data/table.csv changed while" in result.failure.cause

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import resource
 import signal
 import sqlite3
 import subprocess
@@ -58,6 +57,7 @@ def rehearsal(site):
     return Cache(project).look_up(job)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("trace", ["1", "0"])
 def test_edits_outlast_a_failure(edited, trace):
     rehearse(edited, OVERWRITE, "1 / 0")
@@ -66,6 +66,7 @@ def test_edits_outlast_a_failure(edited, trace):
     assert not (edited / "docs/away.txt").exists()
 
 
+@pytest.mark.posix
 def test_without_tracing_native_code_spares_a_large_file_that_git_ignores(edited):
     edited.write(".gitignore", "*.bin")
     weights = edited.write("docs/weights.bin", bytes(20_000_000))
@@ -106,6 +107,7 @@ def rows(site, statement=""):
         return base.execute("select count(*) from t").fetchone()[0]
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("trace", ["1", "0"])
 def test_what_the_author_writes_during_a_rehearsal_stays(edited, tmp_path, trace):
     large_database(edited)
@@ -121,6 +123,7 @@ open("{edited / "docs/python.txt"}", "w").write("by a CPU")"""
     assert not list(edited.root.rglob("*.tmp"))
 
 
+@pytest.mark.posix
 def test_no_way_of_writing_reaches_the_real_files(edited, monkeypatch):
     monkeypatch.setattr(working_copy, "_LARGEST_COPY", 1)
     monkeypatch.setattr(working_copy, "_COPIED_BYTES", 1)
@@ -164,8 +167,11 @@ def test_the_log_claims_no_file_that_stayed_in_the_copy(edited):
     assert "wrote docs/large.db in its copy of the project; yours is kept" in stdout
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("trace", ["1", "0"])
 def test_a_rehearsal_stops_if_there_is_no_room_for_a_copy(edited, trace):
+    import resource
+
     large_database(edited)
     rehearse(edited, f"open('{edited / 'docs'}/lar' + 'ge.db', 'r+').write('by a CPU')")
     done = subprocess.run(
@@ -183,6 +189,7 @@ def test_a_rehearsal_stops_if_there_is_no_room_for_a_copy(edited, trace):
     assert not list(edited.root.rglob("*.tmp"))
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "victims", [pytest.param("the build", marks=pytest.mark.slow), "every process"]
 )
@@ -219,6 +226,7 @@ def test_where_links_are_refused_only_the_project_and_what_a_cell_names_is_copie
     assert results(edited)[0].outputs[0][0]["text"] == "['data', 'project']\n"
 
 
+@pytest.mark.posix
 def test_a_copy_shows_neither_in_outputs_nor_in_the_cache(edited, monkeypatch):
     monkeypatch.setattr(working_copy, "_LARGEST_COPY", 100)
     del edited.env["PYTHONPATH"]
@@ -241,6 +249,7 @@ print(os.path.abspath("figure.svg"), open("../../beside.txt").read(), len(os.lis
         edited.write(name, before)
 
 
+@pytest.mark.posix
 def test_later_notebooks_get_what_a_rehearsal_made(edited):
     edited.write(
         "nbpress.toml", GPU_SETTINGS + '[[policy]]\nmatch = "docs/b.*"\nafter = "docs/a.*"'
@@ -263,6 +272,7 @@ def test_the_run_has_the_last_word_on_a_file_that_its_rehearsal_writes_too(site)
     assert "running" not in site.call("run").stdout
 
 
+@pytest.mark.posix
 def test_a_stand_in_replaces_only_what_git_can_give_back(edited):
     rehearse(edited, OVERWRITE + "!echo drawn > figure.svg")
     stdout = edited.call("record", "--stand-in", "docs/a.ipynb").stdout

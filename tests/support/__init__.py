@@ -109,7 +109,9 @@ class Folder:
             )
         outcome = Outcome(done.returncode, done.stdout, done.stderr)
         assert expect is None or outcome.status == expect, outcome.text
-        assert not (f"nbpress{os.sep}_" in outcome.stderr and "Traceback" in outcome.stderr), outcome.text
+        assert not (f"nbpress{os.sep}_" in outcome.stderr and "Traceback" in outcome.stderr), (
+            outcome.text
+        )
         return outcome
 
     def nbpress(self, *arguments, **options):

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 GPU_SETTINGS = """
 [hardware.gpu]
 rehearse = { WHERE = "rehearsal" }
@@ -10,6 +12,8 @@ rehearse = { WHERE = "rehearsal" }
 
 def mock_gpus(folder, count=1):
     """Return the variables under which the probe finds mock GPUs."""
+    if os.name != "posix":
+        pytest.skip("the mock of nvidia-smi needs a POSIX shell")
     program = folder.write("bin/nvidia-smi", "#!/bin/sh\n" + "echo Mock card\n" * count)
     program.chmod(0o755)
     visible = ",".join(map(str, range(count)))

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 from support import Folder, code, notebook
 
@@ -39,6 +40,8 @@ class Machine(Folder):
     """The folders and variables that make a process look as if it ran somewhere else."""
 
     def __init__(self, root):
+        if os.name != "posix":
+            pytest.skip("the other machine needs a POSIX shell")
         super().__init__(root)
         self.program("nvidia-smi", "echo Mock card")
         self.program("python3", f'exec "{PYTHON}" "$@"')

@@ -58,6 +58,7 @@ def test_a_changed_output_fails_a_pull_request_until_a_label_approves_it(site, r
     runner("pull-request", "Test the notebooks", expect=1)
 
 
+@pytest.mark.posix
 @pytest.mark.slow
 def test_the_nightly_run_names_the_upgrade(site, runner):
     installed = runner.programs / "site-packages"
@@ -72,6 +73,7 @@ def test_the_nightly_run_names_the_upgrade(site, runner):
     assert "+ 1.3921" in summary and "mylib 1.0 -> 2.0rc1" in summary
 
 
+@pytest.mark.posix
 @pytest.mark.slow
 def test_the_accelerator_run_opens_a_pull_request_only_for_new_recordings(site, runner, tmp_path):
     site.write("nbpress.toml", GPU_SETTINGS)

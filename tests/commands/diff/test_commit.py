@@ -91,8 +91,8 @@ def test_the_old_library_is_used_however_the_environment_finds_it(site, tmp_path
     site.env["PYTHONPATH"] = str(hook.root)
     cells = [
         "import mylib\nmylib.loss()",
-        f"import sys\nsys.path.append('{site / 'extra'}')\nimport added\nadded.VALUE",
-        "!python -c 'import mylib; print(mylib.loss())'",
+        f"import sys\nsys.path.append({str(site / 'extra')!r})\nimport added\nadded.VALUE",
+        '!python -c "import mylib; print(mylib.loss())"',
         "# nbpress: raises\nmylib.loss(mylib.__file__)",
     ]
     site.write("docs/fit.ipynb", notebook(*map(code, cells)))
@@ -167,6 +167,7 @@ def test_it_refuses_to_compare_when_the_old_side_gets_new_code(project, tmp_path
         assert expected in said
 
 
+@pytest.mark.posix
 def test_the_old_side_cannot_change_what_is_installed(site, tmp_path, monkeypatch):
     installed = Folder(tmp_path / "site-packages")
     monkeypatch.syspath_prepend(installed.root)
@@ -190,6 +191,7 @@ def test_a_side_that_cannot_be_had_is_explained(project, tmp_path):
     assert "main: this clone is too shallow" in stderr and "fetch-depth: 0" in stderr
 
 
+@pytest.mark.posix
 @pytest.mark.slow
 def test_a_kill_on_the_old_side_leaves_everything_as_it_was(project, tmp_path):
     project.write(".gitignore", "*.bin\n__pycache__/")

@@ -35,6 +35,7 @@ def printed(project, name=RECORDING):
     return "".join("".join(o.get("text", "")) for cell in cells for o in cell.get("outputs", []))
 
 
+@pytest.mark.posix
 def test_outputs_are_those_of_a_local_run(project, machine):
     cells = [
         "import os, sys, helper\nprint('é', os.getcwd(), helper.__file__)",
@@ -101,6 +102,7 @@ def test_what_travels(project, machine):
     assert list(json.loads(project.read(RECORDING))["watch"]) == ["data/a.npy"]
 
 
+@pytest.mark.posix
 def test_a_project_inside_a_repository_with_links_and_a_submodule(folder, machine):
     inner = Folder(folder / "vendor")
     inner.write("table.txt", "from a submodule")
@@ -279,11 +281,12 @@ def test_ctrl_c_keeps_what_has_finished(project, machine):
     assert not machine.leftovers()
 
 
+@pytest.mark.posix
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_nothing_outlives_a_killed_command(project, machine, number):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_nothing_outlives_a_killed_command(project, machine, name):
     with recording_forever(project, machine.command) as process:
-        process.send_signal(number)
+        process.send_signal(signal.Signals[name])
         process.wait(60)
     wait_until(lambda: not machine.leftovers())
 

@@ -59,6 +59,7 @@ def calls(machine):
     return [json.loads(line)[1:] for line in machine.read("calls.jsonl").splitlines()]
 
 
+@pytest.mark.posix
 def test_kaggle_runs_a_private_notebook_and_removes_it(project, machine):
     install = code("!echo installed > marker", ["skip-execution"])
     cell = code("import helper\nprint(helper.ANSWER, open('marker').read())", ["needs-gpu"])
@@ -181,17 +182,14 @@ def test_a_colab_session_that_cannot_be_stopped_is_named(project):
     assert "42 there" in project.read(RECORDING)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
-    "number",
-    [
-        signal.SIGKILL,
-        *(pytest.param(n, marks=pytest.mark.slow) for n in (signal.SIGINT, signal.SIGHUP)),
-    ],
+    "name", ["SIGKILL", *(pytest.param(n, marks=pytest.mark.slow) for n in ("SIGINT", "SIGHUP"))]
 )
-def test_colab_is_stopped_however_the_command_ends(project, machine, number):
+def test_colab_is_stopped_however_the_command_ends(project, machine, name):
     with recording_forever(project, "colab") as process:
         assert (machine / "billed").exists()
-        os.killpg(process.pid, number)
+        os.killpg(process.pid, signal.Signals[name])
         process.wait(60)
     wait_until(lambda: not (machine / "billed").exists() and not machine.leftovers())
     wait_until(lambda: not colab_histories(machine))
