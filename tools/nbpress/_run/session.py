@@ -69,7 +69,9 @@ def _execute_in(workspace: Workspace, job: Job, root: Path, control: Control) ->
     result = Result(date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"))
     started = time.monotonic()
     try:
-        asyncio.run(_until_stopped(_Session(job, root, workspace, result, control)))
+        # Windows's default loop cannot wait on sockets as pyzmq needs, and pyzmq warns of that.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(_until_stopped(_Session(job, root, workspace, result, control)))
     except ProjectError as error:
         result.failure = result.failure or error.problems[0]
     if result.failure:
