@@ -13,6 +13,7 @@ import errno
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,25 +41,30 @@ def in_folder(folder: str, path: str) -> str:
     return folder + os.path.splitdrive(path)[1]
 
 
+def _as_prefix(path: str) -> str:
+    """On Windows, PYTHONPATH or an editable install may spell a folder in another case."""
+    return os.path.normcase(path).rstrip(os.sep) + os.sep
+
+
 class Places:
     """Where the real folders lie in the copy."""
 
     def __init__(self, request: dict[str, Any]) -> None:
-        self._copies: dict[str, str] = request["folders"]
-        self._real = tuple(os.path.join(folder, "") for folder in self._copies)
-        self._copied = tuple(os.path.join(folder, "") for folder in self._copies.values())
-        self._exempt = (*self._copied, *(os.path.join(f, "") for f in request["exempt"]))
+        self._copies = {_as_prefix(real): copy for real, copy in request["folders"].items()}
+        self._real = tuple(self._copies)
+        self._copied = tuple(map(_as_prefix, self._copies.values()))
+        self._exempt = (*self._copied, *map(_as_prefix, request["exempt"]))
 
     def in_copy(self, path: str) -> str | None:
         """Return the counterpart of a real path, or None if the path needs none."""
-        inside = path + os.sep
+        inside = _as_prefix(path)
         if not inside.startswith(self._real) or inside.startswith(self._exempt):
             return None
-        real = next(folder for folder in self._real if inside.startswith(folder))[:-1]
-        return self._copies[real] + path[len(real) :]
+        real = next(folder for folder in self._real if inside.startswith(folder))
+        return self._copies[real] + path[len(real) - 1 :]
 
     def is_in_copy(self, path: str) -> bool:
-        return (path + os.sep).startswith(self._copied)
+        return _as_prefix(path).startswith(self._copied)
 
 
 class CopyOnWrite:
@@ -136,8 +142,7 @@ class CopyOnWrite:
         self._catch_up(os.path.dirname(real), parent)
         if os.path.exists(real):
             self._resolve(parent, "update")
-            with contextlib.suppress(OSError):
-                os.symlink(real, place)
+            make_link(real, place)
 
     def _replace_link(self, link: str, real: str, is_emptied: bool) -> None:
         if state := signature(real):
@@ -152,12 +157,32 @@ class CopyOnWrite:
             os.unlink(link)
 
 
+def make_link(target: str, place: str) -> bool:
+    """Tell whether it worked. Most users of Windows may link only folders, as junctions."""
+    reached = os.path.join(os.path.dirname(place), target)
+    is_folder = sys.platform == "win32" and os.path.isdir(reached)  # Only Windows asks which.
+    with contextlib.suppress(OSError):
+        os.symlink(target, place, is_folder)
+        return True
+    if sys.platform == "win32" and is_folder and not os.path.lexists(place):
+        import _winapi
+
+        try:
+            _winapi.CreateJunction(reached, place)
+            return True
+        except OSError:
+            with contextlib.suppress(OSError):
+                os.rmdir(place)  # A junction starts as an empty folder, which a failure leaves.
+    return False
+
+
 def unfold_link(link: str, folder: str) -> None:
     """Replace a link to a folder by a folder of links, in which files can be made safely."""
     os.mkdir(draft := _draft_for(link))
     for name in os.listdir(folder):
-        child = os.path.join(folder, name)
-        os.symlink(link_target(child) or child, os.path.join(draft, name))
+        child, place = os.path.join(folder, name), os.path.join(draft, name)
+        if not make_link(link_target(child) or child, place):
+            shutil.copytree(child, place) if os.path.isdir(child) else shutil.copy2(child, place)
     os.unlink(link)
     os.rename(draft, link)
 

@@ -12,10 +12,10 @@ import json
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from nbpress._agent.copy_on_write import make_link
 from nbpress._agent.ledger import Signature, link_target, listing, signature
 from nbpress._base import git
 from nbpress._base.files import digest, file_digest, make_private_folder, write_atomically
@@ -131,7 +131,7 @@ class WorkingCopy:
             if folder not in required:
                 is_of_a_tool = self._is_of_a_tool(folder, names)
                 is_linked = is_of_a_tool or len(names) > entries_left
-                if (is_linked and link(str(folder), str(place))) or is_of_a_tool:
+                if (is_linked and make_link(str(folder), str(place))) or is_of_a_tool:
                     continue
                 place.mkdir()
             entries_left -= len(names) if is_original else 0
@@ -143,7 +143,7 @@ class WorkingCopy:
                     self._add_neighbour(path, copy)
                 elif target := link_target(str(path)):
                     is_inward = self._is_original(Path(target))
-                    if not link(str(self._place(Path(target))) if is_inward else target, copy):
+                    if not make_link(str(self._place(Path(target))) if is_inward else target, copy):
                         self._add_neighbour(path, copy)
                 elif path.is_dir():
                     queue.append(path)
@@ -152,14 +152,14 @@ class WorkingCopy:
 
     def _add_neighbour(self, path: Path, copy: str) -> None:
         """Link what lies outside the project. Where that is refused, copy what a cell names."""
-        if not link(str(path), copy) and path.name in self._beside:
+        if not make_link(str(path), copy) and path.name in self._beside:
             with contextlib.suppress(OSError):
                 shutil.copytree(path, copy) if path.is_dir() else shutil.copy2(path, copy)
 
     def _is_of_a_tool(self, folder: Path, names: list[str]) -> bool:
         # TMPDIR may lie in the project.
         is_ours = Path(self.base).is_relative_to(folder) or folder == self._cache_folder
-        return is_ours or folder.name in _TOOL_FOLDERS or not _TOOL_ENTRIES.isdisjoint(names)
+        return is_ours or is_tool_folder(folder, names)
 
     def _add_file(self, path: str, copy: str, is_unsaved: bool) -> None:
         state = signature(path)
@@ -169,12 +169,12 @@ class WorkingCopy:
         is_wanted = (
             has_room or is_named or (is_unsaved and size <= self._bytes_left + _LARGEST_COPY)
         )
-        if (not (state and is_wanted) and link(path, copy)) or not state:
+        if (not (state and is_wanted) and make_link(path, copy)) or not state:
             return
         try:
             shutil.copy2(path, copy)
         except (PermissionError, FileNotFoundError):
-            link(path, copy)
+            make_link(path, copy)
             return
         self._copied[path] = state, signature(copy)
         self._files_left -= 1
@@ -201,6 +201,11 @@ class WorkingCopy:
                         yield made, real
 
 
+def is_tool_folder(folder: Path, names: list[str]) -> bool:
+    """Tell whether a folder with these entries is an environment, a cache or the like."""
+    return folder.name in _TOOL_FOLDERS or not _TOOL_ENTRIES.isdisjoint(names)
+
+
 def _move_unless_changed(made: Path, real: Path, expected: Signature) -> bool:
     """Moving to another disk takes time, in which the author may save the file. So look last."""
     draft = real.with_name(f".nbpress-{digest(str(made))}.tmp")
@@ -215,17 +220,3 @@ def _move_unless_changed(made: Path, real: Path, expected: Signature) -> bool:
         with contextlib.suppress(OSError):
             draft.unlink()
     return is_unchanged
-
-
-def link(target: str, place: str) -> bool:
-    """Tell whether it worked. Most users of Windows may link only folders, as junctions."""
-    with contextlib.suppress(OSError):
-        os.symlink(target, place, Path(target).is_dir())  # noqa: PTH211
-        return True
-    if sys.platform == "win32" and Path(target).is_dir():
-        import _winapi
-
-        with contextlib.suppress(OSError):
-            _winapi.CreateJunction(target, place)
-            return True
-    return False

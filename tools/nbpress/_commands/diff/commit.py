@@ -14,6 +14,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from nbpress._agent.copy_on_write import make_link
 from nbpress._agent.ledger import listing
 from nbpress._base import git
 from nbpress._base.errors import Problem, UsageError
@@ -23,7 +24,7 @@ from nbpress._project import settings
 from nbpress._project.project import Project
 from nbpress._run.job import Checkout, Job, Result
 from nbpress._run.libraries import Libraries
-from nbpress._run.working_copy import link
+from nbpress._run.working_copy import is_tool_folder
 
 _SUBMODULE_MODE = "160000"
 # Each of these would make git write to the real repository, or leave files out.
@@ -70,7 +71,7 @@ class OldTree:
         for folder in top.parents:  # So that "../data" leads where it always does.
             for name in listing(str(folder)) or []:
                 if not top.is_relative_to(folder / name):
-                    link(str(folder / name), str(self.place(folder / name)))
+                    make_link(str(folder / name), str(self.place(folder / name)))
 
     def place(self, real: Path) -> Path:
         return Path(self.checkout.base, *real.parts[1:])
@@ -125,8 +126,19 @@ class OldTree:
             if "__pycache__" in real.parts or os.path.lexists(place):
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
-            if not link(str(real), str(place)) and real.is_file():
-                shutil.copy2(real, place)
+            if not make_link(str(real), str(place)):
+                self._copy(real)
+
+    def _copy(self, real: Path) -> None:
+        """Where links are refused, copy all but environments and caches."""
+        names = listing(str(real))
+        if real.is_file():
+            shutil.copy2(real, self.place(real))
+        elif names is not None and not is_tool_folder(real, names):
+            self.place(real).mkdir()
+            for name in names:
+                if real / name != Path(self.checkout.base):  # TMPDIR may lie in the project.
+                    self._copy(real / name)
 
     def _note_changes(self, repository: Path, commit: str) -> None:
         # Unlike `git diff`, this never refreshes the index, and so also lists touched files.
