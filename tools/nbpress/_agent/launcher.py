@@ -9,10 +9,12 @@ import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from . import probe
 from .audit import Auditor
 from .bulk_reads import QuickOpen
+from .copy_on_write import in_folder
 from .imports import import_from_copy
 from .ipython import make_kernel
 from .supervisor import ask_to_be_traced
@@ -27,9 +29,9 @@ def main() -> None:
     request = json.loads((workspace / "request.json").read_text(encoding="utf-8"))
     import_from_copy(request)
     kernel = make_kernel()
-    save_coverage = _start_coverage(request["copy"]["base"] if request["copy"] else "")
     log = ask_to_be_traced() if request["watch"] else None
     is_traced = log is not None
+    save_coverage = _start_coverage(request["copy"])
     if is_traced or request["copy"]:
         _watch_children(workspace)
     watcher = Watcher(str(workspace), request["libraries"])
@@ -65,16 +67,18 @@ def _watch_children(workspace: Path) -> None:
     os.environ["NBPRESS_WORKSPACE"] = str(workspace)
 
 
-def _start_coverage(copy_prefix: str) -> Callable[[], None]:
+def _start_coverage(copy: dict[str, Any] | None) -> Callable[[], None]:
     """Measure for `pytest --nbpress --cov`, and return the function that saves the result.
 
-    The paths in a copy of the project begin with `copy_prefix`.
+    `copy` describes the copy of the project, if the run has one.
     """
     if not (request := json.loads(os.environ.pop(COVERAGE_VARIABLE, "null"))):
         return lambda: None
+    base = copy["base"] if copy else ""
+    drive = os.path.splitdrive(next(iter(copy["folders"])))[0] if copy else ""
 
     def in_both(paths: list[str]) -> list[str] | None:
-        return sorted({*paths, *(copy_prefix + path for path in paths)}) or None
+        return sorted({*paths, *(in_folder(base, path) for path in paths if base)}) or None
 
     counter = importlib.import_module("coverage").Coverage(
         config_file=False,
@@ -95,7 +99,8 @@ def _start_coverage(copy_prefix: str) -> Callable[[], None]:
         read = data.arcs if request["branch"] else data.lines
         measured: dict[str, list[object]] = {}
         for name in data.measured_files():
-            if Path(real := name.removeprefix(copy_prefix)).is_file():
+            real = drive + name.removeprefix(base) if base and name.startswith(base) else name
+            if Path(real).is_file():
                 measured.setdefault(real, []).extend(read(name) or [])
         Path(request["to"], f"{os.getpid()}.json").write_text(json.dumps(measured), "utf-8")
         # Or the cache would count coverage among the libraries that the notebook depends on.

@@ -54,11 +54,11 @@ class Scrubber:
         self._root, self._is_local = root, is_local
         self._known_users: set[str] = set()
         self._code = "\n".join(code)
-        temporary = f"(?:{_TEMPORARY}|{re.escape(tempfile.gettempdir())})"
+        temporary = f"(?:{_TEMPORARY}|{_any_spelling(tempfile.gettempdir())})"
         home = rf"/home/{_NAME}|/Users/{_NAME}|/root|{_WINDOWS_HOME}"
         if len(Path.home().parts) > 1:
-            home = f"{re.escape(str(Path.home()))}|{home}"
-        project = re.escape(str(root))
+            home = f"{_any_spelling(Path.home())}|{home}"
+        project = _any_spelling(root)
         # In order: an environment may lie in the project, and the project in a home folder.
         rules = [
             (rf"{_ANY_FOLDER}{_SEPARATOR}(?:site|dist)-packages{_SEPARATOR}", ".../"),
@@ -74,11 +74,11 @@ class Scrubber:
         self._rules = [(re.compile(_START + pattern), neutral) for pattern, neutral in rules]
         # IPython shortens paths in tracebacks, so the project may be spelt from "~".
         if root.is_relative_to(Path.home()) and root != Path.home():
-            short = re.escape(f"~/{root.relative_to(Path.home()).as_posix()}/")
+            short = _any_spelling(f"{'~' / root.relative_to(Path.home())}{os.sep}")
             self._rules.append((re.compile(_START + short), ""))
         self._hint = re.compile(
-            rf"-packages|/lib/python|ipykernel_|tmp|Users|/home/|/root|/var/|~/|{project}"
-            rf"|{re.escape(str(Path.home()))}|{re.escape(tempfile.gettempdir())}"
+            rf"-packages|/lib/python|ipykernel_|tmp|Users|/home/|/root|/var/|~[/\\]|{project}"
+            rf"|{_any_spelling(Path.home())}|{_any_spelling(tempfile.gettempdir())}"
         )
 
     def text(self, text: str) -> str:
@@ -125,6 +125,11 @@ def public_metadata(metadata: Json) -> Json:
     if "colab" in public:
         public["colab"] = {k: v for k, v in public["colab"].items() if k not in PERSONAL_COLAB_KEYS}
     return public
+
+
+def _any_spelling(path: Path | str) -> str:
+    """Return a pattern for the path. Windows's are also shown with "/" and doubled backslashes."""
+    return re.escape(str(path)).replace(re.escape("\\"), _SEPARATOR)
 
 
 def _is_home(found: re.Match[str], is_local: bool) -> bool:

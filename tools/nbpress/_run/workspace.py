@@ -69,9 +69,14 @@ class Workspace:
 
     def as_if_in_place(self, value: Value) -> Value:
         """Take the copy's location out of the paths in a JSON value."""
-        bases = [copy.base for copy in (self._copy, self._job.checkout) if copy]
-        for base in bases:
-            value = json.loads(json.dumps(value).replace(json.dumps(base)[1:-1], ""))
+        drives = {self._copy.base: self._root.drive} if self._copy else {}
+        if checkout := self._job.checkout:
+            drives[checkout.base] = Path(checkout.top).drive
+        for base, drive in drives.items():
+            # Windows paths are also shown with slashes, and by `repr` with doubled backslashes.
+            for spelling in {base, base.replace("\\", "/"), base.replace("\\", "\\\\")}:
+                old, new = (json.dumps(text)[1:-1] for text in (spelling, drive))
+                value = json.loads(json.dumps(value).replace(old, new))
         return value
 
     def conclude(self, report: Json) -> Observations | None:
