@@ -103,17 +103,24 @@ class Auditor:
             database = os.fsdecode(arguments[0])
             if database.startswith("file:"):
                 database = urllib.parse.unquote(urllib.parse.urlsplit(database).path)
+                if os.name == "nt" and database[2:3] == ":":  # As in "file:///C:/a.db".
+                    database = database[1:]
             self._note("update", database)
             self._note("update", f"{database}-wal")
-        elif event in _SPAWNS and not self._is_library_loading():
+        elif event in _SPAWNS and not self._is_asking_the_system():
             is_git = event == "subprocess.Popen" and os.path.basename(arguments[0] or "") == "git"
             if self._follows_git or not is_git:  # As in the tracer.
                 self._ledger.blind_spot = _SPAWNED
 
-    def _is_library_loading(self) -> bool:
-        """An installed library that runs `uname` as it is imported reads none of the project."""
+    def _is_asking_the_system(self) -> bool:
+        """An installed library that runs `uname` as it is imported reads none of the project.
+
+        Nor does the module `platform`, which on Windows runs `ver` even for `platform.system()`.
+        """
         frame: FrameType | None = sys._getframe(2)
         while frame and self._ledger.is_library(frame.f_code.co_filename):
+            if frame.f_globals.get("__name__") == "platform":
+                return True
             frame = frame.f_back
         return bool(frame and frame.f_code.co_filename.startswith("<frozen importlib"))
 
