@@ -90,5 +90,6 @@ def test_a_home_in_a_warning_or_traceback_is_hidden_and_then_known():
     )
 
 
+@pytest.mark.posix
 def test_a_project_at_the_top_of_the_disk_still_hides_its_own_files():
     assert Scrubber(Path("/usr")).text("/usr/bin/env /usr/login") == "bin/env /usr/login"

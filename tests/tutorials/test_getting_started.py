@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from markdown_it import MarkdownIt
 
 from support import REPOSITORY
@@ -20,8 +21,11 @@ def as_pattern(shown):
     return "".join("(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in lines)
 
 
+@pytest.mark.posix
 def test_each_command_prints_what_the_page_shows(folder):
-    env = folder.environment(PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    # `nox -s windows` names a folder of programs that run under Wine.
+    programs = os.environ.get("NBPRESS_TEST_PROGRAMS", Path(sys.executable).parent)
+    env = folder.environment(PATH=f"{programs}{os.pathsep}{os.environ['PATH']}")
     for role in ("AUTHOR", "COMMITTER"):
         env |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.org"}
     here, prose, commands = folder.root, "", []

@@ -103,6 +103,7 @@ def test_the_old_library_is_used_however_the_environment_finds_it(site, tmp_path
     assert diff(site, "main", "--no-confirm").changes == [("fit", "1.5", "2.5", causes)] * 3
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("trace", ["1", pytest.param("0", marks=pytest.mark.slow)])
 def test_ignored_data_is_shared_and_what_the_old_side_writes_stays_there(project, trace):
     project.env["NBPRESS_TRACE"] = trace
