@@ -149,6 +149,16 @@ def rtd(session: nox.Session) -> None:
 
 
 @nox.session
+def windows(session: nox.Session) -> None:
+    """Run the core tests and the getting-started page on Windows Python, under Wine."""
+    if missing := [name for name in ("wine", "wineserver", "micromamba") if not shutil.which(name)]:
+        cure = "install micromamba, and on Debian the packages wine and wine64"
+        session.error(f"This needs {' and '.join(missing)} on PATH; {cure}.")
+    install(session, "replay")
+    session.run("python", "-m", "hosted.windows", location(session) / "windows", *session.posargs)
+
+
+@nox.session
 def packaging(session: nox.Session) -> None:
     """Install a wheel and a git URL into clean environments, and build with other themes."""
     install(session, "test")

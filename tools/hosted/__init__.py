@@ -1,1 +1,1 @@
-"""Local imitations of the hosted services, for the nox sessions. No part of the package."""
+"""Local imitations of hosted services and of Windows, for nox. No part of the package."""
