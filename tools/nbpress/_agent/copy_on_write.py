@@ -50,7 +50,8 @@ class Places:
     """Where the real folders lie in the copy."""
 
     def __init__(self, request: dict[str, Any]) -> None:
-        self._copies = {_as_prefix(real): copy for real, copy in request["folders"].items()}
+        copies: dict[str, str] = request["folders"]
+        self._copies = {_as_prefix(real): copy for real, copy in copies.items()}
         self._real = tuple(self._copies)
         self._copied = tuple(map(_as_prefix, self._copies.values()))
         self._exempt = (*self._copied, *map(_as_prefix, request["exempt"]))
