@@ -19,7 +19,7 @@ import threading
 from typing import Any
 
 from .copy_on_write import Places
-from .ipython import replace_open
+from .ipython_internals import replace_open
 from .ptrace import UNTRACED_FOLDER
 
 _MEMFD_CREATE = {"x86_64": 319, "aarch64": 279}

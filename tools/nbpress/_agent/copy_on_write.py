@@ -83,7 +83,8 @@ class CopyOnWrite:
             return self._changed_counterpart(path) if self._changed else None
         if BYTECODE in path + os.sep:
             return None
-        if path.startswith(self._read_only) and access != "mkdir":
+        # Not "update": a library may open its own database for writing, only to read it.
+        if path.startswith(self._read_only) and access in ("replace", "append", "remove", "move"):
             reason = f"the old side of a diff may not change the installed {path}"
             raise WriteRefused(errno.EROFS, f"{reason}; mark the cell `# nbpress: skip`")
         follows = access not in _ON_THE_ENTRY

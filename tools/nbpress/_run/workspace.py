@@ -6,12 +6,13 @@ import base64
 import json
 import os
 import re
+import sys
 from pathlib import Path
 from typing import TypeVar
 
 from nbpress._agent import ptrace
 from nbpress._agent.copy_on_write import in_folder
-from nbpress._agent.ipython import STORE
+from nbpress._agent.ipython_internals import STORE
 from nbpress._base.files import Json
 from nbpress._run.changed_files import SHELF
 from nbpress._run.code import imported_libraries
@@ -48,6 +49,8 @@ class Workspace:
             self.folder = self._copy.folder
         if folders := self._copied_folders():
             exempt = [str(path), str(cache_folder), *libraries.folders]
+            if not job.real_root(root).is_relative_to(sys.base_prefix):
+                exempt.append(sys.base_prefix)  # A conda environment may lie in the project.
             request["copy"] = {
                 "base": self._copy.base if self._copy else "",
                 "folders": folders,

@@ -1,8 +1,8 @@
-"""What `nbpress/_agent/ipython.py` needs of IPython and ipykernel, and they do not document."""
+"""What `nbpress/_agent/ipython_internals.py` needs of IPython and ipykernel."""
 
 from support import code, notebook, results
 
-MOVED = "IPython or ipykernel has changed; adapt nbpress/_agent/ipython.py"
+MOVED = "IPython has changed; adapt nbpress/_agent/ipython_internals.py"
 
 
 def test_stored_values_are_found_and_exit_is_reported_without_ending_the_kernel(site):

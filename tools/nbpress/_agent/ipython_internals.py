@@ -1,6 +1,6 @@
 """Every use of what IPython and ipykernel do not document.
 
-`tests/agent/test_ipython.py` fails when they move any of it.
+`tests/agent/test_ipython_internals.py` fails when they move any of it.
 """
 
 from __future__ import annotations
