@@ -12,3 +12,14 @@ def test_stored_values_are_found_and_exit_is_reported_without_ending_the_kernel(
     assert result.failure is None, MOVED
     assert list(result.stored) == ["x"], MOVED
     assert result.outputs[2][0]["data"] == {"text/plain": "1"}, MOVED
+
+
+def test_an_error_can_be_caught_and_open_replaced(site):
+    source = """import io
+from _nbpress_agent.ipython_internals import replace_open, run_catching
+run_catching(get_ipython(), "1 / 0", lambda error: print(error["ename"]))
+replace_open(io.open, lambda *_: print("replaced"))
+_ = print("replaced") if open is io.open else open("x")"""
+    site.write("docs/a.ipynb", notebook(code(source)))
+    ((output,),) = results(site)[0].outputs
+    assert output["text"] == "ZeroDivisionError\nreplaced\n", MOVED

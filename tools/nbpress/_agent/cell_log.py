@@ -7,6 +7,8 @@ import json
 import time
 from typing import Any
 
+from .ipython_internals import run_catching
+
 REPORT_PREFIX = "nbpress-report "
 CAUGHT_TEXT = "This cell raised an error, as it may. The traceback is in the report."
 
@@ -46,15 +48,12 @@ class CellLog:
     def _may_raise(self, _line: str, cell: str) -> None:
         """Run a cell and keep its error out of sight, since "Run all" stops at one."""
 
-        def catch(kind: type, value: BaseException, traceback: Any) -> None:
-            lines = getattr(traceback, "stb", traceback)  # Colab wraps those of an ImportError.
-            error = {"ename": kind.__name__, "evalue": str(value), "traceback": lines}
+        def on_error(error: dict[str, Any]) -> None:
             self._cells[-1]["error"] = error
             self._shell.display_pub.publish({"text/plain": CAUGHT_TEXT})
 
-        self._is_nested, self._shell._showtraceback = True, catch
+        self._is_nested = True
         try:
-            self._shell.run_cell(cell)
+            run_catching(self._shell, cell, on_error)
         finally:
             self._is_nested = False
-            del self._shell._showtraceback

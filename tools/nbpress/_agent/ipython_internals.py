@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 STORE = "profile_default/db/autorestore"
@@ -37,3 +38,17 @@ def replace_open(original: object, replacement: object) -> None:
     names = vars(sys.modules["IPython.core.interactiveshell"])
     if names.get("io_open") is original:
         names["io_open"] = replacement
+
+
+def run_catching(shell: Any, cell: str, on_error: Callable[[dict[str, Any]], None]) -> None:
+    """Run a cell, and give its error to `on_error` instead of showing it."""
+
+    def catch(kind: type, value: BaseException, traceback: Any) -> None:
+        lines = getattr(traceback, "stb", traceback)  # Colab wraps those of an ImportError.
+        on_error({"ename": kind.__name__, "evalue": str(value), "traceback": lines})
+
+    shell._showtraceback = catch
+    try:
+        shell.run_cell(cell)
+    finally:
+        del shell._showtraceback

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import probe
+from ..ipython_internals import STORE
 from . import events
 from .project import Manifest, Receipt, import_path, library_folders, tail
 
@@ -27,7 +28,7 @@ _REPORT_SECONDS = 300
 # As in "TPU initialization failed: open(/dev/vfio/0): Device or resource busy".
 _BUSY = re.compile(r"\b(TPU|vfio|CUDA)\b.*\b(busy|already in use)\b", re.IGNORECASE)
 _BUSY_PAUSES = (2, 4, 8, 16, 30)
-_STORE = "profile_default/db/autorestore"  # Where IPython's %store keeps its pickles.
+
 _KERNEL_SETTINGS = "profile_default/ipython_config.json"
 # Colab's /etc/ipython asks for a kernel class and extensions that only its own Python has.
 _PLAIN_KERNEL = {
@@ -116,7 +117,7 @@ class _Run:
         return result | {"seconds": round(time.monotonic() - started, 1)}
 
     def _prepare_workspace(self) -> None:
-        store = self._workspace / _STORE
+        store = self._workspace / STORE
         store.mkdir(parents=True)
         (self._workspace / _KERNEL_SETTINGS).write_text(json.dumps(_PLAIN_KERNEL), encoding="utf-8")
         for name, value in self._job["inherited"].items():
@@ -149,7 +150,7 @@ class _Run:
         return {"hardware": hardware, "versions": {}, "modules": {}, "audited": unwatched}
 
     def _stored(self) -> dict[str, str]:
-        files = sorted(path for path in (self._workspace / _STORE).iterdir() if path.is_file())
+        files = sorted(path for path in (self._workspace / STORE).iterdir() if path.is_file())
         values = {file.name: base64.b64encode(file.read_bytes()).decode() for file in files}
         return dict(values.items() - self._job["inherited"].items())
 
