@@ -7,8 +7,10 @@ import sys
 import nbformat
 import pytest
 
+from nbpress._commands import run
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
+from nbpress._run.errors import judge
 from support import code, notebook, stream, words
 
 
@@ -79,8 +81,6 @@ def test_saved_outputs_are_compared_and_refreshed(site):
 
 
 def test_save_runs_in_full_and_keeps_an_edit_made_meanwhile(site, monkeypatch):
-    from nbpress._commands import run
-
     source = "import os\nprint(steps, os.environ.get('SMALL'))"
     site.write("docs/a.ipynb", notebook(saved("steps = 100"), saved(source, "old\n")))
     entry(site, 'rehearse = { SMALL = "1" }', "parameters = { steps = 3 }")
@@ -161,16 +161,18 @@ def test_parameters_call_for_a_new_baseline_and_reach_no_page(site):
 
 
 def test_diff_compares_rehearsals_that_are_shrunk_alike(site):
-    site.write("docs/lib.py", "VALUE = 1\n")
+    site.write("nb/lib.py", "VALUE = 1\n")
     cells = saved("steps = 100"), saved("import lib\nprint(lib.VALUE * steps)", "100\n")
-    site.write("docs/a.ipynb", notebook(*cells))
-    entry(site, "rehearse = {}", 'rehearse_in = "tests"', "parameters = { steps = 3 }")
+    site.write("nb/a.ipynb", notebook(*cells))
+    lines = "rehearse = {}", 'rehearse_in = "tests"', "parameters = { steps = 3 }"
+    entry(site, *lines, "generated = true", match="nb/*.ipynb")
     site.commit()
-    site.write("docs/lib.py", "VALUE = 22\n")
+    site.write("docs/a.ipynb", notebook(*cells))  # The copy that a build leaves behind.
+    site.write("nb/lib.py", "VALUE = 22\n")
     (change,) = json.loads(site.call("diff", "main", "--json", "--no-confirm", expect=1).stdout)[
         "changes"
     ]
-    assert (change["old"], change["new"], change["causes"]) == ("3", "66", ["docs/lib.py"])
+    assert (change["old"], change["new"], change["causes"]) == ("3", "66", ["nb/lib.py"])
     site.edit("nbpress.toml", "steps = 3", "steps = 4")
     assert "Nothing was compared" in site.call("diff", "main").stdout
 
@@ -215,3 +217,14 @@ def test_seeing_no_notebook_is_said_with_its_likely_cause(site):
         assert 'match = "nb/*.ipynb" and generated = true' in said.stderr
         assert "no problems" not in said.stdout
     assert "no notebook was found" in run_pytest(site, expect=5)
+
+
+def test_a_shell_cell_fails_with_what_it_printed(site):
+    """These are the outputs that bash_kernel gives for `ls nope`."""
+    site.write("docs/a.ipynb", notebook(code("ls nope")))
+    project = Project.find(site.root)
+    (job,) = survey(project.sources[0], project).jobs(project.settings)
+    error = {"output_type": "error", "ename": "", "evalue": "2", "traceback": []}
+    said = str(judge(job, job.steps[0], [stream("ls: cannot access 'nope'\n"), error]))
+    assert "cell 1: the cell failed (2)" in said
+    assert "cannot access 'nope'" in said

@@ -103,7 +103,7 @@ def test_what_cannot_be_read_is_named_and_left(folder, init, policies):
     assert "line 6: nbsphinx_kernel_name has no equivalent" in told
     assert "kernels get DATA" in told
     assert folder.read("docs/conf.py").endswith(rest)
-    assert policies()["a"].mode == "saved"
+    assert policies()["a"].mode == "none"
 
 
 def test_comments_follow_their_exclude_patterns(folder, init):
@@ -133,7 +133,7 @@ def test_a_variable_is_taken_to_be_unset(folder, init, policies):
     folder.write("docs/conf.py", f'extensions = ["myst_nb"]\n{mode}\n')
     folder.write("docs/a.ipynb", notebook(code("1")))
     assert "nb_execution_mode is computed, so the policy assumes 'off'" in init("--write")
-    assert policies()["a"].mode == "saved"
+    assert policies()["a"].mode == "none"
 
 
 @pytest.mark.parametrize(

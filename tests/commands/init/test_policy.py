@@ -18,6 +18,7 @@ NOTEBOOKS = {
     "partial": notebook(RAN, code("print(2)")),
     "complete": notebook(RAN),
 }
+UNRUN = {"clean": "none", "counted": "none", "partial": "saved", "complete": "saved"}
 MYST = "---\nfile_format: mystnb\n---\n# T\n\n```{code-cell}\nprint(1)\n```\n"
 
 
@@ -40,8 +41,8 @@ def test_nbsphinx_modes(folder, init, policies, setting, run):
     folder.write("docs/always.ipynb", notebook(RAN, nbsphinx={"execute": "always"}))
     folder.write("docs/never [1].ipynb", notebook(code("1"), nbsphinx={"execute": "never"}))
     init("--write")
-    wanted = {name: "run" if name in run else "saved" for name in NOTEBOOKS}
-    assert modes(policies) == wanted | {"always": "run", "never [1]": "saved"}
+    wanted = {name: "run" if name in run else UNRUN[name] for name in NOTEBOOKS}
+    assert modes(policies) == wanted | {"always": "run", "never [1]": "none"}
 
 
 @pytest.mark.parametrize("mode", ["auto", "force", "off"])
@@ -53,7 +54,7 @@ def test_myst_nb_itself_agrees(folder, init, policies, mode):
     for place, name in itertools.product(["", "top/", "top/deep/", "deep/er/"], NOTEBOOKS):
         path = folder.write(f"docs/{place}{name}.ipynb", NOTEBOOKS[name])
         client = create_client(nbformat.read(path, 4), str(path), config, logging.getLogger())
-        wanted[place + name] = "saved" if type(client) is NotebookClientBase else "run"
+        wanted[place + name] = UNRUN[name] if type(client) is NotebookClientBase else "run"
     init("--write")
     assert modes(policies) == wanted
 
@@ -135,7 +136,7 @@ def test_existing_settings_are_added_to(folder, init, policies, name, text):
     folder.write("docs/conf.py", "extensions = ['nbpress']\nnbsphinx_execute = 'never'\n")
     folder.write("docs/a.ipynb", notebook(code("1")))
     init("--write")
-    assert modes(policies) == {"a": "saved"}
+    assert modes(policies) == {"a": "none"}
     lines = iter((folder / name).read_bytes().splitlines(keepends=True))
     assert all(line in lines for line in text.encode().splitlines(keepends=True))
     assert not (folder / "nbpress.toml").exists()

@@ -61,7 +61,8 @@ def test_saved_outputs_become_recordings(folder, init, policies, is_later):
     told = init("--write", "--record-saved")
     assert 'docs/failed.ipynb, cell 1: stays in mode "saved"' in told
     assert 'docs/skips.ipynb, cell 2: stays in mode "saved"' in told
-    assert [name for name, policy in policies().items() if policy.mode != "saved"] == ["good"]
+    others = {name: policy.mode for name, policy in policies().items() if policy.mode != "saved"}
+    assert others == {"bare": "none", "good": "recorded"}
 
 
 @pytest.mark.slow

@@ -74,6 +74,9 @@ def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site)
         run_pytest(site, "--nbpress", "--cov-report=json", *flags)
         (measured,) = json.loads(site.read("coverage.json"))["files"].values()
         assert measured["missing_lines"] == [6]
+    site.write(".coveragerc", "[run]\nsource_dirs = docs/mylib\n")
+    run_pytest(site, "--nbpress", "--cov-report=json", "--cov")
+    assert list(json.loads(site.read("coverage.json"))["files"]) == ["docs/mylib/__init__.py"]
     assert all(job["cached"] for job in site.status("docs/a.ipynb")["jobs"])
 
     site.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')

@@ -43,7 +43,9 @@ def _errors(found: Survey, linker: Linker, cache: Cache) -> list[Problem]:
     for problem in warnings:
         console.warn(str(problem))
     try:
-        errors += link_problems(found.plan.notebook, linker) if found.plan else []
+        # The links of an original lead on from its copy, so they are left to the build.
+        if found.plan and any(map(linker.project.site_path, found.source.pair.paths)):
+            errors += link_problems(found.plan.notebook, linker)
     except ProjectError as error:
         errors += error.problems
     return list(dict.fromkeys(errors))

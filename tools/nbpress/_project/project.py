@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import itertools
 import os
 import pkgutil
 import posixpath
@@ -12,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nbpress._base import globs
+from nbpress._base import git, globs
 from nbpress._base.errors import Problem, UsageError, nearest
 from nbpress._base.files import absolute, digest, relative
 from nbpress._notebook.model import Notebook
@@ -38,10 +40,14 @@ class Source:
     converter: Converter | None = None
     unpaired: tuple[Path, ...] = ()
     """Files that Jupytext pairs with it, and that the settings leave out."""
+    copies: tuple[Path, ...] = ()
+    """For a notebook that the build copies in: the files at its other place, which also name it."""
+    original: Path | None = None
+    """Set where this is the copy. Recordings lie beside the original."""
 
     @property
     def files(self) -> list[Path]:
-        return [*self.pair.paths, *self.unpaired]
+        return [*self.pair.paths, *self.unpaired, *self.copies]
 
     @property
     def path(self) -> Path:
@@ -57,9 +63,9 @@ class Project:
         located: settings.Located,
         docs: Path | None = None,
         conf: Mapping[str, Any] | None = None,
-        generated: Iterable[Path] = (),
+        generated: Iterable[Path] | None = None,
     ) -> None:
-        """Sphinx passes its source folder and settings; the command line finds them itself."""
+        """Sphinx passes its source folder, settings and output folders. Commands do without."""
         self.root, self.settings, self.settings_file = located.root, located.settings, located.file
         named = self.root / self.settings.docs if self.settings.docs else None
         self.docs = absolute(docs or named or sphinx_conf.find_docs(self.root) or self.root)
@@ -69,11 +75,15 @@ class Project:
         )
         self.mounts = {site: absolute(self.root / at) for site, at in self.settings.mount.items()}
         self._conf, self._has_borrowed_settings = conf, located.is_borrowed
-        self._generated = [self.cache_folder, *generated]
+        self._generated = [self.cache_folder, *(generated or ())]
+        self._is_build = generated is not None
 
     @classmethod
     def find(cls, start: Path) -> Project:
         return cls(settings.load(start))
+
+    def with_settings(self, located: settings.Located) -> Project:
+        return Project(located, self.docs, self._conf)
 
     def name(self, path: Path) -> str:
         return relative(path, self.root)
@@ -142,7 +152,50 @@ class Project:
             for path in self.files
             if path not in paired and path.name.endswith(tuple(converters))
         ]
-        return [self._source(pair, converters) for pair in pairs]
+        return self._with_originals([self._source(pair, converters) for pair in pairs])
+
+    def _with_originals(self, sources: list[Source]) -> list[Source]:
+        """A build reads the copies that it makes. Commands take the originals in their place."""
+        if not (originals := self._originals()):
+            return sources
+        tracked, known = git.tracked_files(self.root) or set(), []
+        by_name: dict[str, list[Pair]] = {}
+        for pair in originals:
+            for path in pair.paths:
+                by_name.setdefault(path.name, []).append(pair)
+        for source in sources:
+            if source.path in tracked or not (namesakes := by_name.get(source.path.name)):
+                known.append(source)
+                continue
+            pair = max(namesakes, key=functools.partial(_folders_in_common, source.path))
+            policy = self._policy([*pair.paths, *source.files])
+            if self._is_build:
+                known.append(
+                    dataclasses.replace(
+                        source, policy=policy, copies=tuple(pair.paths), original=pair.source
+                    )
+                )
+            elif pair in originals:
+                originals.remove(pair)
+                copies = tuple(source.files)
+                known.append(
+                    Source(pair, self.name(pair.source), source.docname, policy, copies=copies)
+                )
+        for pair in () if self._is_build else originals:
+            name = self.name(pair.source)
+            known.append(Source(pair, name, posixpath.splitext(name)[0], self._policy(pair.paths)))
+        return known
+
+    def _originals(self) -> list[Pair]:
+        """Return the notebooks outside the site that an entry with `generated` names by folder."""
+        named = (p for policy in self.settings.policy if policy.generated for p in policy.match)
+        files = {f for p in named if not p.startswith("**") for f in globs.files(self.root, p)}
+        outside = (path for path in sorted(files) if not self.site_path(path))
+        pairs = find_pairs(p for p in outside if p.suffix in TEXT_SUFFIXES | {".ipynb"})
+        return [pair for pair in pairs if not any(map(self.site_path, pair.paths))]
+
+    def _policy(self, paths: list[Path]) -> Policy:
+        return next((p for p in self.settings.policy if self._matches(paths, p.match)), Policy())
 
     @functools.cached_property
     def sources(self) -> list[Source]:
@@ -228,12 +281,11 @@ class Project:
         published = next(path for path in (pair.source, *whole.paths) if self.site_path(path))
         custom = max((s for s in converters if published.name.endswith(s)), key=len, default=None)
         docname = str(self.site_path(published)).removesuffix(custom or published.suffix)
-        policies = (p for p in self.settings.policy if self._matches(whole.paths, p.match))
         return Source(
             pair=pair,
             name=self.name(pair.source),
             docname=unicodedata.normalize("NFC", docname),
-            policy=next(policies, Policy()),
+            policy=self._policy(whole.paths),
             converter=converters[custom] if custom and published == pair.source else None,
             unpaired=tuple(path for path in whole.paths if path not in pair.paths),
         )
@@ -253,9 +305,11 @@ class Project:
         if self._rest_page_beside(source):
             return True
         # Projects exclude one file of each pair to keep Sphinx from seeing it twice.
-        existing = [path for path in source.pair.paths if path.is_file()]
-        return globs.matches(source.name, self.settings.exclude) or all(
-            map(self.is_hidden_from_sphinx, existing)
+        files = (*source.pair.paths, *source.copies)
+        in_site = [path for path in files if path.is_file() and self.site_path(path)]
+        is_yet_to_copy = not any(map(self.site_path, files))
+        return globs.matches(source.name, self.settings.exclude) or (
+            not is_yet_to_copy and all(map(self.is_hidden_from_sphinx, in_site))
         )
 
     def _custom_formats(self) -> Iterator[tuple[str, Converter]]:
@@ -276,6 +330,12 @@ class Project:
                 problems.append(Problem(self.settings_file, cause, cure))
         if problems:
             raise UsageError(*problems)
+
+
+def _folders_in_common(copy: Path, original: Pair) -> int:
+    """Of "a/intro.ipynb" and "b/intro.ipynb", the first is the original of "docs/a/intro.ipynb"."""
+    ends = zip(reversed(copy.parts[:-1]), reversed(original.source.parts[:-1]), strict=False)
+    return len(list(itertools.takewhile(lambda names: names[0] == names[1], ends)))
 
 
 def _through_links(path: Path) -> Path:

@@ -86,7 +86,9 @@ class Policy:
     after: tuple[str, ...] = _setting((), "Globs of notebooks that must finish first.")
     exclusive: bool = _setting(False, "Run with no other notebook beside it, for honest timings.")
     generated: bool = _setting(
-        False, "Its notebooks are copied in or made during the build, so it may match nothing."
+        False,
+        "Its notebooks are copied in or made during the build, so it may match nothing. "
+        "Those that it names outside the docs are the originals of such copies.",
     )
 
     @property

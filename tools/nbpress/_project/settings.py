@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from nbpress._base.errors import Fault, Problem, ProjectError, UsageError, suggest
-from nbpress._base.files import Json, is_inside, read_text, relative
+from nbpress._base.files import Json, file_digest, is_inside, read_text, relative
 from nbpress._project.schema import (
     HIDE_ACCELERATORS,
     Hardware,
@@ -72,6 +72,8 @@ def load_for_build(confdir: Path, srcdir: Path) -> Located:
     """
     confdir, srcdir = confdir.resolve(), srcdir.resolve()
     checkout = load(confdir)
+    if not (checkout.root / checkout.file).is_file() and (brought := _for_copy(confdir)):
+        return brought
     if srcdir == confdir:
         return checkout
     if (own := _search(srcdir)) and not confdir.is_relative_to(own.root):
@@ -87,6 +89,28 @@ def load_for_build(confdir: Path, srcdir: Path) -> Located:
     mount = {site: at for site, at in checkout.settings.mount.items() if (root / at).is_dir()}
     settings = dataclasses.replace(checkout.settings, mount=mount)
     return Located(root, settings, checkout.file, checkout.root, is_borrowed=True)
+
+
+def _for_copy(docs: Path) -> Located | None:
+    """A script that builds a copy of the docs folder starts where the settings were left behind."""
+    if not (home := _search(Path.cwd().resolve())):
+        return None
+    real = home.root / home.settings.docs if home.settings.docs else find_docs(home.root)
+    if not real or file_digest(real / "conf.py") != file_digest(docs / "conf.py"):
+        return None
+    prefix = f"{relative(real, home.root)}/"
+
+    def moved(value: Any, *keys: str) -> Any:
+        lists = {key: tuple(p.removeprefix(prefix) for p in getattr(value, key)) for key in keys}
+        return dataclasses.replace(value, **lists)
+
+    policy = tuple(moved(entry, "match", "after", "watch") for entry in home.settings.policy)
+    settings = moved(home.settings, "exclude", "unpaired")
+    settings = dataclasses.replace(settings, docs=None, policy=policy)
+    if settings.mount:  # Its globs and links start at a root that the copy does not have.
+        cause = "[mount] cannot be used in a copy of the docs folder"
+        raise UsageError(Problem(home.file, cause, "build the docs in place, or copy the project"))
+    return Located(docs, settings, home.file, home.root, is_borrowed=True)
 
 
 def _search(start: Path) -> Located | None:

@@ -48,7 +48,8 @@ class NewerFormat(ProjectError):
 
 
 def recordings_folder(source: Source) -> Path:
-    return source.path.parent / "recordings" / source.path.stem
+    path = source.original or source.path
+    return path.parent / "recordings" / path.stem
 
 
 def recording_path(plan: Plan, segment: Segment) -> Path:

@@ -35,6 +35,8 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
             cure = f"nbval's markers count only in a rehearsal, so mark it `# nbpress: {ours}`"
         elif step.is_added:
             cure = "check the parameters, or nbmake's metadata, that follow this cell"
+        elif where and error["ename"] == "ModuleNotFoundError":
+            cure = "install it here, or mark the cell `# nbpress: no-rehearse`"
         elif error["ename"] == "FileNotFoundError":
             cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
         elif where and job.needs != "cpu":

@@ -100,9 +100,11 @@ class Plan:
 def make_plan(
     source: Source, notebook: Notebook, settings: Settings, in_full: bool = False
 ) -> Plan:
-    """With `in_full`, a saved notebook is rehearsed to its end, and nothing shrinks it."""
-    if in_full := in_full and source.policy.mode == "saved":
-        policy = dataclasses.replace(source.policy, rehearse={}, parameters={}, diverged="notice")
+    """With `in_full`, nothing shrinks a rehearsal, and a saved notebook has one to its end."""
+    if in_full:
+        policy = dataclasses.replace(source.policy, parameters={}, diverged="notice")
+        if policy.mode == "saved" or isinstance(policy.rehearse, dict):
+            policy = dataclasses.replace(policy, rehearse={})
         source = dataclasses.replace(source, policy=policy)
     reader = MarkerReader(settings.hardware)
     evaluates = settings.renderer == "myst-nb" and notebook.language == "python"
@@ -154,7 +156,7 @@ def _segment(
             cell = next(cell for cell in plan.notebook.cells if cell.number == step.number)
             raise ProjectError(plan.notebook.problem(cause, cure, cell))
         is_recording = is_recording or bool(markers.needs and not markers.only)
-        is_rehearsing = is_rehearsing and (in_full or not markers.no_rehearse)
+        is_rehearsing &= not markers.no_rehearse or (in_full and policy.mode == "saved")
         if not markers.skip and _does_something(step.code, plan.notebook.language):
             steps.append(dataclasses.replace(step, is_recorded=is_recording or markers.only))
             rehearsable += is_rehearsing

@@ -90,7 +90,14 @@ class OldTree:
             }
             borrowed = dataclasses.replace(current.settings, mount=mount)
             located = settings.Located(root, borrowed, current.settings_file, is_borrowed=True)
-        return Project(dataclasses.replace(located, checkout=current.checkout))
+        old = Project(dataclasses.replace(located, checkout=current.checkout))
+        # An original's page is named after its copy, which only the working tree may have.
+        pages = {source.name: source.docname for source in current.all_sources if source.copies}
+        old.all_sources = [
+            dataclasses.replace(source, docname=pages.get(source.name, source.docname))
+            for source in old.all_sources
+        ]
+        return old
 
     def dated(self, problem: Problem) -> Problem:
         return dataclasses.replace(problem, file=f"{problem.file} at {self.commit[:7]}")

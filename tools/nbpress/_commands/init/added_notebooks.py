@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbpress._base import globs
+from nbpress._base import git, globs
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import read_text, relative
 from nbpress._commands.init.build_commands import CommandLine
@@ -60,6 +60,7 @@ class Sign:
     place: str
     is_plain_copy: bool = False
     """The notebooks arrive as they are elsewhere in the repository, and so can be read there."""
+    code: str = ""
 
 
 def signs(project: Project, conf: Conf, commands: list[CommandLine]) -> list[Sign]:
@@ -77,7 +78,7 @@ def signs(project: Project, conf: Conf, commands: list[CommandLine]) -> list[Sig
         if _CONVERT_COMMAND.search(line.text) or line.has_other_source_folder:
             found.append(Sign(line.place))
         elif _COPY_COMMAND.search(line.text):
-            found.append(Sign(line.place, is_plain_copy=True))
+            found.append(Sign(line.place, is_plain_copy=True, code=f"{line.text}\n"))
     return found or [*_in_gitignore(project), *_missing_pages(project, conf)]
 
 
@@ -102,6 +103,26 @@ def likely_notebooks(
     return treatments
 
 
+def originals(project: Project, elsewhere: list[Notebook], code: str) -> dict[str, str]:
+    """Return the notebooks that the build copies in, each with the likely name of its copy.
+
+    A copy from an earlier build shows it. Before any, the `code` that copies must name its folder.
+    """
+    tracked = git.tracked_files(project.root) or set()
+    in_site = {source.path.name: source for source in project.all_sources}
+    is_built = any(
+        n.path.name in in_site and in_site[n.path.name].path not in tracked for n in elsewhere
+    )
+    found = {}
+    for notebook in elsewhere:
+        copy, top = in_site.get(notebook.path.name), re.escape(notebook.name.partition("/")[0])
+        if copy and copy.path not in tracked:
+            found[notebook.name] = copy.name
+        elif not (copy or is_built) and re.search(rf"""[\s"'/]{top}[\s"'/]""", code):
+            found[notebook.name] = project.name(project.docs / notebook.path.name)
+    return found
+
+
 def notebooks_elsewhere(project: Project) -> Iterator[Notebook]:
     outside = (path for path in globs.walk(project.root) if not project.site_path(path))
     for pair in find_pairs(p for p in outside if p.suffix in TEXT_SUFFIXES | {".ipynb"}):
@@ -121,11 +142,23 @@ def _in_code(tree: ast.Module, name: str) -> Iterator[Sign]:
         place = f"{name}, line {statement.lineno}"
         # `table.copy()` has no argument.
         if any(_COPYING_FUNCTION.search(ast.unparse(call.func)) for call in calls if call.args):
-            yield Sign(place, is_plain_copy=not may_edit_notebooks)
+            yield Sign(place, not may_edit_notebooks, _with_definitions(statement, tree))
         elif any(_MAKING_FUNCTION.search(ast.unparse(call.func)) for call in calls):
             yield Sign(place)
         elif _LISTS_NOTEBOOKS.search(code):
             yield Sign(place, is_plain_copy=not may_edit_notebooks)
+
+
+def _with_definitions(statement: ast.stmt, tree: ast.Module) -> str:
+    """Return a statement's code, with the assignments and calls that share a name with it."""
+
+    def names(code: ast.stmt) -> set[str]:
+        own = {code.name} if isinstance(code, ast.FunctionDef) else set()
+        return own | {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
+
+    shared = names(statement) - {"os", "Path", "pathlib", "str", "__file__"}
+    others = (s for s in tree.body if isinstance(s, ast.Assign | ast.Expr) and names(s) & shared)
+    return "\n".join(map(ast.unparse, (statement, *others)))
 
 
 def _in_gitignore(project: Project) -> Iterator[Sign]:

@@ -1,12 +1,14 @@
-"""What a project's Makefile, Read the Docs settings and CI say about how its docs are built."""
+"""What a project's Makefile, scripts and CI say about how its docs are built and tested."""
 
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from nbpress._base import git
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import read_text, relative
 
@@ -25,6 +27,7 @@ _FILES = (
     ".circleci/config.yml",
     ".github/workflows/*.y*ml",
 )
+_SCRIPTS = (".yml", ".yaml", ".toml", ".ini", ".cfg", ".sh", ".py", ".bat", "Makefile")
 _TARGET = re.compile(r"([\w%. -]+):(?!=)")
 _MAIN_TARGETS = {"%", "all", "build", "default", "dirhtml", "doc", "docs", "html"}
 _ABOUT_SPHINX = re.compile(r"sphinx|^\s*(ALL)?(O|OPTS)\s*[?:+]?=|\bmake\b.*\bhtml\b", re.IGNORECASE)
@@ -33,6 +36,8 @@ _STRICT = re.compile(r"""(?<![^\s"'=])(-[a-zA-Z]*W[aEnqTv]*|--fail-on-warning)(?
 
 @dataclass(frozen=True)
 class CommandLine:
+    file: str
+    """From the project root."""
     place: str
     text: str
     is_main: bool
@@ -61,6 +66,50 @@ def command_lines(root: Path, docs: Path) -> list[CommandLine]:
     return [line for path in sorted(paths) for line in _lines(path, relative(path, root))]
 
 
+def scripts_that_say(root: Path, docs: Path, word: str) -> dict[str, list[CommandLine]]:
+    """Return the lines of each of the usual files, and of any committed script, with that word."""
+    found = git.ask(root, "grep", "-lzIiF", "-e", word) or ""
+    names = {name for name in found.split("\0") if name.endswith(_SCRIPTS)}
+    names |= {line.file for line in command_lines(root, docs)}
+    scripts = {name: list(_lines(root / name, name)) for name in sorted(names)}
+    return {n: lines for n, lines in scripts.items() if any(word in x.text.lower() for x in lines)}
+
+
+def script_that_builds_a_copy(root: Path, docs: Path) -> str | None:
+    """Return the script, if any, that copies the docs folder and has Sphinx build the copy."""
+    folder = rf"""[\s"'/(]{re.escape(docs.name)}/?[.*]?["')\s]"""
+    copying = re.compile(
+        rf"\b(cp|rsync)(\s+-\S+)+(?=\s)\s?\S*?{folder}|copytree(?=\()[^,]*{folder}"
+    )
+    for name, lines in scripts_that_say(root, docs, "sphinx").items():
+        if docs != root and any(copying.search(line.text) for line in lines):
+            return name
+    return None
+
+
+def build_command(root: Path, docs: Path) -> str:
+    """Return, in words, how the project builds its docs."""
+    if script := script_that_builds_a_copy(root, docs):
+        return f"build them with {script}"
+    lines = command_lines(root, docs)
+    for line in lines:
+        is_makefile = line.file.lower().endswith("makefile")
+        if is_makefile and (target := re.match(r"(html|%|docs?):", line.text)):
+            folder = relative((root / line.file).parent, Path.cwd())
+            words = ["make", *["-C", folder] * (folder != "."), target[1].replace("%", "html")]
+            return f"run `{shlex.join(words)}`"
+    for line in lines:
+        plain = re.search(r"(sphinx-build|python -m sphinx)( +[\w./=-]+){2,}$", line.text.rstrip())
+        if (
+            plain
+            and Path.cwd() == root
+            and relative(docs, root) in plain[0].replace("/ ", " ").split()
+        ):
+            return f"run `{plain[0]}`"
+    folder = relative(docs, Path.cwd())
+    return f"run `{shlex.join(['sphinx-build', folder, f'{folder}/_build/html'])}`"
+
+
 def _lines(path: Path, name: str) -> Iterator[CommandLine]:
     try:
         text = read_text(path, name)
@@ -76,4 +125,4 @@ def _lines(path: Path, name: str) -> Iterator[CommandLine]:
             target = _TARGET.match(line)
             is_main = not target or not _MAIN_TARGETS.isdisjoint(target[1].split())
         number = text.count("\n", 0, command.start()) + 1
-        yield CommandLine(f"{name}, line {number}", line, is_main)
+        yield CommandLine(name, f"{name}, line {number}", line, is_main)

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import argparse
 import difflib
-import shlex
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._base.files import check_changes, relative, write_changes
 from nbpress._commands.init import sphinx_project
+from nbpress._commands.init.build_commands import build_command
 from nbpress._commands.init.migrate import Migration
+from nbpress._commands.init.old_tests import carry_over_tests
 from nbpress._commands.init.proposal import Proposal, SettingsFile
+from nbpress._commands.init.requirements import unmet_requirements
 from nbpress._commands.init.saved_outputs import record_saved
 from nbpress._commands.init.sphinx_project import scaffold
 from nbpress._page.survey import survey
@@ -91,12 +94,15 @@ def _propose(folder: Path, with_recordings: bool) -> Proposal:
 
     faults = proposal.obstacles if is_switching else proposal.chores
     try:
+        if is_switching:
+            carry_over_tests(project(), settings, proposal)
         _survey(project(), faults, proposal)
         if with_recordings:
             record_saved(project(), settings, proposal)
         proposal.modes.update(source.policy.mode for source in project().sources)
     except ProjectError as error:
         faults += error.problems
+    proposal.chores += unmet_requirements(located.root, docs) if conf else []
     proposal.change(settings.original, settings.edited)
     # Write conf.py last: while it is unchanged, an interrupted `init` can simply be run again.
     proposal.changes.sort(key=lambda change: change.new.path.name == "conf.py")
@@ -109,6 +115,7 @@ def _survey(project: Project, faults: list[Problem], proposal: Proposal) -> None
         project.cache_folder = Path(scratch)  # A survey leaves notes there.
         for source in project.sources:
             found = survey(source, project)
+            proposal.untested += found.lacks_rehearsal
             # A custom reader may be one that can be imported only once conf.py has run.
             is_doubtful = source.converter and not found.plan
             (proposal.chores if is_doubtful else faults).extend(found.errors)
@@ -138,9 +145,20 @@ def _next_step(proposal: Proposal, is_writing: bool) -> str:
         return "There is nothing to change."
     if not is_writing:
         return "Nothing was changed; add --write to apply this."
-    docs = relative(proposal.docs, Path.cwd())
-    build = shlex.join(["sphinx-build", docs, f"{docs}/_build/html"])
-    return f"Add nbpress to the requirements of your docs, and run `{build}`."
+    top = git.top_level(proposal.root) or proposal.root
+    steps = [
+        f"Add nbpress to the requirements of your docs, and {build_command(top, proposal.docs)}."
+    ]
+    if proposal.tested:
+        tested = counted(len(proposal.tested), "notebook")
+        steps.append(f"`pytest --nbpress` can now test the {tested} that nbmake or nbval tested.")
+    elif proposal.untested:
+        steps.append(
+            f"To test the {counted(proposal.untested, 'notebook')} that nothing runs, add "
+            '`rehearse = {}` and `rehearse_in = "tests"` to their [[policy]] entry, '
+            "and run `pytest --nbpress`."
+        )
+    return "\n".join(steps)
 
 
 def _show(proposal: Proposal) -> None:

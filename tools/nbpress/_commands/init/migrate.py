@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._base.files import TextFile, relative
 from nbpress._commands.init import added_notebooks, old_pages
-from nbpress._commands.init.build_commands import command_lines
+from nbpress._commands.init.build_commands import command_lines, scripts_that_say
 from nbpress._commands.init.conf_edits import ConfEditor
 from nbpress._commands.init.old_build import (
     NO_LIMIT,
@@ -20,13 +22,13 @@ from nbpress._commands.init.old_build import (
     OldBuild,
 )
 from nbpress._commands.init.old_pages import OldPage, OldSite, notebooks_that_ran
-from nbpress._commands.init.policy import PolicyWriter, Unseen, escaped, text_globs
-from nbpress._commands.init.proposal import Proposal, Setting, SettingsFile
+from nbpress._commands.init.policy import PolicyWriter, Unseen, escaped, globs_for_just, text_globs
+from nbpress._commands.init.proposal import PolicyEntry, Proposal, Setting, SettingsFile
 from nbpress._notebook.model import Notebook
 from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
 from nbpress._project.project import Project
-from nbpress._project.schema import Renderer
+from nbpress._project.schema import Policy, Renderer
 from nbpress._project.sphinx_conf import Conf
 
 _RENDERERS = (MystNbBuild, NbsphinxBuild)  # Where both are loaded, MyST-NB takes the notebooks.
@@ -109,6 +111,10 @@ class Migration:
         no_pages = text_globs([page.source for page in pages if not page.treatment], project)
         self._write(Setting("exclude", no_pages, "These made no pages before."))
         signs = added_notebooks.signs(project, conf, self._commands)
+        # A script may put outputs into the notebooks just before the build.
+        executing = scripts_that_say(project.root, project.docs, "--execute")
+        if not executing and all(sign.is_plain_copy for sign in signs):
+            pages = [page.with_nothing_saved_as_none() for page in pages]
         elsewhere = list(added_notebooks.notebooks_elsewhere(project)) if signs or not pages else []
         notebooks = [page.notebook for page in pages if page.notebook]
         if self.is_switching:
@@ -118,9 +124,26 @@ class Migration:
         if isinstance(old, NoRenderer) and not (pages or signs):
             return []  # The first notebook of the project is yet to be written, and may run.
         moved_comments = self._write_policy(old, pages, self._unseen(old, pages, signs, elsewhere))
+        self._name_originals(project, elsewhere, "\n".join(sign.code for sign in signs))
+        if self.is_switching and old.renderer == "nbsphinx":
+            self._settings.set_default("lint", {"stock_nbsphinx": False})
         proposal.losses += [*old.losses(), *old_pages.losses_of_conf(conf, self._conf_name)]
         proposal.losses += [loss for page in pages for loss in old_pages.losses_of_page(page)]
         return moved_comments
+
+    def _name_originals(self, project: Project, elsewhere: list[Notebook], code: str) -> None:
+        """Give each notebook that is copied in the policy of its copy, under its own name."""
+        policy = self._settings.located.settings.policy
+        groups: dict[int, list[str]] = {}
+        for name, copy in added_notebooks.originals(project, elsewhere, code).items():
+            matching = (n for n, entry in enumerate(policy) if globs.matches(copy, entry.match))
+            groups.setdefault(next(matching, -1), []).append(name)
+        for index, names in groups.items():
+            match = globs_for_just(names, [notebook.name for notebook in elsewhere])
+            match = tuple(map(escaped, names)) if "**" in match else match
+            entry = policy[index] if index >= 0 else Policy()
+            entry = dataclasses.replace(entry, match=match, generated=True)
+            self._settings.insert_entry(0, PolicyEntry(entry, "The build copies these in."))
 
     def _write_limits(self, old: OldBuild) -> None:
         timeout = old.usual.timeout

@@ -47,6 +47,13 @@ class OldPage:
         """Without code, every mode gives the same page."""
         return not self.notebook or any(cell.kind == "code" for cell in self.notebook.cells)
 
+    def with_nothing_saved_as_none(self) -> OldPage:
+        """Its page must not say that the author saved outputs, if there are none."""
+        is_blank = self.notebook and not any(cell.outputs for cell in self.notebook.cells)
+        if not (is_blank and self.treatment and self.treatment.mode == "saved"):
+            return self
+        return dataclasses.replace(self, treatment=dataclasses.replace(self.treatment, mode="none"))
+
 
 def notebooks_that_ran(pages: list[OldPage]) -> list[Notebook]:
     """Return the notebooks that ran, in Sphinx's order, under their names in the new build."""

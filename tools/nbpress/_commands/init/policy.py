@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TypeVar
 
+from nbpress._base.files import Json
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._commands.init.old_pages import OldPage, earlier_writers, notebooks_that_ran
-from nbpress._commands.init.proposal import PolicyEntry
+from nbpress._commands.init.proposal import PolicyEntry, SettingsFile
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Policy
 
@@ -144,6 +145,20 @@ class PolicyWriter:
         if treatment.mode == "run":
             return treatment
         return dataclasses.replace(self._default, mode=treatment.mode)
+
+
+def amend(settings: SettingsFile, project: Project, chosen: list[Source], values: Json) -> None:
+    """Give the chosen notebooks these values, in their own entry or in a copy just above it."""
+    # From the end, so that an inserted entry does not shift those still to come.
+    for index, entry in reversed(list(enumerate(project.settings.policy))):
+        sources = [source for source in project.sources if source.policy is entry]
+        own = [source for source in chosen if source.policy is entry]
+        # Notebooks that the build has yet to add would have no recording.
+        if own and len(own) == len(sources) and not (entry.generated and "mode" in values):
+            settings.update_entry(index, values)
+        elif own:
+            policy = dataclasses.replace(entry, match=globs_for(own, project.sources), **values)
+            settings.insert_entry(index, PolicyEntry(policy))
 
 
 def globs_for(chosen: list[Source], among: list[Source]) -> tuple[str, ...]:

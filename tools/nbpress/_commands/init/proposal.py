@@ -37,6 +37,10 @@ class Proposal:
     """What would fail a build that passes now. While there are any, nothing is written."""
     modes: Counter[Mode] = field(default_factory=Counter)
     """How many notebooks will be in each mode."""
+    tested: set[str] = field(default_factory=set)
+    """The notebooks that nbmake or nbval tested."""
+    untested: int = 0
+    """How many notebooks nothing will run."""
 
     def change(self, old: TextFile | None, new: TextFile) -> None:
         if new != old:
@@ -106,13 +110,22 @@ class SettingsFile:
         table = tomlkit.table() if isinstance(entries, AoT) else tomlkit.inline_table()
         if entry.comment and isinstance(entries, AoT):
             table.add(tomlkit.comment(entry.comment))
-        table.update(values)
+        table.update(_inline(values))
         if isinstance(entries, AoT) and not entries and tomlkit.dumps(self._document).strip():
             table.trivia.indent = "\n"  # tomlkit puts a blank line only between entries.
         entries.insert(index, table)
 
-    def change_mode(self, index: int, mode: str) -> None:
-        self._editable["policy"][index]["mode"] = mode
+    def update_entry(self, index: int, values: Json) -> None:
+        self._editable["policy"][index].update(_inline(values))
+
+
+def _inline(values: Json) -> Json:
+    """Write each table on one line, as in `rehearse = {}`."""
+    written = dict(values)
+    for key in (key for key, value in values.items() if isinstance(value, dict)):
+        written[key] = tomlkit.inline_table()
+        written[key].update(values[key])
+    return written
 
 
 def _values_of(entry: PolicyEntry) -> Json:

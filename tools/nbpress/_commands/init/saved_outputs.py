@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 
+from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._commands.init.policy import globs_for
-from nbpress._commands.init.proposal import PolicyEntry, Proposal, SettingsFile
+from nbpress._commands.init.policy import amend
+from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._page.survey import survey
 from nbpress._project.project import Project, Source
 from nbpress._record.intake import Intake
@@ -16,19 +17,9 @@ from nbpress._run.plan import Plan
 
 
 def record_saved(project: Project, settings: SettingsFile, proposal: Proposal) -> None:
-    # From the end, so that an inserted entry does not shift those still to come.
-    for index, entry in reversed(list(enumerate(project.settings.policy))):
-        if entry.mode != "saved":
-            continue
-        sources = [source for source in project.sources if source.policy is entry]
-        converted = [source for source in sources if _convert(source, project, proposal)]
-        # Notebooks that the build has yet to add have no recording.
-        if converted and converted == sources and not entry.generated:
-            settings.change_mode(index, "recorded")
-        elif converted:
-            globs = globs_for(converted, project.sources)
-            recorded = dataclasses.replace(entry, match=globs, mode="recorded")
-            settings.insert_entry(index, PolicyEntry(recorded))
+    saved = [source for source in project.sources if source.policy.mode == "saved"]
+    converted = [source for source in saved if _convert(source, project, proposal)]
+    amend(settings, project, converted, {"mode": "recorded"})
     proposal.recordings.sort(key=lambda pair: pair[0].name)
 
 
@@ -40,6 +31,12 @@ def _convert(source: Source, project: Project, proposal: Proposal) -> bool:
     try:
         recordables = [Recordable(project, found.plan, verdict) for verdict in found.verdicts]
         _check_nothing_is_lost(found.plan, recordables)
+        if git.listed_files(
+            project.root, "--others", "--ignored", "--exclude-standard", "--", source.name
+        ):
+            cause = "git ignores it, so a clean build would lack the recording"
+            cure = "name its original in a [[policy]] entry with generated = true"
+            raise ProjectError(Problem(source.name, cause, cure))
         proposal.recordings += [(r, _recording(r)) for r in recordables if not _is_current(r)]
     except ProjectError as error:
         proposal.losses += [

@@ -8,6 +8,7 @@ from pathlib import Path
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import TextFile, dump_json, relative
+from nbpress._commands.init.build_commands import script_that_builds_a_copy
 from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._notebook.model import Cell, to_json
 from nbpress._project import settings
@@ -74,6 +75,9 @@ def find_settings(docs: Path, folder: Path) -> settings.Located:
     """Return the settings that the project has, or empty ones where they belong."""
     located = settings.load(docs)
     if located.file != "pyproject.toml" and not (located.root / located.file).is_file():
+        # Settings above the docs folder would stay behind.
+        if script_that_builds_a_copy(located.root, docs):
+            return blank_settings(docs)
         root = folder if located.root.is_relative_to(folder) else located.root
         return blank_settings(root)
     theirs = Project(located).docs

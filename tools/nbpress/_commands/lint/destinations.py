@@ -90,7 +90,8 @@ class Destinations:
 
     def linker(self, origin: Path, is_myst: bool) -> Linker:
         """Return the build's linker for a page of the site, and a lenient one for other files."""
-        if self._site_linker and origin in self._project.source_by_path:
+        is_page = origin in self._project.source_by_path and self._project.site_path(origin)
+        if self._site_linker and is_page:
             return self._site_linker
         renderer = "myst-nb" if is_myst else self._project.settings.renderer
         if renderer not in self._loose_linkers:

@@ -1,0 +1,124 @@
+"""How nbmake or nbval tests the project's notebooks, and the rehearsal that does the same."""
+
+from __future__ import annotations
+
+import configparser
+import contextlib
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from nbpress._base import globs
+from nbpress._base.errors import Problem, ProjectError, counted
+from nbpress._base.files import Json
+from nbpress._commands.init.build_commands import CommandLine, scripts_that_say
+from nbpress._commands.init.policy import amend
+from nbpress._commands.init.proposal import Proposal, SettingsFile
+from nbpress._project.project import Project, Source
+
+_FLAG = re.compile(r"--(nbmake|nbval-lax|nbval)(?![\w-])")
+_TIMEOUT = re.compile(r"""--(?:nbmake|nbval-cell)-timeout[=\s"',]+(\d+)""")
+_IGNORED = re.compile(r"""--(?:ignore|ignore-glob|deselect)[=\s"',]+([^\s"',]+)""")
+_OPTION = re.compile(r"--[\w-]+=\S+|--(?:cov|ignore[\w-]*|deselect|rootdir) +[^-\s]\S*")
+_WORD = re.compile(r"""[^\s"',\[\]()]+""")
+_PYTEST_SECTIONS = {"pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
+_VARIABLE = re.compile(r"""\b([A-Z][A-Z0-9_]*)["']?(?:=|: +| = )["']?([\w.,/-]+)""")
+_SECRET = re.compile("TOKEN|KEY|SECRET|PASSW|CREDENTIAL")
+_DEFAULT_TIMEOUTS = {"nbmake": 300, "nbval": 2000, "nbval-lax": 2000}
+
+
+@dataclass(frozen=True)
+class OldTest:
+    """One command that runs a tester."""
+
+    tester: str
+    line: CommandLine
+    script: str
+    """The text of the whole file."""
+
+    def tested(self, project: Project) -> list[Source]:
+        options = _pytest_options(project.root)
+        words = _WORD.findall(_OPTION.sub("", self.line.text).rpartition("pytest")[2])
+        paths = [word for word in words if _names_files(word, project.root)]
+        paths = paths or options.get("testpaths", "").split() or ["."]
+        left_out = _IGNORED.findall(f"{self.line.text} {options.get('addopts', '')}")
+        left_out += [f"**/{folder}" for folder in options.get("norecursedirs", "").split()]
+        return [
+            source
+            for source in project.sources
+            if source.path.suffix == ".ipynb"
+            and ("." in paths or globs.matches(source.name, paths))
+            # In pytest's patterns, "*" crosses folders.
+            and not globs.matches(source.name, [re.sub(r"\*+", "**", p) for p in left_out])
+        ]
+
+    def rehearsal(self, sources: list[Source]) -> Json:
+        """Return the keys of a policy entry that test these notebooks alike."""
+        timeout = _TIMEOUT.search(self.line.text)
+        variables = self._variables(sources)
+        return {
+            "rehearse": variables,
+            "rehearse_in": "tests",
+            "diverged": "error" if self.tester == "nbval" else "ignore",
+            "timeout": (timeout and int(timeout[1])) or _DEFAULT_TIMEOUTS[self.tester],
+        }
+
+    def _variables(self, sources: list[Source]) -> dict[str, str]:
+        """Take those before the command, and those of the script that a notebook asks for."""
+        code = ""
+        for source in sources:
+            with contextlib.suppress(ProjectError):  # The survey of the new project reports it.
+                code += "\n".join(c.source for c in source.read().cells if c.kind == "code")
+        in_script = {"CI": "true"} if self.line.file.startswith(".") else {}
+        in_script |= dict(_VARIABLE.findall(self.script))
+        asked = {n: v for n, v in in_script.items() if re.search(f"[\"']{n}[\"']", code)}
+        found = asked | dict(_VARIABLE.findall(self.line.text.rpartition("pytest")[0]))
+        return {name: value for name, value in found.items() if not _SECRET.search(name)}
+
+
+def _pytest_options(root: Path) -> dict[str, str]:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        table = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["tool"]["pytest"]
+        values = table.get("ini_options", table).items()
+        return {k: " ".join(map(str, v)) if isinstance(v, list) else str(v) for k, v in values}
+    for name, section in _PYTEST_SECTIONS.items():
+        with contextlib.suppress(configparser.Error, ValueError, KeyError):
+            parser = configparser.ConfigParser(interpolation=None)
+            parser.read(root / name, "utf-8")
+            return dict(parser[section])
+    return {}
+
+
+def _names_files(word: str, root: Path) -> bool:
+    return word[0] not in "-/~$" and ((root / word).exists() or any(globs.files(root, word)))
+
+
+def carry_over_tests(project: Project, settings: SettingsFile, proposal: Proposal) -> None:
+    """Rehearse, in tests only, what a tester runs today and the build does not."""
+    tests = [
+        OldTest(flag[1], line, "\n".join(each.text for each in lines))
+        for lines in scripts_that_say(project.root, project.docs, "--nb").values()
+        for line in lines
+        if (flag := _FLAG.search(line.text))
+    ]
+    for test in tests:
+        tested = test.tested(project)
+        if idle := [source for source in tested if source.policy.is_idle]:
+            amend(settings, project, idle, test.rehearsal(idle))
+            project = project.with_settings(settings.located)
+        proposal.tested.update(source.name for source in tested)
+        if not tested:
+            cause = f"{test.tester} tests no notebook of the site here"
+            cure = "keep it, since `pytest --nbpress` tests only those"
+            proposal.chores.append(Problem(test.line.place, cause, cure))
+        elif idle and "sanitize-with" in test.line.text:
+            cause = "its patterns are not read, since nbpress measures what varies between runs"
+            cure = 'put what differs only between machines in "varies"'
+            proposal.losses.append(Problem(test.line.place, cause, cure))
+        if lenient := sum(source.policy.allow_errors for source in tested):
+            cause = (
+                f"{test.tester} fails on an error, but your build allows errors in "
+                f"{counted(lenient, 'notebook')}, and so does `pytest --nbpress`"
+            )
+            proposal.chores.append(Problem(test.line.place, cause, 'remove "allow_errors"'))
