@@ -284,3 +284,15 @@ def test_the_status_table_has_what_needs_attention_first_and_then_reading_order(
     site.build(strict=False)
     rows = [[words(cell) for cell in row.select("td")] for row in site.body("index").select("tr")]
     assert [row[:2] for row in rows[1:]] == [["Z", "missing"], *([n, "not run"] for n in "CAB")]
+
+
+def test_myst_nb_s_table_of_executions_lists_what_ran(site):
+    site.site(settings='renderer = "myst-nb"\n[[policy]]\nmatch = "docs/idle.*"\nmode = "none"')
+    site.write("docs/table.md", "# Table\n\n```{nb-exec-table}\n```\n")
+    for name in ("ran", "idle"):
+        site.write(f"docs/{name}.ipynb", notebook("# Title", code("1")))
+    site.build()
+    (row,) = site.body("table").select("tbody tr")
+    name, _, method, seconds, status = map(words, row.select("td"))
+    assert (name, method, status) == ("ran", "run", "✅")
+    assert float(seconds) > 0

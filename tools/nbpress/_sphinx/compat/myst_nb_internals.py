@@ -68,6 +68,14 @@ class NotebookRenderer(MystRenderer, SphinxNbRenderer):  # type: ignore[misc]
         finally:
             del document["nb_renderer"]
 
+    def note_execution(self, timestamp: float, method: str, seconds: float | None) -> None:
+        """Give the notebook its row in `{nb-exec-table}`. One that fails has no page."""
+        row: Any = {"mtime": timestamp, "runtime": seconds, "method": method, "succeeded": True}
+        env = self.sphinx_env
+        NbMetadataCollector.set_exec_data(
+            env, env.docname, row | {"error": None, "traceback": None}
+        )
+
     def start_notebook(self) -> None:
         self.render_nb_initialise(self.new_token("nb_initialise"))
 

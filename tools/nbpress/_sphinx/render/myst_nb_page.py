@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import datetime
 import re
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from nbpress._page.assemble import Page
 from nbpress._page.links import Address, LabelLink, Link
 from nbpress._page.outputs import LONG_TEXT, alternative_text
 from nbpress._page.resolve import Resolver
+from nbpress._record.model import Recording
+from nbpress._run.job import Result
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._sphinx.compat.myst_nb_internals import GLUE_TYPES, NotebookRenderer
 from nbpress._sphinx.compat.myst_parser_internals import MystRenderer, link_to_label
@@ -51,6 +54,13 @@ class MystNbPage(PageRenderer, NotebookRenderer):
         download = stored_download(self.sphinx_env, self.docname).read_bytes()
         with self.rendering(to_json(cells, self._metadata()), self.page.metadata, download):
             super().write_page()
+        found = self.page.survey
+        recordings = [verdict.recording for verdict in found.verdicts if verdict.recording]
+        made: list[Result | Recording] = [*(result for _, result in found.runs), *recordings]
+        if made:
+            date = datetime.datetime.fromisoformat(max(each.date for each in made))
+            seconds = sum(each.seconds or 0 for each in made) or None
+            self.note_execution(date.timestamp(), "run" if found.runs else "recorded", seconds)
 
     def write_translation(self, text: str, line: int, into: nodes.document) -> None:
         with self.with_variables(into):
