@@ -1,4 +1,4 @@
-"""A failure here means that `git ls-files --debug` has changed: adapt `_sync/git_index.py`."""
+"""A failure here means that `git ls-files --debug` has changed: adapt `sync/git_index.py`."""
 
 from nbpress._commands.sync import git_index
 
