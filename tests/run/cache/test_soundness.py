@@ -210,7 +210,8 @@ for folder in (store, "."):
     if "state" in os.listdir(folder) and os.path.exists(f"{{folder}}/state/weights"):
         shutil.rmtree(f"{{folder}}/state")
     os.makedirs(draft := f"{{folder}}/state.{{os.getpid()}}/deep")
-    open(draft + "/../weights", "w").write(str(os.getpid()))
+    open(draft + "/lock", "a").write(str(os.getpid()))
+    os.rename(draft + "/lock", draft + "/../weights")
     os.rename(os.path.dirname(draft), f"{{folder}}/state")
     os.listdir(f"{{folder}}/state"), open(f"{{folder}}/state/weights").read()
 os.makedirs("../data/empty"); os.removedirs("../data/empty")

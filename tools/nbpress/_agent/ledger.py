@@ -241,7 +241,9 @@ class Ledger:
                 self._probed.setdefault(path, "folder")
                 self._listed[path] = listing(path)
         else:
-            self._read.setdefault(path, status and signature_of(status))
+            # A file that the run made by appending to it was not there before.
+            is_new = path in self._opened_to_write and not self._opened_to_write[path]
+            self._read.setdefault(path, None if is_new else status and signature_of(status))
 
     def _on_change(self, access: Access, path: str) -> None:
         if access == "touch" or self.is_library(path):
