@@ -53,7 +53,7 @@ def test_saved_outputs_are_compared_and_refreshed(site):
     assert "rehearsal" not in site.build().stdout
     assert "are not checked" in words(site.body("a"))
     assert "the next build runs none" in site.call("status").stdout
-    assert site.call("run").stdout.endswith("\n1 notebook passed\n")
+    assert site.call("run").stdout.splitlines()[-1].startswith("1 notebook passed")
     assert site.status("docs/a.ipynb")["diverged"] == []
 
     site.write("docs/lib.py", "VALUE = 22\n")
@@ -199,6 +199,11 @@ def test_what_did_not_run_is_skipped_and_counted(site):
 def test_outside_a_rehearsal_an_error_names_our_marker(site):
     site.write("docs/a.ipynb", notebook(code("1 / 0", ["nbval-skip"])))
     assert "so mark it `# nbpress: skip`" in site.call("run", expect=1).stderr
+    entry(site, "rehearse = {}", mode="none")
+    site.write("docs/a.ipynb", notebook(code("1 / 0", ["nbval-skip"]), code("1")))
+    partly = "1 of them with cells that are not rehearsed"
+    assert f"1 notebook passed, {partly}" in site.call("run").stdout
+    assert f"tested 1 of 1 notebook, {partly}" in run_pytest(site)
 
 
 def test_under_ignore_only_cells_marked_for_nbval_are_compared(site):

@@ -72,6 +72,8 @@ def _summary(surveys: list[Survey], failed: int) -> str:
         summary = f"no notebook ran: {not_run(idle) or 'there are none to run'}"
     else:
         summary = f"{counted(len(surveys) - len(idle), 'notebook')} passed"
+        if partly := sum(found.is_partly_tested for found in surveys):
+            summary += f", {partly} of them with cells that are not rehearsed"
         if diverged := sum(any(audit.diverged for _, audit in s.audits) for s in surveys):
             summary += f", {diverged} of them with outputs that have diverged"
         summary += f"; {failed} failed" if failed else ""

@@ -94,6 +94,12 @@ class Survey:
         return "recorded, with no rehearsal" if self.plan.segments else "with no code"
 
     @property
+    def is_partly_tested(self) -> bool:
+        """Some of its cells are neither run nor rehearsed, though no `skip` marker says so."""
+        segments = self.plan.segments if self.plan and not self.why_untested else ()
+        return any(segment.is_partly_rehearsed for segment in segments)
+
+    @property
     def lacks_rehearsal(self) -> bool:
         """Nothing tests it, and `HOW_TO_TEST` would change that."""
         has_code = bool(self.plan and any(step.code.strip() for step in self.plan.steps))

@@ -167,7 +167,8 @@ def audit_saved(
     settings, notebook = project.settings, plan.notebook
     jobs = rehearsals(plan, segment, settings)
     found = Audit(is_rehearsed=jobs[0].key in results)
-    if plan.policy.mode != "saved" or segment.shrinking or not found.is_rehearsed:
+    is_shrunk = any(each.shrinking for each in plan.segments)
+    if plan.policy.mode != "saved" or is_shrunk or not found.is_rehearsed:
         return found
     is_lax = (plan.policy.diverged or settings.diverged) == "ignore"
     scrubber = Scrubber(project.root, [step.code for step in plan.steps])

@@ -20,6 +20,7 @@ from nbpress._project.project import Project, Source
 from nbpress._run.order import prerequisites
 
 _NOT_RUN = "nbpress_not_run"
+_PARTLY_RUN = ("nbpress_partly_run", True)
 
 
 class NotebookWarning(UserWarning):
@@ -98,6 +99,8 @@ class Collector:
             reasons = [dict(r.user_properties).get(_NOT_RUN, "skipped") for r in skipped]
             reasons += ["not selected"] * (total - ran - len(skipped))
             line = f"nbpress tested {ran} of {counted(total, 'notebook')}"
+            if partly := sum(_PARTLY_RUN in map(tuple, r.user_properties) for r in passed):
+                line += f", {partly} of them with cells that are not rehearsed"
             line += f"; not run: {not_run(reasons)}" if reasons else ""
             terminalreporter.line(line, yellow=not ran, bold=not ran)
 
@@ -122,6 +125,8 @@ class NotebookTest(pytest.Item):
         except NotRun as skip:
             self.user_properties.append((_NOT_RUN, skip.kind))
             pytest.skip(skip.reason)
+        if self.runner.is_partly_tested(self.source):
+            self.user_properties.append(_PARTLY_RUN)
         for notice in notices:
             warnings.warn_explicit(notice, NotebookWarning, str(self.path), 1)
 

@@ -59,6 +59,9 @@ class Runner:
                 ) from None
         return self._turns.once(source.name, functools.partial(self._run, source))
 
+    def is_partly_tested(self, source: Source) -> bool:
+        return survey(source, self._project).is_partly_tested
+
     def _run(self, source: Source) -> list[str]:
         found, notices = survey(source, self._project), list[str]()
         progress = Progress(print, notices.append)
