@@ -217,15 +217,15 @@ def _stale_save(pairing: Pairing, side: Side) -> Problem:
 def _cell_conflict(pairing: Pairing, conflict: CellConflict) -> Problem:
     main, twin = pairing.main.name, pairing.twin.name
     cause, detail = _describe(pairing, conflict, main)
-    file, cell = (main, conflict.ours) if conflict.ours else (twin, _any_cell(conflict))
-    return Problem(file, cause, _cure(pairing), cell.number, detail)
+    file, cell = (main, conflict.ours) if conflict.ours else (twin, conflict.theirs)
+    return Problem(file, cause, _cure(pairing), cell.number if cell else None, detail)
 
 
 def _conflict_between_twins(pairing: Pairing, conflict: CellConflict) -> Problem:
     """`--prefer text` cannot choose between two text files, so it is not offered."""
     cause, detail = _describe(pairing, conflict, "another twin")
-    cell = conflict.theirs or _any_cell(conflict)
-    return Problem(pairing.twin.name, cause, _DELETE_ONE, cell.number, detail)
+    cell = conflict.theirs or conflict.ours
+    return Problem(pairing.twin.name, cause, _DELETE_ONE, cell.number if cell else None, detail)
 
 
 def _header_conflict(pairing: Pairing, key: str, ours: Json, theirs: Json) -> Problem:
@@ -250,12 +250,6 @@ def _describe(pairing: Pairing, conflict: CellConflict, our_name: str) -> tuple[
         return f"placed differently in {our_name} and {their_name}", str(ours)
     diff = pairing.options.diff([ours], [theirs], our_name, their_name)
     return f"edited in both {our_name} and {their_name}", diff
-
-
-def _any_cell(conflict: CellConflict) -> Content:
-    cell = conflict.ours or conflict.theirs
-    assert cell, "a cell that both files deleted is no conflict"
-    return cell
 
 
 def _cure(pairing: Pairing) -> str:

@@ -10,13 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from nbpress._base.files import (
-    Json,
-    digest,
-    dump_json,
-    relative,
-    write_to_cache,
-)
+from nbpress._base.files import Json, digest, dump_json, relative, write_to_cache
 from nbpress._commands.sync import history
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.stale_saves import Snapshot
