@@ -18,7 +18,7 @@ from sphinx.util.typing import ExtensionMetadata
 
 from nbpress._base import limits
 from nbpress._cli import COMMANDS, build_parser
-from nbpress._commands.lint import RULES
+from nbpress._commands.lint.rules import RULES
 from nbpress._project import schema
 
 _TABLES = {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from nbpress._commands.lint import RULES
+from nbpress._commands.lint.rules import RULES
 from support import code, notebook
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -25,10 +25,9 @@ from nbpress._markdown.dialects import (
     jupyter_parser,
     split_heading,
 )
-from nbpress._markdown.inline import TooDeep, finish, text_of
+from nbpress._markdown.inline import Span, TooDeep, build_spans, finish, text_of
 from nbpress._markdown.markdown_it_internals import parse_inline
 from nbpress._markdown.math import find_math
-from nbpress._markdown.spans import Span, build_spans
 from nbpress._notebook.model import Cell
 
 BlockKind = Literal["paragraph", "heading", "table_cell", "html", "rule", "definition"]

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 from nbpress._commands.lint import rules, spelling
 from nbpress._commands.lint.findings import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import LintedPage, MarkdownLink
+from nbpress._markdown.inline import Span
 from nbpress._markdown.scan import Document
-from nbpress._markdown.spans import Span
 from nbpress._notebook.edit import TextEdit, apply
 
 _ATTEMPTS = 12

@@ -12,8 +12,8 @@ from pathlib import Path
 from nbpress._commands.lint.destinations import Destination
 from nbpress._commands.lint.site import Site
 from nbpress._commands.lint.stock_nbsphinx import StockHeadings, substitute_alts
+from nbpress._markdown.inline import Span
 from nbpress._markdown.scan import Block, Document, scan_cells
-from nbpress._markdown.spans import Span
 from nbpress._notebook.model import Cell
 from nbpress._page.links import Linker
 from nbpress._page.tags import is_removed

@@ -8,10 +8,9 @@ import re
 from pathlib import PurePosixPath
 
 from nbpress._commands.lint import spelling
-from nbpress._markdown.inline import tag_attributes
+from nbpress._markdown.inline import Span, plain_text, tag_attributes
 from nbpress._markdown.outline import Heading, Outline, jupyter_anchor
 from nbpress._markdown.scan import Block, Document
-from nbpress._markdown.spans import Span, plain_text
 from nbpress._markdown.targets import split_target
 from nbpress._notebook.model import Cell
 

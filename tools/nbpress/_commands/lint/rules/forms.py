@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from nbpress._commands.lint.findings import LinkFault, LinkRepair
 from nbpress._commands.lint.page import MarkdownLink
 from nbpress._commands.lint.stock_nbsphinx import alt_text
-from nbpress._markdown.spans import Span, plain_text
+from nbpress._markdown.inline import Span, plain_text
 from nbpress._notebook.edit import TextEdit
 
 _ATTRIBUTES_WITHOUT_LOOKS = {"href", "title", "target", "rel"}

@@ -12,7 +12,7 @@ from nbpress._base.files import relative
 from nbpress._commands.lint.findings import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import COLAB_ADDRESS, MarkdownLink
 from nbpress._commands.lint.stock_nbsphinx import alt_text
-from nbpress._markdown.spans import plain_text
+from nbpress._markdown.inline import plain_text
 from nbpress._markdown.targets import has_wrong_case, locate, split_target
 
 _WHOLE_REF = re.compile(r"main|master|HEAD|develop|trunk|[0-9a-f]{7,40}|v?\d[\w.-]*")

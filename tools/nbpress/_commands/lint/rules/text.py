@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from nbpress._commands.lint import spelling
 from nbpress._commands.lint.findings import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import MarkdownLink
-from nbpress._markdown.spans import plain_text
+from nbpress._markdown.inline import plain_text
 from nbpress._notebook.edit import TextEdit
 
 _SMART_IN_CODE = re.compile(r"""--|\.\.\.|\. \. \.|["']""")
