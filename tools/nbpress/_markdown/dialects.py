@@ -115,22 +115,21 @@ def _tex(state: StateInline, silent: bool) -> bool:
     source, position = state.src, state.pos
     if formula := MASKED_MATH.match(source, position, state.posMax):
         kind, end = "math", formula.end()
-    elif (
-        source[position] == "$"
-        or (
-            source[position] == "\\"
-            and source[position + 1 : position + 2].isalpha()
-            and re.fullmatch(r"[\w:%.]", source[position - 1 : position])  # As in C:\Users.
-            and not re.match(r"(eq)?ref\b|cite", source[position + 1 : position + 7])
-        )
-    ):
+    elif source[position] == "$" or _is_backslash_of_path(source, position):
         kind, end = "literal", position + 1
     else:
         return False
-    if not silent:
-        state.push(kind, "", 0).content = source[position:end]
-    state.pos = end
-    return True
+    return _take(state, silent, kind, source[position:end], end)
+
+
+def _is_backslash_of_path(source: str, position: int) -> bool:
+    r"""Tell the backslash of C:\Users from one that starts a TeX command."""
+    return (
+        source[position] == "\\"
+        and source[position + 1 : position + 2].isalpha()
+        and bool(re.fullmatch(r"[\w:%.]", source[position - 1 : position]))
+        and not re.match(r"(eq)?ref\b|cite", source[position + 1 : position + 7])
+    )
 
 
 def _bare_address(state: StateInline, silent: bool) -> bool:

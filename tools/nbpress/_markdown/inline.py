@@ -29,6 +29,7 @@ from markdown_it.token import Token
 
 from nbpress._base import limits
 
+SpanForm = Literal["", "inline", "reference", "autolink", "bare", "html"]
 BREAKS = ("softbreak", "jupyter_break")
 
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)")
@@ -46,7 +47,6 @@ _OWN_TYPES = {
 }
 _WITHOUT_TEXT = ("jupyter_html", "jupyter_image", "footnote_ref", "note")
 _PAIRED_TAGS = ("a", "code", "tt")
-SpanForm = Literal["", "inline", "reference", "autolink", "bare", "html"]
 _KINDS = {"code_inline": "code", "math_inline": "math", "jupyter_break": "hardbreak"}
 _FORMS: dict[str, SpanForm] = {"autolink": "autolink", "bare": "bare", "html": "html"}
 

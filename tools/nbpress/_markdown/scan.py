@@ -197,11 +197,8 @@ class _Scanner:
                 # An indented line inside a formula is no code block, but one around it is.
                 earlier = bisect.bisect_right(code, start, key=lambda extent: extent[0])
                 if not earlier or code[earlier - 1][1] <= start:
-                    pieces += [
-                        self.source[position:start],
-                        MATH_START,
-                        MATH_FILL * (end - start - 1),
-                    ]
+                    pieces.append(self.source[position:start])
+                    pieces.append(MATH_START.ljust(end - start, MATH_FILL))
                     position = end
         self.masked = "".join(pieces) + self.source[position:]
         return bool(pieces)

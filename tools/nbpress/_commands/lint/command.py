@@ -104,10 +104,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _subjects(paths: list[Path], stock_nbsphinx: bool | None) -> list[LintSubject]:
-    if paths:
-        subjects = at_paths(paths, stock_nbsphinx)
-    else:
-        subjects = in_project(Path.cwd(), stock_nbsphinx)
+    subjects = at_paths(paths, stock_nbsphinx) if paths else in_project(Path.cwd(), stock_nbsphinx)
     for project in {subject.site.project for subject in subjects}:
         _check_rule_names(project.settings.lint.ignore, project.settings_file)
     linted = {file.resolve() for subject in subjects for file in subject.pair.paths}

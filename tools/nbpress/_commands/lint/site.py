@@ -43,7 +43,7 @@ class Site:
         """Whether a link to a label passes. Stock nbsphinx breaks it, but nbpress does not."""
 
         self.pair = functools.cache(self._pair)
-        self._headings: dict[Path, StockHeadings | None] = {}
+        self.headings = functools.cache(self._headings)
 
     def _pair(self, path: Path) -> Pair | None:
         return next(map(self.project.without_unpaired, notebooks.among([path])), None)
@@ -66,12 +66,15 @@ class Site:
         read = (file for file in existing if not self.project.is_hidden_from_sphinx(file))
         return next(read, path if self.publishes(path) else pair.source)
 
-    def headings(self, path: Path) -> StockHeadings | None:
+    def _headings(self, path: Path) -> StockHeadings | None:
         """Return another notebook's headings. None for any other file, and for a damaged one."""
-        if path not in self._headings:
-            pair = self.pair(path)
-            self._headings[path] = _read_headings(pair.source) if pair else None
-        return self._headings[path]
+        if not (pair := self.pair(path)):
+            return None
+        try:
+            cells = read_notebook(pair.source, pair.source.name).cells
+            return StockHeadings(cells, scan_cells(cells, pair.source.name))
+        except ProjectError:  # It is reported when it is linted itself.
+            return None
 
     @functools.cached_property
     def repository_root(self) -> Path | None:
@@ -123,14 +126,6 @@ class Sites:
 
 def _has_settings(located: settings.Located) -> bool:
     return located.file != "nbpress.toml" or (located.root / located.file).is_file()
-
-
-def _read_headings(path: Path) -> StockHeadings | None:
-    try:
-        cells = read_notebook(path, path.name).cells
-        return StockHeadings(cells, scan_cells(cells, path.name))
-    except ProjectError:  # It is reported when it is linted itself.
-        return None
 
 
 def _source_folder(start: Path) -> Path | None:

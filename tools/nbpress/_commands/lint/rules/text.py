@@ -223,11 +223,9 @@ def _prose(link: MarkdownLink, step: int) -> str:
         if span.kind not in ("text", "literal", "softbreak", "html") and span.form != "bare":
             break
         pieces.append(plain_text([span]))
-    return (
-        "".join(pieces)[:_ADDRESS_CONTEXT]
-        if step > 0
-        else "".join(pieces[::-1])[-_ADDRESS_CONTEXT:]
-    )
+    if step > 0:
+        return "".join(pieces)[:_ADDRESS_CONTEXT]
+    return "".join(pieces[::-1])[-_ADDRESS_CONTEXT:]
 
 
 def _ascii_punctuation(text: str) -> str:
