@@ -90,8 +90,8 @@ class Destinations:
 
     def linker(self, origin: Path, is_myst: bool) -> Linker:
         """Return the build's linker for a page of the site, and a lenient one for other files."""
-        is_page = origin in self._project.source_by_path and self._project.site_path(origin)
-        if self._site_linker and is_page:
+        project = self._project  # Its sources may raise, unless there is a linker for them.
+        if self._site_linker and origin in project.source_by_path and project.site_path(origin):
             return self._site_linker
         renderer = "myst-nb" if is_myst else self._project.settings.renderer
         if renderer not in self._loose_linkers:
