@@ -194,6 +194,9 @@ def absolute_path(argument: Any) -> str | None:
     """Return None for what is no path, such as a descriptor."""
     try:
         path = os.fsdecode(argument or ".") if not isinstance(argument, int) else None
+        if path and os.name == "nt":
+            path = os.path.abspath(path)
+            return None if path.startswith("\\\\.\\") else path  # A device, such as "nul".
         return path and (path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
     except Exception:  # The function that was given it raises that again.
         return None
