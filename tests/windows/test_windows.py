@@ -40,12 +40,13 @@ def test_a_run_warns_of_nothing_and_is_cached_however_it_spells_a_path(site):
     names = ["data/slash.txt", "data/backslash.txt", "data/case.txt", "data/by uri.db"]
     for name in names:
         site.write(name, "")
-    source = """import os, pathlib, platform, sqlite3
-open("../data/" + "sla" + "sh.txt"), open("..\\\\data\\\\back" + "slash.txt")
-open(os.path.abspath("../data/ca" + "se.txt").swapcase())
-sqlite3.connect(pathlib.Path("../data/by" + " uri.db").resolve().as_uri(), uri=True).close()
+    # In upper case, since a file that a cell names counts even if nobody saw it being read.
+    source = r"""import os, pathlib, platform, sqlite3
+open("../DATA/SLASH.TXT".lower()), open(r"..\DATA\BACKSLASH.TXT".lower())
+open(os.path.abspath("../DATA/CASE.TXT").swapcase())
+sqlite3.connect(pathlib.Path("../DATA/BY URI.DB".lower()).resolve().as_uri(), uri=True).close()
 open(os.devnull, "w").write(platform.system())
-print("π")""".replace("../data/", '../da" + "ta/')
+print("π")"""
     site.write("docs/a.ipynb", notebook(code(source)))
     assert site.nbpress("run").stderr == ""
     assert results(site)[0].outputs[0][0]["text"] == "π\n"
@@ -107,3 +108,14 @@ def test_a_diff_of_a_crlf_checkout_shares_ignored_data_and_leaves_nothing(site, 
     (change,) = json.loads(outcome.stdout)["changes"]
     assert (change["old"], change["new"], change["causes"]) == ("3.0", "5.0", ["src/lib.py"])
     assert (list(scratch.iterdir()), site.read("data/scale.txt")) == ([], "2")
+
+
+def test_pytest_measures_the_coverage_of_a_rehearsal_under_the_real_paths(site):
+    site.write("nbpress.toml", GPU_SETTINGS)
+    site.write("docs/mylib/__init__.py", "def used():\n    return 1\ndef never():\n    return 2")
+    site.write("docs/a.ipynb", notebook(code("import mylib\nmylib.used()", ["needs-gpu"])))
+    flags = "--nbpress", "--cov=docs/mylib", "--cov-report=json"
+    site.call("record", "docs", "--stand-in")
+    assert "1 passed" in site.run(sys.executable, "-m", "pytest", *flags).stdout
+    (measured,) = json.loads(site.read("coverage.json"))["files"].values()
+    assert measured["missing_lines"] == [4]

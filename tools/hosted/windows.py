@@ -17,6 +17,14 @@ from pathlib import Path
 PYTHON = "3.11"
 CORE_TESTS = [
     "tests/windows",
+    "tests/base",
+    "tests/notebook",
+    "tests/commands/sync/test_command.py",
+    "tests/commands/lint/test_files.py",
+    "--deselect=tests/commands/lint/test_files.py::test_any_markdown",  # It takes minutes.
+    "tests/commands/init/test_projects.py::test_the_project_is_found",
+    "tests/run/cache/test_soundness.py",
+    "tests/commands/diff/test_project.py::test_a_refactoring_changes_nothing",
 ]
 # What the core tests use, and what the others import as they are collected.
 TEST_LIBRARIES = "axe-playwright-python matplotlib pandas plotly pytest-cov tqdm uv"
@@ -29,6 +37,7 @@ class Wine:
     def __init__(self, folder: Path) -> None:
         self.folder, self.home = folder, folder / "python"
         self.python = ["wine", str(self.home / "python.exe")]
+        self.has_failed = False
         self._own_git = os.environ.get("NBPRESS_TEST_WINDOWS_GIT")
         self._git = Path(self._own_git or self.home / "Library/bin").absolute()
         self.env = os.environ | {
@@ -76,7 +85,7 @@ class Wine:
         return programs
 
     def run(self, *command: str, hide: str | None = None, **env: str) -> None:
-        """Show the output, less the lines that match `hide`, and exit if the command fails."""
+        """Show the output, less the lines that match `hide`."""
         print(f"$ {shlex.join(command)}", flush=True)
         # Through a pipe, since Python under Wine cannot start with its output sent to a file.
         with subprocess.Popen(
@@ -90,8 +99,7 @@ class Wine:
             for line in process.stdout or ():
                 if not (hide and re.search(hide, line)):
                     print(line, end="", flush=True)
-        if process.returncode:
-            sys.exit(process.returncode)
+        self.has_failed |= process.returncode != 0
 
     def boot(self) -> None:
         """Keep Wine running between commands, with none of their pipes open in its services."""
@@ -109,7 +117,7 @@ def main(folder: str, *arguments: str) -> None:
     wine.folder.mkdir(exist_ok=True)
     wine.install_python()
     wine.install_libraries()
-    pytest = [*wine.python, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    pytest = [*wine.python, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
     try:
         wine.boot()
         wine.run("wine", "--version")
@@ -122,6 +130,7 @@ def main(folder: str, *arguments: str) -> None:
             wine.run(sys.executable, "-m", "pytest", "-q", page, NBPRESS_TEST_PROGRAMS=programs)
     finally:
         wine.shut_down()
+    sys.exit(wine.has_failed)
 
 
 if __name__ == "__main__":
