@@ -72,6 +72,8 @@ class Wine:
         install = ["uv", "pip", "install", "--quiet", f"--constraints={locked}"]
         subprocess.run([*install, *where, *wanted], check=True)
         shutil.copytree(site / "share", self.home / "share", dirs_exist_ok=True)
+        # Some tests import this package, which is not in the wheel.
+        (site / "hosted.pth").write_text(f"Z:{Path(__file__).parents[1]}\n")
         shutil.copy(Path(__file__).with_name("wine_sitecustomize.py"), site / "sitecustomize.py")
 
     def write_programs(self) -> Path:

@@ -31,8 +31,9 @@ if not os.path.exists("made"):
     os.makedirs("made")
 pathlib.Path("made/plot.txt").write_text("plot")
 pathlib.Path("made/plot.txt").read_text()
-with tempfile.NamedTemporaryFile(dir=".") as scratch:
+with tempfile.NamedTemporaryFile(dir=".", delete=False) as scratch:
     open(scratch.name).read()
+os.remove(scratch.name)
 """
 FILES = {
     "nbpress.toml": '[[policy]]\nmatch = "docs/a.*"\nwatch = "native/**"',
@@ -205,7 +206,7 @@ def test_a_variable_counts_unless_it_is_a_secret_that_the_outputs_do_not_show(si
 def test_a_folder_that_the_run_replaces_is_its_own_work(site, tmp_path):
     """As Orbax saves a checkpoint: look, remove, write beside it, rename, read back."""
     source = f"""import os, shutil
-os.makedirs(store := "{tmp_path}/checkpoints", exist_ok=True)
+os.makedirs(store := "{tmp_path.as_posix()}/checkpoints", exist_ok=True)
 for folder in (store, "."):
     if "state" in os.listdir(folder) and os.path.exists(f"{{folder}}/state/weights"):
         shutil.rmtree(f"{{folder}}/state")
@@ -234,9 +235,10 @@ def test_an_untouched_file_is_not_read_again(site, monkeypatch):
     monkeypatch.setattr(usage, "content_digest", lambda p: hashed.append(p) or file_digest(p))
     site.write("docs/data/7", "7")
     assert reason(site) == ""
-    assert hashed == [str(site / "docs/data/7")]
+    assert list(map(os.path.normpath, hashed)) == [str(site / "docs/data/7")]
 
 
+@pytest.mark.posix
 def test_a_run_that_reads_very_many_files_is_watched_as_closely(site):
     for name in ("first", "by open", "by pathlib", "by a thread", "by a fork", "unread", "counter"):
         site.write(f"docs/{name}", "1")
