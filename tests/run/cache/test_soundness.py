@@ -165,6 +165,7 @@ def test_a_written_file_that_is_gone(clone):
     assert "docs/made/plot.txt" in reason(clone)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs a ctime that follows edits")
 def test_an_edit_that_python_itself_would_miss_still_fails_the_run(clone):
     """Same size and time: the compiled module looks current."""
     clone.nbpress("run", "--force")
