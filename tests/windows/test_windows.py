@@ -49,7 +49,9 @@ open(os.devnull, "w").write(platform.system())
 print("π")"""
     site.write("docs/a.ipynb", notebook(code(source)))
     assert site.nbpress("run").stderr == ""
-    assert results(site)[0].outputs[0][0]["text"] == "π\n"
+    (result,) = results(site)
+    assert result.outputs[0][0]["text"] == "π\n"
+    assert "ipykernel" in result.libraries
     for name in names:
         assert reasons(site) == [""]
         site.write(name, "changed")

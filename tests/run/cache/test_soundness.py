@@ -236,7 +236,9 @@ def test_an_untouched_file_is_not_read_again(site, monkeypatch):
     monkeypatch.setattr(usage, "content_digest", lambda p: hashed.append(p) or file_digest(p))
     site.write("docs/data/7", "7")
     assert reason(site) == ""
-    assert list(map(os.path.normpath, hashed)) == [str(site / "docs/data/7")]
+    # An installed file that no distribution owns is always hashed, and Wine's Python has one.
+    found = [os.path.normpath(path) for path in hashed if not path.endswith("sitecustomize.py")]
+    assert found == [str(site / "docs/data/7")]
 
 
 @pytest.mark.posix

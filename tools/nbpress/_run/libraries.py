@@ -30,8 +30,14 @@ class Distribution:
 class Libraries:
     def __init__(self) -> None:
         standard = {sysconfig.get_path(name) for name in ("stdlib", "platstdlib")}
+        if os.name == "nt":
+            standard.add(str(Path(sys.base_prefix, "DLLs")))
         self.standard = [Path(folder) for folder in sorted(standard)]
-        usual = [*site.getsitepackages(), site.getusersitepackages()]
+        # On Windows these include Python's own folder, which holds all the others.
+        usual = {*site.getsitepackages(), site.getusersitepackages()} - {
+            sys.prefix,
+            sys.base_prefix,
+        }
         self.sites = [
             Path(folder).absolute()
             for folder in dict.fromkeys(sys.path)
