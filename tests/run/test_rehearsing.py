@@ -138,6 +138,7 @@ def test_wrong_settings(site, line, message):
     assert message in site.call("check", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_parameters_call_for_a_new_baseline_and_reach_no_page(site):
     source = "open('model.txt', 'w').write(str(steps))\nprint('trained for', steps)"
     site.write("docs/a.ipynb", notebook("# A", code("steps = 100"), code(source)))
@@ -196,6 +197,7 @@ def test_what_did_not_run_is_skipped_and_counted(site):
     assert "Nothing tests the code of 1 recorded" in site.call("check").stdout
 
 
+@pytest.mark.slow
 def test_outside_a_rehearsal_an_error_names_our_marker(site):
     site.write("docs/a.ipynb", notebook(code("1 / 0", ["nbval-skip"])))
     assert "so mark it `# nbpress: skip`" in site.call("run", expect=1).stderr
