@@ -149,3 +149,10 @@ def test_work_grows_no_faster_than_the_input(piece):
 def test_input_past_a_limit_is_refused_with_its_cell(source, cause):
     with pytest.raises(ProjectError, match=f"a.ipynb, cell 1: .*{cause}"):
         scan(source)
+
+
+@pytest.mark.parametrize("banner", [">" * 60, ">" * 60 + " Results", "> " * 60, "+ " * 60])
+def test_a_banner_is_text(banner):
+    (document,) = scan_cells([Cell("markdown", f"Above\n{banner}\n\n{banner}")], "a").values()
+    assert [block.containers for block in document.blocks] == [(), ()]
+    assert document.blocks[1].plain_text == banner.strip()

@@ -41,7 +41,7 @@ def test_wrong_settings_are_explained_and_no_program_is_needed(site):
 
 
 def test_markdown_past_the_limit_stops_the_build(site):
-    site.write("docs/a.ipynb", notebook("# A", ">" * 200 + " deep"))
+    site.write("docs/a.ipynb", notebook("# A", "> " * 200 + "deep"))
     assert (
         "docs/a.ipynb, cell 2: Markdown is nested deeper"
         in site.build(strict=False, expect=1).stderr

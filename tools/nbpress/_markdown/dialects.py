@@ -16,7 +16,12 @@ from mdit_py_plugins.myst_blocks import myst_block_plugin
 from mdit_py_plugins.myst_role import myst_role_plugin
 
 from nbpress._base import limits
-from nbpress._markdown.markdown_it_internals import is_inside_link, keep_positions, refuse_targets
+from nbpress._markdown.markdown_it_internals import (
+    is_inside_link,
+    keep_positions,
+    read_banners_as_text,
+    refuse_targets,
+)
 
 MATH_START, MATH_FILL = "\U000f0000", "\U000f0001"
 """Stand in for a formula, character for character, while Markdown is parsed."""
@@ -94,6 +99,7 @@ def _as_in_jupyter(markdown: MarkdownIt) -> MarkdownIt:
     markdown.inline.ruler.at("text", _text)
     markdown.inline.ruler.before("text", "bare_address", _bare_address)
     markdown.inline.ruler.before("escape", "tex", _tex)
+    read_banners_as_text(markdown)
     keep_positions(markdown)
     return markdown
 

@@ -17,9 +17,12 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 Rule = Callable[[StateInline, bool], bool]
+BlockRule = Callable[[StateBlock, int, int, bool], bool]
 
 _LINK_TAG = re.compile(r"<(/?)a[>\s]", re.IGNORECASE)
 _NO_SPACES = re.compile(r"<[^ <>]*>")
+# A line such as ">>>>>>>> Results" or "+ + + + + + +" is decoration, and nobody's seventh quote.
+_BANNER = re.compile(r">{7}|(?:[>+] ?){7,}\s*$")
 _MOST_DEFINITION_LINES = 20
 # MyST's optional rules that work on finished text.
 _TEXT_RULES = ("linkify", "replacements", "smartquotes")
@@ -64,6 +67,19 @@ def refuse_targets(markdown: MarkdownIt, pattern: re.Pattern[str]) -> None:
     """Make no link or definition whose target matches the pattern."""
     is_safe = markdown.validateLink
     markdown.validateLink = lambda url: is_safe(url) and not pattern.match(url)  # type: ignore[method-assign]
+
+
+def read_banners_as_text(markdown: MarkdownIt) -> None:
+    def unless_banner(rule: BlockRule) -> BlockRule:
+        def run(state: StateBlock, first: int, last: int, silent: bool) -> bool:
+            start, end = state.bMarks[first] + state.tShift[first], state.eMarks[first]
+            return not _BANNER.match(state.src, start, end) and rule(state, first, last, silent)
+
+        return run
+
+    ruler, ends = markdown.block.ruler, ["paragraph", "reference", "blockquote"]
+    ruler.at("blockquote", unless_banner(rules_block.blockquote), {"alt": [*ends, "list"]})
+    ruler.at("list", unless_banner(rules_block.list_block), {"alt": ends})
 
 
 def is_inside_link(state: StateInline) -> bool:
