@@ -77,7 +77,8 @@ def test_copied_linked_and_submodule_notebooks_with_the_output_above_the_source(
     folder.write("docs/source/index.rst", "Home\n====\n\n.. toctree::\n   :glob:\n\n   **\n")
     folder.write("docs/source/nbpress.toml", 'badges = ["binder", "colab"]')
     folder.write("copied.ipynb", notebook("# Copied", code("6 * 7")))
-    folder.write("examples/linked.ipynb", notebook("# Linked\n\n![dot](dot.gif)"))
+    folder.write("examples/linked.ipynb", notebook("# Linked\n\n![](dot.gif) ![](../art/up.gif)"))
+    folder.write("art/up.gif", PIXEL)
     folder.write("examples/dot.gif", PIXEL)
     (folder / "docs/source/examples").symlink_to("../../examples")
     folder.commit()
@@ -89,6 +90,7 @@ def test_copied_linked_and_submodule_notebooks_with_the_output_above_the_source(
     folder.run(sys.executable, "-m", "sphinx", "-W", "docs/source", "docs")
     assert "42" in words(html(folder, "docs/copied.html"))
     assert html(folder, "docs/examples/linked.html").select_one('img[src$="dot.gif"]')
+    assert html(folder, "docs/examples/linked.html").select_one('img[src$="up.gif"]')
     commit = theirs.git("rev-parse", "HEAD")
     assert [a["href"] for a in html(folder, "docs/sub/lesson.html").select(".nbpress-toolbar a")][
         :2

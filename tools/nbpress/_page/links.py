@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import glob
 import mimetypes
+import os
 import posixpath
 import re
 from collections.abc import Callable, Collection
@@ -16,7 +17,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 from nbpress._base.errors import ProjectError
-from nbpress._base.files import absolute, is_inside
+from nbpress._base.files import absolute, is_inside, relative
 from nbpress._markdown import dialects
 from nbpress._markdown.outline import Outline
 from nbpress._markdown.scan import Document, scan_cells
@@ -276,12 +277,25 @@ class Linker:
             source = project.source_by_path.get(origin)
             if own := source.docname if source else project.site_path(origin):
                 places.append(project.real_path(posixpath.join(posixpath.dirname(own), path)))
+            if (real := self._without_symlinks(origin)) != origin:
+                beside = absolute(real.parent / path)
+                places.append(self._linked_notebooks.get(beside, beside))
         for place in places:
             found = place if place in project.source_by_path else locate(place.name, place.parent)
             if found and not has_wrong_case(found, origin.parent):
                 return found
         pages = (self._page_named_like(place) for place in places if place.suffix in PAGE_SUFFIXES)
         return next((p for p in pages if p and not has_wrong_case(p, origin.parent)), None)
+
+    def _without_symlinks(self, file: Path) -> Path:
+        """Follow the symlinks inside the project, but none that leads to the project itself."""
+        root = self.project.root
+        return absolute(root / relative(Path(os.path.realpath(file)), Path(os.path.realpath(root))))
+
+    @functools.cached_property
+    def _linked_notebooks(self) -> dict[Path, Path]:
+        """The path under which the project knows each notebook, by where its file really is."""
+        return {self._without_symlinks(path): path for path in self.project.source_by_path}
 
     def _page_named_like(self, place: Path) -> Path | None:
         """nbsphinx lets "a.ipynb" stand for the page made from "a.rst" or "a.pct.py"."""
