@@ -12,6 +12,7 @@ from nbpress._page.resolve import link_problems
 from nbpress._page.survey import HOW_TO_TEST, Survey, findings, not_run, survey
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
+from nbpress._run.myst import nested_code_cells
 from nbpress._run.order import prerequisites
 
 
@@ -46,6 +47,7 @@ def _errors(found: Survey, linker: Linker, cache: Cache) -> list[Problem]:
         # The links of an original lead on from its copy, so they are left to the build.
         if found.plan and any(map(linker.project.site_path, found.source.pair.paths)):
             errors += link_problems(found.plan.notebook, linker)
+        errors += nested_code_cells(found.plan.notebook) if found.plan else []
     except ProjectError as error:
         errors += error.problems
     return list(dict.fromkeys(errors))

@@ -8,11 +8,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from markdown_it.token import Token
+
 from nbpress._base import limits
-from nbpress._base.errors import ProjectError
+from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import absolute, is_inside, read_text, relative
 from nbpress._markdown.dialects import full_myst_parser
 from nbpress._markdown.scan import scan_cells
+from nbpress._notebook import source_offsets
 from nbpress._notebook.model import Cell, Notebook
 
 EXPRESSION_KEY = "nbpress_eval"
@@ -53,26 +56,62 @@ def evaluating_code(cell: Cell) -> str:
         return ""
     found: list[str] = []
     with contextlib.suppress(ProjectError):  # Rendering reports a cell that is past a limit.
-        found = list(_expressions(cell.source, limits.MARKDOWN_DEPTH))
+        found = list(_expressions(cell.source))
     calls = [f"_display(({text}), metadata={{{EXPRESSION_KEY!r}: {text!r}}})" for text in found]
     return "\n".join(["from IPython.display import display as _display", *calls]) if found else ""
 
 
-def _expressions(markdown: str, levels_left: int) -> Iterator[str]:
-    if "{eval" not in markdown or not levels_left:
-        return
-    (document,) = scan_cells([Cell("markdown", markdown)], "", full_myst_parser()).values()
-    for token in document.tokens:
+def nested_code_cells(notebook: Notebook) -> Iterator[Problem]:
+    """Name each `{code-cell}` that stands inside prose, where it is no cell of the notebook."""
+    for cell in notebook.cells:
+        if cell.kind != "markdown":
+            continue
+        for token, line in _tokens(cell.source, "{code-cell}"):
+            if _directive(token)[0] == "code-cell":
+                place = _line_in_words(notebook, cell, line)
+                cause = f"the {{code-cell}} at {place} is nested in prose, so it does not run"
+                cure = "make it a cell of its own, or write {code-block} to only show it"
+                yield notebook.problem(cause, cure, cell)
+
+
+def _line_in_words(notebook: Notebook, cell: Cell, line: int) -> str:
+    if notebook.path.suffix == ".ipynb":
+        return f"line {line + 1} of the cell"
+    text = read_text(notebook.path, notebook.name)
+    starts = [0, *(end.end() for end in re.finditer("\n", cell.source))]
+    offset = cell.source.find("{code-cell}", starts[line])
+    in_file = source_offsets.in_text(text, notebook.cells)[cell.number].start(offset)
+    return f"line {len(text[: in_file + 1].splitlines())}"
+
+
+def _expressions(markdown: str) -> Iterator[str]:
+    for token, _ in _tokens(markdown, "{eval"):
         for child in token.children or []:
             if child.type == "myst_role" and child.meta["name"] == "eval":
                 yield child.content.strip()
-        if token.type not in ("fence", "colon_fence"):
-            continue
-        directive = _DIRECTIVE.match(token.info.strip())
-        name, argument = (directive[1], directive[2].strip()) if directive else ("", "")
+        name, argument = _directive(token)
         if name in ("eval", "eval:figure") and argument:
             yield argument
+
+
+def _directive(token: Token) -> tuple[str, str]:
+    """Return the name and the argument, which are empty if the token is no directive."""
+    found = token.type in ("fence", "colon_fence") and _DIRECTIVE.match(token.info.strip())
+    return (found[1], found[2].strip()) if found else ("", "")
+
+
+def _tokens(
+    markdown: str, sought: str, first_line: int = 0, depth: int = 0
+) -> Iterator[tuple[Token, int]]:
+    """Yield each block token with its line, also in directives. Skip text that lacks `sought`."""
+    if sought not in markdown or depth == limits.MARKDOWN_DEPTH:
+        return
+    (document,) = scan_cells([Cell("markdown", markdown)], "", full_myst_parser()).values()
+    for token in document.tokens:
+        line = first_line + (token.map[0] if token.map else 0)
+        yield token, line
+        name, argument = _directive(token)
         # A colon fence with no directive is a <div>. A backtick fence with none is code.
-        if name not in _LITERAL and (directive or token.type == "colon_fence"):
-            yield from _expressions(argument, levels_left - 1)  # It may be a title.
-            yield from _expressions(token.content, levels_left - 1)
+        if name not in _LITERAL and (name or token.type == "colon_fence"):
+            yield from _tokens(argument, sought, line, depth + 1)  # It may be a title.
+            yield from _tokens(token.content, sought, line + 1, depth + 1)
