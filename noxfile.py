@@ -27,6 +27,10 @@ COLAB_LIBRARIES = ["jax==0.7.2", "jaxlib==0.7.2", "ipython==7.34.0", "ipykernel=
 NEWEST_PYTHON = "3.13"
 SERVICE_CLIENTS = ["kaggle", "six", "google-colab-cli"]  # kaggle 2.2.5 needs six, unsaid.
 TORCH = "torch==2.13.0"
+BOOK_PACKAGES = (
+    "epubcheck fonts-freefont-otf latexmk poppler-utils tex-gyre texlive-fonts-recommended "
+    "texlive-latex-extra texlive-xetex"
+)
 COMPARED_LIBRARIES = """
     absl-py altair astropy bokeh dask[array] duckdb emcee folium great-tables ipyleaflet ipywidgets
     itables lightgbm lmfit loguru networkx optuna pint plotnine polars pydeck pyinstrument rich
@@ -156,6 +160,16 @@ def windows(session: nox.Session) -> None:
         session.error(f"This needs {' and '.join(missing)} on PATH; {cure}.")
     install(session, "replay")
     session.run("python", "-m", "hosted.windows", location(session) / "windows", *session.posargs)
+
+
+@nox.session
+def books(session: nox.Session) -> None:
+    """Compile this site and the kitchen-sink notebook as PDFs, and check their EPUBs."""
+    if not all(map(shutil.which, ["latexmk", "xelatex", "pdftotext", "epubcheck"])):
+        session.error(f"First: apt-get install --no-install-recommends {BOOK_PACKAGES}")
+    install(session, "test")
+    kept = f"--basetemp={location(session) / 'books'}"  # To look at afterwards.
+    session.run("pytest", "-m", "slow", kept, "tests/sphinx/test_books.py", *session.posargs)
 
 
 @nox.session

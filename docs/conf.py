@@ -34,3 +34,7 @@ html_js_files = ["nbpress-search.js"]  # By itself, nbpress adds it to notebooks
 
 # The tutorials print characters that pdfLaTeX lacks, such as a progress bar's blocks.
 latex_engine = "xelatex"
+latex_use_xindy = False  # makeindex comes with TeX Live, and does for English.
+
+epub_css_files = []  # site.css is too modern for e-book readers.
+epub_exclude_files = ["_static/site.css"]

@@ -20,6 +20,7 @@ mathjax2_config = {{}}
 nbsphinx_requirejs_path = "/debian/requirejs/require.js"
 nbsphinx_requirejs_options = {{}}
 """
+SETTINGS = 'repository = "owner/name"\n[[policy]]\nmatch = "docs/folded.*"\nfold_code = true'
 BRINGS_MATHJAX = """
 import plotly.graph_objects as go
 go.Figure(go.Bar(y=[1, 3])).show(renderer="notebook")
@@ -29,10 +30,12 @@ OUTPUT = ":is(.output_area, .cell_output > .output)"
 
 @pytest.fixture(scope="module", params=["nbsphinx", "myst-nb"])
 def address(request, tmp_path_factory):
-    site = Folder(tmp_path_factory.mktemp("browser")).site(CONF, 'repository = "owner/name"')
+    site = Folder(tmp_path_factory.mktemp("browser")).site(CONF, SETTINGS)
     site.write("docs/sink.md", Path(__file__).with_name("kitchen-sink.md").read_bytes())
     site.write("docs/plotly.ipynb", notebook("# Plotly", "$x^2$", code(BRINGS_MATHJAX)))
-    for number in range(6):  # Enough for a parallel build.
+    cells = [code(f"{name} = 1\nprint('result {n}')") for n, name in enumerate(["alpha", "omega"])]
+    site.write("docs/folded.ipynb", notebook("# Folded", cells[0], "Prose.\n\n" * 60, cells[1]))
+    for number in range(5):  # Enough for a parallel build.
         site.write(f"docs/filler{number}.ipynb", notebook(f"# Filler {number}"))
     site.build(NBPRESS_RENDERER=request.param, NBPRESS_JOBS="2")
     (site / "_build/html/debian").symlink_to(DEBIAN_SCRIPTS)
@@ -90,7 +93,7 @@ def test_everything_is_readable_and_fits(browser, address, scheme, width, reques
         assert output(page, text).evaluate(f"e => (e.scroll{side} = 50, e.scroll{side})") == 50
     assert violations(page, "table.dataframe, .stderr", ["color-contrast"]) == []
     assert violations(page, ".xr-wrap", ["color-contrast"]) == []
-    plot = page.locator("article img[src*='_images']")
+    plot = page.locator("article img[src*='_images'][src$='.png']")
     expect(plot).to_have_css("background-color", "rgb(255, 255, 255)")
     assert plot.bounding_box()["width"] <= width
     page.goto(f"{address}/filler0.html")
@@ -114,7 +117,8 @@ def test_a_figure_brings_no_second_mathjax(browser, address):
     page = visit(browser, address, name="plotly")
     expect(page.locator(".barlayer .point")).to_have_count(2, timeout=30_000)
     expect(page.locator("article .MathJax_SVG")).to_have_count(1, timeout=30_000)
-    expect(page.locator("script[src*='MathJax.js']")).to_have_count(1)
+    # Counted, since the script that the figure asks for would be blocked here.
+    expect(page.locator("article script[src*='mathjax' i]")).to_have_count(0)
 
 
 def test_a_widget_has_its_view_its_state_and_one_manager(page):
@@ -139,3 +143,35 @@ def test_search_finds_a_notebook(browser, address):
     expect(page.locator("#search-results a", has_text="Kitchen sink").first).to_be_visible(
         timeout=30_000
     )
+
+
+@pytest.mark.parametrize("has_scripts", [False, True])
+def test_folded_code_opens_by_keyboard_and_in_print(browser, address, has_scripts):
+    page = browser.new_page(java_script_enabled=has_scripts)
+    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
+    page.goto(f"{address}/folded.html")
+
+    def shown():
+        return re.findall(r"alpha|omega|result \d$", page.locator("article").inner_text(), re.M)
+
+    closed, opened = ["result 0", "result 1"], ["alpha", "result 0", "omega", "result 1"]
+    assert shown() == closed
+    switch = page.get_by_label("Show all code")
+    for expected in (opened, closed):
+        switch.press("Space")
+        assert shown() == expected
+    page.get_by_text("Show code").first.press("Enter")
+    assert shown() == ["alpha", *closed]
+    page.emulate_media(media="print")
+    assert shown() == opened
+    page.close()
+
+
+def test_search_opens_the_fold_that_holds_the_word(browser, address):
+    page = visit(browser, address, name="search")
+    page.goto(f"{address}/search.html?q=omega")
+    expect(page.locator("#search-results .context")).to_contain_text("omega = 1", timeout=30_000)
+    page.locator("#search-results a").click()
+    expect(page.locator("details[open] .highlighted")).to_be_in_viewport(timeout=30_000)
+    assert violations(page, ".nbpress-all-code, .nbpress-code > summary") == []
+    page.close()

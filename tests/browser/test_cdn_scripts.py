@@ -15,7 +15,7 @@ CONF = 'mathjax_path = "https://cdn.jsdelivr.net/npm/mathjax@3/es5/tex-mml-chtml
 # The end of a script's address, and where npm puts its package.
 COPIES = {
     r"/html-manager@[^/]+/(.+)": "@jupyter-widgets/html-manager",
-    r"/mathjax@3/(.+)": "mathjax",
+    r"/mathjax(?:@3|/3[\d.]+)/(.+)": "mathjax",  # The page's own, and the one that Plotly asks for.
     r"/require\.js/[^/]+/(.+)": "requirejs",
 }
 WIDGETS = """
@@ -47,13 +47,15 @@ def test_a_widget_a_figure_and_an_equation_are_drawn_together(browser, folder, c
     def answer(route):
         for pattern, name in COPIES.items():
             if found := re.search(pattern, route.request.url):
-                file = found[1].replace("require.min.js", "require.js")
+                file = found[1].replace(".min.js", ".js")
                 return route.fulfill(
                     path=copies / name / "package" / file,
                     headers={"Access-Control-Allow-Origin": "*"},
                 )
+        blocked.append(route.request.url)
         return route.abort()
 
+    blocked = []
     site = folder.site(CONF, f'renderer = "{renderer}"')
     site.write("docs/a.ipynb", notebook("# A", "$x^2$", code(WIDGETS), code(FIGURE)))
     site.build()
@@ -69,3 +71,4 @@ def test_a_widget_a_figure_and_an_equation_are_drawn_together(browser, folder, c
         expect(page.locator(".widget-text input")).to_have_value("8")
         expect(page.locator(".barlayer .point")).to_have_count(2)
         expect(page.locator("mjx-container")).to_have_count(1)
+        assert [url for url in blocked if ".js" in url] == []

@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from support import REPOSITORY, Folder
@@ -61,6 +62,68 @@ def test_search_shows_the_word_and_opens_at_it(browser, address, scheme, word, t
     expect(page.locator("h1").last).to_contain_text(title)
     expect(page.locator("article .highlighted").first).to_be_in_viewport(timeout=30_000)
     assert violations(page, "article .highlighted", ["color-contrast"]) == []
+    page.close()
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("jax.shard_map", "Using several devices with pmap"),
+        ("lax.scan", "Compiling with jit"),
+        ("keep-outputs", "Publish a notebook that needs a TPU or GPU"),
+    ],
+)
+def test_search_opens_at_a_name_of_several_words(browser, address, name, title):
+    page = visit(browser, address, name="search")
+    page.goto(f"{address}/search.html?q={name}")
+    result = page.locator("#search-results li", has=page.get_by_role("link", name=title)).first
+    expect(result.locator(".context")).to_contain_text(name, timeout=30_000)
+    result.get_by_role("link").click()
+    passage = page.locator("article :is(code, pre)", has_text=name).first
+    expect(passage.locator(".highlighted").first).to_be_in_viewport(timeout=30_000)
+    page.close()
+
+
+def test_a_search_that_was_left_marks_no_later_page(browser, address):
+    page = visit(browser, address, name="manual/glossary")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("devices")
+    expect(page.locator("#search-results .context").first).to_be_visible(timeout=30_000)
+    page.mouse.click(5, 5)
+    page.goto(f"{address}/manual/recordings.html#format")
+    page.evaluate("new Promise((done) => setTimeout(done, 100))")  # Sphinx marks after 10 ms.
+    expect(page.locator("article .highlighted")).to_have_count(0)
+    expect(page.locator("#format > h2")).to_be_in_viewport()
+    page.close()
+
+
+def test_each_recorded_output_has_a_mark(built):
+    page = BeautifulSoup((built / "notebooks/quickstart.html").read_bytes(), "html.parser")
+    outputs = page.select(".nboutput.nblast")  # Nothing was run, so all are recorded.
+    assert outputs
+    for output in outputs:
+        assert "standing in for a TPU" in output.find_next_sibling().text
+    assert len(page.select(".nbpress-recorded")) == len(outputs)
+
+
+def test_copying_a_session_gives_its_commands_alone(browser, address):
+    page = visit(browser, address, name="manual/pages")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.locator(".highlight-console button.copybtn").first.click()
+    assert page.evaluate("navigator.clipboard.readText()") == "nbpress check"
+    page.close()
+
+
+def test_on_a_phone_the_contents_close_and_table_rows_stack(browser, address):
+    page = visit(browser, address, width=PHONE, name="manual/reference")
+    page.locator("button.secondary-toggle:visible").click()
+    page.locator("dialog[open]").get_by_role("link", name="Variables").click()
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator("#variables > h2")).to_be_in_viewport()
+    for name in ("manual/reference", "status"):
+        page.goto(f"{address}/{name}.html")
+        edges = "cells => cells.map((e) => e.getBoundingClientRect().left + e.scrollWidth)"
+        assert max(page.locator("article td").evaluate_all(edges)) <= PHONE
     page.close()
 
 

@@ -39,6 +39,9 @@ class Page:
     notes: dict[int, list[Note]] = field(default_factory=dict)
     """The notes above each cell, by its number."""
     provenance_place: ProvenancePlace = "top"
+    marks: dict[int, str] = field(default_factory=dict)
+    """The line below each recorded output, by its cell's number."""
+    folds_code: bool = False
     evaluated: dict[int, list[Json]] = field(default_factory=dict)
     """The values of `{eval}` expressions, by the number of their Markdown cell."""
     rules: Rules = field(default_factory=Rules)
@@ -181,6 +184,8 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
         provenance=annotations.provenance,
         notes=annotations.notes,
         provenance_place=annotations.place,
+        marks=annotations.marks,
+        folds_code=settings.fold_code if plan.policy.fold_code is None else plan.policy.fold_code,
         evaluated={
             cell.number: [
                 o for o in outputs[cell.number] if EXPRESSION_KEY in o.get("metadata", {})

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import html
+import io
+import itertools
 import json
 import re
 from collections.abc import Callable, Collection
@@ -10,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from nbpress._base.files import Json
+from nbpress._compare import markup
 from nbpress._notebook.model import Cell
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -62,7 +66,7 @@ MIME_TYPES: dict[str, Shown | Converted] = {
     "text/html": Shown("html", is_printable=False),
     "image/png": Shown("picture", is_printable=True, suffix=".png"),
     "image/jpeg": Shown("picture", is_printable=True, suffix=".jpg"),
-    "image/svg+xml": Shown("picture", is_printable=False, suffix=".svg"),
+    "image/svg+xml": Shown("picture", is_printable=True, suffix=".svg"),
     "application/pdf": Shown("picture", is_printable=True, suffix=".pdf"),
     "application/javascript": Shown("script", is_printable=False),
     WIDGET_VIEW: Shown("widget", is_printable=False),
@@ -77,8 +81,10 @@ _NO_ALT = 'alt="[nbpress]"'
 _NOT_COLOUR = re.compile(
     r"\x1b\[[0-9;:?]*[A-Za-ln-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1a]"
 )
-# Plotly's HTML brings MathJax 2 along, which stops the page's own MathJax from starting.
-_MATHJAX_SCRIPT = re.compile(r"""<script[^<>]*\ssrc=["'][^"'<>]*/MathJax\.js[^<>]*>\s*</script>""")
+_NEEDS_BROWSER = re.compile(r"<(?:audio|canvas|embed|iframe|input|object|script|video)\b", re.I)
+# Such as "<Styler at 0x7f>" or "alt.Chart(...)", which say nothing of what is shown.
+_REPR = re.compile(r"<.*>|[\w.]+\(\.\.\.\)|")
+_STYLES_AND_SCRIPTS = re.compile(r"<(script|style)\b[^<]*+(?:<(?!/\1)[^<]*+)*+(?:</\1>)?", re.I)
 # HTML that takes its text colour from JupyterLab, as xarray's and Dask's do. See nbpress.css.
 _FOLLOWS_THEME = re.compile(r"--jp-(?:content|ui)-font-color")
 
@@ -86,6 +92,51 @@ _FOLLOWS_THEME = re.compile(r"--jp-(?:content|ui)-font-color")
 def shown_as(mime: str) -> Shown | None:
     kind = MIME_TYPES.get(mime)
     return kind if isinstance(kind, Shown) else None
+
+
+def needs_browser(mime: str, value: Any) -> bool:
+    """Tell an output that would be blank or dead in an EPUB."""
+    kind = shown_as(mime)
+    form = kind.form if kind else ""
+    return form in ("script", "widget") or (form == "html" and bool(_NEEDS_BROWSER.search(value)))
+
+
+def not_shown(cell: int) -> str:
+    return f"[Cell {cell} shows something here that only the web page can.]"
+
+
+def _for_print(data: Json, cell: Cell) -> Json:
+    """Return what a PDF shows of an output that offers it no more than a repr."""
+    source = data.get("text/html", "")
+    if len(source) <= 10 * LONG_TEXT and WIDGET_VIEW not in data:
+        seen = markup.read(_STYLES_AND_SCRIPTS.sub("", source))
+        words = seen.text.replace("picture", "") if seen.pictures else seen.text
+        if seen.is_table:
+            return {"text/plain": _in_columns(seen.text)}
+        if seen.pictures and not words.strip() and (png := as_png(seen.pictures[0].encoded)):
+            return {"image/png": png}
+        if seen.text.strip() and not _NEEDS_BROWSER.search(source):
+            return {"text/plain": re.sub(" +", " ", seen.text)}
+    return {"text/plain": not_shown(cell.number)}
+
+
+def _in_columns(text: str) -> str:
+    rows = [line.split("\t") for line in text.split("\n") if line]
+    columns = itertools.zip_longest(*(row for row in rows if len(row) > 1), fillvalue="")
+    widths = [max(map(len, column)) for column in columns]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def as_png(encoded: str) -> str:
+    """Return a picture's first frame, or "" if it is damaged. Both are in base64."""
+    from PIL import Image
+
+    try:
+        frame = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGBA")
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return ""
+    frame.save(file := io.BytesIO(), "PNG")
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def alternative_text(output: Json, mime: str, cell: Cell) -> str:
@@ -143,13 +194,15 @@ class OutputFilter:
                 data[kind.into] = kind.convert(value).replace(_NO_ALT, alt, 1)
         if _is_prose(data.get("text/latex", "")):
             data.setdefault("text/markdown", data.pop("text/latex"))
-        if "plotly" in data.get("text/html", ""):
-            data["text/html"] = _MATHJAX_SCRIPT.sub("", data["text/html"])
         if _FOLLOWS_THEME.search(data.get("text/html", "")):
             data["text/html"] += '<span class="nbpress-themed" hidden="hidden"></span>'
         kinds = [kind for mime in data if (kind := shown_as(mime))]
-        if any(not kind.is_printable or kind.suffix == ".pdf" for kind in kinds):
-            data.setdefault("text/plain", "[This output cannot be shown in this format.]")
+        is_repr = WIDGET_VIEW in data or _REPR.fullmatch(data.get("text/plain", "").strip())
+        richer = [kind for kind in kinds if kind.form != "text"]
+        if is_repr and richer and not any(kind.is_printable for kind in richer):
+            data |= _for_print(data, cell)
+        elif is_repr and any(kind.suffix == ".pdf" for kind in kinds):
+            data["text/plain"] = f"[Cell {cell.number} shows a PDF here.]"
         return {k: without_surrogates(v) if isinstance(v, str) else v for k, v in data.items()}
 
     def _is_usable(self, mime: str, value: object) -> bool:

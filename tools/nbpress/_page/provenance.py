@@ -41,6 +41,8 @@ class Annotations:
     place: ProvenancePlace
     notes: dict[int, list[Note]] = field(default_factory=dict)
     """The notes above each cell, by its number."""
+    marks: dict[int, str] = field(default_factory=dict)
+    """The line below each recorded output, for a reader who jumps past the notes."""
 
     def add(self, number: int, note: Note) -> None:
         self.notes.setdefault(number, []).append(note)
@@ -68,6 +70,10 @@ def annotate(
     page = Annotations(line, "top" if place == "none" and is_caveat else place)
     if has_parts and (place != "none" or any(_needs_caveat(v) for v, _ in recordings)):
         _mark_parts(page, plan, found)
+    for verdict, _ in recordings:
+        if (recording := verdict.recording) and (place != "none" or _needs_caveat(verdict)):
+            mark = f"Recorded on {recording.hardware_text}"
+            page.marks |= {step.number: mark for step in verdict.segment.recorded}
     _warn(page, found, with_outputs)
     return page
 

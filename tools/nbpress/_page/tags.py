@@ -20,7 +20,7 @@ _FORM_TITLE = re.compile(r"\s*# ?@title\b(?P<title>[^\n{]*)(?P<options>.*)")
 _THUMBNAIL = "nbsphinx-thumbnail"
 
 Pictures = Mapping[int, Mapping[int, str]]
-"""The file name of each picture on the page, by its cell's number and its output's index."""
+"""The path of each picture on the page, by its cell's number and its output's index."""
 
 
 def display_tags(cell: Cell) -> set[str]:
@@ -53,6 +53,14 @@ def form_title(cell: Cell) -> str:
 
 def is_removed(cell: Cell) -> bool:
     return "remove-cell" in display_tags(cell)
+
+
+def shows_outputs(cell: Cell) -> bool:
+    return not display_tags(cell) & {"remove-cell", "remove-output"}
+
+
+def is_thumbnail(cell: Cell) -> bool:
+    return _THUMBNAIL in cell.metadata or _THUMBNAIL in cell.tags
 
 
 def raw_format(cell: Cell) -> str:
@@ -92,7 +100,7 @@ class Thumbnail:
 
 def choose_thumbnail(cells: Iterable[Cell], pictures: Pictures) -> Thumbnail | None:
     """Return the picture that stands for a notebook in a gallery, by nbsphinx's rules."""
-    marked = [cell for cell in cells if _THUMBNAIL in cell.metadata or _THUMBNAIL in cell.tags]
+    marked = [cell for cell in cells if is_thumbnail(cell)]
     if not marked:
         names = [name for of_cell in pictures.values() for name in of_cell.values()]
         return Thumbnail(names[-1], None) if names else None

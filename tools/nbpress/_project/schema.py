@@ -65,6 +65,7 @@ class Policy:
     env: dict[str, str] = _setting(dict, "Variables for this notebook's kernels.")
     allow_errors: bool = _setting(False, "Publish tracebacks instead of failing.")
     stderr: Stderr | None = _setting(None, "Instead of the project's `stderr`.")
+    fold_code: bool | None = _setting(None, "Instead of the project's `fold_code`.")
     diverged: OnDivergence | None = _setting(None, "Instead of the project's `diverged`.")
     tolerance: Tolerance | None = _setting(None, "Instead of the project's `tolerance`.")
     varies: tuple[Pattern, ...] = _setting((), "Added to the project's `varies`.")
@@ -166,6 +167,7 @@ class Settings:
         "Where a page says where its outputs come from. "
         "The notice of a stale, diverged or stand-in recording always shows.",
     )
+    fold_code: bool = _setting(False, "Fold each cell's code, unless it has the tag `show-input`.")
     copy_button: bool = _setting(True, "`false` loads no sphinx-copybutton.")
     fast_render: bool = _setting(True, "Has no effect. Use Sphinx's own `-j`.")
     leave_behind: tuple[str, ...] = _setting(

@@ -7,7 +7,17 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from nbpress._project import settings
-from nbpress._sphinx import assets, changes, highlighting, parsing, references, renderers, running
+from nbpress._sphinx import (
+    assets,
+    autolink,
+    books,
+    changes,
+    highlighting,
+    parsing,
+    references,
+    renderers,
+    running,
+)
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.compat.sphinx_internals import stem_each_word_once
 from nbpress._sphinx.discovery import Discovery
@@ -29,6 +39,8 @@ def register(app: Sphinx) -> None:
     pages = Pages(build)
     changes.register(app, build)
     assets.register(app, build)
+    autolink.register(app)
+    books.register(app)
 
     app.add_source_parser(parsing.Parser)
     highlighting.register(app)

@@ -15,13 +15,14 @@ from nbpress._base.files import write_atomically
 from nbpress._page import provenance
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.compat.sphinx_internals import find_label
-from nbpress._sphinx.reading import records
+from nbpress._sphinx.reading import PageRecord, records
 from nbpress._sphinx.references import serves_files
 from nbpress._sphinx.render.elements import raw
 
 _STATIC = Path(__file__).with_name("static")
 _PLOTLY_ONLINE = "https://cdn.plot.ly/plotly-3.0.1.min.js"
 _OUR_CLASS = re.compile(r'class="[^"<>]*\bnbpress-')
+_MATHJAX_SCRIPT = re.compile(r"""<script[^<>]*\ssrc=["'][^"'<>]*(?i:mathjax)[^<>]*>\s*</script>""")
 _BEFORE_REQUIRE_JS, _AFTER_RENDERERS = 300, 700
 _FURTHER_READING = "nbpress-outputs"
 """A label that a site may put on a page of its own about its outputs."""
@@ -31,11 +32,12 @@ def register(app: Sphinx, build: Build) -> None:
     app.connect("builder-inited", _copy_static_files)
     app.connect("html-page-context", functools.partial(_add_reader_aids, build))
     app.connect("html-page-context", _add_to_page)
+    app.connect("html-page-context", _keep_one_mathjax, priority=_AFTER_RENDERERS)
     app.connect("doctree-resolved", _explain_rehearsals)
 
 
 def _copy_static_files(app: Sphinx) -> None:
-    if app.builder.format != "html":
+    if not serves_files(app):  # E-book readers know too little CSS for ours.
         return
     for file in _STATIC.iterdir():
         write_atomically(Path(app.outdir, "_static", file.name), file.read_bytes())
@@ -55,13 +57,30 @@ def _add_reader_aids(build: Build, app: Sphinx, docname: str, *_: object) -> Non
 def _add_to_page(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any) -> None:
     """Other pages get nothing, unless they show something of ours, such as the status table."""
     body, record = context.get("body", ""), records(app.env).get(docname)
-    if not (record and record.is_notebook) and not _OUR_CLASS.search(body):
+    if not serves_files(app) or not ((record and record.is_notebook) or _OUR_CLASS.search(body)):
         return
     app.add_css_file("nbpress.css", priority=_AFTER_RENDERERS)
-    if serves_files(app):
-        app.add_js_file("nbpress.js", loading_method="defer")
-        if '<div class="nbpress-plotly"' in body:
-            _add_plotly(app)
+    app.add_js_file("nbpress.js", loading_method="defer")
+    if '<div class="nbpress-plotly"' in body:
+        _add_plotly(app)
+
+
+def _keep_one_mathjax(app: Sphinx, docname: str, _: str, context: dict[str, Any], __: Any) -> None:
+    """An output, such as Plotly's, may load a MathJax that stops the page's own from starting."""
+    scripts = {getattr(file, "filename", file) for file in context.get("script_files", ())}
+    own = getattr(app.config, "mathjax_path", "")
+    has_own = own and scripts & {own, f"_static/{own}"}
+    if has_own and any(record.is_notebook for record in _shown_on(app, docname)):
+        context["body"] = _MATHJAX_SCRIPT.sub("", context.get("body", ""))
+
+
+def _shown_on(app: Sphinx, docname: str) -> list[PageRecord]:
+    known = records(app.env)
+    return (
+        list(known.values())
+        if app.builder.name == "singlehtml"
+        else [known.get(docname, PageRecord())]
+    )
 
 
 def _add_plotly(app: Sphinx) -> None:

@@ -14,6 +14,7 @@ from nbpress._notebook.model import Notebook
 from nbpress._page.assemble import Page
 from nbpress._page.outputs import without_surrogates
 from nbpress._page.resolve import Resolver
+from nbpress._run.myst import nested_code_cells
 from nbpress._sphinx.reading import (
     Reading,
     collector_paused,
@@ -73,6 +74,7 @@ class NotebookParse:
         resolver.files, resolver.broken = reading.record.files, reading.record.broken
         self._page = self._renderer.page(document, self._assembled, resolver)
         self._page.write_page()
+        resolver.problems += nested_code_cells(self._assembled.plan.notebook)
         document.transformer.add_transforms(self._renderer.transforms())
         if resolver.doubts:
             document.settings.env.note_reread()  # Or the next build would pass in silence.

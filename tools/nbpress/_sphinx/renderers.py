@@ -95,6 +95,10 @@ class Renderer(abc.ABC):
         # A prompt is no code, and an output is not meant to be pasted.
         if self._located.settings.copy_button and config.copybutton_selector == "div.highlight pre":
             config.copybutton_selector += ":not(.prompt pre, .nboutput pre, .cell_output pre)"
+        # Nor are the prompts and outputs of a console session, which Pygments marks.
+        if self._located.settings.copy_button and not config.copybutton_prompt_text:
+            exclude = getattr(config, "copybutton_exclude", ".linenos")
+            config.copybutton_exclude = exclude + ", .gp, .gp ~ .go" * (exclude == ".linenos")
         return formats
 
 
@@ -156,6 +160,9 @@ class MystNb(Renderer):
             config.jupyter_execute_notebooks = "off"  # The old name, which would win.
         if config.nb_render_markdown_format == "commonmark":
             config.nb_render_markdown_format = "myst"  # CommonMark has no tables.
+        # MyST-NB would print an SVG's repr, even where an extension can convert the picture.
+        svg = ("latex", "image/svg+xml", 35)
+        config.nb_mime_priority_overrides = [svg, *config.nb_mime_priority_overrides]
         config.nbsphinx_requirejs_path = config.nbsphinx_requirejs_path or ""
         return formats
 

@@ -72,6 +72,13 @@ def linked_in_galleries(doctree: nodes.document) -> set[str]:
     return {docname for gallery in galleries for docname in gallery["includefiles"]}
 
 
+def galleries_as_lists(doctree: nodes.document) -> None:
+    """Leave only the toctree of each `nbgallery`, so that an EPUB's contents have its pages."""
+    for gallery in list(doctree.findall(nbsphinx.GalleryToc)):
+        if gallery.next_node(nbsphinx.DummyTocTree) is None:
+            gallery.parent.replace(gallery, list(gallery.children))
+
+
 def note_thumbnail(env: Any, thumbnail: Thumbnail | None) -> None:
     env.nbsphinx_thumbnails[env.docname] = dict(vars(thumbnail)) if thumbnail else {}
 

@@ -18,6 +18,10 @@ from nbpress._sphinx.compat import sphinx_internals
 NOT_MATH = ["mathjax_ignore", "tex2jax_ignore"]
 ANCHORS = "nbpress_anchors"
 """The attribute in which a section keeps its anchors until `NameSections` runs."""
+WEB_ONLY = "nbpress_web_only"
+"""The attribute of a node that only a web site gets, and no book."""
+CELL = "nbpress_cell"
+"""The attribute in which an image keeps the number of its cell."""
 
 _OWN_ENVIRONMENT = re.compile(rf"\\begin\{{((?:{ENVIRONMENTS})\*?)\}}.*\\end\{{\1\}}", re.DOTALL)
 
@@ -28,6 +32,12 @@ class Toolbar(nodes.General, nodes.Element):
 
 def raw(markup: str, format: str = "html") -> nodes.raw:
     return nodes.raw("", markup, format=format)
+
+
+def web_only(markup: str) -> nodes.raw:
+    node = raw(markup)
+    node[WEB_ONLY] = True
+    return node
 
 
 def pending_link(
@@ -72,9 +82,16 @@ def note(
     return nodes.warning("", paragraph, *shown, *images, classes=["nbpress-stale", *NOT_MATH])
 
 
-def folded(summary: str, content: list[nodes.Node]) -> list[nodes.Node]:
-    opening = f'<details class="nbpress-fold"><summary>{html.escape(summary)}</summary>'
-    return [raw(opening), *content, raw("</details>")]
+def folded(summary: str, content: list[nodes.Node], is_code: bool = False) -> list[nodes.Node]:
+    classes = "nbpress-fold" + " nbpress-code" * is_code
+    opening = f'<details class="{classes}"><summary>{html.escape(summary)}</summary>'
+    return [web_only(opening), *content, web_only("</details>")]
+
+
+def code_switch() -> nodes.raw:
+    """Return the control that opens all folded code. nbpress.css makes it work without scripts."""
+    box = '<input type="checkbox" autocomplete="off" />'
+    return web_only(f'<p class="nbpress-all-code"><label>{box} Show all code</label></p>')
 
 
 class NameSections(SphinxTransform):

@@ -15,7 +15,7 @@ from nbpress._notebook.model import Cell
 from nbpress._page.links import Address, Link
 from nbpress._page.resolve import Resolver
 from nbpress._sphinx.compat.myst_parser_internals import MystRenderer
-from nbpress._sphinx.render.elements import NOT_MATH, pending_link, raw
+from nbpress._sphinx.render.elements import CELL, NOT_MATH, pending_link, raw
 
 _FLAG = re.compile(r"(?<![\w-])(--\w[\w-]*)")
 _LENGTH = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(px|%|em|ex|cm|mm|in|pt|)\s*")
@@ -113,6 +113,7 @@ class InlineRenderer(MystRenderer):
             found = "/" + relative(found, Path(self.sphinx_env.srcdir))
         image = nodes.image(uri=found, alt=attribute(token, "alt"))
         image.attributes.update(_layout(token))
+        image[CELL] = self.cell.number
         image.source, image.line = self.absolute_place, self.line
         self.current_node += [*self.anchor(attribute(token, "id")), image]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import datetime
 import re
-from pathlib import Path
 
 from docutils import nodes
 from markdown_it.tree import SyntaxTreeNode
@@ -20,7 +19,7 @@ from nbpress._notebook.privacy import public_cell_metadata
 from nbpress._page import tags
 from nbpress._page.assemble import Page
 from nbpress._page.links import Address, LabelLink, Link
-from nbpress._page.outputs import LONG_TEXT, alternative_text
+from nbpress._page.outputs import LONG_TEXT, alternative_text, needs_browser
 from nbpress._page.resolve import Resolver
 from nbpress._record.model import Recording
 from nbpress._run.job import Result
@@ -28,6 +27,7 @@ from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._sphinx.compat.myst_nb_internals import GLUE_TYPES, NotebookRenderer
 from nbpress._sphinx.compat.myst_parser_internals import MystRenderer, link_to_label
 from nbpress._sphinx.reading import stored_download
+from nbpress._sphinx.render.elements import CELL, WEB_ONLY
 from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.page import PageRenderer
 
@@ -96,22 +96,29 @@ class MystNbPage(PageRenderer, NotebookRenderer):
 
     def code_cell(self, cell: Cell) -> None:
         metadata = public_cell_metadata(cell.metadata)
-        metadata["tags"] = sorted({*cell.tags, *tags.display_tags(cell)} - {""})
+        folds_code = self.folds_code(cell)
+        unwanted = {"", "hide-input"} if folds_code else {""}
+        metadata["tags"] = sorted({*cell.tags, *tags.display_tags(cell)} - unwanted)
         if title := tags.form_title(cell):
             prompts = {"code_prompt_show": title, "code_prompt_hide": title}
             metadata["mystnb"] = prompts | metadata.get("mystnb", {})
         for made in self.code_cell_nodes(self._indexes[cell.number], cell.source, metadata):
             self.current_node += made
+            if folds_code and (code := made.next_node(_is_input)):
+                code.parent.replace(code, self.folded_code(cell, [code]))
             for markup in made.findall(nodes.raw):
                 if len(markup.astext()) > LONG_TEXT:
                     markup["classes"].append("no-search")
+                if needs_browser(markup.parent.get("mime_type", ""), markup.astext()):
+                    markup.parent[WEB_ONLY] = True  # An EPUB then gets the output's next type.
 
     def note_image(self, image: nodes.image, mime: str, metadata: Json, index: int | None) -> None:
         image.setdefault("alt", alternative_text({"metadata": metadata}, mime, self.cell))
+        image[CELL] = self.cell.number
         if self.cell.kind == "code" and index is not None and mime != "application/pdf":
             of_cell = self.pictures.setdefault(self.cell.number, {})
             if mime == "image/svg+xml" or index not in of_cell:
-                of_cell[index] = Path(image["uri"]).name
+                of_cell[index] = image["uri"]
 
     def value_of(self, expression: str) -> list[Json]:
         """Answer `{eval}` from the run. If there was none, show the expression as code."""
@@ -154,6 +161,10 @@ class MystNbPage(PageRenderer, NotebookRenderer):
 
     def bad_thumbnail(self, problem: Problem) -> None:
         """The tag means nothing to MyST-NB, so a misplaced one is no fault here."""
+
+
+def _is_input(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.container) and "cell_input" in node["classes"]
 
 
 def _as_html_if_needed(output: Json) -> Json:

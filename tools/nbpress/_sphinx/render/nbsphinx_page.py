@@ -21,10 +21,10 @@ from nbpress._markdown.scan import Block
 from nbpress._notebook.model import WIDGET_STATE, Cell
 from nbpress._notebook.outputs import is_stderr
 from nbpress._page import tags
-from nbpress._page.outputs import alternative_text, shown_as
+from nbpress._page.outputs import alternative_text, needs_browser, shown_as
 from nbpress._sphinx.compat import nbsphinx_internals
 from nbpress._sphinx.highlighting import TerminalText
-from nbpress._sphinx.render.elements import folded, formula, raw
+from nbpress._sphinx.render.elements import CELL, folded, formula, raw
 from nbpress._sphinx.render.pandoc_syntax import PandocSyntax
 
 _magics = functools.cache(HighlightMagicsPreprocessor)
@@ -35,8 +35,6 @@ class NbsphinxPage(PandocSyntax):
 
     def begin(self) -> None:
         self.add_directive("highlight", "none")
-        if "sphinx_codeautolink" in self.extensions:
-            self.add_directive("autolink-concat", "on")
 
     def end(self) -> None:
         if state := self.page.metadata.get("widgets", {}).get(WIDGET_STATE):
@@ -79,7 +77,9 @@ class NbsphinxPage(PandocSyntax):
             for node in self._for_each_format(output, index, is_last=output is outputs[-1])
         ]
         title = tags.form_title(cell)
-        if source and "hide-input" in shown_tags:
+        if source and self.folds_code(cell):
+            source = self.folded_code(cell, source)
+        elif source and "hide-input" in shown_tags:
             source = folded(title or "Show code", source)
         if results and "hide-output" in shown_tags:
             results = folded("Show output", results)
@@ -105,9 +105,11 @@ class NbsphinxPage(PandocSyntax):
         on_screen, in_print = nbsphinx_internals.preferred_types(output["data"])
         if on_screen == in_print:
             return [self._output(output, on_screen, index, is_last)]
+        is_live = needs_browser(on_screen, output["data"][on_screen])
+        screens, paper = ("html and not epub", "latex or epub") if is_live else ("html", "latex")
         return [
-            addnodes.only("", self._output(output, on_screen, index, is_last), expr="html"),
-            addnodes.only("", self._output(output, in_print, index, is_last), expr="latex"),
+            addnodes.only("", self._output(output, on_screen, index, is_last), expr=screens),
+            addnodes.only("", self._output(output, in_print, index, is_last), expr=paper),
         ]
 
     def _output(self, output: Json, mime: str, index: int, is_last: bool) -> nodes.Node:
@@ -145,10 +147,11 @@ class NbsphinxPage(PandocSyntax):
         name = f"{re.sub('[/ ]', '_', self.docname)}_{number - 1}_{index}{kind and kind.suffix}"
         file = nbsphinx_internals.picture_folder(env) / name
         file.write_bytes(encode(value) if mime == "image/svg+xml" else _decoded(value))
-        if mime != "application/pdf":
-            self.pictures.setdefault(number, {}).setdefault(index, name)
         uri = "/" + relative(file, Path(env.srcdir))
+        if mime != "application/pdf":
+            self.pictures.setdefault(number, {}).setdefault(index, uri)
         image = nodes.image(uri=uri, alt=alternative_text(output, mime, self.cell))
+        image[CELL] = number
         if isinstance(size := output["metadata"].get(mime), dict):
             image["classes"].append("no-scaled-link")
             for side in ("width", "height"):

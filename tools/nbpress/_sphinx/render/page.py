@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import abc
+import posixpath
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -23,17 +25,27 @@ from nbpress._page.links import Address, PageLink
 from nbpress._page.outputs import OutputFilter
 from nbpress._page.resolve import Resolver
 from nbpress._page.tags import BadThumbnail, choose_thumbnail
+from nbpress._sphinx import autolink
 from nbpress._sphinx.compat import nbsphinx_internals
 from nbpress._sphinx.compat.docutils_internals import parse_rest
 from nbpress._sphinx.highlighting import has_lexer
 from nbpress._sphinx.render import sections
-from nbpress._sphinx.render.elements import ANCHORS, Toolbar, folded, note, raw
+from nbpress._sphinx.render.elements import (
+    ANCHORS,
+    NOT_MATH,
+    Toolbar,
+    code_switch,
+    folded,
+    note,
+    raw,
+)
 from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.sections import SectionRenderer
 from nbpress._sphinx.reporting import logger
 
 LINES_PER_CELL = 10_000
 """As in MyST-NB's messages, line 2 of cell 7 is line 70002."""
+_CELL_OPTIONS = re.compile(r"\A(?:---\n.*?\n---\n|(?::[\w-]+:[^\n]*\n)+)", re.DOTALL)
 
 
 class PageRenderer(SectionRenderer):
@@ -51,12 +63,15 @@ class PageRenderer(SectionRenderer):
         super().__init__(document, myst_metadata)
         self.page, self.resolver, self.extensions = page, resolver, extensions
         self.pictures: dict[int, dict[int, str]] = {}
-        """The file name of each output that is a picture, by cell number and index."""
+        """The path of each output that is a picture, by cell number and index."""
         self.cell = Cell("markdown", "")
         self.documents: dict[int, Document] = {}
         self._path = document["source"]
         self._enclosing: Document | None = None
         """The current cell, if it is Markdown. Its definitions hold in its directives too."""
+        self._has_folded_code = False
+        self._unseen_code: list[str] = []
+        """Of the cells whose code was left out since the last that shows its own."""
 
     @abc.abstractmethod
     def code_cell(self, cell: Cell) -> None: ...
@@ -76,6 +91,14 @@ class PageRenderer(SectionRenderer):
         if language == "python":
             return "ipython3"
         return str(saved.get("pygments_lexer") or saved.get("name") or language)
+
+    def folds_code(self, cell: Cell) -> bool:
+        """Tell whether `fold_code` applies. A cell that is folded whole needs no second fold."""
+        return self.page.folds_code and not tags.display_tags(cell) & {"show-input", "hide-cell"}
+
+    def folded_code(self, cell: Cell, code: list[nodes.Node]) -> list[nodes.Node]:
+        self._has_folded_code = True
+        return folded(tags.form_title(cell) or "Show code", code, is_code=True)
 
     def shown_outputs(self, outputs: list[Json], own_types: tuple[str, ...] = ()) -> list[Json]:
         widgets = self.page.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
@@ -123,6 +146,8 @@ class PageRenderer(SectionRenderer):
     def render_page_start(self, token: SyntaxTreeNode) -> None:
         self._add_template("nbsphinx_prolog")
         self.begin()
+        if autolink.EXTENSION in self.extensions:
+            self.add_directive("autolink-concat", "on")
         if title := self._sections.added_title:
             block = Block("heading", 0, 0, text=title, inline=[plain(title)])
             self.start_section(block, 1, [jupyter_anchor(title)], {})
@@ -143,22 +168,39 @@ class PageRenderer(SectionRenderer):
         self._enclosing = document = self.documents.get(cell.number)
         for said in self.page.notes.get(cell.number, []):
             self.current_node += note(said.text, said.is_warning, said.detail, said.pictures)
-        if tags.is_removed(cell) or not cell.source.strip():
+        if not cell.source.strip():
             return
-        if document:
+        if cell.kind == "code":
+            self._code_cell(cell)
+        elif document:
             self.use_references(as_references(document.definitions))
             self._markdown_cell(cell, document, token)
-        elif cell.kind == "code":
-            self._code_cell_with_anchor(cell)
-        else:
+        elif not tags.is_removed(cell):
             self.raw_cell(cell)
 
-    def _code_cell_with_anchor(self, cell: Cell) -> None:
-        earlier = len(self.current_node)
-        self.code_cell(cell)
-        made = self.current_node.children[earlier:]
-        if box := next((box for node in made for box in node.findall(nodes.container)), None):
+    def _code_cell(self, cell: Cell) -> None:
+        if tags.is_thumbnail(cell) and not tags.shows_outputs(cell):
+            with self.current_node_context(nodes.container()):  # Only its pictures are kept.
+                self.code_cell(replace(cell, metadata={}))
+        with self.current_node_context(made := nodes.container()):
+            if not tags.is_removed(cell):
+                self.code_cell(cell)
+        if box := made.next_node(nodes.container):
             box["ids"].append(cell_anchor(cell.number))
+        if autolink.EXTENSION in self.extensions:
+            self._tell_autolink(cell, made)
+        self.current_node += made.children
+        if (mark := self.page.marks.get(cell.number)) and cell.outputs and tags.shows_outputs(cell):
+            classes = ["nbpress-recorded", *NOT_MATH]
+            self.current_node += nodes.paragraph("", mark, classes=classes, translatable=False)
+
+    def _tell_autolink(self, cell: Cell, made: nodes.Element) -> None:
+        """Give sphinx-codeautolink the code that was left out, ahead of the next that is shown."""
+        if all(block.get("language") != self.lexer for block in made.findall(nodes.literal_block)):
+            self._unseen_code.append(cell.source)
+        elif self._unseen_code:
+            self.add_directive("autolink-preface", "", autolink.preface(self._unseen_code))
+            self._unseen_code = []
 
     def _markdown_cell(self, cell: Cell, document: Document, token: SyntaxTreeNode) -> None:
         has_heading = any(block.kind == "heading" for block in document.blocks)
@@ -171,6 +213,13 @@ class PageRenderer(SectionRenderer):
             self.current_node += closing
         else:
             self.render_children(token)
+
+    def render_directive(self, token: SyntaxTreeNode, *arguments: Any, **options: Any) -> None:
+        if token.info.strip().startswith("{code-cell}"):  # MyST-NB would drop it.
+            code = _CELL_OPTIONS.sub("", token.content).strip("\n")
+            self.add(nodes.literal_block(code, code, language=self.lexer), token)
+        else:
+            super().render_directive(token, *arguments, **options)
 
     def raw_cell(self, cell: Cell) -> None:
         if tags.is_rest(cell):
@@ -217,6 +266,8 @@ class PageRenderer(SectionRenderer):
         if section := self.document.next_node(nodes.section):
             if title := self._sections.top_anchor_of:
                 section[ANCHORS] += [jupyter_anchor(title), nodes.make_id(title) or "top"]
+            if self._has_folded_code:
+                section.insert(1, code_switch())
             if self.page.provenance_place == "top":
                 section.insert(1, note(self.page.provenance))
             # Before the title, but after the targets that label it.
@@ -229,12 +280,15 @@ class PageRenderer(SectionRenderer):
     def _note_thumbnail(self) -> None:
         notebook = self.resolver.notebook
         try:
-            shown = (cell for cell in notebook.cells if not tags.is_removed(cell))
-            nbsphinx_internals.note_thumbnail(
-                self.sphinx_env, choose_thumbnail(shown, self.pictures)
-            )
+            thumbnail = choose_thumbnail(notebook.cells, self.pictures)
         except BadThumbnail as error:
             self.bad_thumbnail(notebook.problem(error.cause, error.cure, error.cell))
+            return
+        if thumbnail:
+            # Sphinx copies only the images of a page, and this one may not be shown there.
+            self.document += nodes.comment("", "", nodes.image(uri=thumbnail.filename))
+            thumbnail = replace(thumbnail, filename=posixpath.basename(thumbnail.filename))
+        nbsphinx_internals.note_thumbnail(self.sphinx_env, thumbnail)
 
     def bad_thumbnail(self, problem: Problem) -> None:
         logger.warning("%s", problem, type="nbsphinx", subtype="thumbnail")

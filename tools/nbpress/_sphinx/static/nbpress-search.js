@@ -1,12 +1,15 @@
 /* Sphinx's search, mended: excerpts show the word that was sought, and a result opens at it. */
+// It listens on the way down, so that it comes before Sphinx marks the words of an old search.
 addEventListener("DOMContentLoaded", () => {
   "use strict";
   if (window.nbpressSearch) return;
   window.nbpressSearch = true;
 
-  const TERMS = "sphinx_highlight_terms"; // Where Sphinx's search keeps the words as typed.
+  const TERMS = "sphinx_highlight_terms"; // The words that Sphinx marks on the next page.
+  const CHOSEN = "nbpress_search_result"; // The page of the result that was clicked, and its match.
   const NOT_TEXT = `script, style, button, .headerlink, .prompt, .nbpress-toolbar,
-    .nbpress-explanation, .onlyprint`;
+    .nbpress-explanation, .nbpress-provenance, .nbpress-recorded, .nbpress-all-code,
+    .nbpress-code > summary, .onlyprint`;
   const BLOCK = "p, pre, li, dt, dd, h1, h2, h3, h4, h5, h6, div";
   const AROUND = 110;
 
@@ -16,14 +19,40 @@ addEventListener("DOMContentLoaded", () => {
 
   const sectionAt = (page, hash) => page.getElementById(decodeURIComponent(hash.slice(1)));
 
+  // A server may leave out ".html" and "index".
+  const pageOf = (address) => address.pathname.replace(/(index)?(\.html)?$/, "");
+
+  let query = "";
+  let chosen = JSON.parse(localStorage.getItem(CHOSEN));
+  localStorage.removeItem(CHOSEN);
+  if (chosen?.page !== pageOf(location)) {
+    chosen = null;
+    localStorage.removeItem(TERMS);
+  }
+
+  /* Highlighted code splits a name such as jax.jit over elements, so their texts are joined. */
   function firstMatch(root, words) {
-    for (const word of words) {
-      const walker = root.ownerDocument.createTreeWalker(root, NodeFilter.SHOW_TEXT);
-      for (let node; (node = walker.nextNode()); ) {
-        if (node.data.toLowerCase().includes(word)) return { word, holder: node.parentElement };
-      }
+    const walker = root.ownerDocument.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+    const pieces = [];
+    let text = "";
+    for (let node; (node = walker.nextNode()); ) {
+      if (node.parentElement.closest(NOT_TEXT)) continue;
+      pieces.push({ node, start: text.length });
+      text += node.data.toLowerCase();
     }
-    return null;
+    const word = words.find((word) => word && text.includes(word));
+    if (!word) return null;
+    const at = text.indexOf(word);
+    const { node, start } = pieces.findLast((piece) => piece.start < at + word.length);
+    // Sphinx can mark only what lies in one element.
+    return { word, holder: node.parentElement, marked: word.slice(Math.max(start - at, 0)) };
+  }
+
+  /* The whole query first, then its names and their parts. The longer says more. */
+  function wordsOfQuery() {
+    const longestFirst = (words) => words.sort((a, b) => b.length - a.length);
+    const parts = query.split(/[^\p{Letter}\p{Number}_]+/u).reverse();
+    return [query, ...longestFirst(query.split(/\s+/)), ...longestFirst(parts)];
   }
 
   /* A heading or a term would only repeat the result's title, so what follows it comes along. */
@@ -48,10 +77,9 @@ addEventListener("DOMContentLoaded", () => {
     for (const element of content.querySelectorAll(NOT_TEXT)) element.remove();
     const target = sectionAt(page, hash);
     const scope = target?.textContent ? target : content;
-    const typed = (localStorage.getItem(TERMS) || "").split(" ").filter(Boolean);
     // A stem's last letter may be in no word of the page, as "librari" for "library".
-    const words = [...typed, ...stems, ...[...stems].map((stem) => stem.slice(0, -1))];
-    const match = firstMatch(scope, words.filter(Boolean));
+    const words = [...wordsOfQuery(), ...stems, ...[...stems].map((stem) => stem.slice(0, -1))];
+    const match = firstMatch(scope, words);
     const block = match ? passageAround(match.holder) : [scope.querySelector("p") || scope];
 
     const summary = document.createElement("p");
@@ -64,23 +92,30 @@ addEventListener("DOMContentLoaded", () => {
       const section = match.holder.closest("section[id]");
       // The address stays relative, since a theme may still put a folder before it.
       if (!hash && section) link.setAttribute("href", `${link.getAttribute("href")}#${section.id}`);
-      const terms = [...new Set([...typed, match.word])].join(" ");
-      for (const event of ["click", "auxclick", "contextmenu"]) {
-        link.addEventListener(event, () => localStorage.setItem(TERMS, terms));
-      }
-      link.addEventListener("click", () => {
-        if (link.pathname !== location.pathname) return;
-        link.closest("dialog")?.close(); // The word is on this page, so none will load.
-        SphinxHighlight.highlightSearchWords();
-      });
+      Object.assign(link.dataset, { word: match.word, marked: match.marked });
     });
     return summary;
   }
 
-  function showFirstHighlight() {
+  function choose(event) {
+    const link = event.target.closest?.("ul.search a");
+    if (!link) return;
+    const { word, marked = "" } = link.dataset;
+    const choice = { page: pageOf(link), word };
+    localStorage.setItem(TERMS, `${query} ${query.split(/\s+/).includes(marked) ? "" : marked}`);
+    if (event.type === "click" && choice.page === pageOf(location)) {
+      chosen = choice; // The word is on this page, so none will load.
+      SphinxHighlight.highlightSearchWords();
+    } else {
+      localStorage.setItem(CHOSEN, JSON.stringify(choice));
+    }
+  }
+
+  function showMatch() {
     const first = [sectionAt(document, location.hash), contentOf(document)]
-      .flatMap((scope) => [...(scope?.querySelectorAll(".highlighted") || [])])
-      .find((element) => !element.closest(NOT_TEXT));
+      .map((scope) => scope && firstMatch(scope, [chosen?.word])?.holder)
+      .find(Boolean);
+    chosen = null;
     if (!first) return;
     for (let e = first; (e = e.parentElement.closest("details")); ) e.open = true;
     first.scrollIntoView({ block: "center", behavior: "instant" });
@@ -91,9 +126,24 @@ addEventListener("DOMContentLoaded", () => {
     ul.search li p.context { color: inherit !important; overflow-wrap: anywhere; }
     span.highlighted { background: #ffe066 !important; color: #1f1f1f !important; }`;
 
+  // A theme's drawer or search box would go on covering the place that a link in it leads to.
+  addEventListener("click", (event) => {
+    const link = event.target.closest?.("dialog[open] a[href]");
+    if (link && pageOf(link) === pageOf(location)) link.closest("dialog").close();
+  });
+
   const canSearch = typeof Search !== "undefined";
-  if (canSearch) Search.makeSearchSummary = summarize;
+  if (canSearch) {
+    const search = Search.query;
+    Search.query = (typed) => {
+      query = typed.trim().toLowerCase();
+      search(typed);
+      localStorage.removeItem(TERMS); // Until a result is chosen, no page should mark them.
+    };
+    Search.makeSearchSummary = summarize;
+  }
   if (typeof SphinxHighlight === "undefined") return;
+  for (const type of ["click", "auxclick", "contextmenu"]) addEventListener(type, choose);
   // Where a theme searches as you type, Sphinx takes each page for the search page, and marks nothing.
   if (canSearch && !new URLSearchParams(location.search).has("q")) {
     SphinxHighlight.highlightSearchWords();
@@ -102,7 +152,7 @@ addEventListener("DOMContentLoaded", () => {
     const added = changes.flatMap((change) => [...change.addedNodes]);
     if (!added.some((node) => node.matches?.(".highlighted") && !node.closest(".search"))) return;
     // Until the page has loaded, the browser keeps scrolling to the section in the address.
-    if (document.readyState === "complete") showFirstHighlight();
-    else addEventListener("load", () => setTimeout(showFirstHighlight));
+    if (document.readyState === "complete") showMatch();
+    else addEventListener("load", () => setTimeout(showMatch));
   }).observe(contentOf(document), { childList: true, subtree: true });
-});
+}, { capture: true });

@@ -9,6 +9,18 @@ for (const holder of document.querySelectorAll(".nbpress-plotly")) {
   window.Plotly.newPlot(holder, { ...figure, config: { responsive: true, ...figure.config } });
 }
 
+// Older browsers lack the CSS that opens folded code, and CSS cannot close what a reader opened.
+const folds = [...document.querySelectorAll("details.nbpress-code")];
+for (const box of document.querySelectorAll(".nbpress-all-code input")) {
+  box.addEventListener("change", () => folds.forEach((fold) => (fold.open = box.checked)));
+}
+addEventListener("beforeprint", () => {
+  const closed = folds.filter((fold) => !fold.open);
+  const show = (isOpen) => closed.forEach((fold) => (fold.open = isOpen));
+  show(true);
+  addEventListener("afterprint", () => show(false), { once: true });
+});
+
 // What scrolls must be reachable from the keyboard.
 addEventListener("load", () => {
   for (const area of document.querySelectorAll(".output_area, .cell_output > *")) {
