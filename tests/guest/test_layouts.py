@@ -77,8 +77,7 @@ def test_copied_linked_and_submodule_notebooks_with_the_output_above_the_source(
     folder.write("docs/source/index.rst", "Home\n====\n\n.. toctree::\n   :glob:\n\n   **\n")
     folder.write("docs/source/nbpress.toml", 'badges = ["binder", "colab"]')
     folder.write("copied.ipynb", notebook("# Copied", code("6 * 7")))
-    folder.write("examples/linked.ipynb", notebook("# Linked\n\n![](dot.gif) ![](../art/up.gif)"))
-    folder.write("art/up.gif", PIXEL)
+    folder.write("examples/linked.ipynb", notebook("# Linked\n\n![dot](dot.gif)"))
     folder.write("examples/dot.gif", PIXEL)
     (folder / "docs/source/examples").symlink_to("../../examples")
     folder.commit()
@@ -90,7 +89,6 @@ def test_copied_linked_and_submodule_notebooks_with_the_output_above_the_source(
     folder.run(sys.executable, "-m", "sphinx", "-W", "docs/source", "docs")
     assert "42" in words(html(folder, "docs/copied.html"))
     assert html(folder, "docs/examples/linked.html").select_one('img[src$="dot.gif"]')
-    assert html(folder, "docs/examples/linked.html").select_one('img[src$="up.gif"]')
     commit = theirs.git("rev-parse", "HEAD")
     assert [a["href"] for a in html(folder, "docs/sub/lesson.html").select(".nbpress-toolbar a")][
         :2
@@ -135,3 +133,16 @@ def test_a_file_left_out_of_its_pair_is_neither_compared_nor_a_page(site):
     site.write("nbpress.toml", 'unpaired = "docs/*.ipynb"')
     site.build()
     assert site.body("a").h1.text == "From the text"
+
+
+def test_a_notebook_in_a_linked_folder_finds_what_lies_beside_the_real_one(folder):
+    folder.site()
+    folder.write("ex/a.ipynb", notebook("# A\n\n![q](../shared/q.gif) [next](../more/b.ipynb)"))
+    folder.write("more/b.ipynb", notebook("# B"))
+    folder.write("shared/q.gif", PIXEL)
+    (folder / "docs/examples").symlink_to("../ex")
+    (folder / "docs/advanced").symlink_to("../more")
+    folder.build()
+    page = folder.body("examples/a")
+    assert (folder / "_build/html/examples" / page.img["src"]).read_bytes() == PIXEL
+    assert page.find("a", string="next")["href"] == "../advanced/b.html"
