@@ -135,6 +135,7 @@ def test_a_file_left_out_of_its_pair_is_neither_compared_nor_a_page(site):
     assert site.body("a").h1.text == "From the text"
 
 
+@pytest.mark.posix
 def test_a_notebook_in_a_linked_folder_finds_what_lies_beside_the_real_one(folder):
     folder.site()
     folder.write("ex/a.ipynb", notebook("# A\n\n![q](../shared/q.gif) [next](../more/b.ipynb)"))

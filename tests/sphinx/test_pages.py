@@ -1,6 +1,7 @@
 """One site with every mode, built by each renderer as Read the Docs builds a branch."""
 
 import json
+import re
 import zipfile
 
 import nbformat
@@ -179,6 +180,9 @@ def test_a_text_notebook_has_a_download_and_no_dead_badge(built):
     assert json.loads(built.read("_build/html/text.ipynb"))["cells"][-1]["outputs"] == [
         stream("25\n")
     ]
+    assert re.search(
+        r"a run of this code on [\d-]{10}, on a CPU", built.read("_build/html/text.ipynb")
+    )
 
 
 @pytest.mark.parametrize("folder", ["", "_sources/"])

@@ -120,6 +120,9 @@ def _as_xhtml(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctre
     record = records(app.env).get(docname)
     if app.builder.name != "epub":
         return
+    # MyST-NB writes its style sheet after the book is packed.
+    sheets = context["css_files"]
+    context["css_files"] = [s for s in sheets if "/mystnb." not in str(getattr(s, "filename", s))]
     if not (record and record.is_notebook) and "nbsphinx-gallery" not in context.get("body", ""):
         return
     from bs4 import BeautifulSoup
