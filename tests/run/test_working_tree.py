@@ -17,7 +17,7 @@ from nbpress._project.project import Project
 from nbpress._run import working_copy
 from nbpress._run.cache.store import Cache
 from nbpress._run.job import build_jobs
-from support import code, notebook, results
+from support import Folder, code, notebook, results
 from support.hardware import GPU_SETTINGS
 
 EDITED = ("docs/python.txt", "docs/shell.txt", "docs/moved.txt", "untracked.txt", "src/data.txt")
@@ -288,3 +288,32 @@ def test_a_rehearsal_can_clear_a_hidden_folder_of_its_own(edited):
     rehearse(edited, "import os, shutil\nshutil.rmtree('.checkpoints')\nos.mkdir('.checkpoints')")
     edited.call("record", "--stand-in", "docs/a.ipynb")
     assert edited.read("docs/.checkpoints/old") == "from an earlier run"
+
+
+def test_a_database_log_stays_in_the_copy_and_a_large_file_is_no_link(edited):
+    large_database(edited)
+    rows(edited, "pragma journal_mode = wal")
+    edited.write("docs/weights.bin", bytes(9_000_000))
+    source = """import os, sqlite3, tarfile
+assert tarfile.open(os.devnull, "w").gettarinfo("weights.bin").isfile()
+if not os.fork():
+    (base := sqlite3.connect("large.db")).executescript("delete from t")
+    os._exit(0)
+assert os.wait()[1] == 0 and os.path.getsize("large.db-wal")"""
+    rehearse(edited, source)
+    edited.call("run")
+    assert rows(edited) == 1
+
+
+def test_in_a_linked_work_tree_git_commits_only_to_the_copy(edited, tmp_path):
+    edited.git("worktree", "add", tmp_path / "tree")
+    (tmp_path / "link").symlink_to(tmp_path / "tree")
+    tree = Folder(tmp_path / "tree")
+    source = f"""%%sh
+set -e; echo CPU > {tmp_path}/link/docs/figure.svg; grep -q CPU {tmp_path}/link/docs/figure.svg
+git -c user.name=A -c user.email=a@example.org commit -qam Experiment
+git log -1 --format=%s | grep -q Experiment"""
+    rehearse(tree, source)
+    tree.call("run")
+    assert tree.git("log", "--format=%s") == "Change"
+    assert tree.git("status", "--porcelain") == "?? docs/a.ipynb"

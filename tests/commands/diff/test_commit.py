@@ -148,20 +148,23 @@ def test_it_refuses_to_compare_when_the_old_side_gets_new_code(project, tmp_path
     project.env["PYTHONPATH"] = os.pathsep.join([str(installed), "built"])
     shutil.copytree(project / "src", installed)
     monkeypatch.syspath_prepend(installed)
-    project.write(".gitignore", "*.so\n__pycache__/")
+    project.write(".gitignore", "*.so\nbuilt/solver\n__pycache__/")
     project.write("built/fast.c", "int loss() { return 1; }")
     project.write("built/fast.so", "")
     project.write("table.csv", "1")
     project.write("docs/built.ipynb", notebook(code("open('../built/fast.so').read()")))
     project.write("docs/table.ipynb", notebook(code(f"open('{project / 'table.csv'}').read()")))
+    project.write("built/solver", "#!/bin/sh").chmod(0o755)
+    project.write("docs/solver.ipynb", notebook(code("!../built/solver")))
     project.commit()
-    library(project, 2.5)
+    project.write("src/mylib/defaults.json", "2")
     project.write("built/fast.c", "int loss() { return 2; }")
     project.write("table.csv", "2")
     said = project.call("diff", "main", expect=2).text
     assert "No output differs" not in said
     for expected in (
-        "src/mylib/fit.py changed, but both sides load the installed mylib; install the library",
+        "src/mylib/defaults.json changed, but both sides load the installed mylib; install the",
+        "built/fast.c changed, but both sides load one build of built/solver",
         "built/fast.c changed, but both sides load one build of built/fast.so; build the site",
         "the old side read the working tree's table.csv",
     ):
@@ -227,3 +230,48 @@ def test_git_bisect_finds_the_commit_that_changed_an_output(project):
     nbpress = Path(sys.executable).with_name("nbpress")
     project.git("bisect", "run", nbpress, "diff", "v1.0", "--only", "docs/fit.ipynb")
     assert project.git("log", "-1", "--format=%s", "refs/bisect/bad") == "Step 2"
+
+
+def test_the_old_side_gets_the_repository_as_it_was_and_none_of_the_new_sides_results(
+    site, tmp_path
+):
+    """Reached through a link, with a memoized result, plugins, tags and ignored folders."""
+    library(site, 1.5)
+    site.write(".gitignore", "memo/\nout/\ndata/\n__pycache__/")
+    for name in ("memo/other", "out/old", "data/a.csv"):
+        site.write(f"docs/{name}", "1")
+    cells = [
+        "import mylib, os, pathlib, pkgutil, shutil\nmemo = pathlib.Path('memo/loss')\n"
+        "memo.exists() or memo.write_text(str(mylib.loss()))\nprint(memo.read_text())",
+        "print(*(module.name for module in pkgutil.iter_modules(mylib.__path__)))",
+        "shutil.rmtree('out'); os.makedirs('out'); list(pathlib.Path().rglob('*.csv'))",
+        "!git describe --tags --abbrev=0",
+    ]
+    site.write("docs/fit.ipynb", notebook(*map(code, cells)))
+    site.commit()
+    site.git("tag", "-a", "-m", "Release", "v1.0")
+    library(site, 2.5)
+    site.write("src/mylib/tree.py", "")
+    (tmp_path / "link").symlink_to(site.root)
+    found = diff(site, "main", "--no-confirm", PYTHONPATH=str(tmp_path / "link/src"))
+    assert sorted(change[1:3] for change in found.changes) == [("1.5", "2.5"), ("fit", "fit tree")]
+    assert site.read("docs/memo/loss") == "2.5"
+
+
+def test_an_editable_finder_hides_what_was_added_and_not_what_was_renamed(site, tmp_path):
+    library(site, 1.5, ".")
+    site.write("oldname/__init__.py", "")
+    hook = Folder(tmp_path / "site-packages")
+    hook.write("sitecustomize.py", "import __editable___finder")
+    hook.write("__editable___finder.py", FINDER.format(str(site / "mylib/__init__.py")))
+    source = """import importlib.util as util
+print("mylib" if util.find_spec("mylib") else "oldname" if util.find_spec("oldname") else None)"""
+    site.write("docs/fit.ipynb", notebook(code(source)))
+    (site / "mylib").rename(tmp_path / "added")
+    site.commit()
+    (tmp_path / "added").rename(site / "mylib")
+    shutil.rmtree(site / "oldname")
+    source += "\nimport mylib"
+    site.write("docs/fit.ipynb", notebook(code(source)))
+    found = diff(site, "main", "--no-confirm", PYTHONPATH=str(hook.root))
+    assert [change[1:3] for change in found.changes] == [("oldname", "mylib")]

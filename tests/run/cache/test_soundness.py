@@ -262,3 +262,21 @@ except OSError: pass"""
     for name in ("optional", "by pathlib", "by open", "by a thread", "by a fork"):
         site.write(f"docs/{name}", "2")
         assert reason(site) == f"docs/{name} changed"
+
+
+def test_a_link_counts_though_later_paths_do_not_show_it(site):
+    links = {"docs/current": "docs", "../store/latest": "../store"}
+    for link, folder in links.items():
+        for version in "12":
+            site.write(f"{folder}/v{version}/sub/x", version)
+        (site / link).symlink_to("v1")
+    source = """import os, pathlib
+(pathlib.Path("../../store/latest").resolve() / "sub/x").read_text()
+os.chdir("current/sub"); open("x")"""
+    site.write("docs/a.ipynb", notebook(code(source)))
+    site.call("run")
+    for link in links:
+        for target, why in (("v2", f"the link {link} points elsewhere"), ("v1", "")):
+            (site / link).unlink()
+            (site / link).symlink_to(target)
+            assert reason(site) == why

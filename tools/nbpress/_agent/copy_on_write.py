@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import json
 import os
 import shutil
@@ -55,12 +56,17 @@ class Places:
         self._real = tuple(self._copies)
         self._copied = tuple(map(_as_prefix, self._copies.values()))
         self._exempt = (*self._copied, *map(_as_prefix, request["exempt"]))
+        self._resolved = functools.lru_cache(maxsize=4096)(os.path.realpath)
 
     def in_copy(self, path: str) -> str | None:
         """Return the counterpart of a real path, or None if the path needs none."""
-        inside = _as_prefix(path)
-        if not inside.startswith(self._real) or inside.startswith(self._exempt):
+        if (inside := _as_prefix(path)).startswith(self._exempt):
             return None
+        if not inside.startswith(self._real):  # It may still lead there, through a link.
+            folder, name = os.path.split(path)
+            inside = _as_prefix(path := os.path.join(self._resolved(folder), name))
+            if not inside.startswith(self._real) or inside.startswith(self._exempt):
+                return None
         real = next(folder for folder in self._real if inside.startswith(folder))
         return self._copies[real] + path[len(real) - 1 :]
 
@@ -96,6 +102,12 @@ class CopyOnWrite:
             self._changed.add(reached)
             self._above_changes.update(folders_above(reached))
         return instead
+
+    def linked_file(self, path: str) -> str | None:
+        """Return the real file for which a link in the copy stands in, if `path` is such a link."""
+        target = link_target(path) if self._places.is_in_copy(path) else None
+        is_real = target and os.path.isabs(target) and self._places.in_copy(target)
+        return target if target and is_real and os.path.isfile(target) else None
 
     def save(self, access: Access, path: str) -> None:
         """Put the real file on the shelf, because the access is about to change it."""
@@ -187,6 +199,13 @@ def unfold_link(link: str, folder: str) -> None:
             shutil.copytree(child, place) if os.path.isdir(child) else shutil.copy2(child, place)
     os.unlink(link)
     os.rename(draft, link)
+
+
+def unfold_links_to(path: str, base: str) -> None:
+    """Make `path` safe to write or remove: replace each linked folder between `base` and it."""
+    for folder in reversed([f for f in folders_above(path) if f.startswith(base + os.sep)]):
+        if (target := link_target(folder)) and not os.path.realpath(folder).startswith(base):
+            unfold_link(folder, os.path.join(os.path.dirname(folder), target))
 
 
 def _draft_for(path: str) -> str:

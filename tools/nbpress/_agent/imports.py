@@ -17,25 +17,49 @@ def import_from_copy(request: dict[str, Any]) -> None:
         return
     places = Places(request["copy"])
     # PYTHONPATH and most editable installs put a folder on sys.path. The finder is for the rest.
-    sys.path[:] = [places.in_copy(os.path.abspath(f)) or f if f else f for f in sys.path]
-    sys.meta_path.insert(0, _CopyFinder(places))
+    sys.path[:] = [folder and (_in_copy(places, folder) or folder) for folder in sys.path]
+    sys.meta_path.insert(0, _CopyFinder(places, request["copy"]["other commit"]))
+
+
+def _in_copy(places: Places, folder: str) -> str | None:
+    # The second spelling is for a link to the project itself.
+    return places.in_copy(os.path.abspath(folder)) or places.in_copy(os.path.realpath(folder))
 
 
 class _CopyFinder:
-    def __init__(self, places: Places) -> None:
-        self._places = places
+    def __init__(self, places: Places, other_commit: dict[str, str]) -> None:
+        """`other_commit` maps the repository to its copy, if that is of another commit."""
+        self._places, self._other_commit = places, other_commit
+        # The finders of editable installs name real files. From now on only we ask them.
+        self._editable = [f for f in sys.meta_path if "editable" in getattr(f, "__module__", "")]
+        first = sys.meta_path[: sys.meta_path.index(PathFinder)]
+        self._early = [finder for finder in self._editable if finder in first]
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in self._editable]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: Any = None
     ) -> ModuleSpec | None:
-        """Ask the finders that come later, and move an answer that lies among the real files."""
+        """Ask the other finders, and move an answer that lies among the real files."""
         later = sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else []
-        finders = (finder for finder in later if hasattr(finder, "find_spec"))
-        spec = next(
-            filter(None, (finder.find_spec(name, path, target) for finder in finders)), None
-        )
-        if not spec:
-            return None
+        for finder in (*self._early, *later, *self._editable):
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                if (moved := self._moved(spec)) or finder in self._editable:
+                    return moved
+                # Returning None would let that finder answer after all.
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return None if path else self._since_renamed(name)
+
+    def _since_renamed(self, name: str) -> ModuleSpec | None:
+        """Find a package that only the copy has, and of which no editable install knows."""
+        for real, copy in self._other_commit.items():
+            for source in ("", "src"):
+                old, new = (os.path.join(top, source, name, "__init__.py") for top in (copy, real))
+                if os.path.exists(old) and not os.path.exists(new):
+                    return importlib.util.spec_from_file_location(name, old)
+        return None
+
+    def _moved(self, spec: ModuleSpec) -> ModuleSpec | None:
+        name = spec.name
         folders = list(spec.submodule_search_locations or [])
         moved = [self._places.in_copy(folder) or folder for folder in folders]
         if not (file := spec.has_location and self._places.in_copy(spec.origin or "")):
@@ -49,6 +73,4 @@ class _CopyFinder:
             )
         # In a copy of another commit it may be a package instead of a module, or the reverse.
         holder = os.path.dirname(os.path.dirname(file) if folders else file)
-        if found := PathFinder.find_spec(name, [holder]):
-            return found
-        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return PathFinder.find_spec(name, [holder])

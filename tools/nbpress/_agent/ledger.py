@@ -181,6 +181,7 @@ class Ledger:
         if name in ("", ".", "..") or "/" in name:
             return self._past_own_work(self._normalise(path))
         if folder not in self._folders:
+            self._note_links_in(self._normalise(folder + os.sep))
             found = self._past_own_work(self._normalise(folder + os.sep))
             self._folders[folder] = found and os.path.join(found, "")
         if not (normal := self._folders[folder]):
@@ -198,6 +199,12 @@ class Ledger:
             self._links.setdefault(head, target)
             head = os.path.realpath(head)
         return self._normalise(os.path.join(os.path.dirname(head), tail.lstrip(os.sep)))
+
+    def _note_links_in(self, folder: str) -> None:
+        """After a `chdir` through a link, later paths no longer show that they depend on it."""
+        for part in () if self.is_library(folder) else (folder, *folders_above(folder)):
+            if target := link_target(part):
+                self._links.setdefault(part, target)
 
     def _past_own_work(self, path: str, links: int = 0) -> str | None:
         """What the run has put in place is no input of the run, but what its links lead to is."""

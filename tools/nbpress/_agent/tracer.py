@@ -122,12 +122,19 @@ class Tracer:
                 path = instead
             elif access not in LOOKS:
                 self._copy.save(access, path)
+        elif self._copy and access in LOOKS and call != "execve":
+            self._look_through_link(self._copy, path, position)
         # Libraries ask git for their version as they load, and git looks at every file.
         # Following it would make each edit and each commit rerun all their notebooks.
         if self._follows_git or not is_git:
             if access not in LOOKS:
                 self._forget_trial_read(access, path)
             self._ledger.note(access, path)
+
+    def _look_through_link(self, copy: CopyOnWrite, path: str, position: int) -> None:
+        """Make tar, and whatever else asks for the kind of a file, see a file and not our link."""
+        if real := copy.linked_file(path):
+            self._ptrace.replace_path(position, real)
 
     def _thread(self) -> tuple[str, bool]:
         thread = self._ptrace.thread

@@ -35,7 +35,7 @@ EXISTENCE_TESTS: list[tuple[Any, str]] = [
 
 _MANY_READS = 1000
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
-_IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources")
+_IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 
 

@@ -130,6 +130,8 @@ class Result:
     """Digests of the project's modules and data that it read, if it was watched."""
     used_outside: dict[str, str] = field(default_factory=dict)
     """The same for files outside the project's root, named from the root."""
+    made: list[str] = field(default_factory=list)
+    """The files that it wrote without reading them first, named from the root."""
     installed_packages: list[str] = field(default_factory=list)
     """The entries of site-packages under which it read something."""
     libraries: dict[str, str] = field(default_factory=dict)

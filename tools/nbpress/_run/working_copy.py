@@ -15,7 +15,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbpress._agent.copy_on_write import make_link
+from nbpress._agent.copy_on_write import make_link, unfold_links_to
 from nbpress._agent.ledger import Signature, link_target, listing, signature
 from nbpress._base import git
 from nbpress._base.files import digest, file_digest, make_private_folder, write_atomically
@@ -56,6 +56,8 @@ class WorkingCopy:
         self._copied: dict[str, tuple[Signature, Signature]] = {}
         """The signatures of each original and of its copy."""
         self._fill()
+        self.git_folders = self._link_git_folder()
+        """In a linked work tree: the repository's own folder, with its place in the copy."""
 
     @property
     def folder(self) -> Path:
@@ -73,15 +75,22 @@ class WorkingCopy:
             states.update({path: self._copied[path][0] for path in states.keys() & self._copied})
         seen.links = {path: target for path in seen.links if (target := link_target(path))}
 
-    def hand_back(self, may_replace_committed: bool) -> tuple[list[str], list[str]]:
+    def hand_back(
+        self, may_replace_committed: bool, is_checkout: bool
+    ) -> tuple[list[str], list[str]]:
         """Move what the run made to the real tree. Return what went there, and what must not.
 
         A file replaces another only if nobody's work is lost: the other came from an earlier copy,
-        or, with `may_replace_committed`, git has it.
+        or, with `may_replace_committed`, git has it. If the tree `is_checkout` of another commit,
+        its links into the working tree are not followed.
         """
-        moved, withheld = [], []
+        moved, withheld = list[str](), list[str]()
         committed = self._committed() if may_replace_committed else set()
-        for made, real in self._changes():
+        for made, real in self._changes(is_checkout):
+            # A database replays its log, so the rehearsal's log would change the author's data.
+            database = re.sub(r"(-wal|-shm|-journal|\.wal)$", "", str(real))
+            if database != str(real) and os.path.lexists(database) and database not in moved:
+                continue
             note = self._cache_folder / "made" / digest(str(real))
             before, content = signature(str(real)), file_digest(real)
             if os.path.lexists(real):
@@ -109,6 +118,15 @@ class WorkingCopy:
 
     def _git_files(self, *options: str) -> list[str]:
         return git.listed_files(self._top, *options)
+
+    def _link_git_folder(self) -> dict[str, str]:
+        if (self._top / ".git").is_file():
+            real = os.path.realpath(
+                self._top / str(git.ask(self._top, "rev-parse", "--git-common-dir"))
+            )
+            if make_link(real, place := f"{self.base}-git"):
+                return {real: place}
+        return {}
 
     def _committed(self) -> set[Path]:
         # Another letter than H means that git has been told not to look for changes.
@@ -180,7 +198,7 @@ class WorkingCopy:
         self._files_left -= 1
         self._bytes_left = max(0, self._bytes_left - size)
 
-    def _changes(self) -> Iterator[tuple[Path, Path]]:
+    def _changes(self, is_checkout: bool) -> Iterator[tuple[Path, Path]]:
         """Yield each file that is new or changed in the copy, with its real place."""
         for original in dict.fromkeys(self.originals):
             if original != self._top and original.is_relative_to(self._top):
@@ -193,8 +211,10 @@ class WorkingCopy:
                 ]
                 real_folder = original / Path(parent).relative_to(self._place(original))
                 with contextlib.suppress(OSError):
+                    if is_checkout:
+                        unfold_links_to(str(real_folder / "file"), str(original))
                     real_folder.mkdir(exist_ok=True)
-                for made in (Path(parent, name) for name in names):
+                for made in (Path(parent, name) for name in sorted(names)):
                     state = None if made.is_symlink() else signature(str(made))
                     real = real_folder / made.name
                     if state and state != self._copied.get(str(real), (None, None))[1]:

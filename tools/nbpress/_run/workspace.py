@@ -56,6 +56,7 @@ class Workspace:
                 "folders": folders,
                 "exempt": [*exempt, *map(os.path.realpath, exempt)],
                 "read-only": list(map(str, libraries.sites)) if job.checkout else [],
+                "other commit": {c.top: folders[c.top]} if (c := job.checkout) else {},
                 "journal": str(self._journal),
                 "shelf": str(cache_folder / SHELF),
             }
@@ -89,7 +90,7 @@ class Workspace:
         if self._copy:
             self._copy.read_journal(self._journal)
             if self._job.shares_files and not self._job.is_repeat:
-                moved, withheld = self._copy.hand_back(may_replace_committed=is_stand_in)
+                moved, withheld = self._copy.hand_back(is_stand_in, bool(self._job.checkout))
         if not _is_watched(self._job) or not (seen := gather(self.path, report, self._to_real)):
             return None
         if self._copy:
@@ -99,16 +100,17 @@ class Workspace:
 
     def _copied_folders(self) -> dict[str, str]:
         """Map each folder that the run must leave alone to the copy that it gets instead."""
-        folders = {}
+        folders: dict[str, str] = {}
         if self._copy:
             for folder in (*self._copy.originals, self._root):
                 folders[str(folder)] = in_folder(self._copy.base, os.path.realpath(folder))
+            folders |= self._copy.git_folders
         if checkout := self._job.checkout:
             folders[checkout.top] = folders.get(str(checkout.folder), str(checkout.folder))
         return folders
 
     def _to_real(self, path: str) -> str:
-        if self._copy and path.startswith(self._copy.base):
+        if self._copy and (path + os.sep).startswith(self._copy.base + os.sep):
             path = self._root.drive + (path.removeprefix(self._copy.base) or os.sep)
         # The system reports the current folder with its links resolved.
         if (path + os.sep).startswith(self._resolved_root + os.sep):

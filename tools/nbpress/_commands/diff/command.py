@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import os
 import sys
 import tempfile
@@ -102,7 +103,10 @@ def _merge_base_side(
     scheduler = Scheduler(project, _progress(options), checkout=tree.checkout)
     check = OldLibraryCheck(tree, project.root, scheduler.cache.libraries)
     name = options.old if base == commit else f"the merge base with {options.old}"
-    return RunnableProject(project, scheduler, f"{name} ({base[:7]})", check), check
+    old = RunnableProject(project, scheduler, f"{name} ({base[:7]})", check)
+    if isinstance(new, RunnableProject):  # It runs first.
+        old.before_running = functools.partial(tree.hide_new_products, new)
+    return old, check
 
 
 def _new_side(options: argparse.Namespace) -> Side:

@@ -10,15 +10,17 @@ from __future__ import annotations
 import dataclasses
 import functools
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbpress._agent.copy_on_write import make_link
+from nbpress._agent.copy_on_write import make_link, unfold_links_to
 from nbpress._agent.ledger import listing
 from nbpress._base import git
 from nbpress._base.errors import Problem, UsageError
-from nbpress._base.files import file_digest, relative
+from nbpress._base.files import absolute, file_digest, relative
+from nbpress._commands.diff.sides import RunnableProject
 from nbpress._page.survey import Survey
 from nbpress._project import settings
 from nbpress._project.project import Project
@@ -27,6 +29,7 @@ from nbpress._run.libraries import Libraries
 from nbpress._run.working_copy import is_tool_folder
 
 _SUBMODULE_MODE = "160000"
+_SHARED_ENTRIES = 20_000
 # Each of these would make git write to the real repository, or leave files out.
 _PLAIN_CHECKOUT = [
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
@@ -34,10 +37,10 @@ _PLAIN_CHECKOUT = [
 ]
 _COMPILED_SOURCES = {
     *(".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".f", ".f90", ".go", ".h", ".hh", ".hpp"),
-    *(".pxd", ".pxi", ".pyx", ".rs", ".zig"),
+    *(".pxd", ".pxi", ".pyx", ".rs", ".zig", "CMakeLists.txt", "Cargo.toml", "meson.build"),
 }
 _OTHER_SOURCES = {".jl", ".r"}
-_BUILT_MODULES = (".so", ".pyd", ".dylib", ".dll")
+_BUILT_MODULES = (".so", ".pyd", ".dylib", ".dll", ".exe")
 _TWO_SITES = "build the site at each commit, and compare those: `nbpress diff OLD_SITE NEW_SITE`"
 
 
@@ -67,7 +70,13 @@ class OldTree:
         self.checkout = Checkout(str(scratch), str(top))
         self.changed: set[Path] = set()
         """The real path of each file in which the working tree differs from the commit."""
-        self._check_out(top, commit)
+        self._entries_left = _SHARED_ENTRIES
+        try:
+            self._check_out(top, commit)
+        except OSError as error:  # Exit status 1 would say that outputs differ.
+            cause = f"cannot be checked out ({error.strerror})"
+            cure = "make room in the temporary folder, or set TMPDIR"
+            raise UsageError(Problem(commit[:7], cause, cure)) from None
         for folder in top.parents:  # So that "../data" leads where it always does.
             for name in listing(str(folder)) or []:
                 if not top.is_relative_to(folder / name):
@@ -111,6 +120,10 @@ class OldTree:
         git.ask(folder, "init", *(["--object-format=sha256"] if len(commit) == 64 else []))
         (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
         (folder / ".git/HEAD").write_text(f"{commit}\n", encoding="ascii")
+        tags = git.ask_bytes(repository, "show-ref", "--tags") or b""
+        (folder / ".git/packed-refs").write_bytes(tags)
+        if (shallow := objects.with_name("shallow")).is_file():
+            shutil.copy(shallow, folder / ".git")
         command = f"--work-tree={folder}", "read-tree", "--reset", "-u", "--no-recurse-submodules"
         index = folder / ".git/index"
         if git.ask_bytes(repository, *_PLAIN_CHECKOUT, *command, commit, index=index) is None:
@@ -133,19 +146,41 @@ class OldTree:
             if "__pycache__" in real.parts or os.path.lexists(place):
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
-            if not make_link(str(real), str(place)):
-                self._copy(real)
+            self._share(real)
 
-    def _copy(self, real: Path) -> None:
-        """Where links are refused, copy all but environments and caches."""
-        names = listing(str(real))
+    def _share(self, real: Path) -> None:
+        """Link files one by one, since `rglob` and `rmtree` treat a linked folder differently.
+
+        Where links are refused, copy all but environments and caches.
+        """
+        place, names = self.place(real), listing(str(real))
+        # TMPDIR may lie in the project.
+        is_of_a_tool = is_tool_folder(real, names or []) or place.is_relative_to(real)
+        self._entries_left -= 0 if is_of_a_tool else len(names or ())
+        is_linked = names is None or is_of_a_tool or real.is_symlink() or self._entries_left < 0
+        if (is_linked and make_link(str(real), str(place))) or is_of_a_tool:
+            return
         if real.is_file():
-            shutil.copy2(real, self.place(real))
-        elif names is not None and not is_tool_folder(real, names):
-            self.place(real).mkdir()
+            shutil.copy2(real, place)
+        elif names is not None:
+            place.mkdir()
             for name in names:
-                if real / name != Path(self.checkout.base):  # TMPDIR may lie in the project.
-                    self._copy(real / name)
+                self._share(real / name)
+
+    def hide_new_products(self, new: RunnableProject) -> None:
+        """Unshare what the new side made from a changed file: the old side might just load it."""
+        root, changed = new.project.root, set(self.changed)
+        for _ in range(2):  # The second round is for notebooks that read another's product.
+            for found in new.surveys.values():
+                for _, result in found.results:
+                    used = (absolute(root / name) for name in (*result.used, *result.used_outside))
+                    if result.made and not changed.isdisjoint([*found.source.files, *used]):
+                        changed.update(absolute(root / name) for name in result.made)
+        for real in changed - self.changed:
+            place = self.place(real)
+            if real.is_relative_to(self.top) and place.exists() and place.samefile(real):
+                unfold_links_to(str(place), str(self.checkout.folder))
+                place.unlink()
 
     def _note_changes(self, repository: Path, commit: str) -> None:
         # Unlike `git diff`, this never refreshes the index, and so also lists touched files.
@@ -183,29 +218,36 @@ class OldLibraryCheck:
         own = [name for name in result.installed_packages if self._sources_of(name)]
         for name in own:
             for path in self._changed:
-                if any(map(path.is_relative_to, self._sources_of(name))) and path.suffix == ".py":
+                if any(map(path.is_relative_to, self._sources_of(name))):
                     cause = f"{self._name(path)} changed, but both sides load the installed {name}"
                     yield cause, "install the library with `pip install -e`, or set PYTHONPATH"
 
         # A file that the run read itself was compiled on the spot, or is only data.
         unread = [path for path in self._changed if self._tree.place(path) not in read]
-        built = [name for name in used if name.endswith(_BUILT_MODULES) and self._is_shared(name)]
+        built = [name for name in used if self._is_shared_build(name)]
+        compiled = {absolute(self._root / re.sub(r"\.[^/]*$", "", name)) for name in built}
         built += own + [name for name in result.installed_packages if self._is_built_here(name)]
         for path in unread:
-            suffix = path.suffix.lower()
-            if built and suffix in _COMPILED_SOURCES:
+            kinds = {path.name, *(suffix.lower() for suffix in path.suffixes)}
+            # Cython and mypyc also compile plain Python.
+            is_compiled = self._tree.place(path).with_suffix("") in compiled
+            if built and (kinds & _COMPILED_SOURCES or is_compiled):
                 cause = f"{self._name(path)} changed, but both sides load one build of {built[0]}"
                 yield cause, _TWO_SITES
-            if job.language != "python" and suffix in _COMPILED_SOURCES | _OTHER_SOURCES:
+            if job.language != "python" and kinds & (_COMPILED_SOURCES | _OTHER_SOURCES):
                 cause = f"{self._name(path)} changed, and what a {job.language} kernel loads"
                 yield f"{cause} cannot be seen", _TWO_SITES
 
     def _name(self, path: Path) -> str:
         return relative(path, self._tree.top)
 
-    def _is_shared(self, name: str) -> bool:
-        """Tell whether the old side got this file through a link into the working tree."""
-        return Path(os.path.realpath(self._root / name)).is_relative_to(self._tree.top)
+    def _is_shared_build(self, name: str) -> bool:
+        """Tell a program or compiled module that the old side got from the working tree."""
+        path = self._root / name
+        is_built = name.endswith(_BUILT_MODULES) or (
+            os.name == "posix" and os.access(path, os.X_OK)
+        )
+        return is_built and Path(os.path.realpath(path)).is_relative_to(self._tree.top)
 
     def _is_built_here(self, package: str) -> bool:
         owners = self._libraries.owners.get(package, ())

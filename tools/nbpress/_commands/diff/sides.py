@@ -149,6 +149,7 @@ class RunnableProject(AssembledPages):
         """`vet` returns the reasons, if any, why a notebook's runs must not be compared."""
         super().__init__({}, project, name)
         self.surveys: dict[str, Survey] = {}
+        self.before_running: Callable[[], None] = lambda: None
         self._scheduler, self._vet = scheduler, vet
         self._downloads: dict[str, Download] = {}
 
@@ -158,6 +159,7 @@ class RunnableProject(AssembledPages):
 
     def run(self, docnames: Collection[str]) -> None:
         """Run or recall these notebooks, and those that they come after."""
+        self.before_running()
         project = self.project
         wanted = (source for source in project.sources if source.docname in docnames)
         surveys = [survey(source, project) for source in with_prerequisites(project, wanted)]

@@ -110,10 +110,17 @@ def _variable(name: str, root: Path) -> str | None:
 
 
 def note_links(run: Usage) -> States:
+    def leads_to_an_input(link: str) -> bool:
+        target = os.path.realpath(link) + os.sep
+        if f"{run.root}{os.sep}".startswith(target):
+            return False  # How the project itself is reached differs from clone to clone.
+        return link in run.read or any(f"{path}{os.sep}".startswith(target) for path in inputs)
+
+    inputs = [*run.contents, *filter(run.counts, run.seen.listed)]
     return {
         run.name(path): _link(target, run.root)
         for path, target in run.seen.links.items()
-        if run.is_in_root(path) or (path in run.read and run.counts(path))
+        if run.is_in_root(path) or (run.counts(path) and leads_to_an_input(path))
         if not run.is_own_work(path)
     }
 

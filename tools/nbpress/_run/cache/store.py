@@ -22,8 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress import __version__
-from nbpress._agent.copy_on_write import unfold_link
-from nbpress._agent.ledger import link_target
+from nbpress._agent.copy_on_write import unfold_links_to
 from nbpress._base import globs, limits
 from nbpress._base.files import (
     Json,
@@ -47,7 +46,7 @@ _LAYOUT = f"5 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
-    *("used", "used_outside", "installed_packages", "libraries"),
+    *("used", "used_outside", "made", "installed_packages", "libraries"),
 )
 _ABANDONED_SECONDS = 3600
 
@@ -179,9 +178,7 @@ class Cache:
             if not source:
                 yield f"{name}, which it writes, is missing or changed"
             elif source != place:
-                for folder in reversed(Path(name).parents[:-1]):
-                    if target := link_target(str(now.root / folder)):  # It leads to real files.
-                        unfold_link(str(now.root / folder), str(now.root / folder.parent / target))
+                unfold_links_to(str(place), str(now.root))
                 place.parent.mkdir(parents=True, exist_ok=True)
                 place.unlink(missing_ok=True)
                 shutil.copyfile(source, place)
@@ -262,6 +259,7 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         stored=_stored_values(stored["stored"]),
         used=dict(stored["used"]),
         used_outside=dict(stored["used_outside"]),
+        made=list(stored["made"]),
         installed_packages=list(stored["installed_packages"]),
         libraries=dict(stored["libraries"]),
     )

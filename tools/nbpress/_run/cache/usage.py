@@ -141,10 +141,12 @@ class Usage:
     def describe_in(self, result: Result) -> None:
         """Fill in what the run used."""
         for path, (text, _) in self.contents.items():
-            if text and path not in self.seen.written:
+            if text and path not in self.seen.written and f"{os.sep}.git{os.sep}" not in path:
                 files = result.used if path.startswith(self._prefix) else result.used_outside
                 files[self.name(path)] = text
         result.used |= {name: text for name, (text, _) in self.named_contents.items() if text}
+        made = (path for path in self.seen.written if not self.seen.read.get(path))
+        result.made = sorted(self.name(p) for p in made if self.counts(p) and kind(p) == "file")
         result.libraries = {n: v for n, v in self.distributions.items() if v and v != BY_CONTENT}
         result.installed_packages = sorted(self.installed_packages)
 
