@@ -153,10 +153,10 @@ def test_a_download_without_outputs(recorded, download):
 
 
 def test_an_export_of_the_first_release_is_still_taken(recorded, download):
-    (output,) = download["cells"][-1]["outputs"]
-    prefix, _, text = "".join(output["text"]).partition(" ")
+    outputs = download["cells"][-1]["outputs"]  # A busy kernel may flush the line in two parts.
+    prefix, _, text = "".join("".join(output["text"]) for output in outputs).partition(" ")
     report = {k: v for k, v in json.loads(text).items() if k not in ("receipt", "origin")}
-    output["text"] = f"{prefix} {json.dumps(report)}\n"
+    outputs[:] = [outputs[0] | {"text": f"{prefix} {json.dumps(report)}\n"}]
     assert "1 GPU device" in take(recorded, download, expect=0)
 
 
