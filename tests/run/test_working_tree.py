@@ -290,6 +290,7 @@ def test_a_rehearsal_can_clear_a_hidden_folder_of_its_own(edited):
     assert edited.read("docs/.checkpoints/old") == "from an earlier run"
 
 
+@pytest.mark.posix
 def test_a_database_log_stays_in_the_copy_and_a_large_file_is_no_link(edited):
     large_database(edited)
     rows(edited, "pragma journal_mode = wal")
@@ -305,6 +306,7 @@ assert os.wait()[1] == 0 and os.path.getsize("large.db-wal")"""
     assert rows(edited) == 1
 
 
+@pytest.mark.posix
 def test_in_a_linked_work_tree_git_commits_only_to_the_copy(edited, tmp_path):
     edited.git("worktree", "add", tmp_path / "tree")
     (tmp_path / "link").symlink_to(tmp_path / "tree")

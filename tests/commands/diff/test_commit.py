@@ -232,6 +232,7 @@ def test_git_bisect_finds_the_commit_that_changed_an_output(project):
     assert project.git("log", "-1", "--format=%s", "refs/bisect/bad") == "Step 2"
 
 
+@pytest.mark.posix
 def test_the_old_side_gets_the_repository_as_it_was_and_none_of_the_new_sides_results(
     site, tmp_path
 ):

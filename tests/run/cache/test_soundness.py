@@ -264,6 +264,7 @@ except OSError: pass"""
         assert reason(site) == f"docs/{name} changed"
 
 
+@pytest.mark.posix
 def test_a_link_counts_though_later_paths_do_not_show_it(site):
     links = {"docs/current": "docs", "../store/latest": "../store"}
     for link, folder in links.items():
