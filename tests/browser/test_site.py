@@ -107,10 +107,10 @@ def test_each_recorded_output_has_a_mark(built):
 
 
 def test_copying_a_session_gives_its_commands_alone(browser, address):
-    page = visit(browser, address, name="manual/pages")
+    page = visit(browser, address, name="manual/testing")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.locator(".highlight-console button.copybtn").first.click()
-    assert page.evaluate("navigator.clipboard.readText()") == "nbpress check"
+    assert page.evaluate("navigator.clipboard.readText()") == "pytest --nbpress"
     page.close()
 
 

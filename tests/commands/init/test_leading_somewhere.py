@@ -69,6 +69,35 @@ def test_the_old_tester_becomes_a_rehearsal(old, init, policies, script, command
     assert ("can now test" if tested else "tests no notebook of the site") in said
 
 
+def test_errors_that_only_the_build_allowed_still_fail_the_tests(old, init, policies):
+    old.write("docs/conf.py", 'extensions = ["nbsphinx"]\nnbsphinx_allow_errors = True\n')
+    old.write("docs/broken.ipynb", notebook("# Broken", code("1 / 0"), code("print('goes on')")))
+    old.write("docs/marked.ipynb", notebook("# Marked", code("1 / 0", ["raises-exception"])))
+    allowed = notebook("# Allowed", code("1 / 0"), execution={"allow_errors": True})
+    old.write("docs/allowed.ipynb", allowed)
+    old.write("docs/untested.ipynb", notebook("# Untested", code("1 / 0")))
+    old.write("ci.sh", "pytest --nbmake docs --ignore=docs/untested.ipynb\n")
+    old.commit()
+    init("--write")
+    assert {name: policy.allow_errors for name, policy in policies().items()} == {
+        "allowed": True,
+        "broken": "build",
+        "marked": "build",
+        "untested": True,
+    }
+    old.build()
+    assert "ZeroDivisionError" in words(old.body("broken"))
+    assert "goes on" in old.body("broken").select(".nboutput")[-1].text
+
+    said = old.call("run", expect=1).text
+    assert "docs/broken.ipynb, cell 2: ZeroDivisionError was raised" in said
+    assert "3 notebooks passed; 1 failed" in said
+    assert "running" not in said
+    said = old.run(sys.executable, "-m", "pytest", "--nbpress", expect=1).text
+    assert "FAILED docs/broken.ipynb::notebook" in said
+    assert "1 failed, 3 passed" in said
+
+
 def test_it_ends_with_the_build_command_and_the_way_to_tests(old, init, policies):
     old.write("docs/Makefile", "%: Makefile\n\tsphinx-build -M $@ . _build\n")
     old.write("docs/full.ipynb", saved())

@@ -1,5 +1,6 @@
 import json
 import sys
+import textwrap
 from xml.etree import ElementTree
 
 import pytest
@@ -81,6 +82,38 @@ def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site)
 
     site.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')
     assert "has diverged" in run_pytest(site, "--nbpress", expect=1)
+
+
+def test_notebooks_run_side_by_side_and_each_test_reports_its_own(site, tmp_path):
+    site.write("nbpress.toml", '[[policy]]\nmatch = "docs/*"\ncache = false\ntimeout = 60')
+    for name, other in ("ab", "ba"):
+        meeting = f"""
+            import os, time
+            open({str(tmp_path / name)!r}, "w").close()
+            while not os.path.exists({str(tmp_path / other)!r}):
+                time.sleep(0.05)
+            """
+        changes = "open('kept.txt', 'w').write('new')" * (name == "b")
+        site.write(f"docs/{name}.ipynb", notebook(code(textwrap.dedent(meeting) + changes)))
+    site.write("docs/kept.txt", "old")
+    site.write("docs/c.ipynb", notebook(code("open('ran.txt', 'w').close()")))
+    skip = "def pytest_collection_modifyitems(items):\n    items[-1].add_marker('skip')"
+    site.write("conftest.py", skip)
+    site.commit()
+
+    strict = "-Werror::UserWarning"
+    text = run_pytest(site, "--nbpress", strict, "docs", expect=1, NBPRESS_JOBS="2")
+    assert "1 failed, 1 passed, 1 skipped" in text
+    assert "FAILED docs/b.ipynb::notebook" in text
+    assert "docs/b.ipynb changed the tracked file docs/kept.txt" in text
+    assert not (site / "docs/ran.txt").exists()
+
+
+def test_stopping_at_the_first_failure_runs_no_later_notebook(site):
+    site.write("docs/a.ipynb", notebook(code("1 / 0")))
+    site.write("docs/b.ipynb", notebook(code("open('ran.txt', 'w').close()")))
+    assert "1 failed" in run_pytest(site, "--nbpress", "-x", expect=1, NBPRESS_JOBS="2")
+    assert not (site / "docs/ran.txt").exists()
 
 
 @pytest.mark.slow

@@ -63,7 +63,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _errors(found: Survey) -> list[Problem]:
-    return [*found.errors, *found.failures, *(found.fatal_divergences if found.rehearsed else ())]
+    diverged = found.fatal_divergences if found.rehearsed else []
+    return [*found.errors, *found.failures, *found.errors_for_tests, *diverged]
 
 
 def _summary(surveys: list[Survey], failed: int) -> str:

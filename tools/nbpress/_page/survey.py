@@ -19,7 +19,7 @@ from nbpress._record.divergence import Audit
 from nbpress._record.freshness import Verdict, examine
 from nbpress._run.cache.pair_check_cache import pair_problems
 from nbpress._run.cache.store import Cache
-from nbpress._run.errors import Skip
+from nbpress._run.errors import Skip, error_for_tests
 from nbpress._run.job import Job, JobKey, Result, build_jobs
 from nbpress._run.myst import with_loaded_code
 from nbpress._run.plan import Plan, Segment, make_plan
@@ -60,6 +60,11 @@ class Survey:
         return self.faults + [
             v.problem for v in self.verdicts if v.problem and not self._tolerates(v)
         ]
+
+    @property
+    def errors_for_tests(self) -> list[Problem]:
+        """Tracebacks that the build publishes, and that fail `run` and pytest."""
+        return list(filter(None, (error_for_tests(job, result) for job, result in self.results)))
 
     @property
     def warnings(self) -> list[Problem]:

@@ -63,7 +63,9 @@ class Policy:
     reason: str = _setting("", "Shown on the page and by `status`.")
     timeout: float | None = _setting(None, "Seconds per cell, instead of the project's.")
     env: dict[str, str] = _setting(dict, "Variables for this notebook's kernels.")
-    allow_errors: bool = _setting(False, "Publish tracebacks instead of failing.")
+    allow_errors: bool | Literal["build"] = _setting(
+        False, "Publish tracebacks instead of failing. With `build`, `run` and pytest still fail."
+    )
     stderr: Stderr | None = _setting(None, "Instead of the project's `stderr`.")
     fold_code: bool | None = _setting(None, "Instead of the project's `fold_code`.")
     diverged: OnDivergence | None = _setting(None, "Instead of the project's `diverged`.")

@@ -229,9 +229,11 @@ def _check_addresses(settings: Settings) -> None:
 def convert(kind: Any, value: Any, key: str = "") -> Any:
     """Turn a TOML value into the type that the schema gives it, refusing whatever does not fit."""
     origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, types.UnionType):  # Only `X | None` and `bool | dict` occur.
-        is_table = isinstance(value, dict) and get_origin(arguments[1]) is dict
-        return convert(arguments[1] if is_table else arguments[0], value, key)
+    if origin in (Union, types.UnionType):  # `X | None`, `bool | dict` or `bool | Literal`.
+        first, second = arguments
+        is_table = isinstance(value, dict) and get_origin(second) is dict
+        is_word = get_origin(second) is Literal and value in get_args(second)
+        return convert(second if is_table or is_word else first, value, key)
     if origin is Literal:
         if not (isinstance(value, str) and value in arguments):
             raise _wrong(key, value, suggest(str(value), arguments))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Literal
 
 from nbpress._base import limits
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._notebook.outputs import ANSI, first_error, is_stderr, traceback_text
-from nbpress._run.job import Job
+from nbpress._run.job import Job, Result
 from nbpress._run.plan import Step
 
 
@@ -50,6 +51,19 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     else:
         return None
     return Problem(job.notebook, cause, cure, step.number, f"{step.code}\n\n{shown}")
+
+
+def error_for_tests(job: Job, result: Result) -> Problem | None:
+    """Return the first error that the run went past only because of `allow_errors = "build"`."""
+    if job.policy.allow_errors != "build":
+        return None
+    strict = dataclasses.replace(job, policy=dataclasses.replace(job.policy, allow_errors=False))
+    problems = (
+        judge(strict, step, outputs)
+        for step, outputs in zip(job.steps, result.outputs, strict=True)
+        if not (step.markers.nbval_skip or step.markers.nbval_raises)
+    )
+    return next(filter(None, problems), None)
 
 
 CellMishap = Literal["flood", "timeout", "death", "unreadable"]

@@ -33,7 +33,7 @@ class Step:
     """It is no cell. It sets parameters for a rehearsal, after the cell with its number."""
 
     def allows_error(self, policy: Policy) -> bool:
-        return self.markers.must_raise or self.markers.may_raise or policy.allow_errors
+        return self.markers.must_raise or self.markers.may_raise or bool(policy.allow_errors)
 
 
 @dataclass(frozen=True)

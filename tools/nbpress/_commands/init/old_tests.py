@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base import globs
-from nbpress._base.errors import Problem, ProjectError, counted
+from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._commands.init.build_commands import CommandLine, scripts_that_say
 from nbpress._commands.init.policy import amend
@@ -64,6 +64,13 @@ class OldTest:
             "timeout": (timeout and int(timeout[1])) or _DEFAULT_TIMEOUTS[self.tester],
         }
 
+    def allows_errors(self, source: Source) -> bool:
+        with contextlib.suppress(ProjectError):  # The survey of the new project reports it.
+            match source.read().metadata:
+                case {"execution": {"allow_errors": True}}:
+                    return self.tester == "nbmake"
+        return False
+
     def _variables(self, sources: list[Source]) -> dict[str, str]:
         """Take those before the command, and those of the script that a notebook asks for."""
         code = ""
@@ -95,7 +102,7 @@ def _names_files(word: str, root: Path) -> bool:
 
 
 def carry_over_tests(project: Project, settings: SettingsFile, proposal: Proposal) -> None:
-    """Rehearse, in tests only, what a tester runs today and the build does not."""
+    """Have tests run what a tester runs today, and fail where it fails, whatever the build does."""
     tests = [
         OldTest(flag[1], line, "\n".join(each.text for each in lines))
         for lines in scripts_that_say(project.root, project.docs, "--nb").values()
@@ -116,9 +123,7 @@ def carry_over_tests(project: Project, settings: SettingsFile, proposal: Proposa
             cause = "its patterns are not read, since nbpress measures what varies between runs"
             cure = 'put what differs only between machines in "varies"'
             proposal.losses.append(Problem(test.line.place, cause, cure))
-        if lenient := sum(source.policy.allow_errors for source in tested):
-            cause = (
-                f"{test.tester} fails on an error, but your build allows errors in "
-                f"{counted(lenient, 'notebook')}, and so does `pytest --nbpress`"
-            )
-            proposal.chores.append(Problem(test.line.place, cause, 'remove "allow_errors"'))
+        lenient = [source for source in test.tested(project) if source.policy.allow_errors is True]
+        if strict := [source for source in lenient if not test.allows_errors(source)]:
+            amend(settings, project, strict, {"allow_errors": "build"})
+            project = project.with_settings(settings.located)

@@ -101,7 +101,7 @@ class PolicyWriter:
         for policy in (entry.policy for entry in entries):
             if self._project.matching(policy.match, [source]):
                 timeout = policy.timeout or self._default.timeout
-                return Treatment(policy.mode, timeout, policy.allow_errors, policy.after)
+                return Treatment(policy.mode, timeout, bool(policy.allow_errors), policy.after)
         return self._default
 
     def _exclusions(self, pattern_comments: Mapping[str, list[str]]) -> PolicyEntry | None:

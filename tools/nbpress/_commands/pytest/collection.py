@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import tempfile
 import warnings
 from collections.abc import Generator, Iterator
@@ -17,10 +18,12 @@ from nbpress._commands.pytest.xdist_locks import Turns
 from nbpress._page.notices import no_notebook
 from nbpress._page.survey import not_run
 from nbpress._project.project import Project, Source
+from nbpress._run import resources
 from nbpress._run.order import prerequisites
 
 _NOT_RUN = "nbpress_not_run"
 _PARTLY_RUN = ("nbpress_partly_run", True)
+_MAY_NOT_RUN = {"skip", "skipif", "xfail"}
 
 
 class NotebookWarning(UserWarning):
@@ -50,6 +53,7 @@ class Collector:
         self._shared = Path(worker["nbpress"] if worker else folder.name)
         turns = Turns(self._shared, worker.get("workerid", "gw0"), worker.get("workercount", 1))
         self._runner = Runner(self._project, turns, here)
+        self._may_run_ahead = not worker and not _asks_for_one_at_a_time(config)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -78,6 +82,22 @@ class Collector:
             if not isinstance(item, NotebookTest)
             or first.setdefault(item.source.name, item) is item
         ]
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+        """Run all notebooks before the first one's test, which a time limit may bind."""
+        if isinstance(item, NotebookTest) and self._may_run_ahead:
+            self._may_run_ahead = False
+            sources = [
+                test.source
+                for test in item.session.items
+                if isinstance(test, NotebookTest)
+                and _MAY_NOT_RUN.isdisjoint(mark.name for mark in test.iter_markers())
+            ]
+            with _as_usage_error():
+                if len(sources) > 1 and resources.workers() > 1:
+                    self._runner.run_ahead(sources, functools.partial(_say, item.config))
+        yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -137,6 +157,18 @@ class NotebookTest(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.source.name
+
+
+def _asks_for_one_at_a_time(config: pytest.Config) -> bool:
+    """Some options stop before the last test, and `--durations` times each."""
+    stops_early = any(config.getoption(name, None) for name in ("maxfail", "stepwise", "setuponly"))
+    return stops_early or config.getoption("durations") is not None
+
+
+def _say(config: pytest.Config, line: str) -> None:
+    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+        terminal.write_line(line)
+        terminal.flush()
 
 
 @contextlib.contextmanager

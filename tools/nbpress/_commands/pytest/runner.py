@@ -1,4 +1,4 @@
-"""Test one notebook as the build would treat it, with the build's cache."""
+"""Test notebooks as the build would treat them, with the build's cache."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,10 @@ from nbpress._agent.launcher import COVERAGE_VARIABLE
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, relative
 from nbpress._commands.pytest.xdist_locks import Turns
-from nbpress._page.survey import HOW_TO_TEST, execute, raise_any, survey
+from nbpress._page.survey import HOW_TO_TEST, Survey, execute, raise_any, survey
 from nbpress._project.project import Project, Source
 from nbpress._run.errors import Skip
-from nbpress._run.order import prerequisites
+from nbpress._run.order import prerequisites, with_prerequisites
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
 
@@ -39,6 +39,13 @@ class Runner:
     def __init__(self, project: Project, turns: Turns, started_in: Path) -> None:
         self._project, self._turns, self._started_in = project, turns, started_in
         self._waits_for = prerequisites(project)
+        self._ran_ahead: dict[str, Survey] = {}
+        self._notices: list[str] = []
+
+    def run_ahead(self, sources: Iterable[Source], say: Callable[[str], None]) -> None:
+        """Run these side by side, so that their tests have only to report."""
+        wanted = [s for s in with_prerequisites(self._project, sources) if not s.policy.is_idle]
+        self._ran_ahead = {found.source.name: found for found in self._execute(wanted, say)}
 
     def test(self, source: Source) -> list[str]:
         """Return what the build would give notice of. Raises what would fail it."""
@@ -60,29 +67,40 @@ class Runner:
         return self._turns.once(source.name, functools.partial(self._run, source))
 
     def is_partly_tested(self, source: Source) -> bool:
-        return survey(source, self._project).is_partly_tested
+        return (self._ran_ahead.get(source.name) or survey(source, self._project)).is_partly_tested
 
-    def _run(self, source: Source) -> list[str]:
-        found, notices = survey(source, self._project), list[str]()
-        progress = Progress(print, notices.append)
+    def _execute(self, sources: list[Source], say: Callable[[str], None]) -> list[Survey]:
+        progress = Progress(say, self._notices.append)
         progress.is_terminal = False
         with (
-            self._turns.running(is_alone=source.policy.exclusive),
             _without_variables(_KEPT_FROM_KERNELS),
             counted_in_coverage(self._started_in) as is_counting,
         ):
             # The cache holds outputs, not the lines that ran.
             scheduler = Scheduler(self._project, progress, force=is_counting)
-            (found,) = execute(self._project, [found], scheduler.run)
+            surveys = [survey(source, self._project) for source in sources]
+            return execute(self._project, surveys, scheduler.run)
+
+    def _run(self, source: Source) -> list[str]:
+        if not (found := self._ran_ahead.get(source.name)):
+            with self._turns.running(is_alone=source.policy.exclusive):
+                (found,) = self._execute([source], print)
         failures = [problem for problem in found.failures if not isinstance(problem, Skip)]
-        raise_any([*found.errors, *failures, *found.fatal_divergences])
+        raise_any([*found.errors, *failures, *found.errors_for_tests, *found.fatal_divergences])
         if skips := found.skips + found.failures:
             raise NotRun("ended by pytest.skip", str(skips[0]), holds_up_others=True)
         if found.why_untested:
             raise _not_run(
                 found.why_untested, source, found.lacks_rehearsal, found.warnings + found.notices
             )
-        return [*notices, *map(str, found.warnings + found.notices)]
+        return [*self._take_notices(source), *map(str, found.warnings + found.notices)]
+
+    def _take_notices(self, source: Source) -> list[str]:
+        """A notice that begins with the name of another notebook waits for that one's test."""
+        others = tuple(f"{name} " for name in self._ran_ahead if name != source.name)
+        taken = [notice for notice in self._notices if not notice.startswith(others)]
+        self._notices = [notice for notice in self._notices if notice.startswith(others)]
+        return taken
 
 
 def _not_run(kind: str, source: Source, has_cure: bool, notices: Iterable[Problem] = ()) -> NotRun:
