@@ -23,3 +23,19 @@ _ = print("replaced") if open is io.open else open("x")"""
     site.write("docs/a.ipynb", notebook(code(source)))
     ((output,),) = results(site)[0].outputs
     assert output["text"] == "ZeroDivisionError\nreplaced\n", MOVED
+
+
+def test_the_kernel_answers_the_request_to_shut_down_before_it_exits(site, tmp_path):
+    source = f"""import atexit, pathlib, time
+kernel, events = get_ipython().kernel, []
+publish = kernel._publish_status
+def publish_late(status, *arguments):
+    if status == "idle" and get_ipython().exit_now:
+        time.sleep(0.5)
+        events.append("answered")
+    publish(status, *arguments)
+kernel._publish_status = publish_late
+atexit.register(lambda: pathlib.Path({str(tmp_path / "events")!r}).write_text(str(events)))"""
+    site.write("docs/a.ipynb", notebook(code(source)))
+    results(site)
+    assert (tmp_path / "events").read_text() == "['answered']", MOVED

@@ -12,6 +12,7 @@ from typing import Any
 
 STORE = "profile_default/db/autorestore"
 """Where, in IPYTHONDIR, `%store` keeps its pickles."""
+_LAST_MESSAGE_SECONDS = 2
 
 
 def make_kernel() -> Any:
@@ -31,6 +32,15 @@ def make_kernel() -> Any:
 
     shell.ask_exit = tell_of_exit
     return kernel
+
+
+def run_kernel(kernel: Any) -> None:
+    """Serve requests until one asks to shut down, and that one has been answered in full."""
+    kernel.start()
+    # ipykernel's exit handler stops the thread through which this one sends its last message.
+    # If that comes first, each waits for the other.
+    if kernel.control_thread:
+        kernel.control_thread.join(_LAST_MESSAGE_SECONDS)
 
 
 def replace_open(original: object, replacement: object) -> None:

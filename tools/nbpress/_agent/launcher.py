@@ -16,7 +16,7 @@ from .audit import Auditor
 from .bulk_reads import QuickOpen
 from .copy_on_write import in_folder
 from .imports import import_from_copy
-from .ipython_internals import make_kernel
+from .ipython_internals import make_kernel, run_kernel
 from .supervisor import ask_to_be_traced
 from .tracer import END_OF_RUN
 from .watcher import Watcher
@@ -58,7 +58,7 @@ def main() -> None:
         watcher.start()
     if auditor:
         auditor.start()
-    kernel.start()
+    run_kernel(kernel)
 
 
 def _watch_children(workspace: Path) -> None:

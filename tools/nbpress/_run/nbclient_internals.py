@@ -1,6 +1,6 @@
 """nbclient, driven one cell at a time. Every use of what it does not document is here.
 
-`tests/execution/test_nbclient.py` fails when nbclient moves any of it.
+`tests/run/test_nbclient.py` fails when nbclient moves any of it.
 """
 
 from __future__ import annotations
