@@ -51,6 +51,12 @@ def old(folder):
             ({}, "error", 2000),
         ),
         ("pytest.ini", "[pytest]\naddopts = --nbval\ntestpaths = docs/b", "b", ({}, "error", 2000)),
+        (
+            "tox.ini",
+            "[pytest]\ntestpaths = tests\n[a]\npytest --nbmake $DIR",
+            "ab",
+            ({}, "ignore", 300),
+        ),
         ("Makefile", "test:\n\tpytest --nbmake elsewhere/", "", None),
     ],
 )
@@ -67,6 +73,16 @@ def test_the_old_tester_becomes_a_rehearsal(old, init, policies, script, command
             assert (policy.rehearse, policy.diverged, policy.timeout) == expected
             assert policy.rehearse_in == "tests"
     assert ("can now test" if tested else "tests no notebook of the site") in said
+
+
+def test_the_few_notebooks_that_a_tester_left_out_are_the_ones_named(old, init, policies):
+    for name in "abc":
+        old.write(f"docs/{name}.ipynb", saved())
+    old.write("ci.sh", "pytest --nbmake docs --ignore=docs/c.ipynb\n")
+    old.commit()
+    init("--write")
+    old.write("docs/later.ipynb", saved())
+    assert [name for name, policy in policies().items() if policy.is_idle] == ["c"]
 
 
 def test_errors_that_only_the_build_allowed_still_fail_the_tests(old, init, policies):

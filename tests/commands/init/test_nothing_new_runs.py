@@ -73,6 +73,9 @@ def test_what_adds_no_notebook_needs_no_policy(folder, init):
         """,
     )
     folder.write("docs/index.rst", INDEX + "   self\n   api/modules\n   Ours <https://a.org>\n")
+    example = "\n\n   .. toctree::\n\n      your_page\n\n"
+    folder.write("docs/how.rst", f".. code-block:: rest{example}Or write::{example}")
+    folder.write("docs/how_else.md", "````md\n```{toctree}\nyour_page\n```\n````\n")
     folder.write("docs/a.ipynb", CLEAN)
     init("--write")
     assert "policy" not in folder.read("nbpress.toml")

@@ -50,6 +50,11 @@ _TOCTREE = re.compile(
     r"|^[`:]{3,}\{(?:toctree|nbgallery)\}.*\n((?:(?![`:]{3}).*\n)*)",
     re.MULTILINE,
 )
+_EXAMPLE = re.compile(
+    r"^( *)(?:\.\. (?:code|code-block|sourcecode)::.*|(?!\.\. )\S.*::)\n(?:\1[ \t]+.*\n|\s*?\n)*"
+    r"|^(`{4,})(?:\w+|\{code-block\}.*)?\n(?:.*\n)*?\2$",
+    re.MULTILINE,
+)
 _MADE_FROM_CODE = re.compile(
     r"(\b|_|auto)api(\b|_|doc)|autosummary|^(self|genindex|(py-)?modindex|search|modules)$"
 )
@@ -217,7 +222,7 @@ def _toctree_entries(path: Path) -> Iterator[str]:
         text = read_text(path, path.name) + "\n"
     except ProjectError:
         return
-    for toctree in _TOCTREE.finditer(text):
+    for toctree in _TOCTREE.finditer(_EXAMPLE.sub("", text)):
         for line in (toctree[1] or toctree[2] or "").splitlines():
             entry = re.sub(r".*<(.+)>$", r"\1", line.strip())
             if entry and ":" not in entry and not entry.startswith(("---", "#", "..  ", ".. ")):

@@ -41,6 +41,8 @@ class OldTest:
         options = _pytest_options(project.root)
         words = _WORD.findall(_OPTION.sub("", self.line.text).rpartition("pytest")[2])
         paths = [word for word in words if _names_files(word, project.root)]
+        if not paths and any(word.startswith("$") for word in words):
+            paths = ["."]  # A variable names them, as in a matrix of jobs.
         paths = paths or options.get("testpaths", "").split() or ["."]
         left_out = _IGNORED.findall(f"{self.line.text} {options.get('addopts', '')}")
         left_out += [f"**/{folder}" for folder in options.get("norecursedirs", "").split()]

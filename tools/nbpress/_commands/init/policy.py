@@ -148,14 +148,19 @@ class PolicyWriter:
 
 
 def amend(settings: SettingsFile, project: Project, chosen: list[Source], values: Json) -> None:
-    """Give the chosen notebooks these values, in their own entry or in a copy just above it."""
+    """Give the chosen notebooks these values, in their entry or by splitting it in two."""
     # From the end, so that an inserted entry does not shift those still to come.
     for index, entry in reversed(list(enumerate(project.settings.policy))):
         sources = [source for source in project.sources if source.policy is entry]
         own = [source for source in chosen if source.policy is entry]
-        # Notebooks that the build has yet to add would have no recording.
-        if own and len(own) == len(sources) and not (entry.generated and "mode" in values):
+        others = [source for source in sources if source not in own]
+        # Notebooks that are added later would have no recording.
+        is_for_entry = len(others) < len(own) if "mode" not in values else not others
+        if own and is_for_entry and not (entry.generated and "mode" in values):
             settings.update_entry(index, values)
+            if others:
+                unchanged = dataclasses.replace(entry, match=globs_for(others, project.sources))
+                settings.insert_entry(index, PolicyEntry(unchanged))
         elif own:
             policy = dataclasses.replace(entry, match=globs_for(own, project.sources), **values)
             settings.insert_entry(index, PolicyEntry(policy))

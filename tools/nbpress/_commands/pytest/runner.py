@@ -78,6 +78,7 @@ class Runner:
         ):
             # The cache holds outputs, not the lines that ran.
             scheduler = Scheduler(self._project, progress, force=is_counting)
+            scheduler.why_forced = "--cov counts the lines that run"
             surveys = [survey(source, self._project) for source in sources]
             return execute(self._project, surveys, scheduler.run)
 
