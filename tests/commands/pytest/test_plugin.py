@@ -84,7 +84,7 @@ def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site)
     assert "has diverged" in run_pytest(site, "--nbpress", expect=1)
 
 
-def test_notebooks_run_side_by_side_and_each_test_reports_its_own(site, tmp_path):
+def test_notebooks_run_side_by_side_and_a_changed_file_only_warns(site, tmp_path):
     site.write("nbpress.toml", '[[policy]]\nmatch = "docs/*"\ncache = false\ntimeout = 60')
     for name, other in ("ab", "ba"):
         meeting = f"""
@@ -102,9 +102,8 @@ def test_notebooks_run_side_by_side_and_each_test_reports_its_own(site, tmp_path
     site.commit()
 
     strict = "-Werror::UserWarning"
-    text = run_pytest(site, "--nbpress", strict, "docs", expect=1, NBPRESS_JOBS="2")
-    assert "1 failed, 1 passed, 1 skipped" in text
-    assert "FAILED docs/b.ipynb::notebook" in text
+    text = run_pytest(site, "--nbpress", strict, "docs", NBPRESS_JOBS="2")
+    assert "2 passed, 1 skipped, 1 warning" in text
     assert "docs/b.ipynb changed the tracked file docs/kept.txt" in text
     assert not (site / "docs/ran.txt").exists()
 

@@ -145,10 +145,18 @@ class NotebookTest(pytest.Item):
         except NotRun as skip:
             self.user_properties.append((_NOT_RUN, skip.kind))
             pytest.skip(skip.reason)
+        finally:
+            # A second run would change nothing and pass, so `-W error` must not fail on these.
+            with warnings.catch_warnings(action="always"):
+                while self.runner.file_notices:
+                    self._warn(self.runner.file_notices.pop(0))
         if self.runner.is_partly_tested(self.source):
             self.user_properties.append(_PARTLY_RUN)
         for notice in notices:
-            warnings.warn_explicit(notice, NotebookWarning, str(self.path), 1)
+            self._warn(notice)
+
+    def _warn(self, notice: str) -> None:
+        warnings.warn_explicit(notice, NotebookWarning, str(self.path), 1)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, ProjectError | NotebookWarning):

@@ -40,7 +40,8 @@ class Runner:
         self._project, self._turns, self._started_in = project, turns, started_in
         self._waits_for = prerequisites(project)
         self._ran_ahead: dict[str, Survey] = {}
-        self._notices: list[str] = []
+        self.file_notices: list[str] = []
+        """Of the author's files that runs have changed. Whoever tells of one removes it."""
 
     def run_ahead(self, sources: Iterable[Source], say: Callable[[str], None]) -> None:
         """Run these side by side, so that their tests have only to report."""
@@ -70,7 +71,7 @@ class Runner:
         return (self._ran_ahead.get(source.name) or survey(source, self._project)).is_partly_tested
 
     def _execute(self, sources: list[Source], say: Callable[[str], None]) -> list[Survey]:
-        progress = Progress(say, self._notices.append)
+        progress = Progress(say, self.file_notices.append)
         progress.is_terminal = False
         with (
             _without_variables(_KEPT_FROM_KERNELS),
@@ -94,14 +95,7 @@ class Runner:
             raise _not_run(
                 found.why_untested, source, found.lacks_rehearsal, found.warnings + found.notices
             )
-        return [*self._take_notices(source), *map(str, found.warnings + found.notices)]
-
-    def _take_notices(self, source: Source) -> list[str]:
-        """A notice that begins with the name of another notebook waits for that one's test."""
-        others = tuple(f"{name} " for name in self._ran_ahead if name != source.name)
-        taken = [notice for notice in self._notices if not notice.startswith(others)]
-        self._notices = [notice for notice in self._notices if notice.startswith(others)]
-        return taken
+        return list(map(str, found.warnings + found.notices))
 
 
 def _not_run(kind: str, source: Source, has_cure: bool, notices: Iterable[Problem] = ()) -> NotRun:
