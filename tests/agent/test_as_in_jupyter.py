@@ -90,6 +90,10 @@ CELLS = {
     "Reader().opener('f'), pickle.loads(pickle.dumps(io.open)) is io.open, io.open.__name__",
     "an absolute path after them": "open(HOME + '/new', 'w').write('x')\n"
     "print(open(HOME + '/new').read()); os.remove(HOME + '/new')",
+    "a missing file of a library": "os.lstat(os.__file__ + 'x')",
+    "stat as a value": "class Looker: look = os.stat\n"
+    "print(Looker().look(os.__file__) == os.stat(pathlib.Path(os.__file__)))\n"
+    "pickle.loads(pickle.dumps(os.stat)) is os.stat, os.stat in os.supports_follow_symlinks",
     "the source of a wrapped function": "import inspect\ninspect.getsource(os.path.exists)",
 }
 DEBUGGERS = {

@@ -28,7 +28,9 @@ go.Figure(go.Bar(y=[1, 3])).show(renderer="notebook")
 OUTPUT = ":is(.output_area, .cell_output > .output)"
 
 
-@pytest.fixture(scope="module", params=["nbsphinx", "myst-nb"])
+@pytest.fixture(
+    scope="module", params=["nbsphinx", pytest.param("myst-nb", marks=pytest.mark.slow)]
+)
 def address(request, tmp_path_factory):
     site = Folder(tmp_path_factory.mktemp("browser")).site(CONF, SETTINGS)
     site.write("docs/sink.md", Path(__file__).with_name("kitchen-sink.md").read_bytes())

@@ -11,7 +11,7 @@ from support import REPOSITORY, Folder
 from support.browser import serving, violations, visit
 
 PHONE = 375
-SCHEMES = ["light", "dark"]
+SCHEMES = ["light", pytest.param("dark", marks=pytest.mark.slow)]
 # Anything that sticks out to the right, other than inside a table's or a code block's own box.
 STICKING_OUT = """(selector) => [...document.querySelectorAll(`${selector} *`)]
     .filter((e) => e.checkVisibility({ visibilityProperty: true }))

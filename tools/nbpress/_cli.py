@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -16,7 +17,7 @@ COMMANDS = {
     "status": "Show each notebook's mode, recordings and pair. Runs nothing.",
     "run": "Execute what the policy says, filling the cache.",
     "record": "Make recordings, here or on another machine.",
-    "diff": "Show which outputs differ from those of a built site.",
+    "diff": "Show which outputs differ from those of a commit or a built site.",
     "lint": "Find broken links, and rewrite those that stock nbsphinx breaks.",
     "sync": "Bring the files of Jupytext pairs together.",
     "check": "Report all that would fail the build and needs no kernel.",
@@ -25,6 +26,8 @@ COMMANDS = {
 }
 _MODULES = {name: f"{name}.command" for name in ("record", "diff", "lint", "sync", "init")}
 _INTERRUPTED = 130
+# With Python's default, a run that reads many files spends up to a second in garbage collection.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def build_parser(wanted: Container[str] = COMMANDS) -> argparse.ArgumentParser:
@@ -47,6 +50,7 @@ def build_parser(wanted: Container[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For consoles without Unicode.
     options = build_parser(arguments[:1]).parse_args(arguments)

@@ -55,8 +55,8 @@ def test_each_notebook_is_a_test_that_shares_the_cache_of_the_build(site):
     assert "running" not in site.build().stdout
 
 
-def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site):
-    pytest.importorskip("pytest_cov")
+@pytest.fixture
+def recorded(site):
     site.write("nbpress.toml", GPU_SETTINGS)
     functions = (
         "def live():\n    return 1\ndef rehearsed():\n    return 2\ndef never():\n    return 3"
@@ -65,23 +65,34 @@ def test_a_divergence_warns_or_fails_and_coverage_counts_from_a_warm_cache(site)
     cells = code("import mylib\nmylib.live()"), code("mylib.rehearsed()", ["needs-gpu"])
     site.write("docs/a.ipynb", notebook("# A", *cells))
     site.call("record", "docs", "--stand-in")
-    site.edit("docs/mylib/__init__.py", "return 2", "return 20")
-    assert "NotebookWarning: docs/a.ipynb, cell 3" in run_pytest(site, "--nbpress")
+    return site
 
-    for flags in (
-        ["--cov=docs/mylib", "-Werror::coverage.exceptions.CoverageWarning"],
-        ["--cov=mylib", "--cov-branch", "-n2"],
-    ):
-        run_pytest(site, "--nbpress", "--cov-report=json", *flags)
-        (measured,) = json.loads(site.read("coverage.json"))["files"].values()
-        assert measured["missing_lines"] == [6]
-    site.write(".coveragerc", "[run]\nsource_dirs = docs/mylib\n")
-    run_pytest(site, "--nbpress", "--cov-report=json", "--cov")
-    assert list(json.loads(site.read("coverage.json"))["files"]) == ["docs/mylib/__init__.py"]
-    assert all(job["cached"] for job in site.status("docs/a.ipynb")["jobs"])
 
-    site.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')
-    assert "has diverged" in run_pytest(site, "--nbpress", expect=1)
+def test_a_divergence_warns_or_fails(recorded):
+    recorded.edit("docs/mylib/__init__.py", "return 2", "return 20")
+    assert "NotebookWarning: docs/a.ipynb, cell 3" in run_pytest(recorded, "--nbpress")
+    recorded.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')
+    assert "has diverged" in run_pytest(recorded, "--nbpress", expect=1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "settings"),
+    [
+        ("--cov -Werror::coverage.exceptions.CoverageWarning", "source_dirs = docs/mylib"),
+        pytest.param("--cov=docs/mylib", "", marks=pytest.mark.slow),
+        pytest.param("--cov=mylib --cov-branch -n2", "", marks=pytest.mark.slow),
+    ],
+)
+def test_coverage_counts_from_a_warm_cache(recorded, flags, settings):
+    pytest.importorskip("pytest_cov")
+    recorded.write(".coveragerc", f"[run]\n{settings}\n")
+    recorded.call("run")
+    run_pytest(recorded, "--nbpress", "--cov-report=json", *flags.split())
+    files = json.loads(recorded.read("coverage.json"))["files"]
+    assert {name: f["missing_lines"] for name, f in files.items()} == {
+        "docs/mylib/__init__.py": [6]
+    }
+    assert all(job["cached"] for job in recorded.status("docs/a.ipynb")["jobs"])
 
 
 def test_notebooks_run_side_by_side_and_a_changed_file_only_warns(site, tmp_path):

@@ -13,10 +13,10 @@ from typing import Any
 
 from . import probe
 from .audit import Auditor
-from .bulk_reads import QuickOpen
 from .copy_on_write import in_folder
 from .imports import import_from_copy
 from .ipython_internals import make_kernel, run_kernel
+from .shortcuts import QuickOpen, QuickStat
 from .supervisor import ask_to_be_traced
 from .tracer import END_OF_RUN
 from .watcher import Watcher
@@ -37,6 +37,8 @@ def main() -> None:
     watcher = Watcher(str(workspace), request["libraries"])
     if log is not None:
         watcher.after_many_reads = QuickOpen(log, request["copy"]).install
+        QuickStat("stat", request["libraries"]).install()
+        QuickStat("lstat", request["libraries"]).install()
     auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:

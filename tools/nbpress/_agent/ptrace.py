@@ -20,7 +20,7 @@ from typing import NamedTuple
 ANY_CHILD_OR_THREAD = 0x40000000 if sys.platform == "linux" else 0
 """The option of `waitpid` that Linux calls __WALL."""
 UNTRACED_FOLDER = -0x6E62
-"""`openat` does not stop if it is given this descriptor, which an absolute path makes it ignore."""
+"""`openat` and `fstatat` do not stop for this descriptor, and ignore it with an absolute path."""
 
 
 class _Machine(NamedTuple):
@@ -103,9 +103,10 @@ def _filter(machine: _Machine) -> list[tuple[int, int, int, int]]:
     def if_equal(argument: int, value: int) -> list[tuple[int, int, int, int]]:
         return [(_LOAD, 0, 0, _ARGUMENTS_OFFSET + 8 * argument), (_JUMP_IF_EQUAL, 0, 1, value)]
 
+    unless_marked = [*if_equal(0, UNTRACED_FOLDER & 0xFFFFFFFF), allow, trace]
     answers = {
-        "fstatat": [*if_flag(3, _AT_EMPTY_PATH), allow, trace],  # With the flag, it is fstat.
-        "openat": [*if_equal(0, UNTRACED_FOLDER & 0xFFFFFFFF), allow, trace],
+        "fstatat": [*if_flag(3, _AT_EMPTY_PATH), allow, *unless_marked],  # With it, it is fstat.
+        "openat": unless_marked,
         "clone": [*if_flag(0, _CLONE_UNTRACED), trace, allow],
     }
     program = [(_LOAD, 0, 0, _ARCHITECTURE_OFFSET), (_JUMP_IF_EQUAL, 1, 0, machine.architecture)]

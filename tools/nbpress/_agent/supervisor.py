@@ -16,7 +16,7 @@ import socket
 import sys
 from typing import Any
 
-from . import bulk_reads, ptrace
+from . import ptrace, shortcuts
 from .copy_on_write import WriteRefused
 from .ledger import Ledger
 from .tracer import Tracer, Untraceable
@@ -65,14 +65,14 @@ def main() -> None:
 
 
 def ask_to_be_traced() -> mmap.mmap | None:
-    """In the kernel: have the supervisor attach. If it does, return the log for `bulk_reads`."""
+    """In the kernel: have the supervisor attach. If it does, return the log for `QuickOpen`."""
     if not (descriptor := os.environ.pop(SOCKET_VARIABLE, "")):
         return None
     with socket.socket(fileno=int(descriptor)) as supervisor:
         supervisor.send(str(os.getpid()).encode())
         for log in socket.recv_fds(supervisor, 1, 1)[1]:
             with open(log, "rb"):  # To close it: the mapping keeps a descriptor of its own.
-                return bulk_reads.map_log(log) if ptrace.install_filter() else None
+                return shortcuts.map_log(log) if ptrace.install_filter() else None
     return None
 
 
@@ -80,8 +80,8 @@ def _attach(kernel: socket.socket, ledger: Ledger, request: dict[str, Any]) -> T
     """Answer `ask_to_be_traced`."""
     with kernel, contextlib.suppress(OSError):
         if (process := kernel.recv(32)) and ptrace.is_supported():
-            log = bulk_reads.new_log()
-            mapped = bulk_reads.map_log(log)
+            log = shortcuts.new_log()
+            mapped = shortcuts.map_log(log)
             tracer = Tracer(ptrace.Ptrace(int(process)), ledger, request, mapped)
             socket.send_fds(kernel, [b"."], [log])
             return tracer

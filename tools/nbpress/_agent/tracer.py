@@ -12,10 +12,10 @@ import stat
 import sys
 from typing import Any
 
-from .bulk_reads import unread_paths
 from .copy_on_write import CopyOnWrite, WriteRefused
 from .ledger import LOOKS, Access, Ledger, access_of_open
 from .ptrace import Ptrace
+from .shortcuts import unread_paths
 
 END_OF_RUN = "/nbpress/end-of-run"
 """A kernel asks for this path to say that what follows is not the notebook's doing."""

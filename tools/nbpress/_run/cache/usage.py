@@ -22,6 +22,7 @@ from nbpress._run.observations import Observations
 BY_PRODUCTS = {"__pycache__", ".ipynb_checkpoints", ".nbpress-cache", ".git", "_build"}
 SHARED_MEMORY = "-shm"  # SQLite's readers all write to this file, and it holds no data.
 _VERSION_FILES = ("/METADATA", "/PKG-INFO")
+_SMALL_BYTES = 1024  # Thousands of such files would push out the digests worth remembering.
 
 
 class Usage:
@@ -180,7 +181,9 @@ class Usage:
 
 def content(path: str, state: Signature) -> str | None:
     """Return the digest of a file whose signature is `state`."""
-    return _remembered_digest(path, *state) if state else None
+    if not state:
+        return None
+    return _remembered_digest(path, *state) if state[0] > _SMALL_BYTES else content_digest(path)
 
 
 def _look_at(path: str) -> tuple[str | None, Signature]:
