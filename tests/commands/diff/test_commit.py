@@ -259,6 +259,25 @@ def test_the_old_side_gets_the_repository_as_it_was_and_none_of_the_new_sides_re
     assert site.read("docs/memo/loss") == "2.5"
 
 
+def test_the_old_side_shares_no_result_from_a_chain_of_notebooks(project):
+    """Each notebook memoizes the result of the one that follows it in the alphabet."""
+    project.write(".gitignore", "*.memo\n__pycache__/")
+    sources = {"a": "open('b.memo').read()", "b": "open('c.memo').read()", "c": "mylib.loss()"}
+    for name, source in sources.items():
+        cell = (
+            f"import pathlib{', mylib' * (name == 'c')}\nmemo = pathlib.Path('{name}.memo')\n"
+            f"memo.exists() or memo.write_text(str({source}))\nprint(memo.read_text())"
+        )
+        project.write(f"docs/{name}.ipynb", notebook(code(cell)))
+    entries = (f'[[policy]]\nmatch = "docs/{x}.*"\nafter = "docs/{y}.*"' for x, y in ("ab", "bc"))
+    project.write("nbpress.toml", "\n".join(entries))
+    project.commit()
+    library(project, 2.5)
+    project.call("run", "docs/a.ipynb")
+    found = diff(project, "main", "--no-confirm", "--only=docs/[abc].ipynb")
+    assert [change[:3] for change in found.changes] == [(name, "1.5", "2.5") for name in "abc"]
+
+
 def test_an_editable_finder_hides_what_was_added_and_not_what_was_renamed(site, tmp_path):
     library(site, 1.5, ".")
     site.write("oldname/__init__.py", "")

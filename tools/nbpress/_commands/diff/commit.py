@@ -169,8 +169,9 @@ class OldTree:
 
     def hide_new_products(self, new: RunnableProject) -> None:
         """Unshare what the new side made from a changed file: the old side might just load it."""
-        root, changed = new.project.root, set(self.changed)
-        for _ in range(2):  # The second round is for notebooks that read another's product.
+        root, changed, known = new.project.root, set(self.changed), 0
+        while len(changed) > known:  # A notebook may read what another made, and so on.
+            known = len(changed)
             for found in new.surveys.values():
                 for _, result in found.results:
                     used = (absolute(root / name) for name in (*result.used, *result.used_outside))
