@@ -52,6 +52,17 @@ class Notebook:
         return Problem(self.name, cause, cure, cell.number if cell else None)
 
 
+def widget_state(metadata: Json) -> Json | None:
+    """Return what a notebook's metadata holds of its widgets. Its "state" has one entry each."""
+    state: Json | None = metadata.get("widgets", {}).get(WIDGET_STATE)
+    return state
+
+
+def widget_metadata(models: Json) -> Json:
+    """Return the value of a notebook's "widgets" key that holds these entries."""
+    return {WIDGET_STATE: {"state": models, "version_major": 2, "version_minor": 0}}
+
+
 def to_json(cells: list[Cell] | tuple[Cell, ...], metadata: Json) -> Json:
     """Return valid nbformat 4.5, giving an id to each cell that lacks one of its own."""
     used: set[str] = set()

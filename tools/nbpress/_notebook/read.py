@@ -17,7 +17,7 @@ from nbpress._notebook.jupytext_internals import (
     read_unvalidated,
     without_schema_checks,
 )
-from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
+from nbpress._notebook.model import Cell, Notebook, widget_metadata, widget_state
 from nbpress._notebook.outputs import joined, normalise_output
 from nbpress._notebook.pairing import Twin, format_of
 
@@ -193,8 +193,7 @@ def _metadata(saved: Any) -> Json:
         metadata["jupytext"] = metadata.get("jupytext", {}) | {"formats": formats}
     if "kernelspec" in metadata:
         metadata["kernelspec"] = {k: str(v) for k, v in metadata["kernelspec"].items() if v}
-    state = metadata.get("widgets", {}).get(WIDGET_STATE)
+    state = widget_state(metadata)
     if isinstance(state, dict) and "state" not in state:  # Colab leaves out this level.
-        state = {"state": state, "version_major": 2, "version_minor": 0}
-        metadata["widgets"] = {WIDGET_STATE: state}
+        metadata["widgets"] = widget_metadata(state)
     return metadata

@@ -14,7 +14,7 @@ from nbpress._base.files import Json, TextFile, digest, dump_json
 from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.file import RUN_STAMPS, CellSlot, NotebookFile, slots
-from nbpress._notebook.model import WIDGET_STATE, to_json
+from nbpress._notebook.model import to_json, widget_metadata, widget_state
 from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.privacy import PERSONAL_COLAB_KEYS
 from nbpress._notebook.source_offsets import cell_texts
@@ -98,9 +98,9 @@ def replace_outputs(
         cells[number - 1] = entry | {"execution_count": count, "outputs": written}
     document: Json = version.document | {"cells": cells}
     if widgets:
-        saved = version.notebook.metadata.get("widgets", {}).get(WIDGET_STATE, {})
-        state = {"state": saved.get("state", {}) | widgets, "version_major": 2, "version_minor": 0}
-        document["metadata"] = (document.get("metadata") or {}) | {"widgets": {WIDGET_STATE: state}}
+        saved = widget_state(version.notebook.metadata) or {}
+        merged = widget_metadata(saved.get("state", {}) | widgets)
+        document["metadata"] = (document.get("metadata") or {}) | {"widgets": merged}
     draft = _with_untouched_cells(version, document)
     if result := version.rewritten([draft], lambda new: new.cells == version.cells):
         return result

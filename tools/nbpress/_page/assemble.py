@@ -14,7 +14,7 @@ from typing import Any
 
 from nbpress._base.files import Json, digest
 from nbpress._compare import Rules
-from nbpress._notebook.model import WIDGET_STATE, Cell, to_json
+from nbpress._notebook.model import Cell, to_json, widget_metadata, widget_state
 from nbpress._notebook.outputs import is_stderr, settle
 from nbpress._notebook.privacy import Scrubber, public_cell_metadata, public_metadata
 from nbpress._page.provenance import Note, annotate
@@ -139,7 +139,7 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
     assert plan, "a notebook that cannot be read has no page"
     notebook, settings = plan.notebook, project.settings
     metadata = public_metadata(notebook.metadata)
-    saved_widgets = metadata.pop("widgets", {}).get(WIDGET_STATE)
+    metadata.pop("widgets", None)
     outputs = {
         s.number: o for job, result in runs for s, o in zip(job.steps, result.outputs, strict=True)
     }
@@ -151,16 +151,14 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
     if plan.policy.mode == "saved":
         scrubber = Scrubber(project.root, [step.code for step in plan.steps])
         outputs = {cell.number: cell.outputs for cell in notebook.cells}
-        widgets.append(scrubber.value(saved_widgets))
+        widgets.append(scrubber.value(widget_state(notebook.metadata)))
     states = [
         each["state"]
         for each in widgets
         if isinstance(each, dict) and isinstance(each.get("state"), dict)
     ]
     if state := {name: model for models in states for name, model in models.items()}:
-        metadata["widgets"] = {
-            WIDGET_STATE: {"state": state, "version_major": 2, "version_minor": 0}
-        }
+        metadata["widgets"] = widget_metadata(state)
 
     steps = {step.number: step for step in plan.steps}
     counts = itertools.count(1)

@@ -25,7 +25,7 @@ from nbpress._compare import (
 )
 from nbpress._compare.excerpts import excerpt
 from nbpress._compare.model import MOST_RUNS, Steadiness
-from nbpress._notebook.model import WIDGET_STATE
+from nbpress._notebook.model import widget_state
 from nbpress._notebook.outputs import settle
 from nbpress._notebook.privacy import Scrubber
 from nbpress._project.project import Project
@@ -172,7 +172,7 @@ def audit_saved(
         return found
     is_lax = (plan.policy.diverged or settings.diverged) == "ignore"
     scrubber = Scrubber(project.root, [step.code for step in plan.steps])
-    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
+    widgets = widget_state(notebook.metadata)
     cells = {cell.number: cell for cell in notebook.cells}
     for step in segment.rehearsal:
         cell = cells[step.number]

@@ -11,7 +11,7 @@ from typing import NoReturn
 from nbpress._agent.cell_log import CAUGHT_TEXT, REPORT_PREFIX
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import Json, digest, unix_newlines
-from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
+from nbpress._notebook.model import Cell, Notebook, widget_state
 from nbpress._notebook.outputs import first_error, normalise_output, settle, traceback_text
 from nbpress._record.foreign import ForeignScrubber, Origin
 from nbpress._record.freshness import code_diff, first_difference, without_build_products
@@ -199,7 +199,7 @@ class Intake:
             if problem := judge(job, step, shown):
                 cause = f"in {self._notebook.name}, {problem.cause}"
                 raise ProjectError(dataclasses.replace(problem, cause=cause))
-        widgets = self._notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
+        widgets = widget_state(self._notebook.metadata)
         return dataclasses.replace(
             recordable.draft(evidence, outputs), widgets=scrubber.value(widgets)
         )

@@ -16,7 +16,7 @@ from nbclient.client import NotebookClient
 
 from nbpress._base import limits
 from nbpress._base.files import Json
-from nbpress._notebook.model import WIDGET_STATE
+from nbpress._notebook.model import widget_state
 from nbpress._notebook.outputs import first_error, normalise_output, settle
 from nbpress._run.kernel import QUIET, Kernel
 
@@ -54,8 +54,7 @@ class CellRunner(NotebookClient):
 
     def widgets(self) -> Json | None:
         self.set_widgets_metadata()
-        state: Json | None = self.nb.metadata.get("widgets", {}).get(WIDGET_STATE)
-        return state
+        return widget_state(self.nb.metadata)
 
     def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
         kind, content = msg["msg_type"], msg["content"]

@@ -5,13 +5,12 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import dataclasses
-import signal
-import threading
 from collections.abc import Iterator
 
 from nbpress._base.errors import Problem, counted, first_few
 from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
+from nbpress._base.signals import as_interrupts
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
 from nbpress._run.changed_files import TrackedFiles, report_saved_files
@@ -226,7 +225,7 @@ class Scheduler:
         self._tracked = TrackedFiles(self._project.root, jobs, self._progress)
         try:
             with (
-                sigterm_as_interrupt(),
+                as_interrupts(),
                 contextlib.closing(self._progress),
                 contextlib.closing(workers),
             ):
@@ -258,16 +257,3 @@ def _rehearsals_first(jobs: list[Job]) -> dict[JobKey, JobKey]:
         for step in job.steps
         if (job.notebook, step.number) in rehearsals
     }
-
-
-@contextlib.contextmanager
-def sigterm_as_interrupt() -> Iterator[None]:
-    """Let a cancelled CI job clean up its kernels as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -14,6 +14,7 @@ from urllib.parse import quote
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, encode, write_atomically
+from nbpress._base.signals import as_interrupts
 from nbpress._commands import console
 from nbpress._commands.diff import report, text
 from nbpress._commands.diff.changes import SiteDiff
@@ -24,7 +25,7 @@ from nbpress._commands.diff.sites import BuiltSite, open_site
 from nbpress._page.site_index import PAGES_INDEX
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
-from nbpress._run.scheduler import Scheduler, sigterm_as_interrupt
+from nbpress._run.scheduler import Scheduler
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,7 +98,7 @@ def _merge_base_side(
         raise UsageError(Problem(options.old, cause, "move them into it"))
     base = merge_base(options.old, commit, top)
     scratch = tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True)
-    stack.enter_context(sigterm_as_interrupt())
+    stack.enter_context(as_interrupts())
     tree = OldTree(top.resolve(), base, Path(stack.enter_context(scratch)).resolve())
     project = tree.project(current)
     scheduler = Scheduler(project, _progress(options), checkout=tree.checkout)

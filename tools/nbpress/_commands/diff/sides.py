@@ -19,7 +19,7 @@ from nbpress._base.files import Json, digest, dump_json
 from nbpress._compare import Run, with_widgets
 from nbpress._markdown.outline import Heading, Outline
 from nbpress._markdown.scan import scan_cells
-from nbpress._notebook.model import WIDGET_STATE, Cell, Notebook
+from nbpress._notebook.model import Cell, Notebook, widget_state
 from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.read import parse_notebook
 from nbpress._page import tags
@@ -252,7 +252,7 @@ def _code_cell(cell: Cell, position: int, notebook: Notebook) -> CodeCell:
             varies = MarkerReader(()).read(cell.source, cell.tags)[1].varies
     today = str(notebook.metadata.get("nbpress", {}).get("date", ""))
     date = str(stated.get("recorded", today))
-    widgets = notebook.metadata.get("widgets", {}).get(WIDGET_STATE)
+    widgets = widget_state(notebook.metadata)
 
     def runs(date: str, *lists: list[Json] | None) -> list[Run]:
         return [Run([*map(normalise_output, each)], date) for each in lists if each is not None]

@@ -14,6 +14,7 @@ from pathlib import Path
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._base.files import file_digest, is_inside, make_private_folder, write_atomically
+from nbpress._base.signals import as_interrupts
 from nbpress._project.project import Project
 from nbpress._project.schema import Hardware
 from nbpress._record.recordable import Recordable
@@ -21,7 +22,7 @@ from nbpress._record.remote.bundle import RemoteJob, make_bundle
 from nbpress._record.remote.colab import Colab
 from nbpress._record.remote.command import Command, Ssh
 from nbpress._record.remote.kaggle import Kaggle
-from nbpress._record.remote.target import LeftRunning, Target, as_interrupts, hide_credentials
+from nbpress._record.remote.target import LeftRunning, Target, hide_credentials
 from nbpress._record.remote.transcript import Delivery, Display, Transcript
 from nbpress._run.job import Job
 from nbpress._run.order import prerequisites

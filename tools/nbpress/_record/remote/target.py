@@ -10,13 +10,11 @@ import contextlib
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from nbpress._agent.remote.project import TOKENS
 from nbpress._base.errors import Problem, ProjectError, UsageError
@@ -81,24 +79,6 @@ def environment_without_tokens() -> dict[str, str]:
 
 class LeftRunning(ProjectError):
     """Something on the other machine could not be stopped."""
-
-
-@contextlib.contextmanager
-def handling(numbers: Iterable[int], handler: Any) -> Iterator[None]:
-    is_allowed = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, handler) for number in numbers if is_allowed}
-    try:
-        yield
-    finally:
-        for number, earlier in previous.items():
-            signal.signal(number, earlier)
-
-
-def as_interrupts() -> contextlib.AbstractContextManager[None]:
-    """Treat a cancelled CI job and a closed terminal as Ctrl-C, unless `nohup` ignores them."""
-    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
-    return handling(heeded, signal.default_int_handler)
 
 
 @contextlib.contextmanager

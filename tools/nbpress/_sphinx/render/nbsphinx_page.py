@@ -18,7 +18,7 @@ from sphinx import addnodes
 from nbpress._base.files import Json, encode, relative
 from nbpress._markdown.dialects import nbsphinx_parser
 from nbpress._markdown.scan import Block
-from nbpress._notebook.model import WIDGET_STATE, Cell
+from nbpress._notebook.model import WIDGET_STATE, Cell, widget_state
 from nbpress._notebook.outputs import is_stderr
 from nbpress._page import tags
 from nbpress._page.outputs import alternative_text, needs_browser, shown_as
@@ -37,7 +37,7 @@ class NbsphinxPage(PandocSyntax):
         self.add_directive("highlight", "none")
 
     def end(self) -> None:
-        if state := self.page.metadata.get("widgets", {}).get(WIDGET_STATE):
+        if state := widget_state(self.page.metadata):
             self.current_node += _json_script(WIDGET_STATE, state)
 
     def raw_cell(self, cell: Cell) -> None:

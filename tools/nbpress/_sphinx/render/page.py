@@ -18,7 +18,7 @@ from nbpress._base.files import Json, unix_newlines
 from nbpress._markdown.inline import plain, text_of
 from nbpress._markdown.outline import jupyter_anchor
 from nbpress._markdown.scan import Block, Document, as_references, scan_cells
-from nbpress._notebook.model import WIDGET_STATE, Cell
+from nbpress._notebook.model import Cell, widget_state
 from nbpress._page import tags
 from nbpress._page.assemble import Page, cell_anchor
 from nbpress._page.links import Address, PageLink
@@ -101,7 +101,7 @@ class PageRenderer(SectionRenderer):
         return folded(tags.form_title(cell) or "Show code", code, is_code=True)
 
     def shown_outputs(self, outputs: list[Json], own_types: tuple[str, ...] = ()) -> list[Json]:
-        widgets = self.page.metadata.get("widgets", {}).get(WIDGET_STATE, {}).get("state", {})
+        widgets = (widget_state(self.page.metadata) or {}).get("state", {})
         shown = OutputFilter(widgets, own_types).apply(outputs, self.cell)
         for data in (output["data"] for output in shown if "data" in output):
             if "text/html" in data:
