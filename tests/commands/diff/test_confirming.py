@@ -129,6 +129,26 @@ def test_a_failure_on_either_side_is_named_in_every_format(sides, confirmed, tmp
         assert all("docs/first.ipynb, cell 2: AttributeError" in shown for shown in formats)
 
 
+def test_a_failure_that_the_old_side_had_too_is_set_apart_and_comes_later(tmp_path):
+    old, new = (Folder(tmp_path / name).site() for name in ("old", "new"))
+    deep = "def fall(n):\n    return fall(n - 1) if n else {}['key']\nfall(3)"
+    for side, second in ((old, "1 / 0"), (new, "int('x')")):
+        side.write("docs/a.ipynb", notebook(code(deep)))
+        side.write("docs/b.ipynb", notebook(code(second)))
+    diff, _ = between(old, new)
+    failures = json.loads(text.as_json(diff))["failures"]
+    assert [(each["page"], each["side"]) for each in failures] == [("b", "new"), ("a", "both")]
+    assert "a: failed alike on both sides" in text.as_plain_text(diff)
+    assert "invalid literal" in text.as_markdown(diff)
+    assert "def fall" not in text.as_markdown(diff)
+
+    last = report.as_document(diff, "").partition("failed alike on both sides")[2]
+    in_view, _, folded = last.partition("<details>")
+    assert "KeyError: &#x27;key&#x27;" in in_view
+    assert "Traceback" in folded
+    assert "Traceback" not in in_view
+
+
 def test_a_difference_stands_if_the_further_run_fails(folder, built):
     folder.site().write("docs/a.ipynb", notebook(code("import os\nos.mkdir('out')\nprint(2)")))
     built(

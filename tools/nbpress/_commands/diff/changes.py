@@ -10,6 +10,14 @@ from nbpress._compare import KINDS, Difference, TextDifference
 from nbpress._page.assemble import cell_anchor
 
 ChangeKind = Literal["output", "code", "added", "removed"]
+FailedSide = Literal["new", "both", "old"]
+
+FAILURE_WORDINGS: dict[FailedSide, str] = {
+    "new": "failed",
+    "both": "failed alike on both sides",
+    "old": "failed on the old side",
+}
+"""The worst first."""
 
 HEADINGS = {
     "error": "Errors",
@@ -74,8 +82,8 @@ class Change:
         if self.place.cell is None:
             return f"page {self.kind}"
         if self.is_rehearsal:
-            shown = "the recording" if self.is_recorded else "what it did"
-            return f"CPU rehearsal changed; the page still shows {shown}"
+            page = "still shows the recording" if self.is_recorded else "does not show this"
+            return f"CPU rehearsal changed; the page {page}"
         wordings = {"output": "same code, other output", "code": "code and output changed"}
         return wordings.get(self.kind, f"cell {self.kind}")
 
@@ -148,13 +156,13 @@ class NotCompared:
 @dataclass(frozen=True)
 class Failure:
     page: str
-    side: Literal["old", "new"]
+    side: FailedSide
     problems: list[Problem]
     causes: list[str]
 
     @property
     def wording(self) -> str:
-        return "failed" if self.side == "new" else "failed on the old side"
+        return FAILURE_WORDINGS[self.side]
 
 
 @dataclass

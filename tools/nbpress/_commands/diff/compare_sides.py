@@ -10,6 +10,7 @@ from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError, nearest
 from nbpress._base.files import file_digest
 from nbpress._commands.diff.changes import (
+    FAILURE_WORDINGS,
     Change,
     ChangeKind,
     Failure,
@@ -84,12 +85,16 @@ def _chosen(old: Side, new: Side, only: Sequence[str]) -> set[str]:
 
 def _note_failures(diff: SiteDiff, old: Side, new: Side) -> None:
     for docname in sorted({*new.failures, *(old.failures.keys() & new.digests.keys())}):
-        is_new = docname in new.failures
-        problems = (new if is_new else old).failures[docname]
-        causes = _causes(docname, old, new) if is_new else []
-        diff.failures.append(Failure(docname, "new" if is_new else "old", problems, causes))
-        reason = "failed" if is_new else "failed on the old side"
-        diff.not_compared.append(NotCompared(docname, None, reason))
+        before, after = (side.failures.get(docname, []) for side in (old, new))
+        if not after:
+            failure = Failure(docname, "old", before, [])
+        elif [(p.cell, p.cause) for p in before] == [(p.cell, p.cause) for p in after]:
+            failure = Failure(docname, "both", after, [])
+        else:
+            failure = Failure(docname, "new", after, _causes(docname, old, new))
+        diff.failures.append(failure)
+        diff.not_compared.append(NotCompared(docname, None, failure.wording))
+    diff.failures.sort(key=lambda failure: list(FAILURE_WORDINGS).index(failure.side))
 
 
 def _is_same_download(docname: str, old: Side, new: Side) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from pathlib import Path
 
-from nbpress._base.errors import counted
+from nbpress._base.errors import Problem, counted
 from nbpress._commands.diff.changes import HEADINGS, Change, Failure, Group, Place, SiteDiff
 from nbpress._compare import Difference, PictureDifference
 from nbpress._compare.excerpts import Line, Span, columns_to_show, lines_of
@@ -22,6 +22,7 @@ _STYLE = Path(__file__).with_name("report.css")
 _SHORT_CODE_LINES = 4
 _UNFOLDED_CELLS = 3
 _MOST_CAUSES = 30
+_LAST_ERROR_LINES = 5
 _DOCUMENT = """<!DOCTYPE html>
 <html lang="en" class="nbpress-report">
 <head>
@@ -88,8 +89,17 @@ def as_fragment(diff: SiteDiff, addresses: Mapping[str, str]) -> str:
 
 def _failure(failure: Failure) -> str:
     head = _head(f"<strong>{escape(failure.page)}</strong>", failure.wording, "removed")
-    errors = "".join(_block(str(problem)) for problem in failure.problems)
+    errors = "".join(map(_problem, failure.problems))
     return f'<div class="nbpress-failure">{head}{_causes(failure.causes)}{errors}</div>'
+
+
+def _problem(problem: Problem) -> str:
+    """Show only the end of a long traceback, or it would push the changes out of view."""
+    message, *details = str(problem).split("\n")
+    if len(details) <= 2 * _LAST_ERROR_LINES:
+        return _block(str(problem))
+    short = _block("\n".join([message, "    ...", *details[-_LAST_ERROR_LINES:]]))
+    return short + _folded("Show the whole error", _block(problem.detail))
 
 
 def _group(group: Group, addresses: Mapping[str, str]) -> str:

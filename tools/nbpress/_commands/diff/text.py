@@ -104,7 +104,7 @@ def as_markdown(diff: SiteDiff) -> str:
 
 def _blocks(diff: SiteDiff, with_tracebacks: bool) -> Iterator[_Block]:
     for failure in diff.failures:
-        yield _failure_block(failure, with_tracebacks)
+        yield _failure_block(failure, with_tracebacks and failure.side != "both")
     for group in diff.groups:
         yield _group_block(group) if group.is_folded else _change_block(group.changes[0])
     yield from map(_change_block, diff.accepted)
