@@ -78,11 +78,13 @@ class Wine:
 
     def write_programs(self) -> Path:
         """Return a folder of scripts by which this machine's shell runs the Windows programs."""
-        commands = {name: [*self.python, "-P", "-m", module] for name, module in PROGRAMS.items()}
-        commands["git"] = ["wine", str(self._git / "git.exe")]
+        python, git = shlex.join(self.python), shlex.quote(str(self._git / "git.exe"))
+        scripts = {name: f'exec {python} -P -m {module} "$@"' for name, module in PROGRAMS.items()}
+        # Git crashes under Wine when it asks for the name of a Unix pipe, so it writes to a file.
+        scripts["git"] = f'wine {git} "$@" </dev/null >"$0.log" 2>&1; s=$?; cat "$0.log"; exit $s'
         (programs := self.folder / "programs").mkdir(exist_ok=True)
-        for name, command in commands.items():
-            (programs / name).write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+        for name, script in scripts.items():
+            (programs / name).write_text(f"#!/bin/sh\n{script}\n")
             (programs / name).chmod(0o755)
         return programs
 

@@ -236,8 +236,8 @@ def test_an_untouched_file_is_not_read_again(site, monkeypatch):
     monkeypatch.setattr(usage, "content_digest", lambda p: hashed.append(p) or file_digest(p))
     site.write("docs/data/7", "7")
     assert reason(site) == ""
-    # An installed file that no distribution owns is always hashed, and Wine's Python has one.
-    found = [os.path.normpath(path) for path in hashed if not path.endswith("sitecustomize.py")]
+    # What was installed from a path is always hashed, and that can be nbpress itself.
+    found = [os.path.normpath(path) for path in hashed if "site-packages" not in path]
     assert found == [str(site / "docs/data/7")]
 
 
