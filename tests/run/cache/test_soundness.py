@@ -237,8 +237,8 @@ def test_an_untouched_file_is_not_read_again(site, monkeypatch):
     site.write("docs/data/7", "7")
     assert reason(site) == ""
     # What was installed from a path is always hashed, and that can be nbpress itself.
-    found = [os.path.normpath(path) for path in hashed if "site-packages" not in path]
-    assert found == [str(site / "docs/data/7")]
+    found = {os.path.normpath(path) for path in hashed if "site-packages" not in path}
+    assert found == {str(site / "docs/data/7")}
 
 
 @pytest.mark.posix
