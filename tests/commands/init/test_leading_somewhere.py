@@ -58,6 +58,21 @@ def old(folder):
             ({}, "ignore", 300),
         ),
         ("Makefile", "test:\n\tpytest --nbmake elsewhere/", "", None),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = --nbval --nbval-sanitize-with docs/conf.py\ntestpaths = docs/b",
+            "b",
+            ({}, "error", 2000),
+        ),
+        ("tox.ini", "pytest --nbmake {posargs:docs/a}", "a", ({}, "ignore", 300)),
+        ("ci.sh", "cd docs && pytest --nbmake --ignore=a", "b", ({}, "ignore", 300)),
+        (
+            "ci.yml",
+            "- run: ls\n  working-directory: docs/a\n"
+            "- run: pytest --nbmake\n  working-directory: docs/b",
+            "b",
+            ({}, "ignore", 300),
+        ),
     ],
 )
 def test_the_old_tester_becomes_a_rehearsal(old, init, policies, script, command, tested, expected):
@@ -73,6 +88,15 @@ def test_the_old_tester_becomes_a_rehearsal(old, init, policies, script, command
             assert (policy.rehearse, policy.diverged, policy.timeout) == expected
             assert policy.rehearse_in == "tests"
     assert ("can now test" if tested else "tests no notebook of the site") in said
+
+
+@pytest.mark.parametrize(("paths", "is_named"), [("docs ex", True), ("", True), ("docs", False)])
+def test_tested_notebooks_outside_the_site_are_named(old, init, paths, is_named):
+    for name in ("docs/a", "ex/b"):
+        old.write(f"{name}.ipynb", saved())
+    old.write("ci.sh", f"pytest --nbmake {paths}\n")
+    old.commit()
+    assert ("outside the site (ex/b.ipynb); keep it" in init("--write")) == is_named
 
 
 def test_the_few_notebooks_that_a_tester_left_out_are_the_ones_named(old, init, policies):

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import configparser
 import contextlib
+import posixpath
 import re
 import tomllib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbpress._base import globs
-from nbpress._base.errors import Problem, ProjectError
+from nbpress._base import git, globs
+from nbpress._base.errors import Problem, ProjectError, first_few
 from nbpress._base.files import Json
 from nbpress._commands.init.build_commands import CommandLine, scripts_that_say
 from nbpress._commands.init.policy import amend
@@ -21,7 +23,11 @@ _FLAG = re.compile(r"--(nbmake|nbval-lax|nbval)(?![\w-])")
 _TIMEOUT = re.compile(r"""--(?:nbmake|nbval-cell)-timeout[=\s"',]+(\d+)""")
 _IGNORED = re.compile(r"""--(?:ignore|ignore-glob|deselect)[=\s"',]+([^\s"',]+)""")
 _OPTION = re.compile(r"--[\w-]+=\S+|--(?:cov|ignore[\w-]*|deselect|rootdir) +[^-\s]\S*")
+_SANITIZING = re.compile(r"""sanitize-with[\s"',]+\S+""")
 _WORD = re.compile(r"""[^\s"',\[\]()]+""")
+_DEFAULT_ARGUMENTS = re.compile(r"\{posargs:([^}]*)\}")  # As tox writes them.
+_CHANGES_FOLDER = re.compile(r"""\bcd +["']?([\w.][\w./-]*).*pytest""")
+_WORKING_FOLDER = re.compile(r"""working-directory: *["']?([\w.][\w./-]*)""")
 _PYTEST_SECTIONS = {"pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
 _VARIABLE = re.compile(r"""\b([A-Z][A-Z0-9_]*)["']?(?:=|: +| = )["']?([\w.,/-]+)""")
 _SECRET = re.compile("TOKEN|KEY|SECRET|PASSW|CREDENTIAL")
@@ -38,22 +44,37 @@ class OldTest:
     """The text of the whole file."""
 
     def tested(self, project: Project) -> list[Source]:
-        options = _pytest_options(project.root)
-        words = _WORD.findall(_OPTION.sub("", self.line.text).rpartition("pytest")[2])
-        paths = [word for word in words if _names_files(word, project.root)]
-        if not paths and any(word.startswith("$") for word in words):
-            paths = ["."]  # A variable names them, as in a matrix of jobs.
+        notebooks = {s.name: s for s in project.sources if s.path.suffix == ".ipynb"}
+        return [notebooks[name] for name in self._among(notebooks, project.root)]
+
+    def tested_elsewhere(self, project: Project) -> list[str]:
+        """Return the committed notebooks that it tests, and that are no part of the site."""
+        ours = {project.name(file) for source in project.sources for file in source.files}
+        names = (name for name in git.listed_files(project.root) if name.endswith(".ipynb"))
+        return self._among((name for name in names if name not in ours), project.root)
+
+    def _among(self, names: Iterable[str], root: Path) -> list[str]:
+        options, start = _pytest_options(root), self._start_folder(root)
+        arguments = _SANITIZING.sub("", _OPTION.sub("", self.line.text)).rpartition("pytest")[2]
+        words = _WORD.findall(_DEFAULT_ARGUMENTS.sub(r" \1 ", arguments))
+        named = (word for word in words if _names_files(word, root / start))
+        paths = [posixpath.normpath(f"{start}/{word}") for word in named]
+        if not paths and (start != "." or any(word.startswith("$") for word in words)):
+            paths = [start]  # A variable may name them, as in a matrix of jobs.
         paths = paths or options.get("testpaths", "").split() or ["."]
         left_out = _IGNORED.findall(f"{self.line.text} {options.get('addopts', '')}")
         left_out += [f"**/{folder}" for folder in options.get("norecursedirs", "").split()]
-        return [
-            source
-            for source in project.sources
-            if source.path.suffix == ".ipynb"
-            and ("." in paths or globs.matches(source.name, paths))
-            # In pytest's patterns, "*" crosses folders.
-            and not globs.matches(source.name, [re.sub(r"\*+", "**", p) for p in left_out])
-        ]
+        # In pytest's patterns, "*" crosses folders.
+        left_out = [posixpath.normpath(f"{start}/" + re.sub(r"\*+", "**", p)) for p in left_out]
+        tested = (name for name in names if "." in paths or globs.matches(name, paths))
+        return [name for name in tested if not globs.matches(name, left_out)]
+
+    def _start_folder(self, root: Path) -> str:
+        """Follow a `cd` in the command, or the `working-directory` of its step in a workflow."""
+        steps = re.split(r"(?m)^ *- (?=[\w-]+:)", self.script)
+        step = next((each for each in steps if self.line.text.strip(" -") in each), "")
+        found = _CHANGES_FOLDER.search(self.line.text) or _WORKING_FOLDER.search(step)
+        return posixpath.normpath(found[1]) if found and (root / found[1]).is_dir() else "."
 
     def rehearsal(self, sources: list[Source]) -> Json:
         """Return the keys of a policy entry that test these notebooks alike."""
@@ -121,7 +142,11 @@ def carry_over_tests(project: Project, settings: SettingsFile, proposal: Proposa
             cause = f"{test.tester} tests no notebook of the site here"
             cure = "keep it, since `pytest --nbpress` tests only those"
             proposal.chores.append(Problem(test.line.place, cause, cure))
-        elif idle and "sanitize-with" in test.line.text:
+        elif others := test.tested_elsewhere(project):
+            cause = f"{test.tester} also tests notebooks outside the site ({first_few(others)})"
+            cure = "keep it for those, since `pytest --nbpress` tests only the site's"
+            proposal.chores.append(Problem(test.line.place, cause, cure))
+        if idle and "sanitize-with" in test.line.text:
             cause = "its patterns are not read, since nbpress measures what varies between runs"
             cure = 'put what differs only between machines in "varies"'
             proposal.losses.append(Problem(test.line.place, cause, cure))
