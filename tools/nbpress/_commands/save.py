@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import shlex
 
-from nbpress._base.errors import Problem, ProjectError, UsageError, counted
+from nbpress._base.errors import Problem, ProjectError, UsageError, counted, first_few
 from nbpress._base.files import FileChange, Json, TextFile, write_changes
 from nbpress._commands.sync.backups import Backups
-from nbpress._compare import Rules, Run, compare
+from nbpress._compare import Rules, Run, compare, repeats_exactly
 from nbpress._notebook.file import NotebookFile
+from nbpress._notebook.outputs import settle
 from nbpress._notebook.write_ipynb import replace_outputs
+from nbpress._page.outputs import described_as
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project, Source
 from nbpress._record.divergence import DivergedCell, rules
@@ -38,7 +41,7 @@ def check_needs_only_a_cpu(found: Survey) -> None:
 
 
 def save(found: Survey, before: NotebookFile, project: Project) -> str:
-    """Return a line that says what was done."""
+    """Return the lines that say what was done."""
     assert found.plan
     name, cell_rules = found.source.name, rules(found.plan, project.settings)
     if found.skips:
@@ -46,22 +49,49 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
     diverged = {cell.number: cell for _, audit in found.rehearsed for cell in audit.diverged or ()}
     never_run = {number for _, audit in found.rehearsed for number in audit.unguarded}
     cells = {cell.number: cell for cell in before.notebook.cells if cell.kind == "code"}
-    new, widgets = dict[int, list[Json]](), dict[str, Json]()
+    new, widgets, left = dict[int, list[Json]](), dict[str, Json](), list[str]()
     for job, result in found.results:
         for step, outputs in zip(job.steps, result.outputs, strict=True):
             if cell := diverged.get(step.number):
-                new[step.number] = _merged(cells[step.number].outputs, outputs, cell, cell_rules)
+                old = cells[step.number].outputs
+                merged = _merged(old, outputs, cell, cell_rules)
+                new[step.number] = _with_alternative_texts(old, merged)
             elif outputs and step.number in never_run and step.number in cells:
                 new[step.number] = outputs
+            elif step.number in cells and _may_be_outdated(cells[step.number].outputs, outputs):
+                left.append(str(step.number))
         shown, states = json.dumps(new), (result.widgets or {}).get("state", {})
         widgets |= states if any(model in shown for model in states) else {}
+    remark = (
+        f"\n  left as it was, since only what is not compared differs: cell {first_few(left, 10)};"
+        " clear a cell's output to have it written anew"
+    ) * bool(left)
     if not new:
-        return f"unchanged: {name}"
+        return f"unchanged: {name}{remark}"
     after = replace_outputs(before, new, widgets)
     backup = Backups(found.source.pair, project.cache_folder).save([before.file])
     write_changes([FileChange(before.file, after.file)])
     undo = shlex.join(["nbpress", "sync", "--undo", backup, name])
-    return f"wrote {name}: new outputs in {counted(len(new), 'cell')}; `{undo}` takes that back"
+    written = f"wrote {name}: new outputs in {counted(len(new), 'cell')}"
+    return f"{written}; `{undo}` takes that back{remark}"
+
+
+def _may_be_outdated(saved: list[Json], now: list[Json]) -> bool:
+    return not repeats_exactly(settle(saved), now)
+
+
+def _with_alternative_texts(old: list[Json], new: list[Json]) -> list[Json]:
+    """The author's description of a picture passes to the picture that takes its place."""
+    new = copy.deepcopy(new)
+    pictures = (
+        [each for each in outputs if any(m.startswith("image/") for m in each.get("data", ()))]
+        for outputs in (old, new)
+    )
+    for before, after in zip(*pictures, strict=False):
+        text = next(filter(None, (described_as(before, mime) for mime in before["data"])), None)
+        if text and not any(described_as(after, mime) for mime in after["data"]):
+            after["metadata"] = after.get("metadata", {}) | {"alt": text}
+    return new
 
 
 def _merged(old: list[Json], new: list[Json], cell: DivergedCell, rules: Rules) -> list[Json]:

@@ -141,12 +141,12 @@ def as_png(encoded: str) -> str:
 
 def alternative_text(output: Json, mime: str, cell: Cell) -> str:
     """Take the author's text from the output, or else from MyST-NB's key in the cell."""
-    texts = (
-        _nested(output, "metadata", mime, "alt"),
-        _nested(output, "metadata", "alt"),
-        _nested(cell.metadata, "mystnb", "image", "alt"),
-    )
-    return str(next(filter(None, texts), f"Output of cell {cell.number}"))
+    text = described_as(output, mime) or _nested(cell.metadata, "mystnb", "image", "alt")
+    return str(text or f"Output of cell {cell.number}")
+
+
+def described_as(output: Json, mime: str) -> Any:
+    return _nested(output, "metadata", mime, "alt") or _nested(output, "metadata", "alt")
 
 
 def _nested(value: Any, *keys: str) -> Any:
