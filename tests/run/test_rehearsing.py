@@ -235,3 +235,60 @@ def test_a_shell_cell_fails_with_what_it_printed(site):
     said = str(judge(job, job.steps[0], [stream("ls: cannot access 'nope'\n"), error]))
     assert "cell 1: the cell failed (2)" in said
     assert "cannot access 'nope'" in said
+
+
+def chain(site, made, shown):
+    """One saved notebook writes a file, of which the author has a version, and another reads it."""
+    tested = 'mode = "saved"\nrehearse = {}\ndiverged = "error"\n'
+    later = f'[[policy]]\nmatch = "docs/read.*"\nafter = "docs/write.*"\n{tested}'
+    site.write("nbpress.toml", f'{later}[[policy]]\nmatch = "docs/**"\n{tested}')
+    site.write("docs/write.ipynb", notebook(saved(f"_ = open('model.txt', 'w').write({made})")))
+    site.write("docs/read.ipynb", notebook(saved("print(open('model.txt').read())", shown)))
+    site.write("docs/model.txt", shown.strip())
+
+
+def test_a_later_rehearsal_reads_what_an_earlier_one_wrote_and_not_the_authors_file(site):
+    chain(site, "'30'", "2\n")
+    assert "+ 30" in site.call("run", expect=1).stderr
+    assert "running" not in site.call("run", expect=1).stdout
+    for kept in (site / ".nbpress-cache/runs").glob("*.product"):
+        kept.unlink()
+    site.call("run", "--save", "docs")
+    assert '"30\\n"' in site.read("docs/read.ipynb")
+    assert site.read("docs/model.txt") == "2"
+
+
+@pytest.mark.slow
+def test_what_an_earlier_rehearsal_writes_by_chance_is_no_divergence(site):
+    chain(site, "str(__import__('random').random())", "0.123456789\n")
+    assert "2 notebooks passed" in site.call("run").stdout
+    site.call("check")
+
+
+def test_save_keeps_alternative_text_and_names_the_cells_that_it_leaves(site):
+    def picture(colour):
+        return f'<svg xmlns="http://www.w3.org/2000/svg"><rect fill="{colour}"/></svg>'
+
+    data = {"image/svg+xml": picture("red")}
+    old = {"output_type": "display_data", "metadata": {"alt": "A box"}, "data": data}
+    draw = f"display({{'image/svg+xml': {picture('blue')!r}}}, raw=True)"
+    cells = [
+        saved(draw, old),
+        saved("# nbpress: varies\nprint(2)", "1\n"),
+        saved("print(3)", "3\n"),
+    ]
+    site.write("docs/a.ipynb", notebook(*cells))
+    entry(site)
+    assert "is not compared differs: cell 2; clear" in site.call("run", "--save", "docs").stdout
+    (new,) = json.loads(site.read("docs/a.ipynb"))["cells"][0]["outputs"]
+    assert ("blue" in str(new["data"]), new["metadata"]) == (True, {"alt": "A box"})
+
+    site.write("docs/a.ipynb", notebook(code(cells[1]["source"])))
+    assert "new outputs in 1 cell" in site.call("run", "--save", "docs").stdout
+
+
+@pytest.mark.parametrize("marker", ["NBVAL_SKIP", "nbpress: no-rehearse", "nbpress: skip"])
+def test_code_that_markers_leave_out_is_not_called_missing(site, marker):
+    site.write("docs/a.ipynb", notebook(saved(f"# {marker}\nprint(1)")))
+    entry(site, "rehearse = {}")
+    assert "no notebook ran: 1 with all code left out by markers" in site.call("run").stdout

@@ -154,7 +154,7 @@ def test_stored_variables_reach_later_notebooks(site, tmp_path):
     site.edit("docs/b.ipynb", "1, 1", "1, 2")
     assert events(site.call("run")) == [("running", "b"), ("finished", "b")]
 
-    shutil.rmtree(site / ".nbpress-cache/stored")  # Entries are all that a seeded cache has.
+    shutil.rmtree(site / " .nbpress-cache/stored")  # Entries are all that a seeded cache has.
     assert events(site.call("run")) == []
     site.edit("docs/a.ipynb", "x < 3", "x < 2")
     assert events(site.call("run")) == [("running", "a"), ("finished", "a")]

@@ -295,3 +295,56 @@ print("mylib" if util.find_spec("mylib") else "oldname" if util.find_spec("oldna
     site.write("docs/fit.ipynb", notebook(code(source)))
     found = diff(site, "main", "--no-confirm", PYTHONPATH=str(hook.root))
     assert [change[1:3] for change in found.changes] == [("oldname", "mylib")]
+
+
+def test_a_file_that_came_or_went_is_the_cause_and_a_moved_notebook_is_compared(project):
+    source = """import glob, os
+open("out/made.txt", "w").close()
+print(glob.glob("../data/*.csv"), os.path.exists("local.cfg"))"""
+    project.write("docs/find.ipynb", notebook(code(source)))
+    project.write("data/t.csv", "1")
+    project.commit()
+    (project / "docs/out").mkdir()
+    shutil.rmtree(project / "data")
+    project.write("docs/local.cfg", "")
+    (project / "docs/fit.ipynb").rename(project / "docs/moved.ipynb")
+    library(project, 2.5)
+    found = diff(project, "main", "--no-confirm")
+    assert {page: causes for page, _, _, causes in found.changes} == {
+        "find": ["data/t.csv", "docs/local.cfg"],
+        "moved": ["src/mylib/fit.py"],
+    }
+    assert (found.json["notebooks"], found.json["failures"]) == (2, [])
+
+
+def test_a_work_tree_that_imports_the_library_from_another_checkout_is_refused(project, tmp_path):
+    project.commit()
+    other = Folder(tmp_path / "other")
+    project.git("worktree", "add", "-q", "-b", "feature", other.root)
+    library(other, 2.5)
+    said = diff(other, "main", expect=2, PYTHONPATH=str(project / "src")).stderr
+    assert "both sides load src/mylib/fit.py from the checkout at" in said
+
+
+@pytest.mark.slow
+def test_what_an_earlier_notebook_makes_by_chance_is_no_change_in_a_later_one(project):
+    project.write(".gitignore", "*.txt\n__pycache__/")
+    project.write("nbpress.toml", '[[policy]]\nmatch = "docs/show.*"\nafter = "docs/fit.*"')
+    source = """import mylib, random
+open("model.txt", "w").write(f"loss {mylib.loss()} noise {random.random():.12f}")
+weight = random.random()
+%store weight"""
+    project.write("docs/fit.ipynb", notebook(code(source)))
+    cells = code("print(open('model.txt').read())"), code("%store -r weight\nweight")
+    project.write("docs/show.ipynb", notebook(*cells))
+    project.commit()
+    library(project, "1.5  # A comment.")
+    found = diff(project, "main", expect=0)
+    assert [(each["page"], each["cell"]) for each in found.json["not_compared"]] == [
+        ("show", 1),
+        ("show", 2),
+    ]
+    assert diff(project, "main", expect=0).runs == []
+    library(project, 2.5)
+    ((page, old, new, _),) = diff(project, "main").changes
+    assert (page, old[:8], new[:8]) == ("show", "loss 1.5", "loss 2.5")

@@ -6,8 +6,10 @@ import shutil
 import pytest
 
 from nbpress._commands.diff import report, text
+from nbpress._commands.diff.changes import NotCompared
 from nbpress._commands.diff.compare_sides import compare_sides
 from nbpress._commands.diff.sides import RunnableProject
+from nbpress._compare.model import BY_SETTING
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
@@ -86,6 +88,12 @@ def test_what_varies_or_never_ran_is_named_in_every_format(confirmed):
     for shown in (text.as_plain_text(diff), text.as_markdown(diff), report.as_document(diff, "")):
         assert "fit, cell 5 (varies from run to run" in shown
         assert "saved (not run)" in shown
+
+
+def test_what_the_setting_leaves_out_is_not_said_to_vary_by_itself():
+    assert "run to run" not in str(NotCompared("fit", 1, "varies", (BY_SETTING,)))
+    both = str(NotCompared("fit", 1, "varies", (BY_SETTING, "the picture")))
+    assert both == f"fit, cell 1 (varies from run to run: the picture; {BY_SETTING})"
 
 
 def test_an_earlier_notebook_runs_once_a_side_and_is_not_reported(confirmed):

@@ -13,7 +13,11 @@ SOURCE = """
 import glob, os, pathlib, pickle, sqlite3, tempfile
 import helper, mylib.used, installed, vendored, outside
 open("../data/read.csv").read()
-glob.glob("../data/listed/*")
+glob.glob("../data/listed/*"), glob.glob("../absent/*.csv"), list(os.walk("../unwalked"))
+try:
+    os.listdir("../results")
+except OSError:
+    os.mkdir("../results")
 os.path.exists("probed.txt"), pathlib.Path("probed too.txt").is_file()
 sqlite3.connect("../data/base.db").close()
 sqlite3.connect("file:../data/by%20uri.db?mode=ro", uri=True).close()
@@ -101,6 +105,9 @@ def reason(folder, **env):
         ("data/runs/1/metrics.json", "data/runs/1/metrics.json appeared"),
         ("docs/accessed.txt", "docs/accessed.txt appeared"),
         ("data/listed/two", "the listing of data/listed changed"),
+        ("absent/new.csv", "the listing of absent changed"),
+        ("unwalked/deep/file", "the listing of unwalked changed"),
+        ("results/file", "the listing of results changed"),
         ("docs/probed.txt", "docs/probed.txt appeared"),
         ("docs/probed too.txt", "docs/probed too.txt appeared"),
         ("docs/optional.txt", "docs/optional.txt changed"),

@@ -31,6 +31,7 @@ Source = Literal[
 Steadiness = Literal["steady", "partly", "not at all"]
 READINGS = "timings, times or ids"
 """Named in `Comparison.varied` like the rest. They are no results, so the cell is still steady."""
+BY_SETTING = 'what the setting "varies" matches'
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from nbpress._compare import learning, markup, noise
 from nbpress._compare.alignment import Alignment, Block
 from nbpress._compare.matching import Matcher, steps_between
 from nbpress._compare.model import (
+    BY_SETTING,
     MOST_RUNS,
     Edit,
     Finding,
@@ -49,7 +50,7 @@ def compare_texts(source: Source, old: list[Text], new: list[Text], rules: Rules
     is_markup = source in ("table", "HTML", "style")
     lines = [_lines(run.text, source, is_markup, rules) for run in runs]
     if rules.varies and len({_blanked_part(each) for each in lines}) > 1:
-        found.varied.append('what the setting "varies" matches')
+        found.varied.append(BY_SETTING)
     # Where the runs of a side print the same lines in another order, as threads do, sort them.
     if any(_is_shuffled(one, other) for s in sides for one, other in itertools.pairwise(lines[s])):
         found.varied.append(

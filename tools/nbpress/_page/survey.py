@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from nbpress._base.errors import Problem, ProjectError
@@ -22,6 +22,7 @@ from nbpress._run.cache.store import Cache
 from nbpress._run.errors import Skip, error_for_tests
 from nbpress._run.job import Job, JobKey, Result, build_jobs
 from nbpress._run.myst import with_loaded_code
+from nbpress._run.order import prerequisites
 from nbpress._run.plan import Plan, Segment, make_plan
 
 HOW_TO_TEST = "add `rehearse = {}` to the [[policy]] entry"
@@ -96,7 +97,11 @@ class Survey:
         policy = self.plan.policy
         if policy.is_idle:
             return f'with mode = "{policy.mode}"'
-        return "recorded, with no rehearsal" if self.plan.segments else "with no code"
+        if self.plan.segments:
+            return "recorded, with no rehearsal"
+        markers = (step.markers for step in self.plan.steps)
+        is_marked = any(each.skip or each.nbval_skip or each.no_rehearse for each in markers)
+        return "with all code left out by markers" if is_marked else "with no code"
 
     @property
     def is_partly_tested(self) -> bool:
@@ -152,8 +157,12 @@ def execute(
             results[job.notebook][job.key] = result
         done = [_with_results(found, project, results[found.source.name]) for found in waiting]
         executed |= {found.source.name: found for found in done}
-        repeats = (job for found in done for job in _repeats(found, project, confirm_saved))
-        jobs = [job for job in repeats if job.key not in asked]
+        repeats = {
+            job.key: job
+            for found in done
+            for job in _repeats(found, project, executed.values(), confirm_saved)
+        }
+        jobs = [job for key, job in repeats.items() if key not in asked]
         waiting = [executed[name] for name in dict.fromkeys(job.notebook for job in jobs)]
     return list(executed.values())
 
@@ -229,9 +238,28 @@ def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]
     )
 
 
-def _repeats(found: Survey, project: Project, confirm_saved: bool) -> list[Job]:
+def _repeats(
+    found: Survey, project: Project, others: Iterable[Survey], confirm_saved: bool
+) -> Iterator[Job]:
+    for segment, audit in found.audits:
+        if found.plan and audit.next_rehearsal and (confirm_saved or segment.recorded):
+            job = divergence.rehearsals(found.plan, segment, project.settings)[audit.next_rehearsal]
+            yield job
+            if not segment.recorded:
+                feeding = feeding_jobs(found, project, others)
+                yield from (earlier.repeated(job.run_number) for earlier in feeding)
+
+
+def feeding_jobs(found: Survey, project: Project, others: Iterable[Survey]) -> list[Job]:
+    """Return the jobs of earlier notebooks whose files or `%store` values it may have read.
+
+    To learn what varies, they must be repeated too: one may train a model without a seed.
+    """
+    earlier = prerequisites(project)[found.source.name] if found.source.policy.after else set()
     return [
-        divergence.rehearsals(found.plan, segment, project.settings)[audit.next_rehearsal]
-        for segment, audit in found.audits
-        if found.plan and audit.next_rehearsal and (confirm_saved or segment.recorded)
+        job
+        for other in others
+        if other.source.name in earlier
+        for job, result in other.results
+        if result.stored or (result.made and job.repeated(2).keeps_files)
     ]

@@ -95,8 +95,7 @@ class Audit:
 def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> list[Job]:
     """Return the rehearsal, and then the repeats that show what varies by itself."""
     job = make_job(plan, segment, "rehearsal", settings)
-    repeats = ("second", "third", "fourth")
-    return [job, *(dataclasses.replace(job, part=f"{job.part}, {nth}") for nth in repeats)]
+    return [job, *map(job.repeated, range(2, MOST_RUNS + 1))]
 
 
 def tolerance(plan: Plan, settings: Settings) -> float:

@@ -51,6 +51,8 @@ class Job:
     watch_env: tuple[str, ...]
     inherited: dict[str, str] = field(default_factory=dict)
     """What earlier notebooks gave to `%store`, as in `Result.stored`."""
+    inherited_files: dict[str, str] = field(default_factory=dict)
+    """What they wrote only in their copies of the project, as in `Result.kept`."""
     machine_env: dict[str, str | None] = field(default_factory=dict)
     """Corrections to this process's environment, under `env`. None removes a variable."""
     run_number: int = 1
@@ -59,6 +61,13 @@ class Job:
     """Set if the job's project lies there, and must import its library from there."""
     shares_files: bool = True
     """Whether the files and `%store` values that it makes in a copy may reach other notebooks."""
+    is_awaited: bool = False
+    """Some notebook comes `after` it."""
+
+    def repeated(self, number: int) -> Job:
+        """Return its second, third or fourth run, under a key of its own."""
+        part = f"{self.part}, {('second', 'third', 'fourth')[number - 2]}"
+        return dataclasses.replace(self, part=part, run_number=number)
 
     def allows_error(self, step: Step) -> bool:
         is_test = self.purpose == "rehearsal"
@@ -90,6 +99,13 @@ class Job:
     def runs_in_copy(self) -> bool:
         """A CPU that imitates other hardware must not overwrite what an author or it made."""
         return self.purpose in ("rehearsal", "stand-in") or self.is_repeat
+
+    @property
+    def keeps_files(self) -> bool:
+        """Whether later notebooks get, in their copies, the files that stay in this one's."""
+        is_test = self.policy.mode in ("saved", "none")
+        is_wanted = is_test or (self.purpose == "run" and self.is_repeat)
+        return is_wanted and self.is_awaited and self.shares_files
 
     @property
     def is_in_build(self) -> bool:
@@ -130,6 +146,10 @@ class Result:
     """Digests of the project's modules and data that it read, if it was watched."""
     used_outside: dict[str, str] = field(default_factory=dict)
     """The same for files outside the project's root, named from the root."""
+    probed: list[str] = field(default_factory=list)
+    """The project's paths of which it asked only whether they exist."""
+    listed: list[str] = field(default_factory=list)
+    """The project's folders that it listed, or looked for in vain."""
     made: list[str] = field(default_factory=list)
     """The files that it wrote without reading them first, named from the root."""
     installed_packages: list[str] = field(default_factory=list)
@@ -141,6 +161,8 @@ class Result:
     failure: Problem | None = None
     stored: dict[str, str] = field(default_factory=dict)
     """The pickle of each variable that the run gave to `%store`, in base64."""
+    kept: dict[str, str] = field(default_factory=dict)
+    """The digest, by which the cache holds it, of each file that stayed in the job's copy."""
     observed: Observations | None = None
 
 
@@ -157,6 +179,9 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
     stderr = plan.policy.stderr or settings.stderr
     is_rehearsal = purpose == "rehearsal"
     policy = _with_nbmake_options(plan) if is_rehearsal else plan.policy
+    later = _later_entries(plan, settings)
+    # A model that was trained for three steps must not reach a page through a later notebook.
+    feeds_only_tests = bool(later) and all(each.mode in ("saved", "none") for each in later)
     return Job(
         notebook=plan.source.name,
         purpose=purpose,
@@ -172,7 +197,8 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
         kernel_arguments=settings.kernel_arguments,
         fails_on_stderr=stderr == "fail" and not is_rehearsal,
         watch_env=settings.watch_env,
-        shares_files=not (is_rehearsal and segment.shrinking) or _feeds_only_tests(plan, settings),
+        shares_files=not (is_rehearsal and segment.shrinking) or feeds_only_tests,
+        is_awaited=bool(later),
     )
 
 
@@ -187,11 +213,9 @@ def _with_nbmake_options(plan: Plan) -> Policy:
     return policy
 
 
-def _feeds_only_tests(plan: Plan, settings: Settings) -> bool:
-    """A model that was trained for three steps must not reach a page through a later notebook."""
+def _later_entries(plan: Plan, settings: Settings) -> list[Policy]:
     names = [posixpath.splitext(plan.source.name)[0] + file.suffix for file in plan.source.files]
-    later = [p for p in settings.policy if any(globs.matches(name, p.after) for name in names)]
-    return bool(later) and all(policy.mode in ("saved", "none") for policy in later)
+    return [p for p in settings.policy if any(globs.matches(name, p.after) for name in names)]
 
 
 def build_jobs(plan: Plan, settings: Settings) -> list[Job]:

@@ -42,6 +42,8 @@ class Observations:
     handed_back: list[str] = field(default_factory=list)
     withheld: list[str] = field(default_factory=list)
     """Files of which the run's version was thrown away with its copy of the project."""
+    kept: dict[str, str] = field(default_factory=dict)
+    """The digest of each file that went from that copy to the cache, for later notebooks."""
 
 
 def gather(workspace: Path, report: Json, to_real: Callable[[str], str]) -> Observations | None:

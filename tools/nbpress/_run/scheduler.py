@@ -122,7 +122,7 @@ class Scheduler:
             lookup = self.cache.look_up(job)
         if lookup.hit and lookup.result:
             self.cache.keep(job, lookup.hit)
-            self.cache.stored_values.note(job, lookup.result)
+            self.cache.inheritance.note(job, lookup.result)
             return lookup.result
         return Task(job, lookup.reason, lookup.result)
 
@@ -175,7 +175,7 @@ class Scheduler:
             if workers.has_room(task, list(running.values())):
                 ready.remove(task)
                 self._progress.started(task.job, task.reason)
-                running[workers.submit(self.cache.stored_values.given_to(task.job))] = task
+                running[workers.submit(self.cache.inheritance.given_to(task.job))] = task
         done, _ = concurrent.futures.wait(running, _TICK_SECONDS, "FIRST_COMPLETED")
         ended = [self._conclude(running.pop(future).job, future.result()) for future in done]
         self._progress.advanced([(t.job, workers.steps_done(t.job)) for t in running.values()])
@@ -185,7 +185,7 @@ class Scheduler:
         result, caveat = outcome.result, outcome.caveat
         self._tracked.note(job, outcome.written)
         if not result.failure:
-            self.cache.stored_values.note(job, result)
+            self.cache.inheritance.note(job, result)
         try:
             if self._force:
                 self.cache.forget(job)

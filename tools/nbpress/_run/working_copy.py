@@ -63,6 +63,26 @@ class WorkingCopy:
     def folder(self) -> Path:
         return self._place(self._folder)
 
+    def put(self, real: Path, content: str) -> None:
+        """Give a file of the copy the content that an earlier notebook's copy had."""
+        source, place = kept_file(self._cache_folder, content), self._place(real)
+        if self._is_original(real) and source.is_file():
+            unfold_links_to(str(place), self.base)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.unlink(missing_ok=True)
+            shutil.copyfile(source, place)
+            self._copied[str(real)] = signature(str(real)), signature(str(place))
+
+    def keep_changes(self) -> Iterator[tuple[str, str]]:
+        """Move the files that were not handed back to the cache. Yield each path and digest."""
+        for made, real in self._changes():
+            content = str(file_digest(made))
+            kept = kept_file(self._cache_folder, content)
+            with contextlib.suppress(OSError):
+                make_private_folder(self._cache_folder)
+            if kept.is_file() or _move_unless_changed(made, kept, None):
+                yield str(real), content
+
     def read_journal(self, journal: Path) -> None:
         """Learn which links the agent replaced by copies."""
         with contextlib.suppress(FileNotFoundError, ValueError):
@@ -86,7 +106,13 @@ class WorkingCopy:
         """
         moved, withheld = list[str](), list[str]()
         committed = self._committed() if may_replace_committed else set()
-        for made, real in self._changes(is_checkout):
+        for _, real_folder, _ in self._folders():
+            with contextlib.suppress(OSError):
+                if is_checkout:
+                    original = next(filter(real_folder.is_relative_to, self.originals))
+                    unfold_links_to(str(real_folder / "file"), str(original))
+                real_folder.mkdir(exist_ok=True)
+        for made, real in self._changes():
             # A database replays its log, so the rehearsal's log would change the author's data.
             database = re.sub(r"(-wal|-shm|-journal|\.wal)$", "", str(real))
             if database != str(real) and os.path.lexists(database) and database not in moved:
@@ -198,8 +224,8 @@ class WorkingCopy:
         self._files_left -= 1
         self._bytes_left = max(0, self._bytes_left - size)
 
-    def _changes(self, is_checkout: bool) -> Iterator[tuple[Path, Path]]:
-        """Yield each file that is new or changed in the copy, with its real place."""
+    def _folders(self) -> Iterator[tuple[Path, Path, list[str]]]:
+        """Yield each folder of the copy that is no link, with its real place and its files."""
         for original in dict.fromkeys(self.originals):
             if original != self._top and original.is_relative_to(self._top):
                 continue
@@ -210,15 +236,20 @@ class WorkingCopy:
                     if name not in (".git", "__pycache__") and not link_target(f"{parent}/{name}")
                 ]
                 real_folder = original / Path(parent).relative_to(self._place(original))
-                with contextlib.suppress(OSError):
-                    if is_checkout:
-                        unfold_links_to(str(real_folder / "file"), str(original))
-                    real_folder.mkdir(exist_ok=True)
-                for made in (Path(parent, name) for name in sorted(names)):
-                    state = None if made.is_symlink() else signature(str(made))
-                    real = real_folder / made.name
-                    if state and state != self._copied.get(str(real), (None, None))[1]:
-                        yield made, real
+                yield Path(parent), real_folder, sorted(names)
+
+    def _changes(self) -> Iterator[tuple[Path, Path]]:
+        """Yield each file that is new or changed in the copy, with its real place."""
+        for folder, real_folder, names in self._folders():
+            for made, real in ((folder / name, real_folder / name) for name in names):
+                state = None if made.is_symlink() else signature(str(made))
+                if state and state != self._copied.get(str(real), (None, None))[1]:
+                    yield made, real
+
+
+def kept_file(cache_folder: Path, content: str) -> Path:
+    """Return where the cache holds the file with that digest, which a notebook wrote."""
+    return cache_folder / "runs" / f"{content}.product"
 
 
 def is_tool_folder(folder: Path, names: list[str]) -> bool:

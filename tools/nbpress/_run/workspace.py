@@ -13,7 +13,7 @@ from typing import TypeVar
 from nbpress._agent import ptrace
 from nbpress._agent.copy_on_write import in_folder
 from nbpress._agent.ipython_internals import STORE
-from nbpress._base.files import Json
+from nbpress._base.files import Json, absolute
 from nbpress._run.changed_files import SHELF
 from nbpress._run.code import imported_libraries
 from nbpress._run.job import Job
@@ -47,6 +47,8 @@ class Workspace:
             base = path / "copy"
             self._copy = WorkingCopy(root, self.folder, base, cache_folder, job.code, is_traced)
             self.folder = self._copy.folder
+            for name, content in job.inherited_files.items():
+                self._copy.put(absolute(root.resolve() / name), content)
         if folders := self._copied_folders():
             exempt = [str(path), str(cache_folder), *libraries.folders]
             if not job.real_root(root).is_relative_to(sys.base_prefix):
@@ -96,6 +98,8 @@ class Workspace:
         if self._copy:
             self._copy.correct(seen)
         seen.handed_back, seen.withheld = (list(map(self._to_real, f)) for f in (moved, withheld))
+        if self._copy and self._job.keeps_files:
+            seen.kept = {self._to_real(path): text for path, text in self._copy.keep_changes()}
         return seen
 
     def _copied_folders(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from nbpress._base.errors import Problem, counted, first_few
 from nbpress._compare import KINDS, Difference, TextDifference
+from nbpress._compare.model import BY_SETTING
 from nbpress._page.assemble import cell_anchor
 
 ChangeKind = Literal["output", "code", "added", "removed"]
@@ -149,7 +150,9 @@ class NotCompared:
     """What varied between two runs of the same code, such as 'the number after "loss"'."""
 
     def __str__(self) -> str:
-        why = f"varies from run to run: {first_few(self.parts)}" if self.parts else self.reason
+        measured = [part for part in self.parts if part != BY_SETTING]
+        reasons = [f"varies from run to run: {first_few(measured)}"] if measured else []
+        why = "; ".join(reasons + [BY_SETTING] * (BY_SETTING in self.parts)) or self.reason
         return f"{Place(self.page, self.cell)} ({why})"
 
 

@@ -7,23 +7,25 @@ repository changes. What the runs read is checked afterwards, to see that they u
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nbpress._agent.copy_on_write import make_link, unfold_links_to
 from nbpress._agent.ledger import listing
 from nbpress._base import git
-from nbpress._base.errors import Problem, UsageError
+from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, file_digest, relative
 from nbpress._commands.diff.sides import RunnableProject
 from nbpress._page.survey import Survey
 from nbpress._project import settings
-from nbpress._project.project import Project
+from nbpress._project.project import Project, Source
 from nbpress._run.job import Checkout, Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.working_copy import is_tool_folder
@@ -102,6 +104,7 @@ class OldTree:
         old = Project(dataclasses.replace(located, checkout=current.checkout))
         # An original's page is named after its copy, which only the working tree may have.
         pages = {source.name: source.docname for source in current.all_sources if source.copies}
+        pages |= _moved(old.all_sources, current.all_sources)
         old.all_sources = [
             dataclasses.replace(source, docname=pages.get(source.name, source.docname))
             for source in old.all_sources
@@ -147,6 +150,12 @@ class OldTree:
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
             self._share(real)
+        # Nor can a commit hold an empty folder, such as one that awaits a notebook's results.
+        for name in git.listed_files(repository, "--others", "--exclude-standard", "--directory"):
+            for folder, folders, files in os.walk(repository / name):
+                if not folders and not files:
+                    with contextlib.suppress(OSError):  # The commit may have a file there.
+                        self.place(Path(folder)).mkdir(parents=True, exist_ok=True)
 
     def _share(self, real: Path) -> None:
         """Link files one by one, since `rglob` and `rmtree` treat a linked folder differently.
@@ -191,6 +200,29 @@ class OldTree:
         self.changed |= {p for p in paths if file_digest(p) != file_digest(self.place(p))}
 
 
+def _moved(old: Sequence[Source], new: Sequence[Source]) -> dict[str, str]:
+    """Map each notebook that is gone to the new page, if any, that has most of its code."""
+
+    def code_of(sources: Sequence[Source], others: Sequence[Source]) -> dict[str, set[str]]:
+        taken, found = {name for s in others for name in (s.name, s.docname)}, {}
+        for source in (s for s in sources if taken.isdisjoint((s.name, s.docname))):
+            with contextlib.suppress(ProjectError):  # Its survey reports that.
+                cells = source.read().cells
+                found[source.name] = {cell.source for cell in cells if cell.kind == "code"} - {""}
+        return found
+
+    gone, added = code_of(old, new), code_of(new, old)
+    likeness = {
+        (before, after): len(one & other) / max(len(one), len(other), 1)
+        for (before, one), (after, other) in itertools.product(gone.items(), added.items())
+    }
+    docnames, pages = {source.name: source.docname for source in new}, {}
+    for before, after in sorted(likeness, key=likeness.__getitem__, reverse=True):
+        if likeness[before, after] > 0.5 and before not in pages and after in docnames:
+            pages[before] = docnames.pop(after)
+    return pages
+
+
 class OldLibraryCheck:
     """Tells, from what its runs read, why the old side cannot have used the old code."""
 
@@ -215,6 +247,11 @@ class OldLibraryCheck:
         for path in sorted(read & self._tree.changed):
             cause = f"the old side read the working tree's {self._name(path)}"
             yield cause, "reach that file by an import, or by a path from the notebook"
+
+        for path in sorted(read):
+            if other := self._other_checkout(path):
+                cause = f"both sides load {relative(path, other)} from the checkout at {other}"
+                yield cause, "install this checkout with `pip install -e`, or set PYTHONPATH"
 
         own = [name for name in result.installed_packages if self._sources_of(name)]
         for name in own:
@@ -241,6 +278,13 @@ class OldLibraryCheck:
 
     def _name(self, path: Path) -> str:
         return relative(path, self._tree.top)
+
+    def _other_checkout(self, module: Path) -> Path | None:
+        """Return the other clone or work tree, if any, whose version of a changed module it is."""
+        if module.suffix != ".py" or module.is_relative_to(self._tree.checkout.base):
+            return None
+        top = next((folder for folder in module.parents if (folder / ".git").exists()), None)
+        return top if top and self._tree.top / module.relative_to(top) in self._changed else None
 
     def _is_shared_build(self, name: str) -> bool:
         """Tell a program or compiled module that the old side got from the working tree."""

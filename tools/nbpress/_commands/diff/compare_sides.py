@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from nbpress._agent.ledger import listing
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError, nearest
 from nbpress._base.files import file_digest
@@ -25,6 +27,7 @@ from nbpress._notebook.align import align_with_outputs
 from nbpress._notebook.outputs import is_stderr
 from nbpress._page.site_index import Inputs
 from nbpress._project.schema import Settings
+from nbpress._run.cache.usage import BY_PRODUCTS
 from nbpress._run.code import meaning
 from nbpress._run.job import Purpose
 
@@ -51,12 +54,13 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
             diff.notebooks += 1
             diff.changes.append(Change(Place(docname), "removed"))
 
+    steady = _handing_over_the_same(*runnable) if len(runnable) == 2 else set()
     for number in range(2, MOST_RUNS + 1) if confirm else ():
         settled = diff.unconfirmed | {name for name, each in findings.items() if not each.to_repeat}
         pairs = [pair for pair in pairs if pair.docname not in settled]
         unsettled = {pair.docname: findings[pair.docname].to_repeat for pair in pairs}
         for side in runnable if unsettled else ():
-            diff.unconfirmed |= side.run_again(unsettled, number)
+            diff.unconfirmed |= side.run_again(unsettled, number, steady)
         findings |= {pair.docname: pair.compare() for pair in pairs}
 
     for found in findings.values():
@@ -65,6 +69,11 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
         diff.not_compared += found.not_compared
     diff.changes.sort(key=lambda change: change.rank)
     return diff
+
+
+def _handing_over_the_same(one: RunnableProject, other: RunnableProject) -> set[str]:
+    awaited = (d for d, found in one.surveys.items() if any(j.is_awaited for j, _ in found.results))
+    return {name for name in awaited if one.handed_over(name) == other.handed_over(name)}
 
 
 def _chosen(old: Side, new: Side, only: Sequence[str]) -> set[str]:
@@ -115,12 +124,27 @@ def _causes(docname: str, old: Side, new: Side, is_recorded: bool = False) -> li
         # Only one side's run read these, so the other's version is known only from its disk.
         one_sided = (n for n in before.files.keys() ^ after.files.keys() if not n.startswith("../"))
         files |= {name for name in one_sided if _on_disk(old, name) != _on_disk(new, name)}
+        files.update(() if is_recorded else _came_or_went(docname, old, new))
+        files -= {folder.as_posix() for name in files for folder in Path(name).parents}
     upgrades = [
         f"{name} {version} -> {after.libraries[name]}"
         for name, version in sorted(before.libraries.items())
         if after.libraries.get(name, version) != version
     ]
     return [*sorted(files), *upgrades]
+
+
+def _came_or_went(docname: str, old: RunnableProject, new: RunnableProject) -> Iterator[str]:
+    """Yield what only one side has, of the paths that the notebook asked about or saw listed."""
+    roots = old.project.root, new.project.root
+    surveys = filter(None, (side.surveys.get(docname) for side in (old, new)))
+    for result in (result for found in surveys for _, result in found.results):
+        for name in result.probed:
+            if len({(root / name).exists() for root in roots}) > 1:
+                yield name
+        for folder in result.listed:
+            before, after = ({*(listing(str(root / folder)) or ())} for root in roots)
+            yield from (Path(folder, name).as_posix() for name in (before ^ after) - BY_PRODUCTS)
 
 
 def _on_disk(side: RunnableProject, name: str) -> str | None:

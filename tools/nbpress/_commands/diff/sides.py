@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError
-from nbpress._base.files import Json, digest, dump_json
+from nbpress._base.files import Json, digest, dump_json, file_digest
 from nbpress._compare import Run, with_widgets
 from nbpress._markdown.outline import Heading, Outline
 from nbpress._markdown.scan import scan_cells
@@ -25,7 +25,7 @@ from nbpress._notebook.read import parse_notebook
 from nbpress._page import tags
 from nbpress._page.assemble import Page, assemble, visible_outputs
 from nbpress._page.site_index import IndexEntry, index_entry
-from nbpress._page.survey import Survey, execute, survey
+from nbpress._page.survey import Survey, execute, feeding_jobs, survey
 from nbpress._project.project import Project
 from nbpress._run.job import Job, Purpose, Result
 from nbpress._run.markers import MarkerReader, WrongMarker
@@ -189,17 +189,36 @@ class RunnableProject(AssembledPages):
                     self._add_run(docname, job, result)
         return self._downloads.get(docname)
 
-    def run_again(self, wanted: Mapping[str, set[Purpose]], number: int) -> set[str]:
-        """Add a run or a rehearsal to the cells of each page. Return the pages that failed."""
+    def handed_over(self, docname: str) -> list[dict[str, str | None]]:
+        """Return the digests of the files that a notebook made, and what it gave to `%store`."""
+        found = self.surveys.get(docname)
+        return [
+            {**{n: file_digest(self.project.root / n) for n in r.made}, **r.kept, **r.stored}
+            for _, r in (found.results if found else ())
+        ]
+
+    def run_again(
+        self, wanted: Mapping[str, set[Purpose]], number: int, steady: Collection[str]
+    ) -> set[str]:
+        """Add a run or a rehearsal to the cells of each page. Return the pages that failed.
+
+        Earlier notebooks run again too, unless what they hand over is known to be `steady`.
+        """
         docname_of = {self.surveys[docname].source.name: docname for docname in wanted}
-        jobs = [
-            job
+        jobs = {
+            job.key: job
             for docname, purposes in wanted.items()
             for job, _ in self.surveys[docname].results
             if job.purpose in purposes
-        ]
+        }
+        asked = set(jobs)
+        others = [found for docname, found in self.surveys.items() if docname not in steady]
+        for docname in wanted:
+            jobs |= {j.key: j for j in feeding_jobs(self.surveys[docname], self.project, others)}
         failed = set()
-        for job, result in self._scheduler.run_again(jobs, number):
+        for job, result in self._scheduler.run_again(list(jobs.values()), number):
+            if job.key not in asked:
+                continue
             if result.failure:
                 failed.add(docname_of[job.notebook])
             else:

@@ -83,7 +83,7 @@ class Recorder:
     def _run_batch(self, batch: Batch) -> None:
         from nbpress._record.remote.batch import write_products
 
-        stored, sent_at = self._scheduler.cache.stored_values, time.time()
+        stored, sent_at = self._scheduler.cache.inheritance, time.time()
 
         def receive(delivery: Delivery) -> None:
             remote_job, result = delivery.remote_job, delivery.result

@@ -197,8 +197,7 @@ def note_listings(run: Usage) -> States:
             "except": own,
             "is made": path in run.seen.made_folders,
         }
-        for path, names in run.seen.listed.items()
-        if run.counts(path) and not run.is_replaced(path)
+        for path, names in run.listings.items()
     }
 
 

@@ -35,18 +35,20 @@ from nbpress._base.files import (
 )
 from nbpress._notebook.outputs import normalise_output
 from nbpress._project.project import Project
+from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs import KINDS, Present, changes
-from nbpress._run.cache.ipython_store import StoredValues
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.order import prerequisites
+from nbpress._run.working_copy import kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"5 {__version__}"
+_LAYOUT = f"6 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
-    *("used", "used_outside", "made", "installed_packages", "libraries"),
+    "kept",
+    *("used", "used_outside", "probed", "listed", "made", "installed_packages", "libraries"),
 )
 _ABANDONED_SECONDS = 3600
 
@@ -65,7 +67,7 @@ class Cache:
         self._project = project
         self.folder = project.cache_folder / "runs"
         self.libraries = Libraries()
-        self.stored_values = StoredValues(project)
+        self.inheritance = Inheritance(project)
         self.used: set[Path] = set()
         self._has_grown = False
 
@@ -74,7 +76,7 @@ class Cache:
             why = "cache = false" if job.language == "python" else "its kernel cannot be watched"
             return Lookup("" if job.is_measured else why)
         miss = Lookup("not in the cache")
-        wanted = conditions(self.stored_values.given_to(job), self._project.root, self.libraries)
+        wanted = conditions(self.inheritance.given_to(job), self._project.root, self.libraries)
         for path in self._entries(job):
             try:
                 entry = _load(path)
@@ -150,6 +152,9 @@ class Cache:
         for name in wanted | entry["conditions"]:
             if wanted.get(name) != entry["conditions"].get(name):
                 yield f"{name} changed"
+        for name, content in entry["result"]["kept"].items():
+            if not self._product(content).is_file():
+                yield f"the cache no longer holds its {name}"
         root = self._project.root
         now = Present(root, job.real_root(root), self.libraries, entry["inputs"])
         if job.checkout:  # It is made afresh each time, without the files that earlier runs wrote.
@@ -157,6 +162,9 @@ class Cache:
             yield from self._restore_products(job, now)
         else:
             yield from changes(now)
+
+    def _product(self, content: str) -> Path:
+        return kept_file(self._project.cache_folder, content)
 
     def _needed_products(self, job: Job, inputs: Json) -> Iterator[tuple[str, str]]:
         """Yield the name and digest of each file that the job wrote, if a notebook comes after."""
@@ -168,12 +176,12 @@ class Cache:
 
     def _save_products(self, job: Job, inputs: Json) -> None:
         for name, content in self._needed_products(job, inputs):
-            shutil.copyfile(self._project.root / name, self.folder / f"{content}.product")
+            shutil.copyfile(self._project.root / name, self._product(content))
 
     def _restore_products(self, job: Job, now: Present) -> Iterator[str]:
         for name, content in self._needed_products(job, now.inputs):
             place = now.root / name
-            sources = place, now.real_root / name, self.folder / f"{content}.product"
+            sources = place, now.real_root / name, self._product(content)
             source = next((path for path in sources if file_digest(path) == content), None)
             if not source:
                 yield f"{name}, which it writes, is missing or changed"
@@ -197,6 +205,7 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     real_root = job.real_root(root)
     code = [(step.code, step.markers.must_raise, job.allows_error(step)) for step in job.steps]
     policy = [job.timeout, job.shares_files, job.fails_on_stderr, job.kernel_arguments]
+    policy.append(job.keeps_files)
     values = {
         "the code": json.dumps(code),
         "its policy": json.dumps(policy),
@@ -209,6 +218,7 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
         if name != "nbpress":
             values[f"the editable install of {name}"] = relative(folder, real_root)
     values |= {f"the stored variable {name}": value for name, value in job.inherited.items()}
+    values |= {f"an earlier notebook's {name}": text for name, text in job.inherited_files.items()}
     found = {name: digest(value) for name, value in values.items()}
     return found | globs.digests(root, job.policy.watch)
 
@@ -257,8 +267,11 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         peak_memory=int(stored["peak_memory"]),
         cpu=str(stored["cpu"]),
         stored=_stored_values(stored["stored"]),
+        kept=dict(stored["kept"]),
         used=dict(stored["used"]),
         used_outside=dict(stored["used_outside"]),
+        probed=list(stored["probed"]),
+        listed=list(stored["listed"]),
         made=list(stored["made"]),
         installed_packages=list(stored["installed_packages"]),
         libraries=dict(stored["libraries"]),

@@ -111,6 +111,22 @@ class Usage:
         return paths
 
     @cached_property
+    def listings(self) -> dict[str, list[str] | None]:
+        """The names in each folder that it listed, or None where it found nothing to open."""
+        # A failed attempt does not show whether it was after a file or a folder.
+        missing = (path for path, before in self.seen.read.items() if not before)
+        found = {
+            path: list[str]() if path in self.seen.made_folders else None
+            for path in filter(self.counts, missing)
+            if Path(path).name not in BY_PRODUCTS
+        }
+        return {
+            path: names
+            for path, names in (found | self.seen.listed).items()
+            if self.counts(path) and not self.is_replaced(path)
+        }
+
+    @cached_property
     def contents(self) -> dict[str, tuple[str | None, Signature]]:
         """The digest and signature, as they are now, of each file that it read and that counts."""
         return {path: _look_at(path) for path in sorted(filter(self.counts, self.read))}
@@ -146,8 +162,13 @@ class Usage:
                 files = result.used if path.startswith(self._prefix) else result.used_outside
                 files[self.name(path)] = text
         result.used |= {name: text for name, (text, _) in self.named_contents.items() if text}
+        result.used |= {n: text for n, text in self.job.inherited_files.items() if n in result.used}
+        result.kept = {self.name(path): text for path, text in self.seen.kept.items()}
         made = (path for path in self.seen.written if not self.seen.read.get(path))
         result.made = sorted(self.name(p) for p in made if self.counts(p) and kind(p) == "file")
+        probed = (p for p in self.seen.probed if p not in self.contents and self.is_in_root(p))
+        result.probed = sorted(self.name(path) for path in probed if not self.is_own_work(path))
+        result.listed = sorted(map(self.name, filter(self.is_in_root, self.listings)))
         result.libraries = {n: v for n, v in self.distributions.items() if v and v != BY_CONTENT}
         result.installed_packages = sorted(self.installed_packages)
 

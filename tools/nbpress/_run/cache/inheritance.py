@@ -1,0 +1,88 @@
+"""What a notebook hands to those that come `after` it, other than files in the project.
+
+That is the values of IPython's `%store`, and the files that it wrote only in a copy of the project.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import re
+from pathlib import Path
+
+from nbpress._base.files import digest, make_private_folder, write_atomically
+from nbpress._project.project import Project
+from nbpress._run.job import Job, Result
+
+_Values = dict[str, dict[str, str]]
+"""By kind, run number and part, as in "run 1 1" or "rehearsal-files 2 cpu", and then by name."""
+
+
+class Inheritance:
+    """It is also kept on disk, for commands that look at a notebook without the earlier ones."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._noted: dict[str, _Values] = {}
+
+    def note(self, job: Job, result: Result) -> None:
+        """Call this with each job's result, whether it ran or came from the cache."""
+        values = self._of(job.notebook)
+        run = f"{job.run_number} {job.part}"
+        new = {f"{job.purpose} {run}": result.stored, f"{job.purpose}-files {run}": result.kept}
+        if any(each != values.get(key, {}) for key, each in new.items()):
+            if not job.is_repeat:  # What earlier repeats gave is out of date.
+                values = {key: each for key, each in values.items() if " 1 " in key}
+            values = self._noted[job.notebook] = values | new
+            if job.checkout:
+                return  # The disk holds the values of the working tree.
+            with contextlib.suppress(OSError):
+                make_private_folder(self._project.cache_folder)
+                write_atomically(self._file(job.notebook), json.dumps(values).encode())
+
+    def given_to(self, job: Job) -> Job:
+        """Return the job with earlier notebooks' files, and those values that its code mentions."""
+        if not job.policy.after:
+            return job
+        words = re.findall(r"\w+", job.code) if re.search(r"""[%"']store\b""", job.code) else []
+        # What a rehearsal made on a CPU must never reach a page.
+        values = self._gathered(job, ["run", job.purpose])
+        # A baseline is made from the files of the real hardware, so it must be compared with them.
+        kinds = ["run-files", *["rehearsal-files"] * (job.policy.mode in ("saved", "none"))]
+        return dataclasses.replace(
+            job,
+            inherited={name: values[name] for name in sorted(values.keys() & words)},
+            inherited_files=self._gathered(job, kinds),
+        )
+
+    def _gathered(self, job: Job, kinds: list[str]) -> dict[str, str]:
+        """A repeat takes what the same repeat of an earlier notebook gave, if there was one."""
+        found: dict[str, str] = {}
+        earlier = self._earlier(job.policy.after, {job.notebook})
+        for notebook, kind, number in itertools.product(earlier, kinds, (1, job.run_number)):
+            for key, values in sorted(self._of(notebook).items()):
+                found |= values if key.startswith(f"{kind} {number} ") else {}
+        return found
+
+    def _earlier(self, after: tuple[str, ...], seen: set[str]) -> list[str]:
+        """Return the notebooks that `after` names, directly or not, the earliest first."""
+        found = []
+        for source in self._project.matching(after, self._project.sources):
+            if source.name not in seen:
+                seen.add(source.name)
+                found += [*self._earlier(source.policy.after, seen), source.name]
+        return found
+
+    def _of(self, notebook: str) -> _Values:
+        if notebook not in self._noted:
+            try:
+                saved = json.loads(self._file(notebook).read_bytes())
+                self._noted[notebook] = {key: dict(values) for key, values in saved.items()}
+            except (OSError, ValueError, TypeError, AttributeError):
+                self._noted[notebook] = {}
+        return self._noted[notebook]
+
+    def _file(self, notebook: str) -> Path:
+        return self._project.cache_folder / "stored" / f"{digest(notebook)}.json"
