@@ -257,6 +257,7 @@ def test_the_diff_marks_changes_only():
     ]
 
 
+@pytest.mark.slow
 def test_a_huge_output_gives_a_short_diff():
     old = "\n".join(f"step {step} loss 0.5" for step in range(20_000))
     assert len(difference(old, old.replace("0 loss 0.5", "0 loss 0.7")).diff) < 2000

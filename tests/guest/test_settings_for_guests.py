@@ -35,6 +35,7 @@ def test_pages_that_are_no_notebooks_stay_as_they_were(site, renderer):
     assert not site.page("a").select(".nbpress-provenance, .nbpress-colab, [src*=copybutton]")
 
 
+@pytest.mark.slow
 def test_one_switch_runs_nothing_and_serves_what_is_known(site):
     site.write("nbpress.toml", f'provenance = "bottom"\n{GPU_SETTINGS}')
     site.write("docs/cached.ipynb", notebook("# Cached", code("6 * 7")))

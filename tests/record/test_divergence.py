@@ -85,6 +85,7 @@ def test_a_changed_result_shows_everywhere_and_fails_nothing(project):
         assert recording_status(project)["diverged"] == diverged
 
 
+@pytest.mark.slow
 def test_a_refactoring_is_no_divergence_but_a_number_beside_noise_is(project):
     project.write("docs/mylib.py", "STEPS = 5 * 2\nloss = lambda: 1 + 0.198\n")
     assert "every recording is current" in project.call("record", "--stale").stdout

@@ -256,6 +256,10 @@ def test_a_later_rehearsal_reads_what_an_earlier_one_wrote_and_not_the_authors_f
     site.call("run", "--save", "docs")
     assert '"30\\n"' in site.read("docs/read.ipynb")
     assert site.read("docs/model.txt") == "2"
+    site.edit(
+        "nbpress.toml", '"docs/**"\nmode = "saved"\nrehearse = {}', '"docs/**"\nmode = "saved"'
+    )
+    assert "+ 2" in site.call("run", expect=1).stderr
 
 
 @pytest.mark.slow

@@ -138,6 +138,7 @@ def test_long_work_shows_progress(site, monkeypatch, is_terminal):
     assert ("\x1b" in screen.getvalue()) == is_terminal
 
 
+@pytest.mark.slow
 def test_the_notebook_that_took_longest_last_time_starts_first(site):
     site.write("docs/timed.ipynb", notebook(code("import time; time.sleep(3)")))
     site.write("docs/wordy.ipynb", notebook(code("total = 1 + 1  # " + "word " * 50)))
@@ -154,7 +155,7 @@ def test_stored_variables_reach_later_notebooks(site, tmp_path):
     site.edit("docs/b.ipynb", "1, 1", "1, 2")
     assert events(site.call("run")) == [("running", "b"), ("finished", "b")]
 
-    shutil.rmtree(site / " .nbpress-cache/stored")  # Entries are all that a seeded cache has.
+    shutil.rmtree(site / ".nbpress-cache/stored")  # Entries are all that a seeded cache has.
     assert events(site.call("run")) == []
     site.edit("docs/a.ipynb", "x < 3", "x < 2")
     assert events(site.call("run")) == [("running", "a"), ("finished", "a")]

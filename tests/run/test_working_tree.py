@@ -273,6 +273,7 @@ def test_the_run_has_the_last_word_on_a_file_that_its_rehearsal_writes_too(site)
 
 
 @pytest.mark.posix
+@pytest.mark.slow
 def test_a_stand_in_replaces_only_what_git_can_give_back(edited):
     rehearse(edited, OVERWRITE + "!echo drawn > figure.svg")
     stdout = edited.call("record", "--stand-in", "docs/a.ipynb").stdout
@@ -282,6 +283,7 @@ def test_a_stand_in_replaces_only_what_git_can_give_back(edited):
     assert json.loads(edited.read("docs/recordings/a/gpu.json"))["cells"]
 
 
+@pytest.mark.slow
 def test_a_rehearsal_can_clear_a_hidden_folder_of_its_own(edited):
     edited.write("docs/.checkpoints/old", "from an earlier run")
     edited.commit()

@@ -44,6 +44,7 @@ def runner(site, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_changed_output_fails_a_pull_request_until_a_label_approves_it(site, runner):
     site.write("docs/mylib.py", "loss = 1.198")
     site.commit()

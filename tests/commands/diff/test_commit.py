@@ -259,6 +259,7 @@ def test_the_old_side_gets_the_repository_as_it_was_and_none_of_the_new_sides_re
     assert site.read("docs/memo/loss") == "2.5"
 
 
+@pytest.mark.slow
 def test_the_old_side_shares_no_result_from_a_chain_of_notebooks(project):
     """Each notebook memoizes the result of the one that follows it in the alphabet."""
     project.write(".gitignore", "*.memo\n__pycache__/")
@@ -348,3 +349,15 @@ weight = random.random()
     library(project, 2.5)
     ((page, old, new, _),) = diff(project, "main").changes
     assert (page, old[:8], new[:8]) == ("show", "loss 1.5", "loss 2.5")
+
+    # Those repeats are forgotten once the earlier notebook has become steady.
+    project.write("docs/fit.ipynb", notebook(code("open('model.txt', 'w').write('a')")))
+    source = "import mylib\nprint(open('model.txt').read(), mylib.loss())"
+    project.write("docs/show.ipynb", notebook(code(source)))
+    project.commit()
+    library(project, 3.5)
+    found = diff(project, "main")
+    assert ([each[1:3] for each in found.changes], found.json["not_compared"]) == (
+        [("a 2.5", "a 3.5")],
+        [],
+    )

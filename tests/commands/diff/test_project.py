@@ -41,6 +41,7 @@ def library(_published, tmp_path):
     return Folder(shutil.copytree(_published.root, tmp_path / "project"))
 
 
+@pytest.mark.slow
 def test_a_site_that_is_not_there_costs_a_line(_published):
     assert "could not be compared. published: there is no such folder" in words(
         _published.body("changes")

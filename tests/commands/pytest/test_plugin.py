@@ -68,6 +68,7 @@ def recorded(site):
     return site
 
 
+@pytest.mark.slow
 def test_a_divergence_warns_or_fails(recorded):
     recorded.edit("docs/mylib/__init__.py", "return 2", "return 20")
     assert "NotebookWarning: docs/a.ipynb, cell 3" in run_pytest(recorded, "--nbpress")

@@ -58,6 +58,7 @@ def test_a_missing_library_is_not_taken_for_wrong_hardware(project, machine):
     assert "RuntimeError: no driver" in wrong
 
 
+@pytest.mark.slow
 def test_a_kill_keeps_what_has_arrived_and_stale_adds_its_baseline(project, machine):
     first = "docs/recordings/first/gpu.json"
     policy = '[[policy]]\nmatch = "docs/a.*"\nafter = ["docs/first.*"]\n'

@@ -13,7 +13,7 @@ import re
 from pathlib import Path
 
 from nbpress._base.files import digest, make_private_folder, write_atomically
-from nbpress._project.project import Project
+from nbpress._project.project import Project, Source
 from nbpress._run.job import Job, Result
 
 _Values = dict[str, dict[str, str]]
@@ -32,8 +32,10 @@ class Inheritance:
         values = self._of(job.notebook)
         run = f"{job.run_number} {job.part}"
         new = {f"{job.purpose} {run}": result.stored, f"{job.purpose}-files {run}": result.kept}
+        if job.is_awaited:  # This tells one run from another that hands over the same.
+            new[f"{job.purpose}-time {run}"] = {"seconds": repr(result.seconds)}
         if any(each != values.get(key, {}) for key, each in new.items()):
-            if not job.is_repeat:  # What earlier repeats gave is out of date.
+            if not job.is_repeat:  # The repeats of another run say nothing about this one.
                 values = {key: each for key, each in values.items() if " 1 " in key}
             values = self._noted[job.notebook] = values | new
             if job.checkout:
@@ -61,18 +63,20 @@ class Inheritance:
         """A repeat takes what the same repeat of an earlier notebook gave, if there was one."""
         found: dict[str, str] = {}
         earlier = self._earlier(job.policy.after, {job.notebook})
-        for notebook, kind, number in itertools.product(earlier, kinds, (1, job.run_number)):
-            for key, values in sorted(self._of(notebook).items()):
+        for source, kind, number in itertools.product(earlier, kinds, (1, job.run_number)):
+            if source.policy.is_idle or (kind == "rehearsal-files" and source.policy.mode == "run"):
+                continue  # What was noted of it dates from other settings.
+            for key, values in sorted(self._of(source.name).items()):
                 found |= values if key.startswith(f"{kind} {number} ") else {}
         return found
 
-    def _earlier(self, after: tuple[str, ...], seen: set[str]) -> list[str]:
+    def _earlier(self, after: tuple[str, ...], seen: set[str]) -> list[Source]:
         """Return the notebooks that `after` names, directly or not, the earliest first."""
         found = []
         for source in self._project.matching(after, self._project.sources):
             if source.name not in seen:
                 seen.add(source.name)
-                found += [*self._earlier(source.policy.after, seen), source.name]
+                found += [*self._earlier(source.policy.after, seen), source]
         return found
 
     def _of(self, notebook: str) -> _Values:
