@@ -99,6 +99,32 @@ def test_tested_notebooks_outside_the_site_are_named(old, init, paths, is_named)
     assert ("outside the site (ex/b.ipynb); keep it" in init("--write")) == is_named
 
 
+def test_only_what_a_flat_glob_copies_is_named_and_a_blank_copy_is_not_saved(old, init, policies):
+    copying = 'for f in glob.glob("../examples/*.ipynb"):\n    shutil.copy(f, "nb")\n'
+    old.write("docs/conf.py", NEVER + copying)
+    old.write("examples/full.ipynb", saved())
+    for name in ("blank", "drafts/broken"):
+        old.write(f"examples/{name}.ipynb", notebook(code("1 / 0")))
+    old.commit()
+    init("--write")
+    assert {name: policy.mode for name, policy in policies().items()} == {
+        "examples/blank": "none",
+        "examples/full": "saved",
+    }
+
+
+@pytest.mark.parametrize(
+    ("extensions", "mode"), [('"sphinx.ext.mathjax nbsphinx".split()', "run"), ("ours()", "none")]
+)
+def test_computed_extensions_are_read_or_said_to_be_unknown(old, init, policies, extensions, mode):
+    old.write("docs/conf.py", f"extensions = {extensions}\n")
+    old.write("docs/a.ipynb", notebook(code("1")))
+    assert ("its extensions are computed" in init("--write")) == (mode == "none")
+    assert policies()["a"].mode == mode
+    if mode == "run":
+        old.build()
+
+
 def test_the_few_notebooks_that_a_tester_left_out_are_the_ones_named(old, init, policies):
     for name in "abc":
         old.write(f"docs/{name}.ipynb", saved())

@@ -130,7 +130,7 @@ class Conf:
     def extensions(self) -> set[str]:
         """The extensions that conf.py may load, under whatever condition."""
         if self.is_computed("extensions"):
-            return self.strings_in("extensions")
+            return {name for text in self.strings_in("extensions") for name in text.split()}
         return set(patterns(self.values, "extensions"))
 
     def _follow(self, statement: ast.stmt, names: _Names) -> None:

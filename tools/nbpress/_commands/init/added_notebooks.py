@@ -19,7 +19,7 @@ from pathlib import Path
 from nbpress._base import git, globs
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import read_text, relative
-from nbpress._commands.init.build_commands import CommandLine
+from nbpress._commands.init.build_commands import CommandLine, scripts_that_say
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._commands.init.policy import escaped
 from nbpress._notebook.model import Notebook
@@ -36,6 +36,7 @@ _MAKING_FUNCTION = re.compile(
     r"|write(_text|_bytes)?|dump|\w*(notebook|tutorial|example)\w*)$"
 )
 _LISTS_NOTEBOOKS = re.compile(r"glob\(.*ipynb")
+_DESCENDS = re.compile(r"\*[*/]|rglob|walk|tree|iterdir|listdir|\bfind\b|\s-\w*[rRa]")
 _NOTEBOOK = re.compile(r"ipynb|notebook|nbformat|nbconvert|jupytext|papermill", re.IGNORECASE)
 _OTHER_FILE = re.compile(
     r"\.(rst|txt|png|svg|css|js|html|bib|json|csv|stdout|stderr)\b"
@@ -87,17 +88,26 @@ def signs(project: Project, conf: Conf, commands: list[CommandLine]) -> list[Sig
     return found or [*_in_gitignore(project), *_missing_pages(project, conf)]
 
 
+def may_gain_outputs(project: Project, found: list[Sign]) -> bool:
+    """Tell whether a script may put outputs into the notebooks just before the build."""
+    is_edited = not all(sign.is_plain_copy for sign in found)
+    return is_edited or bool(scripts_that_say(project.root, project.docs, "--execute"))
+
+
 def likely_notebooks(
     project: Project, old: OldBuild, elsewhere: list[Notebook], found: list[Sign]
 ) -> dict[str, Treatment]:
     """Return a glob for each notebook that may be copied in, with how the old build treated it."""
+    with_outputs = {n.path.name for n in elsewhere if any(cell.outputs for cell in n.cells)}
+    stays_blank = bool(found) and not may_gain_outputs(project, found)
     seen = {source.path.name for source in project.all_sources}
     are_copied_unchanged = all(sign.is_plain_copy for sign in found)
     treatments: dict[str, Treatment] = {}
     for notebook in elsewhere:
         path = notebook.path
         treatment, glob = old.treatment(notebook), f"**/{escaped(path.name)}"
-        if not old.reads_as_notebook(path):
+        is_blank = stays_blank and treatment.mode == "saved" and path.name not in with_outputs
+        if is_blank or not old.reads_as_notebook(path):
             treatment = dataclasses.replace(treatment, mode="none")
         is_run = treatment.mode == "run"
         # The glob matches by name alone. Of two notebooks with one name, both run or neither does.
@@ -120,12 +130,20 @@ def originals(project: Project, elsewhere: list[Notebook], code: str) -> dict[st
     )
     found = {}
     for notebook in elsewhere:
-        copy, top = in_site.get(notebook.path.name), re.escape(notebook.name.partition("/")[0])
+        copy = in_site.get(notebook.path.name)
         if copy and copy.path not in tracked:
             found[notebook.name] = copy.name
-        elif not (copy or is_built) and re.search(rf"""[\s"'/]{top}[\s"'/]""", code):
+        elif not (copy or is_built) and _reaches(code, notebook.name):
             found[notebook.name] = project.name(project.docs / notebook.path.name)
     return found
+
+
+def _reaches(code: str, name: str) -> bool:
+    """Tell whether the code names the notebook's folder, or one above it that it takes whole."""
+    parts = name.split("/")
+    takes_one_level = "*.ipynb" in code and not _DESCENDS.search(code)
+    needed = parts[:-1] if takes_one_level and len(parts) > 1 else parts[:1]
+    return all(re.search(rf"""[\s"'/]{re.escape(part)}[\s"'/]""", code) for part in needed)
 
 
 def notebooks_elsewhere(project: Project) -> Iterator[Notebook]:

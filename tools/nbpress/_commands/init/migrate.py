@@ -12,7 +12,7 @@ from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._base.files import TextFile, relative
 from nbpress._commands.init import added_notebooks, old_pages
-from nbpress._commands.init.build_commands import command_lines, scripts_that_say
+from nbpress._commands.init.build_commands import command_lines
 from nbpress._commands.init.conf_edits import ConfEditor
 from nbpress._commands.init.old_build import (
     NO_LIMIT,
@@ -111,9 +111,7 @@ class Migration:
         no_pages = text_globs([page.source for page in pages if not page.treatment], project)
         self._write(Setting("exclude", no_pages, "These made no pages before."))
         signs = added_notebooks.signs(project, conf, self._commands)
-        # A script may put outputs into the notebooks just before the build.
-        executing = scripts_that_say(project.root, project.docs, "--execute")
-        if not executing and all(sign.is_plain_copy for sign in signs):
+        if not added_notebooks.may_gain_outputs(project, signs):
             pages = [page.with_nothing_saved_as_none() for page in pages]
         elsewhere = list(added_notebooks.notebooks_elsewhere(project)) if signs or not pages else []
         notebooks = [page.notebook for page in pages if page.notebook]

@@ -309,5 +309,7 @@ class NoRenderer(NbsphinxBuild):
 
     def losses(self) -> Iterator[Problem]:
         cause = "it names neither nbsphinx nor MyST-NB, so no notebook starts to run"
+        if self._conf.guess("extensions").is_open:
+            cause = "its extensions are computed, so it may load nbsphinx or MyST-NB unseen"
         cure = 'list each in a toctree, and change "saved" to "run" for those that should'
         yield Problem(self._conf_name, cause, cure)
