@@ -32,6 +32,16 @@ def test_files_that_did_not_travel_and_other_versions_are_named(project, machine
     assert f"tqdm 1.26 there, {importlib.metadata.version('tqdm')} here" in stderr
 
 
+def test_files_that_were_only_listed_or_tested_and_did_not_travel_are_named(project, machine):
+    project.write("nbpress.toml", GPU_SETTINGS)
+    project.write(".gitignore", "ignored.csv\nlocal/\n__pycache__/\n")
+    for name in ("data/tracked.csv", "data/ignored.csv", "local/settings.ini"):
+        project.write(name, "1\n")
+    source = "import glob, os\nglob.glob('../data/*'), os.path.exists('../local'), os.listdir()"
+    write_cells(project, source)
+    assert "saw data/ignored.csv, local, which did not travel" in record(project, machine).stderr
+
+
 @pytest.mark.slow
 def test_a_file_above_the_project_root_did_not_travel(folder, machine):
     folder.write(".gitignore", "ignored.csv\n")

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
+from nbpress._agent.ledger import listing
 from nbpress._base.errors import Problem
 from nbpress._compare import repeats_exactly, with_widgets
 from nbpress._record.divergence import baseline_steadiness, rehearsal_runs, rehearsals, rules
 from nbpress._record.freshness import paired_cells
 from nbpress._record.model import Baseline, Recording
 from nbpress._record.recordable import Recordable
+from nbpress._run.cache.usage import BY_PRODUCTS
 from nbpress._run.job import Job, JobKey, Result
 
 RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
@@ -36,6 +39,17 @@ class Baselines:
     def files_read(self, recordable: Recordable) -> set[str]:
         results = self._of(recordable)
         return {name for result in results for name in (*result.used, *result.used_outside)}
+
+    def paths_seen(self, recordable: Recordable) -> set[str]:
+        """Return what the rehearsals found by asking whether it exists, or by listing a folder."""
+        root, results = recordable.project.root, self._of(recordable)
+        names = {name for result in results for name in result.probed if (root / name).exists()}
+        for folder in {folder for result in results for folder in result.listed}:
+            names.update(Path(folder, n).as_posix() for n in listing(str(root / folder)) or ())
+        names.difference_update(*(result.made for result in results))
+        return {
+            n for n in names if not Path(n).name.startswith(".") and Path(n).name not in BY_PRODUCTS
+        }
 
     def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
         if not recordable.segment.rehearsal or self.failure(recordable):

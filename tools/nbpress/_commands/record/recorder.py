@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import time
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, first_few
@@ -207,7 +208,12 @@ class Saver:
             elif remark := unsteady_cells(recordable, complete):
                 print(remark)
             if (there := self._read_there.get(recordable.name)) is not None:
-                _warn_of_files_left_here(recordable, baselines.files_read(recordable) - there)
+                read = baselines.files_read(recordable)
+                known = {p.as_posix() for n in read | there for p in (Path(n), *Path(n).parents)}
+                _warn_of_files_left_here(recordable, "read", read - there)
+                _warn_of_files_left_here(
+                    recordable, "saw", baselines.paths_seen(recordable) - known
+                )
 
 
 def _warn_of_other_versions(recordable: Recordable, recording: Recording) -> None:
@@ -223,10 +229,10 @@ def _warn_of_other_versions(recordable: Recordable, recording: Recording) -> Non
         )
 
 
-def _warn_of_files_left_here(recordable: Recordable, read_only_here: set[str]) -> None:
-    if names := left_here(recordable, read_only_here):
+def _warn_of_files_left_here(recordable: Recordable, verb: str, only_here: set[str]) -> None:
+    if names := left_here(recordable, only_here):
         console.warn(
-            f"{recordable.name} may be wrong: its rehearsal read {first_few(names, most=10)}, "
+            f"{recordable.name} may be wrong: its rehearsal {verb} {first_few(names, most=10)}, "
             f"which did not travel; {HOW_TO_SEND}, and record again"
         )
 

@@ -86,7 +86,7 @@ def travelling_tree(project: Project, watched: Iterable[str], folders: Iterable[
 
 
 def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
-    """Return those of the named files in the repository that do not travel.
+    """Return those of the named paths in the repository that do not travel.
 
     Build products are left out, since the other machine builds or installs its own.
     """
@@ -99,6 +99,7 @@ def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
     folder = posixpath.dirname(recordable.plan.source.name)
     tree = travelling_tree(project, recordable.watched, [folder])
     sent = {path.resolve() for path in tree.files}
+    sent |= {folder for path in sent for folder in path.parents}
     return sorted(
         name
         for name, path in paths.items()
