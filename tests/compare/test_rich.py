@@ -210,3 +210,12 @@ def test_a_picture_that_varies_is_named_unless_it_had_been_fixed():
     found = compare([first, second], [third, first], Rules())
     assert (found.differences, found.varied) == ([], ["the picture"])
     assert compare([first, first], [second, third], Rules()).differences
+
+
+def test_a_picture_in_two_formats_is_one_picture():
+    def display(colour):
+        picture = Image.new("RGB", (40, 40), colour)
+        forms = {"image/png": picture._repr_png_(), "image/jpeg": picture._repr_jpeg_()}
+        return Run(shown(**{mime: base64.b64encode(data).decode() for mime, data in forms.items()}))
+
+    assert len(compare([display("red")], [display("blue")], Rules()).differences) == 1

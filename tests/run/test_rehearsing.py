@@ -296,3 +296,17 @@ def test_code_that_markers_leave_out_is_not_called_missing(site, marker):
     site.write("docs/a.ipynb", notebook(saved(f"# {marker}\nprint(1)")))
     entry(site, "rehearse = {}")
     assert "no notebook ran: 1 with all code left out by markers" in site.call("run").stdout
+
+
+@pytest.mark.parametrize(
+    "tag", [pytest.param("remove-cell", marks=pytest.mark.slow), "remove-output"]
+)
+def test_a_notice_of_divergence_does_not_show_a_removed_output(site, tag):
+    cell = saved("print('hidden' + '-value', 2)", "hidden-value 1\n") | {
+        "metadata": {"tags": [tag]}
+    }
+    site.write("docs/a.ipynb", notebook("# A", cell))
+    entry(site, "rehearse = {}")
+    site.build()
+    assert "a step whose output is not shown now gives another result" in words(site.body("a"))
+    assert "hidden-value" not in site.body("a")

@@ -21,6 +21,8 @@ PROSE = """<font color=red>red</font> a<br>b &nbsp; <!-- a -- b -->
 
 <svg viewBox="0 0 2 2"><circle r="1"/></svg>
 
+<p><a href="film.gif">A file</a> <img src="film.gif" alt="raw"></p>
+
 Itself[^a], each other[^b], ![a film](film.gif).
 
 [^a]: Again[^a].
@@ -98,6 +100,9 @@ def test_an_epub_page_is_xml_and_needs_no_script(saved):
     assert body.find(".//{http://www.w3.org/2000/svg}svg").get("viewBox") == "0 0 2 2"
     assert body.find(".//{*}td").text == "tin"
     assert body.find(".//{*}script") is None
+    assert body.find(".//{*}img[@alt='raw']").get("src").startswith("data:image/gif;base64,")
+    assert "A file" in text
+    assert body.find(".//{*}a[@href='film.gif']") is None
 
 
 @pytest.fixture(scope="module", params=RENDERERS)

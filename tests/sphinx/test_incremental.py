@@ -134,3 +134,10 @@ def test_a_page_follows_the_outputs_that_it_shows_of_another(site):
     gluing()
     assert site.build(expect=1).stderr.count("Glue reference 'size' not found") == 2
     assert "It is ." in words(site.body("b"))
+
+    (site / "docs/a.ipynb").unlink()
+    site.edit("docs/b.md", "# B", "# B again")
+    site.build(expect=1)
+    gluing(size={"text/plain": "3"})
+    site.build()
+    assert "It is 3." in words(site.body("b"))

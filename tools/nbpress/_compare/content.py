@@ -92,6 +92,8 @@ def _read_bundle(bundle: Json, content: Content, reads_widgets: bool) -> None:
     }
     if any(mime.startswith(CHART_TYPES) for mime in rich):
         rich.pop("text/html", None)  # The same chart again, inside a script.
+    if "image/png" in rich:
+        rich.pop("image/jpeg", None)  # Pillow gives the same picture in both.
     plain = decoders.decode_text(str(rich.pop("text/plain", "")))
     if rich and _STAND_IN_TEXT.fullmatch(plain):
         plain = ""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from nbpress._base.errors import first_few
 from nbpress._compare import Difference, PictureDifference, TextDifference
 from nbpress._compare.excerpts import excerpt
+from nbpress._page import tags
 from nbpress._page.survey import Survey
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
@@ -17,6 +18,10 @@ from nbpress._run.plan import Plan, Segment
 
 STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
 MISSING_NOTICE = "No output is shown: the recording of this cell is {state}."
+UNSHOWN_DIVERGED = (
+    "The {made} outputs from here on may be out of date. Tried on a CPU, a step whose output "
+    "is not shown now gives another result."
+)
 NOT_RUN = "This notebook was not run for this build, so outputs are missing."
 ABOUT_REHEARSALS = (
     "This site is built on a CPU, so these outputs were made earlier and saved. To check them, a "
@@ -107,10 +112,15 @@ def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
 
 
 def _warn(page: Annotations, found: Survey, with_outputs: Container[int]) -> None:
+    cells = found.plan.notebook.cells if found.plan else ()
+    unshown = {cell.number for cell in cells if not tags.shows_outputs(cell)}
     for segment, audit in found.audits:
         for cell in audit.diverged or ():
             made = "recorded" if segment.recorded else "saved"
-            page.add(cell.number, _of_divergence(cell, audit, made))
+            if cell.number in unshown:
+                page.add(cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True))
+            else:
+                page.add(cell.number, _of_divergence(cell, audit, made))
     for verdict, audit in found.recordings:
         missing = MISSING_NOTICE.format(state=verdict.state)
         for step in verdict.segment.recorded if verdict.problem else ():

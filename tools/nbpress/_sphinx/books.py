@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import base64
+import mimetypes
 import os
+import posixpath
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from docutils import nodes
 from sphinx.application import Sphinx
@@ -134,6 +138,7 @@ def _as_xhtml(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctre
     for tag in body.select(_NOT_IN_EPUB):
         if not tag.find_parent("svg"):
             tag.extract()
+    _pack_files(body, record.files if record else {}, posixpath.dirname(docname))
     for tag in body.find_all():
         tag.attrs = {name: value for name, value in tag.attrs.items() if _XML_NAME.fullmatch(name)}
         if tag.name == "svg" or tag.find_parent("svg"):
@@ -148,6 +153,19 @@ def _as_xhtml(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctre
             tag.unwrap()
     # XML allows no "--" in a comment.
     context["body"] = re.sub(r"<!--.*?-->", "", body.decode(), flags=re.DOTALL)
+
+
+def _pack_files(body: Any, files: dict[str, Path], folder: str) -> None:
+    """The files that raw HTML names are not in the book. Embed pictures, and unlink the rest."""
+    for tag in body.select("a[href], img[src]"):
+        target = unquote(re.split("[?#]", tag["href" if tag.name == "a" else "src"])[0])
+        if not (file := files.get(posixpath.normpath(posixpath.join(folder, target)))):
+            continue
+        if tag.name == "a":
+            tag.unwrap()
+        else:
+            encoded = base64.b64encode(file.read_bytes()).decode()
+            tag["src"] = f"data:{mimetypes.guess_type(file)[0]};base64,{encoded}"
 
 
 def _modernize(tag: Any) -> None:

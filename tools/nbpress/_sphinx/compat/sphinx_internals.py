@@ -66,6 +66,9 @@ class MountingProject(Project):
         path = absolute(Path(self.srcdir, filename))
         if not self._is_discovering and path in self.documents.docnames:
             return self.documents.docnames[path]
+        if path.suffix == ".ipynb" and not path.exists():
+            # So a page that pastes from a missing notebook is written again when that appears.
+            return relative(path.with_suffix(""), Path(self.srcdir))
         return None if path in self.documents.hidden else super().path2doc(os.fspath(filename))
 
     def doc2path(self, docname: str, absolute: bool = True) -> Any:
