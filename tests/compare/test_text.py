@@ -245,6 +245,23 @@ def test_on_standard_error_only_logged_results_count():
     assert (found.old, found.new) == ("INFO loss 1.198", "INFO loss 1.392")
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        "INFO     loss {1}      lib.py :{0}",
+        "2026-01-01 07:19:46.267 | INFO     | pkg.lib:go:{0} - loss {1}",
+        "pkg.lib:{0} INFO loss {1}",
+        "[lib:{0}] - DEBUG - warning threshold:{1}",
+    ],
+)
+def test_a_log_records_line_number_does_not_count_and_its_message_does(record):
+    def logged(line, value):
+        return [stream(record.format(line, value), "stderr")]
+
+    assert changes(logged(7, 3), logged(8, 3), 1e-3) is None
+    assert changes(logged(7, 3), logged(8, 4), 1e-3)
+
+
 def test_the_diff_marks_changes_only():
     old = "start at 0x7f3a2c1d9e50\ntook 1.5 s\nloss 1.198\nnorm 2.00001\nsteps 3\n"
     new = "start at 0x7f3a2c1d0000\nnew line\ntook 2.5 s\nloss 1.392\nnorm 2.00002\nsteps 3\n"

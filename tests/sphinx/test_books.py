@@ -21,7 +21,7 @@ PROSE = """<font color=red>red</font> a<br>b &nbsp; <!-- a -- b -->
 
 <svg viewBox="0 0 2 2"><circle r="1"/></svg>
 
-<p><a href="film.gif">A file</a> <img src="film.gif" alt="raw"></p>
+<p><a href="film.gif">A file</a></p>
 
 Itself[^a], each other[^b], ![a film](film.gif).
 
@@ -48,7 +48,10 @@ def saved(request, tmp_path_factory):
     outputs = [
         {"text/html": TABLE, "text/plain": "<Styler at 0x7f>"},
         {"image/gif": base64.b64encode(gif()).decode(), "text/plain": "<Image object>"},
-        {"text/html": "<b>Some</b> words", "text/plain": "<HTML object>"},
+        {
+            "text/html": "<b>Some</b> words<img src='film.gif' alt='raw'>",
+            "text/plain": "<HTML object>",
+        },
         {"application/vnd.plotly.v1+json": {"data": []}},
         {"text/html": "<div></div><script>1 < 2</script>", "text/plain": "alt.Chart(...)"},
         {f"{WIDGET}view+json": {"model_id": "m"}, "text/plain": "IntSlider(value=7)"},

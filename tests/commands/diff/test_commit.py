@@ -349,6 +349,9 @@ weight = random.random()
     library(project, 2.5)
     ((page, old, new, _),) = diff(project, "main").changes
     assert (page, old[:8], new[:8]) == ("show", "loss 1.5", "loss 2.5")
+    assert (
+        "src/mylib/fit.py (through docs/fit.ipynb)" in project.call("diff", "main", expect=1).stdout
+    )
 
     # Those repeats are forgotten once the earlier notebook has become steady.
     project.write("docs/fit.ipynb", notebook(code("open('model.txt', 'w').write('a')")))
@@ -361,3 +364,58 @@ weight = random.random()
         [("a 2.5", "a 3.5")],
         [],
     )
+
+
+def test_a_result_that_an_earlier_run_saved_is_not_taken_for_no_change(project):
+    project.write(".gitignore", "*.txt\n__pycache__/")
+    source = """import mylib, os
+if not os.path.exists("fit.txt"):
+    open("fit.txt", "w").write(str(mylib.loss()))
+print(open("fit.txt").read())"""
+    project.write("docs/fit.ipynb", notebook(code(source)))
+    project.commit()
+    project.call("run")
+    for loss in (2.5, 3.5):
+        library(project, loss)
+        said = project.call("diff", "main").stdout
+        assert "Nothing was compared. Not compared: fit (reads docs/fit.txt, which an" in said
+
+
+@pytest.mark.slow
+def test_a_recorded_notebook_that_reads_the_authors_file_is_neither_blamed_nor_cleared(project):
+    project.write(".gitignore", "*.txt\n__pycache__/")
+    entry = 'mode = "recorded"\nrehearse = {}\n'
+    later = f'[[policy]]\nmatch = "docs/show.*"\nafter = "docs/fit.*"\n{entry}'
+    project.write("nbpress.toml", f'{later}[[policy]]\nmatch = "docs/**"\n{entry}')
+    # A rehearsal, which runs in a copy, gets another number, as it would on other hardware.
+    source = """import mylib, os
+_ = open("model.txt", "w").write(str(mylib.loss() + ("/copy/" in os.getcwd())))"""
+    project.write("docs/fit.ipynb", notebook(code(source)))
+    noisy = "import random\nprint('noise', random.random())"
+    project.write("docs/show.ipynb", notebook(code("print(open('model.txt').read())"), code(noisy)))
+    project.call("record", "docs")
+    project.commit()
+    library(project, "1.5  # A comment.")
+    skipped = diff(project, "main", expect=0).json["not_compared"]
+    assert [(each["page"], each["cell"], each["reason"]) for each in skipped] == [
+        ("show", 2, "varies")
+    ]
+    library(project, 2.5)
+    said = project.call("diff", "main").stdout
+    assert "show (reads your docs/model.txt, and docs/fit.ipynb now writes another)" in said
+
+
+@pytest.mark.slow
+def test_changed_settings_and_a_file_that_is_in_no_commit_are_named(project):
+    entries = '[[policy]]\nmatch = "docs/fit.*"\nmode = "none"\nrehearse = {{ N = "{0}" }}\n'
+    entries += '[[policy]]\nmatch = "docs/**"\nenv = {{ N = "{0}" }}'
+    project.write("nbpress.toml", entries.format(1))
+    project.write("docs/env.ipynb", notebook(code("import os\nos.environ['N']")))
+    project.write("docs/read.ipynb", notebook(code("open('new.csv').close()")))
+    project.commit()
+    project.write("nbpress.toml", entries.format(2))
+    project.write("docs/new.csv", "")
+    said = project.call("diff", "main", "--no-confirm", expect=1).stdout
+    assert "what changed: its [[policy]] entry" in said
+    assert "fit (rehearsed with other settings on each side)" in said
+    assert "the old side has only its commit's files" in said

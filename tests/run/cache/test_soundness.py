@@ -11,7 +11,7 @@ from support import Folder, code, notebook
 
 SOURCE = """
 import glob, os, pathlib, pickle, sqlite3, tempfile
-import helper, mylib.used, installed, vendored, outside
+import helper, namespace, mylib.used, installed, vendored, outside
 open("../data/read.csv").read()
 glob.glob("../data/listed/*"), glob.glob("../absent/*.csv"), list(os.walk("../unwalked"))
 try:
@@ -42,6 +42,7 @@ os.remove(scratch.name)
 FILES = {
     "nbpress.toml": '[[policy]]\nmatch = "docs/a.*"\nwatch = "native/**"',
     "docs/helper.py": "A = 1\n",
+    "docs/namespace/part.py": "",
     "docs/script.py": "B = 1\n",
     "src/mylib/__init__.py": "",
     "src/mylib/used.py": "C = 1\n",
@@ -142,6 +143,11 @@ def test_a_changed_file(clone, name, why):
 def test_an_edit(clone, name, old, new, why):
     clone.edit(name, old, new)
     assert reason(clone) == why
+
+
+def test_a_namespace_that_becomes_a_package_is_noticed(clone):
+    clone.write("docs/namespace/__init__.py", "")
+    assert "docs/namespace/__init__.py" in reason(clone)
 
 
 def test_a_release_is_judged_by_version_and_a_git_install_by_content(clone):

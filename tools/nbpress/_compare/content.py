@@ -76,7 +76,7 @@ def _read_outputs(outputs: list[Json], content: Content, reads_widgets: bool) ->
         if is_stderr(output):
             text = decoders.decode_text(_PYTHON_WARNING.sub("", ANSI.sub("", output["text"])))
             lines = filter(str.strip, text.split("\n"))
-            content.logged += [line for line in lines if not _LOGGED_WARNING.search(line)]
+            content.logged += [line for line in lines if not _is_warning(line)]
         elif output["output_type"] == "stream":
             content.printed.append(decoders.decode_text(output["text"].removesuffix("\n")))
         elif output["output_type"] == "error":
@@ -84,6 +84,12 @@ def _read_outputs(outputs: list[Json], content: Content, reads_widgets: bool) ->
             content.errors.append(decoders.decode_text(f"{output['ename']}: {output['evalue']}"))
         else:
             _read_bundle(output["data"], content, reads_widgets)
+
+
+def _is_warning(line: str) -> bool:
+    """A record's level comes before its message, which may have any word in it."""
+    found = _LOGGED_WARNING.search(line)
+    return bool(found and not _LOG_LEVEL.search(line, 0, found.start()))
 
 
 def _read_bundle(bundle: Json, content: Content, reads_widgets: bool) -> None:

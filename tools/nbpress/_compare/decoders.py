@@ -237,6 +237,8 @@ _TEXT: list[Decoder] = [
     ("[\N{NO-BREAK SPACE}\N{FIGURE SPACE}]", " "),
     # absl starts a record with the time, the thread and the place in the code.
     (r"^([IWEF])\d{4} [\d:.]++ ++\d++ [^\s:]+\.py:\d++\] ", _log_level),
+    # loguru ends the place with a line number.
+    (r"(\| [\w.<>]++:[\w<>]++):\d++(?= - )", r"\1"),
     # The order of a set of strings or of names is random. LaTeX's x_{i, j} is no set.
     (r"\{('[^'\n]*+'(?:, '[^'\n]*+')++)\}", _sorted_set),
     (r"(?<![\w^}\\])\{([^\W\d]\w*+(?:, [^\W\d]\w*+)++)\}", _sorted_set),

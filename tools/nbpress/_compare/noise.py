@@ -26,7 +26,8 @@ FORMS = {
     r"(?:(?![/\\][A-Za-z_]{1,7}\.[a-z]\w{0,6}(?![\w./\\-]))[^\s'\",:;)\]>│])*+"
     r"|tmp[a-z\d_]{8}(?![a-z\d])",
     "cell": r"In ?\[\d+\](?:, line \d+)?|<ipython-input-[\w-]{1,40}>(?::\d+)?",
-    "line": r"(?:(?<=\.py)|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)",
+    "line": r"(?:(?<=\.py)|(?<=\.py )|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)"
+    r"|(?<=[A-Za-z_]):\d++(?=\W{1,4}(?:DEBUG|INFO|WARNING|ERROR)\b)",
     "port": r"(?:127\.0\.0\.1|localhost):\d{5}\b",
 }
 # The keys and columns under which scikit-learn puts its stopwatch.

@@ -95,9 +95,14 @@ class Policy:
     )
 
     @property
+    def shows_no_run(self) -> bool:
+        """Whatever runs of its notebooks is only a test."""
+        return self.mode in ("saved", "none")
+
+    @property
     def is_idle(self) -> bool:
         """Its notebooks are neither run nor rehearsed, whatever their markers say."""
-        return self.mode in ("saved", "none") and isinstance(self.rehearse, bool)
+        return self.shows_no_run and isinstance(self.rehearse, bool)
 
 
 @dataclass(frozen=True)

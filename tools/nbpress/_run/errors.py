@@ -38,6 +38,8 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
             cure = "check the parameters, or nbmake's metadata, that follow this cell"
         elif where and error["ename"] == "ModuleNotFoundError":
             cure = "install it here, or mark the cell `# nbpress: no-rehearse`"
+        elif error["ename"] == "FileNotFoundError" and job.checkout:
+            cure = "the old side has only its commit's files, and those that git ignores"
         elif error["ename"] == "FileNotFoundError":
             cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
         elif where and job.needs != "cpu":

@@ -103,9 +103,9 @@ class Job:
     @property
     def keeps_files(self) -> bool:
         """Whether later notebooks get, in their copies, the files that stay in this one's."""
-        is_test = self.policy.mode in ("saved", "none")
-        is_wanted = is_test or (self.purpose == "run" and self.is_repeat)
-        return is_wanted and self.is_awaited and self.shares_files
+        return (
+            (self.policy.shows_no_run or self.is_repeat) and self.is_awaited and self.shares_files
+        )
 
     @property
     def is_in_build(self) -> bool:
@@ -162,7 +162,9 @@ class Result:
     stored: dict[str, str] = field(default_factory=dict)
     """The pickle of each variable that the run gave to `%store`, in base64."""
     kept: dict[str, str] = field(default_factory=dict)
-    """The digest, by which the cache holds it, of each file that stayed in the job's copy."""
+    """If it is awaited: the digest of each file that it wrote and that stayed in its copy."""
+    reused: list[str] = field(default_factory=list)
+    """The files that it read and that an earlier run of the job made, such as a saved fit."""
     observed: Observations | None = None
 
 
@@ -181,7 +183,7 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
     policy = _with_nbmake_options(plan) if is_rehearsal else plan.policy
     later = _later_entries(plan, settings)
     # A model that was trained for three steps must not reach a page through a later notebook.
-    feeds_only_tests = bool(later) and all(each.mode in ("saved", "none") for each in later)
+    feeds_only_tests = bool(later) and all(each.shows_no_run for each in later)
     return Job(
         notebook=plan.source.name,
         purpose=purpose,

@@ -43,7 +43,7 @@ class Observations:
     withheld: list[str] = field(default_factory=list)
     """Files of which the run's version was thrown away with its copy of the project."""
     kept: dict[str, str] = field(default_factory=dict)
-    """The digest of each file that went from that copy to the cache, for later notebooks."""
+    """The digest of each file that stayed in that copy, if a later notebook might want it."""
 
 
 def gather(workspace: Path, report: Json, to_real: Callable[[str], str]) -> Observations | None:

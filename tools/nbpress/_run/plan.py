@@ -87,7 +87,7 @@ class Plan:
     @property
     def is_only_rehearsed(self) -> bool:
         """Whatever runs, the page does not show it."""
-        return self.policy.mode in ("saved", "none")
+        return self.policy.shows_no_run
 
     @property
     def recorded_segments(self) -> list[Segment]:

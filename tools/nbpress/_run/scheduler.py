@@ -177,12 +177,14 @@ class Scheduler:
                 self._progress.started(task.job, task.reason)
                 running[workers.submit(self.cache.inheritance.given_to(task.job))] = task
         done, _ = concurrent.futures.wait(running, _TICK_SECONDS, "FIRST_COMPLETED")
-        ended = [self._conclude(running.pop(future).job, future.result()) for future in done]
+        ended = [self._conclude(running.pop(future), future.result()) for future in done]
         self._progress.advanced([(t.job, workers.steps_done(t.job)) for t in running.values()])
         return ended
 
-    def _conclude(self, job: Job, outcome: Outcome) -> tuple[Job, Result]:
-        result, caveat = outcome.result, outcome.caveat
+    def _conclude(self, task: Task, outcome: Outcome) -> tuple[Job, Result]:
+        job, result, caveat = task.job, outcome.result, outcome.caveat
+        if task.last:
+            result.reused = sorted(result.used.keys() & {*task.last.made, *task.last.reused})
         self._tracked.note(job, outcome.written)
         if not result.failure:
             self.cache.inheritance.note(job, result)

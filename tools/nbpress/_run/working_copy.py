@@ -73,14 +73,14 @@ class WorkingCopy:
             shutil.copyfile(source, place)
             self._copied[str(real)] = signature(str(real)), signature(str(place))
 
-    def keep_changes(self) -> Iterator[tuple[str, str]]:
-        """Move the files that were not handed back to the cache. Yield each path and digest."""
+    def remaining_changes(self, are_moved_to_cache: bool) -> Iterator[tuple[str, str]]:
+        """Yield the path and digest of each file that the run wrote and did not hand back."""
         for made, real in self._changes():
             content = str(file_digest(made))
             kept = kept_file(self._cache_folder, content)
             with contextlib.suppress(OSError):
                 make_private_folder(self._cache_folder)
-            if kept.is_file() or _move_unless_changed(made, kept, None):
+            if not are_moved_to_cache or kept.is_file() or _move_unless_changed(made, kept, None):
                 yield str(real), content
 
     def read_journal(self, journal: Path) -> None:

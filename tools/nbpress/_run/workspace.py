@@ -98,8 +98,9 @@ class Workspace:
         if self._copy:
             self._copy.correct(seen)
         seen.handed_back, seen.withheld = (list(map(self._to_real, f)) for f in (moved, withheld))
-        if self._copy and self._job.keeps_files:
-            seen.kept = {self._to_real(path): text for path, text in self._copy.keep_changes()}
+        if self._copy and self._job.is_awaited:
+            remaining = self._copy.remaining_changes(self._job.keeps_files)
+            seen.kept = {self._to_real(path): text for path, text in remaining}
         return seen
 
     def _copied_folders(self) -> dict[str, str]:

@@ -68,6 +68,8 @@ class Change:
     """Of a page that was added or removed: each cell that has outputs."""
     edited_cell: int | None = None
     """The nearest cell above it whose code changed."""
+    other_causes: list[str] = field(default_factory=list)
+    """In words: changed settings, and what changed in the notebooks that it comes after."""
     is_confirmed: bool = False
     """It showed again in a further run."""
     is_rehearsal: bool = False
@@ -107,7 +109,7 @@ class Change:
     @property
     def explanations(self) -> list[str]:
         edit = [f"the code of cell {self.edited_cell}"] if self.edited_cell else []
-        return [*edit, *self.causes]
+        return [*edit, *self.causes, *self.other_causes]
 
 
 @dataclass(frozen=True)
@@ -195,7 +197,8 @@ class SiteDiff:
         sentences = []
         if self.failures:
             sentences.append(f"{counted(len(self.failures), 'notebook')} failed.")
-        compared = self.notebooks - sum(each.reason == "not run" for each in self.not_compared)
+        left_out = {each.page for each in self.not_compared if each.cell is None}
+        compared = self.notebooks - len(left_out - {failure.page for failure in self.failures})
         noun = "other notebook" if self.failures else "notebook"
         if self.changes:
             changed = len({change.place.page for change in self.changes})

@@ -185,7 +185,7 @@ class OldTree:
                 for _, result in found.results:
                     used = (absolute(root / name) for name in (*result.used, *result.used_outside))
                     if result.made and not changed.isdisjoint([*found.source.files, *used]):
-                        changed.update(absolute(root / name) for name in result.made)
+                        changed.update(_left_in_place(result, root))
         for real in changed - self.changed:
             place = self.place(real)
             if real.is_relative_to(self.top) and place.exists() and place.samefile(real):
@@ -198,6 +198,13 @@ class OldTree:
         new = git.listed_files(repository, "--others", "--exclude-standard")
         paths = (repository / name for name in (*touched.split("\0")[:-1], *new))
         self.changed |= {p for p in paths if file_digest(p) != file_digest(self.place(p))}
+
+
+def _left_in_place(result: Result, root: Path) -> Iterator[Path]:
+    """Yield what the run made, except where a rehearsal found a file of the author's."""
+    for name in result.made:
+        if name not in result.kept or result.kept[name] == file_digest(root / name):
+            yield absolute(root / name)
 
 
 def _moved(old: Sequence[Source], new: Sequence[Source]) -> dict[str, str]:

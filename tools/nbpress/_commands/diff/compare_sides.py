@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from nbpress._agent.ledger import listing
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError, nearest
-from nbpress._base.files import file_digest
+from nbpress._commands.diff.causes import blind_spot, causes_of, handing_over_the_same, other_causes
 from nbpress._commands.diff.changes import (
     FAILURE_WORDINGS,
     Change,
@@ -25,9 +23,7 @@ from nbpress._compare import Comparison, Rules, Run, compare
 from nbpress._compare.model import MOST_RUNS
 from nbpress._notebook.align import align_with_outputs
 from nbpress._notebook.outputs import is_stderr
-from nbpress._page.site_index import Inputs
 from nbpress._project.schema import Settings
-from nbpress._run.cache.usage import BY_PRODUCTS
 from nbpress._run.code import meaning
 from nbpress._run.job import Purpose
 
@@ -54,7 +50,7 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
             diff.notebooks += 1
             diff.changes.append(Change(Place(docname), "removed"))
 
-    steady = _handing_over_the_same(*runnable) if len(runnable) == 2 else set()
+    steady = handing_over_the_same(*runnable) if len(runnable) == 2 else set()
     for number in range(2, MOST_RUNS + 1) if confirm else ():
         settled = diff.unconfirmed | {name for name, each in findings.items() if not each.to_repeat}
         pairs = [pair for pair in pairs if pair.docname not in settled]
@@ -69,11 +65,6 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
         diff.not_compared += found.not_compared
     diff.changes.sort(key=lambda change: change.rank)
     return diff
-
-
-def _handing_over_the_same(one: RunnableProject, other: RunnableProject) -> set[str]:
-    awaited = (d for d, found in one.surveys.items() if any(j.is_awaited for j, _ in found.results))
-    return {name for name in awaited if one.handed_over(name) == other.handed_over(name)}
 
 
 def _chosen(old: Side, new: Side, only: Sequence[str]) -> set[str]:
@@ -100,7 +91,7 @@ def _note_failures(diff: SiteDiff, old: Side, new: Side) -> None:
         elif [(p.cell, p.cause) for p in before] == [(p.cell, p.cause) for p in after]:
             failure = Failure(docname, "both", after, [])
         else:
-            failure = Failure(docname, "new", after, _causes(docname, old, new))
+            failure = Failure(docname, "new", after, causes_of(docname, old, new))
         diff.failures.append(failure)
         diff.not_compared.append(NotCompared(docname, None, failure.wording))
     diff.failures.sort(key=lambda failure: list(FAILURE_WORDINGS).index(failure.side))
@@ -110,45 +101,6 @@ def _is_same_download(docname: str, old: Side, new: Side) -> bool:
     """Tell from the sites' indexes alone, which spares fetching the page."""
     digest, entry = new.digests.get(docname), new.entries.get(docname)
     return bool(digest) and digest == old.digests.get(docname) and (not entry or entry.is_complete)
-
-
-def _causes(docname: str, old: Side, new: Side, is_recorded: bool = False) -> list[str]:
-    """Name the project files that the notebook used and that differ, and then the libraries."""
-    entries = old.entries.get(docname), new.entries.get(docname)
-    before, after = (
-        (entry.recorded if is_recorded else entry.run) if entry else Inputs() for entry in entries
-    )
-    shared = before.files.keys() & after.files.keys()
-    files = {name for name in shared if before.files[name] != after.files[name]}
-    if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
-        # Only one side's run read these, so the other's version is known only from its disk.
-        one_sided = (n for n in before.files.keys() ^ after.files.keys() if not n.startswith("../"))
-        files |= {name for name in one_sided if _on_disk(old, name) != _on_disk(new, name)}
-        files.update(() if is_recorded else _came_or_went(docname, old, new))
-        files -= {folder.as_posix() for name in files for folder in Path(name).parents}
-    upgrades = [
-        f"{name} {version} -> {after.libraries[name]}"
-        for name, version in sorted(before.libraries.items())
-        if after.libraries.get(name, version) != version
-    ]
-    return [*sorted(files), *upgrades]
-
-
-def _came_or_went(docname: str, old: RunnableProject, new: RunnableProject) -> Iterator[str]:
-    """Yield what only one side has, of the paths that the notebook asked about or saw listed."""
-    roots = old.project.root, new.project.root
-    surveys = filter(None, (side.surveys.get(docname) for side in (old, new)))
-    for result in (result for found in surveys for _, result in found.results):
-        for name in result.probed:
-            if len({(root / name).exists() for root in roots}) > 1:
-                yield name
-        for folder in result.listed:
-            before, after = ({*(listing(str(root / folder)) or ())} for root in roots)
-            yield from (Path(folder, name).as_posix() for name in (before ^ after) - BY_PRODUCTS)
-
-
-def _on_disk(side: RunnableProject, name: str) -> str | None:
-    return file_digest(side.project.root / name)
 
 
 @dataclass
@@ -167,7 +119,13 @@ class _PagePair:
         self, docname: str, old: Side, new: Side, before: Download | None, after: Download | None
     ) -> None:
         self.docname, self._sides, self._before, self._after = docname, (old, new), before, after
-        self._both_run = all(isinstance(side, RunnableProject) for side in self._sides)
+        self._both_run = False
+        self._other_causes, self._blind_spot = list[str](), ""
+        if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
+            self._both_run = True
+            if before and after:
+                self._other_causes = list(other_causes(docname, old, new))
+                self._blind_spot = blind_spot(docname, old, new)
         downloads = [download for download in (after, before) if download]
         self._latest = downloads[0]
         stated = (each.tolerance for each in downloads if each.tolerance is not None)
@@ -175,7 +133,7 @@ class _PagePair:
         language = self._latest.notebook.language
         meaning_of = functools.cache(lambda source: meaning(source, language))
         self._meaning: Callable[[CodeCell], str] = lambda cell: meaning_of(cell.source)
-        self._causes = functools.cache(functools.partial(_causes, docname, old, new))
+        self._causes = functools.cache(functools.partial(causes_of, docname, old, new))
         # The values of `{eval}` are unknown on a page that did not run, or is from nbpress 0.1.0.
         if not all(download.date for download in downloads):
             for download in downloads:
@@ -195,7 +153,11 @@ class _PagePair:
             found.changes.append(Change(self._place(None, bool(after)), kind, cells=cells))
             return found
         if before.is_not_run or after.is_not_run or self._is_never_run():
-            found.not_compared.append(NotCompared(self.docname, None, "not run"))
+            is_rehearsed = all(any(c.rehearsals for c in side.cells) for side in (before, after))
+            reason = "rehearsed with other settings on each side" if is_rehearsed else "not run"
+            found.not_compared.append(NotCompared(self.docname, None, reason))
+        elif self._blind_spot:
+            found.not_compared.append(NotCompared(self.docname, None, self._blind_spot))
         edited_cell = None
         for cell in after.cells:
             earlier = self._matches.get(cell)
@@ -253,6 +215,7 @@ class _PagePair:
                     new_code=new.source,
                     differences=comparison.differences,
                     edited_cell=edited_cell,
+                    other_causes=self._other_causes,
                     is_confirmed=len(after) > 1,
                     is_rehearsal=is_rehearsal,
                     is_recorded=new.is_recorded,
@@ -279,6 +242,11 @@ class _PagePair:
         elif new.is_unsteady:
             whole = ("all of its rehearsal's output",)
             found.not_compared.append(NotCompared(self.docname, new.number, "varies", whole))
+        elif new.baseline and new.rehearsals:
+            comparison = self._compare(new.baseline, new.rehearsals)
+            if comparison.steadiness != "steady":
+                varied = tuple(comparison.varied)
+                found.not_compared.append(NotCompared(self.docname, new.number, "varies", varied))
 
     def _lone_cell(self, cell: CodeCell, kind: ChangeKind) -> Change:
         """Comparing its outputs with none gives all of them in readable form."""

@@ -67,6 +67,7 @@ def _from_folder(folder: Path, name: str) -> BuiltSite:
     listing = _listed_pages(read, name)
     docnames, entries = listing or (_notebooks_in(folder), {})
     if listing is None and not docnames:
+        cure += f"; for a branch of that name, write heads/{name}"
         raise UsageError(Problem(name, "this is not a built site", cure))
     # Files on disk are cheap to read, and may have changed since the index was written.
     return BuiltSite(name, absolute(folder), read, (dict.fromkeys(docnames), entries))

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
 import json
 import re
 from pathlib import Path
@@ -45,30 +44,34 @@ class Inheritance:
                 write_atomically(self._file(job.notebook), json.dumps(values).encode())
 
     def given_to(self, job: Job) -> Job:
-        """Return the job with earlier notebooks' files, and those values that its code mentions."""
+        """Return the job with earlier notebooks' files, and those values that its code mentions.
+
+        A repeat takes what the same repeat of an earlier notebook gave, if there was one.
+        """
         if not job.policy.after:
             return job
+        values, files = dict[str, str](), dict[str, str]()
+        for source in self._earlier(job.policy.after, {job.notebook}):
+            # What a rehearsal made on a CPU must never reach a page.
+            for purpose in () if source.policy.is_idle else ("run", job.purpose):
+                for number in (1, job.run_number):
+                    values |= self._given(source, purpose, number)
+                files |= self._files(source, purpose, job)
         words = re.findall(r"\w+", job.code) if re.search(r"""[%"']store\b""", job.code) else []
-        # What a rehearsal made on a CPU must never reach a page.
-        values = self._gathered(job, ["run", job.purpose])
-        # A baseline is made from the files of the real hardware, so it must be compared with them.
-        kinds = ["run-files", *["rehearsal-files"] * (job.policy.mode in ("saved", "none"))]
-        return dataclasses.replace(
-            job,
-            inherited={name: values[name] for name in sorted(values.keys() & words)},
-            inherited_files=self._gathered(job, kinds),
-        )
+        mentioned = {name: values[name] for name in sorted(values.keys() & words)}
+        return dataclasses.replace(job, inherited=mentioned, inherited_files=files)
 
-    def _gathered(self, job: Job, kinds: list[str]) -> dict[str, str]:
-        """A repeat takes what the same repeat of an earlier notebook gave, if there was one."""
-        found: dict[str, str] = {}
-        earlier = self._earlier(job.policy.after, {job.notebook})
-        for source, kind, number in itertools.product(earlier, kinds, (1, job.run_number)):
-            if source.policy.is_idle or (kind == "rehearsal-files" and source.policy.mode == "run"):
-                continue  # What was noted of it dates from other settings.
-            for key, values in sorted(self._of(source.name).items()):
-                found |= values if key.startswith(f"{kind} {number} ") else {}
-        return found
+    def _files(self, source: Source, purpose: str, job: Job) -> dict[str, str]:
+        first, again = (self._given(source, f"{purpose}-files", n) for n in (1, job.run_number))
+        if source.policy.shows_no_run and job.policy.shows_no_run:
+            return first | again
+        # Elsewhere a file of the author's stands, since the real hardware may have made it.
+        return {name: content for name, content in again.items() if name not in first}
+
+    def _given(self, source: Source, kind: str, run_number: int) -> dict[str, str]:
+        parts = sorted(self._of(source.name).items())
+        given = (values for key, values in parts if key.startswith(f"{kind} {run_number} "))
+        return {name: value for values in given for name, value in values.items()}
 
     def _earlier(self, after: tuple[str, ...], seen: set[str]) -> list[Source]:
         """Return the notebooks that `after` names, directly or not, the earliest first."""

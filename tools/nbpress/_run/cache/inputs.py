@@ -229,7 +229,7 @@ def _installed(name: str, libraries: Libraries) -> str | None:
 
 def note_products(run: Usage) -> States:
     # The run that follows a rehearsal writes the same files its own way, so any content will do.
-    is_exact = run.job.purpose != "rehearsal"
+    is_exact = run.job.purpose != "rehearsal" or run.job.keeps_files
     return {name: [_content(run.root / name), is_exact] for name in run.products}
 
 
@@ -255,12 +255,15 @@ def check_module_search(now: Present, name: str, state: Json) -> str | None:
 
 def _modules_in(folder: str, names: Iterable[str]) -> list[str]:
     wanted = set(names)
-    return [
+    found = [
         entry
         for entry in listing(folder) or []
         if entry.partition(".")[0] in wanted
         and ("." not in entry or entry.endswith((".py", ".pyc", ".so", ".pyd")))
     ]
+    # A folder without this file is imported too, as a namespace.
+    inits = (f"{entry}/__init__.py" for entry in found)
+    return found + [name for name in inits if Path(folder, name).is_file()]
 
 
 def note_named_files(run: Usage) -> States:

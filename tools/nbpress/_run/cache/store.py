@@ -43,11 +43,11 @@ from nbpress._run.order import prerequisites
 from nbpress._run.working_copy import kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"6 {__version__}"
+_LAYOUT = f"7 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
-    "kept",
+    *("kept", "reused"),
     *("used", "used_outside", "probed", "listed", "made", "installed_packages", "libraries"),
 )
 _ABANDONED_SECONDS = 3600
@@ -152,7 +152,7 @@ class Cache:
         for name in wanted | entry["conditions"]:
             if wanted.get(name) != entry["conditions"].get(name):
                 yield f"{name} changed"
-        for name, content in entry["result"]["kept"].items():
+        for name, content in entry["result"]["kept"].items() if job.keeps_files else ():
             if not self._product(content).is_file():
                 yield f"the cache no longer holds its {name}"
         root = self._project.root
@@ -205,7 +205,7 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     real_root = job.real_root(root)
     code = [(step.code, step.markers.must_raise, job.allows_error(step)) for step in job.steps]
     policy = [job.timeout, job.shares_files, job.fails_on_stderr, job.kernel_arguments]
-    policy.append(job.keeps_files)
+    policy += [job.is_awaited and job.runs_in_copy, job.keeps_files]
     values = {
         "the code": json.dumps(code),
         "its policy": json.dumps(policy),
@@ -268,6 +268,7 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         cpu=str(stored["cpu"]),
         stored=_stored_values(stored["stored"]),
         kept=dict(stored["kept"]),
+        reused=list(stored["reused"]),
         used=dict(stored["used"]),
         used_outside=dict(stored["used_outside"]),
         probed=list(stored["probed"]),

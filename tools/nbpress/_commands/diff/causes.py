@@ -1,0 +1,97 @@
+"""What differed under a notebook on the two sides, and what may hide a difference from it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+from nbpress._agent.ledger import listing
+from nbpress._base.errors import first_few
+from nbpress._base.files import file_digest
+from nbpress._commands.diff.sides import RunnableProject, Side
+from nbpress._page.site_index import Inputs
+from nbpress._page.survey import Survey
+from nbpress._run.cache.usage import BY_PRODUCTS
+from nbpress._run.order import prerequisites
+
+
+def causes_of(docname: str, old: Side, new: Side, is_recorded: bool = False) -> list[str]:
+    """Name the project files that the notebook used and that differ, and then the libraries."""
+    entries = old.entries.get(docname), new.entries.get(docname)
+    before, after = (
+        (entry.recorded if is_recorded else entry.run) if entry else Inputs() for entry in entries
+    )
+    shared = before.files.keys() & after.files.keys()
+    files = {name for name in shared if before.files[name] != after.files[name]}
+    if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
+        # Only one side's run read these, so the other's version is known only from its disk.
+        one_sided = (n for n in before.files.keys() ^ after.files.keys() if not n.startswith("../"))
+        files |= {name for name in one_sided if _on_disk(old, name) != _on_disk(new, name)}
+        files.update(() if is_recorded else _came_or_went(docname, old, new))
+        files -= {folder.as_posix() for name in files for folder in Path(name).parents}
+    upgrades = [
+        f"{name} {version} -> {after.libraries[name]}"
+        for name, version in sorted(before.libraries.items())
+        if after.libraries.get(name, version) != version
+    ]
+    return [*sorted(files), *upgrades]
+
+
+def _came_or_went(docname: str, old: RunnableProject, new: RunnableProject) -> Iterator[str]:
+    """Yield what only one side has, of the paths that the notebook asked about or saw listed."""
+    roots = old.project.root, new.project.root
+    surveys = filter(None, (side.surveys.get(docname) for side in (old, new)))
+    for result in (result for found in surveys for _, result in found.results):
+        for name in result.probed:
+            if len({(root / name).exists() for root in roots}) > 1:
+                yield name
+        for folder in result.listed:
+            before, after = ({*(listing(str(root / folder)) or ())} for root in roots)
+            yield from (Path(folder, name).as_posix() for name in (before ^ after) - BY_PRODUCTS)
+
+
+def _on_disk(side: RunnableProject, name: str) -> str | None:
+    return file_digest(side.project.root / name)
+
+
+def handing_over_the_same(old: RunnableProject, new: RunnableProject) -> set[str]:
+    """Return the pages whose notebooks give later ones the same files and values on both sides."""
+    awaited = (d for d, found in new.surveys.items() if any(j.is_awaited for j, _ in found.results))
+    return {name for name in awaited if old.handed_over(name) == new.handed_over(name)}
+
+
+def other_causes(docname: str, old: RunnableProject, new: RunnableProject) -> Iterator[str]:
+    """Name what is no file that the notebook used: its settings, and earlier notebooks' causes."""
+    before, after = (
+        dataclasses.replace(side.surveys[docname].source.policy, match=(), reason="")
+        for side in (old, new)
+    )
+    if before != after:
+        yield "its [[policy]] entry"
+    for earlier in _earlier(docname, new):
+        page, name = earlier.source.docname, earlier.source.name
+        if old.handed_over(page) != new.handed_over(page):
+            found = causes_of(page, old, new)
+            yield f"{first_few(found)} (through {name})" if found else f"what {name} makes"
+
+
+def blind_spot(docname: str, old: RunnableProject, new: RunnableProject) -> str:
+    """Say why a notebook may show the same though the change affects it, or return ""."""
+    results = [result for _, result in new.surveys[docname].results]
+    used = {name: content for result in results for name, content in result.used.items()}
+    for earlier in _earlier(docname, new):
+        page = earlier.source.docname
+        then = {name: text for files in old.handed_over(page) for name, text in files.items()}
+        for name, now in (item for _, result in earlier.results for item in result.kept.items()):
+            if now not in (used.get(name, now), then.get(name)):
+                return f"reads your {name}, and {earlier.source.name} now writes another"
+    if (reused := [name for r in results for name in r.reused]) and causes_of(docname, old, new):
+        return f"reads {first_few(reused, 1)}, which an earlier run made; delete that first"
+    return ""
+
+
+def _earlier(docname: str, side: RunnableProject) -> list[Survey]:
+    source = side.surveys[docname].source
+    names = prerequisites(side.project)[source.name] if source.policy.after else set()
+    return [found for found in side.surveys.values() if found.source.name in names]
