@@ -213,9 +213,11 @@ def test_a_picture_that_varies_is_named_unless_it_had_been_fixed():
 
 
 def test_a_picture_in_two_formats_is_one_picture():
+    def encoded(colour, kind):
+        Image.new("RGB", (40, 40), colour).save(file := io.BytesIO(), kind)
+        return base64.b64encode(file.getvalue()).decode()
+
     def display(colour):
-        picture = Image.new("RGB", (40, 40), colour)
-        forms = {"image/png": picture._repr_png_(), "image/jpeg": picture._repr_jpeg_()}
-        return Run(shown(**{mime: base64.b64encode(data).decode() for mime, data in forms.items()}))
+        return Run(shown(**{f"image/{kind}": encoded(colour, kind) for kind in ("png", "jpeg")}))
 
     assert len(compare([display("red")], [display("blue")], Rules()).differences) == 1

@@ -23,7 +23,7 @@ PROSE = """<font color=red>red</font> a<br>b &nbsp; <!-- a -- b -->
 
 <p><a href="film.gif">A file</a></p>
 
-Itself[^a], each other[^b], ![a film](film.gif).
+Itself[^a], each other[^b][^c], ![a film](film.gif).
 
 [^a]: Again[^a].
 [^b]: There[^c].
