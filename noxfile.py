@@ -183,8 +183,8 @@ def packaging(session: nox.Session) -> None:
 def minimums(session: nox.Session) -> None:
     """Run the default tests on the oldest versions that the package and its extras allow."""
     install_oldest(session, "test", *pandoc_groups())
-    # The tests draw pandas' Styler, which refuses the oldest Jinja. `oldest` builds with that one.
-    session.run_install("uv", "pip", "install", "--upgrade-package=jinja2", "jinja2")
+    # The tests draw with pandas and xarray, which need later ones. `oldest` builds without them.
+    session.run_install("uv", "pip", "install", "jinja2>=3.1.6", "xarray>=2025.7")
     expose_pandoc(session)
     run_tests(session)
 

@@ -301,6 +301,7 @@ print("mylib" if util.find_spec("mylib") else "oldname" if util.find_spec("oldna
 def test_a_file_that_came_or_went_is_the_cause_and_a_moved_notebook_is_compared(project):
     source = """import glob, os
 open("out/made.txt", "w").close()
+os.path.exists("<p>" * 200)  # IPython asks this of any HTML that it is given.
 print(glob.glob("../data/*.csv"), os.path.exists("local.cfg"))"""
     project.write("docs/find.ipynb", notebook(code(source)))
     project.write("data/t.csv", "1")

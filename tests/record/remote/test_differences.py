@@ -38,7 +38,7 @@ def test_files_that_were_only_listed_or_tested_and_did_not_travel_are_named(proj
     for name in ("data/tracked.csv", "data/ignored.csv", "local/settings.ini"):
         project.write(name, "1\n")
     source = "import glob, os\nglob.glob('../data/*'), os.path.exists('../local'), os.listdir()"
-    write_cells(project, source)
+    write_cells(project, source, "os.path.exists('too long' * 99)")
     assert "saw data/ignored.csv, local, which did not travel" in record(project, machine).stderr
 
 

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from nbpress._agent.ledger import listing
+from nbpress._agent.ledger import kind, listing
 from nbpress._base.errors import Problem
 from nbpress._compare import repeats_exactly, with_widgets
 from nbpress._record.divergence import baseline_steadiness, rehearsal_runs, rehearsals, rules
@@ -43,7 +43,8 @@ class Baselines:
     def paths_seen(self, recordable: Recordable) -> set[str]:
         """Return what the rehearsals found by asking whether it exists, or by listing a folder."""
         root, results = recordable.project.root, self._of(recordable)
-        names = {name for result in results for name in result.probed if (root / name).exists()}
+        probed = {name for result in results for name in result.probed}
+        names = {name for name in probed if kind(str(root / name)) != "absent"}
         for folder in {folder for result in results for folder in result.listed}:
             names.update(Path(folder, n).as_posix() for n in listing(str(root / folder)) or ())
         names.difference_update(*(result.made for result in results))

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from nbpress._agent.ledger import listing
+from nbpress._agent.ledger import kind, listing
 from nbpress._base.errors import first_few
 from nbpress._base.files import file_digest
 from nbpress._commands.diff.sides import RunnableProject, Side
@@ -44,7 +44,7 @@ def _came_or_went(docname: str, old: RunnableProject, new: RunnableProject) -> I
     surveys = filter(None, (side.surveys.get(docname) for side in (old, new)))
     for result in (result for found in surveys for _, result in found.results):
         for name in result.probed:
-            if len({(root / name).exists() for root in roots}) > 1:
+            if len({kind(str(root / name)) for root in roots}) > 1:
                 yield name
         for folder in result.listed:
             before, after = ({*(listing(str(root / folder)) or ())} for root in roots)
