@@ -1,8 +1,10 @@
 """Ordinary cells give the same outputs under nbpress's watch as in a plain kernel."""
 
+import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -131,7 +133,8 @@ def both_ways(folder, sources, tags=()):
     plain = nbformat.from_dict(notebook(*cells))
     site.write("docs/a.ipynb", notebook(*cells))
     where = {"metadata": {"path": site / "docs"}}
-    NotebookClient(plain, allow_errors=True, resources=where).execute()
+    activated = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    NotebookClient(plain, allow_errors=True, resources=where).execute(env=activated)
     (watched,) = results(site)
     assert watched.failure is None
     theirs = [text_of(cell.outputs) for cell in plain.cells]
