@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -250,8 +251,9 @@ def test_an_untouched_file_is_not_read_again(site, monkeypatch):
     site.write("docs/data/7", "7")
     assert reason(site) == ""
     # What was installed from a path is always hashed, and that can be nbpress itself.
-    found = {os.path.normpath(path) for path in hashed if "site-packages" not in path}
-    assert found == {str(site / "docs/data/7")}
+    found = [os.path.normpath(path) for path in hashed if "site-packages" not in path]
+    # Without tracing it is also a file that the code names, which is checked by itself.
+    assert found == [str(site / "docs/data/7")] * (1 if sys.platform == "linux" else 2)
 
 
 @pytest.mark.posix
