@@ -11,7 +11,6 @@ from nbpress._base.files import FileChange, Json, TextFile, write_changes
 from nbpress._commands.sync.backups import Backups
 from nbpress._compare import Rules, Run, compare, repeats_exactly
 from nbpress._notebook.file import NotebookFile
-from nbpress._notebook.outputs import settle
 from nbpress._notebook.write_ipynb import replace_outputs
 from nbpress._page.outputs import described_as
 from nbpress._page.survey import Survey
@@ -58,7 +57,7 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
                 new[step.number] = _with_alternative_texts(old, merged)
             elif outputs and step.number in never_run and step.number in cells:
                 new[step.number] = outputs
-            elif step.number in cells and _may_be_outdated(cells[step.number].outputs, outputs):
+            elif step.number in cells and not repeats_exactly(cells[step.number].outputs, outputs):
                 left.append(str(step.number))
         shown, states = json.dumps(new), (result.widgets or {}).get("state", {})
         widgets |= states if any(model in shown for model in states) else {}
@@ -74,10 +73,6 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
     undo = shlex.join(["nbpress", "sync", "--undo", backup, name])
     written = f"wrote {name}: new outputs in {counted(len(new), 'cell')}"
     return f"{written}; `{undo}` takes that back{remark}"
-
-
-def _may_be_outdated(saved: list[Json], now: list[Json]) -> bool:
-    return not repeats_exactly(settle(saved), now)
 
 
 def _with_alternative_texts(old: list[Json], new: list[Json]) -> list[Json]:

@@ -250,16 +250,20 @@ def _repeats(
                 yield from (earlier.repeated(job.run_number) for earlier in feeding)
 
 
+def earlier_surveys(found: Survey, project: Project, others: Iterable[Survey]) -> list[Survey]:
+    """Return those of the `others` that it comes after, directly or not."""
+    names = prerequisites(project)[found.source.name] if found.source.policy.after else set()
+    return [other for other in others if other.source.name in names]
+
+
 def feeding_jobs(found: Survey, project: Project, others: Iterable[Survey]) -> list[Job]:
     """Return the jobs of earlier notebooks whose files or `%store` values it may have read.
 
     To learn what varies, they must be repeated too: one may train a model without a seed.
     """
-    earlier = prerequisites(project)[found.source.name] if found.source.policy.after else set()
     return [
         job
-        for other in others
-        if other.source.name in earlier
+        for other in earlier_surveys(found, project, others)
         for job, result in other.results
         if result.stored or (result.made and job.repeated(2).keeps_files)
     ]

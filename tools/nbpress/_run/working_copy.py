@@ -67,10 +67,7 @@ class WorkingCopy:
         """Give a file of the copy the content that an earlier notebook's copy had."""
         source, place = kept_file(self._cache_folder, content), self._place(real)
         if self._is_original(real) and source.is_file():
-            unfold_links_to(str(place), self.base)
-            place.parent.mkdir(parents=True, exist_ok=True)
-            place.unlink(missing_ok=True)
-            shutil.copyfile(source, place)
+            copy_past_links(source, place, self.base)
             self._copied[str(real)] = signature(str(real)), signature(str(place))
 
     def remaining_changes(self, are_moved_to_cache: bool) -> Iterator[tuple[str, str]]:
@@ -245,6 +242,14 @@ class WorkingCopy:
                 state = None if made.is_symlink() else signature(str(made))
                 if state and state != self._copied.get(str(real), (None, None))[1]:
                     yield made, real
+
+
+def copy_past_links(source: Path, place: Path, base: str) -> None:
+    """Copy a file to a place under `base`, without writing through a link to the real one."""
+    unfold_links_to(str(place), base)
+    place.parent.mkdir(parents=True, exist_ok=True)
+    place.unlink(missing_ok=True)
+    shutil.copyfile(source, place)
 
 
 def kept_file(cache_folder: Path, content: str) -> Path:

@@ -11,9 +11,8 @@ from nbpress._base.errors import first_few
 from nbpress._base.files import file_digest
 from nbpress._commands.diff.sides import RunnableProject, Side
 from nbpress._page.site_index import Inputs
-from nbpress._page.survey import Survey
+from nbpress._page.survey import Survey, earlier_surveys
 from nbpress._run.cache.usage import BY_PRODUCTS
-from nbpress._run.order import prerequisites
 
 
 def causes_of(docname: str, old: Side, new: Side, is_recorded: bool = False) -> list[str]:
@@ -92,6 +91,4 @@ def blind_spot(docname: str, old: RunnableProject, new: RunnableProject) -> str:
 
 
 def _earlier(docname: str, side: RunnableProject) -> list[Survey]:
-    source = side.surveys[docname].source
-    names = prerequisites(side.project)[source.name] if source.policy.after else set()
-    return [found for found in side.surveys.values() if found.source.name in names]
+    return earlier_surveys(side.surveys[docname], side.project, side.surveys.values())

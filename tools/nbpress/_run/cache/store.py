@@ -22,7 +22,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress import __version__
-from nbpress._agent.copy_on_write import unfold_links_to
 from nbpress._base import globs, limits
 from nbpress._base.files import (
     Json,
@@ -40,7 +39,7 @@ from nbpress._run.cache.inputs import KINDS, Present, changes
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.order import prerequisites
-from nbpress._run.working_copy import kept_file
+from nbpress._run.working_copy import copy_past_links, kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
 _LAYOUT = f"7 {__version__}"
@@ -186,10 +185,7 @@ class Cache:
             if not source:
                 yield f"{name}, which it writes, is missing or changed"
             elif source != place:
-                unfold_links_to(str(place), str(now.root))
-                place.parent.mkdir(parents=True, exist_ok=True)
-                place.unlink(missing_ok=True)
-                shutil.copyfile(source, place)
+                copy_past_links(source, place, str(now.root))
 
 
 def watched_variables(job: Job) -> dict[str, str]:
