@@ -10,18 +10,20 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from nbpress._base.files import Json, digest
+from nbpress._base.files import Json, digest, encode, read_text
 from nbpress._compare import Rules
 from nbpress._notebook.model import Cell, to_json, widget_metadata, widget_state
-from nbpress._notebook.outputs import is_stderr, settle
+from nbpress._notebook.outputs import settle
 from nbpress._notebook.privacy import Scrubber, public_cell_metadata, public_metadata
+from nbpress._notebook.removal import Removal, is_removed_text, widgets_shown, without_removed_text
 from nbpress._page.provenance import Note, annotate
 from nbpress._page.repository import pin, release
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project, Source
-from nbpress._project.schema import Policy, ProvenancePlace, Settings
+from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import rules
 from nbpress._record.freshness import outputs_by_cell
 from nbpress._record.model import Baseline
@@ -33,7 +35,10 @@ from nbpress._run.plan import Plan
 class Page:
     survey: Survey
     raw_cells: list[Cell]
-    """Saved outputs are as the file has them. Show `cells` instead."""
+    """Saved outputs are as the file has them. Show `cells` instead.
+
+    Removed outputs are placeholders, and removed Markdown and raw cells are absent.
+    """
     metadata: Json
     provenance: str = ""
     notes: dict[int, list[Note]] = field(default_factory=dict)
@@ -47,6 +52,8 @@ class Page:
     rules: Rules = field(default_factory=Rules)
     comparison: dict[int, Json] = field(default_factory=dict)
     """What `nbpress diff` needs to know of a cell besides its outputs, by its number."""
+    removals: dict[int, Removal] = field(default_factory=dict)
+    """Which outputs the download leaves out, by their cell's number."""
     clean_outputs: Callable[[list[Json]], list[Json]] = list
 
     @property
@@ -82,11 +89,14 @@ class Page:
             cells += [_note_cell(note.text) for note in self.notes.get(cell.number, [])]
             metadata = public_cell_metadata(cell.metadata)
             facts = {"cell": cell.number, **self.comparison.get(cell.number, {})}
+            outputs = self.removals.get(cell.number, Removal()).remaining(cell.outputs)
+            if len(outputs) < len(cell.outputs):
+                facts["removed"] = True
             if cell.kind == "code":
                 metadata["nbpress"] = facts
             elif values := self.evaluated.get(cell.number):
                 metadata["nbpress"] = facts | {"evaluated": values}
-            cells.append(dataclasses.replace(cell, metadata=metadata))
+            cells.append(dataclasses.replace(cell, metadata=metadata, outputs=outputs))
         metadata = {key: value for key, value in self.metadata.items() if key != "jupytext"}
         name = metadata.get("kernelspec", {}).get("name", "python3")
         metadata["kernelspec"] = {"name": name, "display_name": name} | metadata.get(
@@ -109,9 +119,25 @@ class Page:
         return digest(json.dumps(parts, default=_as_json))
 
 
-def visible_outputs(outputs: list[Json], policy: Policy, settings: Settings) -> list[Json]:
-    hides_stderr = (policy.stderr or settings.stderr) == "hide"
-    return [output for output in outputs if not (hides_stderr and is_stderr(output))]
+def public_copy(page: Page, file: Path, download: bytes) -> bytes | None:
+    """Return what a site may hold in place of one of a notebook's files. None if it needs no other.
+
+    A text file loses its removed text. Any other file gives way to the page's `download`.
+    """
+    cells = page.plan.notebook.cells
+    has_removed_text = any(map(is_removed_text, cells))
+    has_removed_outputs = any(
+        page.removals.get(cell.number, Removal()).remaining(cell.outputs) != cell.outputs
+        for cell in cells
+    )
+    if file.suffix == ".ipynb":
+        return download if has_removed_text or has_removed_outputs else None
+    if has_removed_outputs and file == page.source.path:  # A custom format can hold outputs.
+        return download
+    if not has_removed_text:
+        return None
+    text = without_removed_text(read_text(file, file.name), page.source.read().cells)
+    return download if text is None else encode(text)
 
 
 def cell_anchor(number: int) -> str:
@@ -128,13 +154,18 @@ def _note_cell(text: str) -> Cell:
     return Cell("markdown", f"> {escaped}", id="nbpress-note")
 
 
-def assemble(project: Project, surveys: list[Survey]) -> dict[str, Page]:
-    """Return the page of each executed survey, by its docname."""
+def assemble(
+    project: Project, surveys: list[Survey], with_removed: bool = False
+) -> dict[str, Page]:
+    """Return the page of each executed survey, by its docname.
+
+    Pages `with_removed` keep the outputs that their cells remove. Compare them, never publish them.
+    """
     version = release(project) if project.settings.pin else None
-    return {found.source.docname: _page(found, project, version) for found in surveys}
+    return {found.source.docname: _page(found, project, version, with_removed) for found in surveys}
 
 
-def _page(found: Survey, project: Project, version: str | None) -> Page:
+def _page(found: Survey, project: Project, version: str | None, with_removed: bool) -> Page:
     plan, verdicts, runs = found.plan, found.verdicts, found.runs
     assert plan, "a notebook that cannot be read has no page"
     notebook, settings = plan.notebook, project.settings
@@ -152,12 +183,19 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
         scrubber = Scrubber(project.root, [step.code for step in plan.steps])
         outputs = {cell.number: cell.outputs for cell in notebook.cells}
         widgets.append(scrubber.value(widget_state(notebook.metadata)))
+    removals = {step.number: step.removal for step in plan.steps}
+    if with_removed:
+        removals = {n: Removal(hides_stderr=each.hides_stderr) for n, each in removals.items()}
+    outputs = {n: removals.get(n, Removal()).blanked(each) for n, each in outputs.items()}
     states = [
         each["state"]
         for each in widgets
         if isinstance(each, dict) and isinstance(each.get("state"), dict)
     ]
-    if state := {name: model for models in states for name, model in models.items()}:
+    state = {name: model for models in states for name, model in models.items()}
+    if state and any(removal.is_whole for removal in removals.values()):
+        state = widgets_shown(state, outputs.values())
+    if state:
         metadata["widgets"] = widget_metadata(state)
 
     steps = {step.number: step for step in plan.steps}
@@ -170,11 +208,12 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
                 code = pin(code, settings.pin, version)
             if plan.policy.mode != "saved":
                 count = next(counts) if cell.number in outputs else None
-            shown = visible_outputs(outputs.get(cell.number, []), plan.policy, settings)
+            shown = outputs.get(cell.number, [])
             cell = dataclasses.replace(cell, source=code, outputs=shown, execution_count=count)
-        if cell.source.strip():
+        if cell.source.strip() and not is_removed_text(cell):
             cells.append(cell)
-    annotations = annotate(plan, found, settings.provenance, outputs)
+    cell_rules = rules(plan, settings)
+    annotations = annotate(plan, found, settings.provenance, outputs, cell_rules)
     return Page(
         found,
         cells,
@@ -191,8 +230,9 @@ def _page(found: Survey, project: Project, version: str | None) -> Page:
             for cell in cells
             if cell.kind == "markdown" and outputs.get(cell.number)
         },
-        rules=rules(plan, settings),
-        comparison=_for_comparison(plan, found, outputs),
+        rules=cell_rules,
+        comparison=_for_comparison(plan, found, outputs, removals),
+        removals={number: removal for number, removal in removals.items() if removal},
         clean_outputs=(lambda saved: scrubber.value(settle(saved))) if scrubber else list,
     )
 
@@ -202,7 +242,12 @@ def _second_run(baseline: Baseline) -> list[Json] | None:
     return baseline.second if baseline.is_exact or baseline.second != baseline.outputs else None
 
 
-def _for_comparison(plan: Plan, found: Survey, outputs: dict[int, list[Json]]) -> dict[int, Json]:
+def _for_comparison(
+    plan: Plan, found: Survey, outputs: dict[int, list[Json]], removals: dict[int, Removal]
+) -> dict[int, Json]:
+    def public(number: int, run: list[Json] | None) -> list[Json] | None:
+        return None if run is None else removals[number].remaining(run)
+
     facts: dict[int, Json] = collections.defaultdict(dict)
     for step in plan.steps:
         if step.markers.varies:
@@ -214,8 +259,8 @@ def _for_comparison(plan: Plan, found: Survey, outputs: dict[int, list[Json]]) -
             facts[step.number]["recorded"] = recording.date
         for step, baseline in audit.baselines.items():
             # Written out, a picture could be in the download three times.
-            runs = baseline.outputs, _second_run(baseline)
-            shown = outputs.get(step.number)
+            runs = [public(step.number, run) for run in (baseline.outputs, _second_run(baseline))]
+            shown = public(step.number, outputs.get(step.number))
             facts[step.number]["baseline"] = ["outputs" if run == shown else run for run in runs]
         for number in audit.unguarded if audit.changed_files else ():
             facts[number]["in_doubt"] = True
@@ -224,9 +269,9 @@ def _for_comparison(plan: Plan, found: Survey, outputs: dict[int, list[Json]]) -
         for diverged in audit.diverged or ():
             then = diverged.baseline
             runs_by_name = {
-                "old": then.outputs,
-                "twin": _second_run(then),
-                "new": diverged.rehearsals[0],
+                "old": public(diverged.number, then.outputs),
+                "twin": public(diverged.number, _second_run(then)),
+                "new": public(diverged.number, diverged.rehearsals[0]),
             }
             facts[diverged.number]["diverged"] = runs_by_name
     return dict(facts)

@@ -7,9 +7,9 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from nbpress._base.errors import first_few
-from nbpress._compare import Difference, PictureDifference, TextDifference
+from nbpress._compare import Difference, PictureDifference, Rules, Run, TextDifference, compare
 from nbpress._compare.excerpts import excerpt
-from nbpress._page import tags
+from nbpress._notebook.removal import Removal
 from nbpress._page.survey import Survey
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
@@ -54,7 +54,7 @@ class Annotations:
 
 
 def annotate(
-    plan: Plan, found: Survey, place: ProvenancePlace, with_outputs: Container[int]
+    plan: Plan, found: Survey, place: ProvenancePlace, with_outputs: Container[int], rules: Rules
 ) -> Annotations:
     recordings, is_whole = found.recordings, not found.is_not_run
     has_parts = bool(recordings) and (len(recordings) > 1 or bool(found.runs) or not is_whole)
@@ -79,7 +79,7 @@ def annotate(
         if (recording := verdict.recording) and (place != "none" or _needs_caveat(verdict)):
             mark = f"Recorded on {recording.hardware_text}"
             page.marks |= {step.number: mark for step in verdict.segment.recorded}
-    _warn(page, found, with_outputs)
+    _warn(page, plan, found, with_outputs, rules)
     return page
 
 
@@ -111,16 +111,17 @@ def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
             page.add(first, Note(_of_runs(found, "From here on, outputs again")))
 
 
-def _warn(page: Annotations, found: Survey, with_outputs: Container[int]) -> None:
-    cells = found.plan.notebook.cells if found.plan else ()
-    unshown = {cell.number for cell in cells if not tags.shows_outputs(cell)}
+def _warn(
+    page: Annotations, plan: Plan, found: Survey, with_outputs: Container[int], rules: Rules
+) -> None:
+    removals = {step.number: step.removal for step in plan.steps}
     for segment, audit in found.audits:
         for cell in audit.diverged or ():
             made = "recorded" if segment.recorded else "saved"
-            if cell.number in unshown:
-                page.add(cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True))
+            if differences := _shown_differences(cell, removals[cell.number], rules):
+                page.add(cell.number, _of_divergence(differences, audit, made))
             else:
-                page.add(cell.number, _of_divergence(cell, audit, made))
+                page.add(cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True))
     for verdict, audit in found.recordings:
         missing = MISSING_NOTICE.format(state=verdict.state)
         for step in verdict.segment.recorded if verdict.problem else ():
@@ -194,8 +195,20 @@ def _rehearsal(audits: list[tuple[Segment, Audit]]) -> str:
     return f"{sentence}, with the same results as then." if is_same else f"{sentence}."
 
 
-def _of_divergence(cell: DivergedCell, audit: Audit, made: str) -> Note:
-    is_picture = isinstance(cell.differences[0], PictureDifference)
+def _shown_differences(cell: DivergedCell, removal: Removal, rules: Rules) -> list[Difference]:
+    """Return how the outputs that the page shows have diverged, without the removed ones."""
+    if removal.is_whole:
+        return []
+    then = [run for run in (cell.baseline.outputs, cell.baseline.second) if run is not None]
+    if all(removal.remaining(run) == run for run in (*then, *cell.rehearsals)):
+        return cell.differences
+    old = [Run(removal.remaining(run)) for run in then]
+    new = [Run(removal.remaining(run)) for run in cell.rehearsals]
+    return compare(old, new, rules).differences
+
+
+def _of_divergence(differences: list[Difference], audit: Audit, made: str) -> Note:
+    is_picture = isinstance(differences[0], PictureDifference)
     text = (
         f"The {made} output below may be out of date. Tried on a CPU, the same code now "
         f"{'draws another picture' if is_picture else 'gives another result'} "
@@ -203,8 +216,8 @@ def _of_divergence(cell: DivergedCell, audit: Audit, made: str) -> Note:
     )
     if audit.causes:
         text += f" What changed in between: {first_few(audit.causes, 5)}."
-    texts: list[Difference] = [d for d in cell.differences if isinstance(d, TextDifference)]
-    drawn = (d.new for d in cell.differences if isinstance(d, PictureDifference))
+    texts: list[Difference] = [d for d in differences if isinstance(d, TextDifference)]
+    drawn = (d.new for d in differences if isinstance(d, PictureDifference))
     pictures = tuple(picture.data_uri for picture in drawn if picture)
     return Note(text, True, excerpt(texts).diff if texts else "", pictures)
 

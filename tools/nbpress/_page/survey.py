@@ -127,7 +127,8 @@ def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
     found = Survey(source, tolerates_stale=project.settings.stale == "warn")
     try:
         saved = source.read()
-        plan = make_plan(source, with_loaded_code(saved, project.root), project.settings, in_full)
+        notebook = with_loaded_code(saved, project.root)
+        plan = make_plan(source, notebook, project.settings, project.conf, in_full)
         found.plan = plan
         found.verdicts = [examine(plan, segment, project) for segment in plan.recorded_segments]
         found.faults += pair_problems(saved, source.pair, project)

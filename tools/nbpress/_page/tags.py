@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from nbpress._base.errors import Fault
 from nbpress._base.files import Json
 from nbpress._notebook.model import Cell
+from nbpress._notebook.removal import THUMBNAIL
+from nbpress._notebook.removal import is_removed as is_removed
+from nbpress._notebook.removal import is_thumbnail as is_thumbnail
 
 _LISTINGS = {
     "nbsphinx-gallery": "nbgallery",
@@ -17,7 +20,6 @@ _LISTINGS = {
 }
 # As in `#@title Set-up { display-mode: "form" }`.
 _FORM_TITLE = re.compile(r"\s*# ?@title\b(?P<title>[^\n{]*)(?P<options>.*)")
-_THUMBNAIL = "nbsphinx-thumbnail"
 
 Pictures = Mapping[int, Mapping[int, str]]
 """The path of each picture on the page, by its cell's number and its output's index."""
@@ -26,7 +28,7 @@ Pictures = Mapping[int, Mapping[int, str]]
 def display_tags(cell: Cell) -> set[str]:
     """Return the cell's tags, and MyST's tag for each way in which it was hidden or folded."""
     implied = {
-        "remove-cell": cell.metadata.get("nbsphinx") == "hidden",
+        "remove-cell": is_removed(cell),
         "hide-input": is_collapsed(cell) or _is_form(cell),
         "hide-output": is_collapsed(cell, "outputs_hidden"),
     }
@@ -51,16 +53,8 @@ def form_title(cell: Cell) -> str:
     return found["title"].strip(" #") if found else ""
 
 
-def is_removed(cell: Cell) -> bool:
-    return "remove-cell" in display_tags(cell)
-
-
 def shows_outputs(cell: Cell) -> bool:
     return not display_tags(cell) & {"remove-cell", "remove-output"}
-
-
-def is_thumbnail(cell: Cell) -> bool:
-    return _THUMBNAIL in cell.metadata or _THUMBNAIL in cell.tags
 
 
 def raw_format(cell: Cell) -> str:
@@ -87,7 +81,7 @@ def listing(cell: Cell) -> tuple[str, Json] | None:
 
 class BadThumbnail(Fault):
     def __init__(self, cell: Cell, cause: str, cure: str) -> None:
-        super().__init__(f'"{_THUMBNAIL}" {cause}', cure)
+        super().__init__(f'"{THUMBNAIL}" {cause}', cure)
         self.cell = cell
 
 
@@ -107,7 +101,7 @@ def choose_thumbnail(cells: Iterable[Cell], pictures: Pictures) -> Thumbnail | N
     if len(marked) > 1:
         raise BadThumbnail(marked[1], f"is already set in cell {marked[0].number}", "keep one")
     cell = marked[0]
-    options = cell.metadata.get(_THUMBNAIL, {})
+    options = cell.metadata.get(THUMBNAIL, {})
     if not isinstance(options, dict) or options.keys() - {"output-index", "tooltip"}:
         raise BadThumbnail(cell, "has an unknown option", 'use "output-index" and "tooltip"')
     shown = pictures.get(cell.number, {})

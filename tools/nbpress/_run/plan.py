@@ -7,11 +7,14 @@ import dataclasses
 import itertools
 import json
 import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest
 from nbpress._notebook.model import Cell, Notebook
+from nbpress._notebook.removal import Removal, myst_defaults, removal_of
 from nbpress._project.project import Source
 from nbpress._project.schema import Hardware, Policy, Settings
 from nbpress._run.code import meaning
@@ -31,6 +34,7 @@ class Step:
     """The page shows no run of it: its outputs are recorded, saved or left out."""
     is_added: bool = False
     """It is no cell. It sets parameters for a rehearsal, after the cell with its number."""
+    removal: Removal = field(default_factory=Removal)
 
     def allows_error(self, policy: Policy) -> bool:
         return self.markers.must_raise or self.markers.may_raise or bool(policy.allow_errors)
@@ -98,7 +102,11 @@ class Plan:
 
 
 def make_plan(
-    source: Source, notebook: Notebook, settings: Settings, in_full: bool = False
+    source: Source,
+    notebook: Notebook,
+    settings: Settings,
+    conf: Mapping[str, Any],
+    in_full: bool = False,
 ) -> Plan:
     """With `in_full`, nothing shrinks a rehearsal, and a saved notebook has one to its end."""
     if in_full:
@@ -108,11 +116,14 @@ def make_plan(
         source = dataclasses.replace(source, policy=policy)
     reader = MarkerReader(settings.hardware)
     evaluates = settings.renderer == "myst-nb" and notebook.language == "python"
+    hides_stderr = (source.policy.stderr or settings.stderr) == "hide"
+    myst = myst_defaults(conf, notebook.metadata) if settings.renderer == "myst-nb" else None
     steps, problems = [], []
     for cell in notebook.cells:
         try:
             if step := _step(cell, reader, evaluates):
-                steps.append(step)
+                removal = removal_of(cell, hides_stderr, myst)
+                steps.append(dataclasses.replace(step, removal=removal))
         except WrongMarker as error:
             problems.append(notebook.problem(error.cause, error.cure, cell))
     if problems:

@@ -12,12 +12,13 @@ from sphinx.environment import BuildEnvironment
 
 from nbpress import __version__
 from nbpress._base.errors import ProjectError
-from nbpress._base.files import digest, dump_json, write_atomically
+from nbpress._base.files import absolute, digest, dump_json, write_atomically
 from nbpress._page.assemble import Page
 from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
 from nbpress._page.resolve import any_has_changed
 from nbpress._project.project import Project
+from nbpress._run.job import Job
 from nbpress._sphinx import running
 from nbpress._sphinx.compat import sphinx_internals
 from nbpress._sphinx.discovery import Discovery
@@ -39,8 +40,9 @@ class Build:
     def __init__(self, discovery: Discovery, renderer: Renderer) -> None:
         self._discovery, self._renderer = discovery, renderer
         self.published: dict[str, Page] = {}
-        self.cache_entries: set[Path] = set()
+        self.cache_entries: dict[Path, Job] = {}
         self._fingerprints: dict[str, str] = {}
+        self._earlier_pictures: dict[Path, str] = {}
 
     @property
     def project(self) -> Project:
@@ -52,6 +54,7 @@ class Build:
         `edited` are the pages that Sphinx found added, changed and removed.
         """
         project = self.project
+        self._earlier_pictures = self._pictures(env)
         self.linker = Linker(project, env.found_docs)
         with reported():
             self.published, self.cache_entries = running.get_ready(app, project)
@@ -138,5 +141,24 @@ class Build:
         with reported():
             if errors := [error for record in records(env).values() for error in record.errors]:
                 raise ProjectError(*errors)
+        self._delete_unused_pictures(app)
         with_widgets = [name for name, page in self.published.items() if "widgets" in page.metadata]
         self._renderer.load_widgets(with_widgets)
+
+    def _pictures(self, env: BuildEnvironment) -> dict[Path, str]:
+        """Return the file of each output that a page shows as a picture, and its name in a site."""
+        folders = self._renderer.output_folders()
+        pictures = {}
+        for path, (_, name) in env.images.items():
+            file = absolute(Path(env.srcdir, path))
+            if any(file.is_relative_to(folder) for folder in folders):
+                pictures[file] = name
+        return pictures
+
+    def _delete_unused_pictures(self, app: Sphinx) -> None:
+        """Sphinx would leave a picture in the site after its output was removed from the page."""
+        in_use = self._pictures(app.env)
+        for file, name in self._earlier_pictures.items():
+            if file not in in_use:
+                file.unlink(missing_ok=True)
+                Path(app.outdir, "_images", name).unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
+from nbpress._notebook.removal import MYST_SETTINGS
 from nbpress._project.project import PAGE_SETTINGS, Project
 from nbpress._project.settings import Located
 from nbpress._sphinx import renderers
@@ -61,7 +62,8 @@ class Discovery:
             )
 
     def _new_project(self, app: Sphinx) -> Project:
-        conf: dict[str, Any] = {name: getattr(app.config, name, False) for name in PAGE_SETTINGS}
+        names = (*PAGE_SETTINGS, *MYST_SETTINGS)
+        conf: dict[str, Any] = {name: getattr(app.config, name, False) for name in names}
         conf["source_suffix"] = self.filetypes
         conf["nbsphinx_custom_formats"] = self._custom_formats
         site = Path(app.outdir)

@@ -19,6 +19,7 @@ from sphinx.util.i18n import format_date
 
 from nbpress._base import git
 from nbpress._base.files import absolute, digest, relative, write_atomically
+from nbpress._page.assemble import Page, public_copy
 from nbpress._page.repository import Repository, last_commit_dates
 from nbpress._page.resolve import with_targets
 from nbpress._page.site_index import PAGES_INDEX, dump_index
@@ -161,7 +162,7 @@ class Pages:
                     (site / published).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, site / published)
         digests = {}
-        for docname in self._build.published:
+        for docname, page in self._build.published.items():
             download = stored_download(app.env, docname).read_bytes()
             digests[docname] = digest(download)
             if (site / f"{docname}.ipynb").resolve() not in sources:
@@ -170,6 +171,11 @@ class Pages:
             copy = site / "_sources" / _source_name(app, docname, ".ipynb")
             if copy.is_file():
                 write_atomically(copy, download)
+            for original, copy in self._verbatim_copies(app, page):
+                if copy.resolve() not in sources and (
+                    public := public_copy(page, original, download)
+                ):
+                    write_atomically(copy, public)
         build = self._build
         index = dump_index(build.published, digests, build.project, app.builder.get_target_uri)
         write_atomically(site / PAGES_INDEX, index)
@@ -177,6 +183,23 @@ class Pages:
             from nbpress._run.cache import archive
 
             archive.publish(self._build.cache_entries, site / archive.ARCHIVE_NAME)
+
+    def _verbatim_copies(self, app: Sphinx, page: Page) -> Iterator[tuple[Path, Path]]:
+        """Yield each file of a notebook with each copy of it that others have put into the site."""
+        site = Path(app.outdir)
+        downloads = {
+            absolute(Path(app.srcdir, path)): site / "_downloads" / name
+            for path, (_, name) in app.env.dlfiles.items()
+        }
+        for file in page.source.files:
+            places = [
+                site / "_sources" / _source_name(app, page.source.docname, file.suffix),
+                downloads.get(file),  # By the `download` role.
+                site / self._build.linker.place_in_site(file),  # By nbsphinx, for a link.
+            ]
+            for copy in filter(None, places):
+                if copy.is_file() and file.is_file() and copy.read_bytes() == file.read_bytes():
+                    yield file, copy
 
 
 def _raw_nodes(parent: nodes.Element, docname: str) -> Iterator[tuple[str, nodes.raw]]:

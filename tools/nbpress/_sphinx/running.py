@@ -13,6 +13,7 @@ from nbpress._page.assemble import Page, assemble
 from nbpress._page.notices import notices
 from nbpress._page.survey import as_in_build, execute, raise_any, survey_all
 from nbpress._project.project import Project
+from nbpress._run.job import Job
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
 from nbpress._sphinx.reading import collector_paused
@@ -32,7 +33,7 @@ def accept_off_switches(app: Sphinx) -> None:
             app.add_config_value(name, "auto", "")
 
 
-def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], set[Path]]:
+def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path, Job]]:
     """Return the pages by docname, and the cache entries that they were made from."""
     logger.info("")  # Sphinx has left its line open.
     jobs = app.parallel if app.parallel > 1 else None  # Sphinx reports 1 when -j is not given.

@@ -11,7 +11,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError
@@ -22,8 +22,8 @@ from nbpress._markdown.scan import scan_cells
 from nbpress._notebook.model import Cell, Notebook, widget_state
 from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.read import parse_notebook
-from nbpress._page import tags
-from nbpress._page.assemble import Page, assemble, visible_outputs
+from nbpress._notebook.removal import is_removed, is_removed_text, removal_of
+from nbpress._page.assemble import Page, assemble
 from nbpress._page.site_index import IndexEntry, index_entry
 from nbpress._page.survey import Survey, execute, feeding_jobs, survey
 from nbpress._project.project import Project
@@ -122,6 +122,8 @@ class Side(abc.ABC):
 class AssembledPages(Side):
     """The pages that a build has just made."""
 
+    has_removed_outputs = False
+
     def __init__(self, pages: Mapping[str, Page], project: Project, name: str) -> None:
         self.project, self.name, self.failures = project, name, {}
         self._take(pages)
@@ -133,11 +135,15 @@ class AssembledPages(Side):
 
     def download(self, docname: str) -> Download | None:
         data = self._files.get(docname)
-        return None if data is None else read_download(data, f"{docname}.ipynb")
+        if data is None:
+            return None
+        return read_download(data, f"{docname}.ipynb", self.has_removed_outputs)
 
 
 class RunnableProject(AssembledPages):
     """It has no pages until `run` is called."""
+
+    has_removed_outputs = True
 
     def __init__(
         self,
@@ -152,6 +158,7 @@ class RunnableProject(AssembledPages):
         self.before_running: Callable[[], None] = lambda: None
         self._scheduler, self._vet = scheduler, vet
         self._downloads: dict[str, Download] = {}
+        scheduler.cache.wants_removed_outputs = True
 
     def source_files(self) -> dict[str, list[str]]:
         project = self.project
@@ -170,7 +177,8 @@ class RunnableProject(AssembledPages):
             for docname, found in self.surveys.items()
             if (problems := found.errors + found.failures or self._vet(found))
         }
-        self._take(assemble(project, [s for s in surveys if s.source.docname not in self.failures]))
+        passed = [found for found in surveys if found.source.docname not in self.failures]
+        self._take(assemble(project, passed, with_removed=True))
 
     def download(self, docname: str) -> Download | None:
         if docname not in self._downloads and (download := super().download(docname)):
@@ -228,7 +236,7 @@ class RunnableProject(AssembledPages):
     def _add_run(self, docname: str, job: Job, result: Result) -> None:
         cells = {cell.number: cell for cell in self._downloads[docname].cells}
         for step, outputs in zip(job.steps, result.outputs, strict=True):
-            shown = visible_outputs(outputs, job.policy, self.project.settings)
+            shown = step.removal.without_hidden_stderr(outputs)
             run = Run(with_widgets(shown, result.widgets), result.date[:10])
             if (cell := cells.get(step.number)) and job.purpose == "run":
                 cell.runs.append(run)
@@ -236,12 +244,15 @@ class RunnableProject(AssembledPages):
                 cell.rehearsals.append(run)
 
 
-def read_download(data: bytes, name: str) -> Download:
+def read_download(data: bytes, name: str, with_removed: bool = False) -> Download:
+    """Unless `with_removed`, drop what the cells remove, which a site of nbpress 0.2 still has."""
     cure = "build that site again"
     try:
         whole = parse_notebook(data.decode("utf-8-sig", "replace"), Path("page.ipynb"), name)
         notes = [cell.source for cell in whole.cells if cell.id.startswith("nbpress-note")]
         cells = [cell for cell in whole.cells if not cell.id.startswith("nbpress-note")]
+        if not with_removed:
+            cells = [_without_removed(cell) for cell in cells]
         stated = whole.metadata.get("nbpress", {})
         return Download(
             Notebook(whole.path, name, tuple(cells), whole.metadata),
@@ -256,6 +267,19 @@ def read_download(data: bytes, name: str) -> Download:
         raise UsageError(Problem(name, error.problems[0].cause, cure)) from None
     except (AttributeError, KeyError, TypeError, ValueError, re.error):
         raise UsageError(Problem(name, "the notebook's metadata is malformed", cure)) from None
+
+
+def _without_removed(cell: Cell) -> Cell:
+    if is_removed_text(cell):
+        return Cell(cell.kind, "", cell.number)
+    # Only MyST-NB glues values, and a page that it made shows them.
+    removal = replace(removal_of(cell), keeps_glue=True)
+    outputs = removal.remaining(cell.outputs)
+    stated = cell.metadata.get("nbpress", {})
+    if outputs == cell.outputs and not (removal and "diverged" in stated):
+        return cell
+    stated = stated | {"removed": True}
+    return replace(cell, outputs=outputs, metadata=cell.metadata | {"nbpress": stated})
 
 
 def _has_code(cell: Cell) -> bool:
@@ -287,8 +311,8 @@ def _code_cell(cell: Cell, position: int, notebook: Notebook) -> CodeCell:
         execution_count=cell.execution_count,
         position=cell.number,
         is_text=cell.kind != "code",
-        has_anchor=cell.kind == "code" and not tags.is_removed(cell),
-        varies=varies,
+        has_anchor=cell.kind == "code" and not is_removed(cell),
+        varies=varies or "removed" in stated,  # Nothing tells what it gave, so it is passed over.
         is_recorded="recorded" in stated,
         baseline=runs(date, *(cell.outputs if each == "outputs" else each for each in baseline)),
         rehearsals=runs(today, diverged.get("new")),

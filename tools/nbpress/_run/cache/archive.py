@@ -7,7 +7,7 @@ import io
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
@@ -15,7 +15,8 @@ from urllib.request import url2pathname
 
 from nbpress._base import http, limits
 from nbpress._base.files import digest, write_atomically
-from nbpress._run.cache.store import ENTRY_NAME
+from nbpress._run.cache.store import ENTRY_NAME, as_published
+from nbpress._run.job import Job
 
 ARCHIVE_NAME = "nbpress-cache.zip"
 _DOWNLOAD_SECONDS = 120
@@ -25,14 +26,15 @@ class SeedFailed(Exception):
     pass
 
 
-def publish(entries: Iterable[Path], target: Path) -> None:
+def publish(entries: Mapping[Path, Job], target: Path) -> None:
+    """Write an archive of these entries, each of which answered that job."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for entry in sorted(entries):
+        for path in sorted(entries):
             with contextlib.suppress(FileNotFoundError):
-                archive.writestr(
-                    zipfile.ZipInfo(entry.name), entry.read_bytes(), zipfile.ZIP_DEFLATED, 1
-                )
+                if published := as_published(path, entries[path]):
+                    name, data = published
+                    archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1)
     write_atomically(target, buffer.getvalue())
 
 

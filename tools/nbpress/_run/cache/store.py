@@ -2,6 +2,9 @@
 
 An entry is one JSON file, named by its job and by a digest of its own bytes. It is never
 changed, so builds need no lock, caches merge by copying, and damage shows.
+
+A site publishes its entries without the outputs that its pages remove. Such an entry says under
+"removed" which cells it blanked and how, and answers only a job that has no use for those outputs.
 """
 
 from __future__ import annotations
@@ -33,12 +36,14 @@ from nbpress._base.files import (
     write_atomically,
 )
 from nbpress._notebook.outputs import normalise_output
+from nbpress._notebook.removal import widgets_shown
 from nbpress._project.project import Project
 from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs import KINDS, Present, changes
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.order import prerequisites
+from nbpress._run.plan import Step
 from nbpress._run.working_copy import copy_past_links, kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
@@ -67,7 +72,9 @@ class Cache:
         self.folder = project.cache_folder / "runs"
         self.libraries = Libraries()
         self.inheritance = Inheritance(project)
-        self.used: set[Path] = set()
+        self.used: dict[Path, Job] = {}
+        self.wants_removed_outputs = False
+        """Set this to compare runs, for which a published entry may be too little."""
         self._has_grown = False
 
     def look_up(self, job: Job) -> Lookup:
@@ -81,6 +88,8 @@ class Cache:
                 entry = _load(path)
                 result = _result(entry, job, wanted)
                 reason = next(self._changes(job, entry, wanted), None)
+                if reason is None and not self._has_enough(job, entry):
+                    reason = "the published entry lacks its removed outputs"
             except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 continue
             if reason is None:
@@ -91,7 +100,7 @@ class Cache:
 
     def keep(self, job: Job, path: Path) -> None:
         """Mark an entry as used by this build."""
-        self.used.add(path)
+        self.used[path] = job
         if job.checkout:  # Or a few edits on the new side would push the old side's run out.
             with contextlib.suppress(OSError):
                 os.utime(path)
@@ -162,6 +171,15 @@ class Cache:
         else:
             yield from changes(now)
 
+    def _has_enough(self, job: Job, entry: Json) -> bool:
+        for index, removal in entry.get("removed", {}).items():
+            step = job.steps[int(index)]
+            if self.wants_removed_outputs or _is_judged(job, step):
+                return False
+            if removal != repr(step.removal):
+                return False
+        return True
+
     def _product(self, content: str) -> Path:
         return kept_file(self._project.cache_folder, content)
 
@@ -186,6 +204,35 @@ class Cache:
                 yield f"{name}, which it writes, is missing or changed"
             elif source != place:
                 copy_past_links(source, place, str(now.root))
+
+
+def as_published(path: Path, job: Job) -> tuple[str, bytes] | None:
+    """Return the name and content under which a site may publish the entry that answered a job.
+
+    Return None if nothing could use the entry without its removed outputs.
+    """
+    data = path.read_bytes()
+    if not any(step.removal for step in job.steps):
+        return path.name, data
+    entry = json.loads(data)
+    result = entry["result"]
+    removed = entry.setdefault("removed", {})  # It may have come from a site itself.
+    for index, step in enumerate(job.steps):
+        blanked = step.removal.blanked(result["outputs"][index])
+        if blanked != result["outputs"][index]:
+            if _is_judged(job, step):
+                return None
+            result["outputs"][index] = blanked
+            removed[str(index)] = repr(step.removal)
+    if result["widgets"] and any(step.removal.is_whole for step in job.steps):
+        result["widgets"]["state"] = widgets_shown(result["widgets"]["state"], result["outputs"])
+    data = encode(json.dumps(entry))
+    return f"{_slot(job)}-{digest(data)}.json", data
+
+
+def _is_judged(job: Job, step: Step) -> bool:
+    """Return True if what the cell gives in this job is held against a baseline or saved output."""
+    return job.purpose == "rehearsal" and step.is_recorded and job.policy.mode != "none"
 
 
 def watched_variables(job: Job) -> dict[str, str]:
