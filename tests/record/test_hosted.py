@@ -165,6 +165,7 @@ def test_the_project_travels_and_what_it_read_is_checked(site, tmp_path):
     site.write("src/mylib/__init__.py", "ANSWER = 40")
     source = "import mylib\nprint(mylib.ANSWER + int(open('built.txt').read()), mylib.__file__)"
     site.write("docs/a.ipynb", notebook(code(source, ["needs-cpu"])))
+    site.commit()
     site.call("record", "docs", "--export", "up.ipynb")
     first = site.read("up.ipynb")
     site.call("record", "docs", "--export", "up.ipynb")

@@ -158,6 +158,12 @@ def jupyter_server(machine, *options):
         yield f"127.0.0.1:{port}/lab"
 
 
+def write_tracked(site, name, content):
+    """Write a file that travels."""
+    site.write(name, content)
+    site.git("add", name)
+
+
 def write_cells(site, *sources, name="docs/a.ipynb"):
     """The first cell, and so all the others, need a GPU."""
     first, *rest = sources

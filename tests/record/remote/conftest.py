@@ -1,6 +1,6 @@
 import pytest
 
-from support.machines import Machine, write_cells
+from support.machines import Machine, write_cells, write_tracked
 
 
 @pytest.fixture
@@ -10,8 +10,8 @@ def machine(tmp_path):
 
 @pytest.fixture
 def project(site):
-    """Its notebook imports a module that is not committed. Nothing is rehearsed."""
+    """Its notebook imports a module that is added, not committed. Nothing is rehearsed."""
     site.commit()
-    site.write("docs/helper.py", "ANSWER = 42\n")
+    write_tracked(site, "docs/helper.py", "ANSWER = 42\n")
     write_cells(site, "import os, helper\nprint(helper.ANSWER, os.environ['WHERE'])")
     return site

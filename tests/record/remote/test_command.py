@@ -21,6 +21,7 @@ from support.machines import (
     recording_forever,
     wait_until,
     write_cells,
+    write_tracked,
 )
 
 PIXEL = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(30)).decode()
@@ -84,7 +85,7 @@ def test_what_travels(project, machine):
     (project / "deleted.txt").unlink()
     for name in ("tracked.txt", "new file.txt", "key.secret", "data/a.npy", "other.npy"):
         project.write(name, "new")
-    project.write("notes.txt", f"my token is {TOKEN}")
+    write_tracked(project, "notes.txt", f"my token is {TOKEN}")
     project.write("nbpress.toml", project.read("nbpress.toml") + policy('watch = ["data/*"]'))
     listing = "sorted(str(p)[3:] for p in pathlib.Path('..').rglob('*') if p.is_file())"
     write_cells(
@@ -97,7 +98,8 @@ def test_what_travels(project, machine):
     outcome = project.call("record", "docs", "--on", target, JUPYTER_TOKEN=TOKEN)
     assert "notes.txt holds your token, so it stays here" in outcome.stderr
     docs = [f"docs/{name}" for name in ("a.ipynb", "conf.py", "helper.py", "index.rst")]
-    names = [".gitignore", "data/a.npy", *docs, "nbpress.toml", "new file.txt", "tracked.txt"]
+    names = [".gitignore", "data/a.npy", *docs, "nbpress.toml", "tracked.txt"]
+    assert "not sent, because untracked: new file.txt; to send" in outcome.stdout
     assert printed(project) == f"{names}\nnew None\n"
     assert list(json.loads(project.read(RECORDING))["watch"]) == ["data/a.npy"]
 
@@ -117,13 +119,15 @@ def test_a_project_inside_a_repository_with_links_and_a_submodule(folder, machin
     assert printed(site) == "from a submodule mylib\nTrue\n"
 
 
-def test_outside_git_ignored_and_hidden_files_stay(site, machine):
-    site.write(".gitignore", "*.secret")
-    for name in ("docs/key.secret", "docs/.env"):
+def test_outside_git_only_the_notebook_and_watched_files_travel(site, machine):
+    site.write("nbpress.toml", policy('watch = ["docs/table.csv"]'))
+    for name in ("docs/table.csv", "docs/patients.csv", "docs/.env"):
         site.write(name, "")
     write_cells(site, "import os\nprint(sorted(os.listdir()))")
-    record(site, machine)
-    assert printed(site) == "['a.ipynb', 'conf.py', 'index.rst']\n"
+    stdout = record(site, machine).stdout
+    assert printed(site) == "['a.ipynb', 'table.csv']\n"
+    assert "nothing is tracked outside a git repository: " in stdout
+    assert "docs/patients.csv" in stdout
 
 
 def policy(lines):
@@ -131,7 +135,7 @@ def policy(lines):
 
 
 def test_the_projects_library_wins_over_a_release(project, machine):
-    project.write("src/mylib/__init__.py", "VERSION = 'working tree'")
+    write_tracked(project, "src/mylib/__init__.py", "VERSION = 'working tree'")
     machine.write("old/mylib/__init__.py", "VERSION = 'release'")
     machine.variables["PYTHONPATH"] = str(machine / "old")
     write_cells(project, "import mylib\nprint(mylib.VERSION)")
@@ -156,7 +160,7 @@ def test_an_installation_is_used_only_if_it_was_built_from_the_same_files(
     project, machine, there, used
 ):
     for name, text in {"__init__.py": "", "table.txt": "new", "fast.c": ""}.items():
-        project.write(f"mylib/{name}", text)
+        write_tracked(project, f"mylib/{name}", text)
     for name, text in ({"__init__.py": ""} | there).items():
         machine.write(f"installed/mylib/{name}", text)
     machine.variables["PYTHONPATH"] = str(machine / "installed")
@@ -323,7 +327,7 @@ def test_a_windows_command_keeps_its_backslashes():
 )
 def test_a_large_project_is_refused(project, monkeypatch, limit, flags):
     monkeypatch.setattr(f"nbpress._base.limits.{limit}", 2**20)
-    project.write("data/large.bin", random.randbytes(2**21))
+    write_tracked(project, "data/large.bin", random.randbytes(2**21))
     stderr = project.call("record", "docs", *flags, expect=1).stderr
     assert "over the limit of 1 MB" in stderr
     assert stderr.split("\n")[1].split() == ["2.0", "MB", "data/large.bin"]

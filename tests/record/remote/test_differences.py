@@ -8,7 +8,7 @@ import pytest
 
 from support import Folder
 from support.hardware import GPU_SETTINGS
-from support.machines import RECORDING, recording_forever, wait_until, write_cells
+from support.machines import RECORDING, recording_forever, wait_until, write_cells, write_tracked
 
 COUNT_ROWS = "import glob\nprint(sum(len(open(f).readlines()) for f in glob.glob('../data/*')))"
 
@@ -22,6 +22,7 @@ def test_files_that_did_not_travel_and_other_versions_are_named(project, machine
     project.write(".gitignore", "ignored.csv\nfetched.csv\n__pycache__/\n")
     for name in ("tracked", "ignored", "fetched"):
         project.write(f"data/{name}.csv", "1\n")
+    project.git("add", "data")
     machine.write("old/tqdm/__init__.py", "")
     machine.write("old/tqdm-1.26.dist-info/METADATA", "Name: tqdm\nVersion: 1.26\n")
     machine.variables["PYTHONPATH"] = str(machine / "old")
@@ -37,6 +38,7 @@ def test_files_that_were_only_listed_or_tested_and_did_not_travel_are_named(proj
     project.write(".gitignore", "ignored.csv\nlocal/\n__pycache__/\n")
     for name in ("data/tracked.csv", "data/ignored.csv", "local/settings.ini"):
         project.write(name, "1\n")
+    project.git("add", "data")
     source = "import glob, os\nglob.glob('../data/*'), os.path.exists('../local'), os.listdir()"
     write_cells(project, source, "os.path.exists('too long' * 99)")
     assert "saw data/ignored.csv, local, which did not travel" in record(project, machine).stderr
@@ -101,7 +103,7 @@ def test_a_kill_keeps_what_has_arrived_and_stale_adds_its_baseline(project, mach
 def test_a_large_project_is_not_sent_in_silence(project, machine, monkeypatch):
     monkeypatch.setattr("nbpress._record.remote.bundle.LARGE_BYTES", 2**20)
     for name in ("a.mp4", "b.mp4"):
-        project.write(f"docs/videos/{name}", random.randbytes(2**20))
+        write_tracked(project, f"docs/videos/{name}", random.randbytes(2**20))
     stdout = record(project, machine).stdout
     assert "files, 2.0 MB" in stdout
     assert 'leave_behind = ["docs/videos/**"]' in stdout

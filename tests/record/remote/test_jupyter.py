@@ -23,6 +23,7 @@ from support.machines import (
     serving,
     wait_until,
     write_cells,
+    write_tracked,
 )
 
 HUB = os.environ.get("NBPRESS_TEST_JUPYTERHUB")
@@ -59,7 +60,7 @@ def test_one_command_records_there_and_the_site_builds(project, server):
 
 @pytest.mark.slow
 def test_sizes_pass_the_servers_limits_and_the_token_stays_hidden(project, server):
-    project.write("data.bin", random.randbytes(12 * 2**20))
+    write_tracked(project, "data.bin", random.randbytes(12 * 2**20))
     write_cells(
         project,
         "import os\nprint(os.path.getsize('../data.bin'), os.environ.get('JUPYTER_TOKEN'))",

@@ -20,6 +20,7 @@ from support.machines import (
     recording_forever,
     wait_until,
     write_cells,
+    write_tracked,
 )
 
 HERE = Path(__file__).parent
@@ -78,7 +79,7 @@ def test_kaggle_runs_a_private_notebook_and_removes_it(project, machine):
 
 @pytest.mark.slow
 def test_a_large_project_goes_to_kaggle_as_a_private_data_set(project, machine):
-    project.write("data.bin", random.randbytes(2**20))
+    write_tracked(project, "data.bin", random.randbytes(2**20))
     record(project, "kaggle")
     assert "42 there" in project.read(RECORDING)
     made, _, removed = (call for call in calls(machine) if call[0] == "datasets")
@@ -218,7 +219,7 @@ def test_a_missing_client(project, machine):
 @pytest.mark.slow
 @pytest.mark.skipif(not CLIENTS_PYTHON, reason="`nox -s machines` installs the real clients")
 def test_the_real_parsers_take_our_arguments(project, machine):
-    project.write("data.bin", random.randbytes(2**20))
+    write_tracked(project, "data.bin", random.randbytes(2**20))
     record(project, "kaggle")
     known = {"gpu": ["T4", "L4", "G4", "A100", "H100"], "tpu": ["v5e1", "v6e1"]}
     for platform, names in known.items():

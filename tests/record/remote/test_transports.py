@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from nbpress._agent.remote import events
-from support.machines import RECORDING, write_cells
+from support.machines import RECORDING, write_cells, write_tracked
 
 # Slurm passes on at most 1,024 bytes at a time, and --label makes each piece a line.
 LABEL = """
@@ -57,7 +57,7 @@ def test_a_lost_line_refuses_only_its_own_recording(project, machine):
     ids=["the project", "the first line"],
 )
 def test_damage_on_the_way_there(project, machine, filter_, said):
-    project.write("data.bin", random.Random(2).randbytes(200_000))
+    write_tracked(project, "data.bin", random.Random(2).randbytes(200_000))
     assert said in record_through(project, machine, '{} | "$@"', filter_, expect=1).stderr
     assert not machine.leftovers()
 

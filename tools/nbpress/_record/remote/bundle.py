@@ -26,6 +26,7 @@ from nbpress._project.schema import Hardware
 from nbpress._record.recordable import Recordable
 from nbpress._record.remote.project_files import Tree, import_folders, travelling_tree
 from nbpress._record.remote.target import token_values
+from nbpress._record.remote.untracked import check_imports_travel, describe_untracked
 from nbpress._run.code import imported_libraries
 from nbpress._run.job import Job
 from nbpress._run.order import prerequisites
@@ -117,10 +118,14 @@ def make_bundle(
     waits_for = prerequisites(project)
     described = [_describe(each, waits_for[each.job.notebook]) for each in remote_jobs]
     watched = {name for entry in described for name in entry["watched"]}
-    tree = travelling_tree(project, watched, {job.folder for job in jobs})
+    tree = travelling_tree([each.recordable for each in remote_jobs])
+    for job in jobs:
+        check_imports_travel(job, tree)
     imported = import_folders(tree, imported_libraries(job.code for job in jobs))
     libraries = [f"{folder}/{name}" for folder, names in imported.items() for name in names]
     _announce_size(tree, [*watched, *libraries, *(job.notebook for job in jobs)], say)
+    for line in describe_untracked(tree):
+        say(line)
     packed = _pack(_project_members(tree, warn))
     manifest = Manifest(
         top="project",

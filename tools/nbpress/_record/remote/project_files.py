@@ -1,14 +1,16 @@
-"""Which of the project's files go to another machine, and where its library is among them."""
+"""Which of the project's files go to another machine, and where its library is among them.
+
+Only these travel: what git tracks, the notebook's own pair, and what `watch` names. Any other file
+may be private, such as an `.env` that nobody has added to `.gitignore`.
+"""
 
 from __future__ import annotations
 
 import collections
 import importlib.util
 import os
-import posixpath
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -16,12 +18,11 @@ from typing import NoReturn
 from nbpress._base import git, globs, limits
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import absolute, is_inside, relative
-from nbpress._project.project import Project
 from nbpress._record.freshness import BUILD_PRODUCT
 from nbpress._record.intake import FINISH
 from nbpress._record.recordable import Recordable
 
-HOW_TO_SEND = 'name it in "watch", or have "setup" make it'
+HOW_TO_SEND = 'name it in "watch", `git add` it, or have "setup" make it'
 _LARGEST_NAMED = 5
 
 
@@ -33,6 +34,13 @@ class Tree:
     files: list[Path]
     links: dict[Path, str]
     """Each symbolic link, with its target as the other machine needs it."""
+    untracked: list[Path]
+    """The files that stay although nobody said so in `.gitignore` or `leave_behind`."""
+    outside_git: list[Path]
+    """The project's folder, or folders linked into it, if they are in no repository."""
+
+    def is_outside_git(self, path: Path) -> bool:
+        return any(path.is_relative_to(folder) for folder in self.outside_git)
 
     @property
     def size(self) -> int:
@@ -59,30 +67,50 @@ class Tree:
         raise ProjectError(Problem("record", cause, cure, detail=detail))
 
 
-def travelling_tree(project: Project, watched: Iterable[str], folders: Iterable[str]) -> Tree:
-    """`folders` are those of the notebooks. They and `watched` are named from the project root."""
+def travelling_tree(recordables: Sequence[Recordable]) -> Tree:
+    """Return what travels for these recordings, which must be of one project."""
+    project = recordables[0].project
     root = project.root.resolve()
-    repository = _repository(root)
-    top = repository or root
-    listed = set(_seen_by_git(top) if repository else _unignored(root))
-    for folder in (absolute(root / name) for name in folders):
-        if not is_inside(folder, top):  # Mounted or linked from elsewhere.
-            listed.update(_unignored(folder))
-    left_behind, cache = project.settings.leave_behind, project.cache_folder
-    paths = {
-        path
-        for path in listed
-        if not (left_behind and globs.matches(relative(path, root), left_behind))
-        if not path.is_relative_to(cache) and not _is_export(path)
-    }
-    needed = {absolute(root / name) for name in watched}
-    needed = {path.resolve() if is_inside(path, top) else path for path in needed}
-    paths |= needed
-    # A symbolic link is sent as a link, as in a clone, unless a needed file lies behind it.
+    top = _repository_top(root) or root
+
+    def may_travel(path: Path) -> bool:
+        if globs.matches(relative(path, root), project.settings.leave_behind):
+            return False
+        return not path.is_relative_to(project.cache_folder) and not _is_export(path)
+
+    folders = {top}
+    named: set[Path] = set()
+    for recordable in recordables:
+        source = recordable.plan.source
+        folder = absolute(root / source.name).parent
+        if not is_inside(folder, top):  # It is linked from elsewhere.
+            folders.add(folder)
+        pair = [absolute(root / project.name(path)) for path in source.pair.paths]
+        named.update(filter(may_travel, pair))
+        named.update(absolute(root / name) for name in recordable.watched)
+
+    paths: set[Path] = set()
+    others: set[Path] = set()
+    outside_git = []
+    for folder in folders:
+        if _repository_top(folder):
+            paths.update(filter(may_travel, _tracked(folder)))
+            others.update(filter(may_travel, _untracked(folder)))
+        else:
+            outside_git.append(folder)
+            others.update(filter(may_travel, globs.walk(folder)))
+    named_files = set()
+    for path in named:
+        paths.update(_links_on_the_way(path, top))
+        named_files.add(path.resolve() if is_inside(path, top) else path)
+    paths |= named_files
+    # A symbolic link is sent as a link, as in a clone, unless a named file lies behind it.
     paths -= {parent for path in paths for parent in path.parents}
-    links = {path: _link_target(path, top) for path in paths - needed if path.is_symlink()}
+    links = {path: _link_target(path, top) for path in paths - named_files if path.is_symlink()}
     files = sorted(path for path in paths - links.keys() if path.is_file())
-    return Tree(Path(os.path.commonpath([top, *paths])), root, files, links)
+    untracked = sorted(path for path in others - paths if path.is_file())
+    common_folder = Path(os.path.commonpath([top, *paths]))
+    return Tree(common_folder, root, files, links, untracked, outside_git)
 
 
 def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
@@ -96,9 +124,9 @@ def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
     }
     if not paths:
         return []
-    folder = posixpath.dirname(recordable.plan.source.name)
-    tree = travelling_tree(project, recordable.watched, [folder])
+    tree = travelling_tree([recordable])
     sent = {path.resolve() for path in tree.files}
+    sent.add((project.root / recordable.name).resolve())  # It was written after the run there.
     sent |= {folder for path in sent for folder in path.parents}
     return sorted(
         name
@@ -107,29 +135,46 @@ def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
     )
 
 
-def _repository(root: Path) -> Path | None:
-    """Return the repository's top, unless it ignores the whole project, as one in ~ may."""
-    top = git.top_level(root)
-    return top.resolve() if top and git.unignored_files(root) else None
+def _repository_top(folder: Path) -> Path | None:
+    """Return the top of the folder's repository, unless that ignores all of it, as one in ~ may."""
+    top = git.top_level(folder)
+    if top and git.unignored_files(folder):
+        return top.resolve()
+    return None
 
 
-def _seen_by_git(top: Path) -> Iterator[Path]:
-    for name in git.unignored_files(top):
-        path = top / name
-        if path.is_symlink() or not path.is_dir():
+def _tracked(folder: Path) -> Iterator[Path]:
+    """Yield what git tracks in the folder and its submodules."""
+    for name in git.listed_files(folder):
+        path = folder / name
+        if _is_repository(path):
+            yield from _tracked(path)
+        elif path.is_symlink() or path.is_file():
             yield path
-        elif (path / ".git").exists():  # A submodule.
-            yield from _seen_by_git(path)
 
 
-def _unignored(folder: Path) -> list[Path]:
-    """List a folder outside git, without hidden files, environments and what `.gitignore` names."""
-    with tempfile.TemporaryDirectory() as empty:
-        git.ask(Path(empty), "init", "--quiet", "--bare")
-        question = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-        answer = git.ask(folder, f"--git-dir={empty}", "--work-tree=.", *question) or ""
-    ignored = {folder / name for name in answer.split("\0")[:-1]}
-    return [path for path in globs.walk(folder) if ignored.isdisjoint([path, *path.parents])]
+def _untracked(folder: Path) -> Iterator[Path]:
+    """Yield the files that git neither tracks nor ignores, also in repositories inside it."""
+    for name in git.listed_files(folder, "--others", "--exclude-standard"):
+        path = folder / name
+        if _is_repository(path):  # One that is no submodule, so none of it travels.
+            yield from globs.walk(path)
+        else:
+            yield path
+    for name in git.listed_files(folder):
+        if _is_repository(folder / name):
+            yield from _untracked(folder / name)
+
+
+def _is_repository(path: Path) -> bool:
+    return not path.is_symlink() and os.path.lexists(path / ".git")
+
+
+def _links_on_the_way(path: Path, top: Path) -> Iterator[Path]:
+    """Yield the symbolic links inside the project through which `path` reaches its file."""
+    for part in (path, *path.parents):
+        if part.is_symlink() and is_inside(part, top) and is_inside(part.parent, top):
+            yield part.parent.resolve() / part.name
 
 
 def _link_target(link: Path, top: Path) -> str:
@@ -150,12 +195,10 @@ def import_folders(tree: Tree, imported: list[str]) -> dict[str, list[str]]:
     `imported` are the libraries that the notebooks import.
     """
     modules = [path for path in tree.files if path.suffix == ".py"]
-    homes = dict.fromkeys([tree.root, tree.top])
-    sources = [*_used_here(imported), *(home / "src" for home in homes)]
+    homes = [tree.root, tree.top]
+    sources = _source_folders(tree, imported)
     found = {}
-    for folder in dict.fromkeys([*sources, *homes]):
-        if not folder.is_relative_to(tree.top):
-            continue
+    for folder in search_path(tree, imported):
         inside = [path.relative_to(folder).parts for path in modules if path.is_relative_to(folder)]
         names = {parts[0].removesuffix(".py") for parts in inside}
         if folder in homes:  # Beside the library lie scripts, and folders of them.
@@ -167,6 +210,16 @@ def import_folders(tree: Tree, imported: list[str]) -> dict[str, list[str]]:
         if names := {name for name in names - sys.stdlib_module_names if name.isidentifier()}:
             found[relative(folder, tree.root)] = sorted(names)
     return found
+
+
+def search_path(tree: Tree, imported: list[str]) -> list[Path]:
+    """Return the folders of the project in which its library may lie, the likeliest first."""
+    folders = dict.fromkeys([*_source_folders(tree, imported), tree.root, tree.top])
+    return [folder for folder in folders if folder.is_relative_to(tree.top)]
+
+
+def _source_folders(tree: Tree, imported: list[str]) -> list[Path]:
+    return [*_used_here(imported), tree.root / "src", tree.top / "src"]
 
 
 def _used_here(imported: list[str]) -> Iterator[Path]:
