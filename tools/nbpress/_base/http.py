@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
+import email.utils
 import os
 import queue
 import ssl
@@ -20,6 +22,9 @@ from nbpress._base import git
 
 _SILENCE_SECONDS = 15
 _CHUNK_BYTES = 64 * 1024
+_BUSY = (429, 503)
+_SHORTEST_WAIT_SECONDS = 1
+_MOST_RETRIES = 5
 
 
 class DownloadFailed(Exception):
@@ -92,10 +97,16 @@ class Client(requests.Session):
         self._before_request(url)
         if self._uses_proxies:
             options["proxies"] = requests.utils.get_environ_proxies(url)
+        # On a redirect, requests puts the last proxy's password here, even if this request goes
+        # to no proxy or to another. The adapter adds the right one by itself.
+        request.headers.pop("Proxy-Authorization", None)
         return super().send(request, **options)
 
     def download(self, url: str, target: IO[bytes], most_bytes: int, seconds: float) -> None:
-        """Raise DownloadFailed, or one of its kinds, unless the whole file was written."""
+        """Raise DownloadFailed, or one of its kinds, unless the whole file was written.
+
+        A busy server that says when to come back is asked again, if that is within `seconds`.
+        """
         deadline = time.monotonic() + seconds
         outcome = queue.SimpleQueue[Exception | None]()
 
@@ -118,7 +129,7 @@ class Client(requests.Session):
             raise DownloadFailed(str(root_cause(error)) or type(error).__name__)
 
     def _copy(self, url: str, target: IO[bytes], most_bytes: int, deadline: float) -> None:
-        with self.get(url, stream=True, timeout=_SILENCE_SECONDS) as response:
+        with self._get_when_ready(url, deadline) as response:
             if response.status_code >= 300:
                 raise Refused(response)
             for chunk in response.iter_content(_CHUNK_BYTES):
@@ -127,3 +138,30 @@ class Client(requests.Session):
                 if time.monotonic() > deadline:
                     raise TooSlow
                 target.write(chunk)
+
+    def _get_when_ready(self, url: str, deadline: float) -> requests.Response:
+        retries = 0
+        while True:
+            response = self.get(url, stream=True, timeout=_SILENCE_SECONDS)
+            wait = _seconds_to_wait(response)
+            if wait is None or time.monotonic() + wait >= deadline or retries == _MOST_RETRIES:
+                return response
+            response.close()
+            time.sleep(wait)
+            retries += 1
+
+
+def _seconds_to_wait(response: requests.Response) -> float | None:
+    """Return the wait that a busy server asks for in Retry-After, as seconds or as a date."""
+    if response.status_code not in _BUSY:
+        return None
+    value = response.headers.get("Retry-After", "").strip()
+    try:
+        if value.isdecimal():
+            seconds = float(value)
+        else:
+            date = email.utils.parsedate_to_datetime(value)
+            seconds = date.replace(tzinfo=date.tzinfo or datetime.UTC).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None
+    return max(seconds, _SHORTEST_WAIT_SECONDS)
