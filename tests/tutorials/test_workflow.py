@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -24,14 +25,49 @@ def test_they_pass_the_checks_and_a_typo_does_not(folder, check):
     folder.run(*check, typo, expect=1)
 
 
+def steps_of(workflow):
+    text = (REPOSITORY / f"docs/manual/workflows/{workflow}.yml").read_text("utf-8")
+    (job,) = yaml.safe_load(text)["jobs"].values()
+    return job["steps"]
+
+
+def step_of(workflow, name):
+    """Find a step by its name, or else by its action."""
+    (step,) = (s for s in steps_of(workflow) if s.get("name", s.get("uses")).split("@")[0] == name)
+    return step
+
+
+@pytest.mark.parametrize(
+    ("action", "label", "is_approved"),
+    [
+        ("labeled", "outputs approved", True),
+        ("labeled", "bug", False),
+        ("unlabeled", "outputs approved", False),
+        ("synchronize", None, False),
+        ("reopened", None, False),
+    ],
+)
+def test_the_label_approves_only_the_run_that_it_starts(action, label, is_approved):
+    expression = step_of("pull-request", "Compare the outputs")["env"]["APPROVED"]
+    as_python = expression.strip("${ }").replace("&&", "and")
+    event = SimpleNamespace(action=action, label=SimpleNamespace(name=label))
+    assert eval(as_python, {"github": SimpleNamespace(event=event)}) == is_approved
+
+
+def test_the_cache_is_saved_last_and_also_after_a_failure():
+    restore = step_of("pull-request", "actions/cache/restore")
+    save = step_of("pull-request", "actions/cache/save")
+    assert save == steps_of("pull-request")[-1]
+    assert save["if"].startswith("always()")
+    assert save["with"]["path"] == restore["with"]["path"]
+
+
 @pytest.fixture
 def runner(site, tmp_path):
     """Runs a workflow's step by its name. Scripts in `runner.programs` stand in for pip and gh."""
 
     def run(workflow, name, **options):
-        text = (REPOSITORY / f"docs/manual/workflows/{workflow}.yml").read_text("utf-8")
-        (job,) = yaml.safe_load(text)["jobs"].values()
-        (step,) = (step for step in job["steps"] if step.get("name") == name)
+        step = step_of(workflow, name)
         run.programs.write("summary.md", "")
         site.run("bash", "-ec", step["run"], **options)
         return run.programs.read("summary.md")
@@ -52,6 +88,7 @@ def test_a_changed_output_fails_a_pull_request_until_a_label_approves_it(site, r
     compare = "pull-request", "Compare the outputs"
     assert "+ 1.3921" in runner(*compare, BASE="main", APPROVED="false", expect=1)
     assert "+ 1.3921" in runner(*compare, BASE="main", APPROVED="true")
+    runner(*compare, BASE="absent", APPROVED="true", expect=2)
 
     site.write("docs/mylib.py", "")
     assert "AttributeError" in runner(*compare, BASE="main", APPROVED="true")
@@ -78,6 +115,9 @@ def test_the_nightly_run_names_the_upgrade(site, runner):
 @pytest.mark.slow
 def test_the_accelerator_run_opens_a_pull_request_only_for_new_recordings(site, runner, tmp_path):
     site.write("nbpress.toml", GPU_SETTINGS)
+    site.commit()
+    runner("accelerator", "Record")  # There is nothing to record, and no recording yet.
+    runner("accelerator", "Open a pull request", GITHUB_RUN_ID="0")
     site.write("docs/a.ipynb", notebook(code("1", ["needs-gpu"])))
     site.commit()
     site.git("clone", "--bare", ".", tmp_path / "origin.git")

@@ -24,8 +24,9 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
+          changed=$(git status --porcelain --untracked-files=all -- '*recordings/*')
+          if [ -z "$changed" ]; then exit 0; fi
           git add '*recordings/*'
-          git diff --cached --quiet && exit
           git switch --create "recordings-$GITHUB_RUN_ID"
           git -c user.name=nbpress -c user.email= commit --message "Record the stale notebooks"
           git push --set-upstream origin HEAD

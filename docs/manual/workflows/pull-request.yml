@@ -17,23 +17,33 @@ jobs:
         with: { python-version: "3.13" }
       - name: Install
         run: pip install -e . -r docs/requirements.txt pytest
-      - uses: actions/cache@v5
+      - uses: actions/cache/restore@v5
+        id: cache
         with:
           path: .nbpress-cache
-          key: nbpress-${{ github.sha }}
+          key: nbpress-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: nbpress-
 
       - name: Compare the outputs
         if: github.event_name == 'pull_request'
         env:
           BASE: origin/${{ github.base_ref }}
-          APPROVED: ${{ contains(github.event.pull_request.labels.*.name, 'outputs approved') }}
+          # Only in the run that adding the label starts, so never for a later push.
+          APPROVED: ${{ github.event.action == 'labeled' && github.event.label.name == 'outputs approved' }}
         run: |
-          nbpress diff "$BASE" --markdown --html changes.html >> "$GITHUB_STEP_SUMMARY" ||
-            [ "$APPROVED" = true ]
+          status=0
+          nbpress diff "$BASE" --markdown --html changes.html >> "$GITHUB_STEP_SUMMARY" || status=$?
+          # 1 means that outputs changed. 2 means that they could not be compared.
+          if [ "$status" = 1 ] && [ "$APPROVED" = true ]; then status=0; fi
+          exit "$status"
       - uses: actions/upload-artifact@v6
         if: always() && hashFiles('changes.html')
         with: { name: changes, path: changes.html }
       - name: Test the notebooks # No label excuses one that fails.
         if: success() || failure()
         run: pytest --nbpress docs
+      - uses: actions/cache/save@v5
+        if: always() && steps.cache.outcome == 'success'
+        with:
+          path: .nbpress-cache
+          key: ${{ steps.cache.outputs.cache-primary-key }}
