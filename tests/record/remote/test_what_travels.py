@@ -81,9 +81,7 @@ def test_a_link_takes_along_only_what_is_watched(project):
 
 @pytest.mark.posix
 @pytest.mark.parametrize("is_repository", [False, True])
-def test_a_folder_linked_from_elsewhere_goes_by_its_own_repository(
-    project, tmp_path, is_repository
-):
+def test_a_linked_folder_goes_by_its_own_repository(project, tmp_path, is_repository):
     (project / "docs/a.ipynb").unlink()
     mounted = Folder(tmp_path / "mounted")
     mounted.write("table.csv", "")
