@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -177,3 +178,33 @@ def test_a_debugger_can_attach_to_a_child_and_the_run_is_then_not_cached(tmp_pat
     assert ours == theirs
     assert "exited with 0" in ours[0]
     assert not site.status("docs/a.ipynb")["jobs"][0]["cached"]
+
+
+# Without a C library, so that it builds wherever gcc does. It exits with 0 if it can open "f".
+FOR_32_BITS = """
+void _start(void) {
+    int opened;
+    __asm__ volatile("int $0x80" : "=a"(opened) : "a"(5), "b"("f"), "c"(0));
+    __asm__ volatile("int $0x80" : : "a"(1), "b"(opened < 0));
+}
+"""
+
+
+@pytest.mark.parametrize("tags", [[], ["needs-gpu"]])
+def test_a_32_bit_program_runs_and_is_not_cached(tmp_path, tags):
+    source = Folder(tmp_path).write("old.c", FOR_32_BITS)
+    build = f"gcc -m32 -static -nostdlib -fno-pic {source} -o old && touch f && ./old"
+    if subprocess.run(build, shell=True, cwd=tmp_path, check=False).returncode:
+        pytest.skip("This machine cannot build or run one.")
+    site, theirs, ours = both_ways(tmp_path / "site", [f"!{tmp_path}/old; echo $?; cat f"], tags)
+    assert ours == theirs == ["0\n1"]
+    assert not site.status("docs/a.ipynb")["jobs"][0]["cached"]
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="It takes root to make one.")
+def test_a_setgid_program_keeps_its_group(tmp_path):
+    program = Path(shutil.copy(shutil.which("id"), tmp_path))
+    os.chown(program, -1, 4321)
+    program.chmod(0o2755)
+    _, theirs, ours = both_ways(tmp_path / "site", [f"!{program} -g"])
+    assert ours == theirs

@@ -12,9 +12,9 @@ import time
 import psutil
 import pytest
 
+from nbpress._base import limits
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
-from nbpress._run import working_copy
 from nbpress._run.cache.store import Cache
 from nbpress._run.job import build_jobs
 from support import Folder, code, notebook, results
@@ -45,6 +45,12 @@ def edited(site):
 
 def rehearse(site, *sources, name="a"):
     site.write(f"docs/{name}.ipynb", notebook(*(code(s, ["needs-gpu"]) for s in sources)))
+
+
+def awaited(site):
+    """Let a notebook `b` come after `a`."""
+    site.write("nbpress.toml", GPU_SETTINGS + '[[policy]]\nmatch = "docs/b.*"\nafter = "docs/a.*"')
+    rehearse(site, "1", name="b")
 
 
 def edits(site):
@@ -112,9 +118,9 @@ def rows(site, statement=""):
 def test_what_the_author_writes_during_a_rehearsal_stays(edited, tmp_path, trace):
     large_database(edited)
     source = f"""import sqlite3
-for path in ("lar" + "ge.db", "{edited / "docs/large.db"}"):
-    sqlite3.connect(path).execute("select count(*) from t").fetchall()
-open("{edited / "docs/python.txt"}", "w").write("by a CPU")"""
+for path in ("large.db", "file:{edited / "docs/large.db"}?mode=ro"):
+    sqlite3.connect(path, uri=True).execute("select count(*) from t").fetchall()
+open("python.txt", "w").write("by a CPU")"""
     with paused_rehearsal(edited, tmp_path, source, NBPRESS_TRACE=trace) as build:
         assert rows(edited, "insert into t values (2)") == 2
         edited.write("docs/python.txt", "saved meanwhile")
@@ -124,10 +130,7 @@ open("{edited / "docs/python.txt"}", "w").write("by a CPU")"""
 
 
 @pytest.mark.posix
-def test_no_way_of_writing_reaches_the_real_files(edited, monkeypatch):
-    monkeypatch.setattr(working_copy, "_LARGEST_COPY", 1)
-    monkeypatch.setattr(working_copy, "_COPIED_BYTES", 1)
-    monkeypatch.setattr(working_copy, "_ENTRIES", 0)
+def test_no_way_of_writing_reaches_the_real_files(edited):
     del edited.env["PYTHONPATH"]
     for name in ("data/deep/a", "data/b", "data/c", "data/d", "data/e", "data/f", "old/g"):
         edited.write(name, "real")
@@ -151,14 +154,83 @@ test ! -e "$real/old" && test ! -e "$real/data/e" && exit 3"""
     assert not edited.git("diff")
 
 
-def test_without_tracing_a_write_by_an_absolute_path_is_saved_first_and_told(edited):
-    rehearse(edited, f"open('{edited / 'docs/python.txt'}', 'w').write('by a CPU')")
-    stderr = edited.call("run", NBPRESS_TRACE="0").stderr
-    assert "docs/python.txt changed after a rehearsal opened it by its absolute path" in stderr
-    assert edited.read(stderr.partition("from before is ")[2].partition(": move")[0]) == "an edit"
+CHANGES_BY_PYTHON = [
+    "open(file, 'w')",
+    "os.remove(file)",
+    "os.rename(file, 'here')",
+    "os.replace('figure.svg', file)",
+    "os.chmod(file, 0)",
+    "os.truncate(file, 0)",
+    "os.link(file, 'here')",
+    "os.mkdir(file + '.new')",
+    "shutil.rmtree(os.path.dirname(file))",
+    "sqlite3.connect(file)",
+    "os.symlink(file, 'soft'); open('soft', 'a')",
+    "subprocess.run([sys.executable, '-c', f'open({file!r}, \"w\")'], check=True)",
+]
+
+
+@pytest.mark.posix
+def test_without_tracing_python_cannot_change_a_file_by_its_absolute_path(edited):
+    start = f"import os, shutil, sqlite3, subprocess, sys\nfile = '{edited / 'docs/python.txt'}'"
+    moved = "os.chdir(os.path.dirname(file))\n!echo 1 > shell.txt; echo 2 > $DATA/data.txt"
+    refused = (f"# nbpress: raises\n{change}" for change in CHANGES_BY_PYTHON)
+    rehearse(edited, start, *refused, moved, "open(file, 'w')")
+    before = edited.git("status", "--porcelain")
+    stderr = edited.call("run", expect=1, NBPRESS_TRACE="0", DATA=str(edited / "src")).stderr
+    assert f"cell {len(CHANGES_BY_PYTHON) + 3}: PermissionError was raised" in stderr
+    assert "reach that file by a path from the notebook's folder" in stderr
+    assert (edits(edited), edited.git("status", "--porcelain")) == ({"an edit"}, before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only a tracer lends files.")
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        (
+            "os.fchmod(reader.fileno(), 0o400); print(oct(os.stat('python.txt').st_mode))",
+            "0o100400",
+        ),
+        ("os.utime(reader.fileno(), (1, 1)); print(os.stat('python.txt').st_mtime)", "1.0"),
+        ("print('!', file=open('python.txt', 'a')); print(reader.read())", "an edit!"),
+    ],
+)
+def test_a_file_that_is_open_for_reading_is_changed_in_the_copy(edited, change, shown):
+    rehearse(edited, f"import os\nreader = open('python.txt')\n{change}")
+    before = (edited / "docs/python.txt").stat().st_ctime_ns
+    assert results(edited)[0].outputs[0][0]["text"].strip() == shown
+    assert (edited / "docs/python.txt").stat().st_ctime_ns == before
+
+
+def test_a_full_copy_over_the_limit_is_refused_and_leave_behind_is_the_cure(edited, monkeypatch):
+    monkeypatch.setattr(limits, "COPY_FILES", 150)
+    for number in range(200):
+        edited.write(f"data/raw/{number}.csv", "")
+        edited.write(f".venv/lib/{number}.py", "")
+    edited.write(".venv/pyvenv.cfg", "")
+    rehearse(edited, "import os\nassert os.listdir('../data') == []")
+    stderr = edited.call("run", expect=1, NBPRESS_TRACE="0").stderr
+    assert "over the limit of 150 files; most of that is in data/raw; name what" in stderr
+    edited.write("nbpress.toml", 'leave_behind = ["data/raw"]\n' + GPU_SETTINGS)
+    edited.call("run", NBPRESS_TRACE="0")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere the disk may clone the file.")
+def test_only_a_traced_rehearsal_takes_a_project_of_any_size(edited, monkeypatch):
+    monkeypatch.setattr("nbpress._run.full_copy.clone", lambda *_: False)
+    with edited.write("data/huge.bin", b"start").open("r+b") as file:
+        file.truncate(10 * limits.COPY_BYTES)
+    rehearse(edited, "assert open('../data/huge.bin', 'rb').read(5) == b'start'")
+    edited.edit("nbpress.toml", "[hardware", '[[policy]]\nmatch = "**"\ncache = false\n[hardware')
+    assert "limit of 4 GB; most of that is in data" in (
+        edited.call("run", expect=1, NBPRESS_TRACE="0").stderr
+    )
+    rehearse(edited, "import os\nassert os.path.getsize('../data/huge.bin') > 2**35")
+    edited.call("run")
 
 
 def test_the_log_claims_no_file_that_stayed_in_the_copy(edited):
+    awaited(edited)
     large_database(edited)
     rehearse(edited, "open('large.db', 'w').write('by a CPU')")
     stdout = edited.call("run").stdout
@@ -173,7 +245,7 @@ def test_a_rehearsal_stops_if_there_is_no_room_for_a_copy(edited, trace):
     import resource
 
     large_database(edited)
-    rehearse(edited, f"open('{edited / 'docs'}/lar' + 'ge.db', 'r+').write('by a CPU')")
+    rehearse(edited, "open('large.db', 'r+').write('by a CPU')")
     done = subprocess.run(
         [sys.executable, "-m", "nbpress", "run"],
         cwd=edited.root,
@@ -183,8 +255,8 @@ def test_a_rehearsal_stops_if_there_is_no_room_for_a_copy(edited, trace):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22)),
     )
     assert done.returncode == 1
-    assert "docs/a.ipynb, cell 1: " in done.stderr
-    assert "could not copy" in done.stderr and "large.db" in done.stderr
+    assert "docs/a.ipynb" in done.stderr and "large.db" in done.stderr
+    assert "make room in the temporary folder" in done.stderr
     assert rows(edited) == 1
     assert not list(edited.root.rglob("*.tmp"))
 
@@ -197,6 +269,8 @@ def test_edits_outlast_a_kill(edited, tmp_path, victims):
     absolute = f"!echo by a CPU > {edited / 'src/data.txt'}"
     with paused_rehearsal(edited, tmp_path, OVERWRITE + absolute) as build:
         edited.write("docs/figure.svg", "saved meanwhile")
+        edited.nbpress("status", TMPDIR=str(tmp_path))
+        assert list(tmp_path.glob("tmp-nb*/copy"))
         family = psutil.Process(build.pid).children(recursive=True)
         build.send_signal(signal.SIGSTOP)
         for process in family if victims == "every process" else ():
@@ -206,29 +280,25 @@ def test_edits_outlast_a_kill(edited, tmp_path, victims):
     assert not psutil.wait_procs(family, timeout=60)[1]
     assert edited.read("docs/figure.svg") == "saved meanwhile"
     assert edits(edited) == {"an edit"}
-    assert victims == "every process" or not list(tmp_path.glob("tmp-nb*"))
+    assert bool(list(tmp_path.glob("tmp-nb*"))) == (victims == "every process")
+    edited.nbpress("status", TMPDIR=str(tmp_path))
+    assert not list(tmp_path.glob("tmp-nb*"))
 
 
-def test_where_links_are_refused_only_the_project_and_what_a_cell_names_is_copied(
-    edited, monkeypatch
-):
+def test_where_links_are_refused_all_of_the_project_is_still_there(edited, monkeypatch):
     def refuse(*_):
         raise OSError(1314, "A required privilege is not held by the client")
 
     monkeypatch.setattr(os, "symlink", refuse)
-    monkeypatch.setattr(working_copy, "_ENTRIES", 0)
-    del edited.env["PYTHONPATH"]
-    for name in ("../data/table.csv", "../private.txt", "far/away.txt"):
+    monkeypatch.setenv("NBPRESS_TRACE", "0")
+    for name in ("../private.txt", "far/away.txt"):
         edited.write(name, "1")
-    edited.commit()
-    source = "import os\nopen('../../data/table.csv'), open('../far/away.txt')\n"
-    rehearse(edited, source + "print(sorted(os.listdir('../..')))")
-    assert results(edited)[0].outputs[0][0]["text"] == "['data', 'project']\n"
+    rehearse(edited, "import os\nprint(open('../far/away.txt').read(), os.listdir('../..'))")
+    assert results(edited)[0].outputs[0][0]["text"] == "1 ['project']\n"
 
 
 @pytest.mark.posix
-def test_a_copy_shows_neither_in_outputs_nor_in_the_cache(edited, monkeypatch):
-    monkeypatch.setattr(working_copy, "_LARGEST_COPY", 100)
+def test_a_copy_shows_neither_in_outputs_nor_in_the_cache(edited):
     del edited.env["PYTHONPATH"]
     edited.write("../beside.txt", "1")
     for name in ("read", "overwritten"):
@@ -251,13 +321,13 @@ print(os.path.abspath("figure.svg"), open("../../beside.txt").read(), len(os.lis
 
 @pytest.mark.posix
 def test_later_notebooks_get_what_a_rehearsal_made(edited):
-    edited.write(
-        "nbpress.toml", GPU_SETTINGS + '[[policy]]\nmatch = "docs/b.*"\nafter = "docs/a.*"'
-    )
-    rehearse(edited, "!mkdir -p out; echo 1 > out/model; echo CPU > figure.svg")
+    awaited(edited)
+    (edited / "docs/moved.txt").unlink()
+    rehearse(edited, "!mkdir -p out; echo 1 > out/model; echo CPU > figure.svg; git checkout -q .")
     rehearse(edited, "assert int(open('out/model').read()) == 1", name="b")
     assert "left docs/out/model for later notebooks, made on this CPU" in edited.call("run").stdout
     assert edited.read("docs/figure.svg") == "committed"
+    assert not (edited / "docs/moved.txt").exists()
     assert "running" not in edited.call("run").stdout
     edited.edit("docs/a.ipynb", "echo 1", "echo 2")
     assert "docs/b.ipynb, cell 1: AssertionError" in edited.call("run", expect=1).stderr
@@ -294,6 +364,7 @@ def test_a_rehearsal_can_clear_a_hidden_folder_of_its_own(edited):
 
 @pytest.mark.posix
 def test_a_database_log_stays_in_the_copy_and_a_large_file_is_no_link(edited):
+    awaited(edited)
     large_database(edited)
     rows(edited, "pragma journal_mode = wal")
     edited.write("docs/weights.bin", bytes(9_000_000))
@@ -309,15 +380,18 @@ assert os.wait()[1] == 0 and os.path.getsize("large.db-wal")"""
 
 
 @pytest.mark.posix
-def test_in_a_linked_work_tree_git_commits_only_to_the_copy(edited, tmp_path):
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_in_a_linked_work_tree_git_commits_only_to_the_copy(edited, tmp_path, trace):
     edited.git("worktree", "add", tmp_path / "tree")
     (tmp_path / "link").symlink_to(tmp_path / "tree")
     tree = Folder(tmp_path / "tree")
+    link = f"{tmp_path}/link" if trace == "1" else "../../link"
     source = f"""%%sh
-set -e; echo CPU > {tmp_path}/link/docs/figure.svg; grep -q CPU {tmp_path}/link/docs/figure.svg
-git -c user.name=A -c user.email=a@example.org commit -qam Experiment
+set -e; echo CPU > {link}/docs/figure.svg; grep -q CPU figure.svg
+git config user.name A; git -c user.email=a@example.org commit -qam Experiment
 git log -1 --format=%s | grep -q Experiment"""
     rehearse(tree, source)
-    tree.call("run")
-    assert tree.git("log", "--format=%s") == "Change"
+    tree.call("run", NBPRESS_TRACE=trace)
+    assert tree.git("log", "--all", "--format=%s") == "Change"
     assert tree.git("status", "--porcelain") == "?? docs/a.ipynb"
+    assert "name = A" not in edited.read(".git/config")

@@ -12,6 +12,7 @@ from collections.abc import Container, Sequence
 
 from nbpress import __version__
 from nbpress._base.errors import ProjectError
+from nbpress._base.scratch import remove_abandoned_folders
 
 COMMANDS = {
     "status": "Show each notebook's mode, recordings and pair. Runs nothing.",
@@ -55,6 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # For consoles without Unicode.
     options = build_parser(arguments[:1]).parse_args(arguments)
     try:
+        remove_abandoned_folders()
         status: int = options.run(options)
         sys.stdout.flush()
     except ProjectError as error:

@@ -151,24 +151,48 @@ def test_it_refuses_to_compare_when_the_old_side_gets_new_code(project, tmp_path
     project.write(".gitignore", "*.so\nbuilt/solver\n__pycache__/")
     project.write("built/fast.c", "int loss() { return 1; }")
     project.write("built/fast.so", "")
-    project.write("table.csv", "1")
     project.write("docs/built.ipynb", notebook(code("open('../built/fast.so').read()")))
-    project.write("docs/table.ipynb", notebook(code(f"open('{project / 'table.csv'}').read()")))
     project.write("built/solver", "#!/bin/sh").chmod(0o755)
     project.write("docs/solver.ipynb", notebook(code("!../built/solver")))
     project.commit()
     project.write("src/mylib/defaults.json", "2")
     project.write("built/fast.c", "int loss() { return 2; }")
-    project.write("table.csv", "2")
     said = project.call("diff", "main", expect=2).text
     assert "No output differs" not in said
     for expected in (
         "src/mylib/defaults.json changed, but both sides load the installed mylib; install the",
         "built/fast.c changed, but both sides load one build of built/solver",
         "built/fast.c changed, but both sides load one build of built/fast.so; build the site",
-        "the old side read the working tree's table.csv",
     ):
         assert expected in said
+
+
+def test_an_absolute_path_leads_to_the_old_file_or_the_comparison_is_refused(site):
+    site.write("table.csv", "1")
+    site.write("docs/table.ipynb", notebook(code(f"print(open(r'{site / 'table.csv'}').read())")))
+    site.commit()
+    site.write("table.csv", "2")
+    said = site.call("diff", "main", expect=2, NBPRESS_TRACE="0").text
+    assert "the old side read the working tree's table.csv" in said
+    if sys.platform == "linux":
+        shutil.rmtree(site / ".nbpress-cache")
+        assert diff(site, "main", "--no-confirm").changes == [("table", "1", "2", ["table.csv"])]
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_on_the_old_side_ignored_files_are_files_and_stay_as_they_are(project, trace):
+    project.write(".gitignore", "data/\n*.bin\n__pycache__/")
+    for name in ("data/deep/a", "data/b", "weights.bin"):
+        project.write(name, "real")
+    count = "import mylib\n!find ../data ../weights.bin -type f | wc -l\nprint(mylib.loss())"
+    harm = "\n!cp -R ../data copy; echo > copy/b; echo > ../weights.bin; rm -r ../data/deep copy"
+    project.write("docs/fit.ipynb", notebook(code(count + harm)))
+    project.commit()
+    project.write("docs/fit.ipynb", notebook(code(count)))
+    before = everything(project)
+    assert diff(project, "main", expect=0, NBPRESS_TRACE=trace).json["not_compared"] == []
+    assert everything(project) == before
 
 
 @pytest.mark.posix
@@ -216,6 +240,9 @@ def test_a_kill_on_the_old_side_leaves_everything_as_it_was(project, tmp_path):
         process.send_signal(signal.SIGKILL)
     assert not psutil.wait_procs(family, timeout=60)[1]
     assert everything(project) == before
+    assert list(tmp_path.glob("tmp-nb*"))
+    project.nbpress("status", TMPDIR=str(tmp_path))
+    assert not list(tmp_path.glob("tmp-nb*"))
 
 
 @pytest.mark.slow

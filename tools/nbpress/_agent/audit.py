@@ -17,8 +17,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from .copy_on_write import CopyOnWrite
-from .ledger import LOOKS, Access, Ledger, access_of_open
+from .ledger import Access, Ledger, access_of_open
 from .watcher import EXISTENCE_TESTS, absolute_path, wrap
 
 _ACCESSES: dict[str, Access] = {
@@ -48,7 +47,6 @@ _LONGEST_NAME = 1000
 
 class Auditor:
     def __init__(self, request: dict[str, Any]) -> None:
-        self._copy = CopyOnWrite(request["copy"]) if request["copy"] else None
         self._ledger = Ledger(request["libraries"])
         self._inside = threading.local()
         self._is_stopped = False
@@ -90,8 +88,6 @@ class Auditor:
             # A name in an open folder, which is how shutil.rmtree goes, has the descriptor last.
             if event not in _WITH_FOLDER or arguments[-1] in (-1, None):
                 self._note(_ACCESSES[event], arguments[0])
-        elif event == "shutil.rmtree":
-            self._note("move", arguments[0], is_entered=False)
         elif event == "ctypes.dlopen" and arguments[0]:
             self._note("read", arguments[0])
         elif event == "os.symlink":
@@ -100,11 +96,7 @@ class Auditor:
             self._note("move", arguments[0])
             self._note("remove", arguments[1])
         elif event == "sqlite3.connect":
-            database = os.fsdecode(arguments[0])
-            if database.startswith("file:"):
-                database = urllib.parse.unquote(urllib.parse.urlsplit(database).path)
-                if os.name == "nt" and database[2:3] == ":":  # As in "file:///C:/a.db".
-                    database = database[1:]
+            database = database_file(arguments[0])
             self._note("update", database)
             self._note("update", f"{database}-wal")
         elif event in _SPAWNS and not self._is_asking_the_system():
@@ -124,17 +116,22 @@ class Auditor:
             frame = frame.f_back
         return bool(frame and frame.f_code.co_filename.startswith("<frozen importlib"))
 
-    def _note(self, access: Access, argument: object, is_entered: bool = True) -> None:
+    def _note(self, access: Access, argument: object) -> None:
         if self._is_stopped or getattr(self._inside, "is_busy", False):
             return
         self._inside.is_busy = True
         try:
-            if not (path := absolute_path(argument)):
-                return
-            # A hook cannot give the call another path, so a real file can only be saved first.
-            if self._copy and access not in LOOKS and self._copy.instead_of(access, path):
-                self._copy.save(access, path)
-            if is_entered:
+            if path := absolute_path(argument):
                 self._ledger.note(access, path)
         finally:
             self._inside.is_busy = False
+
+
+def database_file(argument: Any) -> str:
+    """Return the path in what was given to `sqlite3.connect`, which may be a "file:" address."""
+    database = os.fsdecode(argument)
+    if not database.startswith("file:"):
+        return database
+    path = urllib.parse.unquote(urllib.parse.urlsplit(database).path)
+    has_drive = os.name == "nt" and path[2:3] == ":"  # As in "file:///C:/a.db".
+    return path[1:] if has_drive else path

@@ -1,234 +1,187 @@
-"""Keep a run that works in a copy of the project from changing the real files.
+"""Lead a traced run's paths into the copy of the project, and fill the copy as the run goes.
 
-Two ways lead out of the copy. Large files are only linked there, so such a link is replaced by a
-copy just before the first change. And a cell may use an absolute path, which the tracer then
-replaces by the same path in the copy. Without tracing that cannot be done, so the real file is
-saved first. Nothing is ever put back, since a later change may be the author's.
+A folder gets its entries when a path first reaches it. A file gets its content just before its
+first change. Until then it is *lent*: a call that only looks at it is given the real file's path.
+So a run costs what it touches, however large the project is.
 """
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import errno
-import functools
-import json
 import os
-import shutil
-import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from .ledger import (
-    BYTECODE,
-    LOOKS,
-    MOST_LINKS,
-    Access,
-    folders_above,
-    link_target,
-    listing,
-    signature,
-)
+from .ledger import BYTECODE, LOOKS, MOST_LINKS, Access, link_target, listing
+from .mirror import Mirror, is_placeholder
 
-_ON_THE_ENTRY = ("remove", "move", "create", "mkdir")
-"""These act on a link itself, and not on what it leads to."""
+_NEED_NO_CONTENT = ("remove", "create", "mkdir")
+_OWN_PROCESS = ("/proc/self", "/proc/thread-self")
 
 
 class WriteRefused(OSError):
     """The change cannot be made safely. The message ends with the cure."""
 
 
-def in_folder(folder: str, path: str) -> str:
-    """Return where `path`, which is absolute, lies in a folder that mirrors the file system."""
-    return folder + os.path.splitdrive(path)[1]
+class CannotLend(Exception):
+    """The run changes a file that it holds open. It must start again, and be lent nothing."""
 
 
-def _as_prefix(path: str) -> str:
-    """On Windows, PYTHONPATH or an editable install may spell a folder in another case."""
-    return os.path.normcase(path).rstrip(os.sep) + os.sep
+class _Loop(Exception):
+    """The path's links lead in a circle."""
 
 
-class Places:
-    """Where the real folders lie in the copy."""
-
-    def __init__(self, request: dict[str, Any]) -> None:
-        copies: dict[str, str] = request["folders"]
-        self._copies = {_as_prefix(real): copy for real, copy in copies.items()}
-        self._real = tuple(self._copies)
-        self._copied = tuple(map(_as_prefix, self._copies.values()))
-        self._exempt = (*self._copied, *map(_as_prefix, request["exempt"]))
-        self._resolved = functools.lru_cache(maxsize=4096)(os.path.realpath)
-
-    def in_copy(self, path: str) -> str | None:
-        """Return the counterpart of a real path, or None if the path needs none."""
-        if (inside := _as_prefix(path)).startswith(self._exempt):
-            return None
-        if not inside.startswith(self._real):  # It may still lead there, through a link.
-            folder, name = os.path.split(path)
-            inside = _as_prefix(path := os.path.join(self._resolved(folder), name))
-            if not inside.startswith(self._real) or inside.startswith(self._exempt):
-                return None
-        real = next(folder for folder in self._real if inside.startswith(folder))
-        return self._copies[real] + path[len(real) - 1 :]
-
-    def is_in_copy(self, path: str) -> bool:
-        return _as_prefix(path).startswith(self._copied)
+class _Reached(NamedTuple):
+    path: str
+    """It holds no link and no "..". The root is ""."""
+    is_diverted: bool
+    """Left to itself, the system would end up elsewhere."""
 
 
 class CopyOnWrite:
     def __init__(self, request: dict[str, Any]) -> None:
-        self._places = Places(request)
-        self._read_only = tuple(os.path.join(folder, "") for folder in request["read-only"])
-        self._journal = request["journal"]
-        self._shelf = os.path.join(request["shelf"], str(os.getpid()))
-        self._changed: set[str] = set()
-        self._above_changes: set[str] = set()
+        self.mirror = Mirror(request)
+        self.places = self.mirror.places
+        self._lends = request["lends"]
+        self._read_in_place = tuple(request["read in place"])
+        self._folders: dict[str, _Reached] = {}
+        """Where each folder's path has led since the last change."""
+        self._borrowers: dict[str, set[int]] = collections.defaultdict(set)
+        """The processes that may have opened each real file."""
+        self._process = 0
 
-    def instead_of(self, access: Access, path: str) -> str | None:
-        """Prepare the copy for an access. Return the path to use, if `path` would miss the copy."""
-        if access in LOOKS:
-            return self._changed_counterpart(path) if self._changed else None
-        if BYTECODE in path + os.sep:
+    def route(
+        self, access: Access, path: str, process: int, follows: bool, may_lend: bool = True
+    ) -> str | None:
+        """Get the copy ready for an access. Return the path to use, unless it is `path`.
+
+        `follows` says whether the call follows a link at the end of the path.
+        """
+        self._process = process
+        if access not in LOOKS:
+            self._folders.clear()
+            self._refuse_if_installed(access, path)
+        elif f"{path}/".startswith(self._read_in_place):
             return None
+        ending = "/" if path.endswith("/") else ""
+        with _stopping_if_no_room(self.places.real(path)):
+            try:
+                place, is_diverted = self._reach(path, follows)
+            except _Loop:
+                return self.places.in_copy(path)
+            if access == "move":
+                self._fetch_all(place)
+            elif access not in _NEED_NO_CONTENT and self._is_placeholder(place):
+                if access in LOOKS and may_lend and self._lends:
+                    return self._lend(access, place) + ending
+                self._fetch(place, is_emptied=access == "replace")
+        return place + ending if is_diverted else None
+
+    def before_change_through(self, descriptor_path: str) -> None:
+        """Call this before `fchmod` or the like, which works on a file that is open for reading."""
+        if descriptor_path in self._borrowers:
+            raise CannotLend
+
+    def true_status(self, path: str, status: os.stat_result) -> os.stat_result:
+        """Return the status that the run sees, given that of the file which lies at the path."""
+        if is_placeholder(status) and self.places.is_in_copy(place := os.path.realpath(path)):
+            return os.stat(self.places.source(place))
+        return status
+
+    def _refuse_if_installed(self, access: Access, path: str) -> None:
         # Not "update": a library may open its own database for writing, only to read it.
-        if path.startswith(self._read_only) and access in ("replace", "append", "remove", "move"):
+        is_change = access in ("replace", "append", "remove", "move")
+        if is_change and self.places.is_installed(path) and BYTECODE not in f"{path}/":
             reason = f"the old side of a diff may not change the installed {path}"
             raise WriteRefused(errno.EROFS, f"{reason}; mark the cell `# nbpress: skip`")
-        follows = access not in _ON_THE_ENTRY
-        reached = self._resolve(path, access if follows else None)
-        if instead := self._places.in_copy(reached):
-            self._catch_up(reached, instead)
-            reached = self._resolve(instead, access if follows else None)
-        if self._places.is_in_copy(reached) and not (access == "mkdir" and os.path.isdir(reached)):
-            self._changed.add(reached)
-            self._above_changes.update(folders_above(reached))
-        return instead
 
-    def linked_file(self, path: str) -> str | None:
-        """Return the real file for which a link in the copy stands in, if `path` is such a link."""
-        target = link_target(path) if self._places.is_in_copy(path) else None
-        is_real = target and os.path.isabs(target) and self._places.in_copy(target)
-        return target if target and is_real and os.path.isfile(target) else None
+    def _reach(self, path: str, follows: bool, links: int = 0) -> _Reached:
+        """Follow a path as the system would, but step into the copy where it enters the project."""
+        if not path or path in self.places.exempt:
+            return _Reached(path, False)
+        folder, _, name = path.rpartition("/")
+        parent, is_diverted = self._reach_folder(folder, links)
+        if name in ("", "."):
+            return _Reached(parent, is_diverted)
+        place = f"{parent}/{name}"
+        if place in _OWN_PROCESS:  # Here it would mean the tracer.
+            place = f"/proc/{self._process}"
+        elif place in self.places.folders:
+            place, is_diverted = self.places.place(place), True
 
-    def save(self, access: Access, path: str) -> None:
-        """Put the real file on the shelf, because the access is about to change it."""
-        parent, name = os.path.split(path)
-        follows = access not in _ON_THE_ENTRY
-        path = os.path.realpath(path) if follows else os.path.join(os.path.realpath(parent), name)
-        if os.path.islink(path) or access in ("create", "mkdir", "touch"):
-            return
-        for child in (listing(path) or []) if access == "move" else []:
-            self.save(access, os.path.join(path, child))
-        if os.path.isfile(path) and not os.path.lexists(saved := in_folder(self._shelf, path)):
-            _copy(path, saved)
+        # The links beside the copy stand for the project's neighbours, and must not show as links.
+        is_beside = place.startswith(self.places.base) and not self.places.is_in_copy(place)
+        if name == ".." and os.path.isdir(parent or "/"):
+            onward = self._reach(parent.rpartition("/")[0], follows, links)
+        elif (follows or is_beside) and (target := link_target(place)):
+            if links > MOST_LINKS:
+                raise _Loop
+            onward = self._reach(os.path.join(parent or "/", target), follows, links + 1)
+            is_diverted |= is_beside
+        else:
+            self.mirror.fill(place)
+            return _Reached(place, is_diverted)
+        return _Reached(onward.path, is_diverted or onward.is_diverted)
 
-    def _changed_counterpart(self, path: str) -> str | None:
-        """A run must find what it wrote. All else it reads where the path says."""
-        path = os.path.normpath(path)
-        if not (place := self._places.in_copy(path)):
-            return None
-        is_changed = not self._changed.isdisjoint([place, *folders_above(place)])
-        is_needed = is_changed or place in self._above_changes
-        return place if is_needed and link_target(place) != path else None
+    def _reach_folder(self, folder: str, links: int) -> _Reached:
+        if folder in self._folders:
+            return self._folders[folder]
+        reached = self._reach(folder, True, links)
+        if not folder.startswith(("/proc/", "/dev/")):  # Descriptors come and go.
+            self._folders[folder] = reached
+        return reached
 
-    def _resolve(self, path: str, access: Access | None, links: int = 0) -> str:
-        """Follow links as the system will, and replace each that leads out of the copy.
-
-        Without an `access`, the last part of the path is not followed.
-        """
-        parent, name = os.path.split(path)
-        if parent == path:
-            return path
-        parent = self._resolve(parent, "update", links)
-        path = os.path.normpath(os.path.join(parent, name))
-        if not access or links > MOST_LINKS or not (target := link_target(path)):
-            return path
-        target = os.path.join(parent, target)
-        if self._places.is_in_copy(path) and self._places.in_copy(os.path.normpath(target)):
-            self._replace_link(path, target, is_emptied=access == "replace")
-            return path
-        return self._resolve(target, access, links + 1)
-
-    def _catch_up(self, real: str, place: str) -> None:
-        """Link what has appeared among the real files since the copy was made."""
-        parent = os.path.dirname(place)
-        if os.path.lexists(place) or not self._changed.isdisjoint([place, *folders_above(place)]):
-            return
-        self._catch_up(os.path.dirname(real), parent)
-        if os.path.exists(real):
-            self._resolve(parent, "update")
-            make_link(real, place)
-
-    def _replace_link(self, link: str, real: str, is_emptied: bool) -> None:
-        if state := signature(real):
-            _copy(real, link, is_emptied)
-            entry = json.dumps([link, state, None if is_emptied else signature(link)])
-            with _or_stop(real), open(self._journal, "a", encoding="utf-8") as journal:
-                journal.write(entry + "\n")
-        elif os.path.isdir(real):
-            with _or_stop(real):
-                unfold_link(link, real)
-        elif not os.path.exists(real):
-            os.unlink(link)
-
-
-def make_link(target: str, place: str) -> bool:
-    """Tell whether it worked. Most users of Windows may link only folders, as junctions."""
-    reached = os.path.join(os.path.dirname(place), target)
-    is_folder = sys.platform == "win32" and os.path.isdir(reached)  # Only Windows asks which.
-    with contextlib.suppress(OSError):
-        os.symlink(target, place, is_folder)
-        return True
-    if sys.platform == "win32" and is_folder and not os.path.lexists(place):
-        import _winapi
-
+    def _is_placeholder(self, place: str) -> bool:
         try:
-            _winapi.CreateJunction(reached, place)
-            return True
+            return self.places.is_in_copy(place) and is_placeholder(os.lstat(place))
         except OSError:
-            with contextlib.suppress(OSError):
-                os.rmdir(place)  # A junction starts as an empty folder, which a failure leaves.
+            return False
+
+    def _lend(self, access: Access, place: str) -> str:
+        source = self.places.source(place)
+        if access != "stat":
+            self._borrowers[self._as_system_names(source)].add(self._process)
+        return source
+
+    def _as_system_names(self, source: str) -> str:
+        """Only in a checkout can the path of a source hold links."""
+        return os.path.realpath(source) if self.places.checkout else source
+
+    def _fetch(self, place: str, is_emptied: bool = False) -> None:
+        source = self._as_system_names(self.places.source(place))
+        if any(_holds_open(process, source) for process in self._borrowers.get(source, ())):
+            raise CannotLend  # That reader would not see the change.
+        with _stopping_if_no_room(source):
+            self.mirror.fetch(place, is_emptied)
+
+    def _fetch_all(self, place: str) -> None:
+        """Fetch a file or all of a folder, since a placeholder is known only by its place."""
+        if self._is_placeholder(place):
+            self._fetch(place)
+        elif self.places.is_in_copy(place) and not os.path.islink(place):
+            self.mirror.fill(place)
+            for name in listing(place) or []:
+                self._fetch_all(f"{place}/{name}")
+
+
+def _holds_open(process: int, file: str) -> bool:
+    descriptors = f"/proc/{process}/fd"
+    if any(link_target(f"{descriptors}/{name}") == file for name in listing(descriptors) or []):
+        return True
+    with contextlib.suppress(OSError), open(f"/proc/{process}/maps", "rb") as mappings:
+        return os.fsencode(f" {file}\n") in mappings.read()
     return False
 
 
-def unfold_link(link: str, folder: str) -> None:
-    """Replace a link to a folder by a folder of links, in which files can be made safely."""
-    os.mkdir(draft := _draft_for(link))
-    for name in os.listdir(folder):
-        child, place = os.path.join(folder, name), os.path.join(draft, name)
-        if not make_link(link_target(child) or child, place):
-            shutil.copytree(child, place) if os.path.isdir(child) else shutil.copy2(child, place)
-    os.unlink(link)
-    os.rename(draft, link)
-
-
-def unfold_links_to(path: str, base: str) -> None:
-    """Make `path` safe to write or remove: replace each linked folder between `base` and it."""
-    for folder in reversed([f for f in folders_above(path) if f.startswith(base + os.sep)]):
-        if (target := link_target(folder)) and not os.path.realpath(folder).startswith(base):
-            unfold_link(folder, os.path.join(os.path.dirname(folder), target))
-
-
-def _draft_for(path: str) -> str:
-    return os.path.join(os.path.dirname(path), f".nbpress-{os.getpid()}.tmp")
-
-
-def _copy(source: str, target: str, is_emptied: bool = False) -> None:
-    draft = _draft_for(target)
-    with _or_stop(source):
-        os.makedirs(os.path.dirname(target), exist_ok=True)
-        try:
-            shutil.copyfile(os.devnull if is_emptied else source, draft)
-            shutil.copystat(source, draft)
-            os.replace(draft, target)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(draft)
-
-
 @contextlib.contextmanager
-def _or_stop(real: str) -> Iterator[None]:
+def _stopping_if_no_room(real: str) -> Iterator[None]:
     try:
         yield
+    except WriteRefused:
+        raise
     except OSError as error:
-        reason = f"nbpress could not copy {real} before it is changed ({error.strerror})"
-        raise WriteRefused(error.errno, f"{reason}; make room on that disk") from None
+        reason = f"nbpress could not copy {real} ({error.strerror})"
+        cure = "make room in the temporary folder, or set TMPDIR"
+        raise WriteRefused(error.errno, f"{reason}; {cure}") from None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
-from .copy_on_write import Places
+from .places import Places
 
 
 def import_from_copy(request: dict[str, Any]) -> None:
@@ -18,7 +18,7 @@ def import_from_copy(request: dict[str, Any]) -> None:
     places = Places(request["copy"])
     # PYTHONPATH and most editable installs put a folder on sys.path. The finder is for the rest.
     sys.path[:] = [folder and (_in_copy(places, folder) or folder) for folder in sys.path]
-    sys.meta_path.insert(0, _CopyFinder(places, request["copy"]["other commit"]))
+    sys.meta_path.insert(0, _CopyFinder(places, request["copy"]["gone packages"]))
 
 
 def _in_copy(places: Places, folder: str) -> str | None:
@@ -27,9 +27,9 @@ def _in_copy(places: Places, folder: str) -> str | None:
 
 
 class _CopyFinder:
-    def __init__(self, places: Places, other_commit: dict[str, str]) -> None:
-        """`other_commit` maps the repository to its copy, if that is of another commit."""
-        self._places, self._other_commit = places, other_commit
+    def __init__(self, places: Places, gone_packages: dict[str, str]) -> None:
+        """`gone_packages` has the real `__init__.py` of each that only the copy's commit holds."""
+        self._places, self._gone_packages = places, gone_packages
         # The finders of editable installs name real files. From now on only we ask them.
         self._editable = [f for f in sys.meta_path if "editable" in getattr(f, "__module__", "")]
         first = sys.meta_path[: sys.meta_path.index(PathFinder)]
@@ -51,12 +51,10 @@ class _CopyFinder:
 
     def _since_renamed(self, name: str) -> ModuleSpec | None:
         """Find a package that only the copy has, and of which no editable install knows."""
-        for real, copy in self._other_commit.items():
-            for source in ("", "src"):
-                old, new = (os.path.join(top, source, name, "__init__.py") for top in (copy, real))
-                if os.path.exists(old) and not os.path.exists(new):
-                    return importlib.util.spec_from_file_location(name, old)
-        return None
+        if name not in self._gone_packages:
+            return None
+        file = self._places.place(self._gone_packages[name])
+        return importlib.util.spec_from_file_location(name, file)
 
     def _moved(self, spec: ModuleSpec) -> ModuleSpec | None:
         name = spec.name

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import mmap
 import os
 import sys
 import warnings
@@ -13,12 +14,13 @@ from typing import Any
 
 from . import probe
 from .audit import Auditor
-from .copy_on_write import in_folder
+from .guard import guard_real_files
 from .imports import import_from_copy
 from .ipython_internals import make_kernel, run_kernel
+from .places import in_folder
 from .shortcuts import QuickOpen, QuickStat
 from .supervisor import ask_to_be_traced
-from .tracer import END_OF_RUN
+from .tracer import END_OF_RUN, START_OF_RUN
 from .watcher import Watcher
 
 COVERAGE_VARIABLE = "NBPRESS_COVERAGE"
@@ -27,18 +29,25 @@ COVERAGE_VARIABLE = "NBPRESS_COVERAGE"
 def main() -> None:
     workspace = Path(sys.argv.pop(1))
     request = json.loads((workspace / "request.json").read_text(encoding="utf-8"))
+    copy = request["copy"]
+    # A traced run's copy is empty until the tracer fills it. Other kernels start quicker untraced.
+    log = _start_tracing(request) if copy and request["trace"] else None
+    if copy and request["trace"] and not log:
+        return  # The supervisor notices, and the run starts again in a full copy.
     import_from_copy(request)
     kernel = make_kernel()
-    log = ask_to_be_traced() if request["watch"] else None
+    log = log or _start_tracing(request)
     is_traced = log is not None
-    save_coverage = _start_coverage(request["copy"])
-    if is_traced or request["copy"]:
+    save_coverage = _start_coverage(copy)
+    if is_traced or copy:
         _watch_children(workspace)
-    watcher = Watcher(str(workspace), request["libraries"])
+    watcher = Watcher(str(workspace), request)
     if log is not None:
-        watcher.after_many_reads = QuickOpen(log, request["copy"]).install
-        QuickStat("stat", request["libraries"]).install()
-        QuickStat("lstat", request["libraries"]).install()
+        if not copy:  # In a copy, the tracer must lead each read to the right file.
+            watcher.after_many_reads = QuickOpen(log).install
+        os.access(START_OF_RUN, os.F_OK)
+    elif copy:
+        guard_real_files(copy)
     auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:
@@ -63,6 +72,15 @@ def main() -> None:
     run_kernel(kernel)
 
 
+def _start_tracing(request: dict[str, Any]) -> mmap.mmap | None:
+    """Return the log for `QuickOpen`, or None if this process cannot be traced."""
+    log = ask_to_be_traced()
+    if log:
+        QuickStat("stat", request["libraries"]).install()
+        QuickStat("lstat", request["libraries"]).install()
+    return log
+
+
 def _watch_children(workspace: Path) -> None:
     folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
@@ -77,7 +95,7 @@ def _start_coverage(copy: dict[str, Any] | None) -> Callable[[], None]:
     if not (request := json.loads(os.environ.pop(COVERAGE_VARIABLE, "null"))):
         return lambda: None
     base = copy["base"] if copy else ""
-    drive = os.path.splitdrive(next(iter(copy["folders"])))[0] if copy else ""
+    drive = os.path.splitdrive(copy["folders"][0])[0] if copy else ""
 
     def in_both(paths: list[str]) -> list[str] | None:
         return sorted({*paths, *(in_folder(base, path) for path in paths if base)}) or None

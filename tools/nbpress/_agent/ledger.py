@@ -7,7 +7,7 @@ import contextlib
 import importlib.util
 import os
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 Access = Literal[
@@ -111,6 +111,8 @@ class Ledger:
         """`_input_at` for folders, since a run may read very many files of one."""
         self.blind_spot = ""
         """What the run did that could not be watched."""
+        self.true_status: Callable[[str, os.stat_result], os.stat_result] = lambda _, found: found
+        """Turns the status of a placeholder in a copy into that of the file which it stands for."""
 
     def note(self, access: Access, path: str) -> None:
         """Call this before the access happens, with an absolute path."""
@@ -224,9 +226,9 @@ class Ledger:
             if stat.S_ISLNK(status.st_mode):
                 self._links.setdefault(path, link_target(path) or "")
                 status = os.stat(path)
+            return self.true_status(path, status)
         except (OSError, ValueError):
             return None
-        return status
 
     def _on_probe(self, access: Access, path: str) -> None:
         if path not in self._probed:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import ctypes
 import errno
 import os
-import re
 import signal
 import struct
 import sys
@@ -36,49 +35,60 @@ class _Machine(NamedTuple):
 
 
 _X86_64 = {
-    2: "open", 4: "stat", 6: "stat", 21: "access", 49: "bind", 56: "clone", 59: "execve",
-    76: "truncate", 78: "getdents", 80: "chdir", 81: "fchdir", 82: "rename", 83: "mkdir",
-    84: "unlink", 85: "creat", 86: "link", 87: "unlink", 88: "symlink", 89: "access",
-    90: "chmod", 92: "chmod", 101: "ptrace", 132: "chmod", 137: "access", 188: "chmod",
-    191: "access", 194: "access", 217: "getdents", 235: "chmod", 257: "openat",
-    258: "mkdirat", 259: "mknodat", 260: "chmodat", 262: "fstatat", 263: "unlinkat",
-    264: "renameat", 265: "linkat", 266: "symlinkat", 267: "accessat", 268: "chmodat",
-    269: "accessat", 280: "chmodat", 316: "renameat", 332: "statx",
+    2: "open", 4: "stat", 6: "lstat", 16: "ioctl", 21: "access", 42: "connect", 49: "bind",
+    56: "clone", 59: "execve", 76: "truncate", 78: "getdents", 80: "chdir", 81: "fchdir",
+    82: "rename", 83: "mkdir", 84: "unlink", 85: "creat", 86: "link", 87: "unlink",
+    88: "symlink", 89: "readlink", 90: "chmod", 91: "fchmod", 92: "chmod", 93: "fchmod",
+    94: "lchown", 101: "ptrace", 132: "chmod", 133: "mknod", 137: "access", 161: "mount",
+    165: "mount", 188: "chmod", 189: "lchown", 190: "fchmod", 191: "access", 192: "readlink",
+    194: "access", 195: "readlink", 197: "chmod", 198: "lchown", 199: "fchmod",
+    217: "getdents", 235: "chmod", 254: "inotify", 257: "openat", 258: "mkdirat",
+    259: "mknodat", 260: "fchownat", 261: "fchmodat", 262: "fstatat", 263: "unlinkat",
+    264: "renameat", 265: "linkat", 266: "symlinkat", 267: "readlinkat", 268: "fchmodat",
+    269: "faccessat", 280: "utimensat", 316: "renameat2", 322: "execveat", 332: "statx",
 }  # fmt: skip
 _AARCH64 = {
-    5: "chmod", 8: "access", 11: "access", 33: "mknodat", 34: "mkdirat", 35: "unlinkat",
-    36: "symlinkat", 37: "linkat", 38: "renameat", 43: "access", 45: "truncate",
-    48: "accessat", 49: "chdir", 50: "fchdir", 53: "chmodat", 54: "chmodat", 56: "openat",
-    61: "getdents", 78: "accessat", 79: "fstatat", 88: "chmodat", 117: "ptrace", 200: "bind",
-    220: "clone", 221: "execve", 276: "renameat", 291: "statx",
+    5: "chmod", 6: "lchown", 7: "fchmod", 8: "access", 9: "readlink", 11: "access",
+    12: "readlink", 14: "chmod", 15: "lchown", 16: "fchmod", 27: "inotify", 29: "ioctl",
+    33: "mknodat", 34: "mkdirat", 35: "unlinkat", 36: "symlinkat", 37: "linkat",
+    38: "renameat", 40: "mount", 43: "access", 45: "truncate", 48: "faccessat", 49: "chdir",
+    50: "fchdir", 51: "mount", 52: "fchmod", 53: "fchmodat", 54: "fchownat", 55: "fchmod",
+    56: "openat", 61: "getdents", 78: "readlinkat", 79: "fstatat", 88: "utimensat",
+    117: "ptrace", 200: "bind", 203: "connect", 220: "clone", 221: "execve",
+    276: "renameat2", 281: "execveat", 291: "statx",
 }  # fmt: skip
-_EVERYWHERE = {437: "openat2", 439: "accessat", 452: "chmodat"}
+_EVERYWHERE = {
+    425: "io_uring", 428: "mount", 437: "openat2", 439: "faccessat2", 452: "utimensat",
+    463: "setxattrat", 464: "getxattrat", 465: "getxattrat", 466: "setxattrat", 469: "fchownat",
+}  # fmt: skip
 _MACHINES = {
-    "x86_64": _Machine(0xC000003E, 317, _X86_64 | _EVERYWHERE, 15, (14, 13, 12, 7), 10, 19),
-    "aarch64": _Machine(0xC00000B7, 277, _AARCH64 | _EVERYWHERE, 8, (0, 1, 2, 3), 0, 31),
+    "x86_64": _Machine(0xC000003E, 317, _X86_64 | _EVERYWHERE, 15, (14, 13, 12, 7, 9), 10, 19),
+    "aarch64": _Machine(0xC00000B7, 277, _AARCH64 | _EVERYWHERE, 8, (0, 1, 2, 3, 4), 0, 31),
 }
+FOREIGN_CALL = "foreign"
+"""The name of every call that a 32-bit program makes. Its numbers and registers are others."""
 
 # seccomp(2) and its BPF programs.
 _LOAD, _JUMP_IF_EQUAL, _JUMP_IF_SET, _RETURN = 0x20, 0x15, 0x45, 0x06
 _NUMBER_OFFSET, _ARCHITECTURE_OFFSET, _ARGUMENTS_OFFSET = 0, 4, 16
-_ALLOW, _TRACE = 0x7FFF0000, 0x7FF00000
+_ALLOW, _TRACE, _FAIL = 0x7FFF0000, 0x7FF00000, 0x50000
 _PR_SET_NO_NEW_PRIVS, _SET_MODE_FILTER, _SPEC_ALLOW = 38, 1, 4
 _AT_EMPTY_PATH, _CLONE_UNTRACED = 0x1000, 0x800000
+_SET_FLAGS, _SET_ATTRIBUTES = 0x40086602, 0x401C5820  # The requests of `chattr`.
 # ptrace(2). The options follow every fork, thread and exec, and kill them all if we are killed.
 _CONTINUE, _UNTIL_CALL_RETURNS, _SEIZE, _LISTEN = 7, 24, 0x4206, 0x4208
 _GET_REGISTERS, _SET_REGISTERS, _GENERAL_REGISTERS = 0x4204, 0x4205, 1
 _OPTIONS = 0x10009F
 _EXEC_EVENT, _SECCOMP_EVENT, _STOP_EVENT, _CALL_RETURNED = 4, 7, 128, 0x85
 _RESTART_UNLESS_HANDLED = 514
+_LEAST_REGISTER_BYTES = 200  # A 32-bit program has under half of that.
 _RED_ZONE = 128  # A function may keep data this far below its stack pointer.
 _USUAL_PATH, _LONGEST_PATH = 256, 4096
 
 
-def is_supported() -> bool:
-    if sys.platform != "linux" or sys.maxsize < 2**32:
-        return False
-    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-    return os.uname().machine in _MACHINES and release >= (4, 17)
+def knows_this_machine() -> bool:
+    """Return True if tracing is worth a try. Only trying shows whether it works."""
+    return sys.platform == "linux" and sys.maxsize > 2**32 and os.uname().machine in _MACHINES
 
 
 def install_filter() -> bool:
@@ -108,9 +118,12 @@ def _filter(machine: _Machine) -> list[tuple[int, int, int, int]]:
         "fstatat": [*if_flag(3, _AT_EMPTY_PATH), allow, *unless_marked],  # With it, it is fstat.
         "openat": unless_marked,
         "clone": [*if_flag(0, _CLONE_UNTRACED), trace, allow],
+        "ioctl": [*if_equal(1, _SET_FLAGS), trace, *if_equal(1, _SET_ATTRIBUTES), trace, allow],
+        # No filter sees the files that io_uring opens. Programs do without it, as under Docker.
+        "io_uring": [(_RETURN, 0, 0, _FAIL | errno.ENOSYS)],
     }
     program = [(_LOAD, 0, 0, _ARCHITECTURE_OFFSET), (_JUMP_IF_EQUAL, 1, 0, machine.architecture)]
-    program += [allow, (_LOAD, 0, 0, _NUMBER_OFFSET)]
+    program += [trace, (_LOAD, 0, 0, _NUMBER_OFFSET)]
     for number, name in machine.calls.items():
         answer = answers.get(name, [trace])
         program += [(_JUMP_IF_EQUAL, 0, len(answer), number), *answer]
@@ -136,6 +149,8 @@ class Ptrace:
         )
         self._to_restore: dict[int, dict[int, int]] = {}
         """For each thread whose call we follow to its end: registers, with their own values."""
+        self._moving: set[int] = set()
+        """The threads whose call starts a new `epoch` when it returns."""
         self._stack_used = 0
         self.thread = process
         self.epoch = 0
@@ -157,12 +172,16 @@ class Ptrace:
                     return
                 continue
             self.thread, self._stack_used = thread, _RED_ZONE
+            # Linux shrinks this size to that of the thread's own registers.
+            self._for_registers[1] = ctypes.sizeof(registers)
             if ptrace(_GET_REGISTERS, thread, _GENERAL_REGISTERS, self._for_registers) < 0:
                 continue  # It was killed meanwhile.
             if status >> 16 != _SECCOMP_EVENT:
                 self._pass_on(status >> 16, os.WSTOPSIG(status))
                 continue
-            if name := machine.calls.get(registers[machine.number]):
+            if self._is_foreign():
+                yield FOREIGN_CALL
+            elif name := machine.calls.get(registers[machine.number]):
                 yield name
             ptrace(_UNTIL_CALL_RETURNS if thread in self._to_restore else _CONTINUE, thread, 0, 0)
 
@@ -186,23 +205,34 @@ class Ptrace:
         return os.fsdecode(text)
 
     def replace_path(self, position: int, path: str) -> bool:
-        """Give the call another path, put below the thread's stack. False if there is no room."""
-        text, register = os.fsencode(path) + b"\0", self._machine.arguments[position]
-        self._stack_used += len(text)
+        return self.replace_data(position, os.fsencode(path) + b"\0")
+
+    def replace_data(self, position: int, data: bytes) -> bool:
+        """Point an argument at `data`, put below the thread's stack. False if there is no room."""
+        self._stack_used += len(data)
         address = self._registers[self._machine.stack] - self._stack_used
-        self._theirs[0], self._theirs[1] = address, len(text)
-        self._buffer.raw = text[: len(self._buffer)]
-        if self._write(self.thread, self._ours, 1, self._theirs, 1, 0) != len(text):
+        self._theirs[0], self._theirs[1] = address, len(data)
+        self._buffer.raw = data[: len(self._buffer)]
+        if self._write(self.thread, self._ours, 1, self._theirs, 1, 0) != len(data):
             return False
-        self.follow_to_its_end()
-        if register != self._machine.result:
-            self._to_restore[self.thread][register] = self._registers[register]
-        self._set({register: address})
+        self.replace_argument(position, address)
         return True
+
+    def replace_argument(self, position: int, value: int) -> None:
+        """The thread gets its own value back when the call returns."""
+        register = self._machine.arguments[position]
+        kept = self._to_restore.setdefault(self.thread, {})
+        if register != self._machine.result:
+            kept[register] = self._registers[register]
+        self._set({register: value})
 
     def follow_to_its_end(self) -> None:
         """Stop once more when the call has taken effect, and start a new `epoch` then."""
         self._to_restore.setdefault(self.thread, {})
+        self._moving.add(self.thread)
+
+    def _is_foreign(self) -> bool:
+        return bool(self._for_registers[1] < _LEAST_REGISTER_BYTES)
 
     def _pass_on(self, event: int, number: int) -> None:
         """Let a thread that stopped for another reason than a call go on as if it were untraced."""
@@ -214,7 +244,9 @@ class Ptrace:
             self.epoch += 1
         elif number == _CALL_RETURNED:
             self._set(self._to_restore.pop(self.thread, {}))
-            self.epoch += 1
+            if self.thread in self._moving:
+                self._moving.remove(self.thread)
+                self.epoch += 1
         elif not event:
             delivered = number
             self._restart_unless_handled()
@@ -224,8 +256,9 @@ class Ptrace:
         """Under ptrace, even an ignored signal ends calls such as epoll_wait with EINTR."""
         machine, registers = self._machine, self._registers
         # ARM decides on a restart before it stops for the signal.
-        is_in_call = machine is _MACHINES["x86_64"] and registers[machine.number] >= 0
-        if is_in_call and registers[machine.result] == -errno.EINTR:
+        if machine is not _MACHINES["x86_64"] or self._is_foreign():
+            return
+        if registers[machine.number] >= 0 and registers[machine.result] == -errno.EINTR:
             self._set({machine.result: -_RESTART_UNLESS_HANDLED})
 
     def _set(self, values: dict[int, int]) -> None:

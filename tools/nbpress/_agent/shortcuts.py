@@ -19,7 +19,6 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from .copy_on_write import Places
 from .ipython_internals import replace_open
 from .ledger import folders_above
 from .ptrace import UNTRACED_FOLDER
@@ -101,10 +100,9 @@ class QuickStat(_Replacement):
 class QuickOpen(_Replacement):
     """For a run with many reads. It writes each path into memory that the tracer shares."""
 
-    def __init__(self, log: mmap.mmap, copy: dict[str, Any] | None) -> None:
+    def __init__(self, log: mmap.mmap) -> None:
         super().__init__(io.open, "io:open")
         self._log = log
-        self._places = Places(copy) if copy else None
         self._lock, self._is_forked = threading.RLock(), False
         # A child would write over what its parent logs.
         os.register_at_fork(after_in_child=lambda: setattr(self, "_is_forked", True))
@@ -131,8 +129,6 @@ class QuickOpen(_Replacement):
         return os.open(path, flags, 0o666)
 
     def _open_untraced(self, absolute: str, flags: int) -> int | None:
-        if self._places and self._places.in_copy(absolute):
-            return None  # The tracer may have to send it to the copy.
         try:
             return os.open(absolute, flags, dir_fd=UNTRACED_FOLDER)
         except OSError as error:

@@ -14,16 +14,16 @@ import shutil
 import signal
 import socket
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 from . import ptrace, shortcuts
-from .copy_on_write import WriteRefused
+from .copy_on_write import CannotLend, WriteRefused
 from .ledger import Ledger
-from .tracer import Tracer, Untraceable
+from .tracer import TRIAL, Tracer, Untraceable
 
 SOCKET_VARIABLE = "NBPRESS_SUPERVISOR"
-# The exit statuses with which it says why it ended the kernel itself.
-WRITE_REFUSED, UNTRACEABLE = 73, 77
+# If it ends the kernel itself, it leaves a file of one of these names in the workspace.
+WRITE_REFUSED, CANNOT_LEND, UNTRACEABLE = "write-refused", "cannot-lend", "untraceable"
 
 _PR_SET_CHILD_SUBREAPER = 36
 _POLL_SECONDS = 0.2
@@ -44,15 +44,20 @@ def main() -> None:
     _kill_when_unwanted(kernel, int(build))
     ledger, tracer = Ledger(request["libraries"]), None
     try:
-        if tracer := _attach(ours, ledger, request):
+        if tracer := attach(ours, ledger, request):
             tracer.trace()
         else:
             while os.waitpid(-1, 0)[0] != kernel:
                 pass
+        if request["trace"] and request["copy"] and not (tracer and tracer.has_started):
+            raise Untraceable("tracing could not be started")
+    except CannotLend:
+        _stop(workspace, CANNOT_LEND, "the run must start again")
     except WriteRefused as error:
-        _stop(error.strerror, WRITE_REFUSED)
+        _stop(workspace, WRITE_REFUSED, error.strerror)
     except Untraceable as error:
-        _stop(f"nbpress cannot trace this run, since {error}; set NBPRESS_TRACE=0", UNTRACEABLE)
+        reason = f"nbpress cannot trace this run, since {error}; set NBPRESS_TRACE=0"
+        _stop(workspace, UNTRACEABLE, reason)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         _kill_group(kernel)
@@ -60,8 +65,10 @@ def main() -> None:
         if is_orphaned := os.getppid() != int(build):
             shutil.rmtree(workspace, ignore_errors=True)
     if tracer and tracer.report and not is_orphaned:
+        report = ledger.with_changes(tracer.report)
+        report["copied"] = tracer.copy.mirror.copied if tracer.copy else {}
         with open(os.path.join(workspace, "trace.json"), "w", encoding="utf-8") as file:
-            file.write(json.dumps(ledger.with_changes(tracer.report)))
+            file.write(json.dumps(report))
 
 
 def ask_to_be_traced() -> mmap.mmap | None:
@@ -72,14 +79,15 @@ def ask_to_be_traced() -> mmap.mmap | None:
         supervisor.send(str(os.getpid()).encode())
         for log in socket.recv_fds(supervisor, 1, 1)[1]:
             with open(log, "rb"):  # To close it: the mapping keeps a descriptor of its own.
-                return shortcuts.map_log(log) if ptrace.install_filter() else None
+                if ptrace.install_filter() and os.access(TRIAL, os.F_OK):
+                    return shortcuts.map_log(log)
     return None
 
 
-def _attach(kernel: socket.socket, ledger: Ledger, request: dict[str, Any]) -> Tracer | None:
+def attach(kernel: socket.socket, ledger: Ledger, request: dict[str, Any]) -> Tracer | None:
     """Answer `ask_to_be_traced`."""
     with kernel, contextlib.suppress(OSError):
-        if (process := kernel.recv(32)) and ptrace.is_supported():
+        if (process := kernel.recv(32)) and ptrace.knows_this_machine():
             log = shortcuts.new_log()
             mapped = shortcuts.map_log(log)
             tracer = Tracer(ptrace.Ptrace(int(process)), ledger, request, mapped)
@@ -100,10 +108,11 @@ def _kill_when_unwanted(kernel: int, build: int) -> None:
     signal.setitimer(signal.ITIMER_REAL, _POLL_SECONDS, _POLL_SECONDS)
 
 
-def _stop(reason: object, status: int) -> None:
-    with contextlib.suppress(OSError):  # The log may lie on a full disk.
+def _stop(workspace: str, sign: str, reason: object) -> NoReturn:
+    with contextlib.suppress(OSError):  # The disk may be full.
+        open(os.path.join(workspace, sign), "wb").close()
         os.write(sys.stderr.fileno(), os.fsencode(f"{reason}\n"))
-    sys.exit(status)
+    sys.exit(1)
 
 
 def adopt_orphans() -> None:

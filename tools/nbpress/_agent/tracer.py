@@ -5,50 +5,94 @@ from __future__ import annotations
 import collections
 import contextlib
 import ctypes
+import functools
 import mmap
 import os
 import socket
 import stat
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
-from .copy_on_write import CopyOnWrite, WriteRefused
+from .copy_on_write import CannotLend, CopyOnWrite, WriteRefused
 from .ledger import LOOKS, Access, Ledger, access_of_open
-from .ptrace import Ptrace
+from .ptrace import FOREIGN_CALL, Ptrace
 from .shortcuts import unread_paths
 
+# A kernel speaks to its tracer by asking whether these paths exist.
+TRIAL = "/nbpress/trial"
+"""It exists only if the tracer can stop the call, read its path, and give it another."""
+START_OF_RUN = "/nbpress/start-of-run"
 END_OF_RUN = "/nbpress/end-of-run"
-"""A kernel asks for this path to say that what follows is not the notebook's doing."""
+"""What comes before the start, or after the end, is not the notebook's doing."""
 
-_PathArgument = tuple[Access, int | None, int]
-"""The access, the argument that holds a folder's descriptor if any, and the one with the path."""
+
+class _PathArgument(NamedTuple):
+    access: Access
+    folder: int | None
+    """The argument that holds the descriptor of the folder at which a relative path starts."""
+    position: int
+    follows: bool = True
+    """Whether the call follows a link at the end of the path."""
+    flags: int | None = None
+    """The argument in which one flag turns `follows` round."""
+
+
+class _Thread(NamedTuple):
+    folder: str
+    is_git: bool
+    process: int
+
+
+def _entry(access: Access, folder: int | None, position: int) -> _PathArgument:
+    """Describe the path of a call that acts on a link itself."""
+    return _PathArgument(access, folder, position, follows=False)
+
 
 _PATHS: dict[str, list[_PathArgument]] = {
-    "stat": [("stat", None, 0)],
-    "fstatat": [("stat", 0, 1)],
-    "statx": [("stat", 0, 1)],
-    "access": [("probe", None, 0)],
-    "accessat": [("probe", 0, 1)],
-    "chdir": [("probe", None, 0)],
-    "execve": [("read", None, 0)],
-    "creat": [("replace", None, 0)],
-    "truncate": [("update", None, 0)],
-    "chmod": [("touch", None, 0)],
-    "chmodat": [("touch", 0, 1)],
-    "mkdir": [("mkdir", None, 0)],
-    "mkdirat": [("mkdir", 0, 1)],
-    "mknodat": [("create", 0, 1)],
-    "unlink": [("remove", None, 0)],
-    "unlinkat": [("remove", 0, 1)],
-    "rename": [("move", None, 0), ("remove", None, 1)],
-    "renameat": [("move", 0, 1), ("remove", 2, 3)],
-    "link": [("update", None, 0), ("create", None, 1)],
-    "linkat": [("update", 0, 1), ("create", 2, 3)],
-    "symlink": [("create", None, 1)],
-    "symlinkat": [("create", 1, 2)],
+    "stat": [_PathArgument("stat", None, 0)],
+    "lstat": [_entry("stat", None, 0)],
+    "fstatat": [_PathArgument("stat", 0, 1, flags=3)],
+    "statx": [_PathArgument("stat", 0, 1, flags=2)],
+    "access": [_PathArgument("probe", None, 0)],
+    "faccessat": [_PathArgument("probe", 0, 1)],
+    "faccessat2": [_PathArgument("probe", 0, 1, flags=3)],
+    "getxattrat": [_PathArgument("probe", 0, 1, flags=2)],
+    "readlink": [_entry("probe", None, 0)],
+    "readlinkat": [_entry("probe", 0, 1)],
+    "chdir": [_PathArgument("probe", None, 0)],
+    "inotify": [_PathArgument("probe", None, 1)],
+    "execve": [_PathArgument("read", None, 0)],
+    "execveat": [_PathArgument("read", 0, 1, flags=4)],
+    "creat": [_PathArgument("replace", None, 0)],
+    "truncate": [_PathArgument("update", None, 0)],
+    "chmod": [_PathArgument("touch", None, 0)],
+    "lchown": [_entry("touch", None, 0)],
+    "fchmodat": [_PathArgument("touch", 0, 1)],
+    "fchownat": [_PathArgument("touch", 0, 1, flags=4)],
+    "utimensat": [_PathArgument("touch", 0, 1, flags=3)],
+    "setxattrat": [_PathArgument("touch", 0, 1, flags=2)],
+    "mkdir": [_entry("mkdir", None, 0)],
+    "mkdirat": [_entry("mkdir", 0, 1)],
+    "mknod": [_entry("create", None, 0)],
+    "mknodat": [_entry("create", 0, 1)],
+    "unlink": [_entry("remove", None, 0)],
+    "unlinkat": [_entry("remove", 0, 1)],
+    "rename": [_entry("move", None, 0), _entry("remove", None, 1)],
+    "renameat": [_entry("move", 0, 1), _entry("remove", 2, 3)],
+    "link": [_entry("update", None, 0), _entry("create", None, 1)],
+    "linkat": [_PathArgument("update", 0, 1, follows=False, flags=4), _entry("create", 2, 3)],
+    "symlink": [_entry("create", None, 1)],
+    "symlinkat": [_entry("create", 1, 2)],
 }
-_MOVE_CURRENT_FOLDERS = {"chdir", "fchdir", "rename", "renameat"}
+_MOVE_CURRENT_FOLDERS = {"chdir", "fchdir", "rename", "renameat", "renameat2"}
+_RUN_PROGRAMS = {"execve", "execveat"}
+# These would show the path of a lent file, refuse it, or miss a change to the copy.
+_NEED_OWN_FILE = {*_RUN_PROGRAMS, "openat2", "inotify"}
+# Their daemons read the current folder, and no tracer fills the copy for those.
+_CONTAINER_CLIENTS = ("/docker", "/podman", "/nerdctl")
 _AT_FDCWD = -100
+_FOLLOW_FLAGS = 0x100 | 0x400  # AT_SYMLINK_NOFOLLOW, and for linkat AT_SYMLINK_FOLLOW.
+_RENAME_EXCHANGE = 2
 _SOCKET_ADDRESS_BYTES = 110
 
 
@@ -62,12 +106,16 @@ class Tracer:
     ) -> None:
         self._ptrace, self._ledger, self._bulk_reads = ptrace, ledger, bulk_reads
         self._follows_git = request["follows git"]
-        self._copy = CopyOnWrite(request["copy"]) if request["copy"] else None
-        self._threads: dict[int, tuple[str, bool]] = {}
-        """Each thread's current folder, and whether it is git. Good for one epoch of `ptrace`."""
+        self.copy = CopyOnWrite(request["copy"]) if request["copy"] else None
+        if self.copy:
+            ledger.true_status = self.copy.true_status
+        self._threads: dict[int, _Thread] = {}
+        """Good for one epoch of `ptrace`."""
         self._epoch = 0
-        self._opened_unread = "", ""
+        self._opened_unread: dict[int, tuple[str, str]] = {}
+        """The file that each thread last opened for update, and how much it had read by then."""
         self._listings = collections.Counter[str]()
+        self.has_started = False
         self.report: dict[str, Any] | None = None
 
     def trace(self) -> None:
@@ -76,74 +124,116 @@ class Tracer:
             try:
                 # They came before this call, and order tells an input from the run's own work.
                 self._ledger.note_past_reads(unread_paths(self._bulk_reads))
-                for access, folder, position in self._path_arguments(call):
-                    self._on_path(call, access, folder, position)
+                self._on_call(call)
             except (FileNotFoundError, ProcessLookupError):
                 continue  # The caller is gone, or gave a descriptor that is not open.
-            except (WriteRefused, Untraceable):
+            except (WriteRefused, CannotLend, Untraceable):
                 raise
-            except Exception as error:  # Whatever it is, the notebook must go on.
-                self._ledger.blind_spot = f"a process could not be watched ({error})"
+            except Exception as error:
+                self._on_unseen(f"a process could not be watched ({error})")
+
+    def _on_unseen(self, reason: str) -> None:
+        """In a copy, a call that goes unseen could find a placeholder or change a real file."""
+        if self.copy:
+            raise Untraceable(reason)
+        self._ledger.blind_spot = reason
+
+    def _on_call(self, call: str) -> None:
+        if call in _MOVE_CURRENT_FOLDERS:
+            self._ptrace.follow_to_its_end()
+        if call == "getdents":
+            self._count_listing()
+        elif call in ("bind", "connect"):
+            self._on_socket(call)
+        elif call in ("fchmod", "ioctl"):
+            self._on_change_through(0)
+        elif call in ("ptrace", "clone"):
+            raise Untraceable("it uses a debugger")
+        elif call == FOREIGN_CALL:
+            self._on_unseen("it runs a 32-bit program")
+        elif call == "mount" and self.copy:
+            raise Untraceable("it makes a sandbox of its own")
+        for argument in self._path_arguments(call):
+            self._on_path(call, argument)
 
     def _path_arguments(self, call: str) -> list[_PathArgument]:
         ptrace = self._ptrace
         if call == "openat":
-            return [(access_of_open(ptrace.argument(2)), 0, 1)]
+            return [_opened(ptrace.argument(2), 0, 1)]
         if call == "open":
-            return [(access_of_open(ptrace.argument(1)), None, 0)]
+            return [_opened(ptrace.argument(1), None, 0)]
         if call == "openat2":
             flags = int.from_bytes(ptrace.read(ptrace.argument(2), 8), sys.byteorder)
-            return [(access_of_open(flags), 0, 1)]
-        if call in _MOVE_CURRENT_FOLDERS:
-            ptrace.follow_to_its_end()
-        elif call == "getdents":
-            self._count_listing()
-        elif call == "bind":
-            self._note_socket()
-        elif call in ("ptrace", "clone"):
-            raise Untraceable("it uses a debugger")
-        return _PATHS.get(call, [])
+            return [_opened(flags, 0, 1)]
+        if call == "renameat2" and ptrace.argument(4) & _RENAME_EXCHANGE:
+            return [_entry("move", 0, 1), _entry("move", 2, 3)]
+        return _PATHS.get("renameat" if call == "renameat2" else call, [])
 
-    def _on_path(self, call: str, access: Access, folder: int | None, position: int) -> None:
-        if not (path := self._ptrace.path(position)):
+    def _on_path(self, call: str, argument: _PathArgument) -> None:
+        access, path = argument.access, self._ptrace.path(argument.position)
+        if not path:  # The call acts on the descriptor itself.
+            if access not in LOOKS and argument.folder is not None:
+                self._on_change_through(argument.folder)
             return
-        if access == "stat" and "/../" not in path and self._ledger.is_library(path):
+        is_of_a_library = "/../" not in path and self._ledger.is_library(path)
+        if is_of_a_library and (access == "stat" or not self.has_started):
             return  # Most calls are these, from imports.
-        if path == END_OF_RUN:
-            self.report = self._report()
+        if path in (TRIAL, START_OF_RUN, END_OF_RUN):
+            self._on_message(path, argument.position)
             return
-        current, is_git = self._thread()
+        thread = self._thread()
         if path[0] != "/":
-            path = f"{self._opened_folder(folder) or current}/{path}"
-        if call == "execve" and _gains_privileges(path):
-            raise Untraceable(f"it runs {path}, which gains privileges")
-        if self._copy and (instead := self._copy.instead_of(access, path)):
-            if self._ptrace.replace_path(position, instead):
-                path = instead
-            elif access not in LOOKS:
-                self._copy.save(access, path)
-        elif self._copy and access in LOOKS and call != "execve":
-            self._look_through_link(self._copy, path, position)
+            path = f"{self._opened_folder(argument.folder) or thread.folder}/{path}"
+        if call in _RUN_PROGRAMS:
+            self._check_program(path)
+        if self.copy and not (is_of_a_library and access in LOOKS):
+            self._lead_into_copy(self.copy, call, argument, path)
+            path = self.copy.places.in_copy(path) or path
         # Libraries ask git for their version as they load, and git looks at every file.
         # Following it would make each edit and each commit rerun all their notebooks.
-        if self._follows_git or not is_git:
+        if self.has_started and (self._follows_git or not thread.is_git):
             if access not in LOOKS:
                 self._forget_trial_read(access, path)
             self._ledger.note(access, path)
 
-    def _look_through_link(self, copy: CopyOnWrite, path: str, position: int) -> None:
-        """Make tar, and whatever else asks for the kind of a file, see a file and not our link."""
-        if real := copy.linked_file(path):
-            self._ptrace.replace_path(position, real)
+    def _on_message(self, path: str, position: int) -> None:
+        if path == TRIAL:
+            self._ptrace.replace_path(position, "/")
+        elif path == START_OF_RUN:
+            self.has_started = True
+        else:
+            self.report = self._report()
 
-    def _thread(self) -> tuple[str, bool]:
-        thread = self._ptrace.thread
+    def _check_program(self, path: str) -> None:
+        if _gains_privileges(path):
+            raise Untraceable(f"it runs {path}, which gains privileges")
+        if self.copy and path.endswith(_CONTAINER_CLIENTS) and os.path.exists(path):
+            raise Untraceable(f"it runs {path}")
+
+    def _lead_into_copy(
+        self, copy: CopyOnWrite, call: str, argument: _PathArgument, path: str
+    ) -> None:
+        follows = argument.follows
+        if argument.flags and self._ptrace.argument(argument.flags) & _FOLLOW_FLAGS:
+            follows = not follows
+        may_lend = call not in _NEED_OWN_FILE
+        instead = copy.route(argument.access, path, self._thread().process, follows, may_lend)
+        if instead and not self._ptrace.replace_path(argument.position, instead):
+            raise Untraceable("a call could not be given another path")
+
+    def _on_change_through(self, position: int) -> None:
+        if self.copy and (file := self._opened_folder(position)):
+            self.copy.before_change_through(file)
+
+    def _thread(self) -> _Thread:
+        number = self._ptrace.thread
         if self._epoch != self._ptrace.epoch:
             self._epoch, self._threads = self._ptrace.epoch, {}
-        if thread not in self._threads:
-            folder, program = (os.readlink(f"/proc/{thread}/{name}") for name in ("cwd", "exe"))
-            self._threads[thread] = folder.rstrip("/"), program.endswith("/git")
-        return self._threads[thread]
+        if number not in self._threads:
+            folder, program = (os.readlink(f"/proc/{number}/{name}") for name in ("cwd", "exe"))
+            process = _process_of(number) if self.copy else number
+            self._threads[number] = _Thread(folder.rstrip("/"), program.endswith("/git"), process)
+        return self._threads[number]
 
     def _opened_folder(self, position: int | None) -> str | None:
         """Return the folder whose descriptor is that argument. None means the current one."""
@@ -161,13 +251,31 @@ class Tracer:
             with open(state, "rb") as lines:
                 self._listings[folder] += lines.readline().split() == [b"pos:", b"0"]
 
-    def _note_socket(self) -> None:
-        """A Unix socket is a file that the run makes, as multiprocessing's forkserver does."""
+    def _on_socket(self, call: str) -> None:
+        """A Unix socket is a file, which `bind` makes, as for multiprocessing's forkserver."""
         size = min(self._ptrace.argument(2) & 0xFFFFFFFF, _SOCKET_ADDRESS_BYTES)
         address = self._ptrace.read(self._ptrace.argument(1), size)
         is_file = int.from_bytes(address[:2], sys.byteorder) == socket.AF_UNIX
-        if is_file and (path := os.fsdecode(address[2:].partition(b"\0")[0])):
-            self._ledger.note("create", os.path.join(self._thread()[0], path))
+        if not is_file or not (name := os.fsdecode(address[2:].partition(b"\0")[0])):
+            return
+        thread = self._thread()
+        path = os.path.join(thread.folder, name)
+        access: Access = "create" if call == "bind" else "probe"
+        if self.copy and (instead := self.copy.route(access, path, thread.process, False)):
+            path = instead
+            self._replace_socket_path(address[:2], instead)
+        if call == "bind":
+            self._ledger.note("create", path)
+
+    def _replace_socket_path(self, family: bytes, path: str) -> None:
+        """A socket's path must be short, so name its folder by a descriptor of the tracer's."""
+        folder, name = os.path.split(path)
+        with contextlib.suppress(OSError):
+            path = f"/proc/{os.getpid()}/fd/{_descriptor_of(folder)}/{name}"
+        address = family + os.fsencode(path) + b"\0"
+        if not self._ptrace.replace_data(1, address):
+            raise Untraceable("a call could not be given another path")
+        self._ptrace.replace_argument(2, len(address))
 
     def _report(self) -> dict[str, Any]:
         """The ledger takes each opening of a folder for a listing, so correct its counts.
@@ -183,12 +291,12 @@ class Tracer:
 
     def _forget_trial_read(self, access: Access, path: str) -> None:
         """HDF5 opens a file for update just before it truncates it, and reads nothing between."""
+        thread = self._ptrace.thread
+        opened, count = self._opened_unread.get(thread, ("", ""))
         if access == "update" and not self._ledger.has_read(path):
-            self._opened_unread = path, _bytes_read(self._ptrace.thread)
-        elif access == "replace" and self._opened_unread[0] == path:
-            count = _bytes_read(self._ptrace.thread)
-            if count and count == self._opened_unread[1]:
-                self._ledger.forget_read(path)
+            self._opened_unread[thread] = path, _bytes_read(thread)
+        elif access == "replace" and opened == path and count and count == _bytes_read(thread):
+            self._ledger.forget_read(path)
 
 
 def _bytes_read(thread: int) -> str:
@@ -199,9 +307,29 @@ def _bytes_read(thread: int) -> str:
         return ""
 
 
+def _opened(flags: int, folder: int | None, position: int) -> _PathArgument:
+    follows = not flags & (os.O_NOFOLLOW | os.O_EXCL)
+    return _PathArgument(access_of_open(flags), folder, position, follows)
+
+
+def _process_of(thread: int) -> int:
+    with open(f"/proc/{thread}/status", "rb") as status:
+        return int(status.read().partition(b"\nTgid:")[2].split()[0])
+
+
+@functools.cache
+def _descriptor_of(folder: str) -> int:
+    return os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+
+
 def _gains_privileges(program: str) -> bool:
-    """Tell a program such as sudo, which would run without its privileges under a filter."""
+    """Return True for a program such as sudo, which would lose its privileges under a filter."""
     with contextlib.suppress(OSError):
         status = os.stat(program)
-        return bool(status.st_mode & stat.S_ISUID) and status.st_uid != os.geteuid()
+        if status.st_mode & stat.S_ISUID and status.st_uid != os.geteuid():
+            return True
+        if status.st_mode & stat.S_ISGID and status.st_gid != os.getegid():
+            return True
+        if sys.platform == "linux" and os.geteuid() != 0:
+            return "security.capability" in os.listxattr(program)
     return False

@@ -22,8 +22,8 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any, Literal
 
-from .imports import import_from_copy
 from .ledger import BYTECODE, last_change, signature
+from .places import Places
 
 NoteKind = Literal["import", "import listing", "existence test", "variable"]
 NOTES = "notes.jsonl"
@@ -39,20 +39,10 @@ _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 
 
-def watch_child(workspace: str) -> None:
-    with contextlib.suppress(OSError):  # The job may be over.
-        with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
-            request = json.load(file)
-        watcher = Watcher(workspace, request["libraries"])
-        for folder in sys.path_importer_cache:  # Python's own start has listed these.
-            watcher.note_path("import listing", os.path.abspath(folder))
-        import_from_copy(request)
-        watcher.start()
-
-
 class Watcher:
-    def __init__(self, workspace: str, libraries: Sequence[str]) -> None:
-        self._libraries = tuple(os.path.join(folder, "") for folder in libraries)
+    def __init__(self, workspace: str, request: dict[str, Any]) -> None:
+        self._libraries = tuple(os.path.join(folder, "") for folder in request["libraries"])
+        self._places = Places(request["copy"]) if request["copy"] else None
         self._path = os.path.join(workspace, NOTES)
         self._open_notes()
         self._is_stopped = False
@@ -131,8 +121,9 @@ class Watcher:
     def _refuse_outdated_bytecode(self, path: str) -> None:
         """Python trusts bytecode by size and whole seconds, and so can miss a quick edit."""
         with contextlib.suppress(ValueError):
-            # A copy of the project links to the real bytecode, so the real source is what counts.
-            source = importlib.util.source_from_cache(os.path.realpath(path))
+            if self._places and self._places.is_in_copy(path):
+                path = self._places.source(path)  # A copied file looks as if it was just edited.
+            source = importlib.util.source_from_cache(path)
             edited, compiled = signature(source), signature(path)
             if edited and compiled and last_change(edited) > compiled[1]:
                 raise OSError("the source changed after it was compiled")

@@ -1,6 +1,7 @@
 """Sizes past which input is refused. The manual's table is generated from `DESCRIBED`."""
 
 MEGABYTE = 1024 * 1024
+GIGABYTE = 1024 * MEGABYTE
 
 FILE_BYTES = 200 * MEGABYTE
 JSON_DEPTH = 100
@@ -12,6 +13,8 @@ ARCHIVE_BYTES = 1024 * MEGABYTE
 ARCHIVE_ENTRIES = 20_000
 PROJECT_BYTES = 200 * MEGABYTE
 EXPORT_BYTES = 15 * MEGABYTE
+COPY_BYTES = 4 * GIGABYTE
+COPY_FILES = 200_000
 
 DESCRIBED = {
     "Size of a notebook or a recording": f"{FILE_BYTES // MEGABYTE} MB",
@@ -22,4 +25,7 @@ DESCRIBED = {
     "A cache archive, unpacked": f"{ARCHIVE_BYTES // MEGABYTE} MB or {ARCHIVE_ENTRIES:,} entries",
     "The project, to travel to another machine": f"{PROJECT_BYTES // MEGABYTE} MB",
     "The project in an export, compressed": f"{EXPORT_BYTES // MEGABYTE} MB",
+    "The project, to be copied for a rehearsal without tracing": (
+        f"{COPY_FILES:,} files, and {COPY_BYTES // GIGABYTE} GB unless the disk can clone them"
+    ),
 }

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from nbpress._base import git
-from nbpress._base.files import file_digest, relative
+from nbpress._base.files import file_digest
 from nbpress._run.job import Job
 from nbpress._run.progress import Progress
 
-SHELF = "saved-from-rehearsals"
-"""The part of the cache folder for real files that a rehearsal was about to change."""
 _CURE = "write to a temporary or ignored file instead"
 
 
@@ -42,25 +38,3 @@ class TrackedFiles:
     def _modified(self) -> dict[str, str | None]:
         names = git.listed_files(self._root, "--modified")
         return {name: file_digest(self._root / name) for name in names}
-
-
-def report_saved_files(root: Path, cache_folder: Path, progress: Progress) -> None:
-    """Say where the earlier version is of each real file that an untraced rehearsal changed."""
-    import psutil
-
-    for shelf in (cache_folder / SHELF).glob("[0-9]*"):
-        if psutil.pid_exists(int(shelf.name)):
-            continue  # Its rehearsal is still running.
-        for parent, _, names in os.walk(shelf, topdown=False):
-            for saved in (Path(parent, name) for name in names):
-                real = root.anchor / saved.relative_to(shelf)
-                if file_digest(saved) == file_digest(real) or saved.match(".nbpress-*.tmp"):
-                    saved.unlink(missing_ok=True)
-                else:
-                    progress.warn(
-                        f"{relative(real, root)} changed after a rehearsal opened it by its "
-                        f"absolute path; the version from before is {saved}: move it back or "
-                        "delete it, and have the notebook write by a relative path"
-                    )
-            with contextlib.suppress(OSError):
-                Path(parent).rmdir()

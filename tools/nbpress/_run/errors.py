@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Literal
 
+from nbpress._agent.guard import REFUSAL
 from nbpress._base import limits
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
@@ -34,6 +35,8 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
         if markers.nbval_skip or markers.nbval_raises:
             ours = "skip" if markers.nbval_skip else "raises"
             cure = f"nbval's markers count only in a rehearsal, so mark it `# nbpress: {ours}`"
+        elif REFUSAL in error["evalue"]:
+            cure = "reach that file by a path from the notebook's folder, which leads into its copy"
         elif step.is_added:
             cure = "check the parameters, or nbmake's metadata, that follow this cell"
         elif where and error["ename"] == "ModuleNotFoundError":

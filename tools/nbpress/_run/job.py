@@ -8,28 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from nbpress._agent.copy_on_write import in_folder
 from nbpress._base import globs
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._project.schema import Hardware, Policy, Settings
+from nbpress._run.checkout import Checkout
 from nbpress._run.observations import Observations
 from nbpress._run.plan import Plan, Segment, Step
 
 Purpose = Literal["run", "rehearsal", "recording", "stand-in"]
 JobKey = tuple[str, str, str]
-
-
-@dataclass(frozen=True)
-class Checkout:
-    """Another commit of the repository at `top`, laid out under `base` as a working copy is."""
-
-    base: str
-    top: str
-
-    @property
-    def folder(self) -> Path:
-        return Path(in_folder(self.base, self.top))
 
 
 @dataclass(frozen=True)
@@ -49,6 +37,7 @@ class Job:
     kernel_arguments: tuple[str, ...]
     fails_on_stderr: bool
     watch_env: tuple[str, ...]
+    leave_behind: tuple[str, ...]
     inherited: dict[str, str] = field(default_factory=dict)
     """What earlier notebooks gave to `%store`, as in `Result.stored`."""
     inherited_files: dict[str, str] = field(default_factory=dict)
@@ -99,6 +88,11 @@ class Job:
     def runs_in_copy(self) -> bool:
         """A CPU that imitates other hardware must not overwrite what an author or it made."""
         return self.purpose in ("rehearsal", "stand-in") or self.is_repeat
+
+    @property
+    def needs_copy(self) -> bool:
+        """On the old side of a diff even a run gets one, and hands all that it made back."""
+        return self.runs_in_copy or bool(self.checkout)
 
     @property
     def keeps_files(self) -> bool:
@@ -184,6 +178,8 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
     later = _later_entries(plan, settings)
     # A model that was trained for three steps must not reach a page through a later notebook.
     feeds_only_tests = bool(later) and all(each.shows_no_run for each in later)
+    has_reader = bool(later) or segment is not plan.segments[-1]
+    is_passed_on = feeds_only_tests if segment.shrinking else has_reader
     return Job(
         notebook=plan.source.name,
         purpose=purpose,
@@ -199,7 +195,8 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
         kernel_arguments=settings.kernel_arguments,
         fails_on_stderr=stderr == "fail" and not is_rehearsal,
         watch_env=settings.watch_env,
-        shares_files=not (is_rehearsal and segment.shrinking) or feeds_only_tests,
+        leave_behind=settings.leave_behind,
+        shares_files=is_passed_on or not is_rehearsal,
         is_awaited=bool(later),
     )
 

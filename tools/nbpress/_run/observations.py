@@ -46,42 +46,55 @@ class Observations:
     """The digest of each file that stayed in that copy, if a later notebook might want it."""
 
 
-def gather(workspace: Path, report: Json, to_real: Callable[[str], str]) -> Observations | None:
+def read_ledger(workspace: Path, report: Json) -> Json | None:
     """`report` is the kernel's. Return None if the supervisor ended without writing its own."""
     try:
-        ledger = report["audited"] or json.loads((workspace / "trace.json").read_bytes())
+        ledger: Json = report["audited"] or json.loads((workspace / "trace.json").read_bytes())
     except (OSError, ValueError):
         return None
+    return ledger
+
+
+def gather(
+    workspace: Path, ledger: Json, modules: dict[str, str], to_real: Callable[[str], str]
+) -> Observations:
     notes = _read_notes(workspace / NOTES)
-    listed, sized = ledger["listed"], ledger["sized"]
-    for_imports = collections.Counter(notes["import listing"])
-    listed = {p: names for p, names in listed.items() if ledger["listings"][p] > for_imports[p]}
-    # A trace shows an existence test as a stat like any other.
-    for_existence = collections.Counter([] if report["audited"] else notes["existence test"])
-    sized = {p: state for p, state in sized.items() if ledger["stats"].get(p, 0) > for_existence[p]}
-    searched = collections.defaultdict(set)
-    for name, folders in notes["import"]:
-        for folder in folders:
-            searched[to_real(folder)].add(name.rpartition(".")[2])
+    is_traced = "names" not in ledger
 
     def real_keys(found: dict[str, Any]) -> dict[str, Any]:
         return {to_real(path): value for path, value in found.items()}
 
+    def without_noted(states: Json, counts: dict[str, int], noted: list[str]) -> Json:
+        """Drop each path for which the notes explain every call."""
+        unexplained = collections.Counter[str]()
+        for path, count in counts.items():
+            unexplained[to_real(path)] += count
+        unexplained.subtract(map(to_real, noted))
+        return {path: state for path, state in real_keys(states).items() if unexplained[path] > 0}
+
+    listed = without_noted(ledger["listed"], ledger["listings"], notes["import listing"])
+    # A trace shows an existence test as a stat like any other.
+    existence_tests = notes["existence test"] if is_traced else []
+    sized = without_noted(ledger["sized"], ledger["stats"], existence_tests)
+    searched = collections.defaultdict(set)
+    for name, folders in notes["import"]:
+        for folder in folders:
+            searched[to_real(folder)].add(name.rpartition(".")[2])
     return Observations(
         workspace=workspace,
         read=real_keys(ledger["read"]),
         written=set(map(to_real, ledger["written"])),
         made_folders=set(map(to_real, ledger["made folders"])),
-        listed=real_keys(listed),
+        listed=listed,
         probed=real_keys(ledger["probed"]),
-        sized=real_keys(sized),
+        sized=sized,
         links=real_keys(ledger["links"]),
-        modules={name: to_real(file) for name, file in report["modules"].items()},
+        modules={name: to_real(file) for name, file in modules.items()},
         searched=dict(searched),
         imported={name for name, _ in notes["import"] if "." not in name},
         variables=set(notes["variable"]),
         blind_spot=ledger["blind spot"],
-        names=[to_real(name) for name in ledger["names"]] if "names" in ledger else None,
+        names=None if is_traced else [to_real(name) for name in ledger["names"]],
     )
 
 

@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from nbpress._base.errors import Problem, counted, first_few
 from nbpress._base.files import make_private_folder
 from nbpress._base.limits import MEGABYTE
+from nbpress._base.scratch import remove_abandoned_folders
 from nbpress._base.signals import as_interrupts
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
-from nbpress._run.changed_files import TrackedFiles, report_saved_files
+from nbpress._run.changed_files import TrackedFiles
+from nbpress._run.checkout import Checkout
 from nbpress._run.errors import Skip
-from nbpress._run.job import Checkout, Job, JobKey, Result
+from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.order import Prerequisites, prerequisites
 from nbpress._run.progress import Progress
 from nbpress._run.worker import LocalWorkers, Outcome, Task, Workers
@@ -217,6 +219,7 @@ class Scheduler:
 
     @contextlib.contextmanager
     def _workers(self, jobs: list[Job]) -> Iterator[Workers]:
+        remove_abandoned_folders()
         workers: Workers
         if self._cluster:
             from nbpress._run.cluster import ClusterWorkers
@@ -225,15 +228,8 @@ class Scheduler:
         else:
             workers = LocalWorkers(self._project, self.cache.libraries, self._most_kernels)
         self._tracked = TrackedFiles(self._project.root, jobs, self._progress)
-        try:
-            with (
-                as_interrupts(),
-                contextlib.closing(self._progress),
-                contextlib.closing(workers),
-            ):
-                yield workers
-        finally:
-            report_saved_files(self._project.root, self._project.cache_folder, self._progress)
+        with as_interrupts(), contextlib.closing(self._progress), contextlib.closing(workers):
+            yield workers
         self._tracked.report()
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import dataclasses
 import datetime
 import json
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from dataclasses import dataclass, field
@@ -17,8 +17,9 @@ from pathlib import Path
 from nbclient.exceptions import DeadKernelError
 
 from nbpress._agent import probe, supervisor
-from nbpress._base.errors import Problem, ProjectError
+from nbpress._base.errors import Fault, Problem, ProjectError
 from nbpress._base.files import Json
+from nbpress._base.scratch import scratch_folder
 from nbpress._notebook.privacy import Scrubber
 from nbpress._run.errors import exited, interrupted, judge
 from nbpress._run.job import Job, Result
@@ -26,7 +27,7 @@ from nbpress._run.kernel import Kernel
 from nbpress._run.libraries import Libraries
 from nbpress._run.nbclient_internals import CellRunner
 from nbpress._run.plan import Step
-from nbpress._run.workspace import Workspace
+from nbpress._run.workspace import Way, Workspace
 
 _POLL_SECONDS = 0.1
 _REPORT_SECONDS = 300
@@ -41,28 +42,32 @@ class Control:
     steps_done: int = 0
 
 
-class _Untraceable(Exception):
-    """The supervisor ended the kernel, because the run could not go on under tracing."""
+class _StartAgain(Exception):
+    """The supervisor ended the kernel, because the run can go on only in another way."""
+
+    def __init__(self, way: Way) -> None:
+        self.way = way
 
 
 def execute(
     job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path
 ) -> Result:
-    def attempt(may_trace: bool) -> Result:
+    way: Way = "lending"
+    while True:
         control.steps_done = 0
-        with tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True) as folder:
+        with contextlib.ExitStack() as cleanup:
             try:
-                path = Path(folder).resolve()
-                workspace = Workspace(path, job, root, libraries, cache_folder, may_trace)
+                folder = cleanup.enter_context(scratch_folder())
+                workspace = Workspace(folder, job, root, libraries, cache_folder, way)
+            except Fault as fault:
+                return Result(failure=Problem(job.notebook, fault.cause, fault.cure))
             except OSError as error:
                 cause = f"its temporary folder cannot be prepared ({error})"
                 return Result(failure=Problem(job.notebook, cause, _MAKE_ROOM))
-            return _execute_in(workspace, job, root, control)
-
-    try:
-        return attempt(may_trace=True)
-    except _Untraceable:
-        return attempt(may_trace=False)
+            try:
+                return _execute_in(workspace, job, root, control)
+            except _StartAgain as again:
+                way = again.way
 
 
 def _execute_in(workspace: Workspace, job: Job, root: Path, control: Control) -> Result:
@@ -98,10 +103,20 @@ class _Session:
     control: Control
 
     async def run(self) -> None:
+        job, workspace = self.job, self.workspace
+        job = dataclasses.replace(job, machine_env=job.machine_env | workspace.variables)
+        self.kernel = Kernel(job, workspace.folder, workspace.path)
+        try:
+            await self._run_cells()
+        except ProjectError:
+            if way := workspace.next_way():
+                raise _StartAgain(way) from None
+            raise
+
+    async def _run_cells(self) -> None:
         job, result, workspace = self.job, self.result, self.workspace
         sources = [step.code for step in job.steps]
         report = None
-        self.kernel = Kernel(job, workspace.folder, workspace.path)
         async with self.kernel.running():
             self.cells = CellRunner(sources, self.kernel)
             for index, step in enumerate(job.steps):
@@ -148,9 +163,7 @@ class _Session:
             raise ProjectError(interrupted(self.job, step, "flood"))
         if not has_finished:
             raise ProjectError(interrupted(self.job, step, "timeout"))
-        if self.kernel.exit_status == supervisor.UNTRACEABLE:
-            raise _Untraceable
-        if self.kernel.exit_status == supervisor.WRITE_REFUSED:
+        if (self.workspace.path / supervisor.WRITE_REFUSED).exists():
             said = self.kernel.last_words().strip().rpartition("\n")[2]
             reason, _, cure = (said or f"a copy failed; {_MAKE_ROOM}").rpartition("; ")
             cause = f"stopped before it changed a file of yours, since {reason}"

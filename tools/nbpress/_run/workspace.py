@@ -3,69 +3,65 @@
 from __future__ import annotations
 
 import base64
+import contextlib
+import functools
 import json
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from nbpress._agent import ptrace
-from nbpress._agent.copy_on_write import in_folder
+from nbpress import _agent as agent
+from nbpress._agent import ptrace, supervisor
 from nbpress._agent.ipython_internals import STORE
-from nbpress._base.files import Json, absolute
-from nbpress._run.changed_files import SHELF
+from nbpress._base.files import Json
 from nbpress._run.code import imported_libraries
+from nbpress._run.full_copy import FullCopy
 from nbpress._run.job import Job
 from nbpress._run.libraries import Libraries
-from nbpress._run.observations import Observations, gather
+from nbpress._run.observations import Observations, gather, read_ledger
+from nbpress._run.products import Products, Replaceable, kept_file
 from nbpress._run.working_copy import WorkingCopy
 
 Value = TypeVar("Value")
+Way = Literal["lending", "traced", "untraced"]
+"""How a job is run, the cheapest first. `_agent/copy_on_write.py` explains lending."""
+_TRIAL_SECONDS = 30
 
 
 class Workspace:
     def __init__(
-        self,
-        path: Path,
-        job: Job,
-        root: Path,
-        libraries: Libraries,
-        cache_folder: Path,
-        may_trace: bool,
+        self, path: Path, job: Job, root: Path, libraries: Libraries, cache_folder: Path, way: Way
     ) -> None:
+        """Raises `Fault` if the project is too large for the copy that the job needs."""
         self.path, self._job, self._root = path, job, root
+        self._cache_folder = cache_folder
+        self._resolved_root = str(root.resolve())
         self.folder = root / job.folder
         """Where the kernel starts."""
-        self._resolved_root = str(root.resolve())
-        self._journal = path / "copied.jsonl"
+        self.variables: dict[str, str | None] = {}
+        """Corrections to the kernel's environment."""
         request: Json = agent_request(job) | {"libraries": libraries.folders}
-        request["trace"] &= may_trace
+        request["trace"] &= way != "untraced"
         self._copy = None
-        if job.runs_in_copy:
-            is_traced = request["trace"] and ptrace.is_supported()
-            base = path / "copy"
-            self._copy = WorkingCopy(root, self.folder, base, cache_folder, job.code, is_traced)
+        if job.needs_copy:
+            request["trace"] = request["trace"] and _can_trace()
+            self._copy = self._make_copy(libraries, is_full=not request["trace"])
+            request["copy"] = self._copy.request | {"lends": way == "lending"}
             self.folder = self._copy.folder
-            for name, content in job.inherited_files.items():
-                self._copy.put(absolute(root.resolve() / name), content)
-        if folders := self._copied_folders():
-            exempt = [str(path), str(cache_folder), *libraries.folders]
-            if not job.real_root(root).is_relative_to(sys.base_prefix):
-                exempt.append(sys.base_prefix)  # A conda environment may lie in the project.
-            request["copy"] = {
-                "base": self._copy.base if self._copy else "",
-                "folders": folders,
-                "exempt": [*exempt, *map(os.path.realpath, exempt)],
-                "read-only": list(map(str, libraries.sites)) if job.checkout else [],
-                "other commit": {c.top: folders[c.top]} if (c := job.checkout) else {},
-                "journal": str(self._journal),
-                "shelf": str(cache_folder / SHELF),
-            }
+            self.variables = self._copy.variables(is_full=not request["trace"])
         (path / "request.json").write_text(json.dumps(request), encoding="utf-8")
         for name, value in job.inherited.items():
             (path / STORE).mkdir(parents=True, exist_ok=True)
             (path / STORE / name).write_bytes(base64.b64decode(value))
+
+    def next_way(self) -> Way | None:
+        """Return how the job must be run again, if the supervisor ended it for that."""
+        if (self.path / supervisor.UNTRACEABLE).exists():
+            return "untraced"
+        return "traced" if (self.path / supervisor.CANNOT_LEND).exists() else None
 
     def stored(self) -> dict[str, str]:
         """Return the values that the run gave to `%store`."""
@@ -75,7 +71,7 @@ class Workspace:
 
     def as_if_in_place(self, value: Value) -> Value:
         """Take the copy's location out of the paths in a JSON value."""
-        drives = {self._copy.base: self._root.drive} if self._copy else {}
+        drives = {self._copy.places.base: self._root.drive} if self._copy else {}
         if checkout := self._job.checkout:
             drives[checkout.base] = Path(checkout.top).drive
         for base, drive in drives.items():
@@ -87,40 +83,71 @@ class Workspace:
 
     def conclude(self, report: Json) -> Observations | None:
         """Call this once a run has succeeded and its processes are gone."""
-        is_stand_in = self._job.purpose == "stand-in"
-        moved, withheld = list[str](), list[str]()
-        if self._copy:
-            self._copy.read_journal(self._journal)
-            if self._job.shares_files and not self._job.is_repeat:
-                moved, withheld = self._copy.hand_back(is_stand_in, bool(self._job.checkout))
-        if not _is_watched(self._job) or not (seen := gather(self.path, report, self._to_real)):
+        job, copy = self._job, self._copy
+        ledger = read_ledger(self.path, report) if _is_watched(job) else {}
+        if ledger is None:
             return None
-        if self._copy:
-            self._copy.correct(seen)
+        moved, withheld, kept = list[str](), list[str](), dict[str, str]()
+        if copy:
+            copy.mirror.copied |= ledger.get("copied", {})
+            products = Products(copy, self._cache_folder)
+            if job.shares_files and not job.is_repeat:
+                moved, withheld = products.hand_back(_replaceable(job))
+            if job.runs_in_copy and job.is_awaited:
+                kept = dict(products.remaining(job.keeps_files))
+        if not ledger:
+            return None
+        seen = gather(self.path, ledger, report["modules"], self._to_real)
+        if copy:
+            copy.correct(seen, self._to_real)
         seen.handed_back, seen.withheld = (list(map(self._to_real, f)) for f in (moved, withheld))
-        if self._copy and self._job.is_awaited:
-            remaining = self._copy.remaining_changes(self._job.keeps_files)
-            seen.kept = {self._to_real(path): text for path, text in remaining}
+        seen.kept = {self._to_real(path): text for path, text in kept.items()}
         return seen
 
-    def _copied_folders(self) -> dict[str, str]:
-        """Map each folder that the run must leave alone to the copy that it gets instead."""
-        folders: dict[str, str] = {}
-        if self._copy:
-            for folder in (*self._copy.originals, self._root):
-                folders[str(folder)] = in_folder(self._copy.base, os.path.realpath(folder))
-            folders |= self._copy.git_folders
-        if checkout := self._job.checkout:
-            folders[checkout.top] = folders.get(str(checkout.folder), str(checkout.folder))
-        return folders
+    def _make_copy(self, libraries: Libraries, is_full: bool) -> WorkingCopy:
+        job, root = self._job, self._root
+        real_root = job.real_root(root)
+        # An environment may lie in the project, and so may nbpress itself.
+        environments = [p for p in (sys.prefix, sys.base_prefix) if not real_root.is_relative_to(p)]
+        copy = WorkingCopy(
+            root,
+            self.folder,
+            self.path,
+            job.checkout,
+            environment=[*libraries.folders, *environments, agent.__path__[0]],
+            installed=list(map(str, libraries.sites)) if job.checkout else [],
+            cache_folder=self._cache_folder,
+        )
+        for name, content in job.inherited_files.items():
+            copy.put(root / name, kept_file(self._cache_folder, content))
+        if is_full:
+            FullCopy(copy, real_root).make(job.leave_behind)
+        return copy
 
     def _to_real(self, path: str) -> str:
-        if self._copy and (path + os.sep).startswith(self._copy.base + os.sep):
-            path = self._root.drive + (path.removeprefix(self._copy.base) or os.sep)
+        if self._copy and (path + os.sep).startswith(self._copy.places.base + os.sep):
+            path = self._copy.origin(path)
         # The system reports the current folder with its links resolved.
         if (path + os.sep).startswith(self._resolved_root + os.sep):
             path = str(self._root) + path.removeprefix(self._resolved_root)
         return path
+
+
+def _replaceable(job: Job) -> Replaceable:
+    if job.purpose == "run":  # It is on the old side of a diff, whose files are nobody's.
+        return "any"
+    return "committed" if job.purpose == "stand-in" else "made by a copy"
+
+
+@functools.cache
+def _can_trace() -> bool:
+    if not ptrace.knows_this_machine():
+        return False
+    command = [sys.executable, "-I", "-S", str(Path(agent.__path__[0], "start.py")), "trial"]
+    with contextlib.suppress(subprocess.SubprocessError):
+        subprocess.run(command, capture_output=True, timeout=_TRIAL_SECONDS, check=True)
+        return True
+    return False
 
 
 def agent_request(job: Job) -> Json:
@@ -136,11 +163,12 @@ def agent_request(job: Job) -> Json:
 
 
 def _is_watched(job: Job) -> bool:
-    is_needed = job.is_cacheable or job.is_measured or job.runs_in_copy or bool(job.checkout)
+    is_needed = job.is_cacheable or job.is_measured or job.needs_copy
     return job.language == "python" and is_needed
 
 
 def _may_trace(job: Job) -> bool:
-    """The tracer notices these programs anyway, but by then the run must start all over."""
-    is_turned_off = (os.environ | job.env).get("NBPRESS_TRACE") == "0"
-    return not is_turned_off and not re.search(r"\b(sudo|gdb|lldb|strace|py-spy)\b", job.code)
+    if (os.environ | job.env).get("NBPRESS_TRACE") == "0":
+        return False
+    # The tracer notices these programs, and the run starts again. A recording's time is too dear.
+    return not (job.is_measured and re.search(r"\b(sudo|gdb|lldb|strace|py-spy)\b", job.code))

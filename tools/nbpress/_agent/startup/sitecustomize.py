@@ -14,7 +14,7 @@ def _start():  # type: ignore[no-untyped-def]  # Any version of Python may load 
         start = type(sys)("start")
         start.__file__ = os.path.join(os.path.dirname(here), "start.py")
         SourceFileLoader("start", start.__file__).exec_module(start)
-        start.load("watcher").watch_child(workspace)
+        start.load("child").prepare(workspace)
     # This file hides the environment's own, which must still run.
     ours = sys.modules.pop("sitecustomize")
     try:

@@ -7,13 +7,13 @@ import contextlib
 import functools
 import os
 import sys
-import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, encode, write_atomically
+from nbpress._base.scratch import scratch_folder
 from nbpress._base.signals import as_interrupts
 from nbpress._commands import console
 from nbpress._commands.diff import report, text
@@ -97,9 +97,8 @@ def _merge_base_side(
         cause = "the project's settings lie outside the git repository"
         raise UsageError(Problem(options.old, cause, "move them into it"))
     base = merge_base(options.old, commit, top)
-    scratch = tempfile.TemporaryDirectory(prefix="tmp-nb", ignore_cleanup_errors=True)
     stack.enter_context(as_interrupts())
-    tree = OldTree(top.resolve(), base, Path(stack.enter_context(scratch)).resolve())
+    tree = OldTree(top.resolve(), base, stack.enter_context(scratch_folder()))
     project = tree.project(current)
     scheduler = Scheduler(project, _progress(options), checkout=tree.checkout)
     check = OldLibraryCheck(tree, project.root, scheduler.cache.libraries)

@@ -1,8 +1,8 @@
 """The old side of `nbpress diff REF`: the merge base, checked out in a scratch folder.
 
-The checkout is laid out like a rehearsal's copy, so its runs import the project's modules from
-there, and what they write stays there. Git is given an index of its own, so nothing in the
-repository changes. What the runs read is checked afterwards, to see that they used the old code.
+Each of its runs gets a copy of the checkout, imports the project's modules from there, and hands
+what it writes back to the checkout. Git is given an index of its own, so nothing in the repository
+changes. What the runs read is checked afterwards, to see that they used the old code.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nbpress._agent.copy_on_write import make_link, unfold_links_to
 from nbpress._agent.ledger import listing
+from nbpress._agent.places import make_link
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, file_digest, relative
@@ -26,12 +26,11 @@ from nbpress._commands.diff.sides import RunnableProject
 from nbpress._page.survey import Survey
 from nbpress._project import settings
 from nbpress._project.project import Project, Source
-from nbpress._run.job import Checkout, Job, Result
+from nbpress._run.checkout import Checkout, share, unfold_links_to
+from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
-from nbpress._run.working_copy import is_tool_folder
 
 _SUBMODULE_MODE = "160000"
-_SHARED_ENTRIES = 20_000
 # Each of these would make git write to the real repository, or leave files out.
 _PLAIN_CHECKOUT = [
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
@@ -72,7 +71,6 @@ class OldTree:
         self.checkout = Checkout(str(scratch), str(top))
         self.changed: set[Path] = set()
         """The real path of each file in which the working tree differs from the commit."""
-        self._entries_left = _SHARED_ENTRIES
         try:
             self._check_out(top, commit)
         except OSError as error:  # Exit status 1 would say that outputs differ.
@@ -149,32 +147,13 @@ class OldTree:
             if "__pycache__" in real.parts or os.path.lexists(place):
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
-            self._share(real)
+            share(real, place)
         # Nor can a commit hold an empty folder, such as one that awaits a notebook's results.
         for name in git.listed_files(repository, "--others", "--exclude-standard", "--directory"):
             for folder, folders, files in os.walk(repository / name):
                 if not folders and not files:
                     with contextlib.suppress(OSError):  # The commit may have a file there.
                         self.place(Path(folder)).mkdir(parents=True, exist_ok=True)
-
-    def _share(self, real: Path) -> None:
-        """Link files one by one, since `rglob` and `rmtree` treat a linked folder differently.
-
-        Where links are refused, copy all but environments and caches.
-        """
-        place, names = self.place(real), listing(str(real))
-        # TMPDIR may lie in the project.
-        is_of_a_tool = is_tool_folder(real, names or []) or place.is_relative_to(real)
-        self._entries_left -= 0 if is_of_a_tool else len(names or ())
-        is_linked = names is None or is_of_a_tool or real.is_symlink() or self._entries_left < 0
-        if (is_linked and make_link(str(real), str(place))) or is_of_a_tool:
-            return
-        if real.is_file():
-            shutil.copy2(real, place)
-        elif names is not None:
-            place.mkdir()
-            for name in names:
-                self._share(real / name)
 
     def hide_new_products(self, new: RunnableProject) -> None:
         """Unshare what the new side made from a changed file: the old side might just load it."""
@@ -183,13 +162,13 @@ class OldTree:
             known = len(changed)
             for found in new.surveys.values():
                 for _, result in found.results:
-                    used = (absolute(root / name) for name in (*result.used, *result.used_outside))
+                    used = ((root / n).resolve() for n in (*result.used, *result.used_outside))
                     if result.made and not changed.isdisjoint([*found.source.files, *used]):
                         changed.update(_left_in_place(result, root))
         for real in changed - self.changed:
             place = self.place(real)
             if real.is_relative_to(self.top) and place.exists() and place.samefile(real):
-                unfold_links_to(str(place), str(self.checkout.folder))
+                unfold_links_to(place, str(self.checkout.folder))
                 place.unlink()
 
     def _note_changes(self, repository: Path, commit: str) -> None:

@@ -40,11 +40,12 @@ from nbpress._notebook.removal import widgets_shown
 from nbpress._project.project import Project
 from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs import KINDS, Present, changes
+from nbpress._run.checkout import copy_past_links
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.order import prerequisites
 from nbpress._run.plan import Step
-from nbpress._run.working_copy import copy_past_links, kept_file
+from nbpress._run.products import kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
 _LAYOUT = f"7 {__version__}"

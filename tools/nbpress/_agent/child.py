@@ -1,0 +1,26 @@
+"""Get a Python process that a notebook started ready, as the launcher does for the kernel."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+
+from .imports import import_from_copy
+from .watcher import Watcher
+
+
+def prepare(workspace: str) -> None:
+    with contextlib.suppress(OSError):  # The job may be over.
+        with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
+            request = json.load(file)
+        watcher = Watcher(workspace, request)
+        for folder in sys.path_importer_cache:  # Python's own start has listed these.
+            watcher.note_path("import listing", os.path.abspath(folder))
+        import_from_copy(request)
+        if request["copy"] and not request["trace"]:
+            from .guard import guard_real_files  # Only here, since it is slow to import.
+
+            guard_real_files(request["copy"])
+        watcher.start()
