@@ -70,7 +70,11 @@ def test_sizes_pass_the_servers_limits_and_the_token_stays_hidden(project, serve
     record(project, server.url)
     cells = json.loads(project.read(RECORDING))["cells"]
     size, long, token = (cell["outputs"][0]["text"] for cell in cells)
-    assert (size, len(long), token) == ([f"{12 * 2**20} None\n"], 2000, ["[token]\n"])
+    assert (size, len(long), token) == (
+        [f"{12 * 2**20} None\n"],
+        2000,
+        ["[masked JUPYTER_TOKEN]\n"],
+    )
 
 
 def test_refusals_are_named(project, server):

@@ -8,6 +8,7 @@ import os
 import sys
 
 from .imports import import_from_copy
+from .secret_values import note_secrets
 from .watcher import Watcher
 
 
@@ -23,4 +24,5 @@ def prepare(workspace: str) -> None:
             from .guard import guard_real_files  # Only here, since it is slow to import.
 
             guard_real_files(request["copy"])
+        note_secrets(workspace)
         watcher.start()

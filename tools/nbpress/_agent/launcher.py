@@ -18,6 +18,7 @@ from .guard import guard_real_files
 from .imports import import_from_copy
 from .ipython_internals import make_kernel, run_kernel
 from .places import in_folder
+from .secret_values import note_secrets
 from .shortcuts import QuickOpen, QuickStat
 from .supervisor import ask_to_be_traced
 from .tracer import END_OF_RUN, START_OF_RUN
@@ -65,6 +66,7 @@ def main() -> None:
         (workspace / "report.json").write_text(json.dumps(answer), encoding="utf-8")
 
     vars(sys.modules["_nbpress_agent"])["report"] = report
+    note_secrets(str(workspace))
     if request["watch"]:
         watcher.start()
     if auditor:

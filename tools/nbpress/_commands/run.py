@@ -55,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
     failed = [found for found in surveys if _errors(found)]
     for found in surveys:
         tolerated = found.fatal_divergences if found.recordings else []
-        for problem in (*tolerated, *found.notices, *found.skips):
+        for problem in (*tolerated, *found.notices, *found.skips, *found.secrets):
             console.warn(str(problem))
     print(_summary([found for found in surveys if not _errors(found)], len(failed)), flush=True)
     raise_any(problem for found in failed for problem in _errors(found))
@@ -96,6 +96,8 @@ def _save(options: argparse.Namespace, project: Project) -> int:
     scheduler = Scheduler(project, console.progress(), options.scheduler, options.force)
     problems: list[Problem] = []
     for found in execute(project, surveys, scheduler.run):
+        for problem in found.secrets:
+            console.warn(str(problem))
         try:
             raise_any([*found.errors, *found.failures])
             if before := files.get(found.source.name):

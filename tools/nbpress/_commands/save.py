@@ -48,10 +48,14 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
     diverged = {cell.number: cell for _, audit in found.rehearsed for cell in audit.diverged or ()}
     never_run = {number for _, audit in found.rehearsed for number in audit.unguarded}
     cells = {cell.number: cell for cell in before.notebook.cells if cell.kind == "code"}
+    masked = {cell.number: cell.outputs for cell in found.plan.notebook.cells}
     new, widgets, left = dict[int, list[Json]](), dict[str, Json](), list[str]()
     for job, result in found.results:
         for step, outputs in zip(job.steps, result.outputs, strict=True):
-            if cell := diverged.get(step.number):
+            saved = cells.get(step.number)
+            if saved and saved.outputs != masked.get(step.number):  # The file holds a secret.
+                new[step.number] = _with_alternative_texts(saved.outputs, outputs)
+            elif cell := diverged.get(step.number):
                 old = cells[step.number].outputs
                 merged = _merged(old, outputs, cell, cell_rules)
                 new[step.number] = _with_alternative_texts(old, merged)

@@ -48,6 +48,10 @@ class Notebook:
         language = str(language or "python").lower()
         return "python" if "python" in language else language
 
+    @property
+    def code(self) -> str:
+        return "\n".join(cell.source for cell in self.cells if cell.kind == "code")
+
     def problem(self, cause: str, cure: str, cell: Cell | None = None) -> Problem:
         return Problem(self.name, cause, cure, cell.number if cell else None)
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from nbpress._agent.masking import Masker
 from nbpress._base.files import Json, digest, encode, read_text
 from nbpress._compare import Rules
 from nbpress._notebook.model import Cell, to_json, widget_metadata, widget_state
@@ -131,7 +132,8 @@ def public_copy(page: Page, file: Path, download: bytes) -> bytes | None:
         for cell in cells
     )
     if file.suffix == ".ipynb":
-        return download if has_removed_text or has_removed_outputs else None
+        has_secret = Masker.of(page.plan.notebook.code).holds(read_text(file, file.name))
+        return download if has_removed_text or has_removed_outputs or has_secret else None
     if has_removed_outputs and file == page.source.path:  # A custom format can hold outputs.
         return download
     if not has_removed_text:

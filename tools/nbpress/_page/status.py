@@ -97,7 +97,7 @@ def status_of(found: Survey, project: Project) -> Status:
         problems=[
             str(problem) for problem in (*found.errors, *found.fatal_divergences, *found.warnings)
         ],
-        notices=[str(problem) for problem in found.notices],
+        notices=[str(problem) for problem in (*found.notices, *found.secrets)],
         untested=found.why_untested,
         diverged=[c.number for a in compared for c in a.diverged or ()] if compared else None,
         cpu=next((result.cpu for result in results if result.cpu), None),

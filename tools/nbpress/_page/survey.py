@@ -11,16 +11,19 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from nbpress._agent.masking import Masker
 from nbpress._base.errors import Problem, ProjectError
+from nbpress._notebook.model import widget_state
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Settings
 from nbpress._record import divergence
 from nbpress._record.divergence import Audit
-from nbpress._record.freshness import Verdict, examine
+from nbpress._record.freshness import Verdict, examine, outputs_by_cell
 from nbpress._run.cache.pair_check_cache import pair_problems
 from nbpress._run.cache.store import Cache
 from nbpress._run.errors import Skip, error_for_tests
 from nbpress._run.job import Job, JobKey, Result, build_jobs
+from nbpress._run.masked_outputs import shown_secrets, with_masked_outputs
 from nbpress._run.myst import with_loaded_code
 from nbpress._run.order import prerequisites
 from nbpress._run.plan import Plan, Segment, make_plan
@@ -71,6 +74,33 @@ class Survey:
     def warnings(self) -> list[Problem]:
         tolerated = [v.problem for v in self.verdicts if v.problem and self._tolerates(v)]
         return tolerated + [v.caveat for v in self.verdicts if v.caveat]
+
+    @property
+    def secrets(self) -> list[Problem]:
+        """Each secret variable that an output showed, and that is masked there."""
+        if not self.plan:
+            return []
+        notebook = self.plan.notebook
+        problems = []
+        if self.plan.policy.mode == "saved":
+            outputs = {cell.number: cell.outputs for cell in notebook.cells}
+            for problem in shown_secrets(notebook, outputs, widget_state(notebook.metadata)):
+                cure = f"{problem.cure}, and save the outputs anew: the file may still hold it"
+                problems.append(dataclasses.replace(problem, cure=cure))
+        for verdict in self.verdicts:
+            if verdict.recording:
+                outputs = outputs_by_cell(verdict, notebook.language)
+                for problem in shown_secrets(notebook, outputs, verdict.recording.widgets):
+                    cure = f"{problem.cure}, and record again"
+                    problems.append(dataclasses.replace(problem, cure=cure))
+        for job, result in self.results:
+            by_step = zip(job.steps, result.outputs, strict=True)
+            outputs = {step.number: shown for step, shown in by_step if not step.is_added}
+            problems += shown_secrets(notebook, outputs, result.widgets)
+        distinct: dict[tuple[int | None, str], Problem] = {}
+        for problem in problems:
+            distinct.setdefault((problem.cell, problem.cause), problem)
+        return list(distinct.values())
 
     @property
     def runs(self) -> list[tuple[Job, Result]]:
@@ -128,6 +158,8 @@ def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
     try:
         saved = source.read()
         notebook = with_loaded_code(saved, project.root)
+        if source.policy.mode == "saved":
+            notebook = with_masked_outputs(notebook, Masker.of(notebook.code))
         plan = make_plan(source, notebook, project.settings, project.conf, in_full)
         found.plan = plan
         found.verdicts = [examine(plan, segment, project) for segment in plan.recorded_segments]
@@ -191,7 +223,7 @@ def findings(found: Survey, project: Project, cache: Cache) -> tuple[list[Proble
     )
     rival = project.rival_page(found.source)
     errors = [*found.errors, *filter(None, [rival]), *found.fatal_divergences]
-    return errors, found.warnings + found.notices
+    return errors, found.warnings + found.notices + found.secrets
 
 
 def not_run(reasons: Iterable[str]) -> str:

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from nbpress._agent.masking import Masker
 from nbpress._base import git, globs
 from nbpress._base.errors import Problem, ProjectError, diff, first_few
 from nbpress._base.files import Json, file_digest, is_inside
@@ -125,6 +126,22 @@ def examine(plan: Plan, segment: Segment, project: Project) -> Verdict:
     return _Examination(plan, segment, project).verdict()
 
 
+def _masked(recording: Recording, masker: Masker) -> Recording:
+    """Mask what nothing took for a secret when the recording was made."""
+    cells = []
+    for cell in recording.cells:
+        baseline = cell.baseline
+        if baseline:
+            first, second = masker.mask([baseline.outputs, baseline.second])
+            baseline = dataclasses.replace(baseline, outputs=first, second=second)
+        cells.append(
+            dataclasses.replace(cell, outputs=masker.mask(cell.outputs), baseline=baseline)
+        )
+    return dataclasses.replace(
+        recording, cells=tuple(cells), widgets=masker.mask(recording.widgets)
+    )
+
+
 class _Examination:
     def __init__(self, plan: Plan, segment: Segment, project: Project) -> None:
         self._plan, self._segment, self._project = plan, segment, project
@@ -147,6 +164,7 @@ class _Examination:
                 cure = f"{fault.cure or 'restore it from git'}, or {problem.cure}"
                 problem = dataclasses.replace(problem, cure=cure)
             return Verdict(segment, "damaged", problem=problem)
+        recording = _masked(recording, Masker.of(self._plan.notebook.code))
         if recording.evidence == "stand-in" and not self._project.settings.allow_stand_ins:
             cause = "the recording is a stand-in, which allow_stand_ins = false forbids"
             return Verdict(segment, "forbidden", recording, self._problem(cause))

@@ -6,9 +6,12 @@ import dataclasses
 import datetime
 import itertools
 import json
+import os
 from typing import NoReturn
 
 from nbpress._agent.cell_log import CAUGHT_TEXT, REPORT_PREFIX
+from nbpress._agent.masking import Masker, recognised
+from nbpress._agent.secret_values import secrets_of
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import Json, digest, unix_newlines
 from nbpress._notebook.model import Cell, Notebook, widget_state
@@ -20,6 +23,7 @@ from nbpress._record.recordable import IMPORT_ERRORS, Recordable
 from nbpress._run.code import meaning
 from nbpress._run.errors import judge
 from nbpress._run.markers import MarkerReader, WrongMarker
+from nbpress._run.masked_outputs import with_masked_outputs
 
 START = "# @title nbpress start: notes which cells run"
 FINISH = "# nbpress finish: measures the hardware. Keep this cell's output."
@@ -66,6 +70,7 @@ def _checked(report: Json) -> Json:
         "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT} if is_whole else None,
         "origin": Origin(**_texts(report["origin"])) if is_whole else None,
         "read": [str(name) for name in report.get("receipt", {}).get("read", ())],
+        "secrets": [_fingerprint(each) for each in report.get("secrets", ())],
         "date": datetime.date.fromisoformat(report["date"]).isoformat(),
         "is_rerun": bool(report["is_rerun"]),
         "cells": [
@@ -80,12 +85,31 @@ def _checked(report: Json) -> Json:
     }
 
 
+def _fingerprint(stated: Json) -> Json:
+    texts = {key: str(stated[key]) for key in ("name", "start", "salt", "digest")}
+    return texts | {"length": int(stated["length"]), "is piece": bool(stated["is piece"])}
+
+
+def _masker(recordable: Recordable, notebook: Notebook, report: Json | None) -> Masker:
+    """Return the masker for this machine's secrets, and for those of the one where it ran."""
+    code = recordable.plan.notebook.code
+    secrets = secrets_of([*os.environ.items(), *recordable.job("recording").env.items()], code)
+    if report and report["secrets"]:
+        shown = [settle(cell.outputs) for cell in notebook.cells]
+        errors = [cell["error"] for cell in report["cells"]]
+        secrets |= recognised(report["secrets"], [shown, errors, widget_state(notebook.metadata)])
+    return Masker(secrets, code)
+
+
 def _texts(table: Json) -> dict[str, str]:
     return {str(name): str(value) for name, value in table.items()}
 
 
 class Intake:
     def __init__(self, recordable: Recordable, notebook: Notebook) -> None:
+        self._report = read_report(notebook)
+        self._masker = _masker(recordable, notebook, self._report)
+        notebook = with_masked_outputs(notebook, self._masker)
         self._recordable, self._notebook = recordable, notebook
         self._steps, self._language = recordable.segment.replay, recordable.plan.notebook.language
         self._reader = MarkerReader(recordable.project.settings.hardware)
@@ -99,7 +123,7 @@ class Intake:
         ]
 
     def take(self, trust: bool) -> Recording:
-        report = read_report(self._notebook)
+        report = self._report
         is_export = any(cell.source.startswith((START, FINISH)) for cell in self._notebook.cells)
         if is_export:
             self._refuse_for_failed_import()
@@ -147,7 +171,9 @@ class Intake:
             self._refuse("was exported before a watched file changed", "export it again")
         outputs = [
             [
-                entry["error"] if entry["error"] and _is_caught(output) else output
+                self._masker.mask(entry["error"])
+                if entry["error"] and _is_caught(output)
+                else output
                 for output in cell.outputs
             ]
             for cell, entry in zip(cells, ran, strict=True)

@@ -159,6 +159,8 @@ class Result:
     """If it is awaited: the digest of each file that it wrote and that stayed in its copy."""
     reused: list[str] = field(default_factory=list)
     """The files that it read and that an earlier run of the job made, such as a saved fit."""
+    is_private: bool = False
+    """A secret is in `stored` or in a file's name, where it cannot be masked."""
     observed: Observations | None = None
 
 

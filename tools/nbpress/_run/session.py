@@ -17,6 +17,8 @@ from pathlib import Path
 from nbclient.exceptions import DeadKernelError
 
 from nbpress._agent import probe, supervisor
+from nbpress._agent.masking import Masker
+from nbpress._agent.secret_values import noted_secrets
 from nbpress._base.errors import Fault, Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._base.scratch import scratch_folder
@@ -25,6 +27,7 @@ from nbpress._run.errors import exited, interrupted, judge
 from nbpress._run.job import Job, Result
 from nbpress._run.kernel import Kernel
 from nbpress._run.libraries import Libraries
+from nbpress._run.masked_outputs import mask_result
 from nbpress._run.nbclient_internals import CellRunner
 from nbpress._run.plan import Step
 from nbpress._run.workspace import Way, Workspace
@@ -82,6 +85,8 @@ def _execute_in(workspace: Workspace, job: Job, root: Path, control: Control) ->
     if result.failure:
         detail = workspace.as_if_in_place(result.failure.detail)
         result.failure = dataclasses.replace(result.failure, detail=detail)
+    variables = [*job.env.items(), *noted_secrets(str(workspace.path))]
+    mask_result(result, job, Masker.of(job.code, variables))
     result.seconds = round(time.monotonic() - started, 1)
     return result
 

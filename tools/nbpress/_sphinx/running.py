@@ -43,6 +43,9 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
         surveys = survey_all(project)
     run = scheduler.run if _may_execute(app) else scheduler.recall
     surveys = execute(project, surveys, as_in_build(run))
+    for found in surveys:
+        for problem in found.secrets:
+            warn(str(problem), "secret")
     raise_any(p for s in surveys for p in (*s.errors, *s.failures, *s.fatal_divergences))
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.
     for found in surveys:

@@ -26,6 +26,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..masking import Masker
+
 NOTE = "nbpress-note "
 PIECE = "nbpress-piece "
 HEARTBEAT_SECONDS = 2
@@ -82,7 +84,8 @@ def parse_note(line: str) -> dict[str, Any] | None:
 
 
 def send_fault(fault: CannotRun) -> None:
-    Stream().send("fault", **dict(zip(("cause", "cure", "detail"), fault.args, strict=False)))
+    said = Masker.of().mask(list(fault.args))
+    Stream().send("fault", **dict(zip(("cause", "cure", "detail"), said, strict=False)))
 
 
 class Stream:

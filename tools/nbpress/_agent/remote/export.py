@@ -11,6 +11,8 @@ from typing import Any
 from .. import probe
 from ..audit import Auditor
 from ..cell_log import CellLog
+from ..masking import fingerprints
+from ..secret_values import secrets_of, watch_for_secrets
 from ..watcher import loaded_modules
 from .arrival import unpack
 from .events import CannotRun
@@ -34,6 +36,8 @@ class ExportSession:
         sys.path[:0] = [start, *folders]
         for_children = filter(None, [*folders, os.environ.get("PYTHONPATH")])
         os.environ["PYTHONPATH"] = os.pathsep.join(for_children)
+        self._variables = list(os.environ.items())
+        watch_for_secrets(lambda name, value: self._variables.append((name, value)))
         self._receipt = Receipt(manifest, self._job)
         self._cell_log = CellLog(shell)
         self._auditor = Auditor(self._job["request"] | {"libraries": library_folders()})
@@ -42,10 +46,12 @@ class ExportSession:
     def finish(self, ticket: dict[str, Any]) -> None:
         request = self._job["request"]
         ledger = self._auditor.stop(self._shell.user_ns)
+        code = "\n".join(step["code"] for step in self._job["steps"])
         self._cell_log.report(
             ticket
             | {
                 "receipt": self._receipt.close(ledger, loaded_modules()),
+                "secrets": fingerprints(secrets_of(self._variables, code)),
                 "origin": self._manifest.origin(),
                 "versions": probe.versions(request["modules"]),
                 "hardware": probe.measure(request["measure"], request["modules"]),

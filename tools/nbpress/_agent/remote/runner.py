@@ -1,23 +1,30 @@
 """Run the manifest's jobs one after another, and pass on all that their kernels say.
 
 nbpress judges the outputs at the other end. A job stops at an error only to save time.
+
+Secrets are masked here, so that they never leave this machine. A later cell may be the first to set
+one, so a job's events wait in a file until the job has ended.
 """
 
 from __future__ import annotations
 
 import base64
 import importlib.util
+import itertools
 import json
 import os
 import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import probe
 from ..ipython_internals import STORE
+from ..masking import Masker
+from ..secret_values import noted_secrets
 from . import events
 from .project import Manifest, Receipt, import_path, library_folders, tail
 
@@ -84,12 +91,32 @@ def _run_when_free(
     return run.stream, result
 
 
+def _with_streams_joined(waiting: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Make one event of what a cell printed in a row, since a flush can cut a secret in two."""
+
+    def printing_cell(event: dict[str, Any]) -> int | None:
+        is_stream = event["kind"] == "message" and event["message"]["type"] == "stream"
+        return event["step"] if is_stream else None
+
+    for cell, group in itertools.groupby(waiting, printing_cell):
+        if cell is None:
+            yield from group
+            continue
+        printed = list(group)
+        contents = [event["message"]["content"] for event in printed]
+        for name in dict.fromkeys(content["name"] for content in contents):
+            text = "".join(content["text"] for content in contents if content["name"] == name)
+            message = printed[0]["message"] | {"content": {"name": name, "text": text}}
+            yield printed[0] | {"message": message}
+
+
 class _Run:
     def __init__(
         self, manifest: Manifest, index: int, workspace: Path, env: dict[str, str]
     ) -> None:
         self._manifest, self._index, self._workspace = manifest, index, workspace
         self._job = manifest.jobs[index]
+        self._waiting = workspace / "events.jsonl"
         self.stream = events.Stream()
         self.error = ""
         """The message of the error that ended the run, if one did."""
@@ -114,11 +141,25 @@ class _Run:
                 result |= {"files": self._products(ledger["written"]), "stored": self._stored()}
         except Interrupted as error:
             result |= {"mishap": error.mishap, "log": tail(kernel.log)}
-        return result | {"seconds": round(time.monotonic() - started, 1)}
+        result["seconds"] = round(time.monotonic() - started, 1)
+        return self._send_masked(result)
+
+    def _send_masked(self, result: dict[str, Any]) -> dict[str, Any]:
+        """Send the events that have waited, and return the result as it may follow them."""
+        code = "\n".join(step["code"] for step in self._job["steps"])
+        masker = Masker.of(code, [*self._env.items(), *noted_secrets(str(self._workspace))])
+        with self._waiting.open(encoding="utf-8") as lines:
+            for event in _with_streams_joined(map(json.loads, lines)):
+                self.stream.send(**masker.mask(event))
+        # Later notebooks need `%store` values as they are, and files must arrive unchanged.
+        files = {masker.mask(name): data for name, data in result.get("files", {}).items()}
+        log, is_private = masker.mask(result.get("log", "")), masker.holds(result.get("stored"))
+        return result | {"files": files, "log": log, "is private": is_private}
 
     def _prepare_workspace(self) -> None:
         store = self._workspace / STORE
         store.mkdir(parents=True)
+        self._waiting.touch()
         (self._workspace / _KERNEL_SETTINGS).write_text(json.dumps(_PLAIN_KERNEL), encoding="utf-8")
         for name, value in self._job["inherited"].items():
             (store / name).write_bytes(base64.b64decode(value))
@@ -129,12 +170,14 @@ class _Run:
     def _execute(self, kernel: RemoteKernel, position: int) -> bool:
         step, place = self._job["steps"][position], {"job": self._index, "step": position}
         events.send_note("stage", text=f"running {self._job['title']}, cell {step['number']}")
-        reply = kernel.execute(
-            step["code"],
-            self._job["timeout"],
-            lambda message: self.stream.send("message", message=message, **place),
-        )
-        self.stream.send("reply", reply=reply, **place)
+        with self._waiting.open("a", encoding="utf-8") as waiting:
+
+            def keep(kind: events.EventKind, content: dict[str, Any]) -> None:
+                print(json.dumps({"kind": kind, kind: content, **place}, default=str), file=waiting)
+
+            seconds = self._job["timeout"]
+            reply = kernel.execute(step["code"], seconds, lambda message: keep("message", message))
+            keep("reply", reply)
         if reply["status"] == "ok" or step["may raise"]:
             return True
         self.error = str(reply.get("evalue", ""))

@@ -91,11 +91,10 @@ class Runner:
         raise_any([*found.errors, *failures, *found.errors_for_tests, *found.fatal_divergences])
         if skips := found.skips + found.failures:
             raise NotRun("ended by pytest.skip", str(skips[0]), holds_up_others=True)
+        notices = found.warnings + found.notices + found.secrets
         if found.why_untested:
-            raise _not_run(
-                found.why_untested, source, found.lacks_rehearsal, found.warnings + found.notices
-            )
-        return list(map(str, found.warnings + found.notices))
+            raise _not_run(found.why_untested, source, found.lacks_rehearsal, notices)
+        return list(map(str, notices))
 
 
 def _not_run(kind: str, source: Source, has_cure: bool, notices: Iterable[Problem] = ()) -> NotRun:

@@ -26,6 +26,7 @@ from nbpress._record.recordable import Recordable, WrongHardware
 from nbpress._record.remote.project_files import HOW_TO_SEND, left_here
 from nbpress._record.remote.target import HERE
 from nbpress._run.job import Job, JobKey, Result
+from nbpress._run.masked_outputs import shown_secrets
 from nbpress._run.scheduler import Scheduler
 
 if TYPE_CHECKING:
@@ -183,6 +184,7 @@ class Saver:
             if not recordable.segment.rehearsal or not recordable.already_holds(recording):
                 print(recordable.write(recording), flush=True)
                 self._announced.add(recordable.name)
+            _warn_of_secrets(recordable, recording)
             if recordable.segment.rehearsal:
                 self._without_baseline.append((recordable, recording))
             if read_there is not None:
@@ -214,6 +216,13 @@ class Saver:
                 _warn_of_files_left_here(
                     recordable, "saw", baselines.paths_seen(recordable) - known
                 )
+
+
+def _warn_of_secrets(recordable: Recordable, recording: Recording) -> None:
+    by_step = zip(recordable.segment.replay, recording.cells, strict=False)
+    outputs = {step.number: cell.outputs or [] for step, cell in by_step}
+    for problem in shown_secrets(recordable.plan.notebook, outputs, recording.widgets):
+        console.warn(str(problem))
 
 
 def _warn_of_other_versions(recordable: Recordable, recording: Recording) -> None:

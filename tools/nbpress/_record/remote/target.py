@@ -16,7 +16,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from nbpress._agent.masking import Masker
 from nbpress._agent.remote.project import TOKENS
+from nbpress._agent.secret_values import secrets_of
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._notebook.outputs import ANSI
 
@@ -30,7 +32,6 @@ HERE = "here"
 SILENCE_SECONDS = 30
 """The agent speaks every few seconds, so a longer silence is a lost connection."""
 
-_SHORTEST_TOKEN = 12  # Hiding a shorter one, such as "secret", would also hide an ordinary word.
 _LABELLED_TOKEN = re.compile(r"""(?i)(bearer |token["']? ?[=:] ?["']?)[\w.~+/-]{12,}""")
 _WATCHDOG = """
 import importlib, sys
@@ -57,19 +58,12 @@ class Target(Protocol):
 
 
 def token_values() -> list[str]:
-    values = (os.environ.get(name, "").strip() for name in TOKENS)
-    return [value for value in values if len(value) >= _SHORTEST_TOKEN]
-
-
-def hide_tokens(text: str) -> str:
-    for value in token_values():
-        text = text.replace(value, "[token]")
-    return text
+    return list(secrets_of((name, os.environ.get(name, "")) for name in TOKENS))
 
 
 def hide_credentials(message: str) -> str:
-    """Also hide what looks like a token: a client's error may show one from its own files."""
-    return _LABELLED_TOKEN.sub(r"\1[token]", hide_tokens(message))
+    """Mask secrets, and what looks like a token: a client may show one from its own files."""
+    return _LABELLED_TOKEN.sub(r"\1[token]", Masker.of().mask(message))
 
 
 def environment_without_tokens() -> dict[str, str]:

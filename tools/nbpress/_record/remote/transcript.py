@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from nbpress._agent.masking import Masker
 from nbpress._agent.remote import events
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError, first_few
@@ -26,9 +27,10 @@ from nbpress._record.recordable import is_failed_import
 from nbpress._record.remote import bundle
 from nbpress._record.remote.bundle import OLDEST_PYTHON, RemoteJob
 from nbpress._record.remote.project_files import HOW_TO_SEND
-from nbpress._record.remote.target import hide_credentials, hide_tokens
+from nbpress._record.remote.target import hide_credentials
 from nbpress._run.errors import exited, interrupted, judge
 from nbpress._run.job import Result
+from nbpress._run.masked_outputs import mask_result
 from nbpress._run.nbclient_internals import CellReplay
 from nbpress._run.progress import Progress
 
@@ -70,11 +72,11 @@ class Transcript:
     def add(self, line: str) -> None:
         if events.PIECE in line:
             for stream, event in self._decoder.decode(line):
-                self._take_event(stream, json.loads(hide_tokens(event)))
+                self._take_event(stream, json.loads(event))
         elif note := events.parse_note(line):
             self._take_note(note)
         elif line.strip("> \r\n") and events.NOTE not in line:  # ">>> " is Python's prompt.
-            self._chatter.append(hide_tokens(line).rstrip()[:500])
+            self._chatter.append(hide_credentials(line).rstrip()[:500])
 
     def add_log(self, text: str) -> None:
         """Take all the lines of a run that is over, without showing its progress."""
@@ -242,6 +244,12 @@ class JobReader:
             self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
 
     def conclude(self, event: Json) -> Delivery:
+        """The other machine has masked its own secrets, but knows nothing of this one's."""
+        delivery, job = self._delivery(event), self._job
+        mask_result(delivery.result, job, Masker.of(job.code, job.env.items()))
+        return delivery
+
+    def _delivery(self, event: Json) -> Delivery:
         recordable = self._remote_job.recordable
         origin = Origin(**event["origin"])
         result = Result(
@@ -249,6 +257,7 @@ class JobReader:
             hardware=event.get("hardware"),
             seconds=event.get("seconds", 0),
             stored=event.get("stored", {}),
+            is_private=event.get("is private", False),
         )
         if failure := self._failure or self._mishap(event):
             detail = origin.as_if_here(failure.detail, recordable.project.root)

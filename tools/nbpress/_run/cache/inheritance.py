@@ -25,6 +25,8 @@ class Inheritance:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._noted: dict[str, _Values] = {}
+        self._private: set[str] = set()
+        """The notebooks whose values hold a secret, and so stay off the disk."""
 
     def note(self, job: Job, result: Result) -> None:
         """Call this with each job's result, whether it ran or came from the cache."""
@@ -39,7 +41,12 @@ class Inheritance:
             values = self._noted[job.notebook] = values | new
             if job.checkout:
                 return  # The disk holds the values of the working tree.
+            if result.is_private:
+                self._private.add(job.notebook)
             with contextlib.suppress(OSError):
+                if job.notebook in self._private:
+                    self._file(job.notebook).unlink(missing_ok=True)
+                    return
                 make_private_folder(self._project.cache_folder)
                 write_atomically(self._file(job.notebook), json.dumps(values).encode())
 

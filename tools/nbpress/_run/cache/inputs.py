@@ -7,6 +7,7 @@ write its two functions and enter them in `KINDS`.
 from __future__ import annotations
 
 import functools
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbpress._agent.ledger import NOT_TAKEN, kind, last_change, link_target, listing, signature
+from nbpress._agent.secret_values import is_password, private_parts, without_private_parts
 from nbpress._base.files import Json, digest, relative
 from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import from_home
@@ -74,9 +76,6 @@ _IN_SHELL = re.compile(r"(?:\$\{?|%env +|printenv +)([A-Za-z_]\w*)")
 _COPIES_ENVIRONMENT = re.compile(r"\benviron\b(?:\.(?:copy|items|keys)\(|(?![.\[]))")
 _QUOTED_NAME = re.compile(r"""["']([A-Z][A-Z\d_]+)["']""")
 _SET_BY_SHELLS = {"PWD", "OLDPWD", "SHLVL", "_"}
-_PASSWORD = re.compile(r"PASSW|PASSPHRASE|SECRET|CREDENTIAL", re.IGNORECASE)
-_KEY = re.compile(r"(TOKEN|(API|ACCESS|PRIVATE)_?KEY)S?(?![A-Z])", re.IGNORECASE)
-_IS_SET = "set"
 
 
 def note_variables(run: Usage) -> States:
@@ -85,28 +84,42 @@ def note_variables(run: Usage) -> States:
     for code in (run.job.code, *run.texts((".sh", "Makefile"))):
         quoted = _QUOTED_NAME.findall(code) if _COPIES_ENVIRONMENT.search(code) else []
         names |= {*_IN_SHELL.findall(code), *quoted} - _SET_BY_SHELLS
-    return {
-        name: _IS_SET if _is_secret(name, run.shown) else _variable(name, run.real_root)
-        for name in sorted(names - run.job.env.keys())
-    }
+    states = {}
+    for name in sorted(names - run.job.env.keys()):
+        states[name] = _variable(name, run.real_root, in_full=_is_on_page(name, run))
+    return states
 
 
 def check_variable(now: Present, name: str, state: str | None) -> str | None:
-    is_same = name in os.environ if state == _IS_SET else _variable(name, now.real_root) == state
-    return None if is_same else f"${name} changed"
+    states = [_variable(name, now.real_root, in_full) for in_full in (False, True)]
+    return None if state in states else f"${name} changed"
 
 
-def _is_secret(name: str, shown: str) -> bool:
-    """Entries may be published, and a short secret can be guessed from its digest."""
+def _is_on_page(name: str, run: Usage) -> bool:
+    """Return True if the page shows a private value, which was too short or ordinary to mask.
+
+    A password never counts: a digest would tell that the word "postgres" on the page is one.
+    """
     value = os.environ.get(name, "")
-    if value in shown:  # The entry holds the outputs, so it has nothing left to hide.
+    if private_parts(name, value) != [value] or is_password(name):
         return False
-    return bool(_PASSWORD.search(name) or (_KEY.search(name) and not value.isdigit()))
+    all_outputs, _ = json.loads(run.shown)
+    by_step = zip(run.job.steps, all_outputs, strict=True)
+    shown = [step.removal.remaining(outputs) for step, outputs in by_step]
+    return value in json.dumps(shown, ensure_ascii=False)
 
 
-def _variable(name: str, root: Path) -> str | None:
+def _variable(name: str, root: Path, in_full: bool) -> str | None:
+    """Return a digest of the value. Unless `in_full`, the secrets in it do not count.
+
+    Entries may be published, and a short secret can be guessed from its digest.
+    """
     value = os.environ.get(name)
-    return None if value is None else digest(value.replace(str(root), "."))
+    if value is None:
+        return None
+    if not in_full:
+        value = without_private_parts(name, value)
+    return digest(value.replace(str(root), "."))
 
 
 def note_links(run: Usage) -> States:

@@ -25,6 +25,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress import __version__
+from nbpress._agent.secret_values import private_parts
 from nbpress._base import globs, limits
 from nbpress._base.files import (
     Json,
@@ -48,7 +49,7 @@ from nbpress._run.plan import Step
 from nbpress._run.products import kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"7 {__version__}"
+_LAYOUT = f"8 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
@@ -56,6 +57,7 @@ _STORED = (
     *("used", "used_outside", "probed", "listed", "made", "installed_packages", "libraries"),
 )
 _ABANDONED_SECONDS = 3600
+_UNGUESSABLE_LENGTH = 24
 
 
 @dataclass(frozen=True)
@@ -210,8 +212,12 @@ class Cache:
 def as_published(path: Path, job: Job) -> tuple[str, bytes] | None:
     """Return the name and content under which a site may publish the entry that answered a job.
 
-    Return None if nothing could use the entry without its removed outputs.
+    Return None if nothing could use the entry without its removed outputs, or if its conditions
+    hold the digest of a secret that could be guessed from it.
     """
+    for name, value in (watched_variables(job) | job.env).items():
+        if any(len(part) < _UNGUESSABLE_LENGTH for part in private_parts(name, value)):
+            return None
     data = path.read_bytes()
     if not any(step.removal for step in job.steps):
         return path.name, data
