@@ -20,3 +20,13 @@ def test_an_entry_shows_the_content_and_each_time_that_git_writes_the_file(folde
     folder.git("add", "a b.md")
     folder.git("reset", "-q")
     assert git_index.has_blank_times(git_index.entry(folder.root, "a b.md"))
+
+
+def test_an_entry_stays_the_same_while_git_works_on_other_files(folder):
+    folder.write("a.md", "one")
+    folder.commit()
+    committed = git_index.entry(folder.root, "a.md")
+    folder.write("a.md", "two")  # In the same second, and of the same size.
+    folder.write("b.md", "")
+    folder.git("add", "b.md")
+    assert git_index.entry(folder.root, "a.md") == committed

@@ -6,6 +6,7 @@ Only `git ls-files --debug` prints those times, and git does not promise to keep
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from nbpress._base import git
@@ -13,7 +14,9 @@ from nbpress._base import git
 
 def entry(folder: Path, name: str) -> str:
     """Return a text that changes whenever git stages or rewrites the file. "" if untracked."""
-    return git.ask(folder, "ls-files", "--stage", "--debug", "--", name) or ""
+    listed = git.ask(folder, "ls-files", "--stage", "--debug", "--", name) or ""
+    # Any command may set the size to 0, if the file was edited in the second that it was staged.
+    return re.sub(r"\bsize: \d+", "", listed)
 
 
 def blob_of(entry: str) -> str:
