@@ -47,21 +47,123 @@ def test_notes_serve_where_git_ignores_the_ipynb(work):
     assert work.sources()[1] == "a = 2"
 
 
-@EITHER_SIDE
-def test_undoing_a_synced_edit_is_an_edit(repo, side):
+def test_undoing_a_synced_edit_is_an_edit(repo):
     edit_and_sync(repo, "nb.md", "a = 1", "a = 2")
-    edit_and_sync(repo, repo.file(side), "a = 2", "a = 1")
+    edit_and_sync(repo, "nb.md", "a = 2", "a = 1")
     assert repo.git("status", "--short") == ""
 
 
+@EITHER_SIDE
+@pytest.mark.parametrize(("old", "new"), [("a = 1", "a = 2"), ("python3", "science")])
+@pytest.mark.parametrize("meanwhile", ["clean", "another cache", "another branch", "rename"])
+def test_an_edit_that_was_taken_back_does_not_return(repo, side, old, new, meanwhile):
+    edit_and_sync(repo, repo.file(side), old, new)
+    repo.edit(repo.file(side), new, old)
+    if meanwhile == "clean":
+        repo.git("clean", "-fdX")
+    elif meanwhile == "another cache":
+        repo.env["NBPRESS_CACHE"] = str(repo.root.parent / "cache")
+    elif meanwhile == "another branch":
+        repo.git("stash")
+        repo.git("checkout", "-qb", "other")
+        edit_and_sync(repo, "nb.md", "b = 2", "b = 3")
+        repo.commit()
+        repo.git("checkout", "-q", "main")
+        repo.git("stash", "pop")
+    else:
+        repo.git("mv", "nb.ipynb", "moved.ipynb")
+        repo.git("mv", "nb.md", "moved.md")
+    before = repo.git("diff")
+    assert f"`--prefer {side}`" in repo.call("sync", ".", expect=1).stderr
+    assert repo.git("diff") == before
+    repo.call("sync", ".", "--prefer", side)
+    assert repo.git("diff") == ""
+
+
+@EITHER_SIDE
+@pytest.mark.parametrize("then", ["add", "commit"])
+@pytest.mark.parametrize("was_staged", [False, True])
+def test_a_restored_file_that_is_edited_and_staged_erases_nothing(repo, side, then, was_staged):
+    if was_staged:  # The index holds a version in which the pair never agreed.
+        repo.edit(repo.file(side), "Some prose.", "Other prose.")
+        repo.git("add", "-A")
+    edit_and_sync(repo, repo.file(side), "a = 1", "a = 2")
+    repo.git("restore", repo.file(side))
+    repo.edit(repo.file(side), "b = 2", "b = 3")
+    repo.git("add", "-A") if then == "add" else repo.commit()
+    repo.sync(expect=1)
+    repo.sync("--prefer", "text" if side == "ipynb" else "ipynb")
+    assert repo.sources()[1::2] == ["a = 2", "b = 3"]
+
+
+@EITHER_SIDE
+@pytest.mark.parametrize("commands", ["", "add -A", "commit -am Delete"])
+def test_a_committed_cell_can_be_deleted(repo, side, commands):
+    repo.change(side, lambda cells: cells.append(code("draft()", id="draft")))
+    repo.sync()
+    repo.commit()
+    repo.change(side, lambda cells: cells.pop())
+    if commands:
+        repo.git(*commands.split())
+    repo.sync()
+    assert "draft()" not in repo.sources()
+
+
+def test_switching_branches_is_an_edit_where_git_ignores_the_ipynb(work):
+    work.write(".gitignore", "*.ipynb")
+    work.pair().commit()
+    work.sync()
+    work.git("checkout", "-qb", "other")
+    edit_and_sync(work, "nb.ipynb", "a = 1", "a = 2")
+    work.commit()
+    for branch, source in [("main", "a = 1"), ("other", "a = 2"), ("main", "a = 1")]:
+        work.git("checkout", "-q", branch)
+        work.sync()
+        assert work.sources()[1] == source
+
+
+@EITHER_SIDE
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "edit move",
+        "edit stage move",
+        "edit commit move",
+        "edit move commit",
+        "move edit commit",
+        "edit commit move commit move commit",
+        "edit sync edit move",
+        "edit sync move stage edit commit",
+    ],
+)
+def test_the_base_is_found_after_both_files_were_renamed(repo, side, steps):
+    stem, value = "nb", 1
+    for step in steps.split():
+        if step == "edit":
+            name = f"{stem}.ipynb" if side == "ipynb" else f"{stem}.md"
+            repo.edit(name, f"a = {value}", f"a = {value + 1}")
+            value += 1
+        elif step == "move":
+            (repo / f"{stem}2").mkdir()
+            for suffix in ("ipynb", "md"):
+                repo.git("mv", f"{stem}.{suffix}", f"{stem}2/größe.{suffix}")
+            stem = f"{stem}2/größe"
+        elif step == "stage":
+            repo.git("add", "-A")
+        else:
+            repo.commit() if step == "commit" else repo.sync()
+    repo.sync()
+    assert all(f"a = {value}" in repo.read(f"{stem}.{suffix}") for suffix in ("ipynb", "md"))
+
+
 def test_a_cell_can_be_edited_again_and_committed_before_the_next_sync(repo):
-    repo.change("text", lambda cells: cells.append(code("draft")))
+    repo.change("text", lambda cells: cells.append(code("plot(a)")))
     edit_and_sync(repo, "nb.md", "a = 1", "a = 2")
     repo.edit("nb.md", "a = 2", "a = 3")
-    repo.edit("nb.md", "draft", "final()")
+    repo.edit("nb.md", "plot(a)", "plot(a, b)")
     repo.commit()
     repo.sync()
-    assert (repo.sources()[1], repo.sources()[5:]) == ("a = 3", ["final()"])
+    assert (repo.sources()[1], repo.sources()[5:]) == ("a = 3", ["plot(a, b)"])
 
 
 def test_a_note_from_a_later_commit_does_not_revert_an_edit(repo):
@@ -71,7 +173,8 @@ def test_a_note_from_a_later_commit_does_not_revert_an_edit(repo):
     repo.commit()
     repo.sync()
     repo.git("checkout", "-q", "HEAD~")
-    repo.sync()
+    assert "either could hold the edit" in repo.sync(expect=1).stderr
+    repo.sync("--prefer", "ipynb")
     assert repo.sources()[1] == "a = 2"
 
 
@@ -91,11 +194,18 @@ def test_sync_stops_where_notes_and_git_point_opposite_ways(repo, command):
     assert "either could hold the edit" in repo.sync(expect=1).stderr
 
 
-def test_a_sync_that_git_undid_is_made_again(repo):
+@pytest.mark.parametrize("by", ["git", "hand"])
+def test_a_sync_that_was_undone_in_one_file_is_not_made_again(repo, by):
+    """Both leave the same files and the same index, and only the second is meant."""
     edit_and_sync(repo, "nb.md", "a = 1", "a = 2")
-    repo.git("add", "nb.md")
-    repo.git("checkout", "--", ".")
-    repo.sync()
+    if by == "git":
+        repo.git("add", "nb.md")
+        repo.git("checkout", "--", ".")
+    else:
+        repo.edit("nb.ipynb", "a = 2", "a = 1")
+        repo.git("add", "-A")
+    repo.sync(expect=1)
+    repo.sync("--prefer", "text")
     assert repo.sources()[1] == "a = 2"
 
 
@@ -113,14 +223,16 @@ def test_each_branch_of_a_merge_is_a_base(repo):
     assert repo.sources()[::3] == ["# Heading", "b = 4"]
 
 
-@pytest.mark.parametrize("damage", [None, "", "[]", '{"note": {}, "check": ""}'])
-def test_lost_or_damaged_notes_count_as_absent(repo, damage):
+@pytest.mark.parametrize("damage", [None, "", "[]", '{"notes": [{}], "check": ""}'])
+@pytest.mark.parametrize("folders", [[".nbpress-cache"], [".nbpress-cache", ".git/nbpress"]])
+def test_lost_or_damaged_notes_count_as_absent(repo, damage, folders):
     edit_and_sync(repo, "nb.md", "a = 1", "a = 2")
-    (note,) = (repo / ".nbpress-cache/pairs").iterdir()
-    if damage is None:
-        shutil.rmtree(repo / ".nbpress-cache")
-    else:
-        note.write_text(damage)
+    for folder in folders:
+        (note,) = (repo / folder / "pairs").iterdir()
+        if damage is None:
+            shutil.rmtree(repo / folder)
+        else:
+            note.write_text(damage)
     edit_and_sync(repo, "nb.ipynb", "b = 2", "b = 3")
     assert repo.sources()[1::2] == ["a = 2", "b = 3"]
 

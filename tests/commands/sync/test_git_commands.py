@@ -54,10 +54,11 @@ def test_a_synced_cell_can_be_edited_again(synced, commands):
 
 
 @EITHER_SIDE
-def test_a_synced_edit_can_be_taken_back_after_a_stash(synced, side, other):
+def test_a_synced_edit_is_taken_back_after_a_stash_only_with_prefer(synced, side, other):
     run(synced, "stash; stash pop")
     synced.edit(synced.file(side), "a = 2", "a = 1")
-    synced.sync()
+    synced.sync(expect=1)
+    synced.sync("--prefer", side)
     assert "a = 1" in synced.read(synced.file(other))
 
 

@@ -1,9 +1,12 @@
 """Edits reach the other file, merge, or stop."""
 
 import os
+import random
 
 import pytest
 
+from nbpress._commands.sync.merge import merge
+from nbpress._notebook.agreement import EVERY_OPTION, Content
 from support import code, markdown, stream
 
 EITHER_SIDE = pytest.mark.parametrize("side", ["ipynb", "text"])
@@ -48,6 +51,58 @@ def test_edits_to_one_cell_stop_and_prefer_settles_only_that_cell(repo, side, wi
     assert "-a = 10\n" in message and "+a = 20\n" in message and "--prefer" in message
     repo.sync("--prefer", side)
     assert repo.sources() == ["# Heading", winner, "Some prose.", "b = 3", "print(a + b)"]
+
+
+LINES = "one = 1\ntwo = 2\nthree = 3\nfour = 4\nfive = 'é'"
+
+
+@pytest.mark.parametrize("style", ["md:myst", "py:percent"])
+@pytest.mark.parametrize("has_git", [True, False])
+def test_edits_to_different_lines_of_one_cell_merge(work, style, has_git):
+    work.pair(code(LINES, outputs=[stream("old")]), style=style)
+    work.commit() if has_git else work.sync()
+    work.edit("nb.ipynb", "one = 1", "one = 10")
+    work.edit(work.twin, "five", "fifty")
+    assert "cleared its output" in work.sync().stdout
+    assert work.sources() == ["one = 10\ntwo = 2\nthree = 3\nfour = 4\nfifty = 'é'"]
+
+
+def test_edits_to_neighbouring_lines_stop(work):
+    work.pair(code(LINES)).commit()
+    work.edit("nb.ipynb", "one = 1", "one = 10")
+    work.edit("nb.md", "two = 2", "two = 20")
+    assert "edited in both" in work.sync(expect=1).stderr
+
+
+@pytest.mark.parametrize(("side", "other"), [("ipynb", "text"), ("text", "ipynb")])
+def test_a_tag_merges_with_an_edit_of_the_same_cell_but_not_with_another_tag(repo, side, other):
+    repo.change(side, lambda cells: cells[1]["metadata"].update(tags=["slow"]))
+    repo.edit(repo.file(other), "a = 1", "a = 10")
+    repo.sync()
+    assert repo.sources()[1] == "a = 10"
+    assert repo.document()["cells"][1]["metadata"] == {"tags": ["slow"]}
+    repo.change(side, lambda cells: cells[1]["metadata"].update(tags=["fast"]))
+    repo.change(other, lambda cells: cells[1]["metadata"].update(tags=["slower"]))
+    assert "edited in both" in repo.sync(expect=1).stderr
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_edits_to_lines_that_are_apart_all_merge(seed):
+    chance = random.Random(seed)
+    base, ours, theirs, expected = [], [], [], []
+    for number in range(12):
+        line = f"x{number} = " + chance.choice(["1", "'é'", "'\ud800'", "'\u2028'", "'<<<<<<< a'"])
+        edit = chance.choice([[], [f"{line} + 1"], [line, f"y{number} = 2"]])
+        is_ours = chance.random() < 0.5
+        apart = f"print({number})"
+        base += [line, apart]
+        ours += [*edit, apart] if is_ours else [line, apart]
+        theirs += [line, apart] if is_ours else [*edit, apart]
+        expected += [*edit, apart]
+    versions = ([Content("code", "\n".join(lines))] for lines in (base, ours, theirs))
+    result = merge(*versions, EVERY_OPTION)
+    assert not result.conflicts
+    assert result.settled["ipynb"] == [Content("code", "\n".join(expected))]
 
 
 def test_an_edit_to_a_deleted_cell_stops(repo):

@@ -43,8 +43,8 @@ def test_a_commit_of_one_file_is_refused_until_its_twin_is_staged(work):
     work.edit("nb.md", "a = 1", "a = 2")
     work.git("add", "nb.md")
     # The second time, pre-commit puts the unstaged .ipynb back to its old text for the hook.
-    for _ in range(2):
-        assert "nb.ipynb: updated" in try_commit(work, expect=1)
+    for said in ("nb.ipynb: updated", "if you have synced, stage both files"):
+        assert said in try_commit(work, expect=1)
         assert work.sources()[1] == "a = 2" and "a = 2" in work.read("nb.md")
     work.git("add", "nb.ipynb")
     work.env["SKIP"] = ""

@@ -38,6 +38,25 @@ def test_sync_stops_and_then_keeps_both_edits(repo, first, stale, edit):
     assert repo.read("nb.md") == expected
 
 
+@SIDES
+@pytest.mark.parametrize("edit", [*EDITS, "header"])
+@pytest.mark.parametrize("has_git", [True, False])
+def test_a_save_that_changes_nothing_else_stops_too(work, first, stale, edit, has_git):
+    work.pair()
+    work.commit() if has_git else work.sync()
+    save = open_in_editor(work, stale)
+    if edit == "header":
+        work.edit(work.file(first), "python3", "science")
+    else:
+        work.change(first, EDITS[edit])
+    work.sync()
+    expected = work.read("nb.md")
+    save()
+    assert f"`--prefer {first}` to keep the edits of both" in work.sync(expect=1).stderr
+    work.sync("--prefer", first)
+    assert work.read("nb.md") == expected
+
+
 @pytest.mark.parametrize("meanwhile", ["commit", "idle sync", "many syncs", "no git"])
 def test_what_happens_meanwhile_does_not_hide_it(work, meanwhile):
     work.pair()
@@ -65,6 +84,17 @@ def test_both_edits_may_be_in_one_cell(repo):
     repo.sync()
     save()
     repo.edit("nb.md", "a = 1", "a = 1\nc = 3")
+    message = repo.sync(expect=1).stderr
+    assert "older copy" in message and "cell 2: edited in both" in message
+
+
+def test_a_version_that_lost_by_prefer_does_not_return(repo):
+    repo.edit("nb.md", "a = 1", "a = 10")
+    repo.sync()
+    repo.git("restore", "nb.ipynb")
+    save = open_in_editor(repo, "text")
+    repo.sync("--prefer", "ipynb")
+    save()
     repo.sync(expect=1)
 
 
@@ -92,7 +122,7 @@ def test_the_edit_can_be_taken_back_on_purpose(repo):
     repo.edit("nb.ipynb", "a = 1", "a = 10")
     repo.sync()
     repo.edit("nb.md", "a = 10", "a = 1")
-    assert "that edit is undone" in repo.sync("--check", expect=1).stdout
+    assert "`--prefer text` if you took that edit back" in repo.sync("--check", expect=1).stderr
     repo.edit("nb.md", "Title", "Heading")
     repo.sync("--prefer", "text")
     assert repo.sources()[:2] == ["# Heading", "a = 1"]

@@ -7,16 +7,16 @@ import functools
 import shlex
 import sys
 from pathlib import Path
-from typing import get_args
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted, nearest
 from nbpress._base.files import absolute, relative
 from nbpress._commands import console
 from nbpress._commands.sync.backups import Backups
-from nbpress._commands.sync.merge import Side
+from nbpress._commands.sync.decide import is_in_pre_commit
+from nbpress._commands.sync.merge import SIDES
 from nbpress._commands.sync.notes import Notes
-from nbpress._commands.sync.plan import SyncPlan, carry_out, is_in_pre_commit, plan_sync, restore
+from nbpress._commands.sync.plan import SyncPlan, carry_out, plan_sync, restore
 from nbpress._notebook.agreement import EVERY_OPTION
 from nbpress._notebook.pairing import Pair, find_pairs
 from nbpress._project.project import Project
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--prefer",
-        choices=get_args(Side),
+        choices=SIDES,
         help="the side that wins each conflict; if no base is known, all of that file wins",
     )
     parser.add_argument(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,10 +10,9 @@ from typing import Literal
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._commands.sync import bases, stale_saves
-from nbpress._commands.sync.bases import BaseChoice, Candidates
-from nbpress._commands.sync.merge import CellConflict, Side, merge
-from nbpress._commands.sync.notes import MergeBase, Notes, SyncNote
-from nbpress._commands.sync.stale_saves import Snapshot
+from nbpress._commands.sync.bases import BaseChoice, Candidate
+from nbpress._commands.sync.merge import CellConflict, Side, merge, other_side
+from nbpress._commands.sync.notes import Memory, MergeBase, Notes
 from nbpress._notebook import header
 from nbpress._notebook.agreement import EVERY_OPTION, Content, number_at, prose_joined
 from nbpress._notebook.align import align
@@ -37,7 +37,10 @@ class MergedNotebook:
     """The metadata that an author changed, in whichever file. None marks a removal."""
     outdated_outputs: set[int] = field(default_factory=set)
     """The numbers of cells that were edited in the .ipynb, and have not run since."""
-    remarks: list[Problem] = field(default_factory=list)
+
+
+def is_in_pre_commit() -> bool:
+    return bool(os.environ.get("PRE_COMMIT"))
 
 
 def decide(
@@ -53,38 +56,52 @@ def decide(
         pairing = Pairing(main, twin)
         if pairing.agrees() and header.agrees(pairing):
             continue
-        note = notes.recall(pairing)
-        older_base = None
+        memory = notes.recall(pairing)
+        if was_undone and not pairing.agrees():
+            # A merge from any base would drop what the undo brought back.
+            cells = _without_base(pairing, prefer, "undone")
+            header_bases = bases.for_header(memory)
+        else:
+            cells, header_bases = _merged_cells(pairing, memory, prefer, merged.outdated_outputs)
         if not pairing.agrees():
-            if was_undone:  # A merge from any base would drop what the undo brought back.
-                cells = _without_base(pairing, prefer, "undone")
-            else:
-                cells, older_base = _merged_cells(pairing, note, prefer, merged)
             merged.cells = _with_other_twins(pairing, cells, merged.cells)
         # Headers with no base are left to differ: that changes no cell and fails no build.
-        if not header.agrees(pairing) and (base := older_base or bases.for_header(pairing, note)):
-            for key, value in _merged_header(pairing, base, prefer).items():
+        if not header.agrees(pairing):
+            for key, value in _merged_header(pairing, header_bases, prefer).items():
                 if merged.header.setdefault(key, value) != value:
                     raise ProjectError(_header_conflict_between_twins(pairing, key))
     return merged
 
 
 def _merged_cells(
-    pairing: Pairing, note: SyncNote | None, prefer: Side | None, merged: MergedNotebook
-) -> tuple[list[Content], MergeBase | None]:
-    """Return the cells, and the base of a stale save if there was one. Adds to `merged`."""
-    candidates, older_base = bases.gather(pairing, note), None
-    if not candidates.likely:
-        return _without_base(pairing, prefer, "unknown"), None
+    pairing: Pairing, memory: Memory, prefer: Side | None, outdated_outputs: set[int]
+) -> tuple[list[Content], list[MergeBase]]:
+    """Return the cells, and the bases by which to merge the headers. Adds to `outdated_outputs`."""
+    header_bases = [] if header.agrees(pairing) else bases.for_header(memory)
+    if pairing.agrees() and not any(_header_changes(pairing, header_bases)):
+        return pairing.main.cells, header_bases  # An editor has renamed the kernel, at most.
+    candidates = bases.candidates(memory)
+    if not candidates:
+        return _without_base(pairing, prefer, "unknown"), header_bases
     choice = bases.choose(candidates, pairing)
-    if note and choice.base.cells == note.base.cells:
-        older_base = _base_of_stale_save(pairing, note, prefer, merged.remarks)
-    if older_base:
-        candidates = Candidates([older_base])
-        choice = bases.choose(candidates, pairing)
-    for base in (choice.base, *candidates.likely):
-        merged.outdated_outputs.update(_edited_but_not_run(pairing.main, base))
-    return _settle(pairing, choice, prefer), older_base
+    if choice.dissent and prefer is None:
+        return _without_base(pairing, prefer, "ambiguous"), header_bases
+
+    # The author may have taken a synced edit back on purpose, so only `prefer` can tell.
+    older_copy = stale_saves.find_older_copy(pairing, memory, choice.chosen)
+    if older_copy and prefer != older_copy.side:
+        base = stale_saves.as_merge_base(older_copy, pairing)
+        choice = bases.choose([Candidate(base)], pairing)
+        header_bases = [base]
+        if prefer is None:
+            conflicts = _conflicts(pairing, choice)
+            raise ProjectError(_stale_save(pairing, older_copy.side), *conflicts)
+    if choice.merged.conflicts and prefer is None:
+        raise ProjectError(*_conflicts(pairing, choice))
+
+    for candidate in choice.chosen:
+        outdated_outputs.update(_edited_but_not_run(pairing.main, candidate.base))
+    return _settle(pairing, choice, prefer or "ipynb"), header_bases
 
 
 def _edited_but_not_run(main: NotebookFile, base: MergeBase) -> Iterator[int]:
@@ -95,48 +112,10 @@ def _edited_but_not_run(main: NotebookFile, base: MergeBase) -> Iterator[int]:
             yield cell.number
 
 
-def _base_of_stale_save(
-    pairing: Pairing, note: SyncNote, prefer: Side | None, remarks: list[Problem]
-) -> MergeBase | None:
-    """If a file was saved from a version that sync has overwritten, return that as the base.
-
-    The author may instead have taken the synced edit back on purpose, so only `prefer` can tell.
-    """
-    suspects = []
-    for old in reversed(note.overwritten):
-        synced, now = note.base.snapshot(pairing, old.side), Snapshot.of(pairing, old.side)
-        other = Snapshot.of(pairing, "text" if old.side == "ipynb" else "ipynb")
-        # If the other file lacks the synced edit too, git took it back, and nothing can be erased.
-        if now.cells == synced.cells or stale_saves.cells_descend_from(old, synced, other):
-            continue
-        if stale_saves.is_plain_undo(old, now):
-            file = pairing.main if old.side == "ipynb" else pairing.twin
-            cause = "it is back to what it held before an earlier sync, so that edit is undone"
-            remarks.append(Problem(file.name, cause))
-            return None
-        if stale_saves.descends_from(old, synced, now):
-            suspects.append((len(set(old.cells) ^ set(now.cells)), old))
-    if not suspects:
-        return None
-    _, nearest = min(suspects, key=lambda suspect: suspect[0])
-    if prefer is None:
-        raise ProjectError(_stale_save(pairing, nearest.side))
-    if prefer == nearest.side:
-        return None
-    # A snapshot lacks the options that a twin may hold but need not, such as Colab's `cellView`.
-    in_full = {pairing.options.as_in_twin(cell): cell for cell in note.base.cells}
-    cells = [in_full.get(cell, cell) for cell in nearest.cells]
-    return MergeBase(cells, nearest.runs, nearest.header, nearest.header)
-
-
-def _settle(pairing: Pairing, choice: BaseChoice, prefer: Side | None) -> list[Content]:
-    if choice.dissent and prefer is None:
-        return _without_base(pairing, prefer, "ambiguous")
-    if choice.merged.conflicts and prefer is None:
-        conflicts = choice.merged.conflicts
-        raise ProjectError(*(_cell_conflict(pairing, found) for found in conflicts))
-    side = prefer or "ipynb"
-    cells, loser = choice.merged.settled[side], pairing.twin if side == "ipynb" else pairing.main
+def _settle(pairing: Pairing, choice: BaseChoice, side: Side) -> list[Content]:
+    """Return the merged cells, with the version of `side` for each that is in doubt."""
+    cells = choice.merged.settled[side]
+    loser = pairing.twin if side == "ipynb" else pairing.main
     # The preferred file wins each cell that it wins from any base. The other's edits stay.
     for other in choice.dissent:
         cells = merge(loser.cells, cells, other.settled[side], pairing.options).settled["ipynb"]
@@ -171,11 +150,36 @@ def _with_other_twins(
     return result.settled["ipynb"]
 
 
-def _merged_header(pairing: Pairing, base: MergeBase, prefer: Side | None) -> Json:
-    ours, theirs = header.changes(pairing, base.main_header, base.twin_header)
-    if prefer is None and (disputed := sorted(ours.keys() & theirs.keys())):
+def _merged_header(pairing: Pairing, possible: list[MergeBase], prefer: Side | None) -> Json:
+    ours, theirs = _header_changes(pairing, possible)
+    disputed = sorted(ours.keys() & theirs.keys())
+    if disputed and prefer is None:
         raise ProjectError(_header_conflict(pairing, disputed[0], ours, theirs))
-    return ours | theirs if prefer == "text" else theirs | ours
+    if prefer == "text":
+        return ours | theirs
+    return theirs | ours
+
+
+def _header_changes(pairing: Pairing, possible: list[MergeBase]) -> tuple[Json, Json]:
+    """Return the metadata that an author may have changed in the notebook, and in the twin.
+
+    As with cells, a base from which both changed a key yields to one from which only one did.
+    """
+    ours: Json = {}
+    theirs: Json = {}
+    only_ours: set[str] = set()
+    only_theirs: set[str] = set()
+    for base in possible:
+        in_notebook, in_twin = header.changes(pairing, base.main_header, base.twin_header)
+        ours |= in_notebook
+        theirs |= in_twin
+        only_ours |= in_notebook.keys() - in_twin.keys()
+        only_theirs |= in_twin.keys() - in_notebook.keys()
+    for key in only_ours - only_theirs:
+        theirs.pop(key, None)
+    for key in only_theirs - only_ours:
+        ours.pop(key, None)
+    return ours, theirs
 
 
 # The messages with which sync stops, leaving every file as it is.
@@ -187,7 +191,7 @@ def _no_base(pairing: Pairing, why: WhyNoBase) -> Problem:
     return Problem(
         main.name,
         f"it differs from {twin.name}, and {_REASONS[why]}",
-        f"{_PREFER} {effect}" if main.is_ipynb else _DELETE_ONE,
+        _with_advice_for_hook(f"{_PREFER} {effect}") if main.is_ipynb else _DELETE_ONE,
         number_at(main.cells, pairing.first_difference or 0),
         pairing.options.diff(main.cells, twin.cells, main.name, twin.name),
     )
@@ -196,22 +200,32 @@ def _no_base(pairing: Pairing, why: WhyNoBase) -> Problem:
 def _stale_save(pairing: Pairing, side: Side) -> Problem:
     main, twin = pairing.main, pairing.twin
     stale, other = (main, twin) if side == "ipynb" else (twin, main)
-    other_side = "text" if side == "ipynb" else "ipynb"
     cause = (
-        f"it lacks what sync brought over from {other.name}, "
-        "as if an editor had saved an older copy"
+        f"it lacks an edit that was synced with {other.name}, "
+        "as if an editor or git had put back an older copy"
     )
     cure = (
-        f"run again with `--prefer {other_side}` to keep the edits of both files, "
+        f"run again with `--prefer {other_side(side)}` to keep the edits of both files, "
         f"or with `--prefer {side}` if you took that edit back on purpose"
     )
     return Problem(
         stale.name,
         cause,
-        cure if main.is_ipynb else _DELETE_ONE,
-        number_at(stale.cells, pairing.first_difference or 0),
+        _with_advice_for_hook(cure) if main.is_ipynb else _DELETE_ONE,
+        None if pairing.agrees() else number_at(stale.cells, pairing.first_difference or 0),
         pairing.options.diff(main.cells, twin.cells, main.name, twin.name),
     )
+
+
+def _with_advice_for_hook(cure: str) -> str:
+    """pre-commit hides unstaged changes, so a pair that is in sync may not look so to the hook."""
+    if is_in_pre_commit():
+        return f"if you have synced, stage both files; otherwise {cure}"
+    return cure
+
+
+def _conflicts(pairing: Pairing, choice: BaseChoice) -> list[Problem]:
+    return [_cell_conflict(pairing, conflict) for conflict in choice.merged.conflicts]
 
 
 def _cell_conflict(pairing: Pairing, conflict: CellConflict) -> Problem:

@@ -1,157 +1,169 @@
-"""What git knows about a pair: when its files last agreed, and what git has done to them."""
+"""What git knows about a pair: the versions that it holds, and whether it has touched the files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from nbpress._base import git
 from nbpress._base.errors import ProjectError
-from nbpress._base.files import digest, relative
+from nbpress._base.files import absolute, relative
 from nbpress._commands.sync import git_index
 from nbpress._notebook.file import NotebookFile, Pairing
 
 MAX_COMMITS = 200
+_MAX_RENAMES = 5
 INDEX = ""
 """Stands for git's index where a commit is expected."""
-
-GitActivity = Literal["none", "staging", "unstaging", "rewriting"]
-"""What git may have done to a pair.
-
-- "staging": `git add` or a commit, which leave the working files alone.
-- "unstaging": its last step left both files modified, as `git reset` and `git stash pop` do.
-- "rewriting": anything else, such as a checkout, stash or pull.
-"""
 
 
 @dataclass(frozen=True)
 class GitPosition:
-    """Where git stands, in enough detail to tell later what it has done to a pair."""
+    """Where git stands, in enough detail to tell later whether it has touched a pair."""
 
     head: str | None
     entries: list[str]
     """The index entry of each of the two files."""
     moves: int
     """The length of HEAD's reflog."""
-    moves_digest: str
-    """A hash of that reflog, to notice when git has pruned it."""
-    stash: str | None = None
+    stash: str | None
     """The newest stash. Popping it adds nothing to HEAD's reflog."""
 
-    @classmethod
-    def of(cls, pairing: Pairing) -> GitPosition:
-        moves = _reflog(pairing)
-        moves_digest = digest("\n".join(moves))
-        return cls(head(pairing), _entries(pairing), len(moves), moves_digest, _stash(pairing))
+    def has_touched_files_since(self, then: GitPosition) -> bool:
+        """Return False only if git has neither written nor staged either file."""
+        if self.entries != then.entries:
+            return True
+        # Entries without times look the same after each `git stash; git stash pop`.
+        if any(map(git_index.has_blank_times, self.entries)):
+            return (self.moves, self.stash) != (then.moves, then.stash)
+        return False
 
 
-def head(pairing: Pairing) -> str | None:
-    return git.ask(_folder(pairing), "rev-parse", "--verify", "--quiet", "HEAD")
+class History:
+    """Git's versions of one pairing. Outside a repository there are none."""
 
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        self.folder = pairing.main.path.resolve().parent
+        self._names = [relative(path.resolve(), self.folder) for path in pairing.paths]
+        self._versions: dict[str, Pairing | None] = {}
 
-def common_ancestor(pairing: Pairing, commit: str | None) -> str | None:
-    return commit and git.ask(_folder(pairing), "merge-base", commit, "HEAD")
+    @functools.cached_property
+    def position(self) -> GitPosition:
+        entries = [git_index.entry(self.folder, name) for name in self._names]
+        head = self._ask("rev-parse", "--verify", "--quiet", "HEAD")
+        moves = self._ask("rev-list", "--walk-reflogs", "--count", "HEAD", "--")
+        stash = self._ask("rev-parse", "--verify", "--quiet", "refs/stash")
+        return GitPosition(head, entries, int(moves or 0), stash)
 
+    @property
+    def tracks_both_files(self) -> bool:
+        return all(self.position.entries)
 
-def activity_since(then: GitPosition, pairing: Pairing) -> GitActivity:
-    entries = _entries(pairing)
-    if entries == then.entries and not any(map(git_index.has_blank_times, entries)):
-        return "none"
-    moves = _reflog(pairing)
-    is_same_reflog = digest("\n".join(moves[: then.moves])) == then.moves_digest
-    has_only_committed = (
-        is_same_reflog
-        and (moves or head(pairing) == then.head)
-        and all(move.startswith("commit") for move in moves[then.moves :])
-        and _stash(pairing) == then.stash
-    )
-    if entries == then.entries and has_only_committed:
-        return "none"
-    if all(map(git_index.has_blank_times, entries)):
-        return "unstaging"
-    was_restored = any(map(_was_restored, then.entries, entries))
-    return "staging" if has_only_committed and not was_restored else "rewriting"
+    def has_checked_out_since(self, then: GitPosition) -> bool:
+        """Return True if HEAD's latest move is new and no commit, but a switch, pull or reset."""
+        latest = self._ask("log", "--walk-reflogs", "--max-count=1", "--format=%gs", "HEAD", "--")
+        return self.position.moves != then.moves and not (latest or "").startswith("commit")
 
+    def common_ancestor(self, one: str | None, other: str | None) -> str | None:
+        if one is None or other is None:
+            return None
+        if one == other:
+            return one
+        return self._ask("merge-base", one, other)
 
-def restored_since(then: GitPosition, pairing: Pairing) -> list[NotebookFile]:
-    """Return the staged content of each file that git has since written back, as `restore` does."""
-    entries = zip(then.entries, _entries(pairing), strict=True)
-    return _staged(pairing, [new if _was_restored(old, new) else "" for old, new in entries])
+    def at(self, revision: str) -> Pairing | None:
+        """Return the pair as a commit or the `INDEX` holds it, if it holds both files readable."""
+        if revision not in self._versions:
+            self._versions[revision] = self._find(revision)
+        return self._versions[revision]
 
+    def staged(self, file: NotebookFile, position: GitPosition) -> NotebookFile | None:
+        """Return one file of the pair as the index held it at that position."""
+        entry = position.entries[self._pairing.paths.index(file.path)]
+        return self._read(file, git_index.blob_of(entry)) if entry else None
 
-def _was_restored(old_entry: str, new_entry: str) -> bool:
-    """Tell whether the entry has new times for the same content."""
-    is_same_content = git_index.blob_of(old_entry) == git_index.blob_of(new_entry)
-    return is_same_content and old_entry != new_entry and not git_index.has_blank_times(new_entry)
-
-
-def staged_at(then: GitPosition, pairing: Pairing) -> list[NotebookFile]:
-    """Return each file as the index held it at that time."""
-    return _staged(pairing, then.entries)
-
-
-def _staged(pairing: Pairing, entries: list[str]) -> list[NotebookFile]:
-    sides = zip((pairing.main, pairing.twin), entries, strict=True)
-    found = (_read(pairing, side, git_index.blob_of(entry)) for side, entry in sides if entry)
-    return [version for version in found if version]
-
-
-def at(pairing: Pairing, revision: str) -> Pairing | None:
-    """Return the pair as a commit or the `INDEX` holds it, if both files are there and readable."""
-    main_name, twin_name = _names(pairing)
-    main = _read(pairing, pairing.main, f"{revision}:./{main_name}")
-    twin = main and _read(pairing, pairing.twin, f"{revision}:./{twin_name}")
-    return Pairing(main, twin) if main and twin else None
-
-
-def last_agreed(
-    pairing: Pairing, commit: str | None, agrees: Callable[[Pairing], bool] = Pairing.agrees
-) -> list[Pairing]:
-    """Return the newest agreeing states up to `commit`: after a merge, one from each branch."""
-    if not commit:
-        return []
-    if (state := at(pairing, commit)) and agrees(state):
-        return [state]
-    arguments = ["--topo-order", "--parents", f"--max-count={MAX_COMMITS}", commit]
-    listed = git.ask(_folder(pairing), "rev-list", *arguments, "--", *_names(pairing)) or ""
-    found = []
-    ancestors_of_found: set[str] = set()
-    for child, *parents in map(str.split, listed.splitlines()):
-        if child in ancestors_of_found:
+    def last_agreed(
+        self, commit: str | None, agrees: Callable[[Pairing], bool] = Pairing.agrees
+    ) -> dict[str, Pairing]:
+        """Return the newest agreeing commits up to `commit`: after a merge, one of each branch."""
+        if not commit:
+            return {}
+        state = self.at(commit)
+        if state and agrees(state):
+            return {commit: state}
+        names = [name for pair in self._names_through_time() for name in pair]
+        options = ["--topo-order", "--parents", f"--max-count={MAX_COMMITS}"]
+        listed = self._ask("rev-list", *options, commit, "--", *names) or ""
+        found = {}
+        ancestors_of_found: set[str] = set()
+        for line in listed.splitlines():
+            child, *parents = line.split()
+            if child not in ancestors_of_found:
+                state = self.at(child)
+                if not (state and agrees(state)):
+                    continue
+                found[child] = state
             ancestors_of_found.update(parents)
-        elif (state := at(pairing, child)) and agrees(state):
-            found.append(state)
-            ancestors_of_found.update(parents)
-    return found
+        return found
 
+    def paths_through_time(self) -> Iterator[list[Path]]:
+        """Yield the paths of the two files, and then those that they had before each rename."""
+        for names in self._names_through_time():
+            yield [absolute(self.folder / name) for name in names]
 
-def _entries(pairing: Pairing) -> list[str]:
-    return [git_index.entry(_folder(pairing), name) for name in _names(pairing)]
+    def _names_through_time(self) -> Iterator[list[str]]:
+        yield self._names
+        yield from self._former_names  # Finding these can take a walk through all of history.
 
+    @functools.cached_property
+    def _former_names(self) -> list[list[str]]:
+        found = []
+        names = self._before_renames(self._names, "--cached", "HEAD")
+        if names != self._names:
+            found.append(names)
+        start = "HEAD"
+        for _ in range(_MAX_RENAMES):
+            options = ["--max-count=1", "--no-renames", "--diff-filter=A", "--format=%H"]
+            added_in = self._ask("log", *options, "--no-show-signature", start, "--", *names)
+            if not added_in:
+                break
+            start = f"{added_in}^"
+            earlier = self._before_renames(names, start, added_in)
+            if earlier == names:
+                break
+            names = earlier
+            found.append(names)
+        return found
 
-def _stash(pairing: Pairing) -> str | None:
-    return git.ask(_folder(pairing), "rev-parse", "--verify", "--quiet", "refs/stash")
+    def _before_renames(self, names: list[str], *change: str) -> list[str]:
+        """Return the names that the files had before a change, given as `git diff` takes it."""
+        top = git.top_level(self.folder)
+        if top is None:
+            return names
+        options = ["--find-renames", "--diff-filter=R", "--name-status", "-z"]
+        fields = (git.ask(top, "diff", *options, *change, "--") or "").split("\0")[:-1]
+        former = {}
+        for old, new in zip(fields[1::3], fields[2::3], strict=True):
+            former[relative(top / new, self.folder)] = relative(top / old, self.folder)
+        return [former.get(name, name) for name in names]
 
-
-def _reflog(pairing: Pairing) -> list[str]:
-    """Return what moved HEAD each time, oldest first: "commit: ...", "checkout: ..."."""
-    moves = git.ask(_folder(pairing), "log", "--walk-reflogs", "--format=%gs", "HEAD", "--")
-    return moves.split("\n")[::-1] if moves else []
-
-
-def _read(pairing: Pairing, version: NotebookFile, blob: str) -> NotebookFile | None:
-    data = git.ask_bytes(_folder(pairing), "cat-file", "blob", blob)
-    try:
-        return version.with_data(data) if data else None
-    except ProjectError:
+    def _find(self, revision: str) -> Pairing | None:
+        for main_name, twin_name in self._names_through_time():
+            main = self._read(self._pairing.main, f"{revision}:./{main_name}")
+            twin = self._read(self._pairing.twin, f"{revision}:./{twin_name}")
+            if main and twin:
+                return Pairing(main, twin)
         return None
 
+    def _read(self, file: NotebookFile, blob: str) -> NotebookFile | None:
+        data = git.ask_bytes(self.folder, "cat-file", "blob", blob)
+        try:
+            return file.with_data(data) if data else None
+        except ProjectError:
+            return None
 
-def _folder(pairing: Pairing) -> Path:
-    return pairing.main.path.resolve().parent
-
-
-def _names(pairing: Pairing) -> list[str]:
-    return [relative(path.resolve(), _folder(pairing)) for path in pairing.paths]
+    def _ask(self, *arguments: str) -> str | None:
+        return git.ask(self.folder, *arguments)

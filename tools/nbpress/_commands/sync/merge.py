@@ -1,17 +1,22 @@
 """A three-way merge whose unit is the cell.
 
 First each cell of the two files gets an identity, which is the same for versions of one cell. Then
-the contents are merged by identity, and last the order.
+the contents are merged by identity, and last the order. A cell that both files changed is merged
+line by line.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
+from nbpress._base import git
 from nbpress._notebook.agreement import Content, OptionFilter
 from nbpress._notebook.align import (
     EDITED,
@@ -24,6 +29,11 @@ from nbpress._notebook.align import (
 )
 
 Side = Literal["ipynb", "text"]
+SIDES: tuple[Side, Side] = ("ipynb", "text")
+
+
+def other_side(side: Side) -> Side:
+    return "text" if side == "ipynb" else "ipynb"
 
 
 @dataclass(frozen=True)
@@ -70,14 +80,20 @@ def merge(
         before = base[identity] if identity < len(base) else None
         our, their = notebook.get(identity), twin.get(identity)
         their_in_full = options.with_hidden_options(their, our) if our and their else their
-        if their == before or _agree(our, their, options):
-            shared_changes += their != before
+        if their == before:
+            winners["ipynb"][identity] = winners["text"][identity] = our
+        elif _agree(our, their, options):
+            shared_changes += max(1, _shared_new_lines(before, our, their))
             winners["ipynb"][identity] = winners["text"][identity] = our
         elif _agree(our, before, options):
             winners["ipynb"][identity] = winners["text"][identity] = their_in_full
         else:
-            winners["ipynb"][identity], winners["text"][identity] = our, their_in_full
-            conflicts.append(CellConflict(our, their))
+            shared_changes += _shared_new_lines(before, our, their)
+            if combined := _merge_cell(before, our, their, options):
+                winners["ipynb"][identity] = winners["text"][identity] = combined
+            else:
+                winners["ipynb"][identity], winners["text"][identity] = our, their_in_full
+                conflicts.append(CellConflict(our, their))
 
     our_order = [identity for identity in notebook if identity in twin]
     their_order = [identity for identity in twin if identity in notebook]
@@ -92,6 +108,49 @@ def merge(
         for side in winners
     }
     return MergedCells(settled, conflicts, shared_changes)
+
+
+def _merge_cell(
+    before: Content | None, ours: Content | None, theirs: Content | None, options: OptionFilter
+) -> Content | None:
+    """Return the cell with the changes of both files, or None if they conflict."""
+    if not (before and ours and theirs and before.kind == ours.kind == theirs.kind):
+        return None
+    source = _merge_lines(before.source, ours.source, theirs.source)
+    if source is None:
+        return None
+    before, ours, theirs = (replace(cell, source=source) for cell in (before, ours, theirs))
+    if theirs == before or options.agrees(ours, theirs):
+        return ours
+    if options.agrees(ours, before):
+        return options.with_hidden_options(theirs, ours)
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _merge_lines(before: str, ours: str, theirs: str) -> str | None:
+    """Merge as git does. Return None for changes to the same or to neighbouring lines."""
+    if theirs in (before, ours):
+        return ours
+    if ours == before:
+        return theirs
+    sources = {"ours": ours, "before": before, "theirs": theirs}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, source in sources.items():
+            Path(folder, name).write_bytes(f"{source}\n".encode(errors="surrogatepass"))
+        merged = git.ask_bytes(Path(folder), "merge-file", "--stdout", *sources)
+    if merged is None:
+        return None
+    return merged.decode(errors="surrogatepass").removesuffix("\n")
+
+
+def _shared_new_lines(before: Content | None, ours: Content | None, theirs: Content | None) -> int:
+    """Count the lines of the cell that both files have, and the base has not."""
+    if not (ours and theirs):
+        return 0
+    shared = set(ours.source.split("\n")) & set(theirs.source.split("\n"))
+    old = before.source.split("\n") if before else []
+    return len(shared - {"", *old})
 
 
 def _agree(full: Content | None, shown: Content | None, options: OptionFilter) -> bool:

@@ -1,26 +1,50 @@
-"""What sync remembers, in the cache folder, of the last time that it saw a pair agree."""
+"""What sync remembers of the times that it saw a pair agree.
+
+The notes lie in the cache folder. A second copy in the git folder outlives `git clean`.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
-from nbpress._base.files import Json, digest, dump_json, relative, write_to_cache
-from nbpress._commands.sync import history
-from nbpress._commands.sync.merge import Side
-from nbpress._commands.sync.stale_saves import Snapshot
+from nbpress._base import git
+from nbpress._base.files import Json, digest, dump_json, relative, write_atomically, write_to_cache
+from nbpress._commands.sync.history import GitPosition, History
+from nbpress._commands.sync.merge import SIDES, Side
 from nbpress._notebook import header
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.file import Pairing
 
-_FORMAT = 1
+_FORMAT = 2
 _SNAPSHOTS_PER_FILE = 8
-_BASES_SET_ASIDE = 8
+_NOTES_PER_PAIRING = 12
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What one file of a pairing holds, or held, of the things that sync carries over."""
+
+    side: Side
+    cells: list[Content]
+    header: Json
+    runs: list[str]
+    """See `NotebookFile.run_fingerprints`."""
+
+    @classmethod
+    def of(cls, pairing: Pairing, side: Side) -> Snapshot:
+        version = pairing.main if side == "ipynb" else pairing.twin
+        cells = [pairing.options.as_in_twin(cell) for cell in version.cells]
+        main_header, twin_header = header.shared(pairing)
+        own_header = main_header if side == "ipynb" else twin_header
+        return cls(side, cells, own_header, version.run_fingerprints)
+
+    def says_the_same(self, other: Snapshot) -> bool:
+        return self.cells == other.cells and self.header == other.header
 
 
 @dataclass(frozen=True)
@@ -47,82 +71,111 @@ class MergeBase:
 
 
 @dataclass(frozen=True)
-class SetAside:
-    """The base of an older note. Git took the files away from it, and a stash may bring it back."""
-
+class SyncNote:
     base: MergeBase
-    head: str | None
+    position: GitPosition
+    """Where git stood when the note was taken."""
+    overwritten: list[Snapshot]
+    """The versions that sync has replaced and that an editor may still hold, oldest first."""
 
 
 @dataclass(frozen=True)
-class SyncNote:
-    base: MergeBase
-    position: history.GitPosition
-    """Where git stood when the note was taken."""
-    started_from: str
-    """The `fingerprint` of the disagreement that the last sync settled."""
-    overwritten: list[Snapshot]
-    """The versions that sync has replaced and that an editor may still hold, oldest first."""
-    set_aside: list[SetAside]
-    """Newest first."""
+class Memory:
+    """All that is known of a pairing's past."""
 
-
-def fingerprint(pairing: Pairing) -> str:
-    sides = (pairing.main, pairing.twin)
-    return digest(json.dumps([[str(cell) for cell in side.cells] for side in sides]))
+    history: History
+    notes: list[SyncNote]
+    """Newest first. An older one is kept if git touched the files while it was the newest, since
+    git may have put them aside then, and may bring them back."""
+    is_undisturbed: bool
+    """Whether only authors and their editors have been at the files since the newest note."""
 
 
 class Notes:
-    """One note for each pairing. A damaged note counts as absent, and sync then relies on git."""
+    """The notes of each pairing. Damaged ones count as absent."""
 
     def __init__(self, cache_folder: Path) -> None:
         self.cache_folder = cache_folder
 
-    def recall(self, pairing: Pairing) -> SyncNote | None:
-        try:
-            saved = json.loads(self._path(pairing).read_bytes())
-            fields = saved["note"]
-            if saved["check"] != _checksum(fields):
-                return None
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
-            return None
-        return SyncNote(
-            MergeBase(**_with_cells(fields["base"])),
-            history.GitPosition(**fields["position"]),
-            fields["started_from"],
-            [Snapshot(**_with_cells(snapshot)) for snapshot in fields.get("overwritten", [])],
-            [
-                SetAside(MergeBase(**_with_cells(earlier["base"])), earlier["head"])
-                for earlier in fields.get("set_aside", [])
-            ],
-        )
+    def recall(self, pairing: Pairing) -> Memory:
+        """Return the notes of the pairing, also those taken before its files were renamed."""
+        history = History(pairing)
+        for paths in history.paths_through_time():
+            memory = self._recall(history, paths)
+            if memory.notes:
+                break
+        return memory
 
     def take(self, pairing: Pairing, before: Pairing | None) -> None:
         """Remember that `pairing` agrees. `before` is how this sync found it."""
-        base, old = MergeBase.of(pairing), self.recall(pairing)
-        if before and not before.agrees():
-            started_from = fingerprint(before)
-        else:
-            started_from = old.started_from if old and old.base.cells == base.cells else ""
-        overwritten = list(_overwritten(before, pairing, old)) if before else []
-        position, set_aside = history.GitPosition.of(pairing), old.set_aside if old else []
-        if old and history.activity_since(old.position, pairing) not in ("none", "staging"):
-            set_aside = [SetAside(old.base, old.position.head), *set_aside][:_BASES_SET_ASIDE]
-        note = SyncNote(base, position, started_from, overwritten, set_aside)
-        fields = dataclasses.asdict(note)
-        data = dump_json({"check": _checksum(fields), "note": fields})
-        if not write_to_cache(self.cache_folder, self._path(pairing), data):
-            with contextlib.suppress(OSError):  # An outdated note is worse than none.
-                self._path(pairing).unlink()
+        paths = [path.resolve() for path in pairing.paths]
+        memory = self._recall(History(pairing), paths)
+        base = MergeBase.of(pairing)
+        has_changed = before is not None and before != pairing
+        if not has_changed and _is_known(base, memory):
+            return  # A needless note would make a file watcher build again, and then sync again.
 
-    def _path(self, pairing: Pairing) -> Path:
-        # Relative paths keep a note valid when the project is moved along with its cache.
-        names = [relative(path.resolve(), self.cache_folder.resolve()) for path in pairing.paths]
-        return self.cache_folder / "pairs" / f"{digest(json.dumps(names))}.json"
+        newest = memory.notes[0] if memory.notes else None
+        overwritten = list(_overwritten(before, pairing, newest)) if before else []
+        earlier = memory.notes
+        if newest and (memory.is_undisturbed or newest.base.cells == base.cells):
+            earlier = earlier[1:]
+        notes = [SyncNote(base, memory.history.position, overwritten), *earlier]
+        self._save(notes[:_NOTES_PER_PAIRING], paths)
+
+    def _recall(self, history: History, paths: Sequence[Path]) -> Memory:
+        cached = _load(self._in_cache(paths))
+        spare_path = _in_git_folder(paths, history.folder)
+        spare = _load(spare_path) if spare_path else []
+        if spare and spare != cached:  # The cache was deleted, or another one has been in use.
+            notes = spare + [note for note in cached if note not in spare]
+            return Memory(history, notes, is_undisturbed=False)
+        if not cached:
+            return Memory(history, [], is_undisturbed=False)
+        is_touched = history.position.has_touched_files_since(cached[0].position)
+        return Memory(history, cached, is_undisturbed=not is_touched)
+
+    def _save(self, notes: list[SyncNote], paths: Sequence[Path]) -> None:
+        fields = [dataclasses.asdict(note) for note in notes]
+        data = dump_json({"check": _checksum(fields), "notes": fields})
+        if not write_to_cache(self.cache_folder, self._in_cache(paths), data):
+            with contextlib.suppress(OSError):  # An outdated note is worse than none.
+                self._in_cache(paths).unlink()
+        if spare_path := _in_git_folder(paths, paths[0].parent):
+            with contextlib.suppress(OSError):
+                write_atomically(spare_path, data)
+
+    def _in_cache(self, paths: Sequence[Path]) -> Path:
+        return _file_in(self.cache_folder.resolve(), paths)
+
+
+def _in_git_folder(paths: Sequence[Path], working_folder: Path) -> Path | None:
+    git_folder = git.ask(working_folder, "rev-parse", "--absolute-git-dir")
+    return _file_in(Path(git_folder, "nbpress"), paths) if git_folder else None
+
+
+def _file_in(folder: Path, paths: Sequence[Path]) -> Path:
+    # Relative paths keep a note valid when the project is moved along with the folder.
+    names = [relative(path, folder) for path in paths]
+    return folder / "pairs" / f"{digest(json.dumps(names))}.json"
+
+
+def _is_known(base: MergeBase, memory: Memory) -> bool:
+    """Return True if the next sync would find this base without a new note."""
+    known = [note.base for note in memory.notes[:1]]
+    if not memory.is_undisturbed:
+        in_git = memory.history.at("HEAD") if memory.history.tracks_both_files else None
+        if in_git and not in_git.agrees():
+            return False
+        if in_git:
+            known.append(MergeBase.of(in_git))
+        elif any(memory.history.position.entries):
+            return False
+    return bool(known) and all(other == base for other in known)
 
 
 def _overwritten(before: Pairing, after: Pairing, old: SyncNote | None) -> Iterator[Snapshot]:
-    for side in get_args(Side):
+    for side in SIDES:
         found = Snapshot.of(before, side)
         snapshots = []
         # Once the author has edited the file, their editor holds nothing older than that.
@@ -134,9 +187,26 @@ def _overwritten(before: Pairing, after: Pairing, old: SyncNote | None) -> Itera
         yield from snapshots[:1] + snapshots[1:][1 - _SNAPSHOTS_PER_FILE :]
 
 
+def _load(path: Path) -> list[SyncNote]:
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["check"] != _checksum(saved["notes"]):
+            return []
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return []
+    return [
+        SyncNote(
+            MergeBase(**_with_cells(fields["base"])),
+            GitPosition(**fields["position"]),
+            [Snapshot(**_with_cells(snapshot)) for snapshot in fields["overwritten"]],
+        )
+        for fields in saved["notes"]
+    ]
+
+
 def _with_cells(fields: Json) -> Json:
     return fields | {"cells": [Content(**cell) for cell in fields["cells"]]}
 
 
-def _checksum(fields: Json) -> str:
-    return digest(json.dumps([_FORMAT, fields]))
+def _checksum(notes: list[Json]) -> str:
+    return digest(json.dumps([_FORMAT, notes]))

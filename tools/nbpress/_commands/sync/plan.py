@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +16,8 @@ from nbpress._base.files import (
     relative,
     write_changes,
 )
-from nbpress._commands.sync import bases
 from nbpress._commands.sync.backups import Backups
-from nbpress._commands.sync.decide import MergedNotebook, decide
+from nbpress._commands.sync.decide import MergedNotebook, decide, is_in_pre_commit
 from nbpress._commands.sync.merge import Side
 from nbpress._commands.sync.notes import Notes
 from nbpress._notebook import header
@@ -82,7 +80,7 @@ def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> Sync
             changes.insert(0, FileUpdate(None, create_ipynb(file.path, name, merged)))
         else:
             changes.append(FileUpdate(None, create_text(file, name, merged)))
-    plan = SyncPlan(pair, changes, decision.remarks + remarks)
+    plan = SyncPlan(pair, changes, remarks)
     check_changes(_file_changes(plan))
     return plan
 
@@ -106,10 +104,7 @@ def carry_out(plan: SyncPlan, notes: Notes) -> str | None:
         main, *twins = plan.files
         for twin in twins:
             before = Pairing(main.old, twin.old) if main.old and twin.old else None
-            after = Pairing(main.new, twin.new)
-            # A needless note would make a file watcher build again, and then sync again.
-            if changes or not bases.is_known(after, notes.recall(after)):
-                notes.take(after, before)
+            notes.take(Pairing(main.new, twin.new), before)
     return backup_id
 
 
@@ -123,10 +118,6 @@ def _file_changes(plan: SyncPlan) -> list[FileChange]:
     if not plan.changes:
         return []
     return [FileChange(each.old.file if each.old else None, each.new.file) for each in plan.files]
-
-
-def is_in_pre_commit() -> bool:
-    return bool(os.environ.get("PRE_COMMIT"))
 
 
 def _update_main(

@@ -1,7 +1,8 @@
-"""Notice a file that was saved by an editor which had not reloaded it after a sync.
+"""Notice a file that has gone back to an older copy of itself.
 
-Such a file lacks what the sync wrote into it. Compared with the merge base, that looks as if the
-author had undone the edit, and a plain merge would erase it from the other file as well.
+An editor that had not reloaded the file may have saved it, or `git restore` may have put it back.
+Such a file lacks edits that were synced. Compared with the merge base, that looks as if the author
+had taken them back, and a plain merge would erase them from the other file as well.
 """
 
 from __future__ import annotations
@@ -10,60 +11,114 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Literal
 
-from nbpress._base.files import Json
-from nbpress._commands.sync.merge import Side
-from nbpress._notebook import header
+from nbpress._commands.sync import git_index
+from nbpress._commands.sync.bases import Candidate
+from nbpress._commands.sync.merge import SIDES, Side, other_side
+from nbpress._commands.sync.notes import Memory, MergeBase, Snapshot, SyncNote
 from nbpress._notebook.agreement import Content
 from nbpress._notebook.align import EDITED, align, likeness
-from nbpress._notebook.file import Pairing
+from nbpress._notebook.file import NotebookFile, Pairing
 
 _Fate = Literal["kept", "missing", "unclear"]
-"""What has become of one change that sync made to a file."""
+"""What has become of one change that was synced."""
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """What one file of a pairing holds, or held, of the things that sync carries over."""
+def find_older_copy(pairing: Pairing, memory: Memory, chosen: list[Candidate]) -> Snapshot | None:
+    """Return the older copy from which one of the files seems to have been made, if any."""
+    suspects = []
+    for candidate in chosen:
+        note = candidate.note
+        if note is None or (candidate.is_in_git and note is not memory.notes[0]):
+            continue  # The newest note knows all that editors hold, and git the rest.
+        for side in SIDES:
+            copies = [copy for copy in reversed(note.overwritten) if copy.side == side]
+            if not candidate.is_in_git:
+                copies += _restorable(pairing, side, memory, note)
+            suspects += [copy for copy in copies if _has_gone_back_to(copy, pairing, memory, note)]
 
-    side: Side
-    cells: list[Content]
-    header: Json
-    runs: list[str]
-    """See `NotebookFile.run_fingerprints`."""
+    def distance(copy: Snapshot) -> int:
+        return len(set(copy.cells) ^ set(Snapshot.of(pairing, copy.side).cells))
 
-    @classmethod
-    def of(cls, pairing: Pairing, side: Side) -> Snapshot:
-        version = pairing.main if side == "ipynb" else pairing.twin
-        cells = [pairing.options.as_in_twin(cell) for cell in version.cells]
-        main_header, twin_header = header.shared(pairing)
-        own_header = main_header if side == "ipynb" else twin_header
-        return cls(side, cells, own_header, version.run_fingerprints)
-
-    def says_the_same(self, other: Snapshot) -> bool:
-        return self.cells == other.cells and self.header == other.header
+    return min(suspects, key=distance, default=None)
 
 
-def is_plain_undo(overwritten: Snapshot, now: Snapshot) -> bool:
-    """Tell whether the file is just as it was before the sync, with no other edit or run."""
-    return now.says_the_same(overwritten) and set(now.runs) <= {"", *overwritten.runs}
+def as_merge_base(copy: Snapshot, pairing: Pairing) -> MergeBase:
+    """Return the base from which a merge keeps both the synced edits and those made since."""
+    # A snapshot lacks the options that a twin may hold but need not, such as Colab's `cellView`.
+    in_full = {pairing.options.as_in_twin(cell): cell for cell in pairing.twin.cells}
+    cells = [in_full.get(cell, cell) for cell in copy.cells]
+    return MergeBase(cells, copy.runs, copy.header, copy.header)
 
 
-def descends_from(overwritten: Snapshot, synced: Snapshot, now: Snapshot) -> bool:
-    """Tell whether `now` was made from the version that sync overwrote with `synced`.
+def _restorable(pairing: Pairing, side: Side, memory: Memory, note: SyncNote) -> list[Snapshot]:
+    """Return the versions to which `git restore` may have put the file back since the note."""
+    history = memory.history
+    if memory.is_undisturbed or not history.tracks_both_files:
+        return []
+    versions = [history.staged(_file(pairing, side), note.position)]
+    if note.position.head and (committed := history.at(note.position.head)):
+        versions.append(_file(committed, side))
+    return [_snapshot(pairing, side, version) for version in versions if version]
 
-    An editor has either reloaded the file or not, so one change that is kept proves that it has.
-    """
-    fates = {*_cell_fates(overwritten.cells, synced.cells, now.cells)}
-    for key in overwritten.header.keys() | synced.header.keys():
-        fates.add(_fate(overwritten.header.get(key), synced.header.get(key), now.header.get(key)))
+
+def _has_gone_back_to(copy: Snapshot, pairing: Pairing, memory: Memory, note: SyncNote) -> bool:
+    """Return True if the file lacks what was synced since `copy`, while the other file has it."""
+    synced = note.base.snapshot(pairing, copy.side)
+    now = Snapshot.of(pairing, copy.side)
+    other = Snapshot.of(pairing, other_side(copy.side))
+    staged = _staged_since(note, pairing, copy.side, memory)
+    is_as_git_has_it = staged is not None and staged.cells == now.cells
+    is_tracked_alone = is_as_git_has_it and not memory.history.tracks_both_files
+    if is_tracked_alone and memory.history.has_checked_out_since(note.position):
+        return False  # A switch of branches changes only the file that git tracks.
+
+    fates = _fates(copy, synced, now)
+    if "kept" in fates:
+        return False  # A file is reloaded whole or not at all, so one kept change proves it.
+    if "missing" not in fates:
+        # As when "a = 1" was synced to "a = 2", and is now "a = 3". Git may have seen
+        # the step in between.
+        if not (staged and _lacks_the_changes(staged, copy, synced)):
+            return False
+        other = _staged_since(note, pairing, other.side, memory) or other
+    # If the other file lacks them too, git has taken both files back, and nothing can be erased.
+    return not _lacks_the_changes(other, copy, synced)
+
+
+def _staged_since(note: SyncNote, pairing: Pairing, side: Side, memory: Memory) -> Snapshot | None:
+    """Return the file as git has staged or written it since the note, if git has."""
+    position = memory.history.position
+    entry = position.entries[SIDES.index(side)]
+    if entry == note.position.entries[SIDES.index(side)] or git_index.has_blank_times(entry):
+        return None
+    version = memory.history.staged(_file(pairing, side), position)
+    return _snapshot(pairing, side, version) if version else None
+
+
+def _file(pairing: Pairing, side: Side) -> NotebookFile:
+    return pairing.main if side == "ipynb" else pairing.twin
+
+
+def _snapshot(pairing: Pairing, side: Side, version: NotebookFile) -> Snapshot:
+    if side == "ipynb":
+        return Snapshot.of(Pairing(version, pairing.twin), side)
+    return Snapshot.of(Pairing(pairing.main, version), side)
+
+
+def _lacks_the_changes(version: Snapshot, old: Snapshot, synced: Snapshot) -> bool:
+    """Return True if the version lacks a change from `old` to `synced`, and has none."""
+    fates = _fates(old, synced, version)
     return "missing" in fates and "kept" not in fates
 
 
-def cells_descend_from(overwritten: Snapshot, synced: Snapshot, now: Snapshot) -> bool:
-    return descends_from(overwritten, replace(synced, header=overwritten.header), now)
+def _fates(old: Snapshot, synced: Snapshot, now: Snapshot) -> set[_Fate]:
+    """Return what has become, in `now`, of each change from `old` to `synced`."""
+    fates = set(_cell_fates(old.cells, synced.cells, now.cells))
+    for key in old.header.keys() | synced.header.keys():
+        fates.add(_fate(old.header.get(key), synced.header.get(key), now.header.get(key)))
+    return fates
 
 
 def _fate(overwritten: object, synced: object, now: object) -> _Fate:
