@@ -177,6 +177,10 @@ class Kernel:
         machine = {**os.environ, **self._job.machine_env, "MPLBACKEND": None}
         env = {name: value for name, value in machine.items() if value is not None}
         env["IPYTHONDIR"] = str(self._workspace)
+        if self._job.purpose == "run":
+            # Sets then have one order, so a page repeats and a changed member shows. A rehearsal
+            # has to keep varying, as it is compared with outputs that were made under other seeds.
+            env.setdefault("PYTHONHASHSEED", "0")
         env["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", "")])
         if "PYTHONPATH" in env:
             folders = filter(None, env["PYTHONPATH"].split(os.pathsep))
