@@ -43,15 +43,17 @@ def run(collection, side, _number):
     }
 
 
-def compared(collection, name, side, runs):
+def compared(collection, name, side, runs=1, same_machine=False):
     old, new = ([run(collection, each, n)[name] for n in range(runs)] for each in ("old", side))
     assert not any(first_error(each.outputs) for each in (*old, *new)), "the cell itself fails"
-    return compare(old, new, Rules(), same_machine=True)
+    return compare(old, new, Rules(), same_machine)
 
 
 def confirmed(collection, name, side):
     """Add runs as `nbpress diff` does, for as long as the comparison asks."""
-    comparisons = (compared(collection, name, side, runs) for runs in range(1, 5))
+    comparisons = (
+        compared(collection, name, side, runs, same_machine=True) for runs in range(1, 5)
+    )
     return next(found for found in comparisons if not found.wants_another_run)
 
 
@@ -73,7 +75,7 @@ def test_a_change_is_found(collection, name):
 def test_one_run_of_each_side_is_right_for_most_cells(collection):
     """That is all that the comparison of two finished sites has."""
     names = CELLS[collection]
-    alarms = [name for name in names if compared(collection, name, "rerun", 1).differences]
-    misses = [name for name in names if not compared(collection, name, "changed", 1).differences]
+    alarms = [name for name in names if compared(collection, name, "rerun").differences]
+    misses = [name for name in names if not compared(collection, name, "changed").differences]
     print(f"\n{collection}, {len(names)} cells, one run: false alarms {alarms}, misses {misses}")
     assert len(alarms) + len(misses) < len(names) / 2

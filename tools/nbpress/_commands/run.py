@@ -77,6 +77,8 @@ def _summary(surveys: list[Survey], failed: int) -> str:
             summary += f", {partly} of them with cells that are not rehearsed"
         if diverged := sum(any(audit.diverged for _, audit in s.audits) for s in surveys):
             summary += f", {diverged} of them with outputs that have diverged"
+        if excused := sum(audit.excused for found in surveys for _, audit in found.audits):
+            summary += f"; the tolerance excused {counted(excused, 'small difference')}"
         summary += f"; {failed} failed" if failed else ""
         summary += f"; {len(idle)} not run ({not_run(idle)})" if idle else ""
     has_cure = any(found.lacks_rehearsal for found in surveys)

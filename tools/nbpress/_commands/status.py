@@ -90,7 +90,7 @@ def _messages(status: Status) -> list[str]:
 def _paragraph(status: Status) -> str:
     lines = [*map(_job, status.jobs), *(_recording(r, status.path) for r in status.recordings)]
     if status.diverged == []:
-        lines.append("same as its saved outputs")
+        lines.append("same as its saved outputs" + _but_for(status.excused))
     if status.pair != "unpaired":
         wording = {"disagrees": "pair disagrees", "missing": "a file of the pair is missing"}
         lines.append(wording.get(status.pair, f"pair is {status.pair}"))
@@ -120,7 +120,7 @@ def _recording(status: RecordingStatus, notebook: str) -> str:
         accept = shlex.join(["nbpress", "record", "--accept", notebook])
         facts.append(f"no baseline, so a changed result goes unnoticed: add one with `{accept}`")
     elif status.diverged == []:
-        facts.append("same as its baseline")
+        facts.append("same as its baseline" + _but_for(status.excused))
     if status.not_compared:
         facts.append(f"not compared: {_cells(status.not_compared)}")
     if status.partly_compared:
@@ -129,6 +129,10 @@ def _recording(status: RecordingStatus, notebook: str) -> str:
         f"{name} {v['recorded']} then, {v['installed']} now" for name, v in status.drift.items()
     ]
     return "; ".join(facts)
+
+
+def _but_for(excused: int) -> str:
+    return f", but for {counted(excused, 'difference')} within the tolerance" if excused else ""
 
 
 def _cells(numbers: list[int]) -> str:

@@ -4,20 +4,23 @@ What varies between the runs of one side is noise, and what repeats is a result.
 
 `content` reads outputs into texts and pictures, with the help of `markup` and `decoders`.
 `texts` compares a text: it is split into `tokens`, `learning` loosens those that vary, and
-`alignment` finds those for which `matching` finds no equal. `noise` names what never counts, and
-`readings` guesses at timings and dates while there are too few runs to tell.
+`alignment` finds those for which `matching` finds no equal. `layout` finds those that have moved.
+`noise` names what never counts, and `readings` guesses at timings and dates while there are too few
+runs to tell.
 """
 
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from nbpress._base.files import Json
-from nbpress._compare.content import Content, comparable_logs, read_runs
+from nbpress._compare.content import Content, is_logged_in_another_order, read_runs, split_logs
 from nbpress._compare.decoders import with_widgets
 from nbpress._compare.model import (
+    DEFAULT_TOLERANCE,
     KINDS,
+    MOST_RUNS,
     READINGS,
     Comparison,
     Difference,
@@ -26,6 +29,7 @@ from nbpress._compare.model import (
     Rules,
     Run,
     Source,
+    Standard,
     TextDifference,
 )
 from nbpress._compare.pictures import compare_pictures
@@ -50,19 +54,21 @@ def compare(
 ) -> Comparison:
     """Compare the first run of each side. The others show what varies by itself.
 
-    Only if both sides ran on the `same_machine` does a log line that one side lacks count.
+    If both sides ran on the `same_machine`, whatever repeats and differs is a change, unless the
+    project sets a tolerance. Otherwise round-off, warnings, layout and markup do not count.
     """
     if all(run.outputs == old[0].outputs for run in (*old, *new)):
         return Comparison()
-    findings = list(_findings(old, new, rules, same_machine))
+    findings = _findings(old, new, rules.varies, _standard(rules, same_machine))
     differences = [difference for found in findings for difference in found.differences]
     comparison = Comparison(
         differences=sorted(differences, key=lambda difference: KINDS.index(difference.kind)),
         varied=list(dict.fromkeys(phrase for found in findings for phrase in found.varied)),
         wants_another_run=any(found.runs_needed > len(new) for found in findings),
+        excused=sum(found.excused for found in findings),
     )
-    if READINGS in comparison.varied and min(len(old), len(new)) == 1:
-        comparison.varied.remove(READINGS)  # Name them only if both sides were run again.
+    if READINGS in comparison.varied and min(len(old), len(new)) == 1 and not same_machine:
+        comparison.varied.remove(READINGS)  # Across machines, timings are expected to differ.
     if set(comparison.varied) - {READINGS}:
         is_compared = differences or any(found.is_compared for found in findings)
         comparison.steadiness = "partly" if is_compared else "not at all"
@@ -75,35 +81,77 @@ def repeats_exactly(first: list[Json], second: list[Json]) -> bool:
     return one == other
 
 
+def _standard(rules: Rules, same_machine: bool) -> Standard:
+    tolerance = rules.tolerance
+    if tolerance is None:
+        tolerance = 0 if same_machine else DEFAULT_TOLERANCE
+    return Standard(tolerance, same_machine, rules.moved_lines)
+
+
 def _findings(
-    old: Sequence[Run], new: Sequence[Run], rules: Rules, same_machine: bool
-) -> Iterator[Finding]:
+    old: Sequence[Run], new: Sequence[Run], varies: tuple[str, ...], standard: Standard
+) -> list[Finding]:
     runs, split = [*old, *new], len(old)
-    contents = read_runs([run.outputs for run in runs])
+    contents = read_runs([run.outputs for run in runs], standard.is_exact)
     days = [_day(run.date) for run in runs]
 
     def in_text(source: Source, texts: list[str]) -> Finding:
         dated = list(map(Text, texts, days))
-        return compare_texts(source, dated[:split], dated[split:], rules)
+        return compare_texts(source, dated[:split], dated[split:], varies, standard)
 
-    yield in_text("error", ["\n".join(content.errors) for content in contents])
-    yield in_text("output", ["\n".join(content.printed) for content in contents])
-    for display in _displays(contents):
-        # A display's forms say the same thing, so the most readable one that differs is enough.
-        for source in dict.fromkeys(source for forms in display for source in forms):
-            yield (found := in_text(source, [forms.get(source, "") for forms in display]))
-            if found.differences:
-                break
+    findings = [in_text("error", ["\n".join(content.errors) for content in contents])]
+    printed: list[dict[Source, str]] = [
+        {"output": "\n".join(content.printed), "style": "\n".join(content.coloured)}
+        for content in contents
+    ]
+    for display in (printed, *_displays(contents)):
+        findings += _in_forms(display, in_text)
+
     logs = [content.logged for content in contents]
-    is_repeated = min(len(old), len(new)) > 1
-    kept = comparable_logs(logs[:split], logs[split:], same_machine and is_repeated)
-    yield in_text("stderr", kept)
-    # A line that only one side logged counts once a second run has shown that it repeats.
-    awaits_repeat = same_machine and not is_repeated
-    if awaits_repeat and kept != comparable_logs(logs[:split], logs[split:], keeps_one_sided=True):
-        yield Finding(is_compared=False, runs_needed=2)
+    if standard.is_exact and is_logged_in_another_order(logs[:split], logs[split:]):
+        in_log = in_text("stderr", ["\n".join(log) for log in logs])
+        in_log.runs_needed = MOST_RUNS  # Threads may log in either order.
+        findings.append(in_log)
+    else:
+        steady, rest = split_logs(logs[:split], logs[split:], keeps_one_sided=standard.is_exact)
+        findings.append(in_text("stderr", steady))
+        if standard.is_exact:
+            findings.append(in_text("stderr", rest))
+
     pictures = [content.pictures for content in contents]
-    yield compare_pictures(pictures[:split], pictures[split:], rules.tolerance)
+    findings.append(compare_pictures(pictures[:split], pictures[split:], standard))
+
+    # The order of the outputs is news only if they are the same in all else.
+    if not any(found.differences or found.varied for found in findings):
+        findings.append(in_text("order", ["\n".join(content.order) for content in contents]))
+    return findings
+
+
+def _in_forms(
+    display: Sequence[dict[Source, str]], in_text: Callable[[Source, list[str]], Finding]
+) -> list[Finding]:
+    """Compare one display, given its forms in each run.
+
+    The forms say the same thing, so only the most readable one with the worst difference reports.
+    """
+    findings = []
+    for source in dict.fromkeys(source for forms in display for source in forms):
+        findings.append(in_text(source, [forms.get(source, "") for forms in display]))
+        if _rank(findings[-1]) < KINDS.index("layout"):
+            break
+    worst = min(findings, key=_rank, default=None)
+    most_excused = max(findings, key=lambda found: found.excused, default=None)
+    for found in findings:
+        if found is not worst:
+            found.differences = []
+        if found is not most_excused:
+            found.excused = 0
+    return findings
+
+
+def _rank(found: Finding) -> int:
+    """Return the place of the worst difference in `KINDS`, or a later one if there is none."""
+    return min((KINDS.index(each.kind) for each in found.differences), default=len(KINDS))
 
 
 def _displays(contents: list[Content]) -> list[tuple[dict[Source, str], ...]]:

@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from nbpress._base.files import Json, encode
 from nbpress._compare import decoders, markup
@@ -29,7 +29,12 @@ CHART_TYPES = ("application/vnd.plotly", "application/vnd.vega")
 _TEXT_SOURCES: dict[str, Source] = {"text/latex": "LaTeX", "text/markdown": "Markdown"}
 _STAND_IN_TEXT = re.compile(r"<[^\n]*>")  # As in "<Figure size 640x480 with 1 Axes>".
 
-_PYTHON_WARNING = re.compile(r"^(?>.*?:\d+: \w+: ).*\n(?:(?:\S.*)?\n){0,20}?  \S.*$", re.MULTILINE)
+# A warning's place, its category and message, and the line of code that it points at.
+_PYTHON_WARNING = re.compile(
+    r"^(?>.*?:\d+: (?=\w+: ))(?P<message>.*\n(?:(?:\S.*)?\n){0,20}?)  \S.*$", re.MULTILINE
+)
+# Python gives these only while it has no bytecode of a module, as in a fresh checkout.
+_COMPILER_WARNING = re.compile(r"SyntaxWarning: |DeprecationWarning: invalid (?:octal )?escape")
 # Warnings, and whatever a C++ library logs: both tell of the machine.
 _LOGGED_WARNING = re.compile(r"(?i:warn|deprecat)|^[IWEF]\d{4} |: [IWEF] ")
 _LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO)\b")
@@ -45,8 +50,14 @@ class Content:
     displays: list[dict[Source, str]] = field(default_factory=list)
     """Each rich output in all its forms, the most readable first."""
     logged: list[str] = field(default_factory=list)
-    """The lines of standard error that are no warnings."""
+    """The lines of standard error. Warnings are among them only in an exact reading."""
     pictures: list[Picture] = field(default_factory=list)
+
+    # Only an exact reading has the rest.
+    coloured: list[str] = field(default_factory=list)
+    """What was printed in colour, with a tag for each change of colour."""
+    order: list[str] = field(default_factory=list)
+    """A word for each output in turn, such as "text" or "picture"."""
 
     def displays_as_one(self) -> dict[Source, str]:
         texts: dict[Source, list[str]] = collections.defaultdict(list)
@@ -56,7 +67,8 @@ class Content:
         return {source: "\n\n".join(found) for source, found in texts.items()}
 
 
-def read_runs(runs: list[list[Json]]) -> list[Content]:
+def read_runs(runs: list[list[Json]], is_exact: bool = False) -> list[Content]:
+    """Return the content of each run. With `is_exact`, keep what may differ between machines."""
     views = [output.get("data", {}).get(WIDGET_VIEW) for outputs in runs for output in outputs]
     # An older baseline has no widget state, and the lack of it is no difference.
     reads_widgets = all(WIDGET_MODELS in view for view in views if isinstance(view, dict))
@@ -67,23 +79,60 @@ def read_runs(runs: list[list[Json]]) -> list[Content]:
             contents.append(contents[first_equal])
         else:
             contents.append(Content())
-            _read_outputs(outputs, contents[-1], reads_widgets)
+            _read_outputs(outputs, contents[-1], reads_widgets, is_exact)
     return contents
 
 
-def _read_outputs(outputs: list[Json], content: Content, reads_widgets: bool) -> None:
+def _read_outputs(
+    outputs: list[Json], content: Content, reads_widgets: bool, is_exact: bool
+) -> None:
     for output in decoders.join_streamed_displays(settle(outputs)):
         if is_stderr(output):
-            text = decoders.decode_text(_PYTHON_WARNING.sub("", ANSI.sub("", output["text"])))
-            lines = filter(str.strip, text.split("\n"))
-            content.logged += [line for line in lines if not _is_warning(line)]
-        elif output["output_type"] == "stream":
-            content.printed.append(decoders.decode_text(output["text"].removesuffix("\n")))
+            content.logged += _logged_lines(output["text"], is_exact)
+            continue
+        if output["output_type"] == "stream":
+            _read_printed(output["text"].removesuffix("\n"), content, is_exact)
         elif output["output_type"] == "error":
             # Not the traceback, whose files and line numbers move when code is only rearranged.
-            content.errors.append(decoders.decode_text(f"{output['ename']}: {output['evalue']}"))
+            message = f"{output['ename']}: {output['evalue']}"
+            content.errors.append(decoders.decode_text(message))
         else:
-            _read_bundle(output["data"], content, reads_widgets)
+            _read_bundle(output["data"], content, reads_widgets, is_exact)
+        name = _name_of(output)
+        if is_exact and content.order[-1:] != [name]:
+            content.order.append(name)
+
+
+def _name_of(output: Json) -> str:
+    if output["output_type"] == "error":
+        return "error"
+    types = output.get("data", {}).keys() - {"text/plain"}
+    if any(mime.startswith("image/") for mime in types):
+        return "picture"
+    return "rich output" if types else "text"
+
+
+def _read_printed(text: str, content: Content, is_exact: bool) -> None:
+    content.printed.append(decoders.decode_text(text))
+    if is_exact and (coloured := decoders.spell_out_colours(text)) != text:
+        content.coloured.append(decoders.decode_text(coloured))
+
+
+def _logged_lines(text: str, is_exact: bool) -> list[str]:
+    """Return the lines of standard error that count.
+
+    Warnings depend on the machine, so they count only if `is_exact`. Even then their place and
+    their line of code do not, as those of a traceback do not.
+    """
+
+    def message(warning: re.Match[str]) -> str:
+        if not is_exact or _COMPILER_WARNING.match(warning["message"]):
+            return ""
+        return warning["message"]
+
+    text = decoders.decode_text(_PYTHON_WARNING.sub(message, ANSI.sub("", text)))
+    lines = filter(str.strip, text.split("\n"))
+    return [line for line in lines if is_exact or not _is_warning(line)]
 
 
 def _is_warning(line: str) -> bool:
@@ -92,7 +141,7 @@ def _is_warning(line: str) -> bool:
     return bool(found and not _LOG_LEVEL.search(line, 0, found.start()))
 
 
-def _read_bundle(bundle: Json, content: Content, reads_widgets: bool) -> None:
+def _read_bundle(bundle: Json, content: Content, reads_widgets: bool, is_exact: bool) -> None:
     rich: dict[str, Any] = {
         mime: value for mime, value in sorted(bundle.items()) if not mime.startswith(_SKIPPED_TYPES)
     }
@@ -100,15 +149,16 @@ def _read_bundle(bundle: Json, content: Content, reads_widgets: bool) -> None:
         rich.pop("text/html", None)  # The same chart again, inside a script.
     if "image/png" in rich:
         rich.pop("image/jpeg", None)  # Pillow gives the same picture in both.
-    plain = decoders.decode_text(str(rich.pop("text/plain", "")))
+    raw_plain = str(rich.pop("text/plain", ""))
+    plain = decoders.decode_text(raw_plain)
     if rich and _STAND_IN_TEXT.fullmatch(plain):
         plain = ""
     forms: dict[Source, str] = {}
     if reads_widgets and isinstance(view := bundle.get(WIDGET_VIEW), dict):
         forms["widget"], captured = decoders.widget_as_text(view[WIDGET_MODELS])
-        _read_outputs(captured, content, reads_widgets=False)
+        _read_outputs(captured, content, reads_widgets=False, is_exact=is_exact)
     for mime, value in rich.items():
-        for source, text in _read_form(mime, value, content.pictures).items():
+        for source, text in _read_form(mime, value, content.pictures, is_exact).items():
             forms[source] = f"{forms[source]}\n{text}" if source in forms else text
     forms = {source: decoders.decode_text(text) for source, text in forms.items() if text}
     if "table" in forms and "chart" not in forms:
@@ -117,17 +167,17 @@ def _read_bundle(bundle: Json, content: Content, reads_widgets: bool) -> None:
     elif forms:
         content.displays.append({"output": plain, **forms})
     elif plain:
-        content.printed.append(plain)
+        _read_printed(raw_plain, content, is_exact)
 
 
-def _read_form(mime: str, value: Any, pictures: list[Picture]) -> dict[Source, str]:
+def _read_form(mime: str, value: Any, pictures: list[Picture], is_exact: bool) -> dict[Source, str]:
     """Return the texts in one form of a display, and add its pictures to `pictures`."""
     if mime.startswith(CHART_TYPES):
         return {"chart": decoders.mask_generated_names(decoders.json_as_text(value))}
     if is_json_type(mime) or not isinstance(value, str):
         return {"data": decoders.json_as_text(value)}
     if mime == "text/html":
-        html = markup.read(decoders.decode_html(value))
+        html = markup.read(decoders.decode_html(value), is_exact=is_exact)
         pictures += html.pictures
         text_source: Source = "table" if html.is_table else "HTML"
         return {text_source: html.text, "chart": html.scripts, "style": html.styled_text}
@@ -143,15 +193,24 @@ def _read_form(mime: str, value: Any, pictures: list[Picture]) -> dict[Source, s
     return {}
 
 
-def comparable_logs(old: list[list[str]], new: list[list[str]], keeps_one_sided: bool) -> list[str]:
-    """Return the lines of each run's standard error that count, in the order of the first run.
+class Logs(NamedTuple):
+    """Each run's standard error, in two parts."""
 
-    Messages come and go with the machine, but a logged result counts. So a line is kept if every
-    run has its words equally often, or for a log record all its words but one.
+    steady: list[str]
+    rest: list[str]
+    """The lines that come and go, or whose wording varies."""
+
+
+def split_logs(old: list[list[str]], new: list[list[str]], keeps_one_sided: bool) -> Logs:
+    """Set apart the steady lines of each run's standard error, in the order of the first run.
+
+    Messages come and go with the machine, but a logged result counts. So a line is steady if every
+    run has its words equally often, or for a log record all its words but one. With
+    `keeps_one_sided`, so is a line that one side always has, and the other has nothing like.
     """
     logs = [*old, *new]
     if all(log == logs[0] for log in logs):
-        return ["\n".join(log) for log in logs]
+        return Logs(["\n".join(log) for log in logs], [""] * len(logs))
     wording = functools.cache(_wording)
 
     def all_but_one_word(position: int, line: str) -> Hashable:
@@ -164,11 +223,43 @@ def comparable_logs(old: list[list[str]], new: list[list[str]], keeps_one_sided:
     for position in range(_MOST_WORDS_AFTER_A_VALUE):
         shared |= _take_shared_lines(left, functools.partial(all_but_one_word, position))
     kept = [[shared[index][run] for index in sorted(shared)] for run in range(len(logs))]
-    for side in (slice(len(old)), slice(len(old), None)) if keeps_one_sided else ():
-        for _, lines in sorted(_take_shared_lines(left[side], wording).items()):
-            for log, line in zip(kept[side], lines, strict=True):
-                log.append(line)
-    return ["\n".join(log) for log in kept]
+    if keeps_one_sided:
+        sides = slice(len(old)), slice(len(old), None)
+        unsteady = [_unsteady_words(left[side], wording) for side in sides]
+        for side, words in zip(sides, reversed(unsteady), strict=True):
+            unlike = functools.partial(_wording_unless_like, words)
+            for _, lines in sorted(_take_shared_lines(left[side], unlike).items()):
+                for log, line in zip(kept[side], lines, strict=True):
+                    log.append(line)
+    return Logs(["\n".join(log) for log in kept], ["\n".join(log.values()) for log in left])
+
+
+def _unsteady_words(
+    logs: list[dict[int, str]], wording: Callable[[str], tuple[str, ...]]
+) -> set[str]:
+    """Return the words of the lines that not all of these logs have."""
+    rest = [dict(log) for log in logs]
+    _take_shared_lines(rest, wording)
+    return {word for log in rest for line in log.values() for word in wording(line)}
+
+
+def _wording_unless_like(words: set[str], line: str) -> tuple[str, ...] | None:
+    """Return the line's wording, or None if most of it is among the `words`."""
+    wording = _wording(line)
+    known = sum(word in words for word in wording)
+    return None if 2 * known > len(wording) else wording
+
+
+def is_logged_in_another_order(old: list[list[str]], new: list[list[str]]) -> bool:
+    """Tell whether both sides log the same messages, each side always in an order of its own."""
+    if all(log == old[0] for log in (*old, *new)):
+        return False
+    wording = functools.cache(_wording)
+    before = {tuple(map(wording, log)) for log in old}
+    after = {tuple(map(wording, log)) for log in new}
+    if len(before) > 1 or len(after) > 1 or before == after:
+        return False
+    return sorted(before.pop()) == sorted(after.pop())
 
 
 def _take_shared_lines(

@@ -62,6 +62,11 @@ def decode_text(text: str) -> str:
     return _apply(_TEXT, text)
 
 
+def spell_out_colours(text: str) -> str:
+    """Turn each of a terminal's codes for colour or weight into a tag, such as `<ansi 31>`."""
+    return re.sub(r"\x1b\[([0-9;:]*+)m", r"<ansi \1>", text)
+
+
 def decode_script(script: str) -> str:
     return mask_generated_names(_apply(_SCRIPT, script))
 
@@ -231,12 +236,14 @@ def _sorted_set(found: re.Match[str]) -> str:
     return f"{{{', '.join(sorted(found[1].split(', ')))}}}"
 
 
+_TAGS = r"(?:<[^<>\n]*+>)*+"
 _TEXT: list[Decoder] = [
     (ANSI.pattern, ""),
     ("\N{MINUS SIGN}", "-"),
     ("[\N{NO-BREAK SPACE}\N{FIGURE SPACE}]", " "),
     # absl starts a record with the time, the thread and the place in the code.
     (r"^([IWEF])\d{4} [\d:.]++ ++\d++ [^\s:]+\.py:\d++\] ", _log_level),
+    (r"^([IWEF])\d{4} [\d:.]++ ++\d++ ([^\s:]+\.(?:cc|cpp|cu|h)):\d++\] ", r"\g<1>0000 \2] "),
     # loguru ends the place with a line number.
     (r"(\| [\w.<>]++:[\w<>]++):\d++(?= - )", r"\1"),
     # The order of a set of strings or of names is random. LaTeX's x_{i, j} is no set.
@@ -246,6 +253,12 @@ _TEXT: list[Decoder] = [
     (r"^(?:The slowest run took .*|(?:Compiler|Parser)(?: time)? *: [\d.]+ .?s)$\n?", ""),
     # The frames of a printed traceback.
     (r'^  File "[^"\n]*", line \d+.*(?:\n    .*)*+$\n?', ""),
+    # The box in which Rich draws them, with the numbered lines of code around each.
+    (
+        rf"^{_TAGS}[╭┌](?=.{{0,999}}most recent call last).*+"
+        rf"(?:\n{_TAGS}│.*+)*+(?:\n{_TAGS}[╰└].*+)?",
+        "",
+    ),
     # treescope says where a function is defined. That moves with a comment, and with the checkout.
     (r"\bline \d++ of (?:(?:[/~\[]|[A-Z]:)[^\n]{0,500}?|\S{1,500}?)\.py\b", "a line of its file"),
     # A profile: its rows are chosen and sorted by time, and count the kernel's own calls too.

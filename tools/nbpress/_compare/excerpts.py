@@ -114,6 +114,10 @@ def _of_picture(found: PictureDifference) -> Excerpt:
 
 def _of_text(found: TextDifference) -> Excerpt:
     lines = lines_of(found)
+    if found.kind == "layout" and found.source != "table":
+        lines = [
+            line._replace(text=line.text.replace("\t", "\N{RIGHTWARDS ARROW}")) for line in lines
+        ]
     changed = [index for index, line in enumerate(lines) if line.sign != " "]
     headings = (index for index in range(changed[0], -1, -1) if lines[index].is_heading)
     context = (index - 1 for index in changed if index and lines[index - 1].text.strip())
@@ -135,6 +139,8 @@ def _of_text(found: TextDifference) -> Excerpt:
 
     def first(sign: str) -> str:
         windows = (_window(line, _EXCERPT_WIDTH)[0] for line in lines if line.sign == sign)
+        if found.kind == "layout":
+            return next(filter(None, windows), "(nothing)")
         return " ".join(next(windows, "(nothing)").split())
 
     return Excerpt(first("-"), first("+"), "\n".join(shown))

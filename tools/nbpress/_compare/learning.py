@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Literal
 
 from nbpress._compare.matching import FEW_STEPS, Matcher, steps_between
-from nbpress._compare.model import READINGS
+from nbpress._compare.model import READINGS, Standard
 from nbpress._compare.tokens import Token, by_line
 
 # A number that moved within the tolerance may move this many times as far in a third run.
@@ -20,9 +20,9 @@ Pair = tuple[Token, Token]
 """A token of the first run, and its counterpart in another."""
 
 
-def learn(first: list[Token], others: list[list[Token]], tolerance: float) -> list[Token]:
+def learn(first: list[Token], others: list[list[Token]], standard: Standard) -> list[Token]:
     """Loosen the tokens of `first` that vary. Return them with gaps where another run has more."""
-    matcher, families = Matcher(tolerance), _families(first)
+    matcher, families = Matcher(standard), _families(first)
     varying: dict[Hashable, dict[Token, Token]] = collections.defaultdict(dict)
     gaps: list[Token] = []
     for other in others:
@@ -30,7 +30,9 @@ def learn(first: list[Token], others: list[list[Token]], tolerance: float) -> li
             if _loosen(token, counterpart, matcher) and token in families:
                 varying[families[token]][token] = counterpart
     by_chance = {family for family, pairs in varying.items() if _can_agree_by_chance(pairs)}
+    wobbling = {family for token, family in families.items() if token.slack}
     for token, family in families.items():
+        token.wobbles = family in wobbling
         if family in by_chance or (token.slack and family in varying):
             _set_free(token)
     return sorted([*gaps, *first], key=lambda token: (token.line, token.start))

@@ -20,6 +20,10 @@ _UNSEEN = {"metadata", "title"}
 _UNSEEN_ATTRIBUTES = re.compile(
     r"id|class|for|form|list|headers|name|version|srcdoc|colspan|rowspan|data-.*|aria-.*|xmlns.*"
 )
+# These have no attribute to show, and the lines and tabs of the text already tell of them.
+_TABLE_PARTS = {"table", "thead", "tbody", "tr", "td"}
+_PREFORMATTED_STYLE = re.compile(r"white-space: *pre(?!-line)")
+_KEPT_SPACE = "\N{NO-BREAK SPACE}"
 _GEOMETRY = re.compile(r"d|points|transform|viewbox|width|height|[cdr]?[xy][12]?|r")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?")
 _EMBEDDED_PICTURE = re.compile(
@@ -50,9 +54,10 @@ class Markup:
         return any(rows) and 2 * sum(rows) >= len(rows)
 
 
-def read(source: str, depth: int = 0) -> Markup:
+def read(source: str, depth: int = 0, is_exact: bool = False) -> Markup:
+    """With `is_exact`, keep indentation, and put every tag, class and style sheet in the style."""
     source, pictures = take_out_pictures(source)
-    reader = _Reader(_ID.findall(source), depth)
+    reader = _Reader(_ID.findall(source), depth, is_exact)
     feed(reader, source)
     reader.end_table()
     text, styled = (_lines(reader.pieces, is_styled) for is_styled in (False, True))
@@ -118,13 +123,17 @@ class _Table:
         self.rows.append([])
 
     def as_text(self, is_styled: bool) -> str:
-        rows = [[" ".join(_lines(cell, is_styled).split()) for cell in row] for row in self.rows]
+        rows = [[_cell_text(cell, is_styled) for cell in row] for row in self.rows]
         levels = itertools.zip_longest(*rows[: self.heading_rows], fillvalue="")
         headings = [LEVELS_APART.join(filter(None, column)) for column in levels]
         # Even a row of one cell has a tab, by which it is known as a row.
         return "\n".join(
             "\t".join(row) + "\t" * (len(row) < 2) for row in (headings, *rows[self.heading_rows :])
         )
+
+
+def _cell_text(pieces: list[str], is_styled: bool) -> str:
+    return re.sub(rf"[^\S{_KEPT_SPACE}]+", " ", _lines(pieces, is_styled))
 
 
 def _lines(pieces: list[str] | list[str | _Table], is_styled: bool) -> str:
@@ -134,18 +143,18 @@ def _lines(pieces: list[str] | list[str | _Table], is_styled: bool) -> str:
             blocks.append("\n\n".join(t.as_text(is_styled) for t in group if isinstance(t, _Table)))
             continue
         text = "".join(str(p) for p in group if is_styled or not isinstance(p, _Attributes))
-        lines = (line.replace("\t", " ").strip() for line in text.split("\n"))
+        lines = (line.replace("\t", " ").lstrip(" \r\f").rstrip() for line in text.split("\n"))
         blocks.append("\n".join(filter(None, lines)))
     return "\n".join(blocks).strip("\n")
 
 
 class _Reader(HTMLParser):
-    def __init__(self, ids: list[str], depth: int) -> None:
+    def __init__(self, ids: list[str], depth: int, is_exact: bool) -> None:
         """The ids are known beforehand, since a script may come before its element."""
         super().__init__()
         self.pieces: list[str | _Table] = []
         self.scripts: list[str] = []
-        self._depth = depth
+        self._depth, self._is_exact = depth, is_exact
         self._ids = {name: f"id{number}" for number, name in enumerate(dict.fromkeys(ids))}
         self._inside: list[str] = []
         """The open element whose content is not ordinary text, and those of its name inside it."""
@@ -167,18 +176,22 @@ class _Reader(HTMLParser):
         if tag in ("script", "style"):
             self._inside = [tag]
         self._is_preformatted |= tag == "pre" or bool(classes & decoders.PREFORMATTED_CLASSES)
+        if self._is_exact and _PREFORMATTED_STYLE.search(attributes.get("style", "")):
+            self._is_preformatted = True
         self._start_table_part(tag, attributes)
         if tag in _BLOCKS or classes & decoders.LINE_CLASSES:
             self._add("\n")
         shown = [
             f"{name}={self._attribute(name, value)}"
             for name, value in sorted(attributes.items())
-            if not _UNSEEN_ATTRIBUTES.fullmatch(name)
+            if self._is_compared(name)
         ]
         if style := self._cell_styles.get(attributes.get("id", "")):
             self._add(_Attributes(f"<{style.strip()}> "))
         if shown:
             self._add(_Attributes("\n" * (tag not in ("a", "span")) + f"<{tag} {' '.join(shown)}>"))
+        elif self._is_exact and tag not in _TABLE_PARTS:
+            self._add(_Attributes(f"<{tag}>"))
         if "srcdoc" in attributes:
             self._read_frame(attributes["srcdoc"])
 
@@ -188,6 +201,8 @@ class _Reader(HTMLParser):
                 self._inside.pop()
             return
         self._is_preformatted &= tag != "pre"
+        if self._is_exact and tag not in _TABLE_PARTS:
+            self._add(_Attributes(f"</{tag}>"))
         if tag == "table" and self._open_tables:
             self._open_tables -= 1
             if not self._open_tables:
@@ -199,7 +214,7 @@ class _Reader(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         if not self._inside:
-            self._add(data if self._is_preformatted else data.replace("\n", " "))
+            self._add(self._as_shown(data))
         elif self._inside[0] == "script":
             self.scripts.append(self._script(data))
         elif self._inside[0] == "style":
@@ -209,6 +224,19 @@ class _Reader(HTMLParser):
         if self._table:
             self.pieces.append(self._table)
         self._table = self._cell = None
+
+    def _as_shown(self, text: str) -> str:
+        """Return text with the white space that a browser shows."""
+        if not self._is_exact:
+            return text if self._is_preformatted else text.replace("\n", " ")
+        if self._is_preformatted:
+            return text.expandtabs().replace(" ", _KEPT_SPACE)
+        return re.sub(r"[ \t\r\n]+", " ", text)
+
+    def _is_compared(self, attribute: str) -> bool:
+        if self._is_exact:
+            return attribute not in ("id", "srcdoc")
+        return not _UNSEEN_ATTRIBUTES.fullmatch(attribute)
 
     def _add(self, piece: str) -> None:
         (self.pieces if self._cell is None else self._cell).append(piece)
@@ -232,13 +260,16 @@ class _Reader(HTMLParser):
         if self._depth >= _MOST_FRAMES_DEEP:
             self.scripts.append(self._script(source))
             return
-        page = read(source, self._depth + 1)
+        page = read(source, self._depth + 1, self._is_exact)
         self._add(f"\n{page.text}\n")
         self._add(_Attributes(f"{page.styled_text}\n"))
         self.scripts.append(page.scripts)
 
     def _read_style_sheet(self, sheet: str) -> None:
-        """A pandas Styler's sheet gives each cell its colour. Other sheets are decoration."""
+        """A pandas Styler's sheet gives each cell its colour. Others count only if exact."""
+        if self._is_exact and "#T_" not in sheet:
+            for rule in filter(str.strip, self._script(sheet).split("}")):
+                self._add(_Attributes(f"\n<style {' '.join(rule.split()).replace('>', '/')}}}>\n"))
         for rule in sheet.split("}") if "#T_" in sheet else ():
             selectors, _, declarations = " ".join(rule.split()).partition("{")
             if cells := _STYLER_CELL.findall(selectors):
@@ -256,7 +287,8 @@ class _Reader(HTMLParser):
             return _NUMBER.sub(lambda number: f" {float(number[0]):.3f}", value)
         if name.endswith("href") or "url(" in value:
             return _LOCAL_REFERENCE.sub(lambda found: self._renamed(found[0][1:]), value)
-        return self._script(value) if name.startswith("on") else value
+        may_hold_an_id = name.startswith("on") or _UNSEEN_ATTRIBUTES.fullmatch(name)
+        return self._script(value) if may_hold_an_id else value
 
     def _renamed(self, name: str) -> str:
         """Ids are random, so number them in their order of appearance."""

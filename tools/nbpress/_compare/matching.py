@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable
 
-from nbpress._compare.model import MOST_RUNS
+from nbpress._compare.model import LAST_DIGITS, MOST_RUNS, READINGS, Standard
 from nbpress._compare.readings import UNIX_TIME, days_before
 from nbpress._compare.tokens import Token, parts
 
@@ -29,13 +29,19 @@ _PILED_UP_ROUND_OFF = 1e-12
 _UNFORMATTED_DIGITS = 7
 # Round-off in single precision, relative to the largest value of an array.
 _SINGLE_ROUND_OFF = 1e-6
+# Whatever stands beside it, a larger value is a result.
+_MOST_ROUND_OFF = 1e-5
 
 
 class Matcher:
-    def __init__(self, tolerance: float) -> None:
-        self.tolerance = tolerance
+    def __init__(self, standard: Standard) -> None:
+        self._standard = standard
         self.runs_needed = 1
         """Above 1 once a difference has been excused by a guess that more runs could refute."""
+        self.excused: set[tuple[int, int]] = set()
+        """The line and column of each old value that differs only within the tolerance."""
+        self.passed_over: set[str] = set()
+        """What differed and was taken for noise, in the words of `Comparison.varied`."""
 
     def is_same(self, old: Token, new: Token) -> bool:
         if old.text == new.text or old.gap or new.gap or _both_show_today(old, new):
@@ -51,11 +57,19 @@ class Matcher:
             # "time 0.5", which is taken for data, is what a rounded "time 0.52" can come to.
             if "float" not in (old.kind, new.kind) or "maybe a clock" not in guesses:
                 return False
+        elif old.form == "bar" and self._standard.is_exact:
+            # How far a progress bar got is a result, as when training stops early.
+            return re.findall(r"\d+", old.text) == re.findall(r"\d+", new.text)
         elif "noise" in guesses:
             return True
-        if _pairwise(parts(old), parts(new), self.is_same):
+        if _pairwise(parts(old), parts(new), Matcher(self._standard).is_same):
+            if guesses == {"data"}:
+                self.excused.add((old.line, old.start))
             return True
-        return guesses != {"data"} and not self._is_proved_a_result(old, new)
+        if guesses == {"data"} or self._is_proved_a_result(old, new):
+            return False
+        self.passed_over.add(READINGS)
+        return True
 
     def matches(self, old: list[Token], new: list[Token]) -> bool:
         """Tell whether the gaps of either side can take up all in which the two differ."""
@@ -66,9 +80,33 @@ class Matcher:
     def _is_same_number(self, old: Token, new: Token) -> bool:
         if old.is_free or new.is_free:
             return not has_become_random(old, new)
-        if 0 < abs(float(old.text) - float(new.text)) <= max(old.slack, new.slack):
+        if self._is_moved_line(old, new):
             return True
-        return old.kind == new.kind == "float" and _are_close(old, new, self.tolerance)
+        if 0 < abs(float(old.text) - float(new.text)) <= max(old.slack, new.slack):
+            self.passed_over.add(LAST_DIGITS)
+            return True
+        if not old.kind == new.kind == "float":
+            return False
+        if _are_close(old, new, self._standard):
+            self.excused.add((old.line, old.start))
+            return True
+        # Where threads add up an array in any order, some of its values repeat only by chance.
+        wobbles = self._standard.is_exact and (old.wobbles or new.wobbles)
+        if wobbles and _are_close(old, new, self._standard.across_machines):
+            self.passed_over.add(LAST_DIGITS)
+            return True
+        return False
+
+    def _is_moved_line(self, old: Token, new: Token) -> bool:
+        """Tell whether both are the line number of one logging call.
+
+        Where the code of both sides is known, that decides. Otherwise the form of the record does.
+        """
+        if "no" in (old.line_number, new.line_number):
+            return False
+        if self._standard.moved_lines is None:
+            return old.line_number == new.line_number == "probably"
+        return (abs(float(old.text)), abs(float(new.text))) in self._standard.moved_lines
 
     def _is_proved_a_result(self, old: Token, new: Token) -> bool:
         """Tell whether two unequal readings have each repeated too well to come from a clock."""
@@ -100,6 +138,21 @@ def has_become_random(old: Token, new: Token) -> bool:
         return False
     pairs = itertools.combinations([old.text, new.text, *new.others], 2)
     return all(steps_between(*pair) >= FEW_STEPS for pair in pairs)
+
+
+def differ_in_last_digits(old: Token, new: Token) -> bool:
+    """Tell whether two values are so close that their difference ranks low.
+
+    Two tiny values, such as 8.4e-16 and 5.2e-15, are that only if they seem to stand for zero.
+    """
+    if old.form and old.form == new.form:
+        return _pairwise(parts(old), parts(new), Matcher(Standard()).is_same)
+    if not old.kind == new.kind == "float":
+        return False
+    if _are_close(old, new, Standard(is_exact=True)) or _is_one_fine_step(old, new, Standard()):
+        return True
+    stands_for_zero = old.array or old.is_error or 0 in (float(old.text), float(new.text))
+    return bool(stands_for_zero) and _is_round_off(old) and _is_round_off(new)
 
 
 def _both_show_today(old: Token, new: Token) -> bool:
@@ -176,19 +229,29 @@ def steps_between(one: str, other: str) -> float:
     return round(abs(float(one) - float(other)) / step, 0) if 0 < step < math.inf else math.inf
 
 
-def _are_close(old: Token, new: Token, tolerance: float) -> bool:
+def _are_close(old: Token, new: Token, standard: Standard) -> bool:
+    """Tell whether two floats that are written differently are the same by the standard."""
     one, other = float(old.text), float(new.text)
     distance, size = abs(one - other), max(abs(one), abs(other))
     if not math.isfinite(size):
         return False
-    if distance <= tolerance * size:
+    is_within_tolerance = distance <= standard.tolerance * size
+    if standard.is_exact:
+        return standard.tolerance > 0 and is_within_tolerance
+    if is_within_tolerance or _is_one_fine_step(old, new, standard):
         return True
-    if tolerance and _is_round_off(old) and _is_round_off(new):
-        return True
-    # 0.12349 and 0.12351 print as 0.123 and 0.124. With fewer digits, a step is a real change.
-    step = last_digit(old.text)
-    is_fine = step == last_digit(new.text) and step <= min(1e-3, 10 * tolerance * size)
-    return is_fine and distance < 1.5 * step
+    return standard.tolerance > 0 and _is_round_off(old) and _is_round_off(new)
+
+
+def _is_one_fine_step(old: Token, new: Token, standard: Standard) -> bool:
+    """Tell whether rounding explains the difference: 0.12349 and 0.12351 print as 0.123 and 0.124.
+
+    With fewer digits, a step is a real change.
+    """
+    one, other = float(old.text), float(new.text)
+    step, size = last_digit(old.text), max(abs(one), abs(other))
+    is_fine = step == last_digit(new.text) and step <= min(1e-3, 10 * standard.tolerance * size)
+    return is_fine and abs(one - other) < 1.5 * step
 
 
 def last_digit(text: str) -> float:
@@ -215,9 +278,11 @@ def _is_round_off(token: Token) -> bool:
         token.is_error or digits >= _UNFORMATTED_DIGITS
     ):
         return True
-    if value < _SINGLE_ROUND_OFF * token.scale and digits >= 3:
+    if value >= _MOST_ROUND_OFF or digits < 3:
+        return False
+    if value < _SINGLE_ROUND_OFF * token.scale:
         return True
     # The difference of two close numbers has few bits, as 1.1920929e-07 has, which is 2**-23.
     sixteenths = math.frexp(value)[0] * 16
     is_short = abs(sixteenths - round(sixteenths)) < 8 * last_digit(token.text) / value
-    return 1e-10 < value < 1e-5 and digits >= 3 and is_short
+    return value > 1e-10 and is_short

@@ -11,8 +11,16 @@ from nbpress._base.files import Json
 # A fair coin passes for a change in one comparison of 8 with two runs a side, of 128 with four.
 MOST_RUNS = 4
 
-Kind = Literal["error", "number", "text", "picture", "lettering"]
-"""The worst first. "lettering" is a picture that differs only in how its text is drawn."""
+DEFAULT_TOLERANCE = 1e-3
+
+Kind = Literal["error", "number", "text", "picture", "layout", "digits", "lettering", "pixels"]
+"""The worst first.
+
+- "layout": the same words and numbers, with other indentation, spacing or line breaks.
+- "digits": numbers that differ only in their last digits.
+- "lettering": a picture that differs only in how its text is drawn.
+- "pixels": a picture that looks the same, though its pixels differ.
+"""
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Source = Literal[
@@ -27,10 +35,12 @@ Source = Literal[
     "chart",
     "widget",
     "data",
+    "order",
 ]
 Steadiness = Literal["steady", "partly", "not at all"]
 READINGS = "timings, times or ids"
 """Named in `Comparison.varied` like the rest. They are no results, so the cell is still steady."""
+LAST_DIGITS = "the last digits of some numbers"
 BY_SETTING = 'what the setting "varies" matches'
 
 
@@ -45,10 +55,28 @@ class Run:
 
 @dataclass(frozen=True)
 class Rules:
-    """The project's settings that bear on a comparison."""
+    """What bears on a comparison besides the outputs."""
 
-    tolerance: float = 1e-3
+    tolerance: float | None = None
+    """None if the project sets none."""
     varies: tuple[str, ...] = ()
+    moved_lines: frozenset[tuple[int, int]] | None = None
+    """The old and new line number of each logging call that moved. None if the code is unknown."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """How closely two sides must agree."""
+
+    tolerance: float = DEFAULT_TOLERANCE
+    is_exact: bool = False
+    """Both sides ran on this machine, so nothing is put down to round-off or to the machine."""
+    moved_lines: frozenset[tuple[int, int]] | None = None
+
+    @property
+    def across_machines(self) -> Standard:
+        """Return the standard by which a difference is too small to be seen across machines."""
+        return Standard(max(self.tolerance, DEFAULT_TOLERANCE), False, self.moved_lines)
 
 
 class Mark(NamedTuple):
@@ -76,7 +104,8 @@ class Edit:
     new_marks: list[Mark]
     heading: str
     """In a table, that of its column."""
-    is_number: bool
+    kind: Kind
+    """One of "number", "text", "layout" and "digits"."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +121,10 @@ class TextDifference:
     def kind(self) -> Kind:
         if self.source == "error":
             return "error"
-        has_number = any(edit.is_number for edit in self.edits)
-        return "number" if has_number and self.source != "style" else "text"
+        worst = min((edit.kind for edit in self.edits), key=KINDS.index)
+        if worst == "number" and self.source == "style":
+            return "text"
+        return worst
 
 
 @dataclass(frozen=True)
@@ -144,6 +175,8 @@ class Comparison:
     steadiness: Steadiness = "steady"
     wants_another_run: bool = False
     """One more run of each side could undo a difference, or show that a "timing" is a result."""
+    excused: int = 0
+    """How many numbers and pictures differ, but by too little to count."""
 
 
 @dataclass
@@ -156,3 +189,4 @@ class Finding:
     """Something in this part was steady enough to compare."""
     runs_needed: int = 1
     """How many runs of each side it takes to be sure of this finding."""
+    excused: int = 0

@@ -6,8 +6,10 @@ and a progress bar's "00:01" on any fast machine. The project's `varies` pattern
 
 from __future__ import annotations
 
+import collections
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from nbpress._compare.markup import LEVELS_APART, column_headings
 from nbpress._compare.readings import DURATION, Surroundings
@@ -26,8 +28,7 @@ FORMS = {
     r"(?:(?![/\\][A-Za-z_]{1,7}\.[a-z]\w{0,6}(?![\w./\\-]))[^\s'\",:;)\]>│])*+"
     r"|tmp[a-z\d_]{8}(?![a-z\d])",
     "cell": r"In ?\[\d+\](?:, line \d+)?|<ipython-input-[\w-]{1,40}>(?::\d+)?",
-    "line": r"(?:(?<=\.py)|(?<=\.py )|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+)"
-    r"|(?<=[A-Za-z_]):\d++(?=\W{1,4}(?:DEBUG|INFO|WARNING|ERROR)\b)",
+    "line": r"(?:(?<=\.py)|(?<=\.py )|(?<=\[cell\]))(?::\d+(?::\d+)?|\", line \d+|#\d+)",
     "port": r"(?:127\.0\.0\.1|localhost):\d{5}\b",
 }
 # The keys and columns under which scikit-learn puts its stopwatch.
@@ -39,6 +40,17 @@ _NAMES_AN_ID = re.compile(r"(?i)(?:\bat|\bid|addr\w*|pointer|ptr)\W{1,3}$")
 _LINUX_ADDRESS = re.compile(r"0x(?:5[5-9a-f]|6[0-5]|7[0-9a-f]|aa|ff(?!ffff))[0-9a-f]{10}")
 _NAMES_A_PROCESS = re.compile(r"(?i)(?:\bpid|\bprocess id)['\"]?[ :=]+$")
 
+_LEVEL = r"\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL)\b"
+_HAS_A_LEVEL = re.compile(_LEVEL)
+_LEVEL_FOLLOWS = re.compile(rf"\W{{1,4}}{_LEVEL}")
+_ENDS_IN_A_NAME = re.compile(r"[A-Za-z_>]:$")
+_ENDS_IN_A_LEVEL_AND_A_NAME = re.compile(rf"{_LEVEL}\W{{1,12}}+(?:[A-Za-z_<][\w.<>]*+:)++$")
+_ENDS_AS_PYTHONS_DEFAULT = re.compile(rf"{_LEVEL}:[\w.]++:$")
+_OPENS_A_FIELD = re.compile(rf"(?:[\w>]:|[\[(#]|[-|] +|(?i:line(?:no)?)[ =:]+|{_LEVEL}\W+)$")
+_NAMED_NUMBER = re.compile(r"[A-Za-z_]:-?\d")
+_LOGGING_CALL = re.compile(r"(?:debug|info|success|warn|error|exception|critical|log)\w*+\(")
+_MOST_RECORD_CHARACTERS = 400
+
 _QUOTED_KEY = re.compile(r"""(['"])([^'"\n]{1,200}+)\1: ?""")
 _IN_A_VALUE = re.compile(r"""'[^'\n]*+'|"[^"\n]*+"|[][(){},\n]""")
 _JSON_LINE = re.compile(r"^([^\n:]++): (.*)", re.MULTILINE)
@@ -46,6 +58,7 @@ _COLUMN_RULE = re.compile(r"[|│┃┆]")
 _PRINTED_CELL = re.compile(r"\S++(?: \S++)*+")
 
 Span = tuple[int, int]
+LineNumber = Literal["no", "possibly", "probably"]
 
 
 def is_id(found: Surroundings) -> bool:
@@ -64,6 +77,57 @@ def is_id(found: Surroundings) -> bool:
         evidence = is_aligned, _LINUX_ADDRESS.fullmatch(hex(number)), _NAMES_AN_ID.search(before)
         return sum(map(bool, evidence)) >= 2
     return bool(_NAMES_A_PROCESS.search(before))
+
+
+def as_line_number(line: str, start: int, end: int) -> LineNumber:
+    """Tell whether the whole number `line[start:end]` is the line at which a record was logged.
+
+    It possibly is wherever it can be a field of the record, as in "INFO 7 done". It probably is in
+    "lib:7 INFO done" and "INFO lib:7 done", but not in "INFO step:7 loss:0.3" or "INFO:lib:7 rows".
+    """
+    record = line[:_MOST_RECORD_CHARACTERS]
+    if not _HAS_A_LEVEL.search(record):
+        return "no"
+    before, after = record[:start], record[end:]
+    if _ENDS_IN_A_NAME.search(before) and _LEVEL_FOLLOWS.match(after):
+        return "probably"
+    if _HAS_A_LEVEL.search(before) and not _OPENS_A_FIELD.search(before):
+        return "no"
+    if _ENDS_AS_PYTHONS_DEFAULT.search(before) and not after.startswith(":"):
+        return "possibly"
+    message = re.match(r"[\])]?[\s:|-]++\S", after)
+    if message and _ENDS_IN_A_LEVEL_AND_A_NAME.search(before) and not _NAMED_NUMBER.search(after):
+        return "probably"
+    return "possibly"
+
+
+def moved_logging_calls(sources: Iterable[tuple[str, str]]) -> frozenset[tuple[int, int]]:
+    """Return the old and new line number of each logging call, given old and new source texts.
+
+    A call is known by its text, also in another file. If it was edited, it is known by its order.
+    """
+    moved: set[tuple[int, int]] = set()
+    old_numbers: dict[str, list[int]] = collections.defaultdict(list)
+    new_numbers: dict[str, list[int]] = collections.defaultdict(list)
+    for old_source, new_source in sources:
+        old_calls, new_calls = _logging_calls(old_source), _logging_calls(new_source)
+        if len(old_calls) == len(new_calls):
+            moved.update(zip(old_calls, new_calls, strict=True))
+        for calls, numbers in ((old_calls, old_numbers), (new_calls, new_numbers)):
+            for number, call in calls.items():
+                numbers[call].append(number)
+    for call, numbers_before in old_numbers.items():
+        moved.update(zip(numbers_before, new_numbers[call], strict=False))
+    return frozenset(moved)
+
+
+def _logging_calls(source: str) -> dict[int, str]:
+    """Return each line that starts a logging call, by its number."""
+    calls = {}
+    for number, line in enumerate(source.split("\n"), 1):
+        if _LOGGING_CALL.search(line):
+            calls[number] = line.strip()
+    return calls
 
 
 def blank_out(text: str, patterns: tuple[str, ...], is_markup: bool, is_json: bool) -> str:

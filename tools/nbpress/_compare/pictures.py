@@ -7,13 +7,15 @@ import dataclasses
 import functools
 import io
 import itertools
+import re
 import warnings
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
+from nbpress._base.files import digest
 from nbpress._compare import markup
 from nbpress._compare.matching import Matcher
-from nbpress._compare.model import MOST_RUNS, Box, Finding, Picture, PictureDifference
+from nbpress._compare.model import MOST_RUNS, Box, Finding, Picture, PictureDifference, Standard
 from nbpress._compare.tokens import tokenise
 
 if TYPE_CHECKING:
@@ -29,18 +31,34 @@ _LETTER_RADIUS = 3
 # Under this blur, a redrawn label differs by up to 19 levels, and other tick labels by 30 or more.
 _LETTER_BLUR, _LETTER_LEVEL = 1.5, 24
 _MOST_MARGIN_CHANGE = 12  # In pixels, for a figure that is cropped to its labels.
+# Between pictures that vary, the size or the mean colour has changed if the sides are this far
+# apart, and `_TIMES_THE_SPREAD` times as far as the runs of one side are from each other.
+_SIZE_SHARE, _COLOUR_LEVELS, _TIMES_THE_SPREAD = 0.15, 64, 10
 
 Versions = tuple[Picture, ...]
 """One picture, as each run of a side drew it."""
 
 
+class _Traits(NamedTuple):
+    """What tends to stay the same in a picture of random data."""
+
+    size: tuple[float, ...]
+    colour: tuple[float, ...]
+    """The mean of red, green and blue. Empty for a drawing."""
+
+
 def compare_pictures(
-    old: list[list[Picture]], new: list[list[Picture]], tolerance: float
+    old: list[list[Picture]], new: list[list[Picture]], standard: Standard
 ) -> Finding:
-    """A picture that varies is given up whole: random points fall elsewhere in a third run."""
+    """Compare the pictures of a cell, given those of each run.
+
+    Of a picture that varies, only the size and the mean colour are compared, since random points
+    fall elsewhere in a third run.
+    """
     if any(len(set(map(len, side))) > 1 for side in (old, new)):
         return Finding(varied=["the number of pictures"], is_compared=False)
-    differ = functools.cache(functools.partial(_difference, tolerance=tolerance))
+    looks = standard.across_machines if standard.is_exact else standard
+    differ = functools.cache(functools.partial(_difference, standard=looks))
 
     def varies(versions: Versions) -> bool:
         return any(differ(versions[0], other) for other in versions[1:])
@@ -49,7 +67,7 @@ def compare_pictures(
         # A picture that repeated byte for byte and now varies has changed: it has lost its seed.
         was_fixed = len(before) > 1 and len(set(before)) == 1
         if varies(before) or (varies(after) and not was_fixed):
-            return None
+            return _difference_in_traits(before, after)
         found = differ(before[0], after[0])
         return found if all(differ(a, b) for a in before for b in after) else None
 
@@ -66,6 +84,13 @@ def compare_pictures(
         difference: PictureDifference | None
         if one and other:
             difference = changed(one, other)
+            is_steady = not (varies(one) or varies(other))
+            if not difference and is_steady and _differs_faintly(one, other):
+                if standard.is_exact and not standard.tolerance:
+                    how = "looks the same, but is not drawn exactly alike"
+                    difference = PictureDifference(one[0], other[0], how, kind="pixels")
+                else:
+                    found.excused += 1
         elif one:
             difference = PictureDifference(one[0], None, "is gone")
         else:
@@ -77,8 +102,9 @@ def compare_pictures(
                 )
             )
             # Runs that differ faintly, as error bars may, can look alike by chance.
-            is_exact = all(len(set(versions)) == 1 for versions in (one, other) if versions)
-            found.runs_needed = max(found.runs_needed, 2 if is_exact else MOST_RUNS)
+            repeats = all(len(set(versions)) == 1 for versions in (one, other) if versions)
+            is_sure = repeats and difference.kind != "pixels"
+            found.runs_needed = max(found.runs_needed, 2 if is_sure else MOST_RUNS)
         elif varies(one) or varies(other):
             found.varied.append(f"picture {number}" if len(after) > 1 else "the picture")
         else:
@@ -86,13 +112,77 @@ def compare_pictures(
     return found
 
 
-def _difference(old: Picture, new: Picture, tolerance: float) -> PictureDifference | None:
+def _differs_faintly(before: Versions, after: Versions) -> bool:
+    """Tell whether each side always draws exactly the same, and the two sides do not."""
+    if {*before} & {*after}:
+        return False
+    old, new = ({_drawn(picture) for picture in {*side}} for side in (before, after))
+    return len(old) == len(new) == 1 and old != new
+
+
+def _drawn(picture: Picture) -> str:
+    """Return what tells a picture from any other, without its file's date, ids or compression."""
+    if picture.mime == _SVG:
+        return _shapes(picture)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return " ".join(f"{frame.size} {digest(frame.tobytes())}" for frame in _frames(picture))
+    except Exception:  # Pillow's decoders raise errors of many kinds.
+        return picture.encoded
+
+
+def _difference_in_traits(before: Versions, after: Versions) -> PictureDifference | None:
+    """Compare the size and the mean colour of a picture that varies, where those are steady."""
+    if len({picture.mime for picture in (*before, *after)}) > 1:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            old, new = list(map(_traits, before)), list(map(_traits, after))
+    except Exception:  # Pillow's decoders raise errors of many kinds.
+        return None
+    old_sizes, new_sizes = [each.size for each in old], [each.size for each in new]
+    least = [_SIZE_SHARE * length for length in map(max, old_sizes[0], new_sizes[0])]
+    if _are_apart(old_sizes, new_sizes, least):
+        now, then = ("{:g} x {:g}".format(*sizes[0]) for sizes in (new_sizes, old_sizes))
+        return PictureDifference(before[0], after[0], f"is {now} in size, not {then}")
+    old_colours, new_colours = [each.colour for each in old], [each.colour for each in new]
+    if _are_apart(old_colours, new_colours, [_COLOUR_LEVELS] * len(old_colours[0])):
+        return PictureDifference(before[0], after[0], "has other colours")
+    return None
+
+
+def _traits(picture: Picture) -> _Traits:
+    """Raises if the picture is damaged, or is a drawing that states no size."""
+    from PIL import ImageStat
+
+    if picture.mime == _SVG:
+        root = re.findall(r"<svg [^<>]*+>", _shapes(picture))[0]
+        lengths = (re.findall(rf" {name}= *([\d.]+)", root)[0] for name in ("width", "height"))
+        return _Traits(tuple(map(float, lengths)), ())
+    frame = next(_frames(picture))
+    return _Traits(frame.size, tuple(ImageStat.Stat(frame).mean))
+
+
+def _are_apart(
+    old: list[tuple[float, ...]], new: list[tuple[float, ...]], least: Sequence[float]
+) -> bool:
+    """Tell whether the sides differ in some measure by more than its `least`, and than chance."""
+    for index, least_gap in enumerate(least):
+        before, after = [run[index] for run in old], [run[index] for run in new]
+        gap = max(min(before) - max(after), min(after) - max(before))
+        spread = max(max(before) - min(before), max(after) - min(after))
+        if gap > max(least_gap, _TIMES_THE_SPREAD * spread):
+            return True
+    return False
+
+
+def _difference(old: Picture, new: Picture, standard: Standard) -> PictureDifference | None:
     differs = functools.partial(PictureDifference, old, new)
     if old.encoded == new.encoded:
         return None
     if old.mime == new.mime == _SVG:
         one, other = (tokenise(_shapes(picture).split("\n")) for picture in (old, new))
-        return None if Matcher(tolerance).matches(one, other) else differs("looks different")
+        return None if Matcher(standard).matches(one, other) else differs("looks different")
     if _SVG in (old.mime, new.mime):
         return differs("has another format")
     try:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import bisect
 import datetime
 import itertools
 import re
 from typing import NamedTuple
 
-from nbpress._compare import learning, markup, noise
+from nbpress._compare import layout, learning, markup, noise
 from nbpress._compare.alignment import Alignment, Block
-from nbpress._compare.matching import Matcher, steps_between
+from nbpress._compare.matching import Matcher, differ_in_last_digits, steps_between
 from nbpress._compare.model import (
     BY_SETTING,
     MOST_RUNS,
     Edit,
     Finding,
     Hunk,
+    Kind,
     Mark,
-    Rules,
     Source,
+    Standard,
     TextDifference,
 )
 from nbpress._compare.tokens import Token, by_line, tokenise
@@ -28,6 +30,9 @@ _CONTEXT_CHARACTERS = 10_000
 _CELL_RULE = "│"
 # Chance hardly repeats this many changed tokens, or this many numbers that have each moved far.
 _MANY_TOKENS, _MANY_NUMBERS, _FAR_STEPS = 20, 3, 30
+_TAG = re.compile(r"<[^<>]*+>")
+_ITEM = r"(?:'[^'\n]*+'|[^\W\d]\w*+)"
+_LIST_OF_STRINGS = re.compile(rf"(?<=[\[(]){_ITEM}(?:, {_ITEM})++(?=[\])])")
 
 
 class Text(NamedTuple):
@@ -42,14 +47,23 @@ class _Line(NamedTuple):
     shown: str
 
 
-def compare_texts(source: Source, old: list[Text], new: list[Text], rules: Rules) -> Finding:
+def compare_texts(
+    source: Source, old: list[Text], new: list[Text], varies: tuple[str, ...], standard: Standard
+) -> Finding:
+    """Compare the first text of each side. The others show what varies by itself."""
     runs, sides = [*old, *new], (slice(len(old)), slice(len(old), None))
     if len({run.text for run in runs}) == 1:
         return Finding(is_compared=bool(re.search(r"\w", runs[0].text)))
     found = Finding()
     is_markup = source in ("table", "HTML", "style")
-    lines = [_lines(run.text, source, is_markup, rules) for run in runs]
-    if rules.varies and len({_blanked_part(each) for each in lines}) > 1:
+
+    # 1. Take out what the project excludes, and any order that varies.
+    texts = [run.text for run in runs]
+    if shuffled := _shuffled_lists(texts, sides):
+        found.varied.append("the order within a list")
+        texts = [_with_sorted_lists(text, shuffled) for text in texts]
+    lines = [_lines(text, source, is_markup, varies) for text in texts]
+    if varies and len({_blanked_part(each) for each in lines}) > 1:
         found.varied.append(BY_SETTING)
     # Where the runs of a side print the same lines in another order, as threads do, sort them.
     if any(_is_shuffled(one, other) for s in sides for one, other in itertools.pairwise(lines[s])):
@@ -57,30 +71,87 @@ def compare_texts(source: Source, old: list[Text], new: list[Text], rules: Rules
             "the order of the rows" if source == "table" else "the order of the lines"
         )
         lines = [_sorted(each, is_markup) for each in lines]
+
+    # 2. Learn which tokens vary between the runs of one side.
     head, tail = _shared_ends(lines)
     tokens = [
         _tokens(each, head, tail, run.day, is_markup) for each, run in zip(lines, runs, strict=True)
     ]
-    old_tokens, new_tokens = (_learned(tokens[side], rules.tolerance) for side in sides)
+    old_tokens, new_tokens = (_learned(tokens[side], standard) for side in sides)
     found.varied += [*learning.in_words(old_tokens), *learning.in_words(new_tokens)]
     found.is_compared = bool(head or tail) or all(
         any(map(learning.is_held, side)) for side in (old_tokens, new_tokens)
     )
-    matcher = Matcher(rules.tolerance)
+
+    # 3. Find the tokens that differ between the sides.
+    matcher = Matcher(standard)
     is_repeated = min(len(old), len(new)) > 1
+    before, after = lines[0], lines[len(old)]
+    shown = _Shown(before, old_tokens, head), _Shown(after, new_tokens, head)
     changes = list(Alignment(old_tokens, new_tokens, matcher, is_repeated).changes())
-    found.runs_needed = matcher.runs_needed
+    if source == "style":
+        changes = [change for change in changes if _is_about_style(change, *shown)]
+    found.runs_needed, found.excused = matcher.runs_needed, len(matcher.excused)
+    if standard.is_exact:
+        found.varied += sorted(matcher.passed_over)
     if changes:
-        before, after = lines[0], lines[len(old)]
-        shown = _Shown(before, old_tokens, head), _Shown(after, new_tokens, head)
-        found.differences.append(_difference(source, *shown, changes))
+        found.differences.append(_difference(source, *shown, changes, standard))
         needed = _runs_to_rule_out_chance(old_tokens, new_tokens, changes)
-        found.runs_needed = MOST_RUNS if _is_shuffled(before, after) else needed
+        is_reordered = _is_shuffled(before, after) or _reordered_lists(texts[0], texts[len(old)])
+        found.runs_needed = MOST_RUNS if is_reordered else needed
+
+    # 4. Where the words are the same, see whether they stand in the same places.
+    has_same_words = all(each.kind == "digits" for each in found.differences)
+    if standard.is_exact and source != "style" and has_same_words:
+        pages = list(map(_for_layout, lines, tokens))
+        if moved := layout.compare_layouts(source, pages[sides[0]], pages[sides[1]]):
+            found.differences.append(moved)
+            found.runs_needed = MOST_RUNS
     return found
 
 
-def _lines(text: str, source: Source, is_markup: bool, rules: Rules) -> list[_Line]:
-    patterns = rules.varies + (noise.TIMING_LABELS if "_time" in text else ())
+def _for_layout(lines: list[_Line], tokens: list[Token]) -> layout.LaidOut:
+    blanked = {number for number, line in enumerate(lines) if line.compared != line.shown}
+    return layout.LaidOut([line.shown for line in lines], tokens, blanked)
+
+
+def _shuffled_lists(texts: list[str], sides: tuple[slice, slice]) -> set[int]:
+    """Return the index of each list of strings whose order varies on a side, as a set's does."""
+    shuffled: set[int] = set()
+    for side in sides:
+        for one, other in itertools.pairwise(texts[side]):
+            shuffled |= _reordered_lists(one, other)
+    return shuffled
+
+
+def _reordered_lists(one: str, other: str) -> set[int]:
+    """Return the index of each list that has the same strings in both texts, in another order."""
+    reordered = set()
+    pairs = zip(_LIST_OF_STRINGS.findall(one), _LIST_OF_STRINGS.findall(other), strict=False)
+    for index, (first, second) in enumerate(pairs):
+        # Items that repeat, as True and False do, come from no set.
+        items = re.findall(_ITEM, first)
+        is_distinct = len(set(items)) == len(items)
+        if first != second and is_distinct and _sorted_items(first) == _sorted_items(second):
+            reordered.add(index)
+    return reordered
+
+
+def _with_sorted_lists(text: str, indices: set[int]) -> str:
+    counter = itertools.count()
+
+    def in_order(items: re.Match[str]) -> str:
+        return _sorted_items(items[0]) if next(counter) in indices else items[0]
+
+    return _LIST_OF_STRINGS.sub(in_order, text)
+
+
+def _sorted_items(items: str) -> str:
+    return ", ".join(sorted(re.findall(_ITEM, items)))
+
+
+def _lines(text: str, source: Source, is_markup: bool, varies: tuple[str, ...]) -> list[_Line]:
+    patterns = varies + (noise.TIMING_LABELS if "_time" in text else ())
     compared = noise.blank_out(text, patterns, is_markup, source in ("chart", "widget", "data"))
     return list(map(_Line, compared.split("\n"), text.split("\n")))
 
@@ -144,9 +215,11 @@ def _add_headings(tokens: list[Token], lines: list[str]) -> None:
             token.heading = headings[number][column] if column < len(headings[number]) else ""
 
 
-def _learned(runs: list[list[Token]], tolerance: float) -> list[Token]:
+def _learned(runs: list[list[Token]], standard: Standard) -> list[Token]:
     first, *others = runs
-    tokens = learning.learn(first, others, tolerance) if others else first
+    # A number that moves only in its last digits must not be given up whole.
+    leeway = standard.across_machines if standard.is_exact else standard
+    tokens = learning.learn(first, others, leeway) if others else first
     for token in tokens:
         token.runs = len(runs)
     return tokens
@@ -161,7 +234,9 @@ def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[B
     far = sum(steps_between(*pair) >= _FAR_STEPS for pair in set(numbers))
     if far >= _MANY_NUMBERS or sum(max(map(len, block)) for block in changes) >= _MANY_TOKENS:
         return 2
-    has_float = any(a.kind == b.kind == "float" for a, b in pairs)
+    has_float = any(
+        a.kind == b.kind == "float" and not differ_in_last_digits(a, b) for a, b in pairs
+    )
     return 3 if far or has_float else MOST_RUNS
 
 
@@ -171,6 +246,19 @@ class _Shown:
     def __init__(self, lines: list[_Line], tokens: list[Token], first_line: int) -> None:
         self.lines = [line.shown for line in lines]
         self.tokens, self._first_line = tokens, first_line
+        self._tags: dict[int, list[tuple[int, int]]] = {}
+
+    def touches_a_tag(self, passage: range) -> bool:
+        """Tell whether any of these tokens lies between "<" and ">"."""
+        for token in (self.tokens[index] for index in passage):
+            if token.line not in self._tags:
+                tags = _TAG.finditer(self.lines[token.line])
+                self._tags[token.line] = [tag.span() for tag in tags]
+            spans = self._tags[token.line]
+            earlier = bisect.bisect_left(spans, (token.end, 0))
+            if earlier and spans[earlier - 1][1] > token.start:
+                return True
+        return False
 
     def marks(self, passage: range) -> list[Mark]:
         tokens = [self.tokens[index] for index in passage if not self.tokens[index].gap]
@@ -197,7 +285,19 @@ class _Shown:
         return range(end, end)
 
 
-def _difference(source: Source, old: _Shown, new: _Shown, changes: list[Block]) -> TextDifference:
+def _is_about_style(change: Block, old: _Shown, new: _Shown) -> bool:
+    """Tell whether a change in styled text is more than other words between the same tags.
+
+    Those words were judged in the plain text, where tags do not part a timing from its label.
+    """
+    if not (change.old and change.new):
+        return True
+    return old.touches_a_tag(change.old) or new.touches_a_tag(change.new)
+
+
+def _difference(
+    source: Source, old: _Shown, new: _Shown, changes: list[Block], standard: Standard
+) -> TextDifference:
     hunks: list[Hunk] = []
     edits = []
     for before, after in changes:
@@ -205,6 +305,10 @@ def _difference(source: Source, old: _Shown, new: _Shown, changes: list[Block]) 
         tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
         has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
         is_value = bool(before and after) and len(old_marks) == len(new_marks) == 1
+        kind: Kind = "number" if has_number and is_value else "text"
+        is_one_value = standard.is_exact and len(before) == len(after) == 1
+        if is_one_value and differ_in_last_digits(old.tokens[before[0]], new.tokens[after[0]]):
+            kind = "digits"
         headings = {token.heading for token in tokens if token.text != _CELL_RULE}
         edits.append(
             Edit(
@@ -213,7 +317,7 @@ def _difference(source: Source, old: _Shown, new: _Shown, changes: list[Block]) 
                 old_marks,
                 new_marks,
                 heading=headings.pop() if len(headings) == 1 else "",
-                is_number=has_number and is_value,
+                kind=kind,
             )
         )
         hunk = Hunk(old.lines_of(before, new, after), new.lines_of(after, old, before))

@@ -1,4 +1,4 @@
-"""Text as words, numbers and marks. White space is dropped, since padding follows the values."""
+"""Text as words, numbers and marks. White space is left to `layout`."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from nbpress._compare.readings import Guess, Surroundings
 TokenKind = Literal["word", "mark", "integer", "float", "reading"]
 
 _SURROUNDING_CHARACTERS = 48
+_RECORD_HEAD_CHARACTERS = 200
 _PLAIN = (
     r"(?P<address>0x[0-9a-fA-F]{1,16}\b)"
     r"|(?P<version>\d++(?:\.\d++){2,}+)"
@@ -65,6 +66,8 @@ class Token:
     """The largest magnitude in this number's array."""
     is_error: bool = False
     """Its label calls it an error, a residual or the like."""
+    line_number: noise.LineNumber = "no"
+    """Whether this whole number tells where in the code a log record was made."""
     heading: str = ""
     """In a table, that of its column."""
     form: str = ""
@@ -77,6 +80,8 @@ class Token:
     runs: int = 1
     slack: float = 0.0
     """How far this value may move. It is infinite if the value varies freely."""
+    wobbles: bool = False
+    """It, or a value from the same source, moved in its last digits."""
     others: tuple[str, ...] = ()
     """What the other runs have in its place, where that differs."""
     gap: Literal["", "words", "lines"] = ""
@@ -130,6 +135,8 @@ def _recognise(token: Token, name: str, line: str) -> None:
     elif token.is_number:
         token.guess = readings.of_number(found)
         token.is_error = "e-" in token.text and bool(_NAMES_AN_ERROR.search(before))
+        if token.kind == "integer" and token.start < _RECORD_HEAD_CHARACTERS:
+            token.line_number = noise.as_line_number(line, token.start, token.end)
     if name in _FORMS or token.guess != "data":
         token.kind, token.form = "reading", name if name in _FORMS else "number"
 

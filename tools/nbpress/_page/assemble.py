@@ -103,7 +103,9 @@ class Page:
         metadata["kernelspec"] = {"name": name, "display_name": name} | metadata.get(
             "kernelspec", {}
         )
-        metadata["nbpress"] = {"tolerance": self.rules.tolerance}
+        metadata["nbpress"] = {}
+        if self.rules.tolerance is not None:
+            metadata["nbpress"]["tolerance"] = self.rules.tolerance
         if self.rules.varies:
             metadata["nbpress"]["varies"] = list(self.rules.varies)
         if self.survey.results:

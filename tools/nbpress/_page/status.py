@@ -34,6 +34,7 @@ class RecordingStatus:
     partly_compared: list[int] = field(default_factory=list)
     changed_files: list[str] = field(default_factory=list)
     changed_env: list[str] = field(default_factory=list)
+    excused: int = 0
 
     @property
     def lacks_baseline(self) -> bool:
@@ -69,6 +70,8 @@ class Status:
     """Why neither the build nor a test runs any of its code."""
     diverged: list[int] | None = None
     """The cells whose saved outputs a rehearsal no longer gives. None if none were compared."""
+    excused: int = 0
+    """How many numbers and pictures differ from the saved outputs, but within the tolerance."""
 
     @property
     def needs_attention(self) -> bool:
@@ -100,6 +103,7 @@ def status_of(found: Survey, project: Project) -> Status:
         notices=[str(problem) for problem in (*found.notices, *found.secrets)],
         untested=found.why_untested,
         diverged=[c.number for a in compared for c in a.diverged or ()] if compared else None,
+        excused=sum(audit.excused for audit in compared),
         cpu=next((result.cpu for result in results if result.cpu), None),
         date=min((result.date[:10] for result in results), default=None),
         seconds=round(sum(result.seconds for result in results), 1) if results else None,
@@ -130,6 +134,7 @@ def _recording_status(
         partly_compared=audit.partly_compared,
         changed_files=audit.changed_files,
         changed_env=audit.changed_variables,
+        excused=audit.excused,
     )
     if recording := verdict.recording:
         status.evidence, status.hardware = recording.evidence, recording.hardware_text

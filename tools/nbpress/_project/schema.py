@@ -125,8 +125,10 @@ class Settings:
     diverged: OnDivergence = _setting(
         "notice", "What happens when a rehearsal no longer gives the baseline or the saved outputs."
     )
-    tolerance: Tolerance = _setting(
-        1e-3, "The relative difference up to which two floating-point numbers are the same."
+    tolerance: Tolerance | None = _setting(
+        None,
+        "The relative difference up to which two floating-point numbers are the same. "
+        "By default `1e-3` across machines, and `0` against a commit.",
     )
     varies: tuple[Pattern, ...] = _setting(
         (),

@@ -71,6 +71,8 @@ class Audit:
     not_compared: list[int] = field(default_factory=list)
     """Cells that are marked `varies`, or in which two rehearsals had nothing in common."""
     partly_compared: list[int] = field(default_factory=list)
+    excused: int = 0
+    """How many numbers and pictures differ from the baseline, but by too little to count."""
     unguarded: list[int] = field(default_factory=list)
     """Recorded cells that have no rehearsal, or no baseline to hold it against."""
     changed_files: list[str] = field(default_factory=list)
@@ -98,12 +100,9 @@ def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> list[Job]:
     return [job, *map(job.repeated, range(2, MOST_RUNS + 1))]
 
 
-def tolerance(plan: Plan, settings: Settings) -> float:
-    return settings.tolerance if plan.policy.tolerance is None else plan.policy.tolerance
-
-
 def rules(plan: Plan, settings: Settings) -> Rules:
-    return Rules(tolerance(plan, settings), (*settings.varies, *plan.policy.varies))
+    tolerance = settings.tolerance if plan.policy.tolerance is None else plan.policy.tolerance
+    return Rules(tolerance, (*settings.varies, *plan.policy.varies))
 
 
 def rehearsal_runs(jobs: Iterable[Job], results: Mapping[JobKey, Result]) -> dict[Step, list[Run]]:
@@ -213,16 +212,24 @@ def _compare_cells(
     diverged = []
     for step, baseline in found.baselines.items():
         steadiness = baseline_steadiness(baseline, cell_rules)
-        if step.markers.varies or steadiness == "not at all":
+        if step.markers.varies:
             found.not_compared.append(step.number)
             continue
         runs = rehearsed.get(step, [])
         now = _against_baseline(baseline, date, runs, cell_rules) if runs else Comparison()
+        if steadiness == "not at all":
+            # Even a picture that varies has a size and a colour.
+            pictures = [each for each in now.differences if isinstance(each, PictureDifference)]
+            if not pictures:
+                found.not_compared.append(step.number)
+                continue
+            now.differences = [*pictures]
+        found.excused += now.excused
         if now.wants_another_run and len(runs) < most_runs:
             found.next_rehearsal = len(runs)
         if now.steadiness == "not at all" and baseline.second is None:
             found.not_compared.append(step.number)
-        elif steadiness == "partly" or now.steadiness != "steady":
+        elif steadiness != "steady" or now.steadiness != "steady":
             found.partly_compared.append(step.number)
         if now.differences:
             outputs = [run.outputs for run in runs]

@@ -25,10 +25,20 @@ HEADINGS = {
     "number": "Changed numbers",
     "text": "Changed text",
     "picture": "Changed pictures",
+    "layout": "Changed layout",
     "edit": "Edited notebooks",
+    "digits": "Numbers that differ in their last digits",
     "lettering": "Pictures that differ only in how text is drawn",
+    "pixels": "Pictures that differ too faintly to see",
 }
 """The categories of change, the worst first. An author expects an edited cell's output to move."""
+
+_SMALL_WORDINGS = {
+    "digits": "only the last digits of numbers changed",
+    "lettering": "only the lettering of a picture changed",
+    "pixels": "a picture changed too faintly to see",
+}
+"""The categories whose changes are all folded into one entry."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,11 @@ class Change:
         return frozenset((edit.old, edit.new) for text in texts for edit in text.edits)
 
     @property
+    def replacements_in_words(self) -> str:
+        pairs = sorted(self.replacements)
+        return first_few([f"{_short(old)} -> {_short(new)}" for old, new in pairs], most=2)
+
+    @property
     def explanations(self) -> list[str]:
         edit = [f"the code of cell {self.edited_cell}"] if self.edited_cell else []
         return [*edit, *self.causes, *self.other_causes]
@@ -123,15 +138,18 @@ class Group:
         return self.changes[0].category
 
     @property
+    def is_small(self) -> bool:
+        return self.category in _SMALL_WORDINGS
+
+    @property
     def is_folded(self) -> bool:
-        return len(self.changes) > 1 or self.category == "lettering"
+        return len(self.changes) > 1 or self.is_small
 
     @property
     def wording(self) -> str:
-        if self.category == "lettering":
-            return "only the lettering of a picture changed"
-        pairs = sorted(self.changes[0].replacements)
-        return first_few([f"{_short(old)} -> {_short(new)}" for old, new in pairs], most=2)
+        if self.is_small:
+            return _SMALL_WORDINGS[self.category]
+        return self.changes[0].replacements_in_words
 
     @property
     def explanations(self) -> list[str]:
@@ -184,6 +202,8 @@ class SiteDiff:
     not_compared: list[NotCompared] = field(default_factory=list)
     unconfirmed: set[str] = field(default_factory=set)
     """Pages that failed when they were run again."""
+    excused: int = 0
+    """How many numbers and pictures differ, but within the tolerance."""
 
     @property
     def groups(self) -> list[Group]:
@@ -210,15 +230,17 @@ class SiteDiff:
             sentences.append(f"{counted(compared, noun)} gave the same outputs.")
         else:
             sentences.append(f"No output differs in {counted(compared, noun)}.")
+        if self.excused:
+            sentences.append(f"The tolerance excused {counted(self.excused, 'small difference')}.")
         if self.accepted:
             sentences.append(f"The author accepted {counted(len(self.accepted), 'change')}.")
         return " ".join(sentences)
 
 
 def _likeness(change: Change) -> object:
-    """Return a key that changes of one kind share. A changed number is always shown by itself."""
-    if change.category == "lettering":
-        return "lettering"
+    """Return a key that changes of one kind share. A number that moved far stands by itself."""
+    if change.category in _SMALL_WORDINGS:
+        return change.category
     has_only_words = all(each.kind in ("error", "text") for each in change.differences)
     if change.kind == "output" and has_only_words and change.replacements:
         return change.category, change.is_rehearsal, change.replacements

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -21,9 +22,9 @@ from nbpress._commands.diff.changes import (
 from nbpress._commands.diff.sides import CodeCell, Download, RunnableProject, Side
 from nbpress._compare import Comparison, Rules, Run, compare
 from nbpress._compare.model import MOST_RUNS
+from nbpress._compare.noise import moved_logging_calls
 from nbpress._notebook.align import align_with_outputs
 from nbpress._notebook.outputs import is_stderr
-from nbpress._project.schema import Settings
 from nbpress._run.code import meaning
 from nbpress._run.job import Purpose
 
@@ -63,6 +64,7 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
         diff.changes += found.changes
         diff.accepted += found.accepted
         diff.not_compared += found.not_compared
+        diff.excused += found.excused
     diff.changes.sort(key=lambda change: change.rank)
     return diff
 
@@ -108,6 +110,7 @@ class _Findings:
     changes: list[Change] = field(default_factory=list)
     accepted: list[Change] = field(default_factory=list)
     not_compared: list[NotCompared] = field(default_factory=list)
+    excused: int = 0
     to_repeat: set[Purpose] = field(default_factory=set)
     """Holds "run" or "rehearsal" if one more of that could change what was found."""
 
@@ -128,8 +131,7 @@ class _PagePair:
                 self._blind_spot = blind_spot(docname, old, new)
         downloads = [download for download in (after, before) if download]
         self._latest = downloads[0]
-        stated = (each.tolerance for each in downloads if each.tolerance is not None)
-        self._rules = Rules(next(stated, Settings().tolerance), self._latest.varies)
+        self._rules = Rules(self._latest.tolerance, self._latest.varies)
         language = self._latest.notebook.language
         meaning_of = functools.cache(lambda source: meaning(source, language))
         self._meaning: Callable[[CodeCell], str] = lambda cell: meaning_of(cell.source)
@@ -194,11 +196,16 @@ class _PagePair:
         self, old: CodeCell, new: CodeCell, edited_cell: int | None, found: _Findings
     ) -> None:
         def change(
-            before: list[Run], after: list[Run], is_rehearsal: bool, is_accepted: bool = False
+            before: list[Run],
+            after: list[Run],
+            is_rehearsal: bool,
+            is_accepted: bool = False,
+            same_machine: bool = False,
         ) -> list[Change]:
             # Running again changes neither a recording nor a baseline.
             is_stored = is_accepted or (new.is_recorded and not is_rehearsal)
-            comparison = self._compare(before, after, self._both_run and not is_stored)
+            comparison = self._compare(before, after, same_machine)
+            found.excused += comparison.excused
             if comparison.wants_another_run and not is_stored:
                 found.to_repeat.add("rehearsal" if is_rehearsal else "run")
             if comparison.varied and not is_stored:
@@ -223,7 +230,8 @@ class _PagePair:
                 )
             ]
 
-        if changed := change(old.runs, new.runs, is_rehearsal=False):
+        ran_here = self._ran_here(old, self._sides[0]) and self._ran_here(new, self._sides[1])
+        if changed := change(old.runs, new.runs, is_rehearsal=False, same_machine=ran_here):
             found.changes += changed
             return
         # The page still shows the same recording, but the code may give something else by now.
@@ -234,9 +242,16 @@ class _PagePair:
             found.accepted += change(old.baseline, new.baseline, True, is_accepted=True)
         # A divergence that the old side had too is no news, unless it has moved again.
         expected = new.baseline if is_accepted else _expected(old, new)
-        if new.is_suspect and expected and new.rehearsals:
-            found.changes += change(expected, new.rehearsals, is_rehearsal=True)
-        elif new.is_in_doubt:
+        rehearsed_here = self._both_run and expected is old.rehearsals
+        # Two rehearsals on this machine show a change that is too small to be a divergence.
+        is_closer_look = rehearsed_here and bool(new.baseline) and old.baseline == new.baseline
+        if (new.is_suspect or is_closer_look) and expected and new.rehearsals:
+            named = len(found.not_compared)
+            changed = change(expected, new.rehearsals, True, same_machine=rehearsed_here)
+            found.changes += changed
+            if new.is_suspect or changed or len(found.not_compared) > named:
+                return
+        if new.is_in_doubt:
             reason = "recorded with code that has changed"
             found.not_compared.append(NotCompared(self.docname, new.number, reason))
         elif new.is_unsteady:
@@ -244,6 +259,8 @@ class _PagePair:
             found.not_compared.append(NotCompared(self.docname, new.number, "varies", whole))
         elif new.baseline and new.rehearsals:
             comparison = self._compare(new.baseline, new.rehearsals)
+            if not is_closer_look:
+                found.excused += comparison.excused
             if comparison.steadiness != "steady":
                 varied = tuple(comparison.varied)
                 found.not_compared.append(NotCompared(self.docname, new.number, "varies", varied))
@@ -258,7 +275,23 @@ class _PagePair:
         return Change(self._place(cell, False), kind, old_code=cell.source, differences=differences)
 
     def _compare(self, old: list[Run], new: list[Run], same_machine: bool = False) -> Comparison:
-        return compare(old, new, self._rules, same_machine)
+        return compare(old, new, self._rules_here if same_machine else self._rules, same_machine)
+
+    def _ran_here(self, cell: CodeCell, side: Side) -> bool:
+        """Tell whether the cell shows a run on this machine, and no recorded or saved outputs."""
+        if not isinstance(side, RunnableProject) or cell.is_recorded:
+            return False
+        runs = side.surveys[self.docname].runs
+        return any(step.number == cell.number for job, _ in runs for step in job.steps)
+
+    @functools.cached_property
+    def _rules_here(self) -> Rules:
+        """Return the rules for two sides that both run here, and whose code is therefore known."""
+        sources = [(earlier.source, cell.source) for cell, earlier in self._matches.items()]
+        for name in self._causes():
+            if name.endswith(".py"):
+                sources.append((_source_on(self._sides[0], name), _source_on(self._sides[1], name)))
+        return dataclasses.replace(self._rules, moved_lines=moved_logging_calls(sources))
 
     def _place(self, cell: CodeCell | None, is_new: bool = True) -> Place:
         download = self._after if is_new else self._before
@@ -272,6 +305,15 @@ class _PagePair:
             *download.title_and_section(cell),
             address=entry.address if entry and has_link else None,
         )
+
+
+def _source_on(side: Side, name: str) -> str:
+    """Return the text of a project file, or "" if this side lacks it."""
+    assert isinstance(side, RunnableProject)
+    try:
+        return (side.project.root / name).read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return ""
 
 
 def _expected(old: CodeCell, new: CodeCell) -> list[Run]:

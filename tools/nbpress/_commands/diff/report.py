@@ -47,13 +47,14 @@ _BACKGROUND = re.compile(r"background(?:-color)?: *(#[0-9a-fA-F]{3,8}|[a-z]{3,20
 _SIDES = {"-": "nbpress-old", "+": "nbpress-new", " ": "nbpress-same"}
 _SOURCES = {
     "stderr": "Standard error",
-    "style": "Colours and styles",
+    "style": "Colours, styles and markup",
     "HTML": "Text of the HTML",
     "LaTeX": "LaTeX source",
     "Markdown": "Markdown source",
     "chart": "Data of the chart",
     "widget": "State of the widget",
     "data": "Data",
+    "order": "Order of the outputs",
 }
 
 
@@ -107,8 +108,9 @@ def _group(group: Group, addresses: Mapping[str, str]) -> str:
     if not group.is_folded:
         return changes[0]
     cells = counted(len(changes), "cell")
-    if group.category == "lettering":
-        head, shown, summary = f"<strong>{cells}</strong>", "", "Show the pictures"
+    if group.is_small:
+        head, shown = f"<strong>{cells}</strong>", ""
+        summary = "Show the numbers" if group.category == "digits" else "Show the pictures"
     else:
         head = f"<strong>The same change in {cells}:</strong> <code>{escape(group.wording)}</code>"
         shown = changes.pop(0)

@@ -41,6 +41,7 @@ def as_json(diff: SiteDiff) -> str:
             for each in diff.not_compared
         ],
         "notebooks": diff.notebooks,
+        "excused": diff.excused,
     }
     return json.dumps(document, indent=2)
 
@@ -130,15 +131,19 @@ def _change_block(change: Change) -> _Block:
 
 
 def _group_block(group: Group) -> _Block:
-    first, is_lettering = group.changes[0], group.category == "lettering"
+    cells = counted(len(group.changes), "cell")
     facts = {
-        "change": "" if is_lettering else group.wording,
         "where": _listed([str(change.place) for change in group.changes], _MOST_FOLDED),
         "what changed": first_few(group.explanations, _MOST_NAMED),
     }
-    wording = group.wording if is_lettering else "the same change in each"
-    lines = [] if is_lettering else _code_and_diff(first)
-    return _Block(counted(len(group.changes), "cell"), wording, facts, lines)
+    if not group.is_small:
+        facts = {"change": group.wording, **facts}
+        return _Block(cells, "the same change in each", facts, _code_and_diff(group.changes[0]))
+    lines = []
+    for change in group.changes[:_MOST_NAMED]:
+        if change.replacements:
+            lines.append(f"{change.place}: {change.replacements_in_words}")
+    return _Block(cells, group.wording, facts, lines)
 
 
 def _caveats(diff: SiteDiff) -> Iterator[tuple[str, str]]:
