@@ -150,3 +150,15 @@ def test_a_saved_picture_diverges_if_a_random_one_of_another_size_takes_its_plac
     unseeded = "picture = Image.frombytes('RGB', (200, 80), os.urandom(48_000))"
     site.write("docs/mylib.py", f"import os\nfrom PIL import Image\n{unseeded}")
     assert "is 200 x 80 in size, not 40 x 40" in site.call("run", expect=1).stderr
+
+
+def test_so_does_a_recorded_picture_that_was_random_already(site):
+    site.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')
+    site.write("docs/mylib.py", "WIDTH = 40")
+    draw = "Image.frombytes('L', (mylib.WIDTH, 40), os.urandom(mylib.WIDTH * 40))"
+    source = f"# nbpress: needs gpu\nimport os, mylib\nfrom PIL import Image\n{draw}"
+    site.write("docs/a.ipynb", notebook(code(source)))
+    site.call("record", "docs/a.ipynb", **mock_gpus(site))
+    assert "diverged" not in site.call("run").stdout
+    site.write("docs/mylib.py", "WIDTH = 200")
+    assert "is 200 x 40 in size, not 40 x 40" in site.call("run", expect=None).stderr
