@@ -210,7 +210,7 @@ def test_a_full_copy_over_the_limit_is_refused_and_leave_behind_is_the_cure(edit
     edited.write(".venv/pyvenv.cfg", "")
     rehearse(edited, "import os\nassert os.listdir('../data') == []")
     stderr = edited.call("run", expect=1, NBPRESS_TRACE="0").stderr
-    assert "over the limit of 150 files; most of that is in data/raw; name what" in stderr
+    assert "over the limit of 150 files (the largest parts: data, " in stderr
     edited.write("nbpress.toml", 'leave_behind = ["data/raw"]\n' + GPU_SETTINGS)
     edited.call("run", NBPRESS_TRACE="0")
 
@@ -222,7 +222,7 @@ def test_only_a_traced_rehearsal_takes_a_project_of_any_size(edited, monkeypatch
         file.truncate(10 * limits.COPY_BYTES)
     rehearse(edited, "assert open('../data/huge.bin', 'rb').read(5) == b'start'")
     edited.edit("nbpress.toml", "[hardware", '[[policy]]\nmatch = "**"\ncache = false\n[hardware')
-    assert "limit of 4 GB; most of that is in data" in (
+    assert "limit of 4 GB (the largest parts: data, " in (
         edited.call("run", expect=1, NBPRESS_TRACE="0").stderr
     )
     rehearse(edited, "import os\nassert os.path.getsize('../data/huge.bin') > 2**35")
@@ -245,6 +245,7 @@ def test_a_rehearsal_stops_if_there_is_no_room_for_a_copy(edited, trace):
     import resource
 
     large_database(edited)
+    os.truncate(edited / "docs/large.db", 2**29)
     rehearse(edited, "open('large.db', 'r+').write('by a CPU')")
     done = subprocess.run(
         [sys.executable, "-m", "nbpress", "run"],
@@ -252,10 +253,11 @@ def test_a_rehearsal_stops_if_there_is_no_room_for_a_copy(edited, trace):
         env=edited.environment(NBPRESS_TRACE=trace),
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2**28, 2**28)),
     )
     assert done.returncode == 1
-    assert "docs/a.ipynb" in done.stderr and "large.db" in done.stderr
+    assert "could not copy" in done.stderr and "large.db" in done.stderr
+    assert ("cell 1: stopped before" in done.stderr) == (trace == "1" and sys.platform == "linux")
     assert "make room in the temporary folder" in done.stderr
     assert rows(edited) == 1
     assert not list(edited.root.rglob("*.tmp"))

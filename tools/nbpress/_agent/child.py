@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import sys
 
 from .imports import import_from_copy
@@ -26,3 +27,12 @@ def prepare(workspace: str) -> None:
             guard_real_files(request["copy"])
         note_secrets(workspace)
         watcher.start()
+        if request["passes over installs"] and _is_pip_installing():
+            os._exit(0)
+
+
+def _is_pip_installing() -> bool:
+    """Return True for pip, however a notebook has called it, as by `subprocess.run`."""
+    command = [os.path.basename(word) for word in sys.orig_argv]
+    is_pip = re.match(r"\S+ (-\S+ )*(pip[\d.]*(\.exe)?|-mpip) ", " ".join(command))
+    return bool(is_pip) and not {"install", "uninstall"}.isdisjoint(command)

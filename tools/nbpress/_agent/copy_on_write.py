@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .ledger import BYTECODE, LOOKS, MOST_LINKS, Access, link_target, listing
-from .mirror import Mirror, is_placeholder
+from .mirror import MAKE_ROOM, Mirror, is_placeholder
 
 _NEED_NO_CONTENT = ("remove", "create", "mkdir")
 _OWN_PROCESS = ("/proc/self", "/proc/thread-self")
@@ -183,5 +183,4 @@ def _stopping_if_no_room(real: str) -> Iterator[None]:
         raise
     except OSError as error:
         reason = f"nbpress could not copy {real} ({error.strerror})"
-        cure = "make room in the temporary folder, or set TMPDIR"
-        raise WriteRefused(error.errno, f"{reason}; {cure}") from None
+        raise WriteRefused(error.errno, f"{reason}; {MAKE_ROOM}") from None

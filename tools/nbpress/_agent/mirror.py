@@ -14,13 +14,15 @@ import shutil
 import stat
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 from .ledger import Signature, link_target, signature, signature_of
 from .places import Places, make_link
 
+MAKE_ROOM = "make room in the temporary folder, or set TMPDIR"
 _PLACEHOLDER_TIME = 316_224_062  # A second in January 1980 that marks an empty file as one.
 _FICLONE = 0x40049409
+_CHUNK_BYTES = 1 << 20
 
 
 def is_placeholder(status: os.stat_result) -> bool:
@@ -94,7 +96,8 @@ class Mirror:
         try:
             before = signature_of(os.stat(source))
             if not is_emptied and not clone(source, place):
-                shutil.copyfile(source, place)
+                with open(source, "rb") as old, _open_empty(place) as new:
+                    shutil.copyfileobj(old, new, _CHUNK_BYTES)
         except FileNotFoundError:  # The author has just removed it.
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(place)
@@ -129,6 +132,12 @@ def _make_placeholder(place: str) -> None:
         os.close(descriptor)
 
 
+def _open_empty(file: str) -> BinaryIO:
+    """Open a new or empty file for writing. Truncating it would make ext4 flush it to disk."""
+    flags = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    return open(os.open(file, flags, 0o600), "wb")
+
+
 def clone(source: str, target: str) -> bool:
     """Copy a file at no cost in time or room, as APFS, btrfs and XFS can. False if that fails."""
     if sys.platform == "darwin":
@@ -136,7 +145,7 @@ def clone(source: str, target: str) -> bool:
     if sys.platform == "linux":
         import fcntl
 
-        with open(source, "rb", 0) as old, open(target, "wb", 0) as new:
+        with open(source, "rb", 0) as old, _open_empty(target) as new:
             try:
                 return fcntl.ioctl(new, _FICLONE, old.fileno()) == 0
             except OSError:

@@ -10,8 +10,11 @@ from nbpress._base import limits
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._notebook.outputs import ANSI, first_error, is_stderr, traceback_text
+from nbpress._run.installs import has_installs
 from nbpress._run.job import Job, Result
 from nbpress._run.plan import Step
+
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 
 
 class Skip(Problem):
@@ -39,6 +42,9 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
             cure = "reach that file by a path from the notebook's folder, which leads into its copy"
         elif step.is_added:
             cure = "check the parameters, or nbmake's metadata, that follow this cell"
+        elif error["ename"] in _IMPORT_ERRORS and (number := _passed_over(job, step)):
+            cause += f", after the install line of cell {number} was passed over"
+            cure = "a test never installs, so add that package to this environment"
         elif where and error["ename"] == "ModuleNotFoundError":
             cure = "install it here, or mark the cell `# nbpress: no-rehearse`"
         elif error["ename"] == "FileNotFoundError" and job.checkout:
@@ -56,6 +62,14 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     else:
         return None
     return Problem(job.notebook, cause, cure, step.number, f"{step.code}\n\n{shown}")
+
+
+def _passed_over(job: Job, until: Step) -> int | None:
+    """Return the number of the last cell, up to this one, whose install line did not run."""
+    if not job.passes_over_installs:
+        return None
+    earlier = [step for step in job.steps if step.number <= until.number]
+    return next((step.number for step in reversed(earlier) if has_installs(step.code)), None)
 
 
 def error_for_tests(job: Job, result: Result) -> Problem | None:

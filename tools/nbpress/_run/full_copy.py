@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from nbpress._agent.mirror import clone
+from nbpress._agent.mirror import MAKE_ROOM, clone
 from nbpress._base import globs, limits
 from nbpress._base.errors import Fault
 from nbpress._base.files import relative
@@ -23,6 +23,7 @@ _MARKS_OF_A_GIT_FOLDER = {"HEAD", "objects", "refs"}
 _GIT_STORES = {"objects", "lfs"}
 """Their files never change, and git can read them where they are."""
 _GIT_POINTERS = {".git", "gitdir", "commondir", "config", "config.worktree"}
+_LARGEST_NAMED = 3
 
 
 class _Entry(NamedTuple):
@@ -53,8 +54,7 @@ class FullCopy:
             elif os.path.lexists(place):
                 continue  # An earlier notebook handed it over.
             elif kind == stat.S_IFREG:
-                self._mirror.fetch(place)
-                self._point_git_at_copy(place)
+                self._copy_file(place)
             else:
                 self._mirror.add_special(place, source, kind)
         for folder in self._git_folders:
@@ -62,6 +62,14 @@ class FullCopy:
         for entry in reversed(entries):  # Last, since a folder may be read-only.
             if entry.kind == stat.S_IFDIR:
                 self._mirror.copy_status(entry.place)
+
+    def _copy_file(self, place: str) -> None:
+        try:
+            self._mirror.fetch(place)
+        except OSError as error:
+            cause = f"nbpress could not copy {self._name(place)} ({error.strerror})"
+            raise Fault(cause, MAKE_ROOM) from None
+        self._point_git_at_copy(place)
 
     def _within_limits(self, left_out: tuple[str, ...]) -> list[_Entry]:
         entries = []
@@ -76,7 +84,7 @@ class FullCopy:
         if size > limits.COPY_BYTES:
             raise self._refusal(f"{limits.COPY_BYTES // limits.GIGABYTE} GB", entries, by_size=True)
         cause = f"a copy of the project takes {size // limits.MEGABYTE} MB, and there is no room"
-        raise Fault(cause, "make room in the temporary folder, or set TMPDIR")
+        raise Fault(cause, MAKE_ROOM)
 
     def _walk(self, left_out: tuple[str, ...]) -> Iterator[_Entry]:
         """Yield each folder before what it holds."""
@@ -113,13 +121,17 @@ class FullCopy:
             trial.unlink(missing_ok=True)
 
     def _refusal(self, limit: str, entries: list[_Entry], by_size: bool) -> Fault:
+        """Name the parts of the project that take most of the room, or hold most of the files."""
         weights = collections.Counter[str]()
-        for folder, weight in _by_folder(entries, by_size).items():
-            weights[self._name(folder)] += weight
-        heaviest = _narrowest_holder(weights)
+        prefix = f"{self._copy.place(self._root)}{os.sep}"
+        for entry in entries:
+            name = entry.place.removeprefix(prefix)
+            part = self._name(entry.place) if name == entry.place else name.partition(os.sep)[0]
+            weights[part] += entry.size if by_size else 1
+        largest = ", ".join(part for part, _ in weights.most_common(_LARGEST_NAMED))
         cause = (
             "it cannot be traced here, so it needs a full copy of the project, "
-            f"which is over the limit of {limit}; most of that is in {heaviest}"
+            f"which is over the limit of {limit} (the largest parts: {largest})"
         )
         cure = (
             'name what the notebooks do not need in "leave_behind", '
@@ -151,21 +163,3 @@ class FullCopy:
         alternates = Path(git_folder, "objects", "info", "alternates")
         alternates.parent.mkdir(parents=True)
         alternates.write_bytes(os.fsencode(objects.as_posix()) + b"\n")
-
-
-def _by_folder(entries: list[_Entry], by_size: bool) -> collections.Counter[str]:
-    weights = collections.Counter[str]()
-    for entry in entries:
-        weights[entry.place.rpartition(os.sep)[0]] += entry.size if by_size else 1
-    return weights
-
-
-def _narrowest_holder(weights: collections.Counter[str]) -> str:
-    """Return the deepest folder that holds over half of the weight."""
-    totals = collections.Counter[Path]()
-    for name, weight in weights.items():
-        for folder in (Path(name), *Path(name).parents):
-            totals[folder] += weight
-    holders = [folder for folder, total in totals.items() if 2 * total > weights.total()]
-    deepest = max(holders, key=lambda folder: len(folder.parts))
-    return deepest.as_posix() if deepest.parts else "its top folder"

@@ -90,6 +90,11 @@ class Job:
         return self.purpose in ("rehearsal", "stand-in") or self.is_repeat
 
     @property
+    def passes_over_installs(self) -> bool:
+        """It tests the library that is installed, so it must not install another."""
+        return self.language == "python" and self.purpose in ("rehearsal", "stand-in")
+
+    @property
     def needs_copy(self) -> bool:
         """On the old side of a diff even a run gets one, and hands all that it made back."""
         return self.runs_in_copy or bool(self.checkout)

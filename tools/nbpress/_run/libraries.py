@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from nbpress._agent.ledger import listing
+from nbpress._base.files import Json
 
 BY_CONTENT = "from a path or git"
 
@@ -66,19 +67,27 @@ class Libraries:
 
     @functools.cached_property
     def editable_folders(self) -> dict[str, Path]:
-        folders = {name: self.source_folder(name, editable=True) for name in self.distributions}
-        return {name: folder for name, folder in folders.items() if folder}
+        return {name: folder for name, folder in self.origins.items() if self._is_editable(name)}
 
-    def source_folder(self, name: str, editable: bool = False) -> Path | None:
-        """Return the folder from which a distribution was installed, if it was from one."""
-        if self.version(name) == BY_CONTENT:
-            with contextlib.suppress(OSError, ValueError, KeyError):
-                origin = json.loads(
-                    (self.distributions[name].info / "direct_url.json").read_bytes()
-                )
-                if origin["dir_info"].get("editable") or not editable:
-                    return Path(url2pathname(urlsplit(origin["url"]).path))
-        return None
+    @functools.cached_property
+    def origins(self) -> dict[str, Path]:
+        """The folder or wheel on this machine from which each distribution was installed."""
+        urls = {name: str(self._direct_url(name).get("url")) for name in self.distributions}
+        return {
+            name: Path(url2pathname(urlsplit(url).path))
+            for name, url in urls.items()
+            if url.startswith("file:")
+        }
+
+    def _is_editable(self, name: str) -> bool:
+        return bool(self._direct_url(name).get("dir_info", {}).get("editable"))
+
+    def _direct_url(self, name: str) -> Json:
+        distribution = self.distributions[name]
+        if distribution.version == BY_CONTENT:
+            with contextlib.suppress(OSError, ValueError):
+                return dict(json.loads((distribution.info / "direct_url.json").read_bytes()))
+        return {}
 
     @functools.cached_property
     def owners(self) -> dict[str, set[str]]:

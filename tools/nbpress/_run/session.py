@@ -18,12 +18,14 @@ from nbclient.exceptions import DeadKernelError
 
 from nbpress._agent import probe, supervisor
 from nbpress._agent.masking import Masker
+from nbpress._agent.mirror import MAKE_ROOM
 from nbpress._agent.secret_values import noted_secrets
 from nbpress._base.errors import Fault, Problem, ProjectError
 from nbpress._base.files import Json
 from nbpress._base.scratch import scratch_folder
 from nbpress._notebook.privacy import Scrubber
 from nbpress._run.errors import exited, interrupted, judge
+from nbpress._run.installs import without_installs
 from nbpress._run.job import Job, Result
 from nbpress._run.kernel import Kernel
 from nbpress._run.libraries import Libraries
@@ -34,7 +36,6 @@ from nbpress._run.workspace import Way, Workspace
 
 _POLL_SECONDS = 0.1
 _REPORT_SECONDS = 300
-_MAKE_ROOM = "make room in the temporary folder, or set TMPDIR"
 
 
 @dataclass
@@ -66,7 +67,7 @@ def execute(
                 return Result(failure=Problem(job.notebook, fault.cause, fault.cure))
             except OSError as error:
                 cause = f"its temporary folder cannot be prepared ({error})"
-                return Result(failure=Problem(job.notebook, cause, _MAKE_ROOM))
+                return Result(failure=Problem(job.notebook, cause, MAKE_ROOM))
             try:
                 return _execute_in(workspace, job, root, control)
             except _StartAgain as again:
@@ -121,9 +122,10 @@ class _Session:
     async def _run_cells(self) -> None:
         job, result, workspace = self.job, self.result, self.workspace
         sources = [step.code for step in job.steps]
+        to_run = list(map(without_installs, sources)) if job.passes_over_installs else sources
         report = None
         async with self.kernel.running():
-            self.cells = CellRunner(sources, self.kernel)
+            self.cells = CellRunner(to_run, self.kernel)
             for index, step in enumerate(job.steps):
                 await self._execute(index, step)
                 result.failure = self._judge(index, step)
@@ -170,7 +172,7 @@ class _Session:
             raise ProjectError(interrupted(self.job, step, "timeout"))
         if (self.workspace.path / supervisor.WRITE_REFUSED).exists():
             said = self.kernel.last_words().strip().rpartition("\n")[2]
-            reason, _, cure = (said or f"a copy failed; {_MAKE_ROOM}").rpartition("; ")
+            reason, _, cure = (said or f"a copy failed; {MAKE_ROOM}").rpartition("; ")
             cause = f"stopped before it changed a file of yours, since {reason}"
             raise ProjectError(Problem(self.job.notebook, cause, cure, step.number))
         if isinstance(outcome, DeadKernelError | asyncio.CancelledError):

@@ -18,6 +18,7 @@ from nbpress._run import resources
 from nbpress._run.cache.inputs import Unsound, inputs_of
 from nbpress._run.cache.store import conditions
 from nbpress._run.cache.usage import Usage
+from nbpress._run.installs import replaced_library
 from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.libraries import Libraries
 
@@ -67,11 +68,13 @@ def perform(
     from nbpress._run.session import execute
 
     before = conditions(job, root, libraries) if job.is_cacheable else {}
+    origins = dict(libraries.origins)
     with _accelerator_lock(job):
         watched = globs.digests(root, job.policy.watch) if job.is_measured else {}
         started_ns = time.time_ns()
         result = execute(job, root, libraries, control, cache_folder or root / ".nbpress-cache")
     result.cpu = resources.describe_cpu()
+    result.failure = replaced_library(job.notebook, job.real_root(root), origins) or result.failure
     if job.is_measured:
         result.watched = watched
         result.failure = result.failure or _watched_file_changed(job, root, watched)

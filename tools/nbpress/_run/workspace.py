@@ -157,6 +157,7 @@ def agent_request(job: Job) -> Json:
         "trace": _is_watched(job) and _may_trace(job),
         "follows git": bool(re.search(r"\bgit\b", job.code)),
         "copy": None,
+        "passes over installs": job.passes_over_installs,
         "measure": job.hardware.platform if job.is_measured else None,
         "modules": imported_libraries(step.code for step in job.steps),
     }

@@ -282,7 +282,7 @@ class OldLibraryCheck:
 
     def _is_built_here(self, package: str) -> bool:
         owners = self._libraries.owners.get(package, ())
-        origins = filter(None, map(self._libraries.source_folder, owners))
+        origins = filter(None, map(self._libraries.origins.get, owners))
         # An editable install's own hook is loaded whether or not the library is.
         return "editable" not in package and any(o.is_relative_to(self._tree.top) for o in origins)
 

@@ -1,0 +1,80 @@
+"""Lines that install packages, which could replace the very library that a notebook tests."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from nbpress._base import git
+from nbpress._base.errors import Problem
+from nbpress._run.libraries import Libraries
+
+_OPTIONS = r"(?:\s+-\S+)*"
+_INSTALLERS = (
+    rf"(?:\S*[/\\])?pip[\d.]*{_OPTIONS}\s+(?:un)?install",
+    rf"\S+\s+-m\s*(?:uv\s+)?pip{_OPTIONS}\s+(?:un)?install",
+    rf"uv{_OPTIONS}\s+(?:pip\s+(?:install|uninstall|sync)|add|sync)",
+    rf"(?:\S*/)?(?:conda|mamba|micromamba){_OPTIONS}\s+(?:env\s+)?(?:install|update|remove)",
+    r"(?:poetry|pdm|pixi)\s+(?:add|install)",
+    r"\S+\s+setup\.py\s+(?:install|develop)",
+    rf"(?:apt|apt-get|brew){_OPTIONS}\s+(?:install|update)",
+)
+_INSTALLER = rf"(?:\w+=\S*\s+|sudo\s+)*(?:{'|'.join(_INSTALLERS)})(?![\w-])"
+# Up to the end of the command, past quoted text, continued lines and redirections such as 2>&1.
+_ARGUMENTS = r"""(?:"[^"\n]*"|'[^'\n]*'|\\\n|&(?!&)|[^;|&)\n])*"""
+_IN_A_SHELL = re.compile(
+    rf"((?:^|[;|(]|&&|\b(?:then|else|do) )[ \t]*){_INSTALLER}{_ARGUMENTS}", re.MULTILINE
+)
+_AS_A_MAGIC = re.compile(rf"([ \t]*)%?{_INSTALLER}(?!\s*=).*", re.DOTALL)
+_SHELL_LINE = re.compile(r"([ \t]*(?:[\w, ]+=\s*)?(?:!!?|%sx |%system ))(.*)", re.DOTALL)
+_LOGICAL_LINE = re.compile(r"(?:\\\n|[^\n])+")
+_SHELL_CELL = re.compile(r"\s*%%(?:bash|sh|shell|script +(?:ba|z)?sh|sx|system|!)(?!\S)")
+_OTHER_LANGUAGE = re.compile(r"\s*%%(?!capture|time|prun)")
+_NOTHING = "cd ."
+"""It succeeds and does nothing, in every shell."""
+
+
+def without_installs(code: str) -> str:
+    """Return a cell's code with each install command made one that does nothing."""
+    if _SHELL_CELL.match(code):
+        return _shell_without_installs(code)
+    if _OTHER_LANGUAGE.match(code):
+        return code
+
+    def passed_over(line: re.Match[str]) -> str:
+        if _is_in_a_string(code, line.start()):
+            return line[0]
+        if shell := _SHELL_LINE.fullmatch(line[0]):
+            return shell[1] + _shell_without_installs(shell[2])
+        if magic := _AS_A_MAGIC.fullmatch(line[0]):
+            return f"{magic[1]}pass"
+        return line[0]
+
+    return _LOGICAL_LINE.sub(passed_over, code) if re.search(_INSTALLER, code) else code
+
+
+def has_installs(code: str) -> bool:
+    return without_installs(code) != code
+
+
+def _shell_without_installs(script: str) -> str:
+    return _IN_A_SHELL.sub(rf"\1{_NOTHING} ", script)
+
+
+def _is_in_a_string(code: str, position: int) -> bool:
+    return any(code.count(quotes, 0, position) % 2 for quotes in ('"""', "'''"))
+
+
+def replaced_library(notebook: str, root: Path, before: dict[str, Path]) -> Problem | None:
+    """Return the failure of a run after which the project's own library is another one.
+
+    `before` is what `Libraries.origins` gave before the run.
+    """
+    now = Libraries()
+    for name, origin in before.items():
+        top = None if now.origins.get(name) == origin else git.top_level(root) or root
+        if top and origin.resolve().is_relative_to(top.resolve()):
+            cause = f"{name}, which was installed from this project, was replaced while it ran"
+            cure = "mark the cell that installs it `# nbpress: skip`, and install yours again"
+            return Problem(notebook, cause, cure)
+    return None
