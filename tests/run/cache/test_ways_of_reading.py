@@ -254,7 +254,7 @@ def test_a_link_that_points_elsewhere(either, name, target):
 def test_variables_count_if_the_code_reads_them(traced):
     for name in ("READ_BY_CELL", "READ_BY_SCRIPT", "READ_BY_SHELL"):
         assert reason(traced, **{name: "1"}) == f"${name} changed"
-    assert reason(traced, TERM="other", LANG="other", MY_TOKEN="rotated") == ""
+    assert reason(traced, TERM="other", MY_TOKEN="rotated") == ""
 
 
 def test_without_tracing_a_run_that_starts_a_process_is_not_cached(site):
@@ -266,12 +266,12 @@ def test_without_tracing_a_run_that_starts_a_process_is_not_cached(site):
 
 
 def test_what_one_notebook_reads_is_no_input_of_another_that_runs_beside_it(site):
-    signals = site.root.parent / ".signals"  # Hidden and outside, so no input of either.
+    signals = site.root.parent / ".jupyter"  # Nothing in such a folder is an input.
     signals.mkdir()
-    wait = "import os, time\nwhile not os.path.exists('../../.signals/{}'): time.sleep(0.02)"
+    wait = "import os, time\nwhile not os.path.exists('../../.jupyter/{}'): time.sleep(0.02)"
     site.write("docs/data.txt", "1")
-    site.write("docs/a.ipynb", notebook(code("!touch ../../.signals/a\n" + wait.format("b"))))
-    site.write("docs/b.ipynb", notebook(code(wait.format("a") + "\n!cp data.txt ../../.signals/b")))
+    site.write("docs/a.ipynb", notebook(code("!touch ../../.jupyter/a\n" + wait.format("b"))))
+    site.write("docs/b.ipynb", notebook(code(wait.format("a") + "\n!cp data.txt ../../.jupyter/b")))
     site.call("run", NBPRESS_JOBS="2")
     site.write("docs/data.txt", "2")
     assert reason(site) == ""

@@ -9,7 +9,9 @@ import re
 import sys
 
 from .imports import import_from_copy
+from .notes import Notes
 from .secret_values import note_secrets
+from .sockets import watch_sockets
 from .watcher import Watcher
 
 
@@ -17,7 +19,8 @@ def prepare(workspace: str) -> None:
     with contextlib.suppress(OSError):  # The job may be over.
         with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
             request = json.load(file)
-        watcher = Watcher(workspace, request)
+        notes = Notes(workspace)
+        watcher = Watcher(notes, request)
         for folder in sys.path_importer_cache:  # Python's own start has listed these.
             watcher.note_path("import listing", os.path.abspath(folder))
         import_from_copy(request)
@@ -26,6 +29,7 @@ def prepare(workspace: str) -> None:
 
             guard_real_files(request["copy"])
         note_secrets(workspace)
+        watch_sockets(notes)
         watcher.start()
         if request["passes over installs"] and _is_pip_installing():
             os._exit(0)

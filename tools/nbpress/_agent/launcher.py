@@ -17,9 +17,11 @@ from .audit import Auditor
 from .guard import guard_real_files
 from .imports import import_from_copy
 from .ipython_internals import make_kernel, run_kernel
+from .notes import Notes
 from .places import in_folder
 from .secret_values import note_secrets
 from .shortcuts import QuickOpen, QuickStat
+from .sockets import watch_sockets
 from .supervisor import ask_to_be_traced
 from .tracer import END_OF_RUN, START_OF_RUN
 from .watcher import Watcher
@@ -40,9 +42,9 @@ def main() -> None:
     log = log or _start_tracing(request)
     is_traced = log is not None
     save_coverage = _start_coverage(copy)
-    if is_traced or copy:
-        _watch_children(workspace)
-    watcher = Watcher(str(workspace), request)
+    _watch_children(workspace)
+    notes = Notes(str(workspace))
+    watcher = Watcher(notes, request)
     if log is not None:
         if not copy:  # In a copy, the tracer must lead each read to the right file.
             watcher.after_many_reads = QuickOpen(log).install
@@ -67,6 +69,7 @@ def main() -> None:
 
     vars(sys.modules["_nbpress_agent"])["report"] = report
     note_secrets(str(workspace))
+    watch_sockets(notes)
     if request["watch"]:
         watcher.start()
     if auditor:

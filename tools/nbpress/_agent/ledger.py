@@ -99,6 +99,8 @@ class Ledger:
         self._libraries = tuple(os.path.join(folder, "") for folder in libraries)
         self._read: dict[str, Signature] = {}
         self._replaced: set[str] = set()
+        self._read_back: set[str] = set()
+        """What the run read after it had written it."""
         self._opened_to_write: dict[str, Signature] = {}
         self._made_folders: set[str] = set()
         self._listed: dict[str, list[str] | None] = {}
@@ -124,7 +126,8 @@ class Ledger:
         if access not in LOOKS:
             self._on_change(access, self._normalise(path))
         elif not (found := self._input_at(path)):
-            return
+            if access == "read":
+                self._read_back.add(os.path.normpath(path))
         elif self.is_library(found):
             if access == "read":
                 self._read[found] = None
@@ -145,6 +148,7 @@ class Ledger:
         """Return what has been seen so far."""
         return {
             "read": dict(self._read),
+            "read back": sorted(self._read_back),
             "replaced": sorted(self._replaced),
             "opened to write": dict(self._opened_to_write),
             "made folders": sorted(self._made_folders),

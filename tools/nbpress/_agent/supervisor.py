@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 from . import ptrace, shortcuts
 from .copy_on_write import CannotLend, WriteRefused
 from .ledger import Ledger
+from .notes import Notes
 from .tracer import TRIAL, Tracer, Untraceable
 
 SOCKET_VARIABLE = "NBPRESS_SUPERVISOR"
@@ -44,7 +45,7 @@ def main() -> None:
     _kill_when_unwanted(kernel, int(build))
     ledger, tracer = Ledger(request["libraries"]), None
     try:
-        if tracer := attach(ours, ledger, request):
+        if tracer := attach(ours, ledger, Notes(workspace), request):
             tracer.trace()
         else:
             while os.waitpid(-1, 0)[0] != kernel:
@@ -84,13 +85,15 @@ def ask_to_be_traced() -> mmap.mmap | None:
     return None
 
 
-def attach(kernel: socket.socket, ledger: Ledger, request: dict[str, Any]) -> Tracer | None:
+def attach(
+    kernel: socket.socket, ledger: Ledger, notes: Notes, request: dict[str, Any]
+) -> Tracer | None:
     """Answer `ask_to_be_traced`."""
     with kernel, contextlib.suppress(OSError):
         if (process := kernel.recv(32)) and ptrace.knows_this_machine():
             log = shortcuts.new_log()
             mapped = shortcuts.map_log(log)
-            tracer = Tracer(ptrace.Ptrace(int(process)), ledger, request, mapped)
+            tracer = Tracer(ptrace.Ptrace(int(process)), ledger, notes, request, mapped)
             socket.send_fds(kernel, [b"."], [log])
             return tracer
     return None

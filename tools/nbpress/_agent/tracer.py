@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 
 from .copy_on_write import CannotLend, CopyOnWrite, WriteRefused
 from .ledger import LOOKS, Access, Ledger, access_of_open
+from .notes import Notes
 from .ptrace import FOREIGN_CALL, Ptrace
 from .shortcuts import unread_paths
+from .sockets import TracedSockets
 
 # A kernel speaks to its tracer by asking whether these paths exist.
 TRIAL = "/nbpress/trial"
@@ -102,10 +104,16 @@ class Untraceable(Exception):
 
 class Tracer:
     def __init__(
-        self, ptrace: Ptrace, ledger: Ledger, request: dict[str, Any], bulk_reads: mmap.mmap
+        self,
+        ptrace: Ptrace,
+        ledger: Ledger,
+        notes: Notes,
+        request: dict[str, Any],
+        bulk_reads: mmap.mmap,
     ) -> None:
         self._ptrace, self._ledger, self._bulk_reads = ptrace, ledger, bulk_reads
         self._follows_git = request["follows git"]
+        self._sockets = TracedSockets(notes)
         self.copy = CopyOnWrite(request["copy"]) if request["copy"] else None
         if self.copy:
             ledger.true_status = self.copy.true_status
@@ -201,6 +209,7 @@ class Tracer:
             self._ptrace.replace_path(position, "/")
         elif path == START_OF_RUN:
             self.has_started = True
+            self._sockets.adopt_all(self._ptrace.thread)
         else:
             self.report = self._report()
 
@@ -252,20 +261,28 @@ class Tracer:
                 self._listings[folder] += lines.readline().split() == [b"pos:", b"0"]
 
     def _on_socket(self, call: str) -> None:
-        """A Unix socket is a file, which `bind` makes, as for multiprocessing's forkserver."""
         size = min(self._ptrace.argument(2) & 0xFFFFFFFF, _SOCKET_ADDRESS_BYTES)
         address = self._ptrace.read(self._ptrace.argument(1), size)
+        descriptor = f"/proc/{self._ptrace.thread}/fd/{self._ptrace.argument(0) & 0xFFFFFFFF}"
+        path = self._socket_file("create" if call == "bind" else "probe", address)
+        if call == "bind":
+            self._sockets.on_bind(descriptor, path)
+        elif self.has_started and not self.report:
+            self._sockets.on_connect(descriptor, address, path)
+
+    def _socket_file(self, access: Access, address: bytes) -> str | None:
+        """Return the path of a Unix socket, which is a file that `bind` makes."""
         is_file = int.from_bytes(address[:2], sys.byteorder) == socket.AF_UNIX
         if not is_file or not (name := os.fsdecode(address[2:].partition(b"\0")[0])):
-            return
+            return None
         thread = self._thread()
-        path = os.path.join(thread.folder, name)
-        access: Access = "create" if call == "bind" else "probe"
-        if self.copy and (instead := self.copy.route(access, path, thread.process, False)):
-            path = instead
+        path = os.path.normpath(os.path.join(thread.folder, name))
+        instead = self.copy.route(access, path, thread.process, False) if self.copy else None
+        if instead:
             self._replace_socket_path(address[:2], instead)
-        if call == "bind":
-            self._ledger.note("create", path)
+        if access == "create":
+            self._ledger.note("create", instead or path)
+        return path
 
     def _replace_socket_path(self, family: bytes, path: str) -> None:
         """A socket's path must be short, so name its folder by a descriptor of the tracer's."""

@@ -7,6 +7,7 @@ import socket
 import sys
 
 from .ledger import Ledger
+from .notes import Notes
 from .supervisor import SOCKET_VARIABLE, ask_to_be_traced, attach
 from .tracer import START_OF_RUN
 
@@ -20,7 +21,7 @@ def main() -> None:
             os.access(START_OF_RUN, os.F_OK)
         os._exit(0)
     theirs.close()
-    tracer = attach(ours, Ledger([]), {"follows git": False, "copy": None})
+    tracer = attach(ours, Ledger([]), Notes(os.devnull), {"follows git": False, "copy": None})
     if tracer:
         tracer.trace()
     sys.exit(0 if tracer and tracer.has_started else 1)

@@ -1,32 +1,21 @@
-"""Note what system calls do not show: why Python looks at a path, and which variables it reads.
-
-Every Python process of a job appends its notes to one file, as lines of JSON:
-
-- `import`: a module's name, and the folders in which a new file would change what is imported.
-- `import listing`: a folder was listed only to find modules, so other files in it do not matter.
-- `existence test`: a path was asked about only to see if it exists, so its size does not matter.
-- `variable`: the notebook or the project's code read this environment variable.
-"""
+"""Note why Python looks at a path, and which variables it reads."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import importlib.util
-import json
 import os
 import pathlib
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
-from typing import Any, Literal
+from typing import Any
 
 from .ledger import BYTECODE, last_change, signature
+from .notes import NoteKind, Notes
 from .places import Places
-
-NoteKind = Literal["import", "import listing", "existence test", "variable"]
-NOTES = "notes.jsonl"
 
 EXISTENCE_TESTS: list[tuple[Any, str]] = [
     *((os.path, name) for name in ("exists", "lexists", "isfile", "isdir", "islink")),
@@ -40,13 +29,11 @@ _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 
 
 class Watcher:
-    def __init__(self, workspace: str, request: dict[str, Any]) -> None:
+    def __init__(self, notes: Notes, request: dict[str, Any]) -> None:
         self._libraries = tuple(os.path.join(folder, "") for folder in request["libraries"])
         self._places = Places(request["copy"]) if request["copy"] else None
-        self._path = os.path.join(workspace, NOTES)
-        self._open_notes()
-        self._is_stopped = False
-        self._variables: set[str] = set()
+        self._notes = notes
+        self._variables: set[tuple[NoteKind, str]] = set()
         self._iterating: tuple[int, int] | None = None
         self._reads = 0
         self.after_many_reads: Callable[[], None] = lambda: None
@@ -68,7 +55,7 @@ class Watcher:
 
     def stop(self) -> dict[str, str]:
         """Return the file of each module that is loaded."""
-        self._is_stopped = True
+        self._notes.is_stopped = True
         return loaded_modules()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
@@ -76,30 +63,14 @@ class Watcher:
         searched = [absolute_path(folder) for folder in (sys.path if path is None else path)]
         folders = [os.path.normpath(f) for f in searched if f and not self._is_library(f)]
         if folders or path is None:
-            self._note("import", [name, folders])
+            self._notes.add("import", [name, folders])
 
     def note_path(self, kind: NoteKind, path: str) -> None:
         if not self._is_library(path):
-            self._note(kind, os.path.normpath(path))
+            self._notes.add(kind, os.path.normpath(path))
 
     def _is_library(self, path: str) -> bool:
         return (path + os.sep).startswith(self._libraries)
-
-    def _open_notes(self) -> None:
-        self._notes = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-        self._notes_status = os.fstat(self._notes)
-
-    def _note(self, kind: NoteKind, value: object) -> None:
-        if self._is_stopped:
-            return
-        # A forked daemon closes all descriptors, and the number may then be another file's.
-        is_open = False
-        with contextlib.suppress(OSError):
-            is_open = os.path.samestat(os.fstat(self._notes), self._notes_status)
-        with contextlib.suppress(OSError):
-            if not is_open:
-                self._open_notes()
-            os.write(self._notes, json.dumps([kind, value]).encode() + b"\n")
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -133,7 +104,7 @@ class Watcher:
         get_one, iterate = environ.__getitem__, environ.__iter__
 
         def get_and_note(mapping: Any, name: str) -> Any:
-            if isinstance(name, str) and name not in self._variables:
+            if isinstance(name, str) and ("variable", name) not in self._variables:
                 self._on_variable(name, _reader(sys._getframe(1)))
             try:
                 return get_one(mapping, name)
@@ -144,19 +115,23 @@ class Watcher:
         def iterate_and_note(mapping: Any) -> Iterator[Any]:
             reader = _reader(sys._getframe(1))
             self._iterating = id(reader), reader.f_lasti
+            self._note_once("all variables", str(reader.f_globals.get("__name__")).split(".")[0])
             names: Iterator[Any] = iterate(mapping)
             return names
 
         environ.__getitem__, environ.__iter__ = get_and_note, iterate_and_note
 
     def _on_variable(self, name: str, reader: FrameType) -> None:
-        # Libraries read HOME, TERM and the like, and a copy of the environment reads everything.
-        # If those counted, no entry would hold on another machine or in another terminal.
+        if self._iterating == (id(reader), reader.f_lasti):
+            return  # A copy of the environment reads everything.
         file = reader.f_code.co_filename
-        is_copying = self._iterating == (id(reader), reader.f_lasti)
-        if not (is_copying or file.startswith("<frozen") or self._is_library(file)):
-            self._variables.add(name)
-            self._note("variable", name)
+        is_library = file.startswith("<frozen") or self._is_library(file)
+        self._note_once("library variable" if is_library else "variable", name)
+
+    def _note_once(self, kind: NoteKind, name: str) -> None:
+        if (kind, name) not in self._variables:
+            self._variables.add((kind, name))
+            self._notes.add(kind, name)
 
 
 def loaded_modules() -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import posixpath
 from collections.abc import Container
 from dataclasses import dataclass, field
 
@@ -23,6 +24,14 @@ UNSHOWN_DIVERGED = (
     "is not shown now gives another result."
 )
 NOT_RUN = "This notebook was not run for this build, so outputs are missing."
+OUTAGE = (
+    "This notebook reads from the network, and failed when this site was built. The outputs "
+    "below are from a run of the same code on {date}."
+)
+OUTDATED_FILE = (
+    "The outputs below may be out of date. The notebook loaded {names}, which an earlier run "
+    "made from code or data that has changed since."
+)
 ABOUT_REHEARSALS = (
     "This site is built on a CPU, so these outputs were made earlier and saved. To check them, a "
     "build can run the same code on its CPU: that is a rehearsal. It shows whether the code still "
@@ -80,7 +89,19 @@ def annotate(
             mark = f"Recorded on {recording.hardware_text}"
             page.marks |= {step.number: mark for step in verdict.segment.recorded}
     _warn(page, plan, found, with_outputs, rules)
+    _warn_of_earlier_runs(page, found)
     return page
+
+
+def _warn_of_earlier_runs(page: Annotations, found: Survey) -> None:
+    """Warn, above the first cell of a run, if its outputs rest on an earlier one."""
+    for job, result in found.runs:
+        first = job.steps[0].number
+        if result.outage:
+            page.add(first, Note(OUTAGE.format(date=result.date[:10]), is_warning=True))
+        if result.outdated:
+            names = first_few([posixpath.basename(name) for name in result.outdated])
+            page.add(first, Note(OUTDATED_FILE.format(names=names), is_warning=True))
 
 
 def _is_in_doubt(found: Survey) -> bool:
@@ -155,8 +176,11 @@ def _of_runs(found: Survey, scope: str) -> str:
     processors = " and ".join(dict.fromkeys(result.cpu for result in results if result.cpu))
     place = f", on a CPU ({processors})" if processors else ""
     sentence = f"{scope} come from a run of this code on {date}{place}{_with_versions(versions)}."
-    # Beside a warning that something has changed, this would read as a contradiction.
-    return sentence + " Nothing that it depends on has changed since." * (not _is_in_doubt(found))
+    if any(result.servers for result in results):
+        return f"{sentence} It read from the network on that day."
+    if _is_in_doubt(found) or any(result.outdated for result in results):
+        return sentence
+    return f"{sentence} Nothing that it depends on has changed since."
 
 
 def _of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outputs") -> str:

@@ -103,6 +103,11 @@ class Survey:
         return list(distinct.values())
 
     @property
+    def outages(self) -> list[Problem]:
+        """The failures for which the build shows an earlier run, since a server is to blame."""
+        return [result.outage for _, result in self.results if result.outage]
+
+    @property
     def runs(self) -> list[tuple[Job, Result]]:
         """The results whose outputs the page shows, which a rehearsal's are not."""
         return [(job, result) for job, result in self.results if job.purpose == "run"]

@@ -12,7 +12,7 @@ Platform = Literal["cpu", "gpu", "tpu"]
 ProvenancePlace = Literal["top", "bottom", "none"]
 Renderer = Literal["nbsphinx", "myst-nb"]
 Stderr = Literal["show", "hide", "fail"]
-Tolerance = NewType("Tolerance", float)
+NotNegative = NewType("NotNegative", float)
 """Unlike the other numbers, it may be 0."""
 Pattern = NewType("Pattern", str)
 """A regular expression."""
@@ -69,7 +69,7 @@ class Policy:
     stderr: Stderr | None = _setting(None, "Instead of the project's `stderr`.")
     fold_code: bool | None = _setting(None, "Instead of the project's `fold_code`.")
     diverged: OnDivergence | None = _setting(None, "Instead of the project's `diverged`.")
-    tolerance: Tolerance | None = _setting(None, "Instead of the project's `tolerance`.")
+    tolerance: NotNegative | None = _setting(None, "Instead of the project's `tolerance`.")
     varies: tuple[Pattern, ...] = _setting((), "Added to the project's `varies`.")
     rehearse: bool | dict[str, str] = _setting(
         True,
@@ -86,6 +86,7 @@ class Policy:
         (), "Globs of files whose change makes a recording stale and a cache entry a miss."
     )
     cache: bool = _setting(True, "Reuse a run while nothing that it read has changed.")
+    network_days: NotNegative | None = _setting(None, "Instead of the project's `network_days`.")
     after: tuple[str, ...] = _setting((), "Globs of notebooks that must finish first.")
     exclusive: bool = _setting(False, "Run with no other notebook beside it, for honest timings.")
     generated: bool = _setting(
@@ -125,7 +126,7 @@ class Settings:
     diverged: OnDivergence = _setting(
         "notice", "What happens when a rehearsal no longer gives the baseline or the saved outputs."
     )
-    tolerance: Tolerance | None = _setting(
+    tolerance: NotNegative | None = _setting(
         None,
         "The relative difference up to which two floating-point numbers are the same. "
         "By default `1e-3` across machines, and `0` against a commit.",
@@ -161,6 +162,9 @@ class Settings:
     )
     watch_env: tuple[str, ...] = _setting(
         ("JAX_*", "XLA_*", "CUDA_*"), "Variables whose change is a cache miss."
+    )
+    network_days: NotNegative = _setting(
+        0, "A run that read from a server is reused for this many days. With 0, it runs again."
     )
     cache_megabytes: int = _setting(1024, "Past this size, the least recently used entries go.")
     publish_cache: bool = _setting(False, "Put the cache in the site as `nbpress-cache.zip`.")

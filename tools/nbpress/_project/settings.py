@@ -18,12 +18,12 @@ from nbpress._base.files import Json, file_digest, is_inside, read_text, relativ
 from nbpress._project.schema import (
     HIDE_ACCELERATORS,
     Hardware,
+    NotNegative,
     Parameter,
     Pattern,
     Platform,
     Renderer,
     Settings,
-    Tolerance,
 )
 from nbpress._project.sphinx_conf import DOCS_FOLDERS, find_docs
 
@@ -33,7 +33,7 @@ _WANTED: dict[Any, str] = {
     bool: "true or false",
     int: "a whole number above 0",
     float: "a number above 0",
-    Tolerance: "a number, 0 or above",
+    NotNegative: "a number, 0 or above",
     str: "a string in quotes",
 }
 
@@ -260,9 +260,9 @@ def convert(kind: Any, value: Any, key: str = "") -> Any:
 
 
 def _scalar(kind: Any, value: Any, key: str) -> Any:
-    fits = type(value) is kind or (kind in (float, Tolerance) and type(value) in (int, float))
-    if fits and kind in (int, float, Tolerance):
-        fits = 0 < value < math.inf or (value == 0 and kind is Tolerance)
+    fits = type(value) is kind or (kind in (float, NotNegative) and type(value) in (int, float))
+    if fits and kind in (int, float, NotNegative):
+        fits = 0 < value < math.inf or (value == 0 and kind is NotNegative)
     if not fits:
         raise _wrong(key, value, f"use {_WANTED[kind]}")
     if kind is str and "\0" in value:

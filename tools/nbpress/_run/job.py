@@ -38,6 +38,7 @@ class Job:
     fails_on_stderr: bool
     watch_env: tuple[str, ...]
     leave_behind: tuple[str, ...]
+    network_days: float
     inherited: dict[str, str] = field(default_factory=dict)
     """What earlier notebooks gave to `%store`, as in `Result.stored`."""
     inherited_files: dict[str, str] = field(default_factory=dict)
@@ -166,6 +167,12 @@ class Result:
     """The files that it read and that an earlier run of the job made, such as a saved fit."""
     is_private: bool = False
     """A secret is in `stored` or in a file's name, where it cannot be masked."""
+    outdated: list[str] = field(default_factory=list)
+    """Those of them that were made by other code than this run's, or from other files."""
+    servers: list[str] = field(default_factory=list)
+    """The servers outside its own processes that it used, as in "example.org:443"."""
+    outage: Problem | None = None
+    """Set if this is an earlier run, which a build shows because today's failed in this way."""
     observed: Observations | None = None
 
 
@@ -203,6 +210,7 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
         fails_on_stderr=stderr == "fail" and not is_rehearsal,
         watch_env=settings.watch_env,
         leave_behind=settings.leave_behind,
+        network_days=settings.network_days if policy.network_days is None else policy.network_days,
         shares_files=is_passed_on or not is_rehearsal,
         is_awaited=bool(later),
     )

@@ -77,8 +77,8 @@ class Kernel:
             return 0
 
     @property
-    def exit_status(self) -> int | None:
-        return self._started.poll() if self._started else None
+    def process(self) -> psutil.Process | None:
+        return self._process
 
     @property
     def _started(self) -> subprocess.Popen[bytes] | None:

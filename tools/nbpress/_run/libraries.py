@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from nbpress._agent.ledger import listing
+from nbpress._agent.ledger import listing, signature
 from nbpress._base.files import Json
 
 BY_CONTENT = "from a path or git"
@@ -45,6 +45,7 @@ class Libraries:
             if folder in usual or Path(folder).name in ("site-packages", "dist-packages")
         ]
         self._site_prefixes = [f"{folder}{os.sep}" for folder in self.sites]
+        self._is_edited: dict[str, bool] = {}
 
     @property
     def folders(self) -> list[str]:
@@ -110,6 +111,28 @@ class Libraries:
     def version(self, name: str) -> str | None:
         distribution = self.distributions.get(name)
         return distribution.version if distribution else None
+
+    def edited(self, modules: list[str]) -> list[str]:
+        """Return those of the installed files that are newer than their installation."""
+        for name in modules:
+            if name not in self._is_edited:
+                self._is_edited[name] = self._is_newer_than_record(name)
+        return [name for name in modules if self._is_edited[name]]
+
+    def _is_newer_than_record(self, name: str) -> bool:
+        site, installed_ns = self._installations.get(name.partition("/")[0], ("", 0))
+        state = signature(f"{site}/{name}")
+        return bool(site and state and state[1] > installed_ns)
+
+    @functools.cached_property
+    def _installations(self) -> dict[str, tuple[str, int]]:
+        """For each top-level entry: its site-packages folder, and when it was last installed."""
+        found = {}
+        for top, names in self.owners.items():
+            infos = [self.distributions[name].info for name in names]
+            states = filter(None, (signature(str(info / "RECORD")) for info in infos))
+            found[top] = str(infos[0].parent), max((state[1] for state in states), default=0)
+        return found
 
     def within_site(self, path: str) -> str | None:
         """Return the path from its site-packages folder, if it lies in one."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from nbpress._agent.ledger import Signature
-from nbpress._agent.watcher import NOTES
+from nbpress._agent.notes import is_any_lost, read_notes
 from nbpress._base.files import Json
+
+_NOTE_LOST = "the temporary folder had no room for all that it was seen to do"
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Observations:
     read: dict[str, Signature]
     """Each file, as the run first found it."""
     written: set[str]
+    read_back: set[str]
+    """What it read after it had written it."""
     made_folders: set[str]
     """Also those that were there already."""
     listed: dict[str, list[str] | None]
@@ -36,6 +39,11 @@ class Observations:
     imported: set[str]
     """Top-level modules that were asked for, found or not."""
     variables: set[str]
+    library_variables: set[str]
+    readers_of_all_variables: set[str]
+    """The packages that went through the whole environment."""
+    looked_up: set[str]
+    """The hosts whose address Python asked for."""
     blind_spot: str
     names: list[str] | None
     """Strings that the notebook held, if native code could not be traced. Otherwise None."""
@@ -58,7 +66,7 @@ def read_ledger(workspace: Path, report: Json) -> Json | None:
 def gather(
     workspace: Path, ledger: Json, modules: dict[str, str], to_real: Callable[[str], str]
 ) -> Observations:
-    notes = _read_notes(workspace / NOTES)
+    notes = read_notes(str(workspace))
     is_traced = "names" not in ledger
 
     def real_keys(found: dict[str, Any]) -> dict[str, Any]:
@@ -84,6 +92,7 @@ def gather(
         workspace=workspace,
         read=real_keys(ledger["read"]),
         written=set(map(to_real, ledger["written"])),
+        read_back=set(map(to_real, ledger["read back"])),
         made_folders=set(map(to_real, ledger["made folders"])),
         listed=listed,
         probed=real_keys(ledger["probed"]),
@@ -93,16 +102,9 @@ def gather(
         searched=dict(searched),
         imported={name for name, _ in notes["import"] if "." not in name},
         variables=set(notes["variable"]),
-        blind_spot=ledger["blind spot"],
+        library_variables=set(notes["library variable"]),
+        readers_of_all_variables=set(notes["all variables"]),
+        looked_up={host for host, _ in notes["look-up"]},
+        blind_spot=_NOTE_LOST if is_any_lost(str(workspace)) else ledger["blind spot"],
         names=None if is_traced else [to_real(name) for name in ledger["names"]],
     )
-
-
-def _read_notes(path: Path) -> dict[str, list[Any]]:
-    notes = collections.defaultdict(list)
-    with contextlib.suppress(FileNotFoundError), path.open("rb") as lines:
-        for line in lines:
-            with contextlib.suppress(ValueError):  # A process was killed as it wrote.
-                kind, value = json.loads(line)
-                notes[kind].append(value)
-    return notes

@@ -6,9 +6,10 @@ import concurrent.futures
 import contextlib
 import dataclasses
 from collections.abc import Iterator
+from pathlib import Path
 
 from nbpress._base.errors import Problem, counted, first_few
-from nbpress._base.files import make_private_folder
+from nbpress._base.files import make_private_folder, relative
 from nbpress._base.limits import MEGABYTE
 from nbpress._base.scratch import remove_abandoned_folders
 from nbpress._base.signals import as_interrupts
@@ -18,8 +19,10 @@ from nbpress._run.changed_files import TrackedFiles
 from nbpress._run.checkout import Checkout
 from nbpress._run.errors import Skip
 from nbpress._run.job import Job, JobKey, Result
+from nbpress._run.network import failed_twice
 from nbpress._run.order import Prerequisites, prerequisites
 from nbpress._run.progress import Progress
+from nbpress._run.races import Races
 from nbpress._run.worker import LocalWorkers, Outcome, Task, Workers
 
 _TICK_SECONDS = 0.25
@@ -29,6 +32,8 @@ _SECONDS_PER_CHARACTER = 0.001
 
 class Scheduler:
     why_forced = "--force"
+    outlasts_outages = False
+    """Whether an earlier run may stand in for one that fails twice on the network."""
 
     def __init__(
         self,
@@ -48,6 +53,7 @@ class Scheduler:
         self._project, self._progress = project, progress
         self._cluster, self._force = cluster, force
         self._is_seeded = bool(checkout)  # The new side has tried.
+        self._races = Races()
         self._forecasts: dict[JobKey, float] = {}
 
     def run(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
@@ -111,22 +117,28 @@ class Scheduler:
             waits_for = prerequisites(self._project)
             jobs = sorted(jobs, key=lambda job: len(waits_for[job.notebook]))
         for job in jobs:
-            if isinstance(found := self._recall(job), Result):
+            found = self._recall(job)
+            if isinstance(found, Result):
                 yield job, found
+            elif found.lookup.fallback:
+                yield job, self._take(job, *found.lookup.fallback)
 
     def _recall(self, job: Job) -> Result | Task:
         lookup = self.cache.look_up(job)
         if self._force:
-            return Task(job, self.why_forced, lookup.result)
+            return Task(job, self.why_forced, lookup)
         if job.is_repeat and not lookup.hit:
-            return Task(job, "again, to learn what varies", lookup.result)
+            return Task(job, "again, to learn what varies", lookup)
         if not lookup.hit and job.is_cacheable and self._seed():
             lookup = self.cache.look_up(job)
         if lookup.hit and lookup.result:
-            self.cache.keep(job, lookup.hit)
-            self.cache.inheritance.note(job, lookup.result)
-            return lookup.result
-        return Task(job, lookup.reason, lookup.result)
+            return self._take(job, lookup.hit, lookup.result)
+        return Task(job, lookup.reason, lookup)
+
+    def _take(self, job: Job, entry: Path, result: Result) -> Result:
+        self.cache.keep(job, entry)
+        self.cache.inheritance.note(job, result)
+        return result
 
     def _urgency(
         self, job: Job, waiting: list[Job], waits_for: Prerequisites, follows: dict[JobKey, JobKey]
@@ -174,19 +186,50 @@ class Scheduler:
         running: dict[concurrent.futures.Future[Outcome], Task],
     ) -> list[tuple[Job, Result]]:
         for task in list(ready):
-            if workers.has_room(task, list(running.values())):
+            others = list(running.values())
+            must_wait = others and any(each.is_alone for each in (task, *others))
+            if not must_wait and workers.has_room(task, others):
                 ready.remove(task)
                 self._progress.started(task.job, task.reason)
+                self._races.started(task)
                 running[workers.submit(self.cache.inheritance.given_to(task.job))] = task
         done, _ = concurrent.futures.wait(running, _TICK_SECONDS, "FIRST_COMPLETED")
-        ended = [self._conclude(running.pop(future), future.result()) for future in done]
+        for future in done:
+            self._races.ended(running.pop(future), future.result())
+        ended = []
+        for task, outcome, contested in self._races.decided():
+            if again := self._second_try(task, outcome.result, contested):
+                self._progress.finished(task.job, f"set aside a run of {task.job}")
+                ready.insert(0, again)
+            else:
+                ended.append(self._conclude(task, outcome))
         self._progress.advanced([(t.job, workers.steps_done(t.job)) for t in running.values()])
         return ended
 
+    def _second_try(self, task: Task, result: Result, contested: str | None) -> Task | None:
+        """Return the task again if its result may be the fault of a server or of another run."""
+        if contested:
+            name = relative(Path(contested), self._project.root)
+            reason = f"again, since it read {name} while another notebook was writing it"
+            return dataclasses.replace(task, reason=reason, is_alone=True)
+        if task.first_failure or task.job.is_measured or isinstance(result.failure, Skip):
+            return None
+        if result.failure and (result.servers or task.lookup.fallback):
+            place = first_few(result.servers) or "the network"
+            reason = f"again, since it failed and reads from {place}"
+            return dataclasses.replace(task, reason=reason, first_failure=result)
+        return None
+
     def _conclude(self, task: Task, outcome: Outcome) -> tuple[Job, Result]:
         job, result, caveat = task.job, outcome.result, outcome.caveat
-        if task.last:
-            result.reused = sorted(result.used.keys() & {*task.last.made, *task.last.reused})
+        if task.first_failure:
+            result.failure = _after_two_tries(task, task.first_failure, result)
+            if result.failure and task.lookup.fallback and self.outlasts_outages:
+                self._progress.finished(job, f"failed {job} in {result.seconds:.1f} s")
+                earlier = self._take(job, *task.lookup.fallback)
+                return job, dataclasses.replace(earlier, outage=result.failure)
+        if last := task.lookup.result:
+            _note_reused_files(result, last, task.lookup.is_same_code)
         self._tracked.note(job, outcome.written)
         if not result.failure:
             self.cache.inheritance.note(job, result)
@@ -231,6 +274,26 @@ class Scheduler:
         with as_interrupts(), contextlib.closing(self._progress), contextlib.closing(workers):
             yield workers
         self._tracked.report()
+
+
+def _after_two_tries(task: Task, first: Result, second: Result) -> Problem | None:
+    failure = second.failure
+    if not failure and first.servers and not second.servers:
+        failure = first.failure  # It may have read what the first try left half downloaded.
+    if not failure or isinstance(failure, Skip):
+        return failure
+    return failed_twice(failure, second.servers or first.servers, bool(task.lookup.fallback))
+
+
+def _note_reused_files(result: Result, last: Result, is_same_code: bool) -> None:
+    """Note what the run read of the files that the job's earlier runs made, such as a saved fit."""
+    used, used_before = result.used | result.used_outside, last.used | last.used_outside
+    made = () if last.servers else last.made  # A download does not come from the code.
+    reused = used.keys() & {*made, *last.reused}
+    result.reused = sorted(reused)
+    sources = (used.keys() & used_before.keys()) - reused
+    has_changed = not is_same_code or any(used[name] != used_before[name] for name in sources)
+    result.outdated = sorted(reused if has_changed else reused & {*last.outdated})
 
 
 def _held_up(job: Job, earlier: Problem) -> Problem:

@@ -19,6 +19,7 @@ from nbclient.exceptions import DeadKernelError
 from nbpress._agent import probe, supervisor
 from nbpress._agent.masking import Masker
 from nbpress._agent.mirror import MAKE_ROOM
+from nbpress._agent.notes import Notes, read_notes
 from nbpress._agent.secret_values import noted_secrets
 from nbpress._base.errors import Fault, Problem, ProjectError
 from nbpress._base.files import Json
@@ -31,6 +32,7 @@ from nbpress._run.kernel import Kernel
 from nbpress._run.libraries import Libraries
 from nbpress._run.masked_outputs import mask_result
 from nbpress._run.nbclient_internals import CellRunner
+from nbpress._run.network import note_connections, servers_used
 from nbpress._run.plan import Step
 from nbpress._run.workspace import Way, Workspace
 
@@ -83,6 +85,8 @@ def _execute_in(workspace: Workspace, job: Job, root: Path, control: Control) ->
             runner.run(_until_stopped(_Session(job, root, workspace, result, control)))
     except ProjectError as error:
         result.failure = result.failure or error.problems[0]
+    notes = read_notes(str(workspace.path))
+    result.servers = servers_used(notes, workspace.path, has_failed=bool(result.failure))
     if result.failure:
         detail = workspace.as_if_in_place(result.failure.detail)
         result.failure = dataclasses.replace(result.failure, detail=detail)
@@ -112,12 +116,15 @@ class _Session:
         job, workspace = self.job, self.workspace
         job = dataclasses.replace(job, machine_env=job.machine_env | workspace.variables)
         self.kernel = Kernel(job, workspace.folder, workspace.path)
+        self._notes = Notes(str(workspace.path))
         try:
             await self._run_cells()
         except ProjectError:
             if way := workspace.next_way():
                 raise _StartAgain(way) from None
             raise
+        finally:
+            self._notes.close()
 
     async def _run_cells(self) -> None:
         job, result, workspace = self.job, self.result, self.workspace
@@ -133,11 +140,11 @@ class _Session:
                     break
                 self.control.steps_done += 1
             # Wrong hardware explains a failed recording better than its traceback does.
-            if job.is_measured or not result.failure:
-                report = await self._report()
+            # And what a failed run read shows whether it raced with another.
+            report = await self._report()
             self.kernel.is_healthy = True
-        if not result.failure:
-            result.observed, result.stored = workspace.conclude(report or {}), workspace.stored()
+        result.observed = workspace.conclude(report or {}, has_failed=bool(result.failure))
+        result.stored = {} if result.failure else workspace.stored()
         scrubber = Scrubber(job.real_root(self.root), sources, is_local=True)
         result.widgets = scrubber.value(workspace.as_if_in_place(self.cells.widgets()))
         result.outputs = [
@@ -160,6 +167,8 @@ class _Session:
                 await asyncio.wait([cell], timeout=_POLL_SECONDS)
                 self.cells.wake()
                 self.result.peak_memory = max(self.result.peak_memory, self.kernel.memory())
+                if self.kernel.process and not self.workspace.is_traced:
+                    note_connections(self.kernel.process, self._notes)
             has_finished = cell.done()
         finally:
             cell.cancel()

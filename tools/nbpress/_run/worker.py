@@ -6,17 +6,18 @@ import concurrent.futures
 import contextlib
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from nbpress._agent.ledger import NOT_TAKEN, Signature, kind, signature
 from nbpress._base import globs, limits
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._project.project import Project
 from nbpress._run import resources
 from nbpress._run.cache.inputs import Unsound, inputs_of
-from nbpress._run.cache.store import conditions
+from nbpress._run.cache.store import Lookup, conditions
 from nbpress._run.cache.usage import Usage
 from nbpress._run.installs import replaced_library
 from nbpress._run.job import Job, JobKey, Result
@@ -26,6 +27,16 @@ if TYPE_CHECKING:
     from nbpress._run.session import Control
 
 _USUAL_MEMORY = 512 * limits.MEGABYTE
+
+
+@dataclass
+class Footprint:
+    """The files, by absolute path, over which a run may have met one that ran beside it."""
+
+    read: dict[str, Signature] = field(default_factory=dict)
+    listed: dict[str, list[str]] = field(default_factory=dict)
+    written: set[str] = field(default_factory=set)
+    read_back: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -40,18 +51,23 @@ class Outcome:
     """Files that the job made in its copy of the project, and that now lie in the real one."""
     withheld: tuple[str, ...] = ()
     """Files that the job changed only in its copy of the project."""
+    footprint: Footprint = field(default_factory=Footprint)
 
 
 @dataclass
 class Task:
     job: Job
     reason: str = ""
-    last: Result | None = None
-    """The latest run, as a forecast of memory."""
+    lookup: Lookup = field(default_factory=lambda: Lookup(""))
+    """What the cache has instead of this run."""
+    first_failure: Result | None = None
+    """Set for the second try of a run that used the network."""
+    is_alone: bool = False
+    """It raced with another run, so nothing may run beside it now."""
 
     @property
     def memory(self) -> int:
-        return self.last.peak_memory if self.last else _USUAL_MEMORY
+        return self.lookup.result.peak_memory if self.lookup.result else _USUAL_MEMORY
 
 
 class Workers(Protocol):
@@ -83,6 +99,9 @@ def perform(
     if not seen:
         return outcome
     usage = Usage(job, result, seen, root, libraries, started_ns)
+    outcome.footprint = _footprint(usage, has_failed=bool(result.failure))
+    if result.failure:
+        return outcome
     usage.describe_in(result)
     outcome.written = tuple(map(usage.name, filter(usage.is_in_root, seen.written)))
     outcome.handed_back = tuple(map(usage.name, sorted(seen.handed_back)))
@@ -93,6 +112,29 @@ def perform(
         except Unsound as error:
             outcome.caveat = str(error)
     return outcome
+
+
+def _footprint(usage: Usage, has_failed: bool) -> Footprint:
+    seen = usage.seen
+
+    def is_shared(path: str) -> bool:
+        """What a run writes in its copy of the project, no other run can see."""
+        return usage.counts(path) and not (
+            usage.job.needs_copy and usage.kinds.of(path) == "project"
+        )
+
+    found = Footprint(written=set(filter(is_shared, seen.written)))
+    found.read_back = {path for path in seen.read_back & found.written if kind(path) == "file"}
+    found.written.update(seen.handed_back)
+    for path in filter(usage.counts, usage.read):
+        state = seen.read.get(path, NOT_TAKEN)
+        # A file that was not there yet can only be to blame for a failure.
+        if state or has_failed:
+            found.read[path] = signature(path) if state == NOT_TAKEN else state
+    for name, (_, state) in usage.named_contents.items():
+        found.read.setdefault(str(usage.root / name), state)
+    found.listed = {path: names or [] for path, names in seen.listed.items() if usage.counts(path)}
+    return found
 
 
 def _watched_file_changed(job: Job, root: Path, before: dict[str, str]) -> Problem | None:

@@ -16,6 +16,7 @@ from typing import Literal, TypeVar
 from nbpress import _agent as agent
 from nbpress._agent import ptrace, supervisor
 from nbpress._agent.ipython_internals import STORE
+from nbpress._agent.notes import expect_notes
 from nbpress._base.files import Json
 from nbpress._run.code import imported_libraries
 from nbpress._run.full_copy import FullCopy
@@ -44,14 +45,15 @@ class Workspace:
         self.variables: dict[str, str | None] = {}
         """Corrections to the kernel's environment."""
         request: Json = agent_request(job) | {"libraries": libraries.folders}
-        request["trace"] &= way != "untraced"
+        request["trace"] = request["trace"] and way != "untraced" and _can_trace()
         self._copy = None
         if job.needs_copy:
-            request["trace"] = request["trace"] and _can_trace()
             self._copy = self._make_copy(libraries, is_full=not request["trace"])
             request["copy"] = self._copy.request | {"lends": way == "lending"}
             self.folder = self._copy.folder
             self.variables = self._copy.variables(is_full=not request["trace"])
+        self.is_traced = bool(request["trace"])
+        expect_notes(str(path))
         (path / "request.json").write_text(json.dumps(request), encoding="utf-8")
         for name, value in job.inherited.items():
             (path / STORE).mkdir(parents=True, exist_ok=True)
@@ -81,8 +83,8 @@ class Workspace:
                 value = json.loads(json.dumps(value).replace(old, new))
         return value
 
-    def conclude(self, report: Json) -> Observations | None:
-        """Call this once a run has succeeded and its processes are gone."""
+    def conclude(self, report: Json, has_failed: bool) -> Observations | None:
+        """Call this once the run's processes are gone."""
         job, copy = self._job, self._copy
         ledger = read_ledger(self.path, report) if _is_watched(job) else {}
         if ledger is None:
@@ -90,6 +92,7 @@ class Workspace:
         moved, withheld, kept = list[str](), list[str](), dict[str, str]()
         if copy:
             copy.mirror.copied |= ledger.get("copied", {})
+        if copy and not has_failed:
             products = Products(copy, self._cache_folder)
             if job.shares_files and not job.is_repeat:
                 moved, withheld = products.hand_back(_replaceable(job))

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
+import time
 from pathlib import Path
 
 from sphinx.application import Sphinx
 
 from nbpress._base.errors import Problem, UsageError
+from nbpress._base.files import Json, dump_json, write_atomically
 from nbpress._commands import serve
 from nbpress._page.assemble import Page, assemble
 from nbpress._page.notices import notices
@@ -19,6 +23,7 @@ from nbpress._run.scheduler import Scheduler
 from nbpress._sphinx.reading import collector_paused
 from nbpress._sphinx.reporting import logger, say, warn
 
+_SESSION_SECONDS = 6 * 3600
 _OFF_SWITCHES = {
     "nbsphinx_execute": "never",
     "nb_execution_mode": "off",
@@ -39,6 +44,8 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
     jobs = app.parallel if app.parallel > 1 else None  # Sphinx reports 1 when -j is not given.
     progress = Progress(say, lambda message: warn(message, "tracked"))
     scheduler = Scheduler(project, progress, most_kernels=jobs)
+    scheduler.outlasts_outages = True
+    scheduler.cache.network_since = _start_of_session(app)
     with collector_paused():
         surveys = survey_all(project)
     run = scheduler.run if _may_execute(app) else scheduler.recall
@@ -49,7 +56,7 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
     raise_any(p for s in surveys for p in (*s.errors, *s.failures, *s.fatal_divergences))
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.
     for found in surveys:
-        for problem in (*found.warnings, *found.notices, *found.skips):
+        for problem in (*found.warnings, *found.notices, *found.skips, *found.outages):
             say(f"published with a notice: {problem}")
     if not_run := sum(found.is_not_run for found in surveys):
         say(f"execution is off; {not_run} of {len(surveys)} notebooks will say they were not run")
@@ -58,6 +65,25 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
     if os.environ.get(serve.SERVING_VARIABLE):
         app.add_js_file(None, body=serve.FAILURE_SCRIPT)
     return assemble(project, surveys), scheduler.cache.used
+
+
+def _start_of_session(app: Sphinx) -> float:
+    """Return the moment from which on a run that read from the network is reused.
+
+    A session is one `nbpress serve`, or one build with each builder over the same doctrees. Read
+    the Docs makes its PDF and EPUB in that way, and they should show what the site shows.
+    """
+    file, builder = Path(app.doctreedir, "nbpress", "session.json"), app.builder.name
+    session: Json = {"start": time.time(), "builders": []}
+    with contextlib.suppress(OSError, ValueError, KeyError):
+        if serving := os.environ.get(serve.SERVING_VARIABLE):
+            return float(serving)
+        last = json.loads(file.read_bytes())
+        if builder not in last["builders"] and session["start"] - last["start"] < _SESSION_SECONDS:
+            session = last
+    session["builders"].append(builder)
+    write_atomically(file, dump_json(session))
+    return float(session["start"])
 
 
 def _may_execute(app: Sphinx) -> bool:

@@ -40,6 +40,8 @@ class Runner:
         self._project, self._turns, self._started_in = project, turns, started_in
         self._waits_for = prerequisites(project)
         self._ran_ahead: dict[str, Survey] = {}
+        self._tested: set[str] = set()
+        """If one of these is tested again, as by `--reruns`, it must run again too."""
         self.file_notices: list[str] = []
         """Of the author's files that runs have changed. Whoever tells of one removes it."""
 
@@ -84,9 +86,10 @@ class Runner:
             return execute(self._project, surveys, scheduler.run)
 
     def _run(self, source: Source) -> list[str]:
-        if not (found := self._ran_ahead.get(source.name)):
+        if not (found := self._ran_ahead.get(source.name)) or source.name in self._tested:
             with self._turns.running(is_alone=source.policy.exclusive):
                 (found,) = self._execute([source], print)
+        self._tested.add(source.name)
         failures = [problem for problem in found.failures if not isinstance(problem, Skip)]
         raise_any([*found.errors, *failures, *found.errors_for_tests, *found.fatal_divergences])
         if skips := found.skips + found.failures:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import json
 import os
-import re
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 from nbpress._agent.ledger import NOT_TAKEN, kind, last_change, link_target, listing, signature
 from nbpress._agent.secret_values import is_password, private_parts, without_private_parts
 from nbpress._base.files import Json, digest, relative
-from nbpress._run.cache import named_files
-from nbpress._run.cache.path_kinds import from_home
+from nbpress._run.cache import named_files, variables
+from nbpress._run.cache.path_kinds import from_home, this_machine
 from nbpress._run.cache.usage import BY_PRODUCTS, SHARED_MEMORY, Usage, content
 from nbpress._run.libraries import Libraries
 
@@ -40,10 +40,19 @@ class Present:
     libraries: Libraries
     inputs: Json
 
+    @property
+    def is_same_machine(self) -> bool:
+        return bool(self.inputs["machine"] == this_machine())
+
     def path(self, name: str) -> str:
         return f"{self.root}{os.sep}{name}" if name[1:2] != ":" else name
 
     def differs(self, name: str, state: Any, state_of: Callable[[str], Any]) -> bool:
+        if name in self.inputs["hidden"]:
+            path = Path(self.inputs["hidden"][name]).expanduser()
+            # A build server starts with an empty home folder, which says nothing about the data.
+            is_elsewhere = not self.is_same_machine and not os.path.lexists(path)
+            return not is_elsewhere and bool(state_of(str(path)) != state)
         if name not in self.inputs["outside"]:
             return bool(state_of(self.path(name)) != state)
         # There is no telling if the code said "../data" or "/data", and in another clone the two
@@ -72,22 +81,22 @@ def check_missing_module(now: Present, name: str, _state: None) -> str | None:
     return f"{name} is now installed" if name in now.libraries.importable else None
 
 
-_IN_SHELL = re.compile(r"(?:\$\{?|%env +|printenv +)([A-Za-z_]\w*)")
-_COPIES_ENVIRONMENT = re.compile(r"\benviron\b(?:\.(?:copy|items|keys)\(|(?![.\[]))")
-_QUOTED_NAME = re.compile(r"""["']([A-Z][A-Z\d_]+)["']""")
-_SET_BY_SHELLS = {"PWD", "OLDPWD", "SHLVL", "_"}
-
-
 def note_variables(run: Usage) -> States:
-    names = set(run.seen.variables)
-    # No hook sees a read by a shell, or from a copy of `os.environ`, so go by the text.
-    for code in (run.job.code, *run.texts((".sh", "Makefile"))):
-        quoted = _QUOTED_NAME.findall(code) if _COPIES_ENVIRONMENT.search(code) else []
-        names |= {*_IN_SHELL.findall(code), *quoted} - _SET_BY_SHELLS
     states = {}
-    for name in sorted(names - run.job.env.keys()):
+    for name in sorted(variables.variables_read(run)):
         states[name] = _variable(name, run.real_root, in_full=_is_on_page(name, run))
     return states
+
+
+def note_unset_variables(run: Usage) -> States:
+    """The run may have looked, unseen, for any variable that has one of these prefixes."""
+    return {"all": {"prefixes": variables.unseen_prefixes(run), "except": sorted(run.job.env)}}
+
+
+def check_unset_variables(now: Present, _name: str, state: Json) -> str | None:
+    known = {*now.inputs["variables"], *state["except"]}
+    new = sorted(set(variables.starting_with(state["prefixes"])) - known)
+    return f"${new[0]} changed" if new else None
 
 
 def check_variable(now: Present, name: str, state: str | None) -> str | None:
@@ -119,7 +128,7 @@ def _variable(name: str, root: Path, in_full: bool) -> str | None:
         return None
     if not in_full:
         value = without_private_parts(name, value)
-    return digest(value.replace(str(root), "."))
+    return digest(value.replace(str(root), ".").replace(f"{Path.home()}{os.sep}", "~/"))
 
 
 def note_links(run: Usage) -> States:
@@ -154,7 +163,7 @@ def note_existence(run: Usage) -> States:
         if path not in run.read and run.counts(path) and not run.is_own_work(path)
         if Path(path).name not in BY_PRODUCTS and not path.endswith(SHARED_MEMORY)
         # Every program looks at the folders above it, and at those on its PATH.
-        if found != "folder" or run.kinds.of(path) != "outside"
+        if found != "folder" or run.kinds.of(path) == "project"
     }
 
 
@@ -201,6 +210,54 @@ def check_content(now: Present, name: str, state: list[Any]) -> str | None:
         return state[0] if found == state[1] else content(path, found)
 
     return f"{name} changed" if now.differs(name, state[0], content_now) else None
+
+
+def note_permissions(run: Usage) -> States:
+    asked = (path for path in run.seen.probed if path not in run.contents)
+    paths = [*run.contents, *(path for path in asked if run.kinds.of(path) == "project")]
+    states = {}
+    for path in paths:
+        if (rights := _rights(path)) and not run.is_own_work(path):
+            states[run.name(path)] = rights
+    return states
+
+
+def check_permissions(now: Present, name: str, state: str) -> str | None:
+    return f"the permissions of {name} changed" if now.differs(name, state, _rights) else None
+
+
+def _rights(path: str) -> str | None:
+    """Return a file's mode, without the group's right to write, in which clones differ."""
+    try:
+        mode = os.stat(path).st_mode  # noqa: PTH116 - quicker.
+    except (OSError, ValueError):
+        return None
+    return f"{stat.S_IMODE(mode) & ~stat.S_IWGRP & ~stat.S_ISGID:o}"
+
+
+def note_system_files(run: Usage) -> States:
+    """Programs, shared libraries and their data differ between machines, so only an edit counts."""
+    paths = (path for path in run.read if run.kinds.of(path) == "system")
+    return {from_home(path): state[:2] for path in paths if (state := signature(path))}
+
+
+def check_system_file(now: Present, name: str, state: list[int]) -> str | None:
+    found = signature(str(Path(name).expanduser())) if now.is_same_machine else state
+    return None if found and found[:2] == state else f"{name} changed"
+
+
+def note_edited_libraries(run: Usage) -> States:
+    """A version says nothing about a module that somebody has edited since it was installed."""
+    modules = run.installed_modules
+    edited = {name: _installed(name, run.libraries) for name in run.libraries.edited(modules)}
+    return {"all": {"modules": modules, "edited": edited}}
+
+
+def check_edited_libraries(now: Present, _name: str, state: Json) -> str | None:
+    for name in (*state["edited"], *now.libraries.edited(state["modules"])):
+        if changed := check_installed_file(now, name, state["edited"].get(name)):
+            return changed
+    return None
 
 
 def note_listings(run: Usage) -> States:
@@ -314,12 +371,16 @@ KINDS = {
     "libraries": Kind(note_libraries, check_library, True),
     "missing modules": Kind(note_missing_modules, check_missing_module, True),
     "variables": Kind(note_variables, check_variable, False),
+    "unset variables": Kind(note_unset_variables, check_unset_variables, False),
     "links": Kind(note_links, check_link, True),
     "existence": Kind(note_existence, check_existence, True),
     "sizes": Kind(note_sizes, check_size, True),
     "contents": Kind(note_contents, check_content, True),
+    "permissions": Kind(note_permissions, check_permissions, False),
     "listings": Kind(note_listings, check_listing, False),
     "installed files": Kind(note_installed_files, check_installed_file, True),
+    "edited libraries": Kind(note_edited_libraries, check_edited_libraries, False),
+    "system files": Kind(note_system_files, check_system_file, False),
     "products": Kind(note_products, check_product, False),
     "module searches": Kind(note_module_searches, check_module_search, False),
     "named files": Kind(note_named_files, check_named_files, False),
@@ -330,8 +391,14 @@ def inputs_of(run: Usage) -> Json:
     """Raises `Unsound` if no later run could be known to give the same outputs."""
     if run.seen.blind_spot:
         raise Unsound(run.seen.blind_spot)
-    inputs = {name: kind.note(run) for name, kind in KINDS.items()}
-    return inputs | {"outside": {name: from_home(path) for name, path in run.outside.items()}}
+    if sign := run.sign_of_unseen_server():
+        raise Unsound(f"it may read from {sign} by native code, which cannot be watched here")
+    inputs: Json = {name: kind.note(run) for name, kind in KINDS.items()}
+    inputs["machine"] = this_machine()
+    inputs["outside"], inputs["hidden"] = {}, {}
+    for name, path in run.outside.items():
+        inputs[run.kinds.of(path)][name] = from_home(path)
+    return inputs
 
 
 def changes(now: Present, kinds: Iterable[str] = KINDS) -> Iterator[str]:

@@ -3,24 +3,41 @@
 from __future__ import annotations
 
 import os
+import platform
+import re
 import sys
 from pathlib import Path
 from typing import Literal
 
 from nbpress import _agent as agent
+from nbpress._base.files import digest
 from nbpress._run.cache import named_files
 from nbpress._run.libraries import Libraries
 from nbpress._run.observations import Observations
 
-PathKind = Literal["project", "installed", "outside", "ignored"]
+PathKind = Literal[
+    "project",
+    "installed",
+    "outside",  # Data beyond the project.
+    "hidden",  # What a library keeps for its user, as in ~/.cache. Another machine may lack it.
+    "system",  # Programs, shared libraries and their data. Every machine has its own.
+    "ignored",
+]
 
 _SYSTEM = (
-    "/Applications", "/Library", "/System", "/bin", "/dev", "/etc", "/lib", "/lib32", "/lib64",
-    "/nix", "/opt", "/private/etc", "/proc", "/run", "/sbin", "/snap", "/sys", "/usr",
-    "/var/cache", "/var/lib", "/var/run", "~/AppData", "~/Library", "C:/Windows",
+    "/Applications", "/Library", "/System", "/bin", "/lib", "/lib32", "/lib64", "/nix", "/opt",
+    "/sbin", "/snap", "/usr", "/var/lib", "C:/Windows",
 )  # fmt: skip
+_HIDDEN = ("~/AppData", "~/Library")
+# Devices, and settings and indexes that the system rewrites by itself.
+_VOLATILE = ("/dev", "/etc", "/private/etc", "/run", "/var/cache", "/var/run")
 _USER_DATA_IN_SYSTEM = ("/run/media",)
 _NO_FILES = ("/proc/", "/sys/")  # Like the clock, these read differently every time.
+# A library makes these again if they are missing, and they only save it time.
+_INDEXES = re.compile(
+    r"[/\\]\.?(?:fontconfig|fontlist-[^/\\]*|tex\.cache|ipython|jupyter|jedi|nv|triton|pip|uv|git)"
+    r"(?:[/\\]|$)"
+)
 
 
 class PathKinds:
@@ -38,9 +55,17 @@ class PathKinds:
         self._own = _prefixes(root, *packages)
         environments = [p for p in (sys.prefix, sys.base_prefix) if not root.is_relative_to(p)]
         self._environments = _prefixes(*environments)
-        self._system = _prefixes(*(Path(folder).expanduser() for folder in _SYSTEM))
+        self._system = _prefixes(*map(Path, _SYSTEM))
+        self._volatile = _prefixes(*_VOLATILE)
+        self._hidden = _prefixes(*(Path(folder).expanduser() for folder in _HIDDEN))
+        self._known: dict[str, PathKind] = {}
 
     def of(self, path: str) -> PathKind:
+        if path not in self._known:
+            self._known[path] = self._find(path)
+        return self._known[path]
+
+    def _find(self, path: str) -> PathKind:
         inside = path + os.sep
         if path.startswith(self._sites):
             return "installed"
@@ -54,7 +79,7 @@ class PathKinds:
             return "project"
         if inside.startswith(_NO_FILES):
             return "ignored"
-        return "outside" if self._is_named(path) or not self._is_machinery(path) else "ignored"
+        return "outside" if self._is_named(path) else self._of_unnamed(path)
 
     def _is_named(self, path: str) -> bool:
         """Tell whether a cell spells out the path, or has the file's name in a string."""
@@ -63,16 +88,27 @@ class PathKinds:
             return True
         return bool(file.suffix) and ".so" not in file.suffixes and file.name in self._names
 
-    def _is_machinery(self, path: str) -> bool:
-        """Tell programs, fonts, settings and caches, which differ on every machine, from data."""
+    def _of_unnamed(self, path: str) -> PathKind:
         inside = path + os.sep
-        if inside.startswith(self._system) and not inside.startswith(_USER_DATA_IN_SYSTEM):
+        if inside.startswith(_USER_DATA_IN_SYSTEM):
+            return "outside"
+        if inside.startswith(self._volatile):
+            return "ignored"
+        if inside.startswith(self._system):
             # A project in /usr/src/app may keep its data beside it.
-            return len(self._root.parts) < 4 or not Path(path).is_relative_to(self._root.parent)
+            is_beside = len(self._root.parts) > 3 and Path(path).is_relative_to(self._root.parent)
+            return "outside" if is_beside else "system"
         parts = [part for part in Path(path).parts if part not in self._root.parts]
-        is_hidden = any(part.startswith(".") for part in parts[:-1])
-        is_shared_library = ".so" in Path(path).suffixes
-        return is_hidden or is_shared_library or "site-packages" in parts
+        if ".so" in Path(path).suffixes or "site-packages" in parts:
+            return "system"
+        if inside.startswith(self._hidden) or any(part.startswith(".") for part in parts[:-1]):
+            return "ignored" if _INDEXES.search(path) else "hidden"
+        return "outside"
+
+
+def this_machine() -> str:
+    """Identify the machine and its user's home folder, without naming either."""
+    return digest(f"{platform.node()} {Path.home()}")
 
 
 def from_home(path: str) -> str:

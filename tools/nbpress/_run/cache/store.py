@@ -12,7 +12,6 @@ from __future__ import annotations
 import base64
 import contextlib
 import dataclasses
-import fnmatch
 import json
 import os
 import platform
@@ -27,6 +26,7 @@ from pathlib import Path
 from nbpress import __version__
 from nbpress._agent.secret_values import private_parts
 from nbpress._base import globs, limits
+from nbpress._base.errors import first_few
 from nbpress._base.files import (
     Json,
     digest,
@@ -41,6 +41,7 @@ from nbpress._notebook.removal import widgets_shown
 from nbpress._project.project import Project
 from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs import KINDS, Present, changes
+from nbpress._run.cache.variables import watched_variables
 from nbpress._run.checkout import copy_past_links
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
@@ -49,14 +50,15 @@ from nbpress._run.plan import Step
 from nbpress._run.products import kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"8 {__version__}"
+_LAYOUT = f"9 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
-    *("kept", "reused"),
+    *("kept", "reused", "outdated", "servers"),
     *("used", "used_outside", "probed", "listed", "made", "installed_packages", "libraries"),
 )
 _ABANDONED_SECONDS = 3600
+_SECONDS_PER_DAY = 24 * 3600
 _UNGUESSABLE_LENGTH = 24
 
 
@@ -67,6 +69,10 @@ class Lookup:
     result: Result | None = None
     """Of the hit, or else of the latest run."""
     hit: Path | None = None
+    is_same_code: bool = True
+    """Whether that latest run was of the job's code."""
+    fallback: tuple[Path, Result] | None = None
+    """The latest run that has the same code and local inputs, but read from the network."""
 
 
 class Cache:
@@ -78,13 +84,15 @@ class Cache:
         self.used: dict[Path, Job] = {}
         self.wants_removed_outputs = False
         """Set this to compare runs, for which a published entry may be too little."""
+        self.network_since = time.time()
+        """A run that read from the network after this moment is reused, whatever the settings."""
         self._has_grown = False
 
     def look_up(self, job: Job) -> Lookup:
         if not job.is_cacheable:
             why = "cache = false" if job.language == "python" else "its kernel cannot be watched"
             return Lookup("" if job.is_measured else why)
-        miss = Lookup("not in the cache")
+        miss, fallback = Lookup("not in the cache"), None
         wanted = conditions(self.inheritance.given_to(job), self._project.root, self.libraries)
         for path in self._entries(job):
             try:
@@ -93,13 +101,32 @@ class Cache:
                 reason = next(self._changes(job, entry, wanted), None)
                 if reason is None and not self._has_enough(job, entry):
                     reason = "the published entry lacks its removed outputs"
+                is_only_expired = reason is None and bool(result.servers)
+                if is_only_expired:
+                    reason = self._why_not_reused(job, entry, result)
+                elif reason is None:
+                    reason = next(self._missing_products(job, entry), None)
             except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 continue
             if reason is None:
                 return Lookup("", result, path)
             if miss.result is None:
-                miss = Lookup(reason, dataclasses.replace(result, outputs=[], widgets=None))
-        return miss
+                is_same_code = entry["conditions"].get("the code") == wanted["the code"]
+                forecast = dataclasses.replace(result, outputs=[], widgets=None)
+                miss = Lookup(reason, forecast, is_same_code=is_same_code)
+            if is_only_expired and not fallback:
+                fallback = path, result
+        return dataclasses.replace(miss, fallback=fallback)
+
+    def _why_not_reused(self, job: Job, entry: Json, result: Result) -> str | None:
+        """For a run that read from the network, and of which nothing local has changed."""
+        now = time.time()
+        oldest = min(self.network_since, now - job.network_days * _SECONDS_PER_DAY)
+        if not oldest <= entry["time"] <= now:
+            days = f'"network_days" is {job.network_days:g}'
+            return f"it reads from {first_few(result.servers)}, and {days}"
+        # Only a later notebook needs the files that it downloaded.
+        return next(self._missing_products(job, entry), None) if job.is_awaited else None
 
     def keep(self, job: Job, path: Path) -> None:
         """Mark an entry as used by this build."""
@@ -118,7 +145,9 @@ class Cache:
     def store(self, job: Job, result: Result, proof: Json) -> None:
         """`proof` holds the conditions and the inputs. Raises OSError on a full disk."""
         stored = {name: getattr(result, name) for name in _STORED}
-        data = encode(json.dumps({"layout": _LAYOUT, **proof, "result": stored}))
+        data = encode(
+            json.dumps({"layout": _LAYOUT, "time": time.time(), **proof, "result": stored})
+        )
         make_private_folder(self._project.cache_folder)
         path = self.folder / f"{_slot(job)}-{digest(data)}.json"
         write_atomically(path, data)
@@ -166,13 +195,19 @@ class Cache:
         for name, content in entry["result"]["kept"].items() if job.keeps_files else ():
             if not self._product(content).is_file():
                 yield f"the cache no longer holds its {name}"
-        root = self._project.root
-        now = Present(root, job.real_root(root), self.libraries, entry["inputs"])
+        yield from changes(
+            self._present(job, entry), [kind for kind in KINDS if kind != "products"]
+        )
+
+    def _missing_products(self, job: Job, entry: Json) -> Iterator[str]:
+        now = self._present(job, entry)
         if job.checkout:  # It is made afresh each time, without the files that earlier runs wrote.
-            yield from changes(now, [kind for kind in KINDS if kind != "products"])
-            yield from self._restore_products(job, now)
-        else:
-            yield from changes(now)
+            return self._restore_products(job, now)
+        return changes(now, ["products"])
+
+    def _present(self, job: Job, entry: Json) -> Present:
+        root = self._project.root
+        return Present(root, job.real_root(root), self.libraries, entry["inputs"])
 
     def _has_enough(self, job: Job, entry: Json) -> bool:
         for index, removal in entry.get("removed", {}).items():
@@ -242,11 +277,6 @@ def _is_judged(job: Job, step: Step) -> bool:
     return job.purpose == "rehearsal" and step.is_recorded and job.policy.mode != "none"
 
 
-def watched_variables(job: Job) -> dict[str, str]:
-    patterns = [*job.watch_env, "PYTHONPATH"]
-    return {k: v for k, v in os.environ.items() if any(fnmatch.fnmatchcase(k, p) for p in patterns)}
-
-
 def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     """Return what a job depends on that is known before it runs, named as the log names it.
 
@@ -261,6 +291,7 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
         "its policy": json.dumps(policy),
         "the Python version": f"{sys.implementation.name} {platform.python_version()}",
         "the system": f"{sys.platform} {platform.machine()}",
+        "the time zone": os.environ.get("TZ") or _system_time_zone(),
     }
     for name, value in (watched_variables(job) | job.env).items():
         values[f"${name}"] = value.replace(str(real_root), ".")
@@ -271,6 +302,10 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     values |= {f"an earlier notebook's {name}": text for name, text in job.inherited_files.items()}
     found = {name: digest(value) for name, value in values.items()}
     return found | globs.digests(root, job.policy.watch)
+
+
+def _system_time_zone() -> str:
+    return "UTC" if time.tzname == ("UTC", "UTC") else f"{time.tzname} {time.timezone}"
 
 
 def _slot(job: Job) -> str:
@@ -319,6 +354,8 @@ def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
         stored=_stored_values(stored["stored"]),
         kept=dict(stored["kept"]),
         reused=list(stored["reused"]),
+        outdated=list(stored["outdated"]),
+        servers=list(map(str, stored["servers"])),
         used=dict(stored["used"]),
         used_outside=dict(stored["used_outside"]),
         probed=list(stored["probed"]),

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,8 @@ from nbpress._run.observations import Observations
 BY_PRODUCTS = {"__pycache__", ".ipynb_checkpoints", ".nbpress-cache", ".git", "_build"}
 SHARED_MEMORY = "-shm"  # SQLite's readers all write to this file, and it holds no data.
 _VERSION_FILES = ("/METADATA", "/PKG-INFO")
+_ADDRESS = re.compile(r"(?!file|sqlite|duckdb)[a-z][a-z\d+]*://(?:[^/@]*@)?(?P<host>[\w.-]+)")
+_NATIVE_CLIENTS = ("MySQLdb", "oracledb", "psycopg", "psycopg2", "pycurl", "pymssql", "pyodbc")
 _SMALL_BYTES = 1024  # Thousands of such files would push out the digests worth remembering.
 
 
@@ -38,6 +41,7 @@ class Usage:
         self.job, self.seen, self.libraries, self.started_ns = job, seen, libraries, started_ns
         self.root, self.real_root = root, job.real_root(root)
         self.shown = json.dumps([result.outputs, result.widgets], ensure_ascii=False)
+        self._has_used_servers = bool(result.servers)
         self.kinds = PathKinds(root, libraries, seen, job.code)
         self.outside: dict[str, str] = {}
         """The path behind each name so far that stands for data outside the project."""
@@ -47,6 +51,8 @@ class Usage:
         self.distributions: dict[str, str | None] = {}
         self.unversioned_files: list[str] = []
         """Installed files whose distribution's version says nothing about them."""
+        self.installed_modules: list[str] = []
+        """The Python files of the other distributions."""
         self.installed_packages: set[str] = set()
         self._sort_installed_files()
 
@@ -59,12 +65,12 @@ class Usage:
             map(Path(path).is_relative_to, (checkout.base, checkout.top))
         )
         name = relative(Path(path), self.real_root if is_beyond else self.root)
-        if self.kinds.of(path) == "outside":
+        if self.kinds.of(path) in ("outside", "hidden"):
             self.outside[name] = path
         return name
 
     def counts(self, path: str) -> bool:
-        return self.kinds.of(path) in ("project", "outside")
+        return self.kinds.of(path) in ("project", "outside", "hidden")
 
     def is_in_root(self, path: str) -> bool:
         return (path + os.sep).startswith(self._prefix) and self.kinds.of(path) == "project"
@@ -107,7 +113,7 @@ class Usage:
         if seen.names is not None:
             folder = self.root / self.job.folder
             spelt = {str(absolute(folder / os.path.expanduser(s))) for s in self._strings()}  # noqa: PTH111
-            paths |= {path for path in spelt - seen.written if self._is_outside_file(path)}
+            paths |= {path for path in spelt - seen.written if self._is_unlisted_file(path)}
         return paths
 
     @cached_property
@@ -155,6 +161,15 @@ class Usage:
                 with contextlib.suppress(OSError):
                     yield Path(path).read_text("utf-8", "replace")
 
+    def sign_of_unseen_server(self) -> str | None:
+        """If the run was not traced, return an address or a database driver that it holds."""
+        if self.seen.names is None or self._has_used_servers:
+            return None
+        for found in filter(None, map(_ADDRESS.match, sorted(self._strings()))):
+            if found["host"] not in self.seen.looked_up:  # Or Python has dealt with it.
+                return found["host"]
+        return next((f"a server of {n}" for n in _NATIVE_CLIENTS if n in self.seen.modules), None)
+
     def describe_in(self, result: Result) -> None:
         """Fill in what the run used."""
         for path, (text, _) in self.contents.items():
@@ -187,6 +202,8 @@ class Usage:
                 continue
             if not versions or BY_CONTENT in versions.values():
                 self.unversioned_files.append(inside)
+            elif inside.endswith(".py"):
+                self.installed_modules.append(inside)
 
     def _may_show_version(self, info_folder: str) -> bool:
         """Most libraries read their version as they load, and it can change with every commit."""
@@ -196,8 +213,11 @@ class Usage:
     def _strings(self) -> set[str]:
         return named_files.strings_in(self.job.code).union(self.seen.names or [])
 
-    def _is_outside_file(self, path: str) -> bool:
-        return kind(path) == "file" and self.kinds.of(path) == "outside"
+    def _is_unlisted_file(self, path: str) -> bool:
+        """Return True for a file that `named_files` passes over: one outside, or a hidden one."""
+        is_hidden = f"{os.sep}." in path.removeprefix(str(self.root))
+        is_unlisted = is_hidden or self.kinds.of(path) != "project"
+        return kind(path) == "file" and self.counts(path) and is_unlisted
 
 
 def content(path: str, state: Signature) -> str | None:

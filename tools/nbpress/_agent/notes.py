@@ -1,0 +1,81 @@
+"""What system calls do not show. Every process of a job appends it to one file, as JSON lines."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import json
+import os
+from typing import Any, Literal
+
+NoteKind = Literal[
+    "import",  # A module's name, and the folders in which a new file would change what is imported.
+    "import listing",  # A folder was listed only to find modules, so its other files do not matter.
+    "existence test",  # A path was asked about only to see if it exists, not for its size.
+    "variable",  # The notebook or the project's code read this environment variable.
+    "library variable",  # An installed library did.
+    "all variables",  # This package went through the whole environment.
+    "look-up",  # The name and port of a host whose address was asked for.
+    "connection",  # The address and port of a server, or a socket's path and None.
+    "own server",  # A port, or a socket's path, on which the run itself listens.
+]
+
+_NOTES = "notes.jsonl"
+_NONE_LOST = "no-note-lost"
+"""A process that cannot write a note removes this file, which works on a full disk too."""
+
+
+class Notes:
+    def __init__(self, workspace: str) -> None:
+        self._workspace = workspace
+        self._descriptor = -1
+        self._status: os.stat_result | None = None
+        self.is_stopped = False
+
+    def add(self, kind: NoteKind, value: object) -> None:
+        if self.is_stopped:
+            return
+        line = json.dumps([kind, value]).encode() + b"\n"
+        try:
+            is_written = os.write(self._opened(), line) == len(line)
+        except OSError:
+            is_written = False
+        if not is_written:
+            with contextlib.suppress(OSError):
+                os.unlink(os.path.join(self._workspace, _NONE_LOST))
+
+    def close(self) -> None:
+        if self._status:
+            os.close(self._descriptor)
+
+    def _opened(self) -> int:
+        # A forked daemon closes all descriptors, and the number may then be another file's.
+        with contextlib.suppress(OSError):
+            if self._status and os.path.samestat(os.fstat(self._descriptor), self._status):
+                return self._descriptor
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        self._descriptor = os.open(os.path.join(self._workspace, _NOTES), flags, 0o600)
+        self._status = os.fstat(self._descriptor)
+        return self._descriptor
+
+
+def expect_notes(workspace: str) -> None:
+    with open(os.path.join(workspace, _NONE_LOST), "wb"):
+        pass
+
+
+def is_any_lost(workspace: str) -> bool:
+    return not os.path.exists(os.path.join(workspace, _NONE_LOST))
+
+
+def read_notes(workspace: str) -> dict[NoteKind, list[Any]]:
+    notes = collections.defaultdict(list)
+    with (
+        contextlib.suppress(FileNotFoundError),
+        open(os.path.join(workspace, _NOTES), "rb") as lines,
+    ):
+        for line in lines:
+            with contextlib.suppress(ValueError):  # A process was killed as it wrote.
+                kind, value = json.loads(line)
+                notes[kind].append(value)
+    return notes
