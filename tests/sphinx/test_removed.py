@@ -205,8 +205,10 @@ def test_a_seeded_clone_runs_a_cell_that_no_longer_removes_its_output(clone):
 
 def test_diff_compares_removed_outputs_between_commits_and_not_with_a_site(built, clone):
     clone.commit()
-    clone.call("diff", built / "_build/html", "--only", "run")
+    assert "varies" not in clone.call("diff", built / "_build/html", "--only", "run").stdout
     clone.edit("docs/mylib.py", "STEPS = 10", "STEPS = 11")
+    report = clone.call("diff", built / "_build/html", "--only", "run", "--json", expect=1).stdout
+    assert [change["cell"] for change in json.loads(report)["changes"]] == [5]
     report = clone.call("diff", "HEAD", "--only", "run", "--json", expect=1).stdout
     assert [change["cell"] for change in json.loads(report)["changes"]] == [2, 5]
 

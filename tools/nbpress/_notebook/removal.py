@@ -40,6 +40,13 @@ class Removal:
     def __bool__(self) -> bool:
         return self.is_whole or bool(self.streams) or self.hides_stderr
 
+    @property
+    def words(self) -> list[str]:
+        """How a download states it: "all", or the names of streams."""
+        if self.is_whole:
+            return ["all"]
+        return sorted({*self.streams, "stderr"} if self.hides_stderr else self.streams)
+
     def without_hidden_stderr(self, outputs: list[Json]) -> list[Json]:
         if not self.hides_stderr:
             return outputs

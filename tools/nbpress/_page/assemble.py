@@ -91,8 +91,6 @@ class Page:
             metadata = public_cell_metadata(cell.metadata)
             facts = {"cell": cell.number, **self.comparison.get(cell.number, {})}
             outputs = self.removals.get(cell.number, Removal()).remaining(cell.outputs)
-            if len(outputs) < len(cell.outputs):
-                facts["removed"] = True
             if cell.kind == "code":
                 metadata["nbpress"] = facts
             elif values := self.evaluated.get(cell.number):
@@ -256,6 +254,8 @@ def _for_comparison(
     for step in plan.steps:
         if step.markers.varies:
             facts[step.number]["varies"] = True
+        if step.removal:
+            facts[step.number]["removes"] = step.removal.words
     for verdict, audit in found.recordings:
         if not (recording := verdict.recording):
             continue

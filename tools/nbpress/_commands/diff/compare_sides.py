@@ -149,6 +149,8 @@ class _PagePair:
 
     def compare(self) -> _Findings:
         found, before, after = _Findings(), self._before, self._after
+        if not self._both_run:
+            self._leave_out_removed()
         if not before or not after:
             kind: ChangeKind = "added" if after else "removed"
             cells = [self._lone_cell(c, kind) for c in self._latest.cells if _shows_something(c)]
@@ -180,6 +182,15 @@ class _PagePair:
             causes = self._causes(is_recorded=True)
             found.accepted.append(Change(self._place(None), "output", causes, is_accepted=True))
         return found
+
+    def _leave_out_removed(self) -> None:
+        """A site lacks removed outputs, so what either side removes is compared on neither."""
+        for download in filter(None, (self._before, self._after)):
+            for cell in download.cells:
+                cell.leave_out(cell.removes)
+        for cell, earlier in self._matches.items():
+            cell.leave_out(earlier.removes)
+            earlier.leave_out(cell.removes)
 
     def _is_never_run(self) -> bool:
         """Tell whether no cell ran on both sides, so that equal outputs prove nothing."""

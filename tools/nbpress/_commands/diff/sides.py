@@ -22,7 +22,7 @@ from nbpress._markdown.scan import scan_cells
 from nbpress._notebook.model import Cell, Notebook, widget_state
 from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.read import parse_notebook
-from nbpress._notebook.removal import is_removed, is_removed_text, removal_of
+from nbpress._notebook.removal import Removal, is_removed, is_removed_text, removal_of
 from nbpress._page.assemble import Page, assemble
 from nbpress._page.site_index import IndexEntry, index_entry
 from nbpress._page.survey import Survey, execute, feeding_jobs, survey
@@ -51,6 +51,8 @@ class CodeCell:
     """It is a Markdown cell, and its outputs are the values of its `{eval}` expressions."""
     has_anchor: bool
     varies: bool
+    removes: list[str]
+    """What its page leaves out, as in `Removal.words`."""
 
     # The rest is about recorded and rehearsed cells.
     is_recorded: bool = False
@@ -69,6 +71,12 @@ class CodeCell:
     @property
     def outputs(self) -> list[Json]:
         return self.runs[0].outputs
+
+    def leave_out(self, words: list[str]) -> None:
+        """Drop these kinds of output from all that is compared, except for glued values."""
+        removal = Removal(is_whole="all" in words, streams=tuple(words), keeps_glue=True)
+        for runs in (self.runs, self.baseline, self.rehearsals):
+            runs[:] = [replace(run, outputs=removal.remaining(run.outputs)) for run in runs]
 
 
 @dataclass(frozen=True)
@@ -122,8 +130,6 @@ class Side(abc.ABC):
 class AssembledPages(Side):
     """The pages that a build has just made."""
 
-    has_removed_outputs = False
-
     def __init__(self, pages: Mapping[str, Page], project: Project, name: str) -> None:
         self.project, self.name, self.failures = project, name, {}
         self._take(pages)
@@ -137,13 +143,11 @@ class AssembledPages(Side):
         data = self._files.get(docname)
         if data is None:
             return None
-        return read_download(data, f"{docname}.ipynb", self.has_removed_outputs)
+        return read_download(data, f"{docname}.ipynb")
 
 
 class RunnableProject(AssembledPages):
     """It has no pages until `run` is called."""
-
-    has_removed_outputs = True
 
     def __init__(
         self,
@@ -244,15 +248,14 @@ class RunnableProject(AssembledPages):
                 cell.rehearsals.append(run)
 
 
-def read_download(data: bytes, name: str, with_removed: bool = False) -> Download:
-    """Unless `with_removed`, drop what the cells remove, which a site of nbpress 0.2 still has."""
+def read_download(data: bytes, name: str) -> Download:
     cure = "build that site again"
     try:
         whole = parse_notebook(data.decode("utf-8-sig", "replace"), Path("page.ipynb"), name)
         notes = [cell.source for cell in whole.cells if cell.id.startswith("nbpress-note")]
         cells = [cell for cell in whole.cells if not cell.id.startswith("nbpress-note")]
-        if not with_removed:
-            cells = [_without_removed(cell) for cell in cells]
+        # A site of nbpress 0.2 still has removed text, whose headings must not be quoted.
+        cells = [Cell(c.kind, "", c.number) if is_removed_text(c) else c for c in cells]
         stated = whole.metadata.get("nbpress", {})
         return Download(
             Notebook(whole.path, name, tuple(cells), whole.metadata),
@@ -267,19 +270,6 @@ def read_download(data: bytes, name: str, with_removed: bool = False) -> Downloa
         raise UsageError(Problem(name, error.problems[0].cause, cure)) from None
     except (AttributeError, KeyError, TypeError, ValueError, re.error):
         raise UsageError(Problem(name, "the notebook's metadata is malformed", cure)) from None
-
-
-def _without_removed(cell: Cell) -> Cell:
-    if is_removed_text(cell):
-        return Cell(cell.kind, "", cell.number)
-    # Only MyST-NB glues values, and a page that it made shows them.
-    removal = replace(removal_of(cell), keeps_glue=True)
-    outputs = removal.remaining(cell.outputs)
-    stated = cell.metadata.get("nbpress", {})
-    if outputs == cell.outputs and not (removal and "diverged" in stated):
-        return cell
-    stated = stated | {"removed": True}
-    return replace(cell, outputs=outputs, metadata=cell.metadata | {"nbpress": stated})
 
 
 def _has_code(cell: Cell) -> bool:
@@ -312,7 +302,8 @@ def _code_cell(cell: Cell, position: int, notebook: Notebook) -> CodeCell:
         position=cell.number,
         is_text=cell.kind != "code",
         has_anchor=cell.kind == "code" and not is_removed(cell),
-        varies=varies or "removed" in stated,  # Nothing tells what it gave, so it is passed over.
+        varies=varies,
+        removes=[str(word) for word in stated.get("removes", removal_of(cell).words)],
         is_recorded="recorded" in stated,
         baseline=runs(date, *(cell.outputs if each == "outputs" else each for each in baseline)),
         rehearsals=runs(today, diverged.get("new")),
