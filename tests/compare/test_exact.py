@@ -297,6 +297,19 @@ def test_ids_timings_and_unseen_white_space_in_markup_do_not_count():
     assert not here(card("sk-1", 1, " "), card("sk-2", 2, "\n   ")).differences
 
 
+def test_markup_is_named_as_varying_only_if_it_does():
+    rng = random.Random(0)
+
+    def bold():
+        return html(f"<p>draw <b>{rng.random()}</b></p>")
+
+    def wide():
+        return html(f"<p data-width={rng.random()}>draw</p>")
+
+    assert here(bold, bold).varied == ['the number after "draw"']
+    assert here(wide, wide).varied == ["some markup"]
+
+
 def test_a_small_change_in_one_form_does_not_hide_a_large_one_in_another():
     old = shown(plain="9.80665", html="<p class=pass>g</p>")
     assert kinds(here(old, shown(plain="9.80666", html="<p class=fail>g</p>"))) == ["text"]

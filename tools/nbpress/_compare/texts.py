@@ -78,7 +78,12 @@ def compare_texts(
         _tokens(each, head, tail, run.day, is_markup) for each, run in zip(lines, runs, strict=True)
     ]
     old_tokens, new_tokens = (_learned(tokens[side], standard) for side in sides)
-    found.varied += [*learning.in_words(old_tokens), *learning.in_words(new_tokens)]
+    before, after = lines[0], lines[len(old)]
+    shown = _Shown(before, old_tokens, head), _Shown(after, new_tokens, head)
+    if source != "style":
+        found.varied += [*learning.in_words(old_tokens), *learning.in_words(new_tokens)]
+    elif any(side.has_a_varying_tag() for side in shown):
+        found.varied.append("some markup")  # Words that vary were named with the plain text.
     found.is_compared = bool(head or tail) or all(
         any(map(learning.is_held, side)) for side in (old_tokens, new_tokens)
     )
@@ -86,8 +91,6 @@ def compare_texts(
     # 3. Find the tokens that differ between the sides.
     matcher = Matcher(standard)
     is_repeated = min(len(old), len(new)) > 1
-    before, after = lines[0], lines[len(old)]
-    shown = _Shown(before, old_tokens, head), _Shown(after, new_tokens, head)
     changes = list(Alignment(old_tokens, new_tokens, matcher, is_repeated).changes())
     if source == "style":
         changes = [change for change in changes if _is_about_style(change, *shown)]
@@ -247,6 +250,13 @@ class _Shown:
         self.lines = [line.shown for line in lines]
         self.tokens, self._first_line = tokens, first_line
         self._tags: dict[int, list[tuple[int, int]]] = {}
+
+    def has_a_varying_tag(self) -> bool:
+        for index, token in enumerate(self.tokens):
+            varies = token.gap or (token.is_free and token.guess == "data")
+            if varies and self.touches_a_tag(range(index, index + 1)):
+                return True
+        return False
 
     def touches_a_tag(self, passage: range) -> bool:
         """Tell whether any of these tokens lies between "<" and ">"."""
