@@ -43,11 +43,11 @@ def run(options: argparse.Namespace) -> int:
         mine = order.shard(weights, order.prerequisites(project), *options.shard)
         surveys = [found for found in surveys if found.source.name in mine]
     for found in surveys:
-        for problem in (verdict.problem for verdict in found.verdicts if verdict.problem):
+        for problem in (freshness.problem for freshness in found.freshness if freshness.problem):
             console.warn(str(problem))
     # Recordings are for `check` and the build to insist on; a rehearsal comes before making one.
     surveys = [
-        dataclasses.replace(found, verdicts=[v for v in found.verdicts if not v.problem])
+        dataclasses.replace(found, freshness=[v for v in found.freshness if not v.problem])
         for found in surveys
     ]
     scheduler = Scheduler(project, console.progress(), options.scheduler, options.force)

@@ -84,7 +84,7 @@ class Page:
 
     def download(self) -> Json:
         """Return the notebook that the page offers. It says where its outputs come from too."""
-        has_origin = self.survey.verdicts or self.survey.runs
+        has_origin = self.survey.freshness or self.survey.runs
         cells = [_note_cell(self.provenance)] if has_origin else []
         for cell in self.cells:
             cells += [_note_cell(note.text) for note in self.notes.get(cell.number, [])]
@@ -168,7 +168,7 @@ def assemble(
 
 
 def _page(found: Survey, project: Project, version: str | None, with_removed: bool) -> Page:
-    plan, verdicts, runs = found.plan, found.verdicts, found.runs
+    plan, runs = found.plan, found.runs
     assert plan, "a notebook that cannot be read has no page"
     notebook, settings = plan.notebook, project.settings
     metadata = public_metadata(notebook.metadata)
@@ -177,9 +177,9 @@ def _page(found: Survey, project: Project, version: str | None, with_removed: bo
         s.number: o for job, result in runs for s, o in zip(job.steps, result.outputs, strict=True)
     }
     widgets = [result.widgets for _, result in runs]
-    for verdict in verdicts:
-        outputs |= outputs_by_cell(verdict, notebook.language)
-        widgets.append(verdict.recording.widgets if verdict.recording else None)
+    for freshness in found.freshness:
+        outputs |= outputs_by_cell(freshness, notebook.language)
+        widgets.append(freshness.recording.widgets if freshness.recording else None)
     scrubber = None
     if plan.policy.mode == "saved":
         scrubber = Scrubber(project.root, [step.code for step in plan.steps])
@@ -256,10 +256,10 @@ def _for_comparison(
             facts[step.number]["varies"] = True
         if step.removal:
             facts[step.number]["removes"] = step.removal.words
-    for verdict, audit in found.recordings:
-        if not (recording := verdict.recording):
+    for freshness, audit in found.recordings:
+        if not (recording := freshness.recording):
             continue
-        for step in verdict.segment.recorded:
+        for step in freshness.segment.recorded:
             facts[step.number]["recorded"] = recording.date
         for step, baseline in audit.baselines.items():
             # Written out, a picture could be in the download three times.

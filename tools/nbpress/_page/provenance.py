@@ -14,7 +14,7 @@ from nbpress._notebook.removal import Removal
 from nbpress._page.survey import Survey
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
-from nbpress._record.freshness import Verdict
+from nbpress._record.freshness import Freshness
 from nbpress._run.plan import Plan, Segment
 
 STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
@@ -84,10 +84,10 @@ def annotate(
     page = Annotations(line, "top" if place == "none" and is_caveat else place)
     if has_parts and (place != "none" or any(_needs_caveat(v) for v, _ in recordings)):
         _mark_parts(page, plan, found)
-    for verdict, _ in recordings:
-        if (recording := verdict.recording) and (place != "none" or _needs_caveat(verdict)):
+    for freshness, _ in recordings:
+        if (recording := freshness.recording) and (place != "none" or _needs_caveat(freshness)):
             mark = f"Recorded on {recording.hardware_text}"
-            page.marks |= {step.number: mark for step in verdict.segment.recorded}
+            page.marks |= {step.number: mark for step in freshness.segment.recorded}
     _warn(page, plan, found, with_outputs, rules)
     _warn_of_earlier_runs(page, found)
     return page
@@ -108,19 +108,19 @@ def _is_in_doubt(found: Survey) -> bool:
     return any(v.problem or a.diverged or changes_in_words(a) for v, a in found.recordings)
 
 
-def _needs_caveat(verdict: Verdict) -> bool:
+def _needs_caveat(freshness: Freshness) -> bool:
     """Tell whether the line must show even under `provenance = "none"`."""
-    recording = verdict.recording
+    recording = freshness.recording
     is_stand_in = bool(recording and recording.evidence == "stand-in")
-    return is_stand_in or verdict.is_edited or bool(recording and recording.accepted)
+    return is_stand_in or freshness.is_edited or bool(recording and recording.accepted)
 
 
 def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
     """Add a note wherever the page changes from run outputs to recorded ones, or back."""
     origin = {
         step.number: index
-        for index, (verdict, _) in enumerate(found.recordings)
-        for step in verdict.segment.recorded
+        for index, (freshness, _) in enumerate(found.recordings)
+        for step in freshness.segment.recorded
     }
     numbers = [step.number for segment in plan.segments for step in segment.steps]
     for position, (index, group) in enumerate(itertools.groupby(numbers, origin.get)):
@@ -143,14 +143,14 @@ def _warn(
                 page.add(cell.number, _of_divergence(differences, audit, made))
             else:
                 page.add(cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True))
-    for verdict, audit in found.recordings:
-        missing = MISSING_NOTICE.format(state=verdict.state)
-        for step in verdict.segment.recorded if verdict.problem else ():
+    for freshness, audit in found.recordings:
+        missing = MISSING_NOTICE.format(state=freshness.state)
+        for step in freshness.segment.recorded if freshness.problem else ():
             text = STALE_NOTICE if step.number in with_outputs else missing
             page.add(step.number, Note(text, is_warning=True))
         if text := _of_changes(audit):
             is_partial = not audit.changed_variables
-            first = audit.unguarded[0] if is_partial else verdict.segment.recorded[0].number
+            first = audit.unguarded[0] if is_partial else freshness.segment.recorded[0].number
             page.add(first, Note(text, is_warning=True))
 
 
@@ -183,10 +183,10 @@ def _of_runs(found: Survey, scope: str) -> str:
     return f"{sentence} Nothing that it depends on has changed since."
 
 
-def _of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outputs") -> str:
-    recording = verdict.recording
+def _of_recording(plan: Plan, freshness: Freshness, audit: Audit, scope: str = "Outputs") -> str:
+    recording = freshness.recording
     if not recording:
-        return _with_reason(f"{scope} are left out: their recording is {verdict.state}.", plan)
+        return _with_reason(f"{scope} are left out: their recording is {freshness.state}.", plan)
     if recording.evidence == "unverified":
         made = f"were saved by the author, are unverified, and were recorded on {recording.date}"
     elif recording.evidence == "stated":
@@ -194,16 +194,16 @@ def _of_recording(plan: Plan, verdict: Verdict, audit: Audit, scope: str = "Outp
     else:
         made = f"were recorded on {recording.hardware_text}, on {recording.date}"
     sentences = [f"{scope} {made}{_with_versions(recording.versions)}."]
-    if verdict.state != "current":
+    if freshness.state != "current":
         sentences.append("The recording is out of date.")
-    elif verdict.is_edited:
+    elif freshness.is_edited:
         sentences.append("The code changed after the outputs were made.")
     if recording.accepted:
         sentences.append(
             f"On {recording.accepted} the author accepted them as still right, "
             "without recording again."
         )
-    sentences.append(_rehearsal([(verdict.segment, audit)]))
+    sentences.append(_rehearsal([(freshness.segment, audit)]))
     return _with_reason(" ".join(sentences), plan)
 
 

@@ -44,7 +44,7 @@ class IndexEntry:
 
 def index_entry(page: Page, project: Project) -> IndexEntry:
     found = page.survey
-    recordings = [verdict.recording for verdict in found.verdicts if verdict.recording]
+    recordings = [freshness.recording for freshness in found.freshness if freshness.recording]
     return IndexEntry(
         sources=[project.name(path) for path in page.source.files],
         address=quote(f"{page.source.docname}.html"),

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project
 from nbpress._record.divergence import Audit
-from nbpress._record.freshness import Verdict, age_in_days, version_drift
+from nbpress._record.freshness import Freshness, age_in_days, version_drift
 from nbpress._record.storage import recording_path
 
 
@@ -86,8 +86,8 @@ def status_of(found: Survey, project: Project) -> Status:
     why = next(
         (f"policy[{n}] ({', '.join(p.match)})" for n, p in entries if p is policy), "default"
     )
-    if policy.mode == "run" and found.verdicts:
-        why += f"; marker at cell {found.verdicts[0].segment.recorded[0].number}"
+    if policy.mode == "run" and found.freshness:
+        why += f"; marker at cell {found.freshness[0].segment.recorded[0].number}"
     compared = [audit for _, audit in found.rehearsed if audit.is_compared]
     return Status(
         path=source.name,
@@ -120,15 +120,15 @@ def _pair_state(found: Survey) -> str:
 
 
 def _recording_status(
-    found: Survey, verdict: Verdict, audit: Audit, project: Project
+    found: Survey, freshness: Freshness, audit: Audit, project: Project
 ) -> RecordingStatus:
     assert found.plan
     status = RecordingStatus(
-        path=project.name(recording_path(found.plan, verdict.segment)),
-        needs=verdict.segment.needs,
-        state=verdict.state,
-        rehearsed=bool(verdict.segment.rehearsal),
-        code_changed=verdict.is_edited,
+        path=project.name(recording_path(found.plan, freshness.segment)),
+        needs=freshness.segment.needs,
+        state=freshness.state,
+        rehearsed=bool(freshness.segment.rehearsal),
+        code_changed=freshness.is_edited,
         diverged=None if audit.diverged is None else [cell.number for cell in audit.diverged],
         not_compared=audit.not_compared,
         partly_compared=audit.partly_compared,
@@ -136,7 +136,7 @@ def _recording_status(
         changed_env=audit.changed_variables,
         excused=audit.excused,
     )
-    if recording := verdict.recording:
+    if recording := freshness.recording:
         status.evidence, status.hardware = recording.evidence, recording.hardware_text
         status.date, status.age_days = recording.date, age_in_days(recording)
         status.seconds, status.accepted = recording.seconds, recording.accepted

@@ -18,7 +18,7 @@ from nbpress._project.project import Project, Source
 from nbpress._project.schema import Settings
 from nbpress._record import divergence
 from nbpress._record.divergence import Audit
-from nbpress._record.freshness import Verdict, examine, outputs_by_cell
+from nbpress._record.freshness import Freshness, examine, outputs_by_cell
 from nbpress._run.cache.pair_check_cache import pair_problems
 from nbpress._run.cache.store import Cache
 from nbpress._run.errors import Skip, error_for_tests
@@ -38,7 +38,7 @@ class Survey:
     source: Source
     plan: Plan | None = None
     """None if the notebook cannot be read."""
-    verdicts: list[Verdict] = field(default_factory=list)
+    freshness: list[Freshness] = field(default_factory=list)
     """Whether each recording still fits the code."""
     faults: list[Problem] = field(default_factory=list)
     """The notebook cannot be read or planned, or the files of its pair disagree."""
@@ -50,7 +50,7 @@ class Survey:
     failures: list[Problem] = field(default_factory=list)
     skips: list[Problem] = field(default_factory=list)
     """Where a rehearsal called `pytest.skip`."""
-    recordings: list[tuple[Verdict, Audit]] = field(default_factory=list)
+    recordings: list[tuple[Freshness, Audit]] = field(default_factory=list)
     rehearsed: list[tuple[Segment, Audit]] = field(default_factory=list)
     """Takes the place of `recordings` in the modes "saved" and "none"."""
     fatal_divergences: list[Problem] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Survey:
     def errors(self) -> list[Problem]:
         """What fails a build, and can be seen without a kernel."""
         return self.faults + [
-            v.problem for v in self.verdicts if v.problem and not self._tolerates(v)
+            v.problem for v in self.freshness if v.problem and not self._tolerates(v)
         ]
 
     @property
@@ -72,8 +72,8 @@ class Survey:
 
     @property
     def warnings(self) -> list[Problem]:
-        tolerated = [v.problem for v in self.verdicts if v.problem and self._tolerates(v)]
-        return tolerated + [v.caveat for v in self.verdicts if v.caveat]
+        tolerated = [v.problem for v in self.freshness if v.problem and self._tolerates(v)]
+        return tolerated + [v.caveat for v in self.freshness if v.caveat]
 
     @property
     def secrets(self) -> list[Problem]:
@@ -87,10 +87,10 @@ class Survey:
             for problem in shown_secrets(notebook, outputs, widget_state(notebook.metadata)):
                 cure = f"{problem.cure}, and save the outputs anew: the file may still hold it"
                 problems.append(dataclasses.replace(problem, cure=cure))
-        for verdict in self.verdicts:
-            if verdict.recording:
-                outputs = outputs_by_cell(verdict, notebook.language)
-                for problem in shown_secrets(notebook, outputs, verdict.recording.widgets):
+        for freshness in self.freshness:
+            if freshness.recording:
+                outputs = outputs_by_cell(freshness, notebook.language)
+                for problem in shown_secrets(notebook, outputs, freshness.recording.widgets):
                     cure = f"{problem.cure}, and record again"
                     problems.append(dataclasses.replace(problem, cure=cure))
         for job, result in self.results:
@@ -120,7 +120,7 @@ class Survey:
 
     @property
     def audits(self) -> list[tuple[Segment, Audit]]:
-        return [(verdict.segment, audit) for verdict, audit in self.recordings] + self.rehearsed
+        return [(freshness.segment, audit) for freshness, audit in self.recordings] + self.rehearsed
 
     @property
     def why_untested(self) -> str:
@@ -154,8 +154,8 @@ class Survey:
     def jobs(self, settings: Settings) -> list[Job]:
         return build_jobs(self.plan, settings) if self.plan else []
 
-    def _tolerates(self, verdict: Verdict) -> bool:
-        return self.tolerates_stale and verdict.state != "forbidden"
+    def _tolerates(self, freshness: Freshness) -> bool:
+        return self.tolerates_stale and freshness.state != "forbidden"
 
 
 def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
@@ -167,7 +167,7 @@ def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
             notebook = with_masked_outputs(notebook, Masker.of(notebook.code))
         plan = make_plan(source, notebook, project.settings, project.conf, in_full)
         found.plan = plan
-        found.verdicts = [examine(plan, segment, project) for segment in plan.recorded_segments]
+        found.freshness = [examine(plan, segment, project) for segment in plan.recorded_segments]
         found.faults += pair_problems(saved, source.pair, project)
     except ProjectError as error:
         found.faults += error.problems
@@ -223,7 +223,7 @@ def findings(found: Survey, project: Project, cache: Cache) -> tuple[list[Proble
     """Return what would fail the build, and what it would let pass. Nothing is run."""
     found = (
         _recall(found, project, cache)
-        if found.verdicts or found.source.policy.mode == "saved"
+        if found.freshness or found.source.policy.mode == "saved"
         else found
     )
     rival = project.rival_page(found.source)
@@ -246,13 +246,13 @@ def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]
     if not (plan := found.plan):
         return found
     passed = {key: result for key, result in results.items() if not result.failure}
-    recordings = [(v, divergence.audit(plan, v, project, passed)) for v in found.verdicts]
+    recordings = [(v, divergence.audit(plan, v, project, passed)) for v in found.freshness]
     fatal: list[Problem] = []
     notices: list[Problem] = []
-    for verdict, audit in recordings:
-        diverged = divergence.divergence_problems(plan, verdict.segment, audit, project)
+    for freshness, audit in recordings:
+        diverged = divergence.divergence_problems(plan, freshness.segment, audit, project)
         (fatal if divergence.is_fatal(plan, project.settings) else notices).extend(diverged)
-        notices += divergence.doubts(plan, verdict.segment, audit, project)
+        notices += divergence.doubts(plan, freshness.segment, audit, project)
     segments = plan.segments if plan.is_only_rehearsed else ()
     rehearsed = [(s, divergence.audit_saved(plan, s, project, passed)) for s in segments]
     # Under "ignore", only the cells that are marked NBVAL_CHECK_OUTPUT were compared.

@@ -86,7 +86,7 @@ def _is_own_baseline(recordable: Recordable, recording: Recording) -> bool:
 
 
 def _is_edited(recordable: Recordable, recording: Recording) -> bool:
-    return bool(recording.kept_for) and recordable.verdict.is_edited
+    return bool(recording.kept_for) and recordable.freshness.is_edited
 
 
 def unsteady_cells(recordable: Recordable, recording: Recording) -> str:

@@ -31,7 +31,7 @@ from nbpress._notebook.privacy import Scrubber
 from nbpress._project.project import Project
 from nbpress._project.schema import Settings
 from nbpress._record.freshness import (
-    Verdict,
+    Freshness,
     changed_files,
     digests_now,
     how_to_record,
@@ -126,20 +126,20 @@ def is_fatal(plan: Plan, settings: Settings) -> bool:
 
 
 def audit(
-    plan: Plan, verdict: Verdict, project: Project, results: Mapping[JobKey, Result]
+    plan: Plan, freshness: Freshness, project: Project, results: Mapping[JobKey, Result]
 ) -> Audit:
     """`results` holds the rehearsals that are known. Nothing is run."""
-    segment, recording, settings = verdict.segment, verdict.recording, project.settings
+    segment, recording, settings = freshness.segment, freshness.recording, project.settings
     jobs = rehearsals(plan, segment, settings)
     found = Audit(is_rehearsed=jobs[0].key in results)
-    if not recording or verdict.state != "current":
+    if not recording or freshness.state != "current":
         return found
     if recording.env is not None:
         differing = recording.env.items() ^ variable_digests(plan.policy, segment.hardware).items()
         found.changed_variables = sorted({name for name, _ in differing})
     if (plan.policy.diverged or settings.diverged) == "ignore":
         return found
-    baselines = _baselines(recording, verdict)
+    baselines = _baselines(recording, freshness)
     if baselines and recording.shrinking != segment.shrinking:
         baselines, found.is_baseline_outdated = {}, True
     found.unguarded = [step.number for step in segment.recorded if step not in baselines]
@@ -187,10 +187,10 @@ def audit_saved(
     return found
 
 
-def _baselines(recording: Recording, verdict: Verdict) -> dict[Step, Baseline]:
+def _baselines(recording: Recording, freshness: Freshness) -> dict[Step, Baseline]:
     baselines = {}
-    for cell, step in paired_cells(recording, verdict.segment, verdict.is_edited):
-        if step.is_recorded and step in verdict.segment.rehearsal:
+    for cell, step in paired_cells(recording, freshness.segment, freshness.is_edited):
+        if step.is_recorded and step in freshness.segment.rehearsal:
             if cell.baseline:
                 baselines[step] = cell.baseline
             elif recording.evidence == "stand-in" and cell.outputs is not None:

@@ -42,7 +42,7 @@ _NAMES_PER_COMMAND = 500
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Freshness:
     segment: Segment
     state: State
     recording: Recording | None = None
@@ -93,13 +93,13 @@ def _align(
     return list(difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes())
 
 
-def outputs_by_cell(verdict: Verdict, language: str) -> dict[int, list[Json]]:
+def outputs_by_cell(freshness: Freshness, language: str) -> dict[int, list[Json]]:
     """Give each recorded cell its outputs; in a stale recording, those that can be matched."""
-    if not verdict.recording or verdict.state == "forbidden":
+    if not freshness.recording or freshness.state == "forbidden":
         return {}
-    cells, steps = verdict.recording.cells, verdict.segment.replay
-    pairs = paired_cells(verdict.recording, verdict.segment, verdict.is_edited)
-    if verdict.state != "current":
+    cells, steps = freshness.recording.cells, freshness.segment.replay
+    pairs = paired_cells(freshness.recording, freshness.segment, freshness.is_edited)
+    if freshness.state != "current":
         blocks = _align([cell.source for cell in cells], [step.code for step in steps], language)
         pairs = [
             pair
@@ -122,8 +122,8 @@ def paired_cells(
     return list(zip(cells, segment.recorded, strict=True))
 
 
-def examine(plan: Plan, segment: Segment, project: Project) -> Verdict:
-    return _Examination(plan, segment, project).verdict()
+def examine(plan: Plan, segment: Segment, project: Project) -> Freshness:
+    return _Examination(plan, segment, project).freshness()
 
 
 def _masked(recording: Recording, masker: Masker) -> Recording:
@@ -148,10 +148,10 @@ class _Examination:
         self._path = storage.recording_path(plan, segment)
         self._name = project.name(self._path)
 
-    def verdict(self) -> Verdict:
+    def freshness(self) -> Freshness:
         segment = self._segment
         if not self._path.exists():
-            return Verdict(segment, "missing", problem=self._missing())
+            return Freshness(segment, "missing", problem=self._missing())
         try:
             recording = storage.load(self._path, self._name)
         except ProjectError as error:
@@ -163,11 +163,11 @@ class _Examination:
                 problem = self._problem(f"the recording {self._name} is damaged: {fault.cause}")
                 cure = f"{fault.cure or 'restore it from git'}, or {problem.cure}"
                 problem = dataclasses.replace(problem, cure=cure)
-            return Verdict(segment, "damaged", problem=problem)
+            return Freshness(segment, "damaged", problem=problem)
         recording = _masked(recording, Masker.of(self._plan.notebook.code))
         if recording.evidence == "stand-in" and not self._project.settings.allow_stand_ins:
             cause = "the recording is a stand-in, which allow_stand_ins = false forbids"
-            return Verdict(segment, "forbidden", recording, self._problem(cause))
+            return Freshness(segment, "forbidden", recording, self._problem(cause))
         watched = watched_files(self._project, self._plan.policy.watch)
         change = self._change([cell.source for cell in recording.cells], recording.watch, watched)
         is_edited = False
@@ -175,8 +175,8 @@ class _Examination:
             change, is_edited = self._change(kept.sources, kept.watch, watched), True
         fault_found = change or self._misfit(recording, is_edited) or self._drift(recording)
         if fault_found:
-            return Verdict(segment, "stale", recording, fault_found, is_edited)
-        return Verdict(segment, "current", recording, None, is_edited, self._caveat(recording))
+            return Freshness(segment, "stale", recording, fault_found, is_edited)
+        return Freshness(segment, "current", recording, None, is_edited, self._caveat(recording))
 
     def _missing(self) -> Problem:
         steps, language = self._segment.replay, self._plan.notebook.language

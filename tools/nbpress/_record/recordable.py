@@ -12,7 +12,7 @@ from nbpress._base.files import Json
 from nbpress._project.project import Project
 from nbpress._record import storage
 from nbpress._record.freshness import (
-    Verdict,
+    Freshness,
     digests_now,
     how_to_record,
     today,
@@ -48,12 +48,12 @@ class Recordable:
 
     project: Project
     plan: Plan
-    verdict: Verdict
+    freshness: Freshness
     force: bool = False
 
     @property
     def segment(self) -> Segment:
-        return self.verdict.segment
+        return self.freshness.segment
 
     @property
     def name(self) -> str:
@@ -97,11 +97,11 @@ class Recordable:
             self.refuse(f'nothing is declared to stand in for "{self.segment.needs}"', cure)
         if self.force:
             return
-        old, strength = self.verdict.recording, get_args(Evidence).index
+        old, strength = self.freshness.recording, get_args(Evidence).index
         if old and strength(evidence) < strength(old.evidence):
             cause = f"{self.name} is {old.evidence} ({old.hardware_text}), and {evidence} is weaker"
             self.refuse(cause, "add --force to replace it, or see --keep-outputs")
-        if self.verdict.state == "damaged" and evidence != "measured":
+        if self.freshness.state == "damaged" and evidence != "measured":
             cause = f"{self.name} cannot be read, so it may be a measured recording"
             self.refuse(cause, "restore it or upgrade nbpress, or add --force to replace it")
 
@@ -158,8 +158,8 @@ class Recordable:
 
     def accepted(self) -> Recording:
         """Return the recording, vouched for under today's files and variables."""
-        old, state = self.verdict.recording, self.verdict.state
-        if not old or self.verdict.problem:
+        old, state = self.freshness.recording, self.freshness.state
+        if not old or self.freshness.problem:
             self.refuse(
                 f"only a current recording can be accepted, and {self.name} is {state}",
                 f"{self.how_to_record}; for a harmless edit to the code, see --keep-outputs",
@@ -172,9 +172,9 @@ class Recordable:
         )
 
     def with_outputs_kept(self) -> Recording:
-        old = self.verdict.recording
+        old = self.freshness.recording
         if not old:
-            cause = f"there are no outputs to keep: {self.name} is {self.verdict.state}"
+            cause = f"there are no outputs to keep: {self.name} is {self.freshness.state}"
             self.refuse(cause, self.how_to_record)
         steps = self.segment.replay
         with_outputs = [cell for cell in old.cells if cell.outputs is not None]
@@ -186,7 +186,7 @@ class Recordable:
 
     def already_holds(self, recording: Recording) -> bool:
         """Tell whether the file differs from this recording only in baselines and run time."""
-        old = self.verdict.recording
+        old = self.freshness.recording
         if not old or _outputs(old) != _outputs(recording):
             return False
         like_old = dataclasses.replace(recording, cells=old.cells, shrinking=old.shrinking)
@@ -195,7 +195,7 @@ class Recordable:
     def write(self, recording: Recording) -> str:
         """Return a line that says what was done."""
         self.check_may_write(recording.evidence)
-        old = self.verdict.recording
+        old = self.freshness.recording
         if old and old.machine == recording.machine and _outputs(old) == _outputs(recording):
             # A new run time alone would show as a change in git.
             recording = dataclasses.replace(recording, seconds=old.seconds)

@@ -29,7 +29,7 @@ def _convert(source: Source, project: Project, proposal: Proposal) -> bool:
     if not found.plan or not any(cell.outputs for cell in found.plan.notebook.cells):
         return False
     try:
-        recordables = [Recordable(project, found.plan, verdict) for verdict in found.verdicts]
+        recordables = [Recordable(project, found.plan, freshness) for freshness in found.freshness]
         _check_nothing_is_lost(found.plan, recordables)
         if git.listed_files(
             project.root, "--others", "--ignored", "--exclude-standard", "--", source.name
@@ -59,7 +59,7 @@ def _check_nothing_is_lost(plan: Plan, recordables: list[Recordable]) -> None:
 
 
 def _is_current(recordable: Recordable) -> bool:
-    return recordable.verdict.state == "current"
+    return recordable.freshness.state == "current"
 
 
 def _recording(recordable: Recordable) -> Recording:

@@ -89,9 +89,9 @@ def run(options: argparse.Namespace) -> int:
     if options.stale:
         recordables, unfinished = recorder.outdated_and_unfinished(project, recordables)
     for recordable in unfinished:
-        assert recordable.verdict.recording
+        assert recordable.freshness.recording
         is_remote = (options.on or recordable.segment.hardware.on or HERE) != HERE
-        saver.save(recordable, recordable.verdict.recording, [] if is_remote else None)
+        saver.save(recordable, recordable.freshness.recording, [] if is_remote else None)
     if not recordables:
         if not problems and not unfinished:
             print("every recording is current" if has_recordings else "nothing here is recorded")
@@ -135,12 +135,12 @@ def _recordables(
     for source in project.select(options.paths):
         found = survey(source, project)
         problems += found.faults
-        for pattern in source.policy.watch if found.verdicts else ():
+        for pattern in source.policy.watch if found.freshness else ():
             if not globs.digests(project.root, [pattern]):
                 console.warn(f'{source.name}: the watch pattern "{pattern}" matches no file')
         if found.plan and not found.faults:
             recordables += [
-                Recordable(project, found.plan, v, options.force) for v in found.verdicts
+                Recordable(project, found.plan, v, options.force) for v in found.freshness
             ]
     if not recordables and not problems and not options.stale:
         cure = 'give it mode = "recorded" in a [[policy]] entry, or a `needs` or `switch` marker'
@@ -155,7 +155,7 @@ def _recordables(
 
 
 def _only(recordables: list[Recordable]) -> Recordable:
-    outdated = [recordable for recordable in recordables if recordable.verdict.problem]
+    outdated = [recordable for recordable in recordables if recordable.freshness.problem]
     if len(recordables) > 1 and len(outdated) != 1:
         choices = ", ".join(
             f"{r.plan.source.name} --segment {r.segment.label}" for r in recordables

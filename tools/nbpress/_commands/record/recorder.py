@@ -116,11 +116,11 @@ def outdated_and_unfinished(
     project: Project, recordables: list[Recordable]
 ) -> tuple[list[Recordable], list[Recordable]]:
     """Return those that must be recorded again, and those that only lack their baseline."""
-    current = [recordable for recordable in recordables if not recordable.verdict.problem]
+    current = [recordable for recordable in recordables if not recordable.freshness.problem]
     audits = _audits(current, Scheduler(project, console.progress()))
     outdated, unfinished = list[Recordable](), list[Recordable]()
     for recordable in recordables:
-        if recordable.verdict.problem or audits[recordable.name].diverged:
+        if recordable.freshness.problem or audits[recordable.name].diverged:
             outdated.append(recordable)
         elif _awaits_baseline(recordable, found := audits[recordable.name]):
             # A baseline made after the library changed would hide that change for good.
@@ -130,11 +130,11 @@ def outdated_and_unfinished(
 
 def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
     """Only a measured recording of version 2 lists its files, to show that none has changed."""
-    verdict, recording = recordable.verdict, recordable.verdict.recording
+    freshness, recording = recordable.freshness, recordable.freshness.recording
     if not recording or recording.evidence != "measured" or recording.env is None:
         return False
     can_have_one = any(step.number in found.unguarded for step in recordable.segment.rehearsal)
-    return can_have_one and not found.has_baseline and not verdict.is_edited
+    return can_have_one and not found.has_baseline and not freshness.is_edited
 
 
 def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Audit]:
@@ -142,7 +142,7 @@ def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Au
     results: dict[JobKey, Result] = {}
 
     def audits() -> dict[str, Audit]:
-        return {r.name: audit(r.plan, r.verdict, r.project, results) for r in recordables}
+        return {r.name: audit(r.plan, r.freshness, r.project, results) for r in recordables}
 
     for round_ in (0, 1):
         known = audits()
@@ -274,7 +274,7 @@ def keep_outputs(
 ) -> None:
     for recordable in recordables:
         with collecting(problems):
-            if not recordable.verdict.problem:
+            if not recordable.freshness.problem:
                 print(f"unchanged: {recordable.name} is current")
                 _warn_of_divergence(recordable, scheduler)
                 continue
@@ -288,11 +288,13 @@ def keep_outputs(
                     f"{recordable.plan.source.name} has no rehearsal, so nothing tests the change"
                 )
             line = recordable.write(kept)
-            verdict = examine(recordable.plan, recordable.segment, recordable.project)
-            if verdict.problem:
-                raise ProjectError(verdict.problem)  # It is stale for another reason than its code.
+            freshness = examine(recordable.plan, recordable.segment, recordable.project)
+            if freshness.problem:
+                raise ProjectError(
+                    freshness.problem
+                )  # It is stale for another reason than its code.
             print(f"{line}; the page will say that the code changed")
-            _warn_of_divergence(dataclasses.replace(recordable, verdict=verdict), scheduler)
+            _warn_of_divergence(dataclasses.replace(recordable, freshness=freshness), scheduler)
 
 
 def _warn_of_divergence(recordable: Recordable, scheduler: Scheduler) -> None:
