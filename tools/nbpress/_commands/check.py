@@ -8,8 +8,9 @@ from pathlib import Path
 from nbpress._base.errors import Problem, ProjectError, counted
 from nbpress._commands import console
 from nbpress._page.links import Linker
+from nbpress._page.pipeline import findings
 from nbpress._page.resolve import link_problems
-from nbpress._page.survey import HOW_TO_TEST, Survey, findings, not_run, survey
+from nbpress._page.survey import HOW_TO_TEST, Survey, not_run, survey
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
 from nbpress._run.myst import nested_code_cells

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._commands import console, save
-from nbpress._page.survey import HOW_TO_TEST, Survey, execute, not_run, raise_any, survey
+from nbpress._page.pipeline import execute
+from nbpress._page.survey import HOW_TO_TEST, Survey, not_run, raise_any, survey
 from nbpress._project.project import Project
 from nbpress._run import order
 from nbpress._run.scheduler import Scheduler

@@ -14,8 +14,9 @@ from pathlib import Path
 from nbpress._base.errors import counted
 from nbpress._commands import console
 from nbpress._page.notices import notices
+from nbpress._page.pipeline import execute
 from nbpress._page.status import JobStatus, RecordingStatus, Status, status_of
-from nbpress._page.survey import Survey, execute, not_run, survey
+from nbpress._page.survey import Survey, not_run, survey
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache, Lookup
 from nbpress._run.job import Job, JobKey, Result

@@ -1,14 +1,14 @@
 """What is known about each notebook: first from reading it, then from its runs.
 
-`survey` reads, and `execute` adds the results of runs. Neither raises when a notebook is at fault,
-so each command decides for itself what stops it.
+`survey` reads, and `pipeline.execute` adds the results of runs. Neither raises when a notebook is
+at fault, so each command decides for itself what stops it.
 """
 
 from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nbpress._agent.masking import Masker
@@ -16,21 +16,16 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._notebook.model import widget_state
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import Settings
-from nbpress._record import divergence
 from nbpress._record.divergence import Audit
 from nbpress._record.freshness import Freshness, examine, outputs_by_cell
 from nbpress._run.cache.pair_check_cache import pair_problems
-from nbpress._run.cache.store import Cache
-from nbpress._run.errors import Skip, error_for_tests
-from nbpress._run.job import Job, JobKey, Result, build_jobs
+from nbpress._run.errors import error_for_tests
+from nbpress._run.job import Job, Result, build_jobs
 from nbpress._run.masked_outputs import shown_secrets, with_masked_outputs
 from nbpress._run.myst import with_loaded_code
-from nbpress._run.order import prerequisites
 from nbpress._run.plan import Plan, Segment, make_plan
 
 HOW_TO_TEST = "add `rehearse = {}` to the [[policy]] entry"
-RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
-"""Such as `Scheduler.run`. It may leave jobs out, as `Scheduler.recall` does."""
 
 
 @dataclass
@@ -178,59 +173,6 @@ def survey_all(project: Project) -> list[Survey]:
     return [survey(source, project) for source in project.sources]
 
 
-def execute(
-    project: Project, surveys: list[Survey], run: RunJobs, confirm_saved: bool = True
-) -> list[Survey]:
-    """Return copies of the surveys that also hold what their runs and rehearsals showed.
-
-    Without `confirm_saved`, a difference from saved outputs may be mere chance.
-    """
-    results: dict[str, dict[JobKey, Result]] = {found.source.name: {} for found in surveys}
-    executed = {found.source.name: found for found in surveys}
-    jobs = [job for found in surveys for job in found.jobs(project.settings)]
-    waiting, asked = surveys, set[JobKey]()
-    while waiting:
-        asked.update(job.key for job in jobs)
-        for job, result in run(jobs):
-            results[job.notebook][job.key] = result
-        done = [_with_results(found, project, results[found.source.name]) for found in waiting]
-        executed |= {found.source.name: found for found in done}
-        repeats = {
-            job.key: job
-            for found in done
-            for job in _repeats(found, project, executed.values(), confirm_saved)
-        }
-        jobs = [job for key, job in repeats.items() if key not in asked]
-        waiting = [executed[name] for name in dict.fromkeys(job.notebook for job in jobs)]
-    return list(executed.values())
-
-
-def as_in_build(run: RunJobs) -> RunJobs:
-    return lambda jobs: run([job for job in jobs if job.is_in_build])
-
-
-def _recall(found: Survey, project: Project, cache: Cache) -> Survey:
-    """Like `execute`, but only look into the cache, and leave it as it is."""
-
-    def look_up(jobs: list[Job]) -> list[tuple[Job, Result]]:
-        lookups = ((job, cache.look_up(job)) for job in jobs)
-        return [(job, seen.result) for job, seen in lookups if seen.hit and seen.result]
-
-    return execute(project, [found], as_in_build(look_up))[0]
-
-
-def findings(found: Survey, project: Project, cache: Cache) -> tuple[list[Problem], list[Problem]]:
-    """Return what would fail the build, and what it would let pass. Nothing is run."""
-    found = (
-        _recall(found, project, cache)
-        if found.freshness or found.source.policy.mode == "saved"
-        else found
-    )
-    rival = project.rival_page(found.source)
-    errors = [*found.errors, *filter(None, [rival]), *found.fatal_divergences]
-    return errors, found.warnings + found.notices + found.secrets
-
-
 def not_run(reasons: Iterable[str]) -> str:
     """Count the `why_untested` of some notebooks, as in "2 with no code, 1 ended by ..."."""
     counts = collections.Counter(filter(None, reasons))
@@ -240,68 +182,3 @@ def not_run(reasons: Iterable[str]) -> str:
 def raise_any(problems: Iterable[Problem]) -> None:
     if distinct := dict.fromkeys(problems):
         raise ProjectError(*sorted(distinct, key=lambda p: (p.file, p.cell or 0)))
-
-
-def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]) -> Survey:
-    if not (plan := found.plan):
-        return found
-    passed = {key: result for key, result in results.items() if not result.failure}
-    recordings = [(v, divergence.audit(plan, v, project, passed)) for v in found.freshness]
-    fatal: list[Problem] = []
-    notices: list[Problem] = []
-    for freshness, audit in recordings:
-        diverged = divergence.divergence_problems(plan, freshness.segment, audit, project)
-        (fatal if divergence.is_fatal(plan, project.settings) else notices).extend(diverged)
-        notices += divergence.doubts(plan, freshness.segment, audit, project)
-    segments = plan.segments if plan.is_only_rehearsed else ()
-    rehearsed = [(s, divergence.audit_saved(plan, s, project, passed)) for s in segments]
-    # Under "ignore", only the cells that are marked NBVAL_CHECK_OUTPUT were compared.
-    is_notice = (plan.policy.diverged or project.settings.diverged) == "notice"
-    for _, audit in rehearsed:
-        (notices if is_notice else fatal).extend(divergence.saved_problems(plan, audit))
-    ended = [(key, result.failure) for key, result in results.items() if result.failure]
-    skips: list[Problem] = [
-        p for (_, purpose, _), p in ended if isinstance(p, Skip) and purpose == "rehearsal"
-    ]
-    jobs = found.jobs(project.settings)
-    return dataclasses.replace(
-        found,
-        results=[(job, passed[job.key]) for job in jobs if job.key in passed],
-        failures=[problem for _, problem in ended if problem not in skips],
-        skips=skips,
-        recordings=recordings,
-        rehearsed=rehearsed,
-        fatal_divergences=fatal,
-        notices=notices,
-    )
-
-
-def _repeats(
-    found: Survey, project: Project, others: Iterable[Survey], confirm_saved: bool
-) -> Iterator[Job]:
-    for segment, audit in found.audits:
-        if found.plan and audit.next_rehearsal and (confirm_saved or segment.recorded):
-            job = divergence.rehearsals(found.plan, segment, project.settings)[audit.next_rehearsal]
-            yield job
-            if not segment.recorded:
-                feeding = feeding_jobs(found, project, others)
-                yield from (earlier.repeated(job.run_number) for earlier in feeding)
-
-
-def earlier_surveys(found: Survey, project: Project, others: Iterable[Survey]) -> list[Survey]:
-    """Return those of the `others` that it comes after, directly or not."""
-    names = prerequisites(project)[found.source.name] if found.source.policy.after else set()
-    return [other for other in others if other.source.name in names]
-
-
-def feeding_jobs(found: Survey, project: Project, others: Iterable[Survey]) -> list[Job]:
-    """Return the jobs of earlier notebooks whose files or `%store` values it may have read.
-
-    To learn what varies, they must be repeated too: one may train a model without a seed.
-    """
-    return [
-        job
-        for other in earlier_surveys(found, project, others)
-        for job, result in other.results
-        if result.stored or (result.made and job.repeated(2).keeps_files)
-    ]

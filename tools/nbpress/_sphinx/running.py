@@ -15,7 +15,8 @@ from nbpress._base.files import Json, dump_json, write_atomically
 from nbpress._commands import serve
 from nbpress._page.assemble import Page, assemble
 from nbpress._page.notices import notices
-from nbpress._page.survey import as_in_build, execute, raise_any, survey_all
+from nbpress._page.pipeline import as_in_build, execute
+from nbpress._page.survey import raise_any, survey_all
 from nbpress._project.project import Project
 from nbpress._run.job import Job
 from nbpress._run.progress import Progress

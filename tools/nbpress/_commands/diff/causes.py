@@ -10,8 +10,9 @@ from nbpress._agent.ledger import kind, listing
 from nbpress._base.errors import first_few
 from nbpress._base.files import file_digest
 from nbpress._commands.diff.sides import RunnableProject, Side
+from nbpress._page.pipeline import earlier_surveys
 from nbpress._page.site_index import Inputs
-from nbpress._page.survey import Survey, earlier_surveys
+from nbpress._page.survey import Survey
 from nbpress._run.cache.usage import BY_PRODUCTS
 
 

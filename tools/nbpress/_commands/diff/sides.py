@@ -24,8 +24,9 @@ from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.read import parse_notebook
 from nbpress._notebook.removal import Removal, is_removed, is_removed_text, removal_of
 from nbpress._page.assemble import Page, assemble
+from nbpress._page.pipeline import execute, feeding_jobs
 from nbpress._page.site_index import IndexEntry, index_entry
-from nbpress._page.survey import Survey, execute, feeding_jobs, survey
+from nbpress._page.survey import Survey, survey
 from nbpress._project.project import Project
 from nbpress._run.job import Job, Purpose, Result
 from nbpress._run.markers import MarkerReader, WrongMarker

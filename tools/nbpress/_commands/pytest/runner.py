@@ -17,7 +17,8 @@ from nbpress._agent.launcher import COVERAGE_VARIABLE
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, relative
 from nbpress._commands.pytest.xdist_locks import Turns
-from nbpress._page.survey import HOW_TO_TEST, Survey, execute, raise_any, survey
+from nbpress._page.pipeline import execute
+from nbpress._page.survey import HOW_TO_TEST, Survey, raise_any, survey
 from nbpress._project.project import Project, Source
 from nbpress._run.errors import Skip
 from nbpress._run.order import prerequisites, with_prerequisites
