@@ -146,6 +146,16 @@ def libraries(session: nox.Session) -> None:
 
 
 @nox.session
+def compiled(session: nox.Session) -> None:
+    """Rehearse and diff packages that meson-python and scikit-build-core install as editable."""
+    prepare(session)
+    systems = ["pip", "meson-python", "ninja", "scikit-build-core", "cmake"]
+    session.run_install("uv", "pip", "install", "--upgrade", "--editable=.", "pytest", *systems)
+    arguments = ["-m", "slow", "tests/commands/diff/test_compiled.py", *session.posargs]
+    session.run("pytest", *arguments, env={"NBPRESS_TEST_COMPILED": "1"})
+
+
+@nox.session
 def rtd(session: nox.Session) -> None:
     """Replay Read the Docs' build of the last commit, as a branch, a tag and a pull request."""
     install(session, "replay")

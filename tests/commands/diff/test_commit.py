@@ -447,3 +447,123 @@ def test_changed_settings_and_a_file_that_is_in_no_commit_are_named(project):
     assert "what changed: its [[policy]] entry" in said
     assert "fit (rehearsed with other settings on each side)" in said
     assert "the old side has only its commit's files" in said
+
+
+@pytest.mark.parametrize("version", ["the new one", "one in between"])
+@pytest.mark.parametrize("target", ["../target", "ignored"])
+def test_a_copy_of_the_library_is_known_by_its_content(site, target, version):
+    """As after `pip install --target`, with `package-dir = {mylib = "src"}`."""
+    site.write(".gitignore", "ignored/\n__pycache__/")
+    module = "def loss(scale=1):\n    return {} * scale\n"
+    for folder, loss in (("src", 1.5), (f"{target}/mylib", 2.5 if "new" in version else 7)):
+        site.write(f"{folder}/__init__.py", module.format(loss))
+    site.write("docs/fit.ipynb", FIT)
+    site.commit()
+    site.write("src/__init__.py", module.format(2.5))
+    said = diff(site, "main", expect=2, PYTHONPATH=target).stderr
+    assert "src/__init__.py changed, but both sides load the installed mylib" in said
+
+
+def test_a_process_with_its_own_pythonpath_gets_the_old_code_or_is_refused(project):
+    source = f"""import subprocess, sys
+command = [sys.executable, "-c", "import mylib; print(mylib.loss())"]
+print(subprocess.check_output(command, env={{"PYTHONPATH": r"{project / "src"}"}}, text=True))"""
+    project.write("docs/fit.ipynb", notebook(code(source)))
+    project.commit()
+    library(project, 2.5)
+    assert "with another PYTHONPATH" in diff(project, "main", expect=2, NBPRESS_TRACE="0").stderr
+    if sys.platform == "linux":
+        assert diff(project, "main", "--no-confirm").changes[0][1:3] == ("1.5", "2.5")
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_what_the_new_side_memoizes_at_home_is_not_the_old_sides_result(project, tmp_path, trace):
+    source = f"""import joblib, mylib
+def fit():
+    return mylib.loss()
+print(joblib.Memory("{tmp_path}/.cache/fits", verbose=0).cache(fit)())"""
+    project.write("src/mylib/memo.py", source)
+    project.write("docs/fit.ipynb", notebook(code("import mylib.memo")))
+    project.commit()
+    library(project, 2.5)
+    found = diff(project, "main", expect=None, NBPRESS_TRACE=trace)
+    if trace == "1" and sys.platform == "linux":
+        assert [change[1:3] for change in found.changes] == [("1.5", "2.5")]
+    else:
+        assert found.status == 2 and "which the new side made from changed code" in found.stderr
+
+
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_each_side_hands_its_own_file_on_outside_the_project(project, tmp_path, trace):
+    file = tmp_path / "loss.txt"
+    project.write("nbpress.toml", '[[policy]]\nmatch = "docs/show.*"\nafter = "docs/fit.*"')
+    source = f"import mylib\n_ = open(r'{file}', 'w').write(str(mylib.loss()))"
+    project.write("docs/fit.ipynb", notebook(code(source)))
+    project.write("docs/show.ipynb", notebook(code(f"print(open(r'{file}').read())")))
+    project.commit()
+    library(project, 2.5)
+    found = diff(project, "main", "--no-confirm", NBPRESS_TRACE=trace)
+    assert [change[:3] for change in found.changes] == [("show", "1.5", "2.5")]
+
+
+def test_an_ignored_module_may_be_made_from_a_changed_file_but_a_version_is_not(project):
+    project.write(".gitignore", "_tables.py\n_version.py\n__pycache__/")
+    project.write("src/mylib/_tables.py", "SIZE = 2")
+    project.write("src/mylib/_version.py", "version = '1'")
+    project.write("docs/fit.ipynb", notebook(code("import mylib._tables")))
+    project.write("docs/version.ipynb", notebook(code("import mylib._version")))
+    project.write("spec/sizes.yaml", "size: 1")
+    project.commit()
+    project.write("README.md", "New words.")
+    project.write("tests/test_fit.py", "")
+    diff(project, "main", expect=0)
+    project.write("spec/sizes.yaml", "size: 2")
+    found = diff(project, "main", expect=2)
+    assert (
+        "one src/mylib/_tables.py, which git ignores, and it may be made from spec/" in found.stderr
+    )
+    assert "version.ipynb: cannot" not in found.stderr
+
+
+def test_the_defaults_of_new_repositories_do_not_reach_the_old_side(project, tmp_path):
+    upstream = Folder(tmp_path / "upstream")
+    upstream.write("data.txt", "1")
+    upstream.commit()
+    source = "print(open('../vendor/data.txt').read())\n!git --no-pager log --format=%s"
+    project.write("docs/fit.ipynb", notebook(code(source)))
+    project.commit()
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", upstream.root, "vendor")
+    project.commit()
+    project.write("README.md", "")
+    defaults = {"GIT_DEFAULT_HASH": "sha256", "GIT_DEFAULT_REF_FORMAT": "reftable"}
+    diff(project, "main", expect=0, **defaults)
+
+
+def test_a_sparse_checkout_has_removed_no_page(project):
+    project.write("docs/advanced/deep.ipynb", FIT)
+    project.write("docs/basics/start.ipynb", FIT)
+    project.commit()
+    project.git("sparse-checkout", "set", "--cone", "src", "docs/basics")
+    project.write("README.md", "")
+    assert diff(project, "main", expect=0).json["notebooks"] == 2
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed.")
+def test_the_old_side_gets_the_files_of_git_lfs_even_with_skip_smudge(site):
+    site.write("docs/a.ipynb", notebook(code("print(open('a.bin').read(), open('b.bin').read())")))
+    site.commit()
+    site.git("lfs", "install", "--local", "--skip-smudge")
+    site.git("lfs", "track", "*.bin")
+    for name in "ab":
+        site.write(f"docs/{name}.bin", name)
+    site.commit()
+    site.write("docs/b.bin", "c")
+    assert diff(site, "main", "--no-confirm").changes == [("a", "a b", "a c", ["docs/b.bin"])]
+
+
+def test_git_says_why_it_refuses_a_checkout_of_another_owner(project):
+    project.commit()
+    unsafe = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "GIT_CONFIG_GLOBAL": os.devnull}
+    stderr = project.call("diff", "main", expect=2, GIT_CONFIG_NOSYSTEM="1", **unsafe).stderr
+    assert "dubious ownership" in stderr and "safe.directory" in stderr

@@ -113,6 +113,8 @@ class Auditor:
         while frame and self._ledger.is_library(frame.f_code.co_filename):
             if frame.f_globals.get("__name__") == "platform":
                 return True
+            if "editable" in frame.f_globals.get("__name__", ""):  # It compiles the project.
+                return False
             frame = frame.f_back
         return bool(frame and frame.f_code.co_filename.startswith("<frozen importlib"))
 

@@ -27,7 +27,7 @@ def prepare(workspace: str) -> None:
         if request["copy"] and not request["trace"]:
             from .guard import guard_real_files  # Only here, since it is slow to import.
 
-            guard_real_files(request["copy"])
+            guard_real_files(request["copy"], notes)
         note_secrets(workspace)
         watch_sockets(notes)
         watcher.start()

@@ -9,11 +9,13 @@ from __future__ import annotations
 import errno
 import functools
 import os
+import re
 import sys
 from typing import Any, NamedTuple
 
 from .audit import database_file
 from .ledger import BYTECODE, access_of_open
+from .notes import Notes
 from .places import Places
 from .watcher import absolute_path
 
@@ -49,18 +51,38 @@ _CHANGES = {
     "_winapi.CopyFile2": [_Changed(1)],
 }
 _EVENTS = frozenset({*_CHANGES, "open", "socket.bind", "sqlite3.connect"})
+_STARTS = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}
+"""The events that start a program, with the argument that holds its command."""
+SHUTS_OUT_STARTUP = re.compile(
+    r"PYTHONPATH=(?!\S*\$\{?PYTHONPATH)|(unset|-u) +PYTHONPATH|\benv +-i\b|python\S* +-\w*[EIS]"
+)
+_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 
-def guard_real_files(request: dict[str, Any]) -> None:
+def guard_real_files(request: dict[str, Any], notes: Notes) -> None:
     places = Places(request)
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _EVENTS:
             for path in _changed_paths(event, arguments):
                 _refuse_if_real(places, event, path)
+        elif event in _STARTS and _may_escape(arguments[_STARTS[event]], arguments[-1]):
+            notes.add("unwatched python", event)
 
     sys.addaudithook(on_event)
     _keep_current_folder_in_copy(places)
+
+
+def _may_escape(command: Any, env: Any) -> bool:
+    """Return True if a Python in this command may import the real project, and not the copy."""
+    words = (
+        [str(word) for word in command] if isinstance(command, (list, tuple)) else [str(command)]
+    )
+    if words and os.path.basename(words[0]) == "git":  # Libraries give it few variables.
+        return False
+    variables = env if hasattr(env, "get") else os.environ
+    folders = os.fsdecode(variables.get("PYTHONPATH", ""))
+    return _STARTUP not in folders or bool(SHUTS_OUT_STARTUP.search(" ".join(words)))
 
 
 def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:

@@ -9,13 +9,18 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
+from .editable_internals import build_folders, editable_finders, stop_rebuilds
 from .places import Places
 
 
 def import_from_copy(request: dict[str, Any]) -> None:
     if not request["copy"]:
         return
+    if not request["trace"] and not request["copy"]["checkout"]:
+        request["copy"]["exempt"] += build_folders()  # Any import rebuilds there.
     places = Places(request["copy"])
+    if places.checkout:
+        stop_rebuilds(places)
     # PYTHONPATH and most editable installs put a folder on sys.path. The finder is for the rest.
     sys.path[:] = [folder and (_in_copy(places, folder) or folder) for folder in sys.path]
     sys.meta_path.insert(0, _CopyFinder(places, request["copy"]["gone packages"]))
@@ -31,7 +36,7 @@ class _CopyFinder:
         """`gone_packages` has the real `__init__.py` of each that only the copy's commit holds."""
         self._places, self._gone_packages = places, gone_packages
         # The finders of editable installs name real files. From now on only we ask them.
-        self._editable = [f for f in sys.meta_path if "editable" in getattr(f, "__module__", "")]
+        self._editable = editable_finders()
         first = sys.meta_path[: sys.meta_path.index(PathFinder)]
         self._early = [finder for finder in self._editable if finder in first]
         sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in self._editable]
@@ -66,9 +71,18 @@ class _CopyFinder:
             return spec
         if os.path.exists(file):
             locations = moved if folders else None
-            return importlib.util.spec_from_file_location(
+            found = importlib.util.spec_from_file_location(
                 name, file, submodule_search_locations=locations
             )
+            if found and type(found.loader) is not type(spec.loader):
+                _keep_resources(spec, found)
+            return found
         # In a copy of another commit it may be a package instead of a module, or the reverse.
         holder = os.path.dirname(os.path.dirname(file) if folders else file)
         return PathFinder.find_spec(name, [holder])
+
+
+def _keep_resources(original: ModuleSpec, moved: ModuleSpec) -> None:
+    """A build system's own loader knows where the data files lie that it has built."""
+    if reader := getattr(original.loader, "get_resource_reader", None):
+        vars(moved.loader)["get_resource_reader"] = reader

@@ -50,7 +50,7 @@ def main() -> None:
             watcher.after_many_reads = QuickOpen(log).install
         os.access(START_OF_RUN, os.F_OK)
     elif copy:
-        guard_real_files(copy)
+        guard_real_files(copy, notes)
     auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:

@@ -18,6 +18,7 @@ NoteKind = Literal[
     "look-up",  # The name and port of a host whose address was asked for.
     "connection",  # The address and port of a server, or a socket's path and None.
     "own server",  # A port, or a socket's path, on which the run itself listens.
+    "unwatched python",  # A process was started in a way that may shut out `startup`.
 ]
 
 _NOTES = "notes.jsonl"

@@ -41,7 +41,7 @@ class _PathArgument(NamedTuple):
 
 class _Thread(NamedTuple):
     folder: str
-    is_git: bool
+    program: str
     process: int
 
 
@@ -92,6 +92,7 @@ _RUN_PROGRAMS = {"execve", "execveat"}
 _NEED_OWN_FILE = {*_RUN_PROGRAMS, "openat2", "inotify"}
 # Their daemons read the current folder, and no tracer fills the copy for those.
 _CONTAINER_CLIENTS = ("/docker", "/podman", "/nerdctl")
+_BUILD_TOOLS = ("make", "gmake", "ninja", "samu")
 _AT_FDCWD = -100
 _FOLLOW_FLAGS = 0x100 | 0x400  # AT_SYMLINK_NOFOLLOW, and for linkat AT_SYMLINK_FOLLOW.
 _RENAME_EXCHANGE = 2
@@ -199,7 +200,9 @@ class Tracer:
             path = self.copy.places.in_copy(path) or path
         # Libraries ask git for their version as they load, and git looks at every file.
         # Following it would make each edit and each commit rerun all their notebooks.
-        if self.has_started and (self._follows_git or not thread.is_git):
+        if self.has_started and (self._follows_git or thread.program != "git"):
+            if access == "stat" and thread.program in _BUILD_TOOLS and os.path.isfile(path):
+                access = "read"  # It goes by the time, which tells of any change to the content.
             if access not in LOOKS:
                 self._forget_trial_read(access, path)
             self._ledger.note(access, path)
@@ -241,7 +244,7 @@ class Tracer:
         if number not in self._threads:
             folder, program = (os.readlink(f"/proc/{number}/{name}") for name in ("cwd", "exe"))
             process = _process_of(number) if self.copy else number
-            self._threads[number] = _Thread(folder.rstrip("/"), program.endswith("/git"), process)
+            self._threads[number] = _Thread(folder.rstrip("/"), os.path.basename(program), process)
         return self._threads[number]
 
     def _opened_folder(self, position: int | None) -> str | None:

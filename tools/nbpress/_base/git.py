@@ -44,6 +44,17 @@ def top_level(folder: Path) -> Path | None:
     return Path(answer) if answer else None
 
 
+def complaint(folder: Path) -> str:
+    """Return git's own words if it refuses a repository here, such as one of another owner."""
+    if not any((place / ".git").exists() for place in (folder, *folder.parents)):
+        return ""
+    try:
+        done = subprocess.run(["git", "rev-parse"], cwd=folder, capture_output=True, check=False)
+    except OSError as error:
+        return f"git cannot be started ({error.strerror})"
+    return os.fsdecode(done.stderr).strip() if done.returncode else ""
+
+
 def listed_files(folder: Path, *options: str) -> list[str]:
     """Return what `git ls-files` names with these options: nothing, outside a repository."""
     return (ask(folder, "ls-files", "-z", *options) or "").split("\0")[:-1]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import shutil
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbpress._agent.ledger import folders_above, link_target
@@ -24,6 +24,9 @@ class Checkout:
     base: str
     top: str
     """The top of the real repository."""
+    other_folders: set[Path] = field(default_factory=set)
+    """Those outside the repository in which the new side has left results. Traced runs get the
+    checkout's version of them too, which lacks the results."""
 
     @property
     def folder(self) -> Path:

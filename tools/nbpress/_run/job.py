@@ -171,6 +171,8 @@ class Result:
     """Those of them that were made by other code than this run's, or from other files."""
     servers: list[str] = field(default_factory=list)
     """The servers outside its own processes that it used, as in "example.org:443"."""
+    has_unwatched_python: bool = False
+    """In a copy without tracing, it started a process that may have imported the real project."""
     outage: Problem | None = None
     """Set if this is an earlier run, which a build shows because today's failed in this way."""
     observed: Observations | None = None

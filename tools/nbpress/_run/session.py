@@ -17,6 +17,7 @@ from pathlib import Path
 from nbclient.exceptions import DeadKernelError
 
 from nbpress._agent import probe, supervisor
+from nbpress._agent.guard import SHUTS_OUT_STARTUP
 from nbpress._agent.masking import Masker
 from nbpress._agent.mirror import MAKE_ROOM
 from nbpress._agent.notes import Notes, read_notes
@@ -87,6 +88,9 @@ def _execute_in(workspace: Workspace, job: Job, root: Path, control: Control) ->
         result.failure = result.failure or error.problems[0]
     notes = read_notes(str(workspace.path))
     result.servers = servers_used(notes, workspace.path, has_failed=bool(result.failure))
+    if not workspace.is_traced:  # The script of a `%%bash` cell is in no command.
+        is_suspect = notes["unwatched python"] or SHUTS_OUT_STARTUP.search(job.code)
+        result.has_unwatched_python = bool(is_suspect)
     if result.failure:
         detail = workspace.as_if_in_place(result.failure.detail)
         result.failure = dataclasses.replace(result.failure, detail=detail)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from nbpress._agent.ledger import link_target, listing, signature
@@ -39,6 +39,7 @@ class WorkingCopy:
         *,
         environment: list[str],
         installed: list[str],
+        other_folders: Iterable[Path],
         cache_folder: Path,
     ) -> None:
         """Lay out an empty copy of the repository around `root`, for a notebook in `folder`.
@@ -48,14 +49,15 @@ class WorkingCopy:
         self._checkout = checkout
         self.top = Path(checkout.top) if checkout else (git.top_level(root) or root).resolve()
         real_folder = self._real(folder.resolve())
-        self.originals = _outermost([self.top, real_folder])
+        self.originals = _outermost([self.top, real_folder, *other_folders])
         """The real folders that are copied. A link can put the notebook's outside the other."""
         ours = [workspace, cache_folder.resolve(), *([Path(checkout.base)] if checkout else [])]
         exempt = [*map(str, ours), str(cache_folder), *environment]
+        folders = [*self.originals, *self._git_folders()]
         self.request: Json = {
             "base": str(workspace / "copy"),
             "checkout": checkout.base if checkout else "",
-            "folders": list(map(str, _outermost([*self.originals, *self._git_folders()]))),
+            "folders": list(map(str, _outermost(folders))),
             "exempt": sorted({*exempt, *map(os.path.realpath, exempt)}),
             "left out": list(map(str, ours)),
             "installed": installed,

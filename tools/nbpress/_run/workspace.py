@@ -119,6 +119,7 @@ class Workspace:
             job.checkout,
             environment=[*libraries.folders, *environments, agent.__path__[0]],
             installed=list(map(str, libraries.sites)) if job.checkout else [],
+            other_folders=job.checkout.other_folders if job.checkout and not is_full else (),
             cache_folder=self._cache_folder,
         )
         for name, content in job.inherited_files.items():

@@ -18,8 +18,9 @@ from nbpress._base.signals import as_interrupts
 from nbpress._commands import console
 from nbpress._commands.diff import report, text
 from nbpress._commands.diff.changes import SiteDiff
-from nbpress._commands.diff.commit import OldLibraryCheck, OldTree, find_commit, merge_base
+from nbpress._commands.diff.commit import OldTree, find_commit, merge_base
 from nbpress._commands.diff.compare_sides import compare_sides
+from nbpress._commands.diff.old_library import OldLibraryCheck
 from nbpress._commands.diff.sides import RunnableProject, Side
 from nbpress._commands.diff.sites import BuiltSite, open_site
 from nbpress._page.site_index import PAGES_INDEX
@@ -82,6 +83,8 @@ def _commit_named(name: str) -> str | None:
     if commit := find_commit(name, Path.cwd()):
         return commit
     cure = "name a folder that Sphinx wrote, such as docs/_build/html, or an http(s) address"
+    if complaint := git.complaint(Path.cwd()):
+        raise UsageError(Problem(name, "git refuses to work here", detail=complaint))
     if not git.top_level(Path.cwd()):
         raise UsageError(Problem(name, "there is no such folder, and no git repository here", cure))
     cure = f"fetch the branch or tag (a CI job needs `fetch-depth: 0`), or {cure}"

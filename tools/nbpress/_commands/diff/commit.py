@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
+import hashlib
 import itertools
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 from nbpress._agent.ledger import listing
@@ -23,12 +24,10 @@ from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, file_digest, relative
 from nbpress._commands.diff.sides import RunnableProject
-from nbpress._page.survey import Survey
 from nbpress._project import settings
 from nbpress._project.project import Project, Source
 from nbpress._run.checkout import Checkout, share, unfold_links_to
-from nbpress._run.job import Job, Result
-from nbpress._run.libraries import Libraries
+from nbpress._run.job import Result
 
 _SUBMODULE_MODE = "160000"
 # Each of these would make git write to the real repository, or leave files out.
@@ -36,13 +35,8 @@ _PLAIN_CHECKOUT = [
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
     *("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"),
 ]
-_COMPILED_SOURCES = {
-    *(".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".f", ".f90", ".go", ".h", ".hh", ".hpp"),
-    *(".pxd", ".pxi", ".pyx", ".rs", ".zig", "CMakeLists.txt", "Cargo.toml", "meson.build"),
-}
-_OTHER_SOURCES = {".jl", ".r"}
-_BUILT_MODULES = (".so", ".pyd", ".dylib", ".dll", ".exe")
-_TWO_SITES = "build the site at each commit, and compare those: `nbpress diff OLD_SITE NEW_SITE`"
+_LFS_POINTER = re.compile(rb"version https://git-lfs.*\noid sha256:([0-9a-f]{64})\n", re.DOTALL)
+_LFS_POINTER_BYTES = range(100, 1024)
 
 
 def find_commit(ref: str, folder: Path) -> str | None:
@@ -71,6 +65,8 @@ class OldTree:
         self.checkout = Checkout(str(scratch), str(top))
         self.changed: set[Path] = set()
         """The real path of each file in which the working tree differs from the commit."""
+        self.computed_elsewhere: set[Path] = set()
+        """What the new side made from those outside the repository, other than by a download."""
         try:
             self._check_out(top, commit)
         except OSError as error:  # Exit status 1 would say that outputs differ.
@@ -115,29 +111,55 @@ class OldTree:
     def _check_out(self, repository: Path, commit: str) -> None:
         folder = self.place(repository)
         folder.mkdir(parents=True, exist_ok=True)
-        # A repository of its own, on the real one's objects, for libraries that ask for their
-        # version. The real one fills it, since it has the filters, such as Git LFS.
         objects = repository / str(git.ask(repository, "rev-parse", "--git-path", "objects"))
-        git.ask(folder, "init", *(["--object-format=sha256"] if len(commit) == 64 else []))
-        (folder / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
-        (folder / ".git/HEAD").write_text(f"{commit}\n", encoding="ascii")
-        tags = git.ask_bytes(repository, "show-ref", "--tags") or b""
-        (folder / ".git/packed-refs").write_bytes(tags)
-        if (shallow := objects.with_name("shallow")).is_file():
-            shutil.copy(shallow, folder / ".git")
+        _make_repository(folder / ".git", repository, objects, commit)
+        # The real repository fills the folder, since it has the filters, such as Git LFS.
         command = f"--work-tree={folder}", "read-tree", "--reset", "-u", "--no-recurse-submodules"
         index = folder / ".git/index"
         if git.ask_bytes(repository, *_PLAIN_CHECKOUT, *command, commit, index=index) is None:
             cause = f"git cannot check out {commit[:7]}"
             cure = "run `git fetch` there, and see that the temporary folder has room"
             raise UsageError(Problem(relative(repository, Path.cwd()), cause, cure))
-        for entry in git.listed_files(folder, "--stage"):
+        self._thin_out(repository)
+        tree = git.ask(repository, "ls-tree", "-r", "-l", "-z", "--full-tree", commit) or ""
+        for entry in tree.split("\0")[:-1]:
             facts, _, name = entry.partition("\t")
-            mode, pinned, _ = facts.split()
-            if mode == _SUBMODULE_MODE and (repository / name / ".git").exists():
+            mode, _, pinned, size = facts.split()
+            if mode != _SUBMODULE_MODE:
+                if int(size) in _LFS_POINTER_BYTES:
+                    self._replace_lfs_pointer(repository / name, objects.with_name("lfs"))
+            elif (repository / name / ".git").exists():
                 self._check_out(repository / name, pinned)
         self._link_ignored(repository)
         self._note_changes(repository, commit)
+
+    def _thin_out(self, repository: Path) -> None:
+        """Leave out what a sparse working tree leaves out, or it would count as removed."""
+        for line in git.listed_files(repository, "-t"):
+            real = repository / line[2:]
+            if line.startswith("S ") and not os.path.lexists(real):
+                with contextlib.suppress(OSError):
+                    self.place(real).unlink()
+                    os.removedirs(self.place(real).parent)  # As far up as they are empty.
+
+    def _replace_lfs_pointer(self, real: Path, store: Path) -> None:
+        """With `--skip-smudge`, git checks out a pointer even for a file that has been pulled."""
+        place = self.place(real)
+        wanted = _lfs_digest(place)
+        if not wanted or not real.is_file() or _lfs_digest(real):
+            return
+        stored = store / "objects" / wanted[:2] / wanted[2:4] / wanted
+        with real.open("rb") as file:
+            is_unchanged = hashlib.file_digest(file, "sha256").hexdigest() == wanted
+        if not is_unchanged and not stored.is_file():
+            cause = f"Git LFS has not downloaded its version of {self.commit[:7]}"
+            cure = f"run `git lfs fetch origin {self.commit}`"
+            raise UsageError(Problem(relative(real, self.top), cause, cure))
+        place.unlink()
+        if is_unchanged:
+            share(real, place)
+        else:
+            shutil.copyfile(stored, place)
 
     def _link_ignored(self, repository: Path) -> None:
         """Data, built modules and generated files are in no commit, so both sides share them."""
@@ -158,18 +180,27 @@ class OldTree:
     def hide_new_products(self, new: RunnableProject) -> None:
         """Unshare what the new side made from a changed file: the old side might just load it."""
         root, changed, known = new.project.root, set(self.changed), 0
+        downloaded: set[Path] = set()
         while len(changed) > known:  # A notebook may read what another made, and so on.
             known = len(changed)
             for found in new.surveys.values():
                 for _, result in found.results:
                     used = ((root / n).resolve() for n in (*result.used, *result.used_outside))
                     if result.made and not changed.isdisjoint([*found.source.files, *used]):
-                        changed.update(_left_in_place(result, root))
+                        made = {path.resolve() for path in _left_in_place(result, root)}
+                        changed |= made
+                        downloaded |= made if result.servers else set()
         for real in changed - self.changed:
             place = self.place(real)
-            if real.is_relative_to(self.top) and place.exists() and place.samefile(real):
-                unfold_links_to(place, str(self.checkout.folder))
+            if real.name.endswith(EXTENSION_SUFFIXES[0]):
+                continue  # An editable install rebuilt it. The check of the old side says so.
+            if place.exists() and place.samefile(real):
+                unfold_links_to(place, self.checkout.base)
                 place.unlink()
+            if not real.is_relative_to(self.top):
+                place.parent.mkdir(parents=True, exist_ok=True)
+                self.checkout.other_folders.add(real.parent)
+                self.computed_elsewhere |= {real} - downloaded
 
     def _note_changes(self, repository: Path, commit: str) -> None:
         # Unlike `git diff`, this never refreshes the index, and so also lists touched files.
@@ -177,6 +208,34 @@ class OldTree:
         new = git.listed_files(repository, "--others", "--exclude-standard")
         paths = (repository / name for name in (*touched.split("\0")[:-1], *new))
         self.changed |= {p for p in paths if file_digest(p) != file_digest(self.place(p))}
+
+
+def _make_repository(dot_git: Path, repository: Path, objects: Path, commit: str) -> None:
+    """Make one on the real one's objects, for libraries that ask git for their version.
+
+    `git init` would choose the hash and the format of the refs by the user's settings.
+    """
+    files = {
+        "HEAD": f"{commit}\n".encode(),
+        "objects/info/alternates": os.fsencode(objects) + b"\n",
+        "packed-refs": git.ask_bytes(repository, "show-ref", "--tags") or b"",
+    }
+    if len(commit) == 64:
+        files["config"] = b"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n"
+    if (shallow := objects.with_name("shallow")).is_file():
+        files["shallow"] = shallow.read_bytes()
+    for name in ("refs", "objects/info"):
+        (dot_git / name).mkdir(parents=True)
+    for name, content in files.items():
+        (dot_git / name).write_bytes(content)
+
+
+def _lfs_digest(file: Path) -> str | None:
+    """Return the digest of the content that a Git LFS pointer stands for."""
+    if file.is_symlink() or not file.is_file() or file.stat().st_size not in _LFS_POINTER_BYTES:
+        return None
+    found = _LFS_POINTER.match(file.read_bytes())
+    return found[1].decode() if found else None
 
 
 def _left_in_place(result: Result, root: Path) -> Iterator[Path]:
@@ -207,106 +266,3 @@ def _moved(old: Sequence[Source], new: Sequence[Source]) -> dict[str, str]:
         if likeness[before, after] > 0.5 and before not in pages and after in docnames:
             pages[before] = docnames.pop(after)
     return pages
-
-
-class OldLibraryCheck:
-    """Tells, from what its runs read, why the old side cannot have used the old code."""
-
-    def __init__(self, tree: OldTree, root: Path, libraries: Libraries) -> None:
-        """`root` is that of the old side's project."""
-        self._tree, self._root, self._libraries = tree, root, libraries
-        self._changed = sorted(tree.changed)
-        self.has_objected = False
-
-    def __call__(self, found: Survey) -> list[Problem]:
-        for job, result in found.results:
-            for cause, cure in self._objections(job, result):
-                self.has_objected = True
-                return [Problem(job.notebook, f"cannot be compared: {cause}", cure)]
-        return []
-
-    def _objections(self, job: Job, result: Result) -> Iterator[tuple[str, str]]:
-        used = [*result.used, *result.used_outside]
-        changed_names = {path.name for path in self._changed}
-        suspects = (name for name in used if name.rpartition("/")[2] in changed_names)
-        read = {Path(os.path.realpath(self._root / name)) for name in suspects}
-        for path in sorted(read & self._tree.changed):
-            cause = f"the old side read the working tree's {self._name(path)}"
-            yield cause, "reach that file by an import, or by a path from the notebook"
-
-        for path in sorted(read):
-            if other := self._other_checkout(path):
-                cause = f"both sides load {relative(path, other)} from the checkout at {other}"
-                yield cause, "install this checkout with `pip install -e`, or set PYTHONPATH"
-
-        own = [name for name in result.installed_packages if self._sources_of(name)]
-        for name in own:
-            for path in self._changed:
-                if any(map(path.is_relative_to, self._sources_of(name))):
-                    cause = f"{self._name(path)} changed, but both sides load the installed {name}"
-                    yield cause, "install the library with `pip install -e`, or set PYTHONPATH"
-
-        # A file that the run read itself was compiled on the spot, or is only data.
-        unread = [path for path in self._changed if self._tree.place(path) not in read]
-        built = [name for name in used if self._is_shared_build(name)]
-        compiled = {absolute(self._root / re.sub(r"\.[^/]*$", "", name)) for name in built}
-        built += own + [name for name in result.installed_packages if self._is_built_here(name)]
-        for path in unread:
-            kinds = {path.name, *(suffix.lower() for suffix in path.suffixes)}
-            # Cython and mypyc also compile plain Python.
-            is_compiled = self._tree.place(path).with_suffix("") in compiled
-            if built and (kinds & _COMPILED_SOURCES or is_compiled):
-                cause = f"{self._name(path)} changed, but both sides load one build of {built[0]}"
-                yield cause, _TWO_SITES
-            if job.language != "python" and kinds & (_COMPILED_SOURCES | _OTHER_SOURCES):
-                cause = f"{self._name(path)} changed, and what a {job.language} kernel loads"
-                yield f"{cause} cannot be seen", _TWO_SITES
-
-    def _name(self, path: Path) -> str:
-        return relative(path, self._tree.top)
-
-    def _other_checkout(self, module: Path) -> Path | None:
-        """Return the other clone or work tree, if any, whose version of a changed module it is."""
-        if module.suffix != ".py" or module.is_relative_to(self._tree.checkout.base):
-            return None
-        top = next((folder for folder in module.parents if (folder / ".git").exists()), None)
-        return top if top and self._tree.top / module.relative_to(top) in self._changed else None
-
-    def _is_shared_build(self, name: str) -> bool:
-        """Tell a program or compiled module that the old side got from the working tree."""
-        path = self._root / name
-        is_built = name.endswith(_BUILT_MODULES) or (
-            os.name == "posix" and os.access(path, os.X_OK)
-        )
-        return is_built and Path(os.path.realpath(path)).is_relative_to(self._tree.top)
-
-    def _is_built_here(self, package: str) -> bool:
-        owners = self._libraries.owners.get(package, ())
-        origins = filter(None, map(self._libraries.origins.get, owners))
-        # An editable install's own hook is loaded whether or not the library is.
-        return "editable" not in package and any(o.is_relative_to(self._tree.top) for o in origins)
-
-    @functools.cache  # noqa: B019 - there is one of these for each command.
-    def _sources_of(self, package: str) -> list[Path]:
-        """Return the folders or modules of the repository of which an installed one is a copy.
-
-        A name alone proves little: JAX has a `numpy` folder. Most of its files must be there too.
-        """
-        found = []
-        for source, files in self._python_files.get(package, {}).items():
-            names = [relative(file, source.parent) for file in files]
-            installed = [n for n in names if any((s / n).exists() for s in self._libraries.sites)]
-            if 2 * len(installed) > len(names) and not (source.parent / "__init__.py").exists():
-                found.append(source)
-        return found
-
-    @functools.cached_property
-    def _python_files(self) -> dict[str, dict[Path, list[Path]]]:
-        """By name: each folder and module of the repository, with the Python files in it."""
-        top = self._tree.top
-        found: dict[str, dict[Path, list[Path]]] = {}
-        for name in git.listed_files(top, "--cached", "--recurse-submodules"):
-            file = Path(name)
-            for holder in (file, *file.parents[:-1]) if file.suffix == ".py" else ():
-                found.setdefault(holder.name, {}).setdefault(top / holder, []).append(top / file)
-        return found
