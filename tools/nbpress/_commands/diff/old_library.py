@@ -77,8 +77,10 @@ class OldLibraryCheck:
 
     def _resolved(self, name: str) -> Path:
         """Return the file behind a name. Beyond the repository, both sides have the same one."""
-        real = absolute(self._tree.top / self._root.relative_to(self._tree.checkout.folder) / name)
-        return (self._root / name if real.is_relative_to(self._tree.top) else real).resolve()
+        path, checkout = absolute(self._root / name), self._tree.checkout
+        if path.is_relative_to(checkout.base) and not path.is_relative_to(checkout.folder):
+            path = Path(self._tree.top.anchor, path.relative_to(checkout.base))
+        return path.resolve()
 
     def _name(self, path: Path) -> str:
         return relative(path, self._tree.top)
