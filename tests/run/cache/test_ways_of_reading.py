@@ -278,10 +278,11 @@ def test_what_one_notebook_reads_is_no_input_of_another_that_runs_beside_it(site
     assert site.status("docs/b.ipynb")["jobs"][0]["reason"] == "docs/data.txt changed"
 
 
-def test_git_is_followed_only_if_a_cell_asks_it(site):
+def test_git_is_followed_unless_an_import_starts_it(site):
     site.write("docs/lib.py", "import os\nos.system('git describe --always --dirty')")
-    site.write("docs/a.ipynb", notebook(code("import lib")))
-    site.write("docs/b.ipynb", notebook(code("!git --no-pager log --oneline")))
+    site.write("docs/log.py", "import os\ndef show(): os.system('git --no-pager log --oneline')")
+    site.write("docs/a.ipynb", notebook(code("import lib  # It asks git.")))
+    site.write("docs/b.ipynb", notebook(code("import lib, log\nlog.show()")))
     site.commit()
     site.call("run")
     assert site.status("docs/b.ipynb")["jobs"][0]["cached"]

@@ -18,7 +18,7 @@ from types import FrameType
 from typing import Any
 
 from .ledger import Access, Ledger, access_of_open
-from .watcher import EXISTENCE_TESTS, absolute_path, wrap
+from .watcher import EXISTENCE_TESTS, SPAWNS, absolute_path, is_importing, wrap
 
 _ACCESSES: dict[str, Access] = {
     "os.listdir": "read",
@@ -32,15 +32,6 @@ _ACCESSES: dict[str, Access] = {
     "os.chdir": "probe",
 }
 _WITH_FOLDER = {"os.mkdir", "os.remove", "os.rmdir", "os.chmod", "os.utime"}
-_SPAWNS = {
-    "subprocess.Popen",
-    "os.system",
-    "os.fork",
-    "os.forkpty",
-    "os.posix_spawn",
-    "os.spawn",
-    "_winapi.CreateProcess",
-}
 _SPAWNED = "it starts other processes, which cannot be watched here"
 _LONGEST_NAME = 1000
 
@@ -50,7 +41,6 @@ class Auditor:
         self._ledger = Ledger(request["libraries"])
         self._inside = threading.local()
         self._is_stopped = False
-        self._follows_git = request["follows git"]
 
     def start(self) -> None:
         sys.addaudithook(self._on_event)
@@ -99,9 +89,9 @@ class Auditor:
             database = database_file(arguments[0])
             self._note("update", database)
             self._note("update", f"{database}-wal")
-        elif event in _SPAWNS and not self._is_asking_the_system():
+        elif event in SPAWNS and not self._is_asking_the_system():
             is_git = event == "subprocess.Popen" and os.path.basename(arguments[0] or "") == "git"
-            if self._follows_git or not is_git:  # As in the tracer.
+            if not (is_git and is_importing()):  # As in the tracer.
                 self._ledger.blind_spot = _SPAWNED
 
     def _is_asking_the_system(self) -> bool:

@@ -17,13 +17,13 @@ from .audit import Auditor
 from .guard import guard_real_files
 from .imports import import_from_copy
 from .ipython_internals import make_kernel, run_kernel
+from .messages import END_OF_RUN, START_OF_RUN, tell_tracer
 from .notes import Notes
 from .places import in_folder
 from .secret_values import note_secrets
 from .shortcuts import QuickOpen, QuickStat
 from .sockets import watch_sockets
 from .supervisor import ask_to_be_traced
-from .tracer import END_OF_RUN, START_OF_RUN
 from .watcher import Watcher
 
 COVERAGE_VARIABLE = "NBPRESS_COVERAGE"
@@ -48,14 +48,14 @@ def main() -> None:
     if log is not None:
         if not copy:  # In a copy, the tracer must lead each read to the right file.
             watcher.after_many_reads = QuickOpen(log).install
-        os.access(START_OF_RUN, os.F_OK)
+        tell_tracer(START_OF_RUN)
     elif copy:
         guard_real_files(copy, notes)
     auditor = Auditor(request) if request["watch"] and not is_traced else None
 
     def report() -> None:
         if is_traced:
-            os.access(END_OF_RUN, os.F_OK)
+            tell_tracer(END_OF_RUN)
         audited = auditor.stop(kernel.shell.user_ns) if auditor else None
         save_coverage()
         needs = request["measure"]

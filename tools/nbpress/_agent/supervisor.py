@@ -19,8 +19,9 @@ from typing import Any, NoReturn
 from . import ptrace, shortcuts
 from .copy_on_write import CannotLend, WriteRefused
 from .ledger import Ledger
+from .messages import TRIAL, tell_tracer
 from .notes import Notes
-from .tracer import TRIAL, Tracer, Untraceable
+from .tracer import Tracer, Untraceable
 
 SOCKET_VARIABLE = "NBPRESS_SUPERVISOR"
 # If it ends the kernel itself, it leaves a file of one of these names in the workspace.
@@ -80,7 +81,7 @@ def ask_to_be_traced() -> mmap.mmap | None:
         supervisor.send(str(os.getpid()).encode())
         for log in socket.recv_fds(supervisor, 1, 1)[1]:
             with open(log, "rb"):  # To close it: the mapping keeps a descriptor of its own.
-                if ptrace.install_filter() and os.access(TRIAL, os.F_OK):
+                if ptrace.install_filter() and tell_tracer(TRIAL):
                     return shortcuts.map_log(log)
     return None
 

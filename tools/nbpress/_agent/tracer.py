@@ -15,17 +15,13 @@ from typing import Any, NamedTuple
 
 from .copy_on_write import CannotLend, CopyOnWrite, WriteRefused
 from .ledger import LOOKS, Access, Ledger, access_of_open
+from .messages import END_OF_RUN, START_OF_RUN, STARTED_BY_IMPORT, STARTED_BY_RUN, TRIAL
 from .notes import Notes
 from .ptrace import FOREIGN_CALL, Ptrace
 from .shortcuts import unread_paths
 from .sockets import TracedSockets
 
-# A kernel speaks to its tracer by asking whether these paths exist.
-TRIAL = "/nbpress/trial"
-"""It exists only if the tracer can stop the call, read its path, and give it another."""
-START_OF_RUN = "/nbpress/start-of-run"
-END_OF_RUN = "/nbpress/end-of-run"
-"""What comes before the start, or after the end, is not the notebook's doing."""
+_MESSAGES = (TRIAL, START_OF_RUN, END_OF_RUN, STARTED_BY_IMPORT, STARTED_BY_RUN)
 
 
 class _PathArgument(NamedTuple):
@@ -43,6 +39,9 @@ class _Thread(NamedTuple):
     folder: str
     program: str
     process: int
+    asks_for_a_version: bool
+    """It is a git that an import started. Libraries learn their version so, and git looks at every
+    file. Following it would make each edit and each commit rerun all their notebooks."""
 
 
 def _entry(access: Access, folder: int | None, position: int) -> _PathArgument:
@@ -113,7 +112,8 @@ class Tracer:
         bulk_reads: mmap.mmap,
     ) -> None:
         self._ptrace, self._ledger, self._bulk_reads = ptrace, ledger, bulk_reads
-        self._follows_git = request["follows git"]
+        self._is_importing: dict[int, bool] = {}
+        """Whether each Python process was importing a module when it last started a program."""
         self._sockets = TracedSockets(notes)
         self.copy = CopyOnWrite(request["copy"]) if request["copy"] else None
         if self.copy:
@@ -187,7 +187,7 @@ class Tracer:
         is_of_a_library = "/../" not in path and self._ledger.is_library(path)
         if is_of_a_library and (access == "stat" or not self.has_started):
             return  # Most calls are these, from imports.
-        if path in (TRIAL, START_OF_RUN, END_OF_RUN):
+        if path in _MESSAGES:
             self._on_message(path, argument.position)
             return
         thread = self._thread()
@@ -198,9 +198,7 @@ class Tracer:
         if self.copy and not (is_of_a_library and access in LOOKS):
             self._lead_into_copy(self.copy, call, argument, path)
             path = self.copy.places.in_copy(path) or path
-        # Libraries ask git for their version as they load, and git looks at every file.
-        # Following it would make each edit and each commit rerun all their notebooks.
-        if self.has_started and (self._follows_git or thread.program != "git"):
+        if self.has_started and not thread.asks_for_a_version:
             if access == "stat" and thread.program in _BUILD_TOOLS and os.path.isfile(path):
                 access = "read"  # It goes by the time, which tells of any change to the content.
             if access not in LOOKS:
@@ -213,8 +211,10 @@ class Tracer:
         elif path == START_OF_RUN:
             self.has_started = True
             self._sockets.adopt_all(self._ptrace.thread)
-        else:
+        elif path == END_OF_RUN:
             self.report = self._report()
+        else:
+            self._is_importing[_status_of(self._ptrace.thread, "Tgid")] = path == STARTED_BY_IMPORT
 
     def _check_program(self, path: str) -> None:
         if _gains_privileges(path):
@@ -243,9 +243,16 @@ class Tracer:
             self._epoch, self._threads = self._ptrace.epoch, {}
         if number not in self._threads:
             folder, program = (os.readlink(f"/proc/{number}/{name}") for name in ("cwd", "exe"))
-            process = _process_of(number) if self.copy else number
-            self._threads[number] = _Thread(folder.rstrip("/"), os.path.basename(program), process)
+            name = os.path.basename(program)
+            process = _status_of(number, "Tgid") if self.copy else number
+            is_for_import = name == "git" and self._was_started_by_import(number)
+            self._threads[number] = _Thread(folder.rstrip("/"), name, process, is_for_import)
         return self._threads[number]
+
+    def _was_started_by_import(self, process: int) -> bool:
+        while process > 1 and process not in self._is_importing:
+            process = _status_of(process, "PPid")
+        return self._is_importing.get(process, False)
 
     def _opened_folder(self, position: int | None) -> str | None:
         """Return the folder whose descriptor is that argument. None means the current one."""
@@ -332,9 +339,9 @@ def _opened(flags: int, folder: int | None, position: int) -> _PathArgument:
     return _PathArgument(access_of_open(flags), folder, position, follows)
 
 
-def _process_of(thread: int) -> int:
+def _status_of(thread: int, field: str) -> int:
     with open(f"/proc/{thread}/status", "rb") as status:
-        return int(status.read().partition(b"\nTgid:")[2].split()[0])
+        return int(status.read().partition(f"\n{field}:".encode())[2].split()[0])
 
 
 @functools.cache

@@ -7,9 +7,9 @@ import socket
 import sys
 
 from .ledger import Ledger
+from .messages import START_OF_RUN, tell_tracer
 from .notes import Notes
 from .supervisor import SOCKET_VARIABLE, ask_to_be_traced, attach
-from .tracer import START_OF_RUN
 
 
 def main() -> None:
@@ -18,10 +18,10 @@ def main() -> None:
         ours.close()
         os.environ[SOCKET_VARIABLE] = str(theirs.detach())
         if ask_to_be_traced():
-            os.access(START_OF_RUN, os.F_OK)
+            tell_tracer(START_OF_RUN)
         os._exit(0)
     theirs.close()
-    tracer = attach(ours, Ledger([]), Notes(os.devnull), {"follows git": False, "copy": None})
+    tracer = attach(ours, Ledger([]), Notes(os.devnull), {"copy": None})
     if tracer:
         tracer.trace()
     sys.exit(0 if tracer and tracer.has_started else 1)

@@ -14,6 +14,7 @@ from types import FrameType
 from typing import Any
 
 from .ledger import BYTECODE, last_change, signature
+from .messages import STARTED_BY_IMPORT, STARTED_BY_RUN, tell_tracer
 from .notes import NoteKind, Notes
 from .places import Places
 
@@ -23,7 +24,11 @@ EXISTENCE_TESTS: list[tuple[Any, str]] = [
 ]
 
 _MANY_READS = 1000
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
+SPAWNS = {
+    *("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn"),
+    "_winapi.CreateProcess",
+}
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir", *SPAWNS})
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 
@@ -32,7 +37,7 @@ class Watcher:
     def __init__(self, notes: Notes, request: dict[str, Any]) -> None:
         self._libraries = tuple(os.path.join(folder, "") for folder in request["libraries"])
         self._places = Places(request["copy"]) if request["copy"] else None
-        self._notes = notes
+        self._notes, self._is_traced = notes, request["trace"]
         self._variables: set[tuple[NoteKind, str]] = set()
         self._iterating: tuple[int, int] | None = None
         self._reads = 0
@@ -83,6 +88,9 @@ class Watcher:
                 self._reads += 1
                 if self._reads == _MANY_READS:
                     self.after_many_reads()
+        elif event in SPAWNS:
+            if self._is_traced:
+                tell_tracer(STARTED_BY_IMPORT if is_importing() else STARTED_BY_RUN)
         else:
             caller = sys._getframe(2).f_globals.get("__name__", "")
             is_import = caller.startswith(_IMPORT_MACHINERY) and ".resources" not in caller
@@ -132,6 +140,13 @@ class Watcher:
         if (kind, name) not in self._variables:
             self._variables.add((kind, name))
             self._notes.add(kind, name)
+
+
+def is_importing() -> bool:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    return frame is not None
 
 
 def loaded_modules() -> dict[str, str]:

@@ -159,7 +159,6 @@ def agent_request(job: Job) -> Json:
     return {
         "watch": _is_watched(job),
         "trace": _is_watched(job) and _may_trace(job),
-        "follows git": bool(re.search(r"\bgit\b", job.code)),
         "copy": None,
         "passes over installs": job.passes_over_installs,
         "measure": job.hardware.platform if job.is_measured else None,
