@@ -120,7 +120,7 @@ def test_a_long_status_begins_with_what_needs_attention(site):
     site.write("nbpress.toml", 'badges = []\n[[policy]]\nmatch = "docs/n*"\nmode = "none"')
     for number in range(89):
         site.write(f"docs/n{number}.ipynb", notebook("# N", code("1")))
-    assert 'no notebook ran: 89 with mode = "none"' in site.call("run").stdout
+    assert 'no notebook ran: 89 with mode = "none"' in site.call("run", expect=1).stdout
     site.write("docs/z.ipynb", notebook("# Z", code("# nb_preds: a count\n1", ["needs-tpu"])))
     lines = site.call("status").stdout.splitlines()
     assert lines[0].startswith("docs/z.ipynb")

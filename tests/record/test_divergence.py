@@ -57,7 +57,7 @@ def test_the_baseline_is_stored_beside_the_outputs(project):
     assert (status["diverged"], status["not_compared"]) == ([], [5])
 
 
-def test_a_changed_result_shows_everywhere_and_fails_nothing(project):
+def test_a_changed_result_shows_everywhere_and_fails_no_build(project):
     library(project, loss=1.392)
     assert recording_status(project)["diverged"] is None
     log = project.build().stdout
@@ -138,7 +138,7 @@ def test_a_version_1_stand_in_is_a_baseline_and_is_not_rewritten(project):
     before = project.write(RECORDING, old | {"version": 1, "cells": cells}).read_bytes()
     for loss, diverged in ((1.198, []), (1.392, [3])):
         library(project, loss)
-        project.call("run")
+        project.call("run", expect=1 if diverged else 0)
         assert recording_status(project)["diverged"] == diverged
     assert (project / RECORDING).read_bytes() == before
 
@@ -224,7 +224,7 @@ def test_a_baseline_knows_what_repeats_and_one_of_the_last_release_keeps_its_mea
     today = json.loads(site.read(RECORDING))["date"]
     site.write(RECORDING, site.read(RECORDING).replace(today, "2024-03-01"))
     library(site, loss=7.5)
-    site.call("run")
+    site.call("run", expect=1)
     assert recording_status(site)["diverged"] == [2, 3]
 
     # nbpress 0.1.0 kept no widget state, and no second rehearsal for a timing or for some logs.

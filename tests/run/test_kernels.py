@@ -52,7 +52,7 @@ def test_no_kernel_starts_with_nothing_to_run(site):
     site.write(
         "docs/a.ipynb", notebook("# Prose", code("# a comment"), code("x", ["skip-execution"]))
     )
-    assert "running" not in site.call("run").stdout
+    assert "running" not in site.call("run", expect=1).stdout
 
 
 @pytest.mark.posix

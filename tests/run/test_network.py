@@ -181,6 +181,21 @@ def test_in_an_outage_only_the_build_passes_and_only_on_the_same_inputs(site, ho
     assert host.name in clone.build(expect=1).stderr
 
 
+def test_a_page_claims_no_more_of_a_rehearsal_than_its_server_allows(site, host):
+    site.write("nbpress.toml", '[[policy]]\nmatch = "docs/a.*"\nmode = "none"\nrehearse = {}')
+    site.write("docs/status.rst", "Status\n======\n\n.. nbpress-status::\n")
+    site.build()
+    assert "reading from the network: it ran there" in words(site.body("a"))
+    host.failures = 100
+    site.build()
+    page, status = words(site.body("a")), words(site.body("status"))
+    assert "not rehearsed: it reads from the network, and failed when this site was built" in page
+    assert "a server failed" in status
+    assert "is rehearsed" not in page + status
+    assert host.name not in status
+    site.call("run", expect=1)
+
+
 def test_a_test_that_is_repeated_runs_the_notebook_again(site, host):
     """As pytest-rerunfailures does."""
     site.write(

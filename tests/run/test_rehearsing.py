@@ -175,7 +175,7 @@ def test_diff_compares_rehearsals_that_are_shrunk_alike(site):
     ]
     assert (change["old"], change["new"], change["causes"]) == ("3", "66", ["nb/lib.py"])
     site.edit("nbpress.toml", "steps = 3", "steps = 4")
-    assert "Nothing was compared" in site.call("diff", "main").stdout
+    assert "Nothing was compared" in site.call("diff", "main", expect=2).stdout
 
 
 def test_what_did_not_run_is_skipped_and_counted(site):
@@ -188,7 +188,7 @@ def test_what_did_not_run_is_skipped_and_counted(site):
     )
     more = '\n[[policy]]\nmatch = "docs/key.*"\nmode = "none"\nrehearse = {}\n'
     site.write("nbpress.toml", site.read("nbpress.toml") + more)
-    text = run_pytest(site)
+    text = run_pytest(site, expect=1)
     assert " 3 skipped" in text
     assert "docs/recorded.ipynb:1: recorded, with no rehearsal (to test it, add `rehearse" in text
     assert "pytest.skip was called: no key" in text
@@ -295,7 +295,9 @@ def test_save_keeps_alternative_text_and_names_the_cells_that_it_leaves(site):
 def test_code_that_markers_leave_out_is_not_called_missing(site, marker):
     site.write("docs/a.ipynb", notebook(saved(f"# {marker}\nprint(1)")))
     entry(site, "rehearse = {}")
-    assert "no notebook ran: 1 with all code left out by markers" in site.call("run").stdout
+    assert (
+        "no notebook ran: 1 with all code left out by markers" in site.call("run", expect=1).stdout
+    )
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
 from nbpress._run.job import build_jobs
 from support import Folder, code, notebook, results
-from support.hardware import GPU_SETTINGS
+from support.hardware import UNRECORDED
 
 EDITED = ("docs/python.txt", "docs/shell.txt", "docs/moved.txt", "untracked.txt", "src/data.txt")
 OVERWRITE = """
@@ -31,7 +31,7 @@ open(os.path.dirname(lib.__file__) + "/data.txt", "w").write("by an absolute pat
 
 @pytest.fixture
 def edited(site):
-    site.write("nbpress.toml", GPU_SETTINGS)
+    site.write("nbpress.toml", UNRECORDED)
     site.write("src/lib.py", "")
     site.env["PYTHONPATH"] = "src"
     for name in ("docs/figure.svg", *EDITED):
@@ -49,7 +49,7 @@ def rehearse(site, *sources, name="a"):
 
 def awaited(site):
     """Let a notebook `b` come after `a`."""
-    site.write("nbpress.toml", GPU_SETTINGS + '[[policy]]\nmatch = "docs/b.*"\nafter = "docs/a.*"')
+    site.write("nbpress.toml", UNRECORDED + '[[policy]]\nmatch = "docs/b.*"\nafter = "docs/a.*"')
     rehearse(site, "1", name="b")
 
 
@@ -211,7 +211,7 @@ def test_a_full_copy_over_the_limit_is_refused_and_leave_behind_is_the_cure(edit
     rehearse(edited, "import os\nassert os.listdir('../data') == []")
     stderr = edited.call("run", expect=1, NBPRESS_TRACE="0").stderr
     assert "over the limit of 150 files (the largest parts: data, " in stderr
-    edited.write("nbpress.toml", 'leave_behind = ["data/raw"]\n' + GPU_SETTINGS)
+    edited.write("nbpress.toml", 'leave_behind = ["data/raw"]\n' + UNRECORDED)
     edited.call("run", NBPRESS_TRACE="0")
 
 
@@ -336,7 +336,7 @@ def test_later_notebooks_get_what_a_rehearsal_made(edited):
 
 
 def test_the_run_has_the_last_word_on_a_file_that_its_rehearsal_writes_too(site):
-    site.write("nbpress.toml", GPU_SETTINGS)
+    site.write("nbpress.toml", UNRECORDED)
     setup = "import os\nopen('note.txt', 'w').write(os.environ.get('WHERE', 'run'))"
     site.write("docs/a.ipynb", notebook(code(setup), code("1", ["needs-gpu"])))
     site.call("run", NBPRESS_JOBS="2")

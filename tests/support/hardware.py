@@ -8,6 +8,8 @@ GPU_SETTINGS = """
 [hardware.gpu]
 rehearse = { WHERE = "rehearsal" }
 """
+UNRECORDED = f'stale = "warn"\n{GPU_SETTINGS}'
+"""Under these settings, `nbpress run` passes a rehearsal that has no recording yet."""
 
 
 def mock_gpus(folder, count=1):

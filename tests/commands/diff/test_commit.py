@@ -405,7 +405,7 @@ print(open("fit.txt").read())"""
     project.call("run")
     for loss in (2.5, 3.5):
         library(project, loss)
-        said = project.call("diff", "main").stdout
+        said = project.call("diff", "main", expect=2).stdout
         assert "Nothing was compared. Not compared: fit (reads docs/fit.txt, which an" in said
 
 

@@ -71,9 +71,9 @@ def recorded(site):
 @pytest.mark.slow
 def test_a_divergence_warns_or_fails(recorded):
     recorded.edit("docs/mylib/__init__.py", "return 2", "return 20")
-    assert "NotebookWarning: docs/a.ipynb, cell 3" in run_pytest(recorded, "--nbpress")
-    recorded.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')
     assert "has diverged" in run_pytest(recorded, "--nbpress", expect=1)
+    recorded.write("nbpress.toml", f'diverged = "notice"\n{GPU_SETTINGS}')
+    assert "NotebookWarning: docs/a.ipynb, cell 3" in run_pytest(recorded, "--nbpress")
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ from pathlib import Path
 from nbpress._base.errors import Problem, ProjectError, counted
 from nbpress._commands import console
 from nbpress._page.links import Linker
-from nbpress._page.pipeline import findings
+from nbpress._page.pipeline import recall
 from nbpress._page.resolve import link_problems
-from nbpress._page.survey import HOW_TO_TEST, Survey, not_run, survey
+from nbpress._page.survey import Survey, survey
+from nbpress._page.verdict import HOW_TO_TEST, count_untested, verdict_of
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
 from nbpress._run.myst import nested_code_cells
@@ -34,15 +35,20 @@ def run(options: argparse.Namespace) -> int:
     if sources:
         tested = counted(sum(not found.why_untested for found in surveys), "notebook")
         print(f"`check` runs no code; `nbpress run` would test {tested}.")
-        if idle := not_run(found.why_untested for found in surveys if found.lacks_rehearsal):
+        if idle := count_untested(found.why_untested for found in surveys if found.lacks_rehearsal):
             print(f"Nothing tests the code of {idle}: {HOW_TO_TEST}.")
         print(f"{counted(len(sources), 'notebook')} checked, no problems")
     return 0
 
 
 def _errors(found: Survey, linker: Linker, cache: Cache) -> list[Problem]:
-    errors, warnings = findings(found, linker.project, cache)
-    for problem in warnings:
+    if found.freshness or found.source.policy.mode == "saved":
+        found = recall(found, cache)  # A cached rehearsal may show a divergence.
+    verdict = verdict_of(found)
+    errors = verdict.build_errors
+    if rival := linker.project.rival_page(found.source):
+        errors.append(rival)
+    for problem in (*verdict.build_notices, *found.secrets):
         console.warn(str(problem))
     try:
         # The links of an original lead on from its copy, so they are left to the build.

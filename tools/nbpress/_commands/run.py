@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import re
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted
 from nbpress._commands import console, save
 from nbpress._page.pipeline import execute
-from nbpress._page.survey import HOW_TO_TEST, Survey, not_run, raise_any, survey
+from nbpress._page.survey import Survey, raise_any, survey
+from nbpress._page.verdict import (
+    HOW_TO_TEST,
+    NOTHING_TESTED,
+    Verdict,
+    count_untested,
+    name_not_compared,
+    verdict_of,
+)
 from nbpress._project.project import Project
 from nbpress._run import order
 from nbpress._run.scheduler import Scheduler
@@ -43,47 +50,54 @@ def run(options: argparse.Namespace) -> int:
         weights = {found.source.name: _weight(found, project) for found in surveys}
         mine = order.shard(weights, order.prerequisites(project), *options.shard)
         surveys = [found for found in surveys if found.source.name in mine]
-    for found in surveys:
-        for problem in (freshness.problem for freshness in found.freshness if freshness.problem):
-            console.warn(str(problem))
-    # Recordings are for `check` and the build to insist on; a rehearsal comes before making one.
-    surveys = [
-        dataclasses.replace(found, freshness=[v for v in found.freshness if not v.problem])
-        for found in surveys
-    ]
     scheduler = Scheduler(project, console.progress(), options.scheduler, options.force)
     surveys = execute(project, surveys, scheduler.run)
-    failed = [found for found in surveys if _errors(found)]
-    for found in surveys:
-        tolerated = found.fatal_divergences if found.recordings else []
-        for problem in (*tolerated, *found.notices, *found.skips, *found.secrets):
+    verdicts = [verdict_of(found) for found in surveys]
+
+    for found, verdict in zip(surveys, verdicts, strict=True):
+        for problem in (*verdict.test_notices, *found.secrets):
             console.warn(str(problem))
-    print(_summary([found for found in surveys if not _errors(found)], len(failed)), flush=True)
-    raise_any(problem for found in failed for problem in _errors(found))
+        if _lacks_only_a_recording(found, verdict):
+            print(f"{verdict.name}: its code runs here without an error, so it can be recorded")
+    passing = [verdict for verdict in verdicts if not verdict.test_errors]
+    for line in name_not_compared(verdict.not_compared for verdict in passing):
+        print(line)
+    if any(found.lacks_rehearsal for found in surveys):
+        print(f"To test a notebook that is not run, {HOW_TO_TEST}.")
+    print(_summary(passing, failed=len(verdicts) - len(passing)), flush=True)
+
+    raise_any(problem for verdict in verdicts for problem in verdict.test_errors)
+    is_nothing_tested = all(verdict.state == "not checked" for verdict in verdicts)
+    if verdicts and is_nothing_tested and not options.shard:  # A share may hold only such ones.
+        raise ProjectError(NOTHING_TESTED)
     return 0
 
 
-def _errors(found: Survey) -> list[Problem]:
-    diverged = found.fatal_divergences if found.rehearsed else []
-    return [*found.errors, *found.failures, *found.errors_for_tests, *diverged]
+def _lacks_only_a_recording(found: Survey, verdict: Verdict) -> bool:
+    """Return True if its recorded cells were rehearsed, and it fails only for their recordings."""
+    unusable = [freshness for freshness in found.freshness if freshness.problem]
+    if not unusable or set(verdict.test_errors) != {freshness.problem for freshness in unusable}:
+        return False
+    return all(found.rehearsal_of(freshness.segment) for freshness in unusable)
 
 
-def _summary(surveys: list[Survey], failed: int) -> str:
-    idle = [found.why_untested for found in surveys if found.why_untested]
-    if len(idle) == len(surveys) and not failed:
-        summary = f"no notebook ran: {not_run(idle) or 'there are none to run'}"
-    else:
-        summary = f"{counted(len(surveys) - len(idle), 'notebook')} passed"
-        if partly := sum(found.is_partly_tested for found in surveys):
-            summary += f", {partly} of them with cells that are not rehearsed"
-        if diverged := sum(any(audit.diverged for _, audit in s.audits) for s in surveys):
-            summary += f", {diverged} of them with outputs that have diverged"
-        if excused := sum(audit.excused for found in surveys for _, audit in found.audits):
-            summary += f"; the tolerance excused {counted(excused, 'small difference')}"
-        summary += f"; {failed} failed" if failed else ""
-        summary += f"; {len(idle)} not run ({not_run(idle)})" if idle else ""
-    has_cure = any(found.lacks_rehearsal for found in surveys)
-    return f"To test a notebook that is not run, {HOW_TO_TEST}.\n" * has_cure + summary
+def _summary(passing: list[Verdict], failed: int) -> str:
+    tested = [verdict for verdict in passing if verdict.state != "not checked"]
+    untested = count_untested(verdict.why_untested for verdict in passing)
+    if not tested and not failed:
+        return f"no notebook ran: {untested or 'there are none to run'}"
+    summary = f"{counted(len(tested), 'notebook')} passed"
+    if partly := sum(verdict.is_partly_tested for verdict in tested):
+        summary += f", {partly} of them with cells that are not rehearsed"
+    if diverged := sum(verdict.state == "changed" for verdict in tested):
+        summary += f", {diverged} of them with outputs that have diverged"
+    if excused := sum(verdict.excused for verdict in tested):
+        summary += f"; the tolerance excused {counted(excused, 'small difference')}"
+    if failed:
+        summary += f"; {failed} failed"
+    if untested:
+        summary += f"; {len(passing) - len(tested)} not run ({untested})"
+    return summary
 
 
 def _save(options: argparse.Namespace, project: Project) -> int:
@@ -102,7 +116,7 @@ def _save(options: argparse.Namespace, project: Project) -> int:
         for problem in found.secrets:
             console.warn(str(problem))
         try:
-            raise_any([*found.errors, *found.failures])
+            raise_any(verdict_of(found).failures)
             if before := files.get(found.source.name):
                 print(save.save(found, before, project))
         except ProjectError as error:

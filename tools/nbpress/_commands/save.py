@@ -15,7 +15,7 @@ from nbpress._notebook.write_ipynb import replace_outputs
 from nbpress._page.outputs import described_as
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project, Source
-from nbpress._record.divergence import DivergedCell, rules
+from nbpress._record.divergence import NEVER_RUN, DivergedCell, rules
 
 
 def read_saved(sources: list[Source], project: Project) -> dict[str, NotebookFile]:
@@ -46,7 +46,7 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
     if found.skips:
         raise ProjectError(Problem(name, "not saved", detail=str(found.skips[0])))
     diverged = {cell.number: cell for _, audit in found.rehearsed for cell in audit.diverged or ()}
-    never_run = {number for _, audit in found.rehearsed for number in audit.unguarded}
+    reasons = {n: why for _, audit in found.rehearsed for n, why in audit.not_compared.items()}
     cells = {cell.number: cell for cell in before.notebook.cells if cell.kind == "code"}
     masked = {cell.number: cell.outputs for cell in found.plan.notebook.cells}
     new, widgets, left = dict[int, list[Json]](), dict[str, Json](), list[str]()
@@ -59,16 +59,18 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
                 old = cells[step.number].outputs
                 merged = _merged(old, outputs, cell, cell_rules)
                 new[step.number] = _with_alternative_texts(old, merged)
-            elif outputs and step.number in never_run and step.number in cells:
+            elif reasons.get(step.number) == NEVER_RUN and step.number in cells:
                 new[step.number] = outputs
             elif step.number in cells and not repeats_exactly(cells[step.number].outputs, outputs):
                 left.append(str(step.number))
         shown, states = json.dumps(new), (result.widgets or {}).get("state", {})
         widgets |= states if any(model in shown for model in states) else {}
-    remark = (
-        f"\n  left as it was, since only what is not compared differs: cell {first_few(left, 10)};"
-        " clear a cell's output to have it written anew"
-    ) * bool(left)
+    remark = ""
+    if left:
+        remark = (
+            "\n  left as it was, since only what is not compared differs: "
+            f"cell {first_few(left, 10)}; clear a cell's output to have it written anew"
+        )
     if not new:
         return f"unchanged: {name}{remark}"
     after = replace_outputs(before, new, widgets)

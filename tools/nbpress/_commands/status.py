@@ -16,7 +16,8 @@ from nbpress._commands import console
 from nbpress._page.notices import notices
 from nbpress._page.pipeline import execute
 from nbpress._page.status import JobStatus, RecordingStatus, Status, status_of
-from nbpress._page.survey import Survey, not_run, survey
+from nbpress._page.survey import Survey, survey
+from nbpress._page.verdict import cells_in_words, count_untested
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache, Lookup
 from nbpress._run.job import Job, JobKey, Result
@@ -92,6 +93,7 @@ def _paragraph(status: Status) -> str:
     lines = [*map(_job, status.jobs), *(_recording(r, status.path) for r in status.recordings)]
     if status.diverged == []:
         lines.append("same as its saved outputs" + _but_for(status.excused))
+    lines += _left_out(status)
     if status.pair != "unpaired":
         wording = {"disagrees": "pair disagrees", "missing": "a file of the pair is missing"}
         lines.append(wording.get(status.pair, f"pair is {status.pair}"))
@@ -107,7 +109,7 @@ def _job(status: JobStatus) -> str:
 
 
 def _recording(status: RecordingStatus, notebook: str) -> str:
-    state = f"diverged at {_cells(status.diverged)}" if status.diverged else status.state
+    state = f"diverged at {cells_in_words(status.diverged)}" if status.diverged else status.state
     facts = [f"{status.needs} recording {'has' if status.diverged else 'is'} {state}"]
     if status.hardware and status.age_days is not None:
         age = counted(status.age_days, "day")
@@ -122,10 +124,7 @@ def _recording(status: RecordingStatus, notebook: str) -> str:
         facts.append(f"no baseline, so a changed result goes unnoticed: add one with `{accept}`")
     elif status.diverged == []:
         facts.append("same as its baseline" + _but_for(status.excused))
-    if status.not_compared:
-        facts.append(f"not compared: {_cells(status.not_compared)}")
-    if status.partly_compared:
-        facts.append(f"compared only in part: {_cells(status.partly_compared)}")
+    facts += _left_out(status)
     facts += [
         f"{name} {v['recorded']} then, {v['installed']} now" for name, v in status.drift.items()
     ]
@@ -136,8 +135,13 @@ def _but_for(excused: int) -> str:
     return f", but for {counted(excused, 'difference')} within the tolerance" if excused else ""
 
 
-def _cells(numbers: list[int]) -> str:
-    return f"cell{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+def _left_out(status: Status | RecordingStatus) -> list[str]:
+    facts = []
+    if status.not_compared:
+        facts.append(f"not compared: {cells_in_words(status.not_compared)}")
+    if status.partly_compared:
+        facts.append(f"compared only in part: {cells_in_words(status.partly_compared)}")
+    return facts
 
 
 def _folded(statuses: list[Status]) -> list[str]:
@@ -153,7 +157,7 @@ def _summary(statuses: list[Status]) -> str:
     attention = f"{needy} need{'s' * (needy == 1)} attention" if needy else "none needs attention"
     due = sum(any(job.in_build and not job.cached for job in status.jobs) for status in statuses)
     running = f"the next build runs {due}" if due else "the next build runs none"
-    if idle := not_run(status.untested for status in statuses):
+    if idle := count_untested(status.untested for status in statuses):
         running += f"; nothing runs {idle}"
     return f"{counted(len(statuses), 'notebook')} ({kinds}): {attention}; {running}"
 

@@ -23,6 +23,7 @@ from nbpress._notebook.removal import Removal, is_removed_text, widgets_shown, w
 from nbpress._page.provenance import Note, annotate
 from nbpress._page.repository import pin, release
 from nbpress._page.survey import Survey
+from nbpress._page.verdict import Verdict, verdict_of
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import rules
@@ -69,6 +70,10 @@ class Page:
     @property
     def language(self) -> str:
         return self.plan.notebook.language
+
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.survey)
 
     @functools.cached_property
     def cells(self) -> list[Cell]:
@@ -257,6 +262,8 @@ def _for_comparison(
         if step.removal:
             facts[step.number]["removes"] = step.removal.words
     for freshness, audit in found.recordings:
+        for step in freshness.segment.recorded if freshness.problem else ():
+            facts[step.number]["unusable"] = freshness.state
         if not (recording := freshness.recording):
             continue
         for step in freshness.segment.recorded:
@@ -268,7 +275,7 @@ def _for_comparison(
             facts[step.number]["baseline"] = ["outputs" if run == shown else run for run in runs]
         for number in audit.unguarded if audit.changed_files else ():
             facts[number]["in_doubt"] = True
-        for number in audit.not_compared:
+        for number in audit.unsteady:
             facts[number]["unsteady"] = True
         for diverged in audit.diverged or ():
             then = diverged.baseline

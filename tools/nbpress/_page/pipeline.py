@@ -49,26 +49,16 @@ def as_in_build(run: RunJobs) -> RunJobs:
     return lambda jobs: run([job for job in jobs if job.is_in_build])
 
 
-def _recall(found: Survey, project: Project, cache: Cache) -> Survey:
-    """Like `execute`, but only look into the cache, and leave it as it is."""
+def recall(found: Survey, cache: Cache) -> Survey:
+    """Like `execute` in a build, but only look into the cache, and leave it as it is."""
 
-    def look_up(jobs: list[Job]) -> list[tuple[Job, Result]]:
-        lookups = ((job, cache.look_up(job)) for job in jobs)
-        return [(job, seen.result) for job, seen in lookups if seen.hit and seen.result]
+    def look_up(jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
+        for job in jobs:
+            seen = cache.look_up(job)
+            if seen.hit and seen.result:
+                yield job, seen.result
 
-    return execute(project, [found], as_in_build(look_up))[0]
-
-
-def findings(found: Survey, project: Project, cache: Cache) -> tuple[list[Problem], list[Problem]]:
-    """Return what would fail the build, and what it would let pass. Nothing is run."""
-    found = (
-        _recall(found, project, cache)
-        if found.freshness or found.source.policy.mode == "saved"
-        else found
-    )
-    rival = project.rival_page(found.source)
-    errors = [*found.errors, *filter(None, [rival]), *found.fatal_divergences]
-    return errors, found.warnings + found.notices + found.secrets
+    return execute(found.project, [found], as_in_build(look_up))[0]
 
 
 def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]) -> Survey:
@@ -76,18 +66,8 @@ def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]
         return found
     passed = {key: result for key, result in results.items() if not result.failure}
     recordings = [(v, divergence.audit(plan, v, project, passed)) for v in found.freshness]
-    fatal: list[Problem] = []
-    notices: list[Problem] = []
-    for freshness, audit in recordings:
-        diverged = divergence.divergence_problems(plan, freshness.segment, audit, project)
-        (fatal if divergence.is_fatal(plan, project.settings) else notices).extend(diverged)
-        notices += divergence.doubts(plan, freshness.segment, audit, project)
     segments = plan.segments if plan.is_only_rehearsed else ()
     rehearsed = [(s, divergence.audit_saved(plan, s, project, passed)) for s in segments]
-    # Under "ignore", only the cells that are marked NBVAL_CHECK_OUTPUT were compared.
-    is_notice = (plan.policy.diverged or project.settings.diverged) == "notice"
-    for _, audit in rehearsed:
-        (notices if is_notice else fatal).extend(divergence.saved_problems(plan, audit))
     ended = [(key, result.failure) for key, result in results.items() if result.failure]
     skips: list[Problem] = [
         p for (_, purpose, _), p in ended if isinstance(p, Skip) and purpose == "rehearsal"
@@ -100,8 +80,6 @@ def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]
         skips=skips,
         recordings=recordings,
         rehearsed=rehearsed,
-        fatal_divergences=fatal,
-        notices=notices,
     )
 
 

@@ -12,6 +12,7 @@ from nbpress._compare import Difference, PictureDifference, Rules, Run, TextDiff
 from nbpress._compare.excerpts import excerpt
 from nbpress._notebook.removal import Removal
 from nbpress._page.survey import Survey
+from nbpress._page.verdict import NOT_RUN_HERE, of_rehearsal
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
 from nbpress._record.freshness import Freshness
@@ -75,7 +76,7 @@ def annotate(
     elif has_parts:
         line = "Outputs were recorded in several parts, each marked where it begins."
     elif recordings:
-        line = _of_recording(plan, *recordings[0])
+        line = _of_recording(plan, found, *recordings[0])
     else:
         line = _without_execution(plan, found)
     if has_parts and _is_in_doubt(found):
@@ -127,7 +128,7 @@ def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
         first, *rest = group
         if index is not None:
             scope = "From here on, outputs" if rest else "The outputs of the next cell"
-            page.add(first, Note(_of_recording(plan, *found.recordings[index], scope)))
+            page.add(first, Note(_of_recording(plan, found, *found.recordings[index], scope)))
         elif position and found.runs:
             page.add(first, Note(_of_runs(found, "From here on, outputs again")))
 
@@ -155,10 +156,10 @@ def _warn(
 
 
 def _without_execution(plan: Plan, found: Survey) -> str:
-    if found.rehearsed and all(audit.is_rehearsed for _, audit in found.rehearsed):
+    if found.rehearsed and all(found.rehearsal_of(segment) for segment, _ in found.rehearsed):
         is_saved = plan.policy.mode == "saved"
         shown = "Outputs were saved by the author." if is_saved else "No outputs are shown."
-        sentence = f"{shown} {_rehearsal(found.rehearsed)}"
+        sentence = f"{shown} {_rehearsal(plan, found, found.rehearsed)}"
     elif plan.policy.mode == "saved":
         sentence = "Outputs were saved by the author and are not checked."
     elif plan.policy.mode == "none":
@@ -183,7 +184,9 @@ def _of_runs(found: Survey, scope: str) -> str:
     return f"{sentence} Nothing that it depends on has changed since."
 
 
-def _of_recording(plan: Plan, freshness: Freshness, audit: Audit, scope: str = "Outputs") -> str:
+def _of_recording(
+    plan: Plan, found: Survey, freshness: Freshness, audit: Audit, scope: str = "Outputs"
+) -> str:
     recording = freshness.recording
     if not recording:
         return _with_reason(f"{scope} are left out: their recording is {freshness.state}.", plan)
@@ -203,20 +206,44 @@ def _of_recording(plan: Plan, freshness: Freshness, audit: Audit, scope: str = "
             f"On {recording.accepted} the author accepted them as still right, "
             "without recording again."
         )
-    sentences.append(_rehearsal([(freshness.segment, audit)]))
+    sentences.append(_rehearsal(plan, found, [(freshness.segment, audit)]))
     return _with_reason(" ".join(sentences), plan)
 
 
-def _rehearsal(audits: list[tuple[Segment, Audit]]) -> str:
-    if not all(segment.rehearsal and audit.is_rehearsed for segment, audit in audits):
+def _rehearsal(plan: Plan, found: Survey, audits: list[tuple[Segment, Audit]]) -> str:
+    """Say what the rehearsals of these segments showed."""
+    cells = [cell for segment, audit in audits for cell in of_rehearsal(found, segment, audit)]
+    if not cells or any(cell.reason == NOT_RUN_HERE for cell in cells):
         return "The code is not rehearsed: this build did not try it on a CPU."
-    extent = "partly " if any(segment.is_partly_rehearsed for segment, _ in audits) else ""
-    size = ", with settings for a test" if any(segment.shrinking for segment, _ in audits) else ""
-    sentence = f"The code is {extent}rehearsed on a CPU by the build{size}: it still runs there"
-    if any(audit.diverged for _, audit in audits):
+    segments = [segment for segment, _ in audits]
+    results = [result for result in map(found.rehearsal_of, segments) if result]
+    date = min(result.date for result in results)[:10]
+    if any(result.outage for result in results):
+        return (
+            "The code is not rehearsed: it reads from the network, and failed when this site was "
+            f"built. It last ran on a CPU on {date}."
+        )
+
+    untested = plan.untested_steps
+    if not plan.is_only_rehearsed:
+        recorded = {step.number for segment in segments for step in segment.recorded}
+        untested = [step for step in untested if step.number in recorded]
+    rehearsed = "partly rehearsed" if untested else "rehearsed"
+    size = ", with settings for a test" if any(segment.shrinking for segment in segments) else ""
+    if any(result.servers for result in results):
+        # By now the server may give something else, or be gone.
+        sentence = f"The code was {rehearsed} on a CPU on {date}{size}, reading from the network"
+        sentence += ": it ran there"
+    else:
+        sentence = f"The code is {rehearsed} on a CPU by the build{size}: it still runs there"
+
+    if any(cell.state == "changed" for cell in cells):
         return f"{sentence}, but its results are not what they were then."
-    is_same = all(audit.is_compared for _, audit in audits)
-    return f"{sentence}, with the same results as then." if is_same else f"{sentence}."
+    if plan.policy.mode == "none" or not any(cell.state == "passed" for cell in cells):
+        return f"{sentence}."
+    if any(cell.reason for cell in cells):
+        return f"{sentence}, with the same results as then wherever they can be compared."
+    return f"{sentence}, with the same results as then."
 
 
 def _shown_differences(cell: DivergedCell, removal: Removal, rules: Rules) -> list[Difference]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from nbpress._page.survey import Survey
+from nbpress._page.verdict import verdict_of
 from nbpress._project.project import Project
 from nbpress._record.divergence import Audit
 from nbpress._record.freshness import Freshness, age_in_days, version_drift
@@ -72,6 +73,9 @@ class Status:
     """The cells whose saved outputs a rehearsal no longer gives. None if none were compared."""
     excused: int = 0
     """How many numbers and pictures differ from the saved outputs, but within the tolerance."""
+    not_compared: list[int] = field(default_factory=list)
+    """The cells that were rehearsed, but not compared with their saved outputs."""
+    partly_compared: list[int] = field(default_factory=list)
 
     @property
     def needs_attention(self) -> bool:
@@ -89,6 +93,12 @@ def status_of(found: Survey, project: Project) -> Status:
     if policy.mode == "run" and found.freshness:
         why += f"; marker at cell {found.freshness[0].segment.recorded[0].number}"
     compared = [audit for _, audit in found.rehearsed if audit.is_compared]
+    verdict = verdict_of(found)
+    # A recording that cannot be used is a problem, even if the build tolerates that.
+    problems = verdict.build_errors
+    for freshness in found.freshness:
+        problems += [p for p in (freshness.problem, freshness.caveat) if p and p not in problems]
+    notices = [problem for problem in verdict.build_notices if problem not in problems]
     return Status(
         path=source.name,
         page=source.docname,
@@ -97,13 +107,13 @@ def status_of(found: Survey, project: Project) -> Status:
         reason=policy.reason,
         pair=_pair_state(found),
         recordings=[_recording_status(found, *pair, project) for pair in found.recordings],
-        problems=[
-            str(problem) for problem in (*found.errors, *found.fatal_divergences, *found.warnings)
-        ],
-        notices=[str(problem) for problem in (*found.notices, *found.secrets)],
-        untested=found.why_untested,
+        problems=[str(problem) for problem in problems],
+        notices=[str(problem) for problem in (*notices, *found.secrets)],
+        untested=verdict.why_untested,
         diverged=[c.number for a in compared for c in a.diverged or ()] if compared else None,
         excused=sum(audit.excused for audit in compared),
+        not_compared=[n for _, audit in found.rehearsed for n in sorted(audit.not_compared)],
+        partly_compared=[n for _, audit in found.rehearsed for n in audit.partly_compared],
         cpu=next((result.cpu for result in results if result.cpu), None),
         date=min((result.date[:10] for result in results), default=None),
         seconds=round(sum(result.seconds for result in results), 1) if results else None,
@@ -130,8 +140,8 @@ def _recording_status(
         rehearsed=bool(freshness.segment.rehearsal),
         code_changed=freshness.is_edited,
         diverged=None if audit.diverged is None else [cell.number for cell in audit.diverged],
-        not_compared=audit.not_compared,
-        partly_compared=audit.partly_compared,
+        not_compared=audit.unsteady,
+        partly_compared=list(audit.partly_compared),
         changed_files=audit.changed_files,
         changed_env=audit.changed_variables,
         excused=audit.excused,

@@ -6,7 +6,6 @@ at fault, so each command decides for itself what stops it.
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -19,25 +18,24 @@ from nbpress._project.schema import Settings
 from nbpress._record.divergence import Audit
 from nbpress._record.freshness import Freshness, examine, outputs_by_cell
 from nbpress._run.cache.pair_check_cache import pair_problems
-from nbpress._run.errors import error_for_tests
 from nbpress._run.job import Job, Result, build_jobs
 from nbpress._run.masked_outputs import shown_secrets, with_masked_outputs
 from nbpress._run.myst import with_loaded_code
 from nbpress._run.plan import Plan, Segment, make_plan
 
-HOW_TO_TEST = "add `rehearse = {}` to the [[policy]] entry"
+SKIPPED = "ended by pytest.skip"
 
 
 @dataclass
 class Survey:
     source: Source
+    project: Project
     plan: Plan | None = None
     """None if the notebook cannot be read."""
     freshness: list[Freshness] = field(default_factory=list)
     """Whether each recording still fits the code."""
     faults: list[Problem] = field(default_factory=list)
     """The notebook cannot be read or planned, or the files of its pair disagree."""
-    tolerates_stale: bool = False
 
     # `execute` fills in the rest.
     results: list[tuple[Job, Result]] = field(default_factory=list)
@@ -48,27 +46,16 @@ class Survey:
     recordings: list[tuple[Freshness, Audit]] = field(default_factory=list)
     rehearsed: list[tuple[Segment, Audit]] = field(default_factory=list)
     """Takes the place of `recordings` in the modes "saved" and "none"."""
-    fatal_divergences: list[Problem] = field(default_factory=list)
-    """Those under `diverged = "error"`."""
-    notices: list[Problem] = field(default_factory=list)
-    """Other divergences, and changes under a recording that no rehearsal can judge."""
 
     @property
     def errors(self) -> list[Problem]:
         """What fails a build, and can be seen without a kernel."""
-        return self.faults + [
-            v.problem for v in self.freshness if v.problem and not self._tolerates(v)
-        ]
-
-    @property
-    def errors_for_tests(self) -> list[Problem]:
-        """Tracebacks that the build publishes, and that fail `run` and pytest."""
-        return list(filter(None, (error_for_tests(job, result) for job, result in self.results)))
-
-    @property
-    def warnings(self) -> list[Problem]:
-        tolerated = [v.problem for v in self.freshness if v.problem and self._tolerates(v)]
-        return tolerated + [v.caveat for v in self.freshness if v.caveat]
+        errors = list(self.faults)
+        for freshness in self.freshness:
+            is_tolerated = self.project.settings.stale == "warn" and freshness.state != "forbidden"
+            if freshness.problem and not is_tolerated:
+                errors.append(freshness.problem)
+        return errors
 
     @property
     def secrets(self) -> list[Problem]:
@@ -98,11 +85,6 @@ class Survey:
         return list(distinct.values())
 
     @property
-    def outages(self) -> list[Problem]:
-        """The failures for which the build shows an earlier run, since a server is to blame."""
-        return [result.outage for _, result in self.results if result.outage]
-
-    @property
     def runs(self) -> list[tuple[Job, Result]]:
         """The results whose outputs the page shows, which a rehearsal's are not."""
         return [(job, result) for job, result in self.results if job.purpose == "run"]
@@ -121,7 +103,7 @@ class Survey:
     def why_untested(self) -> str:
         """Words that follow a count of notebooks, or "" if `run` and pytest run some of it."""
         if self.skips:
-            return "ended by pytest.skip"
+            return SKIPPED
         if not self.plan or any(s.live or s.rehearsal for s in self.plan.segments):
             return ""
         policy = self.plan.policy
@@ -134,14 +116,8 @@ class Survey:
         return "with all code left out by markers" if is_marked else "with no code"
 
     @property
-    def is_partly_tested(self) -> bool:
-        """Some of its cells are neither run nor rehearsed, though no `skip` marker says so."""
-        segments = self.plan.segments if self.plan and not self.why_untested else ()
-        return any(segment.is_partly_rehearsed for segment in segments)
-
-    @property
     def lacks_rehearsal(self) -> bool:
-        """Nothing tests it, and `HOW_TO_TEST` would change that."""
+        """Nothing tests it, and `rehearse = {}` would change that."""
         has_code = bool(self.plan and any(step.code.strip() for step in self.plan.steps))
         is_off = self.source.policy.mode != "run" and isinstance(self.source.policy.rehearse, bool)
         return has_code and is_off and bool(self.why_untested) and not self.skips
@@ -149,12 +125,15 @@ class Survey:
     def jobs(self, settings: Settings) -> list[Job]:
         return build_jobs(self.plan, settings) if self.plan else []
 
-    def _tolerates(self, freshness: Freshness) -> bool:
-        return self.tolerates_stale and freshness.state != "forbidden"
+    def rehearsal_of(self, segment: Segment) -> Result | None:
+        for job, result in self.results:
+            if job.purpose == "rehearsal" and job.part == segment.label:
+                return result
+        return None
 
 
 def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
-    found = Survey(source, tolerates_stale=project.settings.stale == "warn")
+    found = Survey(source, project)
     try:
         saved = source.read()
         notebook = with_loaded_code(saved, project.root)
@@ -171,12 +150,6 @@ def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
 
 def survey_all(project: Project) -> list[Survey]:
     return [survey(source, project) for source in project.sources]
-
-
-def not_run(reasons: Iterable[str]) -> str:
-    """Count the `why_untested` of some notebooks, as in "2 with no code, 1 ended by ..."."""
-    counts = collections.Counter(filter(None, reasons))
-    return ", ".join(f"{count} {reason}" for reason, count in counts.items())
 
 
 def raise_any(problems: Iterable[Problem]) -> None:

@@ -123,8 +123,10 @@ class Settings:
     stale: Literal["error", "warn"] = _setting(
         "error", "`warn` publishes a page whose recording is out of date, with a notice."
     )
-    diverged: OnDivergence = _setting(
-        "notice", "What happens when a rehearsal no longer gives the baseline or the saved outputs."
+    diverged: OnDivergence | None = _setting(
+        None,
+        "What happens when a rehearsal no longer gives the baseline or the saved outputs. "
+        "By default, a notice in the build and a failure in `run` and pytest.",
     )
     tolerance: NotNegative | None = _setting(
         None,

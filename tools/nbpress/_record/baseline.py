@@ -9,7 +9,7 @@ from pathlib import Path
 from nbpress._agent.ledger import kind, listing
 from nbpress._base.errors import Problem
 from nbpress._compare import repeats_exactly, with_widgets
-from nbpress._record.divergence import baseline_steadiness, rehearsal_runs, rehearsals, rules
+from nbpress._record.divergence import against_itself, rehearsal_runs, rehearsals, rules
 from nbpress._record.freshness import paired_cells
 from nbpress._record.model import Baseline, Recording
 from nbpress._record.recordable import Recordable
@@ -97,7 +97,7 @@ def unsteady_cells(recordable: Recordable, recording: Recording) -> str:
         recording, recordable.segment, _is_edited(recordable, recording)
     ):
         if cell.baseline and cell.baseline.second is not None:
-            steady = baseline_steadiness(cell.baseline, cell_rules)
+            steady = against_itself(cell.baseline, cell_rules).steadiness
             if step.markers.varies or steady != "steady":
                 is_partly = steady == "partly" and not step.markers.varies
                 by_degree["compared only in part" if is_partly else "not compared"].append(

@@ -24,12 +24,12 @@ from nbpress._compare import (
     with_widgets,
 )
 from nbpress._compare.excerpts import excerpt
-from nbpress._compare.model import MOST_RUNS, Steadiness
+from nbpress._compare.model import BY_SETTING, LAST_DIGITS, MOST_RUNS, READINGS
 from nbpress._notebook.model import widget_state
 from nbpress._notebook.outputs import settle
 from nbpress._notebook.privacy import Scrubber
 from nbpress._project.project import Project
-from nbpress._project.schema import Settings
+from nbpress._project.schema import OnDivergence, Settings
 from nbpress._record.freshness import (
     Freshness,
     changed_files,
@@ -39,8 +39,19 @@ from nbpress._record.freshness import (
     version_drift,
 )
 from nbpress._record.model import Baseline, Recording, variable_digests
+from nbpress._run.installs import has_installs
 from nbpress._run.job import Job, JobKey, Result, make_job
 from nbpress._run.plan import Plan, Segment, Step
+
+# Why a cell that was rehearsed is not compared, or not in full.
+MARKED = "marked varies"
+VARIES = "the output varies from run to run"
+PARTLY_VARIES = "a part of the output varies from run to run"
+INSTALLS = "printed text, since a test passes over the cell's install line"
+IGNORED = 'diverged = "ignore" looks only for errors'
+SHRUNK = 'the test has its own "parameters" or variables'
+NO_BASELINE = "the recording has no baseline, the CPU's result on the day that it was made"
+NEVER_RUN = "the file holds no output for it"
 
 
 @dataclass(frozen=True)
@@ -50,31 +61,22 @@ class DivergedCell:
     baseline: Baseline
     rehearsals: list[list[Json]]
 
-    @property
-    def in_words(self) -> str:
-        """Return what follows "a CPU rehearsal"."""
-        worst, found = self.differences[0], excerpt(self.differences[:1])
-        if isinstance(worst, PictureDifference) and worst.old and worst.new:
-            return "draws another picture now than it did then"
-        return f"gave {found.old} then, and gives {found.new} now"
-
 
 @dataclass
 class Audit:
     """What is known of a recording beyond whether its code still matches, or of saved outputs."""
 
-    is_rehearsed: bool = False
-    """This build, or the cache, has a rehearsal of today's code and library."""
     baselines: dict[Step, Baseline] = field(default_factory=dict)
     diverged: list[DivergedCell] | None = None
     """None if that is not known."""
-    not_compared: list[int] = field(default_factory=list)
-    """Cells that are marked `varies`, or in which two rehearsals had nothing in common."""
-    partly_compared: list[int] = field(default_factory=list)
+    not_compared: dict[int, str] = field(default_factory=dict)
+    """Why the rehearsal of a cell can be held against nothing, by the cell's number."""
+    partly_compared: dict[int, str] = field(default_factory=dict)
+    """Likewise, where only a part of the output is left out."""
     excused: int = 0
     """How many numbers and pictures differ from the baseline, but by too little to count."""
     unguarded: list[int] = field(default_factory=list)
-    """Recorded cells that have no rehearsal, or no baseline to hold it against."""
+    """Recorded cells whose result could change without a rehearsal showing it."""
     changed_files: list[str] = field(default_factory=list)
     """Project code and data that the recording used, if any cell is unguarded."""
     changed_variables: list[str] = field(default_factory=list)
@@ -90,8 +92,18 @@ class Audit:
         return bool(self.baselines)
 
     @property
+    def lacks_baseline(self) -> bool:
+        """Some recorded cell is rehearsed, and `record --accept` would give it a baseline."""
+        return NO_BASELINE in self.not_compared.values()
+
+    @property
+    def unsteady(self) -> list[int]:
+        """Cells that are marked `varies`, or in which two rehearsals had nothing in common."""
+        return [number for number, why in self.not_compared.items() if why in (MARKED, VARIES)]
+
+    @property
     def is_compared(self) -> bool:
-        return self.diverged is not None and len(self.not_compared) < len(self.baselines)
+        return self.diverged is not None and len(self.unsteady) < len(self.baselines)
 
 
 def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> list[Job]:
@@ -101,60 +113,73 @@ def rehearsals(plan: Plan, segment: Segment, settings: Settings) -> list[Job]:
 
 
 def rules(plan: Plan, settings: Settings) -> Rules:
-    tolerance = settings.tolerance if plan.policy.tolerance is None else plan.policy.tolerance
+    tolerance = plan.policy.tolerance
+    if tolerance is None:
+        tolerance = settings.tolerance
     return Rules(tolerance, (*settings.varies, *plan.policy.varies))
+
+
+def setting(plan: Plan, settings: Settings) -> OnDivergence | None:
+    """Return the value of `diverged` for this notebook, or None if the project sets none."""
+    return plan.policy.diverged or settings.diverged
 
 
 def rehearsal_runs(jobs: Iterable[Job], results: Mapping[JobKey, Result]) -> dict[Step, list[Run]]:
     """Return what each cell gave in those of the jobs that have a result."""
     runs: dict[Step, list[Run]] = {}
     for job in jobs:
-        if result := results.get(job.key):
-            for step, outputs in zip(job.steps, result.outputs, strict=True):
-                run = Run(with_widgets(outputs, result.widgets), result.date)
-                runs.setdefault(step, []).append(run)
+        result = results.get(job.key)
+        if not result:
+            continue
+        for step, outputs in zip(job.steps, result.outputs, strict=True):
+            run = Run(with_widgets(outputs, result.widgets), result.date)
+            runs.setdefault(step, []).append(run)
     return runs
 
 
-def baseline_steadiness(baseline: Baseline, cell_rules: Rules) -> Steadiness:
+def against_itself(baseline: Baseline, cell_rules: Rules) -> Comparison:
+    """Compare the two runs of a baseline, which shows what varies by itself."""
     runs = _runs_of(baseline, "")
-    return compare(runs, runs[:1], cell_rules).steadiness
-
-
-def is_fatal(plan: Plan, settings: Settings) -> bool:
-    return (plan.policy.diverged or settings.diverged) == "error"
+    return compare(runs, runs[:1], cell_rules)
 
 
 def audit(
     plan: Plan, freshness: Freshness, project: Project, results: Mapping[JobKey, Result]
 ) -> Audit:
-    """`results` holds the rehearsals that are known. Nothing is run."""
+    """Hold a recording against today's rehearsals, files and variables.
+
+    `results` holds the rehearsals that are known. Nothing is run.
+    """
     segment, recording, settings = freshness.segment, freshness.recording, project.settings
-    jobs = rehearsals(plan, segment, settings)
-    found = Audit(is_rehearsed=jobs[0].key in results)
     if not recording or freshness.state != "current":
+        return Audit(not_compared=_for_each_cell(segment, f"the recording is {freshness.state}"))
+    found = Audit(changed_variables=_changed_variables(recording, plan, segment))
+    if setting(plan, settings) == "ignore":
+        found.not_compared = _for_each_cell(segment, IGNORED)
         return found
-    if recording.env is not None:
-        differing = recording.env.items() ^ variable_digests(plan.policy, segment.hardware).items()
-        found.changed_variables = sorted({name for name, _ in differing})
-    if (plan.policy.diverged or settings.diverged) == "ignore":
-        return found
-    baselines = _baselines(recording, freshness)
-    if baselines and recording.shrinking != segment.shrinking:
-        baselines, found.is_baseline_outdated = {}, True
-    found.unguarded = [step.number for step in segment.recorded if step not in baselines]
-    if found.unguarded:
-        now = digests_now(project, recording.used)
-        found.changed_files = changed_files(project, recording.used, now)
-    if baselines:
-        found.baselines = baselines
-        runs = rehearsal_runs(jobs, results) if found.is_rehearsed else {}
-        date = recording.accepted or recording.date
-        _compare_cells(found, date, runs, rules(plan, settings), most_runs=2)
-    if found.diverged:
+
+    found.baselines = _baselines(recording, freshness)
+    if found.baselines and recording.shrinking != segment.shrinking:
+        found.baselines = {}
+        found.is_baseline_outdated = True
+    for step in segment.recorded:
+        if step in segment.rehearsal and step not in found.baselines:
+            found.not_compared[step.number] = NO_BASELINE
+    runs = _known_runs(plan, segment, settings, results)
+    date = recording.accepted or recording.date
+    _compare_cells(found, date, runs, rules(plan, settings), most_runs=2)
+
+    # What no rehearsal can judge is guarded by the files that the recording used.
+    diverged = {cell.number for cell in found.diverged or ()}
+    for step in segment.recorded:
+        if step.number not in diverged and _is_unguarded(step, found):
+            found.unguarded.append(step.number)
+    if found.unguarded or diverged:
         files = changed_files(project, recording.used, digests_now(project, recording.used))
-        drift = sorted(version_drift(recording).items())
-        found.causes = [*files, *(f"{name} {then} -> {now}" for name, (then, now) in drift)]
+        if found.unguarded:
+            found.changed_files = files
+        if diverged:
+            found.causes = [*files, *_upgrades(recording)]
     return found
 
 
@@ -163,119 +188,197 @@ def audit_saved(
 ) -> Audit:
     """Like `audit`, for a segment that is only rehearsed."""
     settings, notebook = project.settings, plan.notebook
-    jobs = rehearsals(plan, segment, settings)
-    found = Audit(is_rehearsed=jobs[0].key in results)
-    is_shrunk = any(each.shrinking for each in plan.segments)
-    if plan.policy.mode != "saved" or is_shrunk or not found.is_rehearsed:
-        return found
-    is_lax = (plan.policy.diverged or settings.diverged) == "ignore"
-    scrubber = Scrubber(project.root, [step.code for step in plan.steps])
+    if plan.policy.mode != "saved":
+        return Audit()
+    if any(each.shrinking for each in plan.segments):
+        return Audit(not_compared=_for_each_cell(segment, SHRUNK))
     widgets = widget_state(notebook.metadata)
+    if not widgets:  # Jupyter does not save them by default.
+        results = {key: dataclasses.replace(each, widgets=None) for key, each in results.items()}
+    runs = _known_runs(plan, segment, settings, results)
+    if not runs:
+        return Audit()
+
+    found = Audit()
+    scrubber = Scrubber(project.root, [step.code for step in plan.steps])
     cells = {cell.number: cell for cell in notebook.cells}
     for step in segment.rehearsal:
         cell = cells[step.number]
-        if not cell.outputs and not cell.execution_count:  # The author never ran it.
-            found.unguarded.append(step.number)
-        elif step.markers.nbval_check or not is_lax:
+        if not cell.outputs and not cell.execution_count:
+            if runs[step][0].outputs:
+                found.not_compared[step.number] = NEVER_RUN
+        elif setting(plan, settings) == "ignore" and not step.markers.nbval_check:
+            found.not_compared[step.number] = IGNORED
+        else:
             outputs = scrubber.value(with_widgets(settle(cell.outputs), widgets))
             found.baselines[step] = Baseline(outputs, None)
-    if not widgets:  # Jupyter does not save them by default.
-        known = (job.key for job in jobs if job.key in results)
-        results = {key: dataclasses.replace(results[key], widgets=None) for key in known}
-    if found.baselines:
-        _compare_cells(found, "", rehearsal_runs(jobs, results), rules(plan, settings), MOST_RUNS)
+    _compare_cells(found, "", runs, rules(plan, settings), MOST_RUNS)
     return found
+
+
+def _for_each_cell(segment: Segment, reason: str) -> dict[int, str]:
+    return {step.number: reason for step in segment.rehearsal if step.is_recorded}
+
+
+def _known_runs(
+    plan: Plan, segment: Segment, settings: Settings, results: Mapping[JobKey, Result]
+) -> dict[Step, list[Run]]:
+    """Return the rehearsals of each cell. Repeats count only if the first one is known."""
+    jobs = rehearsals(plan, segment, settings)
+    if jobs[0].key not in results:
+        return {}
+    return rehearsal_runs(jobs, results)
+
+
+def _changed_variables(recording: Recording, plan: Plan, segment: Segment) -> list[str]:
+    if recording.env is None:
+        return []
+    now = variable_digests(plan.policy, segment.hardware)
+    differing = recording.env.items() ^ now.items()
+    return sorted({name for name, _ in differing})
+
+
+def _upgrades(recording: Recording) -> list[str]:
+    drift = sorted(version_drift(recording).items())
+    return [f"{name} {then} -> {now}" for name, (then, now) in drift]
+
+
+def _is_unguarded(step: Step, found: Audit) -> bool:
+    if step not in found.baselines or step.number in found.not_compared:
+        return True
+    # What the setting "varies" matches is no result, by the author's word.
+    return found.partly_compared.get(step.number) in (PARTLY_VARIES, INSTALLS)
 
 
 def _baselines(recording: Recording, freshness: Freshness) -> dict[Step, Baseline]:
     baselines = {}
     for cell, step in paired_cells(recording, freshness.segment, freshness.is_edited):
-        if step.is_recorded and step in freshness.segment.rehearsal:
-            if cell.baseline:
-                baselines[step] = cell.baseline
-            elif recording.evidence == "stand-in" and cell.outputs is not None:
-                baselines[step] = Baseline(cell.outputs, None)
+        if not step.is_recorded or step not in freshness.segment.rehearsal:
+            continue
+        if cell.baseline:
+            baselines[step] = cell.baseline
+        elif recording.evidence == "stand-in" and cell.outputs is not None:
+            baselines[step] = Baseline(cell.outputs, None)
     return baselines
 
 
 def _runs_of(baseline: Baseline, date: str) -> list[Run]:
-    return [Run(run, date) for run in (baseline.outputs, baseline.second) if run is not None]
+    runs = [Run(baseline.outputs, date)]
+    if baseline.second is not None:
+        runs.append(Run(baseline.second, date))
+    return runs
 
 
 def _compare_cells(
-    found: Audit,
-    date: str,
-    rehearsed: dict[Step, list[Run]],
-    cell_rules: Rules,
-    most_runs: int,
+    found: Audit, date: str, rehearsed: dict[Step, list[Run]], cell_rules: Rules, most_runs: int
 ) -> None:
+    """Compare each cell's rehearsals with its baseline, and enter the outcome in the audit."""
     diverged = []
     for step, baseline in found.baselines.items():
-        steadiness = baseline_steadiness(baseline, cell_rules)
         if step.markers.varies:
-            found.not_compared.append(step.number)
+            found.not_compared[step.number] = MARKED
             continue
         runs = rehearsed.get(step, [])
-        now = _against_baseline(baseline, date, runs, cell_rules) if runs else Comparison()
-        if steadiness == "not at all":
+        then = against_itself(baseline, cell_rules)
+        now = _against_baseline(baseline, date, runs, cell_rules)
+        if now.differences and has_installs(step.code):
+            # The installer's text cannot be told from what the rest of the cell prints.
+            now = _against_baseline(_without_prints(baseline), date, _silenced(runs), cell_rules)
+            found.partly_compared[step.number] = INSTALLS
+
+        if then.steadiness == "not at all":
             # Even a picture that varies has a size and a colour.
-            pictures = [each for each in now.differences if isinstance(each, PictureDifference)]
-            if not pictures:
-                found.not_compared.append(step.number)
+            now.differences = [d for d in now.differences if isinstance(d, PictureDifference)]
+            if not now.differences:
+                found.not_compared[step.number] = VARIES
                 continue
-            now.differences = [*pictures]
+        if now.steadiness == "not at all" and baseline.second is None:
+            found.not_compared[step.number] = VARIES
+        elif then.steadiness != "steady" or now.steadiness != "steady":
+            found.partly_compared.setdefault(step.number, _what_varies(then, now))
+
         found.excused += now.excused
         if now.wants_another_run and len(runs) < most_runs:
             found.next_rehearsal = len(runs)
-        if now.steadiness == "not at all" and baseline.second is None:
-            found.not_compared.append(step.number)
-        elif steadiness != "steady" or now.steadiness != "steady":
-            found.partly_compared.append(step.number)
         if now.differences:
             outputs = [run.outputs for run in runs]
             diverged.append(DivergedCell(step.number, now.differences, baseline, outputs))
-    found.diverged = diverged if rehearsed else None
+    if rehearsed and found.baselines:
+        found.diverged = diverged
+
+
+def _what_varies(then: Comparison, now: Comparison) -> str:
+    varied = {*then.varied, *now.varied} - {READINGS}
+    if varied - {BY_SETTING, LAST_DIGITS}:
+        return PARTLY_VARIES
+    return " and ".join(sorted(varied))
+
+
+def _without_streams(outputs: list[Json]) -> list[Json]:
+    return [output for output in outputs if output["output_type"] != "stream"]
+
+
+def _without_prints(baseline: Baseline) -> Baseline:
+    second = baseline.second and _without_streams(baseline.second)
+    return dataclasses.replace(baseline, outputs=_without_streams(baseline.outputs), second=second)
+
+
+def _silenced(runs: list[Run]) -> list[Run]:
+    return [Run(_without_streams(run.outputs), run.date) for run in runs]
 
 
 def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rules) -> Comparison:
-    """Saved outputs and 0.1.0's baselines do not show what repeats, so a guess stays untested."""
+    if not runs:
+        return Comparison()
     then = _runs_of(baseline, date)
     if baseline.is_exact:
         return compare(then, runs, rules)
+
+    # This baseline does not show what repeats, so a value that looks like a timing is taken for
+    # one. Further rehearsals are asked for only to see whether a difference is chance.
     found = compare(then, runs[:1], rules)
-    # Such a baseline kept no second run for the sake of a log, and version 1 kept none at all.
-    is_logged = (isinstance(d, TextDifference) and d.source == "stderr" for d in found.differences)
-    is_in_doubt = bool(found.differences) and (baseline.second is None or all(is_logged))
-    if is_in_doubt and len(runs) > 1:
-        found = compare(then[:1], runs, rules)
-        is_in_doubt = found.wants_another_run and bool(found.differences)
-    return dataclasses.replace(found, wants_another_run=is_in_doubt)
+    if not _may_be_chance(found.differences, baseline):
+        return dataclasses.replace(found, wants_another_run=False)
+    if len(runs) == 1:
+        return dataclasses.replace(found, wants_another_run=True)
+    found = compare(then[:1], runs, rules)
+    is_open = found.wants_another_run and bool(found.differences)
+    return dataclasses.replace(found, wants_another_run=is_open)
 
 
-def divergence_problems(
-    plan: Plan, segment: Segment, found: Audit, project: Project
-) -> list[Problem]:
-    cure = _cure(plan, segment, project)
-    causes = f" (changed since: {first_few(found.causes, 5)})" if found.causes else ""
-    return [
-        Problem(
-            plan.source.name,
-            f"the {segment.label} recording has diverged: a CPU rehearsal {cell.in_words}{causes}",
-            cure,
-            cell.number,
-            excerpt(cell.differences).diff,
-        )
-        for cell in found.diverged or ()
-    ]
+def _may_be_chance(differences: list[Difference], baseline: Baseline) -> bool:
+    """Return True if the baseline's own second run cannot have ruled these differences out."""
+    if not differences:
+        return False
+    if baseline.second is None:
+        return True
+    # A baseline that is not exact kept no second run for the sake of a log.
+    return all(isinstance(d, TextDifference) and d.source == "stderr" for d in differences)
 
 
-def saved_problems(plan: Plan, found: Audit) -> list[Problem]:
-    cause = "the saved output has diverged: a rehearsal gives another result"
-    cure = f"if the new one is right, run {plan.command('run', '--save')}"
-    return [
-        Problem(plan.source.name, cause, cure, cell.number, excerpt(cell.differences).diff)
-        for cell in found.diverged or ()
-    ]
+def problem_of(
+    cell: DivergedCell, plan: Plan, segment: Segment, found: Audit, project: Project
+) -> Problem:
+    """Word a divergence for someone who may not know how the notebook is tested."""
+    if segment.recorded:
+        cause = f"the {segment.label} recording has diverged: {_then_and_now(cell)}"
+        if found.causes:
+            cause += f" (changed since: {first_few(found.causes, 5)})"
+        cure = _cure(plan, segment, project)
+    else:
+        cause = "the saved output has diverged: the cell was run again, and gives another result"
+        cure = f"if the new one is right, run {plan.command('run', '--save')}"
+    return Problem(plan.source.name, cause, cure, cell.number, excerpt(cell.differences).diff)
+
+
+def _then_and_now(cell: DivergedCell) -> str:
+    worst = cell.differences[0]
+    if isinstance(worst, PictureDifference) and worst.old and worst.new:
+        return "tried on a CPU, the cell draws another picture now than when it was recorded"
+    shown = excerpt([worst])
+    return (
+        f"tried on a CPU, the cell gave {shown.old} when it was recorded, and gives {shown.new} now"
+    )
 
 
 def changes_in_words(found: Audit) -> list[str]:
@@ -289,16 +392,18 @@ def changes_in_words(found: Audit) -> list[str]:
 
 
 def doubts(plan: Plan, segment: Segment, found: Audit, project: Project) -> list[Problem]:
+    """Return what may have put a recording out of date, though no rehearsal shows it."""
     cure = _cure(plan, segment, project)
-    number = (found.unguarded or [segment.recorded[0].number])[0]
-    causes = [
-        (f"since the {segment.label} recording was made, {c}", cure)
-        for c in changes_in_words(found)
-    ]
+    number = min(found.unguarded, default=segment.recorded[0].number)
+    problems = []
+    for change in changes_in_words(found):
+        cause = f"since the {segment.label} recording was made, {change}"
+        problems.append(Problem(plan.source.name, cause, cure, number))
     if found.is_baseline_outdated:
         cause = 'its baseline was made with other "parameters" or "rehearse" variables'
-        causes.append((cause, f"make a new one with {plan.command('record', '--accept')}"))
-    return [Problem(plan.source.name, cause, cure, number) for cause, cure in causes]
+        cure = f"make a new one with {plan.command('record', '--accept')}"
+        problems.append(Problem(plan.source.name, cause, cure, number))
+    return problems
 
 
 def _cure(plan: Plan, segment: Segment, project: Project) -> str:

@@ -286,16 +286,16 @@ def without_build_products(
 ) -> dict[str, str]:
     """A file that one of the `patterns` names in full is always kept."""
     suspects = [name for name in digests if BUILD_PRODUCT.search(name) and name not in patterns]
-    products = _ignored(project, suspects)
+    products = ignored_by_git(project, suspects)
     return {name: digest for name, digest in digests.items() if name not in products}
 
 
 def changed_files(project: Project, then: dict[str, str], now: dict[str, str]) -> list[str]:
     """A file that git ignores counts only where it exists, since a fresh clone lacks it."""
     differing = {name for name, _ in then.items() ^ now.items()}
-    ignored = _ignored(project, differing - (then.keys() & now.keys()))
+    ignored = ignored_by_git(project, differing - (then.keys() & now.keys()))
     # A new ignored file does count in a folder whose other ignored files the recording lists.
-    known = _ignored(project, then) if ignored - then.keys() else set()
+    known = ignored_by_git(project, then) if ignored - then.keys() else set()
     folders = set(map(posixpath.dirname, known))
     joined = {name for name in ignored - then.keys() if posixpath.dirname(name) in folders}
     return sorted(differing - ignored | joined)
@@ -309,7 +309,7 @@ def digests_now(project: Project, names: Iterable[str]) -> dict[str, str]:
     return {name: digest for name, digest in found.items() if digest}
 
 
-def _ignored(project: Project, names: Iterable[str]) -> set[str]:
+def ignored_by_git(project: Project, names: Iterable[str]) -> set[str]:
     """Return the names that `.gitignore` matches. The files need not exist."""
     inside = (name for name in names if not name.startswith(("../", "/")))
     asked_as = {name: _known_to_git_as(name, project.checkout) for name in inside}

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import Literal
 
 from nbpress._agent.guard import REFUSAL
 from nbpress._base import limits
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
-from nbpress._notebook.outputs import ANSI, first_error, is_stderr, traceback_text
+from nbpress._notebook.outputs import ANSI, first_error, is_stderr, last_state, traceback_text
 from nbpress._run.installs import has_installs
 from nbpress._run.job import Job, Result
 from nbpress._run.plan import Step
 
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_WHAT_A_REHEARSAL_IS = " (a rehearsal is a test run on this machine's CPU)"
+# As tqdm draws it: "train:  40%|####  | 4/10 [00:01<00:02, 3it/s]", or "4it [00:01, 3it/s]".
+_PROGRESS_BAR = re.compile(r"^.{0,500}?\d\w* \[\d[\d:]{4,8}(?:<[\d:?]+)?, [^\]\n]*\]", re.MULTILINE)
 
 
 class Skip(Problem):
@@ -25,7 +29,6 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     """`has_raised` is false for a cell that succeeded, whatever traceback it displayed."""
     error, markers = first_error(outputs) if has_raised else None, step.markers
     where = " in rehearsal" if job.purpose == "rehearsal" else ""
-    stderr = "".join(output["text"] for output in outputs if is_stderr(output))
     if error and error["ename"] == "Skipped" and not step.markers.must_raise:
         cure = "" if where else "to leave the cell out, mark it `# nbpress: skip`"
         return Skip(job.notebook, f"pytest.skip was called: {error['evalue']}", cure, step.number)
@@ -56,12 +59,19 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     elif markers.must_raise and not error:
         cause, shown = f"the cell must raise an error but did not{where}", ""
         cure = "remove its `raises` marker, and any workaround that it explains"
-    elif stderr and job.fails_on_stderr:
-        cause, shown = "the cell wrote to stderr", ANSI.sub("", stderr)
+    elif job.forbids_stderr(step) and (stderr := _stderr_without_bars(outputs)):
+        cause, shown = f"the cell wrote to stderr{where}", stderr
         cure = 'silence it, or set stderr = "show" or "hide" in its [[policy]] entry'
     else:
         return None
+    if where:
+        cause += _WHAT_A_REHEARSAL_IS
     return Problem(job.notebook, cause, cure, step.number, f"{step.code}\n\n{shown}")
+
+
+def _stderr_without_bars(outputs: list[Json]) -> str:
+    written = "".join(output["text"] for output in outputs if is_stderr(output))
+    return _PROGRESS_BAR.sub("", last_state(ANSI.sub("", written))).strip()
 
 
 def _passed_over(job: Job, until: Step) -> int | None:
@@ -104,7 +114,7 @@ def interrupted(job: Job, step: Step, mishap: CellMishap, said: str = "") -> Pro
     else:
         cause, cure = f"its output cannot be read ({said:.300})", "display valid data"
     if job.purpose == "rehearsal":
-        cause += " in rehearsal"
+        cause += f" in rehearsal{_WHAT_A_REHEARSAL_IS}"
     return Problem(job.notebook, cause, cure, step.number, detail)
 
 

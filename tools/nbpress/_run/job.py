@@ -35,7 +35,8 @@ class Job:
     language: str
     kernel_name: str
     kernel_arguments: tuple[str, ...]
-    fails_on_stderr: bool
+    fails_on_stderr: tuple[int, ...]
+    """The positions in `steps` of the cells that must not write to standard error."""
     watch_env: tuple[str, ...]
     leave_behind: tuple[str, ...]
     network_days: float
@@ -62,6 +63,9 @@ class Job:
     def allows_error(self, step: Step) -> bool:
         is_test = self.purpose == "rehearsal"
         return step.allows_error(self.policy) or (is_test and step.markers.nbval_raises)
+
+    def forbids_stderr(self, step: Step) -> bool:
+        return any(self.steps[position] == step for position in self.fails_on_stderr)
 
     def real_root(self, root: Path) -> Path:
         """Return the root that the environment knows, given the root of the job's project."""
@@ -209,13 +213,22 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
         language=plan.notebook.language,
         kernel_name=plan.notebook.metadata.get("kernelspec", {}).get("name", ""),
         kernel_arguments=settings.kernel_arguments,
-        fails_on_stderr=stderr == "fail" and not is_rehearsal,
+        fails_on_stderr=_showing_stderr(steps) if stderr == "fail" else (),
         watch_env=settings.watch_env,
         leave_behind=settings.leave_behind,
         network_days=settings.network_days if policy.network_days is None else policy.network_days,
         shares_files=is_passed_on or not is_rehearsal,
         is_awaited=bool(later),
     )
+
+
+def _showing_stderr(steps: tuple[Step, ...]) -> tuple[int, ...]:
+    """Return the positions of the cells whose standard error no tag removes from the page."""
+    positions = []
+    for position, step in enumerate(steps):
+        if not step.removal.is_whole and "stderr" not in step.removal.streams:
+            positions.append(position)
+    return tuple(positions)
 
 
 def _with_nbmake_options(plan: Plan) -> Policy:

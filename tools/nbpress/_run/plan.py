@@ -54,7 +54,6 @@ class Segment:
     """Empty unless it reaches a recorded cell."""
     rehearsal_env: dict[str, str]
     """What only the rehearsal gets, besides the variables that imitate the hardware."""
-    is_partly_rehearsed: bool
 
     @property
     def shrinking(self) -> str:
@@ -96,6 +95,16 @@ class Plan:
     @property
     def recorded_segments(self) -> list[Segment]:
         return [segment for segment in self.segments if segment.recorded]
+
+    @property
+    def untested_steps(self) -> list[Step]:
+        """The cells that are neither run nor rehearsed, though no `skip` marker says so."""
+        tested: set[int] = set()
+        for segment in self.segments:
+            tested.update(step.number for step in (*segment.live, *segment.rehearsal))
+        others = [step for step in self.steps if step.number not in tested]
+        language = self.notebook.language
+        return [s for s in others if not s.markers.skip and _does_something(s.code, language)]
 
     def command(self, verb: str, *flags: str) -> str:
         return f"`{shlex.join(['nbpress', verb, self.source.name, *flags])}`"
@@ -187,7 +196,6 @@ def _segment(
         label=needs if uses[needs] < 2 else f"{needs}-{uses[needs]}",
         rehearsal=rehearsal,
         rehearsal_env=variables | (policy.rehearse if isinstance(policy.rehearse, dict) else {}),
-        is_partly_rehearsed=not set(_up_to_last_recorded(tuple(steps))) <= set(rehearsal),
     )
 
 

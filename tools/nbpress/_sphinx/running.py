@@ -17,6 +17,7 @@ from nbpress._page.assemble import Page, assemble
 from nbpress._page.notices import notices
 from nbpress._page.pipeline import as_in_build, execute
 from nbpress._page.survey import raise_any, survey_all
+from nbpress._page.verdict import verdict_of
 from nbpress._project.project import Project
 from nbpress._run.job import Job
 from nbpress._run.progress import Progress
@@ -54,10 +55,11 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
     for found in surveys:
         for problem in found.secrets:
             warn(str(problem), "secret")
-    raise_any(p for s in surveys for p in (*s.errors, *s.failures, *s.fatal_divergences))
+    verdicts = [verdict_of(found) for found in surveys]
+    raise_any(problem for verdict in verdicts for problem in verdict.build_errors)
     # None of these is a Sphinx warning: a build that passes under -W must go on passing.
-    for found in surveys:
-        for problem in (*found.warnings, *found.notices, *found.skips, *found.outages):
+    for verdict in verdicts:
+        for problem in verdict.build_notices:
             say(f"published with a notice: {problem}")
     if not_run := sum(found.is_not_run for found in surveys):
         say(f"execution is off; {not_run} of {len(surveys)} notebooks will say they were not run")

@@ -9,9 +9,11 @@ from sphinx.application import Sphinx
 from sphinx.errors import NoUri
 from sphinx.util.docutils import SphinxDirective
 
-from nbpress._page.assemble import cell_anchor
+from nbpress._page.assemble import Page, cell_anchor
 from nbpress._page.status import RecordingStatus, Status, status_of
-from nbpress._page.survey import Survey
+from nbpress._page.survey import SKIPPED
+from nbpress._page.verdict import SERVER_FAILED
+from nbpress._run.job import Result
 from nbpress._sphinx.build import Build
 
 _COLUMNS = ("Notebook", "State", "Outputs come from", "Run time")
@@ -34,16 +36,10 @@ class StatusDirective(SphinxDirective):
 def fill_tables(build: Build, app: Sphinx, doctree: nodes.document, docname: str) -> None:
     for placeholder in list(doctree.findall(StatusTable)):
         in_reading_order = dict.fromkeys([*app.env.collect_relations(), *build.published])
-        notebooks = [
-            (name, status_of(build.published[name].survey, build.project))
-            for name in in_reading_order
-            if name in build.published
-        ]
-        notebooks.sort(key=lambda notebook: not _alarms(notebook[1]))
-        rows = [
-            _notebook_row(app, docname, build.published[name].survey, status)
-            for name, status in notebooks
-        ]
+        pages = [build.published[name] for name in in_reading_order if name in build.published]
+        notebooks = [(page, status_of(page.survey, build.project)) for page in pages]
+        notebooks.sort(key=lambda notebook: not _alarms(*notebook))
+        rows = [_notebook_row(app, docname, page, status) for page, status in notebooks]
         group = nodes.tgroup("", *(nodes.colspec(colwidth=1) for _ in _COLUMNS), cols=len(_COLUMNS))
         head = _row([[nodes.Text(column)] for column in _COLUMNS])
         group += [nodes.thead("", head), nodes.tbody("", *rows)]
@@ -53,8 +49,12 @@ def fill_tables(build: Build, app: Sphinx, doctree: nodes.document, docname: str
         placeholder.replace_self(nodes.container("", table, classes=["nbpress-scrolls"]))
 
 
-def _notebook_row(app: Sphinx, docname: str, found: Survey, status: Status) -> nodes.row:
-    origins = [_origin(recording) for recording in status.recordings]
+def _notebook_row(app: Sphinx, docname: str, page: Page, status: Status) -> nodes.row:
+    rehearsed = [page.survey.rehearsal_of(segment) for segment, _ in page.survey.audits]
+    checks = [_check(result) for result in rehearsed]
+    origins = [
+        _origin(each) + check for each, check in zip(status.recordings, checks, strict=False)
+    ]
     is_stand_in = any(recording.evidence == "stand-in" for recording in status.recordings)
     state = "current (stand-in)" if is_stand_in else "current"
     if status.date:
@@ -63,24 +63,28 @@ def _notebook_row(app: Sphinx, docname: str, found: Survey, status: Status) -> n
     elif not origins:
         state, origin = _WITHOUT_A_RUN.get(status.mode, ("not run", "No code ran in this build."))
         origins.append(origin)
-        if found.results:
+        if page.verdict.state != "not checked":
             state = "rehearsed" if status.diverged is None else "current"
             origins.append("Its code is rehearsed on a CPU.")
     if status.reason:
         origins.append(status.reason)
-    alarms = _alarms(status)
+    alarms = _alarms(page, status)
     shown_state = nodes.strong("", ", ".join(alarms)) if alarms else nodes.Text(state)
     title = _link(app, docname, status.page, app.env.titles[status.page].astext())
-    details = [*map(nodes.Text, origins), *_what_to_do(app, docname, found)]
+    details = [*map(nodes.Text, origins), *_what_to_do(app, docname, page)]
     return _row([[title], [shown_state], details, [nodes.Text(_time(status))]])
 
 
-def _what_to_do(app: Sphinx, docname: str, found: Survey) -> Iterator[nodes.Node]:
+def _what_to_do(app: Sphinx, docname: str, page: Page) -> Iterator[nodes.Node]:
     """For the maintainer: each cell that needs attention, and then the commands that help."""
-    problems = [*found.warnings, *found.notices]
+    # A failure may quote a private address, so only the build's log has it.
+    unsaid = [
+        cell.problem for cell in page.verdict.cells if cell.reason in (SERVER_FAILED, SKIPPED)
+    ]
+    problems = [problem for problem in page.verdict.build_notices if problem not in unsaid]
     for problem in problems:
         place = f"Cell {problem.cell}" if problem.cell else "The notebook"
-        link = _link(app, docname, found.source.docname, place, problem.cell)
+        link = _link(app, docname, page.source.docname, place, problem.cell)
         yield nodes.inline("", "", link, nodes.Text(f": {problem.cause}."))
     for cure in dict.fromkeys(problem.cure for problem in problems if problem.cure):
         sentence = nodes.inline()
@@ -89,7 +93,7 @@ def _what_to_do(app: Sphinx, docname: str, found: Survey) -> Iterator[nodes.Node
         yield sentence
 
 
-def _alarms(status: Status) -> list[str]:
+def _alarms(page: Page, status: Status) -> list[str]:
     def of(recording: RecordingStatus) -> Iterator[str]:
         if recording.state != "current":
             yield recording.state
@@ -101,14 +105,23 @@ def _alarms(status: Status) -> list[str]:
             yield "code changed since"
 
     alarms = [alarm for recording in status.recordings for alarm in of(recording)]
-    return ["diverged"] if status.diverged else list(dict.fromkeys(alarms))
+    if status.diverged:
+        alarms.append("diverged")
+    if any(cell.reason == SERVER_FAILED for cell in page.verdict.cells):
+        alarms.append("a server failed")
+    return list(dict.fromkeys(alarms))
 
 
 def _origin(recording: RecordingStatus) -> str:
     if not recording.date:
         return f"A recording on {recording.needs}, which is {recording.state}."
-    check = " Its code is rehearsed on a CPU." if recording.rehearsed else ""
-    return f"Outputs recorded on {recording.hardware}, on {recording.date}.{check}"
+    return f"Outputs recorded on {recording.hardware}, on {recording.date}."
+
+
+def _check(rehearsal: Result | None) -> str:
+    if not rehearsal or rehearsal.outage:
+        return ""
+    return " Its code is rehearsed on a CPU."
 
 
 def _time(status: Status) -> str:

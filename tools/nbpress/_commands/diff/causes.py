@@ -13,6 +13,7 @@ from nbpress._commands.diff.sides import RunnableProject, Side
 from nbpress._page.pipeline import earlier_surveys
 from nbpress._page.site_index import Inputs
 from nbpress._page.survey import Survey
+from nbpress._record.freshness import BUILD_PRODUCT, ignored_by_git
 from nbpress._run.cache.usage import BY_PRODUCTS
 
 
@@ -89,6 +90,31 @@ def blind_spot(docname: str, old: RunnableProject, new: RunnableProject) -> str:
     if (reused := [name for r in results for name in r.reused]) and causes_of(docname, old, new):
         return f"reads {first_few(reused, 1)}, which an earlier run made; delete that first"
     return ""
+
+
+def ignored_inputs(
+    docname: str, old: RunnableProject, new: RunnableProject, is_edited: bool
+) -> list[str]:
+    """Name the files that git ignores and that both sides read, if the notebook's code changed.
+
+    Most are data. But one may be a saved result, which the notebook loads instead of computing it.
+    `is_edited` says that a cell changed. A change to a module is found here.
+    """
+    is_module_changed = any(name.endswith(".py") for name in causes_of(docname, old, new))
+    if not is_edited and not is_module_changed:
+        return []
+    read_by_old = {(old.project.root / name).resolve() for name in _read(old.surveys[docname])}
+    made = {name for found in new.surveys.values() for _, r in found.results for name in r.made}
+    shared = []
+    for name in sorted(_read(new.surveys[docname]) - made):
+        places = {(side.project.root / name).resolve() for side in (old, new)}
+        if places & read_by_old and not BUILD_PRODUCT.search(name):
+            shared.append(name)
+    return sorted(ignored_by_git(new.project, shared))
+
+
+def _read(found: Survey) -> set[str]:
+    return {name for _, result in found.results for name in (*result.used, *result.used_outside)}
 
 
 def _earlier(docname: str, side: RunnableProject) -> list[Survey]:

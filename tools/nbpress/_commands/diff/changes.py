@@ -33,6 +33,10 @@ HEADINGS = {
 }
 """The categories of change, the worst first. An author expects an edited cell's output to move."""
 
+IGNORED_INPUTS = (
+    "Read on both sides and ignored by git, so a result that is saved there hides a change"
+)
+
 _SMALL_WORDINGS = {
     "digits": "only the last digits of numbers changed",
     "lettering": "only the lettering of a picture changed",
@@ -204,6 +208,22 @@ class SiteDiff:
     """Pages that failed when they were run again."""
     excused: int = 0
     """How many numbers and pictures differ, but within the tolerance."""
+    ignored_inputs: dict[str, list[str]] = field(default_factory=dict)
+    """For each page whose code changed, the files that git ignores and that both sides read."""
+    without_code: int = 0
+    """How many of the notebooks have no code on either side."""
+
+    @property
+    def compared(self) -> int:
+        """How many notebooks had outputs compared."""
+        left_out = {each.page for each in self.not_compared if each.cell is None}
+        failed = {failure.page for failure in self.failures}
+        return self.notebooks - self.without_code - len(left_out - failed)
+
+    @property
+    def ignored_inputs_in_words(self) -> list[str]:
+        pages = sorted(self.ignored_inputs.items())
+        return [f"{page} ({first_few(names, 5)})" for page, names in pages]
 
     @property
     def groups(self) -> list[Group]:
@@ -217,8 +237,7 @@ class SiteDiff:
         sentences = []
         if self.failures:
             sentences.append(f"{counted(len(self.failures), 'notebook')} failed.")
-        left_out = {each.page for each in self.not_compared if each.cell is None}
-        compared = self.notebooks - len(left_out - {failure.page for failure in self.failures})
+        compared = self.compared
         noun = "other notebook" if self.failures else "notebook"
         if self.changes:
             changed = len({change.place.page for change in self.changes})

@@ -24,6 +24,7 @@ from nbpress._commands.diff.old_library import OldLibraryCheck
 from nbpress._commands.diff.sides import RunnableProject, Side
 from nbpress._commands.diff.sites import BuiltSite, open_site
 from nbpress._page.site_index import PAGES_INDEX
+from nbpress._page.verdict import HOW_TO_TEST
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
@@ -73,7 +74,20 @@ def run(options: argparse.Namespace) -> int:
         lacks_old_side = not diff.notebooks and all(each.side == "old" for each in diff.failures)
         lacks_old_side |= bool(check and check.has_objected)
         raise (UsageError if lacks_old_side else ProjectError)(*problems)
-    return 1 if diff.changes else 0
+    if diff.changes:
+        return 1
+    if commit and not diff.compared:
+        raise UsageError(Problem(options.old, "nothing was compared", _how_to_compare(diff)))
+    return 0
+
+
+def _how_to_compare(diff: SiteDiff) -> str:
+    reasons = {each.reason for each in diff.not_compared if each.cell is None}
+    if "not run" in reasons:
+        return f"to compare a notebook that is not run, {HOW_TO_TEST}"
+    if reasons:
+        return 'see the reasons under "Not compared"'
+    return "no notebook has code, so see which ones `nbpress status` finds"
 
 
 def _commit_named(name: str) -> str | None:
@@ -102,6 +116,8 @@ def _merge_base_side(
     base = merge_base(options.old, commit, top)
     stack.enter_context(as_interrupts())
     tree = OldTree(top.resolve(), base, stack.enter_context(scratch_folder()))
+    if isinstance(new, RunnableProject) and base == find_commit("HEAD", top):
+        _tell_that_head_is_the_base(options.old, commit != base, bool(tree.changed))
     project = tree.project(current)
     scheduler = Scheduler(project, _progress(options), checkout=tree.checkout)
     check = OldLibraryCheck(tree, project.root, scheduler.cache.libraries)
@@ -110,6 +126,19 @@ def _merge_base_side(
     if isinstance(new, RunnableProject):  # It runs first.
         old.before_running = functools.partial(tree.hide_new_products, new)
     return old, check
+
+
+def _tell_that_head_is_the_base(ref: str, is_ahead: bool, has_edits: bool) -> None:
+    """`is_ahead` says that `ref` has commits of its own, which the user may expect to see."""
+    same_tree = "the working tree is itself the merge base, so both sides have the same code"
+    cure = f"to see what {ref} changes, check it out, and name the branch that it started from"
+    if is_ahead and not has_edits:
+        raise UsageError(Problem(ref, same_tree, cure))
+    if is_ahead:
+        cause = "HEAD is itself the merge base, so only your uncommitted changes are compared"
+        console.warn(str(Problem(ref, cause, cure)))
+    elif not has_edits:
+        console.warn(str(Problem(ref, same_tree)))
 
 
 def _new_side(options: argparse.Namespace) -> Side:

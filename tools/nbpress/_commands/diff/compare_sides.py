@@ -9,7 +9,13 @@ from dataclasses import dataclass, field
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError, nearest
-from nbpress._commands.diff.causes import blind_spot, causes_of, handing_over_the_same, other_causes
+from nbpress._commands.diff.causes import (
+    blind_spot,
+    causes_of,
+    handing_over_the_same,
+    ignored_inputs,
+    other_causes,
+)
 from nbpress._commands.diff.changes import (
     FAILURE_WORDINGS,
     Change,
@@ -25,6 +31,7 @@ from nbpress._compare.model import MOST_RUNS
 from nbpress._compare.noise import moved_logging_calls
 from nbpress._notebook.align import align_with_outputs
 from nbpress._notebook.outputs import is_stderr
+from nbpress._record.divergence import INSTALLS
 from nbpress._run.code import meaning
 from nbpress._run.job import Purpose
 
@@ -65,6 +72,8 @@ def compare_sides(old: Side, new: Side, only: Sequence[str] = (), confirm: bool 
         diff.accepted += found.accepted
         diff.not_compared += found.not_compared
         diff.excused += found.excused
+        diff.ignored_inputs |= found.ignored_inputs
+        diff.without_code += not found.has_code
     diff.changes.sort(key=lambda change: change.rank)
     return diff
 
@@ -111,6 +120,8 @@ class _Findings:
     accepted: list[Change] = field(default_factory=list)
     not_compared: list[NotCompared] = field(default_factory=list)
     excused: int = 0
+    ignored_inputs: dict[str, list[str]] = field(default_factory=dict)
+    has_code: bool = True
     to_repeat: set[Purpose] = field(default_factory=set)
     """Holds "run" or "rehearsal" if one more of that could change what was found."""
 
@@ -162,6 +173,7 @@ class _PagePair:
             found.not_compared.append(NotCompared(self.docname, None, reason))
         elif self._blind_spot:
             found.not_compared.append(NotCompared(self.docname, None, self._blind_spot))
+        found.has_code = bool(before.cells or after.cells)
         edited_cell = None
         for cell in after.cells:
             earlier = self._matches.get(cell)
@@ -178,6 +190,12 @@ class _PagePair:
         kept = set(self._matches.values())
         gone = (cell for cell in before.cells if cell not in kept and _shows_something(cell))
         found.changes += [self._lone_cell(cell, "removed") for cell in gone]
+        old, new = self._sides
+        if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
+            is_edited = edited_cell is not None
+            names = ignored_inputs(self.docname, old, new, is_edited)
+            if names and not self._blind_spot:
+                found.ignored_inputs[self.docname] = names
         if after.accepted - before.accepted and not found.accepted:
             causes = self._causes(is_recorded=True)
             found.accepted.append(Change(self._place(None), "output", causes, is_accepted=True))
@@ -256,13 +274,19 @@ class _PagePair:
         rehearsed_here = self._both_run and expected is old.rehearsals
         # Two rehearsals on this machine show a change that is too small to be a divergence.
         is_closer_look = rehearsed_here and bool(new.baseline) and old.baseline == new.baseline
+        if new.has_installer_text and not rehearsed_here:
+            found.not_compared.append(NotCompared(self.docname, new.number, INSTALLS))
+            return
         if (new.is_suspect or is_closer_look) and expected and new.rehearsals:
             named = len(found.not_compared)
             changed = change(expected, new.rehearsals, True, same_machine=rehearsed_here)
             found.changes += changed
-            if new.is_suspect or changed or len(found.not_compared) > named:
+            if changed or len(found.not_compared) > named or (new.is_suspect and not new.unusable):
                 return
-        if new.is_in_doubt:
+        if new.unusable:
+            reason = f"its recording is {new.unusable}"
+            found.not_compared.append(NotCompared(self.docname, new.number, reason))
+        elif new.is_in_doubt:
             reason = "recorded with code that has changed"
             found.not_compared.append(NotCompared(self.docname, new.number, reason))
         elif new.is_unsteady:

@@ -14,7 +14,15 @@ from html import escape
 from pathlib import Path
 
 from nbpress._base.errors import Problem, counted
-from nbpress._commands.diff.changes import HEADINGS, Change, Failure, Group, Place, SiteDiff
+from nbpress._commands.diff.changes import (
+    HEADINGS,
+    IGNORED_INPUTS,
+    Change,
+    Failure,
+    Group,
+    Place,
+    SiteDiff,
+)
 from nbpress._compare import Difference, PictureDifference
 from nbpress._compare.excerpts import Line, Span, columns_to_show, lines_of
 
@@ -82,6 +90,9 @@ def as_fragment(diff: SiteDiff, addresses: Mapping[str, str]) -> str:
     if diff.unconfirmed:
         pages = escape(", ".join(sorted(diff.unconfirmed)))
         parts.append(f"<p>Not confirmed, since a further run failed: {pages}.</p>")
+    if diff.ignored_inputs:
+        pages = escape("; ".join(diff.ignored_inputs_in_words))
+        parts.append(f"<p>{IGNORED_INPUTS}: {pages}.</p>")
     if diff.not_compared:
         items = "".join(f"<li>{escape(str(each))}</li>" for each in diff.not_compared)
         parts += ["<h2>Not compared</h2>", f'<ul class="nbpress-not-compared">{items}</ul>']

@@ -27,7 +27,9 @@ from nbpress._page.assemble import Page, assemble
 from nbpress._page.pipeline import execute, feeding_jobs
 from nbpress._page.site_index import IndexEntry, index_entry
 from nbpress._page.survey import Survey, survey
+from nbpress._page.verdict import verdict_of
 from nbpress._project.project import Project
+from nbpress._record.divergence import INSTALLS
 from nbpress._run.job import Job, Purpose, Result
 from nbpress._run.markers import MarkerReader, WrongMarker
 from nbpress._run.myst import EXPRESSION_KEY
@@ -68,6 +70,10 @@ class CodeCell:
     """It has no baseline, and code or data that it used has changed since it was recorded."""
     is_unsteady: bool = False
     """The two runs of its baseline have nothing in common, so no rehearsal can be judged."""
+    unusable: str = ""
+    """The state of its recording, such as "stale", if that is not of today's code."""
+    has_installer_text: bool = False
+    """Its baseline holds the text of an install line, which a rehearsal passes over."""
 
     @property
     def outputs(self) -> list[Json]:
@@ -180,7 +186,7 @@ class RunnableProject(AssembledPages):
         self.failures = {
             docname: problems
             for docname, found in self.surveys.items()
-            if (problems := found.errors + found.failures or self._vet(found))
+            if (problems := verdict_of(found).failures or self._vet(found))
         }
         passed = [found for found in surveys if found.source.docname not in self.failures]
         self._take(assemble(project, passed, with_removed=True))
@@ -188,11 +194,19 @@ class RunnableProject(AssembledPages):
     def download(self, docname: str) -> Download | None:
         if docname not in self._downloads and (download := super().download(docname)):
             self._downloads[docname], found = download, self.surveys[docname]
-            unguarded = {number for _, audit in found.recordings for number in audit.unguarded}
+            unguarded = {
+                s.number
+                for f, audit in found.recordings
+                for s in f.segment.recorded
+                if s not in audit.baselines and s.number in audit.unguarded
+            }
             saved = {s.number: b for _, a in found.rehearsed for s, b in a.baselines.items()}
+            partly = {n: why for _, a in found.audits for n, why in a.partly_compared.items()}
             shrinking = {s.number: seg.shrinking for seg, _ in found.audits for s in seg.rehearsal}
             for cell in download.cells:
                 cell.is_suspect |= cell.number in unguarded or bool(found.rehearsed)
+                cell.is_suspect |= bool(cell.unusable)
+                cell.has_installer_text = partly.get(cell.number) == INSTALLS
                 cell.rehearsals.clear()
                 cell.shrinking = shrinking.get(cell.number, "")
                 if cell.number in saved:
@@ -311,4 +325,5 @@ def _code_cell(cell: Cell, position: int, notebook: Notebook) -> CodeCell:
         is_suspect=bool(diverged),
         is_in_doubt=bool(stated.get("in_doubt")),
         is_unsteady=bool(stated.get("unsteady")),
+        unusable=str(stated.get("unusable", "")),
     )

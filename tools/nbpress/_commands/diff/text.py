@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from nbpress._base.errors import counted, first_few
 from nbpress._base.files import Json
-from nbpress._commands.diff.changes import Change, Failure, Group, SiteDiff
+from nbpress._commands.diff.changes import IGNORED_INPUTS, Change, Failure, Group, SiteDiff
 from nbpress._compare.excerpts import excerpt, printable
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is room for the last lines.
@@ -42,6 +42,7 @@ def as_json(diff: SiteDiff) -> str:
         ],
         "notebooks": diff.notebooks,
         "excused": diff.excused,
+        "ignored_inputs": diff.ignored_inputs,
     }
     return json.dumps(document, indent=2)
 
@@ -151,6 +152,8 @@ def _caveats(diff: SiteDiff) -> Iterator[tuple[str, str]]:
         # Whole notebooks first, so that many cells with timings cannot push them off the list.
         ordered = sorted(diff.not_compared, key=lambda each: each.cell is not None)
         yield "Not compared", _listed([str(each) for each in ordered], _MOST_NAMED)
+    if diff.ignored_inputs:
+        yield IGNORED_INPUTS, _listed(diff.ignored_inputs_in_words, _MOST_NAMED)
     if diff.unconfirmed:
         yield "Not confirmed, since a further run failed", ", ".join(sorted(diff.unconfirmed))
 

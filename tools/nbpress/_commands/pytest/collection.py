@@ -16,13 +16,14 @@ from nbpress._base.errors import ProjectError, counted
 from nbpress._commands.pytest.runner import NotRun, Runner
 from nbpress._commands.pytest.xdist_locks import Turns
 from nbpress._page.notices import no_notebook
-from nbpress._page.survey import not_run
+from nbpress._page.verdict import NOTHING_TESTED, count_untested, name_not_compared
 from nbpress._project.project import Project, Source
 from nbpress._run import resources
 from nbpress._run.order import prerequisites
 
 _NOT_RUN = "nbpress_not_run"
-_PARTLY_RUN = ("nbpress_partly_run", True)
+_PARTLY_RUN = "nbpress_partly_run"
+_NOT_COMPARED = "nbpress_not_compared"
 _MAY_NOT_RUN = {"skip", "skipif", "xfail"}
 
 
@@ -53,6 +54,9 @@ class Collector:
         self._shared = Path(worker["nbpress"] if worker else folder.name)
         turns = Turns(self._shared, worker.get("workerid", "gw0"), worker.get("workercount", 1))
         self._runner = Runner(self._project, turns, here)
+        self._is_worker = bool(worker)
+        self._reports: dict[str, pytest.TestReport] = {}
+        """The report that decided each notebook's test, by the test's id."""
         self._may_run_ahead = not worker and not _asks_for_one_at_a_time(config)
 
     @pytest.hookimpl(optionalhook=True)
@@ -106,23 +110,51 @@ class Collector:
         if isinstance(item, NotebookTest) and isinstance(report.longrepr, tuple):
             report.longrepr = (str(item.path), 1, report.longrepr[2])
 
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.nodeid.endswith("::notebook") and (report.when == "call" or report.skipped):
+            self._reports[report.nodeid] = report
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """A run in which every selected notebook was skipped has checked nothing, so it fails."""
+        # A worker of pytest-xdist sees only its own share.
+        if self._has_tested_nothing() and not self._is_worker:
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         """Among a project's other tests, it is easy to miss that no notebook ran."""
-        if not (total := len(self._project.sources)):
+        total = len(self._project.sources)
+        if not total:
             terminalreporter.line(f"nbpress: {no_notebook(self._project)}", red=True, bold=True)
-        elif not terminalreporter.config.option.collectonly:
-            passed, failed, skipped = (
-                [r for r in terminalreporter.stats.get(kind, ()) if r.nodeid.endswith("::notebook")]
-                for kind in ("passed", "failed", "skipped")
-            )
-            ran = len(passed) + len(failed)
-            reasons = [dict(r.user_properties).get(_NOT_RUN, "skipped") for r in skipped]
-            reasons += ["not selected"] * (total - ran - len(skipped))
-            line = f"nbpress tested {ran} of {counted(total, 'notebook')}"
-            if partly := sum(_PARTLY_RUN in map(tuple, r.user_properties) for r in passed):
-                line += f", {partly} of them with cells that are not rehearsed"
-            line += f"; not run: {not_run(reasons)}" if reasons else ""
-            terminalreporter.line(line, yellow=not ran, bold=not ran)
+            return
+        if terminalreporter.config.option.collectonly:
+            return
+        tested, reasons = [], []
+        for report in self._reports.values():
+            properties: dict[str, Any] = dict(report.user_properties)
+            if _has_run(report):
+                tested.append(properties)
+            else:
+                reasons.append(properties.get(_NOT_RUN, "skipped"))
+        reasons += ["not selected"] * (total - len(self._reports))
+
+        for line in name_not_compared(each.get(_NOT_COMPARED, {}) for each in tested):
+            terminalreporter.line(line)
+        line = f"nbpress tested {len(tested)} of {counted(total, 'notebook')}"
+        if partly := sum(_PARTLY_RUN in each for each in tested):
+            line += f", {partly} of them with cells that are not rehearsed"
+        if reasons:
+            line += f"; not run: {count_untested(reasons)}"
+        terminalreporter.line(line, yellow=not tested, bold=not tested)
+        if self._has_tested_nothing():
+            terminalreporter.line(f"FAILED: {NOTHING_TESTED}", red=True, bold=True)
+
+    def _has_tested_nothing(self) -> bool:
+        return bool(self._reports) and not any(map(_has_run, self._reports.values()))
+
+
+def _has_run(report: pytest.TestReport) -> bool:
+    """pytest reports an expected failure as skipped."""
+    return not report.skipped or (report.when == "call" and hasattr(report, "wasxfail"))
 
 
 class NotebookFile(pytest.File):
@@ -141,7 +173,7 @@ class NotebookTest(pytest.Item):
 
     def runtest(self) -> None:
         try:
-            notices = self.runner.test(self.source)
+            passed = self.runner.test(self.source)
         except NotRun as skip:
             self.user_properties.append((_NOT_RUN, skip.kind))
             pytest.skip(skip.reason)
@@ -150,9 +182,11 @@ class NotebookTest(pytest.Item):
             with warnings.catch_warnings(action="always"):
                 while self.runner.file_notices:
                     self._warn(self.runner.file_notices.pop(0))
-        if self.runner.is_partly_tested(self.source):
-            self.user_properties.append(_PARTLY_RUN)
-        for notice in notices:
+        if passed["is_partly_tested"]:
+            self.user_properties.append((_PARTLY_RUN, True))
+        if passed["not_compared"]:
+            self.user_properties.append((_NOT_COMPARED, passed["not_compared"]))
+        for notice in passed["notices"]:
             self._warn(notice)
 
     def _warn(self, notice: str) -> None:

@@ -18,7 +18,8 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, relative
 from nbpress._commands.pytest.xdist_locks import Turns
 from nbpress._page.pipeline import execute
-from nbpress._page.survey import HOW_TO_TEST, Survey, raise_any, survey
+from nbpress._page.survey import SKIPPED, Survey, raise_any, survey
+from nbpress._page.verdict import HOW_TO_TEST, verdict_of
 from nbpress._project.project import Project, Source
 from nbpress._run.errors import Skip
 from nbpress._run.order import prerequisites, with_prerequisites
@@ -51,8 +52,11 @@ class Runner:
         wanted = [s for s in with_prerequisites(self._project, sources) if not s.policy.is_idle]
         self._ran_ahead = {found.source.name: found for found in self._execute(wanted, say)}
 
-    def test(self, source: Source) -> list[str]:
-        """Return what the build would give notice of. Raises what would fail it."""
+    def test(self, source: Source) -> Json:
+        """Return the "notices", "is_partly_tested" and "not_compared" of a notebook that passes.
+
+        They are JSON since another process of pytest-xdist may have run the notebook.
+        """
         if source.policy.is_idle:
             raise _not_run(f'with mode = "{source.policy.mode}"', source, has_cure=True)
         earlier = [s for s in self._project.sources if s.name in self._waits_for[source.name]]
@@ -70,9 +74,6 @@ class Runner:
                 ) from None
         return self._turns.once(source.name, functools.partial(self._run, source))
 
-    def is_partly_tested(self, source: Source) -> bool:
-        return (self._ran_ahead.get(source.name) or survey(source, self._project)).is_partly_tested
-
     def _execute(self, sources: list[Source], say: Callable[[str], None]) -> list[Survey]:
         progress = Progress(say, self.file_notices.append)
         progress.is_terminal = False
@@ -86,25 +87,32 @@ class Runner:
             surveys = [survey(source, self._project) for source in sources]
             return execute(self._project, surveys, scheduler.run)
 
-    def _run(self, source: Source) -> list[str]:
+    def _run(self, source: Source) -> Json:
         if not (found := self._ran_ahead.get(source.name)) or source.name in self._tested:
             with self._turns.running(is_alone=source.policy.exclusive):
                 (found,) = self._execute([source], print)
         self._tested.add(source.name)
-        failures = [problem for problem in found.failures if not isinstance(problem, Skip)]
-        raise_any([*found.errors, *failures, *found.errors_for_tests, *found.fatal_divergences])
+        verdict = verdict_of(found)
+        raise_any(problem for problem in verdict.test_errors if not isinstance(problem, Skip))
         if skips := found.skips + found.failures:
-            raise NotRun("ended by pytest.skip", str(skips[0]), holds_up_others=True)
-        notices = found.warnings + found.notices + found.secrets
-        if found.why_untested:
-            raise _not_run(found.why_untested, source, found.lacks_rehearsal, notices)
-        return list(map(str, notices))
+            raise NotRun(SKIPPED, str(skips[0]), holds_up_others=True)
+        notices = [str(problem) for problem in (*verdict.test_notices, *found.secrets)]
+        if verdict.state == "not checked":
+            raise _not_run(verdict.why_untested, source, found.lacks_rehearsal, notices)
+        return {
+            "notices": notices,
+            "is_partly_tested": verdict.is_partly_tested,
+            "not_compared": verdict.not_compared,
+        }
 
 
-def _not_run(kind: str, source: Source, has_cure: bool, notices: Iterable[Problem] = ()) -> NotRun:
-    reason = kind.removeprefix("with ") + f": {source.policy.reason}" * bool(source.policy.reason)
-    reason += f" (to test it, {HOW_TO_TEST})" * has_cure
-    return NotRun(kind, "\n".join([reason, *map(str, notices)]))
+def _not_run(kind: str, source: Source, has_cure: bool, notices: Iterable[str] = ()) -> NotRun:
+    reason = kind.removeprefix("with ")
+    if source.policy.reason:
+        reason += f": {source.policy.reason}"
+    if has_cure:
+        reason += f" (to test it, {HOW_TO_TEST})"
+    return NotRun(kind, "\n".join([reason, *notices]))
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from nbpress._base.files import digest
+from nbpress._base.files import Json, digest
 
 
 class Turns:
@@ -19,14 +19,14 @@ class Turns:
         self._own = int(worker.removeprefix("gw")) % workers
         self._workers = workers
 
-    def once(self, name: str, work: Callable[[], list[str]]) -> list[str]:
+    def once(self, name: str, work: Callable[[], Json]) -> Json:
         """Do the work unless some process has, waiting for one that is at it. Failures repeat."""
         answer = self._folder / f"{digest(name)}.json"
         with FileLock(answer.with_suffix(".lock")):
             if not answer.exists():
                 answer.write_text(json.dumps(work()), encoding="utf-8")
-            lines: list[str] = json.loads(answer.read_bytes())
-        return lines
+            done: Json = json.loads(answer.read_bytes())
+        return done
 
     @contextlib.contextmanager
     def running(self, is_alone: bool) -> Iterator[None]:

@@ -17,7 +17,7 @@ from nbpress._record.divergence import (
     Audit,
     audit,
     changes_in_words,
-    divergence_problems,
+    problem_of,
     rehearsals,
 )
 from nbpress._record.freshness import examine, version_drift
@@ -133,8 +133,7 @@ def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
     freshness, recording = recordable.freshness, recordable.freshness.recording
     if not recording or recording.evidence != "measured" or recording.env is None:
         return False
-    can_have_one = any(step.number in found.unguarded for step in recordable.segment.rehearsal)
-    return can_have_one and not found.has_baseline and not freshness.is_edited
+    return found.lacks_baseline and not found.has_baseline and not freshness.is_edited
 
 
 def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Audit]:
@@ -252,8 +251,7 @@ def accept(project: Project, recordables: list[Recordable], problems: list[Probl
     for recordable in recordables:
         with collecting(problems):
             recording, found = recordable.accepted(), audits[recordable.name]
-            lacks_baseline = any(s.number in found.unguarded for s in recordable.segment.rehearsal)
-            is_in_order = not (found.diverged or lacks_baseline or changes_in_words(found))
+            is_in_order = not (found.diverged or found.lacks_baseline or changes_in_words(found))
             if is_in_order and (found.diverged == [] or not recordable.segment.rehearsal):
                 print(f"unchanged: {recordable.name} has nothing to accept")
             else:
@@ -300,9 +298,8 @@ def keep_outputs(
 def _warn_of_divergence(recordable: Recordable, scheduler: Scheduler) -> None:
     """The baseline stays as it is, so an edit that changes a result goes on showing."""
     found = _audits([recordable], scheduler)[recordable.name]
-    for problem in divergence_problems(
-        recordable.plan, recordable.segment, found, recordable.project
-    ):
+    for cell in found.diverged or ():
+        problem = problem_of(cell, recordable.plan, recordable.segment, found, recordable.project)
         console.warn(str(problem))
 
 
