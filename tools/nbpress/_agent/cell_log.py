@@ -20,9 +20,11 @@ class CellLog:
         self._shell = shell
         self._cells: list[dict[str, Any]] = []
         self._is_nested = False
-        self._is_rerun = hasattr(shell, "nbpress_witness")  # Released exports set this name too.
+        self._is_rerun = hasattr(shell, "nbpress_cell_log")
         self._started = time.monotonic()
-        shell.nbpress_witness = self
+        shell.nbpress_cell_log = (
+            self  # By this, a second run in the same kernel knows of the first.
+        )
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
         shell.register_magic_function(self._may_raise, "cell", "nbpress_may_raise")
