@@ -31,7 +31,6 @@ from nbpress._sphinx.compat.docutils_internals import parse_rest
 from nbpress._sphinx.highlighting import has_lexer
 from nbpress._sphinx.render import sections
 from nbpress._sphinx.render.elements import (
-    ANCHORS,
     NOT_MATH,
     Toolbar,
     code_switch,
@@ -264,8 +263,6 @@ class PageRenderer(SectionRenderer):
             if not has_lexer(block.get("language", "none")):
                 block["language"] = "none"
         if section := self.document.next_node(nodes.section):
-            if title := self._sections.top_anchor_of:
-                section[ANCHORS] += [jupyter_anchor(title), nodes.make_id(title) or "top"]
             if self._has_folded_code:
                 section.insert(1, code_switch())
             if self.page.provenance_place == "top":

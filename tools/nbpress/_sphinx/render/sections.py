@@ -119,8 +119,6 @@ class Sections:
     """By anchor. A heading before the title has 0, and is shown as bold text."""
     added_title: str = ""
     """For a notebook that has no heading, or that names its title in its metadata."""
-    top_anchor_of: str = ""
-    """A title whose anchor must lead to the top too, because links to it may exist."""
 
 
 def arrange(notebook: Notebook, headings: list[Heading]) -> Sections:
@@ -140,12 +138,10 @@ def arrange(notebook: Notebook, headings: list[Heading]) -> Sections:
     stated = notebook.metadata.get("title")
     if isinstance(stated, str) and stated.strip():
         return Sections(_below_the_title(headings), added_title=_capitalised(stated))
-    from_name = _capitalised(
-        re.sub(r"[_-]+", " ", notebook.path.stem).strip() or notebook.path.stem
-    )
     if headings:  # "## Setup", then "## Training": like nbsphinx, take the first.
-        return Sections(_with_title(headings, 0), top_anchor_of=from_name)
-    return Sections({}, added_title=from_name)
+        return Sections(_with_title(headings, 0))
+    words_of_name = re.sub(r"[_-]+", " ", notebook.path.stem).strip()
+    return Sections({}, added_title=_capitalised(words_of_name or notebook.path.stem))
 
 
 def _with_title(headings: list[Heading], position: int) -> dict[str, int]:
