@@ -136,10 +136,10 @@ class Cache:
                 os.utime(path)
 
     def last_seconds(self, job: Job) -> float | None:
-        """Return how long the job took last, even by an entry of another version of nbpress."""
+        """Return how long the job took in its newest entry, or None if it has none."""
         for path in self._entries(job):
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-                return float(json.loads(path.read_bytes())["result"]["seconds"])
+                return float(_load(path)["result"]["seconds"])
         return None
 
     def store(self, job: Job, result: Result, proof: Json) -> None:
