@@ -12,25 +12,11 @@ from nbpress._base import http
 from nbpress._base.errors import UsageError
 from nbpress._commands.diff.web import Website
 
-FORBIDDEN = (403, "")
 
-
-@pytest.mark.parametrize(
-    ("also_forbidden", "is_refusal"),
-    [([], True), (["nbpress-absent", "searchindex.js"], True), (["nbpress-absent"], False)],
-    ids=["one file", "everything", "absent files, as on S3"],
-)
-def test_a_403_is_a_refusal_unless_it_is_the_sites_word_for_absent(
-    folder, server, also_forbidden, is_refusal
-):
-    folder.write("searchindex.js", "Search.setIndex({})")
-    server.answers = {f"/{name}": FORBIDDEN for name in ("a.ipynb", *also_forbidden)}
-    website = Website(server.address, folder.root)
-    if is_refusal:
-        with pytest.raises(UsageError, match=r"refused the request \(HTTP status 403\)"):
-            website.read("a.ipynb")
-    else:
-        assert website.read("a.ipynb") is None
+def test_a_403_is_a_refusal(folder, server):
+    server.answers = {"/a.ipynb": (403, "")}
+    with pytest.raises(UsageError, match=r"refused the request \(HTTP status 403\)"):
+        Website(server.address, folder.root).read("a.ipynb")
 
 
 def test_the_user_agent_names_the_project_and_no_password(folder, server, monkeypatch):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import io
 import time
 from pathlib import Path
@@ -17,8 +16,7 @@ PAUSE_SECONDS = 0.3  # Read the Docs asks programs to stay under four requests a
 SITE_SECONDS = 240
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _ABSENT = (404, 410)
-_FORBIDDEN = 403
-_DENIED = (401, _FORBIDDEN, 429)
+_DENIED = (401, 403, 429)
 _CURE = "download the site and name its folder"
 
 
@@ -30,7 +28,8 @@ class Website:
             cause = "an address cannot hold a user name or password"
             raise UsageError(Problem(rest.rpartition("@")[2], cause, _CURE))
         self.address = f"{scheme}://{rest.removesuffix('index.html').rstrip('/')}/"
-        self._deadline, self._next_turn = time.monotonic() + SITE_SECONDS, 0.0
+        self._deadline = time.monotonic() + SITE_SECONDS
+        self._next_turn = 0.0
         repository = None
         with contextlib.suppress(ProjectError):
             repository = Project.find(folder.absolute()).settings.repository
@@ -39,12 +38,15 @@ class Website:
 
     def read(self, path: str) -> bytes | None:
         """Return None if the site has no such file."""
-        body, cure = io.BytesIO(), f"check the address, or {_CURE}"
+        body = io.BytesIO()
+        cure = f"check the address, or {_CURE}"
+        url = self.address + quote(path)
+        seconds_left = self._deadline - time.monotonic()
         try:
-            self._download(path, body, limits.FILE_BYTES)
+            self._client.download(url, body, limits.FILE_BYTES, seconds_left)
             return body.getvalue()
         except http.Refused as error:
-            if error.status in _ABSENT or (error.status == _FORBIDDEN and self._forbids_the_absent):
+            if error.status in _ABSENT:
                 return None
             cause = f"cannot be reached (HTTP status {error.status})"
             if error.status in _DENIED:
@@ -56,25 +58,7 @@ class Website:
             cause = f"reading the site took over {SITE_SECONDS} s"
         except http.DownloadFailed as error:
             cause = f"cannot be reached ({error})"
-        raise UsageError(Problem(self.address + quote(path), cause, cure))
-
-    @functools.cached_property
-    def _forbids_the_absent(self) -> bool:
-        """Amazon S3 answers 403 for a file that it lacks, while it serves those that it has."""
-        return self._status("nbpress-absent") == _FORBIDDEN and not self._status("searchindex.js")
-
-    def _status(self, path: str) -> int | None:
-        """Return the HTTP status with which a file is refused, if it is."""
-        with contextlib.suppress(http.DownloadFailed):
-            try:
-                self._download(path, io.BytesIO(), most_bytes=0)
-            except http.Refused as error:
-                return error.status
-        return None
-
-    def _download(self, path: str, body: io.BytesIO, most_bytes: int) -> None:
-        seconds = self._deadline - time.monotonic()
-        self._client.download(self.address + quote(path), body, most_bytes, seconds)
+        raise UsageError(Problem(url, cause, cure))
 
     def _wait_for_turn(self, url: str) -> None:
         if urlsplit(url).hostname not in _LOOPBACK:
