@@ -19,7 +19,7 @@ def found(folder, *names):
 
 @pytest.mark.parametrize("given", ["a ö.ipynb", "a ö.md"])
 @pytest.mark.parametrize("document", [PAIRED, PLAIN, '{"cells": ['])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_either_file_finds_the_pair_even_if_the_ipynb_forgot_it(folder, given, document, encoding):
     folder.write("a ö.ipynb", document)
     folder.write("a ö.md", MYST.replace("\n", "\r\n").encode(encoding))

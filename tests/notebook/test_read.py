@@ -28,7 +28,7 @@ def bodies(parsed):
     return [(cell.kind, cell.source) for cell in parsed.cells]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     ("name", "text"),
@@ -106,6 +106,8 @@ def test_unicode_line_separators_do_not_shift_cells(folder):
         ("nb.ipynb", {"nbformat": 5, "cells": []}, "nbformat 5"),
         ("nb.ipynb", {"cells": [code("a"), {"source": "b"}]}, "cell 2: the cell is malformed"),
         ("nb.md", MYST.encode("latin-1"), "line 6 is not UTF-8"),
+        ("nb.md", MYST.encode("utf-16"), "line 1 is not UTF-8 text; save the file as UTF-8"),
+        ("nb.ipynb", json.dumps(clean()).encode("utf-16"), "line 1 is not UTF-8"),
         ("nb.md", MYST[:30], "header is not closed"),
         ("nb.md", MYST + CODE_CELL[:-6], "last code cell is not closed"),
         ("nb.md", MYST + "\n+++ {oops}\n\nMore.\n", "cannot be read as a notebook"),

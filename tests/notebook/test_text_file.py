@@ -12,13 +12,10 @@ def change(folder, name, text):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    ("bom", "encoding"),
-    [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")],
-)
-def test_a_rewrite_keeps_the_encoding_bom_and_line_endings(folder, bom, encoding, newline):
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+def test_a_rewrite_keeps_the_bom_and_line_endings(folder, bom, newline):
     def saved(text):
-        return (bom + text.replace("\n", newline)).encode(encoding)
+        return (bom + text.replace("\n", newline)).encode()
 
     path = folder.write("a.md", saved("Größe\n1\n"))
     assert TextFile.read(path, "a.md").text == "Größe\n1\n"

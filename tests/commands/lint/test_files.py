@@ -1,6 +1,5 @@
 """--fix changes the bytes of links and no others, in every format and both files of a pair."""
 
-import codecs
 import json
 import os
 import random
@@ -38,7 +37,6 @@ SPELLINGS = {
     "sorted tabs": lambda d: json.dumps(d, indent="\t", sort_keys=True).encode(),
     "slashes": lambda d: json.dumps(d).replace("://", ":\\/\\/").encode(),
     "windows": lambda d: json.dumps(d, indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
-    "utf-16": lambda d: codecs.BOM_UTF16_BE + json.dumps(d, indent=1).encode("utf-16-be"),
 }
 
 

@@ -208,7 +208,6 @@ def test_a_cell_that_changes_kind_stays_valid(work):
         ({"indent": 2}, "\r\n", "utf-8-sig"),
         ({"indent": "\t", "sort_keys": True, "ensure_ascii": False}, "\n", "utf-8"),
         ({"separators": (",", ":")}, "\n", "utf-8"),
-        ({"indent": 1}, "\r\n", "utf-16"),
     ],
 )
 def test_the_ipynb_keeps_its_spelling(work, options, newline, encoding):

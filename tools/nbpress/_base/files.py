@@ -51,7 +51,7 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 @dataclass(frozen=True)
 class TextFile:
-    """The content of a user's text file. New content keeps its encoding, BOM and line endings."""
+    """The content of a user's UTF-8 file. New content keeps its BOM and line endings."""
 
     path: Path
     name: str
@@ -70,19 +70,12 @@ class TextFile:
             _refuse(name, f"cannot be read ({error.strerror})", cure)
 
     @functools.cached_property
-    def encoding(self) -> str:
-        """UTF-8, or the UTF-16 that Windows PowerShell writes. The codec drops any BOM."""
-        return json.detect_encoding(self.data)
-
-    @functools.cached_property
     def saved_text(self) -> str:
-        """The text with the line endings that it was saved with."""
+        """The text without a BOM, and with the line endings that it was saved with."""
         try:
-            return self.data.decode(self.encoding)
+            return self.data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
-            if error.end == len(error.object):
-                _refuse(self.name, "the file is truncated", "restore it from git or save it again")
-            line = self.data.count(b"\n", 0, error.start) + 1
+            line = error.object.count(b"\n", 0, error.start) + 1
             _refuse(self.name, f"line {line} is not UTF-8 text", "save the file as UTF-8")
 
     @functools.cached_property
@@ -117,11 +110,8 @@ class TextFile:
 
     def with_saved_text(self, text: str) -> TextFile:
         """Return the file holding `text`, with the line endings that `text` has."""
-        if self.data.startswith(codecs.BOM_UTF16_BE):  # "utf-16" would swap the byte order.
-            data = f"\ufeff{text}".encode("utf-16-be", "backslashreplace")
-        else:
-            data = text.encode(self.encoding, "backslashreplace")
-        return replace(self, data=data)
+        bom = codecs.BOM_UTF8 if self.data.startswith(codecs.BOM_UTF8) else b""
+        return replace(self, data=bom + encode(text))
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,7 @@ def _start(path: Path, size: int = _HEADER_BYTES) -> str:
             data = file.read(size)
     except OSError:
         return ""
-    return unix_newlines(data.decode(json.detect_encoding(data), "replace"))
+    return unix_newlines(data.decode("utf-8-sig", "replace"))
 
 
 def header_of(text: str) -> str:

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from nbpress._base.files import LINE_END
 from nbpress._notebook.model import Cell
 
-_SPACE = re.compile(r"[\s\ufeff]*")
+_SPACE = re.compile(r"\s*")
 # Each of these stands for one character of the source, also a surrogate pair and "\r\n".
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\r\\n|\\u\w{4}|\\.")
-_BEFORE_PROSE = re.compile(r"""[\s\ufeff]*(?:(?:#'?|//|--|%|;+) *)?(?:[rR]?(?:\"""|'''))?""")
+_BEFORE_PROSE = re.compile(r"""\s*(?:(?:#'?|//|--|%|;+) *)?(?:[rR]?(?:\"""|'''))?""")
 _AFTER_PROSE = re.compile(r"""\s*(?:\"""|''')?\s*""")
 _DECODER = json.JSONDecoder()
 

@@ -102,8 +102,8 @@ def as_diff(change: FileChange) -> str:
     """Return a patch that `git apply` takes."""
     assert change.old
     file = change.old
-    bom = "\ufeff" if file.encoding == "utf-8-sig" else ""  # To git it is part of the first line.
-    old, new = (re.findall(r".*\n|.+", bom + side.saved_text) for side in (file, change.new))
+    # To git a BOM is part of the first line, so it is decoded with the rest.
+    old, new = (re.findall(r".*\n|.+", side.data.decode()) for side in (file, change.new))
     end = "\t" if " " in file.name else ""
     lines = difflib.unified_diff(old, new, f"a/{file.name}{end}", f"b/{file.name}{end}")
     unfinished = "\n\\ No newline at end of file\n"
