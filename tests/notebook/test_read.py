@@ -97,11 +97,11 @@ def test_unicode_line_separators_do_not_shift_cells(folder):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("nb.ipynb", "", "empty"),
+        ("nb.ipynb", "", "JSON is invalid"),
         ("nb.ipynb", json.dumps(clean(), indent=1)[:150], "truncated"),
         ("nb.ipynb", "version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("nb.ipynb", f"{{\n{'<' * 7} a\n1\n{'=' * 7}\n2\n{'>' * 7} b\n}}", "markers at line 2"),
-        ("nb.ipynb", "<!DOCTYPE html>", "web page"),
+        ("nb.ipynb", "<!DOCTYPE html>", "JSON is invalid.*line 1 column 1"),
         ("nb.ipynb", "[]", "not a notebook"),
         ("nb.ipynb", {"nbformat": 5, "cells": []}, "nbformat 5"),
         ("nb.ipynb", {"cells": [code("a"), {"source": "b"}]}, "cell 2: the cell is malformed"),

@@ -162,34 +162,30 @@ def unix_newlines(text: str) -> str:
 
 
 def parse_json(text: str, name: str) -> Any:
-    cure = "restore it from git or save it again"
+    """Return the value of a JSON file. Raises if it is invalid, or too deep for recursive code."""
     too_deep = f"JSON is nested deeper than the limit of {limits.JSON_DEPTH} levels"
-    if not text.strip():
-        _refuse(name, "the file is empty", cure)
     try:
         value = json.loads(text)
     except RecursionError:
         _refuse(name, too_deep, "flatten that value")
-    except json.JSONDecodeError as error:
-        if text.lstrip().startswith("<"):
-            _refuse(name, "this is a web page, not JSON", "download the raw file")
-        if "\n" not in text[error.pos :].rstrip() and not text.rstrip().endswith("\n}"):
-            _refuse(name, f"the JSON is invalid or truncated at line {error.lineno}", cure)
-        _refuse(name, f"invalid JSON at line {error.lineno} ({error.msg})", cure)
     except ValueError as error:
-        _refuse(name, f"invalid JSON ({error})", cure)
+        cause = f"the JSON is invalid or truncated ({error})"
+        _refuse(name, cause, "restore it from git or save it again")
+    if _depth(value) > limits.JSON_DEPTH:
+        _refuse(name, too_deep, "flatten that value")
+    return value
+
+
+def _depth(value: Any) -> int:
+    """Return how many lists and objects lie inside one another in a JSON value."""
+    depth = 0
     level = [value]
-    for _ in range(limits.JSON_DEPTH):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return value
-    raise ProjectError(Problem(name, too_deep, "flatten that value"))
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = []
+        for container in containers:
+            level += container.values() if isinstance(container, dict) else container
+    return depth
 
 
 def dump_json(value: Any) -> bytes:
