@@ -38,9 +38,3 @@ def test_schema_checks_are_off_only_inside_the_block():
         nbformat.v4.new_code_cell(execution_count="no number")
     with pytest.raises(nbformat.ValidationError):
         nbformat.v4.new_code_cell(execution_count="no number")
-
-
-def test_an_old_notebook_is_read_without_complaint(caplog):
-    text = '{"nbformat": 3, "nbformat_minor": 0, "metadata": {}, "worksheets": [], "odd": 1}'
-    assert internals.read_unvalidated(text).nbformat == 3
-    assert not caplog.records

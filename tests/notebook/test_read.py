@@ -69,7 +69,8 @@ def test_careless_cells_become_valid(folder, change):
 def test_nbformat_3(folder):
     heading = {"cell_type": "heading", "level": 2, "metadata": {}, "source": ["Größe"]}
     program = {"cell_type": "code", "input": ["a = 1"], "language": "python", "outputs": []}
-    document = {"nbformat": 3, "metadata": {}, "worksheets": [{"cells": [heading, program]}]}
+    sheet = {"cells": [heading, program]}
+    document = {"nbformat": 3, "nbformat_minor": 0, "metadata": {}, "worksheets": [sheet]}
     assert bodies(read(folder, document)) == [("markdown", "## Größe"), ("code", "a = 1")]
 
 

@@ -63,15 +63,13 @@ def test_a_source_may_be_split_anywhere(folder, lint):
         assert "".join(json.loads(text)["cells"][0]["source"]) == fixed
 
 
-def test_nbformat_3(folder, lint):
-    def old(link):
-        heading = {"cell_type": "heading", "level": 2, "metadata": {}, "source": [link]}
-        sheet = {"cells": [heading, markdown([link])], "metadata": {}}
-        return {"nbformat": 3, "nbformat_minor": 0, "metadata": {}, "worksheets": [sheet]}
-
-    folder.write("a.ipynb", old(TYPED))
-    lint("--fix", "a.ipynb", expect=0)
-    assert json.loads(folder.read("a.ipynb")) == old(FIXED)
+def test_nbformat_3_is_checked_but_not_rewritten(folder, lint):
+    sheet = {"cells": [markdown([TYPED, " [gone](gone.ipynb)"])], "metadata": {}}
+    old = {"nbformat": 3, "nbformat_minor": 0, "metadata": {}, "worksheets": [sheet]}
+    folder.write("a.ipynb", old)
+    assert "gone.ipynb" in lint("a.ipynb", expect=1).stdout
+    assert "save it as version 4" in lint("--fix", "a.ipynb", expect=1).stderr
+    assert json.loads(folder.read("a.ipynb")) == old
 
 
 @pytest.mark.parametrize("name", FORMATS)

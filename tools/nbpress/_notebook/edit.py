@@ -43,6 +43,9 @@ def apply(text: str, edits: Iterable[TextEdit]) -> str:
 def edited(old: NotebookFile, edits: CellEdits) -> FileChange:
     """Make the edits in memory. Raises unless the result reads back with just those edits."""
     text = old.file.saved_text
+    if old.is_ipynb and not source_offsets.cell_texts(text):
+        cause = "not fixed, since the file is in nbformat 3"
+        raise ProjectError(Problem(old.name, cause, "save it as version 4 from Jupyter"))
     escapes_unicode = text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
 
     def in_file(cell: int, edit: TextEdit) -> TextEdit:

@@ -117,13 +117,6 @@ def first_lines_of_cells(text: str, path: Path, style: str) -> list[int]:
     return starts
 
 
-def read_unvalidated(text: str) -> Any:
-    """Read an .ipynb of any version. `nbformat.reads` would log each breach of the schema."""
-    from nbformat.reader import reads
-
-    return reads(text)
-
-
 @contextlib.contextmanager
 def without_schema_checks() -> Iterator[None]:
     """Keep nbformat from validating each cell that Jupytext makes.

@@ -14,7 +14,6 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import Json, parse_json, read_text, unix_newlines
 from nbpress._notebook.jupytext_internals import (
     jupytext_config,
-    read_unvalidated,
     without_schema_checks,
 )
 from nbpress._notebook.model import Cell, Notebook, widget_metadata, widget_state
@@ -109,9 +108,7 @@ def style_read(metadata: Json) -> str:
 def _upgrade(text: str) -> Any:
     import nbformat
 
-    # nbformat 5.7 refuses a notebook that lacks its minor version.
-    saved = json.dumps({"nbformat_minor": 0} | json.loads(text))
-    document = nbformat.convert(read_unvalidated(saved), 4)
+    document = nbformat.reads(text, as_version=4)
     for key in ("orig_nbformat", "orig_nbformat_minor"):
         document.metadata.pop(key, None)
     document.nbformat_minor = 4  # The last that needs no cell ids.

@@ -50,33 +50,30 @@ def cell_texts(text: str) -> list[str]:
 
 
 def in_json(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
-    top = dict(_members(text, 0))
-    sheets = (
-        [top]
-        if "cells" in top
-        else [dict(_members(text, at)) for at in _items(text, top, "worksheets")]
-    )
-    starts = [start for sheet in sheets for start in _items(text, sheet, "cells")]
-    found = {}
-    for cell, start in zip(cells, starts, strict=False):
-        if cell.kind == "markdown":
+    """Find each Markdown cell in an .ipynb. Those of nbformat 3 all map to the file's start."""
+    found = {cell.number: OffsetMap() for cell in cells if cell.kind == "markdown"}
+    starts = _items(text, dict(_members(text, 0)), "cells")
+    for number, start in enumerate(starts, 1):
+        if number in found:
             members = dict(_members(text, start))
-            # nbformat 3 keeps a heading's level apart from its text.
-            prefix = cell.source.find(" ") + 1 if "level" in members else 0
-            found[cell.number] = _in_strings(text, _items(text, members, "source"), prefix)
+            found[number] = _in_strings(text, _items(text, members, "source"))
     return found
 
 
-def _in_strings(text: str, starts: list[int], offset: int) -> OffsetMap:
+def _in_strings(text: str, starts: list[int]) -> OffsetMap:
+    """Map a cell's source to the JSON strings, at `starts` in the file, that spell it."""
     places = OffsetMap()
+    offset = 0
     for start in starts:
         if text[start] != '"':
             continue
-        position, end = start + 1, _DECODER.raw_decode(text, start)[1] - 1
+        position = start + 1
+        end = _DECODER.raw_decode(text, start)[1] - 1
         places.add(offset, position)
         for escape in _ESCAPE.finditer(text, position, end):
             offset += escape.start() - position + 1
-            places.add(offset, position := escape.end())
+            position = escape.end()
+            places.add(offset, position)
         offset += end - position
         places.add(offset, end)
     return places
