@@ -29,9 +29,6 @@ _DECLARES = re.compile(
 _HEADER_BYTES = 65536
 _FORMATS_IN_HEADER = re.compile(r"^[# ]+(?:jupytext_)?formats: *['\"]?([^'\"#\n]+)", re.M)
 _LANGUAGE_IN_HEADER = re.compile(r"^ +(?:main_)?language: *['\"]?([^'\"\s]+)", re.MULTILINE)
-_FORMATS_IN_JSON = re.compile(r'"jupytext"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"formats"\s*:\s*"([^"]+)"')
-# Jupytext wrote this key before version 0.8, and still lets it win.
-_OLD_FORMATS_IN_JSON = re.compile(r'"jupytext_formats"\s*:\s*"([^"]+)"')
 _DEPENDS_ON_LANGUAGE = re.compile(r"\b(auto|script)\b")
 
 
@@ -132,14 +129,19 @@ def _twin(path: Path, paired_as: str = "") -> Twin:
     return Twin(path, path.suffix[1:] + (f":{style}" if style not in ("", "markdown") else ""))
 
 
-def _formats_of_ipynb(path: Path) -> str | None:
-    # Not parsed as JSON, so that a damaged notebook still keeps its twin out of the build.
-    text = _start(path, limits.FILE_BYTES)
-    found = _OLD_FORMATS_IN_JSON.search(text) or _FORMATS_IN_JSON.search(text)
+def _metadata_of_ipynb(path: Path) -> Json:
+    """Return {} for a damaged notebook. Reading it in full will say what is wrong."""
     try:
-        return str(json.loads(f'"{found[1]}"')) if found else None
-    except ValueError:
-        return None
+        return dict(json.loads(_start(path, limits.FILE_BYTES))["metadata"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return {}
+
+
+def _formats_of_ipynb(path: Path) -> str | None:
+    match _metadata_of_ipynb(path):
+        case {"jupytext_formats": str(formats)} | {"jupytext": {"formats": str(formats)}}:
+            return formats
+    return None
 
 
 def _declared_pair(
@@ -172,8 +174,8 @@ def _language_metadata(path: Path) -> Json:
     suffix: str | None = path.suffix
     if path.suffix == ".ipynb":
         try:
-            suffix = script_suffix(json.loads(_start(path, limits.FILE_BYTES))["metadata"])
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            suffix = script_suffix(_metadata_of_ipynb(path))
+        except (ValueError, LookupError, TypeError, AttributeError):
             suffix = None  # Reading the notebook will say what is wrong with it.
     elif path.suffix in _MARKDOWN_SUFFIXES:
         named = _LANGUAGE_IN_HEADER.search(header_of(_start(path)))
