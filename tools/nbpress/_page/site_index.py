@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -10,8 +9,9 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
 from nbpress._base import git
+from nbpress._base.decoding import decode
 from nbpress._base.errors import Problem, UsageError
-from nbpress._base.files import Json, absolute, dump_json
+from nbpress._base.files import absolute, dump_json
 from nbpress._page.assemble import Page
 from nbpress._project.project import Project
 
@@ -84,25 +84,18 @@ def dump_index(
     return dump_json({"version": 1, "pages": digests, "entries": entries})
 
 
-def read_index(data: bytes, site: str) -> tuple[dict[str, str | None], dict[str, IndexEntry]]:
-    """Return the digest of each page's download, and the entries, which older sites lack."""
-    with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError, RecursionError):
+def read_index(data: bytes, site: str) -> tuple[dict[str, str], dict[str, IndexEntry]]:
+    """Return the digest of each page's download, and its entry."""
+    try:
         index = json.loads(data)
-        if index["version"] == 1:
-            entries = {name: _read_entry(e) for name, e in index.get("entries", {}).items()}
-            return {docname: str(value) for docname, value in index["pages"].items()}, entries
-    cause = f"{PAGES_INDEX} is damaged, or comes from a later nbpress"
-    raise UsageError(Problem(site, cause, "build the site again, or upgrade nbpress"))
-
-
-def _read_entry(entry: Json) -> IndexEntry:
-    def inputs(stated: Json) -> Inputs:
-        tables = stated["files"], stated["libraries"]
-        return Inputs(*({name: str(value) for name, value in table.items()} for table in tables))
-
-    # Quoted anew, so that it can name neither a scheme nor a host.
-    address = entry["address"] and quote(unquote(entry["address"]).lstrip("/"))
-    sources, is_complete = [*map(str, entry["sources"])], bool(entry["is_complete"])
-    return IndexEntry(
-        sources, address, is_complete, inputs(entry["run"]), inputs(entry["recorded"])
-    )
+        if index["version"] != 1:
+            raise ValueError("another version")
+        digests = decode(dict[str, str], index["pages"])
+        entries = decode(dict[str, IndexEntry], index.get("entries", {}))
+    except (KeyError, TypeError, ValueError, RecursionError):
+        cause = f"{PAGES_INDEX} is damaged, or comes from a later nbpress"
+        raise UsageError(Problem(site, cause, "build the site again, or upgrade nbpress")) from None
+    for entry in entries.values():
+        if entry.address:  # Quoted anew, so that it can name neither a scheme nor a host.
+            entry.address = quote(unquote(entry.address).lstrip("/"))
+    return digests, entries

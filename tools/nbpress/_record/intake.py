@@ -12,6 +12,7 @@ from typing import NoReturn
 from nbpress._agent.cell_log import CAUGHT_TEXT, REPORT_PREFIX
 from nbpress._agent.masking import Masker, recognised
 from nbpress._agent.secret_values import secrets_of
+from nbpress._base.decoding import decode
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import Json, digest, unix_newlines
 from nbpress._notebook.model import Cell, Notebook, widget_state
@@ -56,19 +57,14 @@ def read_report(notebook: Notebook) -> Json | None:
 
 
 def _checked(report: Json) -> Json:
-    found, is_whole = report["hardware"], "receipt" in report
+    is_whole = "receipt" in report
     return {
         **{key: str(report[key]) for key in ("notebook", "label", "watch")},
-        "machine": Machine(
-            str(found["platform"]),
-            str(found["device_kind"]),
-            int(found["device_count"]),
-            str(found["measured_by"]),
-        ),
+        "machine": decode(Machine, report["hardware"]),
         "versions": _texts(report["versions"]),
         # An export of nbpress 0.1 held no project, and so has neither of these.
         "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT} if is_whole else None,
-        "origin": Origin(**_texts(report["origin"])) if is_whole else None,
+        "origin": decode(Origin, report["origin"]) if is_whole else None,
         "read": [str(name) for name in report.get("receipt", {}).get("read", ())],
         "secrets": [_fingerprint(each) for each in report.get("secrets", ())],
         "date": datetime.date.fromisoformat(report["date"]).isoformat(),
@@ -102,7 +98,7 @@ def _masker(recordable: Recordable, notebook: Notebook, report: Json | None) -> 
 
 
 def _texts(table: Json) -> dict[str, str]:
-    return {str(name): str(value) for name, value in table.items()}
+    return decode(dict[str, str], table)
 
 
 class Intake:

@@ -10,8 +10,9 @@ import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
+from nbpress._base.decoding import decode
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import (
     Json,
@@ -26,7 +27,7 @@ from nbpress._base.files import (
 )
 from nbpress._notebook.outputs import is_json_type, joined, normalise_output
 from nbpress._project.project import Project, Source
-from nbpress._record.model import Baseline, Evidence, KeptFor, Machine, RecordedCell, Recording
+from nbpress._record.model import Baseline, RecordedCell, Recording
 from nbpress._run.plan import Plan, Segment
 
 FORMAT, VERSION = "nbpress-recording", 2
@@ -59,7 +60,7 @@ def recording_path(plan: Plan, segment: Segment) -> Path:
 def load(path: Path, name: str) -> Recording:
     document = parse_json(read_text(path, name), name)
     try:
-        if document["format"] != FORMAT or _typed(document["version"], int) < 1:
+        if document["format"] != FORMAT or decode(int, document["version"]) < 1:
             raise ValueError("it is not an nbpress recording")
         if document["version"] > VERSION:
             cause = (
@@ -67,6 +68,8 @@ def load(path: Path, name: str) -> Recording:
                 f"and this one reads up to version {VERSION}"
             )
             raise NewerFormat(Problem(name, cause, "upgrade nbpress"))
+        if document["version"] == 1:
+            document = document | {"env": None}
         return _from_json(document, path.parent)
     except KeyError as error:
         raise ProjectError(Problem(name, f"it lacks the field {error}")) from None
@@ -163,37 +166,20 @@ def _image_bytes(mime: str, value: str) -> bytes | None:
 
 
 def _from_json(document: Json, folder: Path) -> Recording:
-    if document["evidence"] not in get_args(Evidence):
-        raise ValueError(f"{document['evidence']!r:.40} is no kind of evidence")
-    machine = None
+    # Some fields have another name or form in the file than in a `Recording`.
+    fields: Json = document | {"machine": None, "cells": [], "date": _day(document["date"])}
+    fields["shrinking"] = document.get("baseline_parameters", "")
     if document["evidence"] in ("measured", "stand-in"):
-        found = document["hardware"]
-        machine = Machine(
-            platform=_typed(found["platform"], str),
-            device_kind=_typed(found["device_kind"], str),
-            device_count=_typed(found["device_count"], int),
-            measured_by=_typed(found["measured_by"], str),
-        )
-    kept = document.get("kept_for")
-    if kept is not None:
-        kept = KeptFor(_date(kept), tuple(map(joined, kept["sources"])), _table(kept["watch"]))
-    widgets, seconds = document.get("widgets"), document.get("seconds")
-    return Recording(
-        needs=_typed(document["needs"], str),
-        evidence=document["evidence"],
-        machine=machine,
-        date=_date(document),
-        cells=tuple(_cell(entry, folder) for entry in _typed(document["cells"], list)),
-        seconds=None if seconds is None else float(str(seconds)),
-        versions=_table(document["versions"]),
-        watch=_table(document["watch"]),
-        widgets=widgets if widgets is None else widgets | {"state": _typed(widgets["state"], dict)},
-        kept_for=kept,
-        env=_table(document["env"]) if document["version"] > 1 else None,
-        used=_table(document.get("used", {})),
-        accepted=_date(document, "accepted") if document.get("accepted") else None,
-        shrinking=_typed(document.get("baseline_parameters", ""), str),
-    )
+        fields["machine"] = decode(dict[str, Any], document["hardware"])
+    if (kept := document.get("kept_for")) is not None:
+        sources = [joined(source) for source in kept["sources"]]
+        fields["kept_for"] = kept | {"date": _day(kept["date"]), "sources": sources}
+    if document.get("accepted"):
+        fields["accepted"] = _day(document["accepted"])
+    if (widgets := document.get("widgets")) is not None:
+        fields["widgets"] = widgets | {"state": decode(dict[str, Any], widgets["state"])}
+    cells = [_cell(entry, folder) for entry in decode(list[Json], document["cells"])]
+    return dataclasses.replace(decode(Recording, fields), cells=tuple(cells))
 
 
 def _cell(entry: Json, folder: Path) -> RecordedCell:
@@ -209,7 +195,7 @@ def _cell(entry: Json, folder: Path) -> RecordedCell:
 
 
 def _outputs(written: Any, folder: Path) -> list[Json]:
-    outputs = [normalise_output(output) for output in _typed(written, list)]
+    outputs = [normalise_output(output) for output in decode(list[Json], written)]
     for data in (output["data"] for output in outputs if "data" in output):
         for mime in _SUFFIXES.keys() & data.keys():
             if isinstance(data[mime], dict):
@@ -233,18 +219,8 @@ def _read_image(mime: str, name: str, folder: Path) -> str:
     return content.decode() if mime == _SVG else base64.b64encode(content).decode()
 
 
-def _typed(value: Any, kind: type) -> Any:
-    if type(value) is not kind:
-        raise TypeError(f"{value!r:.40} stands where a value of type {kind.__name__} belongs")
-    return value
-
-
-def _table(value: Any) -> dict[str, str]:
-    return {name: _typed(text, str) for name, text in _typed(value, dict).items()}
-
-
-def _date(holder: Json, key: str = "date") -> str:
-    return datetime.date.fromisoformat(holder[key]).isoformat()
+def _day(text: str) -> str:
+    return datetime.date.fromisoformat(text).isoformat()
 
 
 def how_to_move(wanted: Path, fits: Callable[[Recording], bool], project: Project) -> str | None:

@@ -93,7 +93,8 @@ def _listed_pages(read: FileReader, name: str) -> Listing | None:
     index = read(PAGES_INDEX)
     # Some servers answer with a web page for any file that they lack.
     if index is not None and not index.lstrip().startswith(b"<"):
-        pages, entries = read_index(index, name)
+        digests, entries = read_index(index, name)
+        pages = dict(digests)
     elif search := read(_SEARCH_INDEX):
         with contextlib.suppress(KeyError, TypeError, ValueError, RecursionError):
             listing = json.loads(search.partition(b"(")[2].rpartition(b")")[0])

@@ -26,6 +26,7 @@ from pathlib import Path
 from nbpress import __version__
 from nbpress._agent.secret_values import private_parts
 from nbpress._base import globs, limits
+from nbpress._base.decoding import decode
 from nbpress._base.errors import first_few
 from nbpress._base.files import (
     Json,
@@ -330,37 +331,13 @@ def _load(path: Path) -> Json:
     return entry
 
 
-def _stored_values(values: dict[str, str]) -> dict[str, str]:
-    for name, value in values.items():
+def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
+    result = decode(Result, {name: entry["result"][name] for name in _STORED})
+    result.outputs = [[normalise_output(output) for output in cell] for cell in result.outputs]
+    if entry["conditions"] == wanted and len(result.outputs) != len(job.steps):
+        raise ValueError("malformed")
+    for name, value in result.stored.items():
         base64.b64decode(value)
         if not name.isidentifier():  # It becomes the name of a file.
             raise ValueError("malformed")
-    return values
-
-
-def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
-    stored = entry["result"]
-    outputs = [[normalise_output(output) for output in cell] for cell in stored["outputs"]]
-    if entry["conditions"] == wanted and len(outputs) != len(job.steps):
-        raise ValueError("malformed")
-    return Result(
-        outputs=outputs,
-        widgets=dict(stored["widgets"]) if stored["widgets"] else None,
-        versions={str(name): str(version) for name, version in stored["versions"].items()},
-        date=str(stored["date"]),
-        seconds=float(stored["seconds"]),
-        peak_memory=int(stored["peak_memory"]),
-        cpu=str(stored["cpu"]),
-        stored=_stored_values(stored["stored"]),
-        kept=dict(stored["kept"]),
-        reused=list(stored["reused"]),
-        outdated=list(stored["outdated"]),
-        servers=list(map(str, stored["servers"])),
-        used=dict(stored["used"]),
-        used_outside=dict(stored["used_outside"]),
-        probed=list(stored["probed"]),
-        listed=list(stored["listed"]),
-        made=list(stored["made"]),
-        installed_packages=list(stored["installed_packages"]),
-        libraries=dict(stored["libraries"]),
-    )
+    return result
