@@ -111,15 +111,16 @@ def test_status_as_a_table_keeps_markup_as_text(recorded):
     assert "gpu recording is current" in row
 
 
-def test_version_1_opens_whole_and_is_written_back_unchanged(tmp_path):
+def test_version_1_opens_whole_and_is_written_as_version_2(tmp_path):
     """The sample is a released format: never change it."""
     sample = REPOSITORY / "tests/record/version-1"
     recording = storage.load(sample / "cpu.json", "cpu.json")
     assert recording.cells[1].outputs[0]["text"] == "one\ntwo\n"
     assert recording.kept_for.sources[0] == "renamed = 1"
     storage.save(recording, tmp_path / "cpu.json")
-    for file in sample.iterdir():
-        assert (tmp_path / file.name).read_bytes() == file.read_bytes()
+    before, after = (json.loads((at / "cpu.json").read_bytes()) for at in (sample, tmp_path))
+    assert after == before | {"version": 2, "env": None, "used": {}, "accepted": None}
+    assert storage.load(tmp_path / "cpu.json", "cpu.json") == recording
 
 
 def test_version_2_opens_whole_and_is_written_back_unchanged(tmp_path):

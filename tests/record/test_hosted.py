@@ -152,12 +152,12 @@ def test_a_download_without_outputs(recorded, download):
     assert "download.ipynb was saved without outputs" in take(recorded, download)
 
 
-def test_an_export_of_the_first_release_is_still_taken(recorded, download):
+def test_an_export_of_the_first_release_is_refused_with_the_cure(recorded, download):
     outputs = download["cells"][-1]["outputs"]  # A busy kernel may flush the line in two parts.
     prefix, _, text = "".join("".join(output["text"]) for output in outputs).partition(" ")
     report = {k: v for k, v in json.loads(text).items() if k not in ("receipt", "origin")}
     outputs[:] = [outputs[0] | {"text": f"{prefix} {json.dumps(report)}\n"}]
-    assert "1 GPU device" in take(recorded, download, expect=0)
+    assert "another version of nbpress; export it again" in take(recorded, download)
 
 
 def test_the_project_travels_and_what_it_read_is_checked(site, tmp_path):

@@ -28,7 +28,6 @@ from nbpress._project.project import Project, Source
 from nbpress._project.schema import ProvenancePlace
 from nbpress._record.divergence import rules
 from nbpress._record.freshness import outputs_by_cell
-from nbpress._record.model import Baseline
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._run.plan import Plan
 
@@ -244,11 +243,6 @@ def _page(found: Survey, project: Project, version: str | None, with_removed: bo
     )
 
 
-def _second_run(baseline: Baseline) -> list[Json] | None:
-    """In an older recording, an equal second run may be a mere copy, and so proves nothing."""
-    return baseline.second if baseline.is_exact or baseline.second != baseline.outputs else None
-
-
 def _for_comparison(
     plan: Plan, found: Survey, outputs: dict[int, list[Json]], removals: dict[int, Removal]
 ) -> dict[int, Json]:
@@ -270,7 +264,7 @@ def _for_comparison(
             facts[step.number]["recorded"] = recording.date
         for step, baseline in audit.baselines.items():
             # Written out, a picture could be in the download three times.
-            runs = [public(step.number, run) for run in (baseline.outputs, _second_run(baseline))]
+            runs = [public(step.number, run) for run in (baseline.outputs, baseline.second)]
             shown = public(step.number, outputs.get(step.number))
             facts[step.number]["baseline"] = ["outputs" if run == shown else run for run in runs]
         for number in audit.unguarded if audit.changed_files else ():
@@ -281,7 +275,7 @@ def _for_comparison(
             then = diverged.baseline
             runs_by_name = {
                 "old": public(diverged.number, then.outputs),
-                "twin": public(diverged.number, _second_run(then)),
+                "twin": public(diverged.number, then.second),
                 "new": public(diverged.number, diverged.rehearsals[0]),
             }
             facts[diverged.number]["diverged"] = runs_by_name

@@ -64,7 +64,7 @@ class Baselines:
                 recorded = with_widgets(cell.outputs or [], recording.widgets)
                 first, second = [recorded, *(run.outputs for run in runs[step])][-2:]
                 second = first if repeats_exactly(first, second) else second
-                made[id(cell)] = Baseline(first, second, is_exact=True)
+                made[id(cell)] = Baseline(first, second)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
         return dataclasses.replace(
             recording, cells=tuple(cells), shrinking=recordable.segment.shrinking

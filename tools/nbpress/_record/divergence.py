@@ -19,7 +19,6 @@ from nbpress._compare import (
     PictureDifference,
     Rules,
     Run,
-    TextDifference,
     compare,
     with_widgets,
 )
@@ -331,29 +330,17 @@ def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rul
     if not runs:
         return Comparison()
     then = _runs_of(baseline, date)
-    if baseline.is_exact:
+    if baseline.second is not None:
         return compare(then, runs, rules)
 
-    # This baseline does not show what repeats, so a value that looks like a timing is taken for
-    # one. Further rehearsals are asked for only to see whether a difference is chance.
+    # One run does not show what repeats, so a value that looks like a timing is taken for one.
+    # Further rehearsals are asked for only to see whether a difference is chance.
     found = compare(then, runs[:1], rules)
-    if not _may_be_chance(found.differences, baseline):
-        return dataclasses.replace(found, wants_another_run=False)
-    if len(runs) == 1:
-        return dataclasses.replace(found, wants_another_run=True)
-    found = compare(then[:1], runs, rules)
+    if not found.differences or len(runs) == 1:
+        return dataclasses.replace(found, wants_another_run=bool(found.differences))
+    found = compare(then, runs, rules)
     is_open = found.wants_another_run and bool(found.differences)
     return dataclasses.replace(found, wants_another_run=is_open)
-
-
-def _may_be_chance(differences: list[Difference], baseline: Baseline) -> bool:
-    """Return True if the baseline's own second run cannot have ruled these differences out."""
-    if not differences:
-        return False
-    if baseline.second is None:
-        return True
-    # A baseline that is not exact kept no second run for the sake of a log.
-    return all(isinstance(d, TextDifference) and d.source == "stderr" for d in differences)
 
 
 def problem_of(

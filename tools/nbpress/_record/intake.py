@@ -51,21 +51,22 @@ def read_report(notebook: Notebook) -> Json | None:
             try:
                 return _checked(json.loads(rest.partition("\n")[0]))
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                problem = notebook.problem("the last cell's report is damaged", _AGAIN)
+                cause = (
+                    "the last cell's report is damaged, or comes from another version of nbpress"
+                )
+                problem = notebook.problem(cause, "export it again, and run that")
                 raise ProjectError(problem) from None
     return None
 
 
 def _checked(report: Json) -> Json:
-    is_whole = "receipt" in report
     return {
         **{key: str(report[key]) for key in ("notebook", "label", "watch")},
         "machine": decode(Machine, report["hardware"]),
         "versions": _texts(report["versions"]),
-        # An export of nbpress 0.1 held no project, and so has neither of these.
-        "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT} if is_whole else None,
-        "origin": decode(Origin, report["origin"]) if is_whole else None,
-        "read": [str(name) for name in report.get("receipt", {}).get("read", ())],
+        "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT},
+        "origin": decode(Origin, report["origin"]),
+        "read": decode(list[str], report["receipt"].get("read", [])),
         "secrets": [_fingerprint(each) for each in report.get("secrets", ())],
         "date": datetime.date.fromisoformat(report["date"]).isoformat(),
         "is_rerun": bool(report["is_rerun"]),
@@ -191,9 +192,7 @@ class Intake:
             cure = f'{_AGAIN} with its outputs (on Colab, turn off "Omit code cell output")'
             self._refuse(f"{what} saved without outputs", cure)
 
-    def _used_files(self, receipt: Json | None) -> dict[str, str]:
-        if not receipt:
-            return {}
+    def _used_files(self, receipt: Json) -> dict[str, str]:
         self._recordable.check_library_was_this(receipt["used"], receipt["imported from"])
         self._recordable.check_files_were_these(receipt["watched"], receipt["used"])
         return without_build_products(self._recordable.project, receipt["used"])

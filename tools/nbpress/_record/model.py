@@ -29,8 +29,9 @@ class Machine:
                 "a CPU" if self.device_count == 1 else f"{self.device_count} simulated CPU devices"
             )
         devices = counted(self.device_count, f"{self.platform.upper()} device")
-        doubt = "; unclear whether the code used it" * self.measured_by.startswith(UNCLEAR)
-        return f"{devices} ({self.device_kind}{doubt})"
+        if self.measured_by.startswith(UNCLEAR):
+            return f"{devices} ({self.device_kind}; unclear whether the code used it)"
+        return f"{devices} ({self.device_kind})"
 
     def satisfies(self, hardware: Hardware) -> bool:
         return self.platform == hardware.platform and self.device_count >= hardware.min_devices
@@ -42,9 +43,7 @@ class Baseline:
 
     outputs: list[Json]
     second: list[Json] | None
-    """Whatever differs from `outputs` varies by itself. None if there was only one rehearsal."""
-    is_exact: bool = False
-    """False where nbpress 0.1.0 took `outputs` for `second`, even though their timings differed."""
+    """Whatever differs from `outputs` varies by itself. None if only one run is known."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,10 @@ class Recording:
     widgets: Json | None = None
     kept_for: KeptFor | None = None
     env: dict[str, str] | None = None
-    """A digest of each variable that the settings gave the kernel. None in format version 1."""
+    """A digest of each variable that the settings gave the kernel.
+
+    None if neither these nor the `used` files were noted.
+    """
     used: dict[str, str] = field(default_factory=dict)
     """A digest of each of the project's modules and data files that the run read."""
     accepted: str | None = None

@@ -69,12 +69,17 @@ def load(path: Path, name: str) -> Recording:
             )
             raise NewerFormat(Problem(name, cause, "upgrade nbpress"))
         if document["version"] == 1:
-            document = document | {"env": None}
+            document = _from_version_1(document)
         return _from_json(document, path.parent)
     except KeyError as error:
         raise ProjectError(Problem(name, f"it lacks the field {error}")) from None
     except (AttributeError, TypeError, ValueError) as error:
         raise ProjectError(Problem(name, str(error))) from None
+
+
+def _from_version_1(document: Json) -> Json:
+    """Return a document of version 1 as version 2. It did not note its variables or its files."""
+    return document | {"version": 2, "env": None, "used": {}, "accepted": None}
 
 
 def save(recording: Recording, path: Path) -> bool:
@@ -98,7 +103,7 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
     cells = [_cell_to_json(cell, label, images) for cell in recording.cells]
     document: Json = {
         "format": FORMAT,
-        "version": 1 if recording.env is None else VERSION,
+        "version": VERSION,
         "needs": recording.needs,
         "evidence": recording.evidence,
         "hardware": dataclasses.asdict(recording.machine) if recording.machine else None,
@@ -106,10 +111,10 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
         "seconds": recording.seconds,
         "versions": dict(sorted(recording.versions.items())),
         "watch": recording.watch,
+        "env": recording.env,
+        "used": dict(sorted(recording.used.items())),
+        "accepted": recording.accepted,
     }
-    if recording.env is not None:
-        used = dict(sorted(recording.used.items()))
-        document |= {"env": recording.env, "used": used, "accepted": recording.accepted}
     if recording.shrinking:
         document["baseline_parameters"] = recording.shrinking
     document["cells"] = cells
@@ -132,10 +137,10 @@ def _cell_to_json(cell: RecordedCell, label: str, images: dict[str, bytes]) -> J
         entry["outputs"] = written(cell.outputs)
     if baseline := cell.baseline:
         entry["baseline"] = _SAME if baseline.outputs == cell.outputs else written(baseline.outputs)
-        if baseline.second not in (None, baseline.outputs):
-            entry["baseline_again"] = written(baseline.second or [])
-        elif baseline.is_exact:
+        if baseline.second == baseline.outputs:
             entry["baseline_repeats"] = True
+        elif baseline.second is not None:
+            entry["baseline_again"] = written(baseline.second)
     return entry
 
 
@@ -185,13 +190,16 @@ def _from_json(document: Json, folder: Path) -> Recording:
 def _cell(entry: Json, folder: Path) -> RecordedCell:
     if "outputs" not in entry:
         return RecordedCell(joined(entry["source"]), None)
-    outputs, baseline = _outputs(entry["outputs"], folder), None
-    if "baseline" in entry:
-        first = outputs if entry["baseline"] == _SAME else _outputs(entry["baseline"], folder)
-        again = _outputs(entry["baseline_again"], folder) if "baseline_again" in entry else first
-        is_exact = again != first or entry.get("baseline_repeats") is True
-        baseline = Baseline(first, again, is_exact)
-    return RecordedCell(joined(entry["source"]), outputs, baseline)
+    outputs = _outputs(entry["outputs"], folder)
+    if "baseline" not in entry:
+        return RecordedCell(joined(entry["source"]), outputs)
+    first = outputs if entry["baseline"] == _SAME else _outputs(entry["baseline"], folder)
+    second = None
+    if "baseline_again" in entry:
+        second = _outputs(entry["baseline_again"], folder)
+    elif entry.get("baseline_repeats") is True:
+        second = first
+    return RecordedCell(joined(entry["source"]), outputs, Baseline(first, second))
 
 
 def _outputs(written: Any, folder: Path) -> list[Json]:

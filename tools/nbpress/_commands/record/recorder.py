@@ -129,7 +129,7 @@ def outdated_and_unfinished(
 
 
 def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
-    """Only a measured recording of version 2 lists its files, to show that none has changed."""
+    """Return True if it lacks a baseline, and lists its files to show that none has changed."""
     freshness, recording = recordable.freshness, recordable.freshness.recording
     if not recording or recording.evidence != "measured" or recording.env is None:
         return False
