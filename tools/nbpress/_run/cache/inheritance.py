@@ -9,46 +9,67 @@ import contextlib
 import dataclasses
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
+from nbpress._base.decoding import decode
 from nbpress._base.files import digest, make_private_folder, write_atomically
 from nbpress._project.project import Project, Source
 from nbpress._run.job import Job, Result
 
-_Values = dict[str, dict[str, str]]
-"""By kind, run number and part, as in "run 1 1" or "rehearsal-files 2 cpu", and then by name."""
+_USES_STORE = re.compile(r"""[%"']store\b""")
+
+
+@dataclass(frozen=True)
+class _Handover:
+    """What one job hands over."""
+
+    purpose: str
+    run_number: int
+    part: str
+    values: dict[str, str]
+    """As in `Result.stored`."""
+    files: dict[str, str]
+    """As in `Result.kept`."""
+    seconds: float
+    """It tells one run from another that hands over the same."""
+
+    def is_of(self, job: Job) -> bool:
+        same_job = (self.purpose, self.part) == (job.purpose, job.part)
+        return same_job and self.run_number == job.run_number
 
 
 class Inheritance:
-    """It is also kept on disk, for commands that look at a notebook without the earlier ones."""
+    """The handovers of each notebook.
+
+    They are also kept on disk, for commands that look at a notebook without the earlier ones.
+    """
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._noted: dict[str, _Values] = {}
+        self._handovers: dict[str, list[_Handover]] = {}
         self._private: set[str] = set()
         """The notebooks whose values hold a secret, and so stay off the disk."""
 
     def note(self, job: Job, result: Result) -> None:
         """Call this with each job's result, whether it ran or came from the cache."""
-        values = self._of(job.notebook)
-        run = f"{job.run_number} {job.part}"
-        new = {f"{job.purpose} {run}": result.stored, f"{job.purpose}-files {run}": result.kept}
-        if job.is_awaited:  # This tells one run from another that hands over the same.
-            new[f"{job.purpose}-time {run}"] = {"seconds": repr(result.seconds)}
-        if any(each != values.get(key, {}) for key, each in new.items()):
-            if not job.is_repeat:  # The repeats of another run say nothing about this one.
-                values = {key: each for key, each in values.items() if " 1 " in key}
-            values = self._noted[job.notebook] = values | new
-            if job.checkout:
-                return  # The disk holds the values of the working tree.
-            if result.is_private:
-                self._private.add(job.notebook)
-            with contextlib.suppress(OSError):
-                if job.notebook in self._private:
-                    self._file(job.notebook).unlink(missing_ok=True)
-                    return
-                make_private_folder(self._project.cache_folder)
-                write_atomically(self._file(job.notebook), json.dumps(values).encode())
+        known = self._of(job.notebook)
+        seconds = result.seconds if job.is_awaited else 0
+        new = _Handover(job.purpose, job.run_number, job.part, result.stored, result.kept, seconds)
+        others = [handover for handover in known if not handover.is_of(job)]
+        has_something = bool(new.values or new.files or job.is_awaited)
+        if new in known or (others == known and not has_something):
+            return
+        if not job.is_repeat:  # The repeats of another run say nothing about this one.
+            others = [handover for handover in others if handover.run_number == 1]
+        self._handovers[job.notebook] = [*others, new]
+
+        if job.checkout:
+            return  # The disk holds the handovers of the working tree.
+        if result.is_private:
+            self._private.add(job.notebook)
+        with contextlib.suppress(OSError):
+            self._save(job.notebook)
 
     def given_to(self, job: Job) -> Job:
         """Return the job with earlier notebooks' files, and those values that its code mentions.
@@ -57,28 +78,37 @@ class Inheritance:
         """
         if not job.policy.after:
             return job
-        values, files = dict[str, str](), dict[str, str]()
-        for source in self._earlier(job.policy.after, {job.notebook}):
-            # What a rehearsal made on a CPU must never reach a page.
-            for purpose in () if source.policy.is_idle else ("run", job.purpose):
-                for number in (1, job.run_number):
-                    values |= self._given(source, purpose, number)
-                files |= self._files(source, purpose, job)
-        words = re.findall(r"\w+", job.code) if re.search(r"""[%"']store\b""", job.code) else []
-        mentioned = {name: values[name] for name in sorted(values.keys() & words)}
+        values: dict[str, str] = {}
+        files: dict[str, str] = {}
+        for source in self._earlier(job.policy.after, seen={job.notebook}):
+            if source.policy.is_idle:
+                continue
+            # Only a rehearsal inherits from one, since what it made must never reach a page.
+            for purpose in ("run", job.purpose):
+                first_values, first_files = self._given(source, purpose, 1)
+                own_values, own_files = self._given(source, purpose, job.run_number)
+                values |= first_values | own_values
+                if source.policy.shows_no_run and job.policy.shows_no_run:
+                    files |= first_files | own_files
+                    continue
+                # The first run kept a file in its copy because the author has one of that name.
+                # The author's stands, since the real hardware may have made it.
+                for name in own_files.keys() - first_files.keys():
+                    files[name] = own_files[name]
+        mentioned = _mentioned(values, job.code)
         return dataclasses.replace(job, inherited=mentioned, inherited_files=files)
 
-    def _files(self, source: Source, purpose: str, job: Job) -> dict[str, str]:
-        first, again = (self._given(source, f"{purpose}-files", n) for n in (1, job.run_number))
-        if source.policy.shows_no_run and job.policy.shows_no_run:
-            return first | again
-        # Elsewhere a file of the author's stands, since the real hardware may have made it.
-        return {name: content for name, content in again.items() if name not in first}
-
-    def _given(self, source: Source, kind: str, run_number: int) -> dict[str, str]:
-        parts = sorted(self._of(source.name).items())
-        given = (values for key, values in parts if key.startswith(f"{kind} {run_number} "))
-        return {name: value for values in given for name, value in values.items()}
+    def _given(
+        self, source: Source, purpose: str, run_number: int
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """Return the values and the files that all parts of a notebook handed over in one run."""
+        values: dict[str, str] = {}
+        files: dict[str, str] = {}
+        for handover in sorted(self._of(source.name), key=lambda handover: handover.part):
+            if handover.purpose == purpose and handover.run_number == run_number:
+                values |= handover.values
+                files |= handover.files
+        return values, files
 
     def _earlier(self, after: tuple[str, ...], seen: set[str]) -> list[Source]:
         """Return the notebooks that `after` names, directly or not, the earliest first."""
@@ -86,17 +116,34 @@ class Inheritance:
         for source in self._project.matching(after, self._project.sources):
             if source.name not in seen:
                 seen.add(source.name)
-                found += [*self._earlier(source.policy.after, seen), source]
+                found += self._earlier(source.policy.after, seen)
+                found.append(source)
         return found
 
-    def _of(self, notebook: str) -> _Values:
-        if notebook not in self._noted:
+    def _of(self, notebook: str) -> list[_Handover]:
+        if notebook not in self._handovers:
             try:
                 saved = json.loads(self._file(notebook).read_bytes())
-                self._noted[notebook] = {key: dict(values) for key, values in saved.items()}
-            except (OSError, ValueError, TypeError, AttributeError):
-                self._noted[notebook] = {}
-        return self._noted[notebook]
+                self._handovers[notebook] = decode(list[_Handover], saved)
+            except (OSError, ValueError):
+                self._handovers[notebook] = []
+        return self._handovers[notebook]
+
+    def _save(self, notebook: str) -> None:
+        if notebook in self._private:
+            self._file(notebook).unlink(missing_ok=True)
+            return
+        saved = [dataclasses.asdict(handover) for handover in self._handovers[notebook]]
+        make_private_folder(self._project.cache_folder)
+        write_atomically(self._file(notebook), json.dumps(saved).encode())
 
     def _file(self, notebook: str) -> Path:
         return self._project.cache_folder / "stored" / f"{digest(notebook)}.json"
+
+
+def _mentioned(values: dict[str, str], code: str) -> dict[str, str]:
+    """Return the stored values that the code can ask for. The others must not enter its key."""
+    if not _USES_STORE.search(code):
+        return {}
+    words = set(re.findall(r"\w+", code))
+    return {name: value for name, value in sorted(values.items()) if name in words}
