@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from nbpress._base.errors import Problem
 from nbpress._page.survey import Survey
@@ -13,9 +13,7 @@ from nbpress._run.cache.store import Cache
 from nbpress._run.errors import Skip
 from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.order import prerequisites
-
-RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
-"""Such as `Scheduler.run`. It may leave jobs out, as `Scheduler.recall` does."""
+from nbpress._run.rounds import RunJobs, until_settled
 
 
 def execute(
@@ -25,24 +23,26 @@ def execute(
 
     Without `confirm_saved`, a difference from saved outputs may be mere chance.
     """
-    results: dict[str, dict[JobKey, Result]] = {found.source.name: {} for found in surveys}
-    executed = {found.source.name: found for found in surveys}
-    jobs = [job for found in surveys for job in found.jobs(project.settings)]
-    waiting, asked = surveys, set[JobKey]()
-    while waiting:
-        asked.update(job.key for job in jobs)
+    audited = {found.source.name: found for found in surveys}
+    results: dict[str, dict[JobKey, Result]] = {name: {} for name in audited}
+    unaudited = set(audited)
+
+    def do_round(jobs: list[Job]) -> list[Job]:
         for job, result in run(jobs):
             results[job.notebook][job.key] = result
-        done = [_with_results(found, project, results[found.source.name]) for found in waiting]
-        executed |= {found.source.name: found for found in done}
-        repeats = {
-            job.key: job
-            for found in done
-            for job in _repeats(found, project, executed.values(), confirm_saved)
-        }
-        jobs = [job for key, job in repeats.items() if key not in asked]
-        waiting = [executed[name] for name in dict.fromkeys(job.notebook for job in jobs)]
-    return list(executed.values())
+        unaudited.update(job.notebook for job in jobs)
+        names = [name for name in audited if name in unaudited]
+        unaudited.clear()
+        for name in names:
+            audited[name] = _with_results(audited[name], results[name])
+        repeats: list[Job] = []
+        for name in names:
+            repeats += _repeats(audited[name], audited.values(), confirm_saved)
+        return repeats
+
+    first = [job for found in surveys for job in found.jobs(project.settings)]
+    until_settled(first, do_round, key=lambda job: job.key)
+    return list(audited.values())
 
 
 def as_in_build(run: RunJobs) -> RunJobs:
@@ -61,54 +61,70 @@ def recall(found: Survey, cache: Cache) -> Survey:
     return execute(found.project, [found], as_in_build(look_up))[0]
 
 
-def _with_results(found: Survey, project: Project, results: dict[JobKey, Result]) -> Survey:
-    if not (plan := found.plan):
+def _with_results(found: Survey, results: dict[JobKey, Result]) -> Survey:
+    plan, project = found.plan, found.project
+    if not plan:
         return found
-    passed = {key: result for key, result in results.items() if not result.failure}
-    recordings = [(v, divergence.audit(plan, v, project, passed)) for v in found.freshness]
-    segments = plan.segments if plan.is_only_rehearsed else ()
-    rehearsed = [(s, divergence.audit_saved(plan, s, project, passed)) for s in segments]
-    ended = [(key, result.failure) for key, result in results.items() if result.failure]
-    skips: list[Problem] = [
-        p for (_, purpose, _), p in ended if isinstance(p, Skip) and purpose == "rehearsal"
-    ]
+    passed: dict[JobKey, Result] = {}
+    failures: list[Problem] = []
+    skips: list[Problem] = []
+    for key, result in results.items():
+        _, purpose, _ = key
+        if not result.failure:
+            passed[key] = result
+        elif isinstance(result.failure, Skip) and purpose == "rehearsal":
+            skips.append(result.failure)
+        else:
+            failures.append(result.failure)
+
+    recordings, rehearsed = [], []
+    for freshness in found.freshness:
+        recordings.append((freshness, divergence.audit(plan, freshness, project, passed)))
+    if plan.is_only_rehearsed:
+        for segment in plan.segments:
+            rehearsed.append((segment, divergence.audit_saved(plan, segment, project, passed)))
     jobs = found.jobs(project.settings)
     return dataclasses.replace(
         found,
         results=[(job, passed[job.key]) for job in jobs if job.key in passed],
-        failures=[problem for _, problem in ended if problem not in skips],
+        failures=failures,
         skips=skips,
         recordings=recordings,
         rehearsed=rehearsed,
     )
 
 
-def _repeats(
-    found: Survey, project: Project, others: Iterable[Survey], confirm_saved: bool
-) -> Iterator[Job]:
+def _repeats(found: Survey, others: Iterable[Survey], confirm_saved: bool) -> Iterator[Job]:
+    """Yield the further rehearsals that could show a difference to be chance."""
     for segment, audit in found.audits:
-        if found.plan and audit.next_rehearsal and (confirm_saved or segment.recorded):
-            job = divergence.rehearsals(found.plan, segment, project.settings)[audit.next_rehearsal]
-            yield job
-            if not segment.recorded:
-                feeding = feeding_jobs(found, project, others)
-                yield from (earlier.repeated(job.run_number) for earlier in feeding)
+        is_saved = not segment.recorded
+        if not audit.next_rehearsal or (is_saved and not confirm_saved):
+            continue
+        assert found.plan
+        rehearsals = divergence.rehearsals(found.plan, segment, found.project.settings)
+        job = rehearsals[audit.next_rehearsal]
+        yield job
+        if is_saved:
+            for earlier in feeding_jobs(found, others):
+                yield earlier.repeated(job.run_number)
 
 
-def earlier_surveys(found: Survey, project: Project, others: Iterable[Survey]) -> list[Survey]:
+def earlier_surveys(found: Survey, others: Iterable[Survey]) -> list[Survey]:
     """Return those of the `others` that it comes after, directly or not."""
-    names = prerequisites(project)[found.source.name] if found.source.policy.after else set()
+    if not found.source.policy.after:
+        return []
+    names = prerequisites(found.project)[found.source.name]
     return [other for other in others if other.source.name in names]
 
 
-def feeding_jobs(found: Survey, project: Project, others: Iterable[Survey]) -> list[Job]:
+def feeding_jobs(found: Survey, others: Iterable[Survey]) -> list[Job]:
     """Return the jobs of earlier notebooks whose files or `%store` values it may have read.
 
     To learn what varies, they must be repeated too: one may train a model without a seed.
     """
-    return [
-        job
-        for other in earlier_surveys(found, project, others)
-        for job, result in other.results
-        if result.stored or (result.made and job.repeated(2).keeps_files)
-    ]
+    jobs = []
+    for other in earlier_surveys(found, others):
+        for job, result in other.results:
+            if result.stored or (result.made and job.repeated(2).keeps_files):
+                jobs.append(job)
+    return jobs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nbpress._agent.ledger import kind, listing
@@ -15,23 +15,24 @@ from nbpress._record.model import Baseline, Recording
 from nbpress._record.recordable import Recordable
 from nbpress._run.cache.usage import BY_PRODUCTS
 from nbpress._run.job import Job, JobKey, Result
-
-RunJobs = Callable[[list[Job]], Iterable[tuple[Job, Result]]]
+from nbpress._run.rounds import RunJobs, run_until_settled
 
 
 class Baselines:
     def __init__(self, wanted: Sequence[tuple[Recordable, Recording]], run: RunJobs) -> None:
-        """The two rounds do not overlap, so that a clock reads differently in each."""
-        self._results: dict[JobKey, Result] = {}
-        for round_ in (0, 1):
-            jobs = [
-                self._jobs(recordable)[round_]
-                for recordable, recording in wanted
-                if recordable.segment.rehearsal
-                and not self.failure(recordable)
-                and not (round_ == 1 and _is_own_baseline(recordable, recording))
-            ]
-            self._results |= {job.key: result for job, result in run(jobs)}
+        self._wanted = wanted
+        self._results = run_until_settled(run, self._next_jobs)
+
+    def _next_jobs(self, results: dict[JobKey, Result]) -> Iterator[Job]:
+        """Yield each first rehearsal, and the second once the first has passed."""
+        for recordable, recording in self._wanted:
+            if not recordable.segment.rehearsal:
+                continue
+            first, second, *_ = self._jobs(recordable)
+            if first.key not in results:
+                yield first
+            elif not results[first.key].failure and not _is_own_baseline(recordable, recording):
+                yield second
 
     def failure(self, recordable: Recordable) -> Problem | None:
         return next((result.failure for result in self._of(recordable) if result.failure), None)

@@ -118,4 +118,4 @@ def _read(found: Survey) -> set[str]:
 
 
 def _earlier(docname: str, side: RunnableProject) -> list[Survey]:
-    return earlier_surveys(side.surveys[docname], side.project, side.surveys.values())
+    return earlier_surveys(side.surveys[docname], side.surveys.values())

@@ -241,7 +241,7 @@ class RunnableProject(AssembledPages):
         asked = set(jobs)
         others = [found for docname, found in self.surveys.items() if docname not in steady]
         for docname in wanted:
-            jobs |= {j.key: j for j in feeding_jobs(self.surveys[docname], self.project, others)}
+            jobs |= {j.key: j for j in feeding_jobs(self.surveys[docname], others)}
         failed = set()
         for job, result in self._scheduler.run_again(list(jobs.values()), number):
             if job.key not in asked:

@@ -27,6 +27,7 @@ from nbpress._record.remote.project_files import HOW_TO_SEND, left_here
 from nbpress._record.remote.target import HERE
 from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.masked_outputs import shown_secrets
+from nbpress._run.rounds import run_until_settled
 from nbpress._run.scheduler import Scheduler
 
 if TYPE_CHECKING:
@@ -138,24 +139,20 @@ def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
 
 def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Audit]:
     """Rehearse, or ask the cache, wherever there is a baseline to compare with."""
-    results: dict[JobKey, Result] = {}
+    audits: dict[str, Audit] = {}
 
-    def audits() -> dict[str, Audit]:
-        return {r.name: audit(r.plan, r.freshness, r.project, results) for r in recordables}
+    def wanted(results: dict[JobKey, Result]) -> Iterator[Job]:
+        passed = {key: result for key, result in results.items() if not result.failure}
+        for recordable in recordables:
+            plan, project = recordable.plan, recordable.project
+            found = audits[recordable.name] = audit(plan, recordable.freshness, project, passed)
+            if found.has_baseline:
+                yield rehearsals(plan, recordable.segment, project.settings)[found.next_rehearsal]
 
-    for round_ in (0, 1):
-        known = audits()
-        jobs = [
-            rehearsals(r.plan, r.segment, r.project.settings)[round_]
-            for r in recordables
-            if (known[r.name].next_rehearsal if round_ else known[r.name].has_baseline)
-        ]
-        for job, result in scheduler.run(jobs):
-            if result.failure:
-                console.warn(str(result.failure))
-            else:
-                results[job.key] = result
-    return audits()
+    for result in run_until_settled(scheduler.run, wanted).values():
+        if result.failure:
+            console.warn(str(result.failure))
+    return audits
 
 
 def _baselines(project: Project, wanted: list[tuple[Recordable, Recording]]) -> Baselines:
