@@ -124,13 +124,3 @@ def test_a_script_in_another_language_is_no_twin(folder):
     folder.write("a.ipynb", notebook("# Title", kernelspec=JULIA))
     folder.write("a.py", "import os\n")
     assert found(folder) == [["a.ipynb", "a.jl"]]
-
-
-def test_the_old_key_for_formats_pairs_from_both_ends(folder):
-    folder.write("a.ipynb", notebook(code("a = 1"), jupytext_formats="ipynb,py:percent"))
-    folder.write("b.py", "# ---\n# jupyter:\n#   jupytext_formats: ipynb,py\n# ---\n\nb = 1\n")
-    assert found(folder) == [["a.ipynb", "a.py"], ["b.ipynb", "b.py"]]
-    folder.call("sync", ".")
-    assert "formats: ipynb,py:percent" in folder.read("a.py")
-    assert "b = 1" in folder.read("b.ipynb")
-    assert "nothing to change" in folder.call("sync", ".").stdout

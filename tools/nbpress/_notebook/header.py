@@ -26,7 +26,7 @@ _NEVER_SHARED = frozenset(
         "papermill",
     }
 )
-_KNOWN_KEY = re.compile(r"([# ]*)(?:jupytext|jupytext_formats|kernelspec|file_format):")
+_KNOWN_KEY = re.compile(r"([# ]*)(?:jupytext|kernelspec|file_format):")
 
 
 def shareable(version: NotebookFile) -> Json:

@@ -23,11 +23,9 @@ TEXT_SUFFIXES = _MARKDOWN_SUFFIXES | {".py", ".jl", ".R", ".r"}
 _HEADER = re.compile(
     r"\A\n*(?:#!.*\n)?(?:#.*coding.*\n)?(?:<!--\s*\n)?(#? ?)---[ \t]*\n((?s:.*?))^\1---", re.M
 )
-_DECLARES = re.compile(
-    r"^[# ]*(jupytext(_formats)?:|file_format: *['\"]?mystnb|kernelspec:)", re.MULTILINE
-)
+_DECLARES = re.compile(r"^[# ]*(jupytext:|file_format: *['\"]?mystnb|kernelspec:)", re.MULTILINE)
 _HEADER_BYTES = 65536
-_FORMATS_IN_HEADER = re.compile(r"^[# ]+(?:jupytext_)?formats: *['\"]?([^'\"#\n]+)", re.M)
+_FORMATS_IN_HEADER = re.compile(r"^[# ]+formats: *['\"]?([^'\"#\n]+)", re.M)
 _LANGUAGE_IN_HEADER = re.compile(r"^ +(?:main_)?language: *['\"]?([^'\"\s]+)", re.MULTILINE)
 _DEPENDS_ON_LANGUAGE = re.compile(r"\b(auto|script)\b")
 
@@ -139,7 +137,7 @@ def _metadata_of_ipynb(path: Path) -> Json:
 
 def _formats_of_ipynb(path: Path) -> str | None:
     match _metadata_of_ipynb(path):
-        case {"jupytext_formats": str(formats)} | {"jupytext": {"formats": str(formats)}}:
+        case {"jupytext": {"formats": str(formats)}}:
             return formats
     return None
 
