@@ -93,61 +93,105 @@ def _without_removed(metadata: Json) -> Json:
 
 
 def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
-    """Yield texts that may hold the cells, from the least to the most rewritten."""
-    twin = pairing.twin
+    """Yield texts that may hold the cells, from the least to the most rewritten.
+
+    Jupytext writes the new cells, and the untouched ones are spliced in from the old text.
+    """
+    twin, newline = pairing.twin, pairing.twin.file.newline
     plan = slots(twin, pairing.main.cells)
-    style, metadata = style_read(twin.notebook.metadata), twin.document["metadata"]
     entries = [_planned_entry(pairing, slot) for slot in plan]
-    untouched = {
-        position
-        for position, slot in enumerate(plan)
-        if not slot.new or (slot.old and pairing.options.agrees(slot.new, slot.old))
-    }
     old = _layout_of(twin)
     if old is None:
-        whole = _render(twin.path, style, entries, _without_removed(metadata | header_changes))
-        yield whole.replace("\n", twin.file.newline)
+        metadata = _without_removed(twin.document["metadata"] | header_changes)
+        whole = _render(twin.path, style_read(twin.notebook.metadata), entries, metadata)
+        yield whole.replace("\n", newline)
         return
 
-    def laid_out(cells: list[Json], overrides: Json) -> _Layout | None:
-        text = _render(twin.path, style, cells, metadata, overrides)
-        with contextlib.suppress(ProjectError):
-            layout = _layout_of(twin.with_data(twin.file.with_text(text).data))
-            return layout if layout and len(layout.cells) == len(cells) else None
-        return None
-
-    # A person can type cells that Jupytext cannot write. If one is in the way, lay the file out
-    # with a placeholder for each untouched cell, whose own lines are spliced in anyway.
-    masked = [e | {"source": "x"} if n in untouched else e for n, e in enumerate(entries)]
-    changed = set(range(len(plan))) - untouched
-    changed |= {n for n in range(1, len(plan)) if not _were_neighbours(plan[n - 1], plan[n])}
-    away_from_changes = untouched - {n + step for n in changed for step in (-1, 0, 1)}
-    keeps_first = bool(plan) and 0 in untouched and plan[0].index == 0
-    for cells, choices in ((entries, [untouched, away_from_changes]), (masked, [untouched])):
-        if not (new := laid_out(cells, _UNFILTERED)):
+    untouched = _untouched(plan, pairing.options)
+    # A person can type cells that Jupytext cannot write, and such a cell may swallow the next.
+    for written in (entries, _with_placeholders(entries, untouched)):
+        new = _laid_out(twin, written, _UNFILTERED)
+        if new is None:
             continue
         head = old.head
-        if not keeps_first and (old.has_front_matter or new.has_front_matter):
-            head = (laid_out(entries[:1], {}) or new).head
+        keeps_first_cell = 0 in untouched and plan[0].index == 0
+        if not keeps_first_cell and (old.has_front_matter or new.has_front_matter):
+            head = (_laid_out(twin, entries[:1], {}) or new).head
         for key, value in header_changes.items():
-            head = header.set_key(head, key, value, twin.file.newline)
-        for kept in choices:
-            for keeps_gaps in (True, False):
-                yield _join([head, *_splice(plan, old, new, kept, keeps_gaps)], twin.file.newline)
+            head = header.set_key(head, key, value, newline)
+        for body in _bodies(plan, old, new, untouched):
+            yield _join([head, *body], newline)
+
+
+def _bodies(
+    plan: list[CellSlot], old: _Layout, new: _Layout, untouched: set[int]
+) -> Iterator[Iterator[list[str]]]:
+    """Yield three ways to put the old and the new lines together, each keeping fewer old ones."""
+    # 1. Keep every untouched cell, and every gap between cells that are still neighbours.
+    yield _splice(plan, old, new, untouched, keeps_all_gaps=True)
+    # 2. A changed cell may need other gaps, as code that became prose needs "+++" in MyST.
+    yield _splice(plan, old, new, untouched, keeps_all_gaps=False)
+    # 3. In the light format, whether a cell needs markers depends on its neighbours.
+    yield _splice(plan, old, new, _away_from_changes(plan, untouched), keeps_all_gaps=False)
+
+
+def _untouched(plan: list[CellSlot], options: OptionFilter) -> set[int]:
+    """Return the positions of the cells that the twin already holds as they should be."""
+    positions = set()
+    for position, slot in enumerate(plan):
+        if slot.new is None or (slot.old and options.agrees(slot.new, slot.old)):
+            positions.add(position)
+    return positions
+
+
+def _away_from_changes(plan: list[CellSlot], untouched: set[int]) -> set[int]:
+    """Return the untouched cells that stand next to no changed or moved one."""
+    distant = set(untouched)
+    for position, slot in enumerate(plan):
+        has_moved = position > 0 and not _were_neighbours(plan[position - 1], slot)
+        if has_moved or position not in untouched:
+            distant -= {position - 1, position, position + 1}
+    return distant
+
+
+def _with_placeholders(entries: list[Json], positions: set[int]) -> list[Json]:
+    masked = list(entries)
+    for position in positions:
+        masked[position] = entries[position] | {"source": "x"}
+    return masked
+
+
+def _laid_out(twin: NotebookFile, entries: list[Json], overrides: Json) -> _Layout | None:
+    """Return the cells as Jupytext writes them, or None if it reads back another number of them."""
+    style = style_read(twin.notebook.metadata)
+    text = _render(twin.path, style, entries, twin.document["metadata"], overrides)
+    try:
+        layout = _layout_of(twin.with_data(twin.file.with_text(text).data))
+    except ProjectError:
+        return None
+    if layout and len(layout.cells) == len(entries):
+        return layout
+    return None
 
 
 def _splice(
-    plan: list[CellSlot], old: _Layout, new: _Layout, kept: set[int], keeps_gaps: bool
+    plan: list[CellSlot], old: _Layout, new: _Layout, kept: set[int], keeps_all_gaps: bool
 ) -> Iterator[list[str]]:
+    """Yield the gaps and cells in turn: the old lines for the `kept` cells, else the new ones."""
     above = CellSlot(-1, None, None)
     for position, slot in enumerate(plan):
-        is_kept = position in kept
-        is_between_kept = is_kept and (position == 0 or position - 1 in kept)
-        old_gap = _were_neighbours(above, slot) and (keeps_gaps or is_between_kept)
-        yield old.gaps[slot.index] if old_gap and slot.index is not None else new.gaps[position]
-        yield old.cells[slot.index] if is_kept and slot.index is not None else new.cells[position]
+        gap, cell = new.gaps[position], new.cells[position]
+        if slot.index is not None:
+            is_between_kept = position in kept and (position == 0 or position - 1 in kept)
+            if _were_neighbours(above, slot) and (keeps_all_gaps or is_between_kept):
+                gap = old.gaps[slot.index]
+            if position in kept:
+                cell = old.cells[slot.index]
+        yield gap
+        yield cell
         above = slot
-    yield old.gaps[-1] if above.index == len(old.cells) - 1 else []
+    if above.index == len(old.cells) - 1:
+        yield old.gaps[-1]
 
 
 def _were_neighbours(above: CellSlot, below: CellSlot) -> bool:
@@ -186,6 +230,9 @@ def _render(
     import nbformat
 
     cells = [e | {"source": e["source"].translate(HIDE_FALSE_LINE_ENDS)} for e in entries]
+    if cells:  # In Markdown, blank lines after the last cell would read back as one more.
+        cells[-1]["metadata"] = dict(cells[-1]["metadata"])
+        cells[-1]["metadata"].pop("lines_to_next_cell", None)
     document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
     wanted = {"extension": path.suffix} | ({"format_name": style} if style else {})
     config = jupytext_config(path).original
