@@ -78,6 +78,29 @@ def test_what_happens_meanwhile_does_not_hide_it(work, meanwhile):
     assert work.sources()[:2] == ["# Heading", f"a = {last}"]
 
 
+@SIDES
+@pytest.mark.parametrize("command", ["checkout upstream", "merge upstream", "rebase upstream"])
+@pytest.mark.parametrize("is_watched", [False, True])
+@pytest.mark.parametrize("has_reloaded", [False, True])
+def test_what_git_brought_is_kept_too(repo, first, stale, command, is_watched, has_reloaded):
+    repo.git("checkout", "-qb", "upstream")
+    for name in ("nb.ipynb", "nb.md"):
+        repo.edit(name, "a = 1", "a = 10")
+    repo.commit()
+    repo.git("checkout", "-q", "main")
+    repo.commit()
+    save = open_in_editor(repo, stale)
+    repo.git(*command.split())
+    if is_watched:
+        repo.sync()
+    if not has_reloaded:
+        save()
+    repo.edit(repo.file(stale), "b = 2", "b = 10")
+    repo.sync(expect=0 if has_reloaded else 1)
+    repo.sync("--prefer", first)
+    assert repo.sources()[1::2] == ["a = 10", "b = 10"]
+
+
 def test_both_edits_may_be_in_one_cell(repo):
     save = open_in_editor(repo, "text")
     repo.edit("nb.ipynb", "a = 1", "a = 10")

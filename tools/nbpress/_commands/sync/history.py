@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from nbpress._notebook.file import NotebookFile, Pairing
 
 MAX_COMMITS = 200
 _MAX_RENAMES = 5
+_MAX_MOVES = 10
 INDEX = ""
 """Stands for git's index where a commit is expected."""
 
@@ -62,10 +64,17 @@ class History:
     def tracks_both_files(self) -> bool:
         return all(self.position.entries)
 
-    def has_checked_out_since(self, then: GitPosition) -> bool:
-        """Return True if HEAD's latest move is new and no commit, but a switch, pull or reset."""
-        latest = self._ask("log", "--walk-reflogs", "--max-count=1", "--format=%gs", "HEAD", "--")
-        return self.position.moves != then.moves and not (latest or "").startswith("commit")
+    @functools.cached_property
+    def commits_left(self) -> list[str]:
+        """The commits that a switch, pull or reset has moved HEAD from since the last commit."""
+        options = ["--walk-reflogs", f"--max-count={_MAX_MOVES}", "--no-show-signature"]
+        moves = (self._ask("log", *options, "--format=%H %gs", "HEAD", "--") or "").splitlines()
+        found = []
+        for move, previous in itertools.pairwise(moves):
+            if move.partition(" ")[2].startswith("commit"):
+                break
+            found.append(previous.partition(" ")[0])
+        return list(dict.fromkeys(found))
 
     def common_ancestor(self, one: str | None, other: str | None) -> str | None:
         if one is None or other is None:

@@ -15,6 +15,7 @@ from typing import Literal
 
 from nbpress._commands.sync import git_index
 from nbpress._commands.sync.bases import Candidate
+from nbpress._commands.sync.history import History
 from nbpress._commands.sync.merge import SIDES, Side, other_side
 from nbpress._commands.sync.notes import Memory, MergeBase, Snapshot, SyncNote
 from nbpress._notebook.agreement import Content
@@ -27,7 +28,7 @@ _Fate = Literal["kept", "missing", "unclear"]
 
 def find_older_copy(pairing: Pairing, memory: Memory, chosen: list[Candidate]) -> Snapshot | None:
     """Return the older copy from which one of the files seems to have been made, if any."""
-    suspects = []
+    suspects = list(_from_before_a_checkout(pairing, memory.history, chosen[0].base))
     for candidate in chosen:
         note = candidate.note
         if note is None or (candidate.is_in_git and note is not memory.notes[0]):
@@ -52,6 +53,30 @@ def as_merge_base(copy: Snapshot, pairing: Pairing) -> MergeBase:
     return MergeBase(cells, copy.runs, copy.header, copy.header)
 
 
+def _from_before_a_checkout(
+    pairing: Pairing, history: History, base: MergeBase
+) -> Iterator[Snapshot]:
+    """Yield each version that a pull or a switch replaced, if just one file has gone back to it."""
+    head = history.position.head
+    for commit in history.commits_left:
+        if head is None or commit == head:
+            continue
+        before, after = history.at(commit), history.at(head)
+        if not (before and after):
+            continue
+        for side in SIDES:
+            copy, now = Snapshot.of(before, side), Snapshot.of(pairing, side)
+            other = Snapshot.of(pairing, other_side(side))
+            agreed = base.snapshot(pairing, side)
+            if not _lacks_the_changes(now, copy, Snapshot.of(after, side)):
+                continue
+            # After `git reset`, or once the author has taken them back, the base lacks them too.
+            if not _lacks_the_changes(now, copy, agreed):
+                continue
+            if not _lacks_the_changes(other, copy, agreed):
+                yield copy
+
+
 def _restorable(pairing: Pairing, side: Side, memory: Memory, note: SyncNote) -> list[Snapshot]:
     """Return the versions to which `git restore` may have put the file back since the note."""
     history = memory.history
@@ -71,7 +96,8 @@ def _has_gone_back_to(copy: Snapshot, pairing: Pairing, memory: Memory, note: Sy
     staged = _staged_since(note, pairing, copy.side, memory)
     is_as_git_has_it = staged is not None and staged.cells == now.cells
     is_tracked_alone = is_as_git_has_it and not memory.history.tracks_both_files
-    if is_tracked_alone and memory.history.has_checked_out_since(note.position):
+    has_moved = memory.history.position.moves != note.position.moves
+    if is_tracked_alone and has_moved and memory.history.commits_left:
         return False  # A switch of branches changes only the file that git tracks.
 
     fates = _fates(copy, synced, now)
