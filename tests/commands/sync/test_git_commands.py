@@ -78,6 +78,25 @@ def test_a_stashed_edit_is_not_reversed_by_the_note_of_its_own_sync(synced):
     assert synced.sources()[1::2] == ["a = 2", "b = 3"]
 
 
+def test_a_conflict_over_an_uncommitted_cell_survives_a_stash(repo):
+    repo.change("text", lambda cells: cells.append(code("draft()")))
+    repo.sync()
+    repo.edit("nb.md", "draft()", "draft()\nmore()")
+    repo.change("ipynb", lambda cells: cells.pop())
+    run(repo, "stash; stash pop")
+    repo.sync(expect=1)
+    repo.sync("--prefer", "ipynb")
+    assert "draft()" not in repo.read("nb.md")
+
+
+def test_the_last_sync_counts_although_both_files_have_changed_alike(synced):
+    synced.change("ipynb", lambda cells: cells.append(code("draft()", id="draft")))
+    synced.sync()
+    synced.git("restore", "nb.ipynb")
+    synced.edit("nb.md", "a = 2", "a = 1")
+    assert "either could hold the edit" in synced.sync(expect=1).stderr
+
+
 def test_an_unsynced_commit_conflicts_although_it_was_synced_once(repo):
     repo.edit("nb.md", "a = 1", "a = 2")
     run(repo, "checkout -qb draft; commit -am Draft; SYNC; checkout -f main; SYNC; checkout draft")

@@ -5,7 +5,7 @@ the files since the last sync, that sync is the base. Otherwise nobody knows, si
 record what it did to uncommitted files. So sync does not ask what happened:
 
 1. It lists every state that could be the base: git's, and each note's.
-2. It keeps those that fit the files best.
+2. It keeps those that fit the files best, and the newest note.
 3. It merges from each, and goes on only if none of them contradicts the result.
 """
 
@@ -79,17 +79,31 @@ def choose(possible: list[Candidate], pairing: Pairing) -> BaseChoice:
     fewest = min(trial.shared_changes for _, trial in trials)
     fitting = [(candidate, trial) for candidate, trial in trials if trial.shared_changes == fewest]
 
-    # A cell that is edited again after each sync conflicts from all but the newest base. So a
-    # conflict contradicts no result that takes the cell from one of the two files.
     best, best_trial = min(fitting, key=lambda each: len(each[1].conflicts))
     merged = merge(best.base.cells, ours, theirs, options)
+    new_lines = _lines([*ours, *theirs]) - _lines(best.base.cells)
+
     chosen, dissent = [], []
-    for candidate, trial in fitting:
+    for candidate, trial in trials:
+        fits = trial.shared_changes == fewest
+        if not fits and candidate is not possible[0]:
+            continue  # The newest note is heard anyway, since two files can change alike by chance.
         if trial.settled == best_trial.settled:
-            chosen.append(candidate)
-        elif not all(map(trial.allows, merged.settled.values())):
+            if fits:
+                chosen.append(candidate)
+            continue
+        # A cell that is edited again after each sync conflicts from all but the newest base. So a
+        # conflict contradicts no result that takes the cell from one of the two files, unless a
+        # file has a line that it can only have got from this candidate.
+        is_allowed = all(map(trial.allows, merged.settled.values()))
+        has_left_a_trace = fits and not new_lines.isdisjoint(_lines(candidate.base.cells))
+        if not is_allowed or (has_left_a_trace and not merged.conflicts):
             dissent.append(trial)
     return BaseChoice(merged, chosen, dissent)
+
+
+def _lines(cells: list[Content]) -> set[str]:
+    return {line for cell in cells for line in cell.source.split("\n") if line.strip()}
 
 
 def for_header(memory: Memory) -> list[MergeBase]:

@@ -59,8 +59,8 @@ def _from_before_a_checkout(
     """Yield each version that a pull or a switch replaced, if just one file has gone back to it."""
     head = history.position.head
     for commit in history.commits_left:
-        if head is None or commit == head:
-            continue
+        if head is None or history.common_ancestor(commit, head) == head:
+            continue  # A step back in history brings nothing that an old copy could erase.
         before, after = history.at(commit), history.at(head)
         if not (before and after):
             continue
