@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
+from nbpress._agent.digests import file_digest as file_digest
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError
 
@@ -27,7 +28,6 @@ Json = dict[str, Any]
 LINE_END = re.compile(r"\r\n?|\n")
 _CONFLICT = re.compile(r"^<{7} .*\n(?:(?!<{7} ).*\n)*?={7}\n(?:(?!<{7} ).*\n)*?>{7} ", re.MULTILINE)
 _FENCED = re.compile(r"^(`{3,}|~{3,})(?!\{code-cell).*\n(?s:.*?)^\1\s*$", re.MULTILINE)
-_CHUNK = 1 << 16
 _RETRY_PAUSES = (0.01, 0.02, 0.05, 0.1, 0.3, 0.5, 1.0) if sys.platform == "win32" else ()
 
 
@@ -246,31 +246,6 @@ def write_to_cache(cache_folder: Path, path: Path, data: bytes) -> bool:
 
 def digest(data: bytes | str) -> str:
     return hashlib.sha256(encode(data) if isinstance(data, str) else data).hexdigest()[:32]
-
-
-def file_digest(path: Path | str) -> str | None:
-    """Hash the content, with the line endings of text made equal. None if it is no file."""
-    return content_digest(path) if os.path.isfile(path) else None  # noqa: PTH113
-
-
-def content_digest(file: Path | str) -> str | None:
-    """`file_digest` of a known file, in few system calls, since a run may read 100,000 files."""
-    hasher = hashlib.sha256()
-    try:
-        descriptor = os.open(file, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-        try:
-            chunk = os.read(descriptor, _CHUNK)
-            is_text = b"\0" not in chunk[:8000]  # Git's own test.
-            while chunk:
-                while is_text and chunk.endswith(b"\r") and (more := os.read(descriptor, 1)):
-                    chunk += more
-                hasher.update(chunk.replace(b"\r\n", b"\n") if is_text else chunk)
-                chunk = os.read(descriptor, _CHUNK)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return None
-    return hasher.hexdigest()[:32]
 
 
 def _refuse(name: str, cause: str, cure: str) -> NoReturn:

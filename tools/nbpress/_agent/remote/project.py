@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import importlib.util
 import json
@@ -18,6 +17,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..digests import file_digest
 from .events import CannotRun
 
 TOKENS = (
@@ -153,17 +153,6 @@ def _is_installed(manifest: Manifest, folder: str, package: str) -> bool:
         for name in names
         if not name.endswith(".pyc")
     )
-
-
-def file_digest(path: str) -> str | None:
-    """Give what `nbpress._base.files.file_digest` gives."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read()
-    except OSError:
-        return None
-    is_text = b"\0" not in data[:8000]
-    return hashlib.sha256(data.replace(b"\r\n", b"\n") if is_text else data).hexdigest()[:32]
 
 
 def library_folders() -> list[str]:

@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from nbpress._agent.digests import content_digest
 from nbpress._agent.ledger import Signature, folders_above, kind, signature
-from nbpress._base.files import absolute, content_digest, relative
+from nbpress._base.files import absolute, relative
 from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import PathKinds
 from nbpress._run.job import Job, Result
