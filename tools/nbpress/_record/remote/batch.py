@@ -21,8 +21,9 @@ from nbpress._record.recordable import Recordable
 from nbpress._record.remote.bundle import RemoteJob, make_bundle
 from nbpress._record.remote.colab import Colab
 from nbpress._record.remote.command import Command, Ssh
+from nbpress._record.remote.credentials import hide_credentials
 from nbpress._record.remote.kaggle import Kaggle
-from nbpress._record.remote.target import LeftRunning, Target, hide_credentials
+from nbpress._record.remote.target import LeftRunning, Target
 from nbpress._record.remote.transcript import Delivery, Display, Transcript
 from nbpress._run.job import Job
 from nbpress._run.order import prerequisites

@@ -24,8 +24,8 @@ from nbpress._base.files import Json, dump_json, relative
 from nbpress._notebook.model import Cell, to_json
 from nbpress._project.schema import Hardware
 from nbpress._record.recordable import Recordable
+from nbpress._record.remote.credentials import token_values
 from nbpress._record.remote.project_files import Tree, import_folders, travelling_tree
-from nbpress._record.remote.target import token_values
 from nbpress._record.remote.untracked import check_imports_travel, describe_untracked
 from nbpress._run.code import imported_libraries
 from nbpress._run.job import Job

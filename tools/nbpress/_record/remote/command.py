@@ -21,7 +21,7 @@ from nbpress._base.limits import MEGABYTE
 from nbpress._base.signals import handling
 from nbpress._record.remote import target
 from nbpress._record.remote.bundle import BOOT, Bundle
-from nbpress._record.remote.target import environment_without_tokens
+from nbpress._record.remote.credentials import environment_without_tokens
 from nbpress._record.remote.transcript import LineBuffer, Transcript
 
 # ssh pastes the host and the user into a ProxyCommand, so they must not hold shell syntax.

@@ -1,14 +1,12 @@
 """What all ways of reaching another machine share.
 
-That is their interface, keeping their tokens secret, stopping what they started however nbpress
-ends, and calling a service's own command-line client.
+That is their interface, stopping what they started however nbpress ends, and calling a service's
+own command-line client.
 """
 
 from __future__ import annotations
 
 import contextlib
-import os
-import re
 import shutil
 import subprocess
 import sys
@@ -16,13 +14,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from nbpress._agent.masking import Masker
-from nbpress._agent.remote.project import TOKENS
-from nbpress._agent.secret_values import secrets_of
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._notebook.outputs import ANSI
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A recording made here needs `HERE`, and should not have to load these.
     from nbpress._record.remote.bundle import Bundle
     from nbpress._record.remote.transcript import Transcript
 
@@ -32,7 +27,6 @@ HERE = "here"
 SILENCE_SECONDS = 30
 """The agent speaks every few seconds, so a longer silence is a lost connection."""
 
-_LABELLED_TOKEN = re.compile(r"""(?i)(bearer |token["']? ?[=:] ?["']?)[\w.~+/-]{12,}""")
 _WATCHDOG = """
 import importlib, sys
 if not sys.stdin.read():  # The parent died before it could say "done".
@@ -55,20 +49,6 @@ class Target(Protocol):
 
         However this ends, it stops what it started there, or tells the user what is left.
         """
-
-
-def token_values() -> list[str]:
-    return list(secrets_of((name, os.environ.get(name, "")) for name in TOKENS))
-
-
-def hide_credentials(message: str) -> str:
-    """Mask secrets, and what looks like a token: a client may show one from its own files."""
-    return _LABELLED_TOKEN.sub(r"\1[token]", Masker.of().mask(message))
-
-
-def environment_without_tokens() -> dict[str, str]:
-    """For a command such as `srun`, which hands its whole environment to the other machine."""
-    return {name: value for name, value in os.environ.items() if name not in TOKENS}
 
 
 class LeftRunning(ProjectError):

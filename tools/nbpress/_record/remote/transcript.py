@@ -26,8 +26,8 @@ from nbpress._record.foreign import ForeignScrubber, Origin, without_tpu_start_u
 from nbpress._record.recordable import is_failed_import
 from nbpress._record.remote import bundle
 from nbpress._record.remote.bundle import OLDEST_PYTHON, RemoteJob
+from nbpress._record.remote.credentials import hide_credentials
 from nbpress._record.remote.project_files import HOW_TO_SEND
-from nbpress._record.remote.target import hide_credentials
 from nbpress._run.errors import exited, interrupted, judge
 from nbpress._run.job import Result
 from nbpress._run.masked_outputs import mask_result
