@@ -5,17 +5,22 @@ import contextlib
 import email.utils
 import io
 import os
+import shutil
+import ssl
 import threading
 import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import requests
 
 from nbpress._base import http
 from nbpress._base.files import digest
 from nbpress._commands.diff.web import Website
 from nbpress._run.cache import archive
+
+CERTIFICATE_VARIABLES = ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR"]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -40,10 +45,13 @@ def serve(monkeypatch):
         if name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
 
-    def start(*answers, body=b"content"):
+    def start(*answers, body=b"content", tls=None):
         server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         server.answers, server.body, server.passwords = list(answers), body, []
         server.address = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.address = server.address.replace("http:", "https:")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         stack.callback(server.shutdown)
         return server
@@ -57,6 +65,31 @@ def download(url, seconds=30):
     with http.Client() as client:
         client.download(url, body, 1000, seconds)
     return body.getvalue()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="there is no openssl")
+@pytest.mark.parametrize("variable", CERTIFICATE_VARIABLES)
+def test_a_companys_certificate_is_trusted_once_it_is_named(serve, folder, monkeypatch, variable):
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    files = ["-keyout", "key", "-out", "cert.pem"]
+    folder.run("openssl", *request, "-addext", "subjectAltName=IP:127.0.0.1", *files)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "cert.pem", folder / "key")
+    server = serve(tls=tls)
+    for name in CERTIFICATE_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    # Environments such as conda's set one of the variables already.
+    taken = "REQUESTS_CA_BUNDLE" if variable.startswith("SSL") else "SSL_CERT_FILE"
+    monkeypatch.setenv(taken, requests.certs.where())
+    with pytest.raises(http.DownloadFailed, match="certificate verify failed"):
+        download(server.address)
+
+    if variable == "SSL_CERT_DIR":
+        folder.run("openssl", "rehash", ".")
+        monkeypatch.setenv(variable, str(folder.root))
+    else:
+        monkeypatch.setenv(variable, str(folder / "cert.pem"))
+    assert download(server.address) == b"content"
 
 
 def test_only_the_proxy_gets_its_password(serve, monkeypatch):

@@ -53,7 +53,10 @@ def contact_address(folder: Path, repository: str | None) -> str:
 
 
 def tls_context() -> ssl.SSLContext:
-    """Trust the system's certificates, where companies add theirs. requests alone does not."""
+    """Return a context that trusts the system's certificates and all that the environment names.
+
+    Companies add theirs in either place. The `verify` option of requests takes only one path.
+    """
     context = ssl.create_default_context()  # It obeys SSL_CERT_FILE and SSL_CERT_DIR.
     if bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"):
         with contextlib.suppress(OSError):  # An untrusted server is reported when it is met.
@@ -85,7 +88,8 @@ class Client(requests.Session):
     ) -> None:
         """Read the Docs asks programs for a `contact` address in their User-Agent."""
         super().__init__()
-        self._uses_proxies, self._before_request = uses_proxies, before_request
+        self._uses_proxies = uses_proxies
+        self._before_request = before_request
         self.trust_env = False  # Otherwise it would send the passwords in ~/.netrc.
         self.mount("https://", _Adapter())
         comment = f" (+{requests.utils.requote_uri(contact)})" if contact else ""

@@ -185,7 +185,8 @@ class Server:
                 method, url, json=body, headers=_headers(), timeout=seconds, allow_redirects=False
             )
         except OSError as wrapped:
-            if isinstance(error := http.root_cause(wrapped), ssl.SSLCertVerificationError):
+            error = http.root_cause(wrapped)
+            if isinstance(error, ssl.SSLCertVerificationError):
                 cure = "if you trust its issuer, name the issuer's certificate in SSL_CERT_FILE"
                 self.fail(f"the server's certificate is not trusted ({error.verify_message})", cure)
             self.fail(f"the server cannot be reached ({error})", "check the address and network")
