@@ -19,7 +19,6 @@ from nbpress._sphinx import (
     running,
 )
 from nbpress._sphinx.build import Build
-from nbpress._sphinx.compat.sphinx_internals import stem_each_word_once
 from nbpress._sphinx.discovery import Discovery
 from nbpress._sphinx.pages import Pages
 from nbpress._sphinx.render.elements import NameSections
@@ -44,7 +43,6 @@ def register(app: Sphinx) -> None:
 
     app.add_source_parser(parsing.Parser)
     highlighting.register(app)
-    stem_each_word_once(app)
     app.add_directive("nbpress-status", StatusDirective)
     for transform in (NameSections, *references.TRANSFORMS):
         app.add_transform(transform)

@@ -1,8 +1,7 @@
-"""Sphinx's tables of documents, parsers, labels, lexers and search languages."""
+"""Sphinx's tables of documents, parsers, labels and lexers."""
 
 from __future__ import annotations
 
-import functools
 import logging
 import os
 from collections.abc import Iterable
@@ -13,11 +12,10 @@ from typing import Any
 import sphinx.project
 from docutils import nodes
 from docutils.transforms.universal import SmartQuotes
-from sphinx import highlighting, search
+from sphinx import highlighting
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.project import Project
-from sphinx.search.en import SearchEnglish
 
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import absolute, relative
@@ -134,21 +132,3 @@ def add_label(env: BuildEnvironment, name: str, anchor: str, title: str) -> None
 def knows_language(name: str) -> bool:
     """Tell whether Sphinx or an extension has a lexer of this name, without asking Pygments."""
     return name in ("default", "guess", *highlighting.lexers, *highlighting.lexer_classes)
-
-
-def stem_each_word_once(app: Sphinx) -> None:
-    """Sphinx stems each page's words afresh for the search index, in a twelfth of the build's time.
-
-    The index stays the same. A project's own class for English is left alone.
-    """
-
-    class CachedEnglish(SearchEnglish):
-        def __init__(self, options: dict[str, str]) -> None:
-            super().__init__(options)
-            self._stem = functools.cache(super().stem)
-
-        def stem(self, word: str) -> str:
-            return self._stem(word)
-
-    if search.languages.get("en") is SearchEnglish:
-        app.add_search_language(CachedEnglish)
