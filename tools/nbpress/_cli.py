@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import importlib
 import io
 import os
@@ -27,8 +26,6 @@ COMMANDS = {
 }
 _MODULES = {name: f"{name}.command" for name in ("record", "diff", "lint", "sync", "init")}
 _INTERRUPTED = 130
-# With Python's default, a run that reads many files spends up to a second in garbage collection.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def build_parser(wanted: Container[str] = COMMANDS) -> argparse.ArgumentParser:
@@ -51,7 +48,6 @@ def build_parser(wanted: Container[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For consoles without Unicode.
     options = build_parser(arguments[:1]).parse_args(arguments)

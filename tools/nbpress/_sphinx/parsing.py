@@ -17,7 +17,6 @@ from nbpress._page.resolve import Resolver
 from nbpress._run.myst import nested_code_cells
 from nbpress._sphinx.reading import (
     Reading,
-    collector_paused,
     editable_text,
     get_reading,
     with_edits,
@@ -61,8 +60,7 @@ class NotebookParse:
                 line = int(found[1]) if found[1].isdigit() else 0
                 self._page.write_translation(text, line, document)
             else:
-                with collector_paused():
-                    self._write(text, document, reading)
+                self._write(text, document, reading)
         except ProjectError as error:
             # This may be a forked process, which must not exit: the build does, after reading.
             reading.record.fingerprint, reading.record.errors = "failed", error.problems

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -87,18 +85,3 @@ def with_edits(notebook: Notebook, text: str) -> Notebook:
         cause = "after a source-read hook, the text is no longer a notebook's JSON"
         raise ProjectError(notebook.problem(cause, "make the hook skip notebooks")) from None
     return replace(notebook, cells=tuple(cells))
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """Pause Python's garbage collector while a parser makes its many short-lived tokens.
-
-    Those that survived two collections would count as old, and bring on a full collection.
-    """
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -22,7 +22,6 @@ from nbpress._project.project import Project
 from nbpress._run.job import Job
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
-from nbpress._sphinx.reading import collector_paused
 from nbpress._sphinx.reporting import logger, say, warn
 
 _SESSION_SECONDS = 6 * 3600
@@ -48,8 +47,7 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
     scheduler = Scheduler(project, progress, most_kernels=jobs)
     scheduler.outlasts_outages = True
     scheduler.cache.network_since = _start_of_session(app)
-    with collector_paused():
-        surveys = survey_all(project)
+    surveys = survey_all(project)
     run = scheduler.run if _may_execute(app) else scheduler.recall
     surveys = execute(project, surveys, as_in_build(run))
     for found in surveys:
