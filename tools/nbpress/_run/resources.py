@@ -1,4 +1,8 @@
-"""The cores and memory that this process may really use, inside a container too."""
+"""The cores and memory that this process may really use, inside a container too.
+
+Python and psutil report the whole machine, whatever limits a control group (cgroup) sets. Going by
+them, a build in a small container on a large host would start dozens of kernels.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,6 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 from nbpress._base.errors import Problem, UsageError, counted
@@ -18,6 +21,7 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def workers(cgroups: Path = _CGROUPS) -> int:
+    """Return how many kernels may run at once."""
     if wanted := os.environ.get("NBPRESS_JOBS", "").strip():
         if not (wanted.isascii() and wanted.isdigit() and int(wanted) > 0):
             raise UsageError(Problem("NBPRESS_JOBS", f'cannot be "{wanted}"', "use 1 or more"))
@@ -40,37 +44,45 @@ def _cpu_model() -> str:
 
 
 def usable_cores(cgroups: Path = _CGROUPS) -> int:
-    cores = [
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    ]
-    quotas = [_numbers(folder / "cpu.max") for folder in _own_groups(cgroups)]
-    quotas.append(
-        [n for kind in ("quota", "period") for n in _numbers(cgroups / f"cpu/cpu.cfs_{kind}_us")]
-    )
-    return min(cores + [math.ceil(quota[0] / quota[1]) for quota in quotas if len(quota) == 2])
+    """Return the cores that this process may run on, or fewer if its CPU time is rationed."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1]
+    # A ration is a quota of CPU time per period. Version 1 of cgroups keeps the two apart.
+    rations = [_numbers(group / "cpu.max") for group in _own_groups(cgroups)]
+    rations.append(_numbers(cgroups / "cpu/cpu.cfs_quota_us", cgroups / "cpu/cpu.cfs_period_us"))
+    for ration in rations:
+        if len(ration) == 2:
+            quota, period = ration
+            limits.append(math.ceil(quota / period))
+    return min(limits)
 
 
 def free_memory(cgroups: Path = _CGROUPS) -> int:
+    """Return the bytes that kernels may take, before the machine or a control group runs out."""
     import psutil
 
-    files = [folder / "memory.max" for folder in _own_groups(cgroups)]
-    ceilings = [
-        n for path in (*files, cgroups / "memory/memory.limit_in_bytes") for n in _numbers(path)
-    ]
+    files = [group / "memory.max" for group in _own_groups(cgroups)]
+    files.append(cgroups / "memory/memory.limit_in_bytes")  # Version 1.
     in_use = psutil.Process().memory_info().rss
-    return min([int(psutil.virtual_memory().available), *(n - in_use for n in ceilings)])
+    limits = [int(psutil.virtual_memory().available)]
+    limits += [ceiling - in_use for ceiling in _numbers(*files)]
+    return min(limits)
 
 
-def _own_groups(cgroups: Path) -> Iterator[Path]:
-    """Yield this process's control group and those above it, whose limits all apply."""
-    lines = _read(Path("/proc/self/cgroup")).splitlines()
-    own = Path(next((line[4:] for line in lines if line.startswith("0::/")), ""))
-    yield from (cgroups / group for group in (own, *own.parents))
+def _own_groups(cgroups: Path) -> list[Path]:
+    """Return this process's control group and those above it, whose limits all apply.
+
+    A container sees its own group as the top one. A job of Slurm or systemd is further down.
+    """
+    found = re.search(r"^0::/(.*)", _read(Path("/proc/self/cgroup")), re.MULTILINE)
+    own = Path(found[1] if found else "")
+    return [cgroups / group for group in (own, *own.parents)]
 
 
-def _numbers(path: Path) -> list[int]:
-    """ "max" and -1 mean that there is no limit."""
-    return [int(word) for word in _read(path).split() if word.isdigit() and int(word) > 0]
+def _numbers(*files: Path) -> list[int]:
+    """Return the positive numbers in the files. "max" and -1 mean that there is no limit."""
+    words = " ".join(map(_read, files)).split()
+    return [int(word) for word in words if word.isdigit() and int(word) > 0]
 
 
 def _read(path: Path) -> str:
