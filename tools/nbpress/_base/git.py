@@ -70,29 +70,31 @@ def tracked_files(folder: Path) -> set[Path] | None:
 
 
 @dataclass(frozen=True)
-class Address:
+class RepositoryAddress:
     host: str
     name: str
     """As in "owner/repository"."""
 
 
-def parse_address(text: str | None) -> Address | None:
+def parse_address(text: str | None) -> RepositoryAddress | None:
     """Take a web or clone address, or GitHub's short OWNER/NAME."""
     if text and re.fullmatch(r"[\w-]+/[\w.-]+", text):
         text = f"github.com/{text}"
     if not (found := _ADDRESS.fullmatch(text or "")):
         return None
-    return Address(found["host"].lower().removeprefix("www.").removeprefix("ssh."), found["name"])
+    return RepositoryAddress(
+        found["host"].lower().removeprefix("www.").removeprefix("ssh."), found["name"]
+    )
 
 
-def remote_address(folder: Path) -> Address | None:
+def remote_address(folder: Path) -> RepositoryAddress | None:
     names = (ask(folder, "remote") or "").split()
     name = "origin" if "origin" in names else next(iter(names), None)
     url = ask(folder, "config", "--get", f"remote.{name}.url") if name else None
     return parse_address(url) if url and ":" in url else None  # No colon: a local path.
 
 
-def public_address(folder: Path, setting: str | None) -> Address | None:
+def public_address(folder: Path, setting: str | None) -> RepositoryAddress | None:
     """Ask Read the Docs, then the `repository` setting, then git."""
     hosted = os.environ.get("READTHEDOCS_GIT_CLONE_URL")
     return parse_address(hosted) or parse_address(setting) or remote_address(folder)

@@ -15,7 +15,7 @@ import datetime
 from collections.abc import Callable, Sequence
 
 from nbpress._base.files import Json
-from nbpress._compare.content import Content, is_logged_in_another_order, read_runs, split_logs
+from nbpress._compare.content import CellOutput, is_logged_in_another_order, read_runs, split_logs
 from nbpress._compare.decoders import with_widgets
 from nbpress._compare.model import (
     DEFAULT_TOLERANCE,
@@ -24,13 +24,13 @@ from nbpress._compare.model import (
     READINGS,
     Comparison,
     Difference,
-    Finding,
+    PartComparison,
     PictureDifference,
     Rules,
     Run,
-    Source,
     Standard,
     TextDifference,
+    TextOrigin,
 )
 from nbpress._compare.pictures import compare_pictures
 from nbpress._compare.texts import Text, compare_texts
@@ -90,17 +90,17 @@ def _standard(rules: Rules, same_machine: bool) -> Standard:
 
 def _findings(
     old: Sequence[Run], new: Sequence[Run], varies: tuple[str, ...], standard: Standard
-) -> list[Finding]:
+) -> list[PartComparison]:
     runs, split = [*old, *new], len(old)
     contents = read_runs([run.outputs for run in runs], standard.is_exact)
     days = [_day(run.date) for run in runs]
 
-    def in_text(source: Source, texts: list[str]) -> Finding:
+    def in_text(source: TextOrigin, texts: list[str]) -> PartComparison:
         dated = list(map(Text, texts, days))
         return compare_texts(source, dated[:split], dated[split:], varies, standard)
 
     findings = [in_text("error", ["\n".join(content.errors) for content in contents])]
-    printed: list[dict[Source, str]] = [
+    printed: list[dict[TextOrigin, str]] = [
         {"output": "\n".join(content.printed), "style": "\n".join(content.coloured)}
         for content in contents
     ]
@@ -128,8 +128,9 @@ def _findings(
 
 
 def _in_forms(
-    display: Sequence[dict[Source, str]], in_text: Callable[[Source, list[str]], Finding]
-) -> list[Finding]:
+    display: Sequence[dict[TextOrigin, str]],
+    in_text: Callable[[TextOrigin, list[str]], PartComparison],
+) -> list[PartComparison]:
     """Compare one display, given its forms in each run.
 
     The forms say the same thing, so only the most readable one with the worst difference reports.
@@ -149,12 +150,12 @@ def _in_forms(
     return findings
 
 
-def _rank(found: Finding) -> int:
+def _rank(found: PartComparison) -> int:
     """Return the place of the worst difference in `KINDS`, or a later one if there is none."""
     return min((KINDS.index(each.kind) for each in found.differences), default=len(KINDS))
 
 
-def _displays(contents: list[Content]) -> list[tuple[dict[Source, str], ...]]:
+def _displays(contents: list[CellOutput]) -> list[tuple[dict[TextOrigin, str], ...]]:
     """Return each display as all the runs have it. If their numbers differ, all count as one."""
     if len({len(content.displays) for content in contents}) == 1:
         return list(zip(*(content.displays for content in contents), strict=True))

@@ -13,15 +13,15 @@ from nbpress._compare.tokens import Token
 _MOST_TO_ALIGN = 1500  # Lines, or tokens. difflib takes more than linear time.
 
 
-class Block(NamedTuple):
+class Stretch(NamedTuple):
     """The indices of old tokens or lines, and of the new ones that stand in their place."""
 
     old: range
     new: range
 
-    def pairs(self) -> Iterator[Block]:
+    def pairs(self) -> Iterator[Stretch]:
         for one, other in zip(self.old, self.new, strict=True):
-            yield Block(range(one, one + 1), range(other, other + 1))
+            yield Stretch(range(one, one + 1), range(other, other + 1))
 
     @property
     def is_square(self) -> bool:
@@ -34,9 +34,9 @@ class Alignment:
         """With `is_strict`, a gap for varying words cannot stand for an added or removed line."""
         self._old, self._new, self._matcher, self._is_strict = old, new, matcher, is_strict
 
-    def changes(self) -> Iterator[Block]:
+    def changes(self) -> Iterator[Stretch]:
         """Yield each passage of tokens that differs, in order."""
-        whole = Block(range(len(self._old)), range(len(self._new)))
+        whole = Stretch(range(len(self._old)), range(len(self._new)))
         if self._has_same_shape(whole):  # The usual case: only values have moved.
             yield from self._changed_pairs(whole)
         elif not self._is_same(whole):
@@ -45,17 +45,17 @@ class Alignment:
                 if not self._is_same(lines) and not self._is_same(with_gaps):
                     yield from self._changed_tokens(lines, with_gaps)
 
-    def _tokens(self, block: Block) -> tuple[list[Token], list[Token]]:
+    def _tokens(self, block: Stretch) -> tuple[list[Token], list[Token]]:
         old, new = block
         return self._old[old.start : old.stop], self._new[new.start : new.stop]
 
-    def _has_same_shape(self, block: Block) -> bool:
+    def _has_same_shape(self, block: Stretch) -> bool:
         pairs = zip(*self._tokens(block), strict=False)
         return block.is_square and all(
             (a.gap and b.gap) or (a.shape == b.shape and not (a.gap or b.gap)) for a, b in pairs
         )
 
-    def _is_same(self, block: Block) -> bool:
+    def _is_same(self, block: Stretch) -> bool:
         old, new = self._tokens(block)
         gaps = {token.gap for token in itertools.chain(old, new)} - {""}
         if self._is_strict and gaps == {"words"}:
@@ -64,30 +64,30 @@ class Alignment:
                 return False
         return self._matcher.matches(old, new)
 
-    def _changed_pairs(self, block: Block) -> Iterator[Block]:
+    def _changed_pairs(self, block: Stretch) -> Iterator[Stretch]:
         for one, other in zip(block.old, block.new, strict=True):
             if not self._matcher.is_same(self._old[one], self._new[other]):
-                yield Block(range(one, one + 1), range(other, other + 1))
+                yield Stretch(range(one, one + 1), range(other, other + 1))
 
-    def _with_gaps_beside(self, block: Block, within: Block, *kinds: str) -> Block:
+    def _with_gaps_beside(self, block: Stretch, within: Stretch, *kinds: str) -> Stretch:
         def widened(tokens: list[Token], inner: range, outer: range) -> range:
             has_before = inner.start > outer.start and tokens[inner.start - 1].gap in kinds
             has_after = inner.stop < outer.stop and tokens[inner.stop].gap in kinds
             return range(inner.start - has_before, inner.stop + has_after)
 
-        return Block(*map(widened, (self._old, self._new), block, within))
+        return Stretch(*map(widened, (self._old, self._new), block, within))
 
-    def _corresponding_lines(self) -> Iterator[Block]:
+    def _corresponding_lines(self) -> Iterator[Stretch]:
         """Yield the tokens of each pair of lines, or of groups of lines that have no pairs."""
         old_lines, new_lines = _lines(self._old), _lines(self._new)
 
-        def tokens_of(lines: Block) -> Block:
-            return Block(_extent(old_lines, lines.old), _extent(new_lines, lines.new))
+        def tokens_of(lines: Stretch) -> Stretch:
+            return Stretch(_extent(old_lines, lines.old), _extent(new_lines, lines.new))
 
-        def is_same(lines: Block) -> bool:
+        def is_same(lines: Stretch) -> bool:
             return self._is_same(tokens_of(lines))
 
-        def aligned(lines: Block, key: Callable[[Token], str]) -> list[Block]:
+        def aligned(lines: Stretch, key: Callable[[Token], str]) -> list[Stretch]:
             def keys(tokens: list[Token], each_line: list[range]) -> list[Hashable]:
                 return [tuple(key(tokens[i]) for i in at if not tokens[i].gap) for at in each_line]
 
@@ -95,7 +95,7 @@ class Alignment:
             new = keys(self._new, new_lines[lines.new.start : lines.new.stop])
             return _aligned(lines, old, new)
 
-        def changed_lines(blocks: list[Block]) -> int:
+        def changed_lines(blocks: list[Stretch]) -> int:
             return sum(
                 sum(not is_same(pair) for pair in block.pairs())
                 if block.is_square
@@ -103,7 +103,7 @@ class Alignment:
                 for block in blocks
             )
 
-        whole = Block(range(len(old_lines) - 1), range(len(new_lines) - 1))
+        whole = Stretch(range(len(old_lines) - 1), range(len(new_lines) - 1))
         middle = _without_same_ends(whole, is_same)
         blocks = [
             inner
@@ -119,8 +119,8 @@ class Alignment:
             is_paired = block.is_square and not is_rewrapped
             yield from map(tokens_of, block.pairs() if is_paired else [block])
 
-    def _changed_tokens(self, lines: Block, with_gaps: Block) -> Iterator[Block]:
-        def is_same(pair: Block) -> bool:
+    def _changed_tokens(self, lines: Stretch, with_gaps: Stretch) -> Iterator[Stretch]:
+        def is_same(pair: Stretch) -> bool:
             (one,), (other,) = self._tokens(pair)
             return not (one.gap or other.gap) and self._matcher.is_same(one, other)
 
@@ -158,18 +158,20 @@ def _wording(token: Token) -> str:
     return _value(token) if token.kind == "integer" else token.shape
 
 
-def _without_same_ends(block: Block, is_same: Callable[[Block], bool]) -> Block:
+def _without_same_ends(block: Stretch, is_same: Callable[[Stretch], bool]) -> Stretch:
     def shared(old: range, new: range) -> int:
-        pairs = (Block(range(a, a + 1), range(b, b + 1)) for a, b in zip(old, new, strict=False))
+        pairs = (Stretch(range(a, a + 1), range(b, b + 1)) for a, b in zip(old, new, strict=False))
         return sum(1 for _ in itertools.takewhile(is_same, pairs))
 
     old, new = block
     head = shared(old, new)
     tail = shared(old[head:][::-1], new[head:][::-1])
-    return Block(range(old.start + head, old.stop - tail), range(new.start + head, new.stop - tail))
+    return Stretch(
+        range(old.start + head, old.stop - tail), range(new.start + head, new.stop - tail)
+    )
 
 
-def _aligned(block: Block, old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Block]:
+def _aligned(block: Stretch, old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Stretch]:
     """Split a block where the keys of its lines or tokens start or stop to agree."""
     if max(len(old), len(new)) <= _MOST_TO_ALIGN:
         cuts = [opcode[1:] for opcode in difflib.SequenceMatcher(None, old, new).get_opcodes()]
@@ -178,5 +180,5 @@ def _aligned(block: Block, old: Sequence[Hashable], new: Sequence[Hashable]) -> 
         cuts = [(0, shorter, 0, shorter), (shorter, len(old), shorter, len(new))]
     first, second = block.old.start, block.new.start
     return [
-        Block(range(first + a, first + b), range(second + c, second + d)) for a, b, c, d in cuts
+        Stretch(range(first + a, first + b), range(second + c, second + d)) for a, b, c, d in cuts
     ]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from nbpress._base.files import Json, encode
 from nbpress._compare import decoders, markup
 from nbpress._compare.decoders import WIDGET_MODELS, WIDGET_VIEW
-from nbpress._compare.model import Picture, Source
+from nbpress._compare.model import Picture, TextOrigin
 from nbpress._compare.tokens import tokenise
 from nbpress._notebook.outputs import ANSI, is_json_type, is_stderr, settle
 
@@ -26,7 +26,7 @@ _SKIPPED_TYPES = (
     "application/vnd.jupyter.widget",
 )
 CHART_TYPES = ("application/vnd.plotly", "application/vnd.vega")
-_TEXT_SOURCES: dict[str, Source] = {"text/latex": "LaTeX", "text/markdown": "Markdown"}
+_TEXT_SOURCES: dict[str, TextOrigin] = {"text/latex": "LaTeX", "text/markdown": "Markdown"}
 _STAND_IN_TEXT = re.compile(r"<[^\n]*>")  # As in "<Figure size 640x480 with 1 Axes>".
 
 # A warning's place, its category and message, and the line of code that it points at.
@@ -43,11 +43,11 @@ _MOST_WORDS_AFTER_A_VALUE = 8
 
 
 @dataclass
-class Content:
+class CellOutput:
     printed: list[str] = field(default_factory=list)
     """Standard output, and the results that have only a plain form."""
     errors: list[str] = field(default_factory=list)
-    displays: list[dict[Source, str]] = field(default_factory=list)
+    displays: list[dict[TextOrigin, str]] = field(default_factory=list)
     """Each rich output in all its forms, the most readable first."""
     logged: list[str] = field(default_factory=list)
     """The lines of standard error. Warnings are among them only in an exact reading."""
@@ -59,32 +59,32 @@ class Content:
     order: list[str] = field(default_factory=list)
     """A word for each output in turn, such as "text" or "picture"."""
 
-    def displays_as_one(self) -> dict[Source, str]:
-        texts: dict[Source, list[str]] = collections.defaultdict(list)
+    def displays_as_one(self) -> dict[TextOrigin, str]:
+        texts: dict[TextOrigin, list[str]] = collections.defaultdict(list)
         for forms in self.displays:
             for source, text in forms.items():
                 texts[source].append(text)
         return {source: "\n\n".join(found) for source, found in texts.items()}
 
 
-def read_runs(runs: list[list[Json]], is_exact: bool = False) -> list[Content]:
+def read_runs(runs: list[list[Json]], is_exact: bool = False) -> list[CellOutput]:
     """Return the content of each run. With `is_exact`, keep what may differ between machines."""
     views = [output.get("data", {}).get(WIDGET_VIEW) for outputs in runs for output in outputs]
     # An older baseline has no widget state, and the lack of it is no difference.
     reads_widgets = all(WIDGET_MODELS in view for view in views if isinstance(view, dict))
-    contents: list[Content] = []
+    contents: list[CellOutput] = []
     for outputs in runs:
         first_equal = runs.index(outputs)
         if first_equal < len(contents):
             contents.append(contents[first_equal])
         else:
-            contents.append(Content())
+            contents.append(CellOutput())
             _read_outputs(outputs, contents[-1], reads_widgets, is_exact)
     return contents
 
 
 def _read_outputs(
-    outputs: list[Json], content: Content, reads_widgets: bool, is_exact: bool
+    outputs: list[Json], content: CellOutput, reads_widgets: bool, is_exact: bool
 ) -> None:
     for output in decoders.join_streamed_displays(settle(outputs)):
         if is_stderr(output):
@@ -112,7 +112,7 @@ def _name_of(output: Json) -> str:
     return "rich output" if types else "text"
 
 
-def _read_printed(text: str, content: Content, is_exact: bool) -> None:
+def _read_printed(text: str, content: CellOutput, is_exact: bool) -> None:
     content.printed.append(decoders.decode_text(text))
     if is_exact and (coloured := decoders.spell_out_colours(text)) != text:
         content.coloured.append(decoders.decode_text(coloured))
@@ -141,7 +141,7 @@ def _is_warning(line: str) -> bool:
     return bool(found and not _LOG_LEVEL.search(line, 0, found.start()))
 
 
-def _read_bundle(bundle: Json, content: Content, reads_widgets: bool, is_exact: bool) -> None:
+def _read_bundle(bundle: Json, content: CellOutput, reads_widgets: bool, is_exact: bool) -> None:
     rich: dict[str, Any] = {
         mime: value for mime, value in sorted(bundle.items()) if not mime.startswith(_SKIPPED_TYPES)
     }
@@ -153,7 +153,7 @@ def _read_bundle(bundle: Json, content: Content, reads_widgets: bool, is_exact: 
     plain = decoders.decode_text(raw_plain)
     if rich and _STAND_IN_TEXT.fullmatch(plain):
         plain = ""
-    forms: dict[Source, str] = {}
+    forms: dict[TextOrigin, str] = {}
     if reads_widgets and isinstance(view := bundle.get(WIDGET_VIEW), dict):
         forms["widget"], captured = decoders.widget_as_text(view[WIDGET_MODELS])
         _read_outputs(captured, content, reads_widgets=False, is_exact=is_exact)
@@ -170,7 +170,9 @@ def _read_bundle(bundle: Json, content: Content, reads_widgets: bool, is_exact: 
         _read_printed(raw_plain, content, is_exact)
 
 
-def _read_form(mime: str, value: Any, pictures: list[Picture], is_exact: bool) -> dict[Source, str]:
+def _read_form(
+    mime: str, value: Any, pictures: list[Picture], is_exact: bool
+) -> dict[TextOrigin, str]:
     """Return the texts in one form of a display, and add its pictures to `pictures`."""
     if mime.startswith(CHART_TYPES):
         return {"chart": decoders.mask_generated_names(decoders.json_as_text(value))}
@@ -179,7 +181,7 @@ def _read_form(mime: str, value: Any, pictures: list[Picture], is_exact: bool) -
     if mime == "text/html":
         html = markup.read(decoders.decode_html(value), is_exact=is_exact)
         pictures += html.pictures
-        text_source: Source = "table" if html.is_table else "HTML"
+        text_source: TextOrigin = "table" if html.is_table else "HTML"
         return {text_source: html.text, "chart": html.scripts, "style": html.styled_text}
     if mime == "image/svg+xml":
         pictures.append(Picture(mime, base64.b64encode(encode(value)).decode()))

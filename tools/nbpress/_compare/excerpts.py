@@ -23,18 +23,18 @@ _UNPRINTABLE = re.compile(
 )
 
 
-Span = tuple[int, int]
+Extent = tuple[int, int]
 
 
 class Line(NamedTuple):
     sign: Literal["-", "+", " "]
     text: str
-    marks: list[Span]
+    marks: list[Extent]
     """Where each changed word or number starts and ends, from left to right."""
     is_heading: bool
     """It is the first row of a table."""
 
-    def cells(self) -> list[tuple[str, list[Span]]]:
+    def cells(self) -> list[tuple[str, list[Extent]]]:
         """Split a table's row at its tabs, and give each cell the marks that lie in it."""
         cells, start = [], 0
         for text in self.text.split("\t"):
@@ -151,7 +151,7 @@ def _as_text(row: Line, widths: dict[int, int]) -> Line:
     cells = row.cells()
     if len(cells) == 1:
         return row
-    text, marks = "", list[Span]()
+    text, marks = "", list[Extent]()
     for before, column in itertools.pairwise([-1, *(n for n in widths if n < len(cells))]):
         content, spans = cells[column]
         text += " | " * (column > 0) + "... | " * (column > before + 1)
@@ -172,7 +172,7 @@ def _with_carets(line: Line) -> list[str]:
     return [f"{line.sign} {text}", *([f"  {carets}"] if is_needed else [])]
 
 
-def _window(line: Line, width: int) -> tuple[str, list[Span]]:
+def _window(line: Line, width: int) -> tuple[str, list[Extent]]:
     """Cut the line to about `width` characters around its first mark, and move its marks."""
     column = line.marks[0][0] if line.marks else 0
     start = max(0, min(column - width // 2, len(line.text) - width))

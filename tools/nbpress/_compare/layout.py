@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nbpress._compare.model import Edit, Hunk, Mark, Source, TextDifference
+from nbpress._compare.model import Edit, Hunk, Mark, TextDifference, TextOrigin
 from nbpress._compare.tokens import Token
 
 _MOST_TO_ALIGN = 1500  # Tokens. difflib takes more than linear time.
@@ -41,7 +41,7 @@ class _Spacing(NamedTuple):
     """A rule such as "-----" is one token, whatever its length. 0 for words and numbers."""
 
 
-class _Pair(NamedTuple):
+class _TokenPair(NamedTuple):
     """A token and its counterpart in another run."""
 
     old: Token
@@ -54,12 +54,12 @@ class _Pair(NamedTuple):
         return len(self.old.text) != len(self.new.text)
 
 
-_Passage = list[_Pair]
+_Passage = list[_TokenPair]
 """The tokens from one line break that both runs have to the next. Mostly that is one line."""
 
 
 def compare_layouts(
-    source: Source, old: list[LaidOut], new: list[LaidOut]
+    source: TextOrigin, old: list[LaidOut], new: list[LaidOut]
 ) -> TextDifference | None:
     """Return what has moved between the first runs, and stays so in all the other runs."""
     moved = _moved_pairs(old[0], new[0])
@@ -80,7 +80,7 @@ def compare_layouts(
     return TextDifference(source, old[0].lines, new[0].lines, hunks, edits)
 
 
-def _moved_pairs(old: LaidOut, new: LaidOut) -> dict[_Pair, Hunk]:
+def _moved_pairs(old: LaidOut, new: LaidOut) -> dict[_TokenPair, Hunk]:
     """Return each token that has moved for no other reason, with the lines of its passage."""
     pairs = _pairs(old, new)
     if all(pair.old_spacing == pair.new_spacing for pair in pairs):
@@ -135,7 +135,7 @@ class _Widths:
         return not self._shifted.isdisjoint(lines)
 
 
-def _pairs(old: LaidOut, new: LaidOut) -> list[_Pair]:
+def _pairs(old: LaidOut, new: LaidOut) -> list[_TokenPair]:
     old_spacings, new_spacings = _spacings(old), _spacings(new)
     pairs = []
     previous = (-1, -1)
@@ -143,7 +143,7 @@ def _pairs(old: LaidOut, new: LaidOut) -> list[_Pair]:
         # After words that come and go, the distance to the token before says nothing.
         is_in_step = (one - 1, other - 1) == previous
         new_spacing = new_spacings[other] if is_in_step else old_spacings[one]
-        pairs.append(_Pair(old.tokens[one], new.tokens[other], old_spacings[one], new_spacing))
+        pairs.append(_TokenPair(old.tokens[one], new.tokens[other], old_spacings[one], new_spacing))
         previous = (one, other)
     return pairs
 
@@ -190,7 +190,7 @@ def _spacings(text: LaidOut) -> list[_Spacing]:
     return spacings
 
 
-def _passages(pairs: list[_Pair]) -> list[_Passage]:
+def _passages(pairs: list[_TokenPair]) -> list[_Passage]:
     passages: list[_Passage] = []
     for pair in pairs:
         last = passages[-1][-1] if passages else None

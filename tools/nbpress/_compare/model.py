@@ -13,7 +13,9 @@ MOST_RUNS = 4
 
 DEFAULT_TOLERANCE = 1e-3
 
-Kind = Literal["error", "number", "text", "picture", "layout", "digits", "lettering", "pixels"]
+DifferenceKind = Literal[
+    "error", "number", "text", "picture", "layout", "digits", "lettering", "pixels"
+]
 """The worst first.
 
 - "layout": the same words and numbers, with other indentation, spacing or line breaks.
@@ -21,9 +23,9 @@ Kind = Literal["error", "number", "text", "picture", "layout", "digits", "letter
 - "lettering": a picture that differs only in how its text is drawn.
 - "pixels": a picture that looks the same, though its pixels differ.
 """
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
 
-Source = Literal[
+TextOrigin = Literal[
     "output",
     "error",
     "stderr",
@@ -104,13 +106,13 @@ class Edit:
     new_marks: list[Mark]
     heading: str
     """In a table, that of its column."""
-    kind: Kind
+    kind: DifferenceKind
     """One of "number", "text", "layout" and "digits"."""
 
 
 @dataclass(frozen=True)
 class TextDifference:
-    source: Source
+    source: TextOrigin
     old: list[str]
     """All lines, decoded. A table has one row of headings, and tabs between its cells."""
     new: list[str]
@@ -118,7 +120,7 @@ class TextDifference:
     edits: list[Edit]
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> DifferenceKind:
         if self.source == "error":
             return "error"
         worst = min((edit.kind for edit in self.edits), key=KINDS.index)
@@ -156,7 +158,7 @@ class PictureDifference:
     how: str
     """Words that follow "the picture", such as "looks different"."""
     box: Box | None = None
-    kind: Kind = "picture"
+    kind: DifferenceKind = "picture"
     number: int = 1
     count: int = 1
     """How many pictures the cell has now."""
@@ -180,7 +182,7 @@ class Comparison:
 
 
 @dataclass
-class Finding:
+class PartComparison:
     """The comparison of one part of a cell's output: a text, or its pictures."""
 
     differences: list[Difference] = field(default_factory=list)

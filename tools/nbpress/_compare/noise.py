@@ -57,7 +57,7 @@ _JSON_LINE = re.compile(r"^([^\n:]++): (.*)", re.MULTILINE)
 _COLUMN_RULE = re.compile(r"[|│┃┆]")
 _PRINTED_CELL = re.compile(r"\S++(?: \S++)*+")
 
-Span = tuple[int, int]
+Extent = tuple[int, int]
 LineNumber = Literal["no", "possibly", "probably"]
 
 
@@ -146,7 +146,7 @@ def blank_out(text: str, patterns: tuple[str, ...], is_markup: bool, is_json: bo
     return "".join(pieces) + text[position:]
 
 
-def _dictionary_values(text: str, pattern: re.Pattern[str]) -> Iterator[Span]:
+def _dictionary_values(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
     """A value ends at the first comma, line end or closing bracket that is not inside it."""
     end = 0
     for key in _QUOTED_KEY.finditer(text):
@@ -161,14 +161,14 @@ def _dictionary_values(text: str, pattern: re.Pattern[str]) -> Iterator[Span]:
         yield key.end(), end
 
 
-def _json_values(text: str, pattern: re.Pattern[str]) -> Iterator[Span]:
+def _json_values(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
     """`decoders.json_as_text` starts each line with the keys that lead to its value."""
     for line in _JSON_LINE.finditer(text):
         if any(map(pattern.fullmatch, line[1].split("."))):
             yield line.span()
 
 
-def _table_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Span]:
+def _table_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
     lines, start = text.split("\n"), 0
     for line, headings in zip(lines, column_headings(lines), strict=True):
         position = start
@@ -179,9 +179,9 @@ def _table_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Span]:
         start += len(line) + 1
 
 
-def _printed_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Span]:
+def _printed_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
     """A printed table's column goes on for as long as its values line up under the heading."""
-    columns: list[Span] = []
+    columns: list[Extent] = []
     start = 0
     for line in text.split("\n"):
         cells = {column: _cell_under(column, line) for column in columns}
@@ -192,7 +192,7 @@ def _printed_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Span]:
         start += len(line) + 1
 
 
-def _headings_that_match(line: str, pattern: re.Pattern[str]) -> list[Span]:
+def _headings_that_match(line: str, pattern: re.Pattern[str]) -> list[Extent]:
     spaced = _COLUMN_RULE.sub("\0", line)
     cells = re.finditer(r"[^\0 ]++(?: [^\0 ]++)*+", spaced)
     words = re.finditer(r"[^\0 ]++", spaced)
@@ -202,7 +202,7 @@ def _headings_that_match(line: str, pattern: re.Pattern[str]) -> list[Span]:
     return sorted(matching) if is_headings else []
 
 
-def _cell_under(heading: Span, line: str) -> Span | None:
+def _cell_under(heading: Extent, line: str) -> Extent | None:
     """Return the extent of the value, which is empty in a rule or a blank, or None past the end."""
     left, right = heading
     if not line.strip():

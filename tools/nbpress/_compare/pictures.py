@@ -15,7 +15,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from nbpress._base.files import digest
 from nbpress._compare import markup
 from nbpress._compare.matching import Matcher
-from nbpress._compare.model import MOST_RUNS, Box, Finding, Picture, PictureDifference, Standard
+from nbpress._compare.model import (
+    MOST_RUNS,
+    Box,
+    PartComparison,
+    Picture,
+    PictureDifference,
+    Standard,
+)
 from nbpress._compare.tokens import tokenise
 
 if TYPE_CHECKING:
@@ -49,14 +56,14 @@ class _Traits(NamedTuple):
 
 def compare_pictures(
     old: list[list[Picture]], new: list[list[Picture]], standard: Standard
-) -> Finding:
+) -> PartComparison:
     """Compare the pictures of a cell, given those of each run.
 
     Of a picture that varies, only the size and the mean colour are compared, since random points
     fall elsewhere in a third run.
     """
     if any(len(set(map(len, side))) > 1 for side in (old, new)):
-        return Finding(varied=["the number of pictures"], is_compared=False)
+        return PartComparison(varied=["the number of pictures"], is_compared=False)
     looks = standard.across_machines if standard.is_exact else standard
     differ = functools.cache(functools.partial(_difference, standard=looks))
 
@@ -78,7 +85,7 @@ def compare_pictures(
     tail = sum(1 for _ in itertools.takewhile(lambda pair: not changed(*pair), at_end))
     if tail and not any(itertools.starmap(changed, pairs)):
         tail = 0
-    found = Finding(is_compared=False)
+    found = PartComparison(is_compared=False)
     heads = before[: len(before) - tail], after[: len(after) - tail]
     for number, (one, other) in enumerate(itertools.zip_longest(*heads), 1):
         difference: PictureDifference | None

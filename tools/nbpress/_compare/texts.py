@@ -9,19 +9,19 @@ import re
 from typing import NamedTuple
 
 from nbpress._compare import layout, learning, markup, noise
-from nbpress._compare.alignment import Alignment, Block
+from nbpress._compare.alignment import Alignment, Stretch
 from nbpress._compare.matching import Matcher, differ_in_last_digits, steps_between
 from nbpress._compare.model import (
     BY_SETTING,
     MOST_RUNS,
+    DifferenceKind,
     Edit,
-    Finding,
     Hunk,
-    Kind,
     Mark,
-    Source,
+    PartComparison,
     Standard,
     TextDifference,
+    TextOrigin,
 )
 from nbpress._compare.tokens import Token, by_line, tokenise
 
@@ -41,20 +41,24 @@ class Text(NamedTuple):
     """When its run was made."""
 
 
-class _Line(NamedTuple):
+class _MaskedLine(NamedTuple):
     compared: str
     """The line as shown, with spaces over what `varies` matches."""
     shown: str
 
 
 def compare_texts(
-    source: Source, old: list[Text], new: list[Text], varies: tuple[str, ...], standard: Standard
-) -> Finding:
+    source: TextOrigin,
+    old: list[Text],
+    new: list[Text],
+    varies: tuple[str, ...],
+    standard: Standard,
+) -> PartComparison:
     """Compare the first text of each side. The others show what varies by itself."""
     runs, sides = [*old, *new], (slice(len(old)), slice(len(old), None))
     if len({run.text for run in runs}) == 1:
-        return Finding(is_compared=bool(re.search(r"\w", runs[0].text)))
-    found = Finding()
+        return PartComparison(is_compared=bool(re.search(r"\w", runs[0].text)))
+    found = PartComparison()
     is_markup = source in ("table", "HTML", "style")
 
     # 1. Take out what the project excludes, and any order that varies.
@@ -79,7 +83,7 @@ def compare_texts(
     ]
     old_tokens, new_tokens = (_learned(tokens[side], standard) for side in sides)
     before, after = lines[0], lines[len(old)]
-    shown = _Shown(before, old_tokens, head), _Shown(after, new_tokens, head)
+    shown = _TokenisedText(before, old_tokens, head), _TokenisedText(after, new_tokens, head)
     if source != "style":
         found.varied += [*learning.in_words(old_tokens), *learning.in_words(new_tokens)]
     elif any(side.has_a_varying_tag() for side in shown):
@@ -113,7 +117,7 @@ def compare_texts(
     return found
 
 
-def _for_layout(lines: list[_Line], tokens: list[Token]) -> layout.LaidOut:
+def _for_layout(lines: list[_MaskedLine], tokens: list[Token]) -> layout.LaidOut:
     blanked = {number for number, line in enumerate(lines) if line.compared != line.shown}
     return layout.LaidOut([line.shown for line in lines], tokens, blanked)
 
@@ -153,34 +157,36 @@ def _sorted_items(items: str) -> str:
     return ", ".join(sorted(re.findall(_ITEM, items)))
 
 
-def _lines(text: str, source: Source, is_markup: bool, varies: tuple[str, ...]) -> list[_Line]:
+def _lines(
+    text: str, source: TextOrigin, is_markup: bool, varies: tuple[str, ...]
+) -> list[_MaskedLine]:
     patterns = varies + (noise.TIMING_LABELS if "_time" in text else ())
     compared = noise.blank_out(text, patterns, is_markup, source in ("chart", "widget", "data"))
-    return list(map(_Line, compared.split("\n"), text.split("\n")))
+    return list(map(_MaskedLine, compared.split("\n"), text.split("\n")))
 
 
-def _blanked_part(lines: list[_Line]) -> str:
+def _blanked_part(lines: list[_MaskedLine]) -> str:
     differing = (zip(*line, strict=True) for line in lines if line.compared != line.shown)
     return "".join(shown for pairs in differing for compared, shown in pairs if compared != shown)
 
 
-def _is_shuffled(one: list[_Line], other: list[_Line]) -> bool:
+def _is_shuffled(one: list[_MaskedLine], other: list[_MaskedLine]) -> bool:
     texts = [line.compared for line in one], [line.compared for line in other]
     return texts[0] != texts[1] and sorted(texts[0]) == sorted(texts[1])
 
 
-def _sorted(lines: list[_Line], is_markup: bool) -> list[_Line]:
+def _sorted(lines: list[_MaskedLine], is_markup: bool) -> list[_MaskedLine]:
     """The rows of a table stay together, under their headings."""
     if not is_markup:
         return sorted(lines)
-    result: list[_Line] = []
+    result: list[_MaskedLine] = []
     for is_table, group in itertools.groupby(lines, lambda line: "\t" in line.shown):
         first, *rest = group
         result += [first, *sorted(rest)] if is_table else sorted([first, *rest])
     return result
 
 
-def _shared_ends(runs: list[list[_Line]]) -> tuple[int, int]:
+def _shared_ends(runs: list[list[_MaskedLine]]) -> tuple[int, int]:
     """Return how many lines to skip at each end, to spare the work on a long log or a library."""
     skipped = []
     for _ in ("start", "end"):
@@ -194,7 +200,7 @@ def _shared_ends(runs: list[list[_Line]]) -> tuple[int, int]:
 
 
 def _tokens(
-    lines: list[_Line], head: int, tail: int, day: datetime.date | None, is_markup: bool
+    lines: list[_MaskedLine], head: int, tail: int, day: datetime.date | None, is_markup: bool
 ) -> list[Token]:
     compared = [line.compared for line in lines[head : len(lines) - tail]]
     if is_markup:
@@ -228,7 +234,7 @@ def _learned(runs: list[list[Token]], standard: Standard) -> list[Token]:
     return tokens
 
 
-def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[Block]) -> int:
+def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[Stretch]) -> int:
     """A coin, or the accuracy on a small random split, can come out the same twice on each side."""
     pairs = [(old[a.start], new[b.start]) for a, b in changes if len(a) == len(b) == 1]
     if pairs and all(other.is_free for _, other in pairs):
@@ -243,10 +249,10 @@ def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[B
     return 3 if far or has_float else MOST_RUNS
 
 
-class _Shown:
+class _TokenisedText:
     """One side's text, in which passages of tokens are looked up."""
 
-    def __init__(self, lines: list[_Line], tokens: list[Token], first_line: int) -> None:
+    def __init__(self, lines: list[_MaskedLine], tokens: list[Token], first_line: int) -> None:
         self.lines = [line.shown for line in lines]
         self.tokens, self._first_line = tokens, first_line
         self._tags: dict[int, list[tuple[int, int]]] = {}
@@ -281,7 +287,7 @@ class _Shown:
         tokens = self.tokens
         return index in (0, len(tokens)) or tokens[index - 1].line != tokens[index].line
 
-    def lines_of(self, passage: range, other: _Shown, counterpart: range) -> range:
+    def lines_of(self, passage: range, other: _TokenisedText, counterpart: range) -> range:
         """An empty passage has the line in which the other side's words came or went, if any."""
         tokens, at = self.tokens, passage.start
         if passage:
@@ -295,7 +301,7 @@ class _Shown:
         return range(end, end)
 
 
-def _is_about_style(change: Block, old: _Shown, new: _Shown) -> bool:
+def _is_about_style(change: Stretch, old: _TokenisedText, new: _TokenisedText) -> bool:
     """Tell whether a change in styled text is more than other words between the same tags.
 
     Those words were judged in the plain text, where tags do not part a timing from its label.
@@ -306,7 +312,11 @@ def _is_about_style(change: Block, old: _Shown, new: _Shown) -> bool:
 
 
 def _difference(
-    source: Source, old: _Shown, new: _Shown, changes: list[Block], standard: Standard
+    source: TextOrigin,
+    old: _TokenisedText,
+    new: _TokenisedText,
+    changes: list[Stretch],
+    standard: Standard,
 ) -> TextDifference:
     hunks: list[Hunk] = []
     edits = []
@@ -315,7 +325,7 @@ def _difference(
         tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
         has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
         is_value = bool(before and after) and len(old_marks) == len(new_marks) == 1
-        kind: Kind = "number" if has_number and is_value else "text"
+        kind: DifferenceKind = "number" if has_number and is_value else "text"
         is_one_value = standard.is_exact and len(before) == len(after) == 1
         if is_one_value and differ_in_last_digits(old.tokens[before[0]], new.tokens[after[0]]):
             kind = "digits"

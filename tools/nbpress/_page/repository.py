@@ -31,7 +31,7 @@ _INSTALL = re.compile(r"^(\s*[%!]?\s*(?:\S+ -m |uv )?pip3? install\b)([^#;&|\n]*
 class Repository:
     """Its methods answer for a file in a submodule with that submodule's address and commit."""
 
-    address: git.Address | None
+    address: git.RepositoryAddress | None
     ref: str
     is_branch: bool
     top: Path

@@ -82,7 +82,7 @@ def _run_when_free(
 ) -> tuple[events.Stream, dict[str, Any]]:
     """Start a job again while the accelerator is still held by a kernel that has ended."""
     for attempt, pause in enumerate((*_BUSY_PAUSES, 0)):
-        run = _Run(manifest, index, Path(folder, f"{index}.{attempt}"), env)
+        run = _JobRun(manifest, index, Path(folder, f"{index}.{attempt}"), env)
         result = run.perform()
         if not pause or not _BUSY.search(run.error):
             break
@@ -110,7 +110,7 @@ def _with_streams_joined(waiting: Iterable[dict[str, Any]]) -> Iterator[dict[str
             yield printed[0] | {"message": message}
 
 
-class _Run:
+class _JobRun:
     def __init__(
         self, manifest: Manifest, index: int, workspace: Path, env: dict[str, str]
     ) -> None:

@@ -24,7 +24,7 @@ from nbpress._commands.diff.changes import (
     SiteDiff,
 )
 from nbpress._compare import Difference, PictureDifference
-from nbpress._compare.excerpts import Line, Span, columns_to_show, lines_of
+from nbpress._compare.excerpts import Extent, Line, columns_to_show, lines_of
 
 _STYLE = Path(__file__).with_name("report.css")
 _SHORT_CODE_LINES = 4
@@ -253,7 +253,7 @@ def _changed(lines: list[Line]) -> int:
     return sum(line.sign != " " for line in lines)
 
 
-def _marked(text: str, marks: list[Span]) -> str:
+def _marked(text: str, marks: list[Extent]) -> str:
     """Long stretches between the marks are cut in the middle."""
 
     def shortened(part: str, kept: int) -> str:
