@@ -17,7 +17,7 @@ import nox
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
-nox.options.sessions = ["lint", "tests", "oldest", "docs", "docs_myst"]
+nox.options.sessions = ["lint", "tests", "functions", "oldest", "docs", "docs_myst"]
 
 BUILD = Path("docs", "_build")
 PLAIN_KERNEL_TEST = ["--noconftest", "-m", "slow", "-s", "tests/tutorials/test_plain_kernel.py"]
@@ -64,6 +64,17 @@ def tests(session: nox.Session) -> None:
     """Run the default tests."""
     install(session, "test", pandoc=True)
     run_tests(session)
+
+
+@nox.session
+def functions(session: nox.Session) -> None:
+    """Test the cache on a Python that shows which functions a run enters, as 3.11 does not."""
+    install(session, "checks")
+    wanted = ["--compile-bytecode", "--editable=.", "--group=checks", "pytest-xdist"]
+    python = side_environment(session, "newer", NEWEST_PYTHON, *wanted)
+    session.run(python, "-c", "import sys; sys.monitoring", external=True)
+    tests = ["tests/run/cache/test_functions.py", "tests/run/cache/test_soundness.py"]
+    session.run(python, "-m", "pytest", "--numprocesses=2", *tests, *session.posargs, external=True)
 
 
 @nox.session
@@ -223,6 +234,19 @@ def bench(session: nox.Session) -> None:
     """Time nbpress against stock nbsphinx and MyST-NB."""
     install(session, "docs", pandoc=True)
     session.run("python", "-m", "benchmarks", *session.posargs)
+
+
+@nox.session
+def history(session: nox.Session) -> None:
+    """Replay a library's commits with `nbpress diff`, and by running every notebook.
+
+    Give it CHECKOUT FIRST LAST NOTEBOOK..., and in NBPRESS_BENCH_PACKAGES what those need.
+    """
+    install(session, "checks")
+    needed = os.environ.get("NBPRESS_BENCH_PACKAGES", "").split()
+    wanted = ["--compile-bytecode", "--editable=.", "pip", *needed]
+    python = side_environment(session, "newer", NEWEST_PYTHON, *wanted)
+    session.run(python, "-m", "benchmarks.history", *session.posargs, external=True)
 
 
 def install(session: nox.Session, *groups: str, pandoc: bool = False) -> None:

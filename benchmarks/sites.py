@@ -59,19 +59,26 @@ class Site:
 
     def run(self, module: str, *arguments: str, tolerated: int = 0) -> Cost:
         command = [sys.executable, "-m", module, *arguments]
-        env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"} | self.env
-        log = self.root / "log.txt"
-        with log.open("w") as output:
-            started = time.perf_counter()
-            process = subprocess.Popen(
-                command, cwd=self.root, env=env, stdout=output, stderr=output
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode not in (0, tolerated):
-            raise SystemExit(f"{' '.join(command)} failed:\n{log.read_text()[-4000:]}")
-        unit = 1024 * 1024 if sys.platform == "darwin" else 1024
-        return Cost(
-            seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit, log.read_text()
-        )
+        return timed(command, self.root, self.root / "log.txt", (tolerated,), self.env)
+
+
+def timed(
+    command: list[str],
+    folder: Path,
+    log: Path,
+    tolerated: tuple[int, ...] = (),
+    variables: dict[str, str] | None = None,
+) -> Cost:
+    """Run a command, and exit unless its status is 0 or among the `tolerated`."""
+    env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    env |= variables or {}
+    with log.open("w") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, *tolerated):
+        raise SystemExit(f"{' '.join(command)} failed:\n{log.read_text()[-4000:]}")
+    unit = 1024 * 1024 if sys.platform == "darwin" else 1024
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit, log.read_text())

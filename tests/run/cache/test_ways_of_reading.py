@@ -304,5 +304,5 @@ def test_the_version_of_a_library_from_a_path_counts_if_it_is_shown(site, monkey
     site.call("run")
     assert reason(site) == ""
     (site / info).rename(site / info.replace("1.0", "1.1"))
-    assert "mine-1.0.dist-info/METADATA changed" in reason(site)
+    assert "the version of mine, which an output shows, changed" in reason(site)
     assert site.status("docs/b.ipynb")["jobs"][0]["cached"]

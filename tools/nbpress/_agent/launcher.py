@@ -72,6 +72,7 @@ def main() -> None:
     watch_sockets(notes)
     if request["watch"]:
         watcher.start()
+        kernel.shell.events.register("pre_run_cell", watcher.functions.on_new_cell)
     if auditor:
         auditor.start()
     run_kernel(kernel)

@@ -108,6 +108,8 @@ class Ledger:
         self._sized: dict[str, Signature] = {}
         self._links: dict[str, str] = {}
         self._listings = collections.Counter[str]()
+        self._source_reads = collections.Counter[str]()
+        """How often each Python file, or its bytecode, was opened for reading."""
         self._stats = collections.Counter[str]()
         self._folders: dict[str, str | None] = {}
         """`_input_at` for folders, since a run may read very many files of one."""
@@ -132,6 +134,8 @@ class Ledger:
             if access == "read":
                 self._read[found] = None
         elif access == "read":
+            if found.endswith(".py"):
+                self._source_reads[found] += 1
             self._on_read(found)
         else:
             self._on_probe(access, found)
@@ -139,7 +143,8 @@ class Ledger:
     def note_past_reads(self, paths: Iterable[str]) -> None:
         """Enter files that were read a while ago, with no change by the run since."""
         for path in filter(None, map(self._input_at, paths)):
-            if path in self._opened_to_write or BYTECODE in path or self.is_library(path):
+            is_code = BYTECODE in path or path.endswith(".py")
+            if is_code or path in self._opened_to_write or self.is_library(path):
                 self.note("read", path)
             else:
                 self._read.setdefault(path, NOT_TAKEN)
@@ -157,6 +162,7 @@ class Ledger:
             "sized": dict(self._sized),
             "links": dict(self._links),
             "listings": dict(self._listings),
+            "source reads": dict(self._source_reads),
             "stats": dict(self._stats),
             "blind spot": self.blind_spot,
         }

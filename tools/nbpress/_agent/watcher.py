@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
+from .functions import FunctionWatcher
 from .ledger import BYTECODE, last_change, signature
 from .messages import STARTED_BY_IMPORT, STARTED_BY_RUN, tell_tracer
 from .notes import NoteKind, Notes
@@ -28,7 +29,7 @@ SPAWNS = {
     *("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn"),
     "_winapi.CreateProcess",
 }
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir", *SPAWNS})
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "object.__getattr__", *SPAWNS})
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 
@@ -38,6 +39,7 @@ class Watcher:
         self._libraries = tuple(os.path.join(folder, "") for folder in request["libraries"])
         self._places = Places(request["copy"]) if request["copy"] else None
         self._notes, self._is_traced = notes, request["trace"]
+        self.functions = FunctionWatcher(notes, request["libraries"])
         self._variables: set[tuple[NoteKind, str]] = set()
         self._iterating: tuple[int, int] | None = None
         self._reads = 0
@@ -57,6 +59,7 @@ class Watcher:
         for test in EXISTENCE_TESTS:
             wrap(test, lambda path: self.note_path("existence test", path), inside)
         self._watch_variables()
+        self.functions.start()
 
     def stop(self) -> dict[str, str]:
         """Return the file of each module that is loaded."""
@@ -78,13 +81,18 @@ class Watcher:
         return (path + os.sep).startswith(self._libraries)
 
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
+        if event == "object.__getattr__":
+            self.functions.on_attribute(*arguments)
+        elif event == "open":
             path, mode, _ = arguments
             if mode != "r" or not isinstance(path, str) or path.startswith(self._libraries):
                 return
             if path.endswith(".pyc") and BYTECODE in path:
                 self._refuse_outdated_bytecode(path)
-            elif not path.endswith(".py"):
+                self.functions.on_open(path, sys._getframe(2))
+            elif path.endswith(".py"):
+                self.functions.on_open(path, sys._getframe(2))
+            else:
                 self._reads += 1
                 if self._reads == _MANY_READS:
                     self.after_many_reads()

@@ -55,6 +55,10 @@ def complaint(folder: Path) -> str:
     return os.fsdecode(done.stderr).strip() if done.returncode else ""
 
 
+def is_ignored(file: Path) -> bool:
+    return bool(listed_files(file.parent, "--others", "--ignored", "--exclude-standard", file.name))
+
+
 def listed_files(folder: Path, *options: str) -> list[str]:
     """Return what `git ls-files` names with these options: nothing, outside a repository."""
     return (ask(folder, "ls-files", "-z", *options) or "").split("\0")[:-1]

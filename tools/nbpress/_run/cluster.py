@@ -18,6 +18,7 @@ from nbpress import __version__
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, file_digest
+from nbpress._project.project import Project
 from nbpress._run.cache.inputs import KINDS, Present, changes
 from nbpress._run.cache.variables import watched_variables
 from nbpress._run.job import Job, Result
@@ -34,7 +35,10 @@ _controls: dict[str, Control] = {}
 
 
 class ClusterWorkers:
-    def __init__(self, address: str, root: Path, jobs: list[Job], libraries: Libraries) -> None:
+    def __init__(
+        self, address: str, project: Project, jobs: list[Job], libraries: Libraries
+    ) -> None:
+        root, self._cache_folder = project.root, project.cache_folder
         try:
             import distributed
         except ImportError:
@@ -146,7 +150,8 @@ class ClusterWorkers:
                 for name, kind in KINDS.items()
                 if kind.is_shared
             }
-            here = Present(self._root, self._root, self._libraries, shared | {"outside": {}})
+            inputs = shared | {"outside": {}, "hidden": {}}
+            here = Present(self._root, self._root, self._libraries, inputs, self._cache_folder)
             if change := next(changes(here, shared), None):
                 cause = f"the worker ran it against other files or libraries ({change})"
                 cure = "give the workers this environment and checkout"

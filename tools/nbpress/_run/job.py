@@ -150,6 +150,11 @@ class Result:
     """Digests of the project's modules and data that it read, if it was watched."""
     used_outside: dict[str, str] = field(default_factory=dict)
     """The same for files outside the project's root, named from the root."""
+    entered: list[list[str]] = field(default_factory=list)
+    """The project's functions that each step entered, as in "mylib/fit.py::Model.step".
+
+    It is empty before Python 3.12, and ends at the step that failed, if one did.
+    """
     probed: list[str] = field(default_factory=list)
     """The project's paths of which it asked only whether they exist."""
     listed: list[str] = field(default_factory=list)

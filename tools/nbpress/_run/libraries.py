@@ -112,6 +112,11 @@ class Libraries:
         distribution = self.distributions.get(name)
         return distribution.version if distribution else None
 
+    def number(self, name: str) -> str:
+        """Return a distribution's version number, even where that says nothing about its code."""
+        distribution = self.distributions.get(name)
+        return distribution.info.stem.partition("-")[2] if distribution else ""
+
     def edited(self, modules: list[str]) -> list[str]:
         """Return those of the installed files that are newer than their installation."""
         for name in modules:

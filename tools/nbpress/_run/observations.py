@@ -38,6 +38,14 @@ class Observations:
     """The modules that were looked for in each folder."""
     imported: set[str]
     """Top-level modules that were asked for, found or not."""
+    imported_files: set[str]
+    """The project's modules that were imported by a process which notes the functions it enters."""
+    read_as_text: set[str]
+    """The Python files that were opened for anything else too."""
+    entered: list[list[tuple[str, int]]]
+    """For each cell, the file and first line of each function that it entered."""
+    shown_docstrings: set[str | None]
+    """The files whose docstrings it may have read. None stands for all."""
     variables: set[str]
     library_variables: set[str]
     readers_of_all_variables: set[str]
@@ -84,6 +92,14 @@ def gather(
     # A trace shows an existence test as a stat like any other.
     existence_tests = notes["existence test"] if is_traced else []
     sized = without_noted(ledger["sized"], ledger["stats"], existence_tests)
+    source_reads = ledger["source reads"]
+    read_as_text = without_noted(source_reads, source_reads, notes["import read"])
+    entered: list[list[tuple[str, int]]] = []
+    for place in notes["entered"]:
+        if place is None:
+            entered.append([])
+        elif entered:
+            entered[-1].append((to_real(place[0]), place[1]))
     searched = collections.defaultdict(set)
     for name, folders in notes["import"]:
         for folder in folders:
@@ -101,6 +117,10 @@ def gather(
         modules={name: to_real(file) for name, file in modules.items()},
         searched=dict(searched),
         imported={name for name, _ in notes["import"] if "." not in name},
+        imported_files=set(map(to_real, notes["import read"])),
+        read_as_text=set(read_as_text),
+        entered=entered,
+        shown_docstrings={path and to_real(path) for path in notes["docstrings"]},
         variables=set(notes["variable"]),
         library_variables=set(notes["library variable"]),
         readers_of_all_variables=set(notes["all variables"]),

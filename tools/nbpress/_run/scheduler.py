@@ -267,7 +267,7 @@ class Scheduler:
         if self._cluster:
             from nbpress._run.cluster import ClusterWorkers
 
-            workers = ClusterWorkers(self._cluster, self._project.root, jobs, self.cache.libraries)
+            workers = ClusterWorkers(self._cluster, self._project, jobs, self.cache.libraries)
         else:
             workers = LocalWorkers(self._project, self.cache.libraries, self._most_kernels)
         self._tracked = TrackedFiles(self._project.root, jobs, self._progress)

@@ -83,12 +83,13 @@ def perform(
     """Run a job and gather its proof on the same machine."""
     from nbpress._run.session import execute
 
+    cache_folder = cache_folder or root / ".nbpress-cache"
     before = conditions(job, root, libraries) if job.is_cacheable else {}
     origins = dict(libraries.origins)
     with _accelerator_lock(job):
         watched = globs.digests(root, job.policy.watch) if job.is_measured else {}
         started_ns = time.time_ns()
-        result = execute(job, root, libraries, control, cache_folder or root / ".nbpress-cache")
+        result = execute(job, root, libraries, control, cache_folder)
     result.cpu = resources.describe_cpu()
     result.failure = replaced_library(job.notebook, job.real_root(root), origins) or result.failure
     if job.is_measured:
@@ -98,9 +99,10 @@ def perform(
     seen, result.observed = result.observed, None
     if not seen:
         return outcome
-    usage = Usage(job, result, seen, root, libraries, started_ns)
+    usage = Usage(job, result, seen, root, libraries, started_ns, cache_folder)
     outcome.footprint = _footprint(usage, has_failed=bool(result.failure))
     if result.failure:
+        result.entered = usage.entered()
         return outcome
     usage.describe_in(result)
     outcome.written = tuple(map(usage.name, filter(usage.is_in_root, seen.written)))

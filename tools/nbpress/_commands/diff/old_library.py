@@ -14,6 +14,7 @@ from nbpress._base.errors import Fault, Problem
 from nbpress._base.files import absolute, relative
 from nbpress._commands.diff.commit import OldTree
 from nbpress._page.survey import Survey
+from nbpress._run.cache.versions import is_version_module
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 
@@ -184,7 +185,7 @@ class OldLibraryCheck:
     def _generated_files(self, unread: list[Path], ignored: list[Path]) -> Iterator[Fault]:
         """Object to a file that git ignores, if a changed one may be what it is generated from."""
         for generated in ignored:
-            is_module = generated.suffix == ".py" and "version" not in generated.stem
+            is_module = generated.suffix == ".py" and not is_version_module(generated)
             for path in unread:
                 is_namesake = _stem(generated) == _stem(path) and path.suffix not in _PROSE
                 if is_namesake or (is_module and self._may_be_a_source(path)):

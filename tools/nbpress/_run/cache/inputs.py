@@ -19,8 +19,10 @@ from nbpress._agent.ledger import NOT_TAKEN, kind, last_change, link_target, lis
 from nbpress._agent.secret_values import is_password, private_parts, without_private_parts
 from nbpress._base.files import Json, digest, relative
 from nbpress._run.cache import named_files, variables
+from nbpress._run.cache.module_parts import DOCSTRINGS, TOP_LEVEL, parts_of
 from nbpress._run.cache.path_kinds import from_home, this_machine
-from nbpress._run.cache.usage import BY_PRODUCTS, SHARED_MEMORY, Usage, content
+from nbpress._run.cache.usage import BY_PRODUCTS, SHARED_MEMORY, Usage, content, version_text
+from nbpress._run.cache.versions import version_digest
 from nbpress._run.libraries import Libraries
 
 States = dict[str, Any]
@@ -39,6 +41,7 @@ class Present:
     """Differs from `root` in the checkout of another commit."""
     libraries: Libraries
     inputs: Json
+    cache_folder: Path
 
     @property
     def is_same_machine(self) -> bool:
@@ -200,7 +203,8 @@ def note_contents(run: Usage) -> States:
             has_changed = last_change(state) > run.started_ns if state else kind(path) != "folder"
         if has_changed:
             raise Unsound(f"{run.name(path)} changed after it was read")
-        states[run.name(path)] = [text, state]
+        if path not in run.reach.parts and path not in run.version_files:
+            states[run.name(path)] = [text, state]
     return states
 
 
@@ -210,6 +214,51 @@ def check_content(now: Present, name: str, state: list[Any]) -> str | None:
         return state[0] if found == state[1] else content(path, found)
 
     return f"{name} changed" if now.differs(name, state[0], content_now) else None
+
+
+def note_modules(run: Usage) -> States:
+    """The state is that of the whole file, and then the digests of the parts that count."""
+    return {
+        run.name(path): [*run.contents[path], parts]
+        for path, parts in sorted(run.reach.parts.items())
+        if path in run.contents and path not in run.version_files
+    }
+
+
+def check_module(now: Present, name: str, state: list[Any]) -> str | None:
+    if not (changed := check_content(now, name, state)):
+        return None
+    if name in now.inputs["outside"] or not (found := parts_of(now.path(name), now.cache_folder)):
+        return changed
+    for part, expected in state[2].items():
+        if found.digests.get(part) != expected:
+            return f"{name}::{part} changed" if part not in (TOP_LEVEL, DOCSTRINGS) else changed
+    return None
+
+
+def note_version_files(run: Usage) -> States:
+    return {
+        run.name(path): [extent, version_digest(version_text(path), extent)]
+        for path, extent in run.version_files.items()
+    }
+
+
+def check_version_file(now: Present, name: str, state: list[Any]) -> str | None:
+    is_same = version_digest(version_text(now.path(name)), state[0]) == state[1]
+    return None if is_same else f"{name} changed"
+
+
+def note_own_versions(run: Usage) -> States:
+    return {
+        name: [extent, version_digest(run.libraries.number(name), extent)]
+        for name, extent in run.own_versions.items()
+        if extent != "none"
+    }
+
+
+def check_own_version(now: Present, name: str, state: list[Any]) -> str | None:
+    is_same = version_digest(now.libraries.number(name), state[0]) == state[1]
+    return None if is_same else f"the version of {name}, which an output shows, changed"
 
 
 def note_permissions(run: Usage) -> States:
@@ -376,6 +425,9 @@ KINDS = {
     "existence": Kind(note_existence, check_existence, True),
     "sizes": Kind(note_sizes, check_size, True),
     "contents": Kind(note_contents, check_content, True),
+    "modules": Kind(note_modules, check_module, True),
+    "version files": Kind(note_version_files, check_version_file, False),
+    "own versions": Kind(note_own_versions, check_own_version, False),
     "permissions": Kind(note_permissions, check_permissions, False),
     "listings": Kind(note_listings, check_listing, False),
     "installed files": Kind(note_installed_files, check_installed_file, True),

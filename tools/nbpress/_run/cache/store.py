@@ -12,6 +12,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import platform
@@ -51,13 +52,16 @@ from nbpress._run.plan import Step
 from nbpress._run.products import kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"9 {__version__}"
+_LAYOUT = f"10 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
-    *("kept", "reused", "outdated", "servers"),
+    *("kept", "reused", "outdated", "servers", "entered"),
     *("used", "used_outside", "probed", "listed", "made", "installed_packages", "libraries"),
 )
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
+"""What reading an entry can raise if it is malformed."""
+_MOST_COUNTED = 20
 _ABANDONED_SECONDS = 3600
 _SECONDS_PER_DAY = 24 * 3600
 _UNGUESSABLE_LENGTH = 24
@@ -93,7 +97,7 @@ class Cache:
         if not job.is_cacheable:
             why = "cache = false" if job.language == "python" else "its kernel cannot be watched"
             return Lookup("" if job.is_measured else why)
-        miss, fallback = Lookup("not in the cache"), None
+        miss, fallback, misses = Lookup("not in the cache"), None, []
         wanted = conditions(self.inheritance.given_to(job), self._project.root, self.libraries)
         for path in self._entries(job):
             try:
@@ -107,17 +111,34 @@ class Cache:
                     reason = self._why_not_reused(job, entry, result)
                 elif reason is None:
                     reason = next(self._missing_products(job, entry), None)
-            except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            except _DAMAGE:
                 continue
             if reason is None:
+                self._bring_up_to_date(result, entry)
                 return Lookup("", result, path)
+            misses.append((entry, reason))
             if miss.result is None:
                 is_same_code = entry["conditions"].get("the code") == wanted["the code"]
                 forecast = dataclasses.replace(result, outputs=[], widgets=None)
                 miss = Lookup(reason, forecast, is_same_code=is_same_code)
             if is_only_expired and not fallback:
                 fallback = path, result
+        if len(misses) > 1:  # The latest entry may be of another branch, and differ in much more.
+            _, nearest = min(misses, key=lambda each: self._distance(job, each[0], wanted))
+            miss = dataclasses.replace(miss, reason=nearest)
         return dataclasses.replace(miss, fallback=fallback)
+
+    def _distance(self, job: Job, entry: Json, wanted: dict[str, str]) -> int:
+        """Count what has changed since an entry was made."""
+        with contextlib.suppress(*_DAMAGE):
+            return len(list(itertools.islice(self._changes(job, entry, wanted), _MOST_COUNTED)))
+        return _MOST_COUNTED
+
+    def _bring_up_to_date(self, result: Result, entry: Json) -> None:
+        """The run holds for its modules as they are now, though parts of them may have changed."""
+        for name in (*entry["inputs"]["modules"], *entry["inputs"]["version files"]):
+            files = result.used if name in result.used else result.used_outside
+            files[name] = file_digest(self._project.root / name) or files.get(name, "")
 
     def _why_not_reused(self, job: Job, entry: Json, result: Result) -> str | None:
         """For a run that read from the network, and of which nothing local has changed."""
@@ -208,7 +229,9 @@ class Cache:
 
     def _present(self, job: Job, entry: Json) -> Present:
         root = self._project.root
-        return Present(root, job.real_root(root), self.libraries, entry["inputs"])
+        return Present(
+            root, job.real_root(root), self.libraries, entry["inputs"], self._project.cache_folder
+        )
 
     def _has_enough(self, job: Job, entry: Json) -> bool:
         for index, removal in entry.get("removed", {}).items():

@@ -14,9 +14,12 @@ from pathlib import Path
 
 from nbpress._agent.digests import content_digest
 from nbpress._agent.ledger import Signature, folders_above, kind, signature
+from nbpress._base import git
 from nbpress._base.files import absolute, relative
 from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import PathKinds
+from nbpress._run.cache.reach import Reach
+from nbpress._run.cache.versions import Extent, extent_shown, is_version_module
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import BY_CONTENT, Libraries
 from nbpress._run.observations import Observations
@@ -26,6 +29,7 @@ SHARED_MEMORY = "-shm"  # SQLite's readers all write to this file, and it holds 
 _VERSION_FILES = ("/METADATA", "/PKG-INFO")
 _ADDRESS = re.compile(r"(?!file|sqlite|duckdb)[a-z][a-z\d+]*://(?:[^/@]*@)?(?P<host>[\w.-]+)")
 _NATIVE_CLIENTS = ("MySQLdb", "oracledb", "psycopg", "psycopg2", "pycurl", "pymssql", "pyodbc")
+_PICTURE = re.compile(r'"image/(?:png|jpeg)": "[^"]*"')
 _SMALL_BYTES = 1024  # Thousands of such files would push out the digests worth remembering.
 
 
@@ -38,10 +42,13 @@ class Usage:
         root: Path,
         libraries: Libraries,
         started_ns: int,
+        cache_folder: Path,
     ) -> None:
         self.job, self.seen, self.libraries, self.started_ns = job, seen, libraries, started_ns
         self.root, self.real_root = root, job.real_root(root)
         self.shown = json.dumps([result.outputs, result.widgets], ensure_ascii=False)
+        self._words = _PICTURE.sub("", self.shown)
+        self.reach = Reach(seen, job.code, self._words, cache_folder)
         self._has_used_servers = bool(result.servers)
         self.kinds = PathKinds(root, libraries, seen, job.code)
         self.outside: dict[str, str] = {}
@@ -54,6 +61,8 @@ class Usage:
         """Installed files whose distribution's version says nothing about them."""
         self.installed_modules: list[str] = []
         """The Python files of the other distributions."""
+        self.own_versions: dict[str, Extent] = {}
+        """The distributions from a path or git whose version it read, and how much it shows."""
         self.installed_packages: set[str] = set()
         self._sort_installed_files()
 
@@ -139,6 +148,17 @@ class Usage:
         return {path: _look_at(path) for path in sorted(filter(self.counts, self.read))}
 
     @cached_property
+    def version_files(self) -> dict[str, Extent]:
+        """The files in which a build has written the project's version, and how much it shows."""
+        found = {}
+        for path in self.contents:
+            file = Path(path)
+            holds_version = is_version_module(file) or file.name == "PKG-INFO"
+            if holds_version and git.is_ignored(self._in_working_tree(file)):
+                found[path] = extent_shown(version_text(path), self._words)
+        return found
+
+    @cached_property
     def named(self) -> dict[str, set[str]]:
         """If it was not traced: the data files that each name in its code may stand for."""
         if self.seen.names is None:
@@ -171,6 +191,12 @@ class Usage:
                 return found["host"]
         return next((f"a server of {n}" for n in _NATIVE_CLIENTS if n in self.seen.modules), None)
 
+    def entered(self) -> list[list[str]]:
+        """Return the functions that each cell entered, as in "mylib/fit.py::Model.step"."""
+        return [
+            [f"{self.name(path)}::{name}" for path, name in cell] for cell in self.reach.entered
+        ]
+
     def describe_in(self, result: Result) -> None:
         """Fill in what the run used."""
         for path, (text, _) in self.contents.items():
@@ -179,6 +205,7 @@ class Usage:
                 files[self.name(path)] = text
         result.used |= {name: text for name, (text, _) in self.named_contents.items() if text}
         result.used |= {n: text for n, text in self.job.inherited_files.items() if n in result.used}
+        result.entered = self.entered()
         result.kept = {self.name(path): text for path, text in self.seen.kept.items()}
         made = (path for path in self.seen.written if not self.seen.read.get(path))
         result.made = sorted(self.name(p) for p in made if self.counts(p) and kind(p) == "file")
@@ -195,21 +222,25 @@ class Usage:
             # Plugin discovery opens a file of every distribution, and Python's start every .pth.
             if top.endswith(".pth") or (is_metadata and not inside.endswith(_VERSION_FILES)):
                 continue
+            # The hook of an editable install is named after the version, and only finds modules.
+            if top.startswith(("__editable__", "_editable_")) or top.endswith(
+                "_editable_loader.py"
+            ):
+                continue
             versions = {n: self.libraries.version(n) for n in self.libraries.owners.get(top, ())}
             self.distributions |= versions
-            if not is_metadata:
-                self.installed_packages.add(top)
-            elif not self._may_show_version(top):
+            if is_metadata:
+                for name in (name for name in versions if versions[name] == BY_CONTENT):
+                    self.own_versions[name] = extent_shown(self.libraries.number(name), self._words)
                 continue
+            self.installed_packages.add(top)
             if not versions or BY_CONTENT in versions.values():
                 self.unversioned_files.append(inside)
             elif inside.endswith(".py"):
                 self.installed_modules.append(inside)
 
-    def _may_show_version(self, info_folder: str) -> bool:
-        """Most libraries read their version as they load, and it can change with every commit."""
-        version = info_folder.rpartition(".")[0].partition("-")[2]
-        return version in self.shown or "version" in self.job.code.lower()
+    def _in_working_tree(self, file: Path) -> Path:
+        return absolute(self.real_root / relative(file, self.root)) if self.job.checkout else file
 
     def _strings(self) -> set[str]:
         return named_files.strings_in(self.job.code).union(self.seen.names or [])
@@ -226,6 +257,15 @@ def content(path: str, state: Signature) -> str | None:
     if not state:
         return None
     return _remembered_digest(path, *state) if state[0] > _SMALL_BYTES else content_digest(path)
+
+
+def version_text(path: str) -> str:
+    """Return what a version module or a PKG-INFO says, or "" if it is gone."""
+    try:
+        text = Path(path).read_text("utf-8", "replace")
+    except OSError:
+        return ""
+    return text if path.endswith(".py") else "".join(re.findall(r"\nVersion:.*", text))
 
 
 def _look_at(path: str) -> tuple[str | None, Signature]:

@@ -1,0 +1,235 @@
+"""A run depends on the functions that it entered, and on all that an import runs."""
+
+import json
+import random
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from nbpress._run.cache.module_parts import TOP_LEVEL, changed_functions, split
+from support import Folder, code, notebook, results
+
+by_functions = pytest.mark.skipif(not hasattr(sys, "monitoring"), reason="It takes Python 3.12.")
+
+LIBRARY = '''\
+"""A small library."""
+import functools, logging, warnings
+
+SCALE = 2
+
+def doubled(function):
+    @functools.wraps(function)
+    def wrapper(*values):
+        return 2 * function(*values)
+    return wrapper
+
+def helper(x, offset=3):
+    """Add the offset to it."""
+    return x + offset + 4
+
+def used(x):
+    return helper(x) * SCALE + 5
+
+def unused(x):
+    """Nothing calls this one."""
+    return x * 6
+
+@doubled
+def decorated(x):
+    return x + 7
+
+def lazy():
+    yield 8
+
+def described():
+    """It returns nine."""
+    return 9
+
+def bare():
+    return 10
+
+def in_worker(x):
+    return x + 11
+
+def inspected():
+    return 12
+
+def noisy():
+    logging.getLogger("mylib").warning("noted")
+
+class Model:
+    size = 13
+
+    def step(self):
+        return (lambda: self.size + 14)()
+
+    @property
+    def loss(self):
+        return 15
+
+    @loss.setter
+    def loss(self, value):
+        self.size = value + 16
+
+    def idle(self):
+        return 17
+'''
+CELLS = {
+    "calls": "print(mylib.used(1), mylib.decorated(2), type(mylib.lazy()).__name__)",
+    "objects": "model = mylib.Model()\nprint(model.step(), model.loss, repr(model)[:6])",
+    "names": "print([name for name in dir(mylib) if name[0] != '_'])",
+    "docstring": "print(mylib.described.__doc__, mylib.bare.__doc__)",
+    "help": "import pydoc\nprint(pydoc.plain(pydoc.render_doc(mylib.bare)))",
+    "source": "import inspect\nprint(inspect.getsource(mylib.unused))",
+    "bytecode": "print([c for c in mylib.inspected.__code__.co_consts if isinstance(c, int)])",
+    "line numbers": "import logging, sys\n"
+    "logging.basicConfig(stream=sys.stdout, format='%(filename)s:%(lineno)d')\nmylib.noisy()",
+    "worker": "import multiprocessing\n"
+    "with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+    "    print(pool.map(mylib.in_worker, [1]))",
+    "unwatched child": "import subprocess, sys\nscript = 'import sys; sys.path += \".\"; '\n"
+    "script += 'import mylib; print(mylib.bare())'\n"
+    "print(subprocess.check_output([sys.executable, '-I', '-c', script]))",
+}
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    site = Folder(tmp_path_factory.mktemp("functions")).site()
+    site.write("docs/mylib.py", LIBRARY)
+    for name, cell in CELLS.items():
+        site.write(f"docs/{name}.ipynb", notebook(code("import mylib"), code(cell)))
+    site.call("run")
+    return site
+
+
+def reasons(site, library):
+    site.write("docs/mylib.py", library)
+    found = json.loads(site.call("status", "--json").stdout)["notebooks"]
+    return {each["page"]: each["jobs"][0]["reason"] for each in found}
+
+
+def misses(site, old, new):
+    assert LIBRARY.count(old) == 1
+    found = reasons(site, LIBRARY.replace(old, new))
+    return {name: reason for name, reason in found.items() if reason}
+
+
+def fresh_output(site, name):
+    shutil.rmtree(site / "docs/__pycache__", ignore_errors=True)
+    command = [sys.executable, "-B", "-c", f"import mylib\n{CELLS[name]}"]
+    done = subprocess.run(command, cwd=site / "docs", capture_output=True, text=True, check=False)
+    return done.returncode, done.stdout, done.stderr
+
+
+READ_THE_TEXT = {"help", "source", "line numbers", "unwatched child"}
+
+
+@by_functions
+@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere a run with a worker is not cached.")
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("SCALE = 2", "SCALE = (  # A comment.\n    2\n)", set()),
+        ("x * 6", "x * 60", set()),
+        ("return 17", "return 170", set()),
+        ("offset + 4", "offset + 40", {"calls"}),
+        ("size + 14", "size + 140", {"objects"}),
+        ("x + 11", "x + 110", {"worker"}),
+        ("return 12", "return 120", {"bytecode"}),
+        ("It returns nine", "It gives nine", {"docstring"}),
+        ("offset=3", "offset=30", set(CELLS)),
+        ("    def idle", "    def __repr__(self): return 'Model'\n    def idle", set(CELLS)),
+        ("yield 8", "return 8", set(CELLS)),
+        ("return 17", "nonlocal x", set(CELLS)),
+    ],
+)
+def test_only_the_runs_that_can_reach_an_edit_are_due(ran, old, new, expected):
+    assert misses(ran, old, new).keys() == expected | READ_THE_TEXT
+
+
+@by_functions
+def test_the_log_names_the_function(ran):
+    assert misses(ran, "size + 14", "size + 1")["objects"] == "docs/mylib.py::Model.step changed"
+
+
+def mutated(chance):
+    lines = LIBRARY.split("\n")
+    index = chance.randrange(len(lines) - 1)
+    line, indent = lines[index], re.match(" *", lines[index])[0]
+    lines[index] = chance.choice(
+        [
+            re.sub(r"\d+", lambda number: str(int(number[0]) + 1), line),
+            re.sub(r"\d+", lambda number: str(int(number[0]) + 1), line),
+            line.replace("return", "yield").replace('"""', '"""More. ', 1),
+            f"{indent}# A comment.\n{line}",
+            f'{indent}"""New words."""\n{line}',
+            f"{indent}1 is 1\n{line}",
+            f"{indent}def extra(): pass\n{line}",
+            "",
+        ]
+    )
+    return "\n".join(lines)
+
+
+def test_each_hit_after_a_random_edit_gives_what_a_fresh_run_gives(ran):
+    ran.write("docs/mylib.py", LIBRARY)
+    cached = {name: fresh_output(ran, name) for name in CELLS}
+    chance, hits = random.Random(26), 0
+    for library in dict.fromkeys(mutated(chance) for _ in range(40)):
+        for name, reason in reasons(ran, library).items():
+            if not reason and library != LIBRARY:
+                hits += 1
+                assert fresh_output(ran, name) == cached[name], f"{name} on:\n{library}"
+    assert hits > 30 if hasattr(sys, "monitoring") else hits == 0
+
+
+@by_functions
+def test_a_result_says_which_functions_each_cell_entered(site):
+    site.write("docs/mylib.py", LIBRARY)
+    cells = ["import mylib", "mylib.used(1)", "%%capture\nmylib.helper(1)", "mylib.Model().loss"]
+    site.write("docs/a.ipynb", notebook(*map(code, cells)))
+    entered = [[name.partition("::")[2] for name in cell] for cell in results(site)[0].entered]
+    assert entered == [["doubled"], ["helper", "used"], ["helper"], ["Model.loss"]]
+
+
+def test_layout_is_in_no_part_of_a_module():
+    old = split(LIBRARY.encode())
+    spread = LIBRARY.replace("\n\n", "\n\n\n# A comment.\n").replace(" + ", "+")
+    assert split(spread.replace("\n", "\r\n").encode()).digests == old.digests
+    new = split(LIBRARY.replace("value + 16", "value").encode())
+    assert changed_functions(old, new) == {"Model.loss"}
+    assert new.digests[TOP_LEVEL] == old.digests[TOP_LEVEL]
+
+
+def test_a_generated_version_counts_as_far_as_an_output_shows_it(site):
+    site.write(".gitignore", "_version.py\n__pycache__/")
+    shown = {"all": "version", "release": "version_tuple[:2]", "none": "version_tuple and 0"}
+    for name, expression in shown.items():
+        site.write(f"docs/{name}.ipynb", notebook(code(f"import _version\n_version.{expression}")))
+
+    def due(version):
+        parts = tuple(int(part) if part.isdigit() else part for part in re.split("[.+]", version))
+        site.write("docs/_version.py", f"version = {version!r}\nversion_tuple = {parts}")
+        jobs = {name: site.status(f"docs/{name}.ipynb")["jobs"][0] for name in shown}
+        return [name for name, job in jobs.items() if not job["cached"]]
+
+    site.commit()
+    due("1.2.dev3+g0a1b2c3")
+    site.call("run")
+    assert due("1.2.dev4+gdef4567.d20270102") == ["all"]
+    assert due("1.3.dev1+g0a1b2c4") == ["all", "release"]
+
+
+def test_the_reason_comes_from_the_nearest_entry(site):
+    site.write("docs/a.ipynb", notebook(code("print(*(open(n).read() for n in 'abc'))")))
+    for branch in ("111", "222"):
+        for name, content in zip("abc", branch, strict=True):
+            site.write(f"docs/{name}", content)
+        site.call("run")
+    for name, content in zip("abc", "113", strict=True):
+        site.write(f"docs/{name}", content)
+    assert site.status("docs/a.ipynb")["jobs"][0]["reason"] == "docs/c changed"

@@ -1,0 +1,129 @@
+"""Note which of the project's functions each cell enters. It takes Python 3.12 or later.
+
+The cache can then pass over an edit to any other function of a module, but only if the run did
+nothing with that module's file other than import it.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import importlib.util
+import inspect
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+from .ledger import BYTECODE
+from .notes import Notes
+
+_FREE_TOOL_IDS = (4, 3)  # Debuggers, coverage and profilers have 0 to 2.
+_SHOW_DOCSTRINGS = {"IPython.core.oinspect", "doctest", "inspect", "pydoc"}
+_COPY_DOCSTRINGS = {
+    *("IPython", "decorator", "ipykernel", "jax", "matplotlib", "numpy", "pandas", "scipy"),
+    "traitlets",
+}
+_AGENT = os.path.dirname(__file__)
+
+
+class FunctionWatcher:
+    def __init__(self, notes: Notes, libraries: Sequence[str]) -> None:
+        self._notes = notes
+        self._not_ours = tuple(os.path.join(folder, "") for folder in (*libraries, _AGENT))
+        self._monitoring: Any = getattr(sys, "monitoring", None)
+        self._is_on = False
+        self._imported: set[str] = set()
+        self._noted: set[tuple[str, int]] = set()
+        """The functions of this cell, by their file and first line."""
+        self._shown_docstrings: set[str | None] = set()
+        self._inside = threading.local()
+
+    def start(self) -> None:
+        monitoring = self._monitoring
+        for tool in _FREE_TOOL_IDS if monitoring else ():
+            if monitoring.get_tool(tool) is None:
+                monitoring.use_tool_id(tool, "nbpress")
+                monitoring.register_callback(tool, monitoring.events.PY_START, self._on_start)
+                monitoring.set_events(tool, monitoring.events.PY_START)
+                self._is_on = True
+                return
+
+    def on_new_cell(self, cell: Any) -> None:
+        if self._is_on and cell.store_history:  # Otherwise a magic runs it, inside another cell.
+            self._notes.add("entered", None)
+            self._noted.clear()
+            self._monitoring.restart_events()
+
+    def on_open(self, path: str, opener: FrameType) -> None:
+        """Call this when a module's source or bytecode is opened."""
+        loader = opener.f_back
+        callers = opener.f_code.co_name, loader and loader.f_code.co_name
+        if self._is_on and callers == ("get_data", "get_code"):
+            is_bytecode = BYTECODE in path and path.endswith(".pyc")
+            source = importlib.util.source_from_cache(path) if is_bytecode else path
+            self._imported.add(source)
+            self._notes.add("import read", os.path.normpath(source))
+
+    def on_attribute(self, holder: object, name: str) -> None:
+        """A function whose code is read, as by `dis` or numba, counts as entered."""
+        if name != "__code__" or not self._is_on or getattr(self._inside, "is_busy", False):
+            return
+        self._inside.is_busy = True  # Reading it here raises the same event.
+        try:
+            if isinstance(holder, FunctionType):
+                self._note(holder.__code__)
+        finally:
+            self._inside.is_busy = False
+
+    def _on_start(self, code: CodeType, _offset: int) -> object:
+        if not code.co_flags & inspect.CO_OPTIMIZED:  # The body of a module or a class.
+            return self._monitoring.DISABLE
+        self._note(code)
+        is_all_shown = None in self._shown_docstrings
+        if "__doc__" in code.co_names and not is_all_shown:
+            frame = sys._getframe(1)
+            if not _only_copies_docstrings(frame) and _loads_a_docstring(code):
+                self._on_docstring_read(frame)
+                return None  # Its next call may be for another.
+        return self._monitoring.DISABLE
+
+    def _note(self, code: CodeType) -> None:
+        file, line = code.co_filename, code.co_firstlineno
+        is_ours = file.endswith(".py") and not file.startswith(self._not_ours)
+        if is_ours and (file, line) not in self._noted:
+            self._noted.add((file, line))
+            self._notes.add("entered", [os.path.normpath(file), line])
+
+    def _on_docstring_read(self, reader: FrameType) -> None:
+        """No event says whose docstring it is. During an import it is taken to be that module's."""
+        module = _module_being_imported(reader)
+        if module not in self._shown_docstrings and (module is None or module in self._imported):
+            self._shown_docstrings.add(module)
+            self._notes.add("docstrings", module and os.path.normpath(module))
+
+
+def _module_being_imported(frame: FrameType) -> str | None:
+    while caller := frame.f_back:
+        is_imported = caller.f_code.co_filename.startswith("<frozen importlib")
+        if is_imported and not frame.f_code.co_filename.startswith("<frozen importlib"):
+            return frame.f_code.co_filename
+        frame = caller
+    return None
+
+
+def _only_copies_docstrings(frame: FrameType) -> bool:
+    """Return True for an installed package that is known to pass a docstring on and no more."""
+    module = str(frame.f_globals.get("__name__"))
+    is_installed = "-packages" in frame.f_code.co_filename
+    package = module.partition(".")[0]
+    is_known = package in sys.stdlib_module_names or (is_installed and package in _COPY_DOCSTRINGS)
+    return is_known and module not in _SHOW_DOCSTRINGS
+
+
+@functools.cache
+def _loads_a_docstring(code: CodeType) -> bool:
+    instructions = dis.get_instructions(code)
+    return any(each.argval == "__doc__" and "LOAD" in each.opname for each in instructions)

@@ -1,0 +1,124 @@
+"""A Python module in parts that can change one by one: each function, and all the rest.
+
+Comments and layout are in no part.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import json
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from nbpress._base.files import digest, write_to_cache
+
+TOP_LEVEL = "<module>"
+"""All that an import runs: statements, class bodies, signatures, defaults and decorators."""
+DOCSTRINGS = "<docstrings>"
+_DIGEST_LENGTH = 16
+_FORMAT = 1
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+@dataclass
+class ModuleParts:
+    digests: dict[str, str]
+    """By `TOP_LEVEL`, `DOCSTRINGS` and the name of each function, such as "Model.step"."""
+    spans: list[tuple[int, int, str]]
+    """The first and last line of each function, and its name. An inner one is part of its outer."""
+    summaries: list[str]
+    """The first line of each docstring."""
+
+    def function_at(self, line: int) -> str | None:
+        return next((name for first, last, name in self.spans if first <= line <= last), None)
+
+
+def parts_of(path: Path | str, cache_folder: Path) -> ModuleParts | None:
+    """Return None for a file that is gone or does not compile.
+
+    Parsing a large library takes seconds, so the parts of each version of a file are kept.
+    """
+    try:
+        source = Path(path).read_bytes()
+    except OSError:
+        return None
+    kept = cache_folder / "runs" / f"{digest(source)}.parts{_FORMAT}"
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return ModuleParts(**json.loads(kept.read_bytes()))
+    parts = split(source)
+    if parts:
+        write_to_cache(cache_folder, kept, json.dumps(asdict(parts)).encode())
+    return parts
+
+
+def changed_functions(old: ModuleParts, new: ModuleParts) -> set[str]:
+    names = (old.digests.keys() | new.digests.keys()) - {TOP_LEVEL, DOCSTRINGS}
+    return {name for name in names if old.digests.get(name) != new.digests.get(name)}
+
+
+def split(source: bytes) -> ModuleParts | None:
+    try:
+        # A function that nothing calls still makes its module's import warn or fail.
+        with warnings.catch_warnings(record=True, action="always") as warned:
+            tree = ast.parse(source)
+            compile(tree, "module", "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    docstrings = _take_docstrings(tree)
+    bodies: dict[str, list[Any]] = {}
+    spans = []
+    for name, function in _outer_functions(tree, ""):
+        first = min(node.lineno for node in (function, *function.decorator_list))
+        spans.append((first, function.end_lineno or first, name))
+        body = json.dumps(_as_lists(function.body))
+        bodies.setdefault(name, []).append(body)
+        # A call to a generator function does not enter it, so the kind belongs to the top level.
+        function.body = [ast.Expr(ast.Constant('"Yield' in body))]
+    top_level = json.dumps([_as_lists(tree), [str(warning.message) for warning in warned]])
+    if "__doc__" in top_level:
+        top_level += json.dumps(docstrings)
+    texts = {TOP_LEVEL: top_level, DOCSTRINGS: docstrings, **bodies}
+    digests = {name: digest(json.dumps(text))[:_DIGEST_LENGTH] for name, text in texts.items()}
+    summaries = [text.strip().partition("\n")[0] for _, text in docstrings if text.strip()]
+    return ModuleParts(digests, spans, summaries)
+
+
+def _take_docstrings(tree: ast.Module) -> list[tuple[str, str]]:
+    """Remove the docstrings from the tree, and return each with the name of what it describes."""
+    found = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | _Function):
+            text = ast.get_docstring(node, clean=False)
+            if text is not None:
+                found.append((getattr(node, "name", ""), text))
+                del node.body[0]
+    return found
+
+
+def _outer_functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, _Function]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, _Function):
+            yield prefix + child.name, child
+        elif isinstance(child, ast.ClassDef):
+            yield from _outer_functions(child, f"{prefix}{child.name}.")
+        elif not isinstance(child, ast.expr):
+            yield from _outer_functions(child, prefix)
+
+
+def _as_lists(node: Any) -> Any:
+    """Return a tree as plain values. Unlike `ast.dump`, this is the same in each Python version."""
+    if isinstance(node, list):
+        return [_as_lists(item) for item in node]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    found: list[Any] = [type(node).__name__]
+    for field in node._fields:
+        value = getattr(node, field, None)
+        if value is not None and value != []:
+            found += [field, _as_lists(value)]
+    return found

@@ -1,0 +1,74 @@
+"""Which parts of the project's modules a run can have depended on.
+
+Wherever that cannot be shown, a module is left out here, and its whole file counts.
+"""
+
+from __future__ import annotations
+
+import collections
+import re
+from functools import cached_property
+from pathlib import Path
+
+from nbpress._run.cache.module_parts import DOCSTRINGS, TOP_LEVEL, ModuleParts, parts_of
+from nbpress._run.observations import Observations
+
+_MOST_CHARACTERS_TO_SEARCH = 1_000_000
+# As in "fit.py:12", 'fit.py", line 12', "mylib.fit:12" and loguru's "mylib.fit:step:12".
+_LINE_NUMBER = re.compile(r"(\w+)(?:\.py\W{1,6}(?:line )?|:(?:[\w<>]+:)?)\d")
+_COLOUR = re.compile(r"\\u001b\[[\d;]*m")
+
+
+class Reach:
+    def __init__(self, seen: Observations, code: str, shown: str, cache_folder: Path) -> None:
+        """`code` is that of the cells, and `shown` their outputs as JSON, without pictures."""
+        self._seen, self._cache_folder = seen, cache_folder
+        self._shown = _COLOUR.sub("", shown)
+        self._shows_all_docstrings = (
+            None in seen.shown_docstrings
+            or "__doc__" in code
+            or len(shown) > _MOST_CHARACTERS_TO_SEARCH
+        )
+
+    @cached_property
+    def entered(self) -> list[list[tuple[str, str]]]:
+        """For each cell, the file and name of each function that it entered."""
+        cells = []
+        for places in self._seen.entered:
+            names = {
+                (path, self._modules[path].function_at(line))
+                for path, line in places
+                if path in self._modules
+            }
+            cells.append(sorted((path, name) for path, name in names if name))
+        return cells
+
+    @cached_property
+    def parts(self) -> dict[str, dict[str, str]]:
+        """For each module that the run only imported, the digests of the parts that count."""
+        names = collections.defaultdict(set)
+        for cell in self.entered:
+            for path, name in cell:
+                names[path].add(name)
+        numbered = set(_LINE_NUMBER.findall(self._shown))
+        found = {}
+        for path in self._modules.keys() - self._seen.read_as_text:
+            module, file = self._modules[path], Path(path)
+            if numbered.isdisjoint(
+                [file.stem, file.parent.name if "__init__" in file.stem else ""]
+            ):
+                wanted = [TOP_LEVEL, *sorted(names[path])]
+                if self._may_show_docstrings(path, module):
+                    wanted.append(DOCSTRINGS)
+                found[path] = {name: module.digests[name] for name in wanted}
+        return found
+
+    @cached_property
+    def _modules(self) -> dict[str, ModuleParts]:
+        found = {path: parts_of(path, self._cache_folder) for path in self._seen.imported_files}
+        return {path: parts for path, parts in found.items() if parts}
+
+    def _may_show_docstrings(self, path: str, module: ModuleParts) -> bool:
+        if self._shows_all_docstrings or path in self._seen.shown_docstrings:
+            return True
+        return any(summary in self._shown for summary in module.summaries)
