@@ -1,4 +1,9 @@
-"""Whether two tokens, or two passages with gaps in them, say the same."""
+"""Whether two tokens, or two passages with gaps in them, say the same.
+
+A gap is a token that stands for any text, because the wording there varies from run to run.
+A reading is a token that may come from a clock, such as "0.5 s" or a date. A step is one unit of
+a number's last digit: 3.14 and 3.17 are three steps apart.
+"""
 
 from __future__ import annotations
 
@@ -14,9 +19,9 @@ from nbpress._compare.tokens import Token, parts
 # Numbers that differ by fewer steps of their last digit than this can also agree by chance.
 FEW_STEPS = 1000
 # A value that looks like a timing is a result if it repeats on each side, and the sides differ by
-# this many steps of its last digit: the first figure after two runs, the second after `MOST_RUNS`.
-# Repeating alone is not enough: "took 1 s" repeats, and may be "took 2 s" tomorrow.
-_PROVING_STEPS = {"maybe a clock": (10, 1), "a clock": (100, 10)}
+# enough steps. Repeating alone is not enough: "took 1 s" repeats, and may be "took 2 s" tomorrow.
+_STEPS_AFTER_TWO_RUNS = {"maybe a clock": 10, "a clock": 100}
+_STEPS_AFTER_MOST_RUNS = {"maybe a clock": 1, "a clock": 10}
 # A timing is not expected to come out twice with this many equal digits.
 _PROVING_DIGITS = 5
 # The search for the text between two gaps may look at each token this often. That keeps it linear.
@@ -32,8 +37,16 @@ _SINGLE_ROUND_OFF = 1e-6
 # Whatever stands beside it, a larger value is a result.
 _MOST_ROUND_OFF = 1e-5
 
+# The ages, in days, of a date that is the day of its run. Time zones make a day's difference.
+_TODAY = (-1, 0, 1)
+_YEAR = re.compile(r"(?<![.,\d])\d{4}")
+
+_TokenTest = Callable[[Token, Token], bool]
+
 
 class Matcher:
+    """Compares tokens by one standard, and notes each difference that it lets pass."""
+
     def __init__(self, standard: Standard) -> None:
         self._standard = standard
         self.runs_needed = 1
@@ -44,45 +57,67 @@ class Matcher:
         """What differed and was taken for noise, in the words of `Comparison.varied`."""
 
     def is_same(self, old: Token, new: Token) -> bool:
-        if old.text == new.text or old.gap or new.gap or _both_show_today(old, new):
+        """Return True if the tokens are equal, or differ in a way that does not count."""
+        if old.text == new.text or old.gap or new.gap:
+            return True
+        if _both_show_today(old, new):
             return True
         if old.is_number and new.is_number:
             return self._is_same_number(old, new)
-        if old.shape != new.shape or not (old.form or new.form):
-            return False
+        if old.shape == new.shape and (old.form or new.form):
+            return self._is_same_reading(old, new)
+        return False
+
+    def matches(self, old: list[Token], new: list[Token]) -> bool:
+        """Return True if the passages are the same, but for what one side's gaps stand for."""
+        if not any(token.gap for token in itertools.chain(old, new)):
+            return _pairwise(old, new, self.is_same)
+
+        def is_same_with_new_first(new_token: Token, old_token: Token) -> bool:
+            return self.is_same(old_token, new_token)
+
+        return _fits(old, new, self.is_same) or _fits(new, old, is_same_with_new_first)
+
+    def _is_same_reading(self, old: Token, new: Token) -> bool:
+        """Compare two tokens of one shape, of which at least one is a reading."""
         if old.is_free or new.is_free:
             return True
         guesses = {old.guess, new.guess}
         if old.form != new.form:
             # "time 0.5", which is taken for data, is what a rounded "time 0.52" can come to.
-            if "float" not in (old.kind, new.kind) or "maybe a clock" not in guesses:
+            may_be_rounded = "float" in (old.kind, new.kind) and "maybe a clock" in guesses
+            if not may_be_rounded:
                 return False
         elif old.form == "bar" and self._standard.is_exact:
             # How far a progress bar got is a result, as when training stops early.
             return re.findall(r"\d+", old.text) == re.findall(r"\d+", new.text)
         elif "noise" in guesses:
             return True
-        if _pairwise(parts(old), parts(new), Matcher(self._standard).is_same):
-            if guesses == {"data"}:
+
+        are_data = guesses == {"data"}
+        if _have_same_parts(old, new, self._standard):
+            if are_data:
                 self.excused.add((old.line, old.start))
             return True
-        if guesses == {"data"} or self._is_proved_a_result(old, new):
+        if are_data:
             return False
+
+        # The readings differ. They count as timings, unless both have repeated often enough.
+        runs_to_prove = _runs_to_prove_a_result(old, new)
+        if runs_to_prove is not None:
+            if min(old.runs, new.runs) >= runs_to_prove:
+                return False
+            self.runs_needed = max(self.runs_needed, runs_to_prove)
         self.passed_over.add(READINGS)
         return True
-
-    def matches(self, old: list[Token], new: list[Token]) -> bool:
-        """Tell whether the gaps of either side can take up all in which the two differ."""
-        if not any(token.gap for token in itertools.chain(old, new)):
-            return _pairwise(old, new, self.is_same)
-        return _fits(old, new, self.is_same) or _fits(new, old, lambda a, b: self.is_same(b, a))
 
     def _is_same_number(self, old: Token, new: Token) -> bool:
         if old.is_free or new.is_free:
             return not has_become_random(old, new)
         if self._is_moved_line(old, new):
             return True
-        if 0 < abs(float(old.text) - float(new.text)) <= max(old.slack, new.slack):
+        distance = abs(float(old.text) - float(new.text))
+        if 0 < distance <= max(old.slack, new.slack):
             self.passed_over.add(LAST_DIGITS)
             return True
         if not old.kind == new.kind == "float":
@@ -98,7 +133,7 @@ class Matcher:
         return False
 
     def _is_moved_line(self, old: Token, new: Token) -> bool:
-        """Tell whether both are the line number of one logging call.
+        """Return True if both numbers are the line number of one logging call.
 
         Where the code of both sides is known, that decides. Otherwise the form of the record does.
         """
@@ -106,47 +141,59 @@ class Matcher:
             return False
         if self._standard.moved_lines is None:
             return old.line_number == new.line_number == "probably"
-        return (abs(float(old.text)), abs(float(new.text))) in self._standard.moved_lines
+        # The dash of "lib-7" is read as a minus sign.
+        old_line, new_line = abs(float(old.text)), abs(float(new.text))
+        return (old_line, new_line) in self._standard.moved_lines
 
-    def _is_proved_a_result(self, old: Token, new: Token) -> bool:
-        """Tell whether two unequal readings have each repeated too well to come from a clock."""
-        runs = min(old.runs, new.runs)
-        is_labelled = "a clock" in (old.guess, new.guess)
-        is_dated = old.form == "moment" and bool(re.search(r"(?<![.,\d])\d{4}", old.text))
-        # A file's date repeats in every run, and is the day's own in a fresh clone.
-        if is_dated and any(_age(token) in (-1, 0, 1) for token in (old, new)):
-            return False
-        repeated = [t for t in (old, new) if t.runs > 1 and t.guess == "maybe a clock"]
-        if any(is_dated or _is_fine(token) for token in repeated):
-            return True
-        if is_dated and is_labelled and not (old.day and new.day):
-            return False
-        steps = math.inf if is_dated or old.form == "uuid" else _steps_between_parts(old, new)
-        is_one_digit = max(significant_digits(old.text), significant_digits(new.text)) < 2
-        after_two, after_most = _PROVING_STEPS[
-            "a clock" if is_labelled or is_one_digit else "maybe a clock"
-        ]
-        needed = 2 if steps >= after_two else MOST_RUNS if steps >= after_most else None
-        if needed and runs < needed:
-            self.runs_needed = max(self.runs_needed, needed)
-        return needed is not None and runs >= needed
+
+def _runs_to_prove_a_result(old: Token, new: Token) -> int | None:
+    """Return in how many runs two unequal readings must each repeat, to be results and no timings.
+
+    Return 1 if the runs so far are proof enough, and None if no number of runs would be.
+    """
+    is_labelled_a_clock = "a clock" in (old.guess, new.guess)
+    is_date = old.form == "moment" and bool(_YEAR.search(old.text))
+    # A file's date repeats in every run, and is the day's own in a fresh clone.
+    if is_date and (_age(old) in _TODAY or _age(new) in _TODAY):
+        return None
+    for token in (old, new):
+        has_repeated = token.runs > 1 and token.guess == "maybe a clock"
+        if has_repeated and (is_date or _has_many_digits(token)):
+            return 1
+    are_days_known = bool(old.day and new.day)
+    if is_date and is_labelled_a_clock and not are_days_known:
+        return None
+    if is_date or old.form == "uuid":
+        return 2
+
+    # A timing of one digit repeats easily, so it needs as much proof as a labelled one.
+    digits = max(significant_digits(old.text), significant_digits(new.text))
+    guess = "a clock" if is_labelled_a_clock or digits < 2 else "maybe a clock"
+    steps = _steps_between_parts(old, new)
+    if steps >= _STEPS_AFTER_TWO_RUNS[guess]:
+        return 2
+    if steps >= _STEPS_AFTER_MOST_RUNS[guess]:
+        return MOST_RUNS
+    return None
 
 
 def has_become_random(old: Token, new: Token) -> bool:
-    """Tell whether a number that repeated now differs in every run, as when a seed is lost."""
-    if old.runs < 2 or old.slack or len(new.others) < max(1, new.runs - 1):
+    """Return True if a number that repeated now differs in every run, as when a seed is lost."""
+    was_steady = old.runs > 1 and not old.slack
+    differs_in_every_run = len(new.others) >= max(1, new.runs - 1)
+    if not (was_steady and differs_in_every_run):
         return False
     pairs = itertools.combinations([old.text, new.text, *new.others], 2)
     return all(steps_between(*pair) >= FEW_STEPS for pair in pairs)
 
 
 def differ_in_last_digits(old: Token, new: Token) -> bool:
-    """Tell whether two values are so close that their difference ranks low.
+    """Return True if two values are so close that their difference ranks low.
 
-    Two tiny values, such as 8.4e-16 and 5.2e-15, are that only if they seem to stand for zero.
+    Two tiny values, such as 8.4e-16 and 5.2e-15, count only if they seem to stand for zero.
     """
     if old.form and old.form == new.form:
-        return _pairwise(parts(old), parts(new), Matcher(Standard()).is_same)
+        return _have_same_parts(old, new, Standard())
     if not old.kind == new.kind == "float":
         return False
     if _are_close(old, new, Standard(is_exact=True)) or _is_one_fine_step(old, new, Standard()):
@@ -156,69 +203,105 @@ def differ_in_last_digits(old: Token, new: Token) -> bool:
 
 
 def _both_show_today(old: Token, new: Token) -> bool:
-    """Tell whether each is the date of its own run, or as many days before it."""
-    if not all(t.form == "moment" or UNIX_TIME.fullmatch(t.text) for t in (old, new)):
-        return False
-    ages = _age(old), _age(new)
-    is_today = [age in (-1, 0, 1) for age in ages]  # Time zones make a day's difference.
+    """Return True if each token is the date of its own run, or as many days before that."""
+    for token in (old, new):
+        if token.form != "moment" and not UNIX_TIME.fullmatch(token.text):
+            return False
+    old_age, new_age = _age(old), _age(new)
     if not (old.day and new.day):
-        return any(is_today)
-    if ages[0] is None or ages[1] is None:
+        return old_age in _TODAY or new_age in _TODAY
+    if old_age is None or new_age is None:
         return False
     # A baseline may have been made some days after the recording whose date it bears.
-    return (is_today[1] and ages[0] <= 1) or (ages[0] == ages[1] and old.day != new.day)
+    if new_age in _TODAY and old_age <= 1:
+        return True
+    return old_age == new_age and old.day != new.day
 
 
 def _age(token: Token) -> int | None:
+    """Return how many days before its run the token's date is, or None if either is unknown."""
     return days_before(token.text, token.day) if token.day else None
 
 
-def _is_fine(reading: Token) -> bool:
-    """A pause of 0.1 s does take 0.10008 s twice, so the digits must not be mostly zeros."""
+def _has_many_digits(reading: Token) -> bool:
+    """Return True if the reading has too many digits for a timing that came out twice.
+
+    A pause of 0.1 s does take 0.10008 s twice, so the digits must not be mostly zeros.
+    """
     is_round = len(re.findall("[1-9]", reading.text)) <= 2
     has_digits = significant_digits(reading.text) >= _PROVING_DIGITS
     return reading.form != "moment" and has_digits and not is_round
 
 
+def _have_same_parts(old: Token, new: Token, standard: Standard) -> bool:
+    """Return True if two readings are made of the same numbers and words, by the standard."""
+    return _pairwise(parts(old), parts(new), Matcher(standard).is_same)
+
+
 def _steps_between_parts(old: Token, new: Token) -> float:
-    """Return 1 where the units differ, as in "998 µs" and "1.2 ms"."""
-    one, other = parts(old), parts(new)
-    if [part.shape for part in one] != [part.shape for part in other]:
+    """Return the fewest steps by which any number in two readings differs, or 0 if none does.
+
+    Readings in different units, such as "998 µs" and "1.2 ms", count as one step apart.
+    """
+    old_parts, new_parts = parts(old), parts(new)
+    if [part.shape for part in old_parts] != [part.shape for part in new_parts]:
         return 1
-    numbers = [(a.text, b.text) for a, b in zip(one, other, strict=True) if a.is_number]
-    return min((steps_between(*pair) for pair in numbers if pair[0] != pair[1]), default=0)
+    steps = []
+    for old_part, new_part in zip(old_parts, new_parts, strict=True):
+        if old_part.is_number and old_part.text != new_part.text:
+            steps.append(steps_between(old_part.text, new_part.text))
+    return min(steps, default=0)
 
 
-def _pairwise(old: list[Token], new: list[Token], is_same: Callable[[Token, Token], bool]) -> bool:
+def _pairwise(old: list[Token], new: list[Token], is_same: _TokenTest) -> bool:
     return len(old) == len(new) and all(map(is_same, old, new))
 
 
-def _fits(pattern: list[Token], text: list[Token], is_same: Callable[[Token, Token], bool]) -> bool:
-    """Match as a glob does: the passages between the pattern's gaps must all be there, in order."""
+def _fits(pattern: list[Token], text: list[Token], is_same: _TokenTest) -> bool:
+    """Return True if `text` has all the passages between the gaps of `pattern`, in order.
+
+    This is how a glob matches, with a gap for each star.
+    """
     text = [token for token in text if not token.gap]
+    passages = _split_at_gaps(pattern)
+    if len(passages) == 1:
+        return _pairwise(pattern, text, is_same)
+    head, *middle, tail = passages
+    start = len(head)
+    end = len(text) - len(tail)
+    if start > end:
+        return False
+    if not _pairwise(head + tail, text[:start] + text[end:], is_same):
+        return False
+    return _has_in_order(text[start:end], middle, is_same, _EFFORT * len(text))
+
+
+def _split_at_gaps(tokens: list[Token]) -> list[list[Token]]:
     passages: list[list[Token]] = [[]]
-    for token in pattern:
+    for token in tokens:
         if token.gap:
             passages.append([])
         else:
             passages[-1].append(token)
-    if len(passages) == 1:
-        return _pairwise(pattern, text, is_same)
-    head, *middle, tail = passages
-    position, end = len(head), len(text) - len(tail)
-    if position > end or not _pairwise(head + tail, text[:position] + text[end:], is_same):
-        return False
-    effort = _EFFORT * len(text)
-    for passage in middle:
-        agreed = 0
-        while agreed < len(passage):
-            effort -= 1
-            if position + len(passage) > end or effort < 0:
+    return passages
+
+
+def _has_in_order(
+    text: list[Token], passages: list[list[Token]], is_same: _TokenTest, comparisons_left: int
+) -> bool:
+    """Return True if each passage is found after the last, before the comparisons run out."""
+    position = 0
+    for passage in passages:
+        matched = 0
+        while matched < len(passage):
+            if position + len(passage) > len(text) or comparisons_left == 0:
                 return False
-            if is_same(passage[agreed], text[position + agreed]):
-                agreed += 1
+            comparisons_left -= 1
+            if is_same(passage[matched], text[position + matched]):
+                matched += 1
             else:
-                position, agreed = position + 1, 0
+                position += 1
+                matched = 0
         position += len(passage)
     return True
 
@@ -226,13 +309,17 @@ def _fits(pattern: list[Token], text: list[Token], is_same: Callable[[Token, Tok
 def steps_between(one: str, other: str) -> float:
     """Return how far apart two numbers are, in units of the finer last digit."""
     step = min(last_digit(one), last_digit(other))
-    return round(abs(float(one) - float(other)) / step, 0) if 0 < step < math.inf else math.inf
+    if not 0 < step < math.inf:
+        return math.inf
+    distance = abs(float(one) - float(other))
+    return round(distance / step, 0)
 
 
 def _are_close(old: Token, new: Token, standard: Standard) -> bool:
-    """Tell whether two floats that are written differently are the same by the standard."""
+    """Return True if two floats that are written differently are the same by the standard."""
     one, other = float(old.text), float(new.text)
-    distance, size = abs(one - other), max(abs(one), abs(other))
+    distance = abs(one - other)
+    size = max(abs(one), abs(other))
     if not math.isfinite(size):
         return False
     is_within_tolerance = distance <= standard.tolerance * size
@@ -244,13 +331,17 @@ def _are_close(old: Token, new: Token, standard: Standard) -> bool:
 
 
 def _is_one_fine_step(old: Token, new: Token, standard: Standard) -> bool:
-    """Tell whether rounding explains the difference: 0.12349 and 0.12351 print as 0.123 and 0.124.
+    """Return True if rounding explains the difference between two floats.
 
+    For example, 0.12349 and 0.12351 print as 0.123 and 0.124.
     With fewer digits, a step is a real change.
     """
     one, other = float(old.text), float(new.text)
-    step, size = last_digit(old.text), max(abs(one), abs(other))
-    is_fine = step == last_digit(new.text) and step <= min(1e-3, 10 * standard.tolerance * size)
+    step = last_digit(old.text)
+    if step != last_digit(new.text):
+        return False
+    size = max(abs(one), abs(other))
+    is_fine = step <= min(1e-3, 10 * standard.tolerance * size)
     return is_fine and abs(one - other) < 1.5 * step
 
 
@@ -262,11 +353,14 @@ def last_digit(text: str) -> float:
 
 
 def significant_digits(text: str) -> int:
-    return len(re.sub(r"\D", "", text.lower().partition("e")[0]).strip("0"))
+    """Count the digits of a number, without the zeros at either end: 2 for "0.0120"."""
+    mantissa = text.lower().partition("e")[0]
+    digits = re.sub(r"\D", "", mantissa)
+    return len(digits.strip("0"))
 
 
 def _is_round_off(token: Token) -> bool:
-    """Tell whether this is how zero comes out of a computation.
+    """Return True if the number looks like a zero that a computation missed by round-off.
 
     A small value is not enough: 6.6e-34 is a constant, and 1e-8 a setting.
     """
@@ -274,9 +368,8 @@ def _is_round_off(token: Token) -> bool:
     if value == 0 or _DOUBLE_ROUND_OFF[0] < value < _DOUBLE_ROUND_OFF[1]:
         return True
     digits = significant_digits(token.text)
-    if _DOUBLE_ROUND_OFF[0] < value < _PILED_UP_ROUND_OFF and (
-        token.is_error or digits >= _UNFORMATTED_DIGITS
-    ):
+    is_raw_or_labelled = token.is_error or digits >= _UNFORMATTED_DIGITS
+    if is_raw_or_labelled and _DOUBLE_ROUND_OFF[0] < value < _PILED_UP_ROUND_OFF:
         return True
     if value >= _MOST_ROUND_OFF or digits < 3:
         return False
@@ -284,5 +377,5 @@ def _is_round_off(token: Token) -> bool:
         return True
     # The difference of two close numbers has few bits, as 1.1920929e-07 has, which is 2**-23.
     sixteenths = math.frexp(value)[0] * 16
-    is_short = abs(sixteenths - round(sixteenths)) < 8 * last_digit(token.text) / value
-    return value > 1e-10 and is_short
+    has_few_bits = abs(sixteenths - round(sixteenths)) < 8 * last_digit(token.text) / value
+    return value > 1e-10 and has_few_bits
