@@ -76,7 +76,7 @@ def compare(
 
 
 def repeats_exactly(first: list[Json], second: list[Json]) -> bool:
-    """Tell whether a second run has nothing to teach, so that it need not be stored."""
+    """Return True if a second run says just what the first did, so that it need not be stored."""
     one, other = read_runs([first, second])
     return one == other
 

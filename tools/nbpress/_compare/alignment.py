@@ -96,28 +96,32 @@ class Alignment:
             return _aligned(lines, old, new)
 
         def changed_lines(blocks: list[Stretch]) -> int:
-            return sum(
-                sum(not is_same(pair) for pair in block.pairs())
-                if block.is_square
-                else max(map(len, block))
-                for block in blocks
-            )
+            count = 0
+            for block in blocks:
+                if block.is_square:
+                    count += sum(not is_same(pair) for pair in block.pairs())
+                else:
+                    count += max(len(block.old), len(block.new))
+            return count
 
         whole = Stretch(range(len(old_lines) - 1), range(len(new_lines) - 1))
         middle = _without_same_ends(whole, is_same)
-        blocks = [
-            inner
-            for block in aligned(middle, _value)
-            for inner in ([block] if block.is_square else aligned(block, _wording))
-        ]
+        blocks = []
+        for block in aligned(middle, _value):
+            if block.is_square:
+                blocks.append(block)
+            else:
+                blocks += aligned(block, _wording)
         # Lines that repeat, such as "ok", can mislead difflib into shifting them all.
         if middle.is_square and changed_lines([middle]) <= changed_lines(blocks):
             blocks = [middle]
         for block in blocks:
             # An array may be wrapped at other places, in as many lines.
             is_rewrapped = self._has_same_shape(tokens_of(block))
-            is_paired = block.is_square and not is_rewrapped
-            yield from map(tokens_of, block.pairs() if is_paired else [block])
+            if block.is_square and not is_rewrapped:
+                yield from map(tokens_of, block.pairs())
+            else:
+                yield tokens_of(block)
 
     def _changed_tokens(self, lines: Stretch, with_gaps: Stretch) -> Iterator[Stretch]:
         def is_same(pair: Stretch) -> bool:
@@ -131,10 +135,14 @@ class Alignment:
         old, new = ([t.gap or t.shape for t in side] for side in self._tokens(middle))
         unlike = sum(one != other for one, other in zip(old, new, strict=False))
         is_in_step = middle.is_square and 2 * unlike <= len(old)
-        for block in [middle] if is_in_step else _aligned(middle, old, new):
+        blocks = [middle] if is_in_step else _aligned(middle, old, new)
+        for block in blocks:
             if self._is_same(self._with_gaps_beside(block, with_gaps, "words", "lines")):
                 continue
-            yield from self._changed_pairs(block) if block.is_square else [block]
+            if block.is_square:
+                yield from self._changed_pairs(block)
+            else:
+                yield block
 
 
 def _lines(tokens: list[Token]) -> list[range]:

@@ -114,7 +114,10 @@ def _name_of(output: Json) -> str:
 
 def _read_printed(text: str, content: CellOutput, is_exact: bool) -> None:
     content.printed.append(decoders.decode_text(text))
-    if is_exact and (coloured := decoders.spell_out_colours(text)) != text:
+    if not is_exact:
+        return
+    coloured = decoders.spell_out_colours(text)
+    if coloured != text:
         content.coloured.append(decoders.decode_text(coloured))
 
 
@@ -154,7 +157,8 @@ def _read_bundle(bundle: Json, content: CellOutput, reads_widgets: bool, is_exac
     if rich and _STAND_IN_TEXT.fullmatch(plain):
         plain = ""
     forms: dict[TextOrigin, str] = {}
-    if reads_widgets and isinstance(view := bundle.get(WIDGET_VIEW), dict):
+    view = bundle.get(WIDGET_VIEW)
+    if reads_widgets and isinstance(view, dict):
         forms["widget"], captured = decoders.widget_as_text(view[WIDGET_MODELS])
         _read_outputs(captured, content, reads_widgets=False, is_exact=is_exact)
     for mime, value in rich.items():
@@ -253,7 +257,7 @@ def _wording_unless_like(words: set[str], line: str) -> tuple[str, ...] | None:
 
 
 def is_logged_in_another_order(old: list[list[str]], new: list[list[str]]) -> bool:
-    """Tell whether both sides log the same messages, each side always in an order of its own."""
+    """Return True if both sides log the same messages, each side always in an order of its own."""
     if all(log == old[0] for log in (*old, *new)):
         return False
     wording = functools.cache(_wording)

@@ -91,10 +91,10 @@ def json_as_text(value: Any) -> str:
 
 
 def _json_lines(value: Any, path: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(value, dict) and (numbers := _numbers(value.get("dtype"), value.get("bdata"))):
-        value = value | {"bdata": numbers}
     children: list[tuple[Any, Any]] = []
     if isinstance(value, dict):
+        if numbers := _numbers(value.get("dtype"), value.get("bdata")):
+            value = value | {"bdata": numbers}
         children = sorted(value.items())
     elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
         children = list(enumerate(value))
@@ -219,8 +219,10 @@ def _models_under(root: str, models: Json) -> list[Json]:
 
 def widget_as_text(models: Any) -> tuple[str, list[Json]]:
     """Return a line for each value of the widgets, and the outputs that they have captured."""
+    if not isinstance(models, list):
+        return "", []
     lines, captured = [], []
-    for model in models if isinstance(models, list) else ():
+    for model in models:
         try:
             captured += [normalise_output(output) for output in model["Output"]["outputs"]]
         except (AttributeError, KeyError, TypeError, ValueError):

@@ -154,7 +154,10 @@ def _as_text(row: Line, widths: dict[int, int]) -> Line:
     text, marks = "", list[Extent]()
     for before, column in itertools.pairwise([-1, *(n for n in widths if n < len(cells))]):
         content, spans = cells[column]
-        text += " | " * (column > 0) + "... | " * (column > before + 1)
+        if column > 0:
+            text += " | "
+        if column > before + 1:  # Columns were left out here.
+            text += "... | "
         text += " " * (widths[column] - len(content))
         marks += [(len(text) + start, len(text) + end) for start, end in spans]
         text += content
@@ -169,7 +172,10 @@ def _with_carets(line: Line) -> list[str]:
         carets = carets.ljust(start) + "^" * (end - start)
     is_long = line.sign == "+" and len(text) > _SHORT_LINE
     is_needed = is_long and 0 < 2 * carets.count("^") < len(text)
-    return [f"{line.sign} {text}", *([f"  {carets}"] if is_needed else [])]
+    shown = [f"{line.sign} {text}"]
+    if is_needed:
+        shown.append(f"  {carets}")
+    return shown
 
 
 def _window(line: Line, width: int) -> tuple[str, list[Extent]]:
@@ -177,8 +183,9 @@ def _window(line: Line, width: int) -> tuple[str, list[Extent]]:
     column = line.marks[0][0] if line.marks else 0
     start = max(0, min(column - width // 2, len(line.text) - width))
     end = start + width
-    opening = "..." * (start > 0)
-    text = opening + printable(line.text[start:end]).rstrip() + "..." * (end < len(line.text))
+    opening = "..." if start > 0 else ""
+    closing = "..." if end < len(line.text) else ""
+    text = opening + printable(line.text[start:end]).rstrip() + closing
     shift = len(opening) - start
     return text, [(a + shift, min(b, end) + shift) for a, b in line.marks if a < end]
 

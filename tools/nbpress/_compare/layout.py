@@ -63,10 +63,14 @@ def compare_layouts(
 ) -> TextDifference | None:
     """Return what has moved between the first runs, and stays so in all the other runs."""
     moved = _moved_pairs(old[0], new[0])
-    for other in new[1:] if moved else ():
+    if not moved:
+        return None
+    for other in new[1:]:
         again = {pair.old for pair in _moved_pairs(old[0], other)}
         moved = {pair: lines for pair, lines in moved.items() if pair.old in again}
-    for other in old[1:] if moved else ():
+    if not moved:
+        return None
+    for other in old[1:]:
         again = {pair.new for pair in _moved_pairs(other, new[0])}
         moved = {pair: lines for pair, lines in moved.items() if pair.new in again}
     if not moved:
@@ -127,11 +131,11 @@ class _Widths:
                 self._shifted.update(in_columns)  # The widest row of a table has no padding.
 
     def are_unsure(self, lines: range) -> bool:
-        """Tell whether these lines hold such a value."""
+        """Return True if these lines hold a value whose width may vary."""
         return not self._unsure.isdisjoint(lines)
 
     def shift_columns(self, lines: range) -> bool:
-        """Tell whether these lines may be part of a table that holds such a value."""
+        """Return True if these lines may be part of a table with a value whose width may vary."""
         return not self._shifted.isdisjoint(lines)
 
 

@@ -39,7 +39,7 @@ def learn(first: list[Token], others: list[list[Token]], standard: Standard) -> 
 
 
 def is_held(token: Token) -> bool:
-    """Tell whether the token says something that is still compared."""
+    """Return True if the token says something that is still compared."""
     return not (token.gap or token.is_free) and token.kind != "mark" and token.guess == "data"
 
 
@@ -62,7 +62,12 @@ def in_words(tokens: list[Token]) -> Iterator[str]:
 def _in_words(token: Token, label: str) -> str:
     if token.heading:
         return f'column "{token.heading}"'
-    what = "text" if token.gap else "numbers" if token.array else "number"
+    if token.gap:
+        what = "text"
+    elif token.array:
+        what = "numbers"
+    else:
+        what = "number"
     if label:
         return f'the {what} after "{label}"'
     return "a number" if what == "number" else f"some {what}"
@@ -159,7 +164,10 @@ def _families(tokens: list[Token]) -> dict[Token, Hashable]:
 
 
 def _loosen(token: Token, other: Token, matcher: Matcher) -> bool:
-    """Tell whether the token varies by more than the tolerance allows anyway."""
+    """Let the token vary as far as `other`, its counterpart in another run, shows that it does.
+
+    Return True if that is further than the tolerance allows anyway.
+    """
     if token.text == other.text:
         return False
     if token.shape != other.shape:

@@ -126,10 +126,13 @@ class _Table:
         rows = [[_cell_text(cell, is_styled) for cell in row] for row in self.rows]
         levels = itertools.zip_longest(*rows[: self.heading_rows], fillvalue="")
         headings = [LEVELS_APART.join(filter(None, column)) for column in levels]
-        # Even a row of one cell has a tab, by which it is known as a row.
-        return "\n".join(
-            "\t".join(row) + "\t" * (len(row) < 2) for row in (headings, *rows[self.heading_rows :])
-        )
+        lines = []
+        for row in (headings, *rows[self.heading_rows :]):
+            line = "\t".join(row)
+            if len(row) < 2:
+                line += "\t"  # Even a row of one cell has a tab, by which it is known as a row.
+            lines.append(line)
+        return "\n".join(lines)
 
 
 def _cell_text(pieces: list[str], is_styled: bool) -> str:
@@ -168,14 +171,16 @@ class _Reader(HTMLParser):
         attributes = {name: value or "" for name, value in attrs}
         classes = set(attributes.get("class", "").split())
         if self._inside:
-            self._inside += [tag] * (tag == self._inside[0])
+            if tag == self._inside[0]:
+                self._inside.append(tag)
             return
         if tag in _UNSEEN or (tag == "span" and classes & decoders.HIDDEN_CLASSES):
             self._inside = [tag]
             return
         if tag in ("script", "style"):
             self._inside = [tag]
-        self._is_preformatted |= tag == "pre" or bool(classes & decoders.PREFORMATTED_CLASSES)
+        if tag == "pre" or classes & decoders.PREFORMATTED_CLASSES:
+            self._is_preformatted = True
         if self._is_exact and _PREFORMATTED_STYLE.search(attributes.get("style", "")):
             self._is_preformatted = True
         self._start_table_part(tag, attributes)
@@ -189,7 +194,8 @@ class _Reader(HTMLParser):
         if style := self._cell_styles.get(attributes.get("id", "")):
             self._add(_Attributes(f"<{style.strip()}> "))
         if shown:
-            self._add(_Attributes("\n" * (tag not in ("a", "span")) + f"<{tag} {' '.join(shown)}>"))
+            line_break = "" if tag in ("a", "span") else "\n"
+            self._add(_Attributes(f"{line_break}<{tag} {' '.join(shown)}>"))
         elif self._is_exact and tag not in _TABLE_PARTS:
             self._add(_Attributes(f"<{tag}>"))
         if "srcdoc" in attributes:
@@ -200,7 +206,8 @@ class _Reader(HTMLParser):
             if tag == self._inside[0]:
                 self._inside.pop()
             return
-        self._is_preformatted &= tag != "pre"
+        if tag == "pre":
+            self._is_preformatted = False
         if self._is_exact and tag not in _TABLE_PARTS:
             self._add(_Attributes(f"</{tag}>"))
         if tag == "table" and self._open_tables:
@@ -210,7 +217,13 @@ class _Reader(HTMLParser):
         elif tag in ("td", "th") and self._open_tables == 1:
             self._cell = None
         # Text in spans runs on, as in highlighted code. Other elements tend to be set apart.
-        self._add("\n" if tag in _BLOCKS else "" if tag in ("span", "label", "input") else " ")
+        if tag in _BLOCKS:
+            separator = "\n"
+        elif tag in ("span", "label", "input"):
+            separator = ""
+        else:
+            separator = " "
+        self._add(separator)
 
     def handle_data(self, data: str) -> None:
         if not self._inside:
@@ -266,11 +279,16 @@ class _Reader(HTMLParser):
         self.scripts.append(page.scripts)
 
     def _read_style_sheet(self, sheet: str) -> None:
-        """A pandas Styler's sheet gives each cell its colour. Others count only if exact."""
-        if self._is_exact and "#T_" not in sheet:
+        """Read the sheet of a pandas Styler, or in an exact reading any sheet."""
+        if "#T_" in sheet:
+            self._read_styler_sheet(sheet)
+        elif self._is_exact:
             for rule in filter(str.strip, self._script(sheet).split("}")):
                 self._add(_Attributes(f"\n<style {' '.join(rule.split()).replace('>', '/')}}}>\n"))
-        for rule in sheet.split("}") if "#T_" in sheet else ():
+
+    def _read_styler_sheet(self, sheet: str) -> None:
+        """Note the colours that a pandas Styler gives to each cell, and add its other rules."""
+        for rule in sheet.split("}"):
             selectors, _, declarations = " ".join(rule.split()).partition("{")
             if cells := _STYLER_CELL.findall(selectors):
                 for cell in cells:

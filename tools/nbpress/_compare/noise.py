@@ -62,7 +62,7 @@ LineNumber = Literal["no", "possibly", "probably"]
 
 
 def is_id(found: Surroundings) -> bool:
-    """Tell an address, or the id of an object or a process, from an ordinary number."""
+    """Return True if the number is an address, or the id of an object or a process."""
     before, text, after = found
     if text.startswith("0x"):
         if _LINUX_ADDRESS.fullmatch(text) or (before.endswith(" at ") and after.startswith(">")):
@@ -80,9 +80,9 @@ def is_id(found: Surroundings) -> bool:
 
 
 def as_line_number(line: str, start: int, end: int) -> LineNumber:
-    """Tell whether the whole number `line[start:end]` is the line at which a record was logged.
+    """Guess if the whole number `line[start:end]` is the line of code that logged this record.
 
-    It possibly is wherever it can be a field of the record, as in "INFO 7 done". It probably is in
+    The answer is "possibly" for any field of the record, as in "INFO 7 done". It is "probably" in
     "lib:7 INFO done" and "INFO lib:7 done", but not in "INFO step:7 loss:0.3" or "INFO:lib:7 rows".
     """
     record = line[:_MOST_RECORD_CHARACTERS]
@@ -136,8 +136,12 @@ def blank_out(text: str, patterns: tuple[str, ...], is_markup: bool, is_json: bo
     for pattern in (re.compile(source, re.MULTILINE) for source in patterns):
         spans += [found.span() for found in pattern.finditer(text)]
         spans += _dictionary_values(text, pattern)
-        spans += _json_values(text, pattern) if is_json else ()
-        spans += _table_columns(text, pattern) if is_markup else _printed_columns(text, pattern)
+        if is_json:
+            spans += _json_values(text, pattern)
+        if is_markup:
+            spans += _table_columns(text, pattern)
+        else:
+            spans += _printed_columns(text, pattern)
     pieces, position = [], 0
     for start, end in sorted(spans):
         start, end = max(start, position), max(end, position)

@@ -120,7 +120,7 @@ def compare_pictures(
 
 
 def _differs_faintly(before: Versions, after: Versions) -> bool:
-    """Tell whether each side always draws exactly the same, and the two sides do not."""
+    """Return True if each side always draws exactly the same, and the two sides do not."""
     if {*before} & {*after}:
         return False
     old, new = ({_drawn(picture) for picture in {*side}} for side in (before, after))
@@ -173,7 +173,7 @@ def _traits(picture: Picture) -> _Traits:
 def _are_apart(
     old: list[tuple[float, ...]], new: list[tuple[float, ...]], least: Sequence[float]
 ) -> bool:
-    """Tell whether the sides differ in some measure by more than its `least`, and than chance."""
+    """Return True if, in some measure, the sides are further apart than `least` and chance."""
     for index, least_gap in enumerate(least):
         before, after = [run[index] for run in old], [run[index] for run in new]
         gap = max(min(before) - max(after), min(after) - max(before))

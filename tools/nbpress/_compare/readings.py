@@ -124,7 +124,7 @@ def of_duration(found: Surroundings) -> Guess:
 
 
 def of_number(found: Surroundings) -> Guess:
-    """Tell a timing without a unit from an ordinary number."""
+    """Guess from its label if a number without a unit is a timing."""
     before, text, _ = found
     # Most numbers have no label, and these searches are slow.
     if not _ENDS_IN_A_LABEL.search(before):

@@ -176,13 +176,16 @@ def _is_shuffled(one: list[_MaskedLine], other: list[_MaskedLine]) -> bool:
 
 
 def _sorted(lines: list[_MaskedLine], is_markup: bool) -> list[_MaskedLine]:
-    """The rows of a table stay together, under their headings."""
+    """Sort the lines, keeping the rows of a table together under their headings."""
     if not is_markup:
         return sorted(lines)
     result: list[_MaskedLine] = []
     for is_table, group in itertools.groupby(lines, lambda line: "\t" in line.shown):
         first, *rest = group
-        result += [first, *sorted(rest)] if is_table else sorted([first, *rest])
+        if is_table:
+            result += [first, *sorted(rest)]
+        else:
+            result += sorted([first, *rest])
     return result
 
 
@@ -216,9 +219,12 @@ def _tokens(
 def _add_headings(tokens: list[Token], lines: list[str]) -> None:
     headings = markup.column_headings(lines)
     for row in by_line(tokens):
-        number, column, position = row[0].line, 0, 0
+        number = row[0].line
         is_first_row = number == 0 or not headings[number - 1]
-        for token in () if is_first_row else row:
+        if is_first_row:
+            continue
+        column = position = 0
+        for token in row:
             column += lines[number].count("\t", position, token.start)
             position = token.start
             token.heading = headings[number][column] if column < len(headings[number]) else ""
@@ -265,7 +271,7 @@ class _TokenisedText:
         return False
 
     def touches_a_tag(self, passage: range) -> bool:
-        """Tell whether any of these tokens lies between "<" and ">"."""
+        """Return True if any token of the passage lies between "<" and ">"."""
         for token in (self.tokens[index] for index in passage):
             if token.line not in self._tags:
                 tags = _TAG.finditer(self.lines[token.line])
@@ -302,7 +308,7 @@ class _TokenisedText:
 
 
 def _is_about_style(change: Stretch, old: _TokenisedText, new: _TokenisedText) -> bool:
-    """Tell whether a change in styled text is more than other words between the same tags.
+    """Return True if a change in styled text is more than other words between the same tags.
 
     Those words were judged in the plain text, where tags do not part a timing from its label.
     """

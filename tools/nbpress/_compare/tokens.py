@@ -98,7 +98,11 @@ class Token:
     @property
     def shape(self) -> str:
         """What remains of the token when only values change."""
-        return "<number>" if self.is_number else f"<{self.form}>" if self.form else self.text
+        if self.is_number:
+            return "<number>"
+        if self.form:
+            return f"<{self.form}>"
+        return self.text
 
 
 def tokenise(lines: list[str], first_line: int = 0, find_readings: bool = True) -> list[Token]:
@@ -111,7 +115,9 @@ def tokenise(lines: list[str], first_line: int = 0, find_readings: bool = True) 
         for found in (_ANY_TOKEN if find_readings else _PLAIN_TOKEN).finditer(line):
             name, piece = found.lastgroup or "", found[0]
             if piece == "[":
-                arrays, depth = arrays + (depth == 0), depth + 1
+                if depth == 0:
+                    arrays += 1
+                depth += 1
             text = piece[0] if name == "rule" else piece
             token = Token(_KINDS.get(name, "word"), text, number, *found.span())
             token.array = arrays if depth else 0
@@ -138,7 +144,8 @@ def _recognise(token: Token, name: str, line: str) -> None:
         if token.kind == "integer" and token.start < _RECORD_HEAD_CHARACTERS:
             token.line_number = noise.as_line_number(line, token.start, token.end)
     if name in _FORMS or token.guess != "data":
-        token.kind, token.form = "reading", name if name in _FORMS else "number"
+        token.kind = "reading"
+        token.form = name if name in _FORMS else "number"
 
 
 def _note_scales(floats: list[Token]) -> None:
