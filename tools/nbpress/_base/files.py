@@ -45,7 +45,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 
 def is_inside(path: Path, folder: Path) -> bool:
-    """Tell where a file really is, whatever symlinks lead to it."""
+    """Return True if the path is in the folder, once the symlinks in both are followed."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
@@ -85,16 +85,15 @@ class TextFile:
         if text.startswith("version https://git-lfs"):
             cause = "this is a Git LFS pointer, not the file itself"
             _refuse(self.name, cause, "run `git lfs pull`")
-        # A page may well show conflict markers inside an example.
-        if "<<<<<<< " in text and (conflict := _CONFLICT.search(_FENCED.sub("", text) + " ")):
-            line = text.count("\n", 0, text.find(conflict[0].split("\n")[0])) + 1
+        if line := _line_of_conflict(text):
             _refuse(self.name, f"merge conflict markers at line {line}", "finish the merge")
         return text
 
     @functools.cached_property
     def newline(self) -> str:
         """The ending of the first line."""
-        return found[0] if (found := LINE_END.search(self.saved_text)) else "\n"
+        ending = LINE_END.search(self.saved_text)
+        return ending[0] if ending else "\n"
 
     @functools.cached_property
     def _line_starts(self) -> list[int]:
@@ -112,6 +111,19 @@ class TextFile:
         """Return the file holding `text`, with the line endings that `text` has."""
         bom = codecs.BOM_UTF8 if self.data.startswith(codecs.BOM_UTF8) else b""
         return replace(self, data=bom + encode(text))
+
+
+def _line_of_conflict(text: str) -> int | None:
+    """Return the line at which git's first conflict markers start, if the text has any."""
+    if "<<<<<<< " not in text:
+        return None
+    # A page may well show conflict markers inside an example.
+    without_examples = _FENCED.sub("", text)
+    conflict = _CONFLICT.search(without_examples + " ")
+    if not conflict:
+        return None
+    first_marker = conflict[0].partition("\n")[0]
+    return text.count("\n", 0, text.find(first_marker)) + 1
 
 
 @dataclass(frozen=True)
@@ -184,7 +196,8 @@ def _depth(value: Any) -> int:
         depth += 1
         level = []
         for container in containers:
-            level += container.values() if isinstance(container, dict) else container
+            children = container.values() if isinstance(container, dict) else container
+            level.extend(children)
     return depth
 
 
@@ -199,7 +212,7 @@ def encode(text: str) -> bytes:
 
 
 def write_atomically(path: Path, data: bytes) -> bool:
-    """Replace the file in one step unless it already holds `data`; tell whether it changed."""
+    """Replace the file in one step unless it already holds `data`. Return True if it changed."""
     target = Path(os.path.realpath(path))
     exists = target.is_file()
     if exists and target.stat().st_size == len(data) and target.read_bytes() == data:

@@ -84,7 +84,8 @@ def parse_address(text: str | None) -> RepositoryAddress | None:
     """Take a web or clone address, or GitHub's short OWNER/NAME."""
     if text and re.fullmatch(r"[\w-]+/[\w.-]+", text):
         text = f"github.com/{text}"
-    if not (found := _ADDRESS.fullmatch(text or "")):
+    found = _ADDRESS.fullmatch(text or "")
+    if not found:
         return None
     return RepositoryAddress(
         found["host"].lower().removeprefix("www.").removeprefix("ssh."), found["name"]

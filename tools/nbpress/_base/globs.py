@@ -17,14 +17,15 @@ _NEVER_SOURCES = {"__pycache__", "_build", "jupyter_execute", "node_modules", "s
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
-    """Tell whether a pattern matches the file or a folder above it."""
+    """Return True if a pattern matches the file or a folder above it."""
     name = unicodedata.normalize("NFC", name)
     return any(_compile(pattern).fullmatch(name) for pattern in patterns)
 
 
 def matches_in_sphinx(name: str, patterns: Iterable[str], or_folder: bool) -> bool:
     """Match as `exclude_patterns` does: there, "**/" needs a folder, and "a/" matches nothing."""
-    name, below = unicodedata.normalize("NFC", name), "(?:/.*)?" if or_folder else ""
+    name = unicodedata.normalize("NFC", name)
+    below = "(?:/.*)?" if or_folder else ""
     return any(_regex(pattern, ".*/", below).fullmatch(name) for pattern in patterns)
 
 
@@ -72,9 +73,13 @@ def walk(folder: Path) -> Iterator[Path]:
 
 
 def files(root: Path, pattern: str) -> Iterator[Path]:
+    """Yield the files that a pattern matches, looking only below its part without wildcards."""
     fixed = re.split(r"[*?\[]", pattern)[0]
-    start = root / (fixed if fixed == pattern else fixed.rpartition("/")[0])
-    for path in walk(start) if start.is_dir() else [start]:
+    if fixed != pattern:
+        fixed = fixed.rpartition("/")[0]
+    start = root / fixed
+    candidates = walk(start) if start.is_dir() else [start]
+    for path in candidates:
         if matches(relative(path, root), [pattern]) and path.is_file():
             yield path
 

@@ -100,7 +100,8 @@ def run(options: argparse.Namespace) -> int:
 def _show_failed_builds(site: Path) -> None:
     """Have builds add the script, and have a page to show even if the first one fails."""
     os.environ[SERVING_VARIABLE] = str(time.time())
-    if not (page := site / "index.html").exists():
+    page = site / "index.html"
+    if not page.exists():
         write_atomically(page, _BEFORE_THE_FIRST_BUILD.encode())
         os.utime(page, (0, 0))  # Or Sphinx would take it for up to date.
 

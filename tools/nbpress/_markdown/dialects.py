@@ -129,7 +129,7 @@ def _tex(state: StateInline, silent: bool) -> bool:
 
 
 def _is_backslash_of_path(source: str, position: int) -> bool:
-    r"""Tell the backslash of C:\Users from one that starts a TeX command."""
+    r"""Return True for the backslash of C:\Users, and False for one that starts a TeX command."""
     return (
         source[position] == "\\"
         and source[position + 1 : position + 2].isalpha()
@@ -208,7 +208,10 @@ def _styled(state: StateInline, silent: bool) -> bool:
     if silent or state.src[state.pos] != "[" or "]{" not in state.src:
         return False
     close = state.md.helpers.parseLinkLabel(state, state.pos)
-    if close < 0 or not (found := ATTRIBUTES.match(state.src, close + 1, state.posMax)):
+    if close < 0:
+        return False
+    found = ATTRIBUTES.match(state.src, close + 1, state.posMax)
+    if not found:
         return False
     return _bracketed(state, "styled", parse_attributes(found[1]), close, found.end())
 

@@ -230,29 +230,41 @@ def plain_text(spans: list[Span]) -> str:
 
 
 def build_spans(tokens: list[Token], locate: Callable[[int], int], length: int) -> list[Span]:
-    """`locate` maps an offset in the block's text, which has this `length`, to one in the cell."""
+    """Turn a block's flat list of tokens into a tree of spans.
+
+    `locate` maps an offset in the block's text, which has this `length`, to one in the cell.
+    """
     root = Span("root", 0, 0, inner=(locate(0), locate(length - 1) + 1))
     enclosing = [root]
     for token in tokens:
         first, last = token.meta.get("extent", (0, 0))
         start, end = locate(first), locate(last - 1) + 1
         if first == last:  # A bare address and an unclosed anchor have no signs around them.
-            start = end = start if token.nesting > 0 else end
+            if token.nesting > 0:
+                end = start
+            else:
+                start = end
         if token.nesting < 0:
             span = enclosing.pop()
-            # Of the two signs that make strong emphasis, the token is the inner one.
-            span.end, span.inner = end + (span.kind == "strong"), (span.inner[0], start)
+            span.inner = (span.inner[0], start)
+            span.end = end
+            if span.kind == "strong":
+                span.end += 1  # Of the two signs of strong emphasis, the token is the inner one.
             _place_text(span)
         else:
-            enclosing[-1].children.append(span := _span(token, start, end))
-            enclosing += [span] if token.nesting else []
+            span = _span(token, start, end)
+            enclosing[-1].children.append(span)
+            if token.nesting:
+                enclosing.append(span)
     _place_text(root)
     return root.children
 
 
 def _span(token: Token, start: int, end: int) -> Span:
     kind = _KINDS.get(token.type) or token.type.removeprefix("jupyter_").removesuffix("_open")
-    span = Span(kind, start - (kind == "strong"), end, form=_FORMS.get(token.markup, ""))
+    if kind == "strong":
+        start -= 1  # Of the two signs of strong emphasis, the token is the inner one.
+    span = Span(kind, start, end, form=_FORMS.get(token.markup, ""))
     span.attrs = {key: str(value) for key, value in token.attrs.items()}
     if token.nesting:
         span.inner = (end, end)
@@ -261,7 +273,8 @@ def _span(token: Token, start: int, end: int) -> Span:
     if kind in ("link", "image") and not span.form:
         label = token.meta.get("label")
         span.form = "reference" if label else "inline"
-        span.attrs |= {"label": label} if label else {}
+        if label:
+            span.attrs["label"] = label
     return span
 
 

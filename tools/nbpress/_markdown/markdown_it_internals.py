@@ -161,6 +161,9 @@ def _html_tag(state: StateInline, silent: bool) -> bool:
     start = state.pos
     if not rules_inline.html_inline(state, silent):
         return False
-    if not silent and (tag := _LINK_TAG.match(state.src, start)):
-        vars(state)["open_links"] = vars(state).get("open_links", 0) + (-1 if tag[1] else 1)
+    tag = _LINK_TAG.match(state.src, start)
+    if tag and not silent:
+        is_closing = bool(tag[1])
+        change = -1 if is_closing else 1
+        vars(state)["open_links"] = vars(state).get("open_links", 0) + change
     return True

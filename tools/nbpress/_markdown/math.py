@@ -69,7 +69,7 @@ def _closer(event: re.Match[str]) -> str | None:
 
 
 def _is_math(before: str, rest: re.Match[str]) -> bool:
-    """Tell `$x$` and `$ x $` from prices and shell variables."""
+    """Return True for `$x$` and `$ x $`, and False for prices and shell variables."""
     tex, after = rest[1], rest.string[rest.end() : rest.end() + 1]
     if after.isdigit() or not tex.strip() or _BLANK_LINE.search(tex) or re.search(r"\n\s*\|", tex):
         return False

@@ -41,7 +41,7 @@ class Outline:
         """MyST's `(label)=` targets."""
         self._by_cell_id: dict[str, str] = {}
         self._by_slug: dict[str, str] = {}
-        self._uses: collections.Counter[str] = collections.Counter()
+        self._uses: collections.Counter[tuple[str, str]] = collections.Counter()
         for cell in cells:
             earlier = len(self.headings)
             if cell.number in documents:
@@ -62,14 +62,18 @@ class Outline:
             if "id" in attrs:
                 self.explicit.add(str(attrs["id"]))
         for block in document.blocks:
-            if block.kind == "heading" and (text := " ".join(block.plain_text.split())):
+            if block.kind != "heading":
+                continue
+            if text := " ".join(block.plain_text.split()):
                 anchor = self._numbered("jupyter", jupyter_anchor(text))
                 self.headings.append(Heading(text, anchor, cell, block))
                 self._by_slug.setdefault(self._numbered("github", github_slug(text)), anchor)
 
     def _numbered(self, spelling: str, name: str) -> str:
-        self._uses[key := f"{spelling} {name}"] += 1
-        return name if self._uses[key] == 1 else f"{name}-{self._uses[key] - 1}"
+        """Return the anchor for a heading's name: "Setup", and "Setup-1" for its second use."""
+        earlier_uses = self._uses[spelling, name]
+        self._uses[spelling, name] += 1
+        return f"{name}-{earlier_uses}" if earlier_uses else name
 
     def find(self, fragment: str) -> str | None:
         """Return the anchor that a fragment means: "" for the top of the page, None if none."""
@@ -83,7 +87,8 @@ class Outline:
             if name in self._by_slug:
                 return self._by_slug[name]
         # Sphinx's ids, and spellings that differ in case or punctuation alone.
-        if (letters := _letters(decoded)) and letters in self._by_letters:
+        letters = _letters(decoded)
+        if letters and letters in self._by_letters:
             return self._by_letters[letters]
         return "" if decoded.lower() in ("", "top") else None
 

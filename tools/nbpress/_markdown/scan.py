@@ -174,12 +174,14 @@ class _Scanner:
             self._parse_blocks()
         self.definitions: dict[str, Definition] = {}
         for token in self.tokens:
-            # `[^1]: text` is a footnote to both renderers.
-            if token.type == "definition" and not (label := token.meta["id"]).startswith("^"):
-                found = Definition(
-                    label, token.meta["url"], token.meta["title"], cell, *self._extent(token)
-                )
-                self.definitions.setdefault(label, found)
+            if token.type != "definition":
+                continue
+            label = token.meta["id"]
+            if label.startswith("^"):  # `[^1]: text` is a footnote to both renderers.
+                continue
+            url, title = token.meta["url"], token.meta["title"]
+            found = Definition(label, url, title, cell, *self._extent(token))
+            self.definitions.setdefault(label, found)
 
     def _parse_blocks(self) -> None:
         self.line_starts = [0, *(line.end() for line in re.finditer("\n", self.masked))]
@@ -287,7 +289,8 @@ class _Scanner:
         self, content: str, start: int, end: int, is_table_cell: bool
     ) -> Callable[[int], int]:
         """Map offsets in a block's text to the cell, which also has its "> ", "- " and "\\|"."""
-        if not content[:1].isspace() and (blank := _BLANK_LINES.match(self.masked, start, end)):
+        blank = _BLANK_LINES.match(self.masked, start, end)
+        if blank and not content[:1].isspace():
             start = blank.end()  # Lines of no-break spaces, which older parsers strip.
         content_starts, source_starts = [0], [start]
         for piece in re.finditer(r"\||[^|]+" if is_table_cell else r"\n|[^ \t\n][^\n]*", content):
@@ -313,5 +316,5 @@ class _Scanner:
 
 
 def _is_opaque(html: str) -> bool:
-    """Tell HTML in which no Markdown is read: a comment, script or drawing."""
+    """Return True for HTML in which no Markdown is read: a comment, script or drawing."""
     return bool(_OPAQUE_HTML.match(html) or _OPAQUE_ELEMENT.search(html))

@@ -36,15 +36,17 @@ def locate(path: str, folder: Path) -> Path | None:
         pages = [stem + suffix for suffix in PAGE_SUFFIXES]
         # os.path, unlike pathlib, answers False for a name that is too long.
         for name in (spelling, *pages):
-            if os.path.isfile(file := absolute(folder / name)):  # noqa: PTH113
+            file = absolute(folder / name)
+            if os.path.isfile(file):  # noqa: PTH113
                 return file
-        if os.path.isdir(file := absolute(folder / spelling)):  # noqa: PTH112
-            return file
+        subfolder = absolute(folder / spelling)
+        if os.path.isdir(subfolder):  # noqa: PTH112
+            return subfolder
     return None
 
 
 def has_wrong_case(file: Path, start: Path) -> bool:
-    """Tell whether the way from the folder `start` to the file is spelt otherwise on disk.
+    """Return True if the way from the folder `start` to the file is spelt otherwise on disk.
 
     macOS and Windows open "Intro.ipynb" for "intro.ipynb". Linux does not, nor does a web server.
     """

@@ -86,7 +86,7 @@ def _shared_length(one: str, other: str) -> int:
 
 
 def can_carry(source: NotebookFile, other: NotebookFile, twin: Twin) -> bool:
-    """Tell whether the two files of a pair hold the same text."""
+    """Return True if the two files of a pair hold the same text."""
     ours, theirs = ([cell.body for cell in prose_joined(f.cells, twin)] for f in (source, other))
     return ours == theirs
 

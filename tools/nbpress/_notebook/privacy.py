@@ -90,7 +90,8 @@ class Scrubber:
     def _replacement(self, neutral: str, found: re.Match[str]) -> str:
         following = _NEXT_FOLDER.match(found.string, found.end())
         path = found[0] + (following[0] if following else "")
-        if neutral == "~" and (user := found[0].rpartition("/")[2]) not in self._known_users:
+        user = found[0].rpartition("/")[2]
+        if neutral == "~" and user not in self._known_users:
             if not _is_home(found, self._is_local):
                 return found[0]
             self._known_users.update({user} - {"root"})
@@ -133,7 +134,7 @@ def _any_spelling(path: Path | str) -> str:
 
 
 def _is_home(found: re.Match[str], is_local: bool) -> bool:
-    """Tell a person's home folder from data that only looks like one, such as "/Users/42"."""
+    """Return True for a person's home folder, and False for data such as "/Users/42"."""
     folder = found[0]
     rest = "".join(_PATH_REST.findall(found.string, found.end(), found.end() + 1000)[:1])
     if not folder.startswith("/") or _ONLY_ON_DISK.match(rest):

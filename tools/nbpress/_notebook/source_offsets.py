@@ -102,7 +102,8 @@ def _members(text: str, start: int) -> Iterator[tuple[str, int]]:
 
 
 def _skip_space(text: str, position: int) -> int:
-    return found.end() if (found := _SPACE.match(text, position)) else position
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
 
 
 def in_text(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
@@ -128,10 +129,12 @@ def lines(source: str) -> Iterator[tuple[int, str]]:
 
 
 def _find_line(text: str, line: str, cursor: int, is_prose: bool) -> int:
+    """Return where a cell's line next stands in the text, or -1. Prose must fill a whole line."""
     at = text.find(line, cursor)
     while is_prose and at >= 0:
         line_start = max(text.rfind(sign, cursor, at) for sign in "\r\n") + 1 or cursor
-        line_end = ending.start() if (ending := LINE_END.search(text, at)) else len(text)
+        ending = LINE_END.search(text, at)
+        line_end = ending.start() if ending else len(text)
         is_whole = _AFTER_PROSE.fullmatch(text, at + len(line), line_end)
         if is_whole and _BEFORE_PROSE.fullmatch(text, line_start, at):
             break

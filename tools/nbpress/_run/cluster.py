@@ -87,7 +87,10 @@ class ClusterWorkers:
 
     def _check(self, jobs: list[Job]) -> None:
         self._offers = list(self._workers().values())
-        problems = [problem for job in jobs if (problem := self._unserved(job, self._offers))]
+        problems = []
+        for job in jobs:
+            if problem := self._unserved(job, self._offers):
+                problems.append(problem)
         notebooks = sorted({job.notebook for job in jobs})
         wanted = _describe(str(self._root), notebooks)
         answers = self._client.run(_describe, str(self._root), notebooks, on_error="return")

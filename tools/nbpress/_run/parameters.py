@@ -47,7 +47,11 @@ def _nbmake_lines(cell: Cell) -> Iterator[str]:
 
 
 def _assigned(cell: Cell) -> set[str]:
-    for code in (cell.source, _MAGIC.sub(r"\1None", cell.source)) if cell.kind == "code" else ():
+    """Return the global names that a cell assigns to."""
+    if cell.kind != "code":
+        return set()
+    without_magics = _MAGIC.sub(r"\1None", cell.source)
+    for code in (cell.source, without_magics):
         with (
             contextlib.suppress(SyntaxError, ValueError, RecursionError),
             warnings.catch_warnings(action="ignore"),
