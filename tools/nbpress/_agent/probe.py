@@ -86,7 +86,8 @@ def _judge(candidates: list[str], on_cpu: list[str]) -> dict[str, Any]:
     """Choose among frameworks of which none was seen to use an accelerator."""
     answers = {name: _devices(name) for name in candidates}
     for name in on_cpu:
-        if (devices := answers[name]) is None or devices.platform != "cpu":
+        devices = answers[name]
+        if devices is None or devices.platform != "cpu":
             answers[name] = _CPU
     platforms = {devices and devices.platform for devices in answers.values()}
     name = max(answers, key=lambda name: (answers[name] or _CPU).platform != "cpu")
@@ -96,11 +97,13 @@ def _judge(candidates: list[str], on_cpu: list[str]) -> dict[str, Any]:
 
 def _look_around(idle: list[str], has_framework: bool) -> dict[str, Any]:
     """Report what the machine has, when no known framework has computed in this process."""
-    if not idle and (cards := _nvidia_smi()):
+    cards = None if idle else _nvidia_smi()
+    if cards:
         return _answer(cards, "nvidia-smi", is_clear=not has_framework)
     installed = [name for name in _FRAMEWORKS if sys.modules.get(name) or _is_installed(name)]
     for name in idle or installed:
-        if (devices := _devices(name)) and devices != _CPU:
+        devices = _devices(name)
+        if devices and devices != _CPU:
             return _answer(devices, name, is_clear=devices.platform == "cpu")
     return _answer(_CPU, idle[0] if idle else "python")
 
@@ -148,7 +151,9 @@ def _jax_activity() -> Activity:
         for name, backend in backends.items()
         if backend.live_arrays() or backend.live_executables()
     }
-    return "accelerator" if busy - {"cpu"} else "cpu" if busy else "idle"
+    if busy - {"cpu"}:
+        return "accelerator"
+    return "cpu" if busy else "idle"
 
 
 def _torch_devices() -> Devices:
@@ -179,7 +184,8 @@ def _torch_activity() -> Activity:
     places = {item.device.type for item in gc.get_objects() if issubclass(type(item), tensor)}
     if "torch_xla" in sys.modules:
         metrics = importlib.import_module("torch_xla.debug.metrics")
-        places |= {"xla"} if metrics.metric_data("ExecuteTime") else set()
+        if metrics.metric_data("ExecuteTime"):
+            places.add("xla")
     if places - {"cpu", "meta"}:
         return "accelerator"
     # MPS has no peak counter, but its allocator keeps the memory of freed tensors.
@@ -231,7 +237,8 @@ _FRAMEWORKS = {
 def _nvidia_smi() -> Devices | None:
     names = _ask_nvidia_smi("--query-gpu=name", "--format=csv,noheader")
     # nvidia-smi lists every card, whatever this variable hides.
-    if names and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if names and visible is not None:
         names = _visible_cards(names, [entry.strip() for entry in visible.split(",")])
     return Devices("gpu", names[0], len(names)) if names else None
 

@@ -170,8 +170,12 @@ def _pack_files(body: Any, files: dict[str, Path], folder: str) -> None:
 
 def _modernize(tag: Any) -> None:
     tag.name, style = _OLD_TAGS.get(tag.name, (tag.name, ""))
-    old = {name: tag.attrs.pop(name) for name in _OLD_ATTRIBUTES if name in tag.attrs}
-    styles = [f"{css}: {value}" for name, value in old.items() if (css := _OLD_ATTRIBUTES[name])]
+    styles = []
+    for attribute, css_property in _OLD_ATTRIBUTES.items():
+        if attribute in tag.attrs:
+            value = tag.attrs.pop(attribute)
+            if css_property:
+                styles.append(f"{css_property}: {value}")
     if style or styles:
         tag["style"] = "; ".join(filter(None, [style, *styles, tag.get("style")]))
     if tag.name == "details":

@@ -82,22 +82,23 @@ class LinkAcrossMounts(SphinxTransform):
             not is_our_target or self._works_as_it_is(node, target, docname)
         ):
             return
-        children = (
-            list((node[0] if is_pending else node).children)
-            if node.get("refexplicit", True)
-            else []
-        )
+        children = []
+        if node.get("refexplicit", True):
+            holder = node[0] if is_pending else node
+            children = list(holder.children)
         if isinstance(link, Address):
             node["refuri"] = link.href
             return
         if isinstance(link, FileLink):
             reading.record.files[link.published] = link.original
         place = reading.linker.project.name(self._origin)
-        style = "" if self._is_our_page else "std std-ref" if "#" in target else "std std-doc"
+        style = ""
+        if not self._is_our_page:
+            style = "std std-ref" if "#" in target else "std std-doc"
         node.replace_self(pending_link(link, children, self.env.docname, place, style))
 
     def _works_as_it_is(self, node: nodes.Element, target: str, docname: str) -> bool:
-        """Tell a link of an ordinary page that the project's own extensions get right."""
+        """Return True for an ordinary page's link that the project's own extensions get right."""
         path, fragment = split_target(target)
         typed = posixpath.normpath(posixpath.join(posixpath.dirname(self.env.docname), path))
         if myst.is_pending_link(node):
@@ -150,7 +151,8 @@ def resolve(
     if isinstance(link, FileLink):
         if serves_files(app):
             reference["refuri"] = site_uri(app, origin, link.published)
-            reference["refuri"] += f"#{link.fragment}" if link.fragment else ""
+            if link.fragment:
+                reference["refuri"] += f"#{link.fragment}"
         elif link.address:
             reference["refuri"], reference["internal"] = link.address, False
         return reference if "refuri" in reference else content
@@ -172,13 +174,14 @@ def resolve(
         reference["refid"] = anchor
     else:
         page = builder.get_relative_uri(origin, docname)
-        page += query if serves_files(app) else ""
+        if serves_files(app):
+            page += query
         reference["refuri"] = f"{page}#{anchor}" if anchor else page or "#"
     return reference
 
 
 def serves_files(app: Sphinx) -> bool:
-    """Tell whether the output is a web site, which can hold downloads and scripts."""
+    """Return True if the output is a web site, which can hold downloads and scripts."""
     return app.builder.format == "html" and app.builder.name != "epub"
 
 
@@ -193,8 +196,10 @@ def site_uri(app: Sphinx, docname: str, published: str) -> str:
 
 def _title_at(env: BuildEnvironment, docname: str, anchor: str) -> str:
     """Return the heading or caption that a link without a text leads to."""
-    for element in env.get_doctree(docname).findall(nodes.Element) if anchor else ():
-        if anchor in element["ids"]:
+    if anchor:
+        for element in env.get_doctree(docname).findall(nodes.Element):
+            if anchor not in element["ids"]:
+                continue
             for child in element.children:
                 if isinstance(child, nodes.title | nodes.caption):
                     return clean_astext(child)

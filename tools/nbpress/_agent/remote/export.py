@@ -30,7 +30,8 @@ class ExportSession:
             os.environ.update(run_setup(manifest, folder, print) | self._job["env"])
         except CannotRun as fault:
             raise RuntimeError("\n".join(fault.args)) from None
-        os.makedirs(start := manifest.path(self._job["folder"]), exist_ok=True)
+        start = manifest.path(self._job["folder"])
+        os.makedirs(start, exist_ok=True)
         os.chdir(start)
         folders = import_path(manifest)
         sys.path[:0] = [start, *folders]

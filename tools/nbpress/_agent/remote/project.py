@@ -191,12 +191,20 @@ class Receipt:
         return {name: digest for name, digest in found.items() if digest}
 
     def _named(self, ledger: dict[str, Any]) -> set[str]:
-        """Where native code cannot be traced, each data file that is mentioned counts as read."""
+        """Return the data files that the code mentions.
+
+        Where native code cannot be traced, each of them counts as read.
+        """
         if "names" not in ledger:
             return set()
         text = "\n".join([*(step["code"] for step in self._job["steps"]), *ledger["names"]])
-        data = (name for name in self._files if not name.endswith((".py", ".ipynb", ".md", ".rst")))
-        return {name for name in data if "." in (base := os.path.basename(name)) and base in text}
+        named = set()
+        for name in self._files:
+            base = os.path.basename(name)
+            is_data = "." in base and not base.endswith((".py", ".ipynb", ".md", ".rst"))
+            if is_data and base in text:
+                named.add(name)
+        return named
 
     def _installed_twins(self, modules: dict[str, str]) -> dict[str, str]:
         """Map each module of the project's library that came from elsewhere to the file loaded."""
@@ -205,8 +213,9 @@ class Receipt:
             for module, file in modules.items():
                 parts = module.split(".")
                 if parts[0] in names and self._manifest.name(file) not in self._files:
-                    is_package = os.path.basename(file) == "__init__.py"
-                    stem = os.path.join(folder, *parts, *["__init__"] * is_package)
+                    stem = os.path.join(folder, *parts)
+                    if os.path.basename(file) == "__init__.py":
+                        stem = os.path.join(stem, "__init__")
                     name = os.path.normpath(f"{stem}.py")
                     if name in self._files and file.endswith(".py"):
                         twins[name] = file

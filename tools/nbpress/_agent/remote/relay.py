@@ -38,10 +38,16 @@ class Relay:
     def read(self) -> "str | None":
         """Return what the host says in the next moment, in base64, or None once it has ended."""
         self.write("\n")
-        said, deadline = b"", time.monotonic() + _GATHER_SECONDS
-        while len(said) < _LARGEST_ANSWER and (wait := deadline - time.monotonic()) > 0:
-            if select.select([self._output], [], [], wait)[0]:
-                if not (piece := os.read(self._output.fileno(), _LARGEST_ANSWER)):
+        said = b""
+        deadline = time.monotonic() + _GATHER_SECONDS
+        while len(said) < _LARGEST_ANSWER:
+            wait = deadline - time.monotonic()
+            if wait <= 0:
+                break
+            readable, _, _ = select.select([self._output], [], [], wait)
+            if readable:
+                piece = os.read(self._output.fileno(), _LARGEST_ANSWER)
+                if not piece:
                     return base64.b64encode(said).decode() or None
                 said += piece
         return base64.b64encode(said).decode()

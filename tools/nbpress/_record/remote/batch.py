@@ -123,7 +123,9 @@ def write_products(project: Project, files: dict[str, str | None], sent_at: floa
         else:
             yield f"the run wrote {name}; yours is kept, since git could not give it back"
     if left := sorted(files.keys() - wanted.keys()):
-        names = ", ".join(left[:3]) + ", ..." * (len(left) > 3)
+        names = ", ".join(left[:3])
+        if len(left) > 3:
+            names += ", ..."
         yield f"not brought back: {counted(len(left), 'file')} that the run wrote ({names})"
 
 

@@ -112,7 +112,7 @@ class Bundle:
 def make_bundle(
     remote_jobs: Sequence[RemoteJob], say: Callable[[str], None], warn: Callable[[str], None]
 ) -> Bundle:
-    """The jobs must share one project, one `python` and one `setup`."""
+    """Pack the jobs, which must share one project, one `python` and one `setup`."""
     jobs = [each.job for each in remote_jobs]
     project, hardware = remote_jobs[0].recordable.project, jobs[0].hardware
     waits_for = prerequisites(project)
@@ -137,13 +137,15 @@ def make_bundle(
         jobs=described,
     )
     seconds = sum(each.job.timeout * len(each.steps) + _SPARE_SECONDS for each in remote_jobs)
-    seconds += SETUP_SECONDS if hardware.setup else 0
+    if hardware.setup:
+        seconds += SETUP_SECONDS
     return Bundle(_pack(_agent_members(manifest)), packed, tree, hardware.python, int(seconds))
 
 
 def _announce_size(tree: Tree, needed: list[str], say: Callable[[str], None]) -> None:
     """Say how much is sent, and what could stay behind. Refuse a project over the limit."""
-    if (size := tree.size) > limits.PROJECT_BYTES:
+    size = tree.size
+    if size > limits.PROJECT_BYTES:
         tree.refuse_for_size(
             f"the project's {size // limits.MEGABYTE} MB are over the limit of "
             f"{limits.PROJECT_BYTES // limits.MEGABYTE} MB for another machine"
@@ -196,7 +198,9 @@ def _project_members(tree: Tree, warn: Callable[[str], None]) -> Iterator[_Membe
             warn(f"{relative(path, tree.root)} holds your token, so it stays here")
             continue
         member = tarfile.TarInfo(f"project/{relative(path, tree.top)}")
-        member.mode, member.mtime = 0o755 if status.st_mode & 0o100 else 0o644, int(status.st_mtime)
+        is_executable = status.st_mode & 0o100
+        member.mode = 0o755 if is_executable else 0o644
+        member.mtime = int(status.st_mtime)
         yield member, data
     for path, target in sorted(tree.links.items()):
         member = tarfile.TarInfo(f"project/{relative(path, tree.top)}")

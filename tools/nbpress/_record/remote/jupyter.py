@@ -112,7 +112,10 @@ class Jupyter:
             cleanup.enter_context(self._deleting("server", f"{user}/server"))
             # With any body, even {}, JupyterHub 5 forgets the profile that the user chose last.
             server.expect(server.request("POST", f"{user}/server"), "start your server")
-        while (model := server.expect(server.request("GET", user), "start it")).get("pending"):
+        while True:
+            model = server.expect(server.request("GET", user), "start it")
+            if not model.get("pending"):
+                break
             self._display.tick()
             time.sleep(1)
         if not model.get("server"):

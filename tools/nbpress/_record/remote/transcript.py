@@ -173,7 +173,8 @@ class Display:
         sent = 0
         for piece in pieces:
             yield piece
-            before, sent = sent, min(size, sent + len(piece))
+            before = sent
+            sent = min(size, sent + len(piece))
             # A pipe takes the first pieces at once, even while the job is still queued.
             if size > bundle.LARGE_BYTES and sent > limits.MEGABYTE:
                 self._show_upload(before, sent, size)
@@ -244,8 +245,9 @@ class JobReader:
             self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
 
     def conclude(self, event: Json) -> Delivery:
-        """The other machine has masked its own secrets, but knows nothing of this one's."""
-        delivery, job = self._delivery(event), self._job
+        """Return the job's result with this machine's secrets masked, which the other lacks."""
+        job = self._job
+        delivery = self._delivery(event)
         mask_result(delivery.result, job, Masker.of(job.code, job.env.items()))
         return delivery
 
@@ -276,7 +278,7 @@ class JobReader:
         return Delivery(self._remote_job, result, event["files"], receipt["read"])
 
     def _cure_there(self, failure: Problem) -> str:
-        """The usual cures are about the cell, but here the other machine may lack something."""
+        """Return the cure for a failed cell: what the other machine lacks, if that is the cause."""
         root = self._remote_job.recordable.project.root
         for missing in re.findall(r"No such file or directory: '([^'\n]+)'", failure.detail):
             path = absolute(root / self._job.folder / missing)

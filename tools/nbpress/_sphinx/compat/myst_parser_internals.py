@@ -80,7 +80,8 @@ class MystRenderer(SphinxRenderer, abc.ABC):
         """Return the nodes of these tokens, instead of adding them."""
         siblings = SyntaxTreeNode()
         siblings.children = tokens
-        with self.current_node_context(holder := nodes.inline()):
+        holder = nodes.inline()
+        with self.current_node_context(holder):
             self.render_children(siblings)
         return list(holder.children)
 
@@ -140,7 +141,7 @@ def link_to_label(label: str, children: list[nodes.Node], docname: str) -> nodes
 
 
 def is_pending_link(node: nodes.Element) -> bool:
-    """Tell a link that MyST will resolve once every page is read. Its text is in `node[0]`."""
+    """Return True for a link that MyST resolves after reading. Its text is in `node[0]`."""
     return bool(node.get("reftype") == "myst")
 
 
@@ -149,7 +150,7 @@ def is_link_to_page(node: nodes.Element) -> bool:
 
 
 def is_link_to_fragment(node: nodes.Element) -> bool:
-    """Tell `[text](#name)`, which MyST resolves in a transform."""
+    """Return True for `[text](#name)`, which MyST resolves in a transform."""
     return bool(node.get("id_link"))
 
 

@@ -96,7 +96,7 @@ def note_widgets(app: Sphinx, docnames: list[str]) -> None:
 
 
 def rewrites_links(document: Any) -> bool:
-    """Tell whether nbsphinx turns this page's links to source files into links to their pages."""
+    """Return True if nbsphinx makes this page's links to source files lead to their pages."""
     return will_apply(document, nbsphinx.RewriteLocalLinks)
 
 

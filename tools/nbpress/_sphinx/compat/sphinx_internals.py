@@ -130,5 +130,5 @@ def add_label(env: BuildEnvironment, name: str, anchor: str, title: str) -> None
 
 
 def knows_language(name: str) -> bool:
-    """Tell whether Sphinx or an extension has a lexer of this name, without asking Pygments."""
+    """Return True if Sphinx or an extension has a lexer of this name. Pygments is not asked."""
     return name in ("default", "guess", *highlighting.lexers, *highlighting.lexer_classes)

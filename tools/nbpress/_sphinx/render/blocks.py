@@ -97,18 +97,23 @@ class BlockRenderer(InlineRenderer):
         return label[1] if label else ""
 
     def render_blockquote(self, token: SyntaxTreeNode) -> None:
-        if not token.children or not (alert := drop_lead(token.children[0], _ALERT)):
-            super().render_blockquote(token)
-            if not (quote := cast(nodes.Element, self.current_node[-1])).children:
-                quote += raw("")  # Sphinx drops a quote that is empty.
+        alert = drop_lead(token.children[0], _ALERT) if token.children else None
+        if alert:
+            admonition = getattr(nodes, alert[1].lower())()
+            with self.current_node_context(self.add(admonition, token)):
+                self.render_children(token)
             return
-        with self.current_node_context(self.add(getattr(nodes, alert[1].lower())(), token)):
-            self.render_children(token)
+        super().render_blockquote(token)
+        quote = cast(nodes.Element, self.current_node[-1])
+        if not quote.children:
+            quote += raw("")  # Sphinx drops a quote that is empty.
 
     def render_list_item(self, token: SyntaxTreeNode) -> None:
         task = drop_lead(token.children[0], _TASK) if token.children else None
         super().render_list_item(token)
-        if task and (paragraph := self.current_node[-1].next_node(nodes.paragraph)):
+        if not task:
+            return
+        if paragraph := self.current_node[-1].next_node(nodes.paragraph):
             is_done = task[1] != " "
             state = 'checked="checked" aria-label="done"' if is_done else 'aria-label="to do"'
             box = f'<input class="nbpress-task" type="checkbox" disabled="disabled" {state} />'

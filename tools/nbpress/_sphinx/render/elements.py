@@ -83,7 +83,7 @@ def note(
 
 
 def folded(summary: str, content: list[nodes.Node], is_code: bool = False) -> list[nodes.Node]:
-    classes = "nbpress-fold" + " nbpress-code" * is_code
+    classes = "nbpress-fold nbpress-code" if is_code else "nbpress-fold"
     opening = f'<details class="{classes}"><summary>{html.escape(summary)}</summary>'
     return [web_only(opening), *content, web_only("</details>")]
 

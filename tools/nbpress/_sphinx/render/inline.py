@@ -73,8 +73,10 @@ class InlineRenderer(MystRenderer):
         self.current_node += nodes.math(token.content, rf"\displaystyle {token.content}")
 
     def render_jupyter_html(self, token: SyntaxTreeNode) -> None:
-        is_break = tag_name(token.content) == "br"
-        self.current_node += _line_break() if is_break else [self.html(token.content)]
+        if tag_name(token.content) == "br":
+            self.current_node += _line_break()
+        else:
+            self.current_node += [self.html(token.content)]
 
     def render_jupyter_strike(self, token: SyntaxTreeNode) -> None:
         self.current_node += [raw("<del>"), *self.rendered(token.children), raw("</del>")]
@@ -91,7 +93,8 @@ class InlineRenderer(MystRenderer):
             return
         link = self.link(target, self.rendered(token.children))
         link.source, link.line = self.absolute_place, None  # A warning then names the cell.
-        link["classes"] += attribute(token, "class").split() if token.markup != "html" else []
+        if token.markup != "html":
+            link["classes"] += attribute(token, "class").split()
         if title := attribute(token, "title"):
             link["reftitle"] = title
         is_address = token.markup in ("bare", "autolink", "linkify")
@@ -139,10 +142,17 @@ def _layout(image: SyntaxTreeNode) -> dict[str, str | list[str]]:
     styles = dict(re.findall(r"([\w-]+)\s*:\s*([^;]+)", attrs.get("style", "")))
     layout: dict[str, str | list[str]] = {}
     for side, limit in (("width", styles.get("max-width")), ("height", None)):
-        values = (styles.get(side), attrs.get(side), attrs.get(side[0]), limit)
-        if length := next(filter(None, (_LENGTH.fullmatch(v or "") for v in values)), None):
-            layout[side] = length[1] + (length[2] or "px")
-    is_sized_html = bool(layout) and image.markup == "html"  # Sphinx would link it to its file.
-    layout["classes"] = attrs.get("class", "").split() + ["no-scaled-link"] * is_sized_html
+        for value in (styles.get(side), attrs.get(side), attrs.get(side[0]), limit):
+            if length := _LENGTH.fullmatch(value or ""):
+                number, unit = length[1], length[2]
+                layout[side] = number + (unit or "px")
+                break
+    classes = attrs.get("class", "").split()
+    has_size = bool(layout)
+    if has_size and image.markup == "html":
+        classes.append("no-scaled-link")  # Sphinx would link it to its file.
+    layout["classes"] = classes
     align = attrs.get("align") or attrs.get("a") or styles.get("float", "").strip()
-    return layout | {"align": align} if align in ("left", "center", "right") else layout
+    if align in ("left", "center", "right"):
+        layout["align"] = align
+    return layout

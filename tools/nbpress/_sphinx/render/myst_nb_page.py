@@ -104,7 +104,8 @@ class MystNbPage(PageRenderer, NotebookRenderer):
             metadata["mystnb"] = prompts | metadata.get("mystnb", {})
         for made in self.code_cell_nodes(self._indexes[cell.number], cell.source, metadata):
             self.current_node += made
-            if folds_code and (code := made.next_node(_is_input)):
+            code = made.next_node(_is_input) if folds_code else None
+            if code:
                 code.parent.replace(code, self.folded_code(cell, [code]))
             for markup in made.findall(nodes.raw):
                 if len(markup.astext()) > LONG_TEXT:
@@ -174,12 +175,19 @@ def _as_html_if_needed(output: Json) -> Json:
     """
     if "data" in output and set(output["data"]) != {"text/plain"}:
         return output
-    text = output.get("text") or "\n".join(output.get("traceback", []))
-    text = output["data"]["text/plain"] if "data" in output else text
+    if "data" in output:
+        text = output["data"]["text/plain"]
+    else:
+        text = output.get("text") or "\n".join(output.get("traceback", []))
     has_colours = "\x1b" in text and ("data" in output or _RICH_COLOUR.search(text))
     if not has_colours and len(text) <= LONG_TEXT:
         return output
-    kind = "stderr" if is_stderr(output) else "traceback" if "traceback" in output else "stream"
+    if is_stderr(output):
+        kind = "stderr"
+    elif "traceback" in output:
+        kind = "traceback"
+    else:
+        kind = "stream"
     block = f'<div class="highlight"><pre>{ansi2html(text)}</pre></div>'
     block = f'<div class="nbpress-ansi output {kind}">{block}</div>'
     data = {"text/html": block, "text/plain": ANSI.sub("", text)}

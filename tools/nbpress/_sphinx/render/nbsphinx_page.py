@@ -84,9 +84,9 @@ class NbsphinxPage(PandocSyntax):
         if results and "hide-output" in shown_tags:
             results = folded("Show output", results)
         whole = [*source, *results]
-        self.current_node += (
-            folded(title or "Show cell", whole) if "hide-cell" in shown_tags else whole
-        )
+        if "hide-cell" in shown_tags:
+            whole = folded(title or "Show cell", whole)
+        self.current_node += whole
 
     def _input(self, cell: Cell, is_last: bool) -> nodes.Node:
         code = cell.source.strip("\n").expandtabs()
@@ -115,7 +115,9 @@ class NbsphinxPage(PandocSyntax):
     def _output(self, output: Json, mime: str, index: int, is_last: bool) -> nodes.Node:
         count = self.cell.execution_count if output["output_type"] == "execute_result" else None
         prompt = self.sphinx_env.config.nbsphinx_output_prompt % (count,) if count else ""
-        content = nodes.container(classes=["output_area", *["stderr"] * is_stderr(output)])
+        content = nodes.container(classes=["output_area"])
+        if is_stderr(output):
+            content["classes"].append("stderr")
         value, kind = output["data"][mime], shown_as(mime)
         match kind.form if kind else "text":
             case "text":
@@ -141,7 +143,7 @@ class NbsphinxPage(PandocSyntax):
         return _row("nboutput", prompt, nbsphinx_internals.rich_area(content, prompt), is_last)
 
     def _picture(self, output: Json, mime: str, index: int) -> nodes.image:
-        """The file is named as nbsphinx names it, which `nbsphinx_thumbnails` may rely on."""
+        """Save an output's picture under nbsphinx's name, which `nbsphinx_thumbnails` may use."""
         env = self.sphinx_env
         kind, number, value = shown_as(mime), self.cell.number, output["data"][mime]
         name = f"{re.sub('[/ ]', '_', self.docname)}_{number - 1}_{index}{kind and kind.suffix}"
@@ -152,7 +154,8 @@ class NbsphinxPage(PandocSyntax):
             self.pictures.setdefault(number, {}).setdefault(index, uri)
         image = nodes.image(uri=uri, alt=alternative_text(output, mime, self.cell))
         image[CELL] = number
-        if isinstance(size := output["metadata"].get(mime), dict):
+        size = output["metadata"].get(mime)
+        if isinstance(size, dict):
             image["classes"].append("no-scaled-link")
             for side in ("width", "height"):
                 if re.fullmatch(r"[\d.]+(px|%)?", str(size.get(side) or "")):
@@ -169,13 +172,17 @@ def _decoded(picture: str) -> bytes:
 
 
 def _row(kind: str, prompt: str, area: nodes.Node, is_last: bool) -> nodes.container:
-    """The prompt is the HTML that Sphinx would make of a literal block, without Pygments."""
+    """Return a prompt and an area side by side.
+
+    The prompt is the HTML that Sphinx would make of a literal block, without Pygments.
+    """
     if prompt:
         text = f'<div class="highlight"><pre><span></span>{html.escape(prompt)}\n</pre></div>'
         label = f'<div class="prompt highlight-none notranslate">{text}\n</div>\n'
     else:
         label = '<div class="prompt empty docutils container">\n</div>\n'
-    return nodes.container("", raw(label), area, classes=[kind, *["nblast"] * is_last])
+    classes = [kind, "nblast"] if is_last else [kind]
+    return nodes.container("", raw(label), area, classes=classes)
 
 
 def _json_script(mime: str, value: Json) -> nodes.raw:

@@ -92,7 +92,7 @@ class PageRenderer(SectionRenderer):
         return str(saved.get("pygments_lexer") or saved.get("name") or language)
 
     def folds_code(self, cell: Cell) -> bool:
-        """Tell whether `fold_code` applies. A cell that is folded whole needs no second fold."""
+        """Return True if `fold_code` applies. A cell that is folded whole needs no second fold."""
         return self.page.folds_code and not tags.display_tags(cell) & {"show-input", "hide-cell"}
 
     def folded_code(self, cell: Cell, code: list[nodes.Node]) -> list[nodes.Node]:
@@ -120,7 +120,8 @@ class PageRenderer(SectionRenderer):
             start = cell.number * LINES_PER_CELL
             document = self.documents.get(cell.number)
             tokens.append(Token("cell_open", "", 1, meta={"cell": cell}, map=[start, start + 1]))
-            tokens += _with_lines_shifted(document.tokens, start) if document else []
+            if document:
+                tokens += _with_lines_shifted(document.tokens, start)
             tokens.append(Token("cell_close", "", -1))
         self.write_tokens([*tokens, Token("page_end", "", 0)], self.word_count())
         self._finish()
@@ -181,7 +182,8 @@ class PageRenderer(SectionRenderer):
         if tags.is_thumbnail(cell) and not tags.shows_outputs(cell):
             with self.current_node_context(nodes.container()):  # Only its pictures are kept.
                 self.code_cell(replace(cell, metadata={}))
-        with self.current_node_context(made := nodes.container()):
+        made = nodes.container()
+        with self.current_node_context(made):
             if not tags.is_removed(cell):
                 self.code_cell(cell)
         if box := made.next_node(nodes.container):
@@ -189,7 +191,8 @@ class PageRenderer(SectionRenderer):
         if autolink.EXTENSION in self.extensions:
             self._tell_autolink(cell, made)
         self.current_node += made.children
-        if (mark := self.page.marks.get(cell.number)) and cell.outputs and tags.shows_outputs(cell):
+        mark = self.page.marks.get(cell.number)
+        if mark and cell.outputs and tags.shows_outputs(cell):
             classes = ["nbpress-recorded", *NOT_MATH]
             self.current_node += nodes.paragraph("", mark, classes=classes, translatable=False)
 
@@ -234,7 +237,12 @@ class PageRenderer(SectionRenderer):
         """Return a gallery or a table of contents, made of the cell's links, as reST."""
         captions = (b.plain_text for b in document.blocks if b.kind == "heading")
         options = {"caption": next(captions, False)} | options
-        lines = [f":{k}:" + f" {v}" * (v is not True) for k, v in options.items() if v is not False]
+        lines = []
+        for name, value in options.items():
+            if value is True:
+                lines.append(f":{name}:")
+            elif value is not False:
+                lines.append(f":{name}: {value}")
         lines.append("")
         for token in (token for token in cell.walk() if token.type == "jupyter_link"):
             link = self.resolver.link(attribute(token, "href"), self.cell)

@@ -62,12 +62,16 @@ class PandocSyntax(PageRenderer):
         """Replace `<cite data-cite="key">...</cite>`, or any such tag, by a citation role."""
         for token in tokens:
             attributes = tag_attributes(token.content) if token.type == "jupyter_html" else {}
-            if not (cited := next(filter(None, map(_CITATION.fullmatch, attributes)), None)):
+            citations = filter(None, map(_CITATION.fullmatch, attributes))
+            cited = next(citations, None)
+            if not cited:
                 yield token
                 continue
             yield self.role_token(":".join(filter(None, cited.groups())), attributes[cited[0]])
+            if token.content.endswith("/>"):
+                continue
             closing = f"/{tag_name(token.content)}"
-            for skipped in () if token.content.endswith("/>") else tokens:
+            for skipped in tokens:
                 if skipped.type == "jupyter_html" and tag_name(skipped.content) == closing:
                     break
 
@@ -90,7 +94,10 @@ class PandocSyntax(PageRenderer):
             self.current_node += self.rendered([self.role_token(role, token.content)])
         elif attribute(token, "format") == "rst":
             for node in parse_rest(self.document, token.content, self.absolute_place):
-                self.current_node += node.children if isinstance(node, nodes.paragraph) else [node]
+                if isinstance(node, nodes.paragraph):
+                    self.current_node += node.children
+                else:
+                    self.current_node += [node]
         elif "format" in token.attrs:
             self.current_node += raw(token.content, _writer(attribute(token, "format")))
         else:
@@ -153,12 +160,15 @@ class PandocSyntax(PageRenderer):
         group = nodes.tgroup("", *(nodes.colspec(colwidth=w) for w in widths), cols=len(widths))
         self.add(nodes.table("", group), token)
         for part, rows in ((nodes.thead(), head), (nodes.tbody(), body)):
-            group += [part] if rows else []
+            if rows:
+                group.append(part)
             for cells in rows:
-                part.append(row := nodes.row())
+                row = nodes.row()
+                part.append(row)
                 for more_rows, more_columns, content in cells:
                     spans = {"morerows": more_rows, "morecols": more_columns}
-                    row.append(entry := nodes.entry())
+                    entry = nodes.entry()
+                    row.append(entry)
                     entry.attributes.update({name: n for name, n in spans.items() if n})
                     with self.current_node_context(entry):
                         self.nested_render_text(textwrap.dedent(content), self.line)
@@ -170,9 +180,11 @@ class PandocSyntax(PageRenderer):
         if "|" not in head or "|" not in rule or not _TABLE_RULE.fullmatch(rule):
             return False
         wanted = len(re.split(r"(?<!\\)\|", head.strip().removeprefix("|").removesuffix("|")))
-        if len(dashes := re.findall(r":?-+:?", rule)) == wanted:
+        dashes = re.findall(r":?-+:?", rule)
+        if len(dashes) == wanted:
             return False
-        rule = "|".join(["", *[*dashes, *["---"] * wanted][:wanted], ""])
+        padded = dashes + ["---"] * wanted
+        rule = "|" + "|".join(padded[:wanted]) + "|"
         self.nested_render_text(f"{head}\n{rule}\n{body}", self.line)
         return True
 
@@ -211,7 +223,8 @@ class PandocSyntax(PageRenderer):
         if not drop_lead(token, _CAPTION):
             return False
         inline = token.children[0]
-        table.insert(0, title := nodes.title(inline.content, "", *self.rendered(inline.children)))
+        title = nodes.title(inline.content, "", *self.rendered(inline.children))
+        table.insert(0, title)
         self.add_line_and_source_path(title, token)
         return True
 
@@ -264,7 +277,8 @@ class Footnotes:
                     document.tokens += [opening, *body, Token(_CLOSE, "", -1)]
                     token.type, token.meta["label"] = "footnote_ref", name
                     used.add(name)
-                elif token.type == "footnote_ref" and (names := defined.get(label)):
+                elif token.type == "footnote_ref" and defined.get(label):
+                    names = defined[label]
                     name = names.get(number) or next(iter(names.values()))
                     self._shown.setdefault(label, {})[number] = token.meta["label"] = name
                     used.add(name)

@@ -52,7 +52,8 @@ class SectionRenderer(BlockRenderer):
         level = self.levels.get(heading.anchor) if heading else None
         if label := parse_attributes(block.braces).get("id"):
             self.add_label(label)
-            anchors += [label] if label not in (nodes.make_id(label), *anchors) else []
+            if label != nodes.make_id(label) and label not in anchors:
+                anchors.append(label)
         if level == 0:
             targets = [target for name in anchors for target in self.anchor(name)]
             bold = nodes.strong("", "", *self.rendered(SyntaxTreeNode(block.inline).children))
@@ -63,7 +64,7 @@ class SectionRenderer(BlockRenderer):
             self.start_section(block, level or block.level, anchors, token.attrs)
 
     def other_anchors(self, heading: Heading) -> list[str]:
-        """To stock MyST, the `{#id}` after a title is text, and so a part of its id."""
+        """Return the id that stock MyST gives a heading, taking a `{#id}` after it for text."""
         braces = heading.block.braces
         return [nodes.make_id(f"{heading.text} {braces}")] if braces else []
 
@@ -85,7 +86,8 @@ class SectionRenderer(BlockRenderer):
             target.parent.remove(target)
         for text in [text for text in heading.findall(nodes.Text) if text == "\n"]:
             text.parent.replace(text, nodes.Text(" "))  # nbsphinx makes an id of the title.
-        if heading.children and isinstance(last := heading[-1], nodes.Text):
+        last = heading[-1] if heading.children else None
+        if isinstance(last, nodes.Text):
             heading.replace(last, nodes.Text(last.rstrip()))
         if len(self._title_styles) < level and _UNDERLINES[level - 1] not in self._title_styles:
             self._title_styles += (_UNDERLINES[level - 1],)
