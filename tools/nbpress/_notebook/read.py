@@ -180,15 +180,12 @@ def source_of(entry: Json) -> str:
 
 
 def _metadata(saved: Any) -> Json:
-    """Return the notebook's metadata in today's form, without the tables that are malformed."""
+    """Return the notebook's metadata, without the tables that are malformed."""
     if not isinstance(saved, dict):
         return {}
     metadata = {
         key: value for key, value in saved.items() if key not in _TABLES or isinstance(value, dict)
     }
-    metadata.pop("jupytext_format_version", None)
-    if formats := metadata.pop("jupytext_formats", None):  # As Jupytext wrote it before 0.8.
-        metadata["jupytext"] = metadata.get("jupytext", {}) | {"formats": formats}
     if "kernelspec" in metadata:
         metadata["kernelspec"] = {k: str(v) for k, v in metadata["kernelspec"].items() if v}
     state = widget_state(metadata)
