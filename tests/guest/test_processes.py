@@ -28,7 +28,7 @@ CONF = """
     import watcher
     extensions.append("watcher")
 """
-SETTINGS = 'fast_render = true\n[[policy]]\nmatch = "**"\nmode = "saved"\n'
+SETTINGS = '[[policy]]\nmatch = "**"\nmode = "saved"\n'
 NAMES = [f"n{number}" for number in range(7)]
 PICTURE = {"output_type": "display_data", "data": {"image/svg+xml": "<svg/>"}, "metadata": {}}
 MARKDOWN = [

@@ -23,6 +23,16 @@ def test_found_by_searching_upward(folder, name, text, start):
     assert (project.root, project.settings.timeout) == (folder.root, 7)
 
 
+@pytest.mark.parametrize("mark", [".git/HEAD", "pyproject.toml", "docs/conf.py"])
+def test_a_project_may_itself_be_named_conf(folder, mark):
+    folder.write("conf/nbpress.toml", "timeout = 7")
+    folder.write(f"conf/{mark}", "")
+    project = Project.find(folder / "conf")
+    assert (project.root, project.settings.timeout) == (folder / "conf", 7)
+    folder.write("neighbour/.git/HEAD", "")
+    assert Project.find(folder / "neighbour").root == folder / "neighbour"
+
+
 def test_without_settings_the_root_is_above_the_docs(folder):
     folder.write("docs/source/conf.py", "")
     assert Project.find(folder / "docs/source").root == folder.root
@@ -34,6 +44,7 @@ def test_without_settings_the_root_is_above_the_docs(folder):
         ("timout = 3", 'did you mean "timeout"?'),
         ('renderer = "mystnb"', 'did you mean "myst-nb"?'),
         ('timeout = "3"', "use a number above 0"),
+        ("fast_render = true", "no longer a setting; delete that line"),
         ("timeout = true", "use a number above 0"),
         ("timeout = nan", "use a number above 0"),
         ("timeout = ", "not valid TOML"),

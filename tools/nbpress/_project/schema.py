@@ -184,7 +184,6 @@ class Settings:
     )
     fold_code: bool = _setting(False, "Fold each cell's code, unless it has the tag `show-input`.")
     copy_button: bool = _setting(True, "`false` loads no sphinx-copybutton.")
-    fast_render: bool = _setting(True, "Has no effect. Use Sphinx's own `-j`.")
     leave_behind: tuple[str, ...] = _setting(
         (), "Globs of files that do not travel to another machine or into an export."
     )

@@ -114,13 +114,28 @@ def _for_copy(docs: Path) -> Located | None:
 
 
 def _search(start: Path) -> Located | None:
+    """Return the nearest settings in `start` or above it."""
     for folder in (start, *start.parents):
-        # conf/nbpress.toml makes the folder above conf/ the root, so skip it at this level.
-        names = () if folder.name == "conf" else ("nbpress.toml",)
-        for name in (*names, "conf/nbpress.toml", "pyproject.toml"):
-            if (table := _read(folder / name, name)) is not None:
+        for name in ("nbpress.toml", "conf/nbpress.toml", "pyproject.toml"):
+            if name == "nbpress.toml" and _serves_its_parent(folder):
+                continue
+            if name == "conf/nbpress.toml" and not _serves_its_parent(folder / "conf"):
+                continue
+            table = _read(folder / name, name)
+            if table is not None:
                 return Located(folder, parse(table, folder, name), name)
     return None
+
+
+def _serves_its_parent(folder: Path) -> bool:
+    """Return True for the conf/ folder of a project, and False for a project named "conf"."""
+    if folder.name != "conf":
+        return False
+    if (folder / ".git").exists() or (folder / "pyproject.toml").is_file():
+        return False
+    docs = find_docs(folder)
+    # For `sphinx-build -c conf`, the folder holds conf.py but no pages.
+    return docs is None or (docs == folder and not any(folder.glob("index.*")))
 
 
 def _read(path: Path, name: str) -> Json | None:
@@ -290,6 +305,9 @@ def _table(kind: Any, table: dict[str, Any], prefix: str) -> Any:
     hints = get_type_hints(kind)
     names = [field.name for field in dataclasses.fields(kind)]
     for name in table:
+        if prefix + name == "fast_render":
+            cure = "delete that line, and pass Sphinx `-j auto` to render in parallel"
+            raise WrongSetting('"fast_render" is no longer a setting', cure)
         if name not in names:
             raise WrongSetting(f'unknown setting "{prefix}{name}"', suggest(name, names))
     return kind(**{name: convert(hints[name], v, prefix + name) for name, v in table.items()})
