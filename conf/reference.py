@@ -26,6 +26,7 @@ _TABLES = {
     "`[[policy]]`": schema.Policy,
     "`[hardware.NAME]`": schema.Hardware,
     "`[lint]`": schema.Lint,
+    "`[sphinx]`": schema.SphinxValues,
 }
 
 

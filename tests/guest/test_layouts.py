@@ -2,6 +2,7 @@
 
 import base64
 import random
+import shutil
 import sys
 
 import pytest
@@ -9,7 +10,8 @@ import sphinx
 from bs4 import BeautifulSoup
 from sphinx.util.matching import get_matching_files
 
-from nbpress._project.project import Project
+from nbpress._project import settings
+from nbpress._project.project import CONF_DEFAULTS, Project
 from support import Folder, code, notebook, stream, words
 
 SAVED = '[[policy]]\nmatch = "**"\nmode = "saved"\n'
@@ -99,6 +101,14 @@ def test_copied_linked_and_submodule_notebooks_with_the_output_above_the_source(
     assert "examples/linked" in folder.nbpress("status", "examples", cwd="docs/source").stdout
 
 
+def test_a_copy_of_the_docs_takes_the_settings_from_where_the_build_starts(site, tmp_path):
+    site.write("nbpress.toml", '[[policy]]\nmatch = "docs/a.*"\nmode = "saved"\n')
+    site.write("docs/a.ipynb", notebook("# A", code("1 / 0", outputs=[stream("saved")])))
+    copy = shutil.copytree(site / "docs", tmp_path / "copy")
+    site.run(sys.executable, "-m", "sphinx", "-W", copy, "_build/html")
+    assert "saved" in words(site.body("a"))
+
+
 def test_a_download_never_lands_on_its_own_source(site):
     site.write("nbpress.toml", '[mount]\nexamples = "examples"\n' + SAVED)
     before = site.write(
@@ -113,15 +123,15 @@ def test_patterns_in_conf_py_mean_what_they_mean_to_sphinx(site):
     names = [f"{folder}{stem}.ipynb" for folder in ("", "a/", "a/b/", "b/") for stem in "ab"]
     for name in names:
         site.write(f"docs/{name}", notebook())
+    located = settings.load(site.root)
     rng = random.Random(5)
     pieces = ["a", "b", "*", "**", "**/", "/", "./", "?", "[!a]", ".ipynb", "*.ipynb"]
     for _ in range(150):
         excluded, included = ("".join(rng.choices(pieces, k=rng.randint(1, 3))) for _ in "ab")
         included = included if rng.random() < 0.3 else "**"
-        conf = f"exclude_patterns = []\nexclude_patterns.append({excluded!r})"
-        site.write("docs/conf.py", f"{conf}\ninclude_patterns = [{included!r}]")
+        conf = CONF_DEFAULTS | {"exclude_patterns": [excluded], "include_patterns": [included]}
         theirs = set(get_matching_files(str(site / "docs"), [included], [excluded]))
-        ours = {f"{source.docname}.ipynb" for source in Project.find(site.root).sources}
+        ours = {f"{source.docname}.ipynb" for source in Project(located, conf=conf).sources}
         assert ours == theirs.intersection(names), (excluded, included)
 
 

@@ -83,7 +83,7 @@ def test_smart_punctuation_spares_addresses(site):
 
 def test_links_to_what_sphinx_adds_to_the_site(folder):
     conf = "html_extra_path = ['extra']\nhtml_static_path = ['assets']"
-    site = folder.site(conf, '[[policy]]\nmatch = "**"\nmode = "saved"')
+    site = folder.site(conf, f'[[policy]]\nmatch = "**"\nmode = "saved"\n[sphinx]\n{conf}')
     site.write("docs/extra/api/index.html", "API")
     site.write("docs/assets/paper.pdf", "PDF")
     targets = ["../api/index.html#top", "../_static/paper.pdf", "../search.html?q=a"]
@@ -98,6 +98,8 @@ def test_the_project_s_myst_settings_hold_in_notebooks(folder):
     site = folder.site(conf, 'renderer = "myst-nb"\n[[policy]]\nmatch = "**"\nmode = "saved"')
     box = '<div class="admonition tip">\n<p class="title">Mind</p>\nThe gap.\n</div>'
     site.write("docs/a.ipynb", notebook("# A", "[x](../v2/page.html#part)", box))
+    assert "if the build passes, `nbpress init --write`" in site.call("check", expect=1).stderr
+    site.call("init", "--write")
     site.call("check")
     site.build()
     assert site.body("a").find("a", string="x")["href"] == "../v2/page.html#part"

@@ -33,6 +33,17 @@ def test_a_project_may_itself_be_named_conf(folder, mark):
     assert Project.find(folder / "neighbour").root == folder / "neighbour"
 
 
+@pytest.mark.parametrize("docs", ["docs", "docsrc", "site/en"])
+@pytest.mark.parametrize("start", [".", "examples", "DOCS"])
+def test_settings_beside_conf_py_may_start_their_paths_above_it(folder, docs, start):
+    folder.write(f"{docs}/nbpress.toml", f'docs = "{docs}"')
+    for name in (f"{docs}/conf.py", "examples/a.txt", "pyproject.toml"):
+        folder.write(name, "")
+    project = Project.find(folder / start.replace("DOCS", docs))
+    assert (project.root, project.docs) == (folder.root, folder / docs)
+    assert project.settings_file == f"{docs}/nbpress.toml"
+
+
 def test_without_settings_the_root_is_above_the_docs(folder):
     folder.write("docs/source/conf.py", "")
     assert Project.find(folder / "docs/source").root == folder.root
@@ -63,6 +74,7 @@ def test_without_settings_the_root_is_above_the_docs(folder):
         ('[mount]\nnb = ".."', "outside the project root"),
         ('[mount]\n"../nb" = "docs"', "outside the site"),
         ('cache_from = "example"', "not a URL"),
+        ('[sphinx]\ncustom_formats = { ".x" = [] }', "write custom_formats = {"),
     ],
 )
 def test_wrong_settings_exit_2_with_a_cure(site, text, message):
@@ -90,7 +102,7 @@ def test_first_match_wins_and_saved_outputs_decide_nothing(site):
 
 
 def test_outputs_environments_and_excluded_files_are_no_sources(site):
-    site.write("docs/conf.py", 'exclude_patterns = ["drafts"]')
+    site.write("nbpress.toml", 'exclude = "docs/drafts"')
     site.write("docs/env/pyvenv.cfg", "")
     site.write("docs/out/.buildinfo", "")
     for name in ("a", "_build/html/a", ".ipynb_checkpoints/a", "drafts/b", "env/c", "out/a"):

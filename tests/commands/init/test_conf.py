@@ -1,9 +1,12 @@
 """What `init` does to conf.py."""
 
+import textwrap
 import tomllib
 
 import pytest
 
+from nbpress._base.files import TextFile
+from nbpress._commands.init.conf_edits import ConfEditor
 from support import code, notebook
 
 
@@ -11,7 +14,7 @@ from support import code, notebook
     ("before", "after"),
     [
         ("extensions = ['a', 'nbsphinx']  # why\n", "extensions = ['a', 'nbpress']  # why\n"),
-        ('extensions = ("é", "myst_nb")', 'extensions = ("é", "nbpress")'),
+        ('extensions = ("é", "nbsphinx")', 'extensions = ("é", "nbpress")'),
         (
             "project = 'nbsphinx'\nextensions = []\nextensions.append('nbsphinx')\n",
             "project = 'nbsphinx'\nextensions = []\nextensions.append('nbpress')\n",
@@ -26,8 +29,10 @@ from support import code, notebook
             "extensions = [\n    # why\n    'a'\n]\n",
             "extensions = [\n    'nbpress',\n    # why\n    'a'\n]\n",
         ),
-        ("project = 'x'", "project = 'x'\nextensions = ['nbpress']\n"),
-        ("", 'extensions = ["nbpress"]\n'),
+        (
+            "project = 'x'",
+            "project = 'x'\nextensions = [*globals().get('extensions', []), 'nbpress']\n",
+        ),
         (
             "base = ['nbsphinx']\nextensions = base + other()\n",
             "base = ['nbsphinx']\nextensions = base + other()\n"
@@ -55,10 +60,12 @@ from support import code, notebook
         ),
     ],
 )
-def test_only_what_must_change_does(folder, init, before, after):
-    folder.write("docs/conf.py", before.encode())
-    init("--write")
-    assert (folder / "docs/conf.py").read_bytes() == after.encode()
+def test_only_what_must_change_does(tmp_path, before, after):
+    editor = ConfEditor(TextFile(tmp_path / "conf.py", "conf.py", before.encode()))
+    if editor.can_remove("nbsphinx_timeout"):
+        editor.remove("nbsphinx_timeout", moved=[])
+    editor.load_nbpress(instead_of="nbsphinx")
+    assert editor.edited.data == after.encode()
 
 
 def test_without_write_it_shows_a_diff(folder, init):
@@ -67,43 +74,29 @@ def test_without_write_it_shows_a_diff(folder, init):
     assert {"+timeout = 5", "-nbsphinx_timeout = 5", '+extensions = ["nbpress"]'} <= set(shown)
 
 
-def test_simple_expressions_are_followed_and_nothing_is_run(folder, init):
-    folder.write(
-        "docs/conf.py",
-        """\
-        open("ran", "w")
-        MINUTE = 60
-        extensions = ["nbsphinx"]
-        nbsphinx_timeout: int = 5 * MINUTE
+def test_plain_settings_move_and_computed_ones_are_named_and_left(folder, init, policies):
+    plain = """\
+        nbsphinx_timeout: int = 5 * 60
         nbsphinx_execute_arguments = ["--a"]
         nbsphinx_execute_arguments += ["--b='x'"]
         nbsphinx_execute_arguments.append("--c")
-        """,
-    )
-    assert "Not carried over" not in init("--write")
-    settings = tomllib.loads(folder.read("nbpress.toml"))
-    assert (settings["timeout"], settings["kernel_arguments"]) == (300, ["--a", "--b='x'", "--c"])
-    assert "nbsphinx" not in folder.read("docs/conf.py")
-    assert not list(folder.root.rglob("ran"))
-
-
-def test_what_cannot_be_read_is_named_and_left(folder, init, policies):
+        """
     rest = (
-        'nbsphinx_execute = "never"\n'
-        'if os.environ.get("CI"):\n    nbsphinx_execute = "always"\n'
-        'nbsphinx_timeout = "long"\n'
+        "import os\n"
+        'nbsphinx_execute = os.environ.get("NO_SUCH_MODE", "always")\n'
         'nbsphinx_kernel_name = "special"\n'
         'os.environ["DATA"] = "small"\n'
     )
-    folder.write("docs/conf.py", f'extensions = ["nbsphinx"]\n{rest}')
-    folder.write("docs/a.ipynb", notebook(code("1")))
-    told = init("--write")
-    assert "line 3: nbsphinx_execute is computed, so the policy assumes 'never'" in told
-    assert "line 5: nbsphinx_timeout has an invalid value" in told
-    assert "line 6: nbsphinx_kernel_name has no equivalent" in told
+    folder.write("docs/conf.py", f'extensions = ["nbsphinx"]\n{rest}{textwrap.dedent(plain)}')
+    folder.write("docs/a.ipynb", notebook(code("1", execution_count=1)))
+    told = init("--write", twice=True)
+    assert "line 3: nbsphinx_execute no longer has an effect, and the policy has 'always'" in told
+    assert "line 4: nbsphinx_kernel_name has no equivalent" in told
     assert "kernels get DATA" in told
-    assert folder.read("docs/conf.py").endswith(rest)
-    assert policies()["a"].mode == "none"
+    assert folder.read("docs/conf.py") == f'extensions = ["nbpress"]\n{rest}'
+    settings = tomllib.loads(folder.read("docs/nbpress.toml"))
+    assert (settings["timeout"], settings["kernel_arguments"]) == (300, ["--a", "--b='x'", "--c"])
+    assert policies()["a"].mode == "run"
 
 
 def test_comments_follow_their_exclude_patterns(folder, init):
@@ -123,24 +116,17 @@ def test_comments_follow_their_exclude_patterns(folder, init):
         folder.write(f"docs/{name}.ipynb", notebook(code("1")))
     assert '"gone.*" matches no notebook' in init("--write")
     assert '  # Slow\n  "docs/a.*",\n  # Needs a GPU\n  "docs/b.*",\n' in folder.read(
-        "nbpress.toml"
+        "docs/nbpress.toml"
     )
     assert folder.read("docs/conf.py") == 'extensions = ["nbpress"]\n# Was broken\n'
-
-
-def test_a_variable_is_taken_to_be_unset(folder, init, policies):
-    mode = 'nb_execution_mode = os.environ.get("MODE", "off")'
-    folder.write("docs/conf.py", f'extensions = ["myst_nb"]\n{mode}\n')
-    folder.write("docs/a.ipynb", notebook(code("1")))
-    assert "nb_execution_mode is computed, so the policy assumes 'off'" in init("--write")
-    assert policies()["a"].mode == "none"
 
 
 @pytest.mark.parametrize(
     ("conf", "error"),
     [
         ("extensions = [", "not valid Python"),
-        ("exclude_patterns = None", "line 1: exclude_patterns cannot be None"),
+        ("import mylib", "No module named 'mylib'"),
+        ("extensions = ['not_installed']", "run init in the environment that builds your docs"),
     ],
 )
 def test_a_broken_conf_is_an_error(folder, init, conf, error):

@@ -13,7 +13,7 @@ MYST = "---\nfile_format: mystnb\nkernelspec:\n  name: python3\n---\n# T\n\n{}\n
 
 
 def settings(folder):
-    return tomllib.loads(folder.read("nbpress.toml"))
+    return tomllib.loads(folder.read("docs/nbpress.toml"))
 
 
 def test_nbsphinx_beside_sphinx_gallery(folder, init):
@@ -33,7 +33,8 @@ def test_nbsphinx_beside_sphinx_gallery(folder, init):
     folder.write("examples/README.txt", "Gallery\n=======\n")
     folder.write("examples/plot_a.py", '"""\nPlot\n====\n"""\nprint(1)\n')
     folder.write("examples/data/README.md", "# Where the data come from\n")
-    assert "the warnings of 1 broken link" in init("--write")
+    assert "the warnings of 1 broken link" in init("--write", twice=True)
+    assert not (folder / "docs/gallery").exists()
     folder.build()
     assert not (folder / "_build/html/README.html").exists()
     assert "copybutton" not in folder.read("_build/html/index.html")
@@ -49,7 +50,7 @@ def test_what_myst_nb_let_pass(folder, init):
         folder.write(f"docs/{name}.ipynb", notebook("# T", "From the JSON.", SAVED))
         folder.write(f"docs/{name}.md", MYST.format("From the text."))
     folder.write("docs/rival.md", "# Another page of that name\n")
-    assert "a timeout now fails the build" in init("--write")
+    assert "a timeout now fails the build" in init("--write", twice=True)
     assert settings(folder)["unpaired"] == ["docs/json.md", "docs/text.ipynb"]
     folder.build()
     assert "ZeroDivisionError" in words(folder.body("fails"))
@@ -84,16 +85,17 @@ def test_errors_stay_fatal_where_they_were(folder, init, policies, name, text):
         ({"docs/a.ipynb": notebook(code("1"), kernelspec={"name": "py-ml"})}, "/opt/ml/bin/python"),
     ],
 )
-def test_the_old_build_stays_while_the_new_one_would_fail(folder, files, told):
+def test_the_old_build_stays_while_the_new_one_would_fail(folder, init, monkeypatch, files, told):
     kernel = {"argv": ["/opt/ml/bin/python"], "display_name": "ML", "language": "python"}
     folder.write("jupyter/kernels/py-ml/kernel.json", json.dumps(kernel))
     folder.write("docs/conf.py", "extensions = ['nbsphinx']")
     for name, content in files.items():
         folder.write(name, content)
-    printed = folder.call("init", "--write", JUPYTER_PATH=str(folder / "jupyter")).stdout
+    monkeypatch.setenv("JUPYTER_PATH", str(folder / "jupyter"))
+    printed = init("--write")
     assert told in printed.partition("To fix before the switch")[2]
     assert folder.read("docs/conf.py") == "extensions = ['nbsphinx']"
-    assert not (folder / "nbpress.toml").exists()
+    assert not (folder / "docs/nbpress.toml").exists()
 
 
 def test_a_kernel_that_is_missing_here_is_named(folder, init):
@@ -105,16 +107,16 @@ def test_a_kernel_that_is_missing_here_is_named(folder, init):
 @pytest.mark.parametrize(
     ("conf", "cell", "look"),
     [
-        ("extensions = ['nbsphinx', 'recommonmark']", "", {"markdown_pages": False}),
+        ("extensions = ['nbsphinx']", "", {"markdown_pages": False}),
         ("extensions = ['nbsphinx', 'myst_parser']", "", {}),
         ("extensions = ['myst_nb']", "![](https://mybinder.org/badge_logo.svg)", {"badges": []}),
         (
-            "extensions = ['myst_nb']\nhtml_theme_options = {'launch_buttons': {'colab_url': x}}",
+            "extensions = ['myst_nb']\nhtml_theme_options = {'launch_buttons': {'colab_url': 1}}",
             "",
             {"badges": []},
         ),
         (
-            "extensions = ['nbsphinx']\nnbsphinx_prolog = f'https://mybinder.org/v2/gh/{name}'",
+            "extensions = ['nbsphinx']\nnbsphinx_prolog = f'https://mybinder.org/v2/gh/{6 * 7}'",
             "",
             {"badges": [], "markdown_pages": False},
         ),
@@ -167,5 +169,9 @@ def test_a_notebook_beside_an_rst_file_of_its_name_stays_the_page(folder, init):
     init("--write")
     assert folder.status("docs/a.ipynb")["mode"] == "saved"
     assert "gallery" not in folder.read("docs/conf.py")
-    folder.edit("docs/conf.py", "a.rst", "other.rst")
+    folder.write("docs/index.rst", INDEX)
+    assert "do not read conf.py" not in folder.build(strict=False).text
+    assert "print(1)" in words(folder.body("a"))
+    folder.edit("docs/nbpress.toml", "a.rst", "other.rst")
     assert "docs/a.ipynb: left out, since an .rst file" in folder.call("status").text
+    assert "the commands would pass over it" in folder.build(expect=2).stderr

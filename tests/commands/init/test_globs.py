@@ -27,19 +27,11 @@ def label_of(name, entries, default):
 @pytest.mark.parametrize("seed", range(40))
 def test_each_file_gets_its_label(seed):
     labels = random_labels(seed, 30, ["run", "saved", "saved", "none"])
-    entries = globs_by_label(labels, "run", lambda _: True)
+    entries = globs_by_label(labels, "run")
     assert {name: label_of(name, entries, "run") for name in labels} == labels
     saved = {name for name in labels if labels[name] == "saved"}
     patterns = globs_for_just(saved, labels)
     assert {name for name in labels if globs.matches(name, patterns)} == saved
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_a_label_that_may_not_spread_reaches_no_other_file(seed):
-    entries = globs_by_label(
-        random_labels(seed, 20, ["run"]), "saved", lambda label: label != "run"
-    )
-    assert {label_of(f"{folder}new.ipynb", entries, "saved") for folder in FOLDERS} == {"saved"}
 
 
 def test_a_tree_of_saved_notebooks_takes_one_glob(folder, init):
@@ -49,7 +41,7 @@ def test_a_tree_of_saved_notebooks_takes_one_glob(folder, init):
         folder.write(f"docs/examples/part{number % 7}/n{number}.ipynb", saved)
     folder.write("docs/examples/part1/clean.ipynb", notebook(code("1")))
     told = init("--write").splitlines()
-    assert tomllib.loads(folder.read("nbpress.toml"))["policy"] == [
+    assert tomllib.loads(folder.read("docs/nbpress.toml"))["policy"] == [
         {"match": "docs/examples/part1/clean.ipynb", "mode": "run"},
         {"match": "docs/examples/**", "mode": "saved"},
     ]

@@ -1,4 +1,6 @@
-"""No notebook runs after `init` that did not run before, even one that `init` could not see."""
+"""No notebook runs after `init` that did not run before. `init` asks Sphinx which did."""
+
+import json
 
 import pytest
 
@@ -24,123 +26,140 @@ def test_notebooks_that_conf_py_copies_in(folder, init, mode, is_clean_run):
     folder.write("docs/index.rst", INDEX)
     folder.write("tutorials/saved.ipynb", SAVED)
     folder.write("tutorials/clean.ipynb", CLEAN)
-    init("--write")
-    folder.call("check")
+    assert "docs/conf.py runs, and no notebook" in init()
+    init("--write", twice=True)
+    assert not (folder / "docs/saved.ipynb").exists()
+    assert "2 notebooks checked" in folder.call("check").stdout
     folder.build()
     assert not list(folder.root.rglob("ran"))
     assert "old" in words(folder.body("saved"))
     assert ("42" in words(folder.body("clean"))) == is_clean_run
 
 
-@pytest.mark.parametrize(
-    "files",
-    [
-        {"docs/conf.py": "extensions = ['nbsphinx']\nshutil.copytree(SOURCE, 'new')"},
-        {"docs/conf.py": "extensions = ['myst_nb']\nsubprocess.run(['./fetch'])"},
-        {"docs/conf.py": "extensions = ['nbsphinx', 'sphinx_collections']"},
-        {
-            "docs/conf.py": "extensions = ['nbsphinx', 'maker']",
-            "docs/_ext/maker.py": "import nbformat\ndef setup(app):\n    nbformat.write(a, b)",
-        },
-        {"docs/conf.py": "extensions = ['nbsphinx']\nmylib.docs.make_tutorials()"},
-        {"docs/conf.py": "extensions = ['nbsphinx']\nfor name in names:\n    copy(name, '.')"},
-        {"docs/conf.py": "extensions = ['nbsphinx']\nfor p in found:\n    q.write_bytes(p.read())"},
-        {".gitignore": ".ipynb_checkpoints\n/docs/new/*.ipynb\n"},
-        {"docs/new/index.rst": "New\n===\n\n.. nbgallery::\n   :glob:\n\n   *\n"},
-        {"docs/Makefile": "html:\n\tcp -r ../tutorials new\n"},
-        {"docs/index.rst": "Home\n====\n\n.. toctree::\n\n   a\n   Later <new/later>\n"},
-        {"docs/index.md": "# Home\n```{toctree}\n:glob:\nnew/*\n```\n"},
-    ],
-)
-def test_signs_of_notebooks_to_come(folder, init, policies, files):
-    folder.write("docs/conf.py", "extensions = ['nbsphinx']")
-    for name, content in (files | {"docs/a.ipynb": CLEAN, "docs/b.ipynb": CLEAN}).items():
-        folder.write(name, content)
-    assert "the build may add notebooks" in init("--write")
-    for name in ("new/later", "later"):
-        folder.write(f"docs/{name}.ipynb", SAVED)
-    assert running(policies) == {"a", "b"}
-
-
-def test_what_adds_no_notebook_needs_no_policy(folder, init):
-    folder.write(
-        "docs/conf.py",
-        """\
-        extensions = ['nbsphinx']
-        shutil.copy("../CHANGELOG.rst", ".")
-        release = subprocess.check_output(["git", "describe"])
-        exec(open("../version.py").read())
-        """,
-    )
-    folder.write("docs/index.rst", INDEX + "   self\n   api/modules\n   Ours <https://a.org>\n")
-    example = "\n\n   .. toctree::\n\n      your_page\n\n"
-    folder.write("docs/how.rst", f".. code-block:: rest{example}Or write::{example}")
-    folder.write("docs/how_else.md", "````md\n```{toctree}\nyour_page\n```\n````\n")
-    folder.write("docs/a.ipynb", CLEAN)
-    init("--write")
-    assert "policy" not in folder.read("nbpress.toml")
-
-
-def test_exceptions_for_notebooks_to_come_are_kept(folder, init, policies):
-    settings = "nb_execution_mode = 'force'\nnb_execution_excludepatterns = ['slow.*']"
-    folder.write("docs/conf.py", f"extensions = ['myst_nb']\n{settings}{COPY}")
-    never = notebook(code(RUNS), mystnb={"execution_mode": "off"})
-    folder.write("tutorials/never.ipynb", never)
-    init("--write")
+def test_a_notebook_that_an_extension_generates(folder, init):
+    extension = f"""
+        import json, pathlib
+        def make(app):
+            pathlib.Path(app.srcdir, "made.ipynb").write_text({json.dumps(SAVED)!r})
+        def setup(app):
+            app.connect("builder-inited", make)
+    """
+    folder.write("docs/maker.py", extension)
+    conf = "import sys\nsys.path.append(__file__[:-7])\nextensions = ['nbsphinx', 'maker']"
+    folder.write("docs/conf.py", conf)
+    folder.write("docs/index.rst", INDEX)
+    folder.write("docs/clean.ipynb", CLEAN)
+    assert "2 notebooks: 1 run in the build, 1 with saved outputs" in init("--write")
     folder.call("check")
-    for name, content in {"slow": CLEAN, "fast": SAVED, "never": never}.items():
-        folder.write(f"docs/{name}.ipynb", content)
-    assert running(policies) == {"fast"}
+    folder.build()
+    assert "old" in words(folder.body("made"))
+    assert not list(folder.root.rglob("ran"))
 
 
 @pytest.mark.parametrize(
     ("conf", "run"),
     [
-        ("nbsphinx_execute = 'never' if on_rtd else 'always'", set()),
-        ("nbsphinx_execute = 'auto' if on_rtd else 'always'", {"clean"}),
-        ("if on_rtd:\n    nbsphinx_execute = 'never'", set()),
-        ("if on_rtd:\n    nbsphinx_execute = 'always'", {"clean"}),
-        ("try:\n    import torch\nexcept ImportError:\n    nbsphinx_execute = 'never'", set()),
-        ("nbsphinx_execute = os.environ.get('MODE', 'always')", set()),
-        ("nbsphinx_execute = mode()", set()),
-        ("from installed import *", set()),
-        ("from installed import *\nnbsphinx_execute = 'always'", {"clean", "saved"}),
-        ("nbsphinx_execute = 'always'\nexec(open('local.py').read())", set()),
-        ("from off import *", set()),
-        ("from on import nbsphinx_execute", {"clean", "saved"}),
+        ("nbsphinx_execute = 'never' if len('') else 'always'", {"clean", "saved"}),
+        ("try:\n    import no_torch\nexcept ImportError:\n    nbsphinx_execute = 'never'", set()),
+        ("import sys\nsys.path.append('.')\nexec(open('off.py').read())", set()),
         ("def setup(app):\n    app.config.nbsphinx_execute = 'never'", set()),
-        ("exclude_patterns = ['saved.ipynb']\nif full:\n    exclude_patterns = []", {"clean"}),
-        ("extensions = ['myst_nb']\nnb_execution_excludepatterns = slow()", set()),
-        ("extensions = ['myst_nb']\nif x:\n    nb_execution_excludepatterns = ['clean.*']", set()),
+        ("extensions = ['myst_nb']\nnb_execution_excludepatterns = 'clean.*'.split()", set()),
+        ("extensions = 'sphinx.ext.mathjax nbsphinx'.split()", {"clean"}),
         ("extensions = []", set()),
     ],
 )
-def test_of_what_a_setting_may_be_the_least_runs(folder, init, policies, conf, run):
+def test_a_computed_setting_has_the_value_that_sphinx_finds(folder, init, policies, conf, run):
     folder.write("docs/conf.py", f"extensions = ['nbsphinx']\n{conf}\n")
     folder.write("docs/off.py", "nbsphinx_execute = 'never'")
-    folder.write("docs/on.py", "nbsphinx_execute = 'always'")
     folder.write("docs/saved.ipynb", SAVED)
     folder.write("docs/clean.ipynb", CLEAN)
-    init("--write")
-    folder.write("docs/conf.py", "")
+    assert "wrote docs/conf.py" in init("--write")
     assert running(policies) == run
+
+
+def test_a_notebook_that_conf_py_hides_only_here_keeps_its_page_and_its_mode(
+    folder, init, policies
+):
+    conf = "extensions = ['nbsphinx']\nif not tags.has('full'):\n    exclude_patterns = ['saved.*']"
+    folder.write("docs/conf.py", conf)
+    folder.write("docs/saved.ipynb", SAVED)
+    folder.write("docs/clean.ipynb", CLEAN)
+    assert "docs/saved.ipynb: conf.py leaves it out only under a condition" in init("--write")
+    assert {name: p.mode for name, p in policies().items()} == {"clean": "run", "saved": "saved"}
 
 
 @pytest.mark.parametrize(
-    ("makefile", "run"),
+    ("name", "text", "place"),
     [
-        ("SPHINXOPTS ?= -D nbsphinx_execute=never\n", set()),
-        ("html:\n\tsphinx-build \\\n\t  -Dnbsphinx_execute='never' . _build\n", set()),
-        ("html:\n\tsphinx-build -D nbsphinx_execute=$(MODE) . _build\n", set()),
-        ("linkcheck:\n\tsphinx-build -D nbsphinx_execute=never . _build\n", {"a"}),
+        ("docs/Makefile", "html:\n\tsphinx-build \\\n\t -Dnbsphinx_execute='never' . b", "line 2"),
+        ("docs/Makefile", "SPHINXOPTS = -D nbsphinx_execute=$(MODE)\n", "line 1"),
+        (
+            "docs/conf.py",
+            "import os\nextensions = ['nbsphinx']\n"
+            "nbsphinx_execute = 'never' if 'READTHEDOCS' in os.environ else 'always'",
+            "line 3",
+        ),
     ],
 )
-def test_a_flag_in_the_makefile(folder, init, policies, makefile, run):
+def test_a_mode_that_may_differ_elsewhere_must_be_given(folder, init, policies, name, text, place):
     folder.write("docs/conf.py", "extensions = ['nbsphinx']\nnbsphinx_execute = 'always'")
-    folder.write("docs/Makefile", makefile)
+    folder.write(name, text)
     folder.write("docs/a.ipynb", SAVED)
-    assert "docs/Makefile, line" in init("--write")
-    assert running(policies) == run
+    told = init("--write")
+    assert f"{name}, {place}" in told.partition("To fix before the switch")[2]
+    assert "Nothing was changed" in told
+    init("--write", "-D", "nbsphinx_execute=never")
+    assert policies()["a"].mode == "saved"
+
+
+def test_read_the_docs_builds_without_the_flags_of_other_scripts(folder, init, policies):
+    folder.write("docs/conf.py", "extensions = ['nbsphinx']\nnbsphinx_execute = 'always'")
+    folder.write(".readthedocs.yaml", "version: 2")
+    folder.write("docs/Makefile", "quick:\n\tsphinx-build -D nbsphinx_execute=never . b")
+    folder.write("docs/a.ipynb", SAVED)
+    assert "docs/Makefile, line 2" in init("--write")
+    assert running(policies) == {"a"}
+
+
+def test_no_kernel_starts_even_if_conf_py_asks_for_one(folder, init, tmp_path):
+    mark = tmp_path / "ran"
+    folder.write("docs/a.ipynb", notebook(code(f"open({str(mark)!r}, 'w')")))
+    conf = """
+        import nbclient, nbformat
+        nbclient.execute(nbformat.read("a.ipynb", 4))
+        extensions = ["nbsphinx"]
+    """
+    folder.write("docs/conf.py", conf)
+    assert "it executes notebooks by itself" in init("--write", expect=2)
+    assert not mark.exists()
+
+
+@pytest.mark.posix
+def test_conf_py_changes_only_the_copy(folder, init):
+    folder.write("notes/a.txt", "mine")
+    folder.write("docs/conf.py", "import os\nopen('link/a.txt', 'w')\nos.system('git tag made')")
+    (folder / "docs/link").symlink_to(folder / "notes")
+    folder.commit()
+    assert "add --write" in init()
+    folder.write("docs/conf.py", f"open({str(folder / 'notes/a.txt')!r}, 'w')")
+    assert "init may not change" in init(expect=2)
+
+
+def test_a_secret_in_sphinx_s_error_is_masked(folder, init, monkeypatch):
+    monkeypatch.setenv("SERVICE_API_KEY", "sk-4f9a81c2d7")
+    folder.write("docs/conf.py", "import os\nraise OSError(os.environ['SERVICE_API_KEY'])")
+    told = init(expect=2)
+    assert "OSError: [SERVICE_API_KEY]" in told
+    assert "4f9a81c2d7" not in told
+
+
+def test_nothing_is_written_if_sphinx_would_not_start_afterwards(folder, init):
+    conf = "extensions = ['nbsphinx']\nassert extensions[0].endswith('sphinx'), 'wrong renderer'"
+    folder.write("docs/conf.py", conf)
+    told = init("--write")
+    assert "would not with nbpress" in told
+    assert "wrong renderer" in told
+    assert "Nothing was changed" in told
 
 
 def test_a_twin_in_another_folder_does_not_take_that_folder_s_mode(folder, init, policies):

@@ -81,7 +81,7 @@ def test_timeouts_and_errors(folder, init, policies, conf, metadata):
     folder.write("docs/usual.ipynb", notebook(code("1")))
     folder.write("docs/own.ipynb", notebook(code("1"), **metadata))
     init("--write")
-    assert tomllib.loads(folder.read("nbpress.toml"))["timeout"] == 7
+    assert tomllib.loads(folder.read("docs/nbpress.toml"))["timeout"] == 7
     found = {name: (policy.timeout, policy.allow_errors) for name, policy in policies().items()}
     assert found == {"usual": (None, True), "own": (86400, False)}
 
@@ -139,7 +139,7 @@ def test_existing_settings_are_added_to(folder, init, policies, name, text):
     assert modes(policies) == {"a": "none"}
     lines = iter((folder / name).read_bytes().splitlines(keepends=True))
     assert all(line in lines for line in text.encode().splitlines(keepends=True))
-    assert not (folder / "nbpress.toml").exists()
+    assert not (folder / "docs/nbpress.toml").exists()
 
 
 def test_a_project_s_first_notebook_will_run(folder, init, policies):
@@ -149,12 +149,17 @@ def test_a_project_s_first_notebook_will_run(folder, init, policies):
     assert modes(policies) == {"a": "run"}
 
 
-def test_a_format_that_only_sphinx_can_read_keeps_running(folder, init, policies):
-    conf = "extensions = ['nbsphinx']\nnbsphinx_custom_formats = {'.nb': lambda text: read(text)}"
+@pytest.mark.parametrize("reader", ["['jupytext.reads', {'fmt': 'py'}]", "lambda text: None"])
+def test_a_custom_format_keeps_running_and_is_not_passed_over(folder, init, policies, reader):
+    conf = f"extensions = ['nbsphinx']\nnbsphinx_custom_formats = {{'.nb': {reader}}}"
     folder.write("docs/conf.py", conf)
-    folder.write("docs/a/custom.nb", "")
+    folder.write("docs/a/custom.nb", "print(1)")
     for name in ("a/one", "a/b/two", "a/c/three"):
         folder.write(f"docs/{name}.ipynb", NOTEBOOKS["complete"])
-    assert "only Sphinx can find those notebooks" in init("--write")
-    folder.write("docs/conf.py", "nbsphinx_custom_formats = {'.nb': 'json.loads'}")
+    told = init("--write", twice=True)
+    if "lambda" in reader:
+        assert "has no name by which the commands could import it" in told
+        assert "would pass over" in folder.call("run", expect=2).stderr
+        named = '[sphinx]\ncustom_formats = {".nb" = "jupytext.reads"}\n'
+        folder.write("docs/nbpress.toml", folder.read("docs/nbpress.toml") + named)
     assert [name for name, mode in modes(policies).items() if mode == "run"] == ["a/custom"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from nbpress._project.project import Project
 from support import INDEX, code, notebook, stream, words
 
 
@@ -10,7 +11,7 @@ def saved(text, **fields):
 
 
 def test_an_empty_folder_builds(folder, init):
-    assert init("--write").splitlines()[-1] == "1 notebook: 1 run in the build."
+    assert init("--write", twice=True).splitlines()[-1] == "1 notebook: 1 run in the build."
     folder.build()
     assert "45" in words(folder.body("example"))
 
@@ -33,7 +34,8 @@ def test_the_project_is_found(folder, init, policies, docs, cwd):
     folder.write(f"{docs}/index.rst", INDEX)
     folder.write(f"{docs}/a.ipynb", notebook(saved("1\n")))
     init("--write", cwd=cwd)
-    assert (folder / "nbpress.toml").is_file()
+    assert (folder / docs / "nbpress.toml").is_file()
+    assert Project.find(folder.root).root == folder.root
     assert policies()["a"].mode == "saved"
 
 
@@ -58,7 +60,7 @@ def test_saved_outputs_become_recordings(folder, init, policies, is_later):
     if is_later:
         init("--write")
     assert "would write docs/recordings/good/cpu.json" in init("--record-saved")
-    told = init("--write", "--record-saved")
+    told = init("--write", "--record-saved", twice=True)
     assert 'docs/failed.ipynb, cell 1: stays in mode "saved"' in told
     assert 'docs/skips.ipynb, cell 2: stays in mode "saved"' in told
     others = {name: policy.mode for name, policy in policies().items() if policy.mode != "saved"}
@@ -71,7 +73,7 @@ def test_a_recording_shows_its_outputs_and_guards_them(folder, init):
     folder.write("docs/index.rst", INDEX)
     folder.write("docs/a.ipynb", notebook("# A", saved("loss 0.1\n")))
     init("--write", "--record-saved")
-    assert '"saved"' not in folder.read("nbpress.toml")
+    assert '"saved"' not in folder.read("docs/nbpress.toml")
     folder.build()
     assert "loss 0.1" in words(folder.body("a"))
     assert "unverified" in words(folder.body("a"))

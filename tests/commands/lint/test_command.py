@@ -100,7 +100,7 @@ def test_a_damaged_file_does_not_stop_the_others(folder, lint, content):
 
 
 def test_without_a_path_it_lints_the_project_whose_mounts_may_be_crossed(folder, findings):
-    folder.site('exclude_patterns = ["draft*"]', '[mount]\nlearn = "notebooks"\nmore = "extra"')
+    folder.site(settings='exclude = "docs/draft*"\n[mount]\nlearn = "notebooks"\nmore = "extra"')
     folder.write("docs/a.ipynb", notebook("# A", "[b](../notebooks/b.ipynb#B)"))
     links = "[a](../docs/a.ipynb) [i](../docs/index.rst) [c](../extra/c.ipynb)"
     folder.write("notebooks/b.ipynb", notebook("# B", links))
@@ -127,8 +127,8 @@ def test_a_committed_file_outside_the_site_is_linked_in_the_repository(folder, l
     assert fixed in folder.read("docs/a.ipynb")
 
 
-def test_conf_py_is_heeded(folder, lint):
-    folder.site('smartquotes = False\nexclude_patterns = ["b.ipynb"]')
+def test_the_values_of_conf_py_are_heeded(folder, lint):
+    folder.site(settings='[sphinx]\nsmartquotes = false\nexclude_patterns = ["b.ipynb"]')
     folder.write("docs/b.md", MYST + "# B\n")
     folder.write("docs/b.ipynb", notebook("# B"))
     folder.write("docs/a.ipynb", notebook("[`--x`](b.md)"))

@@ -12,6 +12,7 @@ from nbpress._page.pipeline import recall
 from nbpress._page.resolve import link_problems
 from nbpress._page.survey import Survey, survey
 from nbpress._page.verdict import HOW_TO_TEST, count_untested, verdict_of
+from nbpress._project.disagreements import hints_after_failure
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
 from nbpress._run.myst import nested_code_cells
@@ -31,6 +32,8 @@ def run(options: argparse.Namespace) -> int:
     surveys = [survey(source, project) for source in sources]
     problems = [problem for found in surveys for problem in _errors(found, linker, cache)]
     if problems:
+        for hint in hints_after_failure(project):
+            console.warn(str(hint))
         raise ProjectError(*problems)
     if sources:
         tested = counted(sum(not found.why_untested for found in surveys), "notebook")

@@ -32,7 +32,6 @@ from nbpress._markdown.targets import (
 from nbpress._notebook.model import Notebook
 from nbpress._page.repository import Repository, find_repository
 from nbpress._page.tags import is_markdown, is_removed, is_rest
-from nbpress._project import sphinx_conf
 from nbpress._project.project import Project, Source
 
 _GENERATED_PAGES = ("genindex", "search", "py-modindex")
@@ -208,7 +207,7 @@ class Linker:
         folder = posixpath.dirname(project.site_path(origin) or "")
         published = posixpath.normpath(posixpath.join("/", folder, path))[1:]
         for setting, prefix in (("html_extra_path", ""), ("html_static_path", "_static/")):
-            for entry in sphinx_conf.patterns(project.conf, setting):
+            for entry in project.conf[setting]:
                 source, inner = absolute(project.docs / entry), published.removeprefix(prefix)
                 file = source if source.name == inner and source.is_file() else source / inner
                 is_there = published.startswith(prefix) and locate(file.name, file.parent) == file

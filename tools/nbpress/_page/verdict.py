@@ -25,7 +25,10 @@ State = Literal["failed", "changed", "passed", "not checked"]
 Stops = Literal["everything", "tests", "nothing"]
 """Which commands a problem fails. The "tests" are `nbpress run` and pytest."""
 
-HOW_TO_TEST = "add `rehearse = {}` to the [[policy]] entry"
+HOW_TO_TEST = (
+    "add `rehearse = {}` to the [[policy]] entry, or run `nbpress init --test --write`, "
+    'which sets up tests for all "saved" and "none" notebooks'
+)
 NOT_REHEARSED = "not rehearsed"
 NOT_RUN_HERE = "not run by this command"
 SERVER_FAILED = "a server failed, so an earlier run stands in"

@@ -1,33 +1,42 @@
-"""A project: its settings, and the notebooks that become pages."""
+"""A project: its settings, and the notebooks that become pages.
+
+A build passes in what Sphinx found in conf.py. The commands never read that file. They go by the
+settings alone, and the build reports where that misleads them (see `disagreements.py`).
+"""
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
-import itertools
 import os
 import pkgutil
 import posixpath
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nbpress._base import git, globs
 from nbpress._base.errors import Problem, UsageError, nearest
-from nbpress._base.files import absolute, digest, relative
+from nbpress._base.files import absolute, relative
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
 from nbpress._notebook.read import Converter, read_notebook
-from nbpress._project import settings, sphinx_conf
-from nbpress._project.schema import Policy
+from nbpress._project import settings
+from nbpress._project.schema import Policy, SphinxValues
 
-MARKDOWN_PARSERS = {"m2r", "m2r2", "myst_nb", "myst_parser", "recommonmark", "sphinx_mdinclude"}
+CONF_DEFAULTS: dict[str, Any] = {
+    **vars(SphinxValues()),
+    "templates_path": (),
+    "include_patterns": ("**",),
+    "source_suffix": (".rst",),
+}
+"""The values of conf.py that a project needs, each as it is if conf.py does not set it."""
 _HIDING_SETTINGS = ("exclude_patterns", "templates_path", "html_static_path", "html_extra_path")
 """The settings of conf.py under whose paths Sphinx looks for no pages."""
-PAGE_SETTINGS = (*_HIDING_SETTINGS, "include_patterns", "extensions", "myst_all_links_external")
-"""The settings of conf.py that a build hands to `Project` as they are."""
 
 
 @dataclass(frozen=True)
@@ -65,16 +74,21 @@ class Project:
         conf: Mapping[str, Any] | None = None,
         generated: Iterable[Path] | None = None,
     ) -> None:
-        """Sphinx passes its source folder, settings and output folders. Commands do without."""
-        self.root, self.settings, self.settings_file = located.root, located.settings, located.file
-        named = self.root / self.settings.docs if self.settings.docs else None
-        self.docs = absolute(docs or named or sphinx_conf.find_docs(self.root) or self.root)
+        """A build passes its source folder, the values of conf.py and its output folders."""
+        self.root = located.root
+        self.settings = located.settings
+        self.settings_file = located.file
         self.checkout = located.checkout or self.root
+        if docs is None and self.settings.docs:
+            docs = self.root / self.settings.docs
+        self.docs = absolute(docs or settings.find_docs(self.root) or self.root)
         self.cache_folder = absolute(
             os.environ.get("NBPRESS_CACHE") or self.checkout / ".nbpress-cache"
         )
         self.mounts = {site: absolute(self.root / at) for site, at in self.settings.mount.items()}
-        self._conf, self._has_borrowed_settings = conf, located.is_borrowed
+        self.conf: Mapping[str, Any] = conf or CONF_DEFAULTS | vars(self.settings.sphinx)
+        """The values of conf.py in a build, and those of the `[sphinx]` table in a command."""
+        self._has_borrowed_settings = located.is_borrowed
         self._generated = [self.cache_folder, *(generated or ())]
         self._is_build = generated is not None
 
@@ -82,8 +96,13 @@ class Project:
     def find(cls, start: Path) -> Project:
         return cls(settings.load(start))
 
-    def with_settings(self, located: settings.Located) -> Project:
-        return Project(located, self.docs, self._conf)
+    def without_conf(self) -> Project:
+        """Return the same files as the commands see them, which know only the settings."""
+        other = copy.copy(self)
+        other.conf = CONF_DEFAULTS | vars(self.settings.sphinx)
+        for cached in ("page_suffixes", "all_sources", "sources", "source_by_path"):
+            vars(other).pop(cached, None)
+        return other
 
     def name(self, path: Path) -> str:
         return relative(path, self.root)
@@ -103,22 +122,6 @@ class Project:
         return absolute(self.docs / site_path)
 
     @functools.cached_property
-    def conf(self) -> Mapping[str, Any]:
-        if self._conf is not None:
-            return self._conf
-        return sphinx_conf.known_values(self.docs / "conf.py", self._conf_note)
-
-    def note_conf(self) -> None:
-        """In a build, save what conf.py computed, so that the commands find the same notebooks."""
-        if self.checkout == self.root:  # The commands never see a copy of another version.
-            found = {name: self.conf[name] for name in (*PAGE_SETTINGS, "source_suffix")}
-            sphinx_conf.note_computed(self.docs / "conf.py", self._conf_note, found)
-
-    @property
-    def _conf_note(self) -> Path:
-        return self.cache_folder / f"conf-{digest(self.name(self.docs))}.json"
-
-    @functools.cached_property
     def files(self) -> list[Path]:
         return self.list_files()
 
@@ -131,75 +134,128 @@ class Project:
             found.update(p for p in globs.walk(folder) if not any(map(p.is_relative_to, built)))
         return sorted(found)
 
+    def is_build_output(self, path: Path) -> bool:
+        outputs = [out for out in self._generated if not self.docs.is_relative_to(out)]
+        return any(map(path.is_relative_to, outputs))
+
     @functools.cached_property
     def page_suffixes(self) -> tuple[str, ...]:
         """The suffixes of pages that are no notebooks."""
-        named = self.conf.get("source_suffix", ".rst")
-        suffixes = [named] if isinstance(named, str) else list(named)
-        extensions = sphinx_conf.patterns(self.conf, "extensions")
-        if self.settings.markdown_pages or MARKDOWN_PARSERS.intersection(extensions):
+        suffixes = list(self.conf["source_suffix"])
+        if self.settings.markdown_pages and ".md" not in suffixes:
             suffixes.append(".md")
-        return tuple(suffix for suffix in dict.fromkeys(suffixes) if suffix != ".ipynb")
+        return tuple(suffixes)
+
+    @functools.cached_property
+    def _pairs(self) -> list[Pair]:
+        return _pairs_among(self.files)
 
     @functools.cached_property
     def all_sources(self) -> list[Source]:
         """Every notebook, excluded ones too."""
-        converters = dict(self._custom_formats())
-        pairs = find_pairs(p for p in self.files if p.suffix in TEXT_SUFFIXES | {".ipynb"})
+        converters = self._converters()
+        pairs = list(self._pairs)
         paired = {path for pair in pairs for path in pair.paths}
-        pairs += [
-            Pair(None, (Twin(path, path.suffix[1:]),))
-            for path in self.files
-            if path not in paired and path.name.endswith(tuple(converters))
-        ]
-        return self._with_originals([self._source(pair, converters) for pair in pairs])
+        for path in self.files:
+            if path not in paired and path.name.endswith(tuple(converters)):
+                pairs.append(Pair(None, (Twin(path, path.suffix[1:]),)))
+        sources = [self._source(pair, converters) for pair in pairs]
 
-    def _with_originals(self, sources: list[Source]) -> list[Source]:
-        """A build reads the copies that it makes. Commands take the originals in their place."""
-        if not (originals := self._originals()):
+        originals = self._originals()
+        if not originals:
             return sources
-        tracked, known = git.tracked_files(self.root) or set(), []
-        by_name: dict[str, list[Pair]] = {}
-        for pair in originals:
-            for path in pair.paths:
-                by_name.setdefault(path.name, []).append(pair)
-        for source in sources:
-            if source.path in tracked or not (namesakes := by_name.get(source.path.name)):
-                known.append(source)
-                continue
-            pair = max(namesakes, key=functools.partial(_folders_in_common, source.path))
-            policy = self._policy([*pair.paths, *source.files])
-            if self._is_build:
-                known.append(
-                    dataclasses.replace(
-                        source, policy=policy, copies=tuple(pair.paths), original=pair.source
-                    )
-                )
-            elif pair in originals:
-                originals.remove(pair)
-                copies = tuple(source.files)
-                known.append(
-                    Source(pair, self.name(pair.source), source.docname, policy, copies=copies)
-                )
-        for pair in () if self._is_build else originals:
-            name = self.name(pair.source)
-            known.append(Source(pair, name, posixpath.splitext(name)[0], self._policy(pair.paths)))
-        return known
+        if self._is_build:
+            return self._copies_with_their_originals(sources, originals)
+        return self._originals_in_place_of_copies(sources, originals)
 
     def _originals(self) -> list[Pair]:
-        """Return the notebooks outside the site that an entry with `generated` names by folder."""
-        named = (p for policy in self.settings.policy if policy.generated for p in policy.match)
-        files = {f for p in named if not p.startswith("**") for f in globs.files(self.root, p)}
-        outside = (path for path in sorted(files) if not self.site_path(path))
-        pairs = find_pairs(p for p in outside if p.suffix in TEXT_SUFFIXES | {".ipynb"})
+        """Return the notebooks that the build copies into the site from elsewhere.
+
+        They are those outside the site that an entry with `generated` names by their folder.
+        """
+        files: set[Path] = set()
+        for policy in self.settings.policy:
+            for pattern in policy.match:
+                if policy.generated and not pattern.startswith("**"):
+                    files.update(globs.files(self.root, pattern))
+        pairs = _pairs_among(path for path in files if not self.site_path(path))
         return [pair for pair in pairs if not any(map(self.site_path, pair.paths))]
 
+    def _copies_with_their_originals(
+        self, sources: list[Source], originals: list[Pair]
+    ) -> list[Source]:
+        """A build reads each copy, under the policy and with the recordings of its original."""
+        original_of = self.match_copies(sources, originals)
+        known = []
+        for source in sources:
+            original = original_of.get(source.name)
+            if original is None:
+                known.append(source)
+                continue
+            policy = self._policy([*original.paths, *source.files])
+            copies = tuple(original.paths)
+            known.append(
+                dataclasses.replace(source, policy=policy, copies=copies, original=original.source)
+            )
+        return known
+
+    def _originals_in_place_of_copies(
+        self, sources: list[Source], originals: list[Pair]
+    ) -> list[Source]:
+        """A command reads each original, since its copy may be out of date or not made yet."""
+        original_of = self.match_copies(sources, originals)
+        not_copied_yet = list(originals)
+        known = []
+        for source in sources:
+            original = original_of.get(source.name)
+            if original is None:
+                known.append(source)
+            elif original in not_copied_yet:
+                not_copied_yet.remove(original)
+                name = self.name(original.source)
+                policy = self._policy([*original.paths, *source.files])
+                copies = tuple(source.files)
+                known.append(Source(original, name, source.docname, policy, copies=copies))
+        for original in not_copied_yet:
+            name = self.name(original.source)
+            docname = posixpath.splitext(name)[0]
+            known.append(Source(original, name, docname, self._policy(original.paths)))
+        return known
+
+    def match_copies(self, sources: list[Source], originals: list[Pair]) -> dict[str, Pair]:
+        """Return the original of each source that is a copy, by the source's name.
+
+        A copy has the file name of its original, and git does not track it.
+        """
+        tracked = git.tracked_files(self.root) or set()
+        by_file_name: dict[str, list[Pair]] = {}
+        for pair in originals:
+            for path in pair.paths:
+                by_file_name.setdefault(path.name, []).append(pair)
+        original_of = {}
+        for source in sources:
+            namesakes = by_file_name.get(source.path.name)
+            if namesakes and source.path not in tracked:
+                likeness = functools.partial(_folders_in_common, source.path)
+                original_of[source.name] = max(namesakes, key=likeness)
+        return original_of
+
     def _policy(self, paths: list[Path]) -> Policy:
-        return next((p for p in self.settings.policy if self._matches(paths, p.match)), Policy())
+        for policy in self.settings.policy:
+            if self._matches(paths, policy.match):
+                return policy
+        return Policy()
 
     @functools.cached_property
     def sources(self) -> list[Source]:
         """The notebooks that become pages. Raises if the settings do not fit them."""
+        if not self._is_build and self.checkout == self.root and self.lacks_custom_formats():
+            cause = "conf.py has custom formats, whose notebooks the commands would pass over"
+            cure = (
+                "run `nbpress init --write`, or repeat them under [sphinx], as in "
+                f"custom_formats = {settings.CUSTOM_FORMAT_EXAMPLE}"
+            )
+            raise UsageError(Problem(self.settings_file, cause, cure))
         if not self._has_borrowed_settings:
             self._check_policy_matches()
         by_docname: dict[str, Source] = {}
@@ -209,10 +265,25 @@ class Project:
             if source.docname in ("search", "genindex"):
                 cause = f'Sphinx overwrites the page "{source.docname}" with its own'
                 raise UsageError(Problem(source.name, cause, "rename the notebook"))
-            if (rival := by_docname.setdefault(source.docname, source)) is not source:
+            rival = by_docname.setdefault(source.docname, source)
+            if rival is not source:
                 cause = f'it and {rival.name} would both be the page "{source.docname}"'
                 raise UsageError(Problem(source.name, cause, "rename or exclude one"))
         return sorted(by_docname.values(), key=lambda source: source.name)
+
+    def lacks_custom_formats(self) -> bool:
+        """Return True if conf.py mentions custom formats, and the settings say nothing of them."""
+        if self.settings.sphinx.custom_formats is not None:
+            return False
+        return self.conf_mentions("nbsphinx_custom_formats", "nb_custom_formats")
+
+    def conf_mentions(self, *words: str) -> bool:
+        """Return True if one of the words is in conf.py, outside a comment."""
+        conf_file = self.docs / "conf.py"
+        if not conf_file.is_file():
+            return False
+        code = re.sub("#.*", "", conf_file.read_text("utf-8", "replace"))
+        return any(word in code for word in words)
 
     @functools.cached_property
     def source_by_path(self) -> dict[Path, Source]:
@@ -241,22 +312,34 @@ class Project:
         return list(chosen.values()) or self.sources
 
     def is_hidden_from_sphinx(self, path: Path) -> bool:
-        if (site_path := self.site_path(path)) is None:
+        site_path = self.site_path(path)
+        if site_path is None:
             return True
-        hidden = [p for name in _HIDING_SETTINGS for p in sphinx_conf.patterns(self.conf, name)]
-        shown = sphinx_conf.patterns(self.conf, "include_patterns", ["**"])
-        return globs.matches_in_sphinx(
-            site_path, [*hidden, "**/_sources"], or_folder=True
-        ) or not globs.matches_in_sphinx(site_path, shown, or_folder=False)
+        hidden = ["**/_sources"]
+        for name in _HIDING_SETTINGS:
+            hidden += map(str, self.conf[name])
+        if globs.matches_in_sphinx(site_path, hidden, or_folder=True):
+            return True
+        shown = self.conf["include_patterns"]
+        return not globs.matches_in_sphinx(site_path, shown, or_folder=False)
 
-    def rival_page(self, source: Source) -> Problem | None:
-        """Report a file that is no part of the notebook, and would make the same page."""
+    def namesakes(self, source: Source) -> list[Path]:
+        """Return the files that are no part of the notebook, and have the name of its page."""
+        files = set()
         for suffix in self.page_suffixes:
             name = source.docname + suffix
-            for file in {self.real_path(name), self.docs / name} - {*source.files}:
-                if file.is_file() and not self.is_hidden_from_sphinx(file):
-                    cause = f'it and {self.name(file)} would both be the page "{source.docname}"'
-                    return Problem(source.name, cause, "pair them, or rename or exclude one")
+            files |= {self.real_path(name), self.docs / name}
+        return sorted(file for file in files - {*source.files} if file.is_file())
+
+    def rival_page(self, source: Source) -> Problem | None:
+        """Report a file that would make the same page as the notebook."""
+        for file in self.namesakes(source):
+            if not self.is_hidden_from_sphinx(file):
+                cause = f'it and {self.name(file)} would both be the page "{source.docname}"'
+                cure = "pair them, or rename or exclude one"
+                if not self._is_build:
+                    cure += " (if conf.py does, repeat that in exclude_patterns under [sphinx])"
+                return Problem(source.name, cause, cure)
         return None
 
     def displacing_page(self, source: Source) -> Path | None:
@@ -304,19 +387,22 @@ class Project:
         # sphinx-gallery, for one, puts a notebook for download beside each of its pages.
         if self._rest_page_beside(source):
             return True
-        # Projects exclude one file of each pair to keep Sphinx from seeing it twice.
-        files = (*source.pair.paths, *source.copies)
-        in_site = [path for path in files if path.is_file() and self.site_path(path)]
-        is_yet_to_copy = not any(map(self.site_path, files))
-        return globs.matches(source.name, self.settings.exclude) or (
-            not is_yet_to_copy and all(map(self.is_hidden_from_sphinx, in_site))
-        )
+        if globs.matches(source.name, self.settings.exclude):
+            return True
+        in_site = [path for path in (*source.pair.paths, *source.copies) if self.site_path(path)]
+        if not in_site:  # It is an original, and the build has yet to copy it.
+            return False
+        # Projects hide one file of each pair, to keep Sphinx from seeing the page twice.
+        return all(self.is_hidden_from_sphinx(path) for path in in_site if path.is_file())
 
-    def _custom_formats(self) -> Iterator[tuple[str, Converter]]:
-        for setting in ("nbsphinx_custom_formats", "nb_custom_formats"):
-            for suffix, reader in (self.conf.get(setting) or {}).items():
-                function, *rest = reader if isinstance(reader, list | tuple) else [reader]
-                yield suffix, functools.partial(_convert, function, rest[0] if rest else {})
+    def _converters(self) -> dict[str, Converter]:
+        """Return the reader of each custom format, by suffix."""
+        converters: dict[str, Converter] = {}
+        for suffix, reader in (self.conf["custom_formats"] or {}).items():
+            function, *rest = reader if isinstance(reader, list | tuple) else [reader]
+            options = rest[0] if rest else {}
+            converters[suffix] = functools.partial(_convert, function, options)
+        return converters
 
     def _check_policy_matches(self) -> None:
         problems = []
@@ -332,10 +418,22 @@ class Project:
             raise UsageError(*problems)
 
 
-def _folders_in_common(copy: Path, original: Pair) -> int:
-    """Of "a/intro.ipynb" and "b/intro.ipynb", the first is the original of "docs/a/intro.ipynb"."""
-    ends = zip(reversed(copy.parts[:-1]), reversed(original.source.parts[:-1]), strict=False)
-    return len(list(itertools.takewhile(lambda names: names[0] == names[1], ends)))
+def _pairs_among(files: Iterable[Path]) -> list[Pair]:
+    suffixes = TEXT_SUFFIXES | {".ipynb"}
+    return find_pairs(path for path in files if path.suffix in suffixes)
+
+
+def _folders_in_common(copied: Path, original: Pair) -> int:
+    """Count the innermost folders that have the same names in both paths.
+
+    So of "a/intro.ipynb" and "b/intro.ipynb", the first is the original of "docs/a/intro.ipynb".
+    """
+    count = 0
+    for ours, theirs in zip(copied.parents, original.source.parents, strict=False):
+        if ours.name != theirs.name:
+            break
+        count += 1
+    return count
 
 
 def _through_links(path: Path) -> Path:

@@ -117,6 +117,24 @@ class Lint:
 
 
 @dataclass(frozen=True)
+class SphinxValues:
+    """Values of conf.py, repeated for the commands, which do not read that file."""
+
+    custom_formats: dict[str, Parameter] | None = _setting(
+        None, "`nbsphinx_custom_formats` or `nb_custom_formats`, with each reader given by name."
+    )
+    exclude_patterns: tuple[str, ...] = _setting(
+        (), "Those that hide a page with a notebook's name. For notebooks, use `exclude`."
+    )
+    html_extra_path: tuple[str, ...] = _setting((), "So that links to these files are found.")
+    html_static_path: tuple[str, ...] = _setting((), "The same. `_static` need not be named.")
+    myst_all_links_external: bool = _setting(False, "So that such links are not called broken.")
+    nb_output_stderr: str = _setting("show", "So that what the page removes counts as removed.")
+    nb_remove_code_outputs: bool = _setting(False, "The same.")
+    smartquotes: bool = _setting(True, "For the links that `lint --fix` writes.")
+
+
+@dataclass(frozen=True)
 class Settings:
     renderer: Renderer = _setting("nbsphinx", "`NBPRESS_RENDERER` overrides it for one build.")
     timeout: float = _setting(120, "Seconds per cell.")
@@ -143,7 +161,9 @@ class Settings:
     )
     stderr: Stderr = _setting("show", "What to do with a cell's standard error.")
     docs: str | None = _setting(
-        None, "Sphinx's source folder, if the command line does not find it by its `conf.py`."
+        None,
+        "Sphinx's source folder, if the command line does not find it by its `conf.py`. "
+        "Settings that lie in that folder name it here, so that paths start above it.",
     )
     exclude: tuple[str, ...] = _setting((), "Globs of notebooks to leave out altogether.")
     unpaired: tuple[str, ...] = _setting(
@@ -191,3 +211,6 @@ class Settings:
     hardware: dict[str, Hardware] = _setting(dict, "Kinds of machine, by name.")
     policy: tuple[Policy, ...] = _setting((), "Entries in order; the first match wins.")
     lint: Lint = _setting(Lint, "Settings of `nbpress lint`.")
+    sphinx: SphinxValues = _setting(
+        SphinxValues, "Values of `conf.py` that the commands need. The build says when."
+    )

@@ -25,7 +25,9 @@ from nbpress._project.schema import (
     Renderer,
     Settings,
 )
-from nbpress._project.sphinx_conf import DOCS_FOLDERS, find_docs
+
+DOCS_FOLDERS = ("docs", "doc", "docs/source", "doc/source", "source")
+CUSTOM_FORMAT_EXAMPLE = '{ ".Rmd" = ["jupytext.reads", { fmt = "Rmd" }] }'
 
 # A variable can override these, since a host may be the only one to know the site's address.
 _ADDRESS_SETTINGS = ("cache_from", "compare_with")
@@ -51,18 +53,37 @@ class Located:
     checkout: Path | None = None
     """Where `root` is a copy of one version, the root of the checkout that builds it."""
     is_borrowed: bool = False
-    """The version has no settings, so these are the checkout's, and may name what it lacks."""
+    """They were written for another version or folder, and may name what this one lacks."""
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / self.file).is_file()
+
+
+def find_docs(root: Path) -> Path | None:
+    """Return the first of the usual folders that holds a conf.py."""
+    for name in (*DOCS_FOLDERS, "."):
+        if (root / name / "conf.py").is_file():
+            return root / name
+    return None
+
+
+def defaults(root: Path) -> Located:
+    """Return the settings of a project that has none."""
+    return Located(root, parse({}, root, "nbpress.toml"), "nbpress.toml")
 
 
 def load(start: Path) -> Located:
-    """Search upward from `start`, or from the docs folder right below it."""
+    """Search upward from `start`, and then in the docs folder of the project around it."""
     start = start.resolve()
-    if found := _search(start):
+    found = _search(start)
+    if found:
         return found
-    if (docs := find_docs(start)) and docs != start:
+    docs = find_docs(start)
+    if docs and docs != start:
         return load(docs)
     root = _root_without_settings(start)
-    return Located(root, parse({}, root, "nbpress.toml"), "nbpress.toml")
+    return _search_below(start) or _search_below(root) or defaults(root)
 
 
 def load_for_build(confdir: Path, srcdir: Path) -> Located:
@@ -72,45 +93,54 @@ def load_for_build(confdir: Path, srcdir: Path) -> Located:
     """
     confdir, srcdir = confdir.resolve(), srcdir.resolve()
     checkout = load(confdir)
-    if not (checkout.root / checkout.file).is_file() and (brought := _for_copy(confdir)):
-        return brought
-    if srcdir == confdir:
+    if not checkout.exists:
+        checkout = _left_behind(confdir) or checkout
+    if srcdir == confdir or checkout.is_borrowed:
         return checkout
-    if (own := _search(srcdir)) and not confdir.is_relative_to(own.root):
+    own = _search(srcdir)
+    if own and not confdir.is_relative_to(own.root):
         return dataclasses.replace(own, checkout=checkout.root)
+
+    # A version that has no settings lies in a copy with the same layout as the checkout.
     inside = confdir.relative_to(checkout.root).parts
     root = (srcdir / "conf.py").parents[min(len(inside), len(srcdir.parents))]
-    if (
-        root == checkout.root
-        or root.joinpath(*inside) != srcdir
-        or not (srcdir / "conf.py").exists()
-    ):
+    has_same_layout = root.joinpath(*inside) == srcdir and (srcdir / "conf.py").exists()
+    if root == checkout.root or not has_same_layout:
         return checkout
     mount = {site: at for site, at in checkout.settings.mount.items() if (root / at).is_dir()}
     settings = dataclasses.replace(checkout.settings, mount=mount)
     return Located(root, settings, checkout.file, checkout.root, is_borrowed=True)
 
 
-def _for_copy(docs: Path) -> Located | None:
-    """A script that builds a copy of the docs folder starts where the settings were left behind."""
-    if not (home := _search(Path.cwd().resolve())):
+def _left_behind(copy: Path) -> Located | None:
+    """Return the settings in the working directory, if `copy` is a copy of their docs folder."""
+    home = _search(Path.cwd().resolve())
+    if not home:
         return None
     real = home.root / home.settings.docs if home.settings.docs else find_docs(home.root)
-    if not real or file_digest(real / "conf.py") != file_digest(docs / "conf.py"):
+    if not real or file_digest(real / "conf.py") != file_digest(copy / "conf.py"):
         return None
-    prefix = f"{relative(real, home.root)}/"
+    settings = _rooted_in_docs(home.settings, relative(real, home.root), home.file)
+    return Located(copy, settings, home.file, home.root, is_borrowed=True)
 
-    def moved(value: Any, *keys: str) -> Any:
-        lists = {key: tuple(p.removeprefix(prefix) for p in getattr(value, key)) for key in keys}
-        return dataclasses.replace(value, **lists)
 
-    policy = tuple(moved(entry, "match", "after", "watch") for entry in home.settings.policy)
-    settings = moved(home.settings, "exclude", "unpaired")
-    settings = dataclasses.replace(settings, docs=None, policy=policy)
+def _rooted_in_docs(settings: Settings, docs: str, name: str) -> Settings:
+    """Return the settings for a copy of the folder `docs`, in which "docs/a.ipynb" is "a.ipynb"."""
     if settings.mount:  # Its globs and links start at a root that the copy does not have.
         cause = "[mount] cannot be used in a copy of the docs folder"
-        raise UsageError(Problem(home.file, cause, "build the docs in place, or copy the project"))
-    return Located(docs, settings, home.file, home.root, is_borrowed=True)
+        raise UsageError(Problem(name, cause, "build the docs in place, or copy the project"))
+
+    def moved(patterns: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(pattern.removeprefix(f"{docs}/") for pattern in patterns)
+
+    policy = []
+    for entry in settings.policy:
+        match, after, watch = moved(entry.match), moved(entry.after), moved(entry.watch)
+        policy.append(dataclasses.replace(entry, match=match, after=after, watch=watch))
+    exclude, unpaired = moved(settings.exclude), moved(settings.unpaired)
+    return dataclasses.replace(
+        settings, docs=None, policy=tuple(policy), exclude=exclude, unpaired=unpaired
+    )
 
 
 def _search(start: Path) -> Located | None:
@@ -122,9 +152,47 @@ def _search(start: Path) -> Located | None:
             if name == "conf/nbpress.toml" and not _serves_its_parent(folder / "conf"):
                 continue
             table = _read(folder / name, name)
-            if table is not None:
-                return Located(folder, parse(table, folder, name), name)
+            if table is None:
+                continue
+            if name == "nbpress.toml" and _names_own_folder(table, folder):
+                return _in_docs_folder(table, folder)
+            return Located(folder, parse(table, folder, name), name)
     return None
+
+
+def _search_below(root: Path) -> Located | None:
+    """Return the settings that lie in the project's docs folder, whatever its name is."""
+    for pattern in ("*/nbpress.toml", "*/*/nbpress.toml", "*/*/*/nbpress.toml"):
+        for path in sorted(root.glob(pattern)):
+            table = _read(path, relative(path, root))
+            if table and table.get("docs") == relative(path.parent, root):
+                return _search(path.parent)
+    return None
+
+
+def _names_own_folder(table: Json, folder: Path) -> bool:
+    """Return True for settings such as docs/nbpress.toml with `docs = "docs"`."""
+    docs = table.get("docs")
+    if not isinstance(docs, str) or not (folder / "conf.py").is_file():
+        return False
+    if folder.as_posix().endswith(f"/{docs}"):
+        return not (folder / docs / "conf.py").is_file()
+    return not (folder / docs).is_dir()
+
+
+def _in_docs_folder(table: Json, folder: Path) -> Located:
+    """Load settings that lie beside conf.py, and whose paths start above that folder."""
+    docs = PurePosixPath(table["docs"])
+    depth = len(docs.parts)
+    if folder.parts[-depth:] == docs.parts and not docs.is_absolute():
+        root, name = folder.parents[depth - 1], f"{docs}/nbpress.toml"
+        return Located(root, parse(table, root, name), name)
+    # The folder was copied under another name, to be built there.
+    without_folders = {key: value for key, value in table.items() if key not in ("docs", "mount")}
+    settings = parse(without_folders, folder, "nbpress.toml")
+    settings = dataclasses.replace(settings, mount=table.get("mount", {}))
+    settings = _rooted_in_docs(settings, str(docs), "nbpress.toml")
+    return Located(folder, settings, "nbpress.toml", is_borrowed=True)
 
 
 def _serves_its_parent(folder: Path) -> bool:
@@ -180,6 +248,7 @@ def parse(table: Any, root: Path, name: str) -> Settings:
         _check_policy(settings)
         _check_folders(settings, root)
         _check_addresses(settings)
+        _check_custom_formats(settings)
     except WrongSetting as error:
         raise UsageError(Problem(name, error.cause, error.cure)) from None
     return settings
@@ -239,6 +308,15 @@ def _check_addresses(settings: Settings) -> None:
     if settings.repository is not None and not re.fullmatch(address, settings.repository):
         cure = 'write it as "https://github.com/OWNER/NAME"'
         raise WrongSetting('"repository" is not an address', cure)
+
+
+def _check_custom_formats(settings: Settings) -> None:
+    for suffix, reader in (settings.sphinx.custom_formats or {}).items():
+        match reader:
+            case str() | [str()] | [str(), dict(), *_] if suffix.startswith("."):
+                continue
+        cure = f"write custom_formats = {CUSTOM_FORMAT_EXAMPLE}"
+        raise _wrong(f"sphinx.custom_formats.{suffix}", reader, cure)
 
 
 def convert(kind: Any, value: Any, key: str = "") -> Any:

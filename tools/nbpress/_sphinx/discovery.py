@@ -8,12 +8,13 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from nbpress._notebook.removal import MYST_SETTINGS
-from nbpress._project.project import PAGE_SETTINGS, Project
+from nbpress._base.errors import UsageError
+from nbpress._project import disagreements
+from nbpress._project.project import CONF_DEFAULTS, Project
 from nbpress._project.settings import Located
 from nbpress._sphinx import renderers
 from nbpress._sphinx.compat import sphinx_internals
-from nbpress._sphinx.reporting import reported
+from nbpress._sphinx.reporting import reported, say
 
 
 class Discovery:
@@ -43,7 +44,6 @@ class Discovery:
         if self.project.list_files() != self.project.files:
             self._adopt(app, self._new_project(app))
         project = self.project
-        project.note_conf()
         taken = {path for source in project.all_sources for path in source.files}
         documents = {
             str(project.site_path(path)).removesuffix(path.suffix): path
@@ -60,12 +60,22 @@ class Discovery:
             sphinx_internals.mount(
                 app, sphinx_internals.Documents(documents, docnames, taken), self.filetypes
             )
+            self._compare_with_commands()
+
+    def _compare_with_commands(self) -> None:
+        """Say where the commands, which do not read conf.py, see another project than this one."""
+        if self._located.checkout or self._located.is_borrowed:
+            return  # The commands never see this copy.
+        errors, notices = disagreements.report(self.project, self._located)
+        if errors:
+            raise UsageError(*errors)
+        for notice in notices:
+            say(str(notice))
 
     def _new_project(self, app: Sphinx) -> Project:
-        names = (*PAGE_SETTINGS, *MYST_SETTINGS)
-        conf: dict[str, Any] = {name: getattr(app.config, name, False) for name in names}
+        conf = {name: getattr(app.config, name, usual) for name, usual in CONF_DEFAULTS.items()}
         conf["source_suffix"] = self.filetypes
-        conf["nbsphinx_custom_formats"] = self._custom_formats
+        conf["custom_formats"] = self._custom_formats
         site = Path(app.outdir)
         generated = [site, Path(app.doctreedir), site.parent / "jupyter_execute"]
         return Project(self._located, Path(app.srcdir), conf, generated)

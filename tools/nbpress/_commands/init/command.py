@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import argparse
 import difflib
-import tempfile
+import shlex
 from pathlib import Path
-from typing import Any
 
-from nbpress._base import git
-from nbpress._base.errors import Problem, ProjectError, UsageError, counted
-from nbpress._base.files import check_changes, relative, write_changes
+from nbpress._base.errors import Problem, ProjectError, UsageError, counted, first_few
+from nbpress._base.files import TextFile, check_changes, relative, write_changes
+from nbpress._base.scratch import scratch_folder
 from nbpress._commands.init import sphinx_project
-from nbpress._commands.init.build_commands import build_command
+from nbpress._commands.init.ask_sphinx import SphinxView, ask_sphinx
+from nbpress._commands.init.conf_edits import ConfEditor
 from nbpress._commands.init.migrate import Migration
-from nbpress._commands.init.old_tests import carry_over_tests
+from nbpress._commands.init.old_build import names_to_ask_for
+from nbpress._commands.init.policy import add_tests
 from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._commands.init.requirements import unmet_requirements
 from nbpress._commands.init.saved_outputs import record_saved
-from nbpress._commands.init.sphinx_project import scaffold
 from nbpress._page.survey import survey
-from nbpress._project import sphinx_conf
 from nbpress._project.project import Project
-from nbpress._project.schema import Mode
+from nbpress._project.schema import Mode, Settings
+from nbpress._project.settings import defaults as default_settings
+from nbpress._project.settings import find_docs
 from nbpress._project.settings import load as load_settings
 
 _MODES: dict[Mode, str] = {
@@ -46,6 +47,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--write", action="store_true", help="Apply the changes instead of only showing them."
     )
     parser.add_argument(
+        "--test",
+        action="store_true",
+        help="Have pytest, `run` and `diff` test the notebooks that the build does not run.",
+    )
+    parser.add_argument(
+        "-D",
+        dest="overrides",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="Override a setting of conf.py, as the command that builds your site does.",
+    )
+    parser.add_argument(
         "--record-saved",
         action="store_true",
         help="Turn saved outputs into unverified recordings, which go stale if the code changes.",
@@ -56,7 +70,7 @@ def run(options: argparse.Namespace) -> int:
     if not options.folder.is_dir():
         cure = "give the folder of the project, or create it"
         raise UsageError(Problem(str(options.folder), "this is not a folder", cure))
-    proposal = _propose(options.folder.resolve(), options.record_saved)
+    proposal = _propose(options.folder.resolve(), options)
     if not options.write:
         _show(proposal)
     elif not proposal.obstacles:
@@ -64,61 +78,136 @@ def run(options: argparse.Namespace) -> int:
     _list("Not carried over", proposal.losses)
     _list("To do", proposal.chores)
     _list("To fix before the switch", proposal.obstacles)
-    print(f"\n{_next_step(proposal, options.write)}\n{_summary(proposal)}")
+    print(f"\n{_next_step(proposal, options)}\n{_summary(proposal)}")
     return 0
 
 
-def _propose(folder: Path, with_recordings: bool) -> Proposal:
+def _propose(folder: Path, options: argparse.Namespace) -> Proposal:
     conf_file = sphinx_project.find_conf(folder)
     if conf_file:
-        docs, located = conf_file.parent, sphinx_project.find_settings(conf_file.parent, folder)
+        docs = conf_file.parent
+        located = sphinx_project.find_settings(docs, folder)
     else:
         located = load_settings(folder)
-        located = located if located.root == folder else sphinx_project.blank_settings(folder)
+        if located.root != folder:
+            located = default_settings(folder)
         docs = folder / (located.settings.docs or "docs")
-    proposal, settings = Proposal(located.root, docs), SettingsFile(located)
-    conf = sphinx_conf.Conf(conf_file) if conf_file else None
-    conf_values: dict[str, Any]
-    if conf is None:
-        scaffold(settings, proposal)
-        is_switching, conf_values = False, {}
+    proposal = Proposal(located.root, docs)
+    settings = SettingsFile(located)
+
+    if conf_file:
+        _adopt(conf_file, settings, proposal, options)
     else:
-        if sphinx_conf.find_docs(located.root) != docs:
-            settings.set_default("docs", relative(docs, located.root))
-        migration = Migration(conf, settings, proposal)
-        migration.run()
-        is_switching, conf_values = migration.is_switching, migration.conf_values
-
-    def project() -> Project:
-        return Project(settings.located, docs, conf_values)
-
-    faults = proposal.obstacles if is_switching else proposal.chores
-    try:
-        if is_switching:
-            carry_over_tests(project(), settings, proposal)
-        _survey(project(), faults, proposal)
-        if with_recordings:
-            record_saved(project(), settings, proposal)
-        proposal.modes.update(source.policy.mode for source in project().sources)
-    except ProjectError as error:
-        faults += error.problems
-    proposal.chores += unmet_requirements(located.root, docs) if conf else []
+        sphinx_project.scaffold(settings, proposal)
+        _finish(Project(settings.located, docs), settings, proposal, options)
     proposal.change(settings.original, settings.edited)
     # Write conf.py last: while it is unchanged, an interrupted `init` can simply be run again.
     proposal.changes.sort(key=lambda change: change.new.path.name == "conf.py")
     return proposal
 
 
-def _survey(project: Project, faults: list[Problem], proposal: Proposal) -> None:
-    """Collect what a build would stop at before it starts a kernel."""
-    with tempfile.TemporaryDirectory() as scratch:
-        project.cache_folder = Path(scratch)  # A survey leaves notes there.
-        for source in project.sources:
-            found = survey(source, project)
-            proposal.untested += found.lacks_rehearsal
-            # A custom reader may be one that can be imported only once conf.py has run.
-            is_doubtful = source.converter and not found.plan
-            (proposal.chores if is_doubtful else faults).extend(found.errors)
+def _adopt(
+    conf_file: Path, settings: SettingsFile, proposal: Proposal, options: argparse.Namespace
+) -> None:
+    """Propose the changes for a project that has a conf.py."""
+    root, docs = proposal.root, proposal.docs
+    editor = ConfEditor(TextFile.read(conf_file, relative(conf_file, root)))
+    overrides = _overrides(options.overrides)
+    if docs != root and (settings.path.parent == docs or find_docs(root) != docs):
+        settings.set_default("docs", relative(docs, root))
+    if settings.exists and editor.has_string("nbpress") and (options.test or options.record_saved):
+        _finish(Project(settings.located, docs), settings, proposal, options)
+        return
+
+    print(f"Starting Sphinx on a copy of the project. {editor.file.name} runs, and no notebook.")
+    # Loaded, nbpress would overwrite the renderer's settings, and refuse what init is to mend.
+    stand_ins = {"nbpress": _extensions_of_nbpress(settings.located.settings)}
+    with ask_sphinx(root, docs, names_to_ask_for(), overrides, stand_ins) as view:
+        migration = Migration(view, editor, settings, proposal)
+        proposal.is_switching = "nbpress" not in view.replaced
+        try:
+            if proposal.is_switching:
+                migration.switch(overrides)
+            else:
+                migration.update()
+        except ProjectError as error:
+            proposal.obstacles += error.problems
+        else:
+            _finish(migration.project(), settings, proposal, options)
+    proposal.change(editor.file, editor.edited)
+    proposal.chores += unmet_requirements(root, docs)
+    if proposal.is_switching and not proposal.obstacles:
+        proposal.obstacles += _try_out(view, editor, settings, proposal)
+
+
+def _overrides(arguments: list[str]) -> dict[str, str]:
+    overrides = {}
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        if not equals:
+            raise UsageError(Problem(f"-D {argument}", "it has no value", "write -D NAME=VALUE"))
+        overrides[name] = value
+    return overrides
+
+
+def _extensions_of_nbpress(settings: Settings) -> list[str]:
+    """Return the extensions that nbpress loads under these settings."""
+    extensions = ["nbsphinx"]
+    if settings.renderer == "myst-nb":
+        extensions.insert(0, "myst_nb")
+    elif settings.markdown_pages:
+        extensions.insert(0, "myst_parser")
+    if settings.copy_button:
+        extensions.append("sphinx_copybutton")
+    return extensions
+
+
+def _finish(
+    project: Project, settings: SettingsFile, proposal: Proposal, options: argparse.Namespace
+) -> None:
+    """Find what a build would stop at before it starts a kernel, and apply the options."""
+    faults = proposal.obstacles if proposal.is_switching else proposal.chores
+    if options.test:
+        add_tests(settings)
+    with scratch_folder() as scratch:
+        project.cache_folder = scratch  # A survey leaves notes there.
+        try:
+            for source in project.sources:
+                proposal.modes[source.policy.mode] += 1
+                found = survey(source, project)
+                if found.lacks_rehearsal and source.policy.shows_no_run:
+                    proposal.untested += 1
+                if source.converter and not found.plan:  # Its reader may need conf.py.
+                    proposal.chores += found.errors
+                else:
+                    faults += found.errors
+            if options.record_saved:
+                real = Project(settings.located, proposal.docs)
+                real.cache_folder = scratch
+                record_saved(real, settings, proposal)
+        except ProjectError as error:
+            faults += error.problems
+
+
+def _try_out(
+    old: SphinxView, editor: ConfEditor, settings: SettingsFile, proposal: Proposal
+) -> list[Problem]:
+    """Start Sphinx on a copy with the proposed changes, and report what went wrong."""
+    conf_name = editor.file.name
+    try:
+        edits = [editor.edited, settings.edited]
+        with ask_sphinx(proposal.root, proposal.docs, edits=edits) as new:
+            lost = sorted(old.documents.keys() - new.documents.keys())
+    except UsageError as error:
+        cause = "Sphinx starts now, but would not with nbpress"
+        return [Problem(conf_name, cause, "see its error", detail=error.problems[0].detail)]
+    if "nbpress" not in new.extensions:
+        cure = 'add "nbpress" to its extensions yourself, and run this again'
+        return [Problem(conf_name, "init found no way to make it load nbpress", cure)]
+    if lost:
+        cause = f"the site would lose {counted(len(lost), 'page')} ({first_few(lost)})"
+        return [Problem(conf_name, cause, "see that only one file makes each of them")]
+    return []
 
 
 def _list(heading: str, problems: list[Problem]) -> None:
@@ -137,28 +226,27 @@ def _summary(proposal: Proposal) -> str:
     return f"{summary}."
 
 
-def _next_step(proposal: Proposal, is_writing: bool) -> str:
+def _next_step(proposal: Proposal, options: argparse.Namespace) -> str:
     if proposal.obstacles:
         problems = counted(len(proposal.obstacles), "problem")
-        return f"Nothing was changed: {problems} would fail the build. Fix that and run this again."
+        return f"Nothing was changed, because of {problems}. Fix that and run this again."
     if not (proposal.changes or proposal.recordings):
         return "There is nothing to change."
-    if not is_writing:
+    if not options.write:
         return "Nothing was changed; add --write to apply this."
-    top = git.top_level(proposal.root) or proposal.root
-    steps = [
-        f"Add nbpress to the requirements of your docs, and {build_command(top, proposal.docs)}."
-    ]
-    if proposal.tested:
-        tested = counted(len(proposal.tested), "notebook")
-        steps.append(f"`pytest --nbpress` can now test the {tested} that nbmake or nbval tested.")
+    steps = []
+    if any(change.old is None and change.new.path.name == "conf.py" for change in proposal.changes):
+        folder = relative(proposal.docs, Path.cwd())
+        command = shlex.join(["sphinx-build", folder, f"{folder}/_build/html"])
+        steps.append(f"Add nbpress to the requirements of your docs, and run `{command}`.")
+    elif proposal.is_switching:
+        steps.append("Add nbpress to the requirements of your docs, and build them as before.")
+    untested = counted(proposal.untested, "notebook")
+    if options.test:
+        steps.append("`pytest --nbpress` now tests the notebooks that the build does not run.")
     elif proposal.untested:
-        steps.append(
-            f"To test the {counted(proposal.untested, 'notebook')} that nothing runs, add "
-            '`rehearse = {}` and `rehearse_in = "tests"` to their [[policy]] entry, '
-            "and run `pytest --nbpress`."
-        )
-    return "\n".join(steps)
+        steps.append(f"To test the {untested} that nothing runs: `nbpress init --test --write`.")
+    return "\n".join(steps) or "Commit these changes."
 
 
 def _show(proposal: Proposal) -> None:

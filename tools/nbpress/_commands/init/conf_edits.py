@@ -1,4 +1,7 @@
-"""Change conf.py's `extensions` and drop settings, leaving every other byte as it is."""
+"""Change conf.py's `extensions` and drop settings, leaving every other byte as it is.
+
+This module finds where a name is written. Only Sphinx knows its value.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +11,8 @@ import json
 import tokenize
 from collections.abc import Container, Iterable, Iterator
 
+from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import TextFile
-from nbpress._project.sphinx_conf import UNSET, Conf
 
 
 def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
@@ -19,8 +22,13 @@ def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
 
 
 class ConfEditor:
-    def __init__(self, file: TextFile, conf: Conf) -> None:
-        self._file, self._conf = file, conf
+    def __init__(self, file: TextFile) -> None:
+        self.file = file
+        try:
+            self._tree = ast.parse(file.text)
+        except (SyntaxError, ValueError, RecursionError) as error:
+            cause = f"not valid Python ({error})"
+            raise UsageError(Problem(file.name, cause, "correct it")) from None
         # An edit replaces an item of this list and never adds one, so the syntax tree's line
         # numbers stay valid. The lines are bytes, since the tree counts columns in bytes.
         self._lines = file.saved_text.encode().splitlines(keepends=True)
@@ -36,11 +44,36 @@ class ConfEditor:
         body = b"".join(self._lines)
         is_open = self._appended and body and not body.endswith(b"\n")
         whole = body + (self._newline if is_open else b"") + self._appended
-        return self._file.with_saved_text(whole.decode())
+        return self.file.with_saved_text(whole.decode())
+
+    def has_string(self, text: str) -> bool:
+        return any(string.value == text for string in _strings([self._tree]))
+
+    def statements(self, name: str) -> list[ast.stmt]:
+        """Return the top-level statements in which the name occurs."""
+        return [statement for statement in self._tree.body if name in _names_in(statement)]
+
+    def place(self, name: str) -> str:
+        statements = self.statements(name)
+        if not statements:
+            return self.file.name
+        return f"{self.file.name}, line {statements[-1].lineno}"
+
+    def is_spelled_out(self, name: str) -> bool:
+        """Return True if the name occurs only in statements such as `name = ["a", "b"]`."""
+        return all(_is_plain(statement, name) for statement in self.statements(name))
+
+    def has_condition(self, name: str) -> bool:
+        """Return True if the name occurs in a statement that has several branches."""
+        for statement in self.statements(name):
+            for node in ast.walk(statement):
+                if isinstance(node, ast.If | ast.IfExp | ast.Try | ast.Match):
+                    return True
+        return False
 
     def comments_by_string(self, name: str) -> dict[str, list[str]]:
         """Give each comment in a list to the string beside or below it, or else to the last."""
-        statements = self._conf.statements[name]
+        statements = self.statements(name)
         strings = sorted(_strings(statements), key=lambda string: string.lineno)
         comments: dict[str, list[str]] = {}
         for row in (row for statement in statements for row in _rows(statement)):
@@ -50,53 +83,53 @@ class ConfEditor:
         return comments
 
     def can_remove(self, name: str) -> bool:
-        conf = self._conf
-        own = conf.statements.get(name, [])
-        others = [statement for statement in conf.tree.body if statement not in own]
-        taken = {row for statement in others for row in _rows(statement)}
-        elsewhere = (node for statement in others for node in ast.walk(statement))
-        return (
-            bool(own)
-            and not conf.is_computed(name)
-            and not any(isinstance(node, ast.Name) and node.id == name for node in elsewhere)
-            and all(
-                isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.Expr)
-                and len(getattr(statement, "targets", ())) < 2
-                and taken.isdisjoint(_rows(statement))
-                for statement in own
-            )
-        )
+        own = self.statements(name)
+        if not own or not self.is_spelled_out(name):
+            return False
+        rows = {row for statement in own for row in _rows(statement)}
+        others = [statement for statement in self._tree.body if statement not in own]
+        return all(rows.isdisjoint(_rows(statement)) for statement in others)
 
     def remove(self, name: str, moved: Container[str]) -> None:
         """Delete the statements that set `name`. Keep their comments, except the `moved` ones."""
-        for row in (row for statement in self._conf.statements[name] for row in _rows(statement)):
+        for row in (row for statement in self.statements(name) for row in _rows(statement)):
             comment = self._comments.get(row, "")
             stays = comment and comment not in moved
             self._lines[row - 1] = comment.encode() + self._newline if stays else b""
 
-    def load_nbpress(self, instead_of: str | None) -> None:
-        conf = self._conf
-        statements = conf.statements.get("extensions", [])
+    def load_nbpress(self, instead_of: str) -> None:
+        """Put "nbpress" in the renderer's place, or else beside it."""
+        statements = self._statements_that_make("extensions")
         places = [string for string in _strings(statements) if string.value == instead_of]
-        tests = (node for node in ast.walk(conf.tree) if isinstance(node, ast.Compare))
+        # Code such as `"nbsphinx" in extensions` must go on finding the old name.
+        tests = [node for node in ast.walk(self._tree) if isinstance(node, ast.Compare)]
         is_tested = any(string.value == instead_of for string in _strings(tests))
         # From the right, so that one edit does not shift the next on its line.
         places.sort(key=lambda string: -string.col_offset)
-        is_listed = instead_of in conf.extensions
-        if places and is_listed and not is_tested and all(map(self._rename, places)):
+        if places and not is_tested and all(map(self._rename, places)):
             return
         match statements:
-            case [ast.Assign(value=ast.List() as display)]:
+            case [ast.Assign([ast.Name("extensions")], ast.List() as display)]:
                 self._extend(display, self._quoted("nbpress"))
             case _:
                 self.add_to_list("extensions", ["nbpress"])
 
+    def _statements_that_make(self, name: str) -> list[ast.stmt]:
+        """Return the statements that may change the name, since it was last set afresh."""
+        found: list[ast.stmt] = []
+        for statement in self.statements(name):
+            if _assigns(statement, name) and _is_plain(statement, name):
+                found = [statement]
+            elif _assigns(statement, name) or not isinstance(statement, ast.Assign):
+                found.append(statement)
+        return found
+
     def add_to_list(self, name: str, members: list[str], reason: str = "") -> None:
         """Append a statement, which holds however conf.py arrived at the list."""
-        before, items = self._conf.guess(name), [self._quoted(member) for member in members]
-        if UNSET not in before.values:
+        items = [self._quoted(member) for member in members]
+        if any(_assigns(statement, name) for statement in self._tree.body):
             items.insert(0, f"*{name}")
-        elif not before.is_certain:
+        else:  # A condition or an `import *` may still have set it.
             items.insert(0, f"*globals().get({self._quoted(name)}, [])")
         line = f"{name} = [{', '.join(items)}]" + (f"  # {reason}" if reason else "")
         self._appended += line.encode() + self._newline
@@ -122,6 +155,37 @@ class ConfEditor:
         line, inside = self._lines[display.lineno - 1], display.col_offset + 1
         added = (f"{name}, " if first else name).encode()
         self._lines[display.lineno - 1] = line[:inside] + added + line[inside:]
+
+
+def _names_in(statement: ast.stmt) -> set[str]:
+    """Return its variables, its imported names, and attributes as in `app.config.NAME`."""
+    names = set()
+    for node in ast.walk(statement):
+        match node:
+            case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name):
+                names.add(name)
+    return names
+
+
+def _assigns(statement: ast.stmt, name: str) -> bool:
+    match statement:
+        case ast.Assign([ast.Name(target)]) | ast.AnnAssign(ast.Name(target), _, ast.expr()):
+            return target == name
+    return False
+
+
+def _is_plain(statement: ast.stmt, name: str) -> bool:
+    """Return True if the statement only sets or extends `name`, and with nothing but constants."""
+    match statement:
+        case (
+            ast.Assign([ast.Name(target)], value)
+            | ast.AnnAssign(ast.Name(target), _, ast.expr() as value)
+            | ast.AugAssign(ast.Name(target), _, value)
+            | ast.Expr(ast.Call(ast.Attribute(ast.Name(target), "append" | "extend"), [value]))
+        ):
+            has_variables = any(isinstance(node, ast.Name) for node in ast.walk(value))
+            return target == name and not has_variables
+    return False
 
 
 def _rows(statement: ast.stmt) -> range:

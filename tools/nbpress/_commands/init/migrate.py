@@ -1,268 +1,390 @@
-"""Carry an existing conf.py over: a policy for its settings, and nbpress for its renderer."""
+"""Carry an existing project over: a policy for its settings, and nbpress for its renderer."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
-from nbpress._base import globs
-from nbpress._base.errors import Problem, ProjectError, UsageError, counted
-from nbpress._base.files import TextFile, relative
-from nbpress._commands.init import added_notebooks, old_pages
-from nbpress._commands.init.build_commands import command_lines
+from nbpress._base import git, globs
+from nbpress._base.errors import Problem, ProjectError, counted, first_few
+from nbpress._commands.init import old_pages, unseen
+from nbpress._commands.init.ask_sphinx import SphinxView
 from nbpress._commands.init.conf_edits import ConfEditor
-from nbpress._commands.init.old_build import (
-    NO_LIMIT,
-    MystNbBuild,
-    NbsphinxBuild,
-    NoRenderer,
-    OldBuild,
-)
-from nbpress._commands.init.old_pages import OldPage, OldSite, notebooks_that_ran
-from nbpress._commands.init.policy import PolicyWriter, Unseen, escaped, globs_for_just, text_globs
-from nbpress._commands.init.proposal import PolicyEntry, Proposal, Setting, SettingsFile
-from nbpress._notebook.model import Notebook
+from nbpress._commands.init.old_build import NO_LIMIT, NoRenderer, custom_formats, old_build
+from nbpress._commands.init.old_pages import OldPage, notebooks_that_ran
+from nbpress._commands.init.policy import PolicyWriter, escaped, text_globs, tree_glob
+from nbpress._commands.init.proposal import Proposal, SettingsFile
+from nbpress._commands.init.scripts import Scripts
+from nbpress._notebook.pairing import Pair
 from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
-from nbpress._project.project import Project
-from nbpress._project.schema import Policy, Renderer
-from nbpress._project.sphinx_conf import Conf
+from nbpress._project import disagreements
+from nbpress._project.project import CONF_DEFAULTS, Project, Source
+from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE
 
-_RENDERERS = (MystNbBuild, NbsphinxBuild)  # Where both are loaded, MyST-NB takes the notebooks.
-_EXCLUDE_PATTERNS = MystNbBuild.options["excluded"].names
-_PATTERNS, _FORMATS = (list, '["GLOB", ...]'), (dict, '{".SUFFIX": "module.reader"}')
-_KINDS: dict[str, tuple[type[list[Any] | dict[Any, Any]], str]] = {
-    "exclude_patterns": _PATTERNS,
-    "include_patterns": _PATTERNS,
-    "nbsphinx_custom_formats": _FORMATS,
-    "nb_custom_formats": _FORMATS,
-}
 _LAUNCH_ADDRESS = re.compile(
     r"colab\.research\.google\.com/(github|assets)|mybinder\.org/(v2|badge)"
     r"|kaggle\.com/(kernels/welcome|static)|colab_url|binderhub_url"
 )
+_HOST_VARIABLE = re.compile(r"""["'](READTHEDOCS|CI|GITHUB_ACTIONS)["']""")
 
 
 class Migration:
-    def __init__(self, conf: Conf, settings: SettingsFile, proposal: Proposal) -> None:
-        self._conf, self._settings, self._proposal = conf, settings, proposal
-        self.conf_values = dict(conf.values)
-        """As they will be once conf.py is edited."""
-        self._conf_name = relative(proposal.docs / "conf.py", proposal.root)
-        self._file = TextFile.read(proposal.docs / "conf.py", self._conf_name)
-        self._listed = conf.extensions
-        self._commands = command_lines(proposal.root, proposal.docs)
-        self._editor = ConfEditor(self._file, conf)
-        self.is_switching = "nbpress" not in self._listed
-        """False where the project loads nbpress already, so that there is no old build to keep."""
+    """Works on Sphinx's copy of the project, which also holds the files that conf.py makes."""
 
-    def run(self) -> None:
-        self._check_kinds()
-        old = self._old_build()
-        removable = [name for name in old.carried if self._editor.can_remove(name)] if old else []
-        if old and (removable or self.is_switching or not self._settings.exists):
-            moved_comments = self._carry_over(old)
-            for name in removable:
-                self._editor.remove(name, moved_comments)
-        elif not self._settings.exists:
-            self._settings.set_default("renderer", "nbsphinx")
-        if self.is_switching:
-            self._editor.load_nbpress(instead_of=old.extension if old else None)
-        self._proposal.change(self._file, self._editor.edited)
+    def __init__(
+        self, view: SphinxView, editor: ConfEditor, settings: SettingsFile, proposal: Proposal
+    ) -> None:
+        self._view = view
+        self._editor = editor
+        self._settings = settings
+        self._proposal = proposal
+        self._conf_name = editor.file.name
+        self._files_read = set(view.documents.values())
+        self._scripts = Scripts(proposal.root)
+        self._old = old_build(view, self._scripts.may_fail_on_warnings)
 
-    def _project(self) -> Project:
-        """Return the project under the settings as they stand now."""
-        return Project(self._settings.located, self._proposal.docs, self.conf_values)
+        self._conf = {name: view.values.get(name, usual) for name, usual in CONF_DEFAULTS.items()}
+        """The values of conf.py, as a build with nbpress will find them."""
+        formats = custom_formats(view)
+        # Jupytext stands in for a reader that only conf.py has.
+        self._conf["custom_formats"] = {
+            suffix: reader or "jupytext.reads" for suffix, reader in formats.items()
+        }
+        not_pages = (".ipynb", *formats)
+        suffixes = view.values["source_suffix"]
+        self._conf["source_suffix"] = [suffix for suffix in suffixes if suffix not in not_pages]
 
-    def _check_kinds(self) -> None:
-        """Refuse the values from which the project's notebooks could not be listed."""
-        for name, (kind, example) in _KINDS.items():
-            value = self._conf.values.get(name, kind())
-            if not isinstance(value, kind) or not all(isinstance(item, str) for item in value):
-                place = f"{self._conf_name}, line {self._conf.statements[name][-1].lineno}"
-                raise UsageError(Problem(place, f"{name} cannot be {value!r}", f"write {example}"))
+    def project(self) -> Project:
+        """Return the copy as a build would see it, under the settings as they stand now."""
+        located = dataclasses.replace(self._settings.located, root=self._view.root)
+        project = Project(located, self._view.docs, self._conf, generated=[])
+        project.cache_folder = self._view.root / ".nbpress-cache"
+        return project
 
-    def _old_build(self) -> OldBuild | None:
-        conf = self._conf
-        kinds: list[type[OldBuild]] = [k for k in _RENDERERS if k.extension in self._listed]
-        kinds += [NbsphinxBuild] if "nbsphinx_link" in self._listed else []
-        # Another extension may load the renderer, or nbpress may have replaced it by hand.
-        for kind in _RENDERERS:
-            names = {name for option in kind.options.values() for name in option.names}
-            kinds += [kind] if names & conf.statements.keys() else []
-        # With no renderer, nothing ran. But if nbpress has settings already, they say what runs.
-        kinds += [NoRenderer] if self.is_switching and not self._settings.exists else []
-        return kinds[0](conf, self._conf_name, self._commands) if kinds else None
-
-    def _carry_over(self, old: OldBuild) -> list[str]:
-        """Return the comments of conf.py that went along into the settings."""
-        conf, proposal = self._conf, self._proposal
-        self._write_limits(old)
-        if self.is_switching:
-            for setting in _settings_that_keep_the_look(conf, old.renderer):
-                self._settings.set_default(*setting)
-            self._set_disagreeing_twins_aside(old)
-            self._hide_rivals(old)
-        project = self._project()
-        pages = list(OldSite(project, old, conf).pages())
-        no_pages = text_globs([page.source for page in pages if not page.treatment], project)
-        self._write(Setting("exclude", no_pages, "These made no pages before."))
-        signs = added_notebooks.signs(project, conf, self._commands)
-        if not added_notebooks.may_gain_outputs(project, signs):
-            pages = [page.with_nothing_saved_as_none() for page in pages]
-        elsewhere = list(added_notebooks.notebooks_elsewhere(project)) if signs or not pages else []
-        notebooks = [page.notebook for page in pages if page.notebook]
-        if self.is_switching:
-            if _has_launch_buttons(project, conf, notebooks + elsewhere):
-                self._settings.set_default("badges", [], "The site has its own.")
-            self._keep_it_building(old, pages)
-        if isinstance(old, NoRenderer) and not (pages or signs):
-            return []  # The first notebook of the project is yet to be written, and may run.
-        moved_comments = self._write_policy(old, pages, self._unseen(old, pages, signs, elsewhere))
-        self._name_originals(project, elsewhere, "\n".join(sign.code for sign in signs))
-        if self.is_switching and old.renderer == "nbsphinx":
+    def switch(self, overrides: Mapping[str, str]) -> None:
+        """Propose settings that keep the old build's site, and load nbpress in conf.py."""
+        self._write_limits()
+        self._keep_the_look()
+        self._check_one_renderer()
+        self._check_mode_is_known(overrides)
+        self._set_rival_files_aside()
+        pages = self._pages_of_old_site()
+        if self._has_launch_buttons(pages):
+            self._settings.set_default("badges", [], "The site has its own.")
+        elsewhere = unseen.notebooks_elsewhere(self.project())
+        self._check_nothing_is_unseen(pages, elsewhere)
+        self._keep_it_building(pages)
+        # With no renderer and no notebook, the first one is yet to be written, and may run.
+        if pages or not isinstance(self._old, NoRenderer):
+            self._write_policy(pages, elsewhere)
+        if self._old.renderer == "nbsphinx":
             self._settings.set_default("lint", {"stock_nbsphinx": False})
-        proposal.losses += [*old.losses(), *old_pages.losses_of_conf(conf, self._conf_name)]
-        proposal.losses += [loss for page in pages for loss in old_pages.losses_of_page(page)]
-        return moved_comments
+        self._proposal.losses += self._losses(pages)
+        self._repeat_for_commands()
+        self._editor.load_nbpress(instead_of=self._old.extension)
 
-    def _name_originals(self, project: Project, elsewhere: list[Notebook], code: str) -> None:
-        """Give each notebook that is copied in the policy of its copy, under its own name."""
-        policy = self._settings.located.settings.policy
-        groups: dict[int, list[str]] = {}
-        for name, copy in added_notebooks.originals(project, elsewhere, code).items():
-            matching = (n for n, entry in enumerate(policy) if globs.matches(copy, entry.match))
-            groups.setdefault(next(matching, -1), []).append(name)
-        for index, names in groups.items():
-            match = globs_for_just(names, [notebook.name for notebook in elsewhere])
-            match = tuple(map(escaped, names)) if "**" in match else match
-            entry = policy[index] if index >= 0 else Policy()
-            entry = dataclasses.replace(entry, match=match, generated=True)
-            self._settings.insert_entry(0, PolicyEntry(entry, "The build copies these in."))
+    def update(self) -> None:
+        """For a project that loads nbpress already, propose what its settings still lack."""
+        names = [name for spellings in self._old.names.values() for name in spellings]
+        has_old_settings = any(map(self._editor.statements, names))
+        can_move_some = any(map(self._editor.can_remove, names))
+        if can_move_some or (has_old_settings and not self._settings.exists):
+            self._write_limits()
+            project = self.project()
+            pages = [
+                old_pages.old_page(source, source.path, project, self._old)
+                for source in project.sources
+            ]
+            self._write_policy(pages, unseen.notebooks_elsewhere(project))
+        elif not self._settings.exists:
+            self._settings.set_default("renderer", self._old.renderer)
+        self._repeat_for_commands()
 
-    def _write_limits(self, old: OldBuild) -> None:
-        timeout = old.usual.timeout
-        self._write(Setting("renderer", old.renderer))
-        if old.usual.mode == "run" or old.values["timeout"] != old.options["timeout"].default:
-            comment = "The old build had no limit." if timeout == NO_LIMIT else ""
-            self._write(Setting("timeout", timeout, comment))
-        self._write(Setting("kernel_arguments", old.values.get("arguments")))
+    def _write_limits(self) -> None:
+        old = self._old
+        self._write("renderer", old.renderer)
+        if old.usual.mode == "run" or old.values["timeout"] != old.defaults["timeout"]:
+            comment = "The old build had no limit." if old.usual.timeout == NO_LIMIT else ""
+            self._write("timeout", old.usual.timeout, comment)
+        if old.values.get("arguments"):
+            self._write("kernel_arguments", old.values["arguments"])
 
-    def _write(self, setting: Setting) -> None:
-        key, value, _ = setting
-        if value and self._settings.table.get(key, value) != value:
-            cause = f'"{key}" is set already, and the old build had {value!r}'
-            loss = Problem(self._settings.name, cause, "keep the one that you want")
-            self._proposal.losses.append(loss)
-        elif value:
-            self._settings.set_default(*setting)
+    def _write(self, key: str, value: object, comment: str = "") -> None:
+        if self._settings.table.get(key, value) == value:
+            self._settings.set_default(key, value, comment)
+            return
+        cause = f'"{key}" is set already, and the old build had {value!r}'
+        loss = Problem(self._settings.name, cause, "keep the one that you want")
+        self._proposal.losses.append(loss)
 
-    def _set_disagreeing_twins_aside(self, old: OldBuild) -> None:
-        project = self._project()
-        if twins := list(OldSite(project, old, self._conf).unread_twins()):
+    def _keep_the_look(self) -> None:
+        loaded = self._view.extensions
+        if "myst_parser" not in loaded and "myst_nb" not in loaded:
+            reason = "MyST did not read .md files before."
+            self._settings.set_default("markdown_pages", False, reason)
+        if "sphinx_copybutton" in loaded:
+            self._settings.set_default("copy_button", False, "conf.py loads its own.")
+        else:
+            self._settings.set_default("copy_button", False, "It would be added to every page.")
+
+    def _has_launch_buttons(self, pages: list[OldPage]) -> bool:
+        names = ("nbsphinx_prolog", "nbsphinx_epilog", "html_theme_options")
+        texts = [str(self._view.values.get(name)) for name in names]
+        for page in pages:
+            if page.notebook:
+                texts += [cell.source for cell in page.notebook.cells if cell.kind != "code"]
+        for path in globs.walk(self._view.docs):
+            if path.suffix == ".html" and "_templates" in path.parts:
+                texts.append(path.read_text("utf-8", "replace"))
+        return any(map(_LAUNCH_ADDRESS.search, texts))
+
+    def _check_one_renderer(self) -> None:
+        parser = self._view.values["source_suffix"].get(".ipynb")
+        if "myst_nb" in self._view.extensions and parser == "jupyter_notebook":
+            cause = "nbsphinx and MyST-NB each render some notebooks, and nbpress uses one"
+            cure = 'take ".ipynb" out of source_suffix, or "myst_nb" out of extensions'
+            self._proposal.obstacles.append(Problem(self._conf_name, cause, cure))
+
+    def _check_mode_is_known(self, overrides: Mapping[str, str]) -> None:
+        """Stop if the published site may be built in another mode than Sphinx found here."""
+        old, proposal = self._old, self._proposal
+        names = old.names.get("mode", ())
+        if not names or any(name in overrides for name in names):
+            return
+        mode = old.values["mode"]
+        cure = f"give the mode of your published site, as in `nbpress init -D {names[-1]}={mode}`"
+
+        host = _HOST_VARIABLE.search(self._editor.file.text)
+        for name in names:
+            if host and not self._editor.is_spelled_out(name):
+                cause = f'{name} is "{mode}" here, but may differ where {host[1]} is set'
+                proposal.obstacles.append(Problem(self._editor.place(name), cause, cure))
+
+        another_mode = rf"""({"|".join(names)})=(?!["']?{mode}\b)"""
+        for place in self._scripts.places(another_mode):
+            cause = f'it sets another mode than "{mode}", which conf.py has'
+            # Read the Docs calls Sphinx itself, without the flags of other scripts.
+            if self._scripts.is_on_read_the_docs and "readthedocs" not in place:
+                rest = f'"{old.modes[0]}" still runs nothing, and any other mode has no effect'
+                proposal.losses.append(Problem(place, cause, rest))
+            else:
+                proposal.obstacles.append(Problem(place, cause, cure))
+
+    def _file_read(self, source: Source) -> Path | None:
+        """Return the file of this notebook that made a page in the old build."""
+        for path in source.pair.paths:
+            if path in self._files_read:
+                return path
+        return None
+
+    def _set_rival_files_aside(self) -> None:
+        """Where several files could make a page, keep the one that Sphinx chose."""
+        project = self.project()
+        twins, namesakes = [], []
+        for source in project.all_sources:
+            path = self._file_read(source)
+            if path is None or not self._old.reads_as_notebook(path):
+                continue
+            twins += old_pages.disagreeing_twins(source, path, project)
+            # sphinx-gallery puts a notebook for download beside each of its pages.
+            if not project.is_excluded(source) or project.displacing_page(source):
+                namesakes += project.namesakes(source)
+
+        if twins:
             names = [escaped(project.name(path)) for path in twins]
-            self._write(Setting("unpaired", names, "They differ from the page's source."))
+            self._settings.add_to_list("unpaired", names, "They differ from the page's source.")
             cause = 'the build ignores the files in "unpaired", which disagree with their twins'
             cure = "take each off the list and run `nbpress sync`"
             self._proposal.chores.append(Problem(self._settings.name, cause, cure))
+        visible = [path for path in namesakes if not project.is_hidden_from_sphinx(path)]
+        if visible:
+            patterns = [escaped(str(project.site_path(path))) for path in visible]
+            self._editor.add_to_list("exclude_patterns", patterns, "A notebook makes the page.")
+            self._conf["exclude_patterns"] = [*self._conf["exclude_patterns"], *patterns]
 
-    def _hide_rivals(self, old: OldBuild) -> None:
-        project = self._project()
-        unread = OldSite(project, old, self._conf).unread_rivals()
-        if patterns := [escaped(str(project.site_path(path))) for path in unread]:
-            self._editor.add_to_list("exclude_patterns", patterns, "Another file makes the page.")
-            hidden = self.conf_values.get("exclude_patterns", [])
-            self.conf_values["exclude_patterns"] = [*hidden, *patterns]
+    def _pages_of_old_site(self) -> list[OldPage]:
+        """Return the notebooks that need a policy, and exclude those that made no page."""
+        project = self.project()
+        pages, ignored = [], []
+        for source in project.all_sources:
+            path = self._file_read(source)
+            if path is None and project.is_excluded(source):
+                # Another build, in which conf.py takes another branch, may have this page.
+                if not self._hides_conditionally or project.displacing_page(source):
+                    continue
+                path = source.path
+            elif path is None and isinstance(self._old, NoRenderer) and source.pair.ipynb:
+                path = source.path
+            if path is None:
+                ignored.append(source)
+            else:
+                pages.append(old_pages.old_page(source, path, project, self._old))
+        patterns = text_globs(ignored, project)
+        self._settings.add_to_list("exclude", patterns, "These made no pages before.")
+        return pages
 
-    def _keep_it_building(self, old: OldBuild, pages: list[OldPage]) -> None:
-        project, proposal = self._project(), self._proposal
-        missing, replaced = old_pages.kernel_problems(pages, self._conf)
+    @property
+    def _hides_conditionally(self) -> bool:
+        return any(map(self._editor.has_condition, ("exclude_patterns", "include_patterns")))
+
+    def _check_nothing_is_unseen(self, pages: list[OldPage], elsewhere: list[Pair]) -> None:
+        project, proposal = self.project(), self._proposal
+        if isinstance(self._old, NoRenderer):
+            return
+        material = unseen.raw_material(project, self._view, elsewhere)
+        if not material:
+            return
+        names = first_few([project.name(path) for path in material], 2)
+        missing = list(unseen.missing_pages(project, self._view, material))
+        if missing:
+            proposal.obstacles += missing
+        elif not pages:
+            cause = f"Sphinx found no notebook for {self._old.extension}, but there is {names}"
+            cure = f"if a script makes pages of these, {unseen.PUT_THEM_IN_PLACE}"
+            proposal.obstacles.append(Problem(self._conf_name, cause, cure))
+        elif self._old.values["mode"] == "auto":
+            cause = "Sphinx found no page for it"
+            cure = 'if a script adds it to the docs, it will run unless you give it mode = "saved"'
+            proposal.chores.append(Problem(names, cause, cure))
+
+    def _keep_it_building(self, pages: list[OldPage]) -> None:
+        project, proposal = self.project(), self._proposal
+        missing, replaced = old_pages.kernel_problems(pages, self._old)
         proposal.chores += missing
-        proposal.obstacles += [*replaced, *old_pages.linked_notebooks_that_run(project, old)]
+        proposal.obstacles += replaced
+        proposal.obstacles += old_pages.linked_notebooks_that_run(project, self._old)
         ran = notebooks_that_ran(pages)
-        if ran and old.tolerates_failures:
+        if ran and self._old.tolerates_failures:
             cause = "the cells after a failing one now run too, and a timeout now fails the build"
             cure = "see which notebooks pass with `nbpress run`"
             proposal.chores.append(Problem(self._settings.name, cause, cure))
-        if old.is_strict:
-            self._suppress_new_warnings(project, ran)
+        if not self._scripts.may_fail_on_warnings:
+            return
 
-    def _suppress_new_warnings(self, project: Project, ran: list[Notebook]) -> None:
-        notes = {}
-        if links := _broken_links(project):
-            notes["nbpress.link"] = (
-                f"it now suppresses the warnings of {counted(len(links), 'broken link')}",
-                "list them with `nbpress check`, fix them, and remove that line",
-            )
-        if name := old_pages.tracked_file_written(ran, project):
-            notes["nbpress.tracked"] = (
-                f"it now suppresses the warning that a notebook changes the tracked file {name}",
-                "have git ignore what notebooks write, and remove that line",
-            )
-        if notes:
+        suppressed = []
+        links = _broken_links(project)
+        if links:
+            suppressed.append("nbpress.link")
+            cause = f"it now suppresses the warnings of {counted(len(links), 'broken link')}"
+            cure = "list them with `nbpress check`, fix them, and remove that line"
+            proposal.chores.append(Problem(self._conf_name, cause, cure))
+        written = old_pages.tracked_file_written(ran, project)
+        if written:
+            suppressed.append("nbpress.tracked")
+            cause = f"it now suppresses the warning that a run changes the tracked file {written}"
+            cure = "have git ignore what notebooks write, and remove that line"
+            proposal.chores.append(Problem(self._conf_name, cause, cure))
+        if suppressed:
             reason = "Until the notebooks are fixed."
-            self._editor.add_to_list("suppress_warnings", list(notes), reason)
-        self._proposal.chores += [Problem(self._conf_name, *note) for note in notes.values()]
+            self._editor.add_to_list("suppress_warnings", suppressed, reason)
 
-    def _unseen(
-        self,
-        old: OldBuild,
-        pages: list[OldPage],
-        signs: list[added_notebooks.Sign],
-        elsewhere: list[Notebook],
-    ) -> Unseen | None:
-        project = self._project()
-        if pages and not signs:  # A renderer with nothing to render is itself a sign.
-            return None
-        has_index = any(project.docs.glob("index.*"))
-        is_elsewhere = any(line.has_other_source_folder for line in self._commands)
-        folder = "." if is_elsewhere or not (pages or has_index) else project.name(project.docs)
-        if old.usual.mode != old.unread.mode:
-            place = signs[0].place if signs else self._conf_name
-            cause = "the build may add notebooks, and only those that the policy lists will run"
-            cure = "after a build, see in `nbpress status` that none lacks its outputs"
-            self._proposal.chores.append(Problem(place, cause, cure))
-        return Unseen(folder, added_notebooks.likely_notebooks(project, old, elsewhere, signs))
+    def _write_policy(self, pages: list[OldPage], elsewhere: list[Pair]) -> None:
+        """Write the policy, and take the settings that it replaces out of conf.py."""
+        old, editor, project = self._old, self._editor, self.project()
+        if not self._scripts.may_fill_notebooks:
+            pages = [page.with_nothing_saved_as_none() for page in pages]
+        generated = self._generated([page.source for page in pages])
+        writer = PolicyWriter(project, old, pages, has_generated=bool(generated))
 
-    def _write_policy(self, old: OldBuild, pages: list[OldPage], added: Unseen | None) -> list[str]:
-        writer = PolicyWriter(self._project(), old, pages, added)
-        lists = [name for name in old.carried if name in _EXCLUDE_PATTERNS]
-        entries = writer.entries(self._editor.comments_by_string(lists[0]) if lists else {})
-        written = [entry for entry in entries if self._settings.add_entry(entry)]
+        pattern_comments: dict[str, list[str]] = {}
+        for name in old.names.get("excluded", ()):
+            pattern_comments |= editor.comments_by_string(name)
+        entries = list(
+            writer.entries_for_originals(project.match_copies(generated, elsewhere), elsewhere)
+        )
+        entries += writer.entries(pattern_comments)
+        moved_comments = []
+        for entry in entries:
+            if self._settings.add_entry(entry):
+                for lines in entry.glob_comments.values():
+                    moved_comments += lines
+
         for pattern in old.values.get("excluded", []):
             if not writer.globs_of_pattern(pattern):
                 cause = f'the exclude pattern "{pattern}" matches no notebook, so it is left out'
                 loss = Problem(self._conf_name, cause, "add it once it has a match")
                 self._proposal.losses.append(loss)
-        comments = (lines for entry in written for lines in entry.glob_comments.values())
-        return [line for lines in comments for line in lines]
+        for key, names in old.names.items():
+            for name in names:
+                if editor.can_remove(name):
+                    editor.remove(name, moved_comments)
+                elif editor.statements(name):
+                    value = old.values.get(key)
+                    cause = f"{name} no longer has an effect, and the policy has {value!r} for it"
+                    cure = "correct the policy if need be, and remove it"
+                    self._proposal.losses.append(Problem(editor.place(name), cause, cure))
+
+    def _generated(self, sources: list[Source]) -> list[Source]:
+        """Return the notebooks that a new clone would lack."""
+        root = self._proposal.root
+        tracked = git.tracked_files(root)
+        if tracked and root / self._conf_name in tracked:
+            # A notebook in a submodule or a linked folder is tracked through a folder above it.
+            def is_kept(path: Path) -> bool:
+                return not tracked.isdisjoint([path, *path.parents])
+
+            return [source for source in sources if not is_kept(root / source.name)]
+        return [source for source in sources if not (root / source.name).exists()]
+
+    def _losses(self, pages: list[OldPage]) -> Iterator[Problem]:
+        if isinstance(self._old, NoRenderer) and pages:
+            cause = "it loads neither nbsphinx nor MyST-NB, so no notebook starts to run"
+            cure = 'list each in a toctree, and change "saved" to "run" for those that should'
+            yield Problem(self._conf_name, cause, cure)
+        for name, cure in self._old.unsupported.items():
+            # Python notebooks get the build's Python, which is what "python3" means.
+            if self._view.values.get(name) not in (None, False, "", {}, "python", "python3"):
+                yield Problem(self._editor.place(name), f"{name} has no equivalent", cure)
+        variables = sorted(filter(self._editor.has_string, self._view.variables))
+        if variables:
+            names = ", ".join(variables)
+            cause = f"kernels get {names} from it in a Sphinx build, but not in `nbpress run`"
+            cure = 'set "env" in the policy if a notebook needs that'
+            yield Problem(self._conf_name, cause, cure)
+        for page in pages:
+            yield from old_pages.losses_of_page(page)
+
+    def _repeat_for_commands(self) -> None:
+        """Write what the commands must know of conf.py, which they do not read."""
+        project = self.project()
+        hidden = disagreements.left_out_by_conf(project)
+        if hidden and self._hides_conditionally:
+            cause = "conf.py leaves it out only under a condition, so the commands still take it"
+            cure = 'add it to "exclude" if no build has it'
+            names = first_few([source.name for source in hidden])
+            self._proposal.chores.append(Problem(names, cause, cure))
+        else:
+            patterns = dict.fromkeys(_glob_for_hidden(source, project) for source in hidden)
+            self._settings.add_to_list("exclude", list(patterns), "conf.py leaves these out.")
+
+        values = disagreements.values_to_repeat(project)
+        written = project.settings.sphinx.custom_formats or {}
+        formats = custom_formats(self._view) | written
+        named = {suffix: reader for suffix, reader in formats.items() if reader}
+        unnamed = tuple(formats.keys() - named.keys())
+        if any(source.name.endswith(unnamed) for source in project.sources):
+            cause = "a custom format's reader has no name by which the commands could import it"
+            cure = f"name one under [sphinx], as in custom_formats = {CUSTOM_FORMAT_EXAMPLE}"
+            self._proposal.chores.append(Problem(self._settings.name, cause, cure))
+        elif project.lacks_custom_formats() or named != written:
+            values["custom_formats"] = named
+        self._settings.set_in_table("sphinx", values)
 
 
-def _settings_that_keep_the_look(conf: Conf, renderer: Renderer) -> Iterator[Setting]:
-    listed = conf.extensions
-    if "myst_parser" not in listed and renderer != "myst-nb":
-        yield Setting("markdown_pages", False, "MyST did not read .md files before.")
-    has_button = "sphinx_copybutton" in listed
-    reason = "conf.py loads its own." if has_button else "It would be added to every page."
-    yield Setting("copy_button", False, reason)
-
-
-def _has_launch_buttons(project: Project, conf: Conf, notebooks: Iterable[Notebook]) -> bool:
-    return any(map(_LAUNCH_ADDRESS.search, _texts(project, conf, notebooks)))
-
-
-def _texts(project: Project, conf: Conf, notebooks: Iterable[Notebook]) -> Iterator[str]:
-    """Yield whatever may put a launch button on a notebook's page."""
-    for name in ("nbsphinx_prolog", "nbsphinx_epilog", "html_theme_options"):
-        yield from conf.strings_in(name)
-    for notebook in notebooks:
-        yield from (cell.source for cell in notebook.cells if cell.kind != "code")
-    for path in project.files:
-        if path.suffix == ".html" and "_templates" in path.parts:
-            yield path.read_text("utf-8", "replace")
+def _glob_for_hidden(source: Source, project: Project) -> str:
+    """Return a glob for the outermost hidden folder that holds the notebook, or else its name."""
+    for folder in reversed(source.path.parents):
+        is_in_docs = folder.is_relative_to(project.docs) and folder != project.docs
+        # conf.py hides the whole folder if it would hide whatever notebook lay anywhere in it.
+        samples = (folder / "any.ipynb", folder / "any" / "any.md")
+        has_pages = any(page.path.is_relative_to(folder) for page in project.sources)
+        if is_in_docs and not has_pages and all(map(project.is_hidden_from_sphinx, samples)):
+            return tree_glob(project.name(folder))
+    return escaped(source.name)
 
 
 def _broken_links(project: Project) -> list[Problem]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import ast
+import contextlib
 import dataclasses
-import importlib.metadata
 import re
 import shutil
 import sys
@@ -21,8 +20,7 @@ from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._notebook.agreement import disagreements
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.read import read_notebook
-from nbpress._project.project import MARKDOWN_PARSERS, Project, Source
-from nbpress._project.sphinx_conf import Conf
+from nbpress._project.project import Project, Source
 
 _QUOTED_FILE = re.compile(r"""["'](?:(?!\w+://)[^"'\s]*/)?([\w.-]+\.[A-Za-z]\w{0,7})["']""")
 _MAGIC_FILE = re.compile(r"^%%(?:write)?file +(?:-a +)?(?:\S*/)?(\S+)", re.MULTILINE)
@@ -36,8 +34,7 @@ _WRITES = re.compile(
 @dataclass(frozen=True)
 class OldPage:
     source: Source
-    treatment: Treatment | None
-    """None for a file that made no page."""
+    treatment: Treatment
     patterns: tuple[str, ...] = ()
     """MyST-NB's exclude patterns that matched it."""
     notebook: Notebook | None = None
@@ -47,122 +44,64 @@ class OldPage:
         """Without code, every mode gives the same page."""
         return not self.notebook or any(cell.kind == "code" for cell in self.notebook.cells)
 
+    @property
+    def notebook_that_ran(self) -> Notebook | None:
+        if self.has_code and self.treatment.mode == "run":
+            return self.notebook
+        return None
+
     def with_nothing_saved_as_none(self) -> OldPage:
         """Its page must not say that the author saved outputs, if there are none."""
-        is_blank = self.notebook and not any(cell.outputs for cell in self.notebook.cells)
-        if not (is_blank and self.treatment and self.treatment.mode == "saved"):
+        if self.treatment.mode != "saved" or not self.notebook or _has_outputs(self.notebook):
             return self
         return dataclasses.replace(self, treatment=dataclasses.replace(self.treatment, mode="none"))
 
 
 def notebooks_that_ran(pages: list[OldPage]) -> list[Notebook]:
     """Return the notebooks that ran, in Sphinx's order, under their names in the new build."""
-    return [
-        dataclasses.replace(page.notebook, name=page.source.name)
-        for page in sorted(pages, key=lambda page: page.source.docname)
-        if page.notebook and page.has_code and page.treatment and page.treatment.mode == "run"
-    ]
+    notebooks = []
+    for page in sorted(pages, key=lambda page: page.source.docname):
+        if page.notebook_that_ran:
+            notebooks.append(dataclasses.replace(page.notebook_that_ran, name=page.source.name))
+    return notebooks
 
 
-class OldSite:
-    def __init__(self, project: Project, old: OldBuild, conf: Conf) -> None:
-        self._project, self._old, self._conf = project, old, conf
-
-    def pages(self) -> Iterator[OldPage]:
-        for source in self._project.all_sources:
-            if files := self._visible_files(source):
-                try:
-                    yield self._page(source, files)
-                except ProjectError:  # The survey of the new project reports it.
-                    patterns = tuple(self._old.excluding_patterns(files[0]))
-                    is_notebook = any(map(self._old.reads_as_notebook, files))
-                    has_no_outputs = files[0].suffix != ".ipynb" and not patterns
-                    treatment = self._old.usual if has_no_outputs else self._old.unread
-                    if patterns:
-                        treatment = dataclasses.replace(treatment, mode="saved")
-                    yield OldPage(source, treatment if is_notebook else None, patterns)
-
-    def unread_twins(self) -> Iterator[Path]:
-        """Of each pair that disagrees, yield the files that the old build did not read."""
-        for source in self._project.all_sources:
-            existing = [path for path in source.pair.paths if path.is_file()]
-            read = next(filter(self._old.reads_as_notebook, self._visible_files(source)), None)
-            if read and len(existing) > 1 and not self._agrees(source):
-                yield from (path for path in existing if path != read)
-
-    def unread_rivals(self) -> Iterator[Path]:
-        """Where a notebook and a plain page share a name, yield the one that was not read."""
-        project = self._project
-        had_renderer = self._old.extension in self._conf.extensions
-        # Since 7.2, Sphinx prefers "a.ipynb" to "a.rst". nbpress does the opposite.
-        preferred_notebooks = had_renderer and _sphinx_version() >= (7, 2)
-        for source in project.all_sources:
-            page = source.path.with_suffix(".md")
-            if not project.is_excluded(source) and project.rival_page(source) and page.is_file():
-                is_read = self._reads_markdown
-                yield self._in_order_of_preference([source.path, page])[1] if is_read else page
-            if preferred_notebooks and (rest := project.displacing_page(source)):
-                is_read = self._old.reads_as_notebook(source.path) and source.path < rest
-                yield from [rest] if is_read else []
-
-    def _agrees(self, source: Source) -> bool:
-        try:
-            return not disagreements(source.read(), source.pair, self._project.root)
-        except ProjectError:
-            return False
-
-    def _visible_files(self, source: Source) -> list[Path]:
-        """Return the files that Sphinx may have found, the one that it preferred first."""
-        project, conf = self._project, self._conf
-        existing = [path for path in source.pair.paths if path.is_file()]
-        visible = [path for path in existing if not project.is_hidden_from_sphinx(path)]
-        if not visible and any(map(conf.is_computed, ("exclude_patterns", "include_patterns"))):
-            visible = [path for path in existing if project.site_path(path)]
-        return self._in_order_of_preference(visible)
-
-    def _in_order_of_preference(self, files: list[Path]) -> list[Path]:
-        """Of several files for one page, Sphinx reads the first by name."""
-        if self._old.renderer != "myst-nb" or _sphinx_version() >= (7, 2):
-            return sorted(files, key=lambda path: path.name)
-        # Old Sphinx tries the suffixes in order, and MyST-NB adds ".md" before ".ipynb".
-        listed = self._conf.values.get("source_suffix")
-        suffixes = [*(listed if isinstance(listed, list | dict) else ()), ".md", ".ipynb"]
-        return sorted(files, key=lambda path: [*suffixes, path.suffix].index(path.suffix))
-
-    def _page(self, source: Source, files: list[Path]) -> OldPage:
-        old = self._old
-        path = next(filter(old.reads_as_notebook, files), None)
-        if path is None:
-            was_prose = self._reads_markdown and any(path.suffix == ".md" for path in files)
-            return OldPage(
-                source, dataclasses.replace(old.usual, mode="none") if was_prose else None
-            )
-        is_twin = path != source.path
-        notebook = read_notebook(path, self._project.name(path)) if is_twin else source.read()
-        treatment, patterns = old.treatment(notebook), tuple(old.excluding_patterns(path))
-        if patterns:
-            treatment = dataclasses.replace(treatment, mode="saved")
-        # The page came from the text twin, which has no outputs; now it comes from the .ipynb.
-        if treatment.mode == "saved" and is_twin and any(c.outputs for c in source.read().cells):
-            treatment = dataclasses.replace(treatment, mode="none")
-        return OldPage(source, treatment, patterns, notebook)
-
-    @property
-    def _reads_markdown(self) -> bool:
-        conf = self._conf
-        return (
-            self._old.renderer == "myst-nb"
-            or not MARKDOWN_PARSERS.isdisjoint(conf.extensions)
-            or ".md" in conf.strings_in("source_suffix") | conf.strings_in("source_parsers")
-        )
+def old_page(source: Source, path: Path, project: Project, old: OldBuild) -> OldPage:
+    """Return what the old build made of a notebook, of whose files it read `path`."""
+    patterns = tuple(old.excluding_patterns(path))
+    notebook = None
+    try:
+        if not old.reads_as_notebook(path):  # It was a page of plain Markdown.
+            return OldPage(source, dataclasses.replace(old.usual, mode="none"))
+        converter = source.converter if path == source.path else None
+        notebook = read_notebook(path, project.name(path), converter)
+        treatment = old.treatment(notebook)
+        # The page came from a text twin, which has no outputs. Now it comes from the .ipynb.
+        would_gain_outputs = path != source.path and _has_outputs(source.read())
+    except ProjectError:  # The survey of the new project reports it.
+        treatment, would_gain_outputs = old.usual, False
+    if patterns:
+        treatment = dataclasses.replace(treatment, mode="saved")
+    if treatment.mode == "saved" and would_gain_outputs:
+        treatment = dataclasses.replace(treatment, mode="none")
+    return OldPage(source, treatment, patterns, notebook)
 
 
-def _sphinx_version() -> tuple[int, ...]:
-    return tuple(map(int, importlib.metadata.version("sphinx").split(".")[:2]))
+def disagreeing_twins(source: Source, path: Path, project: Project) -> list[Path]:
+    """If the files of the pair disagree, return all but `path`, which the old build read."""
+    others = [other for other in source.pair.paths if other != path and other.is_file()]
+    with contextlib.suppress(ProjectError):
+        if not others or not disagreements(source.read(), source.pair, project.root):
+            return []
+    return others
+
+
+def _has_outputs(notebook: Notebook) -> bool:
+    return any(cell.outputs for cell in notebook.cells)
 
 
 def losses_of_page(page: OldPage) -> Iterator[Problem]:
-    if not (page.notebook and page.treatment and page.treatment.mode == "run"):
+    if not page.notebook or page.treatment.mode != "run":
         return
     for cell in page.notebook.cells:
         if cell.outputs and "skip-execution" in cell.tags:
@@ -173,39 +112,13 @@ def losses_of_page(page: OldPage) -> Iterator[Problem]:
             yield page.notebook.problem(cause, cure, cell)
 
 
-def losses_of_conf(conf: Conf, conf_name: str) -> Iterator[Problem]:
-    if conf.may_set_any_name:
-        cause = "settings that come from `import *` or `exec` were not read"
-        yield Problem(conf_name, cause, "compare the policy with them")
-    if names := sorted(set(_environment_variables(conf.tree))):
-        cause = (
-            f"kernels get {', '.join(names)} from it in a Sphinx build, but not in `nbpress run`"
-        )
-        yield Problem(conf_name, cause, 'set "env" in the policy if a notebook needs that')
-
-
-def _environment_variables(tree: ast.Module) -> Iterator[str]:
-    for node in ast.walk(tree):
-        match node:
-            case (
-                ast.Subscript(value=table, slice=ast.Constant(value=str(name)), ctx=ast.Store())
-                | ast.Call(
-                    func=ast.Attribute(value=table, attr="setdefault"),
-                    args=[ast.Constant(value=str(name)), _],
-                )
-            ) if ast.unparse(table) in ("os.environ", "environ"):
-                yield name
-
-
-def kernel_problems(pages: list[OldPage], conf: Conf) -> tuple[list[Problem], list[Problem]]:
+def kernel_problems(pages: list[OldPage], old: OldBuild) -> tuple[list[Problem], list[Problem]]:
     """Return the kernels that are missing here, and those that nbpress would not use."""
-    installed, chosen = KernelSpecManager(), conf.values.get("nbsphinx_kernel_name")
+    installed = KernelSpecManager()
+    chosen = old.view.values.get("nbsphinx_kernel_name")
     missing: dict[str, Problem] = {}
     replaced: dict[str, Problem] = {}
-    for page in pages:
-        notebook = page.notebook
-        if not (notebook and page.has_code and page.treatment and page.treatment.mode == "run"):
-            continue
+    for notebook in notebooks_that_ran(pages):
         name = str(chosen or notebook.metadata.get("kernelspec", {}).get("name", "python3"))
         if name in ("python", "python3"):
             continue

@@ -6,8 +6,7 @@ import dataclasses
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import TypeVar
 
@@ -15,79 +14,72 @@ from nbpress._base.files import Json
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._commands.init.old_pages import OldPage, earlier_writers, notebooks_that_ran
 from nbpress._commands.init.proposal import PolicyEntry, SettingsFile
+from nbpress._notebook.pairing import Pair
 from nbpress._project.project import Project, Source
-from nbpress._project.schema import Policy
+from nbpress._project.schema import Mode, Policy
 
 _ONLY_WARNED = "MyST-NB only warned of a failing cell. Remove allow_errors to fail the build."
 _READS_FROM = "It seems to read what another notebook writes, so the two must not run side by side."
-_MAY_BE_ADDED = "Also covers notebooks that the build adds. To run one, put an entry above this."
 _Label = TypeVar("_Label", bound=Hashable)
-
-
-@dataclass(frozen=True)
-class Unseen:
-    """What is known of the notebooks that a build may add to those that `init` can see."""
-
-    folder: str
-    """Where they may appear, from the project root."""
-    by_glob: Mapping[str, Treatment]
-    """How the old build would treat the likely ones."""
 
 
 class PolicyWriter:
     def __init__(
-        self, project: Project, old: OldBuild, pages: list[OldPage], unseen: Unseen | None
+        self, project: Project, old: OldBuild, pages: list[OldPage], has_generated: bool
     ) -> None:
-        self._project, self._old, self._unseen = project, old, unseen
-        self._pages = [page for page in pages if page.treatment]
+        """With `has_generated`, some pages are made by the build, and absent from a new clone."""
+        self._project = project
+        self._old = old
+        self._pages = pages
+        self._has_generated = has_generated
         self._default = Treatment("run", old.usual.timeout, allow_errors=False)
         """What a notebook gets that no entry matches."""
-        self._wanted = {
-            page.source.name: self._in_effect(page.treatment)
-            for page in pages
-            if page.treatment and page.has_code
-        }
+        self._wanted: dict[str, Treatment] = {}
+        for page in pages:
+            if page.has_code:
+                self._wanted[page.source.name] = self._in_effect(page.treatment)
         for name, writers in earlier_writers(notebooks_that_ran(pages)).items():
             after = tuple(map(escaped, writers))
             self._wanted[name] = dataclasses.replace(self._wanted[name], after=after)
-        # Only Sphinx can read a format whose reader is a function of conf.py.
-        known = {path for source in project.all_sources for path in source.files}
-        custom = (path for path in project.files if path.name.endswith(old.custom_suffixes))
-        unread = [p for p in custom if p not in known and not project.is_hidden_from_sphinx(p)]
-        self._wanted |= {project.name(path): self._in_effect(old.usual) for path in unread}
-        self._may_match_nothing = bool(unseen or unread)
 
     def entries(self, pattern_comments: Mapping[str, list[str]]) -> list[PolicyEntry]:
         """`pattern_comments` are those that conf.py has beside MyST-NB's exclude patterns."""
-        old = self._old
+        entries = []
+        labels = dict(self._wanted)
         exclusions = self._exclusions(pattern_comments)
+        if exclusions:
+            entries.append(exclusions)
+            for page in self._pages:
+                if page.patterns:
+                    labels.pop(page.source.name, None)
+
         # For the notebooks that nothing sets apart, and for those added later.
-        rest = self._in_effect(old.unread if self._unseen else old.usual)
-        if exclusions and old.usual.mode == "saved" and old.is_mode_certain:
-            exclusions = None  # Nothing ran anyway.
-        excluded = {page.source.name for page in self._pages if page.patterns and exclusions}
-        labels = {name: label for name, label in self._wanted.items() if name not in excluded}
-        # A glob for a folder would also match the notebooks that the build adds there.
-        groups = globs_by_label(
-            labels, rest, lambda label: not self._unseen or label.mode == rest.mode
-        )
-        entries = [exclusions] if exclusions else []
-        entries += [self._entry(label, globs) for label, globs in groups]
-        entries += self._for_unseen(rest)
-        folder = self._unseen.folder if self._unseen else self._project.name(self._project.docs)
-        is_covered = any(entry.policy.match == (tree_glob(folder),) for entry in entries)
+        rest = self._in_effect(self._old.usual)
+        for treatment, globs in globs_by_label(labels, rest):
+            entries.append(self._entry(treatment, globs))
+        everything = (tree_glob(self._project.name(self._project.docs)),)
+        is_covered = any(entry.policy.match == everything for entry in entries)
         if rest != self._default and not is_covered:
-            last = self._entry(rest, (tree_glob(folder),))
-            is_precaution = self._unseen and rest.mode != self._old.usual.mode
-            entries.append(last._replace(comment=_MAY_BE_ADDED) if is_precaution else last)
+            entries.append(self._entry(rest, everything))
         return [*self._corrections(entries), *entries]
 
-    def _for_unseen(self, rest: Treatment) -> Iterator[PolicyEntry]:
+    def entries_for_originals(
+        self, original_of: Mapping[str, Pair], elsewhere: list[Pair]
+    ) -> Iterator[PolicyEntry]:
+        """Give each notebook that the build copies in the treatment of its copy."""
         groups: dict[Treatment, list[str]] = {}
-        for glob, treatment in self._unseen.by_glob.items() if self._unseen else ():
-            groups.setdefault(self._in_effect(treatment), []).append(glob)
-        groups.pop(rest, None)
-        yield from (self._entry(label, tuple(globs)) for label, globs in groups.items())
+        for page in self._pages:
+            if page.source.name in original_of:
+                treatment = self._wanted.get(page.source.name, self._in_effect(page.treatment))
+                name = self._project.name(original_of[page.source.name].source)
+                groups.setdefault(treatment, []).append(name)
+        among = [self._project.name(pair.source) for pair in elsewhere]
+        for treatment, names in groups.items():
+            globs = globs_for_just(names, among)
+            if "**" in globs:  # It would match the whole site too.
+                globs = tuple(map(escaped, names))
+            policy = dataclasses.replace(self._entry(treatment, globs).policy, generated=True)
+            yield PolicyEntry(policy, "The build copies these in.")
 
     def _corrections(self, entries: list[PolicyEntry]) -> Iterator[PolicyEntry]:
         """Name the notebooks that a folder's glob wrongly matches, through a twin there."""
@@ -117,8 +109,6 @@ class PolicyWriter:
 
     def globs_of_pattern(self, pattern: str) -> tuple[str, ...]:
         """Turn a MyST-NB exclude pattern, which matches the end of a path, into our globs."""
-        if self._unseen:
-            return (f"**/{pattern.lstrip('/')}",) if pattern.strip("./") else ()
         project, sources = self._project, [page.source for page in self._pages]
         wanted = [page.source for page in self._pages if pattern in page.patterns]
         docs = tree_glob(project.name(project.docs)).removesuffix("**")
@@ -134,11 +124,13 @@ class PolicyWriter:
             timeout=None if treatment.timeout == self._default.timeout else treatment.timeout,
             allow_errors=treatment.allow_errors,
             after=treatment.after,
-            generated=self._may_match_nothing and not is_for_trees,
+            generated=self._has_generated and not is_for_trees,
         )
-        only_warned = treatment.allow_errors and self._old.tolerates_failures
-        comment = _ONLY_WARNED if only_warned else _READS_FROM if treatment.after else ""
-        return PolicyEntry(policy, comment)
+        if treatment.allow_errors and self._old.tolerates_failures:
+            return PolicyEntry(policy, _ONLY_WARNED)
+        if treatment.after:
+            return PolicyEntry(policy, _READS_FROM)
+        return PolicyEntry(policy)
 
     def _in_effect(self, treatment: Treatment) -> Treatment:
         """Limits make no difference to a notebook that is not run."""
@@ -147,23 +139,35 @@ class PolicyWriter:
         return dataclasses.replace(self._default, mode=treatment.mode)
 
 
-def amend(settings: SettingsFile, project: Project, chosen: list[Source], values: Json) -> None:
-    """Give the chosen notebooks these values, in their entry or by splitting it in two."""
+def change_mode(settings: SettingsFile, project: Project, chosen: list[Source], mode: Mode) -> None:
+    """Give the chosen notebooks this mode, in their entry or in a new one above it."""
     # From the end, so that an inserted entry does not shift those still to come.
     for index, entry in reversed(list(enumerate(project.settings.policy))):
-        sources = [source for source in project.sources if source.policy is entry]
         own = [source for source in chosen if source.policy is entry]
-        others = [source for source in sources if source not in own]
-        # Notebooks that are added later would have no recording.
-        is_for_entry = len(others) < len(own) if "mode" not in values else not others
-        if own and is_for_entry and not (entry.generated and "mode" in values):
-            settings.update_entry(index, values)
-            if others:
-                unchanged = dataclasses.replace(entry, match=globs_for(others, project.sources))
-                settings.insert_entry(index, PolicyEntry(unchanged))
-        elif own:
-            policy = dataclasses.replace(entry, match=globs_for(own, project.sources), **values)
+        if not own:
+            continue
+        matched = [source for source in project.sources if source.policy is entry]
+        # Notebooks that the build generates later would have no recording.
+        if len(own) == len(matched) and not entry.generated:
+            settings.update_entry(index, {"mode": mode})
+        else:
+            policy = dataclasses.replace(entry, match=globs_for(own, project.sources), mode=mode)
             settings.insert_entry(index, PolicyEntry(policy))
+
+
+def add_tests(settings: SettingsFile) -> None:
+    """Have pytest, `run` and `diff` test the notebooks of which the build runs nothing."""
+    for index, entry in enumerate(settings.located.settings.policy):
+        if not entry.shows_no_run or entry.rehearse is False:
+            continue
+        values: Json = {}
+        if entry.rehearse is True:
+            values["rehearse"] = {}
+            values["rehearse_in"] = "tests"
+        is_test_only = entry.rehearse is True or entry.rehearse_in == "tests"
+        if entry.mode == "saved" and entry.diverged is None and is_test_only:
+            values["diverged"] = "error"
+        settings.update_entry(index, values)
 
 
 def globs_for(chosen: list[Source], among: list[Source]) -> tuple[str, ...]:
@@ -192,19 +196,18 @@ def tree_glob(folder: str) -> str:
 
 
 def globs_by_label(
-    labels: Mapping[str, _Label], default: _Label, may_spread: Callable[[_Label], bool]
+    labels: Mapping[str, _Label], default: _Label
 ) -> list[tuple[_Label, tuple[str, ...]]]:
     """Return globs that give each named file its label, if the first glob that matches wins.
 
-    A file that no glob matches has the `default`. A folder's glob also matches files that come
-    later, so only a label that `may_spread` gets one.
+    A file that no glob matches has the `default`.
     """
 
     def cover(names: list[str], inherited: _Label) -> Iterator[tuple[int, _Label, str]]:
         """Yield each glob with its label, and with the depth of its folder; 0 for a file's name."""
         counts = Counter(labels[name] for name in names)
         folder = posixpath.commonpath([posixpath.dirname(name) for name in names])
-        label = max(filter(may_spread, counts), key=counts.__getitem__, default=inherited)
+        label = max(counts, key=counts.__getitem__)
         if counts[label] > counts[inherited] + 1:
             yield len(PurePosixPath(folder).parts) + 1, label, tree_glob(folder)
             inherited = label

@@ -26,6 +26,8 @@ _WIDEST_LIST = 70
 class Proposal:
     root: Path
     docs: Path
+    is_switching: bool = False
+    """The project builds without nbpress now, and that build must go on passing."""
     changes: list[FileChange] = field(default_factory=list)
     """In the order in which they are written."""
     recordings: list[tuple[Recordable, Recording]] = field(default_factory=list)
@@ -37,20 +39,12 @@ class Proposal:
     """What would fail a build that passes now. While there are any, nothing is written."""
     modes: Counter[Mode] = field(default_factory=Counter)
     """How many notebooks will be in each mode."""
-    tested: set[str] = field(default_factory=set)
-    """The notebooks that nbmake or nbval tested."""
     untested: int = 0
     """How many notebooks nothing will run."""
 
     def change(self, old: TextFile | None, new: TextFile) -> None:
         if new != old:
             self.changes.append(FileChange(old, new))
-
-
-class Setting(NamedTuple):
-    key: str
-    value: Any
-    comment: str = ""
 
 
 class PolicyEntry(NamedTuple):
@@ -94,6 +88,23 @@ class SettingsFile:
                 item.comment(comment).trivia.comment_ws = "  "
             self._editable[key] = item
 
+    def add_to_list(self, key: str, members: list[str], comment: str) -> None:
+        if not members:
+            return
+        if key not in self.table:
+            self.set_default(key, members, comment)
+            return
+        if isinstance(self.table[key], str):
+            self._editable[key] = _array([self.table[key]])
+        self._editable[key].extend(members)
+
+    def set_in_table(self, name: str, values: Json) -> None:
+        """Set these keys of a table such as `[sphinx]`."""
+        if values and name not in self.table:
+            self._editable[name] = tomlkit.table()
+        for key, value in values.items():
+            self._editable[name][key] = _on_one_line(value)
+
     def add_entry(self, entry: PolicyEntry) -> bool:
         """Append the entry, unless the policy has one with the same globs."""
         known = self.located.settings.policy
@@ -120,12 +131,16 @@ class SettingsFile:
 
 
 def _inline(values: Json) -> Json:
-    """Write each table on one line, as in `rehearse = {}`."""
-    written = dict(values)
-    for key in (key for key, value in values.items() if isinstance(value, dict)):
-        written[key] = tomlkit.inline_table()
-        written[key].update(values[key])
-    return written
+    return {key: _on_one_line(value) for key, value in values.items()}
+
+
+def _on_one_line(value: Any) -> Any:
+    """Return the value so that a table is written as in `rehearse = {}`, and not as a section."""
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table()
+    table.update(value)
+    return table
 
 
 def _values_of(entry: PolicyEntry) -> Json:

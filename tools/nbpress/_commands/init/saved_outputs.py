@@ -6,7 +6,7 @@ import dataclasses
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._commands.init.policy import amend
+from nbpress._commands.init.policy import change_mode
 from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._page.survey import survey
 from nbpress._project.project import Project, Source
@@ -19,7 +19,9 @@ from nbpress._run.plan import Plan
 def record_saved(project: Project, settings: SettingsFile, proposal: Proposal) -> None:
     saved = [source for source in project.sources if source.policy.mode == "saved"]
     converted = [source for source in saved if _convert(source, project, proposal)]
-    amend(settings, project, converted, {"mode": "recorded"})
+    change_mode(settings, project, converted, "recorded")
+    proposal.modes["saved"] -= len(converted)
+    proposal.modes["recorded"] += len(converted)
     proposal.recordings.sort(key=lambda pair: pair[0].name)
 
 

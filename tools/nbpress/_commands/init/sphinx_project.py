@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from pathlib import Path
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import TextFile, dump_json, relative
-from nbpress._commands.init.build_commands import script_that_builds_a_copy
 from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._notebook.model import Cell, to_json
 from nbpress._project import settings
 from nbpress._project.project import Project
-from nbpress._project.sphinx_conf import DOCS_FOLDERS, find_docs
+from nbpress._project.settings import DOCS_FOLDERS, find_docs
 
 _CONF = """\
 project = {name}
@@ -72,21 +72,21 @@ def _is_sphinx_project(folder: Path) -> bool:
 
 
 def find_settings(docs: Path, folder: Path) -> settings.Located:
-    """Return the settings that the project has, or empty ones where they belong."""
+    """Return the settings that the project has, or empty ones where they belong.
+
+    New settings go beside conf.py, so that they come along when the docs folder is copied.
+    """
     located = settings.load(docs)
-    if located.file != "pyproject.toml" and not (located.root / located.file).is_file():
-        # Settings above the docs folder would stay behind.
-        if script_that_builds_a_copy(located.root, docs):
-            return blank_settings(docs)
-        root = folder if located.root.is_relative_to(folder) else located.root
-        return blank_settings(root)
-    theirs = Project(located).docs
-    is_of_another_site = theirs != docs and (theirs / "conf.py").is_file()
-    return blank_settings(docs) if is_of_another_site else located
-
-
-def blank_settings(root: Path) -> settings.Located:
-    return settings.Located(root, settings.parse({}, root, "nbpress.toml"), "nbpress.toml")
+    if located.exists:
+        theirs = Project(located).docs
+        is_of_another_site = theirs != docs and (theirs / "conf.py").is_file()
+        if not is_of_another_site:
+            return located
+    root = located.root
+    if root.is_relative_to(folder) and not (root / ".git").exists():
+        root = folder
+    name = relative(docs / "nbpress.toml", root)
+    return dataclasses.replace(settings.defaults(root), file=name)
 
 
 def scaffold(settings: SettingsFile, proposal: Proposal) -> None:

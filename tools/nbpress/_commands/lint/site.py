@@ -20,7 +20,7 @@ from nbpress._markdown.targets import nearest_file
 from nbpress._notebook.pairing import Pair
 from nbpress._notebook.read import Converter, read_notebook
 from nbpress._page.repository import Repository
-from nbpress._project import settings, sphinx_conf
+from nbpress._project import settings
 from nbpress._project.project import Project
 
 
@@ -32,8 +32,8 @@ class Site:
         settings = located.settings
         self._has_source_folder = bool(docs or settings.docs or settings.mount)
         self.project = Project(located, docs if self._has_source_folder else located.root)
-        extensions = sphinx_conf.patterns(self.project.conf, "extensions")
-        is_built = self._has_source_folder and ("nbpress" in extensions or _has_settings(located))
+        uses_nbpress = located.exists or self.project.conf_mentions("nbpress")
+        is_built = self._has_source_folder and uses_nbpress
         self.destinations = Destinations(self.project, located, is_built)
 
         asked = settings.lint.stock_nbsphinx if stock_nbsphinx is None else stock_nbsphinx
@@ -53,13 +53,13 @@ class Site:
 
     @property
     def has_smart_quotes(self) -> bool:
-        return bool(self.project.conf.get("smartquotes", True))
+        return self.project.settings.sphinx.smartquotes
 
     def is_page(self, path: Path) -> bool:
         return path.suffix in (".ipynb", ".rst") or self.pair(path) is not None
 
     def page_source(self, path: Path) -> Path:
-        """Of a pair, return the file that Sphinx reads: the .ipynb, unless conf.py excludes it."""
+        """Of a pair, return the file that Sphinx reads: the .ipynb, unless that is excluded."""
         if not (pair := self.pair(path)):
             return path
         existing = (file for file in pair.paths if file.is_file())
@@ -122,10 +122,6 @@ class Sites:
                 self._by_project[key] = Site(located, docs, self._stock_nbsphinx)
             self._by_folder[folder] = self._by_project[key]
         return self._by_folder[folder]
-
-
-def _has_settings(located: settings.Located) -> bool:
-    return located.file != "nbpress.toml" or (located.root / located.file).is_file()
 
 
 def _source_folder(start: Path) -> Path | None:
