@@ -26,6 +26,12 @@ def test_either_file_finds_the_pair_even_if_the_ipynb_forgot_it(folder, given, d
     assert found(folder, given) == found(folder) == [["a ö.ipynb", "a ö.md"]]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "cp1252"])
+def test_a_text_notebook_that_is_not_utf_8_is_refused_and_not_passed_over(site, encoding):
+    site.write("docs/a.md", "---\nfile_format: mystnb\n---\n\n# Größe\n".encode(encoding))
+    assert "is not UTF-8 text; save the file as UTF-8" in site.call("check", expect=1).stderr
+
+
 def test_a_twin_need_not_exist_and_is_found_behind_large_metadata(folder):
     bulk = "x" * 2_000_000
     folder.write("a.ipynb", notebook(bulk, jupytext={"formats": "ipynb,py:percent"}, widgets=bulk))

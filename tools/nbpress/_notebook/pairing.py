@@ -102,7 +102,9 @@ def _start(path: Path, size: int = _HEADER_BYTES) -> str:
             data = file.read(size)
     except OSError:
         return ""
-    return unix_newlines(data.decode("utf-8-sig", "replace"))
+    # Without its zeros, a header shows in UTF-16 too. So that file is refused, not passed over.
+    text = data.decode("utf-8-sig", "ignore").replace("\0", "")
+    return unix_newlines(text)
 
 
 def header_of(text: str) -> str:
