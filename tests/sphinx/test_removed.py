@@ -218,6 +218,7 @@ def test_a_site_that_still_holds_removed_outputs_is_no_change_and_is_not_quoted(
     deleted = code("print(2)", ["remove-cell"], [stream("zzgonedeleted")])
     newly = code("print(3)", outputs=[stream("zzgonenewly")])
     site.write("old/a.ipynb", notebook("# A", kept, deleted, newly))
+    site.write("old/nbpress-pages.json", {"version": 1, "pages": {"a": "0"}})
     site.write("docs/a.ipynb", notebook("# A", kept, code("print(3)", ["remove-output"])))
     site.write("docs/changes.rst", "Changes\n=======\n\n.. nbpress-changes::\n")
     site.write("nbpress.toml", 'compare_with = "old"')

@@ -44,7 +44,6 @@ A, B, C = cell("print(loss())", 1.198), cell("x.shape", (3, 4)), cell("describe(
         ([A, cell("x.shape"), C], [(2, "output")]),
         ([cell("print(loss())", 1.392, cell=9), B, C], [(9, "output")]),
         ([cell("print(loss())", 1.392, cell=1, varies=True), B, C], []),
-        ([cell("print(loss())", 1.392) | {"metadata": {"tags": ["varies"]}}, B, C], []),
     ],
 )
 def test_cells_are_matched_by_content(between, new, expected):
@@ -61,9 +60,9 @@ def test_a_page_that_was_not_run_is_named_and_not_compared(between, folder):
     assert "Not compared: a (not run)." in folder.call("diff", "old", "new").stdout
 
 
-def test_equal_pages_that_were_not_run_do_not_pass_for_checked(folder):
+def test_equal_pages_that_were_not_run_do_not_pass_for_checked(folder, built):
     for name in ("old", "new"):
-        folder.write(f"{name}/a.ipynb", notebook(cell("f()"), nbpress={"not_run": True}))
+        built(name, {"a": notebook(cell("f()"), nbpress={"not_run": True})})
     printed = folder.call("diff", "old", "new").stdout
     assert printed == "Nothing was compared. Not compared: a (not run).\n"
 

@@ -1,10 +1,7 @@
 """Finding the notebooks of a site, in a folder and over HTTP."""
 
-import json
 import socket
 from unittest import mock
-
-import pytest
 
 from nbpress._base import limits
 from nbpress._commands.diff import web
@@ -15,29 +12,17 @@ def page(value, *before):
     return notebook(*before, code("print(loss())", outputs=[stream(f"{value}\n")]))
 
 
-def released(folder, name, value, has_search):
-    """The files of a site built by nbpress 0.1.0, which wrote no index."""
-    notes = [markdown("> Recorded", id="nbpress-note"), markdown("> Stale", id="nbpress-note-1")]
-    for path in ("guide/a b", "_sources/guide/a b", "_downloads/1f/data", ".doctrees/nbsphinx/a"):
-        folder.write(f"{name}/{path}.ipynb", page(value, "# Title", *notes))
-    if has_search:
-        folder.write(f"{name}/linked.ipynb", page(value))
-        listing = {
-            "docnames": ["guide/a b", "index", "linked"],
-            "filenames": ["guide/a b.md", "index.md", "linked.rst"],
-        }
-        folder.write(f"{name}/searchindex.js", f"Search.setIndex({json.dumps(listing)})")
+def test_a_site_of_the_first_release_is_refused_with_the_cure(folder, built, server):
+    folder.write("old/a.ipynb", page(1))
+    folder.write("old/searchindex.js", 'Search.setIndex({"docnames": ["a"]})')
+    built("new", {"a": page(1)})
+    for old in ("old", f"{server.address}/old/index.html"):
+        refusal = folder.call("diff", old, "new", expect=2).stderr
+        assert "a site of nbpress 0.1 has none, so build that again" in refusal
 
 
-@pytest.mark.parametrize("has_search", [True, False])
-def test_released_sites_as_folders(folder, changes, has_search):
-    released(folder, "old", 1.198, has_search)
-    released(folder, "new", 1.392, has_search)
-    assert changes("old", "new") == [("guide/a b", 2, "output")]
-
-
-def test_a_released_site_over_http(folder, built, changes, server):
-    released(folder, "old", 1.198, has_search=True)
+def test_a_page_in_a_folder_is_found_from_the_address_of_the_index(built, changes, server):
+    built("old", {"guide/a b": page(1.198, markdown("> Recorded", id="nbpress-note"))})
     built("new", {"guide/a b": page(1.392)})
     assert changes(f"{server.address}/old/index.html", "new") == [("guide/a b", 1, "output")]
 
@@ -84,7 +69,7 @@ def test_what_cannot_be_read_is_exit_2(folder, built, server):
     assert "no such folder" in refusal("nowhere")
     folder.site().write("docs/a.ipynb", page(1))
     assert "not a built site" in refusal("docs")
-    assert "neither nbpress-pages.json nor searchindex.js" in refusal(f"{server.address}/docs")
+    assert "nbpress-pages.json cannot be read there" in refusal(f"{server.address}/docs")
     assert "hunter2" not in refusal(address.replace("//", "//me:hunter2@"))
     assert "cannot be written" in refusal("old", "--html", "docs")
     with socket.socket() as unheard:

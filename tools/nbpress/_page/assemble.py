@@ -2,31 +2,30 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import functools
 import itertools
 import json
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nbpress._agent.masking import Masker
 from nbpress._base.files import Json, digest, encode, read_text
-from nbpress._compare import Rules
-from nbpress._notebook.model import Cell, to_json, widget_metadata, widget_state
+from nbpress._compare import Run
+from nbpress._notebook.model import Cell, widget_metadata, widget_state
 from nbpress._notebook.outputs import settle
-from nbpress._notebook.privacy import Scrubber, public_cell_metadata, public_metadata
+from nbpress._notebook.privacy import Scrubber, public_metadata
 from nbpress._notebook.removal import Removal, is_removed_text, widgets_shown, without_removed_text
+from nbpress._page.page_outputs import PageCell, PageOutputs, write_download
 from nbpress._page.provenance import Note, annotate
 from nbpress._page.repository import pin, release
 from nbpress._page.survey import Survey
 from nbpress._page.verdict import Verdict, verdict_of
 from nbpress._project.project import Project, Source
 from nbpress._project.schema import ProvenancePlace
-from nbpress._record.divergence import rules
+from nbpress._record.divergence import INSTALLS, rules
 from nbpress._record.freshness import outputs_by_cell
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._run.plan import Plan
@@ -35,12 +34,7 @@ from nbpress._run.plan import Plan
 @dataclass
 class Page:
     survey: Survey
-    raw_cells: list[Cell]
-    """Saved outputs are as the file has them. Show `cells` instead.
-
-    Removed outputs are placeholders, and removed Markdown and raw cells are absent.
-    """
-    metadata: Json
+    outputs: PageOutputs
     provenance: str = ""
     notes: dict[int, list[Note]] = field(default_factory=dict)
     """The notes above each cell, by its number."""
@@ -48,14 +42,6 @@ class Page:
     marks: dict[int, str] = field(default_factory=dict)
     """The line below each recorded output, by its cell's number."""
     folds_code: bool = False
-    evaluated: dict[int, list[Json]] = field(default_factory=dict)
-    """The values of `{eval}` expressions, by the number of their Markdown cell."""
-    rules: Rules = field(default_factory=Rules)
-    comparison: dict[int, Json] = field(default_factory=dict)
-    """What `nbpress diff` needs to know of a cell besides its outputs, by its number."""
-    removals: dict[int, Removal] = field(default_factory=dict)
-    """Which outputs the download leaves out, by their cell's number."""
-    clean_outputs: Callable[[list[Json]], list[Json]] = list
 
     @property
     def source(self) -> Source:
@@ -68,59 +54,37 @@ class Page:
 
     @property
     def language(self) -> str:
-        return self.plan.notebook.language
+        return self.outputs.language
+
+    @property
+    def metadata(self) -> Json:
+        return self.outputs.metadata
 
     @functools.cached_property
     def verdict(self) -> Verdict:
         return verdict_of(self.survey)
 
-    @functools.cached_property
-    def cells(self) -> list[Cell]:
-        """Cleaning a long output is slow, so it waits until the page has to be rendered."""
-        return [
-            dataclasses.replace(cell, outputs=self.clean_outputs(cell.outputs))
-            for cell in self.raw_cells
-        ]
-
     @property
-    def _date(self) -> str:
-        return min((result.date[:10] for _, result in self.survey.results), default="")
+    def cells(self) -> list[Cell]:
+        return [each.cell for each in self.outputs.cells]
+
+    @functools.cached_property
+    def evaluated(self) -> dict[int, list[Json]]:
+        """The values of `{eval}` expressions, by the number of their Markdown cell."""
+        return {cell.number: cell.evaluated for cell in self.outputs.cells if cell.evaluated}
 
     def download(self) -> Json:
         """Return the notebook that the page offers. It says where its outputs come from too."""
         has_origin = self.survey.freshness or self.survey.runs
-        cells = [_note_cell(self.provenance)] if has_origin else []
-        for cell in self.cells:
-            cells += [_note_cell(note.text) for note in self.notes.get(cell.number, [])]
-            metadata = public_cell_metadata(cell.metadata)
-            facts = {"cell": cell.number, **self.comparison.get(cell.number, {})}
-            outputs = self.removals.get(cell.number, Removal()).remaining(cell.outputs)
-            if cell.kind == "code":
-                metadata["nbpress"] = facts
-            elif values := self.evaluated.get(cell.number):
-                metadata["nbpress"] = facts | {"evaluated": values}
-            cells.append(dataclasses.replace(cell, metadata=metadata, outputs=outputs))
-        metadata = {key: value for key, value in self.metadata.items() if key != "jupytext"}
-        name = metadata.get("kernelspec", {}).get("name", "python3")
-        metadata["kernelspec"] = {"name": name, "display_name": name} | metadata.get(
-            "kernelspec", {}
-        )
-        metadata["nbpress"] = {}
-        if self.rules.tolerance is not None:
-            metadata["nbpress"]["tolerance"] = self.rules.tolerance
-        if self.rules.varies:
-            metadata["nbpress"]["varies"] = list(self.rules.varies)
-        if self.survey.results:
-            metadata["nbpress"]["date"] = self._date
-        if self.survey.is_not_run:
-            metadata["nbpress"]["not_run"] = True
-        return to_json(cells, metadata)
+        notes = {number: [note.text for note in notes] for number, notes in self.notes.items()}
+        return write_download(self.outputs, self.provenance if has_origin else "", notes)
 
     def fingerprint(self) -> str:
         """Hash all that the page and its download are made from, without cleaning any output."""
         parts = {part.name: getattr(self, part.name) for part in dataclasses.fields(self)}
-        parts["survey"] = [self.source.name, self.language, self.survey.is_not_run, self._date]
-        parts["clean_outputs"] = self.clean_outputs is list
+        parts["survey"] = [self.source.name, self.source.policy.mode]
+        cells = [[cell.raw, cell.removal, cell.stated()] for cell in self.outputs.cells]
+        parts["outputs"] = [self.language, self.metadata, self.outputs.stated(), cells]
         return digest(json.dumps(parts, default=_as_json))
 
 
@@ -131,8 +95,9 @@ def public_copy(page: Page, file: Path, download: bytes) -> bytes | None:
     """
     cells = page.plan.notebook.cells
     has_removed_text = any(map(is_removed_text, cells))
+    removals = {step.number: step.removal for step in page.plan.steps}
     has_removed_outputs = any(
-        page.removals.get(cell.number, Removal()).remaining(cell.outputs) != cell.outputs
+        removals.get(cell.number, Removal()).remaining(cell.outputs) != cell.outputs
         for cell in cells
     )
     if file.suffix == ".ipynb":
@@ -155,128 +120,163 @@ def _as_json(value: Any) -> Any:
     return vars(value) if dataclasses.is_dataclass(value) else str(value)
 
 
-def _note_cell(text: str) -> Cell:
-    escaped = re.sub(r"([\\`*_\[\]<>$&~|#])", r"\\\1", " ".join(text.split()))
-    return Cell("markdown", f"> {escaped}", id="nbpress-note")
-
-
 def assemble(
-    project: Project, surveys: list[Survey], with_removed: bool = False
+    project: Project, surveys: list[Survey], for_comparison: bool = False
 ) -> dict[str, Page]:
     """Return the page of each executed survey, by its docname.
 
-    Pages `with_removed` keep the outputs that their cells remove. Compare them, never publish them.
+    Pages `for_comparison` also hold removed outputs and every rehearsal. Never publish them.
     """
     version = release(project) if project.settings.pin else None
-    return {found.source.docname: _page(found, project, version, with_removed) for found in surveys}
+    return {found.source.docname: _page(found, version, for_comparison) for found in surveys}
 
 
-def _page(found: Survey, project: Project, version: str | None, with_removed: bool) -> Page:
-    plan, runs = found.plan, found.runs
+def _page(found: Survey, version: str | None, for_comparison: bool) -> Page:
+    plan, settings = found.plan, found.project.settings
     assert plan, "a notebook that cannot be read has no page"
-    notebook, settings = plan.notebook, project.settings
-    metadata = public_metadata(notebook.metadata)
-    metadata.pop("widgets", None)
-    outputs = {
-        s.number: o for job, result in runs for s, o in zip(job.steps, result.outputs, strict=True)
+    removals = {}
+    for step in plan.steps:
+        only_hidden = Removal(hides_stderr=step.removal.hides_stderr)
+        removals[step.number] = only_hidden if for_comparison else step.removal
+    shown = {
+        number: removals.get(number, Removal()).blanked(outputs)
+        for number, outputs in _outputs_by_cell(found, plan).items()
     }
-    widgets = [result.widgets for _, result in runs]
-    for freshness in found.freshness:
-        outputs |= outputs_by_cell(freshness, notebook.language)
-        widgets.append(freshness.recording.widgets if freshness.recording else None)
-    scrubber = None
-    if plan.policy.mode == "saved":
-        scrubber = Scrubber(project.root, [step.code for step in plan.steps])
-        outputs = {cell.number: cell.outputs for cell in notebook.cells}
-        widgets.append(scrubber.value(widget_state(notebook.metadata)))
-    removals = {step.number: step.removal for step in plan.steps}
-    if with_removed:
-        removals = {n: Removal(hides_stderr=each.hides_stderr) for n, each in removals.items()}
-    outputs = {n: removals.get(n, Removal()).blanked(each) for n, each in outputs.items()}
-    states = [
-        each["state"]
-        for each in widgets
-        if isinstance(each, dict) and isinstance(each.get("state"), dict)
-    ]
-    state = {name: model for models in states for name, model in models.items()}
-    if state and any(removal.is_whole for removal in removals.values()):
-        state = widgets_shown(state, outputs.values())
-    if state:
-        metadata["widgets"] = widget_metadata(state)
 
+    metadata = public_metadata(plan.notebook.metadata)
+    metadata.pop("widgets", None)
+    models = _widget_models(found, plan)
+    if models and any(removal.is_whole for removal in removals.values()):
+        models = widgets_shown(models, shown.values())
+    if models:
+        metadata["widgets"] = widget_metadata(models)
+
+    recordings = [each.recording for each in found.freshness if each.recording]
+    outputs = PageOutputs(
+        cells=[],
+        metadata=metadata,
+        language=plan.notebook.language,
+        rules=rules(plan, settings),
+        date=min((result.date[:10] for _, result in found.results), default=""),
+        is_not_run=found.is_not_run,
+        accepted=sorted({recording.accepted for recording in recordings if recording.accepted}),
+    )
     steps = {step.number: step for step in plan.steps}
-    counts = itertools.count(1)
-    cells = []
-    for cell in notebook.cells:
-        if cell.kind == "code" and (step := steps.get(cell.number)):
-            code, count = step.code, cell.execution_count
-            if version and settings.pin and step.markers.skip:
-                code = pin(code, settings.pin, version)
-            if plan.policy.mode != "saved":
-                count = next(counts) if cell.number in outputs else None
-            shown = outputs.get(cell.number, [])
-            cell = dataclasses.replace(cell, source=code, outputs=shown, execution_count=count)
-        if cell.source.strip() and not is_removed_text(cell):
-            cells.append(cell)
-    cell_rules = rules(plan, settings)
-    annotations = annotate(plan, found, settings.provenance, outputs, cell_rules)
+    live = {step.number for job, _ in found.runs for step in job.steps}
+    clean = _cleaner(found, plan)
+    for cell in _cells(plan, shown, settings.pin, version):
+        entry = PageCell(cell, cell.number, outputs.date, widget_state(metadata), clean)
+        if cell.number in steps:
+            step = steps[cell.number]
+            entry.is_live = cell.number in live
+            entry.varies = step.markers.varies
+            entry.removal = removals[cell.number]
+            entry.removes = step.removal.words
+        if cell.kind == "markdown":
+            values = shown.get(cell.number, [])
+            entry.evaluated = [
+                each for each in values if EXPRESSION_KEY in each.get("metadata", {})
+            ]
+        outputs.cells.append(entry)
+    _add_audits(outputs, found, for_comparison)
+
+    annotations = annotate(plan, found, settings.provenance, shown, outputs.rules)
     return Page(
         found,
-        cells,
-        metadata,
+        outputs,
         provenance=annotations.provenance,
         notes=annotations.notes,
         provenance_place=annotations.place,
         marks=annotations.marks,
         folds_code=settings.fold_code if plan.policy.fold_code is None else plan.policy.fold_code,
-        evaluated={
-            cell.number: [
-                o for o in outputs[cell.number] if EXPRESSION_KEY in o.get("metadata", {})
-            ]
-            for cell in cells
-            if cell.kind == "markdown" and outputs.get(cell.number)
-        },
-        rules=cell_rules,
-        comparison=_for_comparison(plan, found, outputs, removals),
-        removals={number: removal for number, removal in removals.items() if removal},
-        clean_outputs=(lambda saved: scrubber.value(settle(saved))) if scrubber else list,
     )
 
 
-def _for_comparison(
-    plan: Plan, found: Survey, outputs: dict[int, list[Json]], removals: dict[int, Removal]
-) -> dict[int, Json]:
-    def public(number: int, run: list[Json] | None) -> list[Json] | None:
-        return None if run is None else removals[number].remaining(run)
+def _outputs_by_cell(found: Survey, plan: Plan) -> dict[int, list[Json]]:
+    if plan.policy.mode == "saved":
+        return {cell.number: cell.outputs for cell in plan.notebook.cells}
+    outputs = {}
+    for job, result in found.runs:
+        for step, shown in zip(job.steps, result.outputs, strict=True):
+            outputs[step.number] = shown
+    for freshness in found.freshness:
+        outputs |= outputs_by_cell(freshness, plan.notebook.language)
+    return outputs
 
-    facts: dict[int, Json] = collections.defaultdict(dict)
-    for step in plan.steps:
-        if step.markers.varies:
-            facts[step.number]["varies"] = True
-        if step.removal:
-            facts[step.number]["removes"] = step.removal.words
+
+def _widget_models(found: Survey, plan: Plan) -> Json:
+    states = [result.widgets for _, result in found.runs]
+    states += [each.recording.widgets for each in found.freshness if each.recording]
+    if plan.policy.mode == "saved":
+        states.append(_scrubber(found, plan).value(widget_state(plan.notebook.metadata)))
+    models: Json = {}
+    for state in states:
+        if isinstance(state, dict) and isinstance(state.get("state"), dict):
+            models |= state["state"]
+    return models
+
+
+def _scrubber(found: Survey, plan: Plan) -> Scrubber:
+    return Scrubber(found.project.root, [step.code for step in plan.steps])
+
+
+def _cleaner(found: Survey, plan: Plan) -> Callable[[list[Json]], list[Json]]:
+    """Return what makes outputs fit to show. Only saved ones are not so already."""
+    if plan.policy.mode != "saved":
+        return list
+    scrubber = _scrubber(found, plan)
+    return lambda saved: scrubber.value(settle(saved))
+
+
+def _cells(
+    plan: Plan, shown: dict[int, list[Json]], pinned: tuple[str, ...], version: str | None
+) -> Iterator[Cell]:
+    """Yield the cells that the page has: with these outputs, without markers, and counted anew."""
+    steps = {step.number: step for step in plan.steps}
+    counts = itertools.count(1)
+    for cell in plan.notebook.cells:
+        if cell.kind == "code" and (step := steps.get(cell.number)):
+            code, count = step.code, cell.execution_count
+            if version and step.markers.skip:
+                code = pin(code, pinned, version)
+            if plan.policy.mode != "saved":
+                count = next(counts) if cell.number in shown else None
+            outputs = shown.get(cell.number, [])
+            cell = dataclasses.replace(cell, source=code, outputs=outputs, execution_count=count)
+        if cell.source.strip() and not is_removed_text(cell):
+            yield cell
+
+
+def _add_audits(outputs: PageOutputs, found: Survey, for_comparison: bool) -> None:
+    """Enter what the recordings and rehearsals tell of each cell."""
+    cells = {cell.number: cell for cell in outputs.code_cells}
     for freshness, audit in found.recordings:
-        for step in freshness.segment.recorded if freshness.problem else ():
-            facts[step.number]["unusable"] = freshness.state
-        if not (recording := freshness.recording):
-            continue
         for step in freshness.segment.recorded:
-            facts[step.number]["recorded"] = recording.date
-        for step, baseline in audit.baselines.items():
-            # Written out, a picture could be in the download three times.
-            runs = [public(step.number, run) for run in (baseline.outputs, baseline.second)]
-            shown = public(step.number, outputs.get(step.number))
-            facts[step.number]["baseline"] = ["outputs" if run == shown else run for run in runs]
-        for number in audit.unguarded if audit.changed_files else ():
-            facts[number]["in_doubt"] = True
-        for number in audit.unsteady:
-            facts[number]["unsteady"] = True
-        for diverged in audit.diverged or ():
-            then = diverged.baseline
-            runs_by_name = {
-                "old": public(diverged.number, then.outputs),
-                "twin": public(diverged.number, then.second),
-                "new": public(diverged.number, diverged.rehearsals[0]),
-            }
-            facts[diverged.number]["diverged"] = runs_by_name
-    return dict(facts)
+            if cell := cells.get(step.number):
+                cell.recorded = freshness.recording.date if freshness.recording else ""
+                cell.unusable = freshness.state if freshness.problem else ""
+                cell.is_in_doubt = bool(audit.changed_files) and step.number in audit.unguarded
+                cell.is_unsteady = step.number in audit.unsteady
+
+    for segment, audit in found.audits:
+        diverged = {each.number: each for each in audit.diverged or ()}
+        for step in segment.rehearsal:
+            cell = cells.get(step.number)
+            # A published page holds no rehearsal of saved outputs.
+            if not cell or not step.is_recorded or not (cell.recorded or for_comparison):
+                continue
+            if baseline := audit.baselines.get(step):
+                runs = [run for run in (baseline.outputs, baseline.second) if run is not None]
+                cell.baseline = [Run(cell.removal.remaining(run), cell.recorded) for run in runs]
+            cell.has_diverged = step.number in diverged
+            cell.has_installer_text = audit.partly_compared.get(step.number) == INSTALLS
+            if for_comparison:
+                cell.shrinking = segment.shrinking
+            elif cell.has_diverged:
+                rehearsal = cell.removal.remaining(diverged[step.number].rehearsals[0])
+                cell.rehearsals = [Run(rehearsal, outputs.date)]
+
+    if for_comparison:
+        for job, result in found.results:
+            if job.purpose == "rehearsal":
+                outputs.add_run(job, result)

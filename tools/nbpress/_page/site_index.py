@@ -45,11 +45,10 @@ class IndexEntry:
 def index_entry(page: Page, project: Project) -> IndexEntry:
     found = page.survey
     recordings = [freshness.recording for freshness in found.freshness if freshness.recording]
-    is_in_doubt = any(each.problem or audit.changed_files for each, audit in found.recordings)
     return IndexEntry(
         sources=[project.name(path) for path in page.source.files],
         address=quote(f"{page.source.docname}.html"),
-        is_complete=not found.is_not_run and not is_in_doubt,
+        is_complete=not page.outputs.is_in_doubt,
         run=_inputs((r.used | r.used_outside, r.versions | r.libraries) for _, r in found.results),
         recorded=_inputs((recording.used, recording.versions) for recording in recordings),
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from nbpress._agent.ledger import kind, listing
 from nbpress._base.errors import first_few
 from nbpress._base.files import file_digest
-from nbpress._commands.diff.sides import RunnableProject, Side
+from nbpress._commands.diff.sides import DiffSide, RunnableProject
 from nbpress._page.pipeline import earlier_surveys
 from nbpress._page.site_index import Inputs
 from nbpress._page.survey import Survey
@@ -17,7 +17,7 @@ from nbpress._record.freshness import BUILD_PRODUCT, ignored_by_git
 from nbpress._run.cache.usage import BY_PRODUCTS
 
 
-def causes_of(docname: str, old: Side, new: Side, is_recorded: bool = False) -> list[str]:
+def causes_of(docname: str, old: DiffSide, new: DiffSide, is_recorded: bool = False) -> list[str]:
     """Name the project files that the notebook used and that differ, and then the libraries."""
     entries = old.entries.get(docname), new.entries.get(docname)
     before, after = (

@@ -33,6 +33,7 @@ HEADINGS = {
 }
 """The categories of change, the worst first. An author expects an edited cell's output to move."""
 
+NOT_RUN = "not run"
 IGNORED_INPUTS = (
     "Read on both sides and ignored by git, so a result that is saved there hides a change"
 )
@@ -212,6 +213,16 @@ class SiteDiff:
     """For each page whose code changed, the files that git ignores and that both sides read."""
     without_code: int = 0
     """How many of the notebooks have no code on either side."""
+
+    def add(self, page: SiteDiff) -> None:
+        """Take in what the comparison of one page found."""
+        self.notebooks += page.notebooks
+        self.without_code += page.without_code
+        self.excused += page.excused
+        self.changes += page.changes
+        self.accepted += page.accepted
+        self.not_compared += page.not_compared
+        self.ignored_inputs |= page.ignored_inputs
 
     @property
     def compared(self) -> int:

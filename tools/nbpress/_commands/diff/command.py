@@ -17,11 +17,11 @@ from nbpress._base.scratch import scratch_folder
 from nbpress._base.signals import as_interrupts
 from nbpress._commands import console
 from nbpress._commands.diff import report, text
-from nbpress._commands.diff.changes import SiteDiff
+from nbpress._commands.diff.changes import NOT_RUN, SiteDiff
 from nbpress._commands.diff.commit import OldTree, find_commit, merge_base
 from nbpress._commands.diff.compare_sides import compare_sides
 from nbpress._commands.diff.old_library import OldLibraryCheck
-from nbpress._commands.diff.sides import RunnableProject, Side
+from nbpress._commands.diff.sides import DiffSide, RunnableProject
 from nbpress._commands.diff.sites import BuiltSite, open_site
 from nbpress._page.site_index import PAGES_INDEX
 from nbpress._page.verdict import HOW_TO_TEST
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         new, check = _new_side(options), None
-        old: Side
+        old: DiffSide
         if commit := _commit_named(options.old):
             old, check = _merge_base_side(options, commit, new, stack)
         else:
@@ -83,7 +83,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _how_to_compare(diff: SiteDiff) -> str:
     reasons = {each.reason for each in diff.not_compared if each.cell is None}
-    if "not run" in reasons:
+    if NOT_RUN in reasons:
         return f"to compare a notebook that is not run, {HOW_TO_TEST}"
     if reasons:
         return 'see the reasons under "Not compared"'
@@ -106,8 +106,8 @@ def _commit_named(name: str) -> str | None:
 
 
 def _merge_base_side(
-    options: argparse.Namespace, commit: str, new: Side, stack: contextlib.ExitStack
-) -> tuple[Side, OldLibraryCheck]:
+    options: argparse.Namespace, commit: str, new: DiffSide, stack: contextlib.ExitStack
+) -> tuple[DiffSide, OldLibraryCheck]:
     current = new.project if isinstance(new, RunnableProject) else Project.find(Path.cwd())
     top = git.top_level(current.root)
     if not top:
@@ -141,7 +141,7 @@ def _tell_that_head_is_the_base(ref: str, is_ahead: bool, has_edits: bool) -> No
         console.warn(str(Problem(ref, same_tree)))
 
 
-def _new_side(options: argparse.Namespace) -> Side:
+def _new_side(options: argparse.Namespace) -> DiffSide:
     if options.new is not None:
         return open_site(options.new, Path.cwd())
     project = Project.find(Path.cwd())
@@ -157,7 +157,7 @@ def _progress(options: argparse.Namespace) -> Progress:
     return progress
 
 
-def _write_report(diff: SiteDiff, new: Side, file: Path) -> None:
+def _write_report(diff: SiteDiff, new: DiffSide, file: Path) -> None:
     document = report.as_document(diff, _way_to_site(new, absolute(file).parent))
     try:
         write_atomically(file, encode(document))
@@ -166,7 +166,7 @@ def _write_report(diff: SiteDiff, new: Side, file: Path) -> None:
         raise UsageError(Problem(str(file), cause, "name another file")) from None
 
 
-def _way_to_site(new: Side, start: Path) -> str:
+def _way_to_site(new: DiffSide, start: Path) -> str:
     """Return what the report, in the folder `start`, must put before a page's address."""
     site = new.location if isinstance(new, BuiltSite) else start
     if isinstance(new, RunnableProject):

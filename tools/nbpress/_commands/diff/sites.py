@@ -2,42 +2,57 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import json
 from collections.abc import Callable
 from pathlib import Path
 
 from nbpress._base import limits
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import absolute
-from nbpress._commands.diff.sides import Download, Side, read_download
-from nbpress._page.site_index import PAGES_INDEX, IndexEntry, read_index
+from nbpress._commands.diff.sides import DiffSide
+from nbpress._page.page_outputs import PageOutputs, read_download
+from nbpress._page.site_index import PAGES_INDEX, read_index
 
 # Returns a file by its path in the site, or None if there is none.
 FileReader = Callable[[str], bytes | None]
 
-_SEARCH_INDEX = "searchindex.js"
-_NOT_PAGES = ("_downloads", "_images", "_sources", "_static", "doctrees", "jupyter_execute")
+_TOO_OLD = "a site of nbpress 0.1 has none, so build that again"
 
 
-Listing = tuple[dict[str, str | None], dict[str, IndexEntry]]
-"""A site's `digests` and `entries`."""
+class BuiltSite(DiffSide):
+    def __init__(self, name: str, location: Path | str, read: FileReader, index: bytes) -> None:
+        self.name = name
+        self.location = location
+        self.failures = {}
+        self._read = read
+        self._digests, self.entries = read_index(index, name)
+        for docname in self._digests:
+            parts = docname.replace("\\", "/").split("/")
+            if not docname.isprintable() or {"", ".", ".."} & set(parts) or Path(docname).drive:
+                cause = f"the site lists {docname[:80]!r}, which is no page's name"
+                raise UsageError(Problem(name, cause, "build the site again"))
 
+    def has_page(self, docname: str) -> bool:
+        return docname in self._digests
 
-class BuiltSite(Side):
-    def __init__(self, name: str, location: Path | str, read: FileReader, listing: Listing) -> None:
-        self.name, self.location, self._read = name, location, read
-        (self.digests, self.entries), self.failures = listing, {}
-
-    def download(self, docname: str) -> Download | None:
-        data = self._read(f"{docname}.ipynb") if docname in self.digests else None
-        if data is not None:
-            return read_download(data, f"{self.name.rstrip('/')}/{docname}.ipynb")
-        if self.digests.get(docname):
+    def outputs(self, docname: str) -> PageOutputs | None:
+        if not self.has_page(docname):
+            return None
+        data = self._read(f"{docname}.ipynb")
+        if data is None:
             cause = f"{docname}.ipynb is missing, though {PAGES_INDEX} lists it"
             raise UsageError(Problem(self.name, cause, "publish the whole of the built site"))
-        return None
+        return read_download(data, f"{self.name.rstrip('/')}/{docname}.ipynb")
+
+    def digest(self, docname: str) -> str | None:
+        # Files on disk are cheap to read, and may have changed since the index was written.
+        if isinstance(self.location, Path):
+            return None
+        return self._digests.get(docname)
+
+    def source_files(self) -> dict[str, list[str]]:
+        files: dict[str, list[str]] = {docname: [] for docname in self._digests}
+        return files | {docname: entry.sources for docname, entry in self.entries.items()}
 
 
 def open_site(location: str, start: Path) -> BuiltSite:
@@ -51,12 +66,12 @@ def _from_web(address: str, start: Path) -> BuiltSite:
     from nbpress._commands.diff.web import Website
 
     website = Website(address, start)
-    listing = _listed_pages(website.read, website.address)
-    if listing is None:
-        cause = f"neither {PAGES_INDEX} nor {_SEARCH_INDEX} can be read there"
-        cure = "give the address of the top of a public site, with its language and version"
-        raise UsageError(Problem(website.address, cause, cure))
-    return BuiltSite(website.address, website.address, website.read, listing)
+    index = website.read(PAGES_INDEX)
+    # Some servers answer with a web page for any file that they lack.
+    if index is None or index.lstrip().startswith(b"<"):
+        cure = f"give the top of a public site, with its language and version; {_TOO_OLD}"
+        raise UsageError(Problem(website.address, f"{PAGES_INDEX} cannot be read there", cure))
+    return BuiltSite(website.address, website.address, website.read, index)
 
 
 def _from_folder(folder: Path, name: str) -> BuiltSite:
@@ -64,13 +79,12 @@ def _from_folder(folder: Path, name: str) -> BuiltSite:
     if not folder.is_dir():
         raise UsageError(Problem(name, "there is no such folder", cure))
     read = functools.partial(_read_file, folder)
-    listing = _listed_pages(read, name)
-    docnames, entries = listing or (_notebooks_in(folder), {})
-    if listing is None and not docnames:
-        cure += f"; for a branch of that name, write heads/{name}"
-        raise UsageError(Problem(name, "this is not a built site", cure))
-    # Files on disk are cheap to read, and may have changed since the index was written.
-    return BuiltSite(name, absolute(folder), read, (dict.fromkeys(docnames), entries))
+    index = read(PAGES_INDEX)
+    if index is None:
+        cause = f"this is not a built site, since it has no {PAGES_INDEX}"
+        cure += f"; {_TOO_OLD}; for a branch of that name, write heads/{name}"
+        raise UsageError(Problem(name, cause, cure))
+    return BuiltSite(name, absolute(folder), read, index)
 
 
 def _read_file(folder: Path, path: str) -> bytes | None:
@@ -84,37 +98,3 @@ def _read_file(folder: Path, path: str) -> bytes | None:
     except OSError as error:
         cause = f"cannot be read ({error.strerror})"
         raise UsageError(Problem(str(file), cause, "check the file and its permissions")) from None
-
-
-def _listed_pages(read: FileReader, name: str) -> Listing | None:
-    """Go by our index. Sites of nbpress 0.1.0 lack it, but Sphinx's search lists every page."""
-    pages: dict[str, str | None] | None = None
-    entries: dict[str, IndexEntry] = {}
-    index = read(PAGES_INDEX)
-    # Some servers answer with a web page for any file that they lack.
-    if index is not None and not index.lstrip().startswith(b"<"):
-        digests, entries = read_index(index, name)
-        pages = dict(digests)
-    elif search := read(_SEARCH_INDEX):
-        with contextlib.suppress(KeyError, TypeError, ValueError, RecursionError):
-            listing = json.loads(search.partition(b"(")[2].rpartition(b")")[0])
-            files = zip(listing["docnames"], listing["filenames"], strict=True)
-            pages = {str(docname): None for docname, file in files if file[-4:] != ".rst"}
-    for docname in pages or ():
-        parts = docname.replace("\\", "/").split("/")
-        if not docname.isprintable() or {"", ".", ".."} & set(parts) or Path(docname).drive:
-            cause = f"the site lists {docname[:80]!r}, which is no page's name"
-            raise UsageError(Problem(name, cause, "build the site again"))
-    return None if pages is None else (pages, entries)
-
-
-def _notebooks_in(folder: Path) -> list[str]:
-    """List a site that has no search index. A folder of sources, or of sites, gives nothing."""
-    if (folder / "conf.py").exists() or any(folder.glob(f"**/{_SEARCH_INDEX}")):
-        return []
-    paths = (file.relative_to(folder) for file in folder.glob("**/*.ipynb"))
-    return [
-        path.with_suffix("").as_posix()
-        for path in paths
-        if not any(part in _NOT_PAGES or part.startswith(".") for part in path.parts)
-    ]
