@@ -47,20 +47,20 @@ _QUALIFIED_NAME = re.compile(r"\w[.:]\w")
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Target:
+class _Destination:
     file: Path | None = None
     """The file or folder that the target names, if there is one. For `#heading`, its own page."""
 
 
 @dataclass(frozen=True)
-class Address(_Target):
+class Address(_Destination):
     """Another site, or the repository's page for a file that this site leaves out."""
 
     href: str
 
 
 @dataclass(frozen=True)
-class PageLink(_Target):
+class PageLink(_Destination):
     docname: str
     anchor: str = ""
     fragment: str = ""
@@ -69,7 +69,7 @@ class PageLink(_Target):
 
 
 @dataclass(frozen=True)
-class FileLink(_Target):
+class FileLink(_Destination):
     """A file to copy into the site."""
 
     original: Path
@@ -81,7 +81,7 @@ class FileLink(_Target):
 
 
 @dataclass(frozen=True)
-class Broken(_Target):
+class Broken(_Destination):
     kind: Literal["no file", "no heading", "unpublished"]
     cause: str
     cure: str
@@ -89,7 +89,7 @@ class Broken(_Target):
 
 
 @dataclass(frozen=True)
-class LabelLink(_Target):
+class LabelLink(_Destination):
     """A name for Sphinx to look up."""
 
     label: str

@@ -35,7 +35,7 @@ from nbpress._record.storage import how_to_move
 from nbpress._run.code import meaning
 from nbpress._run.plan import Plan, Segment, Step
 
-State = Literal["current", "stale", "missing", "damaged", "forbidden"]
+RecordingState = Literal["current", "stale", "missing", "damaged", "forbidden"]
 # Ignored code is made by a build, such as _version.py, and differs from machine to machine.
 BUILD_PRODUCT = re.compile(r"\.(py[cdi]?|so|dll|dylib|[oa]|c|cpp|h)$|\.(egg|dist)-info/")
 _NAMES_PER_COMMAND = 500
@@ -44,7 +44,7 @@ _NAMES_PER_COMMAND = 500
 @dataclass(frozen=True)
 class Freshness:
     segment: Segment
-    state: State
+    state: RecordingState
     recording: Recording | None = None
     problem: Problem | None = None
     is_edited: bool = False

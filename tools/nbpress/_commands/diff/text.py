@@ -63,7 +63,7 @@ def _as_fields(change: Change, group: str | None) -> Json:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Block:
+class _Entry:
     """One entry of the report, in the words that the terminal and Markdown share."""
 
     subject: str
@@ -75,9 +75,9 @@ class _Block:
 
 def as_plain_text(diff: SiteDiff) -> str:
     paragraphs = []
-    for block in _blocks(diff, with_tracebacks=False):
-        facts = (f"{label}: {text}" for label, text in block.facts.items() if text)
-        lines = [f"{block.subject}: {block.wording}", *facts, *block.lines]
+    for entry in _entries(diff, with_tracebacks=False):
+        facts = (f"{label}: {text}" for label, text in entry.facts.items() if text)
+        lines = [f"{entry.subject}: {entry.wording}", *facts, *entry.lines]
         paragraphs.append("\n  ".join(map(printable, lines)))
     caveats = (f"{label}: {printable(text)}." for label, text in _caveats(diff))
     return "\n\n".join([*paragraphs, " ".join([diff.summary, *caveats])])
@@ -85,18 +85,18 @@ def as_plain_text(diff: SiteDiff) -> str:
 
 def as_markdown(diff: SiteDiff) -> str:
     parts, room = [f"**{diff.summary}**"], _MARKDOWN_BYTES
-    blocks = list(_blocks(diff, with_tracebacks=True))
-    for index, block in enumerate(blocks):
-        pieces = [f"#### {_code_span(block.subject)}: {block.wording}"]
-        facts = [f"- {label}: {_code_span(text)}" for label, text in block.facts.items() if text]
+    entries = list(_entries(diff, with_tracebacks=True))
+    for index, entry in enumerate(entries):
+        pieces = [f"#### {_code_span(entry.subject)}: {entry.wording}"]
+        facts = [f"- {label}: {_code_span(text)}" for label, text in entry.facts.items() if text]
         if facts:
             pieces.append("\n".join(facts))
-        if lines := "\n".join(map(printable, block.lines)):
+        if lines := "\n".join(map(printable, entry.lines)):
             fence = _backticks_around(lines, fewest=3)
             pieces.append(f"{fence}diff\n{lines}\n{fence}")
         room -= sum(len(piece.encode()) + 2 for piece in pieces)
         if room < 0:
-            rest = counted(len(blocks) - index, "more change")
+            rest = counted(len(entries) - index, "more change")
             parts.append(f"{rest} did not fit. `nbpress diff --html FILE` shows them all.")
             break
         parts += pieces
@@ -104,34 +104,34 @@ def as_markdown(diff: SiteDiff) -> str:
     return "\n\n".join(parts)
 
 
-def _blocks(diff: SiteDiff, with_tracebacks: bool) -> Iterator[_Block]:
+def _entries(diff: SiteDiff, with_tracebacks: bool) -> Iterator[_Entry]:
     for failure in diff.failures:
-        yield _failure_block(failure, with_tracebacks and failure.side != "both")
+        yield _failure_entry(failure, with_tracebacks and failure.side != "both")
     for group in diff.groups:
-        yield _group_block(group) if group.is_folded else _change_block(group.changes[0])
-    yield from map(_change_block, diff.accepted)
+        yield _group_entry(group) if group.is_folded else _change_entry(group.changes[0])
+    yield from map(_change_entry, diff.accepted)
 
 
-def _failure_block(failure: Failure, with_tracebacks: bool) -> _Block:
+def _failure_entry(failure: Failure, with_tracebacks: bool) -> _Entry:
     lines = []
     for problem in failure.problems:
         message, *details = str(problem).split("\n")
         lines += [message, *(details[-_TRACEBACK_LINES:] if with_tracebacks else ())]
     facts = {"what changed": first_few(failure.causes, _MOST_NAMED)}
-    return _Block(failure.page, failure.wording, facts, [line[:300] for line in lines])
+    return _Entry(failure.page, failure.wording, facts, [line[:300] for line in lines])
 
 
-def _change_block(change: Change) -> _Block:
+def _change_entry(change: Change) -> _Entry:
     place = change.place
     headings = " > ".join(filter(None, (place.title, place.section)))
     facts = {
         "where": ", ".join(filter(None, (headings, place.link))),
         "what changed": first_few(change.explanations, _MOST_NAMED),
     }
-    return _Block(str(place), change.wording, facts, _code_and_diff(change))
+    return _Entry(str(place), change.wording, facts, _code_and_diff(change))
 
 
-def _group_block(group: Group) -> _Block:
+def _group_entry(group: Group) -> _Entry:
     cells = counted(len(group.changes), "cell")
     facts = {
         "where": _listed([str(change.place) for change in group.changes], _MOST_FOLDED),
@@ -139,12 +139,12 @@ def _group_block(group: Group) -> _Block:
     }
     if not group.is_small:
         facts = {"change": group.wording, **facts}
-        return _Block(cells, "the same change in each", facts, _code_and_diff(group.changes[0]))
+        return _Entry(cells, "the same change in each", facts, _code_and_diff(group.changes[0]))
     lines = []
     for change in group.changes[:_MOST_NAMED]:
         if change.replacements:
             lines.append(f"{change.place}: {change.replacements_in_words}")
-    return _Block(cells, group.wording, facts, lines)
+    return _Entry(cells, group.wording, facts, lines)
 
 
 def _caveats(diff: SiteDiff) -> Iterator[tuple[str, str]]:

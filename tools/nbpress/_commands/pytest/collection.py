@@ -73,7 +73,7 @@ class Collector:
             is_wanted = file_path.resolve() == source.path.resolve() or parent.session.isinitpath(
                 file_path
             )
-            file = NotebookFile.from_parent(parent, path=file_path)
+            file = NotebookNode.from_parent(parent, path=file_path)
             file.source, file.runner = source, self._runner
             outcome.force_result([file] if is_wanted else [])
 
@@ -157,7 +157,7 @@ def _has_run(report: pytest.TestReport) -> bool:
     return not report.skipped or (report.when == "call" and hasattr(report, "wasxfail"))
 
 
-class NotebookFile(pytest.File):
+class NotebookNode(pytest.File):
     source: Source
     runner: Runner
 

@@ -55,7 +55,7 @@ class MystNbPage(PageRenderer, NotebookRenderer):
         with self.rendering(to_json(cells, self._metadata()), self.page.metadata, download):
             super().write_page()
         found = self.page.survey
-        recordings = [verdict.recording for verdict in found.freshness if verdict.recording]
+        recordings = [each.recording for each in found.freshness if each.recording]
         made: list[Result | Recording] = [*(result for _, result in found.runs), *recordings]
         if made:
             date = datetime.datetime.fromisoformat(max(each.date for each in made))
