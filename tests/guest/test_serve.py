@@ -1,5 +1,7 @@
 import contextlib
+import http.client
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -7,9 +9,11 @@ import sys
 import time
 import urllib.request
 
+import psutil
 import pytest
+from bs4 import BeautifulSoup
 
-from support import INDEX, code, notebook
+from support import INDEX, Folder, code, notebook
 
 pytest.importorskip("sphinx_autobuild")
 
@@ -17,31 +21,58 @@ pytest.importorskip("sphinx_autobuild")
 def wait_for(condition, log):
     deadline = time.monotonic() + 200
     while True:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, http.client.IncompleteRead):
             if condition():
                 return
         assert time.monotonic() < deadline, log.read_text()
         time.sleep(0.2)
 
 
+class Client:
+    """Call it to get a page."""
+
+    def __init__(self, server, port, log):
+        self.server, self.port, self.log = server, port, log
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def __call__(self, name):
+        url = f"http://127.0.0.1:{self.port}/{name}"
+        return self._opener.open(url, timeout=200).read().decode()
+
+    @contextlib.contextmanager
+    def reloading(self):
+        """Be a browser, which is told to reload after what the block does."""
+        from websockets.sync.client import connect
+
+        connection = socket.create_connection(("127.0.0.1", self.port))
+        with connect(f"ws://127.0.0.1:{self.port}/websocket-reload", sock=connection) as browser:
+            yield
+            assert browser.recv(timeout=200) == "refresh"
+
+    def shows(self, name, text):
+        wait_for(lambda: text in self(name), self.log)
+
+
 @contextlib.contextmanager
-def serving(site, log, *command):
+def serving(site, log, *command, after=()):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
     with log.open("w") as output:
         server = subprocess.Popen(
-            [sys.executable, "-m", *command, f"--port={port}"],
+            [sys.executable, "-m", *command, f"--port={port}", *after],
             cwd=site.root,
             env=site.environment(PYTHONUNBUFFERED="1"),
             stdout=output,
             stderr=output,
             start_new_session=True,
+            # A shell makes its background jobs ignore Ctrl-C, and the tests may be one.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
         )
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        yield lambda name: opener.open(f"http://127.0.0.1:{port}/{name}").read().decode()
+        yield Client(server, port, log)
     finally:
-        os.killpg(server.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
         server.wait()
 
 
@@ -65,6 +96,142 @@ def test_an_edited_twin_in_a_mount_is_synced_and_run_and_an_error_stays_in_view(
         site.write("data/n.txt", "second reading")
         wait_for(lambda: "second reading" in get("lessons/b.html"), log)
     assert "6 * 7111" in site.read("lessons/a.ipynb")
+
+
+def replace(site, name, text):
+    """Save as many editors do, by putting a new file in the old one's place."""
+    site.write(".draft", text).replace(site / name)
+
+
+def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported_ahead(
+    site, tmp_path
+):
+    site.site(
+        conf="import sys; print('ahead:', 'nbsphinx' in sys.modules)",
+        settings='[[policy]]\nmatch = "**"\nmode = "none"',
+    )
+    for name in "ab":
+        paired = notebook(f"# {name}", "First words.", jupytext={"formats": "ipynb,md:myst"})
+        site.write(f"docs/{name}.ipynb", paired)
+    site.call("sync")
+    log = tmp_path / "log"
+    after = ["--", "--ignore=docs/*.txt", f"--post-build={sys.executable} -c 'print(6 * 7111)'"]
+    with serving(site, log, "nbpress", "serve", after=after) as get:
+        get.shows("a.html", "First words.")
+        for old, new in (("First", "Second"), ("Second", "Third")):
+            site.write("docs/notes.txt", new)
+            with get.reloading():
+                site.edit("docs/a.md", old, new)
+            assert f"{new} words." in get("a.html")
+            assert f"{new} words." in site.read("docs/a.ipynb")
+        with get.reloading():
+            site.edit("docs/b.ipynb", "First", "Last")
+        assert "Last words." in site.read("docs/b.md")
+        served = get("a.html")
+    text = log.read_text()
+    assert re.findall("rebuilding for (.*)", text) == ["docs/a.md", "docs/a.md", "docs/b.ipynb"]
+    assert re.findall("ahead: (.*)", text) == ["False", "True", "True", "True"]
+    assert text.count("1 notebook: 1 synced") == 3
+    assert text.count("42666") == 4
+    site.build()
+    article = BeautifulSoup(served, "html.parser").select_one("[role=main]")
+    assert article == site.page("a").select_one("[role=main]")
+
+
+def test_edits_to_conf_extensions_the_library_and_the_settings_take_effect(site, tmp_path):
+    conf = """
+        import os, sys
+        sys.path.insert(0, os.path.abspath("_ext"))
+        extensions.append("signed")
+        project = "First name"
+    """
+    site.site(conf=conf)
+    extension = """
+        def sign(app, docname, template, context, doctree):
+            context["body"] = context.get("body", "") + "<p>first signature</p>"
+
+        def setup(app):
+            app.connect("html-page-context", sign)
+    """
+    site.write("docs/_ext/signed.py", extension)
+    site.write("mylib/__init__.py", "ANSWER = 6 * 7111")
+    site.write("docs/a.ipynb", notebook("# A", code("import mylib; mylib.ANSWER")))
+    site.write("later/b.ipynb", notebook("# B", "First words."))
+    site.env["PYTHONPATH"] = str(site.root)
+    with serving(site, tmp_path / "log", "nbpress", "serve") as get:
+        get.shows("a.html", "42666")
+        site.edit("mylib/__init__.py", "7111", "71111")
+        get.shows("a.html", "426666")
+
+        site.edit("docs/_ext/signed.py", "first signature", "a second signature")
+        site.edit("docs/conf.py", "First name", "Second name")
+        get.shows("a.html", "Second name")
+        get.shows("a.html", "a second signature")
+
+        site.edit("docs/conf.py", '"Second name"', "no_such_name")
+        get.shows("nbpress-build-log.txt", "nbpress stopped the build")
+        site.edit("docs/conf.py", "no_such_name", '"Third name"')
+        get.shows("a.html", "Third name")
+        assert "stopped the build" not in get("nbpress-build-log.txt")
+
+        replace(site, "nbpress.toml", "no_such_setting = 1")
+        get.shows("nbpress-build-log.txt", "no_such_setting")
+        replace(site, "nbpress.toml", '[mount]\nlater = "later"')
+        get.shows("later/b.html", "First words.")
+        site.edit("later/b.ipynb", "First", "Second")
+        get.shows("later/b.html", "Second words.")
+
+
+@pytest.mark.parametrize("place", ["upgraded", "put first by conf.py"])
+def test_a_library_that_is_imported_ahead_is_never_the_wrong_one(site, tmp_path, place):
+    libraries = Folder(tmp_path / "libraries")
+    libraries.write("installed/furo.py", "NAME = 'Installed'")
+    libraries.write("checkout/furo.py", "NAME = 'Checkout'")
+    site.env["PYTHONPATH"] = str(libraries / "installed")
+    first = libraries / ("installed" if place == "upgraded" else "checkout")
+    site.site(conf=f"import sys; sys.path.insert(0, {str(first)!r}); import furo; print(furo.NAME)")
+    log = tmp_path / "log"
+    with serving(site, log, "nbpress", "serve") as get:
+        get.shows("index.html", "Home")
+        libraries.edit("installed/furo.py", "Installed", "Upgraded")
+        with get.reloading():
+            site.edit("docs/index.rst", "Home", "Hall")
+        assert "Hall" in get("index.html")
+    used = re.findall("Installed|Upgraded|Checkout", log.read_text())
+    assert used == (["Installed", "Upgraded"] if place == "upgraded" else ["Checkout"] * 2)
+
+
+@pytest.mark.parametrize("ending", ["Ctrl-C at rest", "Ctrl-C in a cell", "SIGTERM", "SIGKILL"])
+def test_no_process_is_left(site, tmp_path, ending):
+    log, started = tmp_path / "log", tmp_path / "started"
+    with serving(site, log, "nbpress", "serve") as get:
+        get.shows("index.html", "Home")
+        if ending in ("Ctrl-C in a cell", "SIGTERM"):
+            cell = code(f"import time; open({str(started)!r}, 'w').close(); time.sleep(600)")
+            site.write("docs/a.ipynb", notebook("# A", cell))
+            wait_for(started.exists, log)
+        server = psutil.Process(get.server.pid)
+        wait_for(server.children, log)
+        processes = server.children(recursive=True)
+        if ending.startswith("Ctrl-C"):
+            os.killpg(server.pid, signal.SIGINT)
+        else:
+            server.send_signal(getattr(signal, ending))
+        assert get.server.wait(60) == (-signal.SIGKILL if ending == "SIGKILL" else 0)
+        wait_for(lambda: not any(map(is_alive, processes)), log)
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_a_port_that_is_taken_is_reported_before_the_build(site):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        outcome = site.nbpress("serve", f"--port={taken.getsockname()[1]}", expect=2)
+    assert "choose another with --port" in outcome.stderr
+    assert "Running Sphinx" not in outcome.stdout
 
 
 @pytest.mark.slow

@@ -24,7 +24,8 @@ COMMANDS = {
     "serve": "Build the site, serve it, and rebuild on each save.",
     "init": "Set up an empty folder or an existing Sphinx project.",
 }
-_MODULES = {name: f"{name}.command" for name in ("record", "diff", "lint", "sync", "init")}
+_PACKAGES = ("record", "diff", "lint", "sync", "serve", "init")
+_MODULES = {name: f"{name}.command" for name in _PACKAGES}
 _INTERRUPTED = 130
 
 

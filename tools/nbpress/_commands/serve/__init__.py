@@ -1,0 +1,1 @@
+"""`nbpress serve`: build the site, serve it, and rebuild on each save."""

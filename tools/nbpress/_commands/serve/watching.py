@@ -1,0 +1,102 @@
+"""Wait for the author to save a file."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+
+import watchfiles
+
+from nbpress._base import git, globs
+from nbpress._base.errors import ProjectError
+from nbpress._base.files import relative
+from nbpress._project.project import Project
+
+# Besides caches, hidden files are editors' drafts and writes still in progress.
+_NEVER_WATCHED = re.compile(
+    r"/(__pycache__|\.ipynb_checkpoints|jupyter_execute|node_modules)(/|$)"
+    r"|/\.(git|hg|svn|idea|vscode|nox|tox|venv|pytype|(mypy|ruff|pytest)_cache)/"
+    r"|^/venv/|/\.[^/]*$|~$"
+)
+_PAGE_SUFFIXES = (".rst", ".md", ".ipynb")
+_QUIET_MILLISECONDS = 25
+"""A save counts as complete once no other file has changed for this long."""
+
+
+class Watcher:
+    """Collects changes from the moment of `restart` on, also while a build is running."""
+
+    def __init__(
+        self, project: Project, also: list[Path], is_ignored: Callable[[str], bool]
+    ) -> None:
+        self._root = project.root
+        self._generated = [(project.docs / "_build").resolve(), project.cache_folder.resolve()]
+        self._always = [project.docs, *also]
+        self._is_ignored = is_ignored
+        self._places: list[Path] = []
+        self._notebook_files: set[Path] = set()
+        self._batches: Generator[set[tuple[watchfiles.Change, str]], None, None] | None = None
+
+    def restart(self) -> None:
+        """Work out again what to watch, and forget the changes so far.
+
+        The settings may name new folders. And a file that is watched by itself is lost from sight
+        when an editor replaces it.
+        """
+        with contextlib.suppress(ProjectError):  # The build reports what is wrong.
+            project = Project.find(self._root)
+            self._places = list(_watched(project))
+            sources = project.all_sources
+            self._notebook_files = {path.resolve() for source in sources for path in source.files}
+        self.close()
+        places = [*self._always, *self._places, *self._root.glob("*.toml")]
+        self._batches = watchfiles.watch(
+            *{place.resolve() for place in places if place.exists()},
+            watch_filter=None,
+            step=_QUIET_MILLISECONDS,
+            rust_timeout=_QUIET_MILLISECONDS,
+            yield_on_timeout=True,
+        )
+        next(self._batches)  # Only this starts the watch.
+
+    def close(self) -> None:
+        if self._batches:
+            self._batches.close()
+
+    def wait(self) -> set[Path]:
+        """Return the files that have changed since the last call, as soon as there are any."""
+        assert self._batches
+        while True:
+            changed = {Path(name) for _, name in next(self._batches)}
+            wanted = {path.resolve() for path in changed if self._is_wanted(path)}
+            if wanted:
+                return wanted
+
+    def is_page(self, path: Path) -> bool:
+        return path.suffix in _PAGE_SUFFIXES or path in self._notebook_files
+
+    def _is_wanted(self, path: Path) -> bool:
+        if any(path.is_relative_to(folder) for folder in self._generated):
+            return False
+        # The project itself may lie in a folder with any name.
+        name = "/" + relative(path, self._root.resolve())
+        return not _NEVER_WATCHED.search(name) and not self._is_ignored(str(path))
+
+
+def _watched(project: Project) -> Iterator[Path]:
+    """Yield what to watch besides the docs folder, in which no symbolic link is followed."""
+    root = project.root
+    files = [path for source in project.all_sources for path in source.pair.paths]
+    files += [*root.glob("*/__init__.py"), *root.glob("src/*/__init__.py")]
+    patterns = {pattern for policy in project.settings.policy for pattern in policy.watch}
+    files += [path for pattern in patterns for path in globs.files(root, pattern)]
+    files += [root / project.settings_file, *root.glob("*.py")]
+    # A notebook may read any of these.
+    files += [root / name for name in git.unignored_files(root) if not name.startswith(".")]
+    # The root itself may hold environments, which are too large to watch.
+    places = {path if path.parent == root else path.parent for path in files if path.exists()}
+    places = {place.resolve() for place in (*places, *project.mounts.values())}
+    covered = places | {project.docs}
+    yield from sorted(p for p in places - {project.docs} if covered.isdisjoint(p.parents))
