@@ -232,7 +232,7 @@ def oldest(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Time nbpress against stock nbsphinx and MyST-NB."""
-    install(session, "docs", pandoc=True)
+    install(session, "docs", "serve", pandoc=True)
     session.run("python", "-m", "benchmarks", *session.posargs)
 
 

@@ -15,6 +15,7 @@ import jupytext
 import nbformat
 
 from benchmarks import corpus
+from benchmarks.servers import Server
 from benchmarks.sites import Cost, Site
 from nbpress._page.survey import survey_all
 from nbpress._project.project import Project
@@ -78,6 +79,33 @@ def _rebuilds(bench: Bench, sites: dict[str, Site]) -> None:
             at_least=3,
         ).values()
         ratio("times as fast as MyST-NB", theirs, ours, "1")
+
+
+def serve(bench: Bench) -> None:
+    """From saving a prose edit until it is served: `nbpress serve` against sphinx-autobuild."""
+    sites = bench.sites(executes=False, notebooks=35, sections=25)
+    docs = sites["nbpress"].root / "docs"
+    by_size = sorted(docs.rglob("*.ipynb"), key=lambda path: path.stat().st_size)
+    names = [path.relative_to(docs) for path in by_size]
+    # The notebooks in the middle of each third, by size.
+    chosen = [names[len(names) * sixths // 6] for sixths in (1, 3, 5)]
+    with (
+        Server(sites["nbpress"], "nbpress", "serve") as ours,
+        Server(sites["MyST-NB"], "sphinx_autobuild", "docs", "_build/html") as theirs,
+    ):
+        for name in dict.fromkeys(chosen):
+            print(f"  {name}")
+            took = bench.best(
+                {
+                    "nbpress serve": functools.partial(ours.save_edit, name),
+                    "sphinx-autobuild, MyST-NB": functools.partial(theirs.save_edit, name),
+                },
+                at_least=3,
+            )
+            ratio("times as long as sphinx-autobuild", *took.values(), "at most 0.5")
+            reloads = min(ours.seconds_to_reload[name]), min(theirs.seconds_to_reload[name])
+            times = f"{reloads[0]:.2f} s against {reloads[1]:.2f} s"
+            print(f"  => until the browser reloads: {reloads[0] / reloads[1]:.2f} ({times})")
 
 
 def outputs(bench: Bench) -> None:
@@ -191,4 +219,6 @@ def _without_kernels(cost: Cost) -> Cost:
     return cost
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (render, outputs, execute, watch, scale)}
+SCENARIOS = {
+    scenario.__name__: scenario for scenario in (render, serve, outputs, execute, watch, scale)
+}

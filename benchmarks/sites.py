@@ -62,6 +62,11 @@ class Site:
         return timed(command, self.root, self.root / "log.txt", (tolerated,), self.env)
 
 
+def environment() -> dict[str, str]:
+    """Return our own variables, but let Python keep its bytecode, as it does for a user."""
+    return {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+
+
 def timed(
     command: list[str],
     folder: Path,
@@ -70,8 +75,7 @@ def timed(
     variables: dict[str, str] | None = None,
 ) -> Cost:
     """Run a command, and exit unless its status is 0 or among the `tolerated`."""
-    env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    env |= variables or {}
+    env = environment() | (variables or {})
     with log.open("w") as output:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
