@@ -121,6 +121,17 @@ def test_a_version_that_lost_by_prefer_does_not_return(repo):
     repo.sync(expect=1)
 
 
+@pytest.mark.parametrize("edit", ["delete", "move"])
+def test_making_one_of_the_synced_changes_again_does_not_hide_it(repo, edit):
+    save = open_in_editor(repo, "text")
+    repo.edit("nb.ipynb", "b = 2", "b = 10")
+    repo.change("ipynb", EDITS[edit])
+    repo.sync()
+    save()
+    repo.change("text", EDITS[edit])
+    assert "older copy" in repo.sync(expect=1).stderr
+
+
 def test_an_autosave_after_a_run_is_no_undo(repo):
     save = open_in_editor(repo, "ipynb")
     repo.edit("nb.md", "a = 1", "a = 10")

@@ -154,7 +154,10 @@ def _fate(overwritten: object, synced: object, now: object) -> _Fate:
 
 
 def _cell_fates(old: list[Content], synced: list[Content], now: list[Content]) -> Iterator[_Fate]:
-    """Yield the fate of each cell that sync edited, added or deleted, and of their order."""
+    """Yield the fate of each cell that sync edited, added or deleted, and of their order.
+
+    A deletion or a move is never "kept", since an author can easily make it again in an old copy.
+    """
     origins = align(old, synced)
     old_to_now = {origin: index for index, origin in align(old, now).items()}
     synced_to_now = {origin: index for index, origin in align(synced, now).items()}
@@ -175,12 +178,13 @@ def _cell_fates(old: list[Content], synced: list[Content], now: list[Content]) -
             and place not in unchanged
             and likeness(old[origin], now[place]) >= EDITED
         )
-        yield "missing" if is_back else "kept"
+        if is_back:
+            yield "missing"
 
     synced_order = [origins[index] for index in sorted(origins) if origins[index] in old_to_now]
     for upper, lower in itertools.pairwise(synced_order):
-        if upper > lower:  # Sync swapped them.
-            yield "kept" if old_to_now[upper] < old_to_now[lower] else "missing"
+        if upper > lower and old_to_now[upper] > old_to_now[lower]:  # Sync's swap is undone.
+            yield "missing"
 
 
 def _fate_of_edit(old: Content, synced: Content, now: Content) -> _Fate:
