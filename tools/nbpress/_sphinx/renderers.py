@@ -82,24 +82,29 @@ class Renderer(abc.ABC):
 
     def configure(self, config: Config) -> dict[str, Any]:
         """Turn the renderer's execution off. Return its custom formats, for nbpress to read."""
-        if ignored := [
-            name
-            for name, usual in _SUPERSEDED.items()
-            if name not in config.overrides and getattr(config, name, usual) != usual
-        ]:
-            say(
-                f"{', '.join(ignored)} in conf.py: no effect; `nbpress init` turns it into a policy"
-            )
+        ignored = []
+        for name, usual in _SUPERSEDED.items():
+            if name not in config.overrides and getattr(config, name, usual) != usual:
+                ignored.append(name)
+        if ignored:
+            cure = "remove it once `nbpress init` has made a policy of it"
+            say(f"{', '.join(ignored)} in conf.py: no effect; {cure}")
         formats = dict(config.nbsphinx_custom_formats)
-        config.nbsphinx_execute, config.nbsphinx_custom_formats = "never", {}
-        # A prompt is no code, and an output is not meant to be pasted.
-        if self._located.settings.copy_button and config.copybutton_selector == "div.highlight pre":
-            config.copybutton_selector += ":not(.prompt pre, .nboutput pre, .cell_output pre)"
-        # Nor are the prompts and outputs of a console session, which Pygments marks.
-        if self._located.settings.copy_button and not config.copybutton_prompt_text:
-            exclude = getattr(config, "copybutton_exclude", ".linenos")
-            config.copybutton_exclude = exclude + ", .gp, .gp ~ .go" * (exclude == ".linenos")
+        config.nbsphinx_execute = "never"
+        config.nbsphinx_custom_formats = {}
+        if self._located.settings.copy_button:
+            _copy_only_code(config)
         return formats
+
+
+def _copy_only_code(config: Config) -> None:
+    """Keep the copy button off prompts and outputs, unless conf.py has settings of its own."""
+    if config.copybutton_selector == "div.highlight pre":
+        config.copybutton_selector += ":not(.prompt pre, .nboutput pre, .cell_output pre)"
+    # Pygments marks the prompts and outputs of a console session with "gp" and "go".
+    is_default = getattr(config, "copybutton_exclude", ".linenos") == ".linenos"
+    if is_default and not config.copybutton_prompt_text:
+        config.copybutton_exclude = ".linenos, .gp, .gp ~ .go"
 
 
 class Nbsphinx(Renderer):
