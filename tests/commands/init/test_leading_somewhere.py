@@ -1,6 +1,7 @@
 """What `init` makes of tests, of notebooks that are copied in, and of a build from a copy."""
 
 import importlib.metadata
+import json
 import shutil
 import sys
 
@@ -41,6 +42,18 @@ def test_one_switch_tests_the_saved_outputs_and_the_build_runs_nothing(old, init
     said = old.call("run", expect=1).text
     assert "docs/blank.ipynb, cell 2: ZeroDivisionError" in said
     assert "2 failed" in said
+
+
+def test_diff_finds_the_settings_beside_conf_py_on_both_sides(old, init):
+    old.write("mylib.py", "VALUE = 1")
+    old.write("docs/a.ipynb", saved("exec(open('../mylib.py').read())\nprint(VALUE)"))
+    old.commit()
+    init("--test", "--write")
+    old.commit()
+    old.write("mylib.py", "VALUE = 2")
+    for ref in ("HEAD", "HEAD~1"):  # The second is from before the switch, and has no settings.
+        [change] = json.loads(old.call("diff", "--json", ref, expect=1).stdout)["changes"]
+        assert (change["old"], change["new"], change["causes"]) == ("1", "2", ["mylib.py"])
 
 
 def test_the_switch_for_tests_leaves_what_the_author_chose(site, init):
