@@ -1,6 +1,8 @@
 """Finding the notebooks of a site, in a folder and over HTTP."""
 
+import json
 import socket
+from pathlib import Path
 from unittest import mock
 
 from nbpress._base import limits
@@ -19,6 +21,24 @@ def test_a_site_of_the_first_release_is_refused_with_the_cure(folder, built, ser
     for old in ("old", f"{server.address}/old/index.html"):
         refusal = folder.call("diff", old, "new", expect=2).stderr
         assert "a site of nbpress 0.1 has none, so build that again" in refusal
+
+
+def test_a_site_of_the_last_release_still_compares(site):
+    """nbpress 0.2.0 made the sample: a project with an accepted recording, and its built site."""
+    sample = json.loads(Path(__file__).with_name("site-0.2.0.json").read_bytes())
+    for name, content in sample.items():
+        site.write(name, content)
+    assert site.call("diff", "published").stdout == "No output differs in 1 notebook.\n"
+
+    site.write("docs/lib.py", "LOSS = 3.75")
+    found = json.loads(site.call("diff", "published", "--json", expect=1).stdout)["changes"]
+    assert [(each["cell"], each["old"], each["new"], each["causes"]) for each in found] == [
+        (2, "here 2.25", "here 3.75", ["docs/lib.py"]),
+        (4, "there 2.25", "there 3.75", ["docs/lib.py"]),
+    ]
+    site.call("record", "docs", "--accept")
+    found = json.loads(site.call("diff", "published", "--json", expect=1).stdout)
+    assert [[each["cell"] for each in found[key]] for key in ("changes", "accepted")] == [[2], [4]]
 
 
 def test_a_page_in_a_folder_is_found_from_the_address_of_the_index(built, changes, server):
