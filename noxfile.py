@@ -74,6 +74,7 @@ def functions(session: nox.Session) -> None:
     python = side_environment(session, "newer", NEWEST_PYTHON, *wanted)
     session.run(python, "-c", "import sys; sys.monitoring", external=True)
     tests = ["tests/run/cache/test_functions.py", "tests/run/cache/test_soundness.py"]
+    tests += ["tests/commands/diff/test_named_functions.py"]
     session.run(python, "-m", "pytest", "--numprocesses=2", *tests, *session.posargs, external=True)
 
 

@@ -84,10 +84,12 @@ def _with_results(found: Survey, results: dict[JobKey, Result]) -> Survey:
         for segment in plan.segments:
             rehearsed.append((segment, divergence.audit_saved(plan, segment, project, passed)))
     jobs = found.jobs(project.settings)
+    failed = results.keys() - passed.keys()
     return dataclasses.replace(
         found,
         results=[(job, passed[job.key]) for job in jobs if job.key in passed],
         failures=failures,
+        failed_runs=[(job, results[job.key]) for job in jobs if job.key in failed],
         skips=skips,
         recordings=recordings,
         rehearsed=rehearsed,

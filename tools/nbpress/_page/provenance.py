@@ -141,7 +141,7 @@ def _warn(
         for cell in audit.diverged or ():
             made = "recorded" if segment.recorded else "saved"
             if differences := _shown_differences(cell, removals[cell.number], rules):
-                page.add(cell.number, _of_divergence(differences, audit, made))
+                page.add(cell.number, _of_divergence(differences, cell.causes, made))
             else:
                 page.add(cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True))
     for freshness, audit in found.recordings:
@@ -258,15 +258,15 @@ def _shown_differences(cell: DivergedCell, removal: Removal, rules: Rules) -> li
     return compare(old, new, rules).differences
 
 
-def _of_divergence(differences: list[Difference], audit: Audit, made: str) -> Note:
+def _of_divergence(differences: list[Difference], causes: list[str], made: str) -> Note:
     is_picture = isinstance(differences[0], PictureDifference)
     text = (
         f"The {made} output below may be out of date. Tried on a CPU, the same code now "
         f"{'draws another picture' if is_picture else 'gives another result'} "
         f"than it did when the output was {made}."
     )
-    if audit.causes:
-        text += f" What changed in between: {first_few(audit.causes, 5)}."
+    if causes:
+        text += f" What changed in between: {first_few(causes, 5)}."
     texts: list[Difference] = [d for d in differences if isinstance(d, TextDifference)]
     drawn = (d.new for d in differences if isinstance(d, PictureDifference))
     pictures = tuple(picture.data_uri for picture in drawn if picture)

@@ -41,6 +41,7 @@ class Survey:
     results: list[tuple[Job, Result]] = field(default_factory=list)
     """The runs and rehearsals that succeeded, in the order of the page."""
     failures: list[Problem] = field(default_factory=list)
+    failed_runs: list[tuple[Job, Result]] = field(default_factory=list)
     skips: list[Problem] = field(default_factory=list)
     """Where a rehearsal called `pytest.skip`."""
     recordings: list[tuple[Freshness, Audit]] = field(default_factory=list)

@@ -179,7 +179,7 @@ def of_rehearsal(found: Survey, segment: Segment, audit: Audit) -> Iterator[Cell
     diverged = {cell.number: cell for cell in audit.diverged or ()}
     for number in (step.number for step in segment.rehearsal if step.is_recorded):
         if cell := diverged.get(number):
-            problem = divergence.problem_of(cell, found.plan, segment, audit, found.project)
+            problem = divergence.problem_of(cell, found.plan, segment, found.project)
             stops = _what_divergence_stops(found, found.plan)
             yield CellVerdict(number, "changed", "", has_run, problem, stops)
         elif reason := why_not_run or audit.not_compared.get(number):

@@ -10,7 +10,7 @@ from nbpress._agent.ledger import kind, listing
 from nbpress._base.errors import Problem
 from nbpress._compare import repeats_exactly, with_widgets
 from nbpress._record.divergence import against_itself, rehearsal_runs, rehearsals, rules
-from nbpress._record.freshness import paired_cells
+from nbpress._record.freshness import paired_cells, parts_of_files
 from nbpress._record.model import Baseline, Recording
 from nbpress._record.recordable import Recordable
 from nbpress._run.cache.usage import BY_PRODUCTS
@@ -67,8 +67,10 @@ class Baselines:
                 second = first if repeats_exactly(first, second) else second
                 made[id(cell)] = Baseline(first, second)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
+        parts = parts_of_files(self._of(recordable)[0], recording.used)
+        reached = dataclasses.replace(recording.reached, baseline=parts)
         return dataclasses.replace(
-            recording, cells=tuple(cells), shrinking=recordable.segment.shrinking
+            recording, cells=tuple(cells), shrinking=recordable.segment.shrinking, reached=reached
         )
 
     def _jobs(self, recordable: Recordable) -> list[Job]:

@@ -8,6 +8,7 @@ Outputs that are saved in the notebook are their own baseline, unless the rehear
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -31,6 +32,7 @@ from nbpress._project.project import Project
 from nbpress._project.schema import OnDivergence, Settings
 from nbpress._record.freshness import (
     Freshness,
+    changed_code,
     changed_files,
     digests_now,
     how_to_record,
@@ -38,6 +40,7 @@ from nbpress._record.freshness import (
     version_drift,
 )
 from nbpress._record.model import Baseline, Recording, variable_digests
+from nbpress._run.entered import functions_behind, led_by
 from nbpress._run.installs import has_installs
 from nbpress._run.job import Job, JobKey, Result, make_job
 from nbpress._run.plan import Plan, Segment, Step
@@ -53,12 +56,14 @@ NO_BASELINE = "the recording has no baseline, the CPU's result on the day that i
 NEVER_RUN = "the file holds no output for it"
 
 
-@dataclass(frozen=True)
+@dataclass
 class DivergedCell:
     number: int
     differences: list[Difference]
     baseline: Baseline
     rehearsals: list[list[Json]]
+    causes: list[str] = field(default_factory=list)
+    """What changed since the baseline: the functions behind the cell, files, and libraries."""
 
 
 @dataclass
@@ -77,10 +82,10 @@ class Audit:
     unguarded: list[int] = field(default_factory=list)
     """Recorded cells whose result could change without a rehearsal showing it."""
     changed_files: list[str] = field(default_factory=list)
-    """Project code and data that the recording used, if any cell is unguarded."""
+    """Project code and data that the recording reached, if any cell is unguarded."""
+    changed_functions: list[str] = field(default_factory=list)
+    """Those of these files that it is known to have entered."""
     changed_variables: list[str] = field(default_factory=list)
-    causes: list[str] = field(default_factory=list)
-    """If it has diverged: the files that it used and that differ now, and then the libraries."""
     next_rehearsal: int = 0
     """Which of `rehearsals` could show that a difference is chance, or a timing a result."""
     is_baseline_outdated: bool = False
@@ -176,9 +181,19 @@ def audit(
     if found.unguarded or diverged:
         files = changed_files(project, recording.used, digests_now(project, recording.used))
         if found.unguarded:
-            found.changed_files = files
-        if diverged:
-            found.causes = [*files, *_upgrades(recording)]
+            # Cells that were edited since may call functions that the recording never entered.
+            reached = {} if freshness.is_edited else recording.reached.recording
+            changed = changed_code(project, files, reached)
+            found.changed_files = list(changed)
+            found.changed_functions = list(itertools.chain(*changed.values()))
+        if found.diverged:
+            job = make_job(plan, segment, "rehearsal", settings)
+            changed = changed_code(project, files, recording.reached.baseline)
+            functions = set(itertools.chain(*changed.values()))
+            causes = [*files, *_upgrades(recording)]
+            for cell in found.diverged:
+                run = job, results[job.key], cell.number
+                cell.causes = led_by(functions_behind([run], functions.__contains__), causes)
     return found
 
 
@@ -343,14 +358,12 @@ def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rul
     return dataclasses.replace(found, wants_another_run=is_open)
 
 
-def problem_of(
-    cell: DivergedCell, plan: Plan, segment: Segment, found: Audit, project: Project
-) -> Problem:
+def problem_of(cell: DivergedCell, plan: Plan, segment: Segment, project: Project) -> Problem:
     """Word a divergence for someone who may not know how the notebook is tested."""
     if segment.recorded:
         cause = f"the {segment.label} recording has diverged: {_then_and_now(cell)}"
-        if found.causes:
-            cause += f" (changed since: {first_few(found.causes, 5)})"
+        if cell.causes:
+            cause += f" (changed since: {first_few(cell.causes, 5)})"
         cure = _cure(plan, segment, project)
     else:
         cause = "the saved output has diverged: the cell was run again, and gives another result"
@@ -371,7 +384,7 @@ def _then_and_now(cell: DivergedCell) -> str:
 def changes_in_words(found: Audit) -> list[str]:
     """Say what changed that no rehearsal can judge."""
     changes = []
-    if names := found.changed_files:
+    if names := led_by(found.changed_functions, found.changed_files):
         changes.append(f"project code or data that it used has changed ({first_few(names)})")
     if names := found.changed_variables:
         changes.append(f'its environment variables ("env") have changed ({", ".join(names)})')

@@ -12,7 +12,7 @@ import platform
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -32,7 +32,9 @@ from nbpress._record.model import (
     wanted_text,
 )
 from nbpress._record.storage import how_to_move
+from nbpress._run.cache.module_parts import DOCSTRINGS, TOP_LEVEL, parts_of
 from nbpress._run.code import meaning
+from nbpress._run.job import Result
 from nbpress._run.plan import Plan, Segment, Step
 
 RecordingState = Literal["current", "stale", "missing", "damaged", "forbidden"]
@@ -299,6 +301,33 @@ def changed_files(project: Project, then: dict[str, str], now: dict[str, str]) -
     folders = set(map(posixpath.dirname, known))
     joined = {name for name in ignored - then.keys() if posixpath.dirname(name) in folders}
     return sorted(differing - ignored | joined)
+
+
+def changed_code(
+    project: Project, files: Iterable[str], reached: Mapping[str, dict[str, str]]
+) -> dict[str, list[str]]:
+    """Of some changed files, return those that changed where a run `reached` them.
+
+    Each comes with its changed functions, as in "mylib/fit.py::Model.step", if any are known.
+    """
+    found: dict[str, list[str]] = {}
+    for file in files:
+        path, then = project.root / file, reached.get(file, {})
+        now = None
+        if TOP_LEVEL in then and is_inside(path, project.root):
+            now = parts_of(path, project.cache_folder)
+        if not now:
+            found[file] = []
+            continue
+        parts = {part for part in then if now.digests.get(part) != then[part]}
+        if parts:
+            found[file] = [f"{file}::{name}" for name in sorted(parts - {TOP_LEVEL, DOCSTRINGS})]
+    return found
+
+
+def parts_of_files(result: Result, files: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Return what the run reached of these files, in an order that keeps a recording steady."""
+    return {file: result.parts[file] for file in sorted(files) if file in result.parts}
 
 
 def digests_now(project: Project, names: Iterable[str]) -> dict[str, str]:

@@ -13,8 +13,11 @@ from nbpress._project.project import Project
 from nbpress._record import storage
 from nbpress._record.freshness import (
     Freshness,
+    changed_code,
+    changed_files,
     digests_now,
     how_to_record,
+    parts_of_files,
     today,
     watched_files,
     without_build_products,
@@ -23,6 +26,7 @@ from nbpress._record.model import (
     Evidence,
     KeptFor,
     Machine,
+    Reached,
     RecordedCell,
     Recording,
     variable_digests,
@@ -123,13 +127,15 @@ class Recordable:
         if result.failure:
             raise ProjectError(result.failure)
         self.check_files_were_these(result.watched, result.used)
+        used = without_build_products(self.project, result.used)
         return dataclasses.replace(
             self.draft("stand-in" if job.purpose == "stand-in" else "measured", result.outputs),
             machine=machine,
             seconds=result.seconds,
             versions=result.versions,
             widgets=result.widgets,
-            used=without_build_products(self.project, result.used),
+            used=used,
+            reached=Reached(recording=parts_of_files(result, used)),
         )
 
     def check_files_were_these(self, watched: dict[str, str], used: dict[str, str]) -> None:
@@ -164,11 +170,15 @@ class Recordable:
                 f"only a current recording can be accepted, and {self.name} is {state}",
                 f"{self.how_to_record}; for a harmless edit to the code, see --keep-outputs",
             )
+        env = variable_digests(self.plan.policy, self.segment.hardware)
+        used = digests_now(self.project, old.used)
+        files = changed_files(self.project, old.used, used)
+        reached = Reached(recording=old.reached.recording)
+        # Changed code may call functions that the recording never entered. Then whole files count.
+        if env != old.env or changed_code(self.project, files, reached.recording):
+            reached = Reached()
         return dataclasses.replace(
-            old,
-            env=variable_digests(self.plan.policy, self.segment.hardware),
-            used=digests_now(self.project, old.used),
-            accepted=today().isoformat(),
+            old, env=env, used=used, accepted=today().isoformat(), reached=reached
         )
 
     def with_outputs_kept(self) -> Recording:
@@ -189,7 +199,10 @@ class Recordable:
         old = self.freshness.recording
         if not old or _outputs(old) != _outputs(recording):
             return False
-        like_old = dataclasses.replace(recording, cells=old.cells, shrinking=old.shrinking)
+        reached = dataclasses.replace(recording.reached, baseline=old.reached.baseline)
+        like_old = dataclasses.replace(
+            recording, cells=old.cells, shrinking=old.shrinking, reached=reached
+        )
         return dataclasses.replace(like_old, seconds=old.seconds) == old
 
     def write(self, recording: Recording) -> str:

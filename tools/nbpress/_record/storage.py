@@ -123,6 +123,8 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
         document["kept_for"] = {"date": kept.date, "watch": kept.watch, "sources": sources}
     if recording.widgets:
         document["widgets"] = recording.widgets
+    if recording.reached.recording or recording.reached.baseline:
+        document["reached"] = dataclasses.asdict(recording.reached)
     return document
 
 

@@ -155,6 +155,11 @@ class Result:
 
     It is empty before Python 3.12, and ends at the step that failed, if one did.
     """
+    parts: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For the modules of `used` where that is known, the digests of the parts that it reached.
+
+    A result from the cache has none.
+    """
     probed: list[str] = field(default_factory=list)
     """The project's paths of which it asked only whether they exist."""
     listed: list[str] = field(default_factory=list)

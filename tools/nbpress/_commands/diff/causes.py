@@ -14,7 +14,65 @@ from nbpress._page.pipeline import earlier_surveys
 from nbpress._page.site_index import Inputs
 from nbpress._page.survey import Survey
 from nbpress._record.freshness import BUILD_PRODUCT, ignored_by_git
+from nbpress._run.cache.module_parts import changed_functions, parts_of
 from nbpress._run.cache.usage import BY_PRODUCTS
+from nbpress._run.entered import file_and_name, functions_behind
+from nbpress._run.job import Purpose
+
+
+class ChangedFunctions:
+    """The functions that differ between two sides. They are known only if both sides run here."""
+
+    def __init__(self, old: DiffSide, new: DiffSide) -> None:
+        self._sides = [side for side in (old, new) if isinstance(side, RunnableProject)]
+        self._by_file: dict[str, set[str]] = {}
+
+    def behind_change(self, docname: str, purpose: Purpose, numbers: tuple[int, int]) -> list[str]:
+        """`numbers` are the cell's on the old and the new side. Either may have entered one."""
+        if len(self._sides) < 2:
+            return []
+        runs = []
+        for side, number in zip(self._sides, numbers, strict=True):
+            for job, result in side.surveys[docname].results:
+                if job.purpose == purpose:
+                    runs.append((job, result, number))
+        return functions_behind(runs, self._has_changed)
+
+    def behind_failure(self, docname: str) -> list[str]:
+        """Return those behind the cell at which the new side failed."""
+        if len(self._sides) < 2:
+            return []
+        runs = []
+        for job, result in self._sides[1].surveys[docname].failed_runs:
+            if result.failure and result.failure.cell:
+                runs.append((job, result, result.failure.cell))
+        return functions_behind(runs, self._has_changed)
+
+    def _has_changed(self, function: str) -> bool:
+        file, name = file_and_name(function)
+        if file not in self._by_file:
+            self._by_file[file] = self._changed_in(file)
+        return name in self._by_file[file]
+
+    def _changed_in(self, file: str) -> set[str]:
+        old, new = self._sides
+        digests = _on_disk(old, file), _on_disk(new, file)
+        if digests[0] == digests[1]:
+            return set()
+        before = parts_of(old.project.root / file, new.project.cache_folder)
+        after = parts_of(new.project.root / file, new.project.cache_folder)
+        if before and after:
+            return changed_functions(before, after)
+        only_version = before or after
+        if only_version and None in digests:  # The module came or went, with all its functions.
+            return set(only_version.digests)
+        return set()
+
+
+def with_files_first(functions: list[str], causes: list[str]) -> list[str]:
+    """Return the causes, with the files of these functions at the front."""
+    files = [file_and_name(function)[0] for function in functions]
+    return list(dict.fromkeys([*files, *causes]))
 
 
 def causes_of(docname: str, old: DiffSide, new: DiffSide, is_recorded: bool = False) -> list[str]:

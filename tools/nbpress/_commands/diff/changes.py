@@ -9,6 +9,7 @@ from nbpress._base.errors import Problem, counted, first_few
 from nbpress._compare import KINDS, Difference, TextDifference
 from nbpress._compare.model import BY_SETTING
 from nbpress._page.assemble import cell_anchor
+from nbpress._run.entered import led_by
 
 ChangeKind = Literal["output", "code", "added", "removed"]
 FailedSide = Literal["new", "both", "old"]
@@ -75,6 +76,8 @@ class Change:
     kind: ChangeKind
     causes: list[str] = field(default_factory=list)
     """Project files that the notebook used and that differ, then "NAME OLD -> NEW" of libraries."""
+    functions: list[str] = field(default_factory=list)
+    """The changed functions that the cell entered, or else that earlier cells did."""
     old_code: str = ""
     new_code: str = ""
     differences: list[Difference] = field(default_factory=list)
@@ -129,7 +132,7 @@ class Change:
     @property
     def explanations(self) -> list[str]:
         edit = [f"the code of cell {self.edited_cell}"] if self.edited_cell else []
-        return [*edit, *self.causes, *self.other_causes]
+        return led_by(self.functions, [*edit, *self.causes, *self.other_causes])
 
 
 @dataclass(frozen=True)
@@ -158,7 +161,9 @@ class Group:
 
     @property
     def explanations(self) -> list[str]:
-        return list(dict.fromkeys(cause for change in self.changes for cause in change.causes))
+        functions = {function for change in self.changes for function in change.functions}
+        causes = dict.fromkeys(cause for change in self.changes for cause in change.causes)
+        return led_by(sorted(functions), list(causes))
 
 
 def _short(text: str) -> str:
@@ -187,10 +192,16 @@ class Failure:
     side: FailedSide
     problems: list[Problem]
     causes: list[str]
+    functions: list[str] = field(default_factory=list)
+    """As in a `Change`, for the cell that failed."""
 
     @property
     def wording(self) -> str:
         return FAILURE_WORDINGS[self.side]
+
+    @property
+    def explanations(self) -> list[str]:
+        return led_by(self.functions, self.causes)
 
 
 @dataclass

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError, nearest
-from nbpress._commands.diff.causes import causes_of, handing_over_the_same
+from nbpress._commands.diff.causes import (
+    ChangedFunctions,
+    causes_of,
+    handing_over_the_same,
+    with_files_first,
+)
 from nbpress._commands.diff.changes import (
     FAILURE_WORDINGS,
     Change,
@@ -29,7 +34,8 @@ def compare_sides(
     for side in runnable:
         side.run(docnames)
     diff = SiteDiff(old.name, new.name)
-    _note_failures(diff, old, new)
+    changed = ChangedFunctions(old, new)
+    _note_failures(diff, old, new, changed)
 
     by_page: dict[str, SiteDiff] = {}
     unsettled = []  # Only these pairs are kept, since a page can be large.
@@ -40,7 +46,7 @@ def compare_sides(
             continue
         before, after = old.outputs(docname), new.outputs(docname)
         if before or after:
-            pair = PagePair(docname, old, new, before, after)
+            pair = PagePair(docname, old, new, before, after, changed)
             by_page[docname] = pair.compare()
             if runnable and confirm and pair.to_repeat:
                 unsettled.append(pair)
@@ -100,7 +106,7 @@ def _chosen(old: DiffSide, new: DiffSide, only: Sequence[str]) -> set[str]:
     return chosen
 
 
-def _note_failures(diff: SiteDiff, old: DiffSide, new: DiffSide) -> None:
+def _note_failures(diff: SiteDiff, old: DiffSide, new: DiffSide, changed: ChangedFunctions) -> None:
     still_there = [docname for docname in old.failures if new.has_page(docname)]
     for docname in sorted({*new.failures, *still_there}):
         before = old.failures.get(docname, [])
@@ -110,7 +116,9 @@ def _note_failures(diff: SiteDiff, old: DiffSide, new: DiffSide) -> None:
         elif [(p.cell, p.cause) for p in before] == [(p.cell, p.cause) for p in after]:
             failure = Failure(docname, "both", after, [])
         else:
-            failure = Failure(docname, "new", after, causes_of(docname, old, new))
+            functions = changed.behind_failure(docname)
+            causes = with_files_first(functions, causes_of(docname, old, new))
+            failure = Failure(docname, "new", after, causes, functions)
         diff.failures.append(failure)
         diff.not_compared.append(NotCompared(docname, None, failure.wording))
     diff.failures.sort(key=lambda failure: list(FAILURE_WORDINGS).index(failure.side))

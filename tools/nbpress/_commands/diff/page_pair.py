@@ -5,7 +5,14 @@ from __future__ import annotations
 import dataclasses
 import functools
 
-from nbpress._commands.diff.causes import blind_spot, causes_of, ignored_inputs, other_causes
+from nbpress._commands.diff.causes import (
+    ChangedFunctions,
+    blind_spot,
+    causes_of,
+    ignored_inputs,
+    other_causes,
+    with_files_first,
+)
 from nbpress._commands.diff.changes import NOT_RUN, Change, ChangeKind, NotCompared, Place, SiteDiff
 from nbpress._commands.diff.sides import DiffSide, RunnableProject
 from nbpress._compare import Comparison, Difference, Rules, Run, compare
@@ -15,6 +22,7 @@ from nbpress._notebook.outputs import is_stderr
 from nbpress._page.page_outputs import PageCell, PageOutputs
 from nbpress._record.divergence import INSTALLS, MARKED
 from nbpress._run.code import meaning
+from nbpress._run.entered import file_and_name
 from nbpress._run.job import Purpose
 
 
@@ -28,6 +36,7 @@ class PagePair:
         new: DiffSide,
         before: PageOutputs | None,
         after: PageOutputs | None,
+        changed: ChangedFunctions,
     ) -> None:
         """One of `before` and `after` is None if the page was added or removed."""
         self.docname = docname
@@ -35,6 +44,7 @@ class PagePair:
         """Holds "run" or "rehearsal" if one more of that could change what `compare` last found."""
         self._old, self._new = old, new
         self._before, self._after = before, after
+        self._changed = changed
         self._projects: tuple[RunnableProject, RunnableProject] | None = None
         """Set if both sides run on this machine."""
         if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
@@ -174,7 +184,8 @@ class PagePair:
             self._note_chance(comparison, new, "run")
         if not comparison.differences:
             return False
-        change = self._change(old, new, comparison.differences, is_stored=bool(new.recorded))
+        purpose: Purpose = "recording" if new.recorded else "run"
+        change = self._change(old, new, comparison.differences, purpose)
         self._found.changes.append(dataclasses.replace(change, is_confirmed=bool(new.repeats)))
         return True
 
@@ -185,7 +196,7 @@ class PagePair:
         self._found.excused += comparison.excused
         self._note_chance(comparison, new, "rehearsal")
         if comparison.differences:
-            change = self._change(old, new, comparison.differences, is_stored=False)
+            change = self._change(old, new, comparison.differences, "rehearsal")
             is_confirmed = len(new.rehearsals) > 1
             change = dataclasses.replace(change, is_rehearsal=True, is_confirmed=is_confirmed)
             self._found.changes.append(change)
@@ -206,7 +217,7 @@ class PagePair:
         comparison = self._compare(old.baseline, new.baseline)
         self._found.excused += comparison.excused
         if comparison.differences:
-            change = self._change(old, new, comparison.differences, is_stored=True)
+            change = self._change(old, new, comparison.differences, "recording")
             is_confirmed = len(new.baseline) > 1
             self._found.accepted.append(
                 dataclasses.replace(
@@ -242,13 +253,21 @@ class PagePair:
         self._found.not_compared.append(NotCompared(self.docname, number, reason, parts))
 
     def _change(
-        self, old: PageCell, new: PageCell, differences: list[Difference], is_stored: bool
+        self, old: PageCell, new: PageCell, differences: list[Difference], purpose: Purpose
     ) -> Change:
-        """`is_stored` says that the outputs come from a recording, and not from a run."""
+        """`purpose` says where the outputs come from."""
+        is_stored = purpose == "recording"
+        # A recording does not say what each cell entered, so its rehearsal speaks for it.
+        watched: Purpose = "rehearsal" if is_stored else purpose
+        functions = self._changed.behind_change(self.docname, watched, (old.number, new.number))
+        causes = self._causes(is_recorded=is_stored)
+        if is_stored:  # The file may have changed only after both recordings were made.
+            functions = [each for each in functions if file_and_name(each)[0] in causes]
         return Change(
             self._place(new),
             "output" if self._is_same_code(old, new) else "code",
-            self._causes(is_recorded=is_stored),
+            with_files_first(functions, causes),
+            functions,
             old_code=old.source,
             new_code=new.source,
             differences=differences,

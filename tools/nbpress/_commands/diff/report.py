@@ -102,7 +102,7 @@ def as_fragment(diff: SiteDiff, addresses: Mapping[str, str]) -> str:
 def _failure(failure: Failure) -> str:
     head = _head(f"<strong>{escape(failure.page)}</strong>", failure.wording, "removed")
     errors = "".join(map(_problem, failure.problems))
-    return f'<div class="nbpress-failure">{head}{_causes(failure.causes)}{errors}</div>'
+    return f'<div class="nbpress-failure">{head}{_causes(failure.explanations)}{errors}</div>'
 
 
 def _problem(problem: Problem) -> str:
@@ -126,7 +126,7 @@ def _group(group: Group, addresses: Mapping[str, str]) -> str:
         head = f"<strong>The same change in {cells}:</strong> <code>{escape(group.wording)}</code>"
         shown = changes.pop(0)
         summary = f"Show {counted(len(changes), 'more cell')}"
-    is_said_below = shown and group.explanations == group.changes[0].causes
+    is_said_below = shown and group.explanations == Group(group.changes[:1]).explanations
     causes = "" if is_said_below else _causes(group.explanations)
     rest = _folded(summary, "".join(changes))
     return f'<div class="nbpress-group"><p>{head}</p>{causes}{shown}{rest}</div>'

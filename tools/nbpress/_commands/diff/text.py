@@ -32,7 +32,7 @@ def as_json(diff: SiteDiff) -> str:
         "accepted": [_as_fields(change, None) for change in diff.accepted],
         "failures": [
             {"page": each.page, "side": each.side, "causes": each.causes}
-            | {"errors": [str(problem) for problem in each.problems]}
+            | {"functions": each.functions, "errors": [str(problem) for problem in each.problems]}
             for each in diff.failures
         ],
         "not_compared": [
@@ -56,6 +56,7 @@ def _as_fields(change: Change, group: str | None) -> Json:
         "rehearsal": change.is_rehearsal,
         **(dataclasses.asdict(excerpt(change.differences)) if change.differences else {}),
         "causes": change.causes,
+        "functions": change.functions,
         "link": place.link,
         "group": group,
         "confirmed": change.is_confirmed,
@@ -117,7 +118,7 @@ def _failure_entry(failure: Failure, with_tracebacks: bool) -> _Entry:
     for problem in failure.problems:
         message, *details = str(problem).split("\n")
         lines += [message, *(details[-_TRACEBACK_LINES:] if with_tracebacks else ())]
-    facts = {"what changed": first_few(failure.causes, _MOST_NAMED)}
+    facts = {"what changed": first_few(failure.explanations, _MOST_NAMED)}
     return _Entry(failure.page, failure.wording, facts, [line[:300] for line in lines])
 
 

@@ -206,6 +206,8 @@ class Usage:
         result.used |= {name: text for name, (text, _) in self.named_contents.items() if text}
         result.used |= {n: text for n, text in self.job.inherited_files.items() if n in result.used}
         result.entered = self.entered()
+        if not self.seen.blind_spot and not result.has_unwatched_python:
+            result.parts = {self.name(path): parts for path, parts in self.reach.parts.items()}
         result.kept = {self.name(path): text for path, text in self.seen.kept.items()}
         made = (path for path in self.seen.written if not self.seen.read.get(path))
         result.made = sorted(self.name(p) for p in made if self.counts(p) and kind(p) == "file")
