@@ -13,6 +13,8 @@ from support.hardware import GPU_SETTINGS, mock_gpus
 MARKUP = "<script>alert(1)</script> *not bold* `x` |y| :ref:`z` $1$"
 SETTINGS = f"""
 pin = ["my-lib"]
+[sphinx.custom_formats]
+".nb.py" = ["jupytext.reads", {{fmt = "py:percent"}}]
 [mount]
 tutorials = "examples/notebooks"
 {GPU_SETTINGS}
