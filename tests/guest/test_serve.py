@@ -138,12 +138,13 @@ def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported
     assert article == site.page("a").select_one("[role=main]")
 
 
-def test_edits_to_conf_extensions_the_library_and_the_settings_take_effect(site, tmp_path):
+def test_edits_to_conf_extensions_templates_the_library_and_the_settings_take_effect(site, tmp_path):
     conf = """
         import os, sys
         sys.path.insert(0, os.path.abspath("_ext"))
         extensions.append("signed")
         project = "First name"
+        templates_path = ["_templates"]
     """
     site.site(conf=conf)
     extension = """
@@ -154,6 +155,8 @@ def test_edits_to_conf_extensions_the_library_and_the_settings_take_effect(site,
             app.connect("html-page-context", sign)
     """
     site.write("docs/_ext/signed.py", extension)
+    template = '{% extends "!page.html" %}{% block body %}first frame {{ super() }}{% endblock %}'
+    site.write("docs/_templates/page.html", template)
     site.write("mylib/__init__.py", "ANSWER = 6 * 7111")
     site.write("docs/a.ipynb", notebook("# A", code("import mylib; mylib.ANSWER")))
     site.write("later/b.ipynb", notebook("# B", "First words."))
@@ -173,6 +176,9 @@ def test_edits_to_conf_extensions_the_library_and_the_settings_take_effect(site,
         site.edit("docs/conf.py", "no_such_name", '"Third name"')
         get.shows("a.html", "Third name")
         assert "stopped the build" not in get("nbpress-build-log.txt")
+
+        site.edit("docs/_templates/page.html", "first frame", "a second frame")
+        get.shows("a.html", "a second frame")
 
         replace(site, "nbpress.toml", "no_such_setting = 1")
         get.shows("nbpress-build-log.txt", "no_such_setting")

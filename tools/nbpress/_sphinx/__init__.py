@@ -17,6 +17,7 @@ from nbpress._sphinx import (
     references,
     renderers,
     running,
+    serving,
 )
 from nbpress._sphinx.build import Build
 from nbpress._sphinx.discovery import Discovery
@@ -40,6 +41,7 @@ def register(app: Sphinx) -> None:
     assets.register(app, build)
     autolink.register(app)
     books.register(app)
+    serving.register(app)
 
     app.add_source_parser(parsing.Parser)
     highlighting.register(app)

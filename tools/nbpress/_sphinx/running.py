@@ -12,7 +12,7 @@ from sphinx.application import Sphinx
 
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, dump_json, write_atomically
-from nbpress._commands.serve.failures import FAILURE_SCRIPT, SERVING_VARIABLE
+from nbpress._commands.serve import SERVING_VARIABLE
 from nbpress._page.assemble import Page, assemble
 from nbpress._page.notices import notices
 from nbpress._page.pipeline import as_in_build, execute
@@ -63,8 +63,6 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
         say(f"execution is off; {not_run} of {len(surveys)} notebooks will say they were not run")
     for notice in notices(project, surveys):
         say(str(notice))
-    if os.environ.get(SERVING_VARIABLE):
-        app.add_js_file(None, body=FAILURE_SCRIPT)
     return assemble(project, surveys), scheduler.cache.used
 
 

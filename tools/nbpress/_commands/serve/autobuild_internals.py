@@ -27,6 +27,7 @@ from starlette.staticfiles import StaticFiles
 class Options:
     sphinx_arguments: list[str]
     site: Path
+    doctrees: Path
     host: str
     port: int
     opens_browser: bool
@@ -45,6 +46,7 @@ def parse_options(arguments: list[str]) -> Options:
     return Options(
         sphinx_arguments=sphinx_arguments,
         site=own.outdir,
+        doctrees=own.doctree_dir,
         host=own.host,
         port=own.port,
         opens_browser=own.open_browser,

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
+import os
+import time
 from pathlib import Path
 
 from nbpress._base import signals
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import make_private_folder
-from nbpress._commands.serve import failures
+from nbpress._commands.serve import SERVING_VARIABLE, failures
 from nbpress._project.project import Project
 
 
@@ -47,6 +49,7 @@ def run(options: argparse.Namespace) -> int:
     site = output / "html"
     make_private_folder(output)
     failures.prepare(site)
+    os.environ[SERVING_VARIABLE] = str(time.time())
 
     # These need the "serve" extra, which the other commands and the manual do without.
     from nbpress._commands.serve import autobuild_internals, session

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-import time
 from pathlib import Path
 
 from nbpress._base.files import write_atomically
 
-SERVING_VARIABLE = "NBPRESS_SERVING"
 LOG_NAME = "nbpress-build-log.txt"
 _STOPPED = "nbpress stopped the build"
 # Sphinx writes its errors to a file in the site, and each page looks there when it loads.
@@ -33,8 +31,7 @@ _BEFORE_THE_FIRST_BUILD = (
 
 
 def prepare(site: Path) -> None:
-    """Have builds add the script, and have a page to show even if the first one fails."""
-    os.environ[SERVING_VARIABLE] = str(time.time())
+    """Have a page to show even if the first one fails."""
     page = site / "index.html"
     if not page.exists():
         write_atomically(page, _BEFORE_THE_FIRST_BUILD.encode())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ from pathlib import Path
 from nbpress._agent.ledger import Signature, signature
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.scratch import scratch_folder
-from nbpress._commands.serve import failures, standby
+from nbpress._commands.serve import COMPILED_TEMPLATES, failures, standby
 from nbpress._commands.serve.autobuild_internals import Options, WebServer
 from nbpress._commands.serve.watching import Watcher
 from nbpress._project.project import Project
@@ -121,6 +122,7 @@ class Builder:
         """Sync every notebook, and build in a process that has imported nothing ahead."""
         self.close()
         self._report_file.unlink(missing_ok=True)
+        shutil.rmtree(self._options.doctrees / COMPILED_TEMPLATES, ignore_errors=True)
         # Its exit status is dropped: the build reports a pair that disagrees, also in the browser.
         subprocess.run([sys.executable, "-m", "nbpress", "sync"], check=False)
         return self._run_sphinx(saved_pages=set())

@@ -93,6 +93,12 @@ def _import_ahead(names: list[str]) -> None:
         if name.partition(".")[0] in _IMPORTED_AHEAD:
             with contextlib.suppress(Exception):  # The build will report it, if it matters.
                 importlib.import_module(name)
+    # These two compile their many regular expressions on first use.
+    from bs4 import BeautifulSoup
+    from pygments.lexers.python import PythonLexer
+
+    BeautifulSoup("", "html.parser").select("ul.current > li, a[href]")
+    PythonLexer()
 
 
 def _module_files() -> dict[str, str]:
