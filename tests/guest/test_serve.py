@@ -138,7 +138,9 @@ def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported
     assert article == site.page("a").select_one("[role=main]")
 
 
-def test_edits_to_conf_extensions_templates_the_library_and_the_settings_take_effect(site, tmp_path):
+def test_edits_to_conf_extensions_templates_the_library_and_the_settings_take_effect(
+    site, tmp_path
+):
     conf = """
         import os, sys
         sys.path.insert(0, os.path.abspath("_ext"))

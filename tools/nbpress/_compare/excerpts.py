@@ -136,6 +136,8 @@ def _of_text(found: TextDifference) -> Excerpt:
         shown += _with_carets(lines[index])
     if more := sum(lines[index].sign != " " for index in wanted[_DIFF_LINES:]):
         shown.append(f"  ... and {counted(more, 'more changed line')}")
+    if found.unread_lines:
+        shown.append(f"  ... {unread_in_words(found)}")
 
     def first(sign: str) -> str:
         windows = (_window(line, _EXCERPT_WIDTH)[0] for line in lines if line.sign == sign)
@@ -144,6 +146,10 @@ def _of_text(found: TextDifference) -> Excerpt:
         return " ".join(next(windows, "(nothing)").split())
 
     return Excerpt(first("-"), first("+"), "\n".join(shown))
+
+
+def unread_in_words(found: TextDifference) -> str:
+    return f"the comparison stopped here, with {counted(found.unread_lines, 'line')} to go"
 
 
 def _as_text(row: Line, widths: dict[int, int]) -> Line:

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nbpress._compare.model import Edit, Hunk, Mark, TextDifference, TextOrigin
+from nbpress._compare.readings import ZEROS
 from nbpress._compare.tokens import Token
 
 _MOST_TO_ALIGN = 1500  # Tokens. difflib takes more than linear time.
@@ -62,6 +63,8 @@ def compare_layouts(
     source: TextOrigin, old: list[LaidOut], new: list[LaidOut]
 ) -> TextDifference | None:
     """Return what has moved between the first runs, and stays so in all the other runs."""
+    if "\n".join(old[0].lines).translate(ZEROS) == "\n".join(new[0].lines).translate(ZEROS):
+        return None  # Only digits differ, as is usual in a log.
     moved = _moved_pairs(old[0], new[0])
     if not moved:
         return None

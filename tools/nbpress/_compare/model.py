@@ -118,6 +118,8 @@ class TextDifference:
     new: list[str]
     hunks: list[Hunk]
     edits: list[Edit]
+    unread_lines: int = 0
+    """How many lines follow these. They were not compared, since the change was plain by then."""
 
     @property
     def kind(self) -> DifferenceKind:

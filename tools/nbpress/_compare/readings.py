@@ -7,7 +7,9 @@ run, or when a value is so coarse that it can repeat by chance. See `matching`.
 from __future__ import annotations
 
 import datetime
+import functools
 import re
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 Guess = Literal["data", "maybe a clock", "a clock"]
@@ -21,6 +23,7 @@ class Surroundings(NamedTuple):
     after: str
 
 
+ZEROS = str.maketrans("123456789", "0" * 9)
 _MOST_DAYS_APART = 31
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
@@ -90,6 +93,16 @@ _NAMES_ITS_UNIT = re.compile(
 _ENDS_IN_A_LABEL = re.compile(r"[a-zA-Z][)\]]?['\"]?[ :=]*$")
 
 
+def _whatever_the_digits(guess: Callable[[Surroundings], Guess]) -> Callable[[Surroundings], Guess]:
+    """Remember a guess that treats all digits alike, since the lines of a log differ in no more."""
+    remembered = functools.lru_cache(maxsize=1024)(guess)
+
+    def guess_once(found: Surroundings) -> Guess:
+        return remembered(Surroundings(*(part.translate(ZEROS) for part in found)))
+
+    return guess_once
+
+
 def of_moment(found: Surroundings) -> Guess:
     """A date is data, unless it is labelled as a run's or stands alone with seconds."""
     line = found.before + found.after
@@ -103,6 +116,7 @@ def of_moment(found: Surroundings) -> Guess:
     return "maybe a clock" if has_seconds else "data"
 
 
+@_whatever_the_digits
 def of_duration(found: Surroundings) -> Guess:
     """`took 5 s` and `12.1 ms` are timings. `period: 2.01 s` and `wait 5 s` are results."""
     is_result = _NAMES_A_RESULT.search(found.before) or _RESULT_FOLLOWS.match(found.after)
@@ -123,6 +137,7 @@ def of_duration(found: Surroundings) -> Guess:
     return "maybe a clock" if is_fine or found.before.endswith(("(", "[")) else "data"
 
 
+@_whatever_the_digits
 def of_number(found: Surroundings) -> Guess:
     """Guess from its label if a number without a unit is a timing."""
     before, text, _ = found

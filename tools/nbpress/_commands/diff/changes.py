@@ -120,8 +120,10 @@ class Change:
 
     @property
     def replacements(self) -> frozenset[tuple[str, str]]:
-        """Each word that changed, with the word that took its place."""
-        texts = (each for each in self.differences if isinstance(each, TextDifference))
+        """Each word that changed, with the word that took its place. Empty if not all are known."""
+        texts = [each for each in self.differences if isinstance(each, TextDifference)]
+        if any(text.unread_lines for text in texts):
+            return frozenset()
         return frozenset((edit.old, edit.new) for text in texts for edit in text.edits)
 
     @property

@@ -24,7 +24,7 @@ from nbpress._commands.diff.changes import (
     SiteDiff,
 )
 from nbpress._compare import Difference, PictureDifference
-from nbpress._compare.excerpts import Extent, Line, columns_to_show, lines_of
+from nbpress._compare.excerpts import Extent, Line, columns_to_show, lines_of, unread_in_words
 
 _STYLE = Path(__file__).with_name("report.css")
 _SHORT_CODE_LINES = 4
@@ -195,6 +195,8 @@ def _difference(difference: Difference, has_both_sides: bool) -> str:
         lines = [line._replace(marks=[]) for line in lines]
     draw = _table if any(line.is_heading for line in lines) else _text
     shown = draw(lines, _UNFOLDED_LINES if has_both_sides else _UNFOLDED_NEW_LINES)
+    if difference.unread_lines:
+        shown += _remark(unread_in_words(difference).capitalize())
     label = _SOURCES.get(difference.source)
     return f'<div class="nbpress-difference">{_remark(label) if label else ""}{shown}</div>'
 
