@@ -25,6 +25,13 @@ def walk_{n}(steps):
 
 
 print(round(walk_{n}({steps}), 3))"""
+_TRAINER = """\
+import random
+
+model, clock = random.Random(int(open("seed.txt").read())), random.Random()
+line = "step {{:8d}}: loss {{:.4f}}, accuracy {{:.4f}}, took {{:.5f}} s"
+steps = range({lines})
+print("\\n".join(line.format(n, model.random(), model.random(), clock.random()) for n in steps))"""
 _PLOT = "plt.plot(rng.normal(size=200).cumsum());"
 
 
@@ -63,6 +70,15 @@ def generate_log(folder: Path, megabytes: int) -> None:
     ]
     folder.mkdir(parents=True)
     nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": _KERNEL}), folder / "a.ipynb")
+
+
+def generate_trainer(folder: Path, megabytes: int) -> None:
+    """Write a notebook that prints a log of this size, with timings, seeded by seed.txt."""
+    code = _TRAINER.format(lines=megabytes * 1_000_000 // 60)
+    cells = [new_markdown_cell("# Training"), new_code_cell(code)]
+    folder.mkdir(parents=True)
+    nbformat.write(new_notebook(cells=cells, metadata={"kernelspec": _KERNEL}), folder / "a.ipynb")
+    (folder / "seed.txt").write_text("1")
 
 
 def copy(source: Path, folder: Path) -> None:

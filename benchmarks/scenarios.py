@@ -119,6 +119,26 @@ def outputs(bench: Bench) -> None:
         bench.best({f"{megabytes} MB": site.cold_build, f"{megabytes} MB, no change": site.build})
 
 
+def diff(bench: Bench) -> None:
+    """`nbpress diff` of a log of 2 MB and of 20 MB, with its runs: all values change, or none."""
+    for change, seed in (("all values", "2"), ("only timings", "01")):
+        contenders = {}
+        for megabytes in (2, 20):
+            folder = bench.work / f"{seed}-{megabytes}"
+            corpus.generate_trainer(folder / "notebooks", megabytes)
+            site = Site("nbpress", folder / "notebooks", folder / "site", executes=True)
+            site.commit()
+            (site.root / "docs/seed.txt").write_text(seed)
+            contenders[f"{megabytes} MB, {change}"] = functools.partial(_diff_afresh, site)
+        small, large = bench.best(contenders).values()
+        ratio("times as long", large, small, "at most 10")
+
+
+def _diff_afresh(site: Site) -> Cost:
+    shutil.rmtree(site.root / ".nbpress-cache", ignore_errors=True)
+    return site.run("nbpress", "diff", "HEAD", tolerated=1)
+
+
 def execute(bench: Bench) -> None:
     """A cold build that runs every cell, rebuilds, and a seeded clone."""
     sites = bench.sites(executes=True, notebooks=12, sections=12, steps=3_000_000)
@@ -220,5 +240,6 @@ def _without_kernels(cost: Cost) -> Cost:
 
 
 SCENARIOS = {
-    scenario.__name__: scenario for scenario in (render, serve, outputs, execute, watch, scale)
+    scenario.__name__: scenario
+    for scenario in (render, serve, outputs, diff, execute, watch, scale)
 }

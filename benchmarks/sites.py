@@ -49,6 +49,15 @@ class Site:
     def configure(self, settings: str) -> None:
         (self.root / "nbpress.toml").write_text(settings)
 
+    def commit(self) -> None:
+        git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.org"]
+        for arguments in (
+            ["init", "-q"],
+            ["add", "docs", "nbpress.toml"],
+            ["commit", "-qm", "Add"],
+        ):
+            subprocess.run([*git, *arguments], cwd=self.root, check=True)
+
     def cold_build(self, *flags: str) -> Cost:
         for leftover in ("_build", ".nbpress-cache"):
             shutil.rmtree(self.root / leftover, ignore_errors=True)
