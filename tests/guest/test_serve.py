@@ -114,6 +114,7 @@ def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported
         paired = notebook(f"# {name}", "First words.", jupytext={"formats": "ipynb,md:myst"})
         site.write(f"docs/{name}.ipynb", paired)
     site.call("sync")
+    site.write("docs/_build/serve/html/copied.rst", "No page\n=======")
     log = tmp_path / "log"
     after = ["--", "--ignore=docs/*.txt", f"--post-build={sys.executable} -c 'print(6 * 7111)'"]
     with serving(site, log, "nbpress", "serve", after=after) as get:
@@ -133,6 +134,8 @@ def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported
     assert re.findall("ahead: (.*)", text) == ["False", "True", "True", "True"]
     assert text.count("1 notebook: 1 synced") == 3
     assert text.count("42666") == 4
+    assert "copied" not in text
+    (site / "docs/_build/serve/html/copied.rst").unlink()
     site.build()
     article = BeautifulSoup(served, "html.parser").select_one("[role=main]")
     assert article == site.page("a").select_one("[role=main]")

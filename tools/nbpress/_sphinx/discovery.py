@@ -12,7 +12,7 @@ from nbpress._base.errors import UsageError
 from nbpress._project import disagreements
 from nbpress._project.project import CONF_DEFAULTS, Project
 from nbpress._project.settings import Located
-from nbpress._sphinx import renderers
+from nbpress._sphinx import renderers, serving
 from nbpress._sphinx.compat import sphinx_internals
 from nbpress._sphinx.reporting import reported, say
 
@@ -57,9 +57,8 @@ class Discovery:
             documents |= {source.docname: source.path for source in project.sources}
             docnames = {path: docname for docname, path in documents.items()}
             docnames |= {path: source.docname for path, source in project.source_by_path.items()}
-            sphinx_internals.mount(
-                app, sphinx_internals.Documents(documents, docnames, taken), self.filetypes
-            )
+            found = sphinx_internals.Documents(documents, docnames, taken, serving.own_folders(app))
+            sphinx_internals.mount(app, found, self.filetypes)
             self._compare_with_commands()
 
     def _compare_with_commands(self) -> None:

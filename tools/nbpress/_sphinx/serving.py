@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 from sphinx.application import Sphinx
 
+from nbpress._base.files import relative
 from nbpress._commands.serve import COMPILED_TEMPLATES, SERVING_VARIABLE
 from nbpress._commands.serve.failures import FAILURE_SCRIPT
 
@@ -16,6 +17,13 @@ def register(app: Sphinx) -> None:
     if os.environ.get(SERVING_VARIABLE):
         app.add_js_file(None, body=FAILURE_SCRIPT)
         app.connect("builder-inited", _keep_compiled_templates)
+
+
+def own_folders(app: Sphinx) -> list[str]:
+    """Return where the server builds, from the source folder. conf.py may not exclude that."""
+    if not os.environ.get(SERVING_VARIABLE):
+        return []
+    return [relative(Path(folder), Path(app.srcdir)) for folder in (app.outdir, app.doctreedir)]
 
 
 def _keep_compiled_templates(app: Sphinx) -> None:

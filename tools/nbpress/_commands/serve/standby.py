@@ -32,7 +32,8 @@ _IMPORTED_AHEAD = {
     *("myst_nb", "myst_parser", "markdown_it", "mdit_py_plugins", "ipython_pygments_lexers"),
     *("furo", "pydata_sphinx_theme", "sphinx_book_theme", "sphinx_rtd_theme", "a11y_pygments"),
 }
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
+"""So many that the rebuild of one page ends before the first garbage collection."""
 
 
 @dataclass

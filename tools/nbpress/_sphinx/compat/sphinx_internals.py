@@ -32,6 +32,8 @@ class Documents:
     """The reverse, in which either file of a pair leads to its page."""
     hidden: set[Path]
     """The files of all notebooks, which Sphinx must not take for ordinary pages."""
+    skipped: list[str]
+    """Folders in which Sphinx need not look, from the source folder."""
 
 
 class MountingProject(Project):
@@ -48,7 +50,7 @@ class MountingProject(Project):
     ) -> set[str]:
         self._is_discovering = True
         try:
-            super().discover(exclude_paths, include_paths)
+            super().discover([*exclude_paths, *self.documents.skipped], include_paths)
         finally:
             self._is_discovering = False
         with reported():
