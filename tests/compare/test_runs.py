@@ -204,3 +204,24 @@ def test_varies_covers_only_the_text_that_it_matches():
     assert (edits(found), found.varied) == ([("1", "2")], ['what the setting "varies" matches'])
     assert once("spent  3\nloss   4", "spent  3\nloss   5", "spent").differences
     assert once("spent  time\nthe loss is 4", "spent  time\nour loss is 4", "time").differences
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "runs"),
+    [
+        ("0.0147", "0.0089", 2),
+        ("1.198", "1.392", 2),
+        ("0.37454012", "0.3912731", 2),
+        ("1234", "5679", 2),
+        ("0.25", "0.75", 3),
+        ("128", "256", 3),
+        ("0.9667", "0.9333", 3),
+        ("96.67", "93.33", 3),
+        ("0.9777777777777777", "0.9822222222222222", 3),
+        ("0.96666664", "0.93333334", 3),
+        ("10", "11", 4),
+    ],
+)
+def test_several_digits_confirm_a_change_unless_they_may_be_a_small_count(old, new, runs):
+    found, count = settled(lambda: f"score {old}", lambda: f"score {new}")
+    assert (edits(found), count) == ([(old, new)], runs)

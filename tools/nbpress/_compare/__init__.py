@@ -61,10 +61,12 @@ def compare(
         return Comparison()
     findings = _findings(old, new, rules.varies, _standard(rules, same_machine))
     differences = [difference for found in findings for difference in found.differences]
+    runs_needed = max(found.runs_needed for found in findings)
     comparison = Comparison(
         differences=sorted(differences, key=lambda difference: KINDS.index(difference.kind)),
         varied=list(dict.fromkeys(phrase for found in findings for phrase in found.varied)),
-        wants_another_run=any(found.runs_needed > len(new) for found in findings),
+        wants_another_run=runs_needed > len(new),
+        runs_needed=runs_needed,
         excused=sum(found.excused for found in findings),
     )
     if READINGS in comparison.varied and min(len(old), len(new)) == 1 and not same_machine:

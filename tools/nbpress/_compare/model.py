@@ -179,6 +179,8 @@ class Comparison:
     steadiness: Steadiness = "steady"
     wants_another_run: bool = False
     """One more run of each side could undo a difference, or show that a "timing" is a result."""
+    runs_needed: int = 1
+    """After how many runs of each side it wants no other."""
     excused: int = 0
     """How many numbers and pictures differ, but by too little to count."""
 

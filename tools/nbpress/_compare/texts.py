@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from nbpress._compare import layout, learning, markup, noise, pieces
 from nbpress._compare.alignment import Alignment, Stretch
+from nbpress._compare.chance import are_beyond_chance
 from nbpress._compare.matching import Matcher, differ_in_last_digits, steps_between
 from nbpress._compare.model import (
     BY_SETTING,
@@ -372,6 +373,11 @@ def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[S
     far = sum(steps_between(*pair) >= _FAR_STEPS for pair in set(numbers))
     if far >= _MANY_NUMBERS or sum(max(map(len, block)) for block in changes) >= _MANY_TOKENS:
         return 2
+    for a, b in pairs:
+        is_plain = a.is_number and b.is_number and not (b.is_free or differ_in_last_digits(a, b))
+        is_far = is_plain and steps_between(a.text, b.text) >= _FAR_STEPS
+        if is_far and are_beyond_chance(a.text, b.text):
+            return 2
     has_float = any(
         a.kind == b.kind == "float" and not differ_in_last_digits(a, b) for a, b in pairs
     )

@@ -184,7 +184,8 @@ class PageOutputs:
     def add_run(self, job: Job, result: Result) -> None:
         """Add what one more run or rehearsal gave to each of its cells."""
         cells = {cell.number: cell for cell in self.code_cells}
-        for step, outputs in zip(job.steps, result.outputs, strict=True):
+        # The cache may have a repeat that went on for longer than this job asks.
+        for step, outputs in zip(job.steps_to_run, result.outputs, strict=False):
             cell = cells.get(step.number)
             if not cell:
                 continue

@@ -48,6 +48,8 @@ class Job:
     """Corrections to this process's environment, under `env`. None removes a variable."""
     run_number: int = 1
     """From 2 on, it repeats the job to learn what varies, and leaves no file behind."""
+    last_cell: int | None = None
+    """The number of the cell after which a repeat stops, if it need not run them all."""
     checkout: Checkout | None = None
     """Set if the job's project lies there, and must import its library from there."""
     shares_files: bool = True
@@ -59,6 +61,17 @@ class Job:
         """Return its second, third or fourth run, under a key of its own."""
         part = f"{self.part}, {('second', 'third', 'fourth')[number - 2]}"
         return dataclasses.replace(self, part=part, run_number=number)
+
+    def as_run(self, number: int) -> Job:
+        """Return its run of that number, under the same key."""
+        return dataclasses.replace(self, run_number=number)
+
+    @property
+    def steps_to_run(self) -> tuple[Step, ...]:
+        if self.last_cell is None:
+            return self.steps
+        wanted = [index for index, step in enumerate(self.steps) if step.number <= self.last_cell]
+        return self.steps[: max(wanted, default=-1) + 1]
 
     def allows_error(self, step: Step) -> bool:
         is_test = self.purpose == "rehearsal"
@@ -137,7 +150,7 @@ class Job:
 @dataclass
 class Result:
     outputs: list[list[Json]] = field(default_factory=list)
-    """One list for each step."""
+    """One list for each step. A repeat may have stopped before the last."""
     widgets: Json | None = None
     versions: dict[str, str] = field(default_factory=dict)
     hardware: Json | None = None
@@ -187,6 +200,12 @@ class Result:
     """The servers outside its own processes that it used, as in "example.org:443"."""
     has_unwatched_python: bool = False
     """In a copy without tracing, it started a process that may have imported the real project."""
+    is_self_contained: bool = False
+    """A repeat may stop early, and may run beside another, without changing what a cell shows.
+
+    That is so if tracing showed that it wrote nothing outside the project and used no port, and
+    if no cell changed what an earlier one had shown.
+    """
     outage: Problem | None = None
     """Set if this is an earlier run, which a build shows because today's failed in this way."""
     observed: Observations | None = None

@@ -37,6 +37,8 @@ class CellRunner(NotebookClient):
         )
         self.kc = self._channels = kernel.client
         self._size = 0
+        self._first_shown_in: dict[str, int] = {}
+        self.has_updated_an_earlier_cell = False
         self.is_flooded = False
         self.has_raised = self.has_asked_to_exit = False
         """Of the latest cell."""
@@ -65,6 +67,9 @@ class CellRunner(NotebookClient):
         if self._size > limits.CELL_OUTPUT_BYTES or len(cell.outputs) > limits.CELL_OUTPUTS:
             self.is_flooded = True
             raise asyncio.CancelledError
+        if display := (content.get("transient") or {}).get("display_id"):
+            first = self._first_shown_in.setdefault(display, cell_index)
+            self.has_updated_an_earlier_cell |= first != cell_index
         output = super().process_message(msg, cell, cell_index)
         # Pieces of one stream count as one output, however often it is flushed.
         if kind == "stream" and output is not None:

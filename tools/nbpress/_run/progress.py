@@ -34,19 +34,19 @@ class Progress:
         self.say(f"running {job}" + (f": {reason}" if reason else ""))
         if self.is_terminal:
             self._bars = self._bars or _start_bars()
-            self._tasks[job.key] = self._bars.add_task(str(job), total=len(job.steps))
+            self._tasks[job.key] = self._bars.add_task(str(job), total=len(job.steps_to_run))
 
     def advanced(self, running: list[tuple[Job, int]]) -> None:
         is_due = time.monotonic() - self._last_line > _HEARTBEAT_SECONDS
         for job, done in running:
-            if self._bars:
+            if self._bars and job.key in self._tasks:
                 self._bars.update(self._tasks[job.key], completed=done)
             elif is_due:
                 at = f", at cell {job.steps[done].number}" if 0 <= done < len(job.steps) else ""
                 self.say(f"still running {job}{at}")
 
     def finished(self, job: Job, line: str) -> None:
-        if self._bars:
+        if self._bars and job.key in self._tasks:
             self._bars.remove_task(self._tasks.pop(job.key))
         self.say(line)
 
@@ -54,6 +54,7 @@ class Progress:
         if self._bars:
             self._bars.stop()
             self._bars = None
+            self._tasks.clear()
 
 
 def _start_bars() -> rich.progress.Progress:

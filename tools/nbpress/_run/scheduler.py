@@ -5,7 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from nbpress._base.errors import Problem, counted, first_few
@@ -56,8 +56,13 @@ class Scheduler:
         self._races = Races()
         self._forecasts: dict[JobKey, float] = {}
 
-    def run(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
-        """Yield each job with its result, failures included, in the order in which they end."""
+    def run(
+        self, jobs: list[Job], meanwhile: Callable[[], object] | None = None
+    ) -> Iterator[tuple[Job, Result]]:
+        """Yield each job with its result, failures included, in the order in which they end.
+
+        `meanwhile` is called once, as soon as kernels are at work, and not at all if none is.
+        """
         jobs = [dataclasses.replace(job, checkout=self._checkout) for job in jobs]
         waits_for = prerequisites(self._project)
         follows = _rehearsals_first(jobs)
@@ -96,6 +101,10 @@ class Scheduler:
                     workers = cleanup.enter_context(self._workers(jobs))
                 if workers:
                     ended += self._advance(workers, ready, running)
+                if meanwhile and running:
+                    self._progress.close()  # It may show bars of its own.
+                    meanwhile()
+                    meanwhile = None
                 for job, result in ended:
                     unfinished.remove(job.key)
                     if result.failure:
@@ -105,10 +114,12 @@ class Scheduler:
             self._progress.say(f"{counted(recalled, 'run')} taken from the cache")
         self.cache.prune()
 
-    def run_again(self, jobs: list[Job], number: int = 2) -> Iterator[tuple[Job, Result]]:
+    def run_again(
+        self, jobs: list[Job], number: int = 2, meanwhile: Callable[[], object] | None = None
+    ) -> Iterator[tuple[Job, Result]]:
         """Like `run`, but yield an independent result. Each `number` is cached by itself."""
         originals = {job.key: job for job in jobs}
-        for job, result in self.run([dataclasses.replace(job, run_number=number) for job in jobs]):
+        for job, result in self.run([job.as_run(number) for job in jobs], meanwhile):
             yield originals[job.key], result
 
     def recall(self, jobs: list[Job]) -> Iterator[tuple[Job, Result]]:

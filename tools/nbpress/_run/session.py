@@ -88,6 +88,9 @@ def _execute_in(workspace: Workspace, job: Job, root: Path, control: Control) ->
         result.failure = result.failure or error.problems[0]
     notes = read_notes(str(workspace.path))
     result.servers = servers_used(notes, workspace.path, has_failed=bool(result.failure))
+    has_listened = any(isinstance(place, int) for place in notes["own server"])
+    if result.servers or has_listened or not workspace.is_traced:
+        result.is_self_contained = False
     if not workspace.is_traced:  # The script of a `%%bash` cell is in no command.
         is_suspect = notes["unwatched python"] or SHUTS_OUT_STARTUP.search(job.code)
         result.has_unwatched_python = bool(is_suspect)
@@ -137,7 +140,7 @@ class _Session:
         report = None
         async with self.kernel.running():
             self.cells = CellRunner(to_run, self.kernel)
-            for index, step in enumerate(job.steps):
+            for index, step in enumerate(job.steps_to_run):
                 await self._execute(index, step)
                 result.failure = self._judge(index, step)
                 if result.failure:
@@ -153,8 +156,10 @@ class _Session:
         result.widgets = scrubber.value(workspace.as_if_in_place(self.cells.widgets()))
         result.outputs = [
             scrubber.value(workspace.as_if_in_place(self.cells.outputs(index)))
-            for index in range(len(sources))
+            for index in range(len(job.steps_to_run))
         ]
+        # A widget shows the state that it has at the end of the run.
+        result.is_self_contained = not (result.widgets or self.cells.has_updated_an_earlier_cell)
 
     def _judge(self, index: int, step: Step) -> Problem | None:
         if self.cells.has_asked_to_exit and index + 1 < len(self.job.steps):

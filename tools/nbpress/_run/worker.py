@@ -5,6 +5,8 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import os
+import re
+import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from nbpress._run.session import Control
 
 _USUAL_MEMORY = 512 * limits.MEGABYTE
+# As `tempfile` makes them. It tries the folder out with a file that has no prefix.
+_RANDOM_NAME = re.compile(r"tmp[a-z\d_]{8}(?:\.\w+)?|[a-z\d_]{8}")
 
 
 @dataclass
@@ -98,6 +102,7 @@ def perform(
     outcome = Outcome(result)
     seen, result.observed = result.observed, None
     if not seen:
+        result.is_self_contained = False
         return outcome
     usage = Usage(job, result, seen, root, libraries, started_ns, cache_folder)
     outcome.footprint = _footprint(usage, has_failed=bool(result.failure))
@@ -105,6 +110,8 @@ def perform(
         result.entered = usage.entered()
         return outcome
     usage.describe_in(result)
+    if seen.blind_spot or _has_written_outside(usage):
+        result.is_self_contained = False
     outcome.written = tuple(map(usage.name, filter(usage.is_in_root, seen.written)))
     outcome.handed_back = tuple(map(usage.name, sorted(seen.handed_back)))
     outcome.withheld = tuple(map(usage.name, sorted(seen.withheld)))
@@ -114,6 +121,22 @@ def perform(
         except Unsound as error:
             outcome.caveat = str(error)
     return outcome
+
+
+def _has_written_outside(usage: Usage) -> bool:
+    """Return True if the run wrote beyond the project, where another run would write too."""
+    seen, kinds = usage.seen, usage.kinds
+    paths = [path for path in seen.written if kinds.of(path) in ("outside", "hidden")]
+    # Libraries make their hidden folders in every run, whether those are there or not.
+    paths += [path for path in seen.made_folders if kinds.of(path) == "outside"]
+    temporary = Path(tempfile.gettempdir())
+    for path in map(Path, paths):
+        if temporary not in path.parents:
+            return True
+        name = path.relative_to(temporary).parts[0]
+        if not _RANDOM_NAME.fullmatch(name) or name in usage.job.code:
+            return True
+    return False
 
 
 def _footprint(usage: Usage, has_failed: bool) -> Footprint:

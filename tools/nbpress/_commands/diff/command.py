@@ -63,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
             old, check = _merge_base_side(options, commit, new, stack)
         else:
             old = open_site(options.old, Path.cwd())
-        diff = compare_sides(old, new, options.only, confirm=not options.no_confirm)
+        diff = compare_sides(old, new, options.only, not options.no_confirm, _say)
     if options.html:
         _write_report(diff, new, options.html)
     if options.json:
@@ -150,9 +150,13 @@ def _new_side(options: argparse.Namespace) -> DiffSide:
     return RunnableProject(project, scheduler, "the project as it runs now")
 
 
-def _progress(options: argparse.Namespace) -> Progress:
+def _say(line: str) -> None:
     """Standard output is kept for the report."""
-    progress = Progress(lambda line: print(line, file=sys.stderr, flush=True), console.warn)
+    print(line, file=sys.stderr, flush=True)
+
+
+def _progress(options: argparse.Namespace) -> Progress:
+    progress = Progress(_say, console.warn)
     progress.is_terminal &= not (options.json or options.markdown)
     return progress
 

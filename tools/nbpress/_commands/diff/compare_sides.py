@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from nbpress._base import globs
-from nbpress._base.errors import Problem, UsageError, nearest
+from nbpress._base.errors import Problem, UsageError, counted, nearest
 from nbpress._commands.diff.causes import (
     ChangedFunctions,
     causes_of,
@@ -22,13 +22,23 @@ from nbpress._commands.diff.changes import (
 )
 from nbpress._commands.diff.page_pair import PagePair
 from nbpress._commands.diff.sides import DiffSide, RunnableProject
+from nbpress._commands.diff.text import in_one_line
 from nbpress._compare.model import MOST_RUNS
+from nbpress._run import resources
+from nbpress._run.job import Job
 from nbpress._run.rounds import until_settled
+
+_MOST_TOLD = 5
 
 
 def compare_sides(
-    old: DiffSide, new: DiffSide, only: Sequence[str] = (), confirm: bool = True
+    old: DiffSide,
+    new: DiffSide,
+    only: Sequence[str] = (),
+    confirm: bool = True,
+    say: Callable[[str], None] = lambda _: None,
 ) -> SiteDiff:
+    """`say` is told of the differences that have yet to be confirmed."""
     docnames = _chosen(old, new, only)
     runnable = [side for side in (new, old) if isinstance(side, RunnableProject)]
     for side in runnable:
@@ -48,8 +58,9 @@ def compare_sides(
         if before or after:
             pair = PagePair(docname, old, new, before, after, changed)
             by_page[docname] = pair.compare()
-            if runnable and confirm and pair.to_repeat:
+            if runnable and confirm and pair.in_doubt:
                 unsettled.append(pair)
+                _tell_unconfirmed(by_page[docname].changes, say)
         elif docname in old.failures:  # It failed there, and is gone here.
             diff.notebooks += 1
             diff.changes.append(Change(Place(docname), "removed"))
@@ -60,6 +71,15 @@ def compare_sides(
         diff.add(of_page)
     diff.changes.sort(key=lambda change: change.rank)
     return diff
+
+
+def _tell_unconfirmed(changes: list[Change], say: Callable[[str], None]) -> None:
+    """Show what differs on one page at once, since the further runs can take long."""
+    unconfirmed = [change for change in changes if change.kind in ("output", "code")]
+    for change in unconfirmed[:_MOST_TOLD]:
+        say(f"not yet confirmed: {in_one_line(change)}")
+    if rest := unconfirmed[_MOST_TOLD:]:
+        say(f"not yet confirmed: {counted(len(rest), 'more cell')} of {rest[0].place.page}")
 
 
 def _confirm(
@@ -73,17 +93,48 @@ def _confirm(
     def do_round(unsettled: list[PagePair]) -> list[PagePair]:
         nonlocal number
         number += 1
-        wanted = {pair.docname: pair.to_repeat for pair in unsettled}
-        for side in sides:
-            failed.update(side.run_again(wanted, number, steady))
+        failed.update(_repeat(unsettled, sides, number, steady))
         for pair in unsettled:
             by_page[pair.docname] = pair.compare()
-        if number == MOST_RUNS:
+        if number > MOST_RUNS:  # A cell that varied in earlier diffs gets one run more.
             return []
-        return [pair for pair in unsettled if pair.to_repeat and pair.docname not in failed]
+        return [pair for pair in unsettled if pair.in_doubt and pair.docname not in failed]
 
     until_settled(pairs, do_round, key=lambda pair: (pair.docname, number))
     return failed
+
+
+def _repeat(
+    pairs: list[PagePair], sides: list[RunnableProject], number: int, steady: set[str]
+) -> set[str]:
+    """Give each side one more run of what is in doubt. Return the pages that failed."""
+    in_doubt = {side: {pair.docname: pair.in_doubt[side] for pair in pairs} for side in sides}
+    jobs = {side: side.repeats(in_doubt[side], steady) for side in sides}
+    waiting = list(sides)
+    is_side_by_side = _can_run_together(jobs)
+    failed: set[str] = set()
+
+    def run_waiting_sides() -> None:
+        while waiting:
+            side = waiting.pop(0)
+            meanwhile = run_waiting_sides if waiting and is_side_by_side else None
+            failed.update(side.run_again(jobs[side], number, in_doubt[side], meanwhile))
+
+    run_waiting_sides()
+    return failed
+
+
+def _can_run_together(jobs: dict[RunnableProject, list[Job]]) -> bool:
+    """Return True if the machine has room for all these jobs, and none can disturb another.
+
+    Each side has a scheduler of its own, which knows nothing of the other's kernels.
+    """
+    runs = [(job, side.first_result(job)) for side in jobs for job in jobs[side]]
+    if len(runs) > resources.workers():
+        return False
+    if any(job.policy.exclusive or not result.is_self_contained for job, result in runs):
+        return False
+    return sum(result.peak_memory for _, result in runs) <= resources.free_memory()
 
 
 def _chosen(old: DiffSide, new: DiffSide, only: Sequence[str]) -> set[str]:

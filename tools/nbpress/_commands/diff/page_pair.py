@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 
+from nbpress._commands.diff import track_record
 from nbpress._commands.diff.causes import (
     ChangedFunctions,
     blind_spot,
@@ -14,7 +15,7 @@ from nbpress._commands.diff.causes import (
     with_files_first,
 )
 from nbpress._commands.diff.changes import NOT_RUN, Change, ChangeKind, NotCompared, Place, SiteDiff
-from nbpress._commands.diff.sides import DiffSide, RunnableProject
+from nbpress._commands.diff.sides import DiffSide, LastCells, RunnableProject
 from nbpress._compare import Comparison, Difference, Rules, Run, compare
 from nbpress._compare.noise import moved_logging_calls
 from nbpress._notebook.align import align_with_outputs
@@ -40,8 +41,9 @@ class PagePair:
     ) -> None:
         """One of `before` and `after` is None if the page was added or removed."""
         self.docname = docname
-        self.to_repeat: set[Purpose] = set()
-        """Holds "run" or "rehearsal" if one more of that could change what `compare` last found."""
+        self.in_doubt: dict[DiffSide, LastCells] = {}
+        """For each side, what must run again to settle what `compare` last found."""
+        self._earlier_runs: dict[Purpose, dict[int, list[list[Run]]]] = {}
         self._old, self._new = old, new
         self._before, self._after = before, after
         self._changed = changed
@@ -78,7 +80,7 @@ class PagePair:
         """Return the diff of this page alone, from all the runs so far."""
         self._found = SiteDiff(self._old.name, self._new.name, notebooks=1)
         self._edited_cell = None
-        self.to_repeat = set()
+        self.in_doubt = {}
         if self._before and self._after:
             self._compare_pages(self._before, self._after)
         else:
@@ -86,6 +88,7 @@ class PagePair:
             cells = self._lone_cells(self._new_cells or self._old_cells, kind)
             place = self._place(None, is_new=kind == "added")
             self._found.changes.append(Change(place, kind, cells=cells))
+        self._earlier_runs = {}  # They are large, and the next round may use some of them.
         return self._found
 
     def _compare_pages(self, before: PageOutputs, after: PageOutputs) -> None:
@@ -181,7 +184,7 @@ class PagePair:
         comparison = self._compare(old.runs, new.runs, same_machine)
         self._found.excused += comparison.excused
         if not new.recorded:  # Running again does not change a recording.
-            self._note_chance(comparison, new, "run")
+            self._note_chance(comparison, old, new, "run", same_machine)
         if not comparison.differences:
             return False
         purpose: Purpose = "recording" if new.recorded else "run"
@@ -194,7 +197,7 @@ class PagePair:
     ) -> Comparison:
         comparison = self._compare(expected, new.rehearsals, same_machine)
         self._found.excused += comparison.excused
-        self._note_chance(comparison, new, "rehearsal")
+        self._note_chance(comparison, old, new, "rehearsal", same_machine)
         if comparison.differences:
             change = self._change(old, new, comparison.differences, "rehearsal")
             is_confirmed = len(new.rehearsals) > 1
@@ -225,12 +228,40 @@ class PagePair:
                 )
             )
 
-    def _note_chance(self, comparison: Comparison, cell: PageCell, purpose: Purpose) -> None:
+    def _note_chance(
+        self,
+        comparison: Comparison,
+        old: PageCell,
+        new: PageCell,
+        purpose: Purpose,
+        same_machine: bool,
+    ) -> None:
         """Name what varied by itself, and ask for the further run that could show more."""
-        if comparison.wants_another_run:
-            self.to_repeat.add(purpose)
+        needed = comparison.runs_needed
+        runs = len(new.runs if purpose == "run" else new.rehearsals)
+        # The first repeat is needed whatever the cell's record is.
+        if same_machine and comparison.differences and runs > 1 and needed > 2:
+            earlier = self._track_record(purpose).get(new.number, [])
+            needed = track_record.runs_needed(needed, earlier, self._rules)
+        if needed > runs:
+            for side, cell in ((self._old, old), (self._new, new)):
+                last_cells = self.in_doubt.setdefault(side, {})
+                last_cells[purpose] = max(cell.number, last_cells.get(purpose, 0))
         if comparison.varied:
-            self._name(cell, "varies", *comparison.varied)
+            self._name(new, "varies", *comparison.varied)
+
+    def _track_record(self, purpose: Purpose) -> dict[int, list[list[Run]]]:
+        """Return what the cells gave in earlier diffs, by their number on the new side."""
+        assert self._projects
+        old, new = self._projects
+        if purpose not in self._earlier_runs:
+            in_use = {*old.cache.used, *new.cache.used}
+            by_cell: dict[int, list[list[Run]]] = {}
+            for job, _ in new.surveys[self.docname].results:
+                if job.purpose == purpose:
+                    by_cell |= track_record.earlier_runs(new.cache, job, in_use)
+            self._earlier_runs[purpose] = by_cell
+        return self._earlier_runs[purpose]
 
     def _name_doubts(self, cell: PageCell, counts_excused: bool) -> None:
         """Name a recorded cell whose result may have changed, though nothing showed that."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import dataclasses
 from collections.abc import Callable, Collection, Mapping
 
 from nbpress._base.errors import Problem
@@ -14,9 +15,12 @@ from nbpress._page.site_index import IndexEntry, index_entry
 from nbpress._page.survey import Survey, survey
 from nbpress._page.verdict import verdict_of
 from nbpress._project.project import Project
-from nbpress._run.job import Job, JobKey, Purpose
+from nbpress._run.job import Job, JobKey, Purpose, Result
 from nbpress._run.order import with_prerequisites
 from nbpress._run.scheduler import Scheduler
+
+LastCells = dict[Purpose, int]
+"""The number of the last cell that another run, or another rehearsal, must reach."""
 
 
 class DiffSide(abc.ABC):
@@ -82,6 +86,7 @@ class RunnableProject(AssembledPages):
         super().__init__({}, project, name)
         self.surveys: dict[str, Survey] = {}
         self.before_running: Callable[[], None] = lambda: None
+        self.cache = scheduler.cache
         self._scheduler = scheduler
         self._vet = vet
         scheduler.cache.wants_removed_outputs = True
@@ -118,30 +123,47 @@ class RunnableProject(AssembledPages):
             by_job.append({**made, **result.kept, **result.stored})
         return by_job
 
-    def run_again(
-        self, wanted: Mapping[str, set[Purpose]], number: int, steady: Collection[str]
-    ) -> set[str]:
-        """Add a run or a rehearsal to the cells of each page. Return the pages that failed.
+    def repeats(self, in_doubt: Mapping[str, LastCells], steady: Collection[str]) -> list[Job]:
+        """Return the jobs that run each page again, as far as its last cell in doubt.
 
         Earlier notebooks run again too, unless what they hand over is known to be `steady`.
         """
         jobs: dict[JobKey, Job] = {}
-        page_of: dict[JobKey, str] = {}
-        for docname, purposes in wanted.items():
-            for job, _ in self.surveys[docname].results:
-                if job.purpose in purposes:
+        for docname, last_cells in in_doubt.items():
+            for job, result in self.surveys[docname].results:
+                if job.purpose not in last_cells:
+                    continue
+                shortened = dataclasses.replace(job, last_cell=last_cells[job.purpose])
+                # Its later cells may clean up, or make files that other notebooks need.
+                if job.is_awaited or not result.is_self_contained:
                     jobs[job.key] = job
-                    page_of[job.key] = docname
+                elif shortened.steps_to_run:
+                    jobs[job.key] = shortened
         unsteady = [found for docname, found in self.surveys.items() if docname not in steady]
-        for docname in wanted:
+        for docname in in_doubt:
             jobs |= {job.key: job for job in feeding_jobs(self.surveys[docname], unsteady)}
+        return list(jobs.values())
 
+    def first_result(self, job: Job) -> Result:
+        results = (each for found in self.surveys.values() for each in found.results)
+        return next(result for first, result in results if first.key == job.key)
+
+    def run_again(
+        self,
+        jobs: list[Job],
+        number: int,
+        in_doubt: Mapping[str, LastCells],
+        meanwhile: Callable[[], object] | None = None,
+    ) -> set[str]:
+        """Add a run or a rehearsal to the cells of each page. Return the pages that failed."""
+        page_of = {self.surveys[docname].source.name: docname for docname in in_doubt}
         failed = set()
-        for job, result in self._scheduler.run_again(list(jobs.values()), number):
-            if job.key not in page_of:
+        for job, result in self._scheduler.run_again(jobs, number, meanwhile):
+            docname = page_of.get(job.notebook)
+            if not docname or job.purpose not in in_doubt[docname]:  # It only feeds others.
                 continue
             if result.failure:
-                failed.add(page_of[job.key])
+                failed.add(docname)
             else:
-                self._pages[page_of[job.key]].outputs.add_run(job, result)
+                self._pages[docname].outputs.add_run(job, result)
         return failed

@@ -84,6 +84,14 @@ def as_plain_text(diff: SiteDiff) -> str:
     return "\n\n".join([*paragraphs, " ".join([diff.summary, *caveats])])
 
 
+def in_one_line(change: Change) -> str:
+    shown = excerpt(change.differences)
+    line = f"{change.place}: {shown.old} -> {shown.new}"
+    if change.explanations:
+        line += f" (what changed: {first_few(change.explanations)})"
+    return printable(line)
+
+
 def as_markdown(diff: SiteDiff) -> str:
     parts, room = [f"**{diff.summary}**"], _MARKDOWN_BYTES
     entries = list(_entries(diff, with_tracebacks=True))

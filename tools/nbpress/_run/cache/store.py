@@ -20,7 +20,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +56,7 @@ _LAYOUT = f"10 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
-    *("kept", "reused", "outdated", "servers", "entered"),
+    *("kept", "reused", "outdated", "servers", "entered", "is_self_contained"),
     *("used", "used_outside", "probed", "listed", "made", "installed_packages", "libraries"),
 )
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -163,6 +163,15 @@ class Cache:
             with contextlib.suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
                 return float(_load(path)["result"]["seconds"])
         return None
+
+    def results_of_same_code(self, job: Job, but: Container[Path]) -> Iterator[Result]:
+        """Yield the job's stored results, whatever files they read, `but` for some entries."""
+        wanted = conditions(self.inheritance.given_to(job), self._project.root, self.libraries)
+        for path in self._entries(job):
+            with contextlib.suppress(*_DAMAGE):
+                entry = _load(path)
+                if path not in but and entry["conditions"] == wanted and "removed" not in entry:
+                    yield _result(entry, dataclasses.replace(job, last_cell=0), wanted)
 
     def store(self, job: Job, result: Result, proof: Json) -> None:
         """`proof` holds the conditions and the inputs. Raises OSError on a full disk."""
@@ -357,8 +366,9 @@ def _load(path: Path) -> Json:
 def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
     result = decode(Result, {name: entry["result"][name] for name in _STORED})
     result.outputs = [[normalise_output(output) for output in cell] for cell in result.outputs]
-    if entry["conditions"] == wanted and len(result.outputs) != len(job.steps):
-        raise ValueError("malformed")
+    has_the_cells = len(job.steps_to_run) <= len(result.outputs) <= len(job.steps)
+    if entry["conditions"] == wanted and not has_the_cells:
+        raise ValueError("malformed, or a repeat that stopped too early")
     for name, value in result.stored.items():
         base64.b64decode(value)
         if not name.isidentifier():  # It becomes the name of a file.
