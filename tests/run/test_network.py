@@ -232,21 +232,24 @@ while not os.path.exists(FILE) or not os.path.getsize(FILE):
 rows = len(open(FILE).readlines())
 os.makedirs(SIGN, exist_ok=True)
 print("rows", rows)"""
+BY_SIZE = "1000 if os.path.getsize(FILE) > 3000 else 492"
 
 
 @pytest.mark.parametrize(
-    ("file", "check", "trace"),
+    ("file", "reader", "trace"),
     [
-        ("t.csv", "", "0"),
-        ("../../.cache/t.csv", "", "1"),
-        ("t.csv", "\nassert rows == 1000", "1"),
+        ("t.csv", READER, "0"),
+        ("../../.cache/t.csv", READER, "1"),
+        ("t.csv", READER + "\nassert rows == 1000", "1"),
+        ("t.csv", READER.replace("len(open(FILE).readlines())", BY_SIZE), "1"),
     ],
+    ids=["untraced", "hidden", "failing", "by size"],
 )
-def test_a_run_that_read_a_file_while_another_wrote_it_runs_again(site, file, check, trace):
+def test_a_run_that_read_a_file_while_another_wrote_it_runs_again(site, file, reader, trace):
     with contextlib.suppress(FileExistsError):
         (site / "../.cache").mkdir()
     names = f"FILE, SIGN = '{file}', '../../sign'\n"
-    site.write("docs/a.ipynb", notebook("# A", code(names + READER + check)))
+    site.write("docs/a.ipynb", notebook("# A", code(names + reader)))
     site.write("docs/b.ipynb", notebook("# B", code(names + WRITER)))
     said = site.build(NBPRESS_JOBS="2", NBPRESS_TRACE=trace).stdout
     assert "t.csv while another notebook was writing it" in said

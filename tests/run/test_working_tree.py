@@ -287,6 +287,26 @@ def test_edits_outlast_a_kill(edited, tmp_path, victims):
     assert not list(tmp_path.glob("tmp-nb*"))
 
 
+@pytest.mark.posix
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_what_the_project_links_to_is_safe_too(edited, tmp_path, trace):
+    small, large = Folder(tmp_path / "small"), Folder(tmp_path / "large")
+    for folder in (small, large, Folder(tmp_path)):
+        folder.write("model.txt", "real")
+    (small / "back").symlink_to(edited / "docs")
+    with (large / "data").open("wb") as file:
+        file.truncate(2 * limits.LINKED_BYTES)
+    for name in ("small", "large", "model.txt"):
+        (edited / "docs" / name).symlink_to(tmp_path / name)
+    rehearse(edited, "!echo x > small/model.txt; echo x > small/back/shell.txt", name="a")
+    rehearse(edited, "open('large/model.txt', 'w').write('x')", name="b")
+    rehearse(edited, "open('model.txt', 'r+').write('x')", name="c")
+    outcome = edited.call("run", NBPRESS_TRACE=trace, expect=1)
+    assert outcome.stderr.count("the project links to") == (1 if trace == "1" else 2)
+    assert {file.read_text() for file in tmp_path.glob("**/model.txt")} == {"real"}
+    assert edits(edited) == {"an edit"}
+
+
 def test_where_links_are_refused_all_of_the_project_is_still_there(edited, monkeypatch):
     def refuse(*_):
         raise OSError(1314, "A required privilege is not held by the client")

@@ -507,6 +507,48 @@ def test_each_side_hands_its_own_file_on_outside_the_project(project, tmp_path, 
     assert [change[:3] for change in found.changes] == [("show", "1.5", "2.5")]
 
 
+@pytest.mark.posix
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_the_old_side_leaves_a_linked_folder_alone_and_has_its_own(project, tmp_path, trace):
+    disk = Folder(tmp_path / "disk")
+    disk.write("kept/data.txt", "the author's")
+    (project / "results").symlink_to(disk.root)
+    project.write(".gitignore", "results\n__pycache__/")
+    project.write("nbpress.toml", '[[policy]]\nmatch = "docs/show.*"\nafter = "docs/fit.*"')
+    save = code("import mylib\n_ = open('../results/loss.txt', 'w').write(str(mylib.loss()))")
+    project.write("docs/fit.ipynb", notebook(save, code("!rm -r ../results/kept")))
+    project.write("docs/show.ipynb", notebook(code("print(open('../results/loss.txt').read())")))
+    project.commit()
+    project.write("docs/fit.ipynb", notebook(save))
+    library(project, 2.5)
+    found = diff(project, "main", "--no-confirm", NBPRESS_TRACE=trace)
+    assert [change[:3] for change in found.changes] == [("show", "1.5", "2.5")]
+    assert (disk.read("loss.txt"), disk.read("kept/data.txt")) == ("2.5", "the author's")
+
+
+@pytest.mark.posix
+def test_the_library_may_be_imported_through_a_link_to_the_project(project, tmp_path):
+    project.commit()
+    library(project, 2.5)
+    (tmp_path / "link").symlink_to(project.root)
+    found = diff(project, "main", "--no-confirm", PYTHONPATH=str(tmp_path / "link/src"))
+    assert [change[:3] for change in found.changes] == [("fit", "loss 1.5", "loss 2.5")]
+
+
+def test_a_module_that_is_not_imported_generates_only_the_files_that_it_names(project):
+    project.write(".gitignore", "_table.py\n*.csv\n__pycache__/")
+    project.write("src/mylib/_table.py", "SIZE = 1")
+    project.write("src/mylib/generate.py", "open('_table.py', 'w').write('SIZE = 1')")
+    project.write("src/mylib/data.py", "")
+    project.write("docs/data.csv", "1")
+    project.write("docs/fit.ipynb", notebook(code("import mylib._table; open('data.csv').read()")))
+    project.commit()
+    project.write("src/mylib/data.py", "from . import _table")
+    diff(project, "main", expect=0)
+    project.write("src/mylib/generate.py", "open('_table.py', 'w').write('SIZE = 2')")
+    assert "made from src/mylib/generate.py" in diff(project, "main", expect=2).stderr
+
+
 def test_an_ignored_module_may_be_made_from_a_changed_file_but_a_version_is_not(project):
     project.write(".gitignore", "_tables.py\n_version.py\n__pycache__/")
     project.write("src/mylib/_tables.py", "SIZE = 2")

@@ -71,6 +71,9 @@ class CopyOnWrite:
                 place, is_diverted = self._reach(path, follows)
             except _Loop:
                 return self.places.in_copy(path)
+            if access not in LOOKS and self.places.is_linked(place):
+                reason = f"this run may not change {place}, which the project links to"
+                raise WriteRefused(errno.EROFS, f"{reason}; link to its folder instead")
             if access == "move":
                 self._fetch_all(place)
             elif access not in _NEED_NO_CONTENT and self._is_placeholder(place):

@@ -21,6 +21,7 @@ from .watcher import absolute_path
 
 REFUSAL = "nbpress keeps this run from changing"
 """How the error's message begins."""
+LINKED_DATA = "data that the project links to"
 
 
 class _Changed(NamedTuple):
@@ -120,6 +121,8 @@ def _refuse_if_real(places: Places, event: str, path: str) -> None:
         return  # It changes nothing, as in `makedirs(..., exist_ok=True)`.
     if places.is_real(path):
         raise PermissionError(errno.EACCES, f"{REFUSAL} your own file", path)
+    if places.is_linked(path):
+        raise PermissionError(errno.EACCES, f"{REFUSAL} {LINKED_DATA}", path)
     is_bytecode = BYTECODE in path + os.sep
     # A library may open its own database for writing, only to read it.
     if places.is_installed(path) and not is_bytecode and event != "sqlite3.connect":

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from .ledger import link_target
+from .ledger import BYTECODE, link_target
 
 
 def in_folder(folder: str, path: str) -> str:
@@ -43,6 +43,7 @@ class Places:
         self._copied = prefixes(map(self.place, self.folders))
         self._exempt = prefixes(self.exempt)
         self._installed = prefixes(request["installed"])
+        self._linked = prefixes(request["linked"])
         self._drive: str = os.path.splitdrive(self.folders[0])[0]
         self._resolved = functools.lru_cache(maxsize=4096)(os.path.realpath)
 
@@ -84,6 +85,10 @@ class Places:
     def is_installed(self, path: str) -> bool:
         """Return True for a file of an installed library that this run must not change."""
         return as_prefix(path).startswith(self._installed)
+
+    def is_linked(self, path: str) -> bool:
+        """Return True for what the project links to, if that is not copied."""
+        return as_prefix(path).startswith(self._linked) and BYTECODE not in path + os.sep
 
 
 def make_link(target: str, place: str) -> bool:

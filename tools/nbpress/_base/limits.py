@@ -15,6 +15,8 @@ PROJECT_BYTES = 200 * MEGABYTE
 EXPORT_BYTES = 15 * MEGABYTE
 COPY_BYTES = 4 * GIGABYTE
 COPY_FILES = 200_000
+LINKED_BYTES = 100 * MEGABYTE
+LINKED_FILES = 5_000
 
 DESCRIBED = {
     "Size of a notebook or a recording": f"{FILE_BYTES // MEGABYTE} MB",
@@ -27,5 +29,8 @@ DESCRIBED = {
     "The project in an export, compressed": f"{EXPORT_BYTES // MEGABYTE} MB",
     "The project, to be copied for a rehearsal without tracing": (
         f"{COPY_FILES:,} files, and {COPY_BYTES // GIGABYTE} GB unless the disk can clone them"
+    ),
+    "A folder outside the project that it links to, to be copied with it": (
+        f"{LINKED_FILES:,} files and {LINKED_BYTES // MEGABYTE} MB"
     ),
 }

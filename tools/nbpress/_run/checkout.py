@@ -27,6 +27,8 @@ class Checkout:
     other_folders: set[Path] = field(default_factory=set)
     """Those outside the repository in which the new side has left results. Traced runs get the
     checkout's version of them too, which lacks the results."""
+    linked: set[Path] = field(default_factory=set)
+    """What the checkout links to outside the repository."""
 
     @property
     def folder(self) -> Path:

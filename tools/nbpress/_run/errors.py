@@ -6,7 +6,7 @@ import dataclasses
 import re
 from typing import Literal
 
-from nbpress._agent.guard import REFUSAL
+from nbpress._agent.guard import LINKED_DATA, REFUSAL
 from nbpress._base import limits
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
@@ -41,6 +41,8 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
         if markers.nbval_skip or markers.nbval_raises:
             ours = "skip" if markers.nbval_skip else "raises"
             cure = f"nbval's markers count only in a rehearsal, so mark it `# nbpress: {ours}`"
+        elif LINKED_DATA in error["evalue"]:
+            cure = "write to a folder of the project itself, or mark the cell `# nbpress: skip`"
         elif REFUSAL in error["evalue"]:
             cure = "reach that file by a path from the notebook's folder, which leads into its copy"
         elif step.is_added:

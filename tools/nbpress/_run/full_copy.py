@@ -16,9 +16,9 @@ from nbpress._agent.mirror import MAKE_ROOM, clone
 from nbpress._base import globs, limits
 from nbpress._base.errors import Fault
 from nbpress._base.files import relative
+from nbpress._run.linked import MARKS_OF_AN_ENVIRONMENT
 from nbpress._run.working_copy import WorkingCopy
 
-_MARKS_OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
 _MARKS_OF_A_GIT_FOLDER = {"HEAD", "objects", "refs"}
 _GIT_STORES = {"objects", "lfs"}
 """Their files never change, and git can read them where they are."""
@@ -97,7 +97,7 @@ class FullCopy:
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 entries = list(self._mirror.entries(folder))
             names = {Path(place).name for place, _, _ in entries}
-            if names & _MARKS_OF_AN_ENVIRONMENT and not self._copy.folder.is_relative_to(folder):
+            if names & MARKS_OF_AN_ENVIRONMENT and not self._copy.folder.is_relative_to(folder):
                 continue
             yield _Entry(folder, self._places.source(folder), stat.S_IFDIR, 0)
             if names >= _MARKS_OF_A_GIT_FOLDER and (folder in tops or ".git" in Path(folder).parts):

@@ -64,7 +64,9 @@ class Races:
         if footprint.read_back:
             return True
         since = min(rival.started_ns for rival in attempt.rivals)
-        for path, state in footprint.read.items():
+        for path, state in (footprint.probed | footprint.read).items():
+            if path in footprint.written and path not in footprint.read:
+                continue
             now = signature(path)
             if now != state:
                 return True
@@ -86,6 +88,9 @@ def _contested(attempt: _Attempt, outcome: Outcome) -> str | None:
             if path in theirs:
                 return path
         elif path in ours.read and signature(path) != ours.read[path]:
+            return path
+    for path in sorted(ours.probed.keys() & theirs - ours.written):
+        if signature(path) != ours.probed[path]:
             return path
     for folder, names in ours.listed.items():
         for name in {*(listing(folder) or ())} - {*names} - BY_PRODUCTS:

@@ -39,6 +39,8 @@ class Footprint:
 
     read: dict[str, Signature] = field(default_factory=dict)
     listed: dict[str, list[str]] = field(default_factory=dict)
+    probed: dict[str, Signature] = field(default_factory=dict)
+    """Those that it only asked about: whether they exist, or how large they are."""
     written: set[str] = field(default_factory=set)
     read_back: set[str] = field(default_factory=set)
 
@@ -156,6 +158,9 @@ def _footprint(usage: Usage, has_failed: bool) -> Footprint:
         # A file that was not there yet can only be to blame for a failure.
         if state or has_failed:
             found.read[path] = signature(path) if state == NOT_TAKEN else state
+    found.probed = {path: state for path, state in seen.sized.items() if is_shared(path)}
+    missing = (path for path, answer in seen.probed.items() if answer == "absent")
+    found.probed |= dict.fromkeys(filter(is_shared, missing))
     for name, (_, state) in usage.named_contents.items():
         found.read.setdefault(str(usage.root / name), state)
     found.listed = {path: names or [] for path, names in seen.listed.items() if usage.counts(path)}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from nbpress._agent.ledger import link_target, listing, signature
@@ -17,6 +17,7 @@ from nbpress._agent.places import in_folder, make_link
 from nbpress._base import git
 from nbpress._base.files import Json
 from nbpress._run.checkout import Checkout
+from nbpress._run.linked import is_small, links_out_of
 from nbpress._run.observations import Observations
 
 # A git hook sets these, and they would lead the notebook's git to the real repository.
@@ -39,17 +40,22 @@ class WorkingCopy:
         *,
         environment: list[str],
         installed: list[str],
-        other_folders: Iterable[Path],
+        is_full: bool,
         cache_folder: Path,
     ) -> None:
         """Lay out an empty copy of the repository around `root`, for a notebook in `folder`.
 
         The `environment` are Python's own folders, and `installed` those that must not change.
+        A copy that `is_full` gets all its files at the start, since the run is not traced.
         """
-        self._checkout = checkout
+        self._checkout, self._is_full = checkout, is_full
         self.top = Path(checkout.top) if checkout else (git.top_level(root) or root).resolve()
         real_folder = self._real(folder.resolve())
-        self.originals = _outermost([self.top, real_folder, *other_folders])
+        linked = checkout.linked if checkout else set(links_out_of(self.top).values())
+        others = {path for path in linked if path.is_dir() and (not is_full or is_small(path))}
+        if checkout and not is_full:
+            others |= checkout.other_folders
+        self.originals = _outermost([self.top, real_folder, *sorted(others)])
         """The real folders that are copied. A link can put the notebook's outside the other."""
         ours = [workspace, cache_folder.resolve(), *([Path(checkout.base)] if checkout else [])]
         exempt = [*map(str, ours), str(cache_folder), *environment]
@@ -61,6 +67,7 @@ class WorkingCopy:
             "exempt": sorted({*exempt, *map(os.path.realpath, exempt)}),
             "left out": list(map(str, ours)),
             "installed": installed,
+            "linked": sorted(map(str, linked - others)),
             # The checkout's repository borrows the objects of the real one.
             "read in place": [f"{self.top}/.git/"] if checkout else [],
             "gone packages": self._gone_packages(),
@@ -88,13 +95,13 @@ class WorkingCopy:
             shutil.copyfile(content, place)
             self.mirror.copied[str(place)] = signature(str(file)), signature(str(place))
 
-    def variables(self, is_full: bool) -> dict[str, str | None]:
+    def variables(self) -> dict[str, str | None]:
         """Return the corrections to the kernel's environment. None removes a variable.
 
-        A copy that `is_full` has no tracer to lead real paths into it, so they are replaced here.
+        A full copy has no tracer to lead real paths into it, so they are replaced here.
         """
         corrections: dict[str, str | None] = {}
-        for name, value in os.environ.items() if is_full else ():
+        for name, value in os.environ.items() if self._is_full else ():
             moved = os.pathsep.join(map(self._in_full_copy, value.split(os.pathsep)))
             if moved != value:
                 corrections[name] = moved
@@ -107,6 +114,12 @@ class WorkingCopy:
             for states in (seen.read, seen.sized):
                 if path in states:
                     states[path] = original
+        # A file that was reached through a link has another name.
+        originals = {tuple(own): original for original, own in self.mirror.copied.values() if own}
+        for states in (seen.read, seen.sized):
+            for path, state in states.items():
+                if state and tuple(state) in originals:
+                    states[path] = originals[tuple(state)]
         seen.links = {
             path: target
             for path in seen.links

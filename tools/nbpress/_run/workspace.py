@@ -40,6 +40,7 @@ class Workspace:
         self.path, self._job, self._root = path, job, root
         self._cache_folder = cache_folder
         self._resolved_root = str(root.resolve())
+        self._resolved = functools.cache(os.path.realpath)
         self.folder = root / job.folder
         """Where the kernel starts."""
         self.variables: dict[str, str | None] = {}
@@ -51,7 +52,7 @@ class Workspace:
             self._copy = self._make_copy(libraries, is_full=not request["trace"])
             request["copy"] = self._copy.request | {"lends": way == "lending"}
             self.folder = self._copy.folder
-            self.variables = self._copy.variables(is_full=not request["trace"])
+            self.variables = self._copy.variables()
         self.is_traced = bool(request["trace"])
         expect_notes(str(path))
         (path / "request.json").write_text(json.dumps(request), encoding="utf-8")
@@ -119,7 +120,7 @@ class Workspace:
             job.checkout,
             environment=[*libraries.folders, *environments, agent.__path__[0]],
             installed=list(map(str, libraries.sites)) if job.checkout else [],
-            other_folders=job.checkout.other_folders if job.checkout and not is_full else (),
+            is_full=is_full,
             cache_folder=self._cache_folder,
         )
         for name, content in job.inherited_files.items():
@@ -131,10 +132,19 @@ class Workspace:
     def _to_real(self, path: str) -> str:
         if self._copy and (path + os.sep).startswith(self._copy.places.base + os.sep):
             path = self._copy.origin(path)
+        elif not (path + os.sep).startswith(str(self._root) + os.sep):
+            path = self._past_links_to_project(path)
         # The system reports the current folder with its links resolved.
         if (path + os.sep).startswith(self._resolved_root + os.sep):
             path = str(self._root) + path.removeprefix(self._resolved_root)
         return path
+
+    def _past_links_to_project(self, path: str) -> str:
+        """A folder on `sys.path` may be spelt through a link. Its files are still the project's."""
+        folder, name = os.path.split(path)
+        resolved = self._resolved(folder)
+        is_in_project = (resolved + os.sep).startswith(self._resolved_root + os.sep)
+        return resolved + os.sep + name if is_in_project else path
 
 
 def _replaceable(job: Job) -> Replaceable:

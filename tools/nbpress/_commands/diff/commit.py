@@ -28,6 +28,7 @@ from nbpress._project import settings
 from nbpress._project.project import Project, Source
 from nbpress._run.checkout import Checkout, share, unfold_links_to
 from nbpress._run.job import Result
+from nbpress._run.linked import links_out_of
 
 _SUBMODULE_MODE = "160000"
 # Each of these would make git write to the real repository, or leave files out.
@@ -77,6 +78,20 @@ class OldTree:
             for name in listing(str(folder)) or []:
                 if not top.is_relative_to(folder / name):
                     make_link(str(folder / name), str(self.place(folder / name)))
+        self._relink_outside_data()
+
+    def _relink_outside_data(self) -> None:
+        """Lead each link that leaves the repository to the checkout's version of its target."""
+        links = {self.place(link): target for link, target in links_out_of(self.top).items()}
+        links |= links_out_of(self.checkout.folder.resolve())
+        for link, target in links.items():
+            if target.is_relative_to(self.top) or link.resolve() != target:
+                continue  # It is an ignored file, or only the working tree has this link.
+            self.checkout.linked.add(target)
+            unfold_links_to(link, self.checkout.base)
+            link.unlink()
+            if not make_link(os.path.relpath(self.place(target), link.parent), str(link)):
+                share(target, link)
 
     def place(self, real: Path) -> Path:
         return Path(self.checkout.base, *real.parts[1:])

@@ -188,7 +188,12 @@ class OldLibraryCheck:
             is_module = generated.suffix == ".py" and not is_version_module(generated)
             for path in unread:
                 is_namesake = _stem(generated) == _stem(path) and path.suffix not in _PROSE
-                if is_namesake or (is_module and self._may_be_a_source(path)):
+                if path.suffix == ".py" and (_is_in_package(path) or not is_module):
+                    # A module that the run never imported generates only what it names.
+                    is_source = (is_module or is_namesake) and _names(path, generated)
+                else:
+                    is_source = is_namesake or (is_module and self._may_be_a_source(path))
+                if is_source:
                     cause = (
                         f"both sides load one {self._name(generated)}, which git ignores, "
                         f"and it may be made from {self._name(path)}, which changed"
@@ -196,17 +201,29 @@ class OldLibraryCheck:
                     yield Fault(cause, f"commit the generated file, or {_TWO_SITES}")
 
     def _may_be_a_source(self, path: Path) -> bool:
-        """A module of the library that the run never imported is taken to generate nothing."""
         parts = path.relative_to(self._tree.top).parts
         is_aside = parts[0].startswith(".") or parts[0] in _NO_SOURCE_FOLDERS
-        if is_aside or path.suffix in _PROSE or path.name == "nbpress.toml":
-            return False
-        return not (path.suffix == ".py" and path.with_name("__init__.py").exists())
+        return not (is_aside or path.suffix in _PROSE or path.name == "nbpress.toml")
+
+
+def _is_in_package(module: Path) -> bool:
+    return module.with_name("__init__.py").exists()
+
+
+def _names(module: Path, file: Path) -> bool:
+    """Return True if one of the module's strings ends in the file's name, or is its stem."""
+    try:
+        text = module.read_text("utf-8", "replace")
+    except OSError:
+        return False
+    name, stem = re.escape(file.name), re.escape(file.stem)
+    pattern = rf"{name}['\"]|['\"]{stem}['\"]" if file.suffix == ".py" else rf"{name}['\"]"
+    return bool(re.search(pattern, text))
 
 
 def _top_package(module: Path) -> Path:
     """Return the outermost package that holds a module, or the module if none does."""
-    while module.with_name("__init__.py").exists() and module.parent.name:
+    while _is_in_package(module) and module.parent.name:
         module = module.parent
     return module
 
