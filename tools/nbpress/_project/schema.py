@@ -205,7 +205,9 @@ class Settings:
     fold_code: bool = _setting(False, "Fold each cell's code, unless it has the tag `show-input`.")
     copy_button: bool = _setting(True, "`false` loads no sphinx-copybutton.")
     leave_behind: tuple[str, ...] = _setting(
-        (), "Globs of files that do not travel to another machine or into an export."
+        (),
+        "Globs of files that do not travel to another machine or into an export. "
+        "A copy of the project that would be over the limit leaves them out too.",
     )
     mount: dict[str, str] = _setting(dict, "Site folder = repository folder outside the docs.")
     hardware: dict[str, Hardware] = _setting(dict, "Kinds of machine, by name.")
