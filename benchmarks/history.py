@@ -23,8 +23,8 @@ from nbpress._run import resources
 _EXECUTE = """
 import os, sys, nbclient, nbformat
 notebook = nbformat.read(sys.argv[1], 4)
-where = {"metadata": {"path": os.path.dirname(sys.argv[1])}}
-nbclient.execute(notebook, kernel_name="python3", allow_errors=True, resources=where)
+folder = os.path.dirname(os.path.abspath(sys.argv[1]))
+nbclient.execute(notebook, cwd=folder, kernel_name="python3", allow_errors=True)
 nbformat.write(notebook, sys.argv[2])
 """
 Outputs = dict[str, Run]
