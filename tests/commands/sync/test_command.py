@@ -4,7 +4,7 @@ import nbformat
 import pytest
 
 from nbpress._base.errors import ProjectError
-from nbpress._commands.sync.notes import Notes
+from nbpress._commands.sync.notes import SyncNotes
 from nbpress._commands.sync.plan import carry_out, plan_sync
 from nbpress._notebook.pairing import find_pairs
 from support import code, notebook
@@ -100,7 +100,7 @@ def test_a_damaged_pair_is_named_and_stops_no_other(repo, name, damage, cause):
 
 def test_a_file_saved_during_the_sync_is_not_overwritten(repo):
     repo.edit("nb.ipynb", "a = 1", "a = 10")
-    notes = Notes(repo / "cache")
+    notes = SyncNotes(repo / "cache")
     plan = plan_sync(find_pairs([repo / "nb.md"])[0], repo.root, notes, None)
     repo.edit("nb.md", "Title", "Heading")
     with pytest.raises(ProjectError, match="changed while"):

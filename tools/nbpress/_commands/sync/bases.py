@@ -79,25 +79,29 @@ def choose(possible: list[Candidate], pairing: Pairing) -> BaseChoice:
     fewest = min(trial.shared_changes for _, trial in trials)
     fitting = [(candidate, trial) for candidate, trial in trials if trial.shared_changes == fewest]
 
+    # Of the candidates that fit, the one with the fewest conflicts gives the result.
     best, best_trial = min(fitting, key=lambda each: len(each[1].conflicts))
     merged = merge(best.base.cells, ours, theirs, options)
     new_lines = _lines([*ours, *theirs]) - _lines(best.base.cells)
 
+    # Each of the others that fit either gives the same result, or may contradict it.
     chosen, dissent = [], []
     for candidate, trial in trials:
         fits = trial.shared_changes == fewest
-        if not fits and candidate is not possible[0]:
-            continue  # The newest note is heard anyway, since two files can change alike by chance.
+        # The newest note counts even if it fits worse, since two files can change alike by chance.
+        is_newest = candidate is possible[0]
+        if not fits and not is_newest:
+            continue
         if trial.settled == best_trial.settled:
             if fits:
                 chosen.append(candidate)
             continue
         # A cell that is edited again after each sync conflicts from all but the newest base. So a
-        # conflict contradicts no result that takes the cell from one of the two files, unless a
-        # file has a line that it can only have got from this candidate.
-        is_allowed = all(map(trial.allows, merged.settled.values()))
-        has_left_a_trace = fits and not new_lines.isdisjoint(_lines(candidate.base.cells))
-        if not is_allowed or (has_left_a_trace and not merged.conflicts):
+        # conflict in this trial still allows a result that takes the cell from either file.
+        allows_result = all(map(trial.allows, merged.settled.values()))
+        # But if a file has a line of this candidate that the best one lacks, it may be the base.
+        may_be_the_base = fits and not new_lines.isdisjoint(_lines(candidate.base.cells))
+        if not allows_result or (may_be_the_base and not merged.conflicts):
             dissent.append(trial)
     return BaseChoice(merged, chosen, dissent)
 

@@ -15,7 +15,7 @@ from nbpress._commands import console
 from nbpress._commands.sync.backups import Backups
 from nbpress._commands.sync.decide import is_in_pre_commit
 from nbpress._commands.sync.merge import SIDES
-from nbpress._commands.sync.notes import Notes
+from nbpress._commands.sync.notes import SyncNotes
 from nbpress._commands.sync.plan import SyncPlan, carry_out, plan_sync, restore
 from nbpress._notebook.agreement import EVERY_OPTION
 from nbpress._notebook.pairing import Pair, find_pairs
@@ -65,13 +65,13 @@ def run(options: argparse.Namespace) -> int:
         if len(pairs) != 1 or options.check or options.prefer:
             cause = "--undo takes one notebook and no other option"
             raise UsageError(Problem("", cause, "run the command as sync printed it"))
-        _undo(pairs[0], options.undo, project.root, Notes(project_of(pairs[0]).cache_folder))
+        _undo(pairs[0], options.undo, project.root, SyncNotes(project_of(pairs[0]).cache_folder))
         return 0
 
     changed = failed = 0
     for pair in pairs:
         try:
-            notes = Notes(project_of(pair).cache_folder)
+            notes = SyncNotes(project_of(pair).cache_folder)
             plan = plan_sync(pair, project.root, notes, options.prefer)
             backup_id = None if options.check else carry_out(plan, notes)
         except ProjectError as error:
@@ -80,19 +80,32 @@ def run(options: argparse.Namespace) -> int:
             for problem in error.problems:
                 print(f"error: {problem}", file=sys.stderr)
             continue
-        changed += bool(plan.changes)
+        if plan.changes:
+            changed += 1
         _report(plan, options.check)
         _offer_undo(pair, backup_id)
 
-    unpaired = sum(len(pair.paths) == 1 for pair in pairs)
-    counts = {"to sync" if options.check else "synced": changed, "stopped": failed}
-    parts = [
-        f"{count} {state}" for state, count in (counts | {"unpaired": unpaired}).items() if count
-    ]
-    verdict = [] if changed or failed else ["nothing to change"]
-    print(f"{counted(len(pairs), 'notebook')}: {', '.join(parts + verdict)}")
+    print(_summary(pairs, changed, failed, options.check))
+    if failed:
+        return 1
     # pre-commit does not notice a hook that writes a file unknown to git, such as a new twin.
-    return int(bool(failed or (changed and (options.check or is_in_pre_commit()))))
+    if changed and (options.check or is_in_pre_commit()):
+        return 1
+    return 0
+
+
+def _summary(pairs: list[Pair], changed: int, failed: int, is_check: bool) -> str:
+    """Return the last line, such as "3 notebooks: 1 synced, 1 unpaired"."""
+    parts = []
+    if changed:
+        parts.append(f"{changed} to sync" if is_check else f"{changed} synced")
+    if failed:
+        parts.append(f"{failed} stopped")
+    if unpaired := sum(len(pair.paths) == 1 for pair in pairs):
+        parts.append(f"{unpaired} unpaired")
+    if not changed and not failed:
+        parts.append("nothing to change")
+    return f"{counted(len(pairs), 'notebook')}: {', '.join(parts)}"
 
 
 def _named_pairs(arguments: list[Path]) -> list[Pair]:
@@ -146,7 +159,7 @@ def _command(pair: Pair, *options: str) -> str:
     return shlex.join(["nbpress", "sync", *options, f"./{path}" if path.startswith("-") else path])
 
 
-def _undo(pair: Pair, backup_id: str, root: Path, notes: Notes) -> None:
+def _undo(pair: Pair, backup_id: str, root: Path, notes: SyncNotes) -> None:
     name = relative(pair.source, root)
     if backup_id == "list":
         backups = Backups(pair, notes.cache_folder).newest_first()

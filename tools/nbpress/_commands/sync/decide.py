@@ -12,7 +12,7 @@ from nbpress._base.files import Json
 from nbpress._commands.sync import bases, stale_saves
 from nbpress._commands.sync.bases import BaseChoice, Candidate
 from nbpress._commands.sync.merge import CellConflict, Side, merge, other_side
-from nbpress._commands.sync.notes import Memory, MergeBase, Notes
+from nbpress._commands.sync.notes import Memory, MergeBase, SyncNotes
 from nbpress._notebook import header
 from nbpress._notebook.agreement import EVERY_OPTION, Content, number_at, prose_joined
 from nbpress._notebook.align import align
@@ -46,7 +46,7 @@ def is_in_pre_commit() -> bool:
 def decide(
     main: NotebookFile,
     twins: list[NotebookFile],
-    notes: Notes,
+    notes: SyncNotes,
     prefer: Side | None,
     was_undone: bool,
 ) -> MergedNotebook:

@@ -222,12 +222,12 @@ class _Identities:
     ) -> None:
         self._base, self.cells, self._unused = base, cells, unused
         origins = align(base, cells)
-        self.of = [origins.get(index, next(unused)) for index in range(len(cells))]
-        self._holders = {identity: index for index, identity in enumerate(self.of)}
+        self.by_index = [origins.get(index, next(unused)) for index in range(len(cells))]
+        self._holders = {identity: index for index, identity in enumerate(self.by_index)}
 
     def certainty(self, index: int) -> float:
         """Return how much the cell is like the base cell that it is taken for. 0 if it is new."""
-        identity = self.of[index]
+        identity = self.by_index[index]
         is_new = identity >= len(self._base)
         return 0.0 if is_new else likeness(self._base[identity], self.cells[index])
 
@@ -240,11 +240,12 @@ class _Identities:
         """Give the cell this identity. A cell that had it counts as new from now on."""
         if (rival := self.rival(index, identity)) is not None:
             self.assign(rival, next(self._unused))
-        del self._holders[self.of[index]]
-        self.of[index], self._holders[identity] = identity, index
+        del self._holders[self.by_index[index]]
+        self.by_index[index] = identity
+        self._holders[identity] = index
 
     def indexed(self) -> Indexed:
-        return dict(zip(self.of, self.cells, strict=True))
+        return dict(zip(self.by_index, self.cells, strict=True))
 
 
 def _identify(
@@ -259,19 +260,20 @@ def _identify(
     # The files may share a cell that the base lacks or has in a far older form, as after a sync
     # of which no note is left. It would come out twice if each were compared with the base alone.
     for their, our in align(ours, theirs).items():
-        if our_ids.of[our] == their_ids.of[their]:
+        if our_ids.by_index[our] == their_ids.by_index[their]:
             continue
         closeness = likeness(ours[our], theirs[their])
         is_close_enough = is_lenient and closeness >= EDITED
         if is_close_enough or are_drafts_of_one_cell(ours[our], theirs[their]):
             _unite([(our_ids, our), (their_ids, their)], closeness, unused)
-    notebook, least = our_ids.indexed(), REWRITTEN if is_lenient else EDITED
-    return notebook, _unite_additions(notebook, their_ids.indexed(), len(base), least)
+    notebook = our_ids.indexed()
+    least_likeness = REWRITTEN if is_lenient else EDITED
+    return notebook, _unite_additions(notebook, their_ids.indexed(), len(base), least_likeness)
 
 
 def _unite(cells: list[tuple[_Identities, int]], closeness: float, unused: Iterator[int]) -> None:
     """Give two cells one identity, unless each is more like its own cell of the base."""
-    claims = [(ids.certainty(index), ids.of[index]) for ids, index in cells]
+    claims = [(ids.certainty(index), ids.by_index[index]) for ids, index in cells]
     (weakest, _), (surest, identity) = sorted(claims)
     if not surest:
         identity = next(unused)

@@ -91,7 +91,7 @@ class Memory:
     """Whether only authors and their editors have been at the files since the newest note."""
 
 
-class Notes:
+class SyncNotes:
     """The notes of each pairing. Damaged ones count as absent."""
 
     def __init__(self, cache_folder: Path) -> None:
@@ -184,7 +184,9 @@ def _overwritten(before: Pairing, after: Pairing, old: SyncNote | None) -> Itera
         if not found.says_the_same(Snapshot.of(after, side)):
             snapshots.append(found)
         # Always keep the oldest: the author saved it last, so their editor most likely holds it.
-        yield from snapshots[:1] + snapshots[1:][1 - _SNAPSHOTS_PER_FILE :]
+        while len(snapshots) > _SNAPSHOTS_PER_FILE:
+            del snapshots[1]
+        yield from snapshots
 
 
 def _load(path: Path) -> list[SyncNote]:

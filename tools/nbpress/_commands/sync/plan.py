@@ -19,7 +19,7 @@ from nbpress._base.files import (
 from nbpress._commands.sync.backups import Backups
 from nbpress._commands.sync.decide import MergedNotebook, decide, is_in_pre_commit
 from nbpress._commands.sync.merge import Side
-from nbpress._commands.sync.notes import Notes
+from nbpress._commands.sync.notes import SyncNotes
 from nbpress._notebook import header
 from nbpress._notebook.file import NotebookFile, Pairing, slots
 from nbpress._notebook.pairing import Pair, Twin
@@ -64,7 +64,7 @@ class SyncPlan:
         return [change for change in self.files if change.is_needed]
 
 
-def plan_sync(pair: Pair, root: Path, notes: Notes, prefer: Side | None) -> SyncPlan:
+def plan_sync(pair: Pair, root: Path, notes: SyncNotes, prefer: Side | None) -> SyncPlan:
     """Raises on a conflict, and on a file that cannot be read or cannot hold the result."""
     files = [*([Twin(pair.ipynb, "ipynb")] if pair.ipynb else []), *pair.twins]
     missing = [file for file in files if not file.path.exists()]
@@ -93,7 +93,7 @@ def _read(member: Twin, root: Path) -> NotebookFile:
     return NotebookFile.parse(file, member.format)
 
 
-def carry_out(plan: SyncPlan, notes: Notes) -> str | None:
+def carry_out(plan: SyncPlan, notes: SyncNotes) -> str | None:
     """Write the files. Return the id of the backup of what they held, if any was overwritten."""
     backups, changes = Backups(plan.pair, notes.cache_folder), _file_changes(plan)
     backup_id = _back_up(changes, backups)
@@ -153,7 +153,7 @@ class Restoration:
     is_in_sync: bool
 
 
-def restore(pair: Pair, backup_id: str, root: Path, notes: Notes) -> Restoration:
+def restore(pair: Pair, backup_id: str, root: Path, notes: SyncNotes) -> Restoration:
     backups = Backups(pair, notes.cache_folder)
     backup = next((found for found in backups.newest_first() if found.id == backup_id), None)
     if backup is None:
