@@ -25,16 +25,19 @@ def execute(
     """
     audited = {found.source.name: found for found in surveys}
     results: dict[str, dict[JobKey, Result]] = {name: {} for name in audited}
-    unaudited = set(audited)
+    unaudited = set(audited)  # The first round also audits the notebooks that have no jobs.
 
     def do_round(jobs: list[Job]) -> list[Job]:
+        """Run the jobs, audit their notebooks, and return the repeats that the audits ask for."""
         for job, result in run(jobs):
             results[job.notebook][job.key] = result
+
         unaudited.update(job.notebook for job in jobs)
         names = [name for name in audited if name in unaudited]
         unaudited.clear()
         for name in names:
             audited[name] = _with_results(audited[name], results[name])
+
         repeats: list[Job] = []
         for name in names:
             repeats += _repeats(audited[name], audited.values(), confirm_saved)
@@ -46,6 +49,7 @@ def execute(
 
 
 def as_in_build(run: RunJobs) -> RunJobs:
+    """Return a `run` that leaves out the jobs that a build does not run."""
     return lambda jobs: run([job for job in jobs if job.is_in_build])
 
 
@@ -62,6 +66,7 @@ def recall(found: Survey, cache: Cache) -> Survey:
 
 
 def _with_results(found: Survey, results: dict[JobKey, Result]) -> Survey:
+    """Return a copy of the survey with the results sorted by outcome, and with new audits."""
     plan, project = found.plan, found.project
     if not plan:
         return found

@@ -74,7 +74,7 @@ class Audit:
     diverged: list[DivergedCell] | None = None
     """None if that is not known."""
     not_compared: dict[int, str] = field(default_factory=dict)
-    """Why the rehearsal of a cell can be held against nothing, by the cell's number."""
+    """Why a rehearsed cell is not compared, by the cell's number."""
     partly_compared: dict[int, str] = field(default_factory=dict)
     """Likewise, where only a part of the output is left out."""
     excused: int = 0
@@ -87,7 +87,7 @@ class Audit:
     """Those of these files that it is known to have entered."""
     changed_variables: list[str] = field(default_factory=list)
     next_rehearsal: int = 0
-    """Which of `rehearsals` could show that a difference is chance, or a timing a result."""
+    """The index in `rehearsals` of a repeat that could settle a doubt. 0 if none is needed."""
     is_baseline_outdated: bool = False
     """It was made with other parameters or variables than the rehearsal has now."""
 
@@ -150,18 +150,20 @@ def against_itself(baseline: Baseline, cell_rules: Rules) -> Comparison:
 def audit(
     plan: Plan, freshness: Freshness, project: Project, results: Mapping[JobKey, Result]
 ) -> Audit:
-    """Hold a recording against today's rehearsals, files and variables.
+    """Compare a recording with today's rehearsals, files and variables.
 
     `results` holds the rehearsals that are known. Nothing is run.
     """
     segment, recording, settings = freshness.segment, freshness.recording, project.settings
     if not recording or freshness.state != "current":
         return Audit(not_compared=_for_each_cell(segment, f"the recording is {freshness.state}"))
+
     found = Audit(changed_variables=_changed_variables(recording, plan, segment))
     if setting(plan, settings) == "ignore":
         found.not_compared = _for_each_cell(segment, IGNORED)
         return found
 
+    # Compare each rehearsed cell with its baseline, if that was made with the same parameters.
     found.baselines = _baselines(recording, freshness)
     if found.baselines and recording.shrinking != segment.shrinking:
         found.baselines = {}
@@ -173,28 +175,43 @@ def audit(
     date = recording.accepted or recording.date
     _compare_cells(found, date, runs, rules(plan, settings), most_runs=2)
 
-    # What no rehearsal can judge is guarded by the files that the recording used.
+    # Where no rehearsal can show a change, look whether the files that the recording used changed.
     diverged = {cell.number for cell in found.diverged or ()}
     for step in segment.recorded:
         if step.number not in diverged and _is_unguarded(step, found):
             found.unguarded.append(step.number)
-    if found.unguarded or diverged:
-        files = changed_files(project, recording.used, digests_now(project, recording.used))
-        if found.unguarded:
-            # Cells that were edited since may call functions that the recording never entered.
-            reached = {} if freshness.is_edited else recording.reached.recording
-            changed = changed_code(project, files, reached)
-            found.changed_files = list(changed)
-            found.changed_functions = list(itertools.chain(*changed.values()))
-        if found.diverged:
-            job = make_job(plan, segment, "rehearsal", settings)
-            changed = changed_code(project, files, recording.reached.baseline)
-            functions = set(itertools.chain(*changed.values()))
-            causes = [*files, *_upgrades(recording)]
-            for cell in found.diverged:
-                run = job, results[job.key], cell.number
-                cell.causes = led_by(functions_behind([run], functions.__contains__), causes)
+    if not found.unguarded and not diverged:
+        return found
+
+    files = changed_files(project, recording.used, digests_now(project, recording.used))
+    if found.unguarded:
+        # Cells that were edited since may call functions that the recording never entered.
+        reached = {} if freshness.is_edited else recording.reached.recording
+        changed = changed_code(project, files, reached)
+        found.changed_files = list(changed)
+        found.changed_functions = list(itertools.chain(*changed.values()))
+    if found.diverged:
+        job = make_job(plan, segment, "rehearsal", settings)
+        _name_causes(found.diverged, job, results[job.key], recording, files, project)
     return found
+
+
+def _name_causes(
+    diverged: list[DivergedCell],
+    rehearsal: Job,
+    result: Result,
+    recording: Recording,
+    files: list[str],
+    project: Project,
+) -> None:
+    """Give each cell the changed functions behind it, then the changed `files` and libraries."""
+    changed = changed_code(project, files, recording.reached.baseline)
+    changed_functions = set(itertools.chain(*changed.values()))
+    other_causes = [*files, *_upgrades(recording)]
+    for cell in diverged:
+        cell_run = rehearsal, result, cell.number
+        functions = functions_behind([cell_run], lambda name: name in changed_functions)
+        cell.causes = led_by(functions, other_causes)
 
 
 def audit_saved(

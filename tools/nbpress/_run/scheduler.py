@@ -30,6 +30,47 @@ _SECONDS_PER_CHARACTER = 0.001
 """For a job that has never run. Only the order of the forecasts matters."""
 
 
+class _Queue:
+    """Holds each job back until the notebooks that it comes after, and its rehearsal, are done."""
+
+    def __init__(self, jobs: list[Job], earlier_notebooks: Prerequisites) -> None:
+        self.waiting = list(jobs)
+        self._earlier_notebooks = earlier_notebooks
+        self._rehearsal_of = _rehearsals_first(jobs)
+        self._unfinished = {job.key for job in jobs}
+        self._failures: dict[str, Problem] = {}
+
+    def take_free_jobs(self) -> list[Job]:
+        """Remove and return the jobs that have nothing left to wait for."""
+        busy_notebooks = {notebook for notebook, _, _ in self._unfinished}
+        free, held = [], []
+        for job in self.waiting:
+            awaits_notebook = busy_notebooks & self._earlier_notebooks[job.notebook]
+            awaits_rehearsal = self._rehearsal_of.get(job.key) in self._unfinished
+            if awaits_notebook or awaits_rehearsal:
+                held.append(job)
+            else:
+                free.append(job)
+        self.waiting = held
+        return free
+
+    def waiting_for(self, job: Job) -> Iterator[Job]:
+        for other in self.waiting:
+            comes_after = job.notebook in self._earlier_notebooks[other.notebook]
+            if comes_after or self._rehearsal_of.get(other.key) == job.key:
+                yield other
+
+    def failure_before(self, job: Job) -> Problem | None:
+        """Return the failure of a notebook that the job comes after, if there is one."""
+        failed = self._failures.keys() & self._earlier_notebooks[job.notebook]
+        return self._failures[min(failed)] if failed else None
+
+    def finish(self, job: Job, failure: Problem | None = None) -> None:
+        self._unfinished.remove(job.key)
+        if failure:
+            self._failures[job.notebook] = failure
+
+
 class Scheduler:
     why_forced = "--force"
     outlasts_outages = False
@@ -52,7 +93,7 @@ class Scheduler:
         self.cache = Cache(project)
         self._project, self._progress = project, progress
         self._cluster, self._force = cluster, force
-        self._is_seeded = bool(checkout)  # The new side has tried.
+        self._is_seeded = bool(checkout)  # A diff tries `cache_from` once, for the working tree.
         self._races = Races()
         self._forecasts: dict[JobKey, float] = {}
 
@@ -64,39 +105,28 @@ class Scheduler:
         `meanwhile` is called once, as soon as kernels are at work, and not at all if none is.
         """
         jobs = [dataclasses.replace(job, checkout=self._checkout) for job in jobs]
-        waits_for = prerequisites(self._project)
-        follows = _rehearsals_first(jobs)
-        unfinished = {job.key for job in jobs}
-        failed: dict[str, Problem] = {}
-        waiting, ready = list(jobs), list[Task]()
+        queue = _Queue(jobs, prerequisites(self._project))
+        ready: list[Task] = []
         running: dict[concurrent.futures.Future[Outcome], Task] = {}
         recalled = 0
         with contextlib.ExitStack() as cleanup:
             workers: Workers | None = None
-            while waiting or ready or running:
+            while queue.waiting or ready or running:
                 ended: list[tuple[Job, Result]] = []
-                busy = {notebook for notebook, _, _ in unfinished}
-                free = [
-                    job
-                    for job in waiting
-                    if not busy & waits_for[job.notebook] and follows.get(job.key) not in unfinished
-                ]
-                keys = {job.key for job in free}
-                waiting = [job for job in waiting if job.key not in keys]
+                free = queue.take_free_jobs()
                 for job in free:
-                    if broken := sorted(failed.keys() & waits_for[job.notebook]):
-                        ended.append((job, Result(failure=_held_up(job, failed[broken[0]]))))
-                    elif isinstance(found := self._recall(job), Task):
+                    if failure := queue.failure_before(job):
+                        ended.append((job, Result(failure=_held_up(job, failure))))
+                        continue
+                    found = self._recall(job)
+                    if isinstance(found, Task):
                         ready.append(found)
                     else:
-                        unfinished.remove(job.key)
+                        queue.finish(job)
                         recalled += 1
                         yield job, found
                 if free and len(ready) > 1:
-                    ready.sort(
-                        key=lambda t: self._urgency(t.job, waiting, waits_for, follows),
-                        reverse=True,
-                    )
+                    ready.sort(key=lambda task: self._urgency(task.job, queue), reverse=True)
                 if ready and not workers:
                     workers = cleanup.enter_context(self._workers(jobs))
                 if workers:
@@ -106,9 +136,7 @@ class Scheduler:
                     meanwhile()
                     meanwhile = None
                 for job, result in ended:
-                    unfinished.remove(job.key)
-                    if result.failure:
-                        failed[job.notebook] = result.failure
+                    queue.finish(job, result.failure)
                     yield job, result
         if recalled:
             self._progress.say(f"{counted(recalled, 'run')} taken from the cache")
@@ -151,18 +179,10 @@ class Scheduler:
         self.cache.inheritance.note(job, result)
         return result
 
-    def _urgency(
-        self, job: Job, waiting: list[Job], waits_for: Prerequisites, follows: dict[JobKey, JobKey]
-    ) -> tuple[bool, float]:
+    def _urgency(self, job: Job, queue: _Queue) -> tuple[bool, float]:
         """A job is as urgent as it is long, together with the longest one that waits for it."""
-        held_up = [
-            other
-            for other in waiting
-            if job.notebook in waits_for[other.notebook] or follows.get(other.key) == job.key
-        ]
-        return job.policy.exclusive, self._seconds(job) + max(
-            map(self._seconds, held_up), default=0
-        )
+        longest_waiting = max(map(self._seconds, queue.waiting_for(job)), default=0)
+        return job.policy.exclusive, self._seconds(job) + longest_waiting
 
     def _seconds(self, job: Job) -> float:
         if job.key not in self._forecasts:
