@@ -214,7 +214,9 @@ class Ledger:
 
     def _note_links_in(self, folder: str) -> None:
         """After a `chdir` through a link, later paths no longer show that they depend on it."""
-        for part in () if self.is_library(folder) else (folder, *folders_above(folder)):
+        if self.is_library(folder):
+            return
+        for part in (folder, *folders_above(folder)):
             if target := link_target(part):
                 self._links.setdefault(part, target)
 
@@ -243,8 +245,12 @@ class Ledger:
     def _on_probe(self, access: Access, path: str) -> None:
         if path not in self._probed:
             status = self._status(path)
-            is_folder = status and stat.S_ISDIR(status.st_mode)
-            self._probed[path] = "folder" if is_folder else "file" if status else "absent"
+            if not status:
+                self._probed[path] = "absent"
+            elif stat.S_ISDIR(status.st_mode):
+                self._probed[path] = "folder"
+            else:
+                self._probed[path] = "file"
             if status and (state := signature_of(status)):
                 self._sized[path] = state
         if access == "stat" and path in self._sized:
@@ -284,7 +290,9 @@ class Ledger:
     def _read_all(self, path: str) -> None:
         """What a run moves, it may go on to read under the new name."""
         self.note("read", path)
-        for name in [] if os.path.islink(path) else listing(path) or []:
+        if os.path.islink(path):
+            return
+        for name in listing(path) or []:
             self._read_all(os.path.join(path, name))
 
 

@@ -268,7 +268,9 @@ class Tracer:
         if folder and not self._ledger.is_library(folder):
             state = f"/proc/{ptrace.thread}/fdinfo/{ptrace.argument(0) & 0xFFFFFFFF}"
             with open(state, "rb") as lines:
-                self._listings[folder] += lines.readline().split() == [b"pos:", b"0"]
+                is_at_start = lines.readline().split() == [b"pos:", b"0"]
+            if is_at_start:  # One listing takes several calls, and only the first counts.
+                self._listings[folder] += 1
 
     def _on_socket(self, call: str) -> None:
         size = min(self._ptrace.argument(2) & 0xFFFFFFFF, _SOCKET_ADDRESS_BYTES)

@@ -42,6 +42,7 @@ class Watcher:
         self.functions = FunctionWatcher(notes, request["libraries"])
         self._variables: set[tuple[NoteKind, str]] = set()
         self._iterating: tuple[int, int] | None = None
+        """The frame and instruction that last iterated over `os.environ`, as `dict(...)` does."""
         self._reads = 0
         self.after_many_reads: Callable[[], None] = lambda: None
 
@@ -131,7 +132,8 @@ class Watcher:
         def iterate_and_note(mapping: Any) -> Iterator[Any]:
             reader = _reader(sys._getframe(1))
             self._iterating = id(reader), reader.f_lasti
-            self._note_once("all variables", str(reader.f_globals.get("__name__")).split(".")[0])
+            package = str(reader.f_globals.get("__name__")).split(".")[0]
+            self._note_once("all variables", package)
             names: Iterator[Any] = iterate(mapping)
             return names
 

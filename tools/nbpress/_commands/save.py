@@ -32,7 +32,9 @@ def read_saved(sources: list[Source], project: Project) -> dict[str, NotebookFil
 
 
 def check_needs_only_a_cpu(found: Survey) -> None:
-    for segment in found.plan.segments if found.plan else ():
+    if not found.plan:
+        return
+    for segment in found.plan.segments:
         if segment.hardware.platform != "cpu":
             cause = f'it needs "{segment.needs}", and --save would publish the outputs of a CPU'
             cure = 'give it mode = "recorded", and use `nbpress record`'
@@ -49,7 +51,9 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
     reasons = {n: why for _, audit in found.rehearsed for n, why in audit.not_compared.items()}
     cells = {cell.number: cell for cell in before.notebook.cells if cell.kind == "code"}
     masked = {cell.number: cell.outputs for cell in found.plan.notebook.cells}
-    new, widgets, left = dict[int, list[Json]](), dict[str, Json](), list[str]()
+    new: dict[int, list[Json]] = {}
+    widgets: dict[str, Json] = {}
+    left: list[str] = []
     for job, result in found.results:
         for step, outputs in zip(job.steps, result.outputs, strict=True):
             saved = cells.get(step.number)
@@ -63,8 +67,11 @@ def save(found: Survey, before: NotebookFile, project: Project) -> str:
                 new[step.number] = outputs
             elif step.number in cells and not repeats_exactly(cells[step.number].outputs, outputs):
                 left.append(str(step.number))
-        shown, states = json.dumps(new), (result.widgets or {}).get("state", {})
-        widgets |= states if any(model in shown for model in states) else {}
+        # If a new output names one of the run's widgets, save the state of them all.
+        states = (result.widgets or {}).get("state", {})
+        new_as_text = json.dumps(new)
+        if any(model_id in new_as_text for model_id in states):
+            widgets |= states
     remark = ""
     if left:
         remark = (

@@ -154,7 +154,8 @@ def _summary(statuses: list[Status]) -> str:
     modes = collections.Counter(status.mode for status in statuses)
     kinds = ", ".join(f"{count} {mode}" for mode, count in modes.most_common())
     needy = sum(status.needs_attention for status in statuses)
-    attention = f"{needy} need{'s' * (needy == 1)} attention" if needy else "none needs attention"
+    verb = "need" if needy > 1 else "needs"
+    attention = f"{needy or 'none'} {verb} attention"
     due = sum(any(job.in_build and not job.cached for job in status.jobs) for status in statuses)
     running = f"the next build runs {due}" if due else "the next build runs none"
     if idle := count_untested(status.untested for status in statuses):

@@ -71,9 +71,12 @@ class Alignment:
 
     def _with_gaps_beside(self, block: Stretch, within: Stretch, *kinds: str) -> Stretch:
         def widened(tokens: list[Token], inner: range, outer: range) -> range:
-            has_before = inner.start > outer.start and tokens[inner.start - 1].gap in kinds
-            has_after = inner.stop < outer.stop and tokens[inner.stop].gap in kinds
-            return range(inner.start - has_before, inner.stop + has_after)
+            start, stop = inner.start, inner.stop
+            if start > outer.start and tokens[start - 1].gap in kinds:
+                start -= 1
+            if stop < outer.stop and tokens[stop].gap in kinds:
+                stop += 1
+            return range(start, stop)
 
         return Stretch(*map(widened, (self._old, self._new), block, within))
 

@@ -119,7 +119,9 @@ class _Table:
 
     def add_row(self) -> None:
         """A row counts as headings until its first <td>."""
-        self.heading_rows += self.heading_rows == len(self.rows) < _MOST_HEADING_ROWS
+        has_only_headings = self.heading_rows == len(self.rows)
+        if has_only_headings and self.heading_rows < _MOST_HEADING_ROWS:
+            self.heading_rows += 1
         self.rows.append([])
 
     def as_text(self, is_styled: bool) -> str:
@@ -256,7 +258,8 @@ class _Reader(HTMLParser):
 
     def _start_table_part(self, tag: str, attributes: dict[str, str]) -> None:
         """A table inside another is only text in a cell."""
-        self._open_tables += tag == "table"
+        if tag == "table":
+            self._open_tables += 1
         if self._open_tables != 1 or tag not in ("tr", "td", "th"):
             return
         self._table = self._table or _Table()

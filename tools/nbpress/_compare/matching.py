@@ -28,7 +28,8 @@ _PROVING_DIGITS = 5
 _EFFORT = 20
 
 # In double precision, a difference of numbers near 1 that should be zero comes out in this range.
-_DOUBLE_ROUND_OFF = (1e-18, 1e-14)
+_LEAST_ROUND_OFF = 1e-18
+_DOUBLE_ROUND_OFF = 1e-14
 # After a long computation it can be this large, and is known by its label or its many digits.
 _PILED_UP_ROUND_OFF = 1e-12
 _UNFORMATTED_DIGITS = 7
@@ -365,17 +366,25 @@ def _is_round_off(token: Token) -> bool:
     A small value is not enough: 6.6e-34 is a constant, and 1e-8 a setting.
     """
     value = abs(float(token.text))
-    if value == 0 or _DOUBLE_ROUND_OFF[0] < value < _DOUBLE_ROUND_OFF[1]:
+    if value == 0 or _LEAST_ROUND_OFF < value < _DOUBLE_ROUND_OFF:
         return True
     digits = significant_digits(token.text)
     is_raw_or_labelled = token.is_error or digits >= _UNFORMATTED_DIGITS
-    if is_raw_or_labelled and _DOUBLE_ROUND_OFF[0] < value < _PILED_UP_ROUND_OFF:
+    if is_raw_or_labelled and _LEAST_ROUND_OFF < value < _PILED_UP_ROUND_OFF:
         return True
     if value >= _MOST_ROUND_OFF or digits < 3:
         return False
     if value < _SINGLE_ROUND_OFF * token.scale:
         return True
-    # The difference of two close numbers has few bits, as 1.1920929e-07 has, which is 2**-23.
-    sixteenths = math.frexp(value)[0] * 16
-    has_few_bits = abs(sixteenths - round(sixteenths)) < 8 * last_digit(token.text) / value
-    return value > 1e-10 and has_few_bits
+    return value > 1e-10 and _has_few_bits(value, last_digit(token.text))
+
+
+def _has_few_bits(value: float, step: float) -> bool:
+    """Return True if a value that was printed to this step fits in four bits.
+
+    The difference of two close floats often does: 1.1920929e-07 is 2**-23.
+    """
+    mantissa, _ = math.frexp(value)
+    sixteenths = mantissa * 16
+    printing_error = 8 * step / value  # About half a step, in sixteenths.
+    return abs(sixteenths - round(sixteenths)) < printing_error

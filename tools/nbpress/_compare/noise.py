@@ -158,7 +158,10 @@ def _dictionary_values(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
             continue
         depth, end = 0, len(text)
         for mark in _IN_A_VALUE.finditer(text, key.end()):
-            depth += (mark[0] in "([{") - (mark[0] in ")]}")
+            if mark[0] in "([{":
+                depth += 1
+            elif mark[0] in ")]}":
+                depth -= 1
             if depth < 0 or (depth == 0 and mark[0] in ",\n"):
                 end = mark.start()
                 break
@@ -184,15 +187,20 @@ def _table_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
 
 
 def _printed_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
-    """A printed table's column goes on for as long as its values line up under the heading."""
-    columns: list[Extent] = []
+    """Yield the values of a printed table that stand under a heading that the pattern matches.
+
+    A column ends at the first line in which no value lines up with its heading.
+    """
+    headings: list[Extent] = []
     start = 0
     for line in text.split("\n"):
-        cells = {column: _cell_under(column, line) for column in columns}
-        columns = [column for column, cell in cells.items() if cell]
-        yield from ((start + cell[0], start + cell[1]) for cell in cells.values() if cell)
-        if not columns:
-            columns = _headings_that_match(line, pattern)
+        continued = []
+        for heading in headings:
+            if cell := _cell_under(heading, line):
+                left, right = cell
+                yield start + left, start + right
+                continued.append(heading)
+        headings = continued or _headings_that_match(line, pattern)
         start += len(line) + 1
 
 

@@ -90,7 +90,10 @@ def _positioned(rule: Rule) -> Rule:
     """Wrap a rule, so that each token that it makes has its start and end in meta["extent"]."""
 
     def run(state: StateInline, silent: bool) -> bool:
-        start, first = state.pos, len(state.tokens) + bool(state.pending)
+        start = state.pos
+        first = len(state.tokens)  # The index of the first token that the rule makes.
+        if state.pending:  # Text that came before the rule becomes a token ahead of it.
+            first += 1
         if not rule(state, silent):
             return False
         if rule is rules_inline.newline:  # It may drop the pending text, if that is only spaces.
@@ -104,7 +107,9 @@ def _positioned(rule: Rule) -> Rule:
             made[0].meta["extent"] = (start, state.pos)
         else:  # A run of delimiters.
             for token in made:
-                token.meta["extent"] = (start, start := start + len(token.content))
+                end = start + len(token.content)
+                token.meta["extent"] = (start, end)
+                start = end
         return True
 
     return run

@@ -259,10 +259,14 @@ class _Scanner:
                 if previous.markup[0] == "#":
                     cursor = self.masked.index("#", block.start) + block.level
         elif token.type == "html_block":
-            block, content = Block("html", *self._extent(token), containers), token.content.strip()
+            block = Block("html", *self._extent(token), containers)
             block.is_html = True
-            if heading := not _is_opaque(content) and _HTML_HEADING.fullmatch(content):
-                block.kind, block.level, content = "heading", int(heading[1]), heading[2].strip()
+            content = token.content.strip()
+            heading = None if _is_opaque(content) else _HTML_HEADING.fullmatch(content)
+            if heading:
+                block.kind = "heading"
+                block.level = int(heading[1])
+                content = heading[2].strip()
                 cursor = self.masked.index(">", self.masked.index("<", block.start)) + 1
         else:
             return None

@@ -44,13 +44,13 @@ class _Candidate(NamedTuple):
 def likeness(one: Content, other: Content) -> float:
     """Return the share of words in common, or more than 1 for equal cells."""
     if one.body == other.body:
-        return _EQUAL + _TIE_BREAK * (one.options == other.options)
+        return _EQUAL + _TIE_BREAK if one.options == other.options else _EQUAL
     ours, theirs = _words(one.source), _words(other.source)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
 def are_drafts_of_one_cell(one: Content, other: Content) -> bool:
-    """Tell whether two cells are nearly equal, or one only adds lines to the other."""
+    """Return True if two cells are nearly equal, or one only adds lines to the other."""
     ours, theirs = set(one.source.split("\n")), set(other.source.split("\n"))
     is_extension = ours <= theirs or theirs <= ours
     return one.kind == other.kind and (is_extension or likeness(one, other) >= _NEARLY_EQUAL)
@@ -110,10 +110,14 @@ def align_with_outputs(
         before, after = old[one.number], new[other.number]
         if one == other:
             is_in_doubt = old_counts[one] != new_counts[one]
-            return _EQUAL + _TIE_BREAK * (is_in_doubt and say_the_same(before, after))
+            if is_in_doubt and say_the_same(before, after):
+                return _EQUAL + _TIE_BREAK
+            return _EQUAL
         if before.outputs and before.outputs == after.outputs:
             return likeness(one, other) + EDITED
-        return likeness(one, other) + _TIE_BREAK / 10 * bool(before.outputs and after.outputs)
+        if before.outputs and after.outputs:
+            return likeness(one, other) + _TIE_BREAK / 10
+        return likeness(one, other)
 
     return {new[index]: old[origin] for index, origin in align(olds, news, score).items()}
 

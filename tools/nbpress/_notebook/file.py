@@ -62,7 +62,8 @@ class NotebookFile:
         """Return the file with the first draft that can be read back and is right, if any is."""
         for text in drafts:
             with contextlib.suppress(ProjectError):
-                if is_right(draft := self.with_saved_text(text)):
+                draft = self.with_saved_text(text)
+                if is_right(draft):
                     return draft
         return None
 

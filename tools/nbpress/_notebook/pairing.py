@@ -90,7 +90,8 @@ def _pair_of(path: Path, configs: dict[Path, JupytextConfig]) -> Pair | None:
     has_ipynb = bool(pair and pair.ipynb and pair.ipynb.is_file())
     if not header:  # A project-wide pairing does not make every README a notebook.
         return pair if has_ipynb else None
-    if not has_ipynb and (sibling := path.with_suffix(".ipynb")).is_file():
+    sibling = path.with_suffix(".ipynb")
+    if not has_ipynb and sibling.is_file():
         return Pair(sibling, (_twin(path),))
     return pair or Pair(None, (_twin(path),))
 

@@ -187,7 +187,8 @@ def _without_personal_metadata(document: Json) -> Json:
     ]
     public = document | {"cells": cells}
     metadata = document.get("metadata")
-    if isinstance(metadata, dict) and isinstance(colab := metadata.get("colab"), dict):
+    if isinstance(metadata, dict) and isinstance(metadata.get("colab"), dict):
+        colab = metadata["colab"]
         personal = {key for key in _COLAB_KEYS_TO_REMOVE if colab.get(key)}
         public["metadata"] = metadata | {"colab": _without(colab, personal)}
     return public

@@ -58,7 +58,8 @@ def create_text(file: Twin, name: str, main: NotebookFile) -> NotebookFile:
 
     text = _render(file.path, file.style, entries, metadata)
     with contextlib.suppress(ProjectError):
-        if Pairing(main, twin := _parse(file, name, text)).agrees():
+        twin = _parse(file, name, text)
+        if Pairing(main, twin).agrees():
             return twin
     raise ProjectError(_cannot_hold(main, file, name, metadata, options, main.cells))
 
@@ -77,6 +78,7 @@ def update_text(pairing: Pairing, header_changes: Json) -> NotebookFile:
         cause = f"its header cannot take the notebook's {', '.join(header_changes)}"
         raise ProjectError(Problem(twin.name, cause, "make that change there yourself"))
     file = Twin(twin.path, f"{twin.path.suffix[1:]}:{style_read(twin.notebook.metadata)}")
+    # The cells that the twin does not hold yet are the likely cause, so they are tried first.
     held = {cell.body for cell in twin.cells}
     suspects = sorted(pairing.main.cells, key=lambda cell: cell.body in held)
     raise ProjectError(

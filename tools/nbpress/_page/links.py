@@ -195,7 +195,9 @@ class Linker:
         """The target names no file, but it may name something that Sphinx puts in the site."""
         path, fragment = split_target(target)
         if (name := posixpath.basename(path).removesuffix(".html")) in _GENERATED_PAGES:
-            return PageLink(name, query="".join(target.partition("#")[0].partition("?")[1:]))
+            without_fragment = target.partition("#")[0]
+            _, question_mark, query = without_fragment.partition("?")
+            return PageLink(name, query=question_mark + query)
         if copied := self._copied_by_sphinx(path, fragment, origin):
             return copied
         is_file_name = "/" in path or path.endswith(PAGE_SUFFIXES) or mimetypes.guess_type(path)[0]

@@ -135,7 +135,8 @@ def as_png(encoded: str) -> str:
         frame = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGBA")
     except (OSError, ValueError, Image.DecompressionBombError):
         return ""
-    frame.save(file := io.BytesIO(), "PNG")
+    file = io.BytesIO()
+    frame.save(file, "PNG")
     return base64.b64encode(file.getvalue()).decode()
 
 

@@ -110,7 +110,7 @@ def _is_in_doubt(found: Survey) -> bool:
 
 
 def _needs_caveat(freshness: Freshness) -> bool:
-    """Tell whether the line must show even under `provenance = "none"`."""
+    """Return True if the line must show even under `provenance = "none"`."""
     recording = freshness.recording
     is_stand_in = bool(recording and recording.evidence == "stand-in")
     return is_stand_in or freshness.is_edited or bool(recording and recording.accepted)
@@ -145,10 +145,11 @@ def _warn(
             else:
                 page.add(cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True))
     for freshness, audit in found.recordings:
-        missing = MISSING_NOTICE.format(state=freshness.state)
-        for step in freshness.segment.recorded if freshness.problem else ():
-            text = STALE_NOTICE if step.number in with_outputs else missing
-            page.add(step.number, Note(text, is_warning=True))
+        if freshness.problem:
+            missing = MISSING_NOTICE.format(state=freshness.state)
+            for step in freshness.segment.recorded:
+                text = STALE_NOTICE if step.number in with_outputs else missing
+                page.add(step.number, Note(text, is_warning=True))
         if text := _of_changes(audit):
             is_partial = not audit.changed_variables
             first = audit.unguarded[0] if is_partial else freshness.segment.recorded[0].number

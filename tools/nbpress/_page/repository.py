@@ -57,7 +57,7 @@ class Repository:
         return self
 
     def holds(self, path: Path) -> bool:
-        """Tell whether the file has a public page."""
+        """Return True if the file has a public page."""
         owner, path = self.owner_of(path), path.resolve()  # GitHub does not follow symlinks.
         if not owner.address or not path.is_relative_to(owner.top):
             return False

@@ -89,7 +89,7 @@ def find_image(target: str, cell: Cell, origin: Path, linker: Linker) -> Path | 
 
 
 def any_has_changed(broken: BrokenTargets, origin: Path, linker: Linker) -> bool:
-    """Tell whether a new file or label mends one of these, or changes what is said of it."""
+    """Return True if a new file or label mends one of these, or changes what is said of it."""
     resolve = {"link": linker.link, "image": linker.image}
     return any(resolve[kind](target, origin) != was for (kind, target), was in broken.items())
 
@@ -98,7 +98,9 @@ def link_problems(notebook: Notebook, linker: Linker, with_doubts: bool = True) 
     """Return what a build would say of the notebook's links and images."""
     resolver, documents = Resolver(notebook, linker), linker.scan(notebook).documents
     for cell in notebook.cells:
-        for token in documents[cell.number].inline_tokens() if cell.number in documents else ():
+        if cell.number not in documents:
+            continue
+        for token in documents[cell.number].inline_tokens():
             if token.type == "jupyter_link_open":
                 resolver.link(str(token.attrs["href"]), cell)
             elif token.type == "jupyter_image":

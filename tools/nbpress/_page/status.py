@@ -126,7 +126,9 @@ def _pair_state(found: Survey) -> str:
         return "unpaired"
     if not all(path.is_file() for path in paths):
         return "missing"
-    return "unknown" if not found.plan else "disagrees" if found.faults else "current"
+    if not found.plan:
+        return "unknown"
+    return "disagrees" if found.faults else "current"
 
 
 def _recording_status(

@@ -116,10 +116,12 @@ class Project:
         return None
 
     def real_path(self, site_path: str) -> Path:
+        """Return the file that appears at this place in the site. The reverse of `site_path`."""
+        in_docs = absolute(self.docs / site_path)
         for site, folder in self.mounts.items():
-            if (mounted := absolute(self.docs / site_path)).is_relative_to(self.docs / site):
-                return folder / mounted.relative_to(self.docs / site)
-        return absolute(self.docs / site_path)
+            if in_docs.is_relative_to(self.docs / site):
+                return folder / in_docs.relative_to(self.docs / site)
+        return in_docs
 
     @functools.cached_property
     def files(self) -> list[Path]:

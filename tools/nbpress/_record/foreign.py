@@ -70,7 +70,9 @@ def without_tpu_start_up(outputs: list[Json]) -> list[Json]:
     for output in outputs:
         if not is_stderr(output):
             kept.append(output)
-        elif (text := _TPU_START_UP.sub("", output["text"])).strip():
+            continue
+        text = _TPU_START_UP.sub("", output["text"])
+        if text.strip():
             kept.append(output | {"text": text})
     return kept
 

@@ -81,7 +81,11 @@ class Recordable:
     def check_hardware(
         self, machine: Machine | str, is_remote: bool = False, failure: Problem | None = None
     ) -> None:
-        """A string names hardware that is known to be wrong. `failure` is the run's, if any."""
+        """Raise unless the machine has the hardware that the cells need.
+
+        Pass a string, such as "a GPU runtime", for a machine that is already known to be wrong.
+        `failure` is the error that ended the run, if one did.
+        """
         hardware = self.segment.hardware
         if isinstance(machine, str) or not machine.satisfies(hardware):
             cause = f"wrong hardware: these cells need {wanted_text(hardware)} but ran on {machine}"
@@ -195,7 +199,7 @@ class Recordable:
         return dataclasses.replace(old, kept_for=kept)
 
     def already_holds(self, recording: Recording) -> bool:
-        """Tell whether the file differs from this recording only in baselines and run time."""
+        """Return True if the file differs from this recording only in baselines and run time."""
         old = self.freshness.recording
         if not old or _outputs(old) != _outputs(recording):
             return False

@@ -31,8 +31,11 @@ def meaning(code: str, language: str = "python") -> str:
         lines = iter(code.splitlines(keepends=True))
         tokens = tokenize.generate_tokens(lambda: next(lines, ""))
         last = [token.string for token in tokens if token.string and token.type not in _LAYOUT][-1:]
-        # A final semicolon hides the cell's result.
-        return ast.dump(tree) + ";" * (last == [";"]) if tree.body else ""
+        if not tree.body:
+            return ""
+        if last == [";"]:  # A final semicolon hides the cell's result.
+            return ast.dump(tree) + ";"
+        return ast.dump(tree)
     except (SyntaxError, ValueError, RecursionError, MemoryError, tokenize.TokenError):
         return as_text
 

@@ -103,9 +103,11 @@ class MarkerReader:
     def _cure(self, words: str) -> str:
         typed = _squeezed(words[:80])
         if match := self._by_tag.get(typed) or nearest(typed, self._tag_of):
-            declare = ", or declare that hardware in the settings"
-            is_other_name = len(typed.split()) > 1 and typed.split()[0] in ("needs", "switch")
-            return f'did you mean "# nbpress: {match}"?' + declare[1:] * is_other_name
+            cure = f'did you mean "# nbpress: {match}"?'
+            names_hardware = len(typed.split()) > 1 and typed.split()[0] in ("needs", "switch")
+            if names_hardware:
+                cure += " or declare that hardware in the settings"
+            return cure
         return "the markers are needs NAME [only], switch NAME, " + ", ".join(_PLAIN)
 
 

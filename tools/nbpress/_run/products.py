@@ -104,7 +104,8 @@ class Products:
 
     def _make_new_folders(self) -> None:
         for folder, _ in self._folders():
-            if not os.path.lexists(real := self._origin(folder)):
+            real = self._origin(folder)
+            if not os.path.lexists(real):
                 with contextlib.suppress(OSError):
                     self._unshare_folders_above(real)
                     real.mkdir()
@@ -112,7 +113,8 @@ class Products:
     def _make_new_links(self) -> None:
         for folder, entries in self._folders():
             for link in (folder / entry.name for entry in entries if entry.is_symlink()):
-                if not os.path.lexists(real := self._origin(link)):
+                real = self._origin(link)
+                if not os.path.lexists(real):
                     self._unshare_folders_above(real)
                     make_link(str(link.readlink()).removeprefix(self._copy.places.base), str(real))
 

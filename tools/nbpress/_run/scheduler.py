@@ -93,7 +93,7 @@ class Scheduler:
         self.cache = Cache(project)
         self._project, self._progress = project, progress
         self._cluster, self._force = cluster, force
-        self._is_seeded = bool(checkout)  # A diff tries `cache_from` once, for the working tree.
+        self._is_seeded = bool(checkout)  # In a diff, the new side has already tried `cache_from`.
         self._races = Races()
         self._forecasts: dict[JobKey, float] = {}
 

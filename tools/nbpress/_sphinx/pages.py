@@ -75,11 +75,12 @@ class Pages:
             links.append(("source", "View source", repository.url(path)))
             if repository.owner_of(path).is_branch:
                 links.append(("edit", "Edit", repository.url(path, "edit")))
-        anchors = [
-            f'<a class="nbpress-{kind}" href="{html.escape(url)}"'
-            f"{' download' * (kind == 'download')}>{text}</a>"
-            for kind, text, url in links
-        ]
+        anchors = []
+        for kind, text, url in links:
+            attributes = f'class="nbpress-{kind}" href="{html.escape(url)}"'
+            if kind == "download":
+                attributes += " download"
+            anchors.append(f"<a {attributes}>{text}</a>")
         return f'<p class="nbpress-toolbar">{" ".join(anchors)}</p>'
 
     def point_at_files(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
@@ -213,5 +214,10 @@ def _raw_nodes(parent: nodes.Element, docname: str) -> Iterator[tuple[str, nodes
 
 
 def _source_name(app: Sphinx, docname: str, suffix: str) -> str:
+    """Return the name under which Sphinx publishes a page's source, or "" if it does not."""
+    if not app.config.html_copy_source:
+        return ""
     extra: str = app.config.html_sourcelink_suffix
-    return docname + suffix + extra * (extra != suffix) if app.config.html_copy_source else ""
+    if extra == suffix:
+        return docname + suffix
+    return docname + suffix + extra

@@ -41,7 +41,9 @@ class RemoteKernel:
 
     @contextlib.contextmanager
     def running(self, folder: str, env: dict[str, str]) -> Iterator[None]:
+        """Start the kernel under a supervisor, and end both when the block ends."""
         connection = self._write_connection_file()
+        # -I and -S keep the user's PYTHONPATH and site-packages out of the supervisor.
         supervisor = [sys.executable, "-I", "-S", _START, "supervisor", self._workspace]
         with open(self.log, "wb") as log:
             self._supervisor = subprocess.Popen(

@@ -117,6 +117,7 @@ class _JobRun:
         self._manifest, self._index, self._workspace = manifest, index, workspace
         self._job = manifest.jobs[index]
         self._waiting = workspace / "events.jsonl"
+        """Events wait in this file until the run ends, when all secrets to mask are known."""
         self.stream = events.Stream()
         self.error = ""
         """The message of the error that ended the run, if one did."""
@@ -127,7 +128,8 @@ class _JobRun:
 
         job, started = self._job, time.monotonic()
         self._prepare_workspace()
-        kernel, receipt = RemoteKernel(job, str(self._workspace)), Receipt(self._manifest, job)
+        kernel = RemoteKernel(job, str(self._workspace))
+        receipt = Receipt(self._manifest, job)
         result: dict[str, Any] = {}
         try:
             with kernel.running(self._manifest.path(job["folder"]), self._env):
@@ -153,7 +155,8 @@ class _JobRun:
                 self.stream.send(**masker.mask(event))
         # Later notebooks need `%store` values as they are, and files must arrive unchanged.
         files = {masker.mask(name): data for name, data in result.get("files", {}).items()}
-        log, is_private = masker.mask(result.get("log", "")), masker.holds(result.get("stored"))
+        log = masker.mask(result.get("log", ""))
+        is_private = masker.holds(result.get("stored"))
         return result | {"files": files, "log": log, "is private": is_private}
 
     def _prepare_workspace(self) -> None:
@@ -198,15 +201,20 @@ class _JobRun:
         return dict(values.items() - self._job["inherited"].items())
 
     def _products(self, written: list[str]) -> dict[str, str | None]:
-        """Return the files that the run wrote in the project, with the content of those wanted."""
-        travelled, room = set(self._manifest.files), self._job["output limit"]
+        """Return the files that the run wrote in the project, each with its content or None.
+
+        The content goes back if nbpress sent the file here or the notebook's prose names it.
+        """
+        sent_here = set(self._manifest.files)
+        bytes_left = self._job["output limit"]
         products: dict[str, str | None] = {}
         for path in map(Path, written):
             name = self._manifest.name(str(path))
-            if path.is_file() and not name.startswith("../"):
-                is_wanted = name in travelled or path.name in self._job["mentioned"]
-                products[name] = None
-                if is_wanted and path.stat().st_size <= room:
-                    room -= path.stat().st_size
-                    products[name] = base64.b64encode(path.read_bytes()).decode()
+            if not path.is_file() or name.startswith("../"):
+                continue
+            products[name] = None
+            is_wanted = name in sent_here or path.name in self._job["mentioned"]
+            if is_wanted and path.stat().st_size <= bytes_left:
+                bytes_left -= path.stat().st_size
+                products[name] = base64.b64encode(path.read_bytes()).decode()
         return products

@@ -148,10 +148,11 @@ class ConfEditor:
     def _extend(self, display: ast.List, name: str) -> None:
         """Insert the name at the front of the list, where no existing member needs a new comma."""
         first = display.elts[0] if display.elts else None
-        if first and not (indent := self._lines[first.lineno - 1][: first.col_offset]).strip():
-            added = indent + f"{name},".encode() + self._newline
-            self._lines[display.lineno - 1] += added
-            return
+        if first:
+            indent = self._lines[first.lineno - 1][: first.col_offset]
+            if not indent.strip():  # The first member starts a line, so the new one gets its own.
+                self._lines[display.lineno - 1] += indent + f"{name},".encode() + self._newline
+                return
         line, inside = self._lines[display.lineno - 1], display.col_offset + 1
         added = (f"{name}, " if first else name).encode()
         self._lines[display.lineno - 1] = line[:inside] + added + line[inside:]

@@ -220,8 +220,10 @@ def globs_by_label(
         for group in below.values():
             yield from cover(group, inherited)
 
+    if not labels:
+        return []
     groups = defaultdict(list)
-    for depth, label, glob in cover(sorted(labels), default) if labels else ():
+    for depth, label, glob in cover(sorted(labels), default):
         groups[depth, label].append(glob)
     inner_first = sorted(groups, key=lambda group: (group[0] > 0, -group[0]))
     return [(label, tuple(sorted(groups[depth, label]))) for depth, label in inner_first]

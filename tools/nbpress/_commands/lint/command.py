@@ -211,13 +211,14 @@ def _add_new_findings(
     known = collections.Counter((f.rule, f.message, f.cure) for f in result.findings)
     faulty_links = review(_page(other, subject), ignored)
     for finding in _findings([f for f in faulty_links if not _needs_ipynb(f.link)], other):
-        known[key := (finding.rule, finding.message, finding.cure)] -= 1
+        key = finding.rule, finding.message, finding.cure
+        known[key] -= 1
         if known[key] < 0:
             result.findings.append(finding)
 
 
 def _needs_ipynb(link: MarkdownLink) -> bool:
-    """Tell whether a finding in a twin may be false, since the build reads only the .ipynb.
+    """Return True if a finding in a twin may be false, since the build reads only the .ipynb.
 
     A text file keeps neither cell ids nor attachments, and its new headings are not yet synced.
     """

@@ -76,7 +76,9 @@ class _LooseLinker(Linker):
         return file
 
     def _add_notebook(self, file: Path) -> None:
-        for pair in [] if file in self.project.source_by_path else notebooks.among([file]):
+        if file in self.project.source_by_path:
+            return
+        for pair in notebooks.among([file]):
             source = Source(pair, str(pair.source), str(pair.source), Policy())
             self.project.source_by_path.update(dict.fromkeys(pair.paths, source))
 

@@ -113,7 +113,8 @@ def as_diff(change: FileChange) -> str:
 def summary(notebooks: int, findings: list[Finding], errors: int, fixed: int) -> str:
     parts = [f"{fixed} fixed"] if fixed else []
     if findings:
-        parts.append(counted(len(findings), "finding") + " left" * bool(fixed))
+        count = counted(len(findings), "finding")
+        parts.append(f"{count} left" if fixed else count)
     if fixable := sum(finding.fixable for finding in findings):
         parts.append(f"{fixable} fixable with --fix")
     if errors:

@@ -109,13 +109,13 @@ class LintedPage:
 
     @functools.cached_property
     def links(self) -> list[MarkdownLink]:
-        return [
-            link
-            for cell in self.cells
-            if cell.number in self.documents and cell.metadata.get("nbsphinx") != "hidden"
-            for block in self.documents[cell.number].blocks
-            for link in self._links(cell, block, block.spans, ())
-        ]
+        links: list[MarkdownLink] = []
+        for cell in self.cells:
+            if cell.number not in self.documents or cell.metadata.get("nbsphinx") == "hidden":
+                continue
+            for block in self.documents[cell.number].blocks:
+                links += self._links(cell, block, block.spans, ())
+        return links
 
     def _links(
         self, cell: Cell, block: Block, spans: list[Span], ancestors: tuple[Span, ...]
@@ -142,7 +142,7 @@ class LintedPage:
         return [link for link in self.links if link.images and COLAB_ADDRESS.match(link.href)]
 
     def saves(self, name: str) -> bool:
-        """Tell whether a code cell seems to write a file of this name."""
+        """Return True if a code cell seems to write a file of this name."""
         words = _FILE_NAME.findall(name)
         return bool(words) and self._words_where_code_saves.issuperset(words)
 

@@ -78,14 +78,16 @@ class Collector:
             outcome.force_result([file] if is_wanted else [])
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """Both files of a pair may have been named, as by `docs/*`."""
-        first: dict[str, pytest.Item] = {}
-        items[:] = [
-            item
-            for item in items
-            if not isinstance(item, NotebookTest)
-            or first.setdefault(item.source.name, item) is item
-        ]
+        """Keep one test for each notebook, also if both files of its pair were named."""
+        first_test: dict[str, pytest.Item] = {}
+        kept = []
+        for item in items:
+            if isinstance(item, NotebookTest):
+                first_test.setdefault(item.source.name, item)
+                if first_test[item.source.name] is not item:
+                    continue
+            kept.append(item)
+        items[:] = kept
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:

@@ -31,9 +31,10 @@ class Turns:
     @contextlib.contextmanager
     def running(self, is_alone: bool) -> Iterator[None]:
         """Each worker has a seat, and one that must be alone takes them all."""
+        numbers = range(self._workers) if is_alone else [self._own]
         with contextlib.ExitStack() as seats:
             # Holding the door keeps the others from sitting down again meanwhile.
             with FileLock(self._folder / "door.lock"):
-                for number in range(self._workers) if is_alone else [self._own]:
+                for number in numbers:
                     seats.enter_context(FileLock(self._folder / f"seat-{number}.lock"))
             yield

@@ -84,7 +84,8 @@ def run(options: argparse.Namespace) -> int:
     project = Project.find(Path.cwd())
     problems: list[Problem] = []
     recordables = _recordables(project, options, problems)
-    saver, has_recordings = Saver(project, problems), bool(recordables)
+    has_recordings = bool(recordables)
+    saver = Saver(project, problems)
     unfinished: list[Recordable] = []
     if options.stale:
         recordables, unfinished = recorder.outdated_and_unfinished(project, recordables)
@@ -135,9 +136,10 @@ def _recordables(
     for source in project.select(options.paths):
         found = survey(source, project)
         problems += found.faults
-        for pattern in source.policy.watch if found.freshness else ():
-            if not globs.digests(project.root, [pattern]):
-                console.warn(f'{source.name}: the watch pattern "{pattern}" matches no file')
+        if found.freshness:
+            for pattern in source.policy.watch:
+                if not globs.digests(project.root, [pattern]):
+                    console.warn(f'{source.name}: the watch pattern "{pattern}" matches no file')
         if found.plan and not found.faults:
             recordables += [
                 Recordable(project, found.plan, v, options.force) for v in found.freshness

@@ -123,9 +123,15 @@ def outdated_and_unfinished(
     for recordable in recordables:
         if recordable.freshness.problem or audits[recordable.name].diverged:
             outdated.append(recordable)
-        elif _awaits_baseline(recordable, found := audits[recordable.name]):
-            # A baseline made after the library changed would hide that change for good.
-            (outdated if changes_in_words(found) else unfinished).append(recordable)
+            continue
+        found = audits[recordable.name]
+        if not _awaits_baseline(recordable, found):
+            continue
+        # A baseline made after the library changed would hide that change for good.
+        if changes_in_words(found):
+            outdated.append(recordable)
+        else:
+            unfinished.append(recordable)
     return outdated, unfinished
 
 

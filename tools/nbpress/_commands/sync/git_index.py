@@ -25,5 +25,5 @@ def blob_of(entry: str) -> str:
 
 
 def has_blank_times(entry: str) -> bool:
-    """Tell whether git unstaged the file and left it modified, as `reset` and `stash pop` do."""
+    """Return True if git unstaged the file and left it modified, as `reset` and `stash pop` do."""
     return "mtime: 0:0" in entry

@@ -54,7 +54,7 @@ class MergedCells:
     """How many edits, additions, deletions and moves both files have made alike."""
 
     def allows(self, cells: list[Content]) -> bool:
-        """Tell whether some way of settling the conflicts gives these cells."""
+        """Return True if some way of settling the conflicts gives these cells."""
         if not self.conflicts:
             return cells == self.settled["ipynb"]
         ours, theirs = map(Counter, self.settled.values())

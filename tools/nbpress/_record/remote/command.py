@@ -157,6 +157,7 @@ class Pipe:
         return process
 
     def _feed(self, stdin: IO[bytes], payload: Iterable[str]) -> None:
+        """Send the payload, and then repeat its end mark as a heartbeat until we hang up."""
         with contextlib.suppress(OSError), stdin:  # If the program has ended, its stderr says why.
             for piece in payload:
                 if not self._hanging_up.is_set():
@@ -182,11 +183,14 @@ class Pipe:
             try:
                 stream, data = self._arrived.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                silent_polls += self._transcript.has_started
-                polls_since_exit += process.poll() is not None
+                if self._transcript.has_started:
+                    silent_polls += 1
+                if process.poll() is not None:
+                    polls_since_exit += 1
                 self._check_silence(silent_polls * _POLL_SECONDS)
                 continue
-            silent_polls = 0 if stream == "stdout" else silent_polls
+            if stream == "stdout":
+                silent_polls = 0
             for line in buffers[stream].add(data):
                 self._transcript.add(line)
                 if stream == "stderr" and line.strip() and not self._transcript.has_started:

@@ -165,7 +165,8 @@ class Kaggle:
     def _wait(self, seconds: int) -> str:
         """Return what Kaggle says of the run once it has ended."""
         self._display.say(f"pushed as {self._address}")
-        failures, deadline = 0, float("inf")
+        failures = 0
+        deadline: float | None = None  # Time in Kaggle's queue does not count.
         for _ in self._polls():
             answer = run_client("kaggle", "kernels", "status", self._ref, seconds=60)
             found = re.search(r'has status "(?:\w+\.)?(\w+)"', answer.text)
@@ -178,9 +179,9 @@ class Kaggle:
                 break
             if status:
                 self._display.stage(_STAGES.get(status, "running"))
-            if status == "RUNNING":
-                deadline = min(deadline, time.monotonic() + seconds + _UPLOAD_SECONDS)
-            if time.monotonic() > deadline:
+            if status == "RUNNING" and deadline is None:
+                deadline = time.monotonic() + seconds + _UPLOAD_SECONDS
+            if deadline is not None and time.monotonic() > deadline:
                 self._fail(f"the run timed out after {seconds} s", "record again", answer.text)
         return answer.text
 
@@ -189,7 +190,8 @@ class Kaggle:
         self._display.stage("fetching the result")
         folder.mkdir()
         command = ("kaggle", "kernels", "output", self._ref, "-p", str(folder))
-        if not (answer := run_client(*command, seconds=_UPLOAD_SECONDS)).is_ok:
+        answer = run_client(*command, seconds=_UPLOAD_SECONDS)
+        if not answer.is_ok:
             cure = f"record again, and delete {self._address}"
             self._fail("the run's result cannot be fetched", cure, answer.text)
         said, log = (

@@ -96,7 +96,7 @@ def _imported_files(
                 yield from _files_of(alias.name, folders, known)
         elif isinstance(node, ast.ImportFrom):
             starts = folders
-            if node.level:
+            if node.level:  # One dot is the package itself, and each further dot goes up a folder.
                 starts = [package, *package.parents][node.level - 1 : node.level]
             for alias in node.names:  # In `from a import b`, b may be a module too.
                 yield from _files_of(f"{node.module or ''}.{alias.name}", starts, known)

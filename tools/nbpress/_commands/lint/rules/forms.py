@@ -87,7 +87,7 @@ def html_link(link: MarkdownLink) -> Iterator[LinkFault]:
 
 
 def _reads_the_same_as_markdown(link: MarkdownLink) -> bool:
-    """Tell whether a block of HTML is one only because it starts with a link's tag."""
+    """Return True if a block of HTML is one only because it starts with a link's tag."""
     if link.block.kind != "html" or link.block.spans[0].kind != "link":
         return False
     beside = [*link.neighbours(-1), *link.neighbours(1)]
@@ -101,9 +101,11 @@ def _reads_the_same_as_markdown(link: MarkdownLink) -> bool:
 def _escaped_brackets(link: MarkdownLink) -> Iterator[TextEdit]:
     for span in link.span.walk():
         if span.kind == "text" or (span.kind, span.form) == ("code", "html"):
-            for sign in re.finditer(r"\\.|([\[\]])", link.written(span)):
-                if sign[1]:
-                    yield TextEdit(at := span.start + sign.start(), at, "\\")
+            # The pattern's first branch passes over what is escaped already.
+            for sign in re.finditer(r"\\.|(?P<bracket>[\[\]])", link.written(span)):
+                if sign["bracket"]:
+                    position = span.start + sign.start()
+                    yield TextEdit(position, position, "\\")
 
 
 def distant_reference(link: MarkdownLink) -> Iterator[LinkFault]:

@@ -127,8 +127,10 @@ def pandoc_markup(link: MarkdownLink) -> Iterator[LinkFault]:
         written = link.written(piece)
         opens_footnote = written.startswith("^") and piece.start == span.inner[0]
         if opens_footnote or any(found[1] for found in _SCRIPT.finditer(written)):
-            signs = (s for s in re.finditer(r"\\.|([~^])", written) if s[1])
-            edits += [TextEdit(at := piece.start + sign.start(), at, "\\") for sign in signs]
+            for sign in re.finditer(r"\\.|(?P<unescaped>[~^])", written):
+                if sign["unescaped"]:
+                    position = piece.start + sign.start()
+                    edits.append(TextEdit(position, position, "\\"))
     if edits:
         yield LinkFault(
             'pandoc takes "^" or "~" in the link for markup', repair=LinkRepair(tuple(edits))
@@ -198,7 +200,7 @@ def _is_written_as_text(link: MarkdownLink, text: str, href: str) -> bool:
 
 
 def _is_found(link: MarkdownLink, address: str, is_bare: bool) -> bool:
-    """Tell whether reST would make a link of just this address, where it stands."""
+    """Return True if reST would make a link of just this address, where it stands."""
     before, after = _prose(link, -1), _prose(link, 1)
     if address.startswith("www."):
         return False
