@@ -45,8 +45,14 @@ def lazy():
     yield 8
 
 def described():
-    """It returns nine."""
+    """It returns nine.
+
+    Units: m/s
+    """
     return 9
+
+def units(function):
+    return getattr(function, "__doc__", "").split("Units:")[1]
 
 def bare():
     return 10
@@ -77,10 +83,23 @@ class Model:
     def idle(self):
         return 17
 '''
+NEIGHBOURS = {
+    "table": "import mylib\nUNITS = mylib.described.__doc__.split('Units:')[1]",
+    "wrappers": """import mylib
+def noted(function):
+    if function.__doc__ is not None:
+        function.__doc__ = (function.__doc__ or "") + "A note."
+    return function
+@noted
+def alias(): "An alias."
+alias.__doc__ += mylib.described.__doc__""",
+}
 CELLS = {
+    "parses at import": "import table\nprint(table.UNITS)",
+    "parses in a call": "print(mylib.units(mylib.described))",
     "calls": "print(mylib.used(1), mylib.decorated(2), type(mylib.lazy()).__name__)",
     "objects": "model = mylib.Model()\nprint(model.step(), model.loss, repr(model)[:6])",
-    "names": "print([name for name in dir(mylib) if name[0] != '_'])",
+    "names": "import wrappers\nprint([name for name in dir(mylib) if name[0] != '_'])",
     "docstring": "print(mylib.described.__doc__, mylib.bare.__doc__)",
     "help": "import pydoc\nprint(pydoc.plain(pydoc.render_doc(mylib.bare)))",
     "source": "import inspect\nprint(inspect.getsource(mylib.unused))",
@@ -100,6 +119,8 @@ CELLS = {
 def ran(tmp_path_factory):
     site = Folder(tmp_path_factory.mktemp("functions")).site()
     site.write("docs/mylib.py", LIBRARY)
+    for name, text in NEIGHBOURS.items():
+        site.write(f"docs/{name}.py", text)
     for name, cell in CELLS.items():
         site.write(f"docs/{name}.ipynb", notebook(code("import mylib"), code(cell)))
     site.call("run")
@@ -125,6 +146,7 @@ def fresh_output(site, name):
     return done.returncode, done.stdout, done.stderr
 
 
+READ_DOCSTRINGS = {"docstring", "parses at import", "parses in a call"}
 READ_THE_TEXT = {"help", "source", "line numbers", "unwatched child"}
 
 
@@ -140,7 +162,8 @@ READ_THE_TEXT = {"help", "source", "line numbers", "unwatched child"}
         ("size + 14", "size + 140", {"objects"}),
         ("x + 11", "x + 110", {"worker"}),
         ("return 12", "return 120", {"bytecode"}),
-        ("It returns nine", "It gives nine", {"docstring"}),
+        ("m/s", "km/h", READ_DOCSTRINGS),
+        ('"""It returns nine.\n\n    Units: m/s\n    """', "", {*READ_DOCSTRINGS, "names"}),
         ("offset=3", "offset=30", set(CELLS)),
         ("    def idle", "    def __repr__(self): return 'Model'\n    def idle", set(CELLS)),
         ("yield 8", "return 8", set(CELLS)),

@@ -6,8 +6,6 @@ nothing with that module's file other than import it.
 
 from __future__ import annotations
 
-import dis
-import functools
 import importlib.util
 import inspect
 import os
@@ -17,6 +15,7 @@ from collections.abc import Sequence
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from .docstrings import use_of_docstrings
 from .ledger import BYTECODE
 from .notes import Notes
 
@@ -79,28 +78,39 @@ class FunctionWatcher:
             self._inside.is_busy = False
 
     def _on_start(self, code: CodeType, _offset: int) -> object:
-        if not code.co_flags & inspect.CO_OPTIMIZED:  # The body of a module or a class.
+        if code.co_flags & inspect.CO_OPTIMIZED:
+            self._note(code)
+        elif not self._is_ours(code):  # The body of an installed module or class.
             return self._monitoring.DISABLE
-        self._note(code)
+        frame = sys._getframe(1)
         is_all_shown = None in self._shown_docstrings
-        if "__doc__" in code.co_names and not is_all_shown:
-            frame = sys._getframe(1)
-            if not _only_copies_docstrings(frame) and _loads_a_docstring(code):
-                self._on_docstring_read(frame)
-                return None  # Its next call may be for another.
-        return self._monitoring.DISABLE
+        if is_all_shown or _only_copies_docstrings(frame) or use_of_docstrings(code) == "none":
+            return self._monitoring.DISABLE
+        self._on_docstring_use(frame)
+        return None  # Its next call may be for another.
+
+    def _is_ours(self, code: CodeType) -> bool:
+        return code.co_filename.endswith(".py") and not code.co_filename.startswith(self._not_ours)
 
     def _note(self, code: CodeType) -> None:
         file, line = code.co_filename, code.co_firstlineno
-        is_ours = file.endswith(".py") and not file.startswith(self._not_ours)
-        if is_ours and (file, line) not in self._noted:
+        if self._is_ours(code) and (file, line) not in self._noted:
             self._noted.add((file, line))
             self._notes.add("entered", [os.path.normpath(file), line])
 
-    def _on_docstring_read(self, reader: FrameType) -> None:
-        """No event says whose docstring it is. During an import it is taken to be that module's."""
-        module = _module_being_imported(reader)
-        if module not in self._shown_docstrings and (module is None or module in self._imported):
+    def _on_docstring_use(self, user: FrameType) -> None:
+        """No event says whose docstring it is, so a read counts for those of every module.
+
+        Passing one on during an import counts only for that module, whose import it could break.
+        """
+        module = _module_being_imported(user)
+        if module and module not in self._imported:
+            if not self._is_ours(user.f_code):
+                return  # An installed library is at work on its own docstrings.
+            module = None
+        if use_of_docstrings(user.f_code) == "reads":
+            module = None
+        if module not in self._shown_docstrings:
             self._shown_docstrings.add(module)
             self._notes.add("docstrings", module and os.path.normpath(module))
 
@@ -121,9 +131,3 @@ def _only_copies_docstrings(frame: FrameType) -> bool:
     package = module.partition(".")[0]
     is_known = package in sys.stdlib_module_names or (is_installed and package in _COPY_DOCSTRINGS)
     return is_known and module not in _SHOW_DOCSTRINGS
-
-
-@functools.cache
-def _loads_a_docstring(code: CodeType) -> bool:
-    instructions = dis.get_instructions(code)
-    return any(each.argval == "__doc__" and "LOAD" in each.opname for each in instructions)

@@ -19,7 +19,7 @@ from nbpress._agent.ledger import NOT_TAKEN, kind, last_change, link_target, lis
 from nbpress._agent.secret_values import is_password, private_parts, without_private_parts
 from nbpress._base.files import Json, digest, relative
 from nbpress._run.cache import named_files, variables
-from nbpress._run.cache.module_parts import DOCSTRINGS, TOP_LEVEL, parts_of
+from nbpress._run.cache.module_parts import NOT_FUNCTIONS, parts_of
 from nbpress._run.cache.path_kinds import from_home, this_machine
 from nbpress._run.cache.usage import BY_PRODUCTS, SHARED_MEMORY, Usage, content, version_text
 from nbpress._run.cache.versions import version_digest
@@ -232,7 +232,7 @@ def check_module(now: Present, name: str, state: list[Any]) -> str | None:
         return changed
     for part, expected in state[2].items():
         if found.digests.get(part) != expected:
-            return f"{name}::{part} changed" if part not in (TOP_LEVEL, DOCSTRINGS) else changed
+            return f"{name}::{part} changed" if part not in NOT_FUNCTIONS else changed
     return None
 
 

@@ -19,8 +19,11 @@ from nbpress._base.files import digest, write_to_cache
 TOP_LEVEL = "<module>"
 """All that an import runs: statements, class bodies, signatures, defaults and decorators."""
 DOCSTRINGS = "<docstrings>"
+DOCUMENTED = "<documented>"
+"""What has a docstring. Code that joins two of them fails if one is gone."""
+NOT_FUNCTIONS = (TOP_LEVEL, DOCSTRINGS, DOCUMENTED)
 _DIGEST_LENGTH = 16
-_FORMAT = 1
+_FORMAT = 2
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -28,7 +31,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 @dataclass
 class ModuleParts:
     digests: dict[str, str]
-    """By `TOP_LEVEL`, `DOCSTRINGS` and the name of each function, such as "Model.step"."""
+    """By each of `NOT_FUNCTIONS` and the name of each function, such as "Model.step"."""
     spans: list[tuple[int, int, str]]
     """The first and last line of each function, and its name. An inner one is part of its outer."""
     summaries: list[str]
@@ -57,7 +60,7 @@ def parts_of(path: Path | str, cache_folder: Path) -> ModuleParts | None:
 
 
 def changed_functions(old: ModuleParts, new: ModuleParts) -> set[str]:
-    names = (old.digests.keys() | new.digests.keys()) - {TOP_LEVEL, DOCSTRINGS}
+    names = (old.digests.keys() | new.digests.keys()) - set(NOT_FUNCTIONS)
     return {name for name in names if old.digests.get(name) != new.digests.get(name)}
 
 
@@ -82,7 +85,8 @@ def split(source: bytes) -> ModuleParts | None:
     top_level = json.dumps([_as_lists(tree), [str(warning.message) for warning in warned]])
     if "__doc__" in top_level:
         top_level += json.dumps(docstrings)
-    texts = {TOP_LEVEL: top_level, DOCSTRINGS: docstrings, **bodies}
+    documented = [(name, bool(text)) for name, text in docstrings]
+    texts = {TOP_LEVEL: top_level, DOCSTRINGS: docstrings, DOCUMENTED: documented, **bodies}
     digests = {name: digest(json.dumps(text))[:_DIGEST_LENGTH] for name, text in texts.items()}
     summaries = [text.strip().partition("\n")[0] for _, text in docstrings if text.strip()]
     return ModuleParts(digests, spans, summaries)

@@ -10,7 +10,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from nbpress._run.cache.module_parts import DOCSTRINGS, TOP_LEVEL, ModuleParts, parts_of
+from nbpress._run.cache.module_parts import DOCSTRINGS, DOCUMENTED, TOP_LEVEL, ModuleParts, parts_of
 from nbpress._run.observations import Observations
 
 _MOST_CHARACTERS_TO_SEARCH = 1_000_000
@@ -60,6 +60,8 @@ class Reach:
                 wanted = [TOP_LEVEL, *sorted(names[path])]
                 if self._may_show_docstrings(path, module):
                     wanted.append(DOCSTRINGS)
+                elif self._seen.shown_docstrings:
+                    wanted.append(DOCUMENTED)
                 found[path] = {name: module.digests[name] for name in wanted}
         return found
 
