@@ -228,9 +228,10 @@ def test_layout_is_in_no_part_of_a_module():
     assert new.digests[TOP_LEVEL] == old.digests[TOP_LEVEL]
 
 
-def test_a_generated_version_counts_as_far_as_an_output_shows_it(site):
+def test_a_generated_version_counts_by_its_release_unless_an_output_may_show_more(site):
     site.write(".gitignore", "_version.py\n__pycache__/")
-    shown = {"all": "version", "release": "version_tuple[:2]", "none": "version_tuple and 0"}
+    shown = {"text": "version", "branch": "version_tuple[0] >= 2"}
+    shown["picture"] = "version and display({'image/png': 'AAAA'}, raw=True)"
     for name, expression in shown.items():
         site.write(f"docs/{name}.ipynb", notebook(code(f"import _version\n_version.{expression}")))
 
@@ -243,8 +244,8 @@ def test_a_generated_version_counts_as_far_as_an_output_shows_it(site):
     site.commit()
     due("1.2.dev3+g0a1b2c3")
     site.call("run")
-    assert due("1.2.dev4+gdef4567.d20270102") == ["all"]
-    assert due("1.3.dev1+g0a1b2c4") == ["all", "release"]
+    assert due("1.2.dev4+gdef4567.d20270102") == ["text", "picture"]
+    assert due("3.14.dev3+g0a1b2c3") == [*shown]
 
 
 def test_the_reason_comes_from_the_nearest_entry(site):

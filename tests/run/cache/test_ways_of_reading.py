@@ -291,7 +291,7 @@ def test_git_is_followed_unless_an_import_starts_it(site):
     assert not site.status("docs/b.ipynb")["jobs"][0]["cached"]
 
 
-def test_the_version_of_a_library_from_a_path_counts_if_it_is_shown(site, monkeypatch):
+def test_the_version_of_a_library_from_a_path_counts_by_its_release(site, monkeypatch):
     info = "site-packages/mine-1.0.dist-info"
     site.write(f"{info}/METADATA", "Name: mine\nVersion: 1.0")
     site.write(f"{info}/RECORD", "mine-1.0.dist-info/METADATA,,")
@@ -303,6 +303,8 @@ def test_the_version_of_a_library_from_a_path_counts_if_it_is_shown(site, monkey
     site.write("docs/b.ipynb", notebook(code("import mine")))
     site.call("run")
     assert reason(site) == ""
-    (site / info).rename(site / info.replace("1.0", "1.1"))
-    assert "the version of mine, which an output shows, changed" in reason(site)
+    released = (site / info).rename(site / info.replace("1.0", "1.1"))
+    assert "the version of mine changed" in reason(site)
+    assert not site.status("docs/b.ipynb")["jobs"][0]["cached"]
+    released.rename(site / info.replace("1.0", "1.0.dev4"))
     assert site.status("docs/b.ipynb")["jobs"][0]["cached"]

@@ -252,13 +252,12 @@ def note_own_versions(run: Usage) -> States:
     return {
         name: [extent, version_digest(run.libraries.number(name), extent)]
         for name, extent in run.own_versions.items()
-        if extent != "none"
     }
 
 
 def check_own_version(now: Present, name: str, state: list[Any]) -> str | None:
     is_same = version_digest(now.libraries.number(name), state[0]) == state[1]
-    return None if is_same else f"the version of {name}, which an output shows, changed"
+    return None if is_same else f"the version of {name} changed"
 
 
 def note_permissions(run: Usage) -> States:

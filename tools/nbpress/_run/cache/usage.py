@@ -19,7 +19,7 @@ from nbpress._base.files import absolute, relative
 from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import PathKinds
 from nbpress._run.cache.reach import Reach
-from nbpress._run.cache.versions import Extent, extent_shown, is_version_module
+from nbpress._run.cache.versions import Extent, extent_shown, is_version_module, may_hide_a_version
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import BY_CONTENT, Libraries
 from nbpress._run.observations import Observations
@@ -49,6 +49,7 @@ class Usage:
         self.shown = json.dumps([result.outputs, result.widgets], ensure_ascii=False)
         self._words = _PICTURE.sub("", self.shown)
         self.reach = Reach(seen, job.code, self._words, cache_folder)
+        self._may_hide_a_version = may_hide_a_version(job.code, result)
         self._has_used_servers = bool(result.servers)
         self.kinds = PathKinds(root, libraries, seen, job.code)
         self.outside: dict[str, str] = {}
@@ -62,7 +63,7 @@ class Usage:
         self.installed_modules: list[str] = []
         """The Python files of the other distributions."""
         self.own_versions: dict[str, Extent] = {}
-        """The distributions from a path or git whose version it read, and how much it shows."""
+        """The distributions from a path or git whose version it read, and how much counts."""
         self.installed_packages: set[str] = set()
         self._sort_installed_files()
 
@@ -149,13 +150,13 @@ class Usage:
 
     @cached_property
     def version_files(self) -> dict[str, Extent]:
-        """The files in which a build has written the project's version, and how much it shows."""
+        """The files in which a build has written the project's version, and how much counts."""
         found = {}
         for path in self.contents:
             file = Path(path)
             holds_version = is_version_module(file) or file.name == "PKG-INFO"
             if holds_version and git.is_ignored(self._in_working_tree(file)):
-                found[path] = extent_shown(version_text(path), self._words)
+                found[path] = self._extent(version_text(path))
         return found
 
     @cached_property
@@ -233,13 +234,16 @@ class Usage:
             self.distributions |= versions
             if is_metadata:
                 for name in (name for name in versions if versions[name] == BY_CONTENT):
-                    self.own_versions[name] = extent_shown(self.libraries.number(name), self._words)
+                    self.own_versions[name] = self._extent(self.libraries.number(name))
                 continue
             self.installed_packages.add(top)
             if not versions or BY_CONTENT in versions.values():
                 self.unversioned_files.append(inside)
             elif inside.endswith(".py"):
                 self.installed_modules.append(inside)
+
+    def _extent(self, version: str) -> Extent:
+        return "all" if self._may_hide_a_version else extent_shown(version, self._words)
 
     def _in_working_tree(self, file: Path) -> Path:
         return absolute(self.real_root / relative(file, self.root)) if self.job.checkout else file
