@@ -63,6 +63,8 @@ def test_names_of_secrets(name):
         "PATTERN",
         "GITHUB_SHA",
         "SECRET_NAME",
+        "SECRETION_RATE",
+        "BAND_PASS",
     ],
 )
 def test_names_of_other_things(name):
@@ -94,6 +96,14 @@ def test_short_and_ordinary_values_stay(name, value):
     assert masker_of(**{name: value}).mask(text) == text
 
 
+@pytest.mark.parametrize("value", ["Sunflowers", "84930211754"])
+def test_an_ordinary_password_is_masked_as_a_whole_word(value):
+    masker = masker_of(PGPASSWORD=value)
+    for text in ("{}", "it is {}.", "\x1b[31m{}\x1b[0m", "a\\n{}", "me%3A{}%40db"):
+        assert masker.mask(text.format(value)) == text.format("[masked PGPASSWORD]")
+    assert not masker.holds([f"{value}0", f"x{value}", f"0.{value}"])
+
+
 def test_what_the_code_spells_out_stays():
     assert masker_of(f"%env API_KEY={KEY}", API_KEY=KEY).mask(KEY) == KEY
     example = f"{KEY[:12]}..."
@@ -107,6 +117,8 @@ def test_what_the_code_spells_out_stays():
         ("redis://:p@ss-w0rd@cache", "redis://:[masked URL]@cache"),
         ("https://host/v1?page=2&api_key=p@ss-w0rd", "https://host/v1?page=2&api_key=[masked URL]"),
         ("Server=db;Password=p@ss-w0rd;Port=1", "Server=db;Password=[masked URL];Port=1"),
+        ("Password=p@ss-w0rd;Port=1", "Password=[masked URL];Port=1"),
+        ("AccountName=a;AccountKey=p@ss-w0rd", "AccountName=a;AccountKey=[masked URL]"),
     ],
 )
 def test_only_the_password_of_an_address_is_masked(value, shown):

@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from .secret_values import Variables, secrets_of
+from .secret_values import Variables, is_ordinary, secrets_of
 
 _MASK = re.compile(r"\[masked ([^\s\]]+)\]")
 _BINARY_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
@@ -37,6 +37,10 @@ _GAP = rf"(?:{_COLOUR}|{_TAG}){{0,8}}(?:{_BREAK})??"
 _NEXT_ROW = re.compile(rf"(?: |{_COLOUR}|{_TAG})*[│┃║|].*\n(.*)")
 _ELLIPSIS_AFTER = re.compile(rf"{_GAP} ?\[?(?:\.\.\.|…)")
 _ELLIPSIS_BEFORE = re.compile(rf"(?:\.\.\.|…)\]? ?{_GAP}\Z")
+# A colour or an escape, such as "%20", may end in a letter or digit and still part two words.
+_WORD_BEFORE = re.compile(r"(?:[^\W_]|\d\.)\Z")
+_ESCAPE_BEFORE = re.compile(rf"(?:{_COLOUR}|\\[nrt]|%[\dA-Fa-f]{{2}})\Z")
+_WORD_AFTER = re.compile(r"[^\W_]")
 _NOT_ALPHANUMERIC = bytes(set(range(256)) - set((string.ascii_letters + string.digits).encode()))
 
 
@@ -82,7 +86,8 @@ class Masker:
 
     def _masked_text(self, text: str, suspects: list[_Spelling]) -> str:
         for spelling in suspects:
-            text = text.replace(spelling.text, spelling.mask)
+            if not spelling.is_word:
+                text = text.replace(spelling.text, spelling.mask)
         for spelling in _suspects(suspects, text):
             text = self._replaced(text, spelling.starts_in(text), spelling.mask)
             if spelling.is_raw:
@@ -112,6 +117,8 @@ class _Spelling:
 
     def __init__(self, text: str, name: str, is_raw: bool) -> None:
         self.text, self.mask, self.is_raw = text, mask_for(name), is_raw
+        self.is_word = is_raw and is_ordinary(text)
+        """It is masked only where it is no part of a longer word or number."""
         pieces = [text[:_PIECE], text[-_PIECE:]] if is_raw else [text[:_PIECE]]
         self.clues = [max(re.split(r"\\n|[^A-Za-z0-9]", each), key=len).encode() for each in pieces]
         """Letters and digits of its start and of its end, which no escaping changes."""
@@ -126,6 +133,8 @@ class _Spelling:
                 if not following:
                     break
                 end, length = following.end(), length + 1
+            if self.is_word and _is_inside_a_word(text, found.start(), end):
+                continue
             is_enough = length == len(self.text) or length >= _LONG_PIECE
             if is_enough or _ELLIPSIS_AFTER.match(text, end):
                 yield found.start(), end
@@ -146,6 +155,12 @@ class _Spelling:
                 start, length = start - 1, length + 1
             if length >= _LONG_PIECE or _ELLIPSIS_BEFORE.search(text, max(0, start - 200), start):
                 yield start, found.end()
+
+
+def _is_inside_a_word(text: str, start: int, end: int) -> bool:
+    before = text[max(0, start - 40) : start]
+    is_joined = _WORD_BEFORE.search(before) and not _ESCAPE_BEFORE.search(before)
+    return bool(is_joined or _WORD_AFTER.match(text, end))
 
 
 def _suspects(spellings: list[_Spelling], text: str) -> list[_Spelling]:

@@ -20,17 +20,23 @@ Variables = Iterable[tuple[str, str]]
 _NOTES = "secrets.jsonl"
 _SHORTEST = 8
 _PASSWORD_NAME = re.compile(r"PASSW|PASSPHRASE|(?:^|_)PASS$|_PWD$")
-_SECRET_NAME = re.compile(r"SECRET|CREDENTIAL|WEBHOOK")
-_TOKEN_NAME = re.compile(r"(?:TOKEN|(?:API|ACCESS|PRIVATE)_?KEY)S?(?![A-Z])|_(?:PAT|AUTH)$")
+_SECRET_NAME = re.compile(r"SECRET(?!ION|AR)|CREDENTIAL|WEBHOOK")
+_SURELY_SECRET_NAME = re.compile(r"PASSW|PASSPHRASE|SECRET")
+_TOKEN_NAME = re.compile(r"(?:TOKEN|(?:API|ACCESS|ACCOUNT|PRIVATE)_?KEY)S?(?![A-Z])|_(?:PAT|AUTH)$")
 _KEY_NAME = re.compile(r"(?:^|_)KEY(?:_?\d+)?$")
-# These only say something about a secret, or name a tokenizer's special token.
+# These only say something about a secret, or name a tokenizer's special token or a filter.
 _HARMLESS_NAME = re.compile(
     r"_(?:FILE|PATH|DIR|NAME|TYPE|ENDPOINT)$|TOKEN_UR[IL]$"
     r"|(?:^|_)(?:SEP|SEPARATOR|SPLIT|PAD|BOS|EOS|EOT|UNK|CLS|MASK|STOP|START|END)_TOKENS?$"
+    r"|(?:^|_)(?:LOW|HIGH|BAND)_PASS$"
 )
+_COMMON_DEFAULTS = {
+    *("password", "postgres", "postgresql", "changeme", "changeit", "minioadmin", "localstack"),
+    *("development", "insecure", "placeholder", "disabled", "required", "12345678", "123456789"),
+}
 
 _IN_ADDRESS = re.compile(r"://(?:[^\s/:@]*:(?P<password>[^\s/]+)|(?P<token>[^\s/:@]{20,}))@")
-_IN_OPTIONS = re.compile(r"[?&;]\s*(\w+)=([^\s&;]+)")
+_IN_OPTIONS = re.compile(r"(?:^|[?&;])\s*(\w+)=([^\s&;]+)")
 
 _NUMBER_OR_SWITCH = re.compile(r"[-+]?[\d.,_]{1,11}|(?i:true|false|yes|no|on|off|none)")
 _SEPARATOR = re.compile(r"[\W_]*|\W*[<\[]\W*[^\W\d]+\d*\W*[>\]]\W*")
@@ -77,18 +83,28 @@ def is_password(name: str) -> bool:
 def secrets_of(variables: Variables, code: str = "") -> dict[str, str]:
     """Return each value to be masked, with the name of its variable.
 
-    A short or ordinary value is left out, since masking "postgres" would mangle other text. So is
-    one that the `code` spells out, which is public already.
+    A value that the `code` spells out is left out, since it is public already.
     """
     secrets: dict[str, str] = {}
     for name, value in sorted(variables):
         for part in private_parts(name, value):
             # The password of an address is shown decoded once the address has been parsed.
             for text in (part, unquote(part)):
-                is_ordinary = _WORD.fullmatch(text) or _NUMBER_OR_SWITCH.fullmatch(text)
-                if len(text) >= _SHORTEST and not is_ordinary and text not in code:
+                if _can_be_masked(name, text) and text not in code:
                     secrets.setdefault(text, name)
     return secrets
+
+
+def is_ordinary(text: str) -> bool:
+    """Return True for a plain word or a small number, which other text may hold by chance."""
+    return bool(_WORD.fullmatch(text) or _NUMBER_OR_SWITCH.fullmatch(text))
+
+
+def _can_be_masked(name: str, text: str) -> bool:
+    """Masking a short value, or one such as "postgres", would mangle other text."""
+    if len(text) < _SHORTEST or text.lower() in _COMMON_DEFAULTS:
+        return False
+    return not is_ordinary(text) or bool(_SURELY_SECRET_NAME.search(name.upper()))
 
 
 def _is_private(name: str, value: str) -> bool:
