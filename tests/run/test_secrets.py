@@ -159,22 +159,25 @@ def why_it_runs(site, **env):
 
 def test_a_separator_counts_and_of_an_address_all_but_its_password(site):
     separators = {"SEP_TOKEN": "SEP", "JOIN_TOKEN": "|", "MARK_TOKEN": "<sep>", "SORT_KEY": "name"}
-    site.env |= separators | {"DB_URL": "postgresql://app:app@db/app", "DB_PASSWORD": "app"}
+    site.env |= separators | {"DB_URL": f"postgresql://app:{KEY}@db/app", "DB_PASSWORD": "app"}
     source = f"import os\nvalues = [os.environ[name] for name in {[*site.env]}]\nprint('app')"
     site.write("docs/a.ipynb", notebook(code(source)))
     site.call("run")
     for name in separators:
         for value in ("other", ";"):
             assert why_it_runs(site, **{name: value}) == f"${name} changed"
-    assert why_it_runs(site, DB_URL="postgresql://app:app@db/other") == "$DB_URL changed"
-    assert why_it_runs(site, DB_URL="postgresql://app:new@db/app", DB_PASSWORD="new") == ""
+    assert why_it_runs(site, DB_URL=f"postgresql://app:{KEY}@db/other") == "$DB_URL changed"
+    assert why_it_runs(site, DB_URL=f"postgresql://app:{OTHER}@db/app") == ""
     digests = "|".join(digest(site.env[name]) for name in ("DB_URL", "DB_PASSWORD"))
     assert found_in(site / ".nbpress-cache", digests) == {}
 
 
-def test_an_entry_that_watches_a_short_password_is_not_published(site):
-    site.write("nbpress.toml", 'publish_cache = true\nwatch_env = ["DB_*"]')
-    site.write("docs/a.ipynb", notebook("# A", code("1")))
+@pytest.mark.parametrize(
+    ("settings", "source"), [('watch_env = ["DB_*"]', "1"), ("", "os.getenv('DB_PASSWORD');")]
+)
+def test_an_entry_that_depends_on_a_short_password_is_not_published(site, settings, source):
+    site.write("nbpress.toml", f"publish_cache = true\n{settings}")
+    site.write("docs/a.ipynb", notebook("# A", code(f"import os\n{source}")))
     for password, entries in (("hunter2", 0), (KEY, 1)):
         assert "running docs/a.ipynb" in site.build(DB_PASSWORD=password).stdout
         with zipfile.ZipFile(site / "_build/html/nbpress-cache.zip") as archive:

@@ -199,21 +199,21 @@ def test_a_file_that_changes_under_a_run_is_not_cached(site):
     assert reason(site) == "not in the cache"
 
 
-def test_a_variable_counts_unless_it_is_a_secret_that_the_outputs_do_not_show(site):
-    shown = {"MAX_TOKENS": "128", "PAD_TOKEN": "<pad>"}
+def test_a_variable_counts_unless_it_is_a_secret_that_is_masked(site):
+    shown = {"MAX_TOKENS": "128", "LOW_PASS": "30"}
     unshown = {"TOKENIZER": "bert", "TOKEN_LIMIT": "77777"}
-    secret = {"HF_TOKEN": "hf_abc", "DB_PASSWORD": "492817", "AWS_SECRET_ACCESS_KEY": "k3y"}
-    site.env |= shown | unshown | secret
+    short = {"DB_PASSWORD": "492817", "SECOND_PASS": "k3y"}
+    secret = {"HF_TOKEN": "hf_4f9a81c2", "PGPASSWORD": "Sunflowers"}
+    site.env |= shown | unshown | short | secret
     source = f"import os\nprint([os.environ[n] for n in {[*site.env]}][:2])"
     site.write("docs/a.ipynb", notebook(code(source)))
     site.call("run")
-    for name in shown | unshown:
+    for name in shown | unshown | short | secret:
         assert reason(site, **{name: "64"}) == f"${name} changed"
-    assert reason(site, **dict.fromkeys(secret, "rotated")) == ""
+    assert reason(site, **dict.fromkeys(secret, "rotated-1")) == ""
     (entry,) = (site / ".nbpress-cache/runs").iterdir()
-    assert not [
-        v for v in secret.values() if v in entry.read_text() or digest(v) in entry.read_text()
-    ]
+    for value in (short | secret).values():
+        assert f'"{value}"' not in entry.read_text() and digest(value) not in entry.read_text()
     del site.env["HF_TOKEN"]
     assert reason(site) == "$HF_TOKEN changed"
 

@@ -76,8 +76,10 @@ def _private_spans(name: str, value: str) -> list[tuple[int, int]]:
     return spans
 
 
-def is_password(name: str) -> bool:
-    return bool(_PASSWORD_NAME.search(name.upper()))
+def has_unmasked_part(name: str, value: str, code: str = "") -> bool:
+    """Return True if a private part of the value would stay in an output, as a short one does."""
+    masked = secrets_of([(name, value)], code)
+    return any(part not in masked for part in private_parts(name, value))
 
 
 def secrets_of(variables: Variables, code: str = "") -> dict[str, str]:
@@ -113,7 +115,7 @@ def _is_private(name: str, value: str) -> bool:
     # One in 64 keys of AWS starts with a slash.
     if _PATH.fullmatch(value) and not _RANDOM.fullmatch(value):
         return False
-    if is_password(name) or _SECRET_NAME.search(name):
+    if _PASSWORD_NAME.search(name) or _SECRET_NAME.search(name):
         return True
     if _NUMBER_OR_SWITCH.fullmatch(value) or _SEPARATOR.fullmatch(value):
         return False

@@ -7,7 +7,6 @@ write its two functions and enter them in `KINDS`.
 from __future__ import annotations
 
 import functools
-import json
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
@@ -16,9 +15,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbpress._agent.ledger import NOT_TAKEN, kind, last_change, link_target, listing, signature
-from nbpress._agent.secret_values import is_password, private_parts, without_private_parts
 from nbpress._base.files import Json, digest, relative
-from nbpress._run.cache import named_files, variables
+from nbpress._run.cache import named_files, variable_states, variables
 from nbpress._run.cache.module_parts import NOT_FUNCTIONS, parts_of
 from nbpress._run.cache.path_kinds import from_home, this_machine
 from nbpress._run.cache.usage import BY_PRODUCTS, SHARED_MEMORY, Usage, content, version_text
@@ -87,7 +85,7 @@ def check_missing_module(now: Present, name: str, _state: None) -> str | None:
 def note_variables(run: Usage) -> States:
     states = {}
     for name in sorted(variables.variables_read(run)):
-        states[name] = _variable(name, run.real_root, in_full=_is_on_page(name, run))
+        states[name] = variable_states.state_of(name, run.real_root, run.job.code)
     return states
 
 
@@ -103,35 +101,7 @@ def check_unset_variables(now: Present, _name: str, state: Json) -> str | None:
 
 
 def check_variable(now: Present, name: str, state: str | None) -> str | None:
-    states = [_variable(name, now.real_root, in_full) for in_full in (False, True)]
-    return None if state in states else f"${name} changed"
-
-
-def _is_on_page(name: str, run: Usage) -> bool:
-    """Return True if the page shows a private value, which was too short or ordinary to mask.
-
-    A password never counts: a digest would tell that the word "postgres" on the page is one.
-    """
-    value = os.environ.get(name, "")
-    if private_parts(name, value) != [value] or is_password(name):
-        return False
-    all_outputs, _ = json.loads(run.shown)
-    by_step = zip(run.job.steps, all_outputs, strict=True)
-    shown = [step.removal.remaining(outputs) for step, outputs in by_step]
-    return value in json.dumps(shown, ensure_ascii=False)
-
-
-def _variable(name: str, root: Path, in_full: bool) -> str | None:
-    """Return a digest of the value. Unless `in_full`, the secrets in it do not count.
-
-    Entries may be published, and a short secret can be guessed from its digest.
-    """
-    value = os.environ.get(name)
-    if value is None:
-        return None
-    if not in_full:
-        value = without_private_parts(name, value)
-    return digest(value.replace(str(root), ".").replace(f"{Path.home()}{os.sep}", "~/"))
+    return None if variable_states.still_holds(name, now.real_root, state) else f"${name} changed"
 
 
 def note_links(run: Usage) -> States:

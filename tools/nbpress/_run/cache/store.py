@@ -43,6 +43,7 @@ from nbpress._notebook.removal import widgets_shown
 from nbpress._project.project import Project
 from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs import KINDS, Present, changes
+from nbpress._run.cache.variable_states import is_guessable
 from nbpress._run.cache.variables import watched_variables
 from nbpress._run.checkout import copy_past_links
 from nbpress._run.job import Job, Result
@@ -280,16 +281,18 @@ class Cache:
 def as_published(path: Path, job: Job) -> tuple[str, bytes] | None:
     """Return the name and content under which a site may publish the entry that answered a job.
 
-    Return None if nothing could use the entry without its removed outputs, or if its conditions
-    hold the digest of a secret that could be guessed from it.
+    Return None if nothing could use the entry without its removed outputs, or if it holds the
+    digest of a secret that could be guessed from it.
     """
     for name, value in (watched_variables(job) | job.env).items():
         if any(len(part) < _UNGUESSABLE_LENGTH for part in private_parts(name, value)):
             return None
     data = path.read_bytes()
+    entry = json.loads(data)
+    if any(map(is_guessable, entry["inputs"]["variables"].values())):
+        return None
     if not any(step.removal for step in job.steps):
         return path.name, data
-    entry = json.loads(data)
     result = entry["result"]
     removed = entry.setdefault("removed", {})  # It may have come from a site itself.
     for index, step in enumerate(job.steps):
