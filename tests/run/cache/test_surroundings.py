@@ -15,7 +15,7 @@ FINITE = os.environ.get("MYLIB_ASSUME_FINITE")
 SETTINGS = {name: value for name, value in os.environ.items() if name.startswith("MYLIB_")}
 NOISE = [os.environ.get(name) for name in ("TERM", "CI", "GITHUB_RUN_ID", "USER", "https_proxy")]
 STRICT = os.getenv("STRICT_MODE")
-DATA = pathlib.Path.home().joinpath(".cache", "mylib", "table").read_text()
+DATA = pathlib.Path.home().joinpath(".cache", "mylib", "uv", "table").read_text()
 """
 
 
@@ -26,7 +26,7 @@ def ran(request, tmp_path_factory):
     installed, site = Folder(top / "site-packages"), Folder(top / "project").site()
     installed.write("mylib/__init__.py", LIBRARY)
     installed.write("mylib-1.0.dist-info/RECORD", "mylib/__init__.py,,\n")
-    Folder(top / "home").write(".cache/mylib/table", "1")
+    Folder(top / "home").write(".cache/mylib/uv/table", "1")
     site.write("docs/data.txt", "1")
     site.write("docs/a.ipynb", notebook(code("import mylib, numpy\nopen('data.txt').read()")))
     site.env = {"PYTHONPATH": str(installed.root), "NBPRESS_TRACE": request.param}
@@ -58,11 +58,11 @@ def test_a_variable_that_only_a_library_reads_counts(reason, name, said):
 
 
 def test_data_in_a_hidden_folder_counts(ran, reason):
-    table = ran / "../home/.cache/mylib/table"
+    table = ran / "../home/.cache/mylib/uv/table"
     table.write_text("2")
-    assert reason() == "../home/.cache/mylib/table changed"
+    assert reason() == "../home/.cache/mylib/uv/table changed"
     table.unlink()
-    assert reason() == "../home/.cache/mylib/table changed"
+    assert reason() == "../home/.cache/mylib/uv/table changed"
     table.write_text("1")
     assert reason() == ""
 
@@ -89,8 +89,8 @@ def test_another_job_with_an_empty_home_still_hits(ran, reason, tmp_path):
     clone.env = ran.env | dict.fromkeys(["HOME", "USERPROFILE"], str(tmp_path))
     job = {"TERM": "dumb", "CI": "1", "GITHUB_RUN_ID": "7", "USER": "runner", "JOB_NAME": "docs"}
     assert reason(clone, **job) == ""
-    Folder(tmp_path).write(".cache/mylib/table", "2")
-    assert reason(clone, **job) == "../home/.cache/mylib/table changed"
+    Folder(tmp_path).write(".cache/mylib/uv/table", "2")
+    assert reason(clone, **job) == "../home/.cache/mylib/uv/table changed"
 
 
 @pytest.mark.posix

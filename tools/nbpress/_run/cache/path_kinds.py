@@ -34,9 +34,11 @@ _VOLATILE = ("/dev", "/etc", "/private/etc", "/run", "/var/cache", "/var/run")
 _USER_DATA_IN_SYSTEM = ("/run/media",)
 _NO_FILES = ("/proc/", "/sys/")  # Like the clock, these read differently every time.
 # A library makes these again if they are missing, and they only save it time.
+# A tool's name counts only where tools keep their folders: "~/.cache/mylib/uv" may hold spectra.
 _INDEXES = re.compile(
-    r"[/\\]\.?(?:fontconfig|fontlist-[^/\\]*|tex\.cache|ipython|jupyter|jedi|nv|triton|pip|uv|git)"
-    r"(?:[/\\]|$)"
+    r"/(?:\.?fontconfig|fontlist-[^/]*|tex\.cache)/"
+    r"|/(?:\.|(?:\.cache|\.config|\.local/share|Library(?:/Caches)?|AppData/\w+)/)"
+    r"(?:git|ipython|jedi|jupyter|nv|pip|triton|uv)/"
 )
 
 
@@ -102,7 +104,7 @@ class PathKinds:
         if ".so" in Path(path).suffixes or "site-packages" in parts:
             return "system"
         if inside.startswith(self._hidden) or any(part.startswith(".") for part in parts[:-1]):
-            return "ignored" if _INDEXES.search(path) else "hidden"
+            return "ignored" if _INDEXES.search(inside.replace(os.sep, "/")) else "hidden"
         return "outside"
 
 

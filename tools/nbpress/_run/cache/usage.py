@@ -8,7 +8,7 @@ import functools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -201,7 +201,7 @@ class Usage:
     def describe_in(self, result: Result) -> None:
         """Fill in what the run used."""
         for path, (text, _) in self.contents.items():
-            if text and path not in self.seen.written and f"{os.sep}.git{os.sep}" not in path:
+            if text and path not in self.seen.written and not _is_of_git(path):
                 files = result.used if path.startswith(self._prefix) else result.used_outside
                 files[self.name(path)] = text
         result.used |= {name: text for name, (text, _) in self.named_contents.items() if text}
@@ -212,11 +212,14 @@ class Usage:
         result.kept = {self.name(path): text for path, text in self.seen.kept.items()}
         made = (path for path in self.seen.written if not self.seen.read.get(path))
         result.made = sorted(self.name(p) for p in made if self.counts(p) and kind(p) == "file")
-        probed = (p for p in self.seen.probed if p not in self.contents and self.is_in_root(p))
-        result.probed = sorted(self.name(path) for path in probed if not self.is_own_work(path))
-        result.listed = sorted(map(self.name, filter(self.is_in_root, self.listings)))
+        probed = (p for p in self.seen.probed if p not in self.contents and not self.is_own_work(p))
+        result.probed = self._names_in_project(probed)
+        result.listed = self._names_in_project(self.listings)
         result.libraries = {n: v for n, v in self.distributions.items() if v and v != BY_CONTENT}
         result.installed_packages = sorted(self.installed_packages)
+
+    def _names_in_project(self, paths: Iterable[str]) -> list[str]:
+        return sorted(self.name(p) for p in paths if self.is_in_root(p) and not _is_of_git(p))
 
     def _sort_installed_files(self) -> None:
         for inside in sorted(filter(None, map(self.libraries.within_site, self.read))):
@@ -272,6 +275,11 @@ def version_text(path: str) -> str:
     except OSError:
         return ""
     return text if path.endswith(".py") else "".join(re.findall(r"\nVersion:.*", text))
+
+
+def _is_of_git(path: str) -> bool:
+    """Git's own files differ between any two checkouts, so they explain no change."""
+    return f"{os.sep}.git{os.sep}" in path + os.sep
 
 
 def _look_at(path: str) -> tuple[str | None, Signature]:
