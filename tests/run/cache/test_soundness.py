@@ -26,7 +26,7 @@ glob.glob("../data/runs/*/metrics.json"), os.access("accessed.txt", os.R_OK)
 assert pickle.loads(pickle.dumps([os.path.exists, pathlib.Path.is_dir]))[0] is os.path.exists
 %run script.py
 variables = os.environ.copy()
-variables.get("FROM_A_COPY")
+variables.get("FROM_A_COPY"), mylib.used.settings()
 for attempt in (lambda: open("optional.txt"), lambda: __import__("optional")):
     try:
         attempt()
@@ -46,7 +46,10 @@ FILES = {
     "docs/namespace/part.py": "",
     "docs/script.py": "B = 1\n",
     "src/mylib/__init__.py": "",
-    "src/mylib/used.py": "C = 1\n",
+    "src/mylib/used.py": """import os
+PREFIX = "NAMED_"
+def settings():
+    return [k for k, _ in os.environ.items() if k.startswith("SPELT_") or k.startswith(PREFIX)]""",
     "src/mylib/unused.py": "",
     "data/read.csv": "x\n1\n",
     "data/base.db": "",
@@ -164,7 +167,8 @@ def test_a_release_is_judged_by_version_and_a_git_install_by_content(clone):
 
 def test_watched_variables(clone):
     assert reason(clone, XLA_FLAGS="--x") == "$XLA_FLAGS changed"
-    assert reason(clone, FROM_A_COPY="1") == "$FROM_A_COPY changed"
+    for name in ("FROM_A_COPY", "SPELT_N", "NAMED_N"):
+        assert reason(clone, **{name: "1"}) == f"${name} changed"
     assert reason(clone, UNRELATED="1") == ""
 
 

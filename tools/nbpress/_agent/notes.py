@@ -17,7 +17,7 @@ NoteKind = Literal[
     "docstrings",  # Those of this file may have been read. None stands for those of every file.
     "variable",  # The notebook or the project's code read this environment variable.
     "library variable",  # An installed library did.
-    "all variables",  # This package went through the whole environment.
+    "variable prefix",  # Code that went through the whole environment may pick names by this.
     "look-up",  # The name and port of a host whose address was asked for.
     "connection",  # The address and port of a server, or a socket's path and None.
     "own server",  # A port, or a socket's path, on which the run itself listens.

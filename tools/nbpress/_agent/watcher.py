@@ -7,10 +7,11 @@ import functools
 import importlib.util
 import os
 import pathlib
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from .functions import FunctionWatcher
@@ -32,6 +33,9 @@ SPAWNS = {
 _EVENTS = frozenset({"open", "os.listdir", "os.scandir", "object.__getattr__", *SPAWNS})
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
+_PREFIX = re.compile(r"\^?([A-Z][A-Z\d_]+|[a-z][a-z\d_]*_)(?:[.(*].*)?")
+"""As in "MYLIB", "mylib_", "MYLIB_*" and "^MYLIB_(.+)"."""
+_MOST_CONSTANTS = 1000
 
 
 class Watcher:
@@ -132,19 +136,33 @@ class Watcher:
         def iterate_and_note(mapping: Any) -> Iterator[Any]:
             reader = _reader(sys._getframe(1))
             self._iterating = id(reader), reader.f_lasti
-            package = str(reader.f_globals.get("__name__")).split(".")[0]
-            self._note_once("all variables", package)
+            for prefix in self._prefixes_wanted_by(reader):
+                self._note_once("variable prefix", prefix)
             names: Iterator[Any] = iterate(mapping)
             return names
 
         environ.__getitem__, environ.__iter__ = get_and_note, iterate_and_note
 
+    def _prefixes_wanted_by(self, reader: FrameType) -> Iterator[str]:
+        """Yield how the names may begin that code picks from the whole environment."""
+        package = str(reader.f_globals.get("__name__")).partition(".")[0]
+        yield f"{package.upper()}_"
+        frame: FrameType | None = reader
+        while frame and not self._is_of_library(frame):  # A caller may have passed the prefix.
+            named = [frame.f_globals.get(name) for name in frame.f_code.co_names]
+            for text in _strings_in((frame.f_code, *named)):
+                if found := _PREFIX.fullmatch(text):
+                    yield from (found[1], found[1].upper())
+            frame = frame.f_back
+
+    def _is_of_library(self, frame: FrameType) -> bool:
+        file = frame.f_code.co_filename
+        return file.startswith("<frozen") or self._is_library(file)
+
     def _on_variable(self, name: str, reader: FrameType) -> None:
         if self._iterating == (id(reader), reader.f_lasti):
             return  # A copy of the environment reads everything.
-        file = reader.f_code.co_filename
-        is_library = file.startswith("<frozen") or self._is_library(file)
-        self._note_once("library variable" if is_library else "variable", name)
+        self._note_once("library variable" if self._is_of_library(reader) else "variable", name)
 
     def _note_once(self, kind: NoteKind, name: str) -> None:
         if (kind, name) not in self._variables:
@@ -170,6 +188,17 @@ def _reader(frame: FrameType) -> FrameType:
     while frame.f_back and frame.f_globals.get("__name__") in _MAPPING_MACHINERY:
         frame = frame.f_back
     return frame
+
+
+def _strings_in(value: object) -> Iterator[str]:
+    """Yield a string, or those among the constants of a piece of code or in a tuple."""
+    if type(value) is str:
+        yield value
+    elif type(value) is CodeType:
+        yield from _strings_in(value.co_consts)
+    elif type(value) is tuple:
+        for item in value[:_MOST_CONSTANTS]:
+            yield from _strings_in(item)
 
 
 def _attributes(module: object) -> dict[str, Any]:

@@ -48,8 +48,8 @@ class Observations:
     """The files whose docstrings it may have read. None stands for all."""
     variables: set[str]
     library_variables: set[str]
-    readers_of_all_variables: set[str]
-    """The packages that went through the whole environment."""
+    variable_prefixes: set[str]
+    """How the names may begin that code picked from the whole environment."""
     looked_up: set[str]
     """The hosts whose address Python asked for."""
     blind_spot: str
@@ -123,7 +123,7 @@ def gather(
         shown_docstrings={path and to_real(path) for path in notes["docstrings"]},
         variables=set(notes["variable"]),
         library_variables=set(notes["library variable"]),
-        readers_of_all_variables=set(notes["all variables"]),
+        variable_prefixes=set(notes["variable prefix"]),
         looked_up={host for host, _ in notes["look-up"]},
         blind_spot=_NOTE_LOST if is_any_lost(str(workspace)) else ledger["blind spot"],
         names=None if is_traced else [to_real(name) for name in ledger["names"]],

@@ -69,8 +69,8 @@ def unseen_prefixes(run: Usage) -> list[str]:
     """
     compiled = (name for name, file in run.seen.modules.items() if file.endswith(_COMPILED))
     packages = {name.partition(".")[0] for name in compiled if "." in name}
-    packages |= run.seen.readers_of_all_variables
-    return sorted({*_NATIVE_PREFIXES, *(f"{package.upper()}_" for package in packages)})
+    of_packages = (f"{package.upper()}_" for package in packages)
+    return sorted({*_NATIVE_PREFIXES, *of_packages, *run.seen.variable_prefixes})
 
 
 def starting_with(prefixes: Iterable[str]) -> list[str]:
