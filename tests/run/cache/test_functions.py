@@ -1,6 +1,7 @@
 """A run depends on the functions that it entered, and on all that an import runs."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -105,7 +106,9 @@ CELLS = {
     "source": "import inspect\nprint(inspect.getsource(mylib.unused))",
     "bytecode": "print([c for c in mylib.inspected.__code__.co_consts if isinstance(c, int)])",
     "line numbers": "import logging, sys\n"
-    "logging.basicConfig(stream=sys.stdout, format='%(filename)s:%(lineno)d')\nmylib.noisy()",
+    "logging.basicConfig(stream=sys.stdout, format='line %(lineno)d')\nmylib.noisy()",
+    "traced": "import sys\nsys.settrace(lambda *_: print(mylib.bare()))\n"
+    "(lambda: 0)()\nsys.settrace(None)",
     "worker": "import multiprocessing\n"
     "with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
     "    print(pool.map(mylib.in_worker, [1]))",
@@ -147,7 +150,7 @@ def fresh_output(site, name):
 
 
 READ_DOCSTRINGS = {"docstring", "parses at import", "parses in a call"}
-READ_THE_TEXT = {"help", "source", "line numbers", "unwatched child"}
+READ_THE_TEXT = {"help", "source", "line numbers", "traced", "unwatched child"}
 
 
 @by_functions
@@ -246,6 +249,18 @@ def test_a_generated_version_counts_by_its_release_unless_an_output_may_show_mor
     site.call("run")
     assert due("1.2.dev4+gdef4567.d20270102") == ["text", "picture"]
     assert due("3.14.dev3+g0a1b2c3") == [*shown]
+
+
+def test_the_time_of_a_file_counts_if_code_that_ran_asks_for_it(site):
+    library = "import os\ndef newest():\n    return max('xy', key=os.path.getmtime)\n"
+    site.write("docs/mylib.py", library + "def size():\n    return os.path.getsize('x')")
+    for name in ("newest", "size"):
+        site.write(f"docs/{name}.ipynb", notebook(code(f"import mylib\nmylib.{name}()")))
+    files = [site.write(f"docs/{name}", "1") for name in "xy"]
+    site.call("run")
+    os.utime(files[0], (1, 1))
+    assert site.status("docs/newest.ipynb")["jobs"][0]["reason"] == "docs/x changed"
+    assert site.status("docs/size.ipynb")["jobs"][0]["cached"] == hasattr(sys, "monitoring")
 
 
 def test_the_reason_comes_from_the_nearest_entry(site):

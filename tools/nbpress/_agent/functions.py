@@ -25,6 +25,7 @@ _COPY_DOCSTRINGS = {
     *("IPython", "decorator", "ipykernel", "jax", "matplotlib", "numpy", "pandas", "scipy"),
     "traitlets",
 }
+_LINE_NUMBERS = {"co_firstlineno", "f_lineno", "lineno", "tb_lineno"}
 _AGENT = os.path.dirname(__file__)
 
 
@@ -38,6 +39,7 @@ class FunctionWatcher:
         self._noted: set[tuple[str, int]] = set()
         """The functions of this cell, by their file and first line."""
         self._shown_docstrings: set[str | None] = set()
+        self._whole_files: set[str | None] = set()
         self._inside = threading.local()
 
     def start(self) -> None:
@@ -77,12 +79,22 @@ class FunctionWatcher:
         finally:
             self._inside.is_busy = False
 
+    def on_tracing(self) -> None:
+        """Call this when a trace or profile function is set. What it enters raises no event."""
+        if self._is_on:
+            self._note_whole_file(None)
+
     def _on_start(self, code: CodeType, _offset: int) -> object:
         if code.co_flags & inspect.CO_OPTIMIZED:
             self._note(code)
         elif not self._is_ours(code):  # The body of an installed module or class.
             return self._monitoring.DISABLE
         frame = sys._getframe(1)
+        if code.co_qualname == "Formatter.formatMessage":
+            self._on_log_message(frame)
+            return None
+        if self._is_ours(code) and not _LINE_NUMBERS.isdisjoint(code.co_names):
+            self._note_whole_file(None)
         is_all_shown = None in self._shown_docstrings
         if is_all_shown or _only_copies_docstrings(frame) or use_of_docstrings(code) == "none":
             return self._monitoring.DISABLE
@@ -97,6 +109,17 @@ class FunctionWatcher:
         if self._is_ours(code) and (file, line) not in self._noted:
             self._noted.add((file, line))
             self._notes.add("entered", [os.path.normpath(file), line])
+
+    def _note_whole_file(self, file: str | None) -> None:
+        if file not in self._whole_files:
+            self._whole_files.add(file)
+            self._notes.add("whole file", file and os.path.normpath(file))
+
+    def _on_log_message(self, frame: FrameType) -> None:
+        """A format with `%(lineno)d` shows where in its file the call to the logger stands."""
+        formatter, record = frame.f_locals.get("self"), frame.f_locals.get("record")
+        if "lineno" in str(getattr(formatter, "_fmt", "")):
+            self._note_whole_file(getattr(record, "pathname", None))
 
     def _on_docstring_use(self, user: FrameType) -> None:
         """No event says whose docstring it is, so a read counts for those of every module.

@@ -15,6 +15,7 @@ NoteKind = Literal[
     "import read",  # A module's file was opened only to import it, and its functions are watched.
     "entered",  # The file and first line of a function. None marks the start of a cell.
     "docstrings",  # Those of this file may have been read. None stands for those of every file.
+    "whole file",  # More of this file matters than the functions entered. None stands for all.
     "variable",  # The notebook or the project's code read this environment variable.
     "library variable",  # An installed library did.
     "variable prefix",  # Code that went through the whole environment may pick names by this.

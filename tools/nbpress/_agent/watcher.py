@@ -30,7 +30,8 @@ SPAWNS = {
     *("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn"),
     "_winapi.CreateProcess",
 }
-_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "object.__getattr__", *SPAWNS})
+_TRACING = {"sys.settrace", "sys.setprofile", "sys.monitoring.register_callback"}
+_EVENTS = frozenset({"open", "os.listdir", "os.scandir", "object.__getattr__", *SPAWNS, *_TRACING})
 _IMPORT_MACHINERY = ("importlib", "_frozen_importlib", "pkg_resources")
 _MAPPING_MACHINERY = ("os", "collections.abc", "_collections_abc")
 _PREFIX = re.compile(r"\^?([A-Z][A-Z\d_]+|[a-z][a-z\d_]*_)(?:[.(*].*)?")
@@ -101,6 +102,8 @@ class Watcher:
                 self._reads += 1
                 if self._reads == _MANY_READS:
                     self.after_many_reads()
+        elif event in _TRACING:
+            self.functions.on_tracing()
         elif event in SPAWNS:
             if self._is_traced:
                 tell_tracer(STARTED_BY_IMPORT if is_importing() else STARTED_BY_RUN)

@@ -41,7 +41,7 @@ class Observations:
     imported_files: set[str]
     """The project's modules that were imported by a process which notes the functions it enters."""
     read_as_text: set[str]
-    """The Python files that were opened for anything else too."""
+    """The Python files that were opened for anything else too, or that count whole as if so."""
     entered: list[list[tuple[str, int]]]
     """For each cell, the file and first line of each function that it entered."""
     shown_docstrings: set[str | None]
@@ -93,7 +93,9 @@ def gather(
     existence_tests = notes["existence test"] if is_traced else []
     sized = without_noted(ledger["sized"], ledger["stats"], existence_tests)
     source_reads = ledger["source reads"]
-    read_as_text = without_noted(source_reads, source_reads, notes["import read"])
+    read_as_text = set(without_noted(source_reads, source_reads, notes["import read"]))
+    whole_files = notes["import read"] if None in notes["whole file"] else notes["whole file"]
+    read_as_text.update(map(to_real, whole_files))
     entered: list[list[tuple[str, int]]] = []
     for place in notes["entered"]:
         if place is None:
@@ -118,7 +120,7 @@ def gather(
         searched=dict(searched),
         imported={name for name, _ in notes["import"] if "." not in name},
         imported_files=set(map(to_real, notes["import read"])),
-        read_as_text=set(read_as_text),
+        read_as_text=read_as_text,
         entered=entered,
         shown_docstrings={path and to_real(path) for path in notes["docstrings"]},
         variables=set(notes["variable"]),

@@ -147,8 +147,10 @@ def check_existence(now: Present, name: str, state: str | None) -> str | None:
 
 
 def note_sizes(run: Usage) -> States:
-    """A time of change holds in no other clone, so it counts only if a cell asks for it."""
-    timed = run.seen.sized.keys() - run.seen.modules.values() if "mtime" in run.job.code else set()
+    """A time of change holds in no other clone, so it counts only if the code asks for it."""
+    timed = set(filter(run.counts, run.seen.sized)) - {*run.seen.modules.values()}
+    if timed and not run.asks_for_file_times():
+        timed.clear()
     return {
         run.name(path): state[: 2 if path in timed else 1]
         for path, state in run.seen.sized.items()

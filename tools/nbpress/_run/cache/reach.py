@@ -65,6 +65,11 @@ class Reach:
                 found[path] = {name: module.digests[name] for name in wanted}
         return found
 
+    def may_have_run(self, path: str, line: int) -> bool:
+        """Return False for a line of a function that the run is known not to have entered."""
+        function = path in self.parts and self._modules[path].function_at(line)
+        return not function or function in self.parts[path]
+
     @cached_property
     def _modules(self) -> dict[str, ModuleParts]:
         found = {path: parts_of(path, self._cache_folder) for path in self._seen.imported_files}

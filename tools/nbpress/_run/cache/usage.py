@@ -30,6 +30,7 @@ _VERSION_FILES = ("/METADATA", "/PKG-INFO")
 _ADDRESS = re.compile(r"(?!file|sqlite|duckdb)[a-z][a-z\d+]*://(?:[^/@]*@)?(?P<host>[\w.-]+)")
 _NATIVE_CLIENTS = ("MySQLdb", "oracledb", "psycopg", "psycopg2", "pycurl", "pymssql", "pyodbc")
 _PICTURE = re.compile(r'"image/(?:png|jpeg)": "[^"]*"')
+_FILE_TIME = re.compile(r"\b(?:st_|get)[mc]time")
 _SMALL_BYTES = 1024  # Thousands of such files would push out the digests worth remembering.
 
 
@@ -182,6 +183,20 @@ class Usage:
             if path.endswith(endings) and self.kinds.of(path) == "project":
                 with contextlib.suppress(OSError):
                     yield Path(path).read_text("utf-8", "replace")
+
+    def asks_for_file_times(self) -> bool:
+        """Return True if a cell, or project code that may have run, mentions a file's time."""
+        if "mtime" in self.job.code or _FILE_TIME.search(self.job.code):
+            return True
+        for path in self.read:
+            if not path.endswith(".py") or self.kinds.of(path) != "project":
+                continue
+            with contextlib.suppress(OSError):
+                text = Path(path).read_text("utf-8", "replace")
+                for found in _FILE_TIME.finditer(text):
+                    if self.reach.may_have_run(path, text.count("\n", 0, found.start()) + 1):
+                        return True
+        return False
 
     def sign_of_unseen_server(self) -> str | None:
         """If the run was not traced, return an address or a database driver that it holds."""
