@@ -18,12 +18,17 @@ PASSED_OVER = {
     "!pip install 'mylib@git+https://example.org/a;b' 2>&1 | tail": "!cd . | tail",
     "!{sys.executable} -m pip -q install a>=1 && python run.py": "!cd . && python run.py",
     "said = !cd .. ; CC=gcc pip3 install -e .": "said = !cd .. ; cd . ",
+    "!time pip install mylib": "!cd . ",
+    "%time !pip install mylib": "pass",
+    "!A='b c' sudo -H -u me /usr/bin/env B=1 nice -n 5 timeout 9m pip install a": "!cd . ",
+    "%%bash\nA=1\nenv\npip install a": "%%bash\nA=1\nenv\ncd . ",
     "%%capture\n!sudo apt-get -y install graphviz\nimport a": "%%capture\n!cd . \nimport a",
     "%%bash\nif true; then pip uninstall -y a; fi\nls": "%%bash\nif true; then cd . ; fi\nls",
 }
 LEFT_ALONE = [
     "!pip list | grep install",
     "!echo pip install mylib",
+    "!time -p echo pip install mylib",
     "print('run pip install mylib')",
     "# !pip install mylib",
     "%%writefile setup.sh\npip install mylib",

@@ -19,13 +19,19 @@ _INSTALLERS = (
     r"\S+\s+setup\.py\s+(?:install|develop)",
     rf"(?:apt|apt-get|brew){_OPTIONS}\s+(?:install|update)",
 )
-_INSTALLER = rf"(?:\w+=\S*\s+|sudo\s+)*(?:{'|'.join(_INSTALLERS)})(?![\w-])"
+_ASSIGNMENT = r"""\w+=(?:"[^"\n]*"|'[^'\n]*'|[^\s;&|"'])*"""
+# A command that runs the rest of its line, with options as in "sudo -u me" and "timeout 60".
+_WRAPPER = (
+    r"(?:/[\w/]*/)?(?:command|env|exec|nice|nohup|stdbuf|sudo|time|timeout|xargs)"
+    r"(?:[ \t]+(?:-[gu][ \t]+\w+|[-\d]\S*))*"
+)
+_INSTALLER = rf"(?:(?:{_ASSIGNMENT}|{_WRAPPER})[ \t]+)*(?:{'|'.join(_INSTALLERS)})(?![\w-])"
 # Up to the end of the command, past quoted text, continued lines and redirections such as 2>&1.
 _ARGUMENTS = r"""(?:"[^"\n]*"|'[^'\n]*'|\\\n|&(?!&)|[^;|&)\n])*"""
 _IN_A_SHELL = re.compile(
     rf"((?:^|[;|(]|&&|\b(?:then|else|do) )[ \t]*){_INSTALLER}{_ARGUMENTS}", re.MULTILINE
 )
-_AS_A_MAGIC = re.compile(rf"([ \t]*)%?{_INSTALLER}(?!\s*=).*", re.DOTALL)
+_AS_A_MAGIC = re.compile(rf"([ \t]*)(?:%time +[%!]|%)?{_INSTALLER}(?!\s*=).*", re.DOTALL)
 _SHELL_LINE = re.compile(r"([ \t]*(?:[\w, ]+=\s*)?(?:!!?|%sx |%system ))(.*)", re.DOTALL)
 _LOGICAL_LINE = re.compile(r"(?:\\\n|[^\n])+")
 _SHELL_CELL = re.compile(r"\s*%%(?:bash|sh|shell|script +(?:ba|z)?sh|sx|system|!)(?!\S)")
