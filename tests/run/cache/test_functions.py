@@ -47,7 +47,6 @@ def lazy():
 
 def described():
     """It returns nine.
-
     Units: m/s
     """
     return 9
@@ -166,7 +165,7 @@ READ_THE_TEXT = {"help", "source", "line numbers", "traced", "unwatched child"}
         ("x + 11", "x + 110", {"worker"}),
         ("return 12", "return 120", {"bytecode"}),
         ("m/s", "km/h", READ_DOCSTRINGS),
-        ('"""It returns nine.\n\n    Units: m/s\n    """', "", {*READ_DOCSTRINGS, "names"}),
+        ('"""It returns nine.\n    Units: m/s\n    """', "", {*READ_DOCSTRINGS, "names"}),
         ("offset=3", "offset=30", set(CELLS)),
         ("    def idle", "    def __repr__(self): return 'Model'\n    def idle", set(CELLS)),
         ("yield 8", "return 8", set(CELLS)),
