@@ -79,7 +79,8 @@ def versions(modules: list[str]) -> dict[str, str]:
             providers = providers or importlib.metadata.packages_distributions()
             for name in providers.get(module, [])[:1]:
                 found[name.lower()] = importlib.metadata.version(name)
-    return found
+    # Metadata may lack the version, and an entry that held None would read as damaged.
+    return {name: version for name, version in found.items() if version}
 
 
 def _judge(candidates: list[str], on_cpu: list[str]) -> dict[str, Any]:
