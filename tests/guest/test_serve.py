@@ -13,6 +13,7 @@ import psutil
 import pytest
 from bs4 import BeautifulSoup
 
+from nbpress._project.project import Project
 from support import INDEX, Folder, code, notebook
 
 pytest.importorskip("sphinx_autobuild")
@@ -107,7 +108,11 @@ def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported
     site, tmp_path
 ):
     site.site(
-        conf="import sys; print('ahead:', 'nbsphinx' in sys.modules)",
+        conf="""
+            import os, sys
+            print("ahead:", "nbsphinx" in sys.modules)
+            print("session:", os.environ.get("NBPRESS_SERVING"))
+        """,
         settings='[[policy]]\nmatch = "**"\nmode = "none"',
     )
     for name in "ab":
@@ -132,6 +137,8 @@ def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported
     text = log.read_text()
     assert re.findall("rebuilding for (.*)", text) == ["docs/a.md", "docs/a.md", "docs/b.ipynb"]
     assert re.findall("ahead: (.*)", text) == ["False", "True", "True", "True"]
+    (session,) = set(re.findall("session: (.*)", text))
+    assert float(session) < time.time()
     assert text.count("1 notebook: 1 synced") == 3
     assert text.count("42666") == 4
     assert "copied" not in text
@@ -191,6 +198,24 @@ def test_edits_to_conf_extensions_templates_the_library_and_the_settings_take_ef
         get.shows("later/b.html", "First words.")
         site.edit("later/b.ipynb", "First", "Second")
         get.shows("later/b.html", "Second words.")
+
+
+def test_editors_that_save_by_way_of_another_file(site):
+    from nbpress._commands.serve.watching import Watcher
+
+    site.write("README.md", "First")
+    site.write("docs/a.rst", "First")
+    site.commit()
+    root = site.root.resolve()
+    with contextlib.closing(Watcher(Project.find(root), [], lambda _: False)) as watcher:
+        watcher.restart()
+        site.write("docs/a.rst.tmp", "Second").replace(site / "docs/a.rst")
+        time.sleep(0.5)
+        assert watcher.wait() == {root / "docs/a.rst.tmp": True, root / "docs/a.rst": True}
+        for text in ("Second", "Third"):
+            replace(site, "README.md", text)
+            assert watcher.wait() == {root / "README.md": False}
+            watcher.restart()
 
 
 @pytest.mark.parametrize("place", ["upgraded", "put first by conf.py"])

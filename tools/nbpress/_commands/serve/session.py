@@ -53,12 +53,13 @@ def serve(project: Project, options: Options) -> None:
 
         while True:
             builder.stand_by()
-            changed = {path for path in watcher.wait() if not builder.has_built(path)}
+            is_page = watcher.wait()
+            changed = {path for path in is_page if not builder.has_built(path)}
             if not changed:
                 continue
             names = sorted(project.name(path) for path in changed)
             say(f"rebuilding for {', '.join(names[:_MOST_NAMES])}")
-            if all(watcher.is_page(path) for path in changed):
+            if all(is_page[path] for path in changed):
                 builder.build(saved_pages=changed)
             else:
                 watcher.restart()

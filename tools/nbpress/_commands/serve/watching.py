@@ -65,16 +65,28 @@ class Watcher:
         if self._batches:
             self._batches.close()
 
-    def wait(self) -> set[Path]:
-        """Return the files that have changed since the last call, as soon as there are any."""
-        assert self._batches
-        while True:
-            changed = {Path(name) for _, name in next(self._batches)}
-            wanted = {path.resolve() for path in changed if self._is_wanted(path)}
-            if wanted:
-                return wanted
+    def wait(self) -> dict[Path, bool]:
+        """Wait until files have changed since the last call.
 
-    def is_page(self, path: Path) -> bool:
+        Return each, with whether it is only a page or an editor's draft, and so bears neither on
+        what to watch nor on which notebooks are pairs.
+        """
+        assert self._batches
+        changed: dict[Path, bool] = {}
+        while not changed:
+            batch = next(self._batches)
+            for change, name in batch:
+                path = Path(name)
+                if change == watchfiles.Change.modified and path.is_dir():
+                    continue  # Some systems report the folder along with each file in it.
+                if self._is_wanted(path):
+                    is_draft = (watchfiles.Change.added, name) in batch and not path.exists()
+                    changed[path.resolve()] = is_draft or self._is_page(path.resolve())
+        return changed
+
+    def _is_page(self, path: Path) -> bool:
+        if path in self._places:  # It is watched by itself, which a `restart` has to renew.
+            return False
         return path.suffix in _PAGE_SUFFIXES or path in self._notebook_files
 
     def _is_wanted(self, path: Path) -> bool:
