@@ -57,7 +57,8 @@ def _errors(found: Survey, linker: Linker, cache: Cache) -> list[Problem]:
         # The links of an original lead on from its copy, so they are left to the build.
         if found.plan and any(map(linker.project.site_path, found.source.pair.paths)):
             errors += link_problems(found.plan.notebook, linker)
-        errors += nested_code_cells(found.plan.notebook) if found.plan else []
+        if found.plan:
+            errors += nested_code_cells(found.plan.notebook)
     except ProjectError as error:
         errors += error.problems
     return list(dict.fromkeys(errors))

@@ -102,9 +102,14 @@ def _paragraph(status: Status) -> str:
 
 
 def _job(status: JobStatus) -> str:
-    name = "run" if status.purpose == "run" else f"{status.part} rehearsal"
-    name += f" of part {status.part}" if status.purpose == "run" and status.part != "1" else ""
-    name += "" if status.in_build else " (in tests only)"
+    if status.purpose != "run":
+        name = f"{status.part} rehearsal"
+    elif status.part != "1":
+        name = f"run of part {status.part}"
+    else:
+        name = "run"
+    if not status.in_build:
+        name += " (in tests only)"
     return f"{name} is cached" if status.cached else f"{name} is due: {status.reason}"
 
 

@@ -246,9 +246,11 @@ def _bracketed(state: StateInline, kind: str, attrs: dict[str, str], close: int,
 
 
 def _attributes(state: StateInline, silent: bool) -> bool:
-    """Braces right after a link, an image or code."""
-    last = state.tokens[-1] if state.tokens and not state.pending and not silent else None
-    if not last or last.type not in ("link_close", "image", "code_inline"):
+    """Read attributes in braces right after a link, an image or code: `![](a.png){width=50%}`."""
+    if silent or state.pending or not state.tokens:
+        return False
+    last = state.tokens[-1]
+    if last.type not in ("link_close", "image", "code_inline"):
         return False
     if not (found := ATTRIBUTES.match(state.src, state.pos, state.posMax)):
         return False

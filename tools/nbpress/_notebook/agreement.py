@@ -93,7 +93,11 @@ def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
         cells, lambda c: c.kind == "markdown" and not c.options
     ):
         run = list(group)
-        joined += [replace(run[0], source="\n\n".join(c.source for c in run))] if is_prose else run
+        if is_prose:
+            source = "\n\n".join(cell.source for cell in run)
+            joined.append(replace(run[0], source=source))
+        else:
+            joined += run
     return joined
 
 

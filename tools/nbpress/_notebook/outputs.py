@@ -67,7 +67,8 @@ def last_state(text: str) -> str:
     """Play carriage returns, backspaces and cursor movements; keep colours."""
     if not re.search(r"[\r\x08\x1b]", text):
         return text
-    lines, row, is_rewound = [""], 0, False
+    lines, row = [""], 0
+    is_rewound = False  # The cursor is back at the start of the line, so new text overwrites.
     for piece in _CONTROL.split(text):
         if piece == "\n":
             row, is_rewound = row + 1, False
@@ -78,17 +79,18 @@ def last_state(text: str) -> str:
         elif piece == "\x08":
             lines[row] = lines[row][:-1]
         elif _CONTROL.fullmatch(piece):
-            if piece[-1] in "AF":
+            if piece[-1] in "AF":  # Move the cursor up, as by "\x1b[3A".
                 steps = piece[2:-1]
                 row = max(0, row - (int(steps[:6]) if steps.isdigit() else 1))
                 is_rewound = True
-            elif piece == "\x1b[2K" or (piece[-1] == "K" and is_rewound):
+            elif piece == "\x1b[2K" or (piece[-1] == "K" and is_rewound):  # Erase the whole line.
                 lines[row] = ""
         elif piece:
             lines[row] = _overwrite(lines[row], piece) if is_rewound else lines[row] + piece
             is_rewound = False
     kept = "\n".join(lines).rstrip(" \n")
-    return kept + "\n" if "\n" in text[len(text.rstrip()) :] else kept
+    trailing_space = text[len(text.rstrip()) :]
+    return kept + "\n" if "\n" in trailing_space else kept
 
 
 def _overwrite(old: str, new: str) -> str:

@@ -276,7 +276,8 @@ class Linker:
         else:
             places = [absolute(origin.parent / path)]
             source = project.source_by_path.get(origin)
-            if own := source.docname if source else project.site_path(origin):
+            own = source.docname if source else project.site_path(origin)
+            if own:
                 places.append(project.real_path(posixpath.join(posixpath.dirname(own), path)))
             if (real := self._without_symlinks(origin)) != origin:
                 beside = absolute(real.parent / path)

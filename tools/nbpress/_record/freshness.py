@@ -185,7 +185,8 @@ class _Examination:
 
         def fits(recording: Recording) -> bool:
             versions = [[cell.source for cell in recording.cells]]
-            versions += [list(recording.kept_for.sources)] if recording.kept_for else []
+            if recording.kept_for:
+                versions.append(list(recording.kept_for.sources))
             return any(first_difference(code, steps, language) is None for code in versions)
 
         problem = self._problem(f"the recording {self._name} is missing")

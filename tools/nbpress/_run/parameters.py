@@ -32,8 +32,11 @@ def code_after(cells: Sequence[Cell], parameters: Mapping[str, object]) -> dict[
     lines = {cell.number: list(_nbmake_lines(cell)) for cell in cells}
     tagged = [cell for cell in cells if "parameters" in cell.tags]
     for name, value in parameters.items():
-        if cell := next(iter(tagged or (c for c in cells if name in _assigned(c))), None):
-            lines[cell.number].append(f"{name} = {value!r}")
+        # A value follows the first cell tagged "parameters", or else the first that assigns it.
+        for cell in tagged or cells:
+            if tagged or name in _assigned(cell):
+                lines[cell.number].append(f"{name} = {value!r}")
+                break
     return {number: "\n".join(code) for number, code in lines.items() if code}
 
 

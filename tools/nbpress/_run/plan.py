@@ -161,34 +161,55 @@ def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
     return Step(cell.number, code, Markers(varies=markers.varies)) if code else None
 
 
+def _needed_hardware(plan: Plan, group: list[Step]) -> str:
+    """Return the name of one kernel's hardware. Raises if its markers name two kinds."""
+    switch = group[0].markers.switch
+    named = switch if switch != "cpu" else None
+    for step in group:
+        needs = step.markers.needs
+        if not named:
+            named = needs
+        elif needs and needs != named:
+            cause = f'this cell needs "{needs}", but an earlier one needs "{named}"'
+            cure = f"one kernel has one kind of hardware, so write `switch {needs}`"
+            cell = next(cell for cell in plan.notebook.cells if cell.number == step.number)
+            raise ProjectError(plan.notebook.problem(cause, cure, cell))
+    return named or switch or plan.policy.needs or "cpu"
+
+
 def _segment(
     plan: Plan, group: list[Step], settings: Settings, uses: collections.Counter[str], in_full: bool
 ) -> Segment:
-    policy, switch = plan.policy, group[0].markers.switch
-    named = switch if switch != "cpu" else None
-    is_recording = policy.mode != "run" or named is not None
-    steps, rehearsable, is_rehearsing = [], 0, True
+    """Plan the cells of one kernel. `uses` counts the recordings so far, by hardware."""
+    policy = plan.policy
+    needs = _needed_hardware(plan, group)
+    hardware = settings.hardware[needs]
+
+    # Recording starts at the top or at a `needs` marker, and rehearsing ends at `no-rehearse`.
+    is_recording = policy.mode != "run" or group[0].markers.switch not in (None, "cpu")
+    is_rehearsing = True
+    ignores_no_rehearse = in_full and policy.mode == "saved"
+    steps, rehearsable = [], []
     for step in group:
         markers = step.markers
-        if markers.needs and (named := named or markers.needs) != markers.needs:
-            cause = f'this cell needs "{markers.needs}", but an earlier one needs "{named}"'
-            cure = f"one kernel has one kind of hardware, so write `switch {markers.needs}`"
-            cell = next(cell for cell in plan.notebook.cells if cell.number == step.number)
-            raise ProjectError(plan.notebook.problem(cause, cure, cell))
-        is_recording = is_recording or bool(markers.needs and not markers.only)
-        is_rehearsing &= not markers.no_rehearse or (in_full and policy.mode == "saved")
-        if not markers.skip and _does_something(step.code, plan.notebook.language):
-            steps.append(dataclasses.replace(step, is_recorded=is_recording or markers.only))
-            rehearsable += is_rehearsing
-    needs = named or switch or policy.needs or "cpu"
-    hardware = settings.hardware[needs]
+        if markers.needs and not markers.only:
+            is_recording = True
+        if markers.no_rehearse and not ignores_no_rehearse:
+            is_rehearsing = False
+        if markers.skip or not _does_something(step.code, plan.notebook.language):
+            continue
+        steps.append(dataclasses.replace(step, is_recorded=is_recording or markers.only))
+        if is_rehearsing:
+            rehearsable.append(steps[-1])
+
     is_rehearsed = isinstance(policy.rehearse, dict) or (
         policy.rehearse and hardware.rehearse is not None
     )
-    rehearsal = _rehearsal(plan, group, steps[:rehearsable], in_full) if is_rehearsed else ()
+    rehearsal = _rehearsal(plan, group, rehearsable, in_full) if is_rehearsed else ()
     # A CPU has nothing to imitate, so its own variables can only make the notebook smaller.
     variables = (hardware.rehearse or {}) if needs == "cpu" and not in_full else {}
-    uses[needs] += any(step.is_recorded for step in steps)
+    if any(step.is_recorded for step in steps):
+        uses[needs] += 1
     return Segment(
         steps=() if plan.is_only_rehearsed else tuple(steps),
         needs=needs,

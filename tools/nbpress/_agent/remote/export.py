@@ -21,7 +21,9 @@ from .project import Manifest, Receipt, import_path, library_folders, run_setup
 
 class ExportSession:
     def __init__(self, folder: str, project: str, shell: Any) -> None:
-        self._folder, self._shell, self._came_from = folder, shell, os.getcwd()
+        """Unpack the project into `folder`, set it up, and start to watch the cells that follow."""
+        self._folder, self._shell = folder, shell
+        self._came_from = os.getcwd()
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         unpack(project, folder)
         self._manifest = manifest = Manifest.read(folder)
@@ -30,6 +32,8 @@ class ExportSession:
             os.environ.update(run_setup(manifest, folder, print) | self._job["env"])
         except CannotRun as fault:
             raise RuntimeError("\n".join(fault.args)) from None
+
+        # Work in the notebook's folder, and let this process and its children import the project.
         start = manifest.path(self._job["folder"])
         os.makedirs(start, exist_ok=True)
         os.chdir(start)
@@ -37,6 +41,7 @@ class ExportSession:
         sys.path[:0] = [start, *folders]
         for_children = filter(None, [*folders, os.environ.get("PYTHONPATH")])
         os.environ["PYTHONPATH"] = os.pathsep.join(for_children)
+
         self._variables = list(os.environ.items())
         watch_for_secrets(lambda name, value: self._variables.append((name, value)))
         self._receipt = Receipt(manifest, self._job)

@@ -199,7 +199,9 @@ def _rendered(document: Document) -> Iterator[_Rendered]:
     def inline(spans: list[Span], styles: frozenset[str]) -> Iterator[_Rendered]:
         nonlocal links
         for span in spans:
-            links += span.kind in ("link", "image") and "link" not in styles
+            is_inside_link = "link" in styles
+            if span.kind in ("link", "image") and not is_inside_link:
+                links += 1
             if span.kind in ("text", "literal"):
                 yield from (_Rendered(links, (c, styles)) for c in span.text if not c.isspace())
             elif span.kind == "image":

@@ -59,7 +59,9 @@ class Batch:
             problems = error.problems
             # The agent's own words explain more than the way in which the connection ended.
             if transcript.fault:
-                problems = (transcript.fault, *(problems if isinstance(error, LeftRunning) else ()))
+                problems = (transcript.fault,)
+                if isinstance(error, LeftRunning):
+                    problems += error.problems
             raise ProjectError(*map(_without_tokens, problems)) from None
 
 

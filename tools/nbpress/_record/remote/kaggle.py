@@ -78,7 +78,8 @@ class Kaggle:
     def _owner(self) -> str:
         answer = run_client("kaggle", "config", "view")
         found = re.search(r"username: (?!None$)([\w.-]+)", answer.text, re.M)
-        if not (owner := found[1] if found else os.environ.get("KAGGLE_USERNAME")):
+        owner = found[1] if found else os.environ.get("KAGGLE_USERNAME")
+        if not owner:
             cure = "set KAGGLE_API_TOKEN, and check that `kaggle config view` shows your name"
             self._fail("you are not signed in to Kaggle", cure, answer.text)
         return owner

@@ -149,7 +149,9 @@ class BlockRenderer(InlineRenderer):
         elif language == "mermaid" and "sphinxcontrib.mermaid" in self.extensions:
             self.add_directive("mermaid", "", f"\n{text}")
         else:
-            block = nodes.literal_block(text, text, **{"language": language} if language else {})
+            block = nodes.literal_block(text, text)
+            if language:
+                block["language"] = language
             self.add(block, token)
 
     def render_html_block(self, token: SyntaxTreeNode) -> None:

@@ -140,7 +140,8 @@ def anchor_spelling(link: MarkdownLink) -> Iterator[LinkFault]:
     if not fragment or not destination.file or destination.kind == "no heading":
         return
     is_own = not path or destination.file == page.path
-    if not (headings := page.headings if is_own else page.site.headings(destination.file)):
+    headings = page.headings if is_own else page.site.headings(destination.file)
+    if not headings:
         return
     is_reached = spelling.as_pandoc_writes(fragment).lower() in headings.by_label
     is_label = destination.kind == "label" or fragment in headings.outline.labels
