@@ -279,16 +279,18 @@ def test_what_one_notebook_reads_is_no_input_of_another_that_runs_beside_it(site
 
 
 def test_git_is_followed_unless_an_import_starts_it(site):
-    site.write("docs/lib.py", "import os\nos.system('git describe --always --dirty')")
+    site.write("docs/lib.py", "import os\n__version__ = os.popen('git describe --always').read()")
     site.write("docs/log.py", "import os\ndef show(): os.system('git --no-pager log --oneline')")
     site.write("docs/a.ipynb", notebook(code("import lib  # It asks git.")))
     site.write("docs/b.ipynb", notebook(code("import lib, log\nlog.show()")))
+    site.write("docs/c.ipynb", notebook(code("import lib\nlib.__version__")))
     site.commit()
     site.call("run")
-    assert site.status("docs/b.ipynb")["jobs"][0]["cached"]
+    followed = "docs/b.ipynb", "docs/c.ipynb"
+    assert all(site.status(name)["jobs"][0]["cached"] for name in followed)
     site.commit("Another")
     assert reason(site) == ""
-    assert not site.status("docs/b.ipynb")["jobs"][0]["cached"]
+    assert not any(site.status(name)["jobs"][0]["cached"] for name in followed)
 
 
 def test_the_version_of_a_library_from_a_path_counts_by_its_release(site, monkeypatch):

@@ -62,7 +62,8 @@ class FunctionWatcher:
         """Call this when a module's source or bytecode is opened."""
         loader = opener.f_back
         callers = opener.f_code.co_name, loader and loader.f_code.co_name
-        if self._is_on and callers == ("get_data", "get_code"):
+        is_import = callers == ("get_data", "get_code")  # The methods of importlib's loader.
+        if self._is_on and is_import:
             is_bytecode = BYTECODE in path and path.endswith(".pyc")
             source = importlib.util.source_from_cache(path) if is_bytecode else path
             self._imported.add(source)

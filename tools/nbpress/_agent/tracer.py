@@ -114,6 +114,7 @@ class Tracer:
         self._ptrace, self._ledger, self._bulk_reads = ptrace, ledger, bulk_reads
         self._is_importing: dict[int, bool] = {}
         """Whether each Python process was importing a module when it last started a program."""
+        self._follows_all_git: bool = request.get("may show a version", False)
         self._sockets = TracedSockets(notes)
         self.copy = CopyOnWrite(request["copy"]) if request["copy"] else None
         if self.copy:
@@ -245,7 +246,8 @@ class Tracer:
             folder, program = (os.readlink(f"/proc/{number}/{name}") for name in ("cwd", "exe"))
             name = os.path.basename(program)
             process = _status_of(number, "Tgid") if self.copy else number
-            is_for_import = name == "git" and self._was_started_by_import(number)
+            may_pass_over = name == "git" and not self._follows_all_git
+            is_for_import = may_pass_over and self._was_started_by_import(number)
             self._threads[number] = _Thread(folder.rstrip("/"), name, process, is_for_import)
         return self._threads[number]
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from nbpress._agent.ledger import Signature, last_change, listing, signature
 from nbpress._run.cache.usage import BY_PRODUCTS
 from nbpress._run.job import JobKey
-from nbpress._run.worker import Outcome, Task
+from nbpress._run.worker import Footprint, Outcome, Task
 
 
 @dataclass(eq=False)
@@ -81,20 +81,32 @@ class Races:
 
 def _contested(attempt: _Attempt, outcome: Outcome) -> str | None:
     """Return a file or folder that was not yet complete when the run read it."""
+    written_by_rivals: set[str] = set()
+    for rival in attempt.rivals:
+        if rival.outcome:
+            written_by_rivals |= rival.outcome.footprint.written
     ours = outcome.footprint
-    theirs = set[str]().union(*(r.outcome.footprint.written for r in attempt.rivals if r.outcome))
+    return _contested_file(ours, written_by_rivals) or _contested_folder(ours, written_by_rivals)
+
+
+def _contested_file(ours: Footprint, written_by_rivals: set[str]) -> str | None:
     for path in sorted(ours.read_back | ours.read.keys()):
         if path in ours.written:
-            if path in theirs:
+            if path in written_by_rivals:
                 return path
         elif path in ours.read and signature(path) != ours.read[path]:
             return path
-    for path in sorted(ours.probed.keys() & theirs - ours.written):
+    only_theirs = written_by_rivals - ours.written
+    for path in sorted(only_theirs & ours.probed.keys()):
         if signature(path) != ours.probed[path]:
             return path
+    return None
+
+
+def _contested_folder(ours: Footprint, written_by_rivals: set[str]) -> str | None:
     for folder, names in ours.listed.items():
         for name in {*(listing(folder) or ())} - {*names} - BY_PRODUCTS:
             entry = f"{folder}{os.sep}{name}{os.sep}"
-            if any(f"{path}{os.sep}".startswith(entry) for path in theirs):
+            if any(f"{path}{os.sep}".startswith(entry) for path in written_by_rivals):
                 return folder
     return None

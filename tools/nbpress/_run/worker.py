@@ -101,13 +101,17 @@ def perform(
     if job.is_measured:
         result.watched = watched
         result.failure = result.failure or _watched_file_changed(job, root, watched)
-    outcome = Outcome(result)
     seen, result.observed = result.observed, None
     if not seen:
         result.is_self_contained = False
-        return outcome
+        return Outcome(result)
     usage = Usage(job, result, seen, root, libraries, started_ns, cache_folder)
-    outcome.footprint = _footprint(usage, has_failed=bool(result.failure))
+    return _outcome_of_watched_run(result, usage, before)
+
+
+def _outcome_of_watched_run(result: Result, usage: Usage, conditions_before: Json) -> Outcome:
+    job, seen = usage.job, usage.seen
+    outcome = Outcome(result, footprint=_footprint(usage, has_failed=bool(result.failure)))
     if result.failure:
         result.entered = usage.entered()
         return outcome
@@ -119,7 +123,7 @@ def perform(
     outcome.withheld = tuple(map(usage.name, sorted(seen.withheld)))
     if job.is_cacheable:
         try:
-            outcome.proof = {"conditions": before, "inputs": inputs_of(usage)}
+            outcome.proof = {"conditions": conditions_before, "inputs": inputs_of(usage)}
         except Unsound as error:
             outcome.caveat = str(error)
     return outcome

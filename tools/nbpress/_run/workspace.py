@@ -18,6 +18,7 @@ from nbpress._agent import ptrace, supervisor
 from nbpress._agent.ipython_internals import STORE
 from nbpress._agent.notes import expect_notes
 from nbpress._base.files import Json
+from nbpress._run.cache.versions import names_a_version
 from nbpress._run.code import imported_libraries
 from nbpress._run.full_copy import FullCopy
 from nbpress._run.job import Job
@@ -171,6 +172,7 @@ def agent_request(job: Job) -> Json:
         "trace": _is_watched(job) and _may_trace(job),
         "copy": None,
         "passes over installs": job.passes_over_installs,
+        "may show a version": names_a_version(job.code),
         "measure": job.hardware.platform if job.is_measured else None,
         "modules": imported_libraries(step.code for step in job.steps),
     }

@@ -23,7 +23,9 @@ _CURE = "download the site and name its folder"
 class Website:
     def __init__(self, address: str, folder: Path = Path()) -> None:
         """The project around `folder`, if there is one, is named to the site as the contact."""
-        scheme, _, rest = address.partition("#")[0].partition("?")[0].partition("://")
+        without_fragment = address.partition("#")[0]
+        without_query = without_fragment.partition("?")[0]
+        scheme, _, rest = without_query.partition("://")
         if "@" in rest.partition("/")[0]:
             cause = "an address cannot hold a user name or password"
             raise UsageError(Problem(rest.rpartition("@")[2], cause, _CURE))

@@ -58,7 +58,8 @@ class Inheritance:
         new = _Handover(job.purpose, job.run_number, job.part, result.stored, result.kept, seconds)
         others = [handover for handover in known if not handover.is_of(job)]
         has_something = bool(new.values or new.files or job.is_awaited)
-        if new in known or (others == known and not has_something):
+        changes_nothing = others == known and not has_something
+        if new in known or changes_nothing:
             return
         if not job.is_repeat:  # The repeats of another run say nothing about this one.
             others = [handover for handover in others if handover.run_number == 1]

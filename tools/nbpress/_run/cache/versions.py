@@ -24,9 +24,13 @@ def is_version_module(file: Path) -> bool:
     return file.suffix == ".py" and "version" in file.stem.split("_")
 
 
+def names_a_version(code: str) -> bool:
+    return bool(_NAMES_A_VERSION.search(code))
+
+
 def may_hide_a_version(code: str, result: Result) -> bool:
     """Return True if the cells may have put a version where no search finds it, as in a plot."""
-    if not _NAMES_A_VERSION.search(code):
+    if not names_a_version(code):
         return False
     outputs = (output for cell in result.outputs for output in cell)
     return any(output.get("data", {}).keys() - {"text/plain"} for output in outputs)
