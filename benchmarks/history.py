@@ -91,6 +91,8 @@ def main() -> None:
     parser.add_argument("last")
     parser.add_argument("notebooks", nargs="+", help="paths in the checkout")
     options = parser.parse_args()
+    # A build backend may look for its program, as uv_build does.
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     print(f"{resources.describe_cpu()}, Python {sys.version.split()[0]}")
     with tempfile.TemporaryDirectory() as work:
         replay = Replay(options.checkout, options.notebooks, Path(work))
