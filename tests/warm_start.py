@@ -4,6 +4,7 @@ Importing them is over half of a small Sphinx build. Nothing of nbpress is impor
 why this module lies outside `support`.
 """
 
+import gc
 import multiprocessing
 import os
 import runpy
@@ -15,6 +16,7 @@ from pathlib import Path
 IS_AVAILABLE = "forkserver" in multiprocessing.get_all_start_methods()
 PRELOADED = [
     *("sphinx.application", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
+    *("sphinx.cmd.build", "sphinx.domains.c", "sphinx.domains.cpp", "sphinx.domains.python"),
     *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
 ]
 
@@ -36,6 +38,7 @@ def run(command, *, cwd, env, timeout):
 
 
 def _be_the_command(command, cwd, env, streams):
+    gc.freeze()  # Or a fifth of a small build goes to collecting among the libraries' objects.
     for number, path in enumerate(streams, 1):
         with path.open("wb") as file:
             os.dup2(file.fileno(), number)
