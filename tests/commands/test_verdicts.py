@@ -6,6 +6,8 @@ import sys
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+import pytest
+
 from support import Folder, code, notebook, stream, words
 
 TESTED = 'mode = "saved"\nrehearse = {}'
@@ -176,11 +178,19 @@ def in_diff(diff, page):
     return next((each["reason"] for each in diff["not_compared"] if each["page"] == page), "same")
 
 
+def test_all_commands_agree_on_a_pass_a_divergence_and_a_stale_recording(tmp_path):
+    rows = {name: ROWS[name] for name in ("live", "moved", "stale")}
+    said, expected = check_every_command(changed_project(tmp_path / "project", rows), rows)
+    assert said == expected
+
+
+@pytest.mark.slow
 def test_all_commands_agree_on_each_state(tmp_path):
     said, expected = check_every_command(changed_project(tmp_path / "project", ROWS), ROWS)
     assert said == expected
 
 
+@pytest.mark.slow
 def test_all_commands_agree_on_a_stale_recording_that_is_tolerated(tmp_path):
     rows = {"stale": TOLERATED}
     site = changed_project(tmp_path / "project", rows, 'stale = "warn"\n')

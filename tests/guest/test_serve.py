@@ -148,6 +148,7 @@ def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported
     assert article == site.page("a").select_one("[role=main]")
 
 
+@pytest.mark.slow
 def test_edits_to_conf_extensions_templates_the_library_and_the_settings_take_effect(
     site, tmp_path
 ):
@@ -218,7 +219,9 @@ def test_editors_that_save_by_way_of_another_file(site):
             watcher.restart()
 
 
-@pytest.mark.parametrize("place", ["upgraded", "put first by conf.py"])
+@pytest.mark.parametrize(
+    "place", ["upgraded", pytest.param("put first by conf.py", marks=pytest.mark.slow)]
+)
 def test_a_library_that_is_imported_ahead_is_never_the_wrong_one(site, tmp_path, place):
     libraries = Folder(tmp_path / "libraries")
     libraries.write("installed/furo.py", "NAME = 'Installed'")
@@ -237,7 +240,15 @@ def test_a_library_that_is_imported_ahead_is_never_the_wrong_one(site, tmp_path,
     assert used == (["Installed", "Upgraded"] if place == "upgraded" else ["Checkout"] * 2)
 
 
-@pytest.mark.parametrize("ending", ["Ctrl-C at rest", "Ctrl-C in a cell", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        pytest.param("Ctrl-C at rest", marks=pytest.mark.slow),
+        "Ctrl-C in a cell",
+        pytest.param("SIGTERM", marks=pytest.mark.slow),
+        "SIGKILL",
+    ],
+)
 def test_no_process_is_left(site, tmp_path, ending):
     log, started = tmp_path / "log", tmp_path / "started"
     with serving(site, log, "nbpress", "serve") as get:

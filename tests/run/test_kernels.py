@@ -104,7 +104,15 @@ def test_endless_output_is_refused(site, monkeypatch, source):
 
 
 @pytest.mark.posix
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "SIGINT",
+        pytest.param("SIGTERM", marks=pytest.mark.slow),
+        pytest.param("SIGHUP", marks=pytest.mark.slow),
+        "SIGKILL",
+    ],
+)
 def test_kernels_are_gone_after_an_interrupt(site, name):
     number = signal.Signals[name]
     site.write("docs/a.ipynb", notebook(code(NOTE_PIDS), code("import time; time.sleep(300)")))

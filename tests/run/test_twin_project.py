@@ -146,7 +146,9 @@ def in_order(way):
     return dict([*first, *(BY_ABSOLUTE_PATHS.items() if way == "traced" else ()), last])
 
 
-@pytest.fixture(scope="module", params=["traced", "untraced", "refused"])
+@pytest.fixture(
+    scope="module", params=["traced", "untraced", pytest.param("refused", marks=pytest.mark.slow)]
+)
 def compared(request, tmp_path_factory):
     way, folder = request.param, tmp_path_factory.mktemp("t")
     if way == "refused" and platform.machine() != "x86_64":

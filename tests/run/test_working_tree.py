@@ -114,7 +114,7 @@ def rows(site, statement=""):
 
 
 @pytest.mark.posix
-@pytest.mark.parametrize("trace", ["1", "0"])
+@pytest.mark.parametrize("trace", ["1", pytest.param("0", marks=pytest.mark.slow)])
 def test_what_the_author_writes_during_a_rehearsal_stays(edited, tmp_path, trace):
     large_database(edited)
     source = f"""import sqlite3
@@ -402,7 +402,7 @@ assert os.wait()[1] == 0 and os.path.getsize("large.db-wal")"""
 
 
 @pytest.mark.posix
-@pytest.mark.parametrize("trace", ["1", "0"])
+@pytest.mark.parametrize("trace", ["1", pytest.param("0", marks=pytest.mark.slow)])
 def test_in_a_linked_work_tree_git_commits_only_to_the_copy(edited, tmp_path, trace):
     edited.git("worktree", "add", tmp_path / "tree")
     (tmp_path / "link").symlink_to(tmp_path / "tree")

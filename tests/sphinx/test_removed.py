@@ -135,6 +135,11 @@ def build(site, **env):
     return site.run(sys.executable, "-m", "sphinx", "-W", "docs", "_build/html", **env)
 
 
+MYST_NB_IS_SLOW = pytest.mark.parametrize(
+    "renderer", ["nbsphinx", pytest.param("myst-nb", marks=pytest.mark.slow)], indirect=True
+)
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, renderer):
     site = Folder(tmp_path_factory.mktemp("removed") / "project")
@@ -197,12 +202,14 @@ def test_a_seeded_clone_starts_no_kernel_and_builds_the_same(built, clone):
     assert "running docs" not in clone.call("run").stdout
 
 
+@MYST_NB_IS_SLOW
 def test_a_seeded_clone_runs_a_cell_that_no_longer_removes_its_output(clone):
     clone.edit("docs/run.ipynb", '"remove_output"', '"other"')
     assert "running docs/run.ipynb: the published entry lacks" in build(clone).stdout
     assert "zzgoneoutput" in words(clone.body("run"))
 
 
+@MYST_NB_IS_SLOW
 def test_diff_compares_removed_outputs_between_commits_and_not_with_a_site(built, clone):
     clone.commit()
     assert "varies" not in clone.call("diff", built / "_build/html", "--only", "run").stdout
@@ -244,6 +251,7 @@ def test_a_baseline_and_a_divergence_are_published_without_removed_outputs(site)
     assert "a step whose output is not shown now gives another result" in words(site.body("a"))
 
 
+@MYST_NB_IS_SLOW
 def test_a_rebuild_deletes_a_picture_that_has_been_removed(site, renderer):
     site.write("docs/mylib.py", LIBRARY)
     site.write("docs/a.ipynb", notebook("# A", code(f"{IMPORT}\ndraw(gone('plot'))", ["mark"])))

@@ -477,7 +477,7 @@ print(subprocess.check_output(command, env={{"PYTHONPATH": r"{project / "src"}"}
 
 
 @pytest.mark.posix
-@pytest.mark.parametrize("trace", ["1", "0"])
+@pytest.mark.parametrize("trace", ["1", pytest.param("0", marks=pytest.mark.slow)])
 def test_what_the_new_side_memoizes_at_home_is_not_the_old_sides_result(project, tmp_path, trace):
     source = f"""import joblib, mylib
 def fit():
@@ -494,7 +494,7 @@ print(joblib.Memory("{tmp_path}/.cache/fits", verbose=0).cache(fit)())"""
         assert found.status == 2 and "which the new side made from changed code" in found.stderr
 
 
-@pytest.mark.parametrize("trace", ["1", "0"])
+@pytest.mark.parametrize("trace", ["1", pytest.param("0", marks=pytest.mark.slow)])
 def test_each_side_hands_its_own_file_on_outside_the_project(project, tmp_path, trace):
     file = tmp_path / "loss.txt"
     project.write("nbpress.toml", '[[policy]]\nmatch = "docs/show.*"\nafter = "docs/fit.*"')

@@ -152,6 +152,7 @@ def test_a_saved_picture_diverges_if_a_random_one_of_another_size_takes_its_plac
     assert "is 200 x 80 in size, not 40 x 40" in site.call("run", expect=1).stderr
 
 
+@pytest.mark.slow
 def test_so_does_a_recorded_picture_that_was_random_already(site):
     site.write("nbpress.toml", f'diverged = "error"\n{GPU_SETTINGS}')
     site.write("docs/mylib.py", "WIDTH = 40")
