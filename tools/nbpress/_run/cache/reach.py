@@ -15,7 +15,8 @@ from nbpress._run.observations import Observations
 
 _MOST_CHARACTERS_TO_SEARCH = 1_000_000
 # As in "fit.py:12", 'fit.py", line 12', "mylib.fit:12" and loguru's "mylib.fit:step:12".
-_LINE_NUMBER = re.compile(r"(\w+)(?:\.py\W{1,6}(?:line )?|:(?:[\w<>]+:)?)\d")
+# Without the \b, the search starts again at each letter, which takes hours in a very long word.
+_LINE_NUMBER = re.compile(r"\b(\w+)(?:\.py\W{1,6}(?:line )?|:(?:[\w<>]+:)?)\d")
 _COLOUR = re.compile(r"\\u001b\[[\d;]*m")
 
 
