@@ -19,7 +19,8 @@ from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, file_digest
 from nbpress._project.project import Project
-from nbpress._run.cache.inputs import KINDS, Present, changes
+from nbpress._run.cache.inputs.kinds import KINDS, changes
+from nbpress._run.cache.inputs.present import Present
 from nbpress._run.cache.variables import watched_variables
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries

@@ -42,7 +42,8 @@ from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.removal import widgets_shown
 from nbpress._project.project import Project
 from nbpress._run.cache.inheritance import Inheritance
-from nbpress._run.cache.inputs import KINDS, Present, changes
+from nbpress._run.cache.inputs.kinds import KINDS, changes
+from nbpress._run.cache.inputs.present import Present
 from nbpress._run.cache.variable_states import is_guessable
 from nbpress._run.cache.variables import watched_variables
 from nbpress._run.checkout import copy_past_links

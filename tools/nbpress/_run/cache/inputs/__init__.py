@@ -1,0 +1,1 @@
+"""What a cache entry depends on. `kinds` lists every kind of input."""
