@@ -82,6 +82,19 @@ class Lookup:
     """The latest run that has the same code and local inputs, but read from the network."""
 
 
+@dataclass
+class _Checked:
+    """One entry, held against a job."""
+
+    path: Path
+    entry: Json
+    result: Result
+    reason: str = ""
+    """Why it does not answer the job, unless it does."""
+    is_fallback: bool = False
+    """It read from the network, and nothing local has changed."""
+
+
 class Cache:
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -99,36 +112,49 @@ class Cache:
         if not job.is_cacheable:
             why = "cache = false" if job.language == "python" else "its kernel cannot be watched"
             return Lookup("" if job.is_measured else why)
-        miss, fallback, misses = Lookup("not in the cache"), None, []
         wanted = conditions(self.inheritance.given_to(job), self._project.root, self.libraries)
+        misses = []
         for path in self._entries(job):
             try:
-                entry = _load(path)
-                result = _result(entry, job, wanted)
-                reason = next(self._changes(job, entry, wanted), None)
-                if reason is None and not self._has_enough(job, entry):
-                    reason = "the published entry lacks its removed outputs"
-                is_only_expired = reason is None and bool(result.servers)
-                if is_only_expired:
-                    reason = self._why_not_reused(job, entry, result)
-                elif reason is None:
-                    reason = next(self._missing_products(job, entry), None)
+                checked = self._check(job, path, wanted)
             except _DAMAGE:
                 continue
-            if reason is None:
-                self._bring_up_to_date(result, entry)
-                return Lookup("", result, path)
-            misses.append((entry, reason))
-            if miss.result is None:
-                is_same_code = entry["conditions"].get("the code") == wanted["the code"]
-                forecast = dataclasses.replace(result, outputs=[], widgets=None)
-                miss = Lookup(reason, forecast, is_same_code=is_same_code)
-            if is_only_expired and not fallback:
-                fallback = path, result
+            if not checked.reason:
+                self._bring_up_to_date(checked.result, checked.entry)
+                return Lookup("", checked.result, path)
+            misses.append(checked)
+        if not misses:
+            return Lookup("not in the cache")
+        return self._describe_miss(job, misses, wanted)
+
+    def _check(self, job: Job, path: Path, wanted: dict[str, str]) -> _Checked:
+        """Raises one of `_DAMAGE` if the entry is malformed."""
+        entry = _load(path)
+        result = _result(entry, job, wanted)
+        checked = _Checked(path, entry, result)
+        if change := next(self._changes(job, entry, wanted), None):
+            checked.reason = change
+        elif not self._has_enough(job, entry):
+            checked.reason = "the published entry lacks its removed outputs"
+        elif result.servers:
+            checked.reason = self._why_not_reused(job, entry, result) or ""
+            checked.is_fallback = True
+        else:
+            checked.reason = next(self._missing_products(job, entry), "")
+        return checked
+
+    def _describe_miss(self, job: Job, misses: list[_Checked], wanted: dict[str, str]) -> Lookup:
+        """`misses` has the latest entry first."""
+        latest = nearest = misses[0]
         if len(misses) > 1:  # The latest entry may be of another branch, and differ in much more.
-            _, nearest = min(misses, key=lambda each: self._distance(job, each[0], wanted))
-            miss = dataclasses.replace(miss, reason=nearest)
-        return dataclasses.replace(miss, fallback=fallback)
+            nearest = min(misses, key=lambda miss: self._distance(job, miss.entry, wanted))
+        fallbacks = ((miss.path, miss.result) for miss in misses if miss.is_fallback)
+        return Lookup(
+            nearest.reason,
+            dataclasses.replace(latest.result, outputs=[], widgets=None),
+            is_same_code=latest.entry["conditions"].get("the code") == wanted["the code"],
+            fallback=next(fallbacks, None),
+        )
 
     def _distance(self, job: Job, entry: Json, wanted: dict[str, str]) -> int:
         """Count what has changed since an entry was made."""
