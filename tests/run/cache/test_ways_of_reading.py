@@ -14,6 +14,8 @@ import pytest
 
 from support import Folder, code, notebook
 
+TOKEN = "k3Jq8vN2xT7mW5zR"  # Long enough to be masked, so that its value does not count.
+
 h5py = pytest.importorskip("h5py")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can trace.")
 
@@ -180,9 +182,9 @@ def make_project(home, ways, **env):
         w.code.replace("FILE", posixpath.normpath(f"../data/{w.file}")) for w in ways.values()
     ]
     site.write("docs/a.ipynb", notebook(*map(code, [IMPORTS, *sources, ALSO])))
-    assert "not cached" not in site.nbpress("run", MY_TOKEN="hunter2", **env).stdout
+    assert "not cached" not in site.nbpress("run", MY_TOKEN=TOKEN, **env).stdout
     clone = Folder(shutil.copytree(home / "first", home / "a/clone", symlinks=True) / "project")
-    clone.env["MY_TOKEN"] = "hunter2"
+    clone.env["MY_TOKEN"] = TOKEN
     return clone
 
 
@@ -254,7 +256,8 @@ def test_a_link_that_points_elsewhere(either, name, target):
 def test_variables_count_if_the_code_reads_them(traced):
     for name in ("READ_BY_CELL", "READ_BY_SCRIPT", "READ_BY_SHELL"):
         assert reason(traced, **{name: "1"}) == f"${name} changed"
-    assert reason(traced, TERM="other", MY_TOKEN="rotated") == ""
+    assert reason(traced, TERM="other", MY_TOKEN="p9Lc4bY6hD1sF8gA") == ""
+    assert reason(traced, MY_TOKEN="short") == "$MY_TOKEN changed"
 
 
 def test_without_tracing_a_run_that_starts_a_process_is_not_cached(site):
