@@ -106,6 +106,7 @@ CELLS = {
     "bytecode": "print([c for c in mylib.inspected.__code__.co_consts if isinstance(c, int)])",
     "line numbers": "import logging, sys\n"
     "logging.basicConfig(stream=sys.stdout, format='line %(lineno)d')\nmylib.noisy()",
+    "place": "print(f'It is at\\nmylib.py:{mylib.bare.__code__.co_firstlineno}')",
     "traced": "import sys\nsys.settrace(lambda *_: print(mylib.bare()))\n"
     "(lambda: 0)()\nsys.settrace(None)",
     "worker": "import multiprocessing\n"
@@ -149,7 +150,7 @@ def fresh_output(site, name):
 
 
 READ_DOCSTRINGS = {"docstring", "parses at import", "parses in a call"}
-READ_THE_TEXT = {"help", "source", "line numbers", "traced", "unwatched child"}
+READ_THE_TEXT = {"help", "source", "line numbers", "place", "traced", "unwatched child"}
 
 
 @by_functions

@@ -17,6 +17,7 @@ _MOST_CHARACTERS_TO_SEARCH = 1_000_000
 # As in "fit.py:12", 'fit.py", line 12', "mylib.fit:12" and loguru's "mylib.fit:step:12".
 # Without the \b, the search starts again at each letter, which takes hours in a very long word.
 _LINE_NUMBER = re.compile(r"\b(\w+)(?:\.py\W{1,6}(?:line )?|:(?:[\w<>]+:)?)\d")
+_ESCAPED_SPACE = re.compile(r"\\[nrt]")  # In JSON, its letter would join the next word.
 _COLOUR = re.compile(r"\\u001b\[[\d;]*m")
 
 
@@ -51,7 +52,7 @@ class Reach:
         for cell in self.entered:
             for path, name in cell:
                 names[path].add(name)
-        numbered = set(_LINE_NUMBER.findall(self._shown))
+        numbered = set(_LINE_NUMBER.findall(_ESCAPED_SPACE.sub(" ", self._shown)))
         found = {}
         for path in self._modules.keys() - self._seen.read_as_text:
             module, file = self._modules[path], Path(path)
