@@ -12,7 +12,7 @@ EXTENSION = """
 
     def note(app, step, docname):
         assert gc.isenabled() and gc.get_threshold() == THRESHOLD
-        assert gc.get_freeze_count() == FROZEN
+        assert gc.get_freeze_count() <= FROZEN  # It falls as frozen objects are freed.
         if os.getpid() != MAIN:
             with open(os.path.join(app.confdir, "..", "forked.txt"), "a") as file:
                 file.write(f"{step}:{docname} ")
