@@ -14,9 +14,10 @@ import tempfile
 from pathlib import Path
 
 IS_AVAILABLE = "forkserver" in multiprocessing.get_all_start_methods()
+# Not sphinx.cmd.build: in old versions, it takes the arguments as it is imported.
 PRELOADED = [
     *("sphinx.application", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
-    *("sphinx.cmd.build", "sphinx.domains.c", "sphinx.domains.cpp", "sphinx.domains.python"),
+    *("sphinx.domains.c", "sphinx.domains.cpp", "sphinx.domains.python"),
     *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
 ]
 
