@@ -226,7 +226,7 @@ def newest(session: nox.Session) -> None:
 def oldest(session: nox.Session) -> None:
     """Build a small site with each renderer on those versions, and one with sphinx-multiversion."""
     install_oldest(session, "oldest")
-    chosen = ["tests/guest", "-m", "", "-k", "small_site or each_version"]
+    chosen = ["tests/guest", "-m", "", "-k", "small_site or each_version or a_prose_edit_syncs"]
     session.run("pytest", "--numprocesses=2", *chosen, *session.posargs)
 
 

@@ -15,7 +15,6 @@ import contextlib
 import gc
 import importlib
 import json
-import runpy
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,7 +81,9 @@ def main(report_file: Path) -> None:
         if request.saved:
             report.synced = _sync({Path(name) for name in request.saved})
         sys.argv[1:] = request.sphinx_arguments
-        runpy.run_module("sphinx", run_name="__main__", alter_sys=True)
+        # They are passed too, since an old Sphinx has read `sys.argv` when it was imported.
+        sphinx_build = importlib.import_module("sphinx.cmd.build")
+        raise SystemExit(sphinx_build.main(request.sphinx_arguments))
     finally:
         report.modules = {name: (file, signature(file)) for name, file in _module_files().items()}
         with contextlib.suppress(OSError):  # The author may have deleted the build folder.
