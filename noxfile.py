@@ -224,9 +224,9 @@ def newest(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=False)
 def oldest(session: nox.Session) -> None:
-    """Build a small site with each renderer on those versions, and one with sphinx-multiversion."""
+    """On those versions, build small sites, also with sphinx-multiversion, and serve one."""
     install_oldest(session, "oldest")
-    chosen = ["tests/guest", "-m", "", "-k", "small_site or each_version or a_prose_edit_syncs"]
+    chosen = ["tests/guest", "-m", "", "-k", "small_site or each_version or editors_that_save"]
     session.run("pytest", "--numprocesses=2", *chosen, *session.posargs)
 
 

@@ -167,6 +167,7 @@ def test_start_up_messages_are_left_out_and_a_busy_accelerator_is_waited_for(pro
         """,
     )
     write_cells(project, "print('once')\nimport driver")
+    project.commit()
     record(project, "kaggle")
     assert outputs(project) == [stream(["once\n"])]
 
