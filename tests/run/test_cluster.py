@@ -39,8 +39,9 @@ def cluster(tmp_path_factory):
 
         start("scheduler", "--port=0")
         worker = ["worker", "--nthreads=1", "--no-nanny"]
-        start(*worker, WORKER="plain")
-        start(*worker, WORKER="plain")
+        # The seed is the one that a nanny sets, as for the third worker.
+        start(*worker, WORKER="plain", PYTHONHASHSEED="6640")
+        start(*worker, WORKER="plain", PYTHONHASHSEED="6640")
         own = {"WORKER": "gpu", "MKL_NUM_THREADS": "3"}
         start("worker", "--nthreads=1", "--resources=gpu=1", **own, **mock_gpus(home))
         client = cleanup.enter_context(

@@ -148,6 +148,12 @@ class ClusterWorkers:
                 name: value if name in os.environ else None
                 for name, value in inputs["variables"].items()
             }
+            ours = {f"${name}" for name in watched_variables(job) | job.env}
+            outcome.proof["conditions"] = {
+                name: value
+                for name, value in outcome.proof["conditions"].items()
+                if name in ours or not name.startswith("$")
+            }
             # Whatever lies outside the project is the worker's own.
             shared = {
                 name: {key: inputs[name][key] for key in inputs[name].keys() - inputs["outside"]}
@@ -205,7 +211,8 @@ def _before_the_nanny() -> dict[str, str | None]:
     # The system keeps the environment that a process started with, whatever it has set since.
     nanny = psutil.Process().parent()
     own = nanny.environ() if nanny else {}
-    return {name: own.get(name) for name in dask.config.get("distributed.nanny.pre-spawn-environ")}
+    names = ["PYTHONHASHSEED", *dask.config.get("distributed.nanny.pre-spawn-environ")]
+    return {name: own.get(name) for name in names}
 
 
 def _stop(prefix: str) -> None:
