@@ -14,7 +14,8 @@ from nbpress._notebook.file import NotebookFile
 from nbpress._notebook.write_ipynb import replace_outputs
 from nbpress._page.outputs import described_as
 from nbpress._page.survey import Survey
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 from nbpress._record.divergence import NEVER_RUN, DivergedCell, rules
 
 

@@ -23,8 +23,9 @@ from nbpress._page.provenance import Note, annotate
 from nbpress._page.repository import pin, release
 from nbpress._page.survey import Survey
 from nbpress._page.verdict import Verdict, verdict_of
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
 from nbpress._project.schema import ProvenancePlace
+from nbpress._project.source import Source
 from nbpress._record.divergence import INSTALLS, rules
 from nbpress._record.freshness import outputs_by_cell
 from nbpress._run.myst import EXPRESSION_KEY

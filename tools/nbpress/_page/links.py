@@ -32,7 +32,8 @@ from nbpress._markdown.targets import (
 from nbpress._notebook.model import Notebook
 from nbpress._page.repository import Repository, find_repository
 from nbpress._page.tags import is_markdown, is_removed, is_rest
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 
 _GENERATED_PAGES = ("genindex", "search", "py-modindex")
 # `(label)=`, `.. _label:` and `:name: label`, in a page's text or in a notebook's JSON.

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from nbpress._agent.masking import Masker
 from nbpress._base.errors import Problem, ProjectError
 from nbpress._notebook.model import widget_state
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
 from nbpress._project.schema import Settings
+from nbpress._project.source import Source
 from nbpress._record.divergence import Audit
 from nbpress._record.freshness import Freshness, examine, outputs_by_cell
 from nbpress._run.cache.pair_check_cache import pair_problems

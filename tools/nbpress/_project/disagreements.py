@@ -12,9 +12,10 @@ from typing import Any
 
 from nbpress._base.errors import Problem, first_few
 from nbpress._base.files import Json, absolute, relative
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
 from nbpress._project.schema import SphinxValues
 from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE, Located
+from nbpress._project.source import Source
 
 _NOT_READ = "the commands do not read conf.py"
 

@@ -7,7 +7,6 @@ settings alone, and the build reports where that misleads them (see `disagreemen
 from __future__ import annotations
 
 import copy
-import dataclasses
 import functools
 import os
 import pkgutil
@@ -15,18 +14,17 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nbpress._base import git, globs
+from nbpress._base import globs
 from nbpress._base.errors import Problem, UsageError, nearest
 from nbpress._base.files import absolute, relative
-from nbpress._notebook.model import Notebook
 from nbpress._notebook.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
-from nbpress._notebook.read import Converter, read_notebook
-from nbpress._project import settings
+from nbpress._notebook.read import Converter
+from nbpress._project import copies, settings
 from nbpress._project.schema import Policy, SphinxValues
+from nbpress._project.source import Source
 
 CONF_DEFAULTS: dict[str, Any] = {
     **vars(SphinxValues()),
@@ -37,33 +35,6 @@ CONF_DEFAULTS: dict[str, Any] = {
 """The values of conf.py that a project needs, each as it is if conf.py does not set it."""
 _HIDING_SETTINGS = ("exclude_patterns", "templates_path", "html_static_path", "html_extra_path")
 """The settings of conf.py under whose paths Sphinx looks for no pages."""
-
-
-@dataclass(frozen=True)
-class Source:
-    pair: Pair
-    name: str
-    """The page's source file, from the project root."""
-    docname: str
-    policy: Policy
-    converter: Converter | None = None
-    unpaired: tuple[Path, ...] = ()
-    """Files that Jupytext pairs with it, and that the settings leave out."""
-    copies: tuple[Path, ...] = ()
-    """For a notebook that the build copies in: the files at its other place, which also name it."""
-    original: Path | None = None
-    """Set where this is the copy. Recordings lie beside the original."""
-
-    @property
-    def files(self) -> list[Path]:
-        return [*self.pair.paths, *self.unpaired, *self.copies]
-
-    @property
-    def path(self) -> Path:
-        return self.pair.source
-
-    def read(self) -> Notebook:
-        return read_notebook(self.path, self.name, self.converter)
 
 
 class Project:
@@ -150,7 +121,8 @@ class Project:
 
     @functools.cached_property
     def _pairs(self) -> list[Pair]:
-        return _pairs_among(self.files)
+        suffixes = TEXT_SUFFIXES | {".ipynb"}
+        return find_pairs(path for path in self.files if path.suffix in suffixes)
 
     @functools.cached_property
     def all_sources(self) -> list[Source]:
@@ -163,86 +135,14 @@ class Project:
                 pairs.append(Pair(None, (Twin(path, path.suffix[1:]),)))
         sources = [self._source(pair, converters) for pair in pairs]
 
-        originals = self._originals()
+        originals = copies.find_originals(self)
         if not originals:
             return sources
         if self._is_build:
-            return self._copies_with_their_originals(sources, originals)
-        return self._originals_in_place_of_copies(sources, originals)
+            return copies.copies_with_their_originals(self, sources, originals)
+        return copies.originals_in_place_of_copies(self, sources, originals)
 
-    def _originals(self) -> list[Pair]:
-        """Return the notebooks that the build copies into the site from elsewhere.
-
-        They are those outside the site that an entry with `generated` names by their folder.
-        """
-        files: set[Path] = set()
-        for policy in self.settings.policy:
-            for pattern in policy.match:
-                if policy.generated and not pattern.startswith("**"):
-                    files.update(globs.files(self.root, pattern))
-        pairs = _pairs_among(path for path in files if not self.site_path(path))
-        return [pair for pair in pairs if not any(map(self.site_path, pair.paths))]
-
-    def _copies_with_their_originals(
-        self, sources: list[Source], originals: list[Pair]
-    ) -> list[Source]:
-        """A build reads each copy, under the policy and with the recordings of its original."""
-        original_of = self.match_copies(sources, originals)
-        known = []
-        for source in sources:
-            original = original_of.get(source.name)
-            if original is None:
-                known.append(source)
-                continue
-            policy = self._policy([*original.paths, *source.files])
-            copies = tuple(original.paths)
-            known.append(
-                dataclasses.replace(source, policy=policy, copies=copies, original=original.source)
-            )
-        return known
-
-    def _originals_in_place_of_copies(
-        self, sources: list[Source], originals: list[Pair]
-    ) -> list[Source]:
-        """A command reads each original, since its copy may be out of date or not made yet."""
-        original_of = self.match_copies(sources, originals)
-        not_copied_yet = list(originals)
-        known = []
-        for source in sources:
-            original = original_of.get(source.name)
-            if original is None:
-                known.append(source)
-            elif original in not_copied_yet:
-                not_copied_yet.remove(original)
-                name = self.name(original.source)
-                policy = self._policy([*original.paths, *source.files])
-                copies = tuple(source.files)
-                known.append(Source(original, name, source.docname, policy, copies=copies))
-        for original in not_copied_yet:
-            name = self.name(original.source)
-            docname = posixpath.splitext(name)[0]
-            known.append(Source(original, name, docname, self._policy(original.paths)))
-        return known
-
-    def match_copies(self, sources: list[Source], originals: list[Pair]) -> dict[str, Pair]:
-        """Return the original of each source that is a copy, by the source's name.
-
-        A copy has the file name of its original, and git does not track it.
-        """
-        tracked = git.tracked_files(self.root) or set()
-        by_file_name: dict[str, list[Pair]] = {}
-        for pair in originals:
-            for path in pair.paths:
-                by_file_name.setdefault(path.name, []).append(pair)
-        original_of = {}
-        for source in sources:
-            namesakes = by_file_name.get(source.path.name)
-            if namesakes and source.path not in tracked:
-                likeness = functools.partial(_folders_in_common, source.path)
-                original_of[source.name] = max(namesakes, key=likeness)
-        return original_of
-
-    def _policy(self, paths: list[Path]) -> Policy:
+    def policy_of(self, paths: list[Path]) -> Policy:
         for policy in self.settings.policy:
             if self._matches(paths, policy.match):
                 return policy
@@ -370,7 +270,7 @@ class Project:
             pair=pair,
             name=self.name(pair.source),
             docname=unicodedata.normalize("NFC", docname),
-            policy=self._policy(whole.paths),
+            policy=self.policy_of(whole.paths),
             converter=converters[custom] if custom and published == pair.source else None,
             unpaired=tuple(path for path in whole.paths if path not in pair.paths),
         )
@@ -418,24 +318,6 @@ class Project:
                 problems.append(Problem(self.settings_file, cause, cure))
         if problems:
             raise UsageError(*problems)
-
-
-def _pairs_among(files: Iterable[Path]) -> list[Pair]:
-    suffixes = TEXT_SUFFIXES | {".ipynb"}
-    return find_pairs(path for path in files if path.suffix in suffixes)
-
-
-def _folders_in_common(copied: Path, original: Pair) -> int:
-    """Count the innermost folders that have the same names in both paths.
-
-    So of "a/intro.ipynb" and "b/intro.ipynb", the first is the original of "docs/a/intro.ipynb".
-    """
-    count = 0
-    for ours, theirs in zip(copied.parents, original.source.parents, strict=False):
-        if ours.name != theirs.name:
-            break
-        count += 1
-    return count
 
 
 def _through_links(path: Path) -> Path:

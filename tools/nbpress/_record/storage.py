@@ -26,7 +26,8 @@ from nbpress._base.files import (
     write_atomically,
 )
 from nbpress._notebook.outputs import is_json_type, joined, normalise_output
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 from nbpress._record.model import Baseline, RecordedCell, Recording
 from nbpress._run.plan import Plan, Segment
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from nbpress._base.errors import Problem, UsageError
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 
 Item = TypeVar("Item")
 Prerequisites = dict[str, set[str]]

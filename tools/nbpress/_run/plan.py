@@ -15,8 +15,8 @@ from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest
 from nbpress._notebook.model import Cell, Notebook
 from nbpress._notebook.removal import Removal, myst_defaults, removal_of
-from nbpress._project.project import Source
 from nbpress._project.schema import Hardware, Policy, Settings
+from nbpress._project.source import Source
 from nbpress._run.code import meaning
 from nbpress._run.markers import MarkerReader, Markers, WrongMarker
 from nbpress._run.myst import evaluating_code

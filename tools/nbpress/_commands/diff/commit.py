@@ -25,7 +25,8 @@ from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import absolute, file_digest, relative
 from nbpress._commands.diff.sides import RunnableProject
 from nbpress._project import settings
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 from nbpress._run.checkout import Checkout, share, unfold_links_to
 from nbpress._run.job import Result
 from nbpress._run.linked import links_out_of

@@ -22,8 +22,10 @@ from nbpress._notebook.pairing import Pair
 from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
 from nbpress._project import disagreements
-from nbpress._project.project import CONF_DEFAULTS, Project, Source
+from nbpress._project.copies import match_copies
+from nbpress._project.project import CONF_DEFAULTS, Project
 from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE
+from nbpress._project.source import Source
 
 _LAUNCH_ADDRESS = re.compile(
     r"colab\.research\.google\.com/(github|assets)|mybinder\.org/(v2|badge)"
@@ -294,7 +296,7 @@ class Migration:
         for name in old.names.get("excluded", ()):
             pattern_comments |= editor.comments_by_string(name)
         entries = list(
-            writer.entries_for_originals(project.match_copies(generated, elsewhere), elsewhere)
+            writer.entries_for_originals(match_copies(project, generated, elsewhere), elsewhere)
         )
         entries += writer.entries(pattern_comments)
         moved_comments = []

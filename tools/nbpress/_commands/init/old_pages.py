@@ -20,7 +20,8 @@ from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._notebook.agreement import disagreements
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.read import read_notebook
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 
 _QUOTED_FILE = re.compile(r"""["'](?:(?!\w+://)[^"'\s]*/)?([\w.-]+\.[A-Za-z]\w{0,7})["']""")
 _MAGIC_FILE = re.compile(r"^%%(?:write)?file +(?:-a +)?(?:\S*/)?(\S+)", re.MULTILINE)

@@ -15,8 +15,9 @@ from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._commands.init.old_pages import OldPage, earlier_writers, notebooks_that_ran
 from nbpress._commands.init.proposal import PolicyEntry, SettingsFile
 from nbpress._notebook.pairing import Pair
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
 from nbpress._project.schema import Mode, Policy
+from nbpress._project.source import Source
 
 _ONLY_WARNED = "MyST-NB only warned of a failing cell. Remove allow_errors to fail the build."
 _READS_FROM = "It seems to read what another notebook writes, so the two must not run side by side."

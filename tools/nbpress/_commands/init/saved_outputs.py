@@ -9,7 +9,8 @@ from nbpress._base.errors import Problem, ProjectError
 from nbpress._commands.init.policy import change_mode
 from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._page.survey import survey
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 from nbpress._record.intake import Intake
 from nbpress._record.model import Recording
 from nbpress._record.recordable import Recordable

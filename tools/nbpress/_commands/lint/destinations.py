@@ -24,8 +24,9 @@ from nbpress._page.links import Address, Broken, FileLink, LabelLink, Linker, Pa
 from nbpress._page.resolve import find_image
 from nbpress._page.tags import is_rest
 from nbpress._project import settings
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
 from nbpress._project.schema import Policy, Renderer
+from nbpress._project.source import Source
 
 DestinationKind = Literal["remote", "file", "label", "no file", "no heading", "unpublished"]
 """A "label" is any name that only Sphinx knows, also an API object or the general index."""

@@ -17,7 +17,8 @@ from nbpress._commands.pytest.runner import NotRun, Runner
 from nbpress._commands.pytest.xdist_locks import Turns
 from nbpress._page.notices import no_notebook
 from nbpress._page.verdict import NOTHING_TESTED, count_untested, name_not_compared
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 from nbpress._run import resources
 from nbpress._run.order import prerequisites
 

@@ -20,7 +20,8 @@ from nbpress._commands.pytest.xdist_locks import Turns
 from nbpress._page.pipeline import execute
 from nbpress._page.survey import SKIPPED, Survey, raise_any, survey
 from nbpress._page.verdict import HOW_TO_TEST, verdict_of
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 from nbpress._run.errors import Skip
 from nbpress._run.order import prerequisites, with_prerequisites
 from nbpress._run.progress import Progress

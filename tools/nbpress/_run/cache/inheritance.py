@@ -14,7 +14,8 @@ from pathlib import Path
 
 from nbpress._base.decoding import decode
 from nbpress._base.files import digest, make_private_folder, write_atomically
-from nbpress._project.project import Project, Source
+from nbpress._project.project import Project
+from nbpress._project.source import Source
 from nbpress._run.job import Job, Result
 
 _USES_STORE = re.compile(r"""[%"']store\b""")
