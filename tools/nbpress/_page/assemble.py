@@ -3,90 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import itertools
-import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from nbpress._agent.masking import Masker
-from nbpress._base.files import Json, digest, encode, read_text
+from nbpress._base.files import Json, encode, read_text
 from nbpress._compare import Run
 from nbpress._notebook.model import Cell, widget_metadata, widget_state
 from nbpress._notebook.outputs import settle
 from nbpress._notebook.privacy import Scrubber, public_metadata
 from nbpress._notebook.removal import Removal, is_removed_text, widgets_shown, without_removed_text
-from nbpress._page.page_outputs import PageCell, PageOutputs, write_download
-from nbpress._page.provenance import Note, annotate
+from nbpress._page.page import Page
+from nbpress._page.page_outputs import PageCell, PageOutputs
+from nbpress._page.provenance import annotate
 from nbpress._page.repository import pin, release
 from nbpress._page.survey import Survey
-from nbpress._page.verdict import Verdict, verdict_of
 from nbpress._project.project import Project
-from nbpress._project.schema import ProvenancePlace
-from nbpress._project.source import Source
 from nbpress._record.divergence import INSTALLS, rules
 from nbpress._record.freshness import outputs_by_cell
 from nbpress._run.myst import EXPRESSION_KEY
 from nbpress._run.plan import Plan
-
-
-@dataclass
-class Page:
-    survey: Survey
-    outputs: PageOutputs
-    provenance: str = ""
-    notes: dict[int, list[Note]] = field(default_factory=dict)
-    """The notes above each cell, by its number."""
-    provenance_place: ProvenancePlace = "top"
-    marks: dict[int, str] = field(default_factory=dict)
-    """The line below each recorded output, by its cell's number."""
-    folds_code: bool = False
-
-    @property
-    def source(self) -> Source:
-        return self.survey.source
-
-    @property
-    def plan(self) -> Plan:
-        assert self.survey.plan, "a notebook that cannot be read has no page"
-        return self.survey.plan
-
-    @property
-    def language(self) -> str:
-        return self.outputs.language
-
-    @property
-    def metadata(self) -> Json:
-        return self.outputs.metadata
-
-    @functools.cached_property
-    def verdict(self) -> Verdict:
-        return verdict_of(self.survey)
-
-    @property
-    def cells(self) -> list[Cell]:
-        return [each.cell for each in self.outputs.cells]
-
-    @functools.cached_property
-    def evaluated(self) -> dict[int, list[Json]]:
-        """The values of `{eval}` expressions, by the number of their Markdown cell."""
-        return {cell.number: cell.evaluated for cell in self.outputs.cells if cell.evaluated}
-
-    def download(self) -> Json:
-        """Return the notebook that the page offers. It says where its outputs come from too."""
-        has_origin = self.survey.freshness or self.survey.runs
-        notes = {number: [note.text for note in notes] for number, notes in self.notes.items()}
-        return write_download(self.outputs, self.provenance if has_origin else "", notes)
-
-    def fingerprint(self) -> str:
-        """Hash all that the page and its download are made from, without cleaning any output."""
-        parts = {part.name: getattr(self, part.name) for part in dataclasses.fields(self)}
-        parts["survey"] = [self.source.name, self.source.policy.mode]
-        cells = [[cell.raw, cell.removal, cell.stated()] for cell in self.outputs.cells]
-        parts["outputs"] = [self.language, self.metadata, self.outputs.stated(), cells]
-        return digest(json.dumps(parts, default=_as_json))
 
 
 def public_copy(page: Page, file: Path, download: bytes) -> bytes | None:
@@ -115,10 +52,6 @@ def public_copy(page: Page, file: Path, download: bytes) -> bytes | None:
 def cell_anchor(number: int) -> str:
     """Return the HTML id of a code cell on its page."""
     return f"nbpress-cell-{number}"
-
-
-def _as_json(value: Any) -> Any:
-    return vars(value) if dataclasses.is_dataclass(value) else str(value)
 
 
 def assemble(

@@ -11,6 +11,7 @@ from nbpress._base.errors import first_few
 from nbpress._compare import Difference, PictureDifference, Rules, Run, TextDifference, compare
 from nbpress._compare.excerpts import excerpt
 from nbpress._notebook.removal import Removal
+from nbpress._page.page import Note
 from nbpress._page.survey import Survey
 from nbpress._page.verdict import NOT_RUN_HERE, of_rehearsal
 from nbpress._project.schema import ProvenancePlace
@@ -38,16 +39,6 @@ ABOUT_REHEARSALS = (
     "build can run the same code on its CPU: that is a rehearsal. It shows whether the code still "
     "works, and whether it gives what it gave on a CPU when the outputs were saved."
 )
-
-
-@dataclass(frozen=True)
-class Note:
-    text: str
-    is_warning: bool = False
-    detail: str = ""
-    """A diff, to be shown as it is."""
-    pictures: tuple[str, ...] = ()
-    """As `data:` addresses."""
 
 
 @dataclass

@@ -12,7 +12,7 @@ from nbpress._base import git
 from nbpress._base.decoding import decode
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import absolute, dump_json
-from nbpress._page.assemble import Page
+from nbpress._page.page import Page
 from nbpress._project.project import Project
 
 PAGES_INDEX = "nbpress-pages.json"

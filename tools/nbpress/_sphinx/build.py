@@ -13,9 +13,9 @@ from sphinx.environment import BuildEnvironment
 from nbpress import __version__
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import absolute, digest, dump_json, write_atomically
-from nbpress._page.assemble import Page
 from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
+from nbpress._page.page import Page
 from nbpress._page.resolve import any_has_changed
 from nbpress._project.project import Project
 from nbpress._run.job import Job

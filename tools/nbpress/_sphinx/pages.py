@@ -19,7 +19,8 @@ from sphinx.util.i18n import format_date
 
 from nbpress._base import git
 from nbpress._base.files import absolute, digest, relative, write_atomically
-from nbpress._page.assemble import Page, public_copy
+from nbpress._page.assemble import public_copy
+from nbpress._page.page import Page
 from nbpress._page.repository import Repository, last_commit_dates
 from nbpress._page.resolve import with_targets
 from nbpress._page.site_index import PAGES_INDEX, dump_index

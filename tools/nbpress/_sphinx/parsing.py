@@ -11,8 +11,8 @@ from docutils.parsers import rst
 
 from nbpress._base.errors import ProjectError
 from nbpress._notebook.model import Notebook
-from nbpress._page.assemble import Page
 from nbpress._page.outputs import without_surrogates
+from nbpress._page.page import Page
 from nbpress._page.resolve import Resolver
 from nbpress._run.myst import nested_code_cells
 from nbpress._sphinx.reading import (

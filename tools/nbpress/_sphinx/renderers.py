@@ -13,7 +13,7 @@ from sphinx.config import Config
 from sphinx.environment import BuildEnvironment
 
 from nbpress._base.errors import Problem, UsageError
-from nbpress._page.assemble import Page
+from nbpress._page.page import Page
 from nbpress._page.resolve import Resolver
 from nbpress._project.settings import Located
 from nbpress._sphinx.compat import nbsphinx_internals

@@ -13,8 +13,9 @@ from sphinx.application import Sphinx
 from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, dump_json, write_atomically
 from nbpress._commands.serve import SERVING_VARIABLE
-from nbpress._page.assemble import Page, assemble
+from nbpress._page.assemble import assemble
 from nbpress._page.notices import notices
+from nbpress._page.page import Page
 from nbpress._page.pipeline import as_in_build, execute
 from nbpress._page.survey import raise_any, survey_all
 from nbpress._page.verdict import verdict_of

@@ -9,7 +9,8 @@ from sphinx.application import Sphinx
 from sphinx.errors import NoUri
 from sphinx.util.docutils import SphinxDirective
 
-from nbpress._page.assemble import Page, cell_anchor
+from nbpress._page.assemble import cell_anchor
+from nbpress._page.page import Page
 from nbpress._page.status import RecordingStatus, Status, status_of
 from nbpress._page.survey import SKIPPED
 from nbpress._page.verdict import SERVER_FAILED

@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Mapping
 
 from nbpress._base.errors import Problem
 from nbpress._base.files import digest, dump_json, file_digest
-from nbpress._page.assemble import Page, assemble
+from nbpress._page.assemble import assemble
+from nbpress._page.page import Page
 from nbpress._page.page_outputs import PageOutputs
 from nbpress._page.pipeline import execute, feeding_jobs
 from nbpress._page.site_index import IndexEntry, index_entry

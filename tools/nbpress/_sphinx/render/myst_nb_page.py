@@ -17,9 +17,9 @@ from nbpress._notebook.model import Cell, to_json
 from nbpress._notebook.outputs import ANSI, is_stderr
 from nbpress._notebook.privacy import public_cell_metadata
 from nbpress._page import tags
-from nbpress._page.assemble import Page
 from nbpress._page.links import Address, LabelLink, Link
 from nbpress._page.outputs import LONG_TEXT, alternative_text, needs_browser
+from nbpress._page.page import Page
 from nbpress._page.resolve import Resolver
 from nbpress._record.model import Recording
 from nbpress._run.job import Result

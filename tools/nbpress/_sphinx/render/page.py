@@ -20,9 +20,10 @@ from nbpress._markdown.outline import jupyter_anchor
 from nbpress._markdown.scan import Block, Document, as_references, scan_cells
 from nbpress._notebook.model import Cell, widget_state
 from nbpress._page import tags
-from nbpress._page.assemble import Page, cell_anchor
+from nbpress._page.assemble import cell_anchor
 from nbpress._page.links import Address, PageLink
 from nbpress._page.outputs import OutputFilter
+from nbpress._page.page import Page
 from nbpress._page.resolve import Resolver
 from nbpress._page.tags import BadThumbnail, choose_thumbnail
 from nbpress._sphinx import autolink
