@@ -9,7 +9,7 @@ from __future__ import annotations
 import collections
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nbpress._compare.markup import LEVELS_APART, column_headings
 from nbpress._compare.readings import DURATION, Surroundings
@@ -59,6 +59,12 @@ _PRINTED_CELL = re.compile(r"\S++(?: \S++)*+")
 
 Extent = tuple[int, int]
 LineNumber = Literal["no", "possibly", "probably"]
+
+
+class MaskedLine(NamedTuple):
+    compared: str
+    """The line as shown, with spaces over what `varies` matches."""
+    shown: str
 
 
 def is_id(found: Surroundings) -> bool:

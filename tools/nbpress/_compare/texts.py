@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import dataclasses
 import datetime
 import itertools
@@ -10,14 +9,13 @@ import re
 from typing import NamedTuple
 
 from nbpress._compare import layout, learning, markup, noise, pieces
-from nbpress._compare.alignment import Alignment, Stretch
-from nbpress._compare.chance import are_beyond_chance
-from nbpress._compare.matching import Matcher, differ_in_last_digits, steps_between
+from nbpress._compare.alignment import Alignment
+from nbpress._compare.chance import runs_to_rule_out_chance
+from nbpress._compare.edits import CELL_RULE, TokenisedText, difference_of, is_about_style
+from nbpress._compare.matching import Matcher
 from nbpress._compare.model import (
     BY_SETTING,
     MOST_RUNS,
-    DifferenceKind,
-    Edit,
     Hunk,
     Mark,
     PartComparison,
@@ -25,31 +23,26 @@ from nbpress._compare.model import (
     TextDifference,
     TextOrigin,
 )
+from nbpress._compare.noise import MaskedLine
+from nbpress._compare.shuffling import (
+    is_shuffled,
+    reordered_lists,
+    shuffled_lists,
+    sorted_lines,
+    with_sorted_lists,
+)
 from nbpress._compare.tokens import Token, by_line, tokenise
 
 _CONTEXT_CHARACTERS = 10_000
 _MARKUP = ("table", "HTML", "style")
 _ENOUGH_LINES = 1000
 """No report shows more changed lines than this."""
-# A tab between table cells is tokenised as this mark, since white space does not count.
-_CELL_RULE = "│"
-# Chance hardly repeats this many changed tokens, or this many numbers that have each moved far.
-_MANY_TOKENS, _MANY_NUMBERS, _FAR_STEPS = 20, 3, 30
-_TAG = re.compile(r"<[^<>]*+>")
-_ITEM = r"(?:'[^'\n]*+'|[^\W\d]\w*+)"
-_LIST_OF_STRINGS = re.compile(rf"(?<=[\[(]){_ITEM}(?:, {_ITEM})++(?=[\])])")
 
 
 class Text(NamedTuple):
     text: str
     day: datetime.date | None = None
     """When its run was made."""
-
-
-class _MaskedLine(NamedTuple):
-    compared: str
-    """The line as shown, with spaces over what `varies` matches."""
-    shown: str
 
 
 class _Finding(NamedTuple):
@@ -80,16 +73,16 @@ def compare_texts(
 
     # 1. Take out what the project excludes, and any order that varies.
     texts = [run.text for run in runs]
-    if shuffled := _shuffled_lists(texts, sides):
+    if shuffled := shuffled_lists(texts, sides):
         varied.append("the order within a list")
-        texts = [_with_sorted_lists(text, shuffled) for text in texts]
+        texts = [with_sorted_lists(text, shuffled) for text in texts]
     lines = [_lines(text, source, is_markup, varies) for text in texts]
     if varies and len({_blanked_part(each) for each in lines}) > 1:
         varied.append(BY_SETTING)
     # Where the runs of a side print the same lines in another order, as threads do, sort them.
-    if any(_is_shuffled(one, other) for s in sides for one, other in itertools.pairwise(lines[s])):
+    if any(is_shuffled(one, other) for s in sides for one, other in itertools.pairwise(lines[s])):
         varied.append("the order of the rows" if source == "table" else "the order of the lines")
-        lines = [_sorted(each, is_markup) for each in lines]
+        lines = [sorted_lines(each, is_markup) for each in lines]
 
     # 2. Compare the rest. A long text goes a piece at a time, until it has plainly changed.
     before, after = lines[0], lines[len(old)]
@@ -111,7 +104,7 @@ def compare_texts(
     found = _joined(findings, before, after)
     found.varied = [*varied, *found.varied]
     if found.differences and (
-        _is_shuffled(before, after) or _reordered_lists(texts[0], texts[len(old)])
+        is_shuffled(before, after) or reordered_lists(texts[0], texts[len(old)])
     ):
         found.runs_needed = MOST_RUNS
     return found
@@ -119,7 +112,7 @@ def compare_texts(
 
 def _compare_lines(
     source: TextOrigin,
-    lines: list[list[_MaskedLine]],
+    lines: list[list[MaskedLine]],
     days: list[datetime.date | None],
     old_runs: int,
     standard: Standard,
@@ -136,7 +129,7 @@ def _compare_lines(
     ]
     old_tokens, new_tokens = (_learned(tokens[side], standard) for side in sides)
     before, after = lines[0], lines[old_runs]
-    shown = _TokenisedText(before, old_tokens, head), _TokenisedText(after, new_tokens, head)
+    shown = TokenisedText(before, old_tokens, head), TokenisedText(after, new_tokens, head)
     if source != "style":
         found.varied += [*learning.in_words(old_tokens), *learning.in_words(new_tokens)]
     elif any(side.has_a_varying_tag() for side in shown):
@@ -150,13 +143,13 @@ def _compare_lines(
     is_repeated = min(old_runs, len(lines) - old_runs) > 1
     changes = list(Alignment(old_tokens, new_tokens, matcher, is_repeated).changes())
     if source == "style":
-        changes = [change for change in changes if _is_about_style(change, *shown)]
+        changes = [change for change in changes if is_about_style(change, *shown)]
     found.runs_needed, found.excused = matcher.runs_needed, len(matcher.excused)
     if standard.is_exact:
         found.varied += sorted(matcher.passed_over)
     if changes:
-        found.differences.append(_difference(source, *shown, changes, standard))
-        found.runs_needed = _runs_to_rule_out_chance(old_tokens, new_tokens, changes)
+        found.differences.append(difference_of(source, *shown, changes, standard))
+        found.runs_needed = runs_to_rule_out_chance(old_tokens, new_tokens, changes)
 
     # 3. Where the words are the same, see whether they stand in the same places.
     has_same_words = all(each.kind == "digits" for each in found.differences)
@@ -181,7 +174,7 @@ def _has_plainly_changed(findings: list[_Finding]) -> bool:
 
 
 def _joined(
-    findings: list[_Finding], before: list[_MaskedLine], after: list[_MaskedLine]
+    findings: list[_Finding], before: list[MaskedLine], after: list[MaskedLine]
 ) -> PartComparison:
     """Make one comparison of those of the pieces. They may stop short of the text's end."""
     joined = PartComparison(
@@ -240,80 +233,26 @@ def _moved(difference: TextDifference, old_start: int, new_start: int) -> TextDi
     return dataclasses.replace(difference, hunks=hunks, edits=edits)
 
 
-def _for_layout(lines: list[_MaskedLine], tokens: list[Token]) -> layout.LaidOut:
+def _for_layout(lines: list[MaskedLine], tokens: list[Token]) -> layout.LaidOut:
     blanked = {number for number, line in enumerate(lines) if line.compared != line.shown}
     return layout.LaidOut([line.shown for line in lines], tokens, blanked)
 
 
-def _shuffled_lists(texts: list[str], sides: tuple[slice, slice]) -> set[int]:
-    """Return the index of each list of strings whose order varies on a side, as a set's does."""
-    shuffled: set[int] = set()
-    for side in sides:
-        for one, other in itertools.pairwise(texts[side]):
-            shuffled |= _reordered_lists(one, other)
-    return shuffled
-
-
-def _reordered_lists(one: str, other: str) -> set[int]:
-    """Return the index of each list that has the same strings in both texts, in another order."""
-    reordered = set()
-    pairs = zip(_LIST_OF_STRINGS.findall(one), _LIST_OF_STRINGS.findall(other), strict=False)
-    for index, (first, second) in enumerate(pairs):
-        # Items that repeat, as True and False do, come from no set.
-        items = re.findall(_ITEM, first)
-        is_distinct = len(set(items)) == len(items)
-        if first != second and is_distinct and _sorted_items(first) == _sorted_items(second):
-            reordered.add(index)
-    return reordered
-
-
-def _with_sorted_lists(text: str, indices: set[int]) -> str:
-    counter = itertools.count()
-
-    def in_order(items: re.Match[str]) -> str:
-        return _sorted_items(items[0]) if next(counter) in indices else items[0]
-
-    return _LIST_OF_STRINGS.sub(in_order, text)
-
-
-def _sorted_items(items: str) -> str:
-    return ", ".join(sorted(re.findall(_ITEM, items)))
-
-
 def _lines(
     text: str, source: TextOrigin, is_markup: bool, varies: tuple[str, ...]
-) -> list[_MaskedLine]:
+) -> list[MaskedLine]:
     patterns = varies + (noise.TIMING_LABELS if "_time" in text else ())
     compared = noise.blank_out(text, patterns, is_markup, source in ("chart", "widget", "data"))
     shown = text.split("\n")
-    return list(map(_MaskedLine, shown if compared == text else compared.split("\n"), shown))
+    return list(map(MaskedLine, shown if compared == text else compared.split("\n"), shown))
 
 
-def _blanked_part(lines: list[_MaskedLine]) -> str:
+def _blanked_part(lines: list[MaskedLine]) -> str:
     differing = (zip(*line, strict=True) for line in lines if line.compared != line.shown)
     return "".join(shown for pairs in differing for compared, shown in pairs if compared != shown)
 
 
-def _is_shuffled(one: list[_MaskedLine], other: list[_MaskedLine]) -> bool:
-    texts = [line.compared for line in one], [line.compared for line in other]
-    return texts[0] != texts[1] and sorted(texts[0]) == sorted(texts[1])
-
-
-def _sorted(lines: list[_MaskedLine], is_markup: bool) -> list[_MaskedLine]:
-    """Sort the lines, keeping the rows of a table together under their headings."""
-    if not is_markup:
-        return sorted(lines)
-    result: list[_MaskedLine] = []
-    for is_table, group in itertools.groupby(lines, lambda line: "\t" in line.shown):
-        first, *rest = group
-        if is_table:
-            result += [first, *sorted(rest)]
-        else:
-            result += sorted([first, *rest])
-    return result
-
-
-def _shared_ends(runs: list[list[_MaskedLine]]) -> tuple[int, int]:
+def _shared_ends(runs: list[list[MaskedLine]]) -> tuple[int, int]:
     """Return how many lines to skip at each end, to spare the work on a long log or a library."""
     skipped = []
     for _ in ("start", "end"):
@@ -327,11 +266,11 @@ def _shared_ends(runs: list[list[_MaskedLine]]) -> tuple[int, int]:
 
 
 def _tokens(
-    lines: list[_MaskedLine], head: int, tail: int, day: datetime.date | None, is_markup: bool
+    lines: list[MaskedLine], head: int, tail: int, day: datetime.date | None, is_markup: bool
 ) -> list[Token]:
     compared = [line.compared for line in lines[head : len(lines) - tail]]
     if is_markup:
-        compared = [line.replace("\t", _CELL_RULE) for line in compared]
+        compared = [line.replace("\t", CELL_RULE) for line in compared]
     tokens = tokenise(compared, head)
     for token in tokens:
         token.day = day
@@ -362,130 +301,3 @@ def _learned(runs: list[list[Token]], standard: Standard) -> list[Token]:
     for token in tokens:
         token.runs = len(runs)
     return tokens
-
-
-def _runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[Stretch]) -> int:
-    """A coin, or the accuracy on a small random split, can come out the same twice on each side."""
-    pairs = [(old[a.start], new[b.start]) for a, b in changes if len(a) == len(b) == 1]
-    if pairs and all(other.is_free for _, other in pairs):
-        return MOST_RUNS
-    numbers = [(a.text, b.text) for a, b in pairs if a.is_number and b.is_number]
-    far = sum(steps_between(*pair) >= _FAR_STEPS for pair in set(numbers))
-    if far >= _MANY_NUMBERS or sum(max(map(len, block)) for block in changes) >= _MANY_TOKENS:
-        return 2
-    for a, b in pairs:
-        is_plain = a.is_number and b.is_number and not (b.is_free or differ_in_last_digits(a, b))
-        is_far = is_plain and steps_between(a.text, b.text) >= _FAR_STEPS
-        if is_far and are_beyond_chance(a.text, b.text):
-            return 2
-    has_float = any(
-        a.kind == b.kind == "float" and not differ_in_last_digits(a, b) for a, b in pairs
-    )
-    return 3 if far or has_float else MOST_RUNS
-
-
-class _TokenisedText:
-    """One side's text, in which passages of tokens are looked up."""
-
-    def __init__(self, lines: list[_MaskedLine], tokens: list[Token], first_line: int) -> None:
-        self.lines = [line.shown for line in lines]
-        self.tokens, self._first_line = tokens, first_line
-        self._tags: dict[int, list[tuple[int, int]]] = {}
-
-    def has_a_varying_tag(self) -> bool:
-        for index, token in enumerate(self.tokens):
-            varies = token.gap or (token.is_free and token.guess == "data")
-            if varies and self.touches_a_tag(range(index, index + 1)):
-                return True
-        return False
-
-    def touches_a_tag(self, passage: range) -> bool:
-        """Return True if any token of the passage lies between "<" and ">"."""
-        for token in (self.tokens[index] for index in passage):
-            if token.line not in self._tags:
-                tags = _TAG.finditer(self.lines[token.line])
-                self._tags[token.line] = [tag.span() for tag in tags]
-            spans = self._tags[token.line]
-            earlier = bisect.bisect_left(spans, (token.end, 0))
-            if earlier and spans[earlier - 1][1] > token.start:
-                return True
-        return False
-
-    def marks(self, passage: range) -> list[Mark]:
-        tokens = [self.tokens[index] for index in passage if not self.tokens[index].gap]
-        return [Mark(line[0].line, line[0].start, line[-1].end) for line in by_line(tokens)]
-
-    def text(self, marks: list[Mark]) -> str:
-        return "\n".join(self.lines[line][start:end] for line, start, end in marks)
-
-    def starts_a_line(self, index: int) -> bool:
-        tokens = self.tokens
-        return index in (0, len(tokens)) or tokens[index - 1].line != tokens[index].line
-
-    def lines_of(self, passage: range, other: _TokenisedText, counterpart: range) -> range:
-        """An empty passage has the line in which the other side's words came or went, if any."""
-        tokens, at = self.tokens, passage.start
-        if passage:
-            return range(tokens[at].line, tokens[passage[-1]].line + 1)
-        if at and not other.starts_a_line(counterpart.start):
-            return range(tokens[at - 1].line, tokens[at - 1].line + 1)
-        if at < len(tokens):
-            is_whole = self.starts_a_line(at) and other.starts_a_line(counterpart.stop)
-            return range(tokens[at].line, tokens[at].line + (not is_whole))
-        end = tokens[-1].line + 1 if tokens else self._first_line
-        return range(end, end)
-
-
-def _is_about_style(change: Stretch, old: _TokenisedText, new: _TokenisedText) -> bool:
-    """Return True if a change in styled text is more than other words between the same tags.
-
-    Those words were judged in the plain text, where tags do not part a timing from its label.
-    """
-    if not (change.old and change.new):
-        return True
-    return old.touches_a_tag(change.old) or new.touches_a_tag(change.new)
-
-
-def _difference(
-    source: TextOrigin,
-    old: _TokenisedText,
-    new: _TokenisedText,
-    changes: list[Stretch],
-    standard: Standard,
-) -> TextDifference:
-    hunks: list[Hunk] = []
-    edits = []
-    for before, after in changes:
-        old_marks, new_marks = old.marks(before), new.marks(after)
-        tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
-        has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
-        is_value = bool(before and after) and len(old_marks) == len(new_marks) == 1
-        kind: DifferenceKind = "number" if has_number and is_value else "text"
-        is_one_value = standard.is_exact and len(before) == len(after) == 1
-        if is_one_value and differ_in_last_digits(old.tokens[before[0]], new.tokens[after[0]]):
-            kind = "digits"
-        headings = {token.heading for token in tokens if token.text != _CELL_RULE}
-        edits.append(
-            Edit(
-                old.text(old_marks),
-                new.text(new_marks),
-                old_marks,
-                new_marks,
-                heading=headings.pop() if len(headings) == 1 else "",
-                kind=kind,
-            )
-        )
-        hunk = Hunk(old.lines_of(before, new, after), new.lines_of(after, old, before))
-        if hunks and _touch(hunks[-1], hunk):
-            hunk = Hunk(*map(_spanning, hunks.pop(), hunk))
-        hunks.append(hunk)
-    return TextDifference(source, old.lines, new.lines, hunks, edits)
-
-
-def _touch(first: Hunk, second: Hunk) -> bool:
-    distances = second.old.start - first.old.stop, second.new.start - first.new.stop
-    return min(distances) < 0 or max(distances) == 0
-
-
-def _spanning(first: range, second: range) -> range:
-    return range(min(first.start, second.start), max(first.stop, second.stop))

@@ -15,7 +15,8 @@ from nbpress._page.page import Note
 from nbpress._page.survey import Survey
 from nbpress._page.verdict import NOT_RUN_HERE, of_rehearsal
 from nbpress._project.schema import ProvenancePlace
-from nbpress._record.divergence import Audit, DivergedCell, changes_in_words
+from nbpress._record.audit_messages import changes_in_words
+from nbpress._record.divergence import Audit, DivergedCell
 from nbpress._record.freshness import Freshness
 from nbpress._run.plan import Plan, Segment
 

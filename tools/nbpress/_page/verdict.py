@@ -9,7 +9,7 @@ from typing import Literal
 
 from nbpress._base.errors import Problem
 from nbpress._page.survey import SKIPPED, Survey
-from nbpress._record import divergence
+from nbpress._record import audit_messages, divergence
 from nbpress._record.divergence import Audit
 from nbpress._run.errors import error_for_tests
 from nbpress._run.job import Result
@@ -155,7 +155,7 @@ def _doubts_about_recordings(found: Survey, plan: Plan) -> Iterator[CellVerdict]
         if freshness.caveat:
             doubts.append(freshness.caveat)
     for freshness, audit in found.recordings:
-        doubts += divergence.doubts(plan, freshness.segment, audit, found.project)
+        doubts += audit_messages.doubts(plan, freshness.segment, audit, found.project)
     for problem in doubts:
         yield CellVerdict(problem.cell, "not checked", problem=problem)
 
@@ -179,7 +179,7 @@ def of_rehearsal(found: Survey, segment: Segment, audit: Audit) -> Iterator[Cell
     diverged = {cell.number: cell for cell in audit.diverged or ()}
     for number in (step.number for step in segment.rehearsal if step.is_recorded):
         if cell := diverged.get(number):
-            problem = divergence.problem_of(cell, found.plan, segment, found.project)
+            problem = audit_messages.problem_of(cell, found.plan, segment, found.project)
             stops = _what_divergence_stops(found, found.plan)
             yield CellVerdict(number, "changed", "", has_run, problem, stops)
         elif reason := why_not_run or audit.not_compared.get(number):

@@ -12,7 +12,6 @@ import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from nbpress._base.errors import Problem, first_few
 from nbpress._base.files import Json
 from nbpress._compare import (
     Comparison,
@@ -23,7 +22,6 @@ from nbpress._compare import (
     compare,
     with_widgets,
 )
-from nbpress._compare.excerpts import excerpt
 from nbpress._compare.model import BY_SETTING, LAST_DIGITS, MOST_RUNS, READINGS
 from nbpress._notebook.model import widget_state
 from nbpress._notebook.outputs import settle
@@ -35,7 +33,6 @@ from nbpress._record.freshness import (
     changed_code,
     changed_files,
     digests_now,
-    how_to_record,
     paired_cells,
     version_drift,
 )
@@ -373,56 +370,3 @@ def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rul
     found = compare(then, runs, rules)
     is_open = found.wants_another_run and bool(found.differences)
     return dataclasses.replace(found, wants_another_run=is_open)
-
-
-def problem_of(cell: DivergedCell, plan: Plan, segment: Segment, project: Project) -> Problem:
-    """Word a divergence for someone who may not know how the notebook is tested."""
-    if segment.recorded:
-        cause = f"the {segment.label} recording has diverged: {_then_and_now(cell)}"
-        if cell.causes:
-            cause += f" (changed since: {first_few(cell.causes, 5)})"
-        cure = _cure(plan, segment, project)
-    else:
-        cause = "the saved output has diverged: the cell was run again, and gives another result"
-        cure = f"if the new one is right, run {plan.command('run', '--save')}"
-    return Problem(plan.source.name, cause, cure, cell.number, excerpt(cell.differences).diff)
-
-
-def _then_and_now(cell: DivergedCell) -> str:
-    worst = cell.differences[0]
-    if isinstance(worst, PictureDifference) and worst.old and worst.new:
-        return "tried on a CPU, the cell draws another picture now than when it was recorded"
-    shown = excerpt([worst])
-    return (
-        f"tried on a CPU, the cell gave {shown.old} when it was recorded, and gives {shown.new} now"
-    )
-
-
-def changes_in_words(found: Audit) -> list[str]:
-    """Say what changed that no rehearsal can judge."""
-    changes = []
-    if names := led_by(found.changed_functions, found.changed_files):
-        changes.append(f"project code or data that it used has changed ({first_few(names)})")
-    if names := found.changed_variables:
-        changes.append(f'its environment variables ("env") have changed ({", ".join(names)})')
-    return changes
-
-
-def doubts(plan: Plan, segment: Segment, found: Audit, project: Project) -> list[Problem]:
-    """Return what may have put a recording out of date, though no rehearsal shows it."""
-    cure = _cure(plan, segment, project)
-    number = min(found.unguarded, default=segment.recorded[0].number)
-    problems = []
-    for change in changes_in_words(found):
-        cause = f"since the {segment.label} recording was made, {change}"
-        problems.append(Problem(plan.source.name, cause, cure, number))
-    if found.is_baseline_outdated:
-        cause = 'its baseline was made with other "parameters" or "rehearse" variables'
-        cure = f"make a new one with {plan.command('record', '--accept')}"
-        problems.append(Problem(plan.source.name, cause, cure, number))
-    return problems
-
-
-def _cure(plan: Plan, segment: Segment, project: Project) -> str:
-    accept = plan.command("record", "--accept")
-    return f"{how_to_record(plan, segment, project)}; if the change is harmless, run {accept}"

@@ -12,14 +12,9 @@ from typing import TYPE_CHECKING
 from nbpress._base.errors import Problem, ProjectError, UsageError, first_few
 from nbpress._commands import console
 from nbpress._project.project import Project
+from nbpress._record.audit_messages import changes_in_words, problem_of
 from nbpress._record.baseline import Baselines, unsteady_cells
-from nbpress._record.divergence import (
-    Audit,
-    audit,
-    changes_in_words,
-    problem_of,
-    rehearsals,
-)
+from nbpress._record.divergence import Audit, audit, rehearsals
 from nbpress._record.freshness import examine, version_drift
 from nbpress._record.model import Recording
 from nbpress._record.recordable import Recordable, WrongHardware

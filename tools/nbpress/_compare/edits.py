@@ -1,0 +1,131 @@
+"""Turn the tokens that differ into edits: what was replaced, and where in the text that stands."""
+
+from __future__ import annotations
+
+import bisect
+import re
+
+from nbpress._compare.alignment import Stretch
+from nbpress._compare.matching import differ_in_last_digits
+from nbpress._compare.model import (
+    DifferenceKind,
+    Edit,
+    Hunk,
+    Mark,
+    Standard,
+    TextDifference,
+    TextOrigin,
+)
+from nbpress._compare.noise import MaskedLine
+from nbpress._compare.tokens import Token, by_line
+
+CELL_RULE = "│"
+"""A tab between table cells is tokenised as this mark, since white space does not count."""
+_TAG = re.compile(r"<[^<>]*+>")
+
+
+class TokenisedText:
+    """One side's text, in which passages of tokens are looked up."""
+
+    def __init__(self, lines: list[MaskedLine], tokens: list[Token], first_line: int) -> None:
+        self.lines = [line.shown for line in lines]
+        self.tokens, self._first_line = tokens, first_line
+        self._tags: dict[int, list[tuple[int, int]]] = {}
+
+    def has_a_varying_tag(self) -> bool:
+        for index, token in enumerate(self.tokens):
+            varies = token.gap or (token.is_free and token.guess == "data")
+            if varies and self.touches_a_tag(range(index, index + 1)):
+                return True
+        return False
+
+    def touches_a_tag(self, passage: range) -> bool:
+        """Return True if any token of the passage lies between "<" and ">"."""
+        for token in (self.tokens[index] for index in passage):
+            if token.line not in self._tags:
+                tags = _TAG.finditer(self.lines[token.line])
+                self._tags[token.line] = [tag.span() for tag in tags]
+            spans = self._tags[token.line]
+            earlier = bisect.bisect_left(spans, (token.end, 0))
+            if earlier and spans[earlier - 1][1] > token.start:
+                return True
+        return False
+
+    def marks(self, passage: range) -> list[Mark]:
+        tokens = [self.tokens[index] for index in passage if not self.tokens[index].gap]
+        return [Mark(line[0].line, line[0].start, line[-1].end) for line in by_line(tokens)]
+
+    def text(self, marks: list[Mark]) -> str:
+        return "\n".join(self.lines[line][start:end] for line, start, end in marks)
+
+    def starts_a_line(self, index: int) -> bool:
+        tokens = self.tokens
+        return index in (0, len(tokens)) or tokens[index - 1].line != tokens[index].line
+
+    def lines_of(self, passage: range, other: TokenisedText, counterpart: range) -> range:
+        """An empty passage has the line in which the other side's words came or went, if any."""
+        tokens, at = self.tokens, passage.start
+        if passage:
+            return range(tokens[at].line, tokens[passage[-1]].line + 1)
+        if at and not other.starts_a_line(counterpart.start):
+            return range(tokens[at - 1].line, tokens[at - 1].line + 1)
+        if at < len(tokens):
+            is_whole = self.starts_a_line(at) and other.starts_a_line(counterpart.stop)
+            return range(tokens[at].line, tokens[at].line + (not is_whole))
+        end = tokens[-1].line + 1 if tokens else self._first_line
+        return range(end, end)
+
+
+def is_about_style(change: Stretch, old: TokenisedText, new: TokenisedText) -> bool:
+    """Return True if a change in styled text is more than other words between the same tags.
+
+    Those words were judged in the plain text, where tags do not part a timing from its label.
+    """
+    if not (change.old and change.new):
+        return True
+    return old.touches_a_tag(change.old) or new.touches_a_tag(change.new)
+
+
+def difference_of(
+    source: TextOrigin,
+    old: TokenisedText,
+    new: TokenisedText,
+    changes: list[Stretch],
+    standard: Standard,
+) -> TextDifference:
+    hunks: list[Hunk] = []
+    edits = []
+    for before, after in changes:
+        old_marks, new_marks = old.marks(before), new.marks(after)
+        tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
+        has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
+        is_value = bool(before and after) and len(old_marks) == len(new_marks) == 1
+        kind: DifferenceKind = "number" if has_number and is_value else "text"
+        is_one_value = standard.is_exact and len(before) == len(after) == 1
+        if is_one_value and differ_in_last_digits(old.tokens[before[0]], new.tokens[after[0]]):
+            kind = "digits"
+        headings = {token.heading for token in tokens if token.text != CELL_RULE}
+        edits.append(
+            Edit(
+                old.text(old_marks),
+                new.text(new_marks),
+                old_marks,
+                new_marks,
+                heading=headings.pop() if len(headings) == 1 else "",
+                kind=kind,
+            )
+        )
+        hunk = Hunk(old.lines_of(before, new, after), new.lines_of(after, old, before))
+        if hunks and _touch(hunks[-1], hunk):
+            hunk = Hunk(*map(_spanning, hunks.pop(), hunk))
+        hunks.append(hunk)
+    return TextDifference(source, old.lines, new.lines, hunks, edits)
+
+
+def _touch(first: Hunk, second: Hunk) -> bool:
+    distances = second.old.start - first.old.stop, second.new.start - first.new.stop
+    return min(distances) < 0 or max(distances) == 0
+
+
+def _spanning(first: range, second: range) -> range:
+    return range(min(first.start, second.start), max(first.stop, second.stop))
