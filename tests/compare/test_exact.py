@@ -27,7 +27,7 @@ def here(old, new, **rules):
         for runs, side in zip(sides, (old, new), strict=True):
             runs.append(as_run(side() if callable(side) else side))
         found = compare(*sides, Rules(**rules), same_machine=True)
-        if not found.wants_another_run:
+        if found.runs_needed <= len(sides[1]):
             return found
     pytest.fail("four runs of each side were not enough")
 

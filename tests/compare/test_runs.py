@@ -16,7 +16,7 @@ def settled(old, new, **options):
         for runs, program in zip(sides, (old, new), strict=True):
             runs += printed(program(), **options)
         found = compare(*sides, Rules(), same_machine=True)
-        if not found.wants_another_run:
+        if found.runs_needed <= count:
             return found, count
     pytest.fail("four runs of each side were not enough")
 

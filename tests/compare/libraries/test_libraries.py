@@ -54,7 +54,7 @@ def confirmed(collection, name, side):
     comparisons = (
         compared(collection, name, side, runs, same_machine=True) for runs in range(1, 5)
     )
-    return next(found for found in comparisons if not found.wants_another_run)
+    return next(found for runs, found in enumerate(comparisons, 1) if found.runs_needed <= runs)
 
 
 EACH_CELL = [(collection, name) for collection, cells in CELLS.items() for name in cells]

@@ -11,29 +11,28 @@ runs to tell.
 
 from __future__ import annotations
 
+import dataclasses
 import datetime
 from collections.abc import Callable, Sequence
 
 from nbpress._base.files import Json
-from nbpress._compare.content import CellOutput, is_logged_in_another_order, read_runs, split_logs
+from nbpress._compare.content import CellOutput, read_runs
 from nbpress._compare.decoders import with_widgets
+from nbpress._compare.logs import is_logged_in_another_order, split_logs
 from nbpress._compare.model import (
-    DEFAULT_TOLERANCE,
     KINDS,
     MOST_RUNS,
     READINGS,
     Comparison,
     Difference,
-    PartComparison,
     PictureDifference,
     Rules,
     Run,
-    Standard,
     TextDifference,
     TextOrigin,
 )
 from nbpress._compare.pictures import compare_pictures
-from nbpress._compare.texts import Text, compare_texts
+from nbpress._compare.texts import compare_texts
 
 __all__ = [
     "KINDS",
@@ -59,21 +58,11 @@ def compare(
     """
     if all(run.outputs == old[0].outputs for run in (*old, *new)):
         return Comparison()
-    findings = _findings(old, new, rules.varies, _standard(rules, same_machine))
-    differences = [difference for found in findings for difference in found.differences]
-    runs_needed = max(found.runs_needed for found in findings)
-    comparison = Comparison(
-        differences=sorted(differences, key=lambda difference: KINDS.index(difference.kind)),
-        varied=list(dict.fromkeys(phrase for found in findings for phrase in found.varied)),
-        wants_another_run=runs_needed > len(new),
-        runs_needed=runs_needed,
-        excused=sum(found.excused for found in findings),
-    )
+    rules = dataclasses.replace(rules, is_exact=same_machine)
+    comparison = Comparison.of_parts(_findings(old, new, rules))
+    comparison.differences.sort(key=lambda difference: KINDS.index(difference.kind))
     if READINGS in comparison.varied and min(len(old), len(new)) == 1 and not same_machine:
         comparison.varied.remove(READINGS)  # Across machines, timings are expected to differ.
-    if set(comparison.varied) - {READINGS}:
-        is_compared = differences or any(found.is_compared for found in findings)
-        comparison.steadiness = "partly" if is_compared else "not at all"
     return comparison
 
 
@@ -83,23 +72,13 @@ def repeats_exactly(first: list[Json], second: list[Json]) -> bool:
     return one == other
 
 
-def _standard(rules: Rules, same_machine: bool) -> Standard:
-    tolerance = rules.tolerance
-    if tolerance is None:
-        tolerance = 0 if same_machine else DEFAULT_TOLERANCE
-    return Standard(tolerance, same_machine, rules.moved_lines)
-
-
-def _findings(
-    old: Sequence[Run], new: Sequence[Run], varies: tuple[str, ...], standard: Standard
-) -> list[PartComparison]:
+def _findings(old: Sequence[Run], new: Sequence[Run], rules: Rules) -> list[Comparison]:
     runs, split = [*old, *new], len(old)
-    contents = read_runs([run.outputs for run in runs], standard.is_exact)
+    contents = read_runs([run.outputs for run in runs], rules.is_exact)
     days = [_day(run.date) for run in runs]
 
-    def in_text(source: TextOrigin, texts: list[str]) -> PartComparison:
-        dated = list(map(Text, texts, days))
-        return compare_texts(source, dated[:split], dated[split:], varies, standard)
+    def in_text(source: TextOrigin, texts: list[str]) -> Comparison:
+        return compare_texts(source, texts, days, split, rules)
 
     findings = [in_text("error", ["\n".join(content.errors) for content in contents])]
     printed: list[dict[TextOrigin, str]] = [
@@ -110,18 +89,16 @@ def _findings(
         findings += _in_forms(display, in_text)
 
     logs = [content.logged for content in contents]
-    if standard.is_exact and is_logged_in_another_order(logs[:split], logs[split:]):
+    if rules.is_exact and is_logged_in_another_order(logs[:split], logs[split:]):
         in_log = in_text("stderr", ["\n".join(log) for log in logs])
         in_log.runs_needed = MOST_RUNS  # Threads may log in either order.
         findings.append(in_log)
     else:
-        steady, rest = split_logs(logs[:split], logs[split:], keeps_one_sided=standard.is_exact)
-        findings.append(in_text("stderr", steady))
-        if standard.is_exact:
-            findings.append(in_text("stderr", rest))
+        for part in split_logs(logs[:split], logs[split:], rules.is_exact):
+            findings.append(in_text("stderr", part))
 
     pictures = [content.pictures for content in contents]
-    findings.append(compare_pictures(pictures[:split], pictures[split:], standard))
+    findings.append(compare_pictures(pictures[:split], pictures[split:], rules))
 
     # The order of the outputs is news only if they are the same in all else.
     if not any(found.differences or found.varied for found in findings):
@@ -131,8 +108,8 @@ def _findings(
 
 def _in_forms(
     display: Sequence[dict[TextOrigin, str]],
-    in_text: Callable[[TextOrigin, list[str]], PartComparison],
-) -> list[PartComparison]:
+    in_text: Callable[[TextOrigin, list[str]], Comparison],
+) -> list[Comparison]:
     """Compare one display, given its forms in each run.
 
     The forms say the same thing, so only the most readable one with the worst difference reports.
@@ -152,7 +129,7 @@ def _in_forms(
     return findings
 
 
-def _rank(found: PartComparison) -> int:
+def _rank(found: Comparison) -> int:
     """Return the place of the worst difference in `KINDS`, or a later one if there is none."""
     return min((KINDS.index(each.kind) for each in found.differences), default=len(KINDS))
 

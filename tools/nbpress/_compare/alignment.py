@@ -5,28 +5,12 @@ from __future__ import annotations
 import difflib
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
 
 from nbpress._compare.matching import Matcher
+from nbpress._compare.model import Stretch
 from nbpress._compare.tokens import Token
 
 _MOST_TO_ALIGN = 1500  # Lines, or tokens. difflib takes more than linear time.
-
-
-class Stretch(NamedTuple):
-    """The indices of old tokens or lines, and of the new ones that stand in their place."""
-
-    old: range
-    new: range
-
-    def pairs(self) -> Iterator[Stretch]:
-        for one, other in zip(self.old, self.new, strict=True):
-            yield Stretch(range(one, one + 1), range(other, other + 1))
-
-    @property
-    def is_square(self) -> bool:
-        """There are as many new as old ones, so that they can be paired in order."""
-        return len(self.old) == len(self.new)
 
 
 class Alignment:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 
-from nbpress._compare.alignment import Stretch
 from nbpress._compare.matching import (
     differ_in_last_digits,
     last_digit,
     significant_digits,
     steps_between,
 )
-from nbpress._compare.model import MOST_RUNS
+from nbpress._compare.model import MOST_RUNS, Stretch
 from nbpress._compare.tokens import Token
 
 _FEWEST_DIGITS = 3

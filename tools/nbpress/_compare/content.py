@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import base64
 import collections
-import functools
 import re
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from nbpress._base.files import Json, encode
 from nbpress._compare import decoders, markup
 from nbpress._compare.decoders import WIDGET_MODELS, WIDGET_VIEW
+from nbpress._compare.logs import LOG_LEVEL
 from nbpress._compare.model import Picture, TextOrigin
-from nbpress._compare.tokens import tokenise
 from nbpress._notebook.outputs import ANSI, is_json_type, is_stderr, settle
 
 # These hold an id or the date of their making, and the same output has a better form beside them.
@@ -37,9 +35,6 @@ _PYTHON_WARNING = re.compile(
 _COMPILER_WARNING = re.compile(r"SyntaxWarning: |DeprecationWarning: invalid (?:octal )?escape")
 # Warnings, and whatever a C++ library logs: both tell of the machine.
 _LOGGED_WARNING = re.compile(r"(?i:warn|deprecat)|^[IWEF]\d{4} |: [IWEF] ")
-_LOG_LEVEL = re.compile(r"\b(?:DEBUG|INFO)\b")
-_NO_NUMBERS = ("nan", "inf", "none")
-_MOST_WORDS_AFTER_A_VALUE = 8
 
 
 @dataclass
@@ -141,7 +136,7 @@ def _logged_lines(text: str, is_exact: bool) -> list[str]:
 def _is_warning(line: str) -> bool:
     """A record's level comes before its message, which may have any word in it."""
     found = _LOGGED_WARNING.search(line)
-    return bool(found and not _LOG_LEVEL.search(line, 0, found.start()))
+    return bool(found and not LOG_LEVEL.search(line, 0, found.start()))
 
 
 def _read_bundle(bundle: Json, content: CellOutput, reads_widgets: bool, is_exact: bool) -> None:
@@ -197,98 +192,3 @@ def _read_form(
     else:
         return {_TEXT_SOURCES.get(mime, "data"): value}
     return {}
-
-
-class Logs(NamedTuple):
-    """Each run's standard error, in two parts."""
-
-    steady: list[str]
-    rest: list[str]
-    """The lines that come and go, or whose wording varies."""
-
-
-def split_logs(old: list[list[str]], new: list[list[str]], keeps_one_sided: bool) -> Logs:
-    """Set apart the steady lines of each run's standard error, in the order of the first run.
-
-    Messages come and go with the machine, but a logged result counts. So a line is steady if every
-    run has its words equally often, or for a log record all its words but one. With
-    `keeps_one_sided`, so is a line that one side always has, and the other has nothing like.
-    """
-    logs = [*old, *new]
-    if all(log == logs[0] for log in logs):
-        return Logs(["\n".join(log) for log in logs], [""] * len(logs))
-    wording = functools.cache(_wording)
-
-    def all_but_one_word(position: int, line: str) -> Hashable:
-        words = wording(line)[::-1]
-        is_record = len(words) > max(2, position + 1) and _LOG_LEVEL.search(line)
-        return (words[:position], words[position + 1 :]) if is_record else None
-
-    left = [dict(enumerate(log)) for log in logs]
-    shared = _take_shared_lines(left, wording)
-    for position in range(_MOST_WORDS_AFTER_A_VALUE):
-        shared |= _take_shared_lines(left, functools.partial(all_but_one_word, position))
-    kept = [[shared[index][run] for index in sorted(shared)] for run in range(len(logs))]
-    if keeps_one_sided:
-        sides = slice(len(old)), slice(len(old), None)
-        unsteady = [_unsteady_words(left[side], wording) for side in sides]
-        for side, words in zip(sides, reversed(unsteady), strict=True):
-            unlike = functools.partial(_wording_unless_like, words)
-            for _, lines in sorted(_take_shared_lines(left[side], unlike).items()):
-                for log, line in zip(kept[side], lines, strict=True):
-                    log.append(line)
-    return Logs(["\n".join(log) for log in kept], ["\n".join(log.values()) for log in left])
-
-
-def _unsteady_words(
-    logs: list[dict[int, str]], wording: Callable[[str], tuple[str, ...]]
-) -> set[str]:
-    """Return the words of the lines that not all of these logs have."""
-    rest = [dict(log) for log in logs]
-    _take_shared_lines(rest, wording)
-    return {word for log in rest for line in log.values() for word in wording(line)}
-
-
-def _wording_unless_like(words: set[str], line: str) -> tuple[str, ...] | None:
-    """Return the line's wording, or None if most of it is among the `words`."""
-    wording = _wording(line)
-    known = sum(word in words for word in wording)
-    return None if 2 * known > len(wording) else wording
-
-
-def is_logged_in_another_order(old: list[list[str]], new: list[list[str]]) -> bool:
-    """Return True if both sides log the same messages, each side always in an order of its own."""
-    if all(log == old[0] for log in (*old, *new)):
-        return False
-    wording = functools.cache(_wording)
-    before = {tuple(map(wording, log)) for log in old}
-    after = {tuple(map(wording, log)) for log in new}
-    if len(before) > 1 or len(after) > 1 or before == after:
-        return False
-    return sorted(before.pop()) == sorted(after.pop())
-
-
-def _take_shared_lines(
-    logs: list[dict[int, str]], key: Callable[[str], Hashable]
-) -> dict[int, list[str]]:
-    """Remove the lines whose key is in every log equally often.
-
-    Return each as all the logs have it, by its index in the first.
-    """
-    by_key: list[dict[Hashable, list[int]]] = [collections.defaultdict(list) for _ in logs]
-    for log, indices in zip(logs, by_key, strict=True):
-        for index, line in log.items():
-            indices[key(line)].append(index)
-    shared = {}
-    for found in by_key[0].keys() - {None}:
-        groups = [indices[found] for indices in by_key]
-        if len(set(map(len, groups))) == 1:
-            for row in zip(*groups, strict=True):
-                shared[row[0]] = [log.pop(index) for log, index in zip(logs, row, strict=True)]
-    return shared
-
-
-def _wording(line: str) -> tuple[str, ...]:
-    """Return what stays the same when the line's values change, in size or in number."""
-    words = (token for token in tokenise([line]) if token.kind in ("word", "reading"))
-    return tuple(token.shape for token in words if token.text.lower() not in _NO_NUMBERS)

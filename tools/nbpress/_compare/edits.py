@@ -5,14 +5,13 @@ from __future__ import annotations
 import bisect
 import re
 
-from nbpress._compare.alignment import Stretch
 from nbpress._compare.matching import differ_in_last_digits
 from nbpress._compare.model import (
     DifferenceKind,
     Edit,
-    Hunk,
     Mark,
-    Standard,
+    Rules,
+    Stretch,
     TextDifference,
     TextOrigin,
 )
@@ -91,9 +90,9 @@ def difference_of(
     old: TokenisedText,
     new: TokenisedText,
     changes: list[Stretch],
-    standard: Standard,
+    rules: Rules,
 ) -> TextDifference:
-    hunks: list[Hunk] = []
+    hunks: list[Stretch] = []
     edits = []
     for before, after in changes:
         old_marks, new_marks = old.marks(before), new.marks(after)
@@ -101,7 +100,7 @@ def difference_of(
         has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
         is_value = bool(before and after) and len(old_marks) == len(new_marks) == 1
         kind: DifferenceKind = "number" if has_number and is_value else "text"
-        is_one_value = standard.is_exact and len(before) == len(after) == 1
+        is_one_value = rules.is_exact and len(before) == len(after) == 1
         if is_one_value and differ_in_last_digits(old.tokens[before[0]], new.tokens[after[0]]):
             kind = "digits"
         headings = {token.heading for token in tokens if token.text != CELL_RULE}
@@ -115,14 +114,14 @@ def difference_of(
                 kind=kind,
             )
         )
-        hunk = Hunk(old.lines_of(before, new, after), new.lines_of(after, old, before))
+        hunk = Stretch(old.lines_of(before, new, after), new.lines_of(after, old, before))
         if hunks and _touch(hunks[-1], hunk):
-            hunk = Hunk(*map(_spanning, hunks.pop(), hunk))
+            hunk = Stretch(*map(_spanning, hunks.pop(), hunk))
         hunks.append(hunk)
     return TextDifference(source, old.lines, new.lines, hunks, edits)
 
 
-def _touch(first: Hunk, second: Hunk) -> bool:
+def _touch(first: Stretch, second: Stretch) -> bool:
     distances = second.old.start - first.old.stop, second.new.start - first.new.stop
     return min(distances) < 0 or max(distances) == 0
 

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from nbpress._compare.model import Edit, Hunk, Mark, TextDifference, TextOrigin
+from nbpress._compare.model import Edit, Mark, Stretch, TextDifference, TextOrigin
 from nbpress._compare.readings import ZEROS
 from nbpress._compare.tokens import Token
 
@@ -87,7 +87,7 @@ def compare_layouts(
     return TextDifference(source, old[0].lines, new[0].lines, hunks, edits)
 
 
-def _moved_pairs(old: LaidOut, new: LaidOut) -> dict[_TokenPair, Hunk]:
+def _moved_pairs(old: LaidOut, new: LaidOut) -> dict[_TokenPair, Stretch]:
     """Return each token that has moved for no other reason, with the lines of its passage."""
     pairs = _pairs(old, new)
     if all(pair.old_spacing == pair.new_spacing for pair in pairs):
@@ -111,7 +111,7 @@ def _moved_pairs(old: LaidOut, new: LaidOut) -> dict[_TokenPair, Hunk]:
             new_lines = _with_blank_lines(new_lines, first.new_spacing)
         for pair in checked:
             if pair.old_spacing != pair.new_spacing:
-                moved[pair] = Hunk(old_lines, new_lines)
+                moved[pair] = Stretch(old_lines, new_lines)
     return moved
 
 
@@ -211,15 +211,17 @@ def _with_blank_lines(lines: range, spacing: _Spacing) -> range:
     return range(lines.start - max(0, spacing.line_breaks - 1), lines.stop)
 
 
-def _joined(hunks: list[Hunk]) -> list[Hunk]:
+def _joined(hunks: list[Stretch]) -> list[Stretch]:
     """Make one hunk of those that follow each other."""
-    joined: list[Hunk] = []
+    joined: list[Stretch] = []
     for hunk in hunks:
         if joined and (joined[-1].old.stop, joined[-1].new.stop) == (
             hunk.old.start,
             hunk.new.start,
         ):
             last = joined.pop()
-            hunk = Hunk(range(last.old.start, hunk.old.stop), range(last.new.start, hunk.new.stop))
+            hunk = Stretch(
+                range(last.old.start, hunk.old.stop), range(last.new.start, hunk.new.stop)
+            )
         joined.append(hunk)
     return joined

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import Literal
 
 from nbpress._compare.matching import FEW_STEPS, Matcher, steps_between
-from nbpress._compare.model import READINGS, Standard
+from nbpress._compare.model import READINGS, Rules
 from nbpress._compare.tokens import Token, by_line
 
 # A number that moved within the tolerance may move this many times as far in a third run.
@@ -20,9 +20,9 @@ Pair = tuple[Token, Token]
 """A token of the first run, and its counterpart in another."""
 
 
-def learn(first: list[Token], others: list[list[Token]], standard: Standard) -> list[Token]:
+def learn(first: list[Token], others: list[list[Token]], rules: Rules) -> list[Token]:
     """Loosen the tokens of `first` that vary. Return them with gaps where another run has more."""
-    matcher, families = Matcher(standard), _families(first)
+    matcher, families = Matcher(rules), _families(first)
     varying: dict[Hashable, dict[Token, Token]] = collections.defaultdict(dict)
     gaps: list[Token] = []
     for other in others:

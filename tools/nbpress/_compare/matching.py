@@ -12,7 +12,7 @@ import math
 import re
 from collections.abc import Callable
 
-from nbpress._compare.model import LAST_DIGITS, MOST_RUNS, READINGS, Standard
+from nbpress._compare.model import DEFAULT_TOLERANCE, LAST_DIGITS, MOST_RUNS, READINGS, Rules
 from nbpress._compare.readings import UNIX_TIME, days_before
 from nbpress._compare.tokens import Token, parts
 
@@ -46,10 +46,10 @@ _TokenTest = Callable[[Token, Token], bool]
 
 
 class Matcher:
-    """Compares tokens by one standard, and notes each difference that it lets pass."""
+    """Compares tokens by one set of rules, and notes each difference that it lets pass."""
 
-    def __init__(self, standard: Standard) -> None:
-        self._standard = standard
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
         self.runs_needed = 1
         """Above 1 once a difference has been excused by a guess that more runs could refute."""
         self.excused: set[tuple[int, int]] = set()
@@ -89,14 +89,14 @@ class Matcher:
             may_be_rounded = "float" in (old.kind, new.kind) and "maybe a clock" in guesses
             if not may_be_rounded:
                 return False
-        elif old.form == "bar" and self._standard.is_exact:
+        elif old.form == "bar" and self._rules.is_exact:
             # How far a progress bar got is a result, as when training stops early.
             return re.findall(r"\d+", old.text) == re.findall(r"\d+", new.text)
         elif "noise" in guesses:
             return True
 
         are_data = guesses == {"data"}
-        if _have_same_parts(old, new, self._standard):
+        if _have_same_parts(old, new, self._rules):
             if are_data:
                 self.excused.add((old.line, old.start))
             return True
@@ -123,12 +123,12 @@ class Matcher:
             return True
         if not old.kind == new.kind == "float":
             return False
-        if _are_close(old, new, self._standard):
+        if _are_close(old, new, self._rules):
             self.excused.add((old.line, old.start))
             return True
         # Where threads add up an array in any order, some of its values repeat only by chance.
-        wobbles = self._standard.is_exact and (old.wobbles or new.wobbles)
-        if wobbles and _are_close(old, new, self._standard.across_machines):
+        wobbles = self._rules.is_exact and (old.wobbles or new.wobbles)
+        if wobbles and _are_close(old, new, self._rules.across_machines):
             self.passed_over.add(LAST_DIGITS)
             return True
         return False
@@ -140,11 +140,11 @@ class Matcher:
         """
         if "no" in (old.line_number, new.line_number):
             return False
-        if self._standard.moved_lines is None:
+        if self._rules.moved_lines is None:
             return old.line_number == new.line_number == "probably"
         # The dash of "lib-7" is read as a minus sign.
         old_line, new_line = abs(float(old.text)), abs(float(new.text))
-        return (old_line, new_line) in self._standard.moved_lines
+        return (old_line, new_line) in self._rules.moved_lines
 
 
 def _runs_to_prove_a_result(old: Token, new: Token) -> int | None:
@@ -194,10 +194,11 @@ def differ_in_last_digits(old: Token, new: Token) -> bool:
     Two tiny values, such as 8.4e-16 and 5.2e-15, count only if they seem to stand for zero.
     """
     if old.form and old.form == new.form:
-        return _have_same_parts(old, new, Standard())
+        return _have_same_parts(old, new, Rules())
     if not old.kind == new.kind == "float":
         return False
-    if _are_close(old, new, Standard(is_exact=True)) or _is_one_fine_step(old, new, Standard()):
+    usual_tolerance = Rules(DEFAULT_TOLERANCE, is_exact=True)
+    if _are_close(old, new, usual_tolerance) or _is_one_fine_step(old, new, Rules()):
         return True
     stands_for_zero = old.array or old.is_error or 0 in (float(old.text), float(new.text))
     return bool(stands_for_zero) and _is_round_off(old) and _is_round_off(new)
@@ -234,9 +235,9 @@ def _has_many_digits(reading: Token) -> bool:
     return reading.form != "moment" and has_digits and not is_round
 
 
-def _have_same_parts(old: Token, new: Token, standard: Standard) -> bool:
-    """Return True if two readings are made of the same numbers and words, by the standard."""
-    return _pairwise(parts(old), parts(new), Matcher(standard).is_same)
+def _have_same_parts(old: Token, new: Token, rules: Rules) -> bool:
+    """Return True if two readings are made of the same numbers and words, by the rules."""
+    return _pairwise(parts(old), parts(new), Matcher(rules).is_same)
 
 
 def _steps_between_parts(old: Token, new: Token) -> float:
@@ -316,22 +317,22 @@ def steps_between(one: str, other: str) -> float:
     return round(distance / step, 0)
 
 
-def _are_close(old: Token, new: Token, standard: Standard) -> bool:
-    """Return True if two floats that are written differently are the same by the standard."""
+def _are_close(old: Token, new: Token, rules: Rules) -> bool:
+    """Return True if two floats that are written differently are the same by the rules."""
     one, other = float(old.text), float(new.text)
     distance = abs(one - other)
     size = max(abs(one), abs(other))
     if not math.isfinite(size):
         return False
-    is_within_tolerance = distance <= standard.tolerance * size
-    if standard.is_exact:
-        return standard.tolerance > 0 and is_within_tolerance
-    if is_within_tolerance or _is_one_fine_step(old, new, standard):
+    is_within_tolerance = distance <= rules.leeway * size
+    if rules.is_exact:
+        return rules.leeway > 0 and is_within_tolerance
+    if is_within_tolerance or _is_one_fine_step(old, new, rules):
         return True
-    return standard.tolerance > 0 and _is_round_off(old) and _is_round_off(new)
+    return rules.leeway > 0 and _is_round_off(old) and _is_round_off(new)
 
 
-def _is_one_fine_step(old: Token, new: Token, standard: Standard) -> bool:
+def _is_one_fine_step(old: Token, new: Token, rules: Rules) -> bool:
     """Return True if rounding explains the difference between two floats.
 
     For example, 0.12349 and 0.12351 print as 0.123 and 0.124.
@@ -342,7 +343,7 @@ def _is_one_fine_step(old: Token, new: Token, standard: Standard) -> bool:
     if step != last_digit(new.text):
         return False
     size = max(abs(one), abs(other))
-    is_fine = step <= min(1e-3, 10 * standard.tolerance * size)
+    is_fine = step <= min(1e-3, 10 * rules.leeway * size)
     return is_fine and abs(one - other) < 1.5 * step
 
 

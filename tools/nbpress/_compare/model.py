@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -57,28 +59,30 @@ class Run:
 
 @dataclass(frozen=True)
 class Rules:
-    """What bears on a comparison besides the outputs."""
+    """How closely two sides must agree."""
 
     tolerance: float | None = None
     """None if the project sets none."""
     varies: tuple[str, ...] = ()
     moved_lines: frozenset[tuple[int, int]] | None = None
     """The old and new line number of each logging call that moved. None if the code is unknown."""
-
-
-@dataclass(frozen=True)
-class Standard:
-    """How closely two sides must agree."""
-
-    tolerance: float = DEFAULT_TOLERANCE
     is_exact: bool = False
     """Both sides ran on this machine, so nothing is put down to round-off or to the machine."""
-    moved_lines: frozenset[tuple[int, int]] | None = None
 
     @property
-    def across_machines(self) -> Standard:
-        """Return the standard by which a difference is too small to be seen across machines."""
-        return Standard(max(self.tolerance, DEFAULT_TOLERANCE), False, self.moved_lines)
+    def leeway(self) -> float:
+        """The relative difference between two floats that does not count."""
+        if self.tolerance is not None:
+            return self.tolerance
+        return 0 if self.is_exact else DEFAULT_TOLERANCE
+
+    @property
+    def across_machines(self) -> Rules:
+        """The rules by which a difference is too small to be seen across machines."""
+        if not self.is_exact:
+            return self
+        tolerance = max(self.leeway, DEFAULT_TOLERANCE)
+        return dataclasses.replace(self, tolerance=tolerance, is_exact=False)
 
 
 class Mark(NamedTuple):
@@ -89,11 +93,20 @@ class Mark(NamedTuple):
     end: int
 
 
-class Hunk(NamedTuple):
-    """The indices of old lines, and of the new lines that took their place."""
+class Stretch(NamedTuple):
+    """The indices of old tokens or lines, and of the new ones that stand in their place."""
 
     old: range
     new: range
+
+    def pairs(self) -> Iterator[Stretch]:
+        for one, other in zip(self.old, self.new, strict=True):
+            yield Stretch(range(one, one + 1), range(other, other + 1))
+
+    @property
+    def is_square(self) -> bool:
+        """There are as many new as old ones, so that they can be paired in order."""
+        return len(self.old) == len(self.new)
 
 
 @dataclass(frozen=True)
@@ -116,7 +129,8 @@ class TextDifference:
     old: list[str]
     """All lines, decoded. A table has one row of headings, and tabs between its cells."""
     new: list[str]
-    hunks: list[Hunk]
+    hunks: list[Stretch]
+    """The lines that differ."""
     edits: list[Edit]
     unread_lines: int = 0
     """How many lines follow these. They were not compared, since the change was plain by then."""
@@ -172,27 +186,32 @@ Difference = TextDifference | PictureDifference
 
 @dataclass
 class Comparison:
+    """Of a cell's outputs, or of one part of them: a text, or the pictures."""
+
     differences: list[Difference] = field(default_factory=list)
     """The worst first."""
     varied: list[str] = field(default_factory=list)
     """What was not compared because it varies by itself, such as `column "seconds"`."""
-    steadiness: Steadiness = "steady"
-    wants_another_run: bool = False
-    """One more run of each side could undo a difference, or show that a "timing" is a result."""
+    is_compared: bool = True
+    """Something was steady enough to compare."""
     runs_needed: int = 1
-    """After how many runs of each side it wants no other."""
+    """With fewer runs of each side, a difference may be chance, or a "timing" a result."""
     excused: int = 0
     """How many numbers and pictures differ, but by too little to count."""
 
+    @property
+    def steadiness(self) -> Steadiness:
+        if not set(self.varied) - {READINGS}:
+            return "steady"
+        return "partly" if self.differences or self.is_compared else "not at all"
 
-@dataclass
-class PartComparison:
-    """The comparison of one part of a cell's output: a text, or its pictures."""
-
-    differences: list[Difference] = field(default_factory=list)
-    varied: list[str] = field(default_factory=list)
-    is_compared: bool = True
-    """Something in this part was steady enough to compare."""
-    runs_needed: int = 1
-    """How many runs of each side it takes to be sure of this finding."""
-    excused: int = 0
+    @classmethod
+    def of_parts(cls, parts: list[Comparison]) -> Comparison:
+        phrases = (phrase for part in parts for phrase in part.varied)
+        return cls(
+            differences=[difference for part in parts for difference in part.differences],
+            varied=list(dict.fromkeys(phrases)),
+            is_compared=any(part.is_compared for part in parts),
+            runs_needed=max(part.runs_needed for part in parts),
+            excused=sum(part.excused for part in parts),
+        )

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from nbpress._compare.markup import LEVELS_APART, column_headings
-from nbpress._compare.readings import DURATION, Surroundings
+from nbpress._compare.readings import DURATION
 
 # Tried in this order at the start of each token. No pattern may have a capturing group.
 FORMS = {
@@ -67,9 +67,8 @@ class MaskedLine(NamedTuple):
     shown: str
 
 
-def is_id(found: Surroundings) -> bool:
+def is_id(before: str, text: str, after: str) -> bool:
     """Return True if the number is an address, or the id of an object or a process."""
-    before, text, after = found
     if text.startswith("0x"):
         if _LINUX_ADDRESS.fullmatch(text) or (before.endswith(" at ") and after.startswith(">")):
             return True

@@ -18,10 +18,10 @@ from nbpress._compare.matching import Matcher
 from nbpress._compare.model import (
     MOST_RUNS,
     Box,
-    PartComparison,
+    Comparison,
     Picture,
     PictureDifference,
-    Standard,
+    Rules,
 )
 from nbpress._compare.tokens import tokenise
 
@@ -55,17 +55,16 @@ class _Traits(NamedTuple):
 
 
 def compare_pictures(
-    old: list[list[Picture]], new: list[list[Picture]], standard: Standard
-) -> PartComparison:
+    old: list[list[Picture]], new: list[list[Picture]], rules: Rules
+) -> Comparison:
     """Compare the pictures of a cell, given those of each run.
 
     Of a picture that varies, only the size and the mean colour are compared, since random points
     fall elsewhere in a third run.
     """
     if any(len(set(map(len, side))) > 1 for side in (old, new)):
-        return PartComparison(varied=["the number of pictures"], is_compared=False)
-    looks = standard.across_machines if standard.is_exact else standard
-    differ = functools.cache(functools.partial(_difference, standard=looks))
+        return Comparison(varied=["the number of pictures"], is_compared=False)
+    differ = functools.cache(functools.partial(_difference, rules=rules.across_machines))
 
     def varies(versions: Versions) -> bool:
         return any(differ(versions[0], other) for other in versions[1:])
@@ -85,7 +84,7 @@ def compare_pictures(
     tail = sum(1 for _ in itertools.takewhile(lambda pair: not changed(*pair), at_end))
     if tail and not any(itertools.starmap(changed, pairs)):
         tail = 0
-    found = PartComparison(is_compared=False)
+    found = Comparison(is_compared=False)
     heads = before[: len(before) - tail], after[: len(after) - tail]
     for number, (one, other) in enumerate(itertools.zip_longest(*heads), 1):
         difference: PictureDifference | None
@@ -93,7 +92,7 @@ def compare_pictures(
             difference = changed(one, other)
             is_steady = not (varies(one) or varies(other))
             if not difference and is_steady and _differs_faintly(one, other):
-                if standard.is_exact and not standard.tolerance:
+                if rules.is_exact and not rules.leeway:
                     how = "looks the same, but is not drawn exactly alike"
                     difference = PictureDifference(one[0], other[0], how, kind="pixels")
                 else:
@@ -183,13 +182,13 @@ def _are_apart(
     return False
 
 
-def _difference(old: Picture, new: Picture, standard: Standard) -> PictureDifference | None:
+def _difference(old: Picture, new: Picture, rules: Rules) -> PictureDifference | None:
     differs = functools.partial(PictureDifference, old, new)
     if old.encoded == new.encoded:
         return None
     if old.mime == new.mime == _SVG:
         one, other = (tokenise(_shapes(picture).split("\n")) for picture in (old, new))
-        return None if Matcher(standard).matches(one, other) else differs("looks different")
+        return None if Matcher(rules).matches(one, other) else differs("looks different")
     if _SVG in (old.mime, new.mime):
         return differs("has another format")
     try:

@@ -1,4 +1,4 @@
-"""Cut the runs of a long text at lines that correspond, to compare it a piece at a time.
+"""Compare a long text a piece at a time, cut at lines that correspond in all its runs.
 
 Tokens take a hundred times the memory of their text, and a change in every line of a training log
 is plain from its first thousand.
@@ -6,8 +6,12 @@ is plain from its first thousand.
 
 from __future__ import annotations
 
+import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from nbpress._compare.model import Comparison, Mark, Stretch, TextDifference
+from nbpress._compare.noise import MaskedLine
 
 LONG_TEXT = 200_000
 """A text of up to this many characters is compared whole."""
@@ -15,6 +19,82 @@ _PIECE_CHARACTERS = 50_000
 _FEWEST_LINES, _MOST_LINES = 20, 1000
 _LINES_IN_A_LANDMARK = 3
 _DECIMAL = re.compile(r"\d++\.\d++")
+_ENOUGH_LINES = 1000
+"""No report shows more changed lines than this."""
+
+CompareLines = Callable[[list[list[MaskedLine]]], Comparison]
+"""Compares some lines, given as each run has them."""
+
+
+def compare_in_pieces(
+    runs: list[list[MaskedLine]], old_runs: int, compare: CompareLines
+) -> Comparison:
+    """Compare piece after piece, until so many lines differ that the rest would add nothing."""
+    compared = [[line.compared for line in lines] for lines in runs]
+    parts = []
+    differences = []
+    changed_lines = 0
+    for extents in cut(compared, old_runs):
+        piece = [lines[at.start : at.stop] for lines, at in zip(runs, extents, strict=True)]
+        if piece != runs and all(lines == piece[0] for lines in piece):
+            parts.append(Comparison())
+            continue
+        parts.append(compare(piece))
+        for difference in parts[-1].differences:
+            assert isinstance(difference, TextDifference)
+            differences.append(_moved(difference, extents[0].start, extents[old_runs].start))
+            if difference.kind not in ("layout", "digits"):
+                changed_lines += sum(len(hunk.old) + len(hunk.new) for hunk in difference.hunks)
+        if changed_lines >= _ENOUGH_LINES:
+            break
+
+    found = Comparison.of_parts(parts)
+    if differences:
+        old = [line.shown for line in runs[0][: extents[0].stop]]
+        new = [line.shown for line in runs[old_runs][: extents[old_runs].stop]]
+        unread = max(len(runs[0]) - len(old), len(runs[old_runs]) - len(new))
+        found.differences = [*_joined(differences, old, new, unread)]
+        # One piece that is proven to differ is proof for the whole text.
+        found.runs_needed = min(part.runs_needed for part in parts if part.differences)
+    return found
+
+
+def _joined(
+    differences: list[TextDifference], old: list[str], new: list[str], unread: int
+) -> Iterator[TextDifference]:
+    """Yield one difference in words, and one in layout unless the words differ much."""
+    in_words = [each for each in differences if each.edits[0].kind != "layout"]
+    in_layout = [each for each in differences if each.edits[0].kind == "layout"]
+    if any(difference.kind != "digits" for difference in in_words):
+        in_layout = []
+    for group in (in_words, in_layout):
+        if group:
+            hunks = [hunk for difference in group for hunk in difference.hunks]
+            edits = [edit for difference in group for edit in difference.edits]
+            yield TextDifference(group[0].source, old, new, hunks, edits, unread)
+
+
+def _moved(difference: TextDifference, old_start: int, new_start: int) -> TextDifference:
+    """Number the lines of a piece's hunks and edits as in the whole text."""
+
+    def moved_lines(lines: range, start: int) -> range:
+        return range(start + lines.start, start + lines.stop)
+
+    def moved_marks(marks: list[Mark], start: int) -> list[Mark]:
+        return [mark._replace(line=start + mark.line) for mark in marks]
+
+    if old_start == new_start == 0:
+        return difference
+    hunks = [
+        Stretch(moved_lines(hunk.old, old_start), moved_lines(hunk.new, new_start))
+        for hunk in difference.hunks
+    ]
+    edits = []
+    for edit in difference.edits:
+        old_marks = moved_marks(edit.old_marks, old_start)
+        new_marks = moved_marks(edit.new_marks, new_start)
+        edits.append(dataclasses.replace(edit, old_marks=old_marks, new_marks=new_marks))
+    return dataclasses.replace(difference, hunks=hunks, edits=edits)
 
 
 def cut(runs: list[list[str]], old_runs: int) -> Iterator[list[range]]:

@@ -2,6 +2,8 @@
 
 The guess goes by the words around it, and decides only while the runs cannot: when a side has one
 run, or when a value is so coarse that it can repeat by chance. See `matching`.
+
+Each function gets the `text` of a value, and the nearest text `before` and `after` it on its line.
 """
 
 from __future__ import annotations
@@ -10,17 +12,10 @@ import datetime
 import functools
 import re
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Literal
 
 Guess = Literal["data", "maybe a clock", "a clock"]
-
-
-class Surroundings(NamedTuple):
-    """A match, and the nearest text on its line."""
-
-    before: str
-    text: str
-    after: str
+Guesser = Callable[[str, str, str], Guess]
 
 
 ZEROS = str.maketrans("123456789", "0" * 9)
@@ -93,54 +88,53 @@ _NAMES_ITS_UNIT = re.compile(
 _ENDS_IN_A_LABEL = re.compile(r"[a-zA-Z][)\]]?['\"]?[ :=]*$")
 
 
-def _whatever_the_digits(guess: Callable[[Surroundings], Guess]) -> Callable[[Surroundings], Guess]:
+def _whatever_the_digits(guess: Guesser) -> Guesser:
     """Remember a guess that treats all digits alike, since the lines of a log differ in no more."""
     remembered = functools.lru_cache(maxsize=1024)(guess)
 
-    def guess_once(found: Surroundings) -> Guess:
-        return remembered(Surroundings(*(part.translate(ZEROS) for part in found)))
+    def guess_once(before: str, text: str, after: str) -> Guess:
+        return remembered(before.translate(ZEROS), text.translate(ZEROS), after.translate(ZEROS))
 
     return guess_once
 
 
-def of_moment(found: Surroundings) -> Guess:
+def of_moment(before: str, text: str, after: str) -> Guess:
     """A date is data, unless it is labelled as a run's or stands alone with seconds."""
-    line = found.before + found.after
-    if _NAMES_A_RUN.search(found.before) or _LOG_LEVEL.search(line):
+    line = before + after
+    if _NAMES_A_RUN.search(before) or _LOG_LEVEL.search(line):
         return "a clock"
-    if _COLUMN_BEFORE.search(found.before) or _COLUMN_AFTER.match(found.after):
+    if _COLUMN_BEFORE.search(before) or _COLUMN_AFTER.match(after):
         return "data"
-    if found.before.endswith(("day, ", "days, ", "days ")):  # A timedelta.
+    if before.endswith(("day, ", "days, ", "days ")):  # A timedelta.
         return "data"
-    has_seconds = re.search(r"\d:\d\d:(?!00(?![.,]0*[1-9]))\d\d|[-_T]\d{6}|(, \d+){6}", found.text)
+    has_seconds = re.search(r"\d:\d\d:(?!00(?![.,]0*[1-9]))\d\d|[-_T]\d{6}|(, \d+){6}", text)
     return "maybe a clock" if has_seconds else "data"
 
 
 @_whatever_the_digits
-def of_duration(found: Surroundings) -> Guess:
+def of_duration(before: str, text: str, after: str) -> Guess:
     """`took 5 s` and `12.1 ms` are timings. `period: 2.01 s` and `wait 5 s` are results."""
-    is_result = _NAMES_A_RESULT.search(found.before) or _RESULT_FOLLOWS.match(found.after)
-    if re.search(r"/|per |(?i:flops)|fps", found.text):
+    is_result = _NAMES_A_RESULT.search(before) or _RESULT_FOLLOWS.match(after)
+    if re.search(r"/|per |(?i:flops)|fps", text):
         if is_result and "rate" in is_result[0]:
             return "data"
-        if re.search(rf"(?<![a-z])(?:{_COMPUTERS_WORK}|fps)\b", found.text):
+        if re.search(rf"(?<![a-z])(?:{_COMPUTERS_WORK}|fps)\b", text):
             return "a clock"
         # As in "firing rate 3.5 spikes/s".
-        return "data" if re.search(r"(?i)\b(?:rate|flux)\W*$", found.before) else "maybe a clock"
-    if is_result and not re.search(rf"(?i){_STOPWATCH}[^\d,;]*$", found.before):
+        return "data" if re.search(r"(?i)\b(?:rate|flux)\W*$", before) else "maybe a clock"
+    if is_result and not re.search(rf"(?i){_STOPWATCH}[^\d,;]*$", before):
         return "data"
-    if _NAMES_A_TIMING.search(found.before) or found.after.startswith(" elapsed"):
+    if _NAMES_A_TIMING.search(before) or after.startswith(" elapsed"):
         return "a clock"
-    if _NAMES_A_TIME.search(found.before):
-        return "data" if re.search(r"\d ?h[a-z]*$", found.text) else "maybe a clock"
-    is_fine = re.search(r"\.\d+(?:e-\d+)? ?(?:s|min)|[mnuµμ]s|(?:nano|micro|milli)", found.text)
-    return "maybe a clock" if is_fine or found.before.endswith(("(", "[")) else "data"
+    if _NAMES_A_TIME.search(before):
+        return "data" if re.search(r"\d ?h[a-z]*$", text) else "maybe a clock"
+    is_fine = re.search(r"\.\d+(?:e-\d+)? ?(?:s|min)|[mnuµμ]s|(?:nano|micro|milli)", text)
+    return "maybe a clock" if is_fine or before.endswith(("(", "[")) else "data"
 
 
 @_whatever_the_digits
-def of_number(found: Surroundings) -> Guess:
+def of_number(before: str, text: str, after: str) -> Guess:
     """Guess from its label if a number without a unit is a timing."""
-    before, text, _ = found
     # Most numbers have no label, and these searches are slow.
     if not _ENDS_IN_A_LABEL.search(before):
         return "data"

@@ -6,12 +6,12 @@ import datetime
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from nbpress._compare import noise, readings
-from nbpress._compare.readings import Guess, Surroundings
+from nbpress._compare.readings import Guess
 
 # A "reading" may come from a clock or a stopwatch, as a date or "0.5 s" may, or is a random id.
 TokenKind = Literal["word", "mark", "integer", "float", "reading"]
@@ -30,11 +30,11 @@ _PLAIN = (
     r"|(?P<mark>\S)"
 )
 # Each form of reading, and what guesses whether one is a result.
-_READINGS: dict[str, tuple[str, Callable[[Surroundings], Guess]]] = {
-    "uuid": (r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", lambda _: "a clock"),
+_READINGS: dict[str, tuple[str, readings.Guesser]] = {
+    "uuid": (r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", lambda *_: "a clock"),
     "speedup": (
         rf"{readings.AMOUNT}(?: ?[x\u00d7]| times)(?= (?:faster|slower|speed-?up))",
-        lambda _: "a clock",
+        lambda *_: "a clock",
     ),
     "moment": (readings.MOMENT, readings.of_moment),
     "duration": (readings.DURATION, readings.of_duration),
@@ -133,13 +133,13 @@ def tokenise(lines: list[str], first_line: int = 0, find_readings: bool = True) 
 def _recognise(token: Token, name: str, line: str) -> None:
     """Make the token a reading if its form, or the text around a number, says that it is one."""
     before = line[max(0, token.start - _SURROUNDING_CHARACTERS) : token.start]
-    found = Surroundings(before, token.text, line[token.end : token.end + _SURROUNDING_CHARACTERS])
+    after = line[token.end : token.end + _SURROUNDING_CHARACTERS]
     if name in _READINGS:
-        token.guess = _READINGS[name][1](found)
-    elif name in noise.FORMS or noise.is_id(found):
+        token.guess = _READINGS[name][1](before, token.text, after)
+    elif name in noise.FORMS or noise.is_id(before, token.text, after):
         token.guess = "noise"
     elif token.is_number:
-        token.guess = readings.of_number(found)
+        token.guess = readings.of_number(before, token.text, after)
         token.is_error = "e-" in token.text and bool(_NAMES_AN_ERROR.search(before))
         if token.kind == "integer" and token.start < _RECORD_HEAD_CHARACTERS:
             token.line_number = noise.as_line_number(line, token.start, token.end)

@@ -326,7 +326,7 @@ def _compare_cells(
             found.partly_compared.setdefault(step.number, _what_varies(then, now))
 
         found.excused += now.excused
-        if now.wants_another_run and len(runs) < most_runs:
+        if runs and len(runs) < min(now.runs_needed, most_runs):
             found.next_rehearsal = len(runs)
         if now.differences:
             outputs = [run.outputs for run in runs]
@@ -366,7 +366,9 @@ def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rul
     # Further rehearsals are asked for only to see whether a difference is chance.
     found = compare(then, runs[:1], rules)
     if not found.differences or len(runs) == 1:
-        return dataclasses.replace(found, wants_another_run=bool(found.differences))
+        found.runs_needed = 2 if found.differences else 1
+        return found
     found = compare(then, runs, rules)
-    is_open = found.wants_another_run and bool(found.differences)
-    return dataclasses.replace(found, wants_another_run=is_open)
+    if not found.differences:
+        found.runs_needed = 1
+    return found
