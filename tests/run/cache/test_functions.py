@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from nbpress._run.cache.module_parts import TOP_LEVEL, changed_functions, split
+from nbpress._run.cache.versions import shows_whole_number
 from support import Folder, code, notebook, results
 
 by_functions = pytest.mark.skipif(not hasattr(sys, "monitoring"), reason="It takes Python 3.12.")
@@ -85,6 +86,7 @@ class Model:
 '''
 NEIGHBOURS = {
     "table": "import mylib\nUNITS = mylib.described.__doc__.split('Units:')[1]",
+    "copying": "def like(old, new):\n    new.__doc__ = old.__doc__\n    return new",
     "wrappers": """import mylib
 def noted(function):
     if function.__doc__ is not None:
@@ -98,6 +100,7 @@ CELLS = {
     "parses at import": "import table\nprint(table.UNITS)",
     "parses in a call": "print(mylib.units(mylib.described))",
     "calls": "print(mylib.used(1), mylib.decorated(2), type(mylib.lazy()).__name__)",
+    "copies": "import copying\nprint(copying.like(mylib.described, lambda: 1)())",
     "objects": "model = mylib.Model()\nprint(model.step(), model.loss, repr(model)[:6])",
     "names": "import wrappers\nprint([name for name in dir(mylib) if name[0] != '_'])",
     "docstring": "print(mylib.described.__doc__, mylib.bare.__doc__)",
@@ -217,9 +220,11 @@ def test_each_hit_after_a_random_edit_gives_what_a_fresh_run_gives(ran):
 def test_a_result_says_which_functions_each_cell_entered(site):
     site.write("docs/mylib.py", LIBRARY)
     cells = ["import mylib", "mylib.used(1)", "%%capture\nmylib.helper(1)", "mylib.Model().loss"]
+    cells += ["mylib.used(1), mylib.used(2)", "mylib.helper(1)"]
     site.write("docs/a.ipynb", notebook(*map(code, cells)))
     entered = [[name.partition("::")[2] for name in cell] for cell in results(site)[0].entered]
-    assert entered == [["doubled"], ["helper", "used"], ["helper"], ["Model.loss"]]
+    assert entered[:4] == [["doubled"], ["helper", "used"], ["helper"], ["Model.loss"]]
+    assert entered[4:] == [["helper", "used"], ["helper"]]
 
 
 def test_layout_is_in_no_part_of_a_module():
@@ -231,24 +236,66 @@ def test_layout_is_in_no_part_of_a_module():
     assert new.digests[TOP_LEVEL] == old.digests[TOP_LEVEL]
 
 
-def test_a_generated_version_counts_by_its_release_unless_an_output_may_show_more(site):
-    site.write(".gitignore", "_version.py\n__pycache__/")
-    shown = {"text": "version", "branch": "version_tuple[0] >= 2"}
-    shown["picture"] = "version and display({'image/png': 'AAAA'}, raw=True)"
-    for name, expression in shown.items():
-        site.write(f"docs/{name}.ipynb", notebook(code(f"import _version\n_version.{expression}")))
+VERSIONED = {
+    "stores": "from _version import version as __version__\n__all__ = ['__version__']\n"
+    "def is_old():\n    return __version__ < '2'",
+    "decides": "from _version import version_tuple\nIS_OLD = version_tuple < (2,)",
+    "renames": "from _version import version as number\nIS_OLD = number < '2'",
+}
+VERSION_CELLS = {
+    "text": "import _version\n_version.version",
+    "picture": "import _version\n_version.version and display({'image/png': 'AAAA'}, raw=True)",
+    "branch": "import _version\n_version.version_tuple[0] >= 2",
+    "function": "import stores\nstores.is_old()",
+    "module": "import decides, renames\ndecides.IS_OLD",
+    "unused": "import stores",
+}
 
-    def due(version):
+
+def test_a_generated_version_counts_only_as_far_as_it_can_reach_an_output(site):
+    site.write(".gitignore", "_version.py\n__pycache__/")
+    for name, text in VERSIONED.items():
+        site.write(f"docs/{name}.py", text)
+    for name, cell in VERSION_CELLS.items():
+        site.write(f"docs/{name}.ipynb", notebook(code(cell)))
+
+    def due(version, more=""):
         parts = tuple(int(part) if part.isdigit() else part for part in re.split("[.+]", version))
-        site.write("docs/_version.py", f"version = {version!r}\nversion_tuple = {parts}")
-        jobs = {name: site.status(f"docs/{name}.ipynb")["jobs"][0] for name in shown}
-        return [name for name, job in jobs.items() if not job["cached"]]
+        site.write("docs/_version.py", f"version = {version!r}\nversion_tuple = {parts}\n{more}")
+        found = json.loads(site.call("status", "--json").stdout)["notebooks"]
+        return {each["page"] for each in found if not each["jobs"][0]["cached"]}
 
     site.commit()
     due("1.2.dev3+g0a1b2c3")
     site.call("run")
-    assert due("1.2.dev4+gdef4567.d20270102") == ["text", "picture"]
-    assert due("3.14.dev3+g0a1b2c3") == [*shown]
+    assert due("1.2.dev4+gdef4567.d20270102") == {"text", "picture"}
+    assert due("1.2.dev3+g0a1b2c3", "HAS_CUDA = True") == set(VERSION_CELLS)
+    unused = {"unused"} if hasattr(sys, "monitoring") else set()
+    assert due("3.14.dev3+g0a1b2c3") == VERSION_CELLS.keys() - unused
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("from ._version import __version__", False),
+        ("__version__: str = importlib.metadata.version('mylib')", False),
+        ("try:\n    __version__ = version('mylib')\nexcept E:\n    __version__ = '0'", False),
+        ("from ._version import version as number", True),
+        ("version_is_fine = check(__version__)", True),
+        ("if __version__ > '2':\n    SIZE = 1", True),
+        ("def f(number=__version__): pass", True),
+        ("@deprecated(now=__version__)\ndef f(): pass", True),
+        ("class Config:\n    version = __version__", True),
+        ("X = getattr(lib, '__version__')", True),
+    ],
+)
+def test_an_import_uses_a_version_unless_it_only_stores_it(source, expected):
+    assert (TOP_LEVEL in split(source.encode()).using_a_version) == expected
+
+
+def test_a_version_that_is_shown_on_a_tag_is_out_of_date_at_the_next_commit():
+    assert shows_whole_number("mylib 1.2", "version = '1.2'\ncommit_id = None")
+    assert not shows_whole_number("mylib 1.2", "version = '1.2.post1.dev3+g0a1b2c3'")
 
 
 def test_the_time_of_a_file_counts_if_code_that_ran_asks_for_it(site):

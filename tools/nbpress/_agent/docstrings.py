@@ -11,6 +11,7 @@ Use = Literal["none", "passes on", "reads"]
 
 _DOC = "__doc__"
 _LOADS = ("LOAD_ATTR", "LOAD_SUPER_ATTR", "LOAD_GLOBAL", "LOAD_CONST", "IMPORT_FROM")
+_LOADS_VARIABLE = ("LOAD_FAST", "LOAD_DEREF")
 _NO_STEPS = ("EXTENDED_ARG", "NOP", "NOT_TAKEN", "TO_BOOL")
 _OR = ["COPY", "POP_JUMP_IF_TRUE", "POP_TOP"]
 _JOINS_TEXT = ("LOAD_", "BINARY_OP", "BUILD_STRING", "FORMAT_", "SWAP")
@@ -32,9 +33,11 @@ def _use_in_instructions(code: CodeType) -> Use:
     use: Use = "none"
     for index, step in enumerate(steps):
         if step.opname in _LOADS and _names_docstring(step.argval):
-            if step.opname == "LOAD_CONST" or not _is_passed_on(steps[index + 1 :]):
+            following = steps[index + 1 :]
+            if step.opname == "LOAD_CONST" or not _is_passed_on(following):
                 return "reads"
-            use = "passes on"
+            if not _is_copied(following):
+                use = "passes on"
     return use
 
 
@@ -42,6 +45,12 @@ def _names_docstring(value: object) -> bool:
     if isinstance(value, tuple | frozenset):
         return any(map(_names_docstring, value))
     return isinstance(value, str) and value == _DOC
+
+
+def _is_copied(following: list[dis.Instruction]) -> bool:
+    """Return True for `g.__doc__ = f.__doc__`, which works whatever the docstring is."""
+    names = [step.opname for step in following[:2]]
+    return len(names) == 2 and names[0].startswith(_LOADS_VARIABLE) and names[1] == "STORE_ATTR"
 
 
 def _is_passed_on(following: list[dis.Instruction]) -> bool:

@@ -19,7 +19,11 @@ from .docstrings import use_of_docstrings
 from .ledger import BYTECODE
 from .notes import Notes
 
-_FREE_TOOL_IDS = (4, 3)  # Debuggers, coverage and profilers have 0 to 2.
+# Debuggers, coverage and profilers have the tool ids 0 to 2.
+_FIRST_CALLS = 4
+"""Reports the first call of every function."""
+_LATER_CALLS = 3
+"""Reports the first call in each later cell, of the project's functions only."""
 _SHOW_DOCSTRINGS = {"IPython.core.oinspect", "doctest", "inspect", "pydoc"}
 _COPY_DOCSTRINGS = {
     *("IPython", "decorator", "ipykernel", "jax", "matplotlib", "numpy", "pandas", "scipy"),
@@ -38,25 +42,32 @@ class FunctionWatcher:
         self._imported: set[str] = set()
         self._noted: set[tuple[str, int]] = set()
         """The functions of this cell, by their file and first line."""
+        self._started: dict[int, CodeType] = {}
+        """The project's functions that will not be reported again, until that is asked for."""
         self._shown_docstrings: set[str | None] = set()
         self._whole_files: set[str | None] = set()
         self._inside = threading.local()
 
     def start(self) -> None:
         monitoring = self._monitoring
-        for tool in _FREE_TOOL_IDS if monitoring else ():
-            if monitoring.get_tool(tool) is None:
-                monitoring.use_tool_id(tool, "nbpress")
-                monitoring.register_callback(tool, monitoring.events.PY_START, self._on_start)
-                monitoring.set_events(tool, monitoring.events.PY_START)
-                self._is_on = True
-                return
+        if not monitoring or monitoring.get_tool(_FIRST_CALLS) or monitoring.get_tool(_LATER_CALLS):
+            return
+        for tool, callback in ((_FIRST_CALLS, self._on_start), (_LATER_CALLS, self._on_call)):
+            monitoring.use_tool_id(tool, "nbpress")
+            monitoring.register_callback(tool, monitoring.events.PY_START, callback)
+        monitoring.set_events(_FIRST_CALLS, monitoring.events.PY_START)
+        self._is_on = True
 
     def on_new_cell(self, cell: Any) -> None:
-        if self._is_on and cell.store_history:  # Otherwise a magic runs it, inside another cell.
-            self._notes.add("entered", None)
-            self._noted.clear()
-            self._monitoring.restart_events()
+        if not self._is_on or not cell.store_history:  # A magic runs it, inside another cell.
+            return
+        self._notes.add("entered", None)
+        self._noted.clear()
+        started, self._started = self._started, {}
+        for code in list(started.values()):  # Another thread may still add to it.
+            # Turning the event off and on undoes a DISABLE for this one function.
+            self._monitoring.set_local_events(_LATER_CALLS, code, 0)
+            self._monitoring.set_local_events(_LATER_CALLS, code, self._monitoring.events.PY_START)
 
     def on_open(self, path: str, opener: FrameType) -> None:
         """Call this when a module's source or bytecode is opened."""
@@ -85,16 +96,23 @@ class FunctionWatcher:
         if self._is_on:
             self._note_whole_file(None)
 
+    def _on_call(self, code: CodeType, _offset: int) -> object:
+        self._note(code)
+        self._started[id(code)] = code
+        return self._monitoring.DISABLE
+
     def _on_start(self, code: CodeType, _offset: int) -> object:
-        if code.co_flags & inspect.CO_OPTIMIZED:
-            self._note(code)
-        elif not self._is_ours(code):  # The body of an installed module or class.
+        is_ours = self._is_ours(code)
+        is_function = code.co_flags & inspect.CO_OPTIMIZED
+        if not is_ours and not is_function:  # The body of an installed module or class.
             return self._monitoring.DISABLE
+        if is_ours and is_function:
+            self._on_call(code, 0)
         frame = sys._getframe(1)
         if code.co_qualname == "Formatter.formatMessage":
             self._on_log_message(frame)
             return None
-        if self._is_ours(code) and not _LINE_NUMBERS.isdisjoint(code.co_names):
+        if is_ours and not _LINE_NUMBERS.isdisjoint(code.co_names):
             self._note_whole_file(None)
         is_all_shown = None in self._shown_docstrings
         if is_all_shown or _only_copies_docstrings(frame) or use_of_docstrings(code) == "none":

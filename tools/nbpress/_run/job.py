@@ -206,6 +206,11 @@ class Result:
     That is so if tracing showed that it wrote nothing outside the project and used no port, and
     if no cell changed what an earlier one had shown.
     """
+    is_of_other_build: bool = False
+    """It ran under another development version, whose number was replaced in its outputs.
+
+    Only `diff` takes such a run, and only to show that nothing differs.
+    """
     outage: Problem | None = None
     """Set if this is an earlier run, which a build shows because today's failed in this way."""
     observed: Observations | None = None

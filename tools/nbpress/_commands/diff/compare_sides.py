@@ -41,8 +41,11 @@ def compare_sides(
     """`say` is told of the differences that have yet to be confirmed."""
     docnames = _chosen(old, new, only)
     runnable = [side for side in (new, old) if isinstance(side, RunnableProject)]
-    for side in runnable:
-        side.run(docnames)
+    if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
+        _run_both(old, new, docnames)
+    else:
+        for side in runnable:
+            side.run(docnames)
     diff = SiteDiff(old.name, new.name)
     changed = ChangedFunctions(old, new)
     _note_failures(diff, old, new, changed)
@@ -71,6 +74,31 @@ def compare_sides(
         diff.add(of_page)
     diff.changes.sort(key=lambda change: change.rank)
     return diff
+
+
+def _run_both(old: RunnableProject, new: RunnableProject, docnames: set[str]) -> None:
+    """Run or recall the notebooks on both sides.
+
+    A notebook that shows the library's development version is out of date after every commit. But
+    both sides have the same version, so an earlier run is enough to show that nothing differs.
+    """
+    for side in (new, old):
+        side.cache.accepts_other_builds = True
+        side.run(docnames)
+        side.cache.accepts_other_builds = False
+    outdated = {side: side.pages_of_other_builds() for side in (new, old)}
+    differing = {page for page in outdated[new] | outdated[old] if _may_differ(page, old, new)}
+    for side in (new, old):
+        if pages := outdated[side] & differing:
+            side.run(pages)
+
+
+def _may_differ(docname: str, old: RunnableProject, new: RunnableProject) -> bool:
+    before, after = old.outputs(docname), new.outputs(docname)
+    if not before or not after:
+        return True
+    pair = PagePair(docname, old, new, before, after, ChangedFunctions(old, new))
+    return bool(pair.compare().changes or pair.in_doubt)
 
 
 def _tell_unconfirmed(changes: list[Change], say: Callable[[str], None]) -> None:

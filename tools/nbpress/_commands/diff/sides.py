@@ -103,16 +103,27 @@ class RunnableProject(AssembledPages):
         wanted = [source for source in project.sources if source.docname in docnames]
         surveys = [survey(source, project) for source in with_prerequisites(project, wanted)]
         surveys = execute(project, surveys, self._scheduler.run, confirm_saved=False)
-        self.surveys = {found.source.docname: found for found in surveys}
+        self.surveys |= {found.source.docname: found for found in surveys}
 
-        failures, passed = {}, []
-        for docname, found in self.surveys.items():
+        failures, pages, passed = dict(self.failures), dict(self._pages), []
+        for found in surveys:
+            docname = found.source.docname
+            failures.pop(docname, None)  # It may have run before.
+            pages.pop(docname, None)
             if problems := verdict_of(found).failures or self._vet(found):
                 failures[docname] = problems
             else:
                 passed.append(found)
         self.failures = failures
-        self._take(assemble(project, passed, for_comparison=True))
+        self._take(pages | assemble(project, passed, for_comparison=True))
+
+    def pages_of_other_builds(self) -> set[str]:
+        """Return the pages that show a run under another development version."""
+        pages = set()
+        for docname, found in self.surveys.items():
+            if any(result.is_of_other_build for _, result in found.results):
+                pages.add(docname)
+        return pages
 
     def handed_over(self, docname: str) -> list[dict[str, str | None]]:
         """Return the digests of the files that a notebook made, and what it gave to `%store`."""

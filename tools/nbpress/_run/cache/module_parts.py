@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from nbpress._base.files import digest, write_to_cache
+from nbpress._run.cache.versions import names_a_version
 
 TOP_LEVEL = "<module>"
 """All that an import runs: statements, class bodies, signatures, defaults and decorators."""
@@ -23,7 +24,7 @@ DOCUMENTED = "<documented>"
 """What has a docstring. Code that joins two of them fails if one is gone."""
 NOT_FUNCTIONS = (TOP_LEVEL, DOCSTRINGS, DOCUMENTED)
 _DIGEST_LENGTH = 16
-_FORMAT = 2
+_FORMAT = 3
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -36,6 +37,8 @@ class ModuleParts:
     """The first and last line of each function, and its name. An inner one is part of its outer."""
     summaries: list[str]
     """The first line of each docstring."""
+    using_a_version: list[str]
+    """The parts that may do more with a version than import it or store it."""
 
     def function_at(self, line: int) -> str | None:
         return next((name for first, last, name in self.spans if first <= line <= last), None)
@@ -75,21 +78,58 @@ def split(source: bytes) -> ModuleParts | None:
     docstrings = _take_docstrings(tree)
     bodies: dict[str, list[Any]] = {}
     spans = []
+    using_a_version = []
     for name, function in _outer_functions(tree, ""):
         first = min(node.lineno for node in (function, *function.decorator_list))
         spans.append((first, function.end_lineno or first, name))
         body = json.dumps(_as_lists(function.body))
         bodies.setdefault(name, []).append(body)
+        if names_a_version(body):
+            using_a_version.append(name)
         # A call to a generator function does not enter it, so the kind belongs to the top level.
         function.body = [ast.Expr(ast.Constant('"Yield' in body))]
     top_level = json.dumps([_as_lists(tree), [str(warning.message) for warning in warned]])
+    if _uses_a_version(tree):
+        using_a_version.append(TOP_LEVEL)
     if "__doc__" in top_level:
         top_level += json.dumps(docstrings)
     documented = [(name, bool(text)) for name, text in docstrings]
     texts = {TOP_LEVEL: top_level, DOCSTRINGS: docstrings, DOCUMENTED: documented, **bodies}
     digests = {name: digest(json.dumps(text))[:_DIGEST_LENGTH] for name, text in texts.items()}
     summaries = [text.strip().partition("\n")[0] for _, text in docstrings if text.strip()]
-    return ModuleParts(digests, spans, summaries)
+    return ModuleParts(digests, spans, summaries, using_a_version)
+
+
+def _uses_a_version(node: ast.AST) -> bool:
+    """Return False if a version only goes under names that say so, where later uses will show."""
+    match node:
+        case ast.Assign(targets=targets) if all(map(_is_for_a_version, targets)):
+            return _calls_other_function(node)
+        case ast.AnnAssign(target=target) if _is_for_a_version(target):
+            return _calls_other_function(node)
+        case ast.ClassDef():  # A dataclass passes its fields on without naming them.
+            return names_a_version(json.dumps(_as_lists(node)))
+        case ast.alias(name=name, asname=str(alias)):
+            return names_a_version(name) and not names_a_version(alias)
+        case ast.Name(id=text) | ast.Attribute(attr=text) | ast.Constant(value=str(text)):
+            if names_a_version(text):
+                return True
+    return any(map(_uses_a_version, ast.iter_child_nodes(node)))
+
+
+def _calls_other_function(statement: ast.AST) -> bool:
+    """Return True if it does more than fetch a version, as `metadata.version("mylib")` does."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call):
+            name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+            if not names_a_version(name):
+                return True
+    return False
+
+
+def _is_for_a_version(target: ast.expr) -> bool:
+    """`__all__` may list the name of a version, but never holds the version itself."""
+    return isinstance(target, ast.Name) and (names_a_version(target.id) or target.id == "__all__")
 
 
 def _take_docstrings(tree: ast.Module) -> list[tuple[str, str]]:

@@ -48,24 +48,30 @@ class Reach:
     @cached_property
     def parts(self) -> dict[str, dict[str, str]]:
         """For each module that the run only imported, the digests of the parts that count."""
-        names = collections.defaultdict(set)
-        for cell in self.entered:
-            for path, name in cell:
-                names[path].add(name)
-        numbered = set(_LINE_NUMBER.findall(_ESCAPED_SPACE.sub(" ", self._shown)))
         found = {}
-        for path in self._modules.keys() - self._seen.read_as_text:
-            module, file = self._modules[path], Path(path)
-            if numbered.isdisjoint(
-                [file.stem, file.parent.name if "__init__" in file.stem else ""]
-            ):
-                wanted = [TOP_LEVEL, *sorted(names[path])]
-                if self._may_show_docstrings(path, module):
-                    wanted.append(DOCSTRINGS)
-                elif self._seen.shown_docstrings:
-                    wanted.append(DOCUMENTED)
-                found[path] = {name: module.digests[name] for name in wanted}
+        for path, module in self._modules.items():
+            if self._counts_whole(path):
+                continue
+            wanted = [TOP_LEVEL, *sorted(self._functions[path])]
+            if self._may_show_docstrings(path, module):
+                wanted.append(DOCSTRINGS)
+            elif self._seen.shown_docstrings:
+                wanted.append(DOCUMENTED)
+            found[path] = {name: module.digests[name] for name in wanted}
         return found
+
+    def has_entered(self, path: str) -> bool:
+        """Return False if the run is known to have entered no function of the module."""
+        return path not in self.parts or bool(self._functions[path])
+
+    def may_use_a_version(self, path: str) -> bool:
+        """Return False if no code of the module that may have run looks at a version."""
+        if path not in self._modules:
+            return True
+        users = self._modules[path].using_a_version
+        if path not in self.parts:
+            return bool(users)
+        return any(name in self.parts[path] for name in users)
 
     def may_have_run(self, path: str, line: int) -> bool:
         """Return False for a line of a function that the run is known not to have entered."""
@@ -76,6 +82,25 @@ class Reach:
     def _modules(self) -> dict[str, ModuleParts]:
         found = {path: parts_of(path, self._cache_folder) for path in self._seen.imported_files}
         return {path: parts for path, parts in found.items() if parts}
+
+    @cached_property
+    def _functions(self) -> collections.defaultdict[str, set[str]]:
+        """The names of the functions that any cell entered, by their file."""
+        names = collections.defaultdict(set)
+        for cell in self.entered:
+            for path, name in cell:
+                names[path].add(name)
+        return names
+
+    @cached_property
+    def _numbered(self) -> set[str]:
+        """The words in the outputs that may name a module, and are followed by a line number."""
+        return set(_LINE_NUMBER.findall(_ESCAPED_SPACE.sub(" ", self._shown)))
+
+    def _counts_whole(self, path: str) -> bool:
+        file = Path(path)
+        names = {file.stem, file.parent.name} if file.stem == "__init__" else {file.stem}
+        return path in self._seen.read_as_text or bool(names & self._numbered)
 
     def _may_show_docstrings(self, path: str, module: ModuleParts) -> bool:
         if self._shows_all_docstrings or path in self._seen.shown_docstrings:

@@ -44,6 +44,7 @@ from nbpress._project.project import Project
 from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs.kinds import KINDS, changes
 from nbpress._run.cache.inputs.present import Present
+from nbpress._run.cache.inputs.version import renumbering
 from nbpress._run.cache.variable_states import is_guessable
 from nbpress._run.cache.variables import watched_variables
 from nbpress._run.checkout import copy_past_links
@@ -54,7 +55,7 @@ from nbpress._run.plan import Step
 from nbpress._run.products import kept_file
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
-_LAYOUT = f"11 {__version__}"
+_LAYOUT = f"12 {__version__}"
 _KEPT_PER_JOB = 4  # Enough to go back and forth between branches.
 _STORED = (
     *("outputs", "widgets", "versions", "date", "seconds", "peak_memory", "cpu", "stored"),
@@ -104,6 +105,8 @@ class Cache:
         self.used: dict[Path, Job] = {}
         self.wants_removed_outputs = False
         """Set this to compare runs, for which a published entry may be too little."""
+        self.accepts_other_builds = False
+        """Set this to take runs that differ only in the development part of a version."""
         self.network_since = time.time()
         """A run that read from the network after this moment is reused, whatever the settings."""
         self._has_grown = False
@@ -120,7 +123,7 @@ class Cache:
             except _DAMAGE:
                 continue
             if not checked.reason:
-                self._bring_up_to_date(checked.result, checked.entry)
+                self._bring_up_to_date(job, checked.result, checked.entry)
                 return Lookup("", checked.result, path)
             misses.append(checked)
         if not misses:
@@ -162,11 +165,19 @@ class Cache:
             return len(list(itertools.islice(self._changes(job, entry, wanted), _MOST_COUNTED)))
         return _MOST_COUNTED
 
-    def _bring_up_to_date(self, result: Result, entry: Json) -> None:
+    def _bring_up_to_date(self, job: Job, result: Result, entry: Json) -> None:
         """The run holds for its modules as they are now, though parts of them may have changed."""
-        for name in (*entry["inputs"]["modules"], *entry["inputs"]["version files"]):
+        for name in (*entry["inputs"]["modules"], *entry["inputs"]["releases"]):
             files = result.used if name in result.used else result.used_outside
-            files[name] = file_digest(self._project.root / name) or files.get(name, "")
+            if name in files:
+                files[name] = file_digest(self._project.root / name) or files[name]
+        now = self._present(job, entry)
+        if any(changes(now, ["whole numbers"])):
+            result.is_of_other_build = True
+            outputs = json.dumps(result.outputs)
+            for then, present in renumbering(now).items():
+                outputs = outputs.replace(then, present)
+            result.outputs = json.loads(outputs)
 
     def _why_not_reused(self, job: Job, entry: Json, result: Result) -> str | None:
         """For a run that read from the network, and of which nothing local has changed."""
@@ -254,9 +265,11 @@ class Cache:
         for name, content in entry["result"]["kept"].items() if job.keeps_files else ():
             if not self._product(content).is_file():
                 yield f"the cache no longer holds its {name}"
-        yield from changes(
-            self._present(job, entry), [kind for kind in KINDS if kind != "products"]
-        )
+        kinds = [kind for kind in KINDS if kind != "products"]
+        # A repeat must show only what varies by itself, and other notebooks must get real files.
+        if self.accepts_other_builds and not job.is_repeat and not job.is_awaited:
+            kinds.remove("whole numbers")
+        yield from changes(self._present(job, entry), kinds)
 
     def _missing_products(self, job: Job, entry: Json) -> Iterator[str]:
         now = self._present(job, entry)

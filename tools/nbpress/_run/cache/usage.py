@@ -19,7 +19,7 @@ from nbpress._base.files import absolute, relative
 from nbpress._run.cache import named_files
 from nbpress._run.cache.path_kinds import PathKinds
 from nbpress._run.cache.reach import Reach
-from nbpress._run.cache.versions import Extent, extent_shown, is_version_module, may_hide_a_version
+from nbpress._run.cache.versions import is_version_module
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import BY_CONTENT, Libraries
 from nbpress._run.observations import Observations
@@ -48,9 +48,11 @@ class Usage:
         self.job, self.seen, self.libraries, self.started_ns = job, seen, libraries, started_ns
         self.root, self.real_root = root, job.real_root(root)
         self.shown = json.dumps([result.outputs, result.widgets], ensure_ascii=False)
-        self._words = _PICTURE.sub("", self.shown)
-        self.reach = Reach(seen, job.code, self._words, cache_folder)
-        self._may_hide_a_version = may_hide_a_version(job.code, result)
+        self.words = _PICTURE.sub("", self.shown)
+        """The outputs as JSON, without their pictures."""
+        self.reach = Reach(seen, job.code, self.words, cache_folder)
+        types = {name for cell in result.outputs for each in cell for name in each.get("data", ())}
+        self.has_rich_outputs = bool(types - {"text/plain"})
         self._has_used_servers = bool(result.servers)
         self.kinds = PathKinds(root, libraries, seen, job.code)
         self.outside: dict[str, str] = {}
@@ -63,8 +65,8 @@ class Usage:
         """Installed files whose distribution's version says nothing about them."""
         self.installed_modules: list[str] = []
         """The Python files of the other distributions."""
-        self.own_versions: dict[str, Extent] = {}
-        """The distributions from a path or git whose version it read, and how much counts."""
+        self.own_versions: set[str] = set()
+        """The distributions from a path or git whose version it read."""
         self.installed_packages: set[str] = set()
         self._sort_installed_files()
 
@@ -150,14 +152,14 @@ class Usage:
         return {path: _look_at(path) for path in sorted(filter(self.counts, self.read))}
 
     @cached_property
-    def version_files(self) -> dict[str, Extent]:
-        """The files in which a build has written the project's version, and how much counts."""
-        found = {}
+    def version_files(self) -> list[str]:
+        """The files that it read, in which a build has written the project's version."""
+        found = []
         for path in self.contents:
             file = Path(path)
             holds_version = is_version_module(file) or file.name == "PKG-INFO"
             if holds_version and git.is_ignored(self._in_working_tree(file)):
-                found[path] = self._extent(version_text(path))
+                found.append(path)
         return found
 
     @cached_property
@@ -251,17 +253,13 @@ class Usage:
             versions = {n: self.libraries.version(n) for n in self.libraries.owners.get(top, ())}
             self.distributions |= versions
             if is_metadata:
-                for name in (name for name in versions if versions[name] == BY_CONTENT):
-                    self.own_versions[name] = self._extent(self.libraries.number(name))
+                self.own_versions.update(name for name in versions if versions[name] == BY_CONTENT)
                 continue
             self.installed_packages.add(top)
             if not versions or BY_CONTENT in versions.values():
                 self.unversioned_files.append(inside)
             elif inside.endswith(".py"):
                 self.installed_modules.append(inside)
-
-    def _extent(self, version: str) -> Extent:
-        return "all" if self._may_hide_a_version else extent_shown(version, self._words)
 
     def _in_working_tree(self, file: Path) -> Path:
         return absolute(self.real_root / relative(file, self.root)) if self.job.checkout else file
@@ -281,15 +279,6 @@ def content(path: str, state: Signature) -> str | None:
     if not state:
         return None
     return _remembered_digest(path, *state) if state[0] > _SMALL_BYTES else content_digest(path)
-
-
-def version_text(path: str) -> str:
-    """Return what a version module or a PKG-INFO says, or "" if it is gone."""
-    try:
-        text = Path(path).read_text("utf-8", "replace")
-    except OSError:
-        return ""
-    return text if path.endswith(".py") else "".join(re.findall(r"\nVersion:.*", text))
 
 
 def _is_of_git(path: str) -> bool:

@@ -1,22 +1,23 @@
-"""A library's own version, which tools such as setuptools-scm change with every commit."""
+"""A library's own version, which tools such as setuptools-scm change with every commit.
+
+Of "1.2.dev3+g0a1b2c3", the release is "1.2". The release counts if code may have looked at it.
+The whole number counts only if an output may show it.
+"""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Literal
 
 from nbpress._base.files import digest
-from nbpress._run.job import Result
-
-Extent = Literal["release", "all"]
-"""How much of a version counts. Of "1.2.dev3+g0a1b2c3", the release is "1.2"."""
 
 # A count of commits, a commit and a date. Without a commit, "post1" is part of a release.
 _AFTER_RELEASE = re.compile(
     r"dev\d+|post\d+(?=.*g[\da-f]{7})|(?<![a-z\d])(?:g|(?=\d*[a-f]))[\da-f]{7,}|d\d{8}"
 )
 _NAMES_A_VERSION = re.compile(r"(?<![a-z])version|commit_id", re.IGNORECASE)
+_NUMBER = re.compile(r"^[^#\n]*?(\d+(?:\.\d+)+[\w.+]*)", re.MULTILINE)
+_RELEASE = re.compile(r"\d+(?:\.\d+)+")
 
 
 def is_version_module(file: Path) -> bool:
@@ -28,24 +29,42 @@ def names_a_version(code: str) -> bool:
     return bool(_NAMES_A_VERSION.search(code))
 
 
-def may_hide_a_version(code: str, result: Result) -> bool:
-    """Return True if the cells may have put a version where no search finds it, as in a plot."""
-    if not names_a_version(code):
-        return False
-    outputs = (output for cell in result.outputs for output in cell)
-    return any(output.get("data", {}).keys() - {"text/plain"} for output in outputs)
+def version_text(path: str) -> str:
+    """Return what a version module or a PKG-INFO says, or "" if it is gone."""
+    try:
+        text = Path(path).read_text("utf-8", "replace")
+    except OSError:
+        return ""
+    return text if path.endswith(".py") else "".join(re.findall(r"\nVersion:.*", text))
 
 
-def extent_shown(text: str, shown: str) -> Extent:
-    """`text` holds a version, and `shown` is the outputs. Code may branch on any release."""
-    is_all_shown = any(piece[-7:] in shown for piece in _AFTER_RELEASE.findall(text))
-    return "all" if is_all_shown else "release"
+def number_in(text: str) -> str:
+    """Return the first version number in a text that holds one, or else ""."""
+    found = _NUMBER.search(text)
+    return found[1] if found else ""
 
 
-def version_digest(text: str, extent: Extent) -> str:
-    """Digest as much of a text that holds a version as counts."""
-    if extent == "all":
-        return digest(text)
+def shows_release(shown: str, text: str) -> bool:
+    """Return True if the outputs `shown` may have the release that `text` holds."""
+    release = _RELEASE.match(number_in(text))
+    return not release or release[0] in shown
+
+
+def shows_whole_number(shown: str, text: str) -> bool:
+    """Return True if the outputs `shown` may have more of the version than its release."""
+    endings = [piece[-7:] for piece in _AFTER_RELEASE.findall(text)]
+    # On a tag there is no more than the release, but at the next commit there is.
+    return any(ending in shown for ending in endings or [number_in(text)])
+
+
+def release_digest(text: str) -> str:
+    """Digest a text that holds a version, without what changes from one commit to the next."""
     words = re.findall(r"[A-Za-z]+|\d+", _AFTER_RELEASE.sub("", text))
     # On a tag, a version file has None in place of the commit.
     return digest(" ".join(word for word in words if word != "None"))
+
+
+def template_digest(text: str) -> str:
+    """Digest what a text says besides its version, such as other values that a build wrote."""
+    lines = [line for line in text.splitlines() if not names_a_version(line)]
+    return release_digest("\n".join(lines))

@@ -1,4 +1,4 @@
-"""The code that a run used: libraries, the project's modules, and the project's version."""
+"""The code that a run used: libraries, and the project's modules."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ from nbpress._base.files import Json, relative
 from nbpress._run.cache.inputs.files import check_content, content_of
 from nbpress._run.cache.inputs.present import Present, States
 from nbpress._run.cache.module_parts import NOT_FUNCTIONS, parts_of
-from nbpress._run.cache.usage import Usage, version_text
-from nbpress._run.cache.versions import version_digest
+from nbpress._run.cache.usage import Usage
 from nbpress._run.libraries import Libraries
 
 
@@ -106,27 +105,3 @@ def _modules_in(folder: str, names: Iterable[str]) -> list[str]:
     # A folder without this file is imported too, as a namespace.
     inits = (f"{entry}/__init__.py" for entry in found)
     return found + [name for name in inits if Path(folder, name).is_file()]
-
-
-def note_version_files(run: Usage) -> States:
-    return {
-        run.name(path): [extent, version_digest(version_text(path), extent)]
-        for path, extent in run.version_files.items()
-    }
-
-
-def check_version_file(now: Present, name: str, state: list[Any]) -> str | None:
-    is_same = version_digest(version_text(now.path(name)), state[0]) == state[1]
-    return None if is_same else f"{name} changed"
-
-
-def note_own_versions(run: Usage) -> States:
-    return {
-        name: [extent, version_digest(run.libraries.number(name), extent)]
-        for name, extent in run.own_versions.items()
-    }
-
-
-def check_own_version(now: Present, name: str, state: list[Any]) -> str | None:
-    is_same = version_digest(now.libraries.number(name), state[0]) == state[1]
-    return None if is_same else f"the version of {name} changed"

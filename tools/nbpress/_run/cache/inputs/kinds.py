@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from nbpress._base.files import Json
-from nbpress._run.cache.inputs import code, environment, files
+from nbpress._run.cache.inputs import code, environment, files, version
 from nbpress._run.cache.inputs.present import Present, States, Unsound
 from nbpress._run.cache.path_kinds import from_home, this_machine
 from nbpress._run.cache.usage import Usage
@@ -38,8 +38,8 @@ KINDS = {
     "sizes": Kind(files.note_sizes, files.check_size, True),
     "contents": Kind(files.note_contents, files.check_content, True),
     "modules": Kind(code.note_modules, code.check_module, True),
-    "version files": Kind(code.note_version_files, code.check_version_file, False),
-    "own versions": Kind(code.note_own_versions, code.check_own_version, False),
+    "releases": Kind(version.note_releases, version.check_release, False),
+    "whole numbers": Kind(version.note_whole_numbers, version.check_whole_number, False),
     "permissions": Kind(files.note_permissions, files.check_permissions, False),
     "listings": Kind(files.note_listings, files.check_listing, False),
     "installed files": Kind(code.note_installed_files, code.check_installed_file, True),
