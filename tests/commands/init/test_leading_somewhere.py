@@ -172,6 +172,7 @@ def test_a_copy_of_the_docs_builds_as_before_from_any_folder(old, init, tmp_path
 @pytest.mark.parametrize(
     ("files", "told"),
     [
+        ({"docs/index.rst": INDEX + "   made/*\n", "nb/a.ipynb": saved()}, "found no notebook"),
         ({"docs/x.pct.py": PERCENT}, "Sphinx found no notebook"),
         ({"docs/x.pct.py": "# %%\n1 / 0\n"}, "Sphinx found no notebook"),
         (

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import probe
+from . import gallery, probe
 from .audit import Auditor
 from .guard import guard_real_files
 from .imports import import_from_copy
@@ -67,7 +67,7 @@ def main() -> None:
         }
         (workspace / "report.json").write_text(json.dumps(answer), encoding="utf-8")
 
-    vars(sys.modules["_nbpress_agent"])["report"] = report
+    vars(sys.modules["_nbpress_agent"]).update(report=report, gallery=gallery)
     note_secrets(str(workspace))
     watch_sockets(notes)
     if request["watch"]:

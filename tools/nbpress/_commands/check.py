@@ -49,10 +49,12 @@ def _errors(found: Survey, linker: Linker, cache: Cache) -> list[Problem]:
         found = recall(found, cache)  # A cached rehearsal may show a divergence.
     verdict = verdict_of(found)
     errors = verdict.build_errors
-    if rival := linker.project.rival_page(found.source):
-        errors.append(rival)
     for problem in (*verdict.build_notices, *found.secrets):
         console.warn(str(problem))
+    if not found.source.is_page:
+        return errors
+    if rival := linker.project.rival_page(found.source):
+        errors.append(rival)
     try:
         # The links of an original lead on from its copy, so they are left to the build.
         if found.plan and any(map(linker.project.site_path, found.source.pair.paths)):

@@ -244,7 +244,7 @@ class Linker:
     @functools.cached_property
     def notebooks(self) -> dict[str, Path]:
         """By docname."""
-        return {source.docname: source.path for source in self.project.sources}
+        return {source.docname: source.path for source in self.project.pages}
 
     def place_in_site(self, file: Path) -> str:
         return self.project.site_path(file) or f"_files/{self.project.name(file)}"
@@ -256,7 +256,7 @@ class Linker:
     def _publishable(self) -> list[Path]:
         """The project, and each folder elsewhere from which it takes notebooks."""
         project = self.project
-        folders = {folder for source in project.sources for folder in source.path.parents}
+        folders = {folder for source in project.pages for folder in source.path.parents}
         linked = [f for f in folders if project.site_path(f) and f.is_symlink()]
         return [project.root, *project.mounts.values(), *linked]
 

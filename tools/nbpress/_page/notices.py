@@ -19,7 +19,7 @@ _OPENS_WITH_A_HEADING = re.compile(r"(?:\(\S+\)=\n|\n)*#{1,6} +\S")
 
 
 def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
-    plans = [found.plan for found in surveys if found.plan]
+    plans = [found.plan for found in surveys if found.plan and found.source.is_page]
     kinds = (
         *(_unmatched_globs, _displaced, _nothing_saved, _other_kernel),
         *(_no_badge, _no_title, _unpinned),
@@ -30,16 +30,20 @@ def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
 def no_notebook(project: Project) -> Problem:
     """Give the likely reason why the project has no notebook."""
     cause = f"no notebook was found in {project.docs}, so nothing was checked"
-    if project.all_sources:
+    if project.all_sources and not project.conf_mentions("gen_gallery"):
         cause = f"every notebook in {project.docs} is left out, so nothing was checked"
         return Problem("", cause, 'look at "exclude" in the settings, and at exclude_patterns')
+    if project.conf_mentions("gen_gallery"):
+        cure = "to test the scripts of sphinx-gallery, run `nbpress init --test --write`"
+        return Problem("", cause, cure)
     outside = (path for path in globs.walk(project.root) if path.suffix == ".ipynb")
     if not (names := sorted(map(project.name, outside))):
         return Problem("", cause, 'if the docs are elsewhere, name their folder in "docs"')
     glob = posixpath.join(posixpath.dirname(names[0]), "*.ipynb")
     cure = (
-        f"if the build copies in {first_few(names, 1)}, add a [[policy]] entry with "
-        f'match = "{glob}" and generated = true; or publish that folder with [mount]'
+        f"to test {first_few(names, 1)} in place, run `nbpress init --test --write`; "
+        f'if the build copies that in, add a [[policy]] entry with match = "{glob}" and '
+        "generated = true; or publish that folder with [mount]"
     )
     return Problem("", cause, cure)
 

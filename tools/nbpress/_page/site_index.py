@@ -47,7 +47,7 @@ def index_entry(page: Page, project: Project) -> IndexEntry:
     recordings = [freshness.recording for freshness in found.freshness if freshness.recording]
     return IndexEntry(
         sources=[project.name(path) for path in page.source.files],
-        address=quote(f"{page.source.docname}.html"),
+        address=quote(f"{page.source.docname}.html") if page.source.is_page else None,
         is_complete=not page.outputs.is_in_doubt,
         run=_inputs((r.used | r.used_outside, r.versions | r.libraries) for _, r in found.results),
         recorded=_inputs((recording.used, recording.versions) for recording in recordings),

@@ -30,6 +30,7 @@ HOW_TO_TEST = (
     'which sets up tests for all "saved" and "none" notebooks'
 )
 NOT_REHEARSED = "not rehearsed"
+NO_OUTPUTS = "no saved outputs, so only an error fails; `nbpress diff main` compares results"
 NOT_RUN_HERE = "not run by this command"
 SERVER_FAILED = "a server failed, so an earlier run stands in"
 NOTHING_TESTED = Problem(
@@ -182,6 +183,8 @@ def of_rehearsal(found: Survey, segment: Segment, audit: Audit) -> Iterator[Cell
             problem = audit_messages.problem_of(cell, found.plan, segment, found.project)
             stops = _what_divergence_stops(found, found.plan)
             yield CellVerdict(number, "changed", "", has_run, problem, stops)
+        elif has_run and found.plan.policy.mode == "none":
+            yield CellVerdict(number, "passed", NO_OUTPUTS, has_run)
         elif reason := why_not_run or audit.not_compared.get(number):
             yield CellVerdict(number, "not checked", reason, has_run)
         else:

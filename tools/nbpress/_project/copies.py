@@ -78,6 +78,8 @@ def match_copies(project: Project, sources: list[Source], originals: list[Pair])
 
     A copy has the file name of its original, and git does not track it.
     """
+    if not originals:
+        return {}
     tracked = git.tracked_files(project.root) or set()
     by_file_name: dict[str, list[Pair]] = {}
     for pair in originals:

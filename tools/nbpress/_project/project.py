@@ -22,7 +22,7 @@ from nbpress._base.errors import Problem, UsageError, nearest
 from nbpress._base.files import absolute, relative
 from nbpress._notebook.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
 from nbpress._notebook.read import Converter
-from nbpress._project import copies, settings
+from nbpress._project import copies, outside, settings
 from nbpress._project.schema import Policy, SphinxValues
 from nbpress._project.source import Source
 
@@ -126,7 +126,7 @@ class Project:
 
     @functools.cached_property
     def all_sources(self) -> list[Source]:
-        """Every notebook, excluded ones too."""
+        """Every notebook, excluded ones too. A build has none that lies outside the site."""
         converters = self._converters()
         pairs = list(self._pairs)
         paired = {path for pair in pairs for path in pair.paths}
@@ -136,11 +136,14 @@ class Project:
         sources = [self._source(pair, converters) for pair in pairs]
 
         originals = copies.find_originals(self)
-        if not originals:
-            return sources
         if self._is_build:
             return copies.copies_with_their_originals(self, sources, originals)
-        return copies.originals_in_place_of_copies(self, sources, originals)
+        sources = copies.originals_in_place_of_copies(self, sources, originals)
+        return outside.with_outside(sources, self._outside, self)
+
+    @functools.cached_property
+    def _outside(self) -> list[Source]:
+        return outside.find_outside(self)
 
     def policy_of(self, paths: list[Path]) -> Policy:
         for policy in self.settings.policy:
@@ -150,7 +153,7 @@ class Project:
 
     @functools.cached_property
     def sources(self) -> list[Source]:
-        """The notebooks that become pages. Raises if the settings do not fit them."""
+        """The pages, and what the commands test besides. Raises if the settings do not fit."""
         if not self._is_build and self.checkout == self.root and self.lacks_custom_formats():
             cause = "conf.py has custom formats, whose notebooks the commands would pass over"
             cure = (
@@ -160,6 +163,7 @@ class Project:
             raise UsageError(Problem(self.settings_file, cause, cure))
         if not self._has_borrowed_settings:
             self._check_policy_matches()
+            self._check_pages_wait_for_pages()
         by_docname: dict[str, Source] = {}
         for source in self.all_sources:
             if self.is_excluded(source):
@@ -172,6 +176,10 @@ class Project:
                 cause = f'it and {rival.name} would both be the page "{source.docname}"'
                 raise UsageError(Problem(source.name, cause, "rename or exclude one"))
         return sorted(by_docname.values(), key=lambda source: source.name)
+
+    @property
+    def pages(self) -> list[Source]:
+        return [source for source in self.sources if source.is_page]
 
     def lacks_custom_formats(self) -> bool:
         """Return True if conf.py mentions custom formats, and the settings say nothing of them."""
@@ -189,8 +197,8 @@ class Project:
 
     @functools.cached_property
     def source_by_path(self) -> dict[Path, Source]:
-        """Either file of a pair leads to its notebook."""
-        return {path: source for source in self.sources for path in source.files}
+        """Either file of a pair leads to its page."""
+        return {path: source for source in self.pages for path in source.files}
 
     def matching(self, patterns: Iterable[str], among: Iterable[Source]) -> list[Source]:
         return [source for source in among if self._matches(source.files, patterns)]
@@ -201,17 +209,22 @@ class Project:
         for argument in arguments:
             path = argument if argument.exists() else self.root / argument
             path = _through_links(path)
-            found = [
-                source
-                for file, source in self.source_by_path.items()
-                if file.is_relative_to(path) or _through_links(file).is_relative_to(path)
-            ]
+            found = [source for source in self.sources if _lies_in(source, path)]
             if not found:
-                match = nearest(self.name(path), [source.name for source in self.sources])
-                cure = f'did you mean "{match}"?' if match else "see `nbpress status` for the list"
-                raise UsageError(Problem(str(argument), "not a notebook of this site", cure))
+                raise UsageError(self._not_a_notebook(argument, path))
             chosen |= {source.name: source for source in found}
         return list(chosen.values()) or self.sources
+
+    def _not_a_notebook(self, argument: Path, path: Path) -> Problem:
+        name = self.name(path)
+        if path.exists() and path.is_relative_to(self.root) and not self.site_path(path):
+            pattern = f"{name}/**" if path.is_dir() else name
+            cure = outside.how_to_test(pattern)
+        elif match := nearest(name, [source.name for source in self.sources]):
+            cure = f'did you mean "{match}"?'
+        else:
+            cure = "see `nbpress status` for the list"
+        return Problem(str(argument), "not a notebook of this site", cure)
 
     def is_hidden_from_sphinx(self, path: Path) -> bool:
         site_path = self.site_path(path)
@@ -246,20 +259,22 @@ class Project:
 
     def displacing_page(self, source: Source) -> Path | None:
         """Return the .rst file that takes the notebook's place, unless a gallery made both."""
-        page = self._rest_page_beside(source)
-        if not page or self.is_hidden_from_sphinx(source.path):
+        page = self.rest_page_beside(source)
+        if not page or not source.is_page or self.is_hidden_from_sphinx(source.path):
             return None
         is_meant = globs.matches(source.name, self.settings.exclude)
         return None if is_meant or b"sphx_glr" in page.read_bytes() else page
 
-    def _rest_page_beside(self, source: Source) -> Path | None:
+    def rest_page_beside(self, source: Source) -> Path | None:
         page = source.path.with_suffix(".rst")
         return page if page.is_file() and not self.is_hidden_from_sphinx(page) else None
 
     def is_matched(self, pattern: str) -> bool:
         # "docs/**" is no misspelling, even while conf.py has yet to add the notebooks.
         is_tree = pattern.endswith("**") and (self.root / pattern.removesuffix("**")).is_dir()
-        return is_tree or any(self._matches(source.files, [pattern]) for source in self.all_sources)
+        if is_tree or self.matching([pattern], self.all_sources):
+            return True
+        return bool(self.matching([pattern], self._outside))
 
     def _source(self, pair: Pair, converters: dict[str, Converter]) -> Source:
         whole, pair = pair, self.without_unpaired(pair)
@@ -287,10 +302,12 @@ class Project:
 
     def is_excluded(self, source: Source) -> bool:
         # sphinx-gallery, for one, puts a notebook for download beside each of its pages.
-        if self._rest_page_beside(source):
+        if self.rest_page_beside(source):
             return True
         if globs.matches(source.name, self.settings.exclude):
             return True
+        if not source.is_page:
+            return False
         in_site = [path for path in (*source.pair.paths, *source.copies) if self.site_path(path)]
         if not in_site:  # It is an original, and the build has yet to copy it.
             return False
@@ -314,10 +331,31 @@ class Project:
                     continue
                 match = nearest(patterns[0], [source.name for source in self.all_sources], 0.5)
                 cure = f'did you mean "{match}"?' if match else "write it from the project root"
+                if any(globs.files(self.root, patterns[0])) and policy.rehearse is True:
+                    cure = "to test what lies outside the site, add `rehearse = {}` to the entry"
                 cause = f'"{", ".join(patterns)}" in policy[{number}] matches no notebook'
                 problems.append(Problem(self.settings_file, cause, cure))
         if problems:
             raise UsageError(*problems)
+
+    def _check_pages_wait_for_pages(self) -> None:
+        """The build could not run a page that needs what only the commands run."""
+        pages = [source for source in self.all_sources if source.is_page]
+        for source in pages:
+            policy = source.policy
+            is_only_tested = policy.shows_no_run and policy.rehearse_in == "tests"
+            if is_only_tested or policy.is_idle:
+                continue
+            for pattern in policy.after:
+                if self.matching([pattern], self._outside) and not self.matching([pattern], pages):
+                    cause = f'it comes after "{pattern}", which is no page, so no build runs that'
+                    cure = "move that notebook into the site"
+                    raise UsageError(Problem(source.name, cause, cure))
+
+
+def _lies_in(source: Source, path: Path) -> bool:
+    files = [*source.files, *map(_through_links, source.files)]
+    return any(file.is_relative_to(path) for file in files)
 
 
 def _through_links(path: Path) -> Path:

@@ -74,7 +74,8 @@ class Policy:
     rehearse: bool | dict[str, str] = _setting(
         True,
         "`true` rehearses where the hardware has `rehearse`. A table, even an empty one, rehearses "
-        "in the modes `saved`, `none` and `recorded`, with its variables added.",
+        "in the modes `saved`, `none` and `recorded`, with its variables added. It also has the "
+        "notebooks and scripts tested that `match` names outside the site.",
     )
     rehearse_in: Literal["build", "tests"] = _setting(
         "build", "With `tests`, only `run`, `diff` and pytest rehearse, and the build does not."

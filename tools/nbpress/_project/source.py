@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
 from dataclasses import dataclass
 from pathlib import Path
 
+from nbpress._base.files import relative
 from nbpress._notebook.model import Notebook
 from nbpress._notebook.pairing import Pair
 from nbpress._notebook.read import Converter, read_notebook
@@ -22,9 +24,11 @@ class Source:
     unpaired: tuple[Path, ...] = ()
     """Files that Jupytext pairs with it, and that the settings leave out."""
     copies: tuple[Path, ...] = ()
-    """For a notebook that the build copies in: the files at its other place, which also name it."""
+    """If it is copied or linked into the site: the files at its other place, which also name it."""
     original: Path | None = None
     """Set where this is the copy. Recordings lie beside the original."""
+    is_page: bool = True
+    """False for a notebook or script that is only tested. Its `docname` is then its `name`."""
 
     @property
     def files(self) -> list[Path]:
@@ -33,6 +37,25 @@ class Source:
     @property
     def path(self) -> Path:
         return self.pair.source
+
+    @property
+    def is_script(self) -> bool:
+        return not self.is_page and self.converter is not None
+
+    @property
+    def folder(self) -> str:
+        """Where its kernels start, from the project root.
+
+        A symbolic link is tested beside the real file, where its modules and data lie. If its page
+        shows a run, that starts beside the link, as under nbsphinx and MyST-NB.
+        """
+        beside_the_link = posixpath.dirname(self.name)
+        if not self.policy.shows_no_run or not self.path.is_symlink():
+            return beside_the_link
+        way = relative(self.path.resolve().parent, self.path.parent.resolve())
+        real = posixpath.normpath(posixpath.join(beside_the_link, way))
+        is_in_project = real.split("/")[0] != ".."
+        return real if is_in_project else beside_the_link
 
     def read(self) -> Notebook:
         return read_notebook(self.path, self.name, self.converter)

@@ -23,6 +23,8 @@ JobKey = tuple[str, str, str]
 @dataclass(frozen=True)
 class Job:
     notebook: str
+    folder: str
+    """Where its kernel starts, from the project root."""
     purpose: Purpose
     part: str
     """Tells it from the notebook's other jobs of that purpose."""
@@ -93,10 +95,6 @@ class Job:
     @property
     def key(self) -> JobKey:
         return self.notebook, self.purpose, self.part
-
-    @property
-    def folder(self) -> str:
-        return posixpath.dirname(self.notebook)
 
     @property
     def code(self) -> str:
@@ -236,6 +234,7 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
     is_passed_on = feeds_only_tests if segment.shrinking else has_reader
     return Job(
         notebook=plan.source.name,
+        folder=plan.source.folder,
         purpose=purpose,
         part=str(live.index(segment) + 1) if purpose == "run" else segment.label,
         steps=steps,

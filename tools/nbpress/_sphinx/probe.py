@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,8 @@ def _plain(value: Any) -> Any:
     """Return a value for JSON. A function becomes its name, or None if it cannot be imported."""
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
+    if isinstance(value, re.Pattern):
+        return value.pattern
     if not callable(value):
         return str(value)
     module = sys.modules.get(getattr(value, "__module__", None) or "")

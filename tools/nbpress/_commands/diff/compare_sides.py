@@ -41,12 +41,16 @@ def compare_sides(
     """`say` is told of the differences that have yet to be confirmed."""
     docnames = _chosen(old, new, only)
     runnable = [side for side in (new, old) if isinstance(side, RunnableProject)]
+    diff = SiteDiff(old.name, new.name)
     if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
         _run_both(old, new, docnames)
     else:
         for side in runnable:
+            unpublished = {source.docname for source in side.project.sources if not source.is_page}
+            for name in sorted(docnames & unpublished):
+                docnames.remove(name)
+                diff.not_compared.append(NotCompared(name, None, "not in a built site"))
             side.run(docnames)
-    diff = SiteDiff(old.name, new.name)
     changed = ChangedFunctions(old, new)
     _note_failures(diff, old, new, changed)
 

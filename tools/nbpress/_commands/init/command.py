@@ -15,10 +15,10 @@ from nbpress._commands.init.ask_sphinx import SphinxView, ask_sphinx
 from nbpress._commands.init.conf_edits import ConfEditor
 from nbpress._commands.init.migrate import Migration
 from nbpress._commands.init.old_build import names_to_ask_for
-from nbpress._commands.init.policy import add_tests
 from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._commands.init.requirements import unmet_requirements
 from nbpress._commands.init.saved_outputs import record_saved
+from nbpress._commands.init.testing import Untested, rehearse_pages
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
 from nbpress._project.schema import Mode, Settings
@@ -49,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--test",
         action="store_true",
-        help="Have pytest, `run` and `diff` test the notebooks that the build does not run.",
+        help="Have pytest, `run` and `diff` test the notebooks that the build does not run, "
+        "those outside the docs, and the scripts of sphinx-gallery.",
     )
     parser.add_argument(
         "-D",
@@ -78,6 +79,8 @@ def run(options: argparse.Namespace) -> int:
     _list("Not carried over", proposal.losses)
     _list("To do", proposal.chores)
     _list("To fix before the switch", proposal.obstacles)
+    if proposal.outside:
+        print(f"\n{_about_outside(proposal, options)}")
     print(f"\n{_next_step(proposal, options)}\n{_summary(proposal)}")
     return 0
 
@@ -115,7 +118,9 @@ def _adopt(
     overrides = _overrides(options.overrides)
     if docs != root and (settings.path.parent == docs or find_docs(root) != docs):
         settings.set_default("docs", relative(docs, root))
-    if settings.exists and editor.has_string("nbpress") and (options.test or options.record_saved):
+    is_switched = settings.exists and editor.has_string("nbpress")
+    needs_gallery = options.test and "gen_gallery" in editor.file.text
+    if is_switched and (options.test or options.record_saved) and not needs_gallery:
         _finish(Project(settings.located, docs), settings, proposal, options)
         return
 
@@ -133,7 +138,7 @@ def _adopt(
         except ProjectError as error:
             proposal.obstacles += error.problems
         else:
-            _finish(migration.project(), settings, proposal, options)
+            _finish(migration.project(), settings, proposal, options, view)
     proposal.change(editor.file, editor.edited)
     proposal.chores += unmet_requirements(root, docs)
     if proposal.is_switching and not proposal.obstacles:
@@ -163,16 +168,23 @@ def _extensions_of_nbpress(settings: Settings) -> list[str]:
 
 
 def _finish(
-    project: Project, settings: SettingsFile, proposal: Proposal, options: argparse.Namespace
+    project: Project,
+    settings: SettingsFile,
+    proposal: Proposal,
+    options: argparse.Namespace,
+    view: SphinxView | None = None,
 ) -> None:
     """Find what a build would stop at before it starts a kernel, and apply the options."""
     faults = proposal.obstacles if proposal.is_switching else proposal.chores
-    if options.test:
-        add_tests(settings)
     with scratch_folder() as scratch:
         project.cache_folder = scratch  # A survey leaves notes there.
         try:
-            for source in project.sources:
+            outside = Untested(Project(settings.located, proposal.docs), view)
+            proposal.outside = outside.in_words()
+            if options.test:
+                rehearse_pages(settings)
+                outside.add_entries(settings)
+            for source in project.pages:
                 proposal.modes[source.policy.mode] += 1
                 found = survey(source, project)
                 if found.lacks_rehearsal and source.policy.shows_no_run:
@@ -215,8 +227,17 @@ def _list(heading: str, problems: list[Problem]) -> None:
         print(f"\n{heading}:", *(f"- {problem}" for problem in problems), sep="\n")
 
 
+def _about_outside(proposal: Proposal, options: argparse.Namespace) -> str:
+    found = " and ".join(proposal.outside)
+    if options.test:
+        return f"Found {found}. The new policy tests them where they lie, and publishes none."
+    return f"Found {found}. To test them too: `nbpress init --test --write`."
+
+
 def _summary(proposal: Proposal) -> str:
-    summary = counted(proposal.modes.total(), "notebook") if proposal.modes else "No notebook yet"
+    summary = counted(proposal.modes.total(), "notebook")
+    if not proposal.modes:
+        summary = "No notebook is a page" if proposal.outside else "No notebook yet"
     if modes := [
         f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]
     ]:
@@ -243,7 +264,7 @@ def _next_step(proposal: Proposal, options: argparse.Namespace) -> str:
         steps.append("Add nbpress to the requirements of your docs, and build them as before.")
     untested = counted(proposal.untested, "notebook")
     if options.test:
-        steps.append("`pytest --nbpress` now tests the notebooks that the build does not run.")
+        steps.append("Run the tests with `pytest --nbpress`. `nbpress diff main` compares results.")
     elif proposal.untested:
         steps.append(f"To test the {untested} that nothing runs: `nbpress init --test --write`.")
     return "\n".join(steps) or "Commit these changes."

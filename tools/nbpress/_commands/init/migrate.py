@@ -216,7 +216,7 @@ class Migration:
             path = self._file_read(source)
             if path is None and project.is_excluded(source):
                 # Another build, in which conf.py takes another branch, may have this page.
-                if not self._hides_conditionally or project.displacing_page(source):
+                if not self._hides_conditionally or project.rest_page_beside(source):
                     continue
                 path = source.path
             elif path is None and isinstance(self._old, NoRenderer) and source.pair.ipynb:
@@ -244,7 +244,7 @@ class Migration:
         missing = list(unseen.missing_pages(project, self._view, material))
         if missing:
             proposal.obstacles += missing
-        elif not pages:
+        elif not pages and unseen.may_await_notebooks(project, self._view, material):
             cause = f"Sphinx found no notebook for {self._old.extension}, but there is {names}"
             cure = f"if a script makes pages of these, {unseen.PUT_THEM_IN_PLACE}"
             proposal.obstacles.append(Problem(self._conf_name, cause, cure))

@@ -204,7 +204,7 @@ def names_to_ask_for() -> list[str]:
     """Return every setting of conf.py that `init` looks at."""
     names = [*CONF_DEFAULTS, "nbsphinx_custom_formats", "nb_custom_formats"]
     names += ["nbsphinx_prolog", "nbsphinx_epilog", "html_theme_options"]
-    names += ["nb_execution_raise_on_error", "suppress_warnings"]
+    names += ["nb_execution_raise_on_error", "suppress_warnings", "sphinx_gallery_conf"]
     for kind in (MystNbBuild, NbsphinxBuild):
         names += kind.unsupported
         for spellings in kind.names.values():

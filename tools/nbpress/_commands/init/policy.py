@@ -10,7 +10,6 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from nbpress._base.files import Json
 from nbpress._commands.init.old_build import OldBuild, Treatment
 from nbpress._commands.init.old_pages import OldPage, earlier_writers, notebooks_that_ran
 from nbpress._commands.init.proposal import PolicyEntry, SettingsFile
@@ -154,21 +153,6 @@ def change_mode(settings: SettingsFile, project: Project, chosen: list[Source], 
         else:
             policy = dataclasses.replace(entry, match=globs_for(own, project.sources), mode=mode)
             settings.insert_entry(index, PolicyEntry(policy))
-
-
-def add_tests(settings: SettingsFile) -> None:
-    """Have pytest, `run` and `diff` test the notebooks of which the build runs nothing."""
-    for index, entry in enumerate(settings.located.settings.policy):
-        if not entry.shows_no_run or entry.rehearse is False:
-            continue
-        values: Json = {}
-        if entry.rehearse is True:
-            values["rehearse"] = {}
-            values["rehearse_in"] = "tests"
-        is_test_only = entry.rehearse is True or entry.rehearse_in == "tests"
-        if entry.mode == "saved" and entry.diverged is None and is_test_only:
-            values["diverged"] = "error"
-        settings.update_entry(index, values)
 
 
 def globs_for(chosen: list[Source], among: list[Source]) -> tuple[str, ...]:

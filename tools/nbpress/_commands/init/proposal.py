@@ -41,6 +41,8 @@ class Proposal:
     """How many notebooks will be in each mode."""
     untested: int = 0
     """How many notebooks nothing will run."""
+    outside: list[str] = field(default_factory=list)
+    """In words, the scripts and notebooks that are no pages, and that no entry named so far."""
 
     def change(self, old: TextFile | None, new: TextFile) -> None:
         if new != old:

@@ -18,7 +18,7 @@ from nbpress._run.plan import Plan
 
 
 def record_saved(project: Project, settings: SettingsFile, proposal: Proposal) -> None:
-    saved = [source for source in project.sources if source.policy.mode == "saved"]
+    saved = [source for source in project.pages if source.policy.mode == "saved"]
     converted = [source for source in saved if _convert(source, project, proposal)]
     change_mode(settings, project, converted, "recorded")
     proposal.modes["saved"] -= len(converted)

@@ -150,7 +150,7 @@ def in_project(start: Path, stock_nbsphinx: bool | None) -> list[LintSubject]:
     console.warn_if_empty(project)
     return [
         LintSubject(source.pair, sites.around(source.path.parent), source.converter)
-        for source in project.sources
+        for source in project.pages
     ]
 
 

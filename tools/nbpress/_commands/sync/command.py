@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
         pairs = [project_of(pair).without_unpaired(pair) for pair in _named_pairs(options.paths)]
     else:
         console.warn_if_empty(project)
-        pairs = [source.pair for source in project.sources]
+        pairs = [source.pair for source in project.sources if not source.is_script]
     if options.undo is not None:
         if len(pairs) != 1 or options.check or options.prefer:
             cause = "--undo takes one notebook and no other option"

@@ -361,7 +361,7 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     real_root = job.real_root(root)
     code = [(step.code, step.markers.must_raise, job.allows_error(step)) for step in job.steps]
     policy = [job.timeout, job.shares_files, job.fails_on_stderr, job.kernel_arguments]
-    policy += [job.is_awaited and job.runs_in_copy, job.keeps_files]
+    policy += [job.is_awaited and job.runs_in_copy, job.keeps_files, job.folder]
     values = {
         "the code": json.dumps(code),
         "its policy": json.dumps(policy),
