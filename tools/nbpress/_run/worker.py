@@ -18,9 +18,10 @@ from nbpress._base.errors import Problem
 from nbpress._base.files import Json
 from nbpress._project.project import Project
 from nbpress._run import resources
+from nbpress._run.cache.conditions import conditions
 from nbpress._run.cache.inputs.kinds import inputs_of
 from nbpress._run.cache.inputs.present import Unsound
-from nbpress._run.cache.store import Lookup, conditions
+from nbpress._run.cache.store import Lookup
 from nbpress._run.cache.usage import Usage
 from nbpress._run.installs import replaced_library
 from nbpress._run.job import Job, JobKey, Result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import json
 import tempfile
 import zipfile
 import zlib
@@ -13,13 +14,18 @@ from typing import IO
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from nbpress._agent.secret_values import private_parts
 from nbpress._base import http, limits
-from nbpress._base.files import digest, write_atomically
-from nbpress._run.cache.store import ENTRY_NAME, as_published
+from nbpress._base.files import digest, encode, write_atomically
+from nbpress._notebook.removal import widgets_shown
+from nbpress._run.cache.store import ENTRY_NAME, is_judged
+from nbpress._run.cache.variable_states import is_guessable
+from nbpress._run.cache.variables import watched_variables
 from nbpress._run.job import Job
 
 ARCHIVE_NAME = "nbpress-cache.zip"
 _DOWNLOAD_SECONDS = 120
+_UNGUESSABLE_LENGTH = 24
 
 
 class SeedFailed(Exception):
@@ -32,10 +38,41 @@ def publish(entries: Mapping[Path, Job], target: Path) -> None:
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(entries):
             with contextlib.suppress(FileNotFoundError):
-                if published := as_published(path, entries[path]):
+                if published := _as_published(path, entries[path]):
                     name, data = published
                     archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1)
     write_atomically(target, buffer.getvalue())
+
+
+def _as_published(path: Path, job: Job) -> tuple[str, bytes] | None:
+    """Return the name and content under which a site may publish the entry that answered a job.
+
+    Return None if nothing could use the entry without its removed outputs, or if it holds the
+    digest of a secret that could be guessed from it.
+    """
+    for name, value in (watched_variables(job) | job.env).items():
+        if any(len(part) < _UNGUESSABLE_LENGTH for part in private_parts(name, value)):
+            return None
+    data = path.read_bytes()
+    entry = json.loads(data)
+    if any(map(is_guessable, entry["inputs"]["variables"].values())):
+        return None
+    if not any(step.removal for step in job.steps):
+        return path.name, data
+    result = entry["result"]
+    removed = entry.setdefault("removed", {})  # It may have come from a site itself.
+    for index, step in enumerate(job.steps):
+        blanked = step.removal.blanked(result["outputs"][index])
+        if blanked != result["outputs"][index]:
+            if is_judged(job, step):
+                return None
+            result["outputs"][index] = blanked
+            removed[str(index)] = repr(step.removal)
+    if result["widgets"] and any(step.removal.is_whole for step in job.steps):
+        result["widgets"]["state"] = widgets_shown(result["widgets"]["state"], result["outputs"])
+    data = encode(json.dumps(entry))
+    slot, _, _ = path.name.partition("-")
+    return f"{slot}-{digest(data)}.json", data
 
 
 def seed(url: str, folder: Path, room: int, contact: str = "") -> int:

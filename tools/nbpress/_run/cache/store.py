@@ -15,18 +15,15 @@ import dataclasses
 import itertools
 import json
 import os
-import platform
 import re
 import shutil
-import sys
 import time
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress import __version__
-from nbpress._agent.secret_values import private_parts
-from nbpress._base import globs, limits
+from nbpress._base import limits
 from nbpress._base.decoding import decode
 from nbpress._base.errors import first_few
 from nbpress._base.files import (
@@ -35,18 +32,15 @@ from nbpress._base.files import (
     encode,
     file_digest,
     make_private_folder,
-    relative,
     write_atomically,
 )
 from nbpress._notebook.outputs import normalise_output
-from nbpress._notebook.removal import widgets_shown
 from nbpress._project.project import Project
+from nbpress._run.cache.conditions import conditions
 from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs.kinds import KINDS, changes
 from nbpress._run.cache.inputs.present import Present
 from nbpress._run.cache.inputs.version import renumbering
-from nbpress._run.cache.variable_states import is_guessable
-from nbpress._run.cache.variables import watched_variables
 from nbpress._run.checkout import copy_past_links
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
@@ -67,7 +61,6 @@ _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, Recursio
 _MOST_COUNTED = 20
 _ABANDONED_SECONDS = 3600
 _SECONDS_PER_DAY = 24 * 3600
-_UNGUESSABLE_LENGTH = 24
 
 
 @dataclass(frozen=True)
@@ -286,7 +279,7 @@ class Cache:
     def _has_enough(self, job: Job, entry: Json) -> bool:
         for index, removal in entry.get("removed", {}).items():
             step = job.steps[int(index)]
-            if self.wants_removed_outputs or _is_judged(job, step):
+            if self.wants_removed_outputs or is_judged(job, step):
                 return False
             if removal != repr(step.removal):
                 return False
@@ -318,70 +311,9 @@ class Cache:
                 copy_past_links(source, place, str(now.root))
 
 
-def as_published(path: Path, job: Job) -> tuple[str, bytes] | None:
-    """Return the name and content under which a site may publish the entry that answered a job.
-
-    Return None if nothing could use the entry without its removed outputs, or if it holds the
-    digest of a secret that could be guessed from it.
-    """
-    for name, value in (watched_variables(job) | job.env).items():
-        if any(len(part) < _UNGUESSABLE_LENGTH for part in private_parts(name, value)):
-            return None
-    data = path.read_bytes()
-    entry = json.loads(data)
-    if any(map(is_guessable, entry["inputs"]["variables"].values())):
-        return None
-    if not any(step.removal for step in job.steps):
-        return path.name, data
-    result = entry["result"]
-    removed = entry.setdefault("removed", {})  # It may have come from a site itself.
-    for index, step in enumerate(job.steps):
-        blanked = step.removal.blanked(result["outputs"][index])
-        if blanked != result["outputs"][index]:
-            if _is_judged(job, step):
-                return None
-            result["outputs"][index] = blanked
-            removed[str(index)] = repr(step.removal)
-    if result["widgets"] and any(step.removal.is_whole for step in job.steps):
-        result["widgets"]["state"] = widgets_shown(result["widgets"]["state"], result["outputs"])
-    data = encode(json.dumps(entry))
-    return f"{_slot(job)}-{digest(data)}.json", data
-
-
-def _is_judged(job: Job, step: Step) -> bool:
+def is_judged(job: Job, step: Step) -> bool:
     """Return True if what the cell gives in this job is held against a baseline or saved output."""
     return job.purpose == "rehearsal" and step.is_recorded and job.policy.mode != "none"
-
-
-def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
-    """Return what a job depends on that is known before it runs, named as the log names it.
-
-    The values are digests, since entries may be published.
-    """
-    real_root = job.real_root(root)
-    code = [(step.code, step.markers.must_raise, job.allows_error(step)) for step in job.steps]
-    policy = [job.timeout, job.shares_files, job.fails_on_stderr, job.kernel_arguments]
-    policy += [job.is_awaited and job.runs_in_copy, job.keeps_files, job.folder]
-    values = {
-        "the code": json.dumps(code),
-        "its policy": json.dumps(policy),
-        "the Python version": f"{sys.implementation.name} {platform.python_version()}",
-        "the system": f"{sys.platform} {platform.machine()}",
-        "the time zone": os.environ.get("TZ") or _system_time_zone(),
-    }
-    for name, value in (watched_variables(job) | job.env).items():
-        values[f"${name}"] = value.replace(str(real_root), ".")
-    for name, folder in libraries.editable_folders.items():
-        if name != "nbpress":
-            values[f"the editable install of {name}"] = relative(folder, real_root)
-    values |= {f"the stored variable {name}": value for name, value in job.inherited.items()}
-    values |= {f"an earlier notebook's {name}": text for name, text in job.inherited_files.items()}
-    found = {name: digest(value) for name, value in values.items()}
-    return found | globs.digests(root, job.policy.watch)
-
-
-def _system_time_zone() -> str:
-    return "UTC" if time.tzname == ("UTC", "UTC") else f"{time.tzname} {time.timezone}"
 
 
 def _slot(job: Job) -> str:
