@@ -63,8 +63,10 @@ class Replay:
         named = {Path(each["page"]).name for each in found["changes"] + found["failures"]}
         for name in present:
             differences = self._run_plainly(name)
-            if differences and Path(name).stem not in named:
-                print(f"    only the baseline saw a difference in {name}: {differences[0]}")
+            if Path(name).stem in named:
+                continue
+            for difference in differences:
+                print(f"    only the baseline saw a difference in {name}: {difference}")
 
     def _run_plainly(self, name: str) -> list[str]:
         """Run a notebook, and return how its outputs differ from those at the last commit."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import csv
 import functools
 import json
@@ -10,7 +9,6 @@ import os
 import site
 import sys
 import sysconfig
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -19,13 +17,6 @@ from nbpress._agent.ledger import listing, signature
 from nbpress._base.files import Json
 
 BY_CONTENT = "from a path or git"
-
-
-@dataclass(frozen=True)
-class Distribution:
-    info: Path
-    version: str
-    """`BY_CONTENT` when the number says nothing about the code."""
 
 
 class Libraries:
@@ -56,47 +47,51 @@ class Libraries:
         return {folder: listing(str(folder)) or [] for folder in self.sites}
 
     @functools.cached_property
-    def distributions(self) -> dict[str, Distribution]:
-        found: dict[str, Distribution] = {}
+    def distributions(self) -> dict[str, Path]:
+        """The ".dist-info" folder of each."""
+        found: dict[str, Path] = {}
         for folder, entries in self.entries.items():
-            for entry in (entry for entry in entries if entry.endswith(".dist-info")):
-                name, _, version = entry.removesuffix(".dist-info").partition("-")
-                is_direct = (folder / entry / "direct_url.json").is_file()
-                distribution = Distribution(folder / entry, BY_CONTENT if is_direct else version)
-                found.setdefault(name.lower(), distribution)
+            for entry in entries:
+                if entry.endswith(".dist-info"):
+                    name, _, _ = entry.partition("-")
+                    found.setdefault(name.lower(), folder / entry)
+        return found
+
+    @functools.cached_property
+    def _direct_urls(self) -> dict[str, Json]:
+        """Where each distribution came from, for those that came from a path or git."""
+        found = {}
+        for name, info in self.distributions.items():
+            file = info / "direct_url.json"
+            if file.is_file():
+                found[name] = _read_json(file)
         return found
 
     @functools.cached_property
     def editable_folders(self) -> dict[str, Path]:
-        return {name: folder for name, folder in self.origins.items() if self._is_editable(name)}
+        found = {}
+        for name, folder in self.origins.items():
+            if self._direct_urls[name].get("dir_info", {}).get("editable"):
+                found[name] = folder
+        return found
 
     @functools.cached_property
     def origins(self) -> dict[str, Path]:
         """The folder or wheel on this machine from which each distribution was installed."""
-        urls = {name: str(self._direct_url(name).get("url")) for name in self.distributions}
-        return {
-            name: Path(url2pathname(urlsplit(url).path))
-            for name, url in urls.items()
-            if url.startswith("file:")
-        }
-
-    def _is_editable(self, name: str) -> bool:
-        return bool(self._direct_url(name).get("dir_info", {}).get("editable"))
-
-    def _direct_url(self, name: str) -> Json:
-        distribution = self.distributions[name]
-        if distribution.version == BY_CONTENT:
-            with contextlib.suppress(OSError, ValueError):
-                return dict(json.loads((distribution.info / "direct_url.json").read_bytes()))
-        return {}
+        found = {}
+        for name, direct in self._direct_urls.items():
+            url = str(direct.get("url"))
+            if url.startswith("file:"):
+                found[name] = Path(url2pathname(urlsplit(url).path))
+        return found
 
     @functools.cached_property
     def owners(self) -> dict[str, set[str]]:
         """The distributions that have files under each top-level entry."""
         found: dict[str, set[str]] = {}
-        for name, distribution in self.distributions.items():
+        for name, info in self.distributions.items():
             try:
-                record = (distribution.info / "RECORD").read_text("utf-8", "replace")
+                record = (info / "RECORD").read_text("utf-8", "replace")
             except OSError:
                 continue
             tops = {line.partition("/")[0] for line in record.splitlines() if line}
@@ -109,13 +104,15 @@ class Libraries:
         return {entry.partition(".")[0] for entries in self.entries.values() for entry in entries}
 
     def version(self, name: str) -> str | None:
-        distribution = self.distributions.get(name)
-        return distribution.version if distribution else None
+        """Return `BY_CONTENT` if the number says nothing about the code, and None if absent."""
+        if name in self._direct_urls:
+            return BY_CONTENT
+        return self.number(name) if name in self.distributions else None
 
     def number(self, name: str) -> str:
         """Return a distribution's version number, even where that says nothing about its code."""
-        distribution = self.distributions.get(name)
-        return distribution.info.stem.partition("-")[2] if distribution else ""
+        info = self.distributions.get(name)
+        return info.stem.partition("-")[2] if info else ""
 
     def edited(self, modules: list[str]) -> list[str]:
         """Return those of the installed files that are newer than their installation."""
@@ -134,7 +131,7 @@ class Libraries:
         """For each top-level entry: its site-packages folder, and when it was last installed."""
         found = {}
         for top, names in self.owners.items():
-            infos = [self.distributions[name].info for name in names]
+            infos = [self.distributions[name] for name in names]
             states = filter(None, (signature(str(info / "RECORD")) for info in infos))
             found[top] = str(infos[0].parent), max((state[1] for state in states), default=0)
         return found
@@ -145,3 +142,10 @@ class Libraries:
             if path.startswith(prefix):
                 return path.removeprefix(prefix).replace(os.sep, "/")
         return None
+
+
+def _read_json(file: Path) -> Json:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError):
+        return {}

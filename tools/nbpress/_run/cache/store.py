@@ -76,19 +76,6 @@ class Lookup:
     """The latest run that has the same code and local inputs, but read from the network."""
 
 
-@dataclass
-class _Checked:
-    """One entry, held against a job."""
-
-    path: Path
-    entry: Json
-    result: Result
-    reason: str = ""
-    """Why it does not answer the job, unless it does."""
-    is_fallback: bool = False
-    """It read from the network, and nothing local has changed."""
-
-
 class Cache:
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -112,45 +99,51 @@ class Cache:
         misses = []
         for path in self._entries(job):
             try:
-                checked = self._check(job, path, wanted)
+                entry = _load(path)
+                found = self._check(job, path, entry, wanted)
             except _DAMAGE:
                 continue
-            if not checked.reason:
-                self._bring_up_to_date(job, checked.result, checked.entry)
-                return Lookup("", checked.result, path)
-            misses.append(checked)
+            if found.hit:
+                return found
+            misses.append((entry, found))
         if not misses:
             return Lookup("not in the cache")
-        return self._describe_miss(job, misses, wanted)
+        return self._combine_misses(job, misses, wanted)
 
-    def _check(self, job: Job, path: Path, wanted: dict[str, str]) -> _Checked:
-        """Raises one of `_DAMAGE` if the entry is malformed."""
-        entry = _load(path)
+    def _check(self, job: Job, path: Path, entry: Json, wanted: dict[str, str]) -> Lookup:
+        """Hold one entry against a job. Raises one of `_DAMAGE` if the entry is malformed."""
         result = _result(entry, job, wanted)
-        checked = _Checked(path, entry, result)
+        fallback = None
         if change := next(self._changes(job, entry, wanted), None):
-            checked.reason = change
+            reason = change
         elif not self._has_enough(job, entry):
-            checked.reason = "the published entry lacks its removed outputs"
+            reason = "the published entry lacks its removed outputs"
         elif result.servers:
-            checked.reason = self._why_not_reused(job, entry, result) or ""
-            checked.is_fallback = True
+            reason = self._why_not_reused(job, entry, result) or ""
+            fallback = path, result
         else:
-            checked.reason = next(self._missing_products(job, entry), "")
-        return checked
-
-    def _describe_miss(self, job: Job, misses: list[_Checked], wanted: dict[str, str]) -> Lookup:
-        """`misses` has the latest entry first."""
-        latest = nearest = misses[0]
-        if len(misses) > 1:  # The latest entry may be of another branch, and differ in much more.
-            nearest = min(misses, key=lambda miss: self._distance(job, miss.entry, wanted))
-        fallbacks = ((miss.path, miss.result) for miss in misses if miss.is_fallback)
+            reason = next(self._missing_products(job, entry), "")
+        if not reason:
+            self._bring_up_to_date(job, result, entry)
+            return Lookup("", result, hit=path)
         return Lookup(
-            nearest.reason,
-            dataclasses.replace(latest.result, outputs=[], widgets=None),
-            is_same_code=latest.entry["conditions"].get("the code") == wanted["the code"],
-            fallback=next(fallbacks, None),
+            reason,
+            dataclasses.replace(result, outputs=[], widgets=None),
+            is_same_code=entry["conditions"].get("the code") == wanted["the code"],
+            fallback=fallback,
         )
+
+    def _combine_misses(
+        self, job: Job, misses: list[tuple[Json, Lookup]], wanted: dict[str, str]
+    ) -> Lookup:
+        """`misses` has each entry with its own lookup, the latest first."""
+        _, latest = misses[0]
+        if len(misses) == 1:
+            return latest
+        # The latest entry may be of another branch, and differ in much more.
+        _, nearest = min(misses, key=lambda miss: self._distance(job, miss[0], wanted))
+        fallbacks = (found.fallback for _, found in misses if found.fallback)
+        return dataclasses.replace(latest, reason=nearest.reason, fallback=next(fallbacks, None))
 
     def _distance(self, job: Job, entry: Json, wanted: dict[str, str]) -> int:
         """Count what has changed since an entry was made."""
@@ -218,7 +211,8 @@ class Cache:
         if job.checkout:
             self._save_products(job, proof["inputs"])
         self._has_grown = True
-        for old in [entry for entry in self._entries(job) if entry != path][_KEPT_PER_JOB - 1 :]:
+        older = [entry for entry in self._entries(job) if entry != path]
+        for old in older[_KEPT_PER_JOB - 1 :]:
             old.unlink(missing_ok=True)
 
     def forget(self, job: Job) -> None:
@@ -229,16 +223,19 @@ class Cache:
     def prune(self) -> None:
         # A build with nothing to do must write nothing, or sphinx-autobuild would start another.
         # Only a build that adds entries pushes others out, so only it needs to mark those in use.
-        for path in self.used if self._has_grown else ():
-            with contextlib.suppress(OSError):
-                os.utime(path)
+        if self._has_grown:
+            for path in self.used:
+                with contextlib.suppress(OSError):
+                    os.utime(path)
         room = self._project.settings.cache_megabytes * limits.MEGABYTE
         files = _newest_first(list(self.folder.glob("*")))
         for path, status in sorted(files, key=lambda file: file[0] not in self.used):
             if path.suffix == ".tmp":
                 is_unwanted = time.time() - status.st_mtime > _ABANDONED_SECONDS
-            elif not (is_unwanted := status.st_size > room):
-                room -= status.st_size
+            else:
+                is_unwanted = status.st_size > room
+                if not is_unwanted:
+                    room -= status.st_size
             if is_unwanted:
                 with contextlib.suppress(OSError):
                     path.unlink()
@@ -255,9 +252,10 @@ class Cache:
         for name in wanted | entry["conditions"]:
             if wanted.get(name) != entry["conditions"].get(name):
                 yield f"{name} changed"
-        for name, content in entry["result"]["kept"].items() if job.keeps_files else ():
-            if not self._product(content).is_file():
-                yield f"the cache no longer holds its {name}"
+        if job.keeps_files:
+            for name, content in entry["result"]["kept"].items():
+                if not self._product(content).is_file():
+                    yield f"the cache no longer holds its {name}"
         kinds = [kind for kind in KINDS if kind != "products"]
         # A repeat must show only what varies by itself, and other notebooks must get real files.
         if self.accepts_other_builds and not job.is_repeat and not job.is_awaited:

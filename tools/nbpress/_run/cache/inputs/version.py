@@ -89,7 +89,7 @@ def _has_plugin(run: Usage) -> bool:
     """Return True if the run used a library that depends on the project, and so may check it."""
     libraries = run.libraries
     for name in run.distributions.keys() & libraries.distributions.keys():
-        metadata = libraries.distributions[name].info / "METADATA"
+        metadata = libraries.distributions[name] / "METADATA"
         text = metadata.read_text("utf-8", "replace") if metadata.is_file() else ""
         required = {re.sub(r"[-.]", "_", each.lower()) for each in _REQUIREMENT.findall(text)}
         if name not in libraries.origins and required & libraries.origins.keys():
