@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError, UsageError, counted
-from nbpress._commands import console, save
+from nbpress._commands import console, into, save
 from nbpress._page.pipeline import execute
 from nbpress._page.survey import Survey, raise_any, survey
 from nbpress._page.verdict import (
@@ -36,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Run these `saved` notebooks in full, and write the outputs that differ into them.",
     )
+    parser.add_argument(
+        "--into",
+        type=Path,
+        metavar="DIR",
+        help="Also write each notebook there with its outputs, for another site generator.",
+    )
     console.add_scheduler(parser)
 
 
@@ -44,6 +50,8 @@ def run(options: argparse.Namespace) -> int:
     console.warn_if_empty(project)
     if options.save:
         return _save(options, project)
+    if options.into:
+        into.check_folder(options.into, project)
     sources = order.with_prerequisites(project, project.select(options.paths))
     surveys = [survey(source, project) for source in sources]
     if options.shard:
@@ -64,6 +72,8 @@ def run(options: argparse.Namespace) -> int:
         print(line)
     if any(found.lacks_rehearsal for found in surveys):
         print(f"To test a notebook that is not run, {HOW_TO_TEST}.")
+    if options.into:
+        print(into.write_into(options.into, project, surveys))
     print(_summary(passing, failed=len(verdicts) - len(passing)), flush=True)
 
     raise_any(problem for verdict in verdicts for problem in verdict.test_errors)
@@ -101,8 +111,8 @@ def _summary(passing: list[Verdict], failed: int) -> str:
 
 
 def _save(options: argparse.Namespace, project: Project) -> int:
-    if not options.paths or options.shard:
-        cure = "name the notebooks or folders to rewrite, and leave out --shard"
+    if not options.paths or options.shard or options.into:
+        cure = "name the notebooks or folders to rewrite, and leave out --shard and --into"
         raise UsageError(Problem("run", "--save rewrites only what you name", cure))
     named = project.select(options.paths)
     files = save.read_saved(named, project)

@@ -53,6 +53,14 @@ def as_in_build(run: RunJobs) -> RunJobs:
     return lambda jobs: run([job for job in jobs if job.is_in_build])
 
 
+def without_tests(found: Survey) -> Survey:
+    """Return an executed survey as a build would have it, without what only the commands run."""
+    if found.source.policy.rehearse_in == "build":
+        return found
+    results = (*found.results, *found.failed_runs)
+    return _with_results(found, {job.key: result for job, result in results if job.is_in_build})
+
+
 def recall(found: Survey, cache: Cache) -> Survey:
     """Like `execute` in a build, but only look into the cache, and leave it as it is."""
 

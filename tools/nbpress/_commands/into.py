@@ -1,0 +1,156 @@
+"""`nbpress run --into`: write each page's download, and the files that it refers to."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from nbpress._base.errors import Problem, UsageError, counted, first_few
+from nbpress._base.files import Json, dump_json, is_inside, write_atomically
+from nbpress._commands import console
+from nbpress._markdown.scan import Document
+from nbpress._markdown.targets import split_target
+from nbpress._notebook.model import Cell
+from nbpress._notebook.read import from_json
+from nbpress._page.assemble import assemble
+from nbpress._page.callouts import with_callouts
+from nbpress._page.links import Address, FileLink, Linker, PageLink
+from nbpress._page.pipeline import without_tests
+from nbpress._page.resolve import Resolver
+from nbpress._page.survey import Survey
+from nbpress._page.verdict import verdict_of
+from nbpress._project.project import Project
+
+_LIST = ".nbpress-output"
+"""Names the files that were written. No command looks for notebooks in a folder that has it."""
+
+
+def check_folder(folder: Path, project: Project) -> None:
+    """Refuse, before anything runs, a folder whose files would be taken for the author's."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(Problem(f"--into {folder}", "this is a file", "name a folder"))
+    own = [project.docs, *project.mounts.values(), *(source.path for source in project.sources)]
+    if any(is_inside(path, folder) for path in own):
+        cause = "your own notebooks are in that folder"
+        raise UsageError(Problem(f"--into {folder}", cause, "name a folder just for the results"))
+
+
+def write_into(folder: Path, project: Project, surveys: list[Survey]) -> str:
+    """Write the pages that a build would publish, and return a line that says so."""
+    built = [without_tests(found) for found in surveys if found.source.is_page]
+    built = [found for found in built if not verdict_of(found).build_errors]
+    linker = Linker(project)
+    files: dict[str, bytes] = {}
+    for docname, page in assemble(project, built).items():
+        download = with_callouts(page.download())
+        resolver = Resolver(page.plan.notebook, linker)
+        _point_at_copies(download, posixpath.dirname(docname), resolver)
+        for problem in resolver.problems:
+            console.warn(str(problem))
+        files[f"{docname}.ipynb"] = dump_json(download)
+        for name, original in resolver.files.items():
+            if original.suffix != ".ipynb":  # It is no page, and may hold what a page removes.
+                files[name] = original.read_bytes()
+
+    try:
+        _replace_files(folder, files, is_complete=len(surveys) == len(project.sources))
+    except OSError as error:
+        cause = f"{error.filename} cannot be written ({error.strerror})"
+        raise UsageError(Problem(f"--into {folder}", cause, "name another folder")) from None
+    return f"wrote {counted(len(built), 'notebook')} into {folder}"
+
+
+def _replace_files(folder: Path, files: dict[str, bytes], is_complete: bool) -> None:
+    """Change only what an earlier run wrote. If `is_complete`, delete the rest of that."""
+    listing = folder / _LIST
+    earlier = set(listing.read_text("utf-8").splitlines()) if listing.is_file() else set()
+    earlier = {name for name in earlier if is_inside(folder / name, folder)}
+    in_the_way = []
+    for name in files.keys() - earlier:
+        if os.path.lexists(folder / name) or not is_inside(folder / name, folder):
+            in_the_way.append(name)
+    if in_the_way:
+        cause = f"it has files that nbpress did not write ({first_few(sorted(in_the_way))})"
+        raise UsageError(Problem(f"--into {folder}", cause, "move them, or name another folder"))
+
+    # List the files first, so that an interrupted run can be repeated.
+    write_atomically(listing, "\n".join(sorted({*earlier, *files})).encode())
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+    if is_complete:
+        for name in earlier - files.keys():
+            (folder / name).unlink(missing_ok=True)
+        write_atomically(listing, "\n".join(sorted(files)).encode())
+
+
+def _point_at_copies(download: Json, page_folder: str, resolver: Resolver) -> None:
+    """Have the resolver note each file that the notebook names, and give those their new paths."""
+    source = resolver.notebook
+    shown = from_json(download, source.path, source.name)
+    documents = resolver.linker.scan(shown).documents
+    for cell in shown.cells:
+        entry = download["cells"][cell.number - 1]
+        for output in entry.get("outputs", []):
+            if markup := output.get("data", {}).get("text/html"):
+                moved = resolver.with_published_files(markup, page_folder)
+                output["data"] = output["data"] | {"text/html": moved}
+        if cell.number in documents:
+            entry["source"] = _with_new_paths(cell, documents[cell.number], page_folder, resolver)
+
+
+def _with_new_paths(cell: Cell, document: Document, page_folder: str, resolver: Resolver) -> str:
+    text = cell.source
+    # The download's notes shift its numbers, and messages must have the author's.
+    authors = next((each for each in resolver.notebook.cells if each.source == text), cell)
+    for token in document.inline_tokens():
+        if token.type == "jupyter_image":
+            target = str(token.attrs["src"])
+            address = _image_address(target, authors, page_folder, resolver)
+        elif token.type == "jupyter_link_open":
+            target = str(token.attrs["href"])
+            address = _link_address(target, authors, page_folder, resolver)
+        else:
+            continue
+        if address and unquote(address) != unquote(target):
+            text = _with_target_replaced(text, target, address)
+    for block in document.blocks:
+        text = text.replace(block.text, resolver.with_published_files(block.text, page_folder))
+    return text
+
+
+def _image_address(target: str, cell: Cell, page_folder: str, resolver: Resolver) -> str | None:
+    file = resolver.image(target, cell)
+    if not isinstance(file, Path) or not file.is_file():
+        return None
+    published = resolver.linker.place_in_site(file)
+    resolver.files[published] = file
+    return _way_to(published, page_folder)
+
+
+def _link_address(target: str, cell: Cell, page_folder: str, resolver: Resolver) -> str | None:
+    link = resolver.link(target, cell)
+    path, fragment = split_target(target)
+    if isinstance(link, Address):
+        return link.href
+    if isinstance(link, FileLink):
+        published = link.published
+    elif isinstance(link, PageLink) and path and link.docname in resolver.linker.notebooks:
+        published = f"{link.docname}.ipynb"
+    else:
+        return None
+    address = _way_to(published, page_folder)
+    return f"{address}#{fragment}" if fragment else address
+
+
+def _way_to(published: str, page_folder: str) -> str:
+    return quote(posixpath.relpath(f"/{published}", f"/{page_folder}"))
+
+
+def _with_target_replaced(text: str, target: str, address: str) -> str:
+    """Replace it where it follows "](" or the "]:" of a definition, and so not in prose."""
+    spellings = "|".join(map(re.escape, {target, unquote(target)}))
+    pattern = rf"(\](?:\(|:)\s*<?)(?:{spellings})(?=[\s)>]|$)"
+    return re.sub(pattern, lambda found: found[1] + address, text)
