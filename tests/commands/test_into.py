@@ -51,14 +51,8 @@ def test_files_come_along_and_no_conf_py_is_needed(folder):
     assert "no notebook was tested" in said.stderr
     assert 'nb/a.ipynb, cell 1: "gone.png" not found' in said.stderr
     moved = ["_files/art/b.png", "_files/art/c.png"]
-    assert written(folder) == [
-        *moved,
-        "a.ipynb",
-        "data.csv",
-        "film.mp4",
-        "img/a b.png",
-        "text.ipynb",
-    ]
+    others = ["a.ipynb", "data.csv", "film.mp4", "img/a b.png", "text.ipynb"]
+    assert written(folder) == moved + others
     assert "".join(json.loads(folder.read("out/a.ipynb"))["cells"][0]["source"]) == (
         prose.replace("(../art", "(_files/art")
         .replace('"../art', '"_files/art')
@@ -67,9 +61,8 @@ def test_files_come_along_and_no_conf_py_is_needed(folder):
 
 
 def test_it_changes_only_what_it_wrote(folder):
-    folder.write("nbpress.toml", SAVED)
-    for name in "ab":
-        folder.write(f"nb/{name}.ipynb", notebook("# Title"))
+    folder.write("nb/a.ipynb", notebook(code("1")))
+    folder.write("nb/b.ipynb", notebook("# Title"))
     for place in (".", "nb"):
         assert "your own notebooks" in folder.call("run", "--into", place, expect=2).stderr
     folder.write("out/index.md", "Mine")
