@@ -22,4 +22,4 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     from nbpress._sphinx import register
 
     register(app)
-    return {"version": __version__, "env_version": 3, "parallel_read_safe": True}
+    return {"version": __version__, "env_version": 4, "parallel_read_safe": True}

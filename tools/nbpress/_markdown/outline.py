@@ -6,7 +6,6 @@ import collections
 import functools
 import re
 import unicodedata
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from nbpress._base.errors import Spellings
@@ -17,24 +16,12 @@ from nbpress._notebook.model import Cell
 _MYST_LABEL = re.compile(r"^\((\S+)\)=\s*$|\{#([\w:.-]+)[ }]", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Heading:
-    text: str
-    anchor: str
-    """Jupyter's spelling, which is also nbsphinx's; numbered when the text is used again."""
-    cell: int
-    block: Block
-
-    @property
-    def anchors(self) -> list[str]:
-        """To Jupyter, the `{#id}` after a title is text, and so a part of its anchor."""
-        braces = self.block.braces
-        return [self.anchor, jupyter_anchor(f"{self.text} {braces}")] if braces else [self.anchor]
-
-
 class Outline:
+    """Making one gives each heading of the documents its `anchor`."""
+
     def __init__(self, cells: tuple[Cell, ...], documents: dict[int, Document]) -> None:
-        self.headings: list[Heading] = []
+        self.documents = documents
+        self.headings: list[Block] = []
         self.explicit: set[str] = set()
         """Ids that the author wrote as HTML."""
         self.labels: set[str] = set()
@@ -45,29 +32,28 @@ class Outline:
         for cell in cells:
             earlier = len(self.headings)
             if cell.number in documents:
-                self._add(cell.number, documents[cell.number])
+                self._add(documents[cell.number])
             # Colab's link to a cell leads to its first heading, or to the section that holds it.
             holder = self.headings[earlier:] or self.headings[-1:]
             for name in filter(None, (cell.id, cell.metadata.get("id"))):
                 self._by_cell_id.setdefault(str(name), holder[0].anchor if holder else "")
-        names = [name for heading in self.headings for name in heading.anchors]
+        names = [name for heading in self.headings for name in anchors_of(heading)]
         names += sorted(self.explicit)
         self._known = dict.fromkeys(names)
         self._by_letters = {_letters(unquote(name)): name for name in reversed(names)}
 
-    def _add(self, cell: int, document: Document) -> None:
+    def _add(self, document: Document) -> None:
         self.labels.update(a or b for a, b in _MYST_LABEL.findall(document.source))
         for token in document.inline_tokens():
             attrs = tag_attributes(token.content) if token.type == "jupyter_html" else token.attrs
             if "id" in attrs:
                 self.explicit.add(str(attrs["id"]))
         for block in document.blocks:
-            if block.kind != "heading":
-                continue
-            if text := " ".join(block.plain_text.split()):
-                anchor = self._numbered("jupyter", jupyter_anchor(text))
-                self.headings.append(Heading(text, anchor, cell, block))
-                self._by_slug.setdefault(self._numbered("github", github_slug(text)), anchor)
+            if block.kind == "heading" and block.title:
+                block.anchor = self._numbered("jupyter", jupyter_anchor(block.title))
+                self.headings.append(block)
+                slug = self._numbered("github", github_slug(block.title))
+                self._by_slug.setdefault(slug, block.anchor)
 
     def _numbered(self, spelling: str, name: str) -> str:
         """Return the anchor for a heading's name: "Setup", and "Setup-1" for its second use."""
@@ -98,6 +84,13 @@ class Outline:
     @functools.cached_property
     def _spellings(self) -> Spellings:
         return Spellings(self._known)
+
+
+def anchors_of(heading: Block) -> list[str]:
+    """To Jupyter, the `{#id}` after a title is text, so such a heading has a second anchor."""
+    if heading.braces:
+        return [heading.anchor, jupyter_anchor(f"{heading.title} {heading.braces}")]
+    return [heading.anchor]
 
 
 def jupyter_anchor(text: str) -> str:

@@ -69,12 +69,21 @@ class Block:
     """Of a heading."""
     braces: str = ""
     """The "{#id}" of a heading such as "Title {#id}"."""
+    anchor: str = ""
+    """Of a heading that is in an `Outline`: Jupyter's spelling, numbered if the title repeats."""
+    cell: int = 0
+    """The number of its cell."""
     is_html: bool = False
     """Jupyter passes it on as it is, without reading the Markdown in it."""
 
     @property
     def plain_text(self) -> str:
         return text_of(self.inline)
+
+    @functools.cached_property
+    def title(self) -> str:
+        """A heading's plain text, on one line."""
+        return " ".join(self.plain_text.split())
 
     @functools.cached_property
     def spans(self) -> list[Span]:
@@ -167,7 +176,7 @@ class _Scanner:
     """One cell. Its blocks are parsed at once, and their text when every definition is known."""
 
     def __init__(self, source: str, cell: int, parser: MarkdownIt) -> None:
-        self.parser = parser
+        self.parser, self.cell = parser, cell
         self.source = self.masked = source
         self._parse_blocks()
         if ("$" in source or "\\begin" in source) and self._mask_math():
@@ -221,11 +230,16 @@ class _Scanner:
                 containers = (*containers, name) if token.nesting > 0 else containers[:-1]
                 if len(containers) > limits.MARKDOWN_DEPTH:
                     raise TooDeep
-            elif block := self._block(token, previous, containers, cursor, environment):
-                blocks.append(block)
-                token.meta["block"], token.content = block, block.text
-                token.children = block.inline
-                cursor = block.locate(len(block.text) - 1) + 1 if block.inline else cursor
+                continue
+            block = self._block(token, previous, containers, cursor, environment)
+            if not block:
+                continue
+            block.cell = self.cell
+            blocks.append(block)
+            token.meta["block"], token.content = block, block.text
+            token.children = block.inline
+            if block.inline:
+                cursor = block.locate(len(block.text) - 1) + 1
         return Document(self.source, blocks, definitions, self.tokens, footnotes)
 
     def _heading_references(self) -> dict[str, Json]:

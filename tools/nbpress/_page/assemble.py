@@ -114,16 +114,10 @@ def _page(found: Survey, version: str | None, for_comparison: bool) -> Page:
         outputs.cells.append(entry)
     _add_audits(outputs, found, for_comparison)
 
-    annotations = annotate(plan, found, settings.provenance, shown, outputs.rules)
-    return Page(
-        found,
-        outputs,
-        provenance=annotations.provenance,
-        notes=annotations.notes,
-        provenance_place=annotations.place,
-        marks=annotations.marks,
-        folds_code=settings.fold_code if plan.policy.fold_code is None else plan.policy.fold_code,
-    )
+    folds_code = settings.fold_code if plan.policy.fold_code is None else plan.policy.fold_code
+    page = Page(found, outputs, provenance_place=settings.provenance, folds_code=folds_code)
+    annotate(page, with_outputs=shown)
+    return page
 
 
 def _outputs_by_cell(found: Survey, plan: Plan) -> dict[int, list[Json]]:

@@ -8,7 +8,7 @@ import mimetypes
 import os
 import posixpath
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -20,7 +20,7 @@ from nbpress._base.errors import ProjectError
 from nbpress._base.files import absolute, is_inside, relative
 from nbpress._markdown import dialects
 from nbpress._markdown.outline import Outline
-from nbpress._markdown.scan import Document, scan_cells
+from nbpress._markdown.scan import scan_cells
 from nbpress._markdown.targets import (
     PAGE_SUFFIXES,
     FileNames,
@@ -101,33 +101,12 @@ class LabelLink(_Destination):
 Link = Address | PageLink | FileLink | LabelLink
 
 
-@dataclass(frozen=True)
-class Syntax:
-    """How a renderer's users write Markdown."""
-
-    parser: Callable[[], MarkdownIt]
-    has_label_links: bool
-    """Whether `[text](name)` may name whatever Sphinx knows, such as a function."""
-
-
-_SYNTAXES = {
-    "nbsphinx": Syntax(dialects.nbsphinx_parser, has_label_links=False),
-    "myst-nb": Syntax(dialects.myst_parser, has_label_links=True),
-}
-
-
-@dataclass(frozen=True)
-class Scanned:
-    notebook: Notebook
-    documents: dict[int, Document]
-    outline: Outline
-
-
 class Linker:
     def __init__(self, project: Project, docnames: Collection[str] | None = None) -> None:
         """`docnames` are the pages that Sphinx found. Without them, the settings decide."""
         self.project, self._docnames = project, docnames
-        self.syntax = _SYNTAXES[project.settings.renderer]
+        self._has_label_links = project.settings.renderer == "myst-nb"
+        """Whether `[text](name)` may name whatever Sphinx knows, such as a function."""
         self.consulted: set[Path] = set()
         """The files whose content decided a link, since the caller last emptied this."""
         self.found: set[Path] = set()
@@ -139,26 +118,34 @@ class Linker:
     def repository(self) -> Repository:
         return find_repository(self.project)
 
-    def scan(self, notebook: Notebook, parser: MarkdownIt | None = None) -> Scanned:
+    @property
+    def parser(self) -> MarkdownIt:
+        """Reads Markdown as the users of the project's renderer write it."""
+        if self.project.settings.renderer == "myst-nb":
+            return dialects.myst_parser()
+        return dialects.nbsphinx_parser()
+
+    def scan(self, notebook: Notebook, parser: MarkdownIt | None = None) -> Outline:
+        """Parse the Markdown cells that the page shows."""
         cells = tuple(
             replace(cell, kind="markdown") if is_markdown(cell) else cell
             for cell in notebook.cells
             if not is_removed(cell)
         )
-        documents = scan_cells(cells, notebook.name, parser or self.syntax.parser())
+        documents = scan_cells(cells, notebook.name, parser or self.parser)
         outline = Outline(cells, documents)
         self._outlines[notebook.name] = outline, any(map(is_rest, cells))
-        return Scanned(notebook, documents, outline)
+        return outline
 
     def link(self, target: str, origin: Path) -> Link | Broken:
         """Return where a link in the notebook `origin` leads."""
         link = self.link_by_path(target, origin)
         if not isinstance(link, Broken):
             return link
-        if self.syntax.has_label_links and self.project.conf.get("myst_all_links_external"):
+        if self._has_label_links and self.project.conf.get("myst_all_links_external"):
             return Address(target, file=link.file)
         is_known = link.may_be_label and self.is_known_label(target)
-        if not is_known and not (link.may_be_label and self.syntax.has_label_links):
+        if not is_known and not (link.may_be_label and self._has_label_links):
             return link
         doubt = None if is_known or _QUALIFIED_NAME.search(target) else link
         return LabelLink(unquote(target).removeprefix("#"), doubt, file=link.file)
@@ -337,7 +324,7 @@ class Linker:
             return PageLink(source.docname, fragment=fragment)
         if (anchor := outline.find(fragment)) is not None:
             return PageLink(source.docname, anchor)
-        is_object = is_own and self.syntax.has_label_links and "." in fragment  # As `#lib.f` is.
+        is_object = is_own and self._has_label_links and "." in fragment  # As `#lib.f` is.
         if has_rest and not is_object:  # A reST cell may hold the anchor.
             return PageLink(source.docname, fragment=fragment)
         cause = f'"#{fragment}" is no heading of {"this notebook" if is_own else source.name}'

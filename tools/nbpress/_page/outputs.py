@@ -161,55 +161,78 @@ def without_surrogates(text: str) -> str:
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
-@dataclass(frozen=True)
-class OutputFilter:
-    widgets: Collection[str]
-    """The models whose state the page has."""
-    own_types: tuple[str, ...] = ()
-    """MIME types, or their beginnings, that the renderer or the project shows by itself."""
+def showable(
+    outputs: list[Json], cell: Cell, widgets: Collection[str], own_types: tuple[str, ...] = ()
+) -> list[Json]:
+    """Reduce outputs to the MIME types that a renderer can show. Drop those that have none.
 
-    def apply(self, outputs: list[Json], cell: Cell) -> list[Json]:
-        return [shown for output in outputs if (shown := self._one(output, cell))]
-
-    def _one(self, output: Json, cell: Cell) -> Json | None:
+    `widgets` are the models whose state the page has. `own_types` are MIME types, or their
+    beginnings, that the renderer or the project shows by itself.
+    """
+    shown = []
+    for output in outputs:
         if output["output_type"] == "stream":
-            return output | {"text": without_surrogates(_NOT_COLOUR.sub("", output["text"]))}
-        if output["output_type"] == "error":
+            text = _NOT_COLOUR.sub("", output["text"])
+            shown.append(output | {"text": without_surrogates(text)})
+        elif output["output_type"] == "error":
             lines = output["traceback"] or [f"{output['ename']}: {output['evalue']}"]
-            return output | {"traceback": [without_surrogates(line) for line in lines]}
-        data = self._bundle(output, cell)
-        return output | {"data": data} if data else None
+            shown.append(output | {"traceback": [without_surrogates(line) for line in lines]})
+        else:
+            data = _showable_data(output, cell, widgets, own_types)
+            if data:
+                shown.append(output | {"data": data})
+    return shown
 
-    def _bundle(self, output: Json, cell: Cell) -> Json:
-        data = {
-            mime: value
-            for mime, value in output["data"].items()
-            if mime.startswith(self.own_types) or self._is_usable(mime, value)
-        }
-        for mime, value in output["data"].items():
-            kind = MIME_TYPES.get(mime)
-            if mime in data or not isinstance(kind, Converted):
-                continue
-            if kind.replaces or kind.into not in data:
-                alt = f'alt="{html.escape(alternative_text(output, mime, cell))}"'
-                data[kind.into] = kind.convert(value).replace(_NO_ALT, alt, 1)
-        if _is_prose(data.get("text/latex", "")):
-            data.setdefault("text/markdown", data.pop("text/latex"))
-        if _FOLLOWS_THEME.search(data.get("text/html", "")):
-            data["text/html"] += '<span class="nbpress-themed" hidden="hidden"></span>'
-        kinds = [kind for mime in data if (kind := shown_as(mime))]
-        is_repr = WIDGET_VIEW in data or _REPR.fullmatch(data.get("text/plain", "").strip())
-        richer = [kind for kind in kinds if kind.form != "text"]
-        if is_repr and richer and not any(kind.is_printable for kind in richer):
-            data |= _for_print(data, cell)
-        elif is_repr and any(kind.suffix == ".pdf" for kind in kinds):
-            data["text/plain"] = f"[Cell {cell.number} shows a PDF here.]"
-        return {k: without_surrogates(v) if isinstance(v, str) else v for k, v in data.items()}
 
-    def _is_usable(self, mime: str, value: object) -> bool:
-        if mime == WIDGET_VIEW:
-            return isinstance(value, dict) and value.get("model_id") in self.widgets
-        return isinstance(value, str) and shown_as(mime) is not None
+def _showable_data(
+    output: Json, cell: Cell, widgets: Collection[str], own_types: tuple[str, ...]
+) -> Json:
+    data = {}
+    for mime, value in output["data"].items():
+        if mime.startswith(own_types) or _is_usable(mime, value, widgets):
+            data[mime] = value
+    _add_conversions(data, output, cell)
+    if _is_prose(data.get("text/latex", "")):
+        data.setdefault("text/markdown", data.pop("text/latex"))
+    if _FOLLOWS_THEME.search(data.get("text/html", "")):
+        data["text/html"] += '<span class="nbpress-themed" hidden="hidden"></span>'
+    if WIDGET_VIEW in data or _is_repr(data.get("text/plain", "")):
+        _replace_repr(data, cell)
+    for mime, value in data.items():
+        if isinstance(value, str):
+            data[mime] = without_surrogates(value)
+    return data
+
+
+def _is_usable(mime: str, value: object, widgets: Collection[str]) -> bool:
+    if mime == WIDGET_VIEW:
+        return isinstance(value, dict) and value.get("model_id") in widgets
+    return isinstance(value, str) and shown_as(mime) is not None
+
+
+def _add_conversions(data: Json, output: Json, cell: Cell) -> None:
+    """Add to `data` each value of the output that can be shown as another type."""
+    for mime, value in output["data"].items():
+        kind = MIME_TYPES.get(mime)
+        if mime in data or not isinstance(kind, Converted):
+            continue
+        if kind.replaces or kind.into not in data:
+            alt = f'alt="{html.escape(alternative_text(output, mime, cell))}"'
+            data[kind.into] = kind.convert(value).replace(_NO_ALT, alt, 1)
+
+
+def _is_repr(text: str) -> bool:
+    return bool(_REPR.fullmatch(text.strip()))
+
+
+def _replace_repr(data: Json, cell: Cell) -> None:
+    """Give a format that cannot show the richer types something better than the repr."""
+    kinds = filter(None, map(shown_as, data))
+    richer = [kind for kind in kinds if kind.form != "text"]
+    if richer and not any(kind.is_printable for kind in richer):
+        data.update(_for_print(data, cell))
+    elif "application/pdf" in data:
+        data["text/plain"] = f"[Cell {cell.number} shows a PDF here.]"
 
 
 def _is_prose(latex: str) -> bool:

@@ -70,6 +70,9 @@ class Page:
         """The values of `{eval}` expressions, by the number of their Markdown cell."""
         return {cell.number: cell.evaluated for cell in self.outputs.cells if cell.evaluated}
 
+    def add_note(self, number: int, note: Note) -> None:
+        self.notes.setdefault(number, []).append(note)
+
     def download(self) -> Json:
         """Return the notebook that the page offers. It says where its outputs come from too."""
         has_origin = self.survey.freshness or self.survey.runs

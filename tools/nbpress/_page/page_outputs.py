@@ -17,8 +17,8 @@ from nbpress._base.decoding import decode
 from nbpress._base.errors import Problem, ProjectError, UsageError
 from nbpress._base.files import Json
 from nbpress._compare import Rules, Run, with_widgets
-from nbpress._markdown.outline import Heading, Outline
-from nbpress._markdown.scan import scan_cells
+from nbpress._markdown.outline import Outline
+from nbpress._markdown.scan import Block, scan_cells
 from nbpress._notebook.model import Cell, to_json, widget_state
 from nbpress._notebook.outputs import normalise_output
 from nbpress._notebook.privacy import public_cell_metadata
@@ -169,12 +169,12 @@ class PageOutputs:
     def title_and_section(self, cell: PageCell | None) -> tuple[str, str]:
         if not self._headings:
             return "", ""
-        title, *others = self._headings
-        above = [heading.text for heading in others if cell and heading.cell <= cell.raw.number]
-        return title.text, above[-1] if above else ""
+        first, *others = self._headings
+        above = [heading.title for heading in others if cell and heading.cell <= cell.raw.number]
+        return first.title, above[-1] if above else ""
 
     @functools.cached_property
-    def _headings(self) -> list[Heading]:
+    def _headings(self) -> list[Block]:
         cells = tuple(cell.raw for cell in self.cells)
         try:
             return Outline(cells, scan_cells(cells, "")).headings

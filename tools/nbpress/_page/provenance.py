@@ -5,16 +5,14 @@ from __future__ import annotations
 import itertools
 import posixpath
 from collections.abc import Container
-from dataclasses import dataclass, field
 
 from nbpress._base.errors import first_few
 from nbpress._compare import Difference, PictureDifference, Rules, Run, TextDifference, compare
 from nbpress._compare.excerpts import excerpt
 from nbpress._notebook.removal import Removal
-from nbpress._page.page import Note
+from nbpress._page.page import Note, Page
 from nbpress._page.survey import Survey
 from nbpress._page.verdict import NOT_RUN_HERE, of_rehearsal
-from nbpress._project.schema import ProvenancePlace
 from nbpress._record.audit_messages import changes_in_words
 from nbpress._record.divergence import Audit, DivergedCell
 from nbpress._record.freshness import Freshness
@@ -42,63 +40,70 @@ ABOUT_REHEARSALS = (
 )
 
 
-@dataclass
-class Annotations:
-    provenance: str
-    place: ProvenancePlace
-    notes: dict[int, list[Note]] = field(default_factory=dict)
-    """The notes above each cell, by its number."""
-    marks: dict[int, str] = field(default_factory=dict)
-    """The line below each recorded output, for a reader who jumps past the notes."""
+def annotate(page: Page, with_outputs: Container[int]) -> None:
+    """Give the page its line about its outputs, and the notes, marks and warnings at its cells."""
+    found = page.survey
+    is_wanted = page.provenance_place != "none"
+    has_caveat = any(_needs_caveat(freshness) for freshness in found.freshness)
+    has_parts = _has_parts(found)
 
-    def add(self, number: int, note: Note) -> None:
-        self.notes.setdefault(number, []).append(note)
+    page.provenance = _line(page.plan, found)
+    if not is_wanted and (found.is_not_run or (has_caveat and not has_parts)):
+        page.provenance_place = "top"
+    if has_parts and (is_wanted or has_caveat):
+        _mark_parts(page)
+    for freshness, _ in found.recordings:
+        if freshness.recording and (is_wanted or _needs_caveat(freshness)):
+            for step in freshness.segment.recorded:
+                page.marks[step.number] = f"Recorded on {freshness.recording.hardware_text}"
+
+    _warn_of_divergence(page)
+    _warn_of_recordings(page, with_outputs)
+    _warn_of_earlier_runs(page)
 
 
-def annotate(
-    plan: Plan, found: Survey, place: ProvenancePlace, with_outputs: Container[int], rules: Rules
-) -> Annotations:
-    recordings, is_whole = found.recordings, not found.is_not_run
-    has_parts = bool(recordings) and (len(recordings) > 1 or bool(found.runs) or not is_whole)
-    if not is_whole:
+def _has_parts(found: Survey) -> bool:
+    """Return True if some outputs come from one recording, and some do not."""
+    if not found.recordings:
+        return False
+    return len(found.recordings) > 1 or bool(found.runs) or found.is_not_run
+
+
+def _line(plan: Plan, found: Survey) -> str:
+    """Say where the outputs of the whole page come from."""
+    if found.is_not_run:
         line = NOT_RUN
+    elif found.runs and found.recordings:
+        line = _of_runs(found, "Except where marked as recorded, outputs")
     elif found.runs:
-        scope = "Except where marked as recorded, outputs" if recordings else "Outputs"
-        line = _of_runs(found, scope)
-    elif has_parts:
+        line = _of_runs(found, "Outputs")
+    elif len(found.recordings) > 1:
         line = "Outputs were recorded in several parts, each marked where it begins."
-    elif recordings:
-        line = _of_recording(plan, found, *recordings[0])
+    elif found.recordings:
+        line = _of_recording(plan, found, *found.recordings[0])
     else:
         line = _without_execution(plan, found)
-    if has_parts and _is_in_doubt(found):
+    if _has_parts(found) and _is_in_doubt(found):
         line += " Some recorded outputs may be out of date: look for the warnings below."
-    is_caveat = not is_whole or (not has_parts and any(_needs_caveat(v) for v, _ in recordings))
-    page = Annotations(line, "top" if place == "none" and is_caveat else place)
-    if has_parts and (place != "none" or any(_needs_caveat(v) for v, _ in recordings)):
-        _mark_parts(page, plan, found)
-    for freshness, _ in recordings:
-        if (recording := freshness.recording) and (place != "none" or _needs_caveat(freshness)):
-            mark = f"Recorded on {recording.hardware_text}"
-            page.marks |= {step.number: mark for step in freshness.segment.recorded}
-    _warn(page, plan, found, with_outputs, rules)
-    _warn_of_earlier_runs(page, found)
-    return page
+    return line
 
 
-def _warn_of_earlier_runs(page: Annotations, found: Survey) -> None:
+def _warn_of_earlier_runs(page: Page) -> None:
     """Warn, above the first cell of a run, if its outputs rest on an earlier one."""
-    for job, result in found.runs:
+    for job, result in page.survey.runs:
         first = job.steps[0].number
         if result.outage:
-            page.add(first, Note(OUTAGE.format(date=result.date[:10]), is_warning=True))
+            page.add_note(first, Note(OUTAGE.format(date=result.date[:10]), is_warning=True))
         if result.outdated:
             names = first_few([posixpath.basename(name) for name in result.outdated])
-            page.add(first, Note(OUTDATED_FILE.format(names=names), is_warning=True))
+            page.add_note(first, Note(OUTDATED_FILE.format(names=names), is_warning=True))
 
 
 def _is_in_doubt(found: Survey) -> bool:
-    return any(v.problem or a.diverged or changes_in_words(a) for v, a in found.recordings)
+    return any(
+        freshness.problem or audit.diverged or changes_in_words(audit)
+        for freshness, audit in found.recordings
+    )
 
 
 def _needs_caveat(freshness: Freshness) -> bool:
@@ -108,8 +113,9 @@ def _needs_caveat(freshness: Freshness) -> bool:
     return is_stand_in or freshness.is_edited or bool(recording and recording.accepted)
 
 
-def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
+def _mark_parts(page: Page) -> None:
     """Add a note wherever the page changes from run outputs to recorded ones, or back."""
+    plan, found = page.plan, page.survey
     origin = {
         step.number: index
         for index, (freshness, _) in enumerate(found.recordings)
@@ -120,32 +126,37 @@ def _mark_parts(page: Annotations, plan: Plan, found: Survey) -> None:
         first, *rest = group
         if index is not None:
             scope = "From here on, outputs" if rest else "The outputs of the next cell"
-            page.add(first, Note(_of_recording(plan, found, *found.recordings[index], scope)))
+            page.add_note(first, Note(_of_recording(plan, found, *found.recordings[index], scope)))
         elif position and found.runs:
-            page.add(first, Note(_of_runs(found, "From here on, outputs again")))
+            page.add_note(first, Note(_of_runs(found, "From here on, outputs again")))
 
 
-def _warn(
-    page: Annotations, plan: Plan, found: Survey, with_outputs: Container[int], rules: Rules
-) -> None:
-    removals = {step.number: step.removal for step in plan.steps}
-    for segment, audit in found.audits:
+def _warn_of_divergence(page: Page) -> None:
+    removals = {step.number: step.removal for step in page.plan.steps}
+    for segment, audit in page.survey.audits:
         for cell in audit.diverged or ():
             made = "recorded" if segment.recorded else "saved"
-            if differences := _shown_differences(cell, removals[cell.number], rules):
-                page.add(cell.number, _of_divergence(differences, cell.causes, made))
+            differences = _shown_differences(cell, removals[cell.number], page.outputs.rules)
+            if differences:
+                page.add_note(cell.number, _of_divergence(differences, cell.causes, made))
             else:
-                page.add(cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True))
-    for freshness, audit in found.recordings:
+                page.add_note(
+                    cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True)
+                )
+
+
+def _warn_of_recordings(page: Page, with_outputs: Container[int]) -> None:
+    """Warn where a recording is not of today's code, or files that it read have changed."""
+    for freshness, audit in page.survey.recordings:
         if freshness.problem:
             missing = MISSING_NOTICE.format(state=freshness.state)
             for step in freshness.segment.recorded:
                 text = STALE_NOTICE if step.number in with_outputs else missing
-                page.add(step.number, Note(text, is_warning=True))
+                page.add_note(step.number, Note(text, is_warning=True))
         if text := _of_changes(audit):
             is_partial = not audit.changed_variables
             first = audit.unguarded[0] if is_partial else freshness.segment.recorded[0].number
-            page.add(first, Note(text, is_warning=True))
+            page.add_note(first, Note(text, is_warning=True))
 
 
 def _without_execution(plan: Plan, found: Survey) -> str:

@@ -68,9 +68,11 @@ class Baselines:
                 made[id(cell)] = Baseline(first, second)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
         parts = parts_of_files(self._of(recordable)[0], recording.used)
-        reached = dataclasses.replace(recording.reached, baseline=parts)
         return dataclasses.replace(
-            recording, cells=tuple(cells), shrinking=recordable.segment.shrinking, reached=reached
+            recording,
+            cells=tuple(cells),
+            shrinking=recordable.segment.shrinking,
+            baseline_reached=parts,
         )
 
     def _jobs(self, recordable: Recordable) -> list[Job]:

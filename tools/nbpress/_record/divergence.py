@@ -183,7 +183,7 @@ def audit(
     files = changed_files(project, recording.used, digests_now(project, recording.used))
     if found.unguarded:
         # Cells that were edited since may call functions that the recording never entered.
-        reached = {} if freshness.is_edited else recording.reached.recording
+        reached = {} if freshness.is_edited else recording.reached
         changed = changed_code(project, files, reached)
         found.changed_files = list(changed)
         found.changed_functions = list(itertools.chain(*changed.values()))
@@ -202,7 +202,7 @@ def _name_causes(
     project: Project,
 ) -> None:
     """Give each cell the changed functions behind it, then the changed `files` and libraries."""
-    changed = changed_code(project, files, recording.reached.baseline)
+    changed = changed_code(project, files, recording.baseline_reached)
     changed_functions = set(itertools.chain(*changed.values()))
     other_causes = [*files, *_upgrades(recording)]
     for cell in diverged:

@@ -64,16 +64,6 @@ class KeptFor:
 
 
 @dataclass(frozen=True)
-class Reached:
-    """For each module, the digests of the parts that a run reached, as in `Result.parts`."""
-
-    recording: dict[str, dict[str, str]] = field(default_factory=dict)
-    """A module that is not listed counts as a whole."""
-    baseline: dict[str, dict[str, str]] = field(default_factory=dict)
-    """It only serves to name functions, since a CPU may reach other code than a TPU does."""
-
-
-@dataclass(frozen=True)
 class Recording:
     needs: str
     """The platform that the cells call for."""
@@ -98,7 +88,13 @@ class Recording:
     """The day on which `--accept` took a later baseline for these outputs."""
     shrinking: str = ""
     """`Segment.shrinking` at the time of the baseline."""
-    reached: Reached = field(default_factory=Reached)
+    reached: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each module, the digests of the parts that the run reached, as in `Result.parts`.
+
+    A module that is not listed counts as a whole.
+    """
+    baseline_reached: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The same for the baseline. It only names functions: a CPU may reach other code than a TPU."""
 
     @property
     def hardware_text(self) -> str:

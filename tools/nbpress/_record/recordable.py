@@ -26,7 +26,6 @@ from nbpress._record.model import (
     Evidence,
     KeptFor,
     Machine,
-    Reached,
     RecordedCell,
     Recording,
     variable_digests,
@@ -139,7 +138,7 @@ class Recordable:
             versions=result.versions,
             widgets=result.widgets,
             used=used,
-            reached=Reached(recording=parts_of_files(result, used)),
+            reached=parts_of_files(result, used),
         )
 
     def check_files_were_these(self, watched: dict[str, str], used: dict[str, str]) -> None:
@@ -177,12 +176,17 @@ class Recordable:
         env = variable_digests(self.plan.policy, self.segment.hardware)
         used = digests_now(self.project, old.used)
         files = changed_files(self.project, old.used, used)
-        reached = Reached(recording=old.reached.recording)
+        reached = old.reached
         # Changed code may call functions that the recording never entered. Then whole files count.
-        if env != old.env or changed_code(self.project, files, reached.recording):
-            reached = Reached()
+        if env != old.env or changed_code(self.project, files, reached):
+            reached = {}
         return dataclasses.replace(
-            old, env=env, used=used, accepted=today().isoformat(), reached=reached
+            old,
+            env=env,
+            used=used,
+            accepted=today().isoformat(),
+            reached=reached,
+            baseline_reached={},
         )
 
     def with_outputs_kept(self) -> Recording:
@@ -203,11 +207,14 @@ class Recordable:
         old = self.freshness.recording
         if not old or _outputs(old) != _outputs(recording):
             return False
-        reached = dataclasses.replace(recording.reached, baseline=old.reached.baseline)
         like_old = dataclasses.replace(
-            recording, cells=old.cells, shrinking=old.shrinking, reached=reached
+            recording,
+            cells=old.cells,
+            shrinking=old.shrinking,
+            baseline_reached=old.baseline_reached,
+            seconds=old.seconds,
         )
-        return dataclasses.replace(like_old, seconds=old.seconds) == old
+        return like_old == old
 
     def write(self, recording: Recording) -> str:
         """Return a line that says what was done."""

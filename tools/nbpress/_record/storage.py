@@ -124,8 +124,11 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
         document["kept_for"] = {"date": kept.date, "watch": kept.watch, "sources": sources}
     if recording.widgets:
         document["widgets"] = recording.widgets
-    if recording.reached.recording or recording.reached.baseline:
-        document["reached"] = dataclasses.asdict(recording.reached)
+    if recording.reached or recording.baseline_reached:
+        document["reached"] = {
+            "recording": recording.reached,
+            "baseline": recording.baseline_reached,
+        }
     return document
 
 
@@ -177,6 +180,9 @@ def _from_json(document: Json, folder: Path) -> Recording:
     # Some fields have another name or form in the file than in a `Recording`.
     fields: Json = document | {"machine": None, "cells": [], "date": _day(document["date"])}
     fields["shrinking"] = document.get("baseline_parameters", "")
+    reached = decode(dict[str, Any], document.get("reached", {}))
+    fields["reached"] = reached.get("recording", {})
+    fields["baseline_reached"] = reached.get("baseline", {})
     if document["evidence"] in ("measured", "stand-in"):
         fields["machine"] = decode(dict[str, Any], document["hardware"])
     if (kept := document.get("kept_for")) is not None:

@@ -44,22 +44,26 @@ class Discovery:
         if self.project.list_files() != self.project.files:
             self._adopt(app, self._new_project(app))
         project = self.project
-        taken = {path for source in project.all_sources for path in source.files}
-        documents = {
-            str(project.site_path(path)).removesuffix(path.suffix): path
-            for path in project.files
-            if path.suffix in self.filetypes
-            and path not in taken
-            and any(path.is_relative_to(folder) for folder in project.mounts.values())
-            and not project.is_hidden_from_sphinx(path)
-        }
+        documents = sphinx_internals.MountingProject(app, self.filetypes)
+        documents.hidden = {path for source in project.all_sources for path in source.files}
+        documents.skipped = serving.own_folders(app)
+        for path in project.files:
+            if path not in documents.hidden and self._is_mounted_page(path):
+                documents.add(str(project.site_path(path)).removesuffix(path.suffix), path)
         with reported():
-            documents |= {source.docname: source.path for source in project.sources}
-            docnames = {path: docname for docname, path in documents.items()}
-            docnames |= {path: source.docname for path, source in project.source_by_path.items()}
-            found = sphinx_internals.Documents(documents, docnames, taken, serving.own_folders(app))
-            sphinx_internals.mount(app, found, self.filetypes)
+            for source in project.sources:
+                documents.add(source.docname, source.path)
+            for path, source in project.source_by_path.items():
+                documents.docname_of[path] = source.docname
+            sphinx_internals.mount(app, documents)
             self._compare_with_commands()
+
+    def _is_mounted_page(self, path: Path) -> bool:
+        return (
+            path.suffix in self.filetypes
+            and any(path.is_relative_to(folder) for folder in self.project.mounts.values())
+            and not self.project.is_hidden_from_sphinx(path)
+        )
 
     def _compare_with_commands(self) -> None:
         """Say where the commands, which do not read conf.py, see another project than this one."""

@@ -88,7 +88,7 @@ class LintedPage:
             self.documents = scan_cells(self.cells, self.name)
         else:  # Check only the cells that the site shows, with its renderer's syntax.
             shown = tuple(cell for cell in self.cells if not is_removed(cell))
-            self.documents = scan_cells(shown, self.name, self.linker.syntax.parser())
+            self.documents = scan_cells(shown, self.name, self.linker.parser)
 
     @functools.cached_property
     def linker(self) -> Linker:

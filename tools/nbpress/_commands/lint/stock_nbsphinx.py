@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from nbpress._commands.lint import spelling
 from nbpress._markdown.inline import Span, plain_text, tag_attributes
-from nbpress._markdown.outline import Heading, Outline, jupyter_anchor
+from nbpress._markdown.outline import Outline, jupyter_anchor
 from nbpress._markdown.scan import Block, Document
 from nbpress._markdown.targets import split_target
 from nbpress._notebook.model import Cell
@@ -38,36 +38,38 @@ class StockHeadings:
             if not _MYST_LABEL.fullmatch(document.source, earlier.start, earlier.end)
         }
         self.by_label = {
-            jupyter_anchor(_PANDOC_ID.sub("", heading.text)).lower(): heading
+            jupyter_anchor(_PANDOC_ID.sub("", heading.title)).lower(): heading
             for heading in outline.headings
             if not self._why_no_section(heading)
         }
         """Each heading under the name that nbsphinx gives it, in lower case."""
-        self._add_explicit_anchors(outline)
+        self._add_explicit_anchors()
 
-    def heading_at(self, anchor: str) -> Heading | None:
+    def heading_at(self, anchor: str) -> Block | None:
         """Return the heading of that name, or the one that an HTML anchor stands in or above."""
         return self._by_anchor.get(anchor)
 
-    def obstacle(self, heading: Heading) -> str | None:
+    def obstacle(self, heading: Block) -> str | None:
         """Say what to do if no spelling reaches the heading in both Jupyter and nbsphinx."""
         if reason := self._why_no_section(heading):
             return reason
-        if _PANDOC_ID.search(heading.text):
+        if _PANDOC_ID.search(heading.title):
             return 'take the "{#...}" out of the heading'
-        spans, anchor = heading.block.spans, heading.anchor
-        if anchor != jupyter_anchor(heading.text) or self.by_label[anchor.lower()].anchor != anchor:
+        spans, anchor = heading.spans, heading.anchor
+        if (
+            anchor != jupyter_anchor(heading.title)
+            or self.by_label[anchor.lower()].anchor != anchor
+        ):
             return "give the heading a text that no other has"
-        if any("math" in span.kind or span.kind == "image" for span in heading.block.walk()):
+        if any("math" in span.kind or span.kind == "image" for span in heading.walk()):
             return "take the math or image out of the heading"
-        if plain_text(spans) != heading.text:  # Jupyter's name has a "-" for each space.
+        if plain_text(spans) != heading.title:  # Jupyter's name has a "-" for each space.
             return f'take extra spaces and tags out of the heading, and link to "#{anchor}"'
         if anchor != spelling.as_pandoc_writes(anchor) or re.search(r"\\|_$", anchor):
             return "take the punctuation out of the heading"
         return None
 
-    def _why_no_section(self, heading: Heading) -> str | None:
-        block = heading.block
+    def _why_no_section(self, block: Block) -> str | None:
         if block.is_html:
             return 'write the heading in Markdown, with "#"'
         if block.containers:
@@ -78,19 +80,18 @@ class StockHeadings:
             return "take the tag out of the start of the heading"
         return None
 
-    def _add_explicit_anchors(self, outline: Outline) -> None:
+    def _add_explicit_anchors(self) -> None:
         """Let each HTML anchor that stands in a heading, or right above one, name that heading."""
-        headings = {heading.block: heading for heading in outline.headings}
         waiting: list[str] = []
         for number, document in self._documents.items():
             if number - 1 not in self._documents:
                 waiting = []  # A code cell lies between.
             for block in document.blocks:
                 waiting += self._ids(block, document.source)
-                if heading := headings.get(block):
+                if block.anchor:
                     for name in waiting:
-                        self._by_anchor.setdefault(name, heading)
-                if heading or plain_text(block.spans).strip():
+                        self._by_anchor.setdefault(name, block)
+                if block.anchor or plain_text(block.spans).strip():
                     waiting = []
 
     def _ids(self, block: Block, source: str) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,60 +21,60 @@ from nbpress._base.files import absolute, relative
 from nbpress._sphinx.reporting import reported
 
 
-@dataclass(frozen=True)
-class Documents:
-    """The documents that nbpress finds, since Sphinx would miss them or find them twice."""
-
-    files: dict[str, Path]
-    """Each notebook and each mounted page, by docname."""
-    docnames: dict[Path, str]
-    """The reverse, in which either file of a pair leads to its page."""
-    hidden: set[Path]
-    """The files of all notebooks, which Sphinx must not take for ordinary pages."""
-    skipped: list[str]
-    """Folders in which Sphinx need not look, from the source folder."""
-
-
 class MountingProject(Project):
     """Makes Sphinx find documents outside its source folder, and each notebook only once.
 
     It overrides only public methods, since the tables behind them differ between versions.
     """
 
-    documents: Documents
-    _is_discovering = False
+    def __init__(self, app: Sphinx, ordinary_suffixes: dict[str, str]) -> None:
+        super().__init__(app.srcdir, ordinary_suffixes)
+        self.files: dict[str, Path] = {}
+        """Each notebook and each mounted page, by docname."""
+        self.docname_of: dict[Path, str] = {}
+        """The reverse, in which either file of a pair leads to its page."""
+        self.hidden: set[Path] = set()
+        """The files of all notebooks, which Sphinx must not take for ordinary pages."""
+        self.skipped: list[str] = []
+        """Folders in which Sphinx need not look, from the source folder."""
+        self._is_discovering = False
+
+    def add(self, docname: str, file: Path) -> None:
+        self.files[docname] = file
+        self.docname_of[file] = docname
 
     def discover(
         self, exclude_paths: Iterable[str] = (), include_paths: Iterable[str] = ("**",)
     ) -> set[str]:
         self._is_discovering = True
         try:
-            super().discover([*exclude_paths, *self.documents.skipped], include_paths)
+            super().discover([*exclude_paths, *self.skipped], include_paths)
         finally:
             self._is_discovering = False
         with reported():
-            for docname in sorted(self.docnames & self.documents.files.keys()):
-                ours = relative(self.documents.files[docname], Path(self.srcdir))
-                if (theirs := Path(super().doc2path(docname, False)).as_posix()) != ours:
+            for docname in sorted(self.docnames & self.files.keys()):
+                ours = relative(self.files[docname], Path(self.srcdir))
+                theirs = Path(super().doc2path(docname, False)).as_posix()
+                if theirs != ours:
                     cause = f'it and {theirs} would both be the page "{docname}"'
                     raise UsageError(Problem(ours, cause, "rename or exclude one"))
-        self.docnames.update(self.documents.files)
+        self.docnames.update(self.files)
         return self.docnames
 
     def path2doc(self, filename: str | os.PathLike[str]) -> str | None:
         path = absolute(Path(self.srcdir, filename))
-        if not self._is_discovering and path in self.documents.docnames:
-            return self.documents.docnames[path]
+        if not self._is_discovering and path in self.docname_of:
+            return self.docname_of[path]
         if path.suffix == ".ipynb" and not path.exists():
             # So a page that pastes from a missing notebook is written again when that appears.
             return relative(path.with_suffix(""), Path(self.srcdir))
-        return None if path in self.documents.hidden else super().path2doc(os.fspath(filename))
+        return None if path in self.hidden else super().path2doc(os.fspath(filename))
 
     def doc2path(self, docname: str, absolute: bool = True) -> Any:
         usual = super().doc2path(docname, absolute)
-        if docname not in self.documents.files:
+        if docname not in self.files:
             return usual
-        inside = relative(self.documents.files[docname], Path(self.srcdir))
+        inside = relative(self.files[docname], Path(self.srcdir))
         # A string up to Sphinx 7, and a path from 8 on.
         return type(usual)(Path(self.srcdir, inside) if absolute else inside)
 
@@ -89,11 +88,9 @@ def _reject(_record: logging.LogRecord) -> bool:
     return False
 
 
-def mount(app: Sphinx, documents: Documents, ordinary_suffixes: dict[str, str]) -> None:
+def mount(app: Sphinx, project: MountingProject) -> None:
     sphinx.project.logger.logger.removeFilter(_reject)
-    project = MountingProject(app.srcdir, ordinary_suffixes)
     project.restore(app.project)
-    project.documents = documents
     app.project = app.env.project = project
     # Extensions such as autosummary ask for the documents before reading starts.
     app.env.find_files(app.config, app.builder)

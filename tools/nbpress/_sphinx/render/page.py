@@ -22,7 +22,7 @@ from nbpress._notebook.model import Cell, widget_state
 from nbpress._page import tags
 from nbpress._page.assemble import cell_anchor
 from nbpress._page.links import Address, PageLink
-from nbpress._page.outputs import OutputFilter
+from nbpress._page.outputs import showable
 from nbpress._page.page import Page
 from nbpress._page.resolve import Resolver
 from nbpress._page.tags import BadThumbnail, choose_thumbnail
@@ -102,7 +102,7 @@ class PageRenderer(SectionRenderer):
 
     def shown_outputs(self, outputs: list[Json], own_types: tuple[str, ...] = ()) -> list[Json]:
         widgets = (widget_state(self.page.metadata) or {}).get("state", {})
-        shown = OutputFilter(widgets, own_types).apply(outputs, self.cell)
+        shown = showable(outputs, self.cell, widgets, own_types)
         for data in (output["data"] for output in shown if "data" in output):
             if "text/html" in data:
                 data["text/html"] = self.with_files(data["text/html"])
@@ -110,12 +110,11 @@ class PageRenderer(SectionRenderer):
 
     def write_page(self) -> None:
         notebook = self.resolver.notebook
-        scanned = self.resolver.linker.scan(notebook, self.parser)
-        self.documents = scanned.documents
+        outline = self.resolver.linker.scan(notebook, self.parser)
+        self.documents = outline.documents
         self.prepare(self.documents)
-        self._sections = sections.arrange(notebook, scanned.outline.headings)
+        self._sections = sections.arrange(notebook, outline.headings)
         self.levels = self._sections.levels
-        self.headings = {heading.block: heading for heading in scanned.outline.headings}
         tokens = [Token("page_start", "", 0)]
         for cell in notebook.cells:
             start = cell.number * LINES_PER_CELL

@@ -15,8 +15,8 @@ from sphinx import addnodes
 
 from nbpress._markdown.dialects import ATTRIBUTES, parse_attributes
 from nbpress._markdown.inline import plain, tag_attributes, tag_name
-from nbpress._markdown.outline import Heading, jupyter_anchor
-from nbpress._markdown.scan import Document
+from nbpress._markdown.outline import jupyter_anchor
+from nbpress._markdown.scan import Block, Document
 from nbpress._sphinx.compat.docutils_internals import parse_grid_table, parse_rest
 from nbpress._sphinx.render.blocks import block_of, drop_lead
 from nbpress._sphinx.render.elements import raw
@@ -46,10 +46,10 @@ class PandocSyntax(PageRenderer):
     def prepare(self, documents: dict[int, Document]) -> None:
         self._footnotes.rename(documents)
 
-    def other_anchors(self, heading: Heading) -> list[str]:
+    def other_anchors(self, heading: Block) -> list[str]:
         """pandoc's ids for a repeated heading, and for one in a list or a quote."""
-        is_repeated = heading.anchor != jupyter_anchor(heading.text)
-        return [nodes.make_id(heading.anchor)] if is_repeated or heading.block.containers else []
+        is_repeated = heading.anchor != jupyter_anchor(heading.title)
+        return [nodes.make_id(heading.anchor)] if is_repeated or heading.containers else []
 
     def equation_label(self, following: list[SyntaxTreeNode]) -> str:
         return ""  # Here `$$ x $$ (1)` is a formula and its author's own number.

@@ -10,7 +10,7 @@ from docutils import nodes
 from markdown_it.tree import SyntaxTreeNode
 
 from nbpress._markdown.dialects import parse_attributes
-from nbpress._markdown.outline import Heading
+from nbpress._markdown.outline import anchors_of
 from nbpress._markdown.scan import Block
 from nbpress._notebook.model import Notebook
 from nbpress._page.tags import is_rest, listing
@@ -25,8 +25,6 @@ _UNDERLINES = "=-~^'\""
 
 
 class SectionRenderer(BlockRenderer):
-    headings: dict[Block, Heading]
-    """Those of the Markdown cells. A heading in an output or a directive is not among them."""
     levels: dict[str, int]
     _title_styles: tuple[str, ...] = ()
     """The reST underline of each level so far."""
@@ -46,10 +44,11 @@ class SectionRenderer(BlockRenderer):
 
     def _heading(self, block: Block, token: SyntaxTreeNode) -> None:
         self.line = token.map[0] if token.map else self.line
-        heading = self.headings.get(block)
-        anchors = [*heading.anchors, *self.other_anchors(heading)] if heading else []
-        anchors = list(dict.fromkeys(filter(None, anchors)))
-        level = self.levels.get(heading.anchor) if heading else None
+        anchors = []
+        if block.anchor:  # A heading in an output or a directive has none.
+            spellings = [*anchors_of(block), *self.other_anchors(block)]
+            anchors = list(dict.fromkeys(filter(None, spellings)))
+        level = self.levels.get(block.anchor)
         if label := parse_attributes(block.braces).get("id"):
             self.add_label(label)
             if label != nodes.make_id(label) and label not in anchors:
@@ -63,10 +62,10 @@ class SectionRenderer(BlockRenderer):
         else:
             self.start_section(block, level or block.level, anchors, token.attrs)
 
-    def other_anchors(self, heading: Heading) -> list[str]:
+    def other_anchors(self, heading: Block) -> list[str]:
         """Return the id that stock MyST gives a heading, taking a `{#id}` after it for text."""
-        braces = heading.block.braces
-        return [nodes.make_id(f"{heading.text} {braces}")] if braces else []
+        braces = heading.braces
+        return [nodes.make_id(f"{heading.title} {braces}")] if braces else []
 
     def start_section(
         self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
@@ -123,18 +122,18 @@ class Sections:
     """For a notebook that has no heading, or that names its title in its metadata."""
 
 
-def arrange(notebook: Notebook, headings: list[Heading]) -> Sections:
+def arrange(notebook: Notebook, headings: list[Block]) -> Sections:
     """Give a notebook one title and unbroken levels, so that it is one entry in the navigation."""
     captions = {cell.number for cell in notebook.cells if listing(cell)}
-    headings = [h for h in headings if not h.block.containers and h.cell not in captions]
+    headings = [h for h in headings if not h.containers and h.cell not in captions]
     first_cell = headings[0].cell if headings else len(notebook.cells) + 2
     if any(
         is_rest(cell) and cell.number < first_cell and _REST_TITLE.search(cell.source)
         for cell in notebook.cells
     ):
         return Sections(_below_the_title(headings))
-    top = min((heading.block.level for heading in headings), default=0)
-    highest = [heading for heading in headings if heading.block.level == top]
+    top = min((heading.level for heading in headings), default=0)
+    highest = [heading for heading in headings if heading.level == top]
     if top == 1 or (headings and highest == headings[:1]):
         return Sections(_with_title(headings, headings.index(highest[0])))
     stated = notebook.metadata.get("title")
@@ -146,16 +145,16 @@ def arrange(notebook: Notebook, headings: list[Heading]) -> Sections:
     return Sections({}, added_title=_capitalised(words_of_name or notebook.path.stem))
 
 
-def _with_title(headings: list[Heading], position: int) -> dict[str, int]:
+def _with_title(headings: list[Block], position: int) -> dict[str, int]:
     before = {heading.anchor: 0 for heading in headings[:position]}
     return before | {headings[position].anchor: 1} | _below_the_title(headings[position + 1 :])
 
 
-def _below_the_title(headings: list[Heading]) -> dict[str, int]:
+def _below_the_title(headings: list[Block]) -> dict[str, int]:
     levels: dict[str, int] = {}
     above: list[int] = []
     for heading in headings:
-        above = [level for level in above if level < heading.block.level] + [heading.block.level]
+        above = [level for level in above if level < heading.level] + [heading.level]
         levels[heading.anchor] = min(len(above) + 1, _DEEPEST)
     return levels
 

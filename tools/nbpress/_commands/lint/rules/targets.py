@@ -11,7 +11,7 @@ from nbpress._base.files import absolute, relative
 from nbpress._commands.lint import spelling
 from nbpress._commands.lint.findings import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import MarkdownLink
-from nbpress._markdown.outline import Heading
+from nbpress._markdown.scan import Block
 from nbpress._markdown.targets import split_target
 
 _HOST = re.compile(r"www\.|[\w.-]+\.(com|org|net|edu|gov|io|dev|ai)(/|$)")
@@ -167,7 +167,7 @@ def anchor_spelling(link: MarkdownLink) -> Iterator[LinkFault]:
         yield LinkFault(cause, repair=LinkRepair(fragment=heading.anchor))
 
 
-def _by_hand(heading: Heading | None, price: str) -> str:
+def _by_hand(heading: Block | None, price: str) -> str:
     return f'link to "#{shown(heading.anchor) if heading else ""}", {price}'
 
 
