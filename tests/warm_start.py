@@ -1,10 +1,11 @@
 """Run `python -m MODULE` in a new process that has the large libraries imported already.
 
-Importing them is over half of a small Sphinx build. Nothing of nbpress is imported ahead, which is
-why this module lies outside `support`.
+Importing them is most of a small Sphinx build. Each of those processes imports this module, which
+is why it lies outside `support`.
 """
 
-import gc
+import contextlib
+import functools
 import multiprocessing
 import os
 import runpy
@@ -14,21 +15,13 @@ import tempfile
 from pathlib import Path
 
 IS_AVAILABLE = "forkserver" in multiprocessing.get_all_start_methods()
-# Not sphinx.cmd.build: in old versions, it takes the arguments as it is imported.
-PRELOADED = [
-    *("sphinx.application", "sphinx.builders.epub3", "sphinx.builders.latex", "requests"),
-    *("sphinx.domains.c", "sphinx.domains.cpp", "sphinx.domains.python"),
-    *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
-]
 
 
 def run(command, *, cwd, env, timeout):
     """Like `subprocess.run`, with the output captured as text."""
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdout", "stderr")]
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(PRELOADED)
-        process = context.Process(target=_be_the_command, args=(command, cwd, env, streams))
+        process = _server().Process(target=_be_the_command, args=(command, cwd, env, streams))
         process.start()
         process.join(timeout)
         if process.exitcode is None:
@@ -38,8 +31,19 @@ def run(command, *, cwd, env, timeout):
         return subprocess.CompletedProcess(command, process.exitcode, *texts)
 
 
+@functools.cache
+def _server():
+    from multiprocessing import forkserver
+
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["warm_imports"])
+    with contextlib.chdir(Path(__file__).parent):  # The server does not get our `sys.path`.
+        forkserver.ensure_running()
+    return context
+
+
 def _be_the_command(command, cwd, env, streams):
-    gc.freeze()  # Or a fifth of a small build goes to collecting among the libraries' objects.
+    assert "warm_imports" in sys.modules, "the server passes over a module that fails to import"
     for number, path in enumerate(streams, 1):
         with path.open("wb") as file:
             os.dup2(file.fileno(), number)

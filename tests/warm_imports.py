@@ -1,0 +1,40 @@
+"""What the server of `warm_start` does once, so that no build has to.
+
+Tests that are about what a process imports start a new interpreter instead.
+"""
+
+import contextlib
+import functools
+import gc
+import importlib
+import tempfile
+
+import jinja2
+import pygments.lexers
+import sphinx.application
+from jinja2.sandbox import SandboxedEnvironment
+
+# Not sphinx.cmd.build: in old versions, it takes the arguments as it is imported.
+MODULES = [
+    *sphinx.application.builtin_extensions,
+    *("sphinx.ext.doctest", "sphinx.ext.mathjax", "sphinx_copybutton", "jinja2.ext"),
+    *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
+    *("filelock", "requests", "nbpress._run.session", "nbpress._sphinx"),
+]
+
+for name in MODULES:
+    with contextlib.suppress(ImportError):  # Some sessions install only one renderer.
+        importlib.import_module(name)
+
+# The first lexer of each class compiles its patterns.
+for language in ("python", "ipython3"):
+    pygments.lexers.get_lexer_by_name(language)
+
+# Jinja's own cache, which goes by a template's text. Compiling the theme is a third of a build.
+_templates = tempfile.TemporaryDirectory(prefix="templates-")
+SandboxedEnvironment.__init__ = functools.partialmethod(
+    SandboxedEnvironment.__init__, bytecode_cache=jinja2.FileSystemBytecodeCache(_templates.name)
+)
+tempfile.tempdir = None  # A build may have its own TMPDIR.
+
+gc.freeze()  # Or a fifth of a small build goes to collecting among the libraries' objects.
