@@ -307,6 +307,82 @@ def test_what_the_project_links_to_is_safe_too(edited, tmp_path, trace):
     assert edits(edited) == {"an edit"}
 
 
+@pytest.fixture
+def machine(edited, tmp_path, monkeypatch):
+    """A home folder, a temporary folder and other disks, each with a file that must stay."""
+    for name in ("home", "temp", "disk", "third", "deep", "."):
+        Folder(tmp_path / name).write("results/model.txt", "real")
+    edited.env |= {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temp")}
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "temp"))
+    (tmp_path / "disk/inner").symlink_to(tmp_path / "third")
+    (tmp_path / "current").symlink_to("deep")
+    for name in ("home", "temp", "disk"):
+        (edited / "docs" / name).symlink_to(tmp_path / name)
+    (edited / "docs/far/away").mkdir(parents=True)
+    (edited / "docs/far/away/link").symlink_to("../../../../current")
+    return Folder(tmp_path)
+
+
+def models(machine):
+    return [file.read_text() for file in machine.root.glob("**/results/model.txt")]
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("trace", ["1", "0"])
+@pytest.mark.parametrize("has_link_upward", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_no_link_of_the_project_leads_a_write_to_a_real_file(
+    edited, machine, trace, has_link_upward
+):
+    links = "home temp disk disk/inner far/away/link"
+    if has_link_upward:
+        (edited / "docs/up").symlink_to(machine.root)
+        links += " up"
+    source = f"""%%sh
+set -e
+for link in {links}; do
+    grep -q real $link/results/model.txt
+    (cd -P $link/results; echo CPU > model.txt; touch new)
+    grep -q CPU $link/results/model.txt
+    rm -r $link/results
+done
+echo kept > ~/download; echo kept > $TMPDIR/download"""
+    rehearse(edited, source)
+    edited.call("run", NBPRESS_TRACE=trace)
+    assert models(machine) == ["real"] * 6
+    assert not list(machine.root.glob("**/new"))
+    # What does not go through a link works as ever, so a library keeps its downloads.
+    assert machine.read("home/download") == machine.read("temp/download") == "kept\n"
+
+
+@pytest.mark.posix
+def test_without_tracing_python_cannot_write_through_a_link_to_a_large_folder(edited, machine):
+    for name in ("home", "disk"):
+        with (machine / name / "data").open("wb") as file:
+            file.truncate(2 * limits.LINKED_BYTES)
+    (edited / "docs/log.txt").symlink_to(machine / "absent.txt")
+    changes = [
+        "open('log.txt', 'w')",
+        "open('home/results/model.txt', 'w')",
+        "shutil.rmtree('home/results')",
+        "open('disk/inner/results/model.txt', 'w')",
+        "os.chdir('disk/inner/results'); os.remove('model.txt')",
+    ]
+    allowed = "import os, shutil\nopen(os.path.expanduser('~/download'), 'w').write('kept')"
+    rehearse(edited, allowed, *(f"# nbpress: raises\n{change}" for change in changes))
+    edited.call("run", NBPRESS_TRACE="0")
+    assert models(machine) == ["real"] * 6
+    assert machine.read("home/download") == "kept"
+    assert not (machine / "absent.txt").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="A full copy refuses such a project.")
+def test_a_link_is_safe_however_many_files_come_before_it(edited, machine, monkeypatch):
+    monkeypatch.setattr(limits, "COPY_FILES", 5)
+    rehearse(edited, "open('far/away/link/results/model.txt', 'w').write('CPU')")
+    edited.call("run")
+    assert models(machine) == ["real"] * 6
+
+
 def test_where_links_are_refused_all_of_the_project_is_still_there(edited, monkeypatch):
     def refuse(*_):
         raise OSError(1314, "A required privilege is not held by the client")

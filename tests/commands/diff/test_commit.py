@@ -527,6 +527,34 @@ def test_the_old_side_leaves_a_linked_folder_alone_and_has_its_own(project, tmp_
 
 
 @pytest.mark.posix
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_the_old_side_has_its_own_results_behind_links_that_git_never_sees(
+    project, tmp_path, trace
+):
+    third = Folder(tmp_path / "third")
+    third.write("kept/data.txt", "the author's")
+    for link, target in ((project / "data/disk", "disk"), (tmp_path / "disk/out", "third")):
+        link.parent.mkdir()
+        link.symlink_to(tmp_path / target)
+    project.write(".gitignore", "data/\n__pycache__/")
+    project.write("nbpress.toml", '[[policy]]\nmatch = "docs/show.*"\nafter = "docs/fit.*"')
+    file = "'../data/disk/out/loss.txt'"
+    save = code(f"import mylib\n_ = open({file}, 'w').write(str(mylib.loss()))")
+    project.write("docs/fit.ipynb", notebook(save, code("!rm -r ../data/disk/out/kept")))
+    project.write("docs/show.ipynb", notebook(code(f"print(open({file}).read())")))
+    project.commit()
+    project.write("docs/fit.ipynb", notebook(save))
+    for loss in ("2.5", "3.5"):  # The second time, the old side's file comes from the cache.
+        library(project, loss)
+        found = diff(project, "main", "--no-confirm", NBPRESS_TRACE=trace)
+        assert [change[:3] for change in found.changes] == [("show", "1.5", loss)]
+        assert (third.read("loss.txt"), third.read("kept/data.txt")) == (loss, "the author's")
+    if trace == "1" and sys.platform == "linux":
+        assert not any("the old" in line for line in found.runs)
+
+
+@pytest.mark.posix
 def test_the_library_may_be_imported_through_a_link_to_the_project(project, tmp_path):
     project.commit()
     library(project, 2.5)

@@ -71,7 +71,7 @@ class CopyOnWrite:
                 place, is_diverted = self._reach(path, follows)
             except _Loop:
                 return self.places.in_copy(path)
-            if access not in LOOKS and self.places.is_linked(place):
+            if access not in LOOKS and self.places.is_protected(place):
                 reason = f"this run may not change {place}, which the project links to"
                 raise WriteRefused(errno.EROFS, f"{reason}; link to its folder instead")
             if access == "move":
@@ -111,7 +111,7 @@ class CopyOnWrite:
         place = f"{parent}/{name}"
         if place in _OWN_PROCESS:  # Here it would mean the tracer.
             place = f"/proc/{self._process}"
-        elif place in self.places.folders:
+        elif self.places.folders.get(place):
             place, is_diverted = self.places.place(place), True
 
         # The links beside the copy stand for the project's neighbours, and must not show as links.
@@ -124,7 +124,7 @@ class CopyOnWrite:
             onward = self._reach(os.path.join(parent or "/", target), follows, links + 1)
             is_diverted |= is_beside
         else:
-            self.mirror.fill(place)
+            self._fill(place)
             return _Reached(place, is_diverted)
         return _Reached(onward.path, is_diverted or onward.is_diverted)
 
@@ -135,6 +135,12 @@ class CopyOnWrite:
         if not folder.startswith(("/proc/", "/dev/")):  # Descriptors come and go.
             self._folders[folder] = reached
         return reached
+
+    def _fill(self, place: str) -> None:
+        known_links = len(self.mirror.folder_links)
+        self.mirror.fill(place)
+        if len(self.mirror.folder_links) > known_links:  # Their targets now lie in the copy.
+            self._folders.clear()
 
     def _is_placeholder(self, place: str) -> bool:
         try:
@@ -164,7 +170,7 @@ class CopyOnWrite:
         if self._is_placeholder(place):
             self._fetch(place)
         elif self.places.is_in_copy(place) and not os.path.islink(place):
-            self.mirror.fill(place)
+            self._fill(place)
             for name in listing(place) or []:
                 self._fetch_all(f"{place}/{name}")
 

@@ -1,7 +1,7 @@
 """Without tracing, keep Python from changing the real project while it works in a copy.
 
-Only a path that spells out the real project's place can lead there. An audit hook cannot give
-the call another path, so it raises an error.
+A path can lead there if it spells out the real project's place, or goes through a link to what was
+not copied. An audit hook cannot give the call another path, so it raises an error.
 """
 
 from __future__ import annotations
@@ -11,10 +11,11 @@ import functools
 import os
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .audit import database_file
-from .ledger import BYTECODE, access_of_open
+from .ledger import BYTECODE, access_of_open, folders_above
 from .notes import Notes
 from .places import Places
 from .watcher import absolute_path
@@ -65,8 +66,9 @@ def guard_real_files(request: dict[str, Any], notes: Notes) -> None:
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _EVENTS:
-            for path in _changed_paths(event, arguments):
-                _refuse_if_real(places, event, path)
+            for path, follows in _changed_paths(event, arguments):
+                if path:
+                    _refuse_if_real(places, event, path, follows)
         elif event in _STARTS and _may_escape(arguments[_STARTS[event]], arguments[-1]):
             notes.add("unwatched python", event)
 
@@ -86,42 +88,55 @@ def _may_escape(command: Any, env: Any) -> bool:
     return _STARTUP not in folders or bool(SHUTS_OUT_STARTUP.search(" ".join(words)))
 
 
-def _changed_paths(event: str, arguments: tuple[Any, ...]) -> list[str]:
+def _changed_paths(event: str, arguments: tuple[Any, ...]) -> Iterator[tuple[str | None, bool]]:
+    """Yield each path that the call changes, and whether it follows a link at the path's end."""
     if event == "open":
         path, _, flags = arguments
-        is_change = access_of_open(flags) not in ("read", "probe")
-        return _resolved(path) if is_change and not isinstance(path, int) else []
-    if event == "socket.bind":
-        return _resolved(arguments[1]) if isinstance(arguments[1], (str, bytes)) else []
-    if event == "sqlite3.connect":
-        is_read_only = "mode=ro" in os.fsdecode(arguments[0])
-        return [] if is_read_only else _resolved(database_file(arguments[0]))
-    paths = []
-    for changed in _CHANGES[event]:
-        folder = None if changed.folder is None else arguments[changed.folder]
-        paths += _resolved(arguments[changed.path], folder, changed.follows)
-    return paths
+        if access_of_open(flags) not in ("read", "probe") and not isinstance(path, int):
+            yield _as_path(path), True
+    elif event == "socket.bind":
+        if isinstance(arguments[1], (str, bytes)):
+            yield _as_path(arguments[1]), True
+    elif event == "sqlite3.connect":
+        if "mode=ro" not in os.fsdecode(arguments[0]):
+            yield _as_path(database_file(arguments[0])), True
+    else:
+        for changed in _CHANGES[event]:
+            folder = None if changed.folder is None else arguments[changed.folder]
+            yield _as_path(arguments[changed.path], folder), changed.follows
 
 
-def _resolved(argument: Any, folder: int | None = None, follows: bool = True) -> list[str]:
-    """Return the path without links, or nothing if the argument is no path."""
+def _as_path(argument: Any, folder: int | None = None) -> str | None:
+    """Return an absolute path, or None if the argument is no path."""
     if isinstance(argument, int):
         argument = f"/dev/fd/{argument}"
     elif folder is not None and folder >= 0:
         argument = os.path.join(f"/dev/fd/{folder}", os.fsdecode(argument))
     path = absolute_path(argument)
-    if not path or "\0" in path:
-        return []
+    return path if path and "\0" not in path else None
+
+
+def _without_links_above(path: str) -> str:
     parent, name = os.path.split(path)
-    return [os.path.realpath(path) if follows else os.path.join(os.path.realpath(parent), name)]
+    return os.path.join(os.path.realpath(parent), name)
 
 
-def _refuse_if_real(places: Places, event: str, path: str) -> None:
+def _is_linked_data(places: Places, spelt: str, reached: str) -> bool:
+    """Return True if the path ends at what is protected, or leaves the copy by way of that."""
+    if not places.protected or places.is_in_copy(reached) or BYTECODE in reached + os.sep:
+        return False
+    # A folder that is too large to copy is not searched either. It may hold further links.
+    on_the_way = map(_without_links_above, (spelt, *folders_above(spelt)))
+    return any(map(places.is_protected, (reached, *on_the_way)))
+
+
+def _refuse_if_real(places: Places, event: str, spelt: str, follows: bool) -> None:
+    path = os.path.realpath(spelt) if follows else _without_links_above(spelt)
     if event == "os.mkdir" and os.path.isdir(path):
         return  # It changes nothing, as in `makedirs(..., exist_ok=True)`.
     if places.is_real(path):
         raise PermissionError(errno.EACCES, f"{REFUSAL} your own file", path)
-    if places.is_linked(path):
+    if _is_linked_data(places, spelt, path):
         raise PermissionError(errno.EACCES, f"{REFUSAL} {LINKED_DATA}", path)
     is_bytecode = BYTECODE in path + os.sep
     # A library may open its own database for writing, only to read it.
@@ -135,7 +150,10 @@ def _keep_current_folder_in_copy(places: Places) -> None:
 
     @functools.wraps(chdir)
     def chdir_in_copy(path: Any) -> None:
-        (real,) = _resolved(path) or [""]
+        spelt = _as_path(path)
+        real = os.path.realpath(spelt) if spelt else ""
+        if spelt and _is_linked_data(places, spelt, real):
+            places.protect(real)  # Later paths will not show that they came through a link.
         chdir(places.place(real) if places.is_real(real) else path)
 
     os.chdir = chdir_in_copy

@@ -101,7 +101,7 @@ def _start_coverage(copy: dict[str, Any] | None) -> Callable[[], None]:
     if not (request := json.loads(os.environ.pop(COVERAGE_VARIABLE, "null"))):
         return lambda: None
     base = copy["base"] if copy else ""
-    drive = os.path.splitdrive(copy["folders"][0])[0] if copy else ""
+    drive = copy["drive"] if copy else ""
 
     def in_both(paths: list[str]) -> list[str] | None:
         return sorted({*paths, *(in_folder(base, path) for path in paths if base)}) or None

@@ -3,6 +3,8 @@
 A file comes in two steps: first an empty placeholder, and then its content. Under tracing, each
 step waits until the run needs it, and no run ever sees a placeholder. Without tracing, all is
 copied before the run starts.
+
+Nothing is searched for links. What a link leads to is made safe when that link is put in.
 """
 
 from __future__ import annotations
@@ -13,11 +15,12 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from .ledger import Signature, link_target, signature, signature_of
-from .places import Places, make_link
+from .neighbours import make_place_for
+from .places import Places, holds, is_data, make_link
 
 MAKE_ROOM = "make room in the temporary folder, or set TMPDIR"
 _PLACEHOLDER_TIME = 316_224_062  # A second in January 1980 that marks an empty file as one.
@@ -35,6 +38,10 @@ class Mirror:
         self.places = Places(request)
         self._left_out = set(request["left out"])
         self._unfilled = set(map(self.places.place, self.places.folders))
+        self._filled: set[str] = set()
+        self._never_diverted: list[str] = request["never diverted"]
+        self.folder_links: list[str] = []
+        """The real path of each link in the copy that leads to a folder."""
         self.copied: dict[str, tuple[Signature, Signature]] = {}
         """For each file in the copy that has its content: its source's signature, and its own."""
 
@@ -59,9 +66,9 @@ class Mirror:
 
     def fill(self, folder: str) -> None:
         """Give a folder of the copy its entries, unless it has them. Files become placeholders."""
-        if folder not in self._unfilled:
+        if folder not in self._unfilled or folder in self._filled:
             return
-        self._unfilled.remove(folder)
+        self._filled.add(folder)
         try:
             entries = list(self.entries(folder))
         except (FileNotFoundError, NotADirectoryError):  # The author has just removed it.
@@ -70,6 +77,8 @@ class Mirror:
             os.chmod(folder, 0)
             return
         for place, source, kind in entries:
+            if kind == stat.S_IFLNK:
+                self.make_target_safe(place)
             # nbpress has put the notebook's folder there, and what earlier notebooks handed over.
             with contextlib.suppress(FileExistsError):
                 if kind == stat.S_IFDIR:
@@ -81,13 +90,47 @@ class Mirror:
                     self.add_special(place, source, kind)
         self.copy_status(folder)
 
+    def make_target_safe(self, link: str, can_copy: Callable[[str], bool] | None = None) -> None:
+        """Add the folder that a link leads to to the copy. Protect what is not copied instead."""
+        places = self.places
+        target = places.target(link)
+        if places.is_exempt(target) or not is_data(target):
+            return
+        if not os.path.isdir(places.source(link)):
+            if not places.is_in_copy(places.place(target)):
+                places.protect(target)
+            return
+        self.folder_links.append(places.real(link))
+        if places.is_real(target):
+            return
+        # The home folder's own links, such as ~/.cache, are no more diverted than it is.
+        is_diverted = places.is_real(places.real(link)) and self.may_divert(target)
+        if places.is_in_copy(places.place(target)) or not can_copy or can_copy(target):
+            self.add_folder(target, is_diverted)
+        else:
+            places.protect(target if is_diverted else link)
+
+    def may_divert(self, folder: str) -> bool:
+        """Return False for the home folder, the temporary one, and those above them."""
+        return not holds(folder, self._never_diverted)
+
+    def add_folder(self, folder: str, is_diverted: bool) -> None:
+        """Make a real folder part of the copy. It has no entries there yet."""
+        place = self.places.place(folder)
+        if self.places.is_in_copy(place):
+            os.makedirs(place, exist_ok=True)
+        else:
+            make_place_for(folder, self.places)
+        self.places.add_folder(folder, is_diverted)
+        self._unfilled.add(place)
+
     def add_special(self, place: str, source: str, kind: int) -> None:
         """Add what is neither a file nor a folder."""
         if kind == stat.S_IFIFO:
             os.mkfifo(place)
         elif kind != stat.S_IFLNK:
             make_link(source, place)  # A socket, such as a database server's.
-        elif not make_link(self._target_in_copy(source), place) and os.path.isfile(source):
+        elif not make_link(self._target_in_copy(place), place) and os.path.isfile(source):
             self.fetch(place)
 
     def fetch(self, place: str, is_emptied: bool = False) -> None:
@@ -116,12 +159,20 @@ class Mirror:
             shutil.copystat(self.places.source(place), place)
 
     def _target_in_copy(self, link: str) -> str:
-        """A link that names the real project by an absolute path must lead into the copy."""
-        target = link_target(link) or ""
-        if not os.path.isabs(target):
-            return target
+        """Return the text for a link in the copy, so that it leads to no original of a copy."""
         places = self.places
-        return places.in_copy(target) or places.in_copy(os.path.realpath(target)) or target
+        text = link_target(places.source(link)) or ""
+        if not os.path.isabs(text):
+            if places.is_in_copy(os.path.normpath(os.path.join(os.path.dirname(link), text))):
+                return text
+        elif place := places.in_copy(text):
+            return place
+        target = places.target(link)
+        if places.is_exempt(target):
+            return text
+        if places.is_in_copy(places.place(target)) or holds(target, places.folders):
+            return places.place(target)
+        return text
 
 
 def _make_placeholder(place: str) -> None:

@@ -2,6 +2,9 @@
 
 The copy of /home/me/lib lies at BASE/home/me/lib, among links to its neighbours. So a relative
 path leads where it always does, and a path in the copy is a real one once BASE is taken off.
+
+To a notebook, what the project links to is part of the project. So the copy grows: a folder is
+added to it when a link to that folder is put in.
 """
 
 from __future__ import annotations
@@ -13,7 +16,9 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from .ledger import BYTECODE, link_target
+from .ledger import BYTECODE, folders_above, link_target
+
+MARKS_OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
 
 
 def in_folder(folder: str, path: str) -> str:
@@ -33,25 +38,48 @@ def prefixes(paths: Iterable[str]) -> tuple[str, ...]:
 class Places:
     def __init__(self, request: dict[str, Any]) -> None:
         self.base: str = request["base"]
-        self.folders: list[str] = request["folders"]
-        """The real folders that are copied. Their paths hold no link."""
+        self.folders: dict[str, bool] = {}
+        """The real folders that are copied, and whether each is diverted. Their paths hold no link.
+
+        Even the real path of a diverted folder is led into the copy. The home folder is never
+        diverted, since libraries keep their downloads there. Only a link leads to its copy.
+        """
+        self.protected: set[str] = set()
+        """What the project links to and is not copied, so the run must not change it.
+
+        A link in the copy can be among these too. Then nothing may be changed through it.
+        """
         self.checkout: str = request["checkout"]
         """If the copy is of another commit: the BASE under which that is checked out."""
         self.exempt: list[str] = request["exempt"]
         """Folders that are used where they are, even if they lie in the project."""
-        self._real = prefixes(self.folders)
-        self._copied = prefixes(map(self.place, self.folders))
+        self.drive: str = request["drive"]
+        self._real: tuple[str, ...] = ()
+        self._copied: tuple[str, ...] = ()
         self._exempt = prefixes(self.exempt)
         self._installed = prefixes(request["installed"])
-        self._linked = prefixes(request["linked"])
-        self._drive: str = os.path.splitdrive(self.folders[0])[0]
         self._resolved = functools.lru_cache(maxsize=4096)(os.path.realpath)
+        for folder, is_diverted in request["folders"].items():
+            self.add_folder(folder, is_diverted)
+        for path in request["protected"]:
+            self.protect(path)
+
+    def add_folder(self, folder: str, is_diverted: bool) -> None:
+        if folder not in self.folders:
+            self.folders[folder] = False
+            self._copied += (as_prefix(self.place(folder)),)
+        if is_diverted and not self.folders[folder]:
+            self.folders[folder] = True
+            self._real += (as_prefix(folder),)
+
+    def protect(self, path: str) -> None:
+        self.protected.add(os.path.normcase(path))
 
     def place(self, real: str) -> str:
-        return in_folder(self.base, real)
+        return in_folder(self.base, real).rstrip(os.sep)
 
     def real(self, place: str) -> str:
-        return self._drive + place.removeprefix(self.base)
+        return self.drive + (place.removeprefix(self.base) or os.sep)
 
     def source(self, place: str) -> str:
         """Return what a path in the copy is a copy of."""
@@ -62,10 +90,17 @@ class Places:
         # A checkout links to the files that git ignores, since they are in no commit.
         return real if link_target(checked_out) == real else checked_out
 
+    def target(self, link: str) -> str:
+        """Return the real path to which a link in the copy led before it was copied."""
+        target = os.path.realpath(self.source(link))
+        if self.checkout and as_prefix(target).startswith(as_prefix(self.checkout)):
+            return self.drive + (target.removeprefix(self.checkout) or os.sep)
+        return target
+
     def in_copy(self, path: str) -> str | None:
         """Return the counterpart of a real path, or None if the path needs none."""
         if not self.is_real(path):
-            if as_prefix(path).startswith(self._exempt):
+            if self.is_exempt(path):
                 return None
             folder, name = os.path.split(path)  # It may still lead there, through a link.
             path = os.path.join(self._resolved(folder), name)
@@ -79,6 +114,9 @@ class Places:
         inside = as_prefix(path)
         return inside.startswith(self._real) and not inside.startswith(self._exempt)
 
+    def is_exempt(self, path: str) -> bool:
+        return as_prefix(path).startswith(self._exempt)
+
     def is_in_copy(self, path: str) -> bool:
         return as_prefix(path).startswith(self._copied)
 
@@ -86,9 +124,30 @@ class Places:
         """Return True for a file of an installed library that this run must not change."""
         return as_prefix(path).startswith(self._installed)
 
-    def is_linked(self, path: str) -> bool:
-        """Return True for what the project links to, if that is not copied."""
-        return as_prefix(path).startswith(self._linked) and BYTECODE not in path + os.sep
+    def is_protected(self, path: str) -> bool:
+        """Return True for a path that is `protected`, or lies in a folder that is."""
+        if not self.protected or BYTECODE in path + os.sep:
+            return False
+        for nearest in (path, *folders_above(path)):
+            if os.path.normcase(nearest) in self.protected:
+                return True
+            if nearest in self.exempt:
+                return False
+        return False
+
+
+def holds(folder: str, paths: Iterable[str]) -> bool:
+    """Return True if any of the paths is the folder, or lies in it."""
+    return any(as_prefix(path).startswith(as_prefix(folder)) for path in paths)
+
+
+def is_data(path: str) -> bool:
+    """Return False for a device or a Python environment. A run uses those where they are."""
+    if path.startswith(("/proc/", "/sys/")):
+        return False
+    if os.path.isdir(path):
+        return not any(os.path.exists(os.path.join(path, mark)) for mark in MARKS_OF_AN_ENVIRONMENT)
+    return os.path.isfile(path) or not os.path.lexists(path)
 
 
 def make_link(target: str, place: str) -> bool:

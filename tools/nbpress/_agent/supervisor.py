@@ -68,7 +68,10 @@ def main() -> None:
             shutil.rmtree(workspace, ignore_errors=True)
     if tracer and tracer.report and not is_orphaned:
         report = ledger.with_changes(tracer.report)
-        report["copied"] = tracer.copy.mirror.copied if tracer.copy else {}
+        if tracer.copy:
+            report["copied"] = tracer.copy.mirror.copied
+            report["copied folders"] = tracer.copy.places.folders
+            report["folder links"] = tracer.copy.mirror.folder_links
         with open(os.path.join(workspace, "trace.json"), "w", encoding="utf-8") as file:
             file.write(json.dumps(report))
 

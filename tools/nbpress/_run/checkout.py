@@ -10,29 +10,74 @@ from __future__ import annotations
 import os
 import shutil
 import threading
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from nbpress._agent.ledger import folders_above, link_target
-from nbpress._agent.places import in_folder, make_link
-
-_UNFOLDING = threading.Lock()  # Runs hand their files back side by side.
+from nbpress._agent.ledger import link_target
+from nbpress._agent.places import in_folder, is_data, make_link
 
 
-@dataclass(frozen=True)
 class Checkout:
-    base: str
-    top: str
-    """The top of the real repository."""
-    other_folders: set[Path] = field(default_factory=set)
-    """Those outside the repository in which the new side has left results. Traced runs get the
-    checkout's version of them too, which lacks the results."""
-    linked: set[Path] = field(default_factory=set)
-    """What the checkout links to outside the repository."""
+    def __init__(self, base: Path, top: Path) -> None:
+        """`base` is the scratch folder, and `top` the top of the real repository."""
+        self.base, self.top = base, top
+        self.folder = self.place(top)
+        self.other_folders: set[Path] = set()
+        """Those outside the repository in which the new side has left results. Traced runs get the
+        checkout's version of them too, which lacks the results."""
+        self._lock = threading.RLock()  # Runs hand their files back side by side.
 
-    @property
-    def folder(self) -> Path:
-        return Path(in_folder(self.base, self.top))
+    def place(self, real: Path) -> Path:
+        return Path(in_folder(str(self.base), str(real)))
+
+    def real(self, path: Path) -> Path:
+        """Return the working tree's counterpart of a path that may lie in the checkout."""
+        if path.is_relative_to(self.base):
+            return Path(self.top.anchor, path.relative_to(self.base))
+        return path
+
+    def unfold_links_to(self, place: Path) -> None:
+        """Make a place safe to write: turn each linked folder above it into a folder of links."""
+        with self._lock:
+            for folder in reversed(place.parents):
+                is_link = self.base in folder.parents and link_target(str(folder))
+                if is_link and not folder.resolve().is_relative_to(self.base):
+                    _unfold(folder)
+
+    def relink(self, real: Path) -> Path:
+        """Lead each link on a path that leaves the repository to the checkout's own target.
+
+        The old side's results then show through the link. Return the place where the path ends.
+        """
+        reached = Path(real.anchor)
+        with self._lock:
+            for name in real.parts[1:]:
+                reached = Path(os.path.normpath(reached / name))
+                link = self.place(reached)
+                if not link_target(str(link)):
+                    continue
+                target = self.real(Path(os.path.realpath(link)))
+                is_only_shared = target == reached
+                if not is_only_shared and not target.is_relative_to(self.top):
+                    self._point(link, target)
+                reached = target
+        return self.place(reached)
+
+    def put(self, source: Path, place: Path) -> None:
+        """Copy a file into the checkout, without writing through a link to the working tree's."""
+        place = self.relink(self.real(place).parent) / place.name
+        self.unfold_links_to(place)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.unlink(missing_ok=True)
+        shutil.copyfile(source, place)
+
+    def _point(self, link: Path, target: Path) -> None:
+        text = os.path.relpath(self.place(target), link.parent)
+        if link_target(str(link)) == text or not is_data(str(target)):
+            return
+        self.unfold_links_to(link)
+        link.unlink()
+        if not make_link(text, str(link)):
+            share(target, link)
 
 
 def share(real: Path, place: Path) -> None:
@@ -45,17 +90,6 @@ def share(real: Path, place: Path) -> None:
         shutil.copy2(real, place)
 
 
-def unfold_links_to(path: Path, base: str) -> None:
-    """Make a path safe to write: turn each linked folder above it into a folder of links."""
-    above = [
-        Path(folder) for folder in folders_above(str(path)) if folder.startswith(base + os.sep)
-    ]
-    with _UNFOLDING:
-        for folder in reversed(above):
-            if link_target(str(folder)) and not folder.resolve().is_relative_to(base):
-                _unfold(folder)
-
-
 def _unfold(link: Path) -> None:
     real = link.parent / str(link_target(str(link)))
     draft = link.with_name(f".nbpress-{os.getpid()}.tmp")
@@ -64,11 +98,3 @@ def _unfold(link: Path) -> None:
         share(child, draft / child.name)
     link.unlink()
     draft.rename(link)
-
-
-def copy_past_links(source: Path, place: Path, base: str) -> None:
-    """Copy a file into a checkout, without writing through a link to the working tree's."""
-    unfold_links_to(place, base)
-    place.parent.mkdir(parents=True, exist_ok=True)
-    place.unlink(missing_ok=True)
-    shutil.copyfile(source, place)

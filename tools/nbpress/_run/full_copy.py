@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import os
 import re
 import shutil
@@ -13,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nbpress._agent.mirror import MAKE_ROOM, clone
+from nbpress._agent.places import MARKS_OF_AN_ENVIRONMENT
 from nbpress._base import globs, limits
 from nbpress._base.errors import Fault
 from nbpress._base.files import relative
-from nbpress._run.linked import MARKS_OF_AN_ENVIRONMENT
 from nbpress._run.working_copy import WorkingCopy
 
 _MARKS_OF_A_GIT_FOLDER = {"HEAD", "objects", "refs"}
@@ -87,12 +88,15 @@ class FullCopy:
         raise Fault(cause, MAKE_ROOM)
 
     def _walk(self, left_out: tuple[str, ...]) -> Iterator[_Entry]:
-        """Yield each folder before what it holds."""
+        """Yield each folder before what it holds. Follow the links to small folders."""
         self._git_folders.clear()
         waiting = collections.deque(map(self._places.place, self._places.folders))
-        tops = set(waiting)
+        tops, walked = set(waiting), set[str]()
         while waiting:
             folder = waiting.popleft()
+            if folder in walked:  # A link may lead to a folder above it.
+                continue
+            walked.add(folder)
             entries = []
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 entries = list(self._mirror.entries(folder))
@@ -109,8 +113,18 @@ class FullCopy:
                 if kind == stat.S_IFDIR:
                     waiting.append(place)
                     continue
+                if kind == stat.S_IFLNK:
+                    self._mirror.make_target_safe(place, self._can_copy)
+                    target = self._places.target(place)
+                    if target in self._places.folders:
+                        tops.add(self._places.place(target))
+                        waiting.append(self._places.place(target))
                 with contextlib.suppress(FileNotFoundError):
                     yield _Entry(place, source, kind, os.lstat(source).st_size)
+
+    def _can_copy(self, folder: str) -> bool:
+        """The copy has no place for a folder on another drive of Windows."""
+        return Path(folder).drive == self._places.drive and _is_small(folder)
 
     def _can_clone(self, entries: list[_Entry]) -> bool:
         largest = max(entries, key=lambda entry: entry.size)
@@ -163,3 +177,24 @@ class FullCopy:
         alternates = Path(git_folder, "objects", "info", "alternates")
         alternates.parent.mkdir(parents=True)
         alternates.write_bytes(os.fsencode(objects.as_posix()) + b"\n")
+
+
+@functools.cache
+def _is_small(top: str) -> bool:
+    """Return True if a linked folder is cheap enough to be copied for every run."""
+    count, size = 0, 0
+    for folder, folders, files in os.walk(top):
+        if not MARKS_OF_AN_ENVIRONMENT.isdisjoint([*folders, *files]):
+            folders.clear()  # It is not copied.
+            continue
+        if ".git" in folders:
+            folders.remove(".git")  # Nor is most of that.
+        count += len(folders) + len(files)
+        if count > limits.LINKED_FILES:
+            return False
+        for name in files:
+            with contextlib.suppress(OSError):
+                size += Path(folder, name).lstat().st_size
+        if size > limits.LINKED_BYTES:
+            return False
+    return True

@@ -15,7 +15,6 @@ from nbpress._agent.mirror import is_placeholder
 from nbpress._agent.places import make_link
 from nbpress._base import git
 from nbpress._base.files import digest, file_digest, make_private_folder, write_atomically
-from nbpress._run.checkout import unfold_links_to
 from nbpress._run.working_copy import WorkingCopy
 
 Replaceable = Literal["made by a copy", "committed", "any"]
@@ -25,7 +24,7 @@ Replaceable = Literal["made by a copy", "committed", "any"]
 class Products:
     def __init__(self, copy: WorkingCopy, cache_folder: Path) -> None:
         self._copy, self._cache_folder = copy, cache_folder
-        self._checkout = copy.places.checkout
+        self._checkout = copy.checkout
 
     def hand_back(self, replaceable: Replaceable) -> tuple[list[str], list[str]]:
         """Move the products to where the copy came from. Return what went, and what must not."""
@@ -100,7 +99,7 @@ class Products:
 
     def _unshare_folders_above(self, path: Path) -> None:
         if self._checkout:
-            unfold_links_to(path, self._checkout)
+            self._checkout.unfold_links_to(path)
 
     def _make_new_folders(self) -> None:
         for folder, _ in self._folders():
@@ -123,7 +122,7 @@ class Products:
     ) -> Iterator[tuple[Path, list[os.DirEntry[str]]]]:
         """Yield each folder of the copy before those in it, with its entries."""
         passed_over = {".git"} if with_bytecode else {".git", "__pycache__"}
-        waiting = [self._copy.place(folder) for folder in self._copy.originals]
+        waiting = [self._copy.place(folder) for folder in self._copy.originals()]
         while waiting:
             folder, entries = waiting.pop(), []
             with contextlib.suppress(OSError), os.scandir(folder) as found:

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from nbpress._agent.ledger import link_target, listing, signature
+from nbpress._agent.ledger import link_target, signature
 from nbpress._agent.mirror import Mirror
-from nbpress._agent.places import in_folder, make_link
+from nbpress._agent.neighbours import make_place_for
 from nbpress._base import git
 from nbpress._base.files import Json
 from nbpress._run.checkout import Checkout
-from nbpress._run.linked import is_small, links_out_of
 from nbpress._run.observations import Observations
 
 # A git hook sets these, and they would lead the notebook's git to the real repository.
@@ -48,52 +48,78 @@ class WorkingCopy:
         The `environment` are Python's own folders, and `installed` those that must not change.
         A copy that `is_full` gets all its files at the start, since the run is not traced.
         """
-        self._checkout, self._is_full = checkout, is_full
-        self.top = Path(checkout.top) if checkout else (git.top_level(root) or root).resolve()
-        real_folder = self._real(folder.resolve())
-        linked = checkout.linked if checkout else set(links_out_of(self.top).values())
-        others = {path for path in linked if path.is_dir() and (not is_full or is_small(path))}
+        self.checkout, self._is_full = checkout, is_full
+        self.top = checkout.top if checkout else (git.top_level(root) or root).resolve()
+        real_folder = self._real(folder.resolve())  # A link can put it outside the repository.
+        self._git_folders = self._find_git_folders()
+        folders = [self.top, real_folder, *self._git_folders]
         if checkout and not is_full:
-            others |= checkout.other_folders
-        self.originals = _outermost([self.top, real_folder, *sorted(others)])
-        """The real folders that are copied. A link can put the notebook's outside the other."""
-        ours = [workspace, cache_folder.resolve(), *([Path(checkout.base)] if checkout else [])]
+            folders += sorted(checkout.other_folders)
+        ours = [workspace, cache_folder.resolve(), *([checkout.base] if checkout else [])]
         exempt = [*map(str, ours), str(cache_folder), *environment]
-        folders = [*self.originals, *self._git_folders()]
-        self.request: Json = {
+        # Libraries keep files of their own in these, whatever the project links to.
+        home_and_temporary = str(Path.home()), tempfile.gettempdir()
+        self._request: Json = {
             "base": str(workspace / "copy"),
-            "checkout": checkout.base if checkout else "",
-            "folders": list(map(str, _outermost(folders))),
+            "checkout": str(checkout.base) if checkout else "",
+            "drive": self.top.drive,
+            "folders": dict.fromkeys(map(str, _outermost(folders)), True),
+            "never diverted": [str(workspace), *map(os.path.realpath, home_and_temporary)],
             "exempt": sorted({*exempt, *map(os.path.realpath, exempt)}),
             "left out": list(map(str, ours)),
             "installed": installed,
-            "linked": sorted(map(str, linked - others)),
+            "protected": [],
             # The checkout's repository borrows the objects of the real one.
             "read in place": [f"{self.top}/.git/"] if checkout else [],
             "gone packages": self._gone_packages(),
         }
-        self.mirror = Mirror(self.request)
+        self.mirror = Mirror(self._request)
         self.places = self.mirror.places
         self.folder = self.place(real_folder)
         """Where the kernel starts."""
+        for copied in self.places.folders:
+            make_place_for(copied, self.places)
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._link_neighbours()
+
+    def request(self) -> Json:
+        """Describe the copy to the agent. Call this when all that is known has been put in."""
+        grown = {"folders": self.places.folders, "protected": sorted(self.places.protected)}
+        return self._request | grown
+
+    def originals(self) -> list[Path]:
+        """Return the real folders that are copied, other than git's own."""
+        folders = _outermost([Path(folder) for folder in self.places.folders])
+        return [folder for folder in folders if folder not in self._git_folders]
+
+    def take_over(self, ledger: Json) -> None:
+        """Learn what the tracer, if there was one, put into the copy during the run."""
+        self.mirror.copied |= ledger.get("copied", {})
+        self.mirror.folder_links += ledger.get("folder links", [])
+        for folder, is_diverted in ledger.get("copied folders", {}).items():
+            self.places.add_folder(folder, is_diverted)
+        if self.checkout:  # What the run wrote through a link must be found through it later.
+            for link in self.mirror.folder_links:
+                self.checkout.relink(Path(link))
 
     def place(self, real: Path) -> Path:
         return Path(self.places.place(str(real)))
 
     def origin(self, place: str) -> str:
         """Return the path, in the working tree or the checkout, that one in the copy stands for."""
-        real = self.places.real(place) or os.sep
-        return in_folder(self._checkout.base, real) if self._checkout else real
+        real = self.places.real(place)
+        return str(self.checkout.place(Path(real))) if self.checkout else real
 
     def put(self, file: Path, content: Path) -> None:
         """Give a file of the project the content that it had in an earlier notebook's copy."""
-        place = self.place(self._real(file.resolve()))
-        if self.places.is_in_copy(str(place)) and content.is_file():
-            place.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(content, place)
-            self.mirror.copied[str(place)] = signature(str(file)), signature(str(place))
+        if not content.is_file():
+            return
+        real = self._real(file.resolve())
+        place = self.place(real)
+        if not self.places.is_in_copy(str(place)):  # That notebook reached it through a link.
+            self._add_nearest_folder(real)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(content, place)
+        self.mirror.copied[str(place)] = signature(str(file)), signature(str(place))
 
     def variables(self) -> dict[str, str | None]:
         """Return the corrections to the kernel's environment. None removes a variable.
@@ -128,46 +154,30 @@ class WorkingCopy:
 
     def _real(self, path: Path) -> Path:
         """Return the working tree's counterpart of a path that may lie in the checkout."""
-        if self._checkout and path.is_relative_to(self._checkout.base):
-            return Path(self.top.anchor, path.relative_to(self._checkout.base))
-        return path
+        return self.checkout.real(path) if self.checkout else path
 
-    def _git_folders(self) -> list[Path]:
+    def _add_nearest_folder(self, file: Path) -> None:
+        folder = next(str(above) for above in file.parents if above.is_dir())
+        self.mirror.add_folder(folder, self.mirror.may_divert(folder))
+
+    def _find_git_folders(self) -> list[Path]:
         """A linked work tree or a submodule keeps its repository outside itself."""
         dot_git = self.top / ".git"
-        if self._checkout or not (dot_git.is_file() or dot_git.is_symlink()):
+        if self.checkout or not (dot_git.is_file() or dot_git.is_symlink()):
             return []
         common = git.ask(self.top, "rev-parse", "--git-common-dir")
         return [(self.top / common).resolve()] if common else []
 
     def _gone_packages(self) -> dict[str, str]:
         """Find the packages that only the other commit has. No editable install knows of them."""
-        if not self._checkout:
+        if not self.checkout:
             return {}
         found = {}
         for pattern in ("*/__init__.py", "src/*/__init__.py"):
-            for file in map(self._real, self._checkout.folder.glob(pattern)):
+            for file in map(self._real, self.checkout.folder.glob(pattern)):
                 if not file.exists():
                     found[file.parent.name] = str(file)
         return found
-
-    def _link_neighbours(self) -> None:
-        """Link what lies beside the project, so that "../data" leads where it always does."""
-        copied = [Path(folder) for folder in self.places.folders]
-        above = {parent for folder in copied for parent in folder.parents}
-        for folder in (*above, *copied):
-            self.place(folder).mkdir(parents=True, exist_ok=True)
-        for folder in above:
-            for real in (folder / name for name in listing(str(folder)) or []):
-                # Through a link, git would change a repository that lies around the project.
-                if real not in above and real not in copied and ".git" not in real.parts:
-                    make_link(self._neighbour(real), str(self.place(real)))
-
-    def _neighbour(self, real: Path) -> str:
-        """A neighbour that is a link to the project must lead to the copy."""
-        if real.is_symlink():
-            return self.places.in_copy(os.path.realpath(real)) or str(real)
-        return str(real)
 
     def _in_full_copy(self, text: str) -> str:
         place = Path(text).is_absolute() and self.places.in_copy(os.path.realpath(text))

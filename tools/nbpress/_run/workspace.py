@@ -51,7 +51,7 @@ class Workspace:
         self._copy = None
         if job.needs_copy:
             self._copy = self._make_copy(libraries, is_full=not request["trace"])
-            request["copy"] = self._copy.request | {"lends": way == "lending"}
+            request["copy"] = self._copy.request() | {"lends": way == "lending"}
             self.folder = self._copy.folder
             self.variables = self._copy.variables()
         self.is_traced = bool(request["trace"])
@@ -77,7 +77,7 @@ class Workspace:
         """Take the copy's location out of the paths in a JSON value."""
         drives = {self._copy.places.base: self._root.drive} if self._copy else {}
         if checkout := self._job.checkout:
-            drives[checkout.base] = Path(checkout.top).drive
+            drives[str(checkout.base)] = checkout.top.drive
         for base, drive in drives.items():
             # Windows paths are also shown with slashes, and by `repr` with doubled backslashes.
             for spelling in {base, base.replace("\\", "/"), base.replace("\\", "\\\\")}:
@@ -87,27 +87,37 @@ class Workspace:
 
     def conclude(self, report: Json, has_failed: bool) -> Observations | None:
         """Call this once the run's processes are gone."""
-        job, copy = self._job, self._copy
-        ledger = read_ledger(self.path, report) if _is_watched(job) else {}
+        ledger = read_ledger(self.path, report) if _is_watched(self._job) else {}
         if ledger is None:
             return None
-        moved, withheld, kept = list[str](), list[str](), dict[str, str]()
-        if copy:
-            copy.mirror.copied |= ledger.get("copied", {})
-        if copy and not has_failed:
-            products = Products(copy, self._cache_folder)
-            if job.shares_files and not job.is_repeat:
-                moved, withheld = products.hand_back(_replaceable(job))
-            if job.runs_in_copy and job.is_awaited:
-                kept = dict(products.remaining(job.keeps_files))
+        moved: list[str] = []
+        withheld: list[str] = []
+        kept: dict[str, str] = {}
+        if self._copy:
+            self._copy.take_over(ledger)
+            if not has_failed:
+                products = Products(self._copy, self._cache_folder)
+                moved, withheld = self._hand_back(products)
+                kept = self._keep_for_later_notebooks(products)
         if not ledger:
             return None
         seen = gather(self.path, ledger, report["modules"], self._to_real)
-        if copy:
-            copy.correct(seen, self._to_real)
-        seen.handed_back, seen.withheld = (list(map(self._to_real, f)) for f in (moved, withheld))
-        seen.kept = {self._to_real(path): text for path, text in kept.items()}
+        if self._copy:
+            self._copy.correct(seen, self._to_real)
+        seen.handed_back = [self._to_real(path) for path in moved]
+        seen.withheld = [self._to_real(path) for path in withheld]
+        seen.kept = {self._to_real(path): digest for path, digest in kept.items()}
         return seen
+
+    def _hand_back(self, products: Products) -> tuple[list[str], list[str]]:
+        if not self._job.shares_files or self._job.is_repeat:
+            return [], []
+        return products.hand_back(_replaceable(self._job))
+
+    def _keep_for_later_notebooks(self, products: Products) -> dict[str, str]:
+        if not self._job.runs_in_copy or not self._job.is_awaited:
+            return {}
+        return dict(products.remaining(self._job.keeps_files))
 
     def _make_copy(self, libraries: Libraries, is_full: bool) -> WorkingCopy:
         job, root = self._job, self._root

@@ -27,11 +27,11 @@ from nbpress._commands.diff.sides import RunnableProject
 from nbpress._project import settings
 from nbpress._project.project import Project
 from nbpress._project.source import Source
-from nbpress._run.checkout import Checkout, share, unfold_links_to
+from nbpress._run.checkout import Checkout, share
 from nbpress._run.job import Result
-from nbpress._run.linked import links_out_of
 
 _SUBMODULE_MODE = "160000"
+_LINK_MODE = "120000"
 # Each of these would make git write to the real repository, or leave files out.
 _PLAIN_CHECKOUT = [
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
@@ -64,11 +64,13 @@ def merge_base(ref: str, commit: str, top: Path) -> str:
 class OldTree:
     def __init__(self, top: Path, commit: str, scratch: Path) -> None:
         self.top, self.commit = top, commit
-        self.checkout = Checkout(str(scratch), str(top))
+        self.checkout = Checkout(scratch, top)
         self.changed: set[Path] = set()
         """The real path of each file in which the working tree differs from the commit."""
         self.computed_elsewhere: set[Path] = set()
         """What the new side made from those outside the repository, other than by a download."""
+        self._links: list[Path] = []
+        """The links that git names. Any other is relinked once a run is seen to use it."""
         try:
             self._check_out(top, commit)
         except OSError as error:  # Exit status 1 would say that outputs differ.
@@ -79,23 +81,11 @@ class OldTree:
             for name in listing(str(folder)) or []:
                 if not top.is_relative_to(folder / name):
                     make_link(str(folder / name), str(self.place(folder / name)))
-        self._relink_outside_data()
-
-    def _relink_outside_data(self) -> None:
-        """Lead each link that leaves the repository to the checkout's version of its target."""
-        links = {self.place(link): target for link, target in links_out_of(self.top).items()}
-        links |= links_out_of(self.checkout.folder.resolve())
-        for link, target in links.items():
-            if target.is_relative_to(self.top) or link.resolve() != target:
-                continue  # It is an ignored file, or only the working tree has this link.
-            self.checkout.linked.add(target)
-            unfold_links_to(link, self.checkout.base)
-            link.unlink()
-            if not make_link(os.path.relpath(self.place(target), link.parent), str(link)):
-                share(target, link)
+        for link in self._links:
+            self.checkout.relink(link)
 
     def place(self, real: Path) -> Path:
-        return Path(self.checkout.base, *real.parts[1:])
+        return self.checkout.place(real)
 
     def project(self, current: Project) -> Project:
         """Return the commit's project, which shares the cache of the `current` one."""
@@ -141,7 +131,9 @@ class OldTree:
         for entry in tree.split("\0")[:-1]:
             facts, _, name = entry.partition("\t")
             mode, _, pinned, size = facts.split()
-            if mode != _SUBMODULE_MODE:
+            if mode == _LINK_MODE:
+                self._links.append(repository / name)
+            elif mode != _SUBMODULE_MODE:
                 if int(size) in _LFS_POINTER_BYTES:
                     self._replace_lfs_pointer(repository / name, objects.with_name("lfs"))
             elif (repository / name / ".git").exists():
@@ -186,6 +178,8 @@ class OldTree:
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
             share(real, place)
+            if real.is_symlink():
+                self._links.append(real)
         # Nor can a commit hold an empty folder, such as one that awaits a notebook's results.
         for name in git.listed_files(repository, "--others", "--exclude-standard", "--directory"):
             for folder, folders, files in os.walk(repository / name):
@@ -197,6 +191,7 @@ class OldTree:
         """Unshare what the new side made from a changed file: the old side might just load it."""
         root, changed, known = new.project.root, set(self.changed), 0
         downloaded: set[Path] = set()
+        self._relink_paths_of(new)
         while len(changed) > known:  # A notebook may read what another made, and so on.
             known = len(changed)
             for found in new.surveys.values():
@@ -211,12 +206,21 @@ class OldTree:
             if real.name.endswith(EXTENSION_SUFFIXES[0]):
                 continue  # An editable install rebuilt it. The check of the old side says so.
             if place.exists() and place.samefile(real):
-                unfold_links_to(place, self.checkout.base)
+                self.checkout.unfold_links_to(place)
                 place.unlink()
             if not real.is_relative_to(self.top):
                 place.parent.mkdir(parents=True, exist_ok=True)
                 self.checkout.other_folders.add(real.parent)
                 self.computed_elsewhere |= {real} - downloaded
+
+    def _relink_paths_of(self, new: RunnableProject) -> None:
+        """Or the cache would find the new side's results through a link, on the old side too."""
+        names: set[str] = set()
+        for found in new.surveys.values():
+            for _, result in found.results:
+                names.update(result.used, result.used_outside, result.made)
+        for name in names:
+            self.checkout.relink(absolute(new.project.root / name))
 
     def _note_changes(self, repository: Path, commit: str) -> None:
         # Unlike `git diff`, this never refreshes the index, and so also lists touched files.

@@ -41,7 +41,6 @@ from nbpress._run.cache.inheritance import Inheritance
 from nbpress._run.cache.inputs.kinds import KINDS, changes
 from nbpress._run.cache.inputs.present import Present
 from nbpress._run.cache.inputs.version import renumbering
-from nbpress._run.checkout import copy_past_links
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.order import prerequisites
@@ -305,8 +304,8 @@ class Cache:
             source = next((path for path in sources if file_digest(path) == content), None)
             if not source:
                 yield f"{name}, which it writes, is missing or changed"
-            elif source != place:
-                copy_past_links(source, place, str(now.root))
+            elif source != place and job.checkout:
+                job.checkout.put(source, place)
 
 
 def is_judged(job: Job, step: Step) -> bool:
