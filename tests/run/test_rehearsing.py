@@ -7,7 +7,10 @@ import sys
 import nbformat
 import pytest
 
+from nbpress._base.errors import ProjectError
 from nbpress._commands import run
+from nbpress._commands.pytest.runner import Runner
+from nbpress._commands.pytest.xdist_locks import Turns
 from nbpress._page.survey import survey
 from nbpress._project.project import Project
 from nbpress._run.errors import judge
@@ -190,9 +193,9 @@ def test_what_did_not_run_is_skipped_and_counted(site):
     site.write("nbpress.toml", site.read("nbpress.toml") + more)
     text = run_pytest(site, expect=1)
     assert " 3 skipped" in text
-    assert "docs/recorded.ipynb:1: recorded, with no rehearsal (to test it, add `rehearse" in text
+    assert "docs/recorded.ipynb:1: recorded, with no test (to test it, add `rehearse" in text
     assert "pytest.skip was called: no key" in text
-    reasons = "1 ended by pytest.skip, 1 with no code, 1 recorded, with no rehearsal"
+    reasons = "1 ended by pytest.skip, 1 with no code, 1 recorded, with no test"
     assert f"nbpress tested 0 of 3 notebooks; not run: {reasons}" in text
     assert "Nothing tests the code of 1 recorded" in site.call("check").stdout
 
@@ -203,7 +206,7 @@ def test_outside_a_rehearsal_an_error_names_our_marker(site):
     assert "so mark it `# nbpress: skip`" in site.call("run", expect=1).stderr
     entry(site, "rehearse = {}", mode="none")
     site.write("docs/a.ipynb", notebook(code("1 / 0", ["nbval-skip"]), code("1")))
-    partly = "1 of them with cells that are not rehearsed"
+    partly = "1 of them with cells that no test runs"
     assert f"1 notebook passed, {partly}" in site.call("run").stdout
     assert f"tested 1 of 1 notebook, {partly}" in run_pytest(site)
 
@@ -312,3 +315,28 @@ def test_a_notice_of_divergence_does_not_show_a_removed_output(site, tag):
     site.build()
     assert "a step whose output is not shown now gives another result" in words(site.body("a"))
     assert "hidden-value" not in site.body("a")
+
+
+def test_the_conventions_of_papermill_and_nbval(site):
+    entry(site, "rehearse = {}", "parameters = { steps = 3 }")
+    cells = code("steps = 100", ["parameters"]), code("steps = 50", ["injected-parameters"])
+    assert rehearsal_code(site, *cells, code("## NBVAL_SKIP\n1 / 0"), code("steps")) == [
+        ["steps = 100", "steps = 50", "steps = 3", "steps"]
+    ]
+
+
+@pytest.mark.parametrize(("own", "limit"), [(900, 900), (0.5, 0.5), (-1, 86400), (None, 86400)])
+def test_a_notebooks_own_time_limit_wins_as_in_nbmake(site, own, limit):
+    entry(site, "rehearse = {}", "timeout = 30")
+    site.write("docs/a.ipynb", notebook(code("1"), execution={"timeout": own}))
+    project = Project.find(site.root)
+    (job,) = survey(project.sources[0], project).jobs(project.settings)
+    assert job.timeout == limit
+
+
+def test_pytest_fails_like_the_build_if_a_cell_of_the_page_skips(site):
+    site.write("docs/a.ipynb", notebook(code("import pytest\npytest.skip('no key')")))
+    project = Project.find(site.root)
+    runner = Runner(project, Turns(site.root, "gw0", 1), site.root)
+    with pytest.raises(ProjectError, match="no key; a page cannot end here"):
+        runner.test(project.sources[0])

@@ -38,6 +38,7 @@ def test_it_covers_the_scripts_that_sphinx_gallery_runs(folder, init):
     for name in ("plot_ignored", "no_header/plot_c"):
         folder.write(f"examples/{name}.py", SCRIPT)
     init("--test", "--write")
+    assert folder.read("docs/conf.py") == GALLERY  # nbsphinx would add a script to every page.
     folder.write("examples/part/plot_later.py", SCRIPT)
     names = ("part/plot_b", "part/plot_later", "plot_a")
     assert modes(folder) == {f"examples/{name}.py": "none" for name in names}

@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
         tested = counted(sum(not found.why_untested for found in surveys), "notebook")
         print(f"`check` runs no code; `nbpress run` would test {tested}.")
         if idle := count_untested(found.why_untested for found in surveys if found.lacks_rehearsal):
-            print(f"Nothing tests the code of {idle}: {HOW_TO_TEST}.")
+            print(f"Nothing tests the code of {idle}. To test one, {HOW_TO_TEST}.")
         print(f"{counted(len(sources), 'notebook')} checked, no problems")
     return 0
 

@@ -13,6 +13,7 @@ from nbpress._page.survey import Survey, raise_any, survey
 from nbpress._page.verdict import (
     HOW_TO_TEST,
     NOTHING_TESTED,
+    PARTLY_TESTED,
     Verdict,
     count_untested,
     name_not_compared,
@@ -98,7 +99,7 @@ def _summary(passing: list[Verdict], failed: int) -> str:
         return f"no notebook ran: {untested or 'there are none to run'}"
     summary = f"{counted(len(tested), 'notebook')} passed"
     if partly := sum(verdict.is_partly_tested for verdict in tested):
-        summary += f", {partly} of them with cells that are not rehearsed"
+        summary += f", {partly} of them {PARTLY_TESTED}"
     if diverged := sum(verdict.state == "changed" for verdict in tested):
         summary += f", {diverged} of them with outputs that have diverged"
     if excused := sum(verdict.excused for verdict in tested):

@@ -30,15 +30,18 @@ def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
 def no_notebook(project: Project) -> Problem:
     """Give the likely reason why the project has no notebook."""
     cause = f"no notebook was found in {project.docs}, so nothing was checked"
-    if project.all_sources and not project.conf_mentions("gen_gallery"):
-        cause = f"every notebook in {project.docs} is left out, so nothing was checked"
-        return Problem("", cause, 'look at "exclude" in the settings, and at exclude_patterns')
     if project.conf_mentions("gen_gallery"):
         cure = "to test the scripts of sphinx-gallery, run `nbpress init --test --write`"
         return Problem("", cause, cure)
+    others = "`nbpress init --test --write` sets up tests for notebooks outside the docs"
+    if project.all_sources:
+        cause = f"every notebook in {project.docs} is left out, so nothing was checked"
+        cure = f'look at "exclude" in the settings, and at exclude_patterns; {others}'
+        return Problem("", cause, cure)
     outside = (path for path in globs.walk(project.root) if path.suffix == ".ipynb")
     if not (names := sorted(map(project.name, outside))):
-        return Problem("", cause, 'if the docs are elsewhere, name their folder in "docs"')
+        cure = f'if the docs are elsewhere, name their folder in "docs"; {others}'
+        return Problem("", cause, cure)
     glob = posixpath.join(posixpath.dirname(names[0]), "*.ipynb")
     cure = (
         f"to test {first_few(names, 1)} in place, run `nbpress init --test --write`; "

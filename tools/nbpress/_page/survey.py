@@ -112,7 +112,7 @@ class Survey:
         if policy.is_idle:
             return f'with mode = "{policy.mode}"'
         if self.plan.segments:
-            return "recorded, with no rehearsal"
+            return "recorded, with no test"
         markers = (step.markers for step in self.plan.steps)
         is_marked = any(each.skip or each.nbval_skip or each.no_rehearse for each in markers)
         return "with all code left out by markers" if is_marked else "with no code"

@@ -26,10 +26,11 @@ Stops = Literal["everything", "tests", "nothing"]
 """Which commands a problem fails. The "tests" are `nbpress run` and pytest."""
 
 HOW_TO_TEST = (
-    "add `rehearse = {}` to the [[policy]] entry, or run `nbpress init --test --write`, "
-    'which sets up tests for all "saved" and "none" notebooks'
+    "add `rehearse = {}` to its [[policy]] entry in the settings, or run "
+    '`nbpress init --test --write`, which sets up tests for all "saved" and "none" notebooks'
 )
 NOT_REHEARSED = "not rehearsed"
+PARTLY_TESTED = "with cells that no test runs"
 NO_OUTPUTS = "no saved outputs, so only an error fails; `nbpress diff main` compares results"
 NOT_RUN_HERE = "not run by this command"
 SERVER_FAILED = "a server failed, so an earlier run stands in"
@@ -39,6 +40,8 @@ NOTHING_TESTED = Problem(
     f'to test one in the mode "saved", "none" or "recorded", {HOW_TO_TEST}',
 )
 _MOST_NAMED = 20
+_MOST_WITHOUT_OUTPUTS = 3
+"""Fewer, since a whole gallery has this reason in every run."""
 
 
 @dataclass(frozen=True)
@@ -239,8 +242,9 @@ def name_not_compared(notebooks: Iterable[Mapping[str, str]]) -> list[str]:
             by_reason[reason].append(place)
     lines = []
     for reason, named in by_reason.items():
-        line = f"not compared ({reason}): {'; '.join(named[:_MOST_NAMED])}"
-        if len(named) > _MOST_NAMED:
-            line += f"; and {len(named) - _MOST_NAMED} more, which `nbpress status --all` names"
+        most = _MOST_WITHOUT_OUTPUTS if reason == NO_OUTPUTS else _MOST_NAMED
+        line = f"not compared ({reason}): {'; '.join(named[:most])}"
+        if len(named) > most:
+            line += f"; and {len(named) - most} more, which `nbpress status --all` names"
         lines.append(line)
     return lines

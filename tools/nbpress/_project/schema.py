@@ -19,6 +19,8 @@ Pattern = NewType("Pattern", str)
 Parameter = NewType("Parameter", object)
 """Any value that Python can spell as a literal."""
 
+NO_LIMIT = 24 * 60 * 60
+"""Stands for a timeout that was switched off, which nbpress does not offer."""
 HIDE_ACCELERATORS = {"JAX_PLATFORMS": "cpu", "CUDA_VISIBLE_DEVICES": "", "PJRT_DEVICE": "CPU"}
 
 

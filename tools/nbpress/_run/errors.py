@@ -22,7 +22,7 @@ _PROGRESS_BAR = re.compile(r"^.{0,500}?\d\w* \[\d[\d:]{4,8}(?:<[\d:?]+)?, [^\]\n
 
 
 class Skip(Problem):
-    """A cell called `pytest.skip`. That ends a test or a rehearsal without failing it."""
+    """A cell called `pytest.skip`. That ends a rehearsal without failing it, and fails a run."""
 
 
 def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) -> Problem | None:
@@ -30,7 +30,7 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     error, markers = first_error(outputs) if has_raised else None, step.markers
     where = " in rehearsal" if job.purpose == "rehearsal" else ""
     if error and error["ename"] == "Skipped" and not step.markers.must_raise:
-        cure = "" if where else "to leave the cell out, mark it `# nbpress: skip`"
+        cure = "" if where else "a page cannot end here, so mark the cell `# nbpress: skip`"
         return Skip(job.notebook, f"pytest.skip was called: {error['evalue']}", cure, step.number)
     if error and not job.allows_error(step):
         cause, shown = f"{error['ename']} was raised{where}", traceback_text(error)

@@ -11,7 +11,7 @@ from typing import Literal
 from nbpress._base import globs
 from nbpress._base.errors import Problem
 from nbpress._base.files import Json
-from nbpress._project.schema import Hardware, Policy, Settings
+from nbpress._project.schema import NO_LIMIT, Hardware, Policy, Settings
 from nbpress._run.checkout import Checkout
 from nbpress._run.observations import Observations
 from nbpress._run.plan import Plan, Segment, Step
@@ -270,8 +270,10 @@ def _with_nbmake_options(plan: Plan) -> Policy:
         case {"execution": {"allow_errors": True}} if isinstance(policy.rehearse, dict):
             policy = dataclasses.replace(policy, allow_errors=True)
     match plan.notebook.metadata:
-        case {"execution": {"timeout": int(seconds)}} if seconds > 0 and not policy.timeout:
+        case {"execution": {"timeout": int(seconds) | float(seconds)}} if 0 < seconds < NO_LIMIT:
             policy = dataclasses.replace(policy, timeout=seconds)
+        case {"execution": {"timeout": int() | float() | None}}:
+            policy = dataclasses.replace(policy, timeout=NO_LIMIT)
     return policy
 
 

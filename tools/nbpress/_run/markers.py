@@ -14,7 +14,7 @@ _PLAIN = {
     "no-rehearse": "no-rehearse",
     "varies": "varies",
 }
-_NBVAL_COMMENT = re.compile(r"^[ \t]*#[ \t]*((?:NBVAL|PYTEST_VALIDATE)_\w+)[ \t]*$", re.MULTILINE)
+_NBVAL_COMMENT = re.compile(r"^[ \t]*#+[ \t]*((?:NBVAL|PYTEST_VALIDATE)_\w+)[ \t]*$", re.MULTILINE)
 _STRING_OR_COMMENT = re.compile(
     r'''"""(?:\\.|[^\\])*?(?:"""|\Z)|\'\'\'(?:\\.|[^\\])*?(?:\'\'\'|\Z)'''
     r"""|"(?:\\.|[^\\"\n])*+"?|'(?:\\.|[^\\'\n])*+'?"""

@@ -30,14 +30,20 @@ def check_parameters(parameters: Mapping[str, object], notebook: Notebook) -> No
 def code_after(cells: Sequence[Cell], parameters: Mapping[str, object]) -> dict[int, str]:
     """Return what to run after each of one kernel's cells, by the cell's number."""
     lines = {cell.number: list(_nbmake_lines(cell)) for cell in cells}
-    tagged = [cell for cell in cells if "parameters" in cell.tags]
     for name, value in parameters.items():
-        # A value follows the first cell tagged "parameters", or else the first that assigns it.
-        for cell in tagged or cells:
-            if tagged or name in _assigned(cell):
-                lines[cell.number].append(f"{name} = {value!r}")
-                break
+        if cell := _cell_to_follow(name, cells):
+            lines[cell.number].append(f"{name} = {value!r}")
     return {number: "\n".join(code) for number, code in lines.items() if code}
+
+
+def _cell_to_follow(name: str, cells: Sequence[Cell]) -> Cell | None:
+    """Return the cell after which a parameter gets its value."""
+    # papermill leaves the values of its last run in a cell of their own, below the defaults.
+    for tag in ("injected-parameters", "parameters"):
+        for cell in cells:
+            if tag in cell.tags:
+                return cell
+    return next((cell for cell in cells if name in _assigned(cell)), None)
 
 
 def _nbmake_lines(cell: Cell) -> Iterator[str]:

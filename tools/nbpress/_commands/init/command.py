@@ -139,6 +139,12 @@ def _adopt(
             proposal.obstacles += error.problems
         else:
             _finish(migration.project(), settings, proposal, options, view)
+    if migration.has_nothing_to_render and proposal.has_outside:
+        proposal.is_switching = False
+        cause = "it stays as it is, since tests do not need the extension"
+        cure = 'to publish notebooks later, add "nbpress" to its extensions'
+        proposal.chores.append(Problem(editor.file.name, cause, cure))
+        return
     proposal.change(editor.file, editor.edited)
     proposal.chores += unmet_requirements(root, docs)
     if proposal.is_switching and not proposal.obstacles:
@@ -181,6 +187,7 @@ def _finish(
         try:
             outside = Untested(Project(settings.located, proposal.docs), view)
             proposal.outside = outside.in_words()
+            proposal.has_outside = bool(proposal.outside) or outside.has_tested_ones
             if options.test:
                 rehearse_pages(settings)
                 outside.add_entries(settings)

@@ -13,7 +13,7 @@ from nbpress._base.errors import Problem, ProjectError, counted, first_few
 from nbpress._commands.init import old_pages, unseen
 from nbpress._commands.init.ask_sphinx import SphinxView
 from nbpress._commands.init.conf_edits import ConfEditor
-from nbpress._commands.init.old_build import NO_LIMIT, NoRenderer, custom_formats, old_build
+from nbpress._commands.init.old_build import NoRenderer, custom_formats, old_build
 from nbpress._commands.init.old_pages import OldPage, notebooks_that_ran
 from nbpress._commands.init.policy import PolicyWriter, escaped, text_globs, tree_glob
 from nbpress._commands.init.proposal import Proposal, SettingsFile
@@ -24,6 +24,7 @@ from nbpress._page.resolve import link_problems
 from nbpress._project import disagreements
 from nbpress._project.copies import match_copies
 from nbpress._project.project import CONF_DEFAULTS, Project
+from nbpress._project.schema import NO_LIMIT
 from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE
 from nbpress._project.source import Source
 
@@ -45,6 +46,8 @@ class Migration:
         self._settings = settings
         self._proposal = proposal
         self._conf_name = editor.file.name
+        self.has_nothing_to_render = False
+        """The site has neither a renderer of notebooks nor a notebook. `switch` finds that out."""
         self._files_read = set(view.documents.values())
         self._scripts = Scripts(proposal.root)
         self._old = old_build(view, self._scripts.may_fail_on_warnings)
@@ -81,7 +84,8 @@ class Migration:
         self._check_nothing_is_unseen(pages, elsewhere)
         self._keep_it_building(pages)
         # With no renderer and no notebook, the first one is yet to be written, and may run.
-        if pages or not isinstance(self._old, NoRenderer):
+        self.has_nothing_to_render = not pages and isinstance(self._old, NoRenderer)
+        if not self.has_nothing_to_render:
             self._write_policy(pages, elsewhere)
         if self._old.renderer == "nbsphinx":
             self._settings.set_default("lint", {"stock_nbsphinx": False})

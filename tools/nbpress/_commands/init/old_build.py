@@ -14,10 +14,8 @@ from nbpress._commands.init.ask_sphinx import SphinxView
 from nbpress._notebook.model import Cell, Notebook
 from nbpress._notebook.pairing import header_of
 from nbpress._project.project import CONF_DEFAULTS
-from nbpress._project.schema import Mode, Renderer, Settings
+from nbpress._project.schema import NO_LIMIT, Mode, Renderer, Settings
 
-NO_LIMIT = 24 * 60 * 60
-"""Stands for a timeout that was switched off, which nbpress does not offer."""
 _NAME_THE_KERNEL = "name the kernel in each notebook's kernelspec"
 _NOT_SET = "--unset--"
 """The value that MyST-NB gives to the older name of a setting."""

@@ -43,6 +43,8 @@ class Proposal:
     """How many notebooks nothing will run."""
     outside: list[str] = field(default_factory=list)
     """In words, the scripts and notebooks that are no pages, and that no entry named so far."""
+    has_outside: bool = False
+    """Whether there are any such, named or not."""
 
     def change(self, old: TextFile | None, new: TextFile) -> None:
         if new != old:

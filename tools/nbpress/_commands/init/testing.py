@@ -15,14 +15,13 @@ from nbpress._base.errors import ProjectError, counted, first_few
 from nbpress._base.files import Json, absolute, relative
 from nbpress._commands.init import unseen
 from nbpress._commands.init.ask_sphinx import SphinxView
-from nbpress._commands.init.old_build import NO_LIMIT
 from nbpress._commands.init.policy import escaped, tree_glob
 from nbpress._commands.init.proposal import PolicyEntry, SettingsFile
 from nbpress._notebook.pairing import Pair
 from nbpress._notebook.read import read_notebook
 from nbpress._project.outside import has_gallery_header
 from nbpress._project.project import Project
-from nbpress._project.schema import Mode, Policy
+from nbpress._project.schema import NO_LIMIT, Mode, Policy
 
 _FIXTURE_FOLDERS = {"test", "tests", "testing"}
 _ABOUT_SCRIPTS = "The scripts that sphinx-gallery runs. It has no time limit, and makes the pages."
@@ -36,6 +35,7 @@ class Untested:
         """`project` is the real one, as the commands see it."""
         self._project = project
         self._known = {path.resolve() for source in project.all_sources for path in source.files}
+        self.has_tested_ones = any(not source.is_page for source in project.all_sources)
         self._unignored = set(git.unignored_files(project.root) or ())
 
         self._scripts: list[str] = []

@@ -16,7 +16,7 @@ from nbpress._base.errors import ProjectError, counted
 from nbpress._commands.pytest.runner import NotRun, Runner
 from nbpress._commands.pytest.xdist_locks import Turns
 from nbpress._page.notices import no_notebook
-from nbpress._page.verdict import NOTHING_TESTED, count_untested, name_not_compared
+from nbpress._page.verdict import NOTHING_TESTED, PARTLY_TESTED, count_untested, name_not_compared
 from nbpress._project.project import Project
 from nbpress._project.source import Source
 from nbpress._run import resources
@@ -144,7 +144,7 @@ class Collector:
             terminalreporter.line(line)
         line = f"nbpress tested {len(tested)} of {counted(total, 'notebook')}"
         if partly := sum(_PARTLY_RUN in each for each in tested):
-            line += f", {partly} of them with cells that are not rehearsed"
+            line += f", {partly} of them {PARTLY_TESTED}"
         if reasons:
             line += f"; not run: {count_untested(reasons)}"
         terminalreporter.line(line, yellow=not tested, bold=not tested)

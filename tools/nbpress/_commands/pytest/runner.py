@@ -22,7 +22,6 @@ from nbpress._page.survey import SKIPPED, Survey, raise_any, survey
 from nbpress._page.verdict import HOW_TO_TEST, verdict_of
 from nbpress._project.project import Project
 from nbpress._project.source import Source
-from nbpress._run.errors import Skip
 from nbpress._run.order import prerequisites, with_prerequisites
 from nbpress._run.progress import Progress
 from nbpress._run.scheduler import Scheduler
@@ -94,9 +93,9 @@ class Runner:
                 (found,) = self._execute([source], print)
         self._tested.add(source.name)
         verdict = verdict_of(found)
-        raise_any(problem for problem in verdict.test_errors if not isinstance(problem, Skip))
-        if skips := found.skips + found.failures:
-            raise NotRun(SKIPPED, str(skips[0]), holds_up_others=True)
+        raise_any(verdict.test_errors)
+        if found.skips:
+            raise NotRun(SKIPPED, str(found.skips[0]), holds_up_others=True)
         notices = [str(problem) for problem in (*verdict.test_notices, *found.secrets)]
         if verdict.state == "not checked":
             raise _not_run(verdict.why_untested, source, found.lacks_rehearsal, notices)
