@@ -2,23 +2,24 @@ import random
 
 import pytest
 
-from nbpress._run.markers import MarkerReader, Markers, WrongMarker
+from nbpress._run.markers import MarkerReader, WrongMarker
+from nbpress._run.step import Step
 
 READER = MarkerReader(["cpu", "gpu", "tpu", "big-gpu"])
 EQUIVALENTS = [
-    ("needs tpu", "needs-tpu", Markers(needs="tpu")),
-    ("needs big-gpu only", "needs-big-gpu-only", Markers(needs="big-gpu", only=True)),
-    ("switch cpu", "switch-cpu", Markers(switch="cpu")),
-    ("skip", "skip-execution", Markers(skip=True)),
-    ("raises", "must-raise", Markers(must_raise=True)),
-    ("no-rehearse", "no-rehearse", Markers(no_rehearse=True)),
+    ("needs tpu", "needs-tpu", {"needs": "tpu"}),
+    ("needs big-gpu only", "needs-big-gpu-only", {"needs": "big-gpu", "only": True}),
+    ("switch cpu", "switch-cpu", {"switch": "cpu"}),
+    ("skip", "skip-execution", {"skip": True}),
+    ("raises", "must-raise", {"must_raise": True}),
+    ("no-rehearse", "no-rehearse", {"no_rehearse": True}),
 ]
 
 
 @pytest.mark.parametrize(("comment", "tag", "meaning"), EQUIVALENTS)
 def test_comment_and_tag_mean_the_same(comment, tag, meaning):
-    assert READER.read(f"# nbpress: {comment}\nx = 1", []) == ("x = 1", meaning)
-    assert READER.read("x = 1", [tag]) == ("x = 1", meaning)
+    assert READER.read(1, f"# nbpress: {comment}\nx = 1", []) == Step(1, "x = 1", **meaning)
+    assert READER.read(1, "x = 1", [tag]) == Step(1, "x = 1", **meaning)
 
 
 def test_case_spacing_and_position_do_not_matter():
@@ -31,7 +32,7 @@ def test_case_spacing_and_position_do_not_matter():
         lines = ["a = '#'", "%time b = 2", 'c = """x"""']
         marked = list(lines)
         marked.insert(rng.randint(0, 3), typed)
-        assert READER.read("\n".join(marked), []) == ("\n".join(lines), meaning)
+        assert READER.read(1, "\n".join(marked), []) == Step(1, "\n".join(lines), **meaning)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,7 @@ def test_case_spacing_and_position_do_not_matter():
     ],
 )
 def test_lookalikes_are_left_alone(source):
-    assert READER.read(source, ["needs-review", "hide-input"]) == (source, Markers())
+    assert READER.read(1, source, ["needs-review", "hide-input"]) == Step(1, source)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_lookalikes_are_left_alone(source):
 )
 def test_mistakes_get_a_suggestion(source, tags, cure):
     with pytest.raises(WrongMarker) as raised:
-        READER.read(source, tags)
+        READER.read(1, source, tags)
     assert cure in raised.value.cure
 
 
@@ -88,8 +89,8 @@ def test_random_text_is_read_or_refused_and_reading_twice_changes_nothing():
     for _ in range(5000):
         source = "".join(rng.choices([*pieces, "# nbpress: skip\n"], k=rng.randint(0, 14)))
         try:
-            code, markers = READER.read(source, [])
+            step = READER.read(1, source, [])
         except WrongMarker:
             continue
-        assert (code == source) == (markers == Markers())
-        assert READER.read(code, []) == (code, Markers())
+        assert (step.code == source) == (step == Step(1, step.code))
+        assert READER.read(1, step.code, []) == Step(1, step.code)

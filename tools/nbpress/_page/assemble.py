@@ -103,7 +103,7 @@ def _page(found: Survey, version: str | None, for_comparison: bool) -> Page:
         if cell.number in steps:
             step = steps[cell.number]
             entry.is_live = cell.number in live
-            entry.varies = step.markers.varies
+            entry.varies = step.varies
             entry.removal = removals[cell.number]
             entry.removes = step.removal.words
         if cell.kind == "markdown":
@@ -165,7 +165,7 @@ def _cells(
     for cell in plan.notebook.cells:
         if cell.kind == "code" and (step := steps.get(cell.number)):
             code, count = step.code, cell.execution_count
-            if version and step.markers.skip:
+            if version and step.skip:
                 code = pin(code, pinned, version)
             if plan.policy.mode != "saved":
                 count = next(counts) if cell.number in shown else None

@@ -162,7 +162,7 @@ def _unpinned(project: Project, plans: list[Plan]) -> Iterator[Problem]:
 
         def is_loose(plan: Plan, name: str = name) -> bool:
             shown = (
-                pin(step.code, project.settings.pin, version) if step.markers.skip else step.code
+                pin(step.code, project.settings.pin, version) if step.skip else step.code
                 for step in plan.steps
             )
             return any(pin(code, (name,), version) != code for code in shown)

@@ -113,8 +113,8 @@ class Survey:
             return f'with mode = "{policy.mode}"'
         if self.plan.segments:
             return "recorded, with no test"
-        markers = (step.markers for step in self.plan.steps)
-        is_marked = any(each.skip or each.nbval_skip or each.no_rehearse for each in markers)
+        steps = self.plan.steps
+        is_marked = any(step.skip or step.nbval_skip or step.no_rehearse for step in steps)
         return "with all code left out by markers" if is_marked else "with no code"
 
     @property

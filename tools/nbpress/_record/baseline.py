@@ -103,8 +103,8 @@ def unsteady_cells(recordable: Recordable, recording: Recording) -> str:
     ):
         if cell.baseline and cell.baseline.second is not None:
             steady = against_itself(cell.baseline, cell_rules).steadiness
-            if step.markers.varies or steady != "steady":
-                is_partly = steady == "partly" and not step.markers.varies
+            if step.varies or steady != "steady":
+                is_partly = steady == "partly" and not step.varies
                 by_degree["compared only in part" if is_partly else "not compared"].append(
                     f"cell {step.number}"
                 )

@@ -40,7 +40,8 @@ from nbpress._record.model import Baseline, Recording, variable_digests
 from nbpress._run.entered import functions_behind, led_by
 from nbpress._run.installs import has_installs
 from nbpress._run.job import Job, JobKey, Result, make_job
-from nbpress._run.plan import Plan, Segment, Step
+from nbpress._run.plan import Plan, Segment
+from nbpress._run.step import Step
 
 # Why a cell that was rehearsed is not compared, or not in full.
 MARKED = "marked varies"
@@ -235,7 +236,7 @@ def audit_saved(
         if not cell.outputs and not cell.execution_count:
             if runs[step][0].outputs:
                 found.not_compared[step.number] = NEVER_RUN
-        elif setting(plan, settings) == "ignore" and not step.markers.nbval_check:
+        elif setting(plan, settings) == "ignore" and not step.nbval_check:
             found.not_compared[step.number] = IGNORED
         else:
             outputs = scrubber.value(with_widgets(settle(cell.outputs), widgets))
@@ -303,7 +304,7 @@ def _compare_cells(
     """Compare each cell's rehearsals with its baseline, and enter the outcome in the audit."""
     diverged = []
     for step, baseline in found.baselines.items():
-        if step.markers.varies:
+        if step.varies:
             found.not_compared[step.number] = MARKED
             continue
         runs = rehearsed.get(step, [])

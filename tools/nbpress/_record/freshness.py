@@ -35,7 +35,8 @@ from nbpress._record.storage import how_to_move
 from nbpress._run.cache.module_parts import NOT_FUNCTIONS, TOP_LEVEL, parts_of
 from nbpress._run.code import meaning
 from nbpress._run.job import Result
-from nbpress._run.plan import Plan, Segment, Step
+from nbpress._run.plan import Plan, Segment
+from nbpress._run.step import Step
 
 RecordingState = Literal["current", "stale", "missing", "damaged", "forbidden"]
 # Ignored code is made by a build, such as _version.py, and differs from machine to machine.
@@ -216,10 +217,10 @@ class _Examination:
         for cell, step in paired_cells(recording, self._segment, is_edited):
             if not step.is_recorded:
                 continue
-            error, markers = first_error(cell.outputs or []), step.markers
+            error = first_error(cell.outputs or [])
             if cell.outputs is None:
                 return self._stale("this cell was not among the recorded ones", step)
-            if markers.must_raise and not error:
+            if step.must_raise and not error:
                 return self._stale("this cell must raise an error, and did not then", step)
             if error and not step.allows_error(self._plan.policy):
                 return self._stale(f"it holds a {error['ename']} that no marker allows", step)

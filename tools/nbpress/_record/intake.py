@@ -111,7 +111,7 @@ class Intake:
         self._steps, self._language = recordable.segment.replay, recordable.plan.notebook.language
         self._reader = MarkerReader(recordable.project.settings.hardware)
         # An export's install cells have no `skip` marker, so they are known by their code.
-        skipped = {self._key(step.code) for step in recordable.plan.steps if step.markers.skip}
+        skipped = {self._key(step.code) for step in recordable.plan.steps if step.skip}
         self._ignored = skipped - {self._key(step.code) for step in self._steps} | {""}
         self._cells = [
             dataclasses.replace(cell, source=code)

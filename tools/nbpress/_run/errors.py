@@ -13,7 +13,7 @@ from nbpress._base.files import Json
 from nbpress._notebook.outputs import ANSI, first_error, is_stderr, last_state, traceback_text
 from nbpress._run.installs import has_installs
 from nbpress._run.job import Job, Result
-from nbpress._run.plan import Step
+from nbpress._run.step import Step
 
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _WHAT_A_REHEARSAL_IS = " (a rehearsal is a test run on this machine's CPU)"
@@ -27,9 +27,9 @@ class Skip(Problem):
 
 def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) -> Problem | None:
     """`has_raised` is false for a cell that succeeded, whatever traceback it displayed."""
-    error, markers = first_error(outputs) if has_raised else None, step.markers
+    error = first_error(outputs) if has_raised else None
     where = " in rehearsal" if job.purpose == "rehearsal" else ""
-    if error and error["ename"] == "Skipped" and not step.markers.must_raise:
+    if error and error["ename"] == "Skipped" and not step.must_raise:
         cure = "" if where else "a page cannot end here, so mark the cell `# nbpress: skip`"
         return Skip(job.notebook, f"pytest.skip was called: {error['evalue']}", cure, step.number)
     if error and not job.allows_error(step):
@@ -38,8 +38,8 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
         if not error["ename"]:  # A shell's kernel gives only an exit status, and prints the rest.
             printed = ANSI.sub("", "".join(output.get("text", "") for output in outputs))
             cause, shown = f"the cell failed{where} ({error['evalue']:.80})", printed[-2000:]
-        if markers.nbval_skip or markers.nbval_raises:
-            ours = "skip" if markers.nbval_skip else "raises"
+        if step.nbval_skip or step.nbval_raises:
+            ours = "skip" if step.nbval_skip else "raises"
             cure = f"nbval's markers count only in a rehearsal, so mark it `# nbpress: {ours}`"
         elif LINKED_DATA in error["evalue"]:
             cure = "write to a folder of the project itself, or mark the cell `# nbpress: skip`"
@@ -58,7 +58,7 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
             cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
         elif where and job.needs != "cpu":
             cure = "fix the cell, or mark it `# nbpress: no-rehearse` if it needs real hardware"
-    elif markers.must_raise and not error:
+    elif step.must_raise and not error:
         cause, shown = f"the cell must raise an error but did not{where}", ""
         cure = "remove its `raises` marker, and any workaround that it explains"
     elif job.forbids_stderr(step) and (stderr := _stderr_without_bars(outputs)):
@@ -92,7 +92,7 @@ def error_for_tests(job: Job, result: Result) -> Problem | None:
     problems = (
         judge(strict, step, outputs)
         for step, outputs in zip(job.steps, result.outputs, strict=True)
-        if not (step.markers.nbval_skip or step.markers.nbval_raises)
+        if not (step.nbval_skip or step.nbval_raises)
     )
     return next(filter(None, problems), None)
 

@@ -14,7 +14,8 @@ from nbpress._base.files import Json
 from nbpress._project.schema import NO_LIMIT, Hardware, Policy, Settings
 from nbpress._run.checkout import Checkout
 from nbpress._run.observations import Observations
-from nbpress._run.plan import Plan, Segment, Step
+from nbpress._run.plan import Plan, Segment
+from nbpress._run.step import Step
 
 Purpose = Literal["run", "rehearsal", "recording", "stand-in"]
 JobKey = tuple[str, str, str]
@@ -77,7 +78,7 @@ class Job:
 
     def allows_error(self, step: Step) -> bool:
         is_test = self.purpose == "rehearsal"
-        return step.allows_error(self.policy) or (is_test and step.markers.nbval_raises)
+        return step.allows_error(self.policy) or (is_test and step.nbval_raises)
 
     def forbids_stderr(self, step: Step) -> bool:
         return any(self.steps[position] == step for position in self.fails_on_stderr)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from nbpress._base.errors import Fault, nearest
+from nbpress._run.step import Step
 
 _PLAIN = {
     "skip": "skip-execution",
@@ -28,23 +28,6 @@ class WrongMarker(Fault):
     pass
 
 
-@dataclass(frozen=True)
-class Markers:
-    needs: str | None = None
-    only: bool = False
-    switch: str | None = None
-    skip: bool = False
-    must_raise: bool = False
-    may_raise: bool = False
-    no_rehearse: bool = False
-    varies: bool = False
-
-    # nbval's markers were written for tests, so they count only in a rehearsal.
-    nbval_skip: bool = False
-    nbval_raises: bool = False
-    nbval_check: bool = False
-
-
 class MarkerReader:
     def __init__(self, hardware: Iterable[str]) -> None:
         self._tag_of = dict(_PLAIN)
@@ -56,8 +39,8 @@ class MarkerReader:
         self._by_comment = {_squeezed(comment): comment for comment in self._tag_of}
         self._by_tag = {_squeezed(tag): comment for comment, tag in self._tag_of.items()}
 
-    def read(self, source: str, tags: Iterable[str]) -> tuple[str, Markers]:
-        """Return the code without its marker comments, and what they and the tags say."""
+    def read(self, number: int, source: str, tags: Iterable[str]) -> Step:
+        """Return a cell's step, with what its marker comments and its tags say."""
         tags = list(tags)
         found = set(self._from_tags(tags))
         foreign = set(map(_squeezed, (*tags, *_NBVAL_COMMENT.findall(source))))
@@ -69,7 +52,7 @@ class MarkerReader:
             kept.append(source[position:start])
             position = end
         code = ("".join(kept) + source[position:]).strip("\n") if kept else source
-        return code, _combine(found, foreign)
+        return _marked_step(number, code, found, foreign)
 
     def _from_tags(self, tags: list[str]) -> Iterator[str]:
         for tag in tags:
@@ -115,7 +98,7 @@ def _squeezed(words: str) -> str:
     return " ".join(re.split(r"[\s_-]+", words.strip().lower()))
 
 
-def _combine(comments: set[str], foreign: set[str]) -> Markers:
+def _marked_step(number: int, code: str, comments: set[str], foreign: set[str]) -> Step:
     """`foreign` holds the tags and comments of other tools."""
     placing = sorted(comment.split() for comment in comments if comment not in _PLAIN)
     if len({words[1] for words in placing}) > 1 or (
@@ -124,7 +107,9 @@ def _combine(comments: set[str], foreign: set[str]) -> Markers:
         both = " and ".join(f'"{" ".join(words)}"' for words in placing)
         raise WrongMarker(f"the markers {both} contradict each other", "keep one")
     named = {words[0]: words[1] for words in placing}
-    return Markers(
+    return Step(
+        number,
+        code,
         needs=named.get("needs"),
         only=any(words[2:] for words in placing),
         switch=named.get("switch"),

@@ -8,36 +8,20 @@ import itertools
 import json
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from nbpress._base.errors import ProjectError
 from nbpress._base.files import digest
 from nbpress._notebook.model import Cell, Notebook
-from nbpress._notebook.removal import Removal, myst_defaults, removal_of
+from nbpress._notebook.removal import myst_defaults, removal_of
 from nbpress._project.schema import Hardware, Policy, Settings
 from nbpress._project.source import Source
 from nbpress._run.code import meaning
-from nbpress._run.markers import MarkerReader, Markers, WrongMarker
+from nbpress._run.markers import MarkerReader, WrongMarker
 from nbpress._run.myst import evaluating_code
 from nbpress._run.parameters import check_parameters, code_after
-
-
-@dataclass(frozen=True)
-class Step:
-    """A code cell, with its marker comments taken out."""
-
-    number: int
-    code: str
-    markers: Markers
-    is_recorded: bool = False
-    """The page shows no run of it: its outputs are recorded, saved or left out."""
-    is_added: bool = False
-    """It is no cell. It sets parameters for a rehearsal, after the cell with its number."""
-    removal: Removal = field(default_factory=Removal)
-
-    def allows_error(self, policy: Policy) -> bool:
-        return self.markers.must_raise or self.markers.may_raise or bool(policy.allow_errors)
+from nbpress._run.step import Step
 
 
 @dataclass(frozen=True)
@@ -104,7 +88,7 @@ class Plan:
             tested.update(step.number for step in (*segment.live, *segment.rehearsal))
         others = [step for step in self.steps if step.number not in tested]
         language = self.notebook.language
-        return [s for s in others if not s.markers.skip and _does_something(s.code, language)]
+        return [s for s in others if not s.skip and _does_something(s.code, language)]
 
     def command(self, verb: str, *flags: str) -> str:
         return f"`{shlex.join(['nbpress', verb, self.source.name, *flags])}`"
@@ -143,7 +127,7 @@ def make_plan(
     check_parameters(source.policy.parameters, notebook)
     groups: list[list[Step]] = []
     for step in steps:
-        if step.markers.switch or not groups:
+        if step.switch or not groups:
             groups.append([])
         groups[-1].append(step)
     uses: collections.Counter[str] = collections.Counter()
@@ -153,20 +137,20 @@ def make_plan(
 
 def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
     if cell.kind == "code":
-        return Step(cell.number, *reader.read(cell.source, cell.tags))
-    _, markers = reader.read("", cell.tags)
-    if markers.needs or markers.switch:
+        return reader.read(cell.number, cell.source, cell.tags)
+    tagged = reader.read(cell.number, "", cell.tags)
+    if tagged.needs or tagged.switch:
         raise WrongMarker("a hardware tag stands on a text cell", "move it to the next code cell")
     code = evaluating_code(cell) if evaluates and cell.kind == "markdown" else ""
-    return Step(cell.number, code, Markers(varies=markers.varies)) if code else None
+    return Step(cell.number, code, varies=tagged.varies) if code else None
 
 
 def _needed_hardware(plan: Plan, group: list[Step]) -> str:
     """Return the name of one kernel's hardware. Raises if its markers name two kinds."""
-    switch = group[0].markers.switch
+    switch = group[0].switch
     named = switch if switch != "cpu" else None
     for step in group:
-        needs = step.markers.needs
+        needs = step.needs
         if not named:
             named = needs
         elif needs and needs != named:
@@ -186,19 +170,18 @@ def _segment(
     hardware = settings.hardware[needs]
 
     # Recording starts at the top or at a `needs` marker, and rehearsing ends at `no-rehearse`.
-    is_recording = policy.mode != "run" or group[0].markers.switch not in (None, "cpu")
+    is_recording = policy.mode != "run" or group[0].switch not in (None, "cpu")
     is_rehearsing = True
     ignores_no_rehearse = in_full and policy.mode == "saved"
     steps, rehearsable = [], []
     for step in group:
-        markers = step.markers
-        if markers.needs and not markers.only:
+        if step.needs and not step.only:
             is_recording = True
-        if markers.no_rehearse and not ignores_no_rehearse:
+        if step.no_rehearse and not ignores_no_rehearse:
             is_rehearsing = False
-        if markers.skip or not _does_something(step.code, plan.notebook.language):
+        if step.skip or not _does_something(step.code, plan.notebook.language):
             continue
-        steps.append(dataclasses.replace(step, is_recorded=is_recording or markers.only))
+        steps.append(dataclasses.replace(step, is_recorded=is_recording or step.only))
         if is_rehearsing:
             rehearsable.append(steps[-1])
 
@@ -221,11 +204,11 @@ def _segment(
 
 
 def _rehearsal(plan: Plan, group: list[Step], steps: list[Step], in_full: bool) -> tuple[Step, ...]:
-    kept = [step for step in steps if not step.markers.nbval_skip]
+    kept = [step for step in steps if not step.nbval_skip]
     numbers = {step.number for step in group}
     cells = [cell for cell in plan.notebook.cells if cell.number in numbers and not in_full]
     added = [
-        Step(number, code, Markers(), is_added=True)
+        Step(number, code, is_added=True)
         for number, code in code_after(cells, plan.policy.parameters).items()
     ]
     ordered = tuple(sorted(kept + added, key=lambda step: step.number))

@@ -34,7 +34,7 @@ from nbpress._run.libraries import Libraries
 from nbpress._run.masked_outputs import mask_result
 from nbpress._run.nbclient_internals import CellRunner
 from nbpress._run.network import note_connections, servers_used
-from nbpress._run.plan import Step
+from nbpress._run.step import Step
 from nbpress._run.workspace import Way, Workspace
 
 _POLL_SECONDS = 0.1

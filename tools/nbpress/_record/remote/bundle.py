@@ -30,7 +30,7 @@ from nbpress._record.remote.untracked import check_imports_travel, describe_untr
 from nbpress._run.code import imported_libraries
 from nbpress._run.job import Job
 from nbpress._run.order import prerequisites
-from nbpress._run.plan import Step
+from nbpress._run.step import Step
 from nbpress._run.workspace import agent_request
 
 OLDEST_PYTHON = (3, 10)
@@ -75,7 +75,7 @@ class RemoteJob:
     @property
     def steps(self) -> list[Step]:
         last = self.job.steps[-1].number
-        skipped = [s for s in self.recordable.plan.steps if s.markers.skip and s.number < last]
+        skipped = [s for s in self.recordable.plan.steps if s.skip and s.number < last]
         installs = [step for step in skipped if self.installs and _INSTALL.search(step.code)]
         return sorted([*installs, *self.job.steps], key=lambda step: step.number)
 

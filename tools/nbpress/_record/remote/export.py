@@ -40,7 +40,7 @@ def export(recordable: Recordable, warn: Callable[[str], None]) -> Json:
     hidden = {"cellView": "form", "jupyter": {"source_hidden": True}}
     cells = [Cell("markdown", instructions), Cell("code", _start(bundle), metadata=hidden)]
     for step in remote_job.steps:
-        may_raise = step.allows_error(plan.policy) and not step.markers.skip
+        may_raise = step.allows_error(plan.policy) and not step.skip
         cells.append(Cell("code", MAY_RAISE * may_raise + step.code))
     cells.append(Cell("code", f"{FINISH}\n_nbpress_finish({ticket(recordable)!r})"))
     metadata: Json = {"kernelspec": KERNELSPEC}

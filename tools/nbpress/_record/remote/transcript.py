@@ -241,7 +241,7 @@ class JobReader:
         self._steps_done += 1
         if cells.has_asked_to_exit and self._steps_done < len(self._steps):
             self._failure = exited(job, step)
-        elif not step.markers.skip or cells.has_raised:
+        elif not step.skip or cells.has_raised:
             self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
 
     def conclude(self, event: Json) -> Delivery:
@@ -272,7 +272,7 @@ class JobReader:
             recordable.check_library_was_this(result.used, receipt["imported from"])
         except ProjectError as error:
             result.failure = error.problems[0]
-        own = [index for index, step in enumerate(self._steps) if not step.markers.skip]
+        own = [index for index, step in enumerate(self._steps) if not step.skip]
         result.outputs = [scrubber.outputs(self._cells.outputs(index)) for index in own]
         result.widgets = scrubber.value(self._cells.widgets())
         return Delivery(self._remote_job, result, event["files"], receipt["read"])

@@ -22,7 +22,7 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
     The values are digests, since entries may be published.
     """
     real_root = job.real_root(root)
-    code = [(step.code, step.markers.must_raise, job.allows_error(step)) for step in job.steps]
+    code = [(step.code, step.must_raise, job.allows_error(step)) for step in job.steps]
     policy = [job.timeout, job.shares_files, job.fails_on_stderr, job.kernel_arguments]
     policy += [job.is_awaited and job.runs_in_copy, job.keeps_files, job.folder]
     values = {

@@ -44,8 +44,8 @@ from nbpress._run.cache.inputs.version import renumbering
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
 from nbpress._run.order import prerequisites
-from nbpress._run.plan import Step
 from nbpress._run.products import kept_file
+from nbpress._run.step import Step
 
 ENTRY_NAME = re.compile(r"[0-9a-f]{32}-(?P<digest>[0-9a-f]{32})\.json")
 _LAYOUT = f"12 {__version__}"
