@@ -233,10 +233,10 @@ class Intake:
         if source.startswith((START, FINISH)):
             return ""
         try:
-            code, markers = self._reader.read(source.removeprefix(MAY_RAISE), tags or [])
+            step = self._reader.read(0, source.removeprefix(MAY_RAISE), tags or [])
         except WrongMarker:
             return source
-        return "" if markers.skip or self._key(code) in self._ignored else code
+        return "" if step.skip or self._key(step.code) in self._ignored else step.code
 
     def _own_cells(self, exactly: bool) -> list[Cell]:
         """Return the segment's cells. Unless `exactly`, other code may come before and after."""
