@@ -33,7 +33,7 @@ _TABLES = {
 def settings() -> Iterator[str]:
     for title, table in _TABLES.items():
         yield f"### {title}\n\n| Key | Default | Meaning |\n|---|---|---|"
-        for field in dataclasses.fields(table):
+        for field in schema.keys_of(table):
             hint, meaning = get_type_hints(table)[field.name], field.metadata["description"]
             if choices := _choices(hint):
                 meaning += f" One of {', '.join(f'`{choice}`' for choice in choices)}."

@@ -123,7 +123,7 @@ def test_patterns_in_conf_py_mean_what_they_mean_to_sphinx(site):
     names = [f"{folder}{stem}.ipynb" for folder in ("", "a/", "a/b/", "b/") for stem in "ab"]
     for name in names:
         site.write(f"docs/{name}", notebook())
-    located = settings.load(site.root)
+    found = settings.load(site.root)
     rng = random.Random(5)
     pieces = ["a", "b", "*", "**", "**/", "/", "./", "?", "[!a]", ".ipynb", "*.ipynb"]
     for _ in range(150):
@@ -131,7 +131,7 @@ def test_patterns_in_conf_py_mean_what_they_mean_to_sphinx(site):
         included = included if rng.random() < 0.3 else "**"
         conf = CONF_DEFAULTS | {"exclude_patterns": [excluded], "include_patterns": [included]}
         theirs = set(get_matching_files(str(site / "docs"), [included], [excluded]))
-        ours = {f"{source.docname}.ipynb" for source in Project(located, conf=conf).sources}
+        ours = {f"{source.docname}.ipynb" for source in Project(found, conf=conf).sources}
         assert ours == theirs.intersection(names), (excluded, included)
 
 

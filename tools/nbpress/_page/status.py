@@ -86,10 +86,11 @@ class Status:
 def status_of(found: Survey, project: Project) -> Status:
     results = [result for _, result in found.runs]
     source, policy = found.source, found.source.policy
-    entries = enumerate(project.settings.policy, 1)
-    why = next(
-        (f"policy[{n}] ({', '.join(p.match)})" for n, p in entries if p is policy), "default"
-    )
+    why = "default"
+    for number, entry in enumerate(project.settings.policy, 1):
+        if entry.match == policy.match:
+            why = f"policy[{number}] ({', '.join(entry.match)})"
+            break
     if policy.mode == "run" and found.freshness:
         why += f"; marker at cell {found.freshness[0].segment.recorded[0].number}"
     compared = [audit for _, audit in found.rehearsed if audit.is_compared]

@@ -14,18 +14,18 @@ from nbpress._base.errors import Problem, first_few
 from nbpress._base.files import Json, absolute, relative
 from nbpress._project.project import Project
 from nbpress._project.schema import SphinxValues
-from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE, Located
+from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE
 from nbpress._project.source import Source
 
 _NOT_READ = "the commands do not read conf.py"
 
 
-def report(build: Project, located: Located) -> tuple[list[Problem], list[Problem]]:
+def report(build: Project) -> tuple[list[Problem], list[Problem]]:
     """Return the errors and the notices for a build."""
     if not build.all_sources:
         return [], []
     file = build.settings_file
-    their_docs = Project(located).docs
+    their_docs = Project(build.settings).docs
     if their_docs != build.docs:
         cause = f'the commands look for notebooks in "{build.name(their_docs)}"'
         cure = f'to have them test this site, set docs = "{build.name(build.docs)}"'

@@ -70,7 +70,7 @@ def _with_real_file(page: Source, real: Source) -> Source:
     """Let the real file name the page too. Its entry sets up the test, if the page has none."""
     policy = page.policy
     if policy.is_idle:
-        policy = dataclasses.replace(real.policy, mode=policy.mode, rehearse_in="tests")
+        policy = dataclasses.replace(real.policy, match=policy.match, mode=policy.mode)
     copies = tuple(path for path in real.files if path not in page.files)
     return dataclasses.replace(page, policy=policy, copies=(*page.copies, *copies))
 

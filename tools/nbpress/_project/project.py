@@ -22,8 +22,9 @@ from nbpress._base.errors import Problem, UsageError, nearest
 from nbpress._base.files import absolute, relative
 from nbpress._notebook.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
 from nbpress._notebook.read import Converter
-from nbpress._project import copies, outside, settings
-from nbpress._project.schema import Policy, SphinxValues
+from nbpress._project import copies, outside
+from nbpress._project.schema import Policy, Settings, SphinxValues
+from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE, find_docs, load
 from nbpress._project.source import Source
 
 CONF_DEFAULTS: dict[str, Any] = {
@@ -40,32 +41,31 @@ _HIDING_SETTINGS = ("exclude_patterns", "templates_path", "html_static_path", "h
 class Project:
     def __init__(
         self,
-        located: settings.Located,
+        settings: Settings,
         docs: Path | None = None,
         conf: Mapping[str, Any] | None = None,
         generated: Iterable[Path] | None = None,
     ) -> None:
         """A build passes its source folder, the values of conf.py and its output folders."""
-        self.root = located.root
-        self.settings = located.settings
-        self.settings_file = located.file
-        self.checkout = located.checkout or self.root
+        self.root = settings.root
+        self.settings = settings
+        self.settings_file = settings.file
+        self.checkout = settings.checkout or self.root
         if docs is None and self.settings.docs:
             docs = self.root / self.settings.docs
-        self.docs = absolute(docs or settings.find_docs(self.root) or self.root)
+        self.docs = absolute(docs or find_docs(self.root) or self.root)
         self.cache_folder = absolute(
             os.environ.get("NBPRESS_CACHE") or self.checkout / ".nbpress-cache"
         )
         self.mounts = {site: absolute(self.root / at) for site, at in self.settings.mount.items()}
         self.conf: Mapping[str, Any] = conf or CONF_DEFAULTS | vars(self.settings.sphinx)
         """The values of conf.py in a build, and those of the `[sphinx]` table in a command."""
-        self._has_borrowed_settings = located.is_borrowed
         self._generated = [self.cache_folder, *(generated or ())]
         self._is_build = generated is not None
 
     @classmethod
     def find(cls, start: Path) -> Project:
-        return cls(settings.load(start))
+        return cls(load(start))
 
     def without_conf(self) -> Project:
         """Return the same files as the commands see them, which know only the settings."""
@@ -158,10 +158,10 @@ class Project:
             cause = "conf.py has custom formats, whose notebooks the commands would pass over"
             cure = (
                 "run `nbpress init --write`, or repeat them under [sphinx], as in "
-                f"custom_formats = {settings.CUSTOM_FORMAT_EXAMPLE}"
+                f"custom_formats = {CUSTOM_FORMAT_EXAMPLE}"
             )
             raise UsageError(Problem(self.settings_file, cause, cure))
-        if not self._has_borrowed_settings:
+        if not self.settings.is_borrowed:
             self._check_policy_matches()
             self._check_pages_wait_for_pages()
         by_docname: dict[str, Source] = {}

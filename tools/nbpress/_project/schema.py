@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, Literal, NewType
 
 Badge = Literal["colab", "kaggle", "binder"]
@@ -219,3 +220,26 @@ class Settings:
     sphinx: SphinxValues = _setting(
         SphinxValues, "Values of `conf.py` that the commands need. The build says when."
     )
+
+    # The rest are no settings. They say where these were found.
+    root: Path = Path()
+    file: str = "nbpress.toml"
+    """From the root, as messages name it. It need not exist."""
+    checkout: Path | None = None
+    """Where `root` is a copy of one version, the root of the checkout that builds it."""
+    is_borrowed: bool = False
+    """They were written for another version or folder, and may name what this one lacks."""
+
+    @property
+    def has_file(self) -> bool:
+        return (self.root / self.file).is_file()
+
+    def lent_to(self, root: Path) -> Settings:
+        """Return them for a copy of another version of the project, which has none of its own."""
+        mount = {site: folder for site, folder in self.mount.items() if (root / folder).is_dir()}
+        return replace(self, root=root, mount=mount, checkout=self.root, is_borrowed=True)
+
+
+def keys_of(table: Any) -> list[Field[Any]]:
+    """Return the fields of one of these classes that a settings file can set."""
+    return [each for each in fields(table) if "description" in each.metadata]

@@ -24,6 +24,7 @@ from nbpress._project.schema import (
     Platform,
     Renderer,
     Settings,
+    keys_of,
 )
 
 DOCS_FOLDERS = ("docs", "doc", "docs/source", "doc/source", "source")
@@ -44,22 +45,6 @@ class WrongSetting(Fault):
     pass
 
 
-@dataclasses.dataclass(frozen=True)
-class Located:
-    root: Path
-    settings: Settings
-    file: str
-    """The settings file as messages name it, whether or not it exists."""
-    checkout: Path | None = None
-    """Where `root` is a copy of one version, the root of the checkout that builds it."""
-    is_borrowed: bool = False
-    """They were written for another version or folder, and may name what this one lacks."""
-
-    @property
-    def exists(self) -> bool:
-        return (self.root / self.file).is_file()
-
-
 def find_docs(root: Path) -> Path | None:
     """Return the first of the usual folders that holds a conf.py."""
     for name in (*DOCS_FOLDERS, "."):
@@ -68,12 +53,12 @@ def find_docs(root: Path) -> Path | None:
     return None
 
 
-def defaults(root: Path) -> Located:
+def defaults(root: Path) -> Settings:
     """Return the settings of a project that has none."""
-    return Located(root, parse({}, root, "nbpress.toml"), "nbpress.toml")
+    return parse({}, root, "nbpress.toml")
 
 
-def load(start: Path) -> Located:
+def load(start: Path) -> Settings:
     """Search upward from `start`, and then in the docs folder of the project around it."""
     start = start.resolve()
     found = _search(start)
@@ -86,14 +71,14 @@ def load(start: Path) -> Located:
     return _search_below(start) or _search_below(root) or defaults(root)
 
 
-def load_for_build(confdir: Path, srcdir: Path) -> Located:
+def load_for_build(confdir: Path, srcdir: Path) -> Settings:
     """Load the settings of the version that is being built.
 
     sphinx-multiversion and its like build a copy of each version with the checkout's conf.py.
     """
     confdir, srcdir = confdir.resolve(), srcdir.resolve()
     checkout = load(confdir)
-    if not checkout.exists:
+    if not checkout.has_file:
         checkout = _left_behind(confdir) or checkout
     if srcdir == confdir or checkout.is_borrowed:
         return checkout
@@ -107,28 +92,26 @@ def load_for_build(confdir: Path, srcdir: Path) -> Located:
     has_same_layout = root.joinpath(*inside) == srcdir and (srcdir / "conf.py").exists()
     if root == checkout.root or not has_same_layout:
         return checkout
-    mount = {site: at for site, at in checkout.settings.mount.items() if (root / at).is_dir()}
-    settings = dataclasses.replace(checkout.settings, mount=mount)
-    return Located(root, settings, checkout.file, checkout.root, is_borrowed=True)
+    return checkout.lent_to(root)
 
 
-def _left_behind(copy: Path) -> Located | None:
+def _left_behind(copy: Path) -> Settings | None:
     """Return the settings in the working directory, if `copy` is a copy of their docs folder."""
     home = _search(Path.cwd().resolve())
     if not home:
         return None
-    real = home.root / home.settings.docs if home.settings.docs else find_docs(home.root)
+    real = home.root / home.docs if home.docs else find_docs(home.root)
     if not real or file_digest(real / "conf.py") != file_digest(copy / "conf.py"):
         return None
-    settings = _rooted_in_docs(home.settings, relative(real, home.root), home.file)
-    return Located(copy, settings, home.file, home.root, is_borrowed=True)
+    return _rooted_in_docs(home, relative(real, home.root)).lent_to(copy)
 
 
-def _rooted_in_docs(settings: Settings, docs: str, name: str) -> Settings:
+def _rooted_in_docs(settings: Settings, docs: str) -> Settings:
     """Return the settings for a copy of the folder `docs`, in which "docs/a.ipynb" is "a.ipynb"."""
     if settings.mount:  # Its globs and links start at a root that the copy does not have.
         cause = "[mount] cannot be used in a copy of the docs folder"
-        raise UsageError(Problem(name, cause, "build the docs in place, or copy the project"))
+        cure = "build the docs in place, or copy the project"
+        raise UsageError(Problem(settings.file, cause, cure))
 
     def moved(patterns: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(pattern.removeprefix(f"{docs}/") for pattern in patterns)
@@ -143,7 +126,7 @@ def _rooted_in_docs(settings: Settings, docs: str, name: str) -> Settings:
     )
 
 
-def _search(start: Path) -> Located | None:
+def _search(start: Path) -> Settings | None:
     """Return the nearest settings in `start` or above it."""
     for folder in (start, *start.parents):
         for name in ("nbpress.toml", "conf/nbpress.toml", "pyproject.toml"):
@@ -156,11 +139,11 @@ def _search(start: Path) -> Located | None:
                 continue
             if name == "nbpress.toml" and _names_own_folder(table, folder):
                 return _in_docs_folder(table, folder)
-            return Located(folder, parse(table, folder, name), name)
+            return parse(table, folder, name)
     return None
 
 
-def _search_below(root: Path) -> Located | None:
+def _search_below(root: Path) -> Settings | None:
     """Return the settings that lie in the project's docs folder, whatever its name is."""
     for pattern in ("*/nbpress.toml", "*/*/nbpress.toml", "*/*/*/nbpress.toml"):
         for path in sorted(root.glob(pattern)):
@@ -180,19 +163,18 @@ def _names_own_folder(table: Json, folder: Path) -> bool:
     return not (folder / docs).is_dir()
 
 
-def _in_docs_folder(table: Json, folder: Path) -> Located:
+def _in_docs_folder(table: Json, folder: Path) -> Settings:
     """Load settings that lie beside conf.py, and whose paths start above that folder."""
     docs = PurePosixPath(table["docs"])
     depth = len(docs.parts)
     if folder.parts[-depth:] == docs.parts and not docs.is_absolute():
         root, name = folder.parents[depth - 1], f"{docs}/nbpress.toml"
-        return Located(root, parse(table, root, name), name)
+        return parse(table, root, name)
     # The folder was copied under another name, to be built there.
     without_folders = {key: value for key, value in table.items() if key not in ("docs", "mount")}
     settings = parse(without_folders, folder, "nbpress.toml")
-    settings = dataclasses.replace(settings, mount=table.get("mount", {}))
-    settings = _rooted_in_docs(settings, str(docs), "nbpress.toml")
-    return Located(folder, settings, "nbpress.toml", is_borrowed=True)
+    settings = dataclasses.replace(settings, mount=table.get("mount", {}), is_borrowed=True)
+    return _rooted_in_docs(settings, str(docs))
 
 
 def _serves_its_parent(folder: Path) -> bool:
@@ -238,7 +220,8 @@ def _root_without_settings(start: Path) -> Path:
 def parse(table: Any, root: Path, name: str) -> Settings:
     try:
         settings: Settings = convert(Settings, table)
-        settings = dataclasses.replace(settings, hardware=_all_hardware(settings, table))
+        hardware = _all_hardware(settings, table)
+        settings = dataclasses.replace(settings, root=root, file=name, hardware=hardware)
         if override := os.environ.get("NBPRESS_RENDERER"):
             renderer = convert(Renderer, override, "NBPRESS_RENDERER")
             settings = dataclasses.replace(settings, renderer=renderer)
@@ -381,7 +364,7 @@ def _parameter(value: Any, key: str) -> Any:
 
 def _table(kind: Any, table: dict[str, Any], prefix: str) -> Any:
     hints = get_type_hints(kind)
-    names = [field.name for field in dataclasses.fields(kind)]
+    names = [field.name for field in keys_of(kind)]
     for name in table:
         if prefix + name == "fast_render":
             cure = "delete that line, and pass Sphinx `-j auto` to render in parallel"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sphinx.application import Sphinx
 
-from nbpress._project import settings
+from nbpress._project.settings import load_for_build
 from nbpress._sphinx import (
     assets,
     autolink,
@@ -31,10 +31,10 @@ _EARLY, _LATE = 100, 900
 
 def register(app: Sphinx) -> None:
     with reported():
-        located = settings.load_for_build(Path(app.confdir), Path(app.srcdir))
-        renderer = renderers.load(app, located)
+        settings = load_for_build(Path(app.confdir), Path(app.srcdir))
+        renderer = renderers.load(app, settings)
     running.accept_off_switches(app)
-    discovery = Discovery(located, renderer)
+    discovery = Discovery(settings, renderer)
     build = Build(discovery, renderer)
     pages = Pages(build)
     changes.register(app, build)

@@ -11,7 +11,7 @@ from sphinx.config import Config
 from nbpress._base.errors import UsageError
 from nbpress._project import disagreements
 from nbpress._project.project import CONF_DEFAULTS, Project
-from nbpress._project.settings import Located
+from nbpress._project.schema import Settings
 from nbpress._sphinx import renderers, serving
 from nbpress._sphinx.compat import sphinx_internals
 from nbpress._sphinx.reporting import reported, say
@@ -22,10 +22,10 @@ class Discovery:
     filetypes: dict[str, str]
     """The parser of each suffix, before nbpress claimed any."""
 
-    def __init__(self, located: Located, renderer: renderers.Renderer) -> None:
-        self._located, self._renderer = located, renderer
+    def __init__(self, settings: Settings, renderer: renderers.Renderer) -> None:
+        self._settings, self._renderer = settings, renderer
         self._custom_formats: dict[str, Any] = {}
-        self._wants_markdown = located.settings.markdown_pages
+        self._wants_markdown = settings.markdown_pages
 
     def take_over(self, app: Sphinx, config: Config) -> None:
         self._custom_formats = self._renderer.configure(config)
@@ -67,9 +67,9 @@ class Discovery:
 
     def _compare_with_commands(self) -> None:
         """Say where the commands, which do not read conf.py, see another project than this one."""
-        if self._located.checkout or self._located.is_borrowed:
+        if self._settings.checkout or self._settings.is_borrowed:
             return  # The commands never see this copy.
-        errors, notices = disagreements.report(self.project, self._located)
+        errors, notices = disagreements.report(self.project)
         if errors:
             raise UsageError(*errors)
         for notice in notices:
@@ -81,7 +81,7 @@ class Discovery:
         conf["custom_formats"] = self._custom_formats
         site = Path(app.outdir)
         generated = [site, Path(app.doctreedir), site.parent / "jupyter_execute"]
-        return Project(self._located, Path(app.srcdir), conf, generated)
+        return Project(self._settings, Path(app.srcdir), conf, generated)
 
     def _adopt(self, app: Sphinx, project: Project) -> None:
         self.project = project

@@ -15,7 +15,7 @@ from sphinx.environment import BuildEnvironment
 from nbpress._base.errors import Problem, UsageError
 from nbpress._page.page import Page
 from nbpress._page.resolve import Resolver
-from nbpress._project.settings import Located
+from nbpress._project.schema import Settings
 from nbpress._sphinx.compat import nbsphinx_internals
 from nbpress._sphinx.reading import records
 from nbpress._sphinx.reporting import say
@@ -37,17 +37,17 @@ _SUPERSEDED = {
 }
 
 
-def load(app: Sphinx, located: Located) -> Renderer:
-    renderer = {"nbsphinx": Nbsphinx, "myst-nb": MystNb}[located.settings.renderer](app, located)
+def load(app: Sphinx, settings: Settings) -> Renderer:
+    renderer = {"nbsphinx": Nbsphinx, "myst-nb": MystNb}[settings.renderer](app, settings)
     renderer.load_extensions()
-    if located.settings.copy_button:
+    if settings.copy_button:
         app.setup_extension("sphinx_copybutton")
     return renderer
 
 
 class Renderer(abc.ABC):
-    def __init__(self, app: Sphinx, located: Located) -> None:
-        self._app, self._located = app, located
+    def __init__(self, app: Sphinx, settings: Settings) -> None:
+        self._app, self._settings = app, settings
 
     @abc.abstractmethod
     def load_extensions(self) -> None: ...
@@ -92,7 +92,7 @@ class Renderer(abc.ABC):
         formats = dict(config.nbsphinx_custom_formats)
         config.nbsphinx_execute = "never"
         config.nbsphinx_custom_formats = {}
-        if self._located.settings.copy_button:
+        if self._settings.copy_button:
             _copy_only_code(config)
         return formats
 
@@ -111,10 +111,10 @@ class Nbsphinx(Renderer):
     def load_extensions(self) -> None:
         if "myst_nb" in self._app.config.extensions:
             cause = '"myst_nb" is listed, but the renderer is nbsphinx'
-            setting = f'renderer = "myst-nb" in {self._located.file}'
+            setting = f'renderer = "myst-nb" in {self._settings.file}'
             cure = f'remove "myst_nb" from extensions, or set {setting}'
             raise UsageError(Problem("conf.py", cause, cure))
-        if self._located.settings.markdown_pages:
+        if self._settings.markdown_pages:
             self._app.setup_extension("myst_parser")
         self._app.setup_extension("nbsphinx")
 
@@ -144,7 +144,7 @@ class MystNb(Renderer):
         if not importlib.util.find_spec("myst_nb"):
             cause = 'renderer = "myst-nb", but MyST-NB is not installed'
             cure = 'install nbpress with its "myst-nb" extra'
-            raise UsageError(Problem(self._located.file, cause, cure))
+            raise UsageError(Problem(self._settings.file, cause, cure))
         if "myst_parser" in app.config.extensions:
             cause = '"myst_parser" cannot be loaded beside MyST-NB, which includes it'
             raise UsageError(Problem("conf.py", cause, 'remove "myst_parser" from extensions'))

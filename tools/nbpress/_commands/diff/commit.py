@@ -92,16 +92,12 @@ class OldTree:
         root = self.place(current.root)
         root.mkdir(parents=True, exist_ok=True)
         try:
-            located = settings.load(root)
+            own = settings.load(root)
         except UsageError as error:
             raise UsageError(*map(self.dated, error.problems)) from None
-        if located.root != root or not (root / located.file).is_file():
-            mount = {
-                site: at for site, at in current.settings.mount.items() if (root / at).is_dir()
-            }
-            borrowed = dataclasses.replace(current.settings, mount=mount)
-            located = settings.Located(root, borrowed, current.settings_file, is_borrowed=True)
-        old = Project(dataclasses.replace(located, checkout=current.checkout))
+        if own.root != root or not own.has_file:
+            own = current.settings.lent_to(root)
+        old = Project(dataclasses.replace(own, checkout=current.checkout))
         # An original's page is named after its copy, which only the working tree may have.
         pages = {source.name: source.docname for source in current.all_sources if source.copies}
         pages |= _moved(old.all_sources, current.all_sources)

@@ -89,20 +89,20 @@ def _propose(folder: Path, options: argparse.Namespace) -> Proposal:
     conf_file = sphinx_project.find_conf(folder)
     if conf_file:
         docs = conf_file.parent
-        located = sphinx_project.find_settings(docs, folder)
+        found = sphinx_project.find_settings(docs, folder)
     else:
-        located = load_settings(folder)
-        if located.root != folder:
-            located = default_settings(folder)
-        docs = folder / (located.settings.docs or "docs")
-    proposal = Proposal(located.root, docs)
-    settings = SettingsFile(located)
+        found = load_settings(folder)
+        if found.root != folder:
+            found = default_settings(folder)
+        docs = folder / (found.docs or "docs")
+    proposal = Proposal(found.root, docs)
+    settings = SettingsFile(found)
 
     if conf_file:
         _adopt(conf_file, settings, proposal, options)
     else:
         sphinx_project.scaffold(settings, proposal)
-        _finish(Project(settings.located, docs), settings, proposal, options)
+        _finish(Project(settings.parsed, docs), settings, proposal, options)
     proposal.change(settings.original, settings.edited)
     # Write conf.py last: while it is unchanged, an interrupted `init` can simply be run again.
     proposal.changes.sort(key=lambda change: change.new.path.name == "conf.py")
@@ -121,12 +121,12 @@ def _adopt(
     is_switched = settings.exists and editor.has_string("nbpress")
     needs_gallery = options.test and "gen_gallery" in editor.file.text
     if is_switched and (options.test or options.record_saved) and not needs_gallery:
-        _finish(Project(settings.located, docs), settings, proposal, options)
+        _finish(Project(settings.parsed, docs), settings, proposal, options)
         return
 
     print(f"Starting Sphinx on a copy of the project. {editor.file.name} runs, and no notebook.")
     # Loaded, nbpress would overwrite the renderer's settings, and refuse what init is to mend.
-    stand_ins = {"nbpress": _extensions_of_nbpress(settings.located.settings)}
+    stand_ins = {"nbpress": _extensions_of_nbpress(settings.parsed)}
     with ask_sphinx(root, docs, names_to_ask_for(), overrides, stand_ins) as view:
         migration = Migration(view, editor, settings, proposal)
         proposal.is_switching = "nbpress" not in view.replaced
@@ -185,7 +185,7 @@ def _finish(
     with scratch_folder() as scratch:
         project.cache_folder = scratch  # A survey leaves notes there.
         try:
-            outside = Untested(Project(settings.located, proposal.docs), view)
+            outside = Untested(Project(settings.parsed, proposal.docs), view)
             proposal.outside = outside.in_words()
             proposal.has_outside = bool(proposal.outside) or outside.has_tested_ones
             if options.test:
@@ -201,7 +201,7 @@ def _finish(
                 else:
                     faults += found.errors
             if options.record_saved:
-                real = Project(settings.located, proposal.docs)
+                real = Project(settings.parsed, proposal.docs)
                 real.cache_folder = scratch
                 record_saved(real, settings, proposal)
         except ProjectError as error:

@@ -65,8 +65,8 @@ class Migration:
 
     def project(self) -> Project:
         """Return the copy as a build would see it, under the settings as they stand now."""
-        located = dataclasses.replace(self._settings.located, root=self._view.root)
-        project = Project(located, self._view.docs, self._conf, generated=[])
+        settings = dataclasses.replace(self._settings.parsed, root=self._view.root)
+        project = Project(settings, self._view.docs, self._conf, generated=[])
         project.cache_folder = self._view.root / ".nbpress-cache"
         return project
 

@@ -143,10 +143,10 @@ def change_mode(settings: SettingsFile, project: Project, chosen: list[Source], 
     """Give the chosen notebooks this mode, in their entry or in a new one above it."""
     # From the end, so that an inserted entry does not shift those still to come.
     for index, entry in reversed(list(enumerate(project.settings.policy))):
-        own = [source for source in chosen if source.policy is entry]
+        own = [source for source in chosen if source.policy.match == entry.match]
         if not own:
             continue
-        matched = [source for source in project.sources if source.policy is entry]
+        matched = [source for source in project.sources if source.policy.match == entry.match]
         # Notebooks that the build generates later would have no recording.
         if len(own) == len(matched) and not entry.generated:
             settings.update_entry(index, {"mode": mode})

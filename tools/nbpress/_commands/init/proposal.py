@@ -14,8 +14,8 @@ from tomlkit.items import AoT, Array
 
 from nbpress._base.errors import Problem
 from nbpress._base.files import FileChange, Json, TextFile
-from nbpress._project.schema import Mode, Policy
-from nbpress._project.settings import Located, parse
+from nbpress._project.schema import Mode, Policy, Settings
+from nbpress._project.settings import parse
 from nbpress._record.model import Recording
 from nbpress._record.recordable import Recordable
 
@@ -59,9 +59,9 @@ class PolicyEntry(NamedTuple):
 
 
 class SettingsFile:
-    def __init__(self, located: Located) -> None:
-        self._root, self.name = located.root, located.file
-        self.path = located.root / located.file
+    def __init__(self, found: Settings) -> None:
+        self._root, self.name = found.root, found.file
+        self.path = found.root / found.file
         self.exists = self.path.is_file()
         self.original = TextFile.read(self.path, self.name) if self.exists else None
         self._document = tomlkit.parse(self.original.text if self.original else "")
@@ -81,9 +81,8 @@ class SettingsFile:
         return dict(self._editable.unwrap())
 
     @property
-    def located(self) -> Located:
-        settings = parse(self.table, self._root, self.name)
-        return Located(self._root, settings, self.name)
+    def parsed(self) -> Settings:
+        return parse(self.table, self._root, self.name)
 
     def set_default(self, key: str, value: Any, comment: str = "") -> None:
         if key not in self.table:
@@ -111,7 +110,7 @@ class SettingsFile:
 
     def add_entry(self, entry: PolicyEntry) -> bool:
         """Append the entry, unless the policy has one with the same globs."""
-        known = self.located.settings.policy
+        known = self.parsed.policy
         if any(entry.policy.match == policy.match for policy in known):
             return False
         self.insert_entry(len(known), entry)

@@ -13,6 +13,7 @@ from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._notebook.model import Cell, to_json
 from nbpress._project import settings
 from nbpress._project.project import Project
+from nbpress._project.schema import Settings
 from nbpress._project.settings import DOCS_FOLDERS, find_docs
 
 _CONF = """\
@@ -40,9 +41,9 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 def find_conf(folder: Path) -> Path | None:
     if _is_sphinx_project(folder):
         return folder / "conf.py"
-    located = settings.load(folder)
-    if located.root == folder and located.settings.docs:
-        named = folder / located.settings.docs / "conf.py"
+    found = settings.load(folder)
+    if found.root == folder and found.docs:
+        named = folder / found.docs / "conf.py"
         return named if named.is_file() else None
     files = list(globs.walk(folder))
     usual = [folder / name for name in DOCS_FOLDERS]
@@ -58,7 +59,7 @@ def find_conf(folder: Path) -> Path | None:
         )
     if docs := next(iter(sites), None) or find_docs(folder):
         return docs / "conf.py"
-    around = Project(located).docs / "conf.py"
+    around = Project(found).docs / "conf.py"
     return around if files and around.is_file() else None
 
 
@@ -71,18 +72,18 @@ def _is_sphinx_project(folder: Path) -> bool:
     )
 
 
-def find_settings(docs: Path, folder: Path) -> settings.Located:
+def find_settings(docs: Path, folder: Path) -> Settings:
     """Return the settings that the project has, or empty ones where they belong.
 
     New settings go beside conf.py, so that they come along when the docs folder is copied.
     """
-    located = settings.load(docs)
-    if located.exists:
-        theirs = Project(located).docs
+    found = settings.load(docs)
+    if found.has_file:
+        theirs = Project(found).docs
         is_of_another_site = theirs != docs and (theirs / "conf.py").is_file()
         if not is_of_another_site:
-            return located
-    root = located.root
+            return found
+    root = found.root
     if root.is_relative_to(folder) and not (root / ".git").exists():
         root = folder
     name = relative(docs / "nbpress.toml", root)

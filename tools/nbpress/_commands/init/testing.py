@@ -160,7 +160,7 @@ def _gallery_scripts(docs: Path, conf: Json) -> list[Path]:
 
 def _insert(settings: SettingsFile, entry: PolicyEntry, names: list[str]) -> None:
     """Add the entry at the end, or else above the first that would take its files away."""
-    known = settings.located.settings.policy
+    known = settings.parsed.policy
     for index, policy in enumerate(known):
         if any(globs.matches(name, policy.match) for name in names):
             settings.insert_entry(index, entry)
@@ -170,7 +170,7 @@ def _insert(settings: SettingsFile, entry: PolicyEntry, names: list[str]) -> Non
 
 def rehearse_pages(settings: SettingsFile) -> None:
     """Have pytest, `run` and `diff` test the pages of which the build runs nothing."""
-    for index, entry in enumerate(settings.located.settings.policy):
+    for index, entry in enumerate(settings.parsed.policy):
         if not entry.shows_no_run or entry.rehearse is False:
             continue
         values: Json = {}

@@ -23,7 +23,6 @@ from nbpress._notebook.read import read_notebook
 from nbpress._page.links import Address, Broken, FileLink, LabelLink, Linker, PageLink, heading_cure
 from nbpress._page.resolve import find_image
 from nbpress._page.tags import is_rest
-from nbpress._project import settings
 from nbpress._project.project import Project
 from nbpress._project.schema import Policy, Renderer
 from nbpress._project.source import Source
@@ -85,8 +84,8 @@ class _LooseLinker(Linker):
 
 
 class Destinations:
-    def __init__(self, project: Project, located: settings.Located, is_built: bool) -> None:
-        self._project, self._located, self._is_built = project, located, is_built
+    def __init__(self, project: Project, is_built: bool) -> None:
+        self._project, self._is_built = project, is_built
         self._loose_linkers: dict[Renderer, Linker] = {}
         self._anchors_of = functools.cache(_anchors_of)
         self._notebooks_by_stem = functools.cache(notebooks.by_stem)
@@ -99,8 +98,9 @@ class Destinations:
         renderer = "myst-nb" if is_myst else self._project.settings.renderer
         if renderer not in self._loose_linkers:
             settings = dataclasses.replace(self._project.settings, renderer=renderer)
-            located = dataclasses.replace(self._located, settings=settings)
-            self._loose_linkers[renderer] = _LooseLinker(_LooseProject(located, self._project.docs))
+            self._loose_linkers[renderer] = _LooseLinker(
+                _LooseProject(settings, self._project.docs)
+            )
         return self._loose_linkers[renderer]
 
     @functools.cached_property

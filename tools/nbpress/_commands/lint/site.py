@@ -20,21 +20,19 @@ from nbpress._markdown.targets import nearest_file
 from nbpress._notebook.pairing import Pair
 from nbpress._notebook.read import Converter, read_notebook
 from nbpress._page.repository import Repository
-from nbpress._project import settings
 from nbpress._project.project import Project
+from nbpress._project.schema import Settings
+from nbpress._project.settings import load
 
 
 class Site:
-    def __init__(
-        self, located: settings.Located, docs: Path | None, stock_nbsphinx: bool | None
-    ) -> None:
+    def __init__(self, settings: Settings, docs: Path | None, stock_nbsphinx: bool | None) -> None:
         """`docs` is a source folder that was found; `stock_nbsphinx` is from the command line."""
-        settings = located.settings
         self._has_source_folder = bool(docs or settings.docs or settings.mount)
-        self.project = Project(located, docs if self._has_source_folder else located.root)
-        uses_nbpress = located.exists or self.project.conf_mentions("nbpress")
+        self.project = Project(settings, docs if self._has_source_folder else settings.root)
+        uses_nbpress = settings.has_file or self.project.conf_mentions("nbpress")
         is_built = self._has_source_folder and uses_nbpress
-        self.destinations = Destinations(self.project, located, is_built)
+        self.destinations = Destinations(self.project, is_built)
 
         asked = settings.lint.stock_nbsphinx if stock_nbsphinx is None else stock_nbsphinx
         self.is_stock_checked = settings.renderer == "nbsphinx" if asked is None else asked
@@ -115,11 +113,11 @@ class Sites:
 
     def around(self, folder: Path) -> Site:
         if folder not in self._by_folder:
-            located = settings.load(folder)
-            is_declared = bool(located.settings.docs or located.settings.mount)
+            settings = load(folder)
+            is_declared = bool(settings.docs or settings.mount)
             docs = None if is_declared else _source_folder(folder)
-            if (key := (located.root, docs)) not in self._by_project:
-                self._by_project[key] = Site(located, docs, self._stock_nbsphinx)
+            if (key := (settings.root, docs)) not in self._by_project:
+                self._by_project[key] = Site(settings, docs, self._stock_nbsphinx)
             self._by_folder[folder] = self._by_project[key]
         return self._by_folder[folder]
 
