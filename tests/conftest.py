@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -5,6 +6,14 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import Folder  # noqa: E402
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)  # As the command does, which most tests call in this process.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The tests and the modules are never garbage.
 
 
 def pytest_runtest_setup(item):

@@ -97,6 +97,8 @@ CELLS = {
     "stat as a value": "class Looker: look = os.stat\n"
     "print(Looker().look(os.__file__) == os.stat(pathlib.Path(os.__file__)))\n"
     "pickle.loads(pickle.dumps(os.stat)) is os.stat, os.stat in os.supports_follow_symlinks",
+    "the garbage collector": "import gc\nheld = []\n"
+    "gc.isenabled(), gc.get_threshold(), any(o is globals() for o in gc.get_referrers(held))",
     "the source of a wrapped function": "import inspect\ninspect.getsource(os.path.exists)",
 }
 DEBUGGERS = {

@@ -39,3 +39,11 @@ atexit.register(lambda: pathlib.Path({str(tmp_path / "events")!r}).write_text(st
     site.write("docs/a.ipynb", notebook(code(source)))
     results(site)
     assert (tmp_path / "events").read_text() == "['answered']", MOVED
+
+
+def test_files_that_are_left_open_are_flushed_as_the_kernel_exits(site):
+    site.write("docs/mylib.py", "log = open('by a module', 'w')\nlog.write('kept')")
+    source = "import mylib\nlog = open('by a cell', 'w')\nlog.write('kept')"
+    site.write("docs/a.ipynb", notebook(code(source)))
+    results(site)
+    assert (site.read("docs/by a module"), site.read("docs/by a cell")) == ("kept", "kept"), MOVED

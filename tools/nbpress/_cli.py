@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Container, Sequence
+from typing import Any
 
 from nbpress import __version__
 from nbpress._base.errors import ProjectError
@@ -27,6 +30,7 @@ COMMANDS = {
 _PACKAGES = ("record", "diff", "lint", "sync", "serve", "init")
 _MODULES = {name: f"{name}.command" for name in _PACKAGES}
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def build_parser(wanted: Container[str] = COMMANDS) -> argparse.ArgumentParser:
@@ -48,7 +52,9 @@ def build_parser(wanted: Container[str] = COMMANDS) -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _speed_up_this_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For consoles without Unicode.
     options = build_parser(arguments[:1]).parse_args(arguments)
@@ -70,3 +76,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {error}; check the path, its permissions and the disk", file=sys.stderr)
         return 1
     return status
+
+
+def _speed_up_this_process() -> None:
+    """Only for when nbpress is the program, and not a guest in another one."""
+    # Python's default of 700 has it search the same modules and tokens for garbage again and again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # And once more as it exits.
+    # Jupytext imports the whole server for its plugin, but does without one that is not installed.
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("jupyter_server", None)

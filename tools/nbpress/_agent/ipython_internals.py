@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import sys
 from collections.abc import Callable
@@ -20,7 +21,13 @@ def make_kernel() -> Any:
     # No debugger will attach, and importing one is a good part of a kernel's start-up.
     modules: dict[str, Any] = sys.modules
     modules["debugpy"] = None
-    kernel = importlib.import_module("ipykernel.kernelapp").IPKernelApp.instance()
+    gc.disable()
+    kernelapp = importlib.import_module("ipykernel.kernelapp")
+    # Modules are never garbage, so spare the collector these. The shell and the notebook's
+    # variables must come later, or `gc.get_referrers` would not find them.
+    gc.freeze()
+    gc.enable()
+    kernel = kernelapp.IPKernelApp.instance()
     kernel.initialize()
     del modules["debugpy"]
     shell = kernel.shell

@@ -17,6 +17,7 @@ from nbpress._agent.ledger import listing, signature
 from nbpress._base.files import Json
 
 BY_CONTENT = "from a path or git"
+_MOST_RECORDS = 4096
 
 
 class Libraries:
@@ -90,13 +91,9 @@ class Libraries:
         """The distributions that have files under each top-level entry."""
         found: dict[str, set[str]] = {}
         for name, info in self.distributions.items():
-            try:
-                record = (info / "RECORD").read_text("utf-8", "replace")
-            except OSError:
-                continue
-            tops = {line.partition("/")[0] for line in record.splitlines() if line}
-            for row in csv.reader(tops):
-                found.setdefault(row[0] if row else "", set()).add(name)
+            record = f"{info}/RECORD"
+            for top in _top_level_entries(record, *(signature(record) or ())):
+                found.setdefault(top, set()).add(name)
         return found
 
     @functools.cached_property
@@ -132,7 +129,7 @@ class Libraries:
         found = {}
         for top, names in self.owners.items():
             infos = [self.distributions[name] for name in names]
-            states = filter(None, (signature(str(info / "RECORD")) for info in infos))
+            states = filter(None, (signature(f"{info}/RECORD") for info in infos))
             found[top] = str(infos[0].parent), max((state[1] for state in states), default=0)
         return found
 
@@ -149,3 +146,14 @@ def _read_json(file: Path) -> Json:
         return dict(json.loads(file.read_bytes()))
     except (OSError, ValueError):
         return {}
+
+
+@functools.lru_cache(maxsize=_MOST_RECORDS)
+def _top_level_entries(record: str, *_state: int) -> frozenset[str]:
+    """Read a list of installed files. With its `signature` given, an upgrade is read anew."""
+    try:
+        text = Path(record).read_text("utf-8", "replace")
+    except OSError:
+        return frozenset()
+    starts = {line.partition("/")[0] for line in text.splitlines() if line}
+    return frozenset(row[0] if row else "" for row in csv.reader(starts))
