@@ -22,7 +22,7 @@ from nbpress._base.errors import Problem, UsageError, nearest
 from nbpress._base.files import absolute, relative
 from nbpress._notebook.pairing import TEXT_SUFFIXES, Pair, Twin, find_pairs
 from nbpress._notebook.read import Converter
-from nbpress._project import copies, outside
+from nbpress._project import copies, outside, policy_checks
 from nbpress._project.schema import Policy, Settings, SphinxValues
 from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE, find_docs, load
 from nbpress._project.source import Source
@@ -139,10 +139,10 @@ class Project:
         if self._is_build:
             return copies.copies_with_their_originals(self, sources, originals)
         sources = copies.originals_in_place_of_copies(self, sources, originals)
-        return outside.with_outside(sources, self._outside, self)
+        return outside.with_outside(sources, self.outside_sources, self)
 
     @functools.cached_property
-    def _outside(self) -> list[Source]:
+    def outside_sources(self) -> list[Source]:
         return outside.find_outside(self)
 
     def policy_of(self, paths: list[Path]) -> Policy:
@@ -162,8 +162,8 @@ class Project:
             )
             raise UsageError(Problem(self.settings_file, cause, cure))
         if not self.settings.is_borrowed:
-            self._check_policy_matches()
-            self._check_pages_wait_for_pages()
+            policy_checks.check_globs_match(self)
+            policy_checks.check_pages_wait_for_pages(self)
         by_docname: dict[str, Source] = {}
         for source in self.all_sources:
             if self.is_excluded(source):
@@ -274,7 +274,7 @@ class Project:
         is_tree = pattern.endswith("**") and (self.root / pattern.removesuffix("**")).is_dir()
         if is_tree or self.matching([pattern], self.all_sources):
             return True
-        return bool(self.matching([pattern], self._outside))
+        return bool(self.matching([pattern], self.outside_sources))
 
     def _source(self, pair: Pair, converters: dict[str, Converter]) -> Source:
         whole, pair = pair, self.without_unpaired(pair)
@@ -322,35 +322,6 @@ class Project:
             options = rest[0] if rest else {}
             converters[suffix] = functools.partial(_convert, function, options)
         return converters
-
-    def _check_policy_matches(self) -> None:
-        problems = []
-        for number, policy in enumerate(self.settings.policy, 1):
-            for patterns in (policy.match, *([pattern] for pattern in policy.after)):
-                if policy.generated or any(map(self.is_matched, patterns)):
-                    continue
-                match = nearest(patterns[0], [source.name for source in self.all_sources], 0.5)
-                cure = f'did you mean "{match}"?' if match else "write it from the project root"
-                if any(globs.files(self.root, patterns[0])) and policy.rehearse is True:
-                    cure = "to test what lies outside the site, add `rehearse = {}` to the entry"
-                cause = f'"{", ".join(patterns)}" in policy[{number}] matches no notebook'
-                problems.append(Problem(self.settings_file, cause, cure))
-        if problems:
-            raise UsageError(*problems)
-
-    def _check_pages_wait_for_pages(self) -> None:
-        """The build could not run a page that needs what only the commands run."""
-        pages = [source for source in self.all_sources if source.is_page]
-        for source in pages:
-            policy = source.policy
-            is_only_tested = policy.shows_no_run and policy.rehearse_in == "tests"
-            if is_only_tested or policy.is_idle:
-                continue
-            for pattern in policy.after:
-                if self.matching([pattern], self._outside) and not self.matching([pattern], pages):
-                    cause = f'it comes after "{pattern}", which is no page, so no build runs that'
-                    cure = "move that notebook into the site"
-                    raise UsageError(Problem(source.name, cause, cure))
 
 
 def _lies_in(source: Source, path: Path) -> bool:

@@ -63,6 +63,11 @@ class ConfEditor:
         """Return True if the name occurs only in statements such as `name = ["a", "b"]`."""
         return all(_is_plain(statement, name) for statement in self.statements(name))
 
+    @property
+    def hides_conditionally(self) -> bool:
+        """Which files Sphinx reads may depend on a branch that conf.py takes."""
+        return any(map(self.has_condition, ("exclude_patterns", "include_patterns")))
+
     def has_condition(self, name: str) -> bool:
         """Return True if the name occurs in a statement that has several branches."""
         for statement in self.statements(name):

@@ -9,30 +9,28 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from nbpress._base import git, globs
-from nbpress._base.errors import Problem, ProjectError, counted, first_few
-from nbpress._commands.init import old_pages, unseen
+from nbpress._base.errors import Problem, ProjectError, counted
+from nbpress._commands.init import obstacles, old_pages, unseen
 from nbpress._commands.init.ask_sphinx import SphinxView
 from nbpress._commands.init.conf_edits import ConfEditor
+from nbpress._commands.init.for_commands import repeat_for_commands
 from nbpress._commands.init.old_build import NoRenderer, custom_formats, old_build
 from nbpress._commands.init.old_pages import OldPage, notebooks_that_ran
-from nbpress._commands.init.policy import PolicyWriter, escaped, text_globs, tree_glob
+from nbpress._commands.init.policy import PolicyWriter, escaped, text_globs
 from nbpress._commands.init.proposal import Proposal, SettingsFile
 from nbpress._commands.init.scripts import Scripts
 from nbpress._notebook.pairing import Pair
 from nbpress._page.links import Linker
 from nbpress._page.resolve import link_problems
-from nbpress._project import disagreements
 from nbpress._project.copies import match_copies
 from nbpress._project.project import CONF_DEFAULTS, Project
 from nbpress._project.schema import NO_LIMIT
-from nbpress._project.settings import CUSTOM_FORMAT_EXAMPLE
 from nbpress._project.source import Source
 
 _LAUNCH_ADDRESS = re.compile(
     r"colab\.research\.google\.com/(github|assets)|mybinder\.org/(v2|badge)"
     r"|kaggle\.com/(kernels/welcome|static)|colab_url|binderhub_url"
 )
-_HOST_VARIABLE = re.compile(r"""["'](READTHEDOCS|CI|GITHUB_ACTIONS)["']""")
 
 
 class Migration:
@@ -74,14 +72,18 @@ class Migration:
         """Propose settings that keep the old build's site, and load nbpress in conf.py."""
         self._write_limits()
         self._keep_the_look()
-        self._check_one_renderer()
-        self._check_mode_is_known(overrides)
+        obstacles.check_one_renderer(self._view, self._editor, self._proposal)
+        obstacles.check_mode_is_known(
+            self._old, self._editor, self._scripts, overrides, self._proposal
+        )
         self._set_rival_files_aside()
         pages = self._pages_of_old_site()
         if self._has_launch_buttons(pages):
             self._settings.set_default("badges", [], "The site has its own.")
         elsewhere = unseen.notebooks_elsewhere(self.project())
-        self._check_nothing_is_unseen(pages, elsewhere)
+        obstacles.check_nothing_is_unseen(
+            self._old, self.project(), bool(pages), elsewhere, self._proposal
+        )
         self._keep_it_building(pages)
         # With no renderer and no notebook, the first one is yet to be written, and may run.
         self.has_nothing_to_render = not pages and isinstance(self._old, NoRenderer)
@@ -90,7 +92,9 @@ class Migration:
         if self._old.renderer == "nbsphinx":
             self._settings.set_default("lint", {"stock_nbsphinx": False})
         self._proposal.losses += self._losses(pages)
-        self._repeat_for_commands()
+        repeat_for_commands(
+            self.project(), self._view, self._editor, self._settings, self._proposal
+        )
         self._editor.load_nbpress(instead_of=self._old.extension)
 
     def update(self) -> None:
@@ -108,7 +112,9 @@ class Migration:
             self._write_policy(pages, unseen.notebooks_elsewhere(project))
         elif not self._settings.exists:
             self._settings.set_default("renderer", self._old.renderer)
-        self._repeat_for_commands()
+        repeat_for_commands(
+            self.project(), self._view, self._editor, self._settings, self._proposal
+        )
 
     def _write_limits(self) -> None:
         old = self._old
@@ -147,38 +153,6 @@ class Migration:
             if path.suffix == ".html" and "_templates" in path.parts:
                 texts.append(path.read_text("utf-8", "replace"))
         return any(map(_LAUNCH_ADDRESS.search, texts))
-
-    def _check_one_renderer(self) -> None:
-        parser = self._view.values["source_suffix"].get(".ipynb")
-        if "myst_nb" in self._view.extensions and parser == "jupyter_notebook":
-            cause = "nbsphinx and MyST-NB each render some notebooks, and nbpress uses one"
-            cure = 'take ".ipynb" out of source_suffix, or "myst_nb" out of extensions'
-            self._proposal.obstacles.append(Problem(self._conf_name, cause, cure))
-
-    def _check_mode_is_known(self, overrides: Mapping[str, str]) -> None:
-        """Stop if the published site may be built in another mode than Sphinx found here."""
-        old, proposal = self._old, self._proposal
-        names = old.names.get("mode", ())
-        if not names or any(name in overrides for name in names):
-            return
-        mode = old.values["mode"]
-        cure = f"give the mode of your published site, as in `nbpress init -D {names[-1]}={mode}`"
-
-        host = _HOST_VARIABLE.search(self._editor.file.text)
-        for name in names:
-            if host and not self._editor.is_spelled_out(name):
-                cause = f'{name} is "{mode}" here, but may differ where {host[1]} is set'
-                proposal.obstacles.append(Problem(self._editor.place(name), cause, cure))
-
-        another_mode = rf"""({"|".join(names)})=(?!["']?{mode}\b)"""
-        for place in self._scripts.places(another_mode):
-            cause = f'it sets another mode than "{mode}", which conf.py has'
-            # Read the Docs calls Sphinx itself, without the flags of other scripts.
-            if self._scripts.is_on_read_the_docs and "readthedocs" not in place:
-                rest = f'"{old.modes[0]}" still runs nothing, and any other mode has no effect'
-                proposal.losses.append(Problem(place, cause, rest))
-            else:
-                proposal.obstacles.append(Problem(place, cause, cure))
 
     def _file_read(self, source: Source) -> Path | None:
         """Return the file of this notebook that made a page in the old build."""
@@ -220,7 +194,7 @@ class Migration:
             path = self._file_read(source)
             if path is None and project.is_excluded(source):
                 # Another build, in which conf.py takes another branch, may have this page.
-                if not self._hides_conditionally or project.rest_page_beside(source):
+                if not self._editor.hides_conditionally or project.rest_page_beside(source):
                     continue
                 path = source.path
             elif path is None and isinstance(self._old, NoRenderer) and source.pair.ipynb:
@@ -232,30 +206,6 @@ class Migration:
         patterns = text_globs(ignored, project)
         self._settings.add_to_list("exclude", patterns, "These made no pages before.")
         return pages
-
-    @property
-    def _hides_conditionally(self) -> bool:
-        return any(map(self._editor.has_condition, ("exclude_patterns", "include_patterns")))
-
-    def _check_nothing_is_unseen(self, pages: list[OldPage], elsewhere: list[Pair]) -> None:
-        project, proposal = self.project(), self._proposal
-        if isinstance(self._old, NoRenderer):
-            return
-        material = unseen.raw_material(project, self._view, elsewhere)
-        if not material:
-            return
-        names = first_few([project.name(path) for path in material], 2)
-        missing = list(unseen.missing_pages(project, self._view, material))
-        if missing:
-            proposal.obstacles += missing
-        elif not pages and unseen.may_await_notebooks(project, self._view, material):
-            cause = f"Sphinx found no notebook for {self._old.extension}, but there is {names}"
-            cure = f"if a script makes pages of these, {unseen.PUT_THEM_IN_PLACE}"
-            proposal.obstacles.append(Problem(self._conf_name, cause, cure))
-        elif self._old.values["mode"] == "auto":
-            cause = "Sphinx found no page for it"
-            cure = 'if a script adds it to the docs, it will run unless you give it mode = "saved"'
-            proposal.chores.append(Problem(names, cause, cure))
 
     def _keep_it_building(self, pages: list[OldPage]) -> None:
         project, proposal = self.project(), self._proposal
@@ -353,44 +303,6 @@ class Migration:
             yield Problem(self._conf_name, cause, cure)
         for page in pages:
             yield from old_pages.losses_of_page(page)
-
-    def _repeat_for_commands(self) -> None:
-        """Write what the commands must know of conf.py, which they do not read."""
-        project = self.project()
-        hidden = disagreements.left_out_by_conf(project)
-        if hidden and self._hides_conditionally:
-            cause = "conf.py leaves it out only under a condition, so the commands still take it"
-            cure = 'add it to "exclude" if no build has it'
-            names = first_few([source.name for source in hidden])
-            self._proposal.chores.append(Problem(names, cause, cure))
-        else:
-            patterns = dict.fromkeys(_glob_for_hidden(source, project) for source in hidden)
-            self._settings.add_to_list("exclude", list(patterns), "conf.py leaves these out.")
-
-        values = disagreements.values_to_repeat(project)
-        written = project.settings.sphinx.custom_formats or {}
-        formats = custom_formats(self._view) | written
-        named = {suffix: reader for suffix, reader in formats.items() if reader}
-        unnamed = tuple(formats.keys() - named.keys())
-        if any(source.name.endswith(unnamed) for source in project.sources):
-            cause = "a custom format's reader has no name by which the commands could import it"
-            cure = f"name one under [sphinx], as in custom_formats = {CUSTOM_FORMAT_EXAMPLE}"
-            self._proposal.chores.append(Problem(self._settings.name, cause, cure))
-        elif project.lacks_custom_formats() or named != written:
-            values["custom_formats"] = named
-        self._settings.set_in_table("sphinx", values)
-
-
-def _glob_for_hidden(source: Source, project: Project) -> str:
-    """Return a glob for the outermost hidden folder that holds the notebook, or else its name."""
-    for folder in reversed(source.path.parents):
-        is_in_docs = folder.is_relative_to(project.docs) and folder != project.docs
-        # conf.py hides the whole folder if it would hide whatever notebook lay anywhere in it.
-        samples = (folder / "any.ipynb", folder / "any" / "any.md")
-        has_pages = any(page.path.is_relative_to(folder) for page in project.sources)
-        if is_in_docs and not has_pages and all(map(project.is_hidden_from_sphinx, samples)):
-            return tree_glob(project.name(folder))
-    return escaped(source.name)
 
 
 def _broken_links(project: Project) -> list[Problem]:
