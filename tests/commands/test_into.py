@@ -36,7 +36,7 @@ def test_files_come_along_and_no_conf_py_is_needed(folder):
     folder.write("nbpress.toml", f'docs = "nb"\n{SAVED}')
     prose = (
         "![a](img/a%20b.png) ![b](../art/b.png) [data](data.csv) [next](text.md#part)\n\n"
-        '<img src="../art/c.png"> and `../art/b.png`, ![gone](gone.png)\n\n'
+        '<img src="../art/c.png"> and `../art/b.png`, ![gone](gone.png) [site](text.html)\n\n'
         '```html\n<img src="secret.png">\n```'
     )
     video = {"text/html": '<video src="film.mp4"></video>'}
@@ -76,3 +76,11 @@ def test_it_changes_only_what_it_wrote(folder):
     (folder / "out/nb/c.ipynb").unlink()
     folder.call("run", "--into", "out")
     assert written(folder) == ["index.md", "nb/a.ipynb", "nb/c.ipynb"]
+
+
+def test_the_switch_for_tests_makes_no_sphinx_project(folder):
+    folder.write("nbpress.toml", SAVED)
+    folder.write("nb/a.ipynb", notebook(code("1")))
+    folder.call("init", "--test", "--write")
+    assert "rehearse = {}" in folder.read("nbpress.toml")
+    assert not (folder / "docs").exists()

@@ -131,7 +131,7 @@ def test_a_script_runs_as_under_sphinx_gallery(site):
 
 
 def test_tests_and_diff_cover_them_and_the_site_lacks_them(site):
-    site.site(GALLERY, ENTRY)
+    site.site(GALLERY)
     site.write(".gitignore", "_build/\n__pycache__/\ndocs/gallery/\ndocs/sg_*\n")
     site.write("examples/README.txt", "Examples\n========\n")
     site.write("examples/lib.py", '"""\nLibrary\n=======\n"""\nVALUE = 1\n')
@@ -139,6 +139,7 @@ def test_tests_and_diff_cover_them_and_the_site_lacks_them(site):
     cell = code("import lib\nprint(lib.VALUE)", outputs=[stream("1\n")])
     site.write("examples/b.ipynb", notebook(cell))
     site.commit()
+    site.write("nbpress.toml", ENTRY)  # The old side has these files, but no entry for them.
     assert "running" not in site.build(strict=False).text
     assert "Doubling" in site.body("gallery/plot_a").text
     assert json.loads(site.read("_build/html/nbpress-pages.json"))["pages"] == {}

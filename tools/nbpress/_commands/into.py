@@ -132,12 +132,15 @@ def _image_address(target: str, cell: Cell, page_folder: str, resolver: Resolver
 
 def _link_address(target: str, cell: Cell, page_folder: str, resolver: Resolver) -> str | None:
     link = resolver.link(target, cell)
+    notebooks = resolver.linker.notebooks
     path, fragment = split_target(target)
     if isinstance(link, Address):
         return link.href
+    # "next.html" and "next" are written for the site, and stay as they are.
+    names_a_source = posixpath.splitext(path)[1] not in ("", ".html")
     if isinstance(link, FileLink):
         published = link.published
-    elif isinstance(link, PageLink) and path and link.docname in resolver.linker.notebooks:
+    elif isinstance(link, PageLink) and names_a_source and link.docname in notebooks:
         published = f"{link.docname}.ipynb"
     else:
         return None

@@ -98,6 +98,11 @@ class OldTree:
         if own.root != root or not own.has_file:
             own = current.settings.lent_to(root)
         old = Project(dataclasses.replace(own, checkout=current.checkout))
+        # What the commit only lacked an entry for is compared, and not called new.
+        names = {source.name for source in old.all_sources}
+        for source in Project(current.settings.lent_to(root)).all_sources:
+            if not source.is_page and source.name not in names:
+                old.all_sources.append(source)
         # An original's page is named after its copy, which only the working tree may have.
         pages = {source.name: source.docname for source in current.all_sources if source.copies}
         pages |= _moved(old.all_sources, current.all_sources)

@@ -95,13 +95,18 @@ def _propose(folder: Path, options: argparse.Namespace) -> Proposal:
         if found.root != folder:
             found = default_settings(folder)
         docs = folder / (found.docs or "docs")
+    # Settings without a conf.py are those of a site that another generator builds.
+    wants_only_tests = options.test and found.has_file and not conf_file
+    if wants_only_tests:
+        docs = Project(found).docs
     proposal = Proposal(found.root, docs)
     settings = SettingsFile(found)
 
     if conf_file:
         _adopt(conf_file, settings, proposal, options)
     else:
-        sphinx_project.scaffold(settings, proposal)
+        if not wants_only_tests:
+            sphinx_project.scaffold(settings, proposal)
         _finish(Project(settings.parsed, docs), settings, proposal, options)
     proposal.change(settings.original, settings.edited)
     # Write conf.py last: while it is unchanged, an interrupted `init` can simply be run again.
