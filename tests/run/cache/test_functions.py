@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from nbpress._run.cache.module_parts import TOP_LEVEL, changed_functions, split
+from nbpress._run.cache.module_parts import TOP_LEVEL, changed_functions, split, text_of
 from nbpress._run.cache.versions import shows_whole_number
 from support import Folder, code, notebook, results
 
@@ -67,6 +67,9 @@ def inspected():
 def noisy():
     logging.getLogger("mylib").warning("noted")
 
+def warns():
+    warnings.warn("careful")  # This line is shown.
+
 class Model:
     size = 13
 
@@ -105,6 +108,8 @@ CELLS = {
     "names": "import wrappers\nprint([name for name in dir(mylib) if name[0] != '_'])",
     "docstring": "print(mylib.described.__doc__, mylib.bare.__doc__)",
     "help": "import pydoc\nprint(pydoc.plain(pydoc.render_doc(mylib.bare)))",
+    "warning": "mylib.warns()",
+    "warning and source": "import inspect\nmylib.warns()\nprint(inspect.getsource(mylib.unused))",
     "source": "import inspect\nprint(inspect.getsource(mylib.unused))",
     "bytecode": "print([c for c in mylib.inspected.__code__.co_consts if isinstance(c, int)])",
     "line numbers": "import logging, sys\n"
@@ -154,6 +159,7 @@ def fresh_output(site, name):
 
 READ_DOCSTRINGS = {"docstring", "parses at import", "parses in a call"}
 READ_THE_TEXT = {"help", "source", "line numbers", "place", "traced", "unwatched child"}
+READ_THE_TEXT |= {"warning and source"}
 
 
 @by_functions
@@ -161,7 +167,8 @@ READ_THE_TEXT = {"help", "source", "line numbers", "place", "traced", "unwatched
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("SCALE = 2", "SCALE = (  # A comment.\n    2\n)", set()),
+        ("SCALE = 2", "SCALE = (  # A comment.\n    2\n)", {"warning"}),
+        ("This line is shown", "So is this comment", {"warning"}),
         ("x * 6", "x * 60", set()),
         ("return 17", "return 170", set()),
         ("offset + 4", "offset + 40", {"calls"}),
@@ -169,7 +176,11 @@ READ_THE_TEXT = {"help", "source", "line numbers", "place", "traced", "unwatched
         ("x + 11", "x + 110", {"worker"}),
         ("return 12", "return 120", {"bytecode"}),
         ("m/s", "km/h", READ_DOCSTRINGS),
-        ('"""It returns nine.\n    Units: m/s\n    """', "", {*READ_DOCSTRINGS, "names"}),
+        (
+            '"""It returns nine.\n    Units: m/s\n    """',
+            "",
+            {*READ_DOCSTRINGS, "warning", "names"},
+        ),
         ("offset=3", "offset=30", set(CELLS)),
         ("    def idle", "    def __repr__(self): return 'Model'\n    def idle", set(CELLS)),
         ("yield 8", "return 8", set(CELLS)),
@@ -227,10 +238,12 @@ def test_a_result_says_which_functions_each_cell_entered(site):
     assert entered[4:] == [["helper", "used"], ["helper"]]
 
 
-def test_layout_is_in_no_part_of_a_module():
+def test_layout_is_only_in_the_parts_that_hold_text():
     old = split(LIBRARY.encode())
     spread = LIBRARY.replace("\n\n", "\n\n\n# A comment.\n").replace(" + ", "+")
-    assert split(spread.replace("\n", "\r\n").encode()).digests == old.digests
+    laid_out = split(spread.replace("\n", "\r\n").encode())
+    differing = {name for name, _ in old.digests.items() ^ laid_out.digests.items()}
+    assert differing == {text_of(name) for _, _, name in old.spans}
     new = split(LIBRARY.replace("value + 16", "value").encode())
     assert changed_functions(old, new) == {"Model.loss"}
     assert new.digests[TOP_LEVEL] == old.digests[TOP_LEVEL]

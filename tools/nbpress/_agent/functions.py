@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib.util
 import inspect
+import linecache
 import os
 import sys
 import threading
@@ -30,6 +31,10 @@ _COPY_DOCSTRINGS = {
     "traitlets",
 }
 _LINE_NUMBERS = {"co_firstlineno", "f_lineno", "lineno", "tb_lineno"}
+# The innermost functions on the stack, when importlib opens a module and when a warning does.
+_IMPORT_OPENS = ("get_data", "get_code")
+_WARNING_OPENS = ("open", "updatecache", "getlines", "getline", "_formatwarnmsg_impl")
+_GET_LINES = linecache.getlines.__code__
 _AGENT = os.path.dirname(__file__)
 
 
@@ -71,14 +76,17 @@ class FunctionWatcher:
 
     def on_open(self, path: str, opener: FrameType) -> None:
         """Call this when a module's source or bytecode is opened."""
-        loader = opener.f_back
-        callers = opener.f_code.co_name, loader and loader.f_code.co_name
-        is_import = callers == ("get_data", "get_code")  # The methods of importlib's loader.
-        if self._is_on and is_import:
+        if not self._is_on:
+            return
+        callers = _callers(opener, len(_WARNING_OPENS))
+        if callers[: len(_IMPORT_OPENS)] == _IMPORT_OPENS:
             is_bytecode = BYTECODE in path and path.endswith(".pyc")
             source = importlib.util.source_from_cache(path) if is_bytecode else path
             self._imported.add(source)
             self._notes.add("import read", os.path.normpath(source))
+        elif callers == _WARNING_OPENS and path in self._imported:
+            # The warning names the one line that it takes, and the cache goes by that.
+            self._notes.add("import read", os.path.normpath(path))
 
     def on_attribute(self, holder: object, name: str) -> None:
         """A function whose code is read, as by `dis` or numba, counts as entered."""
@@ -112,6 +120,9 @@ class FunctionWatcher:
         if code.co_qualname == "Formatter.formatMessage":
             self._on_log_message(frame)
             return None
+        if code is _GET_LINES:
+            self._on_source_lines(frame)
+            return None
         if is_ours and not _LINE_NUMBERS.isdisjoint(code.co_names):
             self._note_whole_file(None)
         is_all_shown = None in self._shown_docstrings
@@ -140,6 +151,13 @@ class FunctionWatcher:
         if "lineno" in str(getattr(formatter, "_fmt", "")):
             self._note_whole_file(getattr(record, "pathname", None))
 
+    def _on_source_lines(self, frame: FrameType) -> None:
+        """After a warning, `linecache` hands a module's text to others without opening it again."""
+        file = frame.f_locals.get("filename")
+        is_for_warning = _callers(frame, 3) == _WARNING_OPENS[-3:]
+        if isinstance(file, str) and file in self._imported and not is_for_warning:
+            self._note_whole_file(file)
+
     def _on_docstring_use(self, user: FrameType) -> None:
         """No event says whose docstring it is, so a read counts for those of every module.
 
@@ -155,6 +173,16 @@ class FunctionWatcher:
         if module not in self._shown_docstrings:
             self._shown_docstrings.add(module)
             self._notes.add("docstrings", module and os.path.normpath(module))
+
+
+def _callers(innermost: FrameType, count: int) -> tuple[str, ...]:
+    """Return the names of that many functions on the stack, from the innermost one outwards."""
+    names: list[str] = []
+    frame: FrameType | None = innermost
+    while frame and len(names) < count:
+        names.append(frame.f_code.co_name)
+        frame = frame.f_back
+    return tuple(names)
 
 
 def _module_being_imported(frame: FrameType) -> str | None:

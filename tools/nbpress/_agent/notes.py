@@ -12,7 +12,7 @@ NoteKind = Literal[
     "import",  # A module's name, and the folders in which a new file would change what is imported.
     "import listing",  # A folder was listed only to find modules, so its other files do not matter.
     "existence test",  # A path was asked about only to see if it exists, not for its size.
-    "import read",  # A module's file was opened only to import it, and its functions are watched.
+    "import read",  # A watched module's file was opened only to import it, or for a warning.
     "entered",  # The file and first line of a function. None marks the start of a cell.
     "docstrings",  # Those of this file may have been read. None stands for those of every file.
     "whole file",  # More of this file matters than the functions entered. None stands for all.

@@ -32,7 +32,7 @@ from nbpress._record.model import (
     wanted_text,
 )
 from nbpress._record.storage import how_to_move
-from nbpress._run.cache.module_parts import NOT_FUNCTIONS, TOP_LEVEL, parts_of
+from nbpress._run.cache.module_parts import TOP_LEVEL, is_function, parts_of
 from nbpress._run.code import meaning
 from nbpress._run.job import Result
 from nbpress._run.plan import Plan, Segment
@@ -323,7 +323,7 @@ def changed_code(
             continue
         parts = {part for part in then if now.digests.get(part) != then[part]}
         if parts:
-            found[file] = [f"{file}::{name}" for name in sorted(parts - set(NOT_FUNCTIONS))]
+            found[file] = [f"{file}::{name}" for name in sorted(parts) if is_function(name)]
     return found
 
 

@@ -1,6 +1,6 @@
 """A Python module in parts that can change one by one: each function, and all the rest.
 
-Comments and layout are in no part.
+Comments and layout are only in a function's text, which counts if an output quotes it.
 """
 
 from __future__ import annotations
@@ -22,9 +22,8 @@ TOP_LEVEL = "<module>"
 DOCSTRINGS = "<docstrings>"
 DOCUMENTED = "<documented>"
 """What has a docstring. Code that joins two of them fails if one is gone."""
-NOT_FUNCTIONS = (TOP_LEVEL, DOCSTRINGS, DOCUMENTED)
 _DIGEST_LENGTH = 16
-_FORMAT = 3
+_FORMAT = 4
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -32,7 +31,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 @dataclass
 class ModuleParts:
     digests: dict[str, str]
-    """By each of `NOT_FUNCTIONS` and the name of each function, such as "Model.step"."""
+    """By the name of each function, such as "Model.step", and of each other part."""
     spans: list[tuple[int, int, str]]
     """The first and last line of each function, and its name. An inner one is part of its outer."""
     summaries: list[str]
@@ -42,6 +41,15 @@ class ModuleParts:
 
     def function_at(self, line: int) -> str | None:
         return next((name for first, last, name in self.spans if first <= line <= last), None)
+
+
+def text_of(function: str) -> str:
+    """Name the part that holds a function's very text, and the line on which it starts."""
+    return f"<text of {function}>"
+
+
+def is_function(part: str) -> bool:
+    return not part.startswith("<")
 
 
 def parts_of(path: Path | str, cache_folder: Path) -> ModuleParts | None:
@@ -63,7 +71,7 @@ def parts_of(path: Path | str, cache_folder: Path) -> ModuleParts | None:
 
 
 def changed_functions(old: ModuleParts, new: ModuleParts) -> set[str]:
-    names = (old.digests.keys() | new.digests.keys()) - set(NOT_FUNCTIONS)
+    names = filter(is_function, old.digests.keys() | new.digests.keys())
     return {name for name in names if old.digests.get(name) != new.digests.get(name)}
 
 
@@ -77,11 +85,14 @@ def split(source: bytes) -> ModuleParts | None:
         return None
     docstrings = _take_docstrings(tree)
     bodies: dict[str, list[Any]] = {}
+    lines = source.splitlines()
     spans = []
     using_a_version = []
     for name, function in _outer_functions(tree, ""):
         first = min(node.lineno for node in (function, *function.decorator_list))
-        spans.append((first, function.end_lineno or first, name))
+        last = function.end_lineno or first
+        spans.append((first, last, name))
+        bodies.setdefault(text_of(name), []).append([first, repr(lines[first - 1 : last])])
         body = json.dumps(_as_lists(function.body))
         bodies.setdefault(name, []).append(body)
         if names_a_version(body):

@@ -10,13 +10,20 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from nbpress._run.cache.module_parts import DOCSTRINGS, DOCUMENTED, TOP_LEVEL, ModuleParts, parts_of
+from nbpress._run.cache.module_parts import (
+    DOCSTRINGS,
+    DOCUMENTED,
+    TOP_LEVEL,
+    ModuleParts,
+    parts_of,
+    text_of,
+)
 from nbpress._run.observations import Observations
 
 _MOST_CHARACTERS_TO_SEARCH = 1_000_000
 # As in "fit.py:12", 'fit.py", line 12', "mylib.fit:12" and loguru's "mylib.fit:step:12".
 # Without the \b, the search starts again at each letter, which takes hours in a very long word.
-_LINE_NUMBER = re.compile(r"\b(\w+)(?:\.py\W{1,6}(?:line )?|:(?:[\w<>]+:)?)\d")
+_LINE_NUMBER = re.compile(r"\b(\w+)(?:\.py\W{1,6}(?:line )?|:(?:[\w<>]+:)?)(\d{1,9})")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")  # In JSON, its letter would join the next word.
 _COLOUR = re.compile(r"\\u001b\[[\d;]*m")
 
@@ -50,9 +57,11 @@ class Reach:
         """For each module that the run only imported, the digests of the parts that count."""
         found = {}
         for path, module in self._modules.items():
-            if self._counts_whole(path):
+            # A warning or a log may show a line of the module, or its number.
+            quoted = {module.function_at(line) or TOP_LEVEL for line in self._lines_shown(path)}
+            if path in self._seen.read_as_text or TOP_LEVEL in quoted:
                 continue
-            wanted = [TOP_LEVEL, *sorted(self._functions[path])]
+            wanted = [TOP_LEVEL, *sorted(self._functions[path]), *map(text_of, sorted(quoted))]
             if self._may_show_docstrings(path, module):
                 wanted.append(DOCSTRINGS)
             elif self._seen.shown_docstrings:
@@ -93,14 +102,18 @@ class Reach:
         return names
 
     @cached_property
-    def _numbered(self) -> set[str]:
-        """The words in the outputs that may name a module, and are followed by a line number."""
-        return set(_LINE_NUMBER.findall(_ESCAPED_SPACE.sub(" ", self._shown)))
+    def _numbered(self) -> collections.defaultdict[str, set[int]]:
+        """Each word in the outputs that may name a module, with the line numbers that follow it."""
+        found = collections.defaultdict(set)
+        for word, line in _LINE_NUMBER.findall(_ESCAPED_SPACE.sub(" ", self._shown)):
+            found[word].add(int(line))
+        return found
 
-    def _counts_whole(self, path: str) -> bool:
+    def _lines_shown(self, path: str) -> set[int]:
         file = Path(path)
-        names = {file.stem, file.parent.name} if file.stem == "__init__" else {file.stem}
-        return path in self._seen.read_as_text or bool(names & self._numbered)
+        if file.stem == "__init__":
+            return self._numbered[file.stem] | self._numbered[file.parent.name]
+        return self._numbered[file.stem]
 
     def _may_show_docstrings(self, path: str, module: ModuleParts) -> bool:
         if self._shows_all_docstrings or path in self._seen.shown_docstrings:

@@ -10,7 +10,7 @@ from nbpress._agent.ledger import listing
 from nbpress._base.files import Json, relative
 from nbpress._run.cache.inputs.files import check_content, content_of
 from nbpress._run.cache.inputs.present import Present, States
-from nbpress._run.cache.module_parts import NOT_FUNCTIONS, parts_of
+from nbpress._run.cache.module_parts import is_function, parts_of
 from nbpress._run.cache.usage import Usage
 from nbpress._run.libraries import Libraries
 
@@ -76,7 +76,7 @@ def check_module(now: Present, name: str, state: list[Any]) -> str | None:
         return changed
     for part, expected in state[2].items():
         if found.digests.get(part) != expected:
-            return f"{name}::{part} changed" if part not in NOT_FUNCTIONS else changed
+            return f"{name}::{part} changed" if is_function(part) else changed
     return None
 
 
