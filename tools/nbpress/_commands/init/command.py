@@ -249,7 +249,7 @@ def _about_outside(proposal: Proposal, options: argparse.Namespace) -> str:
 def _summary(proposal: Proposal) -> str:
     summary = counted(proposal.modes.total(), "notebook")
     if not proposal.modes:
-        summary = "No notebook is a page" if proposal.outside else "No notebook yet"
+        summary = "No notebook is a page" if proposal.has_outside else "No notebook yet"
     if modes := [
         f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]
     ]:
