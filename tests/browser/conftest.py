@@ -1,13 +1,12 @@
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
+
+from support.browser import CHROMIUM, launch
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not CHROMIUM:
         pytest.skip("needs chromium on PATH")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+        yield launch(playwright)

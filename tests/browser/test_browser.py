@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from support import Folder, code, notebook
 from support.browser import serving, violations, visit
@@ -57,6 +57,13 @@ def output(page, text):
 def test_a_stream_is_one_block_and_a_bar_shows_its_last_state(page):
     assert output(page, "step 0").inner_text().split() == "step 0 step 1 step 2".split()  # noqa: SIM905
     assert output(page, "bar ").inner_text().strip() == "bar 3 of 3"
+
+
+def test_the_browser_reaches_no_host_by_name(browser, address):
+    page = browser.new_page()
+    with pytest.raises(Error, match="ERR_NAME_NOT_RESOLVED"):
+        page.goto(address.replace("127.0.0.1", "localhost"))
+    page.close()
 
 
 def test_colours(page):
@@ -150,7 +157,6 @@ def test_search_finds_a_notebook(browser, address):
 @pytest.mark.parametrize("has_scripts", [False, True])
 def test_folded_code_opens_by_keyboard_and_in_print(browser, address, has_scripts):
     page = browser.new_page(java_script_enabled=has_scripts)
-    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
     page.goto(f"{address}/folded.html")
 
     def shown():

@@ -3,9 +3,21 @@
 import contextlib
 import functools
 import http.server
+import shutil
 import threading
 
 from axe_playwright_python.sync_playwright import Axe
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+_FLAGS = [
+    # Unlike Playwright's routes, this keeps the browser's cache, and holds for its own requests.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    # Each new window would render its address bar's pop-ups, which is as much work as the page.
+    # Playwright disables PaintHolding too, but this list takes the place of its own.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding",
+]
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
@@ -22,9 +34,12 @@ def serving(folder):
         server.shutdown()
 
 
+def launch(playwright):
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
+
+
 def visit(browser, address, scheme="light", width=1280, name="sink"):
     page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 900})
-    page.route(lambda url: not url.startswith(address), lambda route: route.abort())
     page.goto(f"{address}/{name}.html")
     return page
 

@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import random
-import shutil
 
 import matplotlib.figure
 import pytest
@@ -14,8 +13,7 @@ from PIL import Image, ImageDraw
 from playwright.sync_api import sync_playwright
 
 from support import Folder, code, notebook, stream, words
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+from support.browser import CHROMIUM, launch
 
 
 def display(data):
@@ -203,7 +201,7 @@ def test_in_a_browser_each_mark_is_in_view(sites):
         .filter(mark => mark.checkVisibility() && mark.getBoundingClientRect().right > innerWidth)
         .map(mark => mark.textContent)"""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page = launch(playwright).new_page()
         page.goto((sites / "out/report.html").as_uri())
         for width, scheme in ((375, "dark"), (1280, "light")):
             page.set_viewport_size({"width": width, "height": 800})

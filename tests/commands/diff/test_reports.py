@@ -1,7 +1,5 @@
 """Outputs are users' text: it stays text in the terminal, in Markdown and in a browser."""
 
-import shutil
-
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from markdown_it import MarkdownIt
@@ -11,8 +9,8 @@ from nbpress._commands.diff import report
 from nbpress._commands.diff.compare_sides import compare_sides
 from nbpress._commands.diff.sites import open_site
 from support import code, notebook, stream
+from support.browser import CHROMIUM, launch
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 SCRIPT = "top.document.title='ran'"
 MARKUP = f'"\'></pre></style><script>{SCRIPT}</script><img src=x onerror="{SCRIPT}">'
 PAGE = "a`<b onclick=x>@everyone"
@@ -82,7 +80,7 @@ def test_in_a_browser_no_script_runs_and_all_is_legible(folder, sites):
     folder.write("bare.html", f"<title>Changed outputs</title>{report.as_fragment(diff, {})}")
     folder.write("control.html", f"<title>Changed outputs</title>{MARKUP}")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = launch(playwright)
         page = browser.new_page(viewport={"width": 375, "height": 800})
         page.goto((folder / "control.html").as_uri())
         assert page.title() == "ran"
