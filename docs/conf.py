@@ -30,11 +30,12 @@ html_title = "JAX tutorials, by nbpress"
 html_theme_options = {"search_as_you_type": True, "navbar_persistent": []}
 html_static_path = ["_static"]
 html_css_files = ["site.css"]
-html_js_files = ["nbpress-search.js"]  # By itself, nbpress adds it to notebooks only.
+# By itself, nbpress adds its search to notebooks only.
+html_js_files = ["nbpress-search.js", ("site.js", {"defer": "defer"})]
 
 # The tutorials print characters that pdfLaTeX lacks, such as a progress bar's blocks.
 latex_engine = "xelatex"
 latex_use_xindy = False  # makeindex comes with TeX Live, and does for English.
 
 epub_css_files = []  # site.css is too modern for e-book readers.
-epub_exclude_files = ["_static/site.css"]
+epub_exclude_files = ["_static/site.css", "_static/site.js"]

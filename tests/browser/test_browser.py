@@ -36,7 +36,9 @@ def address(request, tmp_path_factory):
     site.write("docs/sink.md", Path(__file__).with_name("kitchen-sink.md").read_bytes())
     site.write("docs/plotly.ipynb", notebook("# Plotly", "$x^2$", code(BRINGS_MATHJAX)))
     cells = [code(f"{name} = 1\nprint('result {n}')") for n, name in enumerate(["alpha", "omega"])]
-    site.write("docs/folded.ipynb", notebook("# Folded", cells[0], "Prose.\n\n" * 60, cells[1]))
+    hidden = code("hidden = 1", ["hide-cell"])
+    folded = notebook("# Folded", cells[0], "Prose.\n\n" * 60, cells[1], hidden)
+    site.write("docs/folded.ipynb", folded)
     for number in range(5):  # Enough for a parallel build.
         site.write(f"docs/filler{number}.ipynb", notebook(f"# Filler {number}"))
     site.build(NBPRESS_RENDERER=request.param, NBPRESS_JOBS="2")
@@ -160,9 +162,11 @@ def test_folded_code_opens_by_keyboard_and_in_print(browser, address, has_script
     page.goto(f"{address}/folded.html")
 
     def shown():
-        return re.findall(r"alpha|omega|result \d$", page.locator("article").inner_text(), re.M)
+        return re.findall(
+            r"alpha|omega|hidden|result \d$", page.locator("article").inner_text(), re.M
+        )
 
-    closed, opened = ["result 0", "result 1"], ["alpha", "result 0", "omega", "result 1"]
+    closed, opened = ["result 0", "result 1"], ["alpha", "result 0", "omega", "result 1", "hidden"]
     assert shown() == closed
     switch = page.get_by_label("Show all code")
     for expected in (opened, closed):

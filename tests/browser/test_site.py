@@ -84,6 +84,47 @@ def test_search_opens_at_a_name_of_several_words(browser, address, name, title):
     page.close()
 
 
+def test_the_only_result_of_a_search_from_a_subfolder_leads_to_its_page(browser, address):
+    page = visit(browser, address, name="manual/glossary")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("psum")
+    expect(page.locator("#search-results .context")).to_have_count(1, timeout=30_000)
+    page.locator("#search-results li a").click()
+    expect(page.locator("h1").last).to_contain_text("Using several devices with pmap")
+    page.close()
+
+
+def test_pages_with_the_query_as_it_was_typed_come_first(browser, address):
+    page = visit(browser, address, name="search")
+    page.goto(f"{address}/search.html?q=keep-outputs")
+    expect(page.locator(".search-summary")).to_contain_text("finished", timeout=30_000)
+    expect(page.locator("#search-results li:not(:has(.context))")).to_have_count(0, timeout=30_000)
+    excerpts = page.locator("#search-results .context").all_inner_texts()
+    has_it = ["keep-outputs" in excerpt for excerpt in excerpts]
+    assert has_it == sorted(has_it, reverse=True)
+    assert has_it[0] and not has_it[-1]
+    page.close()
+
+
+@pytest.mark.slow
+def test_results_for_half_a_word_do_not_stay(browser, address):
+    page = visit(browser, address, name="manual/glossary")
+    # As on a slow machine, Sphinx is still listing results when the next search starts.
+    page.evaluate("""() => {
+        const wait = window.setTimeout;
+        window.setTimeout = (then, delay) => wait(then, delay === 5 ? 100 : delay);
+    }""")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("notebo")
+    expect(page.locator("#search-results li").first).to_be_visible(timeout=30_000)
+    page.keyboard.press("Control+a")
+    page.keyboard.type("psum")
+    expect(page.locator(".search-summary")).to_contain_text("finished", timeout=30_000)
+    page.evaluate("new Promise((done) => setTimeout(done, 300))")
+    expect(page.locator("#search-results li a")).to_have_text(["Using several devices with pmap"])
+    page.close()
+
+
 def test_a_search_that_was_left_marks_no_later_page(browser, address):
     page = visit(browser, address, name="manual/glossary")
     page.keyboard.press("Control+k")
@@ -120,10 +161,9 @@ def test_on_a_phone_the_contents_close_and_table_rows_stack(browser, address):
     page.locator("dialog[open]").get_by_role("link", name="Variables").click()
     expect(page.locator("dialog[open]")).to_have_count(0)
     expect(page.locator("#variables > h2")).to_be_in_viewport()
-    for name in ("manual/reference", "status"):
-        page.goto(f"{address}/{name}.html")
-        edges = "cells => cells.map((e) => e.getBoundingClientRect().left + e.scrollWidth)"
-        assert max(page.locator("article td").evaluate_all(edges)) <= PHONE
+    page.goto(f"{address}/manual/policy.html")
+    named = "cells => cells.map((e) => getComputedStyle(e, '::before').content)"
+    assert '"Its page shows"' in page.locator("#modes td").evaluate_all(named)
     page.close()
 
 
@@ -137,6 +177,9 @@ def test_no_page_is_wider_than_a_phone(browser, address, built):
         page.goto(f"{address}/{name.as_posix()}")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, name
         assert page.evaluate(STICKING_OUT, "main") == [], name
+        edges = "cells => cells.map((e) => e.getBoundingClientRect().left + e.scrollWidth)"
+        cells = page.locator("article table.table td").evaluate_all(edges)
+        assert max(cells, default=0) <= PHONE, name
     page.goto(f"{address}/manual/reference.html")
     page.locator("button.primary-toggle:visible").click()
     drawer = page.locator("dialog[open]")

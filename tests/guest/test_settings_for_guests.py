@@ -116,6 +116,13 @@ def test_what_used_to_pass_in_silence_is_said_once(site):
             assert said.count(notice) == 1, said
 
 
+def test_badges_without_github_are_mentioned_only_if_they_were_asked_for(site):
+    site.write("docs/a.ipynb", notebook("# A"))
+    assert "badges" not in site.call("status").stdout
+    site.write("nbpress.toml", 'badges = ["colab", "kaggle"]')
+    assert "no Colab or Kaggle badges, since no GitHub address" in site.call("status").stdout
+
+
 def test_a_long_status_begins_with_what_needs_attention(site):
     site.write("nbpress.toml", 'badges = []\n[[policy]]\nmatch = "docs/n*"\nmode = "none"')
     for number in range(89):

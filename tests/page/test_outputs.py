@@ -7,6 +7,7 @@ import pytest
 import sphinx
 from bs4 import BeautifulSoup
 
+from nbpress._page.outputs import WIDGET_VIEW
 from support import code, markdown, notebook, stream, words
 
 SLOW = pytest.mark.slow
@@ -63,7 +64,21 @@ def site(blank):
     log = "".join(f"step {number} <b>\n" for number in range(100_000)) + "lastword\n"
     cells = code("f()", outputs=[stream(log)]), code("g()", outputs=[stream("shortword\n")])
     blank.write("docs/long.ipynb", notebook("# Long", *cells))
-    blank.build()
+    chart = {"mark": "bar", "title": "</script>"}
+    advice = "<VegaLite 5 object>\n\nIf you see this message, ..."
+    drawn = base64.b64encode(blank.picture("chart")).decode()
+    bundles = [
+        {"application/vnd.vegalite.v5+json": chart, "text/plain": advice},
+        {"application/vnd.vegalite.v6.json": chart},
+        {"application/vnd.vega.v5+json": chart},
+        {"application/vnd.vegalite.v4+json": chart, "image/png": drawn},
+        {"application/geo+json": {}, "text/plain": "<GeoJSON object>"},
+        {"application/x-other": "", "text/plain": "a useful text"},
+        {WIDGET_VIEW: {"model_id": "lost"}, "text/plain": "IntSlider(value=7)"},
+    ]
+    cells = [code("show()", outputs=[display(bundle)]) for bundle in bundles]
+    blank.write("docs/charts.ipynb", notebook("# Charts", *cells))
+    blank.log = blank.build().stdout
     return blank
 
 
@@ -95,6 +110,33 @@ def test_a_very_long_output_is_shown_whole_but_not_indexed(site):
     index = site.read("_build/html/searchindex.js")
     assert "shortword" in index
     assert "lastword" not in index or (site.renderer == "myst-nb" and sphinx.version_info < (7, 3))
+
+
+def test_a_vega_chart_is_drawn_unless_it_has_a_picture(site):
+    holders = site.content("charts").select(".nbpress-vega, .nbpress-vegalite")
+    assert [holder["class"] for holder in holders] == [
+        *[["nbpress-vegalite"]] * 2,
+        ["nbpress-vega"],
+    ]
+    assert json.loads(holders[0].script.string) == {"mark": "bar", "title": "</script>"}
+    assert list(site.images("charts")) == ["chart"]
+    assert "VegaLite 5 object" not in words(site.content("charts"))
+    assert site.page("charts").select("script[src*='vega-embed']")
+    assert not site.page("plots").select("script[src*='vega']")
+
+
+def test_the_log_names_a_cell_of_which_only_a_repr_can_be_shown(site):
+    (said,) = [line for line in site.log.splitlines() if "only a repr" in line]
+    assert "docs/charts.ipynb, cell 6" in said
+    assert "application/geo+json" in said
+
+
+def test_a_widget_without_state_shows_nothing(site):
+    assert "IntSlider" not in words(site.content("charts"))
+
+
+def test_badges_that_nobody_asked_for_are_not_missed(site):
+    assert "badges" not in site.log
 
 
 def test_json_is_readable(site):

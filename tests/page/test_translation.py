@@ -1,5 +1,6 @@
 """Sphinx's gettext workflow, on a notebook's paragraphs."""
 
+import pytest
 from babel.messages import pofile
 
 from support import notebook, words
@@ -43,3 +44,22 @@ def test_paragraphs_with_links_and_math_are_translated(blank):
         ("Verweis", "https://example.org/r"),
     ]
     assert content.find(id="The-jit-guide")
+
+
+@pytest.mark.slow
+def test_a_text_notebook_has_its_markdown_and_its_rest_translated(blank, tmp_path):
+    site = type(blank)(tmp_path, blank.renderer)
+    prolog = 'nbsphinx_prolog = "\\n" * 7 + "A ``prolog``."'
+    site.configure(f'locale_dirs = ["locale"]\ngettext_compact = False\n{prolog}')
+    header = "---\njupytext:\n  text_representation: {format_name: myst}\n---\n"
+    rest = "```{raw-cell}\n:format: text/restructuredtext\n\nSome ``reST``.\n```"
+    site.write("docs/text.md", f"{header}# Text\n\nA [link][r].\n\n{rest}\n\n[r]: https://r.org\n")
+    translations = {
+        "A ``prolog``.": "Ein `Prolog <https://p.org>`_.",
+        "A [link][r].": "Ein [Verweis][r].",
+        "Some ``reST``.": "Etwas `reST <https://s.org>`_.",
+    }
+    entries = [f'msgid "{old}"\nmsgstr "{new}"\n' for old, new in translations.items()]
+    site.write("docs/locale/fr/LC_MESSAGES/text.po", "\n".join(entries))
+    site.build("-D", "language=fr", strict=False)
+    assert words(site.content("text")) == "Ein Prolog. Text Ein Verweis. Etwas reST."

@@ -22,6 +22,11 @@ tutorials = "examples/notebooks"
 match = "docs/saved*"
 mode = "saved"
 [[policy]]
+match = "docs/tested.*"
+mode = "saved"
+rehearse = {{}}
+rehearse_in = "tests"
+[[policy]]
 match = "docs/none.*"
 mode = "none"
 reason = "{MARKUP}"
@@ -86,6 +91,7 @@ def built(tmp_path_factory, renderer):
         nbsphinx={"execute": "always"},
     )
     site.write("docs/saved.ipynb", saved)
+    site.write("docs/tested.ipynb", notebook("# Tested", code("8 * 8", outputs=[stream("64")])))
     site.write(
         "docs/none.ipynb",
         notebook("# A \\<b\\> title", code("undefined", outputs=[stream("OLD")])),
@@ -133,6 +139,8 @@ def test_a_mixed_page_has_fresh_and_recorded_outputs_and_no_markers(built):
     )
     assert "recorded on 1 GPU device (Mock card)" in begins
     assert "is rehearsed" in begins
+    (mark,) = built.body(MIXED).select(".nbpress-recorded")
+    assert re.fullmatch(r"Recorded on 1 GPU device \(Mock card\), on \d{4}-\d\d-\d\d", words(mark))
     assert text.index("live 2") < text.index(begins) < text.index("made in the") < text.index(ends)
 
 
@@ -140,6 +148,7 @@ def test_a_mixed_page_has_fresh_and_recorded_outputs_and_no_markers(built):
     ("docname", "line", "output"),
     [
         ("saved", "Outputs were saved by the author and are not checked.", "as saved"),
+        ("tested", "tests are set up to run the code and compare the outputs.", "64"),
         ("none", f"This notebook is not run, so it shows no outputs. {MARKUP}", "undefined"),
         ("slow", "did not try it on a CPU. Takes an hour.", "42"),
         ("text", "with Python 3.", "25"),

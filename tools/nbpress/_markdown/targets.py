@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+import mimetypes
 import os
 import re
 import unicodedata
@@ -73,27 +74,45 @@ class FileNames:
 
     def __init__(self, files: list[Path]) -> None:
         self._files = files
-        self._indexes: dict[Path | None, tuple[dict[str, Path], Spellings]] = {}
+        self._indexes: dict[tuple[Path | None, str], tuple[dict[str, Path], Spellings]] = {}
 
     def nearest(self, path: str, folder: Path) -> str | None:
-        """Return the likeliest intended file, spelt from `folder`."""
+        """Return the likeliest intended file of the same kind, spelt from `folder`."""
         wanted = absolute(folder / path.replace("\0", ""))
+        candidates: dict[str, Path] = {}
         # The folder that the path names comes first, so that it wins a tie.
-        indexes = self._index(wanted.parent), self._index(None)
-        matches = [by_name.get(names.nearest(wanted.name, 0.7) or "") for by_name, names in indexes]
-        by_name = {file.name: file for file in reversed(matches) if file}
-        name = Spellings(by_name).nearest(wanted.name, 0.7)
-        return relative(by_name[name], folder) if name else None
+        for place in (wanted.parent, None):
+            by_name, spellings = self._index(place, _kind_of(wanted))
+            name = spellings.nearest(wanted.name, 0.7)
+            if name:
+                candidates.setdefault(name, by_name[name])
+        name = Spellings(candidates).nearest(wanted.name, 0.7)
+        return relative(candidates[name], folder) if name else None
 
-    def _index(self, folder: Path | None) -> tuple[dict[str, Path], Spellings]:
-        if folder not in self._indexes:
+    def _index(self, folder: Path | None, kind: str) -> tuple[dict[str, Path], Spellings]:
+        """Index the files of a folder, or else of the project. The kind "" stands for any."""
+        if (folder, kind) not in self._indexes:
             try:
                 files = sorted(folder.iterdir()) if folder else self._files
             except (OSError, ValueError):  # No file system takes a lone surrogate.
                 files = []
-            by_name = {file.name: file for file in reversed(files)}
-            self._indexes[folder] = by_name, Spellings(by_name)
-        return self._indexes[folder]
+            by_name: dict[str, Path] = {}
+            for file in files:
+                if not kind or _kind_of(file) == kind:
+                    by_name.setdefault(file.name, file)
+            self._indexes[folder, kind] = by_name, Spellings(by_name)
+        return self._indexes[folder, kind]
+
+
+def _kind_of(file: Path) -> str:
+    """Return "page", "image" or "other", or "" for a suffix that is unknown and may be misspelt."""
+    suffix = file.suffix.lower()
+    if suffix in (*PAGE_SUFFIXES, ".html"):
+        return "page"
+    mime = mimetypes.guess_type(f"file{suffix}")[0]
+    if not mime:
+        return ""
+    return "image" if mime.startswith("image/") else "other"
 
 
 def nearest_file(path: str, folder: Path, candidates: list[Path]) -> str | None:

@@ -8,7 +8,7 @@ import mimetypes
 import os
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -30,6 +30,7 @@ from nbpress._markdown.targets import (
     split_target,
 )
 from nbpress._notebook.model import Notebook
+from nbpress._page.enclosed import with_whole_directives
 from nbpress._page.repository import Repository, find_repository
 from nbpress._page.tags import is_markdown, is_removed, is_rest
 from nbpress._project.project import Project
@@ -125,13 +126,18 @@ class Linker:
             return dialects.myst_parser()
         return dialects.nbsphinx_parser()
 
-    def scan(self, notebook: Notebook, parser: MarkdownIt | None = None) -> Outline:
+    def scan(
+        self,
+        notebook: Notebook,
+        parser: MarkdownIt | None = None,
+        lines_above: Mapping[int, int] | None = None,
+    ) -> Outline:
         """Parse the Markdown cells that the page shows."""
-        cells = tuple(
-            replace(cell, kind="markdown") if is_markdown(cell) else cell
-            for cell in notebook.cells
-            if not is_removed(cell)
-        )
+        shown = []
+        for cell in notebook.cells:
+            if not is_removed(cell):
+                shown.append(replace(cell, kind="markdown") if is_markdown(cell) else cell)
+        cells = tuple(with_whole_directives(shown, lines_above or {}))
         documents = scan_cells(cells, notebook.name, parser or self.parser)
         outline = Outline(cells, documents)
         self._outlines[notebook.name] = outline, any(map(is_rest, cells))

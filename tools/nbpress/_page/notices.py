@@ -10,7 +10,7 @@ from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, first_few, nearest
 from nbpress._markdown.scan import scan_cells
 from nbpress._notebook.model import Notebook
-from nbpress._page.repository import find_repository, own_distributions, pin, release
+from nbpress._page.repository import find_repository, own_distributions, pin, release, wanted_badges
 from nbpress._page.survey import Survey
 from nbpress._project.project import Project
 from nbpress._run.plan import Plan
@@ -108,11 +108,11 @@ def _other_kernel(_: Project, plans: list[Plan]) -> Iterator[Problem]:
 
 
 def _no_badge(project: Project, plans: list[Plan]) -> Iterator[Problem]:
-    if not project.settings.badges:
+    if not wanted_badges(project):
         return
     repository, opt_out = find_repository(project), "or set badges = []"
     hosted = [plan for plan in plans if repository.is_on_github(plan.source.path)]
-    if len(hosted) < len(plans):
+    if project.settings.badges and len(hosted) < len(plans):  # Only if the project asked for them.
         services = " or ".join(badge.title() for badge in project.settings.badges)
         setting = f'repository = "https://github.com/OWNER/NAME" in {project.settings_file}'
         cause = f"no {services} badges, since no GitHub address is known"

@@ -42,9 +42,16 @@ class Converted:
     """Whether it wins over the output's own value of that type."""
 
 
-def _plotly(figure: Any) -> str:
-    data = json.dumps(figure).replace("<", "\\u003c")
-    return f'<div class="nbpress-plotly"><script type="application/json">{data}</script></div>'
+def _drawn_by(library: str) -> Converted:
+    """Return the conversion of a chart's data into an element that nbpress.js draws in."""
+
+    def convert(chart: Any) -> str:
+        data = json.dumps(chart).replace("<", "\\u003c")
+        return (
+            f'<div class="nbpress-{library}"><script type="application/json">{data}</script></div>'
+        )
+
+    return Converted("text/html", convert)
 
 
 def _inline_picture(mime: str) -> Converted:
@@ -73,9 +80,12 @@ MIME_TYPES: dict[str, Shown | Converted] = {
     "image/gif": _inline_picture("image/gif"),
     "image/webp": _inline_picture("image/webp"),
     "application/json": Converted("text/plain", _readable_json),
-    "application/vnd.plotly.v1+json": Converted("text/html", _plotly),
+    "application/vnd.plotly.v1+json": _drawn_by("plotly"),
     "text/vnd.mermaid": Converted("text/markdown", "~~~~mermaid\n{}\n~~~~".format, replaces=False),
 }
+
+# These have the library's version in their names, as in "application/vnd.vegalite.v5+json".
+_VEGA_TYPE = re.compile(r"application/vnd\.(vega|vegalite)\.v\d+[+.]json")
 
 _NO_ALT = 'alt="[nbpress]"'
 _NOT_COLOUR = re.compile(
@@ -83,7 +93,8 @@ _NOT_COLOUR = re.compile(
 )
 _NEEDS_BROWSER = re.compile(r"<(?:audio|canvas|embed|iframe|input|object|script|video)\b", re.I)
 # Such as "<Styler at 0x7f>" or "alt.Chart(...)", which say nothing of what is shown.
-_REPR = re.compile(r"<.*>|[\w.]+\(\.\.\.\)|")
+# Altair adds a paragraph of advice to its "<VegaLite 5 object>".
+_REPR = re.compile(r"<.*>|[\w.]+\(\.\.\.\)|<Vega\w* \d+ object>(?s:.*)|")
 _STYLES_AND_SCRIPTS = re.compile(r"<(script|style)\b[^<]*+(?:<(?!/\1)[^<]*+)*+(?:</\1>)?", re.I)
 # HTML that takes its text colour from JupyterLab, as xarray's and Dask's do. See nbpress.css.
 _FOLLOWS_THEME = re.compile(r"--jp-(?:content|ui)-font-color")
@@ -192,6 +203,8 @@ def _showable_data(
         if mime.startswith(own_types) or _is_usable(mime, value, widgets):
             data[mime] = value
     _add_conversions(data, output, cell)
+    if WIDGET_VIEW in output["data"] and data.keys() == {"text/plain"}:
+        return {}  # For a widget without its state, nbsphinx and MyST-NB show nothing either.
     if _is_prose(data.get("text/latex", "")):
         data.setdefault("text/markdown", data.pop("text/latex"))
     if _FOLLOWS_THEME.search(data.get("text/html", "")):
@@ -204,6 +217,17 @@ def _showable_data(
     return data
 
 
+def unshown_types(output: Json, own_types: tuple[str, ...] = ()) -> list[str]:
+    """Return an output's MIME types if a page can show none of them, other than a mere repr."""
+    data = output.get("data", {})
+    richer = [mime for mime in data if mime != "text/plain"]
+    for mime in richer:
+        if mime in MIME_TYPES or _VEGA_TYPE.fullmatch(mime) or mime.startswith(own_types):
+            return []
+    text = data.get("text/plain")
+    return richer if isinstance(text, str) and text and _is_repr(text) else []
+
+
 def _is_usable(mime: str, value: object, widgets: Collection[str]) -> bool:
     if mime == WIDGET_VIEW:
         return isinstance(value, dict) and value.get("model_id") in widgets
@@ -214,6 +238,10 @@ def _add_conversions(data: Json, output: Json, cell: Cell) -> None:
     """Add to `data` each value of the output that can be shown as another type."""
     for mime, value in output["data"].items():
         kind = MIME_TYPES.get(mime)
+        vega = _VEGA_TYPE.fullmatch(mime)
+        # A picture or HTML that was saved with a chart needs no script from a CDN.
+        if vega and data.keys() <= {"text/plain"}:
+            kind = _drawn_by(vega[1])
         if mime in data or not isinstance(kind, Converted):
             continue
         if kind.replaces or kind.into not in data:

@@ -14,8 +14,9 @@ from nbpress._page.page import Note, Page
 from nbpress._page.survey import Survey
 from nbpress._page.verdict import NOT_RUN_HERE, of_rehearsal
 from nbpress._record.audit_messages import changes_in_words
-from nbpress._record.divergence import Audit, DivergedCell
+from nbpress._record.divergence import Audit, DivergedCell, setting
 from nbpress._record.freshness import Freshness
+from nbpress._record.model import Recording
 from nbpress._run.plan import Plan, Segment
 
 STALE_NOTICE = "This output may not come from the code shown: its recording is out of date."
@@ -55,11 +56,18 @@ def annotate(page: Page, with_outputs: Container[int]) -> None:
     for freshness, _ in found.recordings:
         if freshness.recording and (is_wanted or _needs_caveat(freshness)):
             for step in freshness.segment.recorded:
-                page.marks[step.number] = f"Recorded on {freshness.recording.hardware_text}"
+                page.marks[step.number] = _mark(freshness.recording)
 
     _warn_of_divergence(page)
     _warn_of_recordings(page, with_outputs)
     _warn_of_earlier_runs(page)
+
+
+def _mark(recording: Recording) -> str:
+    """Return the line below a recorded output, for a reader who jumps past the notes."""
+    if recording.evidence in ("stated", "unverified"):  # The day of the run is not known.
+        return f"Recorded on {recording.hardware_text}; added on {recording.date}"
+    return f"Recorded on {recording.hardware_text}, on {recording.date}"
 
 
 def _has_parts(found: Survey) -> bool:
@@ -160,17 +168,37 @@ def _warn_of_recordings(page: Page, with_outputs: Container[int]) -> None:
 
 
 def _without_execution(plan: Plan, found: Survey) -> str:
+    is_saved = plan.policy.mode == "saved"
+    shown = "Outputs were saved by the author." if is_saved else "No outputs are shown."
     if found.rehearsed and all(found.rehearsal_of(segment) for segment, _ in found.rehearsed):
-        is_saved = plan.policy.mode == "saved"
-        shown = "Outputs were saved by the author." if is_saved else "No outputs are shown."
         sentence = f"{shown} {_rehearsal(plan, found, found.rehearsed)}"
-    elif plan.policy.mode == "saved":
+    elif is_left_to_tests(plan):
+        sentence = f"{shown} {what_tests_do(plan, found)}"
+    elif is_saved:
         sentence = "Outputs were saved by the author and are not checked."
     elif plan.policy.mode == "none":
         sentence = "This notebook is not run, so it shows no outputs."
     else:
         sentence = "This notebook has no code to run."
     return _with_reason(sentence, plan)
+
+
+def is_left_to_tests(plan: Plan) -> bool:
+    """Return True if pytest and `nbpress run` rehearse the notebook, and a build does not."""
+    has_rehearsal = any(segment.rehearsal for segment in plan.segments)
+    return has_rehearsal and plan.policy.rehearse_in == "tests"
+
+
+def what_tests_do(plan: Plan, found: Survey) -> str:
+    """Say how the tests are set up. A build cannot know whether they were run, or passed."""
+    code = "part of the code" if plan.untested_steps else "the code"
+    compares = (
+        plan.policy.mode == "saved"
+        and setting(plan, found.project.settings) != "ignore"
+        and not any(segment.shrinking for segment in plan.segments)
+    )
+    check = " and compare the outputs" if compares else ""
+    return f"The project's tests are set up to run {code}{check}. This build did not run them."
 
 
 def _of_runs(found: Survey, scope: str) -> str:
@@ -218,6 +246,8 @@ def _rehearsal(plan: Plan, found: Survey, audits: list[tuple[Segment, Audit]]) -
     """Say what the rehearsals of these segments showed."""
     cells = [cell for segment, audit in audits for cell in of_rehearsal(found, segment, audit)]
     if not cells or any(cell.reason == NOT_RUN_HERE for cell in cells):
+        if cells and is_left_to_tests(plan):
+            return what_tests_do(plan, found)
         return "The code is not rehearsed: this build did not try it on a CPU."
     segments = [segment for segment, _ in audits]
     results = [result for result in map(found.rehearsal_of, segments) if result]

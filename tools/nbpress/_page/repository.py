@@ -94,6 +94,11 @@ class Repository:
         return {badge: addresses[badge] for badge in badges}
 
 
+def wanted_badges(project: Project) -> tuple[Badge, ...]:
+    badges = project.settings.badges
+    return ("colab", "kaggle") if badges is None else badges
+
+
 def find_repository(project: Project) -> Repository:
     address = git.public_address(project.checkout, project.settings.repository)
     ref, is_branch = _ref(project) if address else ("", False)

@@ -198,8 +198,10 @@ class Settings:
     markdown_pages: bool = _setting(
         True, "`false` leaves `.md` files that are no notebooks to the project's own extensions."
     )
-    badges: tuple[Badge, ...] = _setting(
-        ("colab", "kaggle"), "The services that each page offers to open its notebook in."
+    badges: tuple[Badge, ...] | None = _setting(
+        None,
+        "Where each page offers to open its notebook: any of `colab`, `kaggle` and `binder`. "
+        "If it is not set, a repository on GitHub gets the first two.",
     )
     provenance: ProvenancePlace = _setting(
         "top",

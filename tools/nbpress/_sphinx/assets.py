@@ -21,9 +21,15 @@ from nbpress._sphinx.render.elements import raw
 
 _STATIC = Path(__file__).with_name("static")
 _PLOTLY_ONLINE = "https://cdn.plot.ly/plotly-3.0.1.min.js"
+_VEGA_ONLINE = [
+    f"https://cdn.jsdelivr.net/npm/{name}@{version}/build/{name}.min.js"
+    for name, version in (("vega", 6), ("vega-lite", 6), ("vega-embed", 7))
+]
 _OUR_CLASS = re.compile(r'class="[^"<>]*\bnbpress-')
 _MATHJAX_SCRIPT = re.compile(r"""<script[^<>]*\ssrc=["'][^"'<>]*(?i:mathjax)[^<>]*>\s*</script>""")
-_BEFORE_REQUIRE_JS, _AFTER_RENDERERS = 300, 700
+_BEFORE_REQUIRE_JS = 300
+"""With require.js already there, a library would register as a module and define no global."""
+_AFTER_RENDERERS = 700
 _FURTHER_READING = "nbpress-outputs"
 """A label that a site may put on a page of its own about its outputs."""
 
@@ -63,6 +69,9 @@ def _add_to_page(app: Sphinx, docname: str, _: str, context: dict[str, Any], doc
     app.add_js_file("nbpress.js", loading_method="defer")
     if '<div class="nbpress-plotly"' in body:
         _add_plotly(app)
+    if '<div class="nbpress-vega' in body:
+        for address in _VEGA_ONLINE:
+            app.add_js_file(address, _BEFORE_REQUIRE_JS)
 
 
 def _keep_one_mathjax(app: Sphinx, docname: str, _: str, context: dict[str, Any], __: Any) -> None:
@@ -84,19 +93,15 @@ def _shown_on(app: Sphinx, docname: str) -> list[PageRecord]:
 
 
 def _add_plotly(app: Sphinx) -> None:
-    # The installed copy matches the figures' schema, and needs no network.
+    """Prefer the installed copy, which matches the figures' schema and needs no network."""
+    address = _PLOTLY_ONLINE
     package = importlib.util.find_spec("plotly")
-    script = (
-        Path(package.origin).parent / "package_data/plotly.min.js"
-        if package and package.origin
-        else None
-    )
-    if script and script.is_file():
-        write_atomically(Path(app.outdir, "_static", script.name), script.read_bytes())
-    # With require.js already there, it would register as a module and define no global.
-    app.add_js_file(
-        script.name if script and script.is_file() else _PLOTLY_ONLINE, _BEFORE_REQUIRE_JS
-    )
+    if package and package.origin:
+        script = Path(package.origin).parent / "package_data/plotly.min.js"
+        if script.is_file():
+            write_atomically(Path(app.outdir, "_static", script.name), script.read_bytes())
+            address = script.name
+    app.add_js_file(address, _BEFORE_REQUIRE_JS)
 
 
 def _explain_rehearsals(app: Sphinx, doctree: nodes.document, docname: str) -> None:

@@ -21,7 +21,7 @@ from nbpress._base import git
 from nbpress._base.files import absolute, digest, relative, write_atomically
 from nbpress._page.assemble import public_copy
 from nbpress._page.page import Page
-from nbpress._page.repository import Repository, last_commit_dates
+from nbpress._page.repository import Repository, last_commit_dates, wanted_badges
 from nbpress._page.resolve import with_targets
 from nbpress._page.site_index import PAGES_INDEX, dump_index
 from nbpress._sphinx.build import Build
@@ -69,7 +69,7 @@ class Pages:
 
     def _toolbar(self, app: Sphinx, docname: str) -> str:
         path, repository = self._build.published[docname].source.path, self._repository
-        launchers = repository.launchers(path, self._build.project.settings.badges)
+        launchers = repository.launchers(path, wanted_badges(self._build.project))
         links = [(str(badge), f"Open in {badge.title()}", url) for badge, url in launchers.items()]
         links.append(("download", "Download notebook", site_uri(app, docname, f"{docname}.ipynb")))
         if repository.holds(path):

@@ -11,6 +11,7 @@ from sphinx.util.docutils import SphinxDirective
 
 from nbpress._page.assemble import cell_anchor
 from nbpress._page.page import Page
+from nbpress._page.provenance import is_left_to_tests, what_tests_do
 from nbpress._page.status import RecordingStatus, Status, status_of
 from nbpress._page.survey import SKIPPED
 from nbpress._page.verdict import SERVER_FAILED
@@ -67,6 +68,9 @@ def _notebook_row(app: Sphinx, docname: str, page: Page, status: Status) -> node
         if page.verdict.state != "not checked":
             state = "rehearsed" if status.diverged is None else "current"
             origins.append("Its code is rehearsed on a CPU.")
+        elif is_left_to_tests(page.plan):
+            state = "left to the tests"
+            origins.append(what_tests_do(page.plan, page.survey))
     if status.reason:
         origins.append(status.reason)
     alarms = _alarms(page, status)

@@ -13,16 +13,27 @@ GridRow = list[tuple[int, int, str]]
 """For each cell: how many more rows and how many more columns it spans, and its text."""
 
 
-def parse_rest(document: nodes.document, text: str, source: str) -> list[nodes.Node]:
-    """Parse as a part of the document, so that labels and roles carry from cell to cell."""
+def parse_rest(
+    document: nodes.document, text: str, source: str, lines_above: int = 0
+) -> list[nodes.Node]:
+    """Parse as a part of the document, so that labels and roles carry from cell to cell.
+
+    Its paragraphs get the line 0, which is how their translations are known to be reST.
+    """
     start = len(document)
     lines = string2lines(text, tab_width=8, convert_whitespace=True)
     machine = states.RSTStateMachine(states.state_classes, "Body")
-    machine.run(StringList(lines, source), document)
-    # Forget this text's line numbers, or later warnings would be placed in it.
+    places = [(source, lines_above + offset) for offset in range(len(lines))]
+    # The reporter keeps the line numbers of the first text that it is used for.
+    vars(document.reporter).pop("get_source_and_line", None)
+    machine.run(StringList(lines, items=places), document)
     vars(document.reporter).pop("get_source_and_line", None)
     document.current_source, document.current_line = document["source"], None
     made, document.children = document.children[start:], document.children[:start]
+    for node in made:
+        for block in node.findall(nodes.TextElement):
+            if not isinstance(block, nodes.Inline | nodes.literal_block):
+                block.line = 0
     return made
 
 

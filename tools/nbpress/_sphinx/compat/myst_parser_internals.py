@@ -114,6 +114,13 @@ class MystRenderer(SphinxRenderer, abc.ABC):
         ]
         super().render_heading(SyntaxTreeNode(tokens).children[0])
 
+    def render_colon_fence(self, token: SyntaxTreeNode) -> None:
+        # MyST puts an empty line between two fences that touch, and counts it as one of the file.
+        is_directive = token.info.strip().startswith("{")
+        if is_directive and token.content.startswith(":::") and token.token and token.map:
+            token.token.map = [token.map[0] - 1, token.map[1]]
+        super().render_colon_fence(token)
+
     def render_title(self, token: SyntaxTreeNode) -> None:
         self.render_children(SyntaxTreeNode(token.meta["block"].inline))
 

@@ -96,14 +96,17 @@ class MystNbPage(PageRenderer, NotebookRenderer):
 
     def code_cell(self, cell: Cell) -> None:
         metadata = public_cell_metadata(cell.metadata)
+        shown_tags = tags.display_tags(cell)
         folds_code = self.folds_code(cell)
-        unwanted = {"", "hide-input"} if folds_code else {""}
-        metadata["tags"] = sorted({*cell.tags, *tags.display_tags(cell)} - unwanted)
+        # "Show all code" opens our folds, and not those of MyST-NB.
+        folds_cell = self.page.folds_code and "hide-cell" in shown_tags
+        unwanted = {"", "hide-input", "hide-cell"} if self.page.folds_code else {""}
+        metadata["tags"] = sorted({*cell.tags, *shown_tags} - unwanted)
         if title := tags.form_title(cell):
             prompts = {"code_prompt_show": title, "code_prompt_hide": title}
             metadata["mystnb"] = prompts | metadata.get("mystnb", {})
         for made in self.code_cell_nodes(self._indexes[cell.number], cell.source, metadata):
-            self.current_node += made
+            self.current_node += self.folded_cell(cell, [made]) if folds_cell else [made]
             code = made.next_node(_is_input) if folds_code else None
             if code:
                 code.parent.replace(code, self.folded_code(cell, [code]))

@@ -76,16 +76,15 @@ class NbsphinxPage(PandocSyntax):
             for index, output in enumerate(outputs)
             for node in self._for_each_format(output, index, is_last=output is outputs[-1])
         ]
-        title = tags.form_title(cell)
         if source and self.folds_code(cell):
             source = self.folded_code(cell, source)
-        elif source and "hide-input" in shown_tags:
-            source = folded(title or "Show code", source)
+        elif source and "hide-input" in shown_tags and not self.page.folds_code:
+            source = folded(tags.form_title(cell) or "Show code", source)
         if results and "hide-output" in shown_tags:
             results = folded("Show output", results)
         whole = [*source, *results]
         if "hide-cell" in shown_tags:
-            whole = folded(title or "Show cell", whole)
+            whole = self.folded_cell(cell, whole)
         self.current_node += whole
 
     def _input(self, cell: Cell, is_last: bool) -> nodes.Node:

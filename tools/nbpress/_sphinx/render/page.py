@@ -14,15 +14,16 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from nbpress._base.errors import Problem
-from nbpress._base.files import Json, unix_newlines
+from nbpress._base.files import Json, absolute, unix_newlines
 from nbpress._markdown.inline import plain, text_of
 from nbpress._markdown.outline import jupyter_anchor
 from nbpress._markdown.scan import Block, Document, as_references, scan_cells
 from nbpress._notebook.model import Cell, widget_state
-from nbpress._page import tags
+from nbpress._page import enclosed, tags
 from nbpress._page.assemble import cell_anchor
+from nbpress._page.lines import LINES_PER_CELL, lines_above_cells
 from nbpress._page.links import Address, PageLink
-from nbpress._page.outputs import showable
+from nbpress._page.outputs import showable, unshown_types
 from nbpress._page.page import Page
 from nbpress._page.resolve import Resolver
 from nbpress._page.tags import BadThumbnail, choose_thumbnail
@@ -41,10 +42,8 @@ from nbpress._sphinx.render.elements import (
 )
 from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.sections import SectionRenderer
-from nbpress._sphinx.reporting import logger
+from nbpress._sphinx.reporting import logger, say
 
-LINES_PER_CELL = 10_000
-"""As in MyST-NB's messages, line 2 of cell 7 is line 70002."""
 _CELL_OPTIONS = re.compile(r"\A(?:---\n.*?\n---\n|(?::[\w-]+:[^\n]*\n)+)", re.DOTALL)
 
 
@@ -69,6 +68,13 @@ class PageRenderer(SectionRenderer):
         self._path = document["source"]
         self._enclosing: Document | None = None
         """The current cell, if it is Markdown. Its definitions hold in its directives too."""
+        self._lines_in_file = lines_above_cells(page.source)
+        self._lines_above = {
+            cell.number: self._lines_in_file.get(cell.number, cell.number * LINES_PER_CELL)
+            for cell in resolver.notebook.cells
+        }
+        self._cells_to_come = {cell.number: cell for cell in resolver.notebook.cells}
+        """A cell inside a directive is rendered there, before its turn."""
         self._has_folded_code = False
         self._unseen_code: list[str] = []
         """Of the cells whose code was left out since the last that shows its own."""
@@ -96,6 +102,12 @@ class PageRenderer(SectionRenderer):
         """Return True if `fold_code` applies. A cell that is folded whole needs no second fold."""
         return self.page.folds_code and not tags.display_tags(cell) & {"show-input", "hide-cell"}
 
+    def folded_cell(self, cell: Cell, whole: list[nodes.Node]) -> list[nodes.Node]:
+        """Fold a `hide-cell` cell. If the page has "Show all code", that opens this fold too."""
+        is_code = self.page.folds_code and "remove-input" not in tags.display_tags(cell)
+        self._has_folded_code |= is_code
+        return folded(tags.form_title(cell) or "Show cell", whole, is_code)
+
     def folded_code(self, cell: Cell, code: list[nodes.Node]) -> list[nodes.Node]:
         self._has_folded_code = True
         return folded(tags.form_title(cell) or "Show code", code, is_code=True)
@@ -106,18 +118,28 @@ class PageRenderer(SectionRenderer):
         for data in (output["data"] for output in shown if "data" in output):
             if "text/html" in data:
                 data["text/html"] = self.with_files(data["text/html"])
+        if tags.shows_outputs(self.cell):
+            self._tell_of_unshown_types(outputs, own_types)
         return shown
+
+    def _tell_of_unshown_types(self, outputs: list[Json], own_types: tuple[str, ...]) -> None:
+        """This is no Sphinx warning, since a build that passed under -W must go on passing."""
+        types = {mime for output in outputs for mime in unshown_types(output, own_types)}
+        if types:
+            cause = f"only a repr is shown, since a page cannot draw {', '.join(sorted(types))}"
+            cure = "have the library also give HTML or a picture"
+            say(str(self.resolver.notebook.problem(cause, cure, self.cell)))
 
     def write_page(self) -> None:
         notebook = self.resolver.notebook
-        outline = self.resolver.linker.scan(notebook, self.parser)
+        outline = self.resolver.linker.scan(notebook, self.parser, self._lines_above)
         self.documents = outline.documents
         self.prepare(self.documents)
         self._sections = sections.arrange(notebook, outline.headings)
         self.levels = self._sections.levels
         tokens = [Token("page_start", "", 0)]
         for cell in notebook.cells:
-            start = cell.number * LINES_PER_CELL
+            start = self._lines_above[cell.number]
             document = self.documents.get(cell.number)
             tokens.append(Token("cell_open", "", 1, meta={"cell": cell}, map=[start, start + 1]))
             if document:
@@ -131,12 +153,13 @@ class PageRenderer(SectionRenderer):
     def write_translation(self, text: str, line: int, into: nodes.document) -> None:
         """Render a paragraph or a title that Sphinx found in a message catalogue."""
         self.write_into(into)
-        number = line // LINES_PER_CELL
-        if number not in self.documents:  # It stood in a reST cell or in the prolog.
+        if not line:  # It stood in a reST cell or in the prolog.
             into.extend(parse_rest(self.document, text, into["source"]))
             return
-        self.cell = next(cell for cell in self.resolver.notebook.cells if cell.number == number)
-        self._enclosing, self._path = self.documents[number], into["source"]
+        cells = self.resolver.notebook.cells
+        above = [cell for cell in cells if self._lines_above[cell.number] < line]
+        self.cell = max(above, key=lambda cell: self._lines_above[cell.number], default=cells[0])
+        self._enclosing, self._path = self.documents.get(self.cell.number), into["source"]
         self.nested_render_text(text, line)
 
     def word_count(self) -> int | None:
@@ -163,18 +186,31 @@ class PageRenderer(SectionRenderer):
             self.document.extend(parse_rest(self.document, text, f"{self._path}, {setting}"))
 
     def render_cell(self, token: SyntaxTreeNode) -> None:
-        cell = self.cell = token.meta["cell"]
-        self.line = cell.number * LINES_PER_CELL + 1
+        cell = token.meta["cell"]
         self._enclosing = document = self.documents.get(cell.number)
+        self._enter_cell(cell)
+        if document and cell.source.strip():
+            self.use_references(as_references(document.definitions))
+            self._markdown_cell(cell, document, token)
+
+    def render_html_block(self, token: SyntaxTreeNode) -> None:
+        marker = enclosed.MARKER.fullmatch(token.content)
+        if marker and int(marker[1]) in self._cells_to_come:
+            self._enter_cell(self._cells_to_come[int(marker[1])])
+        else:
+            super().render_html_block(token)
+
+    def _enter_cell(self, cell: Cell) -> None:
+        """Add the notes above a cell, and the cell unless it is Markdown. Do so only once."""
+        self.cell, self.line = cell, self._lines_above[cell.number] + 1
+        if not self._cells_to_come.pop(cell.number, None):
+            return
         for said in self.page.notes.get(cell.number, []):
             self.current_node += note(said.text, said.is_warning, said.detail, said.pictures)
-        if not cell.source.strip():
+        if not cell.source.strip() or cell.number in self.documents:
             return
         if cell.kind == "code":
             self._code_cell(cell)
-        elif document:
-            self.use_references(as_references(document.definitions))
-            self._markdown_cell(cell, document, token)
         elif not tags.is_removed(cell):
             self.raw_cell(cell)
 
@@ -220,12 +256,22 @@ class PageRenderer(SectionRenderer):
         if token.info.strip().startswith("{code-cell}"):  # MyST-NB would drop it.
             code = _CELL_OPTIONS.sub("", token.content).strip("\n")
             self.add(nodes.literal_block(code, code, language=self.lexer), token)
+            if self.document["source"] != self._path:
+                self._warn_of_included_code()
         else:
             super().render_directive(token, *arguments, **options)
 
+    def _warn_of_included_code(self) -> None:
+        name = self.resolver.linker.project.name(absolute(self.document["source"]))
+        cause = f"a {{code-cell}} of the included file {name} is shown, but does not run"
+        cure = (
+            "move it into the notebook, or give a cell there the option :load: with a file of code"
+        )
+        self.resolver.problems.append(self.resolver.notebook.problem(cause, cure, self.cell))
+
     def raw_cell(self, cell: Cell) -> None:
         if tags.is_rest(cell):
-            self.add_rest(cell.source)
+            self.add_rest(cell.source, self._lines_in_file.get(cell.number))
         elif tags.raw_format(cell) == "text/html":
             self.current_node += self.html(cell.source)
         elif tags.raw_format(cell) == "text/latex":

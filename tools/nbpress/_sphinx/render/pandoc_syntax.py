@@ -24,6 +24,7 @@ from nbpress._sphinx.render.inline import attribute
 from nbpress._sphinx.render.page import PageRenderer
 
 _OPEN, _CLOSE = "footnote_reference_open", "footnote_reference_close"  # Around a definition.
+_TITLED_DIRECTIVE = re.compile(r"\{([\w:-]+)\} +(.+)")
 _LABEL = re.compile(r"\(([\w:.-]+)\)=[ \t]*(?=\n|$)")
 _CAPTION = re.compile(r"(?:[Tt]able)?: ")
 _CITATION = re.compile(r"data-((?:foot)?cite)(?:-(c?[pt]s?))?")
@@ -110,21 +111,31 @@ class PandocSyntax(PageRenderer):
             self.add_rest(token.content)
         elif format := attributes.get("format"):
             self.add(raw(token.content, _writer(format)), token)
+        elif info.startswith("{include}"):
+            cause = "the file of an {include} is left out, and its code does not run"
+            cure = 'copy its text into the notebook, or set renderer = "myst-nb"'
+            self.resolver.problems.append(self.resolver.notebook.problem(cause, cure, self.cell))
         else:
             language = re.match(r"\{?([\w+#.-]*)", attributes.get("class", info))
             self.code_block(token, language[1] if language else "")
 
     def render_colon_fence(self, token: SyntaxTreeNode) -> None:
-        """A fenced div: `::: {.warning}` or `::: name`."""
-        info = token.info.strip(" :")
+        """A fenced div: `::: {.warning}` or `::: name`. `:::{name} Title` keeps its title."""
+        info, title = token.info.strip(" :"), ""
+        directive = _TITLED_DIRECTIVE.fullmatch(info)
+        if directive:
+            info, title = directive[1], directive[2]
         attributes = parse_attributes(info) if ATTRIBUTES.fullmatch(info) else {}
         classes = attributes.get("class", "" if attributes else info.strip("{}")).split()
         if "id" in attributes:
             self.add_label(attributes["id"])
         kind = next((name for name in classes if name in _ADMONITIONS), None)
         box = getattr(nodes, kind)() if kind else nodes.container(classes=classes)
+        line = token.map[0] if token.map else self.line
         with self.current_node_context(self.add(box, token)):
-            self.nested_render_text(token.content, self.line)
+            if title:
+                self.nested_render_text(title if kind else f"**{title}**", line - 1)
+            self.nested_render_text(token.content, line)
 
     def render_paragraph(self, token: SyntaxTreeNode) -> None:
         """Look for each of pandoc's blocks that CommonMark takes for a paragraph."""

@@ -91,8 +91,13 @@ class SectionRenderer(BlockRenderer):
         if len(self._title_styles) < level and _UNDERLINES[level - 1] not in self._title_styles:
             self._title_styles += (_UNDERLINES[level - 1],)
 
-    def add_rest(self, text: str) -> None:
-        self._adopt(parse_rest(self.document, text, self.absolute_place), text, self.depth + 1)
+    def add_rest(self, text: str, lines_above: int | None = None) -> None:
+        """A warning names the cell, unless the text's place in the file is given."""
+        if lines_above is None:
+            parsed = parse_rest(self.document, text, self.absolute_place)
+        else:
+            parsed = parse_rest(self.document, text, self.document["source"], lines_above)
+        self._adopt(parsed, text, self.depth + 1)
 
     def _adopt(self, parsed: list[nodes.Node], text: str, usual_level: int) -> None:
         """Put reST's sections among those of the other cells, by how their titles are ruled."""

@@ -93,8 +93,69 @@ addEventListener("DOMContentLoaded", () => {
       // The address stays relative, since a theme may still put a folder before it.
       if (!hash && section) link.setAttribute("href", `${link.getAttribute("href")}#${section.id}`);
       Object.assign(link.dataset, { word: match.word, marked: match.marked });
+      if (match.word === query) promote(summary.parentElement);
     });
     return summary;
+  }
+
+  /* Sphinx takes "keep-outputs" for two words. A page that has it as typed goes before the others. */
+  function promote(result) {
+    if (!/[^\p{Letter}\p{Number}_]/u.test(query) || !result.parentElement) return;
+    result.dataset.exact = "";
+    const results = [...result.parentElement.children];
+    const comesAfter = (other) => {
+      const isObject = other.querySelector(":scope > span"); // Such as a function of the API.
+      const isFirstClass = isObject || "exact" in other.dataset;
+      return !isFirstClass || Number(other.dataset.place) > Number(result.dataset.place);
+    };
+    const next = results.slice(0, results.indexOf(result)).find(comesAfter);
+    next?.before(result);
+  }
+
+  /* Sphinx writes each address from the top of the site, and a theme may miss one that it should
+     correct. Each result also keeps the place that Sphinx gave it. */
+  function adoptResults() {
+    const root = document.documentElement.dataset.content_root ?? "";
+    for (const [place, result] of document.querySelectorAll("ul.search > li").entries()) {
+      if ("place" in result.dataset) continue;
+      result.dataset.place = place;
+      const link = result.querySelector("a");
+      const address = link.getAttribute("href");
+      if (!address.startsWith(root)) link.setAttribute("href", root + address);
+    }
+  }
+
+  /* Sphinx lists results one by one, and would go on listing those of an earlier search among those
+     of a later one. So a search waits until the last has ended. */
+  function searchOneAtATime() {
+    const { performSearch, query: list, stopPulse } = Search;
+    let isListing = false;
+    let waiting = null;
+    Search.performSearch = (typed) => {
+      const results = document.getElementById("search-results");
+      const box = results.closest("dialog")?.querySelector("input[name=q]");
+      if (box) typed = box.value; // The reader may have typed on.
+      if (!typed) return;
+      if (isListing) {
+        waiting = typed;
+        return;
+      }
+      if (box) results.replaceChildren();
+      new MutationObserver(adoptResults).observe(results, { childList: true, subtree: true });
+      performSearch(typed);
+    };
+    Search.query = (typed) => {
+      query = typed.trim().toLowerCase();
+      isListing = true;
+      list(typed);
+      localStorage.removeItem(TERMS); // Until a result is chosen, no page should mark them.
+    };
+    Search.stopPulse = () => {
+      stopPulse();
+      const typed = waiting;
+      [isListing, waiting] = [false, null];
+      if (typed !== null) setTimeout(() => Search.performSearch(typed));
+    };
   }
 
   function choose(event) {
@@ -134,12 +195,7 @@ addEventListener("DOMContentLoaded", () => {
 
   const canSearch = typeof Search !== "undefined";
   if (canSearch) {
-    const search = Search.query;
-    Search.query = (typed) => {
-      query = typed.trim().toLowerCase();
-      search(typed);
-      localStorage.removeItem(TERMS); // Until a result is chosen, no page should mark them.
-    };
+    searchOneAtATime();
     Search.makeSearchSummary = summarize;
   }
   if (typeof SphinxHighlight === "undefined") return;

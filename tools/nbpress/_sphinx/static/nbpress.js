@@ -9,6 +9,18 @@ for (const holder of document.querySelectorAll(".nbpress-plotly")) {
   window.Plotly.newPlot(holder, { ...figure, config: { responsive: true, ...figure.config } });
 }
 
+for (const holder of document.querySelectorAll(".nbpress-vega, .nbpress-vegalite")) {
+  if (!window.vegaEmbed) {
+    holder.append("This chart needs Vega, which could not be loaded.");
+    continue;
+  }
+  const chart = JSON.parse(holder.querySelector("script").textContent);
+  const mode = holder.matches(".nbpress-vega") ? "vega" : "vega-lite";
+  window.vegaEmbed(holder, chart, { mode, renderer: "svg", actions: false }).catch((error) => {
+    holder.append(`This chart could not be drawn: ${error.message}`);
+  });
+}
+
 // Older browsers lack the CSS that opens folded code, and CSS cannot close what a reader opened.
 const folds = [...document.querySelectorAll("details.nbpress-code")];
 for (const box of document.querySelectorAll(".nbpress-all-code input")) {
