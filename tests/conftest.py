@@ -12,10 +12,6 @@ def pytest_configure():
     gc.set_threshold(50_000)  # As the command does, which most tests call in this process.
 
 
-def pytest_collection_finish():
-    gc.freeze()  # The tests and the modules are never garbage.
-
-
 def pytest_runtest_setup(item):
     if os.name != "posix" and item.get_closest_marker("posix"):
         pytest.skip("needs a POSIX shell, signals or symbolic links")
