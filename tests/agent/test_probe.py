@@ -161,3 +161,22 @@ print(json.dumps([before, probe.measure("tpu", frameworks)]))
     before, found = json.loads(stdout)
     assert before == ["idle"] * 3
     assert (found["platform"], found["measured_by"]) == ("cpu", name)
+
+
+def test_a_version_is_found_under_the_name_of_the_distribution(folder, monkeypatch):
+    lists = {
+        "Declared": ("top_level.txt", "other\nfirst\n"),
+        "package": ("RECORD", "second/__init__.py,,\n"),
+        "module": ("RECORD", "other.py,,\nthird.py,,\n"),
+        "unrelated": ("RECORD", "local_too/a.py,,\nother/local/a.py,,\nlocal.pth,,\n"),
+    }
+    for name, (file, text) in lists.items():
+        folder.write(f"{name}-1.2.dist-info/METADATA", f"Name: {name}\nVersion: 1.2\n")
+        folder.write(f"{name}-1.2.dist-info/{file}", text)
+    monkeypatch.syspath_prepend(folder.root)
+    modules = ["first", "second", "third", "local"]
+    for name in modules:
+        monkeypatch.setitem(sys.modules, name, object())
+    found = probe.versions(modules)
+    del found["python"]
+    assert found == {"declared": "1.2", "package": "1.2", "module": "1.2"}

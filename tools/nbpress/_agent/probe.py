@@ -17,7 +17,7 @@ import platform
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 UNCLEAR = "unclear"
@@ -71,16 +71,36 @@ def measure(needs: str, imported: Sequence[str] = ()) -> dict[str, Any]:
 
 def versions(modules: list[str]) -> dict[str, str]:
     found = {"python": platform.python_version()}
-    providers: Any = None
+    named_otherwise = set()
     for module in (name for name in modules if name in sys.modules):
         try:
             found[module.lower()] = importlib.metadata.version(module)
         except importlib.metadata.PackageNotFoundError:
-            providers = providers or importlib.metadata.packages_distributions()
-            for name in providers.get(module, [])[:1]:
-                found[name.lower()] = importlib.metadata.version(name)
+            named_otherwise.add(module)
+    for distribution in _providers(named_otherwise):
+        if distribution.name:
+            found[distribution.name.lower()] = distribution.version
     # Metadata may lack the version, and an entry that held None would read as damaged.
     return {name: version for name, version in found.items() if version}
+
+
+def _providers(modules: set[str]) -> Iterator[importlib.metadata.Distribution]:
+    """Yield the first distribution that has each module, such as scikit-learn for sklearn.
+
+    `packages_distributions` parses all metadata, which takes nearly as long as starting the kernel.
+    """
+    if not modules:
+        return
+    for distribution in importlib.metadata.distributions():
+        declared = (distribution.read_text("top_level.txt") or "").split()
+        if declared:
+            provided = modules.intersection(declared)
+        else:
+            files = "\n" + (distribution.read_text("RECORD") or "")
+            provided = {m for m in modules if f"\n{m}/" in files or f"\n{m}.py," in files}
+        if provided:
+            modules = modules - provided
+            yield distribution
 
 
 def _judge(candidates: list[str], on_cpu: list[str]) -> dict[str, Any]:
