@@ -18,20 +18,9 @@ from types import FrameType
 from typing import Any
 
 from .ledger import Access, Ledger, access_of_open
+from .path_arguments import AUDIT_EVENTS
 from .watcher import EXISTENCE_TESTS, SPAWNS, absolute_path, is_importing, wrap
 
-_ACCESSES: dict[str, Access] = {
-    "os.listdir": "read",
-    "os.scandir": "read",
-    "os.mkdir": "mkdir",
-    "os.remove": "remove",
-    "os.rmdir": "remove",
-    "os.truncate": "update",
-    "os.chmod": "touch",
-    "os.utime": "touch",
-    "os.chdir": "probe",
-}
-_WITH_FOLDER = {"os.mkdir", "os.remove", "os.rmdir", "os.chmod", "os.utime"}
 _SPAWNED = "it starts other processes, which cannot be watched here"
 _LONGEST_NAME = 1000
 
@@ -74,17 +63,13 @@ class Auditor:
     def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             self._note(access_of_open(arguments[2]), arguments[0])
-        elif event in _ACCESSES:
-            # A name in an open folder, which is how shutil.rmtree goes, has the descriptor last.
-            if event not in _WITH_FOLDER or arguments[-1] in (-1, None):
-                self._note(_ACCESSES[event], arguments[0])
+        elif event in AUDIT_EVENTS:
+            for path in AUDIT_EVENTS[event]:
+                # A name in an open folder, which is how shutil.rmtree goes, has no known path.
+                if path.folder is None or arguments[path.folder] in (-1, None):
+                    self._note(path.access, arguments[path.position])
         elif event == "ctypes.dlopen" and arguments[0]:
             self._note("read", arguments[0])
-        elif event == "os.symlink":
-            self._note("create", arguments[1])
-        elif event == "os.rename":
-            self._note("move", arguments[0])
-            self._note("remove", arguments[1])
         elif event == "sqlite3.connect":
             database = database_file(arguments[0])
             self._note("update", database)

@@ -12,11 +12,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from .audit import database_file
-from .ledger import BYTECODE, access_of_open, folders_above
+from .ledger import BYTECODE, LOOKS, access_of_open, folders_above
 from .notes import Notes
+from .path_arguments import AUDIT_EVENTS
 from .places import Places
 from .watcher import absolute_path
 
@@ -24,35 +25,7 @@ REFUSAL = "nbpress keeps this run from changing"
 """How the error's message begins."""
 LINKED_DATA = "data that the project links to"
 
-
-class _Changed(NamedTuple):
-    """Where, among the arguments of an audit event, a path is that the call changes."""
-
-    path: int
-    folder: int | None = None
-    """The descriptor of the folder at which a relative path starts."""
-    follows: bool = True
-    """If the path is a link, the call changes what it leads to."""
-
-
-_CHANGES = {
-    "os.chflags": [_Changed(0)],
-    "os.chmod": [_Changed(0, 2)],
-    "os.chown": [_Changed(0, 3)],
-    "os.link": [_Changed(0, 2), _Changed(1, 3, follows=False)],
-    "os.mkdir": [_Changed(0, 2, follows=False)],
-    "os.remove": [_Changed(0, 1, follows=False)],
-    "os.removexattr": [_Changed(0)],
-    "os.rename": [_Changed(0, 2, follows=False), _Changed(1, 3, follows=False)],
-    "os.rmdir": [_Changed(0, 1, follows=False)],
-    "os.setxattr": [_Changed(0)],
-    "os.symlink": [_Changed(1, 2, follows=False)],
-    "os.truncate": [_Changed(0)],
-    "os.utime": [_Changed(0, 3)],
-    "shutil.rmtree": [_Changed(0, follows=False)],
-    "_winapi.CopyFile2": [_Changed(1)],
-}
-_EVENTS = frozenset({*_CHANGES, "open", "socket.bind", "sqlite3.connect"})
+_EVENTS = frozenset({*AUDIT_EVENTS, "open", "shutil.rmtree", "socket.bind", "sqlite3.connect"})
 _STARTS = {"subprocess.Popen": 1, "os.exec": 1, "os.posix_spawn": 1, "os.system": 0}
 """The events that start a program, with the argument that holds its command."""
 SHUTS_OUT_STARTUP = re.compile(
@@ -100,10 +73,13 @@ def _changed_paths(event: str, arguments: tuple[Any, ...]) -> Iterator[tuple[str
     elif event == "sqlite3.connect":
         if "mode=ro" not in os.fsdecode(arguments[0]):
             yield _as_path(database_file(arguments[0])), True
+    elif event == "shutil.rmtree":
+        yield _as_path(arguments[0]), False
     else:
-        for changed in _CHANGES[event]:
-            folder = None if changed.folder is None else arguments[changed.folder]
-            yield _as_path(arguments[changed.path], folder), changed.follows
+        for path in AUDIT_EVENTS[event]:
+            if path.access not in LOOKS:
+                folder = None if path.folder is None else arguments[path.folder]
+                yield _as_path(arguments[path.position], folder), path.follows
 
 
 def _as_path(argument: Any, folder: int | None = None) -> str | None:

@@ -17,22 +17,12 @@ from .copy_on_write import CannotLend, CopyOnWrite, WriteRefused
 from .ledger import LOOKS, Access, Ledger, access_of_open
 from .messages import END_OF_RUN, START_OF_RUN, STARTED_BY_IMPORT, STARTED_BY_RUN, TRIAL
 from .notes import Notes
+from .path_arguments import SYSTEM_CALLS, PathArgument, entry
 from .ptrace import FOREIGN_CALL, Ptrace
 from .shortcuts import unread_paths
 from .sockets import TracedSockets
 
 _MESSAGES = (TRIAL, START_OF_RUN, END_OF_RUN, STARTED_BY_IMPORT, STARTED_BY_RUN)
-
-
-class _PathArgument(NamedTuple):
-    access: Access
-    folder: int | None
-    """The argument that holds the descriptor of the folder at which a relative path starts."""
-    position: int
-    follows: bool = True
-    """Whether the call follows a link at the end of the path."""
-    flags: int | None = None
-    """The argument in which one flag turns `follows` round."""
 
 
 class _Thread(NamedTuple):
@@ -44,47 +34,6 @@ class _Thread(NamedTuple):
     file. Following it would make each edit and each commit rerun all their notebooks."""
 
 
-def _entry(access: Access, folder: int | None, position: int) -> _PathArgument:
-    """Describe the path of a call that acts on a link itself."""
-    return _PathArgument(access, folder, position, follows=False)
-
-
-_PATHS: dict[str, list[_PathArgument]] = {
-    "stat": [_PathArgument("stat", None, 0)],
-    "lstat": [_entry("stat", None, 0)],
-    "fstatat": [_PathArgument("stat", 0, 1, flags=3)],
-    "statx": [_PathArgument("stat", 0, 1, flags=2)],
-    "access": [_PathArgument("probe", None, 0)],
-    "faccessat": [_PathArgument("probe", 0, 1)],
-    "faccessat2": [_PathArgument("probe", 0, 1, flags=3)],
-    "getxattrat": [_PathArgument("probe", 0, 1, flags=2)],
-    "readlink": [_entry("probe", None, 0)],
-    "readlinkat": [_entry("probe", 0, 1)],
-    "chdir": [_PathArgument("probe", None, 0)],
-    "inotify": [_PathArgument("probe", None, 1)],
-    "execve": [_PathArgument("read", None, 0)],
-    "execveat": [_PathArgument("read", 0, 1, flags=4)],
-    "creat": [_PathArgument("replace", None, 0)],
-    "truncate": [_PathArgument("update", None, 0)],
-    "chmod": [_PathArgument("touch", None, 0)],
-    "lchown": [_entry("touch", None, 0)],
-    "fchmodat": [_PathArgument("touch", 0, 1)],
-    "fchownat": [_PathArgument("touch", 0, 1, flags=4)],
-    "utimensat": [_PathArgument("touch", 0, 1, flags=3)],
-    "setxattrat": [_PathArgument("touch", 0, 1, flags=2)],
-    "mkdir": [_entry("mkdir", None, 0)],
-    "mkdirat": [_entry("mkdir", 0, 1)],
-    "mknod": [_entry("create", None, 0)],
-    "mknodat": [_entry("create", 0, 1)],
-    "unlink": [_entry("remove", None, 0)],
-    "unlinkat": [_entry("remove", 0, 1)],
-    "rename": [_entry("move", None, 0), _entry("remove", None, 1)],
-    "renameat": [_entry("move", 0, 1), _entry("remove", 2, 3)],
-    "link": [_entry("update", None, 0), _entry("create", None, 1)],
-    "linkat": [_PathArgument("update", 0, 1, follows=False, flags=4), _entry("create", 2, 3)],
-    "symlink": [_entry("create", None, 1)],
-    "symlinkat": [_entry("create", 1, 2)],
-}
 _MOVE_CURRENT_FOLDERS = {"chdir", "fchdir", "rename", "renameat", "renameat2"}
 _RUN_PROGRAMS = {"execve", "execveat"}
 # These would show the path of a lent file, refuse it, or miss a change to the copy.
@@ -166,7 +115,7 @@ class Tracer:
         for argument in self._path_arguments(call):
             self._on_path(call, argument)
 
-    def _path_arguments(self, call: str) -> list[_PathArgument]:
+    def _path_arguments(self, call: str) -> list[PathArgument]:
         ptrace = self._ptrace
         if call == "openat":
             return [_opened(ptrace.argument(2), 0, 1)]
@@ -176,10 +125,10 @@ class Tracer:
             flags = int.from_bytes(ptrace.read(ptrace.argument(2), 8), sys.byteorder)
             return [_opened(flags, 0, 1)]
         if call == "renameat2" and ptrace.argument(4) & _RENAME_EXCHANGE:
-            return [_entry("move", 0, 1), _entry("move", 2, 3)]
-        return _PATHS.get("renameat" if call == "renameat2" else call, [])
+            return [entry("move", 0, 1), entry("move", 2, 3)]
+        return SYSTEM_CALLS.get("renameat" if call == "renameat2" else call, [])
 
-    def _on_path(self, call: str, argument: _PathArgument) -> None:
+    def _on_path(self, call: str, argument: PathArgument) -> None:
         access, path = argument.access, self._ptrace.path(argument.position)
         if not path:  # The call acts on the descriptor itself.
             if access not in LOOKS and argument.folder is not None:
@@ -224,7 +173,7 @@ class Tracer:
             raise Untraceable(f"it runs {path}")
 
     def _lead_into_copy(
-        self, copy: CopyOnWrite, call: str, argument: _PathArgument, path: str
+        self, copy: CopyOnWrite, call: str, argument: PathArgument, path: str
     ) -> None:
         follows = argument.follows
         if argument.flags and self._ptrace.argument(argument.flags) & _FOLLOW_FLAGS:
@@ -338,9 +287,9 @@ def _bytes_read(thread: int) -> str:
         return ""
 
 
-def _opened(flags: int, folder: int | None, position: int) -> _PathArgument:
+def _opened(flags: int, folder: int | None, position: int) -> PathArgument:
     follows = not flags & (os.O_NOFOLLOW | os.O_EXCL)
-    return _PathArgument(access_of_open(flags), folder, position, follows)
+    return PathArgument(access_of_open(flags), folder, position, follows)
 
 
 def _status_of(thread: int, field: str) -> int:
