@@ -75,12 +75,16 @@ def is_any_lost(workspace: str) -> bool:
 
 def read_notes(workspace: str) -> dict[NoteKind, list[Any]]:
     notes = collections.defaultdict(list)
-    with (
-        contextlib.suppress(FileNotFoundError),
-        open(os.path.join(workspace, _NOTES), "rb") as lines,
-    ):
+    for kind, value in read_json_lines(os.path.join(workspace, _NOTES)):
+        notes[kind].append(value)
+    return notes
+
+
+def read_json_lines(path: str) -> list[Any]:
+    """Return the value on each line of a file that a job's processes may have appended to."""
+    values = []
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as lines:
         for line in lines:
             with contextlib.suppress(ValueError):  # A process was killed as it wrote.
-                kind, value = json.loads(line)
-                notes[kind].append(value)
-    return notes
+                values.append(json.loads(line))
+    return values

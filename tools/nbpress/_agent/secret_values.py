@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote
 
+from .notes import read_json_lines
+
 Variables = Iterable[tuple[str, str]]
 """Names and values. A name may come several times, since a notebook can set it again."""
 
@@ -150,13 +152,4 @@ def note_secrets(workspace: str) -> None:
 
 def noted_secrets(workspace: str) -> list[tuple[str, str]]:
     """Return the secret variables that the processes of a job have set."""
-    variables = []
-    with (
-        contextlib.suppress(FileNotFoundError),
-        open(os.path.join(workspace, _NOTES), "rb") as file,
-    ):
-        for line in file:
-            with contextlib.suppress(ValueError):  # A process was killed as it wrote.
-                name, value = json.loads(line)
-                variables.append((name, value))
-    return variables
+    return [(name, value) for name, value in read_json_lines(os.path.join(workspace, _NOTES))]
