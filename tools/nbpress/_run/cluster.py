@@ -24,14 +24,14 @@ from nbpress._run.cache.inputs.present import Present
 from nbpress._run.cache.variables import watched_variables
 from nbpress._run.job import Job, Result
 from nbpress._run.libraries import Libraries
-from nbpress._run.session import Control
+from nbpress._run.session import Session
 from nbpress._run.worker import Outcome, Task, perform
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 15
 """How long a job waits for a lost worker to be replaced."""
 
-_controls: dict[str, Control] = {}
+_sessions: dict[str, Session] = {}
 """On a worker: its running jobs, so that a client can stop them."""
 
 
@@ -135,38 +135,48 @@ class ClusterWorkers:
             return Outcome(Result(failure=Problem(job.notebook, cause, "see the workers' logs")))
 
     def _verified(self, job: Job, outcome: Outcome) -> Outcome:
-        if job.is_measured and not outcome.result.failure:
-            watched = globs.digests(self._root, job.policy.watch)
-            if differing := sorted(watched.items() ^ outcome.result.watched.items()):
-                cause = f"the watched file {differing[0][0]} is missing or different on the worker"
-                cure = "give the workers this checkout, and record it again"
-                outcome.result.failure = Problem(job.notebook, cause, cure)
+        """Fail a run for which the worker had other files than this machine."""
+        result = outcome.result
+        if job.is_measured and not result.failure:
+            result.failure = self._other_watched_file(job, result)
         if outcome.proof:
-            inputs = outcome.proof["inputs"]
-            # A variable that only the worker has describes that machine, not the notebook.
-            inputs["variables"] = {
-                name: value if name in os.environ else None
-                for name, value in inputs["variables"].items()
-            }
-            ours = {f"${name}" for name in watched_variables(job) | job.env}
-            outcome.proof["conditions"] = {
-                name: value
-                for name, value in outcome.proof["conditions"].items()
-                if name in ours or not name.startswith("$")
-            }
-            # Whatever lies outside the project is the worker's own.
-            shared = {
-                name: {key: inputs[name][key] for key in inputs[name].keys() - inputs["outside"]}
-                for name, kind in KINDS.items()
-                if kind.is_shared
-            }
-            inputs = shared | {"outside": {}, "hidden": {}}
-            here = Present(self._root, self._root, self._libraries, inputs, self._cache_folder)
-            if change := next(changes(here, shared), None):
-                cause = f"the worker ran it against other files or libraries ({change})"
-                cure = "give the workers this environment and checkout"
-                outcome.result.failure = Problem(job.notebook, cause, cure)
+            _drop_workers_variables(job, outcome.proof)
+            result.failure = self._other_input(job, outcome.proof["inputs"]) or result.failure
         return outcome
+
+    def _other_watched_file(self, job: Job, result: Result) -> Problem | None:
+        watched = globs.digests(self._root, job.policy.watch)
+        differing = [name for name, _ in watched.items() ^ result.watched.items()]
+        if not differing:
+            return None
+        cause = f"the watched file {min(differing)} is missing or different on the worker"
+        return Problem(job.notebook, cause, "give the workers this checkout, and record it again")
+
+    def _other_input(self, job: Job, inputs: Json) -> Problem | None:
+        shared_kinds = [name for name, kind in KINDS.items() if kind.is_shared]
+        shared: Json = {"outside": {}, "hidden": {}}
+        for kind in shared_kinds:
+            # Whatever lies outside the project is the worker's own.
+            names = inputs[kind].keys() - inputs["outside"]
+            shared[kind] = {name: inputs[kind][name] for name in names}
+        here = Present(self._root, self._root, self._libraries, shared, self._cache_folder)
+        change = next(changes(here, shared_kinds), None)
+        if not change:
+            return None
+        cause = f"the worker ran it against other files or libraries ({change})"
+        return Problem(job.notebook, cause, "give the workers this environment and checkout")
+
+
+def _drop_workers_variables(job: Job, proof: Json) -> None:
+    """A variable that only the worker has describes that machine, not the notebook."""
+    variables = proof["inputs"]["variables"]
+    for name in variables:
+        if name not in os.environ:
+            variables[name] = None
+    ours = {f"${name}" for name in watched_variables(job) | job.env}
+    for name in list(proof["conditions"]):
+        if name.startswith("$") and name not in ours:
+            del proof["conditions"][name]
 
 
 def _resources(job: Job) -> dict[str, int]:
@@ -190,11 +200,12 @@ def _perform(job: Job, root: str, key: str) -> Outcome:
     here = _root_here(root)
     env = {name: value.replace(root, str(here)) for name, value in job.env.items()}
     job = dataclasses.replace(job, env=env, machine_env=_before_the_nanny())
-    _controls[key] = Control()
+    session = Session(job, here, Libraries(), here / ".nbpress-cache")
+    _sessions[key] = session
     try:
-        return perform(job, here, Libraries(), _controls[key])
+        return perform(session)
     finally:
-        _controls.pop(key, None)
+        _sessions.pop(key, None)
 
 
 def _before_the_nanny() -> dict[str, str | None]:
@@ -216,6 +227,6 @@ def _before_the_nanny() -> dict[str, str | None]:
 
 
 def _stop(prefix: str) -> None:
-    for key, control in list(_controls.items()):
+    for key, session in list(_sessions.items()):
         if key.startswith(prefix):
-            control.stop.set()
+            session.stop()

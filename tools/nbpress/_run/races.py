@@ -8,62 +8,51 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from dataclasses import dataclass, field
 
 from nbpress._agent.ledger import Signature, last_change, listing, signature
 from nbpress._run.cache.usage import BY_PRODUCTS
-from nbpress._run.job import JobKey
 from nbpress._run.worker import Footprint, Outcome, Task
-
-
-@dataclass(eq=False)
-class _Attempt:
-    task: Task
-    started_ns: int
-    rivals: list[_Attempt] = field(default_factory=list)
-    """The attempts that ran at the same time."""
-    outcome: Outcome | None = None
-    may_have_raced: bool = False
 
 
 class Races:
     def __init__(self) -> None:
-        self._running: dict[JobKey, _Attempt] = {}
-        self._waiting: list[_Attempt] = []
+        self._running: list[Task] = []
+        self._waiting: dict[Task, bool] = {}
+        """Each ended task that has not been decided, and whether it may have raced."""
         self._complete: dict[str, Signature] = {}
         """Each file that an ended run wrote, as it left it."""
 
     def started(self, task: Task) -> None:
-        attempt = _Attempt(task, time.time_ns(), list(self._running.values()))
-        for rival in attempt.rivals:
-            rival.rivals.append(attempt)
-        self._running[task.job.key] = attempt
+        task.started_ns = time.time_ns()
+        for rival in self._running:
+            task.rivals.append(rival)
+            rival.rivals.append(task)
+        self._running.append(task)
 
     def ended(self, task: Task, outcome: Outcome) -> None:
-        attempt = self._running.pop(task.job.key)
-        attempt.outcome = outcome
-        attempt.may_have_raced = bool(attempt.rivals) and self._saw_fresh_files(attempt, outcome)
+        self._running.remove(task)
+        task.outcome = outcome
+        self._waiting[task] = bool(task.rivals) and self._saw_fresh_files(task, outcome)
         self._complete |= {path: signature(path) for path in outcome.footprint.written}
-        self._waiting.append(attempt)
 
     def decided(self) -> list[tuple[Task, Outcome, str | None]]:
         """Return the ended runs that need wait no longer, each with a file that it raced for."""
         found = []
-        for attempt in list(self._waiting):
-            assert attempt.outcome
-            if attempt.may_have_raced and not all(rival.outcome for rival in attempt.rivals):
+        for task, may_have_raced in list(self._waiting.items()):
+            assert task.outcome
+            if may_have_raced and not all(rival.outcome for rival in task.rivals):
                 continue
-            self._waiting.remove(attempt)
-            contested = _contested(attempt, attempt.outcome) if attempt.may_have_raced else None
-            found.append((attempt.task, attempt.outcome, contested))
+            del self._waiting[task]
+            contested = _contested(task, task.outcome) if may_have_raced else None
+            found.append((task, task.outcome, contested))
         return found
 
-    def _saw_fresh_files(self, attempt: _Attempt, outcome: Outcome) -> bool:
+    def _saw_fresh_files(self, task: Task, outcome: Outcome) -> bool:
         """Return True if the run read what has been written since its first rival started."""
         footprint = outcome.footprint
         if footprint.read_back:
             return True
-        since = min(rival.started_ns for rival in attempt.rivals)
+        since = min(rival.started_ns for rival in task.rivals)
         for path, state in (footprint.probed | footprint.read).items():
             if path in footprint.written and path not in footprint.read:
                 continue
@@ -79,10 +68,10 @@ class Races:
         return False
 
 
-def _contested(attempt: _Attempt, outcome: Outcome) -> str | None:
+def _contested(task: Task, outcome: Outcome) -> str | None:
     """Return a file or folder that was not yet complete when the run read it."""
     written_by_rivals: set[str] = set()
-    for rival in attempt.rivals:
+    for rival in task.rivals:
         if rival.outcome:
             written_by_rivals |= rival.outcome.footprint.written
     ours = outcome.footprint

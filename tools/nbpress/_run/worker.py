@@ -28,7 +28,7 @@ from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.libraries import Libraries
 
 if TYPE_CHECKING:
-    from nbpress._run.session import Control
+    from nbpress._run.session import Session
 
 _USUAL_MEMORY = 512 * limits.MEGABYTE
 # As `tempfile` makes them. It tries the folder out with a file that has no prefix.
@@ -62,8 +62,10 @@ class Outcome:
     footprint: Footprint = field(default_factory=Footprint)
 
 
-@dataclass
+@dataclass(eq=False)
 class Task:
+    """One try at a job that the cache could not answer."""
+
     job: Job
     reason: str = ""
     lookup: Lookup = field(default_factory=lambda: Lookup(""))
@@ -72,6 +74,11 @@ class Task:
     """Set for the second try of a run that used the network."""
     is_alone: bool = False
     """It raced with another run, so nothing may run beside it now."""
+    # `Races` fills these in. A second try, made by `dataclasses.replace`, starts without them.
+    started_ns: int = field(default=0, init=False)
+    rivals: list[Task] = field(default_factory=list, init=False)
+    """The tasks that ran at the same time."""
+    outcome: Outcome | None = field(default=None, init=False)
 
     @property
     def memory(self) -> int:
@@ -85,19 +92,15 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def perform(
-    job: Job, root: Path, libraries: Libraries, control: Control, cache_folder: Path | None = None
-) -> Outcome:
+def perform(session: Session) -> Outcome:
     """Run a job and gather its proof on the same machine."""
-    from nbpress._run.session import execute
-
-    cache_folder = cache_folder or root / ".nbpress-cache"
+    job, root, libraries = session.job, session.root, session.libraries
     before = conditions(job, root, libraries) if job.is_cacheable else {}
     origins = dict(libraries.origins)
     with _accelerator_lock(job):
         watched = globs.digests(root, job.policy.watch) if job.is_measured else {}
         started_ns = time.time_ns()
-        result = execute(job, root, libraries, control, cache_folder)
+        result = session.execute()
     result.cpu = resources.describe_cpu()
     result.failure = replaced_library(job.notebook, job.real_root(root), origins) or result.failure
     if job.is_measured:
@@ -107,7 +110,7 @@ def perform(
     if not seen:
         result.is_self_contained = False
         return Outcome(result)
-    usage = Usage(job, result, seen, root, libraries, started_ns, cache_folder)
+    usage = Usage(job, result, seen, root, libraries, started_ns, session.cache_folder)
     return _outcome_of_watched_run(result, usage, before)
 
 
@@ -202,7 +205,7 @@ class LocalWorkers:
             self._count = min(self._count, most_kernels)
         self._memory: int | None = None
         self._threads = concurrent.futures.ThreadPoolExecutor(self._count)
-        self._controls: dict[JobKey, Control] = {}
+        self._sessions: dict[JobKey, Session] = {}
 
     def has_room(self, task: Task, running: list[Task]) -> bool:
         if not running:
@@ -220,17 +223,16 @@ class LocalWorkers:
 
     def submit(self, job: Job) -> concurrent.futures.Future[Outcome]:
         # Imported late: a build served from the cache never needs the kernel libraries.
-        from nbpress._run.session import Control
+        from nbpress._run.session import Session
 
-        control = self._controls[job.key] = Control()
-        return self._threads.submit(
-            perform, job, self._root, self._libraries, control, self._cache_folder
-        )
+        session = Session(job, self._root, self._libraries, self._cache_folder)
+        self._sessions[job.key] = session
+        return self._threads.submit(perform, session)
 
     def steps_done(self, job: Job) -> int:
-        return self._controls[job.key].steps_done
+        return self._sessions[job.key].steps_done
 
     def close(self) -> None:
-        for control in self._controls.values():
-            control.stop.set()
+        for session in self._sessions.values():
+            session.stop()
         self._threads.shutdown(cancel_futures=True)
