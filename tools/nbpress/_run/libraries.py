@@ -157,3 +157,8 @@ def _top_level_entries(record: str, *_state: int) -> frozenset[str]:
         return frozenset()
     starts = {line.partition("/")[0] for line in text.splitlines() if line}
     return frozenset(row[0] if row else "" for row in csv.reader(starts))
+
+
+def environments_apart_from(root: Path) -> list[str]:
+    """Return Python's own folders, except one that holds the project, as /usr may."""
+    return [folder for folder in (sys.prefix, sys.base_prefix) if not root.is_relative_to(folder)]

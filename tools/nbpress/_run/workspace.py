@@ -22,7 +22,7 @@ from nbpress._run.cache.versions import names_a_version
 from nbpress._run.code import imported_libraries
 from nbpress._run.full_copy import FullCopy
 from nbpress._run.job import Job
-from nbpress._run.libraries import Libraries
+from nbpress._run.libraries import Libraries, environments_apart_from
 from nbpress._run.observations import Observations, gather, read_ledger
 from nbpress._run.products import Products, Replaceable, kept_file
 from nbpress._run.working_copy import WorkingCopy
@@ -123,7 +123,7 @@ class Workspace:
         job, root = self._job, self._root
         real_root = job.real_root(root)
         # An environment may lie in the project, and so may nbpress itself.
-        environments = [p for p in (sys.prefix, sys.base_prefix) if not real_root.is_relative_to(p)]
+        environments = environments_apart_from(real_root)
         copy = WorkingCopy(
             root,
             self.folder,

@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import platform
 import re
-import sys
 from pathlib import Path
 from typing import Literal
 
 from nbpress import _agent as agent
 from nbpress._base.files import digest
 from nbpress._run.cache import named_files
-from nbpress._run.libraries import Libraries
+from nbpress._run.libraries import Libraries, environments_apart_from
 from nbpress._run.observations import Observations
 
 PathKind = Literal[
@@ -55,8 +54,7 @@ class PathKinds:
         }
         # A package that is imported from elsewhere, but not installed, counts as the project's.
         self._own = _prefixes(root, *packages)
-        environments = [p for p in (sys.prefix, sys.base_prefix) if not root.is_relative_to(p)]
-        self._environments = _prefixes(*environments)
+        self._environments = _prefixes(*environments_apart_from(root))
         self._system = _prefixes(*map(Path, _SYSTEM))
         self._volatile = _prefixes(*_VOLATILE)
         self._hidden = _prefixes(*(Path(folder).expanduser() for folder in _HIDDEN))
