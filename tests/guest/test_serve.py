@@ -202,21 +202,21 @@ def test_edits_to_conf_extensions_templates_the_library_and_the_settings_take_ef
 
 
 def test_editors_that_save_by_way_of_another_file(site):
-    from nbpress._commands.serve.watching import Watcher
+    from nbpress._commands.serve.watching import SavedFiles
 
     site.write("README.md", "First")
     site.write("docs/a.rst", "First")
     site.commit()
     root = site.root.resolve()
-    with contextlib.closing(Watcher(Project.find(root), [], lambda _: False)) as watcher:
-        watcher.restart()
+    with contextlib.closing(SavedFiles(Project.find(root), [], lambda _: False)) as saves:
+        saves.restart()
         site.write("docs/a.rst.tmp", "Second").replace(site / "docs/a.rst")
         time.sleep(0.5)
-        assert watcher.wait() == {root / "docs/a.rst.tmp": True, root / "docs/a.rst": True}
+        assert saves.wait() == {root / "docs/a.rst.tmp": True, root / "docs/a.rst": True}
         for text in ("Second", "Third"):
             replace(site, "README.md", text)
-            assert watcher.wait() == {root / "README.md": False}
-            watcher.restart()
+            assert saves.wait() == {root / "README.md": False}
+            saves.restart()
 
 
 @pytest.mark.parametrize(

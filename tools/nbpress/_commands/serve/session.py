@@ -17,7 +17,7 @@ from nbpress._base.errors import Problem, UsageError
 from nbpress._base.scratch import scratch_folder
 from nbpress._commands.serve import COMPILED_TEMPLATES, failures, standby
 from nbpress._commands.serve.autobuild_internals import Options, WebServer
-from nbpress._commands.serve.watching import Watcher
+from nbpress._commands.serve.watching import SavedFiles
 from nbpress._project.project import Project
 
 _SECONDS_TO_END = 2
@@ -37,13 +37,13 @@ def serve(project: Project, options: Options) -> None:
         cure = "choose another with --port or --host"
         raise UsageError(Problem(place, f"cannot serve here ({error})", cure)) from None
     url = f"http://{server.address}"
-    watcher = Watcher(project, options.watched, options.is_ignored)
+    saves = SavedFiles(project, options.watched, options.is_ignored)
     with (
         scratch_folder() as folder,
-        contextlib.closing(watcher),
+        contextlib.closing(saves),
         contextlib.closing(Builder(options, folder / "report.json")) as builder,
     ):
-        watcher.restart()
+        saves.restart()
         if options.builds_at_start:
             builder.build(saved_pages=None)
         server.start()
@@ -53,7 +53,7 @@ def serve(project: Project, options: Options) -> None:
 
         while True:
             builder.stand_by()
-            is_page = watcher.wait()
+            is_page = saves.wait()
             changed = {path for path in is_page if not builder.has_built(path)}
             if not changed:
                 continue
@@ -62,7 +62,7 @@ def serve(project: Project, options: Options) -> None:
             if all(is_page[path] for path in changed):
                 builder.build(saved_pages=changed)
             else:
-                watcher.restart()
+                saves.restart()
                 builder.build(saved_pages=None)
             server.reload_browsers()
             say(f"serving on {url}")

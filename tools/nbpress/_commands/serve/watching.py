@@ -25,7 +25,7 @@ _QUIET_MILLISECONDS = 25
 """A save counts as complete once no other file has changed for this long."""
 
 
-class Watcher:
+class SavedFiles:
     """Collects changes from the moment of `restart` on, also while a build is running."""
 
     def __init__(
