@@ -211,45 +211,45 @@ def _by_trait(cells: list[Content]) -> dict[object, list[int]]:
     return indices
 
 
-class _Chain(NamedTuple):
-    total: int
-    earliness: tuple[int, int]
-    """Breaks ties between equal totals, in favour of the chain that ends earlier."""
-    last: _Candidate
-    rest: _Chain | None
-
-
 def _best_chain(candidates: Iterable[_Candidate], old_size: int) -> list[_Candidate]:
     """Return the matches of greatest total score in which both indices rise.
 
     This is the heaviest increasing subsequence. `candidates` come in the order of `new`. A Fenwick
-    tree over the old indices gives the best chain that ends before a given one.
+    tree over the old indices gives the last match of the best chain that ends before a given one.
     """
-    tree: list[_Chain | None] = [None] * (old_size + 1)
+    tree: list[_Candidate | None] = [None] * (old_size + 1)
+    # Of the best chain that ends in each match: its total score, and the match before that one.
+    totals: dict[_Candidate | None, int] = {None: 0}
+    previous: dict[_Candidate, _Candidate | None] = {}
 
-    def best_before(end: int) -> _Chain | None:
+    def better(one: _Candidate | None, other: _Candidate | None) -> _Candidate | None:
+        if one is None or other is None:
+            return one or other
+        if totals[one] == totals[other]:
+            return min(one, other)  # The chain that ends earlier.
+        return one if totals[one] > totals[other] else other
+
+    def best_before(end: int) -> _Candidate | None:
         best = None
         while end:
-            if (chain := tree[end]) and (best is None or chain[:2] > best[:2]):
-                best = chain
+            best = better(best, tree[end])
             end &= end - 1
         return best
 
     for _, of_one_cell in itertools.groupby(candidates, key=lambda match: match.new):
         # From the last to the first, so that no chain holds the new cell twice.
         for match in reversed(list(of_one_cell)):
-            rest = best_before(match.old)
+            previous[match] = best_before(match.old)
             # Integers add up exactly. The 0.01 makes a match with no likeness better than none.
-            total = (rest.total if rest else 0) + round((match.score + 0.01) * 10_000)
-            chain = _Chain(total, (-match.new, -match.old), match, rest)
+            totals[match] = totals[previous[match]] + round((match.score + 0.01) * 10_000)
             node = match.old + 1
             while node <= old_size:
-                if (held := tree[node]) is None or chain[:2] > held[:2]:
-                    tree[node] = chain
+                tree[node] = better(tree[node], match)
                 node += node & -node
 
-    matches, best = [], best_before(old_size)
-    while best:
-        matches.append(best.last)
-        best = best.rest
+    matches = []
+    last = best_before(old_size)
+    while last:
+        matches.append(last)
+        last = previous[last]
     return matches[::-1]
