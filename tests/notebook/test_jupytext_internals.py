@@ -9,10 +9,13 @@ from nbpress._notebook import jupytext_internals as internals
 def test_the_configuration_is_found_and_has_the_fields_that_we_read(folder):
     file = folder.write("jupytext.toml", 'formats = "ipynb,md"\ncell_metadata_filter = "-all"')
     path = folder.write("deep/a.md", "")
-    config = internals.jupytext_config(path)
-    assert config.default_formats(str(path)) == "ipynb,md"
-    assert (config.cell_metadata_filter, config.notebook_metadata_filter) == ("-all", "")
+    assert internals.default_formats(path) == "ipynb,md"
+    assert internals.cell_metadata_filter(path) == "-all"
+    assert internals.notebook_metadata_filter(path) == ""
     assert internals.jupytext_config_file(path.parent) == file
+    file.write_text('formats = "ipynb,md:myst"')
+    internals.forget_configs()
+    assert internals.default_formats(path) == "ipynb,md:myst"
 
 
 def test_formats_give_the_files_of_a_pair(folder):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nbpress._base.errors import Problem, diff
 from nbpress._base.files import Json, relative
-from nbpress._notebook.jupytext_internals import jupytext_config
+from nbpress._notebook.jupytext_internals import cell_metadata_filter
 from nbpress._notebook.model import Cell, Notebook
 from nbpress._notebook.pairing import Pair, Twin
 from nbpress._notebook.privacy import public_cell_metadata
@@ -132,7 +132,7 @@ class OptionFilter:
             setting = notebook.metadata.get("jupytext", {}).get("cell_metadata_filter")
             if setting and isinstance(setting, str):
                 return cls(setting)
-        return cls(jupytext_config(twin_path).cell_metadata_filter)
+        return cls(cell_metadata_filter(twin_path))
 
     def requires(self, key: str) -> bool:
         if self.setting is None:

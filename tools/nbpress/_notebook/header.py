@@ -9,7 +9,7 @@ from typing import Any
 from nbpress._base.files import Json
 from nbpress._notebook.agreement import filter_names
 from nbpress._notebook.file import NotebookFile, Pairing
-from nbpress._notebook.jupytext_internals import jupytext_config
+from nbpress._notebook.jupytext_internals import notebook_metadata_filter
 from nbpress._notebook.pairing import header_of
 
 _SHOWN_BY_DEFAULT = frozenset({"kernelspec", "orphan", "tocdepth"})
@@ -98,9 +98,8 @@ def _is_authored(notebook: NotebookFile, key: str, old: Any, new: Any) -> bool:
 
 
 def _shown_keys(pairing: Pairing) -> set[str]:
-    config = jupytext_config(pairing.twin.path)
     setting = pairing.twin.notebook.metadata.get("jupytext", {}).get("notebook_metadata_filter")
-    setting = str(setting or config.notebook_metadata_filter)
+    setting = str(setting or notebook_metadata_filter(pairing.twin.path))
     named = filter_names(setting)
     default = shareable(pairing.main).keys() if "all" in named else _SHOWN_BY_DEFAULT
     shown = named if "-all" in named else named.union(default)

@@ -7,9 +7,9 @@ each function here, on the oldest and the newest version that we support.
 from __future__ import annotations
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,36 +17,45 @@ from nbpress._base.errors import Problem, UsageError
 from nbpress._base.files import Json, absolute
 
 
-@dataclass(frozen=True)
-class JupytextConfig:
-    original: Any
-    """Only for passing to `jupytext.reads` and `writes`. None without a configuration file."""
-
-    @property
-    def cell_metadata_filter(self) -> str:
-        return str((self.original and self.original.cell_metadata_filter) or "")
-
-    @property
-    def notebook_metadata_filter(self) -> str:
-        return str((self.original and self.original.notebook_metadata_filter) or "")
-
-    def default_formats(self, path: str) -> str | None:
-        """Return the pairing for a notebook that names none itself, such as "ipynb,md"."""
-        return self.original.default_formats(path) if self.original else None
-
-
-def jupytext_config(path: Path) -> JupytextConfig:
-    """Return the Jupytext configuration that applies to the file."""
-    from jupytext.config import load_jupytext_config
-
+def jupytext_config(path: Path) -> Any:
+    """Return the file's configuration, to be passed to Jupytext, or None if it has none."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            config = JupytextConfig(load_jupytext_config(str(path)))
-            config.default_formats(str(path))  # Only this finds a misspelt format.
+            config = _config_of_folder(path.absolute().parent)
+            if config:
+                config.default_formats(str(path))  # Only this finds a misspelt format.
     except Exception as error:  # Its parsers for TOML, YAML and JSON each raise their own.
         cause = f"its Jupytext configuration cannot be read ({error})"
         raise UsageError(Problem(path.name, cause, "correct that file")) from None
     return config
+
+
+@functools.cache
+def _config_of_folder(folder: Path) -> Any:
+    from jupytext.config import load_jupytext_config
+
+    return load_jupytext_config(str(folder))
+
+
+def forget_configs() -> None:
+    """Have each configuration read again. Until this is called, it is read only once."""
+    _config_of_folder.cache_clear()
+
+
+def cell_metadata_filter(path: Path) -> str:
+    config = jupytext_config(path)
+    return str(config.cell_metadata_filter or "") if config else ""
+
+
+def notebook_metadata_filter(path: Path) -> str:
+    config = jupytext_config(path)
+    return str(config.notebook_metadata_filter or "") if config else ""
+
+
+def default_formats(path: Path) -> str | None:
+    """Return the pairing for a notebook that names none itself, such as "ipynb,md"."""
+    config = jupytext_config(path)
+    return config.default_formats(str(path)) if config else None
 
 
 def jupytext_config_file(folder: Path) -> Path | None:
@@ -100,7 +109,7 @@ def first_lines_of_cells(text: str, path: Path, style: str) -> list[int]:
 
     lines = text.splitlines()
     converter = TextNotebookConverter(
-        {"extension": path.suffix, "format_name": style}, jupytext_config(path).original
+        {"extension": path.suffix, "format_name": style}, jupytext_config(path)
     )
     syntax = converter.implementation
     metadata, _, _, position = header_to_metadata_and_cell(

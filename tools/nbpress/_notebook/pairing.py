@@ -12,8 +12,8 @@ from pathlib import Path
 from nbpress._base import limits
 from nbpress._base.files import Json, absolute, unix_newlines
 from nbpress._notebook.jupytext_internals import (
-    JupytextConfig,
-    jupytext_config,
+    default_formats,
+    forget_configs,
     paired_files,
     script_suffix,
 )
@@ -61,12 +61,12 @@ class Pair:
 
 def find_pairs(files: Iterable[Path]) -> list[Pair]:
     """Group the notebooks among `files`, adding twins that are not among them."""
-    configs: dict[Path, JupytextConfig] = {}
+    forget_configs()  # Every command and build starts here, also in a process that stays alive.
     pairs: dict[Path, Pair] = {}
     claimed: set[Path] = set()
     # Text files go first: Colab may drop `formats` from the .ipynb, while the header keeps it.
     for path in sorted(map(absolute, files), key=lambda path: (path.suffix == ".ipynb", path)):
-        if path in claimed or not path.is_file() or not (pair := _pair_of(path, configs)):
+        if path in claimed or not path.is_file() or not (pair := _pair_of(path)):
             continue
         claimed.update(pair.paths)
         if pair.ipynb and pair.ipynb in pairs:  # Two text files each name the same .ipynb.
@@ -76,9 +76,9 @@ def find_pairs(files: Iterable[Path]) -> list[Pair]:
     return sorted(pairs.values(), key=lambda pair: pair.source)
 
 
-def _pair_of(path: Path, configs: dict[Path, JupytextConfig]) -> Pair | None:
+def _pair_of(path: Path) -> Pair | None:
     if path.suffix == ".ipynb":
-        if pair := _declared_pair(path, _formats_of_ipynb(path), configs):
+        if pair := _declared_pair(path, _formats_of_ipynb(path)):
             return pair
         siblings = (path.with_suffix(suffix) for suffix in sorted(TEXT_SUFFIXES))
         return Pair(path, tuple(_twin(text) for text in siblings if header_of(_start(text))))
@@ -86,7 +86,7 @@ def _pair_of(path: Path, configs: dict[Path, JupytextConfig]) -> Pair | None:
         return None
     header = header_of(_start(path))
     declared = _FORMATS_IN_HEADER.search(header)
-    pair = _declared_pair(path, declared[1].strip() if declared else None, configs)
+    pair = _declared_pair(path, declared[1].strip() if declared else None)
     has_ipynb = bool(pair and pair.ipynb and pair.ipynb.is_file())
     if not header:  # A project-wide pairing does not make every README a notebook.
         return pair if has_ipynb else None
@@ -145,15 +145,11 @@ def _formats_of_ipynb(path: Path) -> str | None:
     return None
 
 
-def _declared_pair(
-    path: Path, formats: str | None, configs: dict[Path, JupytextConfig]
-) -> Pair | None:
+def _declared_pair(path: Path, formats: str | None) -> Pair | None:
     """Return the pair that the file's own `formats`, or else the project's, put it in."""
+    formats = formats or default_formats(path)
     if not formats:
-        if path.parent not in configs:
-            configs[path.parent] = jupytext_config(path)
-        if not (formats := configs[path.parent].default_formats(str(path))):
-            return None
+        return None
     if _DEPENDS_ON_LANGUAGE.search(formats):
         members = paired_files(path, formats, _language_metadata(path))
         # Go by the .ipynb's language: `model.py` is no twin of a Julia notebook `model.ipynb`.

@@ -83,7 +83,7 @@ def _jupytext(twin: Twin, text: str) -> Any:
     if style := format_of(shown, twin.path.suffix, twin.style):
         wanted["format_name"] = style
     with without_schema_checks():
-        notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path).original)
+        notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path))
     is_myst = style_read(notebook.metadata) == "myst"
     ends_in_code = notebook.cells and notebook.cells[-1].cell_type == "code"
     if is_myst and ends_in_code and not _CLOSING_FENCE.search(shown):

@@ -110,8 +110,7 @@ def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
         return
 
     untouched = _untouched(plan, pairing.options)
-    # A person can type cells that Jupytext cannot write, and such a cell may swallow the next.
-    for written in (entries, _with_placeholders(entries, untouched)):
+    for written in _entries_to_write(twin, entries, untouched):
         new = _laid_out(twin, written, _UNFILTERED)
         if new is None:
             continue
@@ -123,6 +122,18 @@ def _drafts(pairing: Pairing, header_changes: Json) -> Iterator[str]:
             head = header.set_key(head, key, value, newline)
         for body in _bodies(plan, old, new, untouched):
             yield _join([head, *body], newline)
+
+
+def _entries_to_write(
+    twin: NotebookFile, entries: list[Json], untouched: set[int]
+) -> Iterator[list[Json]]:
+    """Yield the cells for Jupytext, with and without the text of those that will not be used."""
+    if style_read(twin.notebook.metadata) == "myst":
+        # This is much quicker to read back. In MyST only the first cell's text affects other lines.
+        yield _with_placeholders(entries, untouched - {0})
+    yield entries
+    # A person can type cells that Jupytext cannot write, and such a cell may swallow the next.
+    yield _with_placeholders(entries, untouched)
 
 
 def _bodies(
@@ -237,7 +248,7 @@ def _render(
         cells[-1]["metadata"].pop("lines_to_next_cell", None)
     document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
     wanted = {"extension": path.suffix} | ({"format_name": style} if style else {})
-    config = jupytext_config(path).original
+    config = jupytext_config(path)
     logging.disable(logging.WARNING)  # Jupytext logs each raw cell that is not YAML.
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -68,10 +68,11 @@ def run(options: argparse.Namespace) -> int:
         _undo(pairs[0], options.undo, project.root, SyncNotes(project_of(pairs[0]).cache_folder))
         return 0
 
+    notes_in = functools.cache(SyncNotes)
     changed = failed = 0
     for pair in pairs:
         try:
-            notes = SyncNotes(project_of(pair).cache_folder)
+            notes = notes_in(project_of(pair).cache_folder)
             plan = plan_sync(pair, project.root, notes, options.prefer)
             backup_id = None if options.check else carry_out(plan, notes)
         except ProjectError as error:

@@ -33,15 +33,6 @@ class GitPosition:
     stash: str | None
     """The newest stash. Popping it adds nothing to HEAD's reflog."""
 
-    def has_touched_files_since(self, then: GitPosition) -> bool:
-        """Return False only if git has neither written nor staged either file."""
-        if self.entries != then.entries:
-            return True
-        # Entries without times look the same after each `git stash; git stash pop`.
-        if any(map(git_index.has_blank_times, self.entries)):
-            return (self.moves, self.stash) != (then.moves, then.stash)
-        return False
-
 
 class History:
     """Git's versions of one pairing. Outside a repository there are none."""
@@ -53,16 +44,29 @@ class History:
         self._versions: dict[str, Pairing | None] = {}
 
     @functools.cached_property
+    def entries(self) -> list[str]:
+        """The index entry of each of the two files. A sync with nothing to do needs no more."""
+        return [git_index.entry(self.folder, name) for name in self._names]
+
+    @functools.cached_property
     def position(self) -> GitPosition:
-        entries = [git_index.entry(self.folder, name) for name in self._names]
         head = self._ask("rev-parse", "--verify", "--quiet", "HEAD")
         moves = self._ask("rev-list", "--walk-reflogs", "--count", "HEAD", "--")
         stash = self._ask("rev-parse", "--verify", "--quiet", "refs/stash")
-        return GitPosition(head, entries, int(moves or 0), stash)
+        return GitPosition(head, self.entries, int(moves or 0), stash)
 
     @property
     def tracks_both_files(self) -> bool:
-        return all(self.position.entries)
+        return all(self.entries)
+
+    def has_touched_files_since(self, then: GitPosition) -> bool:
+        """Return False only if git has neither written nor staged either file."""
+        if self.entries != then.entries:
+            return True
+        # Entries without times look the same after each `git stash; git stash pop`.
+        if any(map(git_index.has_blank_times, self.entries)):
+            return (self.position.moves, self.position.stash) != (then.moves, then.stash)
+        return False
 
     @functools.cached_property
     def commits_left(self) -> list[str]:

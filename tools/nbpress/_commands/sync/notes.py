@@ -96,6 +96,7 @@ class SyncNotes:
 
     def __init__(self, cache_folder: Path) -> None:
         self.cache_folder = cache_folder
+        self._git_folders: dict[Path, str | None] = {}
 
     def recall(self, pairing: Pairing) -> Memory:
         """Return the notes of the pairing, also those taken before its files were renamed."""
@@ -125,14 +126,14 @@ class SyncNotes:
 
     def _recall(self, history: History, paths: Sequence[Path]) -> Memory:
         cached = _load(self._in_cache(paths))
-        spare_path = _in_git_folder(paths, history.folder)
+        spare_path = self._in_git_folder(paths, history.folder)
         spare = _load(spare_path) if spare_path else []
         if spare and spare != cached:  # The cache was deleted, or another one has been in use.
             notes = spare + [note for note in cached if note not in spare]
             return Memory(history, notes, is_undisturbed=False)
         if not cached:
             return Memory(history, [], is_undisturbed=False)
-        is_touched = history.position.has_touched_files_since(cached[0].position)
+        is_touched = history.has_touched_files_since(cached[0].position)
         return Memory(history, cached, is_undisturbed=not is_touched)
 
     def _save(self, notes: list[SyncNote], paths: Sequence[Path]) -> None:
@@ -141,17 +142,18 @@ class SyncNotes:
         if not write_to_cache(self.cache_folder, self._in_cache(paths), data):
             with contextlib.suppress(OSError):  # An outdated note is worse than none.
                 self._in_cache(paths).unlink()
-        if spare_path := _in_git_folder(paths, paths[0].parent):
+        if spare_path := self._in_git_folder(paths, paths[0].parent):
             with contextlib.suppress(OSError):
                 write_atomically(spare_path, data)
 
     def _in_cache(self, paths: Sequence[Path]) -> Path:
         return _file_in(self.cache_folder.resolve(), paths)
 
-
-def _in_git_folder(paths: Sequence[Path], working_folder: Path) -> Path | None:
-    git_folder = git.ask(working_folder, "rev-parse", "--absolute-git-dir")
-    return _file_in(Path(git_folder, "nbpress"), paths) if git_folder else None
+    def _in_git_folder(self, paths: Sequence[Path], folder: Path) -> Path | None:
+        if folder not in self._git_folders:
+            self._git_folders[folder] = git.ask(folder, "rev-parse", "--absolute-git-dir")
+        git_folder = self._git_folders[folder]
+        return _file_in(Path(git_folder, "nbpress"), paths) if git_folder else None
 
 
 def _file_in(folder: Path, paths: Sequence[Path]) -> Path:
@@ -169,7 +171,7 @@ def _is_known(base: MergeBase, memory: Memory) -> bool:
             return False
         if in_git:
             known.append(MergeBase.of(in_git))
-        elif any(memory.history.position.entries):
+        elif any(memory.history.entries):
             return False
     return bool(known) and all(other == base for other in known)
 
