@@ -12,7 +12,6 @@ from nbpress._compare.excerpts import excerpt
 from nbpress._notebook.removal import Removal
 from nbpress._page.page import Note, Page
 from nbpress._page.survey import Survey
-from nbpress._page.verdict import NOT_RUN_HERE, of_rehearsal
 from nbpress._record.audit_messages import changes_in_words
 from nbpress._record.divergence import Audit, DivergedCell, setting
 from nbpress._record.freshness import Freshness
@@ -244,9 +243,9 @@ def _of_recording(
 
 def _rehearsal(plan: Plan, found: Survey, audits: list[tuple[Segment, Audit]]) -> str:
     """Say what the rehearsals of these segments showed."""
-    cells = [cell for segment, audit in audits for cell in of_rehearsal(found, segment, audit)]
-    if not cells or any(cell.reason == NOT_RUN_HERE for cell in cells):
-        if cells and is_left_to_tests(plan):
+    wanted = [segment for segment, _ in audits if segment.rehearsal]
+    if not wanted or not all(map(found.rehearsal_of, wanted)):
+        if wanted and is_left_to_tests(plan):
             return what_tests_do(plan, found)
         return "The code is not rehearsed: this build did not try it on a CPU."
     segments = [segment for segment, _ in audits]
@@ -271,11 +270,13 @@ def _rehearsal(plan: Plan, found: Survey, audits: list[tuple[Segment, Audit]]) -
     else:
         sentence = f"The code is {rehearsed} on a CPU by the build{size}: it still runs there"
 
-    if any(cell.state == "changed" for cell in cells):
+    if any(audit.diverged for _, audit in audits):
         return f"{sentence}, but its results are not what they were then."
-    if plan.policy.mode == "none" or not any(cell.state == "passed" for cell in cells):
+    cell_count = sum(step.is_recorded for segment in wanted for step in segment.rehearsal)
+    not_compared = sum(len(audit.not_compared) for _, audit in audits)
+    if plan.policy.mode == "none" or not_compared == cell_count:
         return f"{sentence}."
-    if any(cell.reason for cell in cells):
+    if not_compared or any(any(audit.partly_compared.values()) for _, audit in audits):
         return f"{sentence}, with the same results as then wherever they can be compared."
     return f"{sentence}, with the same results as then."
 

@@ -13,8 +13,6 @@ from nbpress._page.assemble import cell_anchor
 from nbpress._page.page import Page
 from nbpress._page.provenance import is_left_to_tests, what_tests_do
 from nbpress._page.status import RecordingStatus, Status, status_of
-from nbpress._page.survey import SKIPPED
-from nbpress._page.verdict import SERVER_FAILED
 from nbpress._run.job import Result
 from nbpress._sphinx.build import Build
 
@@ -83,9 +81,7 @@ def _notebook_row(app: Sphinx, docname: str, page: Page, status: Status) -> node
 def _what_to_do(app: Sphinx, docname: str, page: Page) -> Iterator[nodes.Node]:
     """For the maintainer: each cell that needs attention, and then the commands that help."""
     # A failure may quote a private address, so only the build's log has it.
-    unsaid = [
-        cell.problem for cell in page.verdict.cells if cell.reason in (SERVER_FAILED, SKIPPED)
-    ]
+    unsaid = [*page.verdict.outages, *page.verdict.skips]
     problems = [problem for problem in page.verdict.build_notices if problem not in unsaid]
     for problem in problems:
         place = f"Cell {problem.cell}" if problem.cell else "The notebook"
@@ -112,7 +108,7 @@ def _alarms(page: Page, status: Status) -> list[str]:
     alarms = [alarm for recording in status.recordings for alarm in of(recording)]
     if status.diverged:
         alarms.append("diverged")
-    if any(cell.reason == SERVER_FAILED for cell in page.verdict.cells):
+    if page.verdict.outages:
         alarms.append("a server failed")
     return list(dict.fromkeys(alarms))
 
