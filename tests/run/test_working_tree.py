@@ -365,9 +365,12 @@ def test_without_tracing_python_cannot_write_through_a_link_to_a_large_folder(ed
         "open('home/results/model.txt', 'w')",
         "shutil.rmtree('home/results')",
         "open('disk/inner/results/model.txt', 'w')",
+        "pathlib.Path('home/results').resolve().joinpath('model.txt').unlink()",
         "os.chdir('disk/inner/results'); os.remove('model.txt')",
     ]
-    allowed = "import os, shutil\nopen(os.path.expanduser('~/download'), 'w').write('kept')"
+    allowed = (
+        "import os, pathlib, shutil\nopen(os.path.expanduser('~/download'), 'w').write('kept')"
+    )
     rehearse(edited, allowed, *(f"# nbpress: raises\n{change}" for change in changes))
     edited.call("run", NBPRESS_TRACE="0")
     assert models(machine) == ["real"] * 6

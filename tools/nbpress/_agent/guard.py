@@ -32,6 +32,7 @@ SHUTS_OUT_STARTUP = re.compile(
     r"PYTHONPATH=(?!\S*\$\{?PYTHONPATH)|(unset|-u) +PYTHONPATH|\benv +-i\b|python\S* +-\w*[EIS]"
 )
 _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
+_realpath = os.path.realpath  # The notebook gets a wrapper in its place.
 
 
 def guard_real_files(request: dict[str, Any], notes: Notes) -> None:
@@ -47,6 +48,8 @@ def guard_real_files(request: dict[str, Any], notes: Notes) -> None:
 
     sys.addaudithook(on_event)
     _keep_current_folder_in_copy(places)
+    if places.protected:
+        _protect_resolved_paths(places)
 
 
 def _may_escape(command: Any, env: Any) -> bool:
@@ -94,7 +97,7 @@ def _as_path(argument: Any, folder: int | None = None) -> str | None:
 
 def _without_links_above(path: str) -> str:
     parent, name = os.path.split(path)
-    return os.path.join(os.path.realpath(parent), name)
+    return os.path.join(_realpath(parent), name)
 
 
 def _is_linked_data(places: Places, spelt: str, reached: str) -> bool:
@@ -107,7 +110,7 @@ def _is_linked_data(places: Places, spelt: str, reached: str) -> bool:
 
 
 def _refuse_if_real(places: Places, event: str, spelt: str, follows: bool) -> None:
-    path = os.path.realpath(spelt) if follows else _without_links_above(spelt)
+    path = _realpath(spelt) if follows else _without_links_above(spelt)
     if event == "os.mkdir" and os.path.isdir(path):
         return  # It changes nothing, as in `makedirs(..., exist_ok=True)`.
     if places.is_real(path):
@@ -120,16 +123,38 @@ def _refuse_if_real(places: Places, event: str, spelt: str, follows: bool) -> No
         raise PermissionError(errno.EACCES, f"{REFUSAL} an installed library", path)
 
 
+def _follow(places: Places, path: Any) -> str:
+    """Return the path without links, or "" if it is none. Protect it if it is linked data.
+
+    The run goes on with the result, which no longer shows that it came through a link.
+    """
+    spelt = _as_path(path)
+    if not spelt:
+        return ""
+    real = _realpath(spelt)
+    if _is_linked_data(places, spelt, real):
+        places.protect(real)
+    return real
+
+
+def _protect_resolved_paths(places: Places) -> None:
+    """`Path.resolve` calls `os.path.realpath` too."""
+
+    @functools.wraps(_realpath)
+    def realpath(filename: Any, **options: Any) -> Any:
+        _follow(places, filename)
+        return _realpath(filename, **options)
+
+    os.path.realpath = realpath
+
+
 def _keep_current_folder_in_copy(places: Places) -> None:
     """After `%cd` to the real project, even a shell's relative paths would lead there."""
     chdir = os.chdir
 
     @functools.wraps(chdir)
     def chdir_in_copy(path: Any) -> None:
-        spelt = _as_path(path)
-        real = os.path.realpath(spelt) if spelt else ""
-        if spelt and _is_linked_data(places, spelt, real):
-            places.protect(real)  # Later paths will not show that they came through a link.
+        real = _follow(places, path)
         chdir(places.place(real) if places.is_real(real) else path)
 
     os.chdir = chdir_in_copy
