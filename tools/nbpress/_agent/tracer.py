@@ -137,6 +137,8 @@ class Tracer:
         is_of_a_library = "/../" not in path and self._ledger.is_library(path)
         if is_of_a_library and (access == "stat" or not self.has_started):
             return  # Most calls are these, from imports.
+        if is_of_a_library and access in LOOKS and self.report:
+            return  # The cells are over, and the kernel is looking up versions.
         if path in _MESSAGES:
             self._on_message(path, argument.position)
             return
