@@ -1,4 +1,4 @@
-"""What the server of `warm_start` does once, so that no build has to.
+"""What the server of `warm_start` does once, so that no command has to.
 
 Tests that are about what a process imports start a new interpreter instead.
 """
@@ -20,6 +20,7 @@ MODULES = [
     *("sphinx.ext.doctest", "sphinx.ext.mathjax", "sphinx_copybutton", "jinja2.ext"),
     *("jupytext", "nbsphinx", "myst_parser.sphinx_ext.main", "myst_nb.sphinx_ext"),
     *("filelock", "requests", "nbpress._run.session", "nbpress._sphinx"),
+    *("pytest", "nbpress._commands.pytest.collection", "nbpress._commands.run"),
 ]
 
 for name in MODULES:

@@ -52,4 +52,6 @@ def _be_the_command(command, cwd, env, streams):
     os.environ.update(env)
     sys.path[:] = [str(cwd), *(path for path in sys.path if path != str(Path(__file__).parent))]
     _python, _flag, *sys.argv = command
+    if sys.argv[0] == "pytest":
+        sys.argv.insert(1, "--assert=plain")  # Or it warns that its plugins are imported already.
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

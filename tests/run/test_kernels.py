@@ -95,8 +95,10 @@ def test_every_failure_is_reported_at_once_with_its_cell(site):
     assert not list((site / ".nbpress-cache").glob("runs/*"))
 
 
-@pytest.mark.parametrize("source", ["while True: print('x' * 100_000)", "while True: display(1)"])
-def test_endless_output_is_refused(site, monkeypatch, source):
+@pytest.mark.parametrize("output", ["print('x' * 100_000)", "display(1)"])
+def test_endless_output_is_refused(site, monkeypatch, output):
+    # Without the pause, ipykernel would gather hundreds of megabytes for its first message.
+    source = f"import time\nwhile True:\n    {output}\n    time.sleep(0.001)"
     monkeypatch.setattr(limits, "CELL_OUTPUT_BYTES", limits.MEGABYTE)
     monkeypatch.setattr(limits, "CELL_OUTPUTS", 100)
     site.write("docs/a.ipynb", notebook(code(source)))

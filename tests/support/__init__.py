@@ -24,6 +24,7 @@ from nbpress._run.scheduler import Scheduler
 REPOSITORY = Path(__file__).parents[2]
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 INDEX = "Home\n====\n\n.. toctree::\n   :glob:\n\n   **\n"
+_PRELOADED = ("sphinx", "pytest", "nbpress")
 
 
 def code(source, tags=(), outputs=(), **fields):
@@ -95,13 +96,14 @@ class Folder:
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(outside)}
         return inherited | {"NO_COLOR": "1"} | self.env | extra
 
-    def run(self, *command, expect=0, cwd=".", **env):
+    def run(self, *command, expect=0, cwd=".", is_cold=False, **env):
+        """With `is_cold`, even Sphinx, pytest and nbpress get a new interpreter."""
         parts = [str(part) for part in command]
         options = {"cwd": self.root / cwd, "env": self.environment(**env), "timeout": 300}
-        is_build = parts[:3] == [sys.executable, "-m", "sphinx"]
+        is_preloaded = parts[:2] == [sys.executable, "-m"] and parts[2] in _PRELOADED
         # Python reads its own variables only as it starts.
         sets_python = any(name.startswith("PYTHON") for name in self.env | env)
-        if is_build and warm_start.IS_AVAILABLE and not sets_python:
+        if is_preloaded and warm_start.IS_AVAILABLE and not (sets_python or is_cold):
             done = warm_start.run(parts, **options)
         else:
             done = subprocess.run(
@@ -118,7 +120,7 @@ class Folder:
         return self.run(sys.executable, "-m", "nbpress", *arguments, **options)
 
     def call(self, *arguments, expect=0, **env):
-        """Like `nbpress`, without the cost of a new interpreter."""
+        """Like `nbpress`, in this process."""
         stdout, stderr = io.StringIO(), io.StringIO()
         with (
             contextlib.chdir(self.root),

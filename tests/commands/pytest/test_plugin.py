@@ -25,7 +25,7 @@ def test_without_the_flag_nothing_is_collected_or_imported(site):
             assert {m for m in sys.modules if "nbpress" in m} == {"nbpress", "nbpress._pytest"}
         """,
     )
-    assert "1 passed" in run_pytest(site)
+    assert "1 passed" in run_pytest(site, is_cold=True)
 
 
 def test_each_notebook_is_a_test_that_shares_the_cache_of_the_build(site):

@@ -12,7 +12,7 @@ from support import code, notebook
 
 def test_check_shows_the_change_and_writes_not_even_notes(repo):
     repo.edit("nb.ipynb", "a = 1", "a = 10")
-    printed = repo.nbpress("sync", "--check", "nb.md", expect=1).stdout
+    printed = repo.nbpress("sync", "--check", "nb.md", expect=1, is_cold=True).stdout
     assert "nb.md: would be updated (1 cell edited)" in printed and "+a = 10" in printed
     assert repo.git("status", "--short", "--ignored") == "M nb.ipynb"
 
