@@ -108,7 +108,7 @@ def test_merged_headings_and_cells_keep_their_columns():
         )
 
     (found,) = once(table(4), table(5)).differences
-    assert found.new == ["set\tloss / mean\tloss / max", "a\t1\t2", "\t3\t5"]
+    assert found.new == ["set\tloss / mean\tloss / max", "a\t1\t2", "a\t3\t5"]
     assert found.edits[0].heading == "loss / max"
 
 

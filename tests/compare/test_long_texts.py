@@ -51,7 +51,7 @@ def test_a_change_in_every_line_takes_no_more_work_in_a_longer_text(tokenised, o
         found = compared([before.get(old, ["nothing"])], [log(2, lines)])
         work.append(sum(tokenised))
         tokenised.clear()
-        (difference,) = found.differences
+        (difference,) = (each for each in found.differences if each.source == "output")
         assert len(difference.new) + difference.unread_lines == lines
         assert f"with {difference.unread_lines} lines to go" in excerpt([difference]).diff
     assert work[0] == work[1]

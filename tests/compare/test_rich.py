@@ -193,8 +193,8 @@ def test_the_changed_picture_and_the_place_in_it_are_given():
     same = dots()
     found = only_difference(same * 3, [*same, *dots(moved=0.3), *same])
     assert (found.kind, found.number, found.count) == ("picture", 2, 3)
-    assert 0.7 < found.box.left < found.box.right < 0.9
-    assert 0.15 < found.box.top < found.box.bottom < 0.35
+    assert 0.7 < found.new_boxes[0].left < found.new_boxes[0].right < 0.9
+    assert 0.15 < found.new_boxes[0].top < found.new_boxes[0].bottom < 0.35
     found = only_difference(same * 2, [*same, *dots(moved=1), *same])
     assert (found.old, found.number) == (None, 2)
 

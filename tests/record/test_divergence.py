@@ -103,9 +103,12 @@ def test_accepting_keeps_the_outputs_and_is_disclosed(project):
     status = recording_status(project)
     assert (status["diverged"], status["changed_files"], status["evidence"]) == ([], [], "measured")
     project.write("nbpress.toml", f'provenance = "none"\n{GPU_SETTINGS}')
+    project.write("docs/status.rst", "Status\n======\n\n.. nbpress-status::\n")
     project.build()
     assert "loss 1.198 on card" in words(project.body("a"))
     assert "accepted them as still right" in words(project.body("a"))
+    assert "the same results as when the outputs were accepted" in words(project.body("a"))
+    assert "the author accepted them, without recording again" in words(project.body("status"))
     project.edit("docs/a.ipynb", "'loss'", "'cost'")
     assert "is stale" in project.call("record", "docs", "--accept", expect=1).stderr
 
@@ -128,6 +131,17 @@ def test_a_recording_is_kept_when_no_baseline_can_be_made(site):
     site.write("docs/missing_here.py", "")
     site.call(*taking)
     assert recording_status(site)["diverged"] == []
+
+
+def test_a_divergence_from_stated_outputs_names_the_file(site):
+    site.write("nbpress.toml", GPU_SETTINGS)
+    library(site)
+    source = "# nbpress: needs gpu\nimport mylib\nprint(mylib.loss())"
+    site.write("docs/a.ipynb", notebook(code(source, outputs=[stream("1.2\n")], execution_count=1)))
+    site.call("record", "docs/a.ipynb", "--from", "docs/a.ipynb", "--trust")
+    assert recording_status(site)["evidence"] == "stated"
+    library(site, loss=1.392)
+    assert "(changed since: docs/mylib.py" in site.call("run", expect=1).text
 
 
 def test_a_version_1_stand_in_is_a_baseline_and_is_not_rewritten(project):

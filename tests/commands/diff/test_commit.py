@@ -445,7 +445,7 @@ def test_changed_settings_and_a_file_that_is_in_no_commit_are_named(project):
     project.write("docs/new.csv", "")
     said = project.call("diff", "main", "--no-confirm", expect=1).stdout
     assert "what changed: its [[policy]] entry" in said
-    assert "fit (rehearsed with other settings on each side)" in said
+    assert "fit (tested with other settings on each side)" in said
     assert "the old side has only its commit's files" in said
 
 

@@ -150,7 +150,7 @@ def test_a_failure_that_the_old_side_had_too_is_set_apart_and_comes_later(tmp_pa
     assert "invalid literal" in text.as_markdown(diff)
     assert "def fall" not in text.as_markdown(diff)
 
-    last = report.as_document(diff, "").partition("failed alike on both sides")[2]
+    last = report.as_document(diff, {}).partition(">failed alike on both sides<")[2]
     in_view, _, folded = last.partition("<details>")
     assert "KeyError: &#x27;key&#x27;" in in_view
     assert "Traceback" in folded

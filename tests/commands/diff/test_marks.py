@@ -100,7 +100,7 @@ def marks(shown):
 def test_errors_and_numbers_come_first_and_like_changes_fold(sites):
     names = [None, None, *(cell["source"] for cell in cells(True))]
     assert [names[change["cell"] or 0] for change in sites.changes] == [
-        *("error", "metrics", "long", "table", "logged"),
+        *("error", "metrics", "logged", "long", "table"),
         *("dtype_a", "checks", "styled", "math", "beside", "dtype_b", "plots", None),
     ]
     assert [change["cell"] for change in sites.changes if change["group"]] == [2, 12]
@@ -146,9 +146,9 @@ def test_the_rest_is_folded_and_a_table_keeps_its_heading(sites):
 
 
 def test_plain_text_points_at_the_change_too(sites):
-    *_, line, carets = sites.changes[2]["diff"].split("\n")
+    *_, line, carets = sites.changes[3]["diff"].split("\n")
     assert line[carets.index("^") : len(carets)] == "2.5"
-    heading, *_, row = sites.changes[3]["diff"].split("\n")
+    heading, *_, row = sites.changes[4]["diff"].split("\n")
     assert heading == "  column0 | column1 | ... | column13"
     assert row == "+   20.05 |   20.15 | ... |      2.5"
 

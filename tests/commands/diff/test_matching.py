@@ -55,15 +55,19 @@ def test_the_new_page_gives_the_tolerance(between):
     assert between([A], [cell("print(loss())", 1.1981)], nbpress={"tolerance": 0}) != []
 
 
-def test_a_page_that_was_not_run_is_named_and_not_compared(between, folder):
-    assert between([A], [cell("print(loss())")], nbpress={"not_run": True}) == []
-    assert "Not compared: a (not run)." in folder.call("diff", "old", "new").stdout
+def test_a_page_that_was_not_run_is_named_and_not_compared(built, folder):
+    built("old", {"a": notebook(A), "b": notebook(A)})
+    built(
+        "new", {"a": notebook(cell("print(loss())"), nbpress={"not_run": True}), "b": notebook(A)}
+    )
+    printed = folder.call("diff", "old", "new").stdout
+    assert printed == "No output differs in 1 notebook. Not compared: a (not run).\n"
 
 
 def test_equal_pages_that_were_not_run_do_not_pass_for_checked(folder, built):
     for name in ("old", "new"):
         built(name, {"a": notebook(cell("f()"), nbpress={"not_run": True})})
-    printed = folder.call("diff", "old", "new").stdout
+    printed = folder.call("diff", "old", "new", expect=2).stdout
     assert printed == "Nothing was compared. Not compared: a (not run).\n"
 
 
@@ -82,7 +86,7 @@ def test_only_a_new_divergence_is_a_change(between, folder):
     assert between([diverged(0.7)], [diverged(0.9)]) == [(1, "output")]
     assert between([A], [diverged(0.7)]) == [(1, "output")]
     printed = folder.call("diff", "old", "new", expect=1).stdout
-    assert "CPU rehearsal" in printed
+    assert "other output in a test run" in printed
     assert "- 0.5\n  + 0.7" in printed
     (change,) = json.loads(folder.call("diff", "old", "new", "--json", expect=1).stdout)["changes"]
     assert (change["rehearsal"], change["old"], change["new"]) == (True, "0.5", "0.7")

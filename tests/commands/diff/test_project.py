@@ -89,8 +89,8 @@ def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
     fields = ("page", "cell", "kind", "rehearsal", "old", "new")
     assert [tuple(change[field] for field in fields) for change in found] == [
         ("recorded", 2, "output", True, "on a card 1.198", "on a card 1.392"),
-        ("recorded", 4, "output", True, "swing 2.41074 s", "swing 2.80112 s"),
         ("run", 3, "output", False, "1.198", "1.392"),
+        ("recorded", 4, "output", True, "swing 2.41074 s", "swing 2.80112 s"),
     ]
 
     library.edit("nbpress.toml", '"error"', '"notice"')
@@ -101,13 +101,13 @@ def test_a_changed_result_shows_in_the_command_and_in_the_site(library):
     assert "3 changes in 2 of 2 notebooks." in words(view)
     assert [words(mark) for mark in view.select(".nbpress-new mark")] == [
         "1.392",
-        "2.80112 s",
         "1.392",
+        "2.80112 s",
     ]
     assert [link["href"] for link in view.select(".nbpress-change a")] == [
         "recorded.html#nbpress-cell-2",
-        "recorded.html#nbpress-cell-4",
         "run.html#nbpress-cell-3",
+        "recorded.html#nbpress-cell-4",
     ]
     assert "mylib.loss()" in words(library.body("run").find(id="nbpress-cell-3"))
     assert [words(line) for line in view.select(".nbpress-causes")] == 3 * [

@@ -56,7 +56,10 @@ def test_a_cell_is_named_by_its_last_statement(folder, built):
 def test_nothing_breaks_out_of_the_markdown(folder, sites):
     tokens = MarkdownIt().parse(folder.call("diff", *sites, "--markdown", expect=1).stdout)
     blocks = [token.tag for token in tokens if token.nesting >= 0 and token.type != "inline"]
-    assert blocks == ["p", *["h4", "code"] * 8]
+    overview_end = blocks.index("hr")
+    assert set(blocks[:overview_end]) == {"p", "ul", "li"}
+    entries = [tag for tag in blocks[overview_end + 1 :] if tag not in ("ul", "li", "p")]
+    assert entries == ["h4", "code"] * 8
     inline = [child for token in tokens for child in token.children or ()]
     assert all(child.type == "code_inline" for child in inline if "everyone" in child.content)
 

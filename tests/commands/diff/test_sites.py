@@ -1,9 +1,12 @@
 """Finding the notebooks of a site, in a folder and over HTTP."""
 
 import json
+import shutil
 import socket
 from pathlib import Path
 from unittest import mock
+
+import pytest
 
 from nbpress._base import limits
 from nbpress._commands.diff import web
@@ -109,3 +112,26 @@ def test_what_cannot_be_read_is_exit_2(folder, built, server):
     assert "HTTP status 503" in refusal(address)
     folder.write("old/nbpress-pages.json", {"version": 2, "pages": {}})
     assert "later nbpress" in refusal("old")
+
+
+@pytest.mark.slow
+def test_an_upgrade_from_conda_forge_is_named_as_a_cause(site, monkeypatch):
+    """Its packages say that they were installed from a folder of the machine that built them."""
+
+    def install(version):
+        info = f"site-packages/solver-{version}.dist-info"
+        shutil.rmtree(site / "site-packages", ignore_errors=True)
+        site.write("site-packages/solver.py", f"RESULT = {version}")
+        site.write(f"{info}/METADATA", f"Name: solver\nVersion: {version}")
+        site.write(f"{info}/RECORD", "solver.py,,")
+        site.write(f"{info}/direct_url.json", '{"url": "file:///feedstock/work", "dir_info": {}}')
+
+    install("1.0")
+    site.env["PYTHONPATH"] = str(site / "site-packages")
+    monkeypatch.syspath_prepend(site / "site-packages")
+    site.write("docs/lib.py", "from solver import RESULT")
+    site.write("docs/a.ipynb", notebook("# A", code("import lib; lib.RESULT")))
+    site.build()
+    install("2.25")
+    said = site.call("diff", "_build/html", "--json", "--no-confirm", expect=1).stdout
+    assert json.loads(said)["changes"][0]["causes"] == ["solver 1.0 -> 2.25"]

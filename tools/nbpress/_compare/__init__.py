@@ -7,6 +7,9 @@ What varies between the runs of one side is noise, and what repeats is a result.
 `alignment` finds those for which `matching` finds no equal. `layout` finds those that have moved.
 `noise` names what never counts, and `readings` guesses at timings and dates while there are too few
 runs to tell.
+
+For a report, `moves` measures and names the numbers that changed, `tables` finds a value's row and
+column, and `excerpts` chooses the lines to show.
 """
 
 from __future__ import annotations
@@ -19,6 +22,7 @@ from nbpress._base.files import Json
 from nbpress._compare.content import CellOutput, read_runs
 from nbpress._compare.decoders import with_widgets
 from nbpress._compare.logs import is_logged_in_another_order, split_logs
+from nbpress._compare.mime_types import other_types, with_own_types_apart
 from nbpress._compare.model import (
     KINDS,
     MOST_RUNS,
@@ -30,6 +34,7 @@ from nbpress._compare.model import (
     Run,
     TextDifference,
     TextOrigin,
+    severity,
 )
 from nbpress._compare.pictures import compare_pictures
 from nbpress._compare.texts import compare_texts
@@ -60,7 +65,10 @@ def compare(
         return Comparison()
     rules = dataclasses.replace(rules, is_exact=same_machine)
     comparison = Comparison.of_parts(_findings(old, new, rules))
-    comparison.differences.sort(key=lambda difference: KINDS.index(difference.kind))
+    if comparison.differences and (types := other_types(old, new)):
+        apart = with_own_types_apart(old, new[0]), with_own_types_apart(new, old[0])
+        comparison.differences = [types, *Comparison.of_parts(_findings(*apart, rules)).differences]
+    comparison.differences.sort(key=severity)
     if READINGS in comparison.varied and min(len(old), len(new)) == 1 and not same_machine:
         comparison.varied.remove(READINGS)  # Across machines, timings are expected to differ.
     return comparison

@@ -25,6 +25,7 @@ _SKIPPED_TYPES = (
 )
 CHART_TYPES = ("application/vnd.plotly", "application/vnd.vega")
 _TEXT_SOURCES: dict[str, TextOrigin] = {"text/latex": "LaTeX", "text/markdown": "Markdown"}
+_WITH_FORMULAS: set[TextOrigin] = {"LaTeX", "Markdown", "HTML"}
 _STAND_IN_TEXT = re.compile(r"<[^\n]*>")  # As in "<Figure size 640x480 with 1 Axes>".
 
 # A warning's place, its category and message, and the line of code that it points at.
@@ -160,6 +161,10 @@ def _read_bundle(bundle: Json, content: CellOutput, reads_widgets: bool, is_exac
         for source, text in _read_form(mime, value, content.pictures, is_exact).items():
             forms[source] = f"{forms[source]}\n{text}" if source in forms else text
     forms = {source: decoders.decode_text(text) for source, text in forms.items() if text}
+    for source in sorted(forms.keys() & _WITH_FORMULAS):
+        forms[source], spacing = decoders.decode_matrices(forms[source])
+        if is_exact and spacing:
+            forms["style"] = f"{forms.get('style', '')}\n{spacing}"
     if "table" in forms and "chart" not in forms:
         # A data frame's plain form and its LaTeX only repeat the table, wrapped and cut otherwise.
         content.displays.append({name: text for name, text in forms.items() if name != "LaTeX"})

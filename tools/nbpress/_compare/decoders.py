@@ -75,6 +75,14 @@ def decode_html(source: str) -> str:
     return _apply(_HTML, _put_deferred_parts_in_place(_unpack(source)))
 
 
+def decode_matrices(text: str) -> tuple[str, str]:
+    """Return the text with a line for each row of a LaTeX matrix, and the spacing that it lost."""
+    if not _MATRIX.search(text):
+        return text, ""
+    spacing = " ".join(f"<{command}>" for command in re.findall(_LATEX_SPACING, text))
+    return _apply(_LATEX, text), spacing
+
+
 def mask_generated_names(text: str) -> str:
     return _GENERATED_NAME.sub("id", text)
 
@@ -278,6 +286,18 @@ _SCRIPT: list[Decoder] = [
         r'"data":"(?P<data>[^"]*+)"\},"shape":(?P<shape>\[[\d,]*+\]),"dtype":"(?P<dtype>\w++)"',
         _spell_out_array,
     ),
+]
+_MATRIX = re.compile(r"\\begin\{(?:array|[a-zA-Z]{0,5}matrix)\}")
+_LATEX_SPACING = r"\\(?:hspace|[hv]?phantom)\{[^{}]{0,40}\}"
+_LATEX: list[Decoder] = [
+    # python-control splits a number over columns, to line up the decimal points.
+    (r"&(?=\\hspace\{-)", ""),
+    (_LATEX_SPACING, ""),
+    (r"(?<=[\d.]) ?\\(?:cdot|times) ?10\^\{([-+]?\d{1,3})\}", r"e\1"),
+    (r"(\\begin\{\w{1,12}\}(?:\{[^{}]{0,200}\})?)\s*+", r"\1\n"),
+    (r"\\\\\s*+", r"\n"),
+    (r"(?<=[^\n])(?=\\end\{)", r"\n"),
+    (r" ?(?<!\\)& ?", " & "),
 ]
 _HTML: list[Decoder] = [
     # treescope's own program, which is the same in every display.

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import bisect
+import dataclasses
+import functools
 import re
 
+from nbpress._compare.lining_up import ABSENT
 from nbpress._compare.matching import differ_in_last_digits
 from nbpress._compare.model import (
     DifferenceKind,
@@ -15,11 +18,15 @@ from nbpress._compare.model import (
     TextDifference,
     TextOrigin,
 )
+from nbpress._compare.moves import size_of
 from nbpress._compare.noise import MaskedLine
 from nbpress._compare.tokens import Token, by_line
 
 CELL_RULE = "│"
 """A tab between table cells is tokenised as this mark, since white space does not count."""
+_WORD = re.compile(r"\b[^\W\d]")
+_WITH_THOUSANDS = re.compile(r"(?<![\d.,\[])-?\d{1,3}(?:,\d{3})++(?:\.\d++)?(?!,?\d)")
+_LONGEST_NUMBER = 30
 _TAG = re.compile(r"<[^<>]*+>")
 
 
@@ -53,6 +60,14 @@ class TokenisedText:
     def marks(self, passage: range) -> list[Mark]:
         tokens = [self.tokens[index] for index in passage if not self.tokens[index].gap]
         return [Mark(line[0].line, line[0].start, line[-1].end) for line in by_line(tokens)]
+
+    def whole_number(self, mark: Mark) -> Mark:
+        """Widen a mark on "234" to the whole of "1,234"."""
+        near = max(0, mark.start - _LONGEST_NUMBER), mark.end + _LONGEST_NUMBER
+        for number in _WITH_THOUSANDS.finditer(self.lines[mark.line], *near):
+            if number.start() <= mark.start and mark.end <= number.end():
+                return Mark(mark.line, *number.span())
+        return mark
 
     def text(self, marks: list[Mark]) -> str:
         return "\n".join(self.lines[line][start:end] for line, start, end in marks)
@@ -93,32 +108,54 @@ def difference_of(
     rules: Rules,
 ) -> TextDifference:
     hunks: list[Stretch] = []
-    edits = []
-    for before, after in changes:
-        old_marks, new_marks = old.marks(before), new.marks(after)
-        tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
-        has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
-        is_value = bool(before and after) and len(old_marks) == len(new_marks) == 1
-        kind: DifferenceKind = "number" if has_number and is_value else "text"
-        is_one_value = rules.is_exact and len(before) == len(after) == 1
-        if is_one_value and differ_in_last_digits(old.tokens[before[0]], new.tokens[after[0]]):
-            kind = "digits"
-        headings = {token.heading for token in tokens if token.text != CELL_RULE}
-        edits.append(
-            Edit(
-                old.text(old_marks),
-                new.text(new_marks),
-                old_marks,
-                new_marks,
-                heading=headings.pop() if len(headings) == 1 else "",
-                kind=kind,
-            )
-        )
+    edits: list[Edit] = []
+    for change in changes:
+        edit = _edit(old, new, change, rules)
+        if edit not in edits[-1:]:  # Each group of digits in "1,999" is a token of its own.
+            edits.append(edit)
+        before, after = change
         hunk = Stretch(old.lines_of(before, new, after), new.lines_of(after, old, before))
         if hunks and _touch(hunks[-1], hunk):
             hunk = Stretch(*map(_spanning, hunks.pop(), hunk))
         hunks.append(hunk)
-    return TextDifference(source, old.lines, new.lines, hunks, edits)
+    return TextDifference(source, old.lines, new.lines, hunks, _without_false_moves(edits, new))
+
+
+def _edit(old: TokenisedText, new: TokenisedText, change: Stretch, rules: Rules) -> Edit:
+    before, after = change
+    old_marks, new_marks = old.marks(before), new.marks(after)
+    tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
+    has_number = any(t.is_number or t.form in ("number", "duration") for t in tokens)
+    is_value = len(old_marks) == len(new_marks) == 1 and all(t.text != ABSENT for t in tokens)
+    kind: DifferenceKind = "number" if has_number and is_value else "text"
+    is_one_value = rules.is_exact and len(before) == len(after) == 1
+    if is_one_value and differ_in_last_digits(old.tokens[before[0]], new.tokens[after[0]]):
+        kind = "digits"
+    size = None
+    if kind == "number":
+        old_marks, new_marks = [old.whole_number(*old_marks)], [new.whole_number(*new_marks)]
+        size = size_of(old.text(old_marks), new.text(new_marks))
+    headings = {token.heading for token in tokens if token.text != CELL_RULE}
+    heading = headings.pop() if len(headings) == 1 else ""
+    return Edit(old.text(old_marks), new.text(new_marks), old_marks, new_marks, heading, kind, size)
+
+
+def _without_false_moves(edits: list[Edit], new: TokenisedText) -> list[Edit]:
+    """Where a line's first word was replaced, its numbers are those of something else."""
+    first_word = functools.cache(lambda line: _WORD.search(new.lines[line]))
+    renamed = set()
+    for edit in edits:
+        if edit.kind != "text" or not edit.old_marks:
+            continue
+        for line, start, end in edit.new_marks:
+            word = first_word(line)
+            if word and start <= word.start() < end:
+                renamed.add(line)
+    checked = []
+    for edit in edits:
+        is_false = edit.size is not None and edit.new_marks[0].line in renamed
+        checked.append(dataclasses.replace(edit, size=None) if is_false else edit)
+    return checked
 
 
 def _touch(first: Stretch, second: Stretch) -> bool:

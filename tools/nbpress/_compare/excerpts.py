@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 import itertools
 import re
@@ -9,7 +10,15 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from nbpress._base.errors import counted
-from nbpress._compare.model import Difference, PictureDifference, TextDifference
+from nbpress._compare import tables
+from nbpress._compare.model import (
+    SMALL_MOVE,
+    Difference,
+    Edit,
+    Mark,
+    PictureDifference,
+    TextDifference,
+)
 
 _EXCERPT_WIDTH = 60
 _DIFF_WIDTH = 140
@@ -17,6 +26,9 @@ _LINES_PER_SIDE = 6
 _DIFF_LINES = 30
 _SHORT_LINE = 40
 _NARROW_TABLE = 4
+_MOST_CHANGED_COLUMNS = 4
+_FIRST_LINES = 2
+_MOST_IN_FOCUS = 3
 _MOST_DIFFERENCES = 5
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -31,24 +43,30 @@ class Line(NamedTuple):
     text: str
     marks: list[Extent]
     """Where each changed word or number starts and ends, from left to right."""
+    is_row: bool
+    """Its tabs part the cells of a table."""
     is_heading: bool
     """It is the first row of a table."""
+    focus: int | None
+    """Where an edit starts that must be in view, however many others there are."""
 
     def cells(self) -> list[tuple[str, list[Extent]]]:
         """Split a table's row at its tabs, and give each cell the marks that lie in it."""
-        cells, start = [], 0
-        for text in self.text.split("\t"):
+        cells, position = [], 0
+        for padded in self.text.split("\t"):
+            text = padded.strip()
+            start = position + len(padded) - len(padded.lstrip())
             end = start + len(text)
             inside = ((max(a, start) - start, min(b, end) - start) for a, b in self.marks)
             cells.append((text, [(a, b) for a, b in inside if a < b]))
-            start = end + 1
+            position += len(padded) + 1
         return cells
 
 
 @dataclass(frozen=True)
 class Excerpt:
     old: str
-    """One short line around the first value that changed."""
+    """One short line around the number that moved most, or else the first thing that changed."""
     new: str
     diff: str
     """A few lines, each starting with "- ", "+ ", "! " for a picture, or two spaces."""
@@ -56,14 +74,16 @@ class Excerpt:
 
 def lines_of(found: TextDifference) -> list[Line]:
     """Return the whole text as a unified diff."""
-    old, new = _side("-", found), _side("+", found)
+    old_texts, new_texts = tables.rows_of(found)
+    old, new = _side("-", old_texts, found), _side("+", new_texts, found)
     lines: list[Line] = []
     position = 0
     for hunk in found.hunks:
         lines += [line._replace(sign=" ") for line in new[position : hunk.new.start]]
         before, after = [old[index] for index in hunk.old], [new[index] for index in hunk.new]
-        # In a long passage, each new line stands right under the old one that it replaces.
-        if len(before) == len(after) > _LINES_PER_SIDE:
+        # In a table or a long passage, each new line stands right under the old one.
+        is_paired = len(before) > _LINES_PER_SIDE or all(line.is_row for line in before)
+        if is_paired and len(before) == len(after):
             lines += [line for pair in zip(before, after, strict=True) for line in pair]
         else:
             lines += before + after
@@ -71,25 +91,74 @@ def lines_of(found: TextDifference) -> list[Line]:
     return lines + [line._replace(sign=" ") for line in new[position:]]
 
 
-def _side(sign: Literal["-", "+"], found: TextDifference) -> list[Line]:
-    texts = found.old if sign == "-" else found.new
-    marks = (edit.old_marks if sign == "-" else edit.new_marks for edit in found.edits)
+def _side(sign: Literal["-", "+"], texts: list[str], found: TextDifference) -> list[Line]:
+    def marks_of(edit: Edit) -> list[Mark]:
+        return edit.old_marks if sign == "-" else edit.new_marks
+
     spans = collections.defaultdict(list)
-    for mark in sorted(itertools.chain.from_iterable(marks)):
+    for mark in sorted(itertools.chain.from_iterable(map(marks_of, found.edits))):
         spans[mark.line].append((mark.start, mark.end))
-    is_row = ["\t" in text and found.source in ("table", "style") for text in texts]
-    return [
-        Line(sign, text, spans[index], is_row[index] and not (index and is_row[index - 1]))
-        for index, text in enumerate(texts)
-    ]
+    focus: dict[int, int] = {}
+    for edit in _outstanding(found):
+        for mark in marks_of(edit)[:1]:
+            focus.setdefault(mark.line, mark.start)
+
+    has_rows = found.has_rows or texts != (found.old if sign == "-" else found.new)
+    lines: list[Line] = []
+    for index, text in enumerate(texts):
+        is_row = has_rows and "\t" in text
+        is_heading = is_row and not (lines and lines[-1].is_row)
+        lines.append(Line(sign, text, spans[index], is_row, is_heading, focus.get(index)))
+    return lines
 
 
-def columns_to_show(rows: list[Line]) -> list[int]:
-    """Of a wide table: the changed columns, and the first two, which tend to name the row."""
-    cells = [row.cells() for row in rows if "\t" in row.text]
+def _outstanding(found: TextDifference) -> list[Edit]:
+    """Return the furthest move, any others that are not small, and the first changed words."""
+    if not found.moves:
+        return []
+    furthest, *others = found.moves[:_MOST_IN_FOCUS]
+    large = [edit for edit in others if (edit.size or 0) >= SMALL_MOVE]
+    words = [edit for edit in found.edits if edit.size is None and edit.kind != "digits"]
+    return [furthest, *large, *words[:_MOST_IN_FOCUS]]
+
+
+def changes_to_show(lines: list[Line], most: int) -> list[int]:
+    """Return the indices of the changed lines, or of the first and the outstanding ones if many."""
+    changed = [index for index, line in enumerate(lines) if line.sign != " "]
+    if len(changed) <= most:
+        return changed
+    in_focus = [index for index in changed if lines[index].focus is not None]
+    signs = {lines[index].sign for index in changed}
+    count = _FIRST_LINES if in_focus else most // len(signs)
+    shown = set(in_focus)
+    for sign in signs:
+        shown.update([index for index in changed if lines[index].sign == sign][:count])
+    return sorted(shown)
+
+
+def headings_above(lines: list[Line], indices: list[int]) -> set[int]:
+    """Return the index of the row of headings over each of these lines that lies in a table."""
+    headings = [index for index, line in enumerate(lines) if line.is_heading]
+    rows = (index for index in indices if lines[index].is_row)
+    return {headings[bisect.bisect_right(headings, index) - 1] for index in rows if headings}
+
+
+def columns_to_show(lines: list[Line]) -> list[int]:
+    """Of a wide table: the columns that name a row, and those that changed most."""
+    rows = [line for line in lines if line.is_row]
+    cells = [row.cells() for row in rows]
     width = max(map(len, cells), default=0)
     changed = {column for row in cells for column, (_, marks) in enumerate(row) if marks}
-    return sorted({0, 1, *changed}) if changed and width > _NARROW_TABLE else list(range(width))
+    if not changed or width <= _NARROW_TABLE:
+        return list(range(width))
+
+    in_focus = {row.text.count("\t", 0, row.focus) for row in rows if row.focus is not None}
+    others = sorted(changed - in_focus)[: max(0, _MOST_CHANGED_COLUMNS - len(in_focus))]
+    body = [row.text.split("\t") for row in rows if row.sign != "-" and not row.is_heading]
+    labels = tables.label_columns(body)
+    if not tables.name_columns(body):
+        labels.append(1)  # After a count of the rows, this one tends to say what each is about.
+    return sorted({*labels, *in_focus, *others})
 
 
 def excerpt(differences: list[Difference]) -> Excerpt:
@@ -118,34 +187,50 @@ def _of_text(found: TextDifference) -> Excerpt:
         lines = [
             line._replace(text=line.text.replace("\t", "\N{RIGHTWARDS ARROW}")) for line in lines
         ]
-    changed = [index for index, line in enumerate(lines) if line.sign != " "]
-    headings = (index for index in range(changed[0], -1, -1) if lines[index].is_heading)
-    context = (index - 1 for index in changed if index and lines[index - 1].text.strip())
-    wanted = sorted({next(headings, changed[0]), *context, *changed})
-    if any(line.is_heading for line in lines):
-        columns = columns_to_show(lines)
-        rows = (lines[index].text.split("\t") for index in wanted[:_DIFF_LINES])
-        by_column = itertools.zip_longest(*(row for row in rows if len(row) > 1), fillvalue="")
-        widths = {n: min(_SHORT_LINE, max(map(len, cells))) for n, cells in enumerate(by_column)}
-        for index in wanted:
-            lines[index] = _as_text(lines[index], {n: widths.get(n, 0) for n in columns})
+    changed = changes_to_show(lines, _DIFF_LINES)
+    wanted = sorted({*changed, *headings_above(lines, changed), *_context(lines, changed)})
+    hidden = sum(line.sign != " " for line in lines) - sum(lines[i].sign != " " for i in wanted)
+    chosen = [lines[index] for index in wanted]
+    if any(line.is_row for line in chosen):
+        chosen = _as_columns(chosen, columns_to_show(lines))
+
     shown = []
-    for position, index in enumerate(wanted[:_DIFF_LINES]):
-        if position and index > wanted[position - 1] + 1:
+    for position, line in enumerate(chosen):
+        if position and wanted[position] > wanted[position - 1] + 1:
             shown.append("  ...")
-        shown += _with_carets(lines[index])
-    if more := sum(lines[index].sign != " " for index in wanted[_DIFF_LINES:]):
-        shown.append(f"  ... and {counted(more, 'more changed line')}")
+        shown += _with_carets(line)
+    if hidden:
+        shown.append(f"  ... and {counted(hidden, 'more changed line')}")
     if found.unread_lines:
         shown.append(f"  ... {unread_in_words(found)}")
+    return Excerpt(_key_line("-", chosen, found), _key_line("+", chosen, found), "\n".join(shown))
 
-    def first(sign: str) -> str:
-        windows = (_window(line, _EXCERPT_WIDTH)[0] for line in lines if line.sign == sign)
-        if found.kind == "layout":
-            return next(filter(None, windows), "(nothing)")
-        return " ".join(next(windows, "(nothing)").split())
 
-    return Excerpt(first("-"), first("+"), "\n".join(shown))
+def _context(lines: list[Line], changed: list[int]) -> list[int]:
+    """Return the unchanged lines that stand right above these."""
+    above = [index - 1 for index in changed if index]
+    return [index for index in above if lines[index].sign == " " and lines[index].text.strip()]
+
+
+def _key_line(sign: str, lines: list[Line], found: TextDifference) -> str:
+    """Return the line of one side that tells most of the change."""
+    own = [line for line in lines if line.sign == sign]
+    if found.moves:
+        value = found.moves[0].old if sign == "-" else found.moves[0].new
+        own.sort(key=lambda line: line.focus is None or not line.text.startswith(value, line.focus))
+    windows = (_window(line, _EXCERPT_WIDTH)[0] for line in own)
+    if found.kind == "layout":
+        return next(filter(None, windows), "(nothing)")
+    return " ".join(next(windows, "(nothing)").split())
+
+
+def _as_columns(lines: list[Line], columns: list[int]) -> list[Line]:
+    widths = dict.fromkeys(columns, 0)
+    for line in lines:
+        for column, (text, _) in enumerate(line.cells()):
+            if line.is_row and column in widths:
+                widths[column] = max(widths[column], min(_SHORT_LINE, len(text)))
+    return [_as_text(line, widths) if line.is_row else line for line in lines]
 
 
 def unread_in_words(found: TextDifference) -> str:
@@ -155,9 +240,8 @@ def unread_in_words(found: TextDifference) -> str:
 def _as_text(row: Line, widths: dict[int, int]) -> Line:
     """Return a table's row with only the columns in `widths`, each padded to its width."""
     cells = row.cells()
-    if len(cells) == 1:
-        return row
-    text, marks = "", list[Extent]()
+    in_focus = None if row.focus is None else row.text.count("\t", 0, row.focus)
+    text, marks, focus = "", list[Extent](), None
     for before, column in itertools.pairwise([-1, *(n for n in widths if n < len(cells))]):
         content, spans = cells[column]
         if column > 0:
@@ -166,8 +250,10 @@ def _as_text(row: Line, widths: dict[int, int]) -> Line:
             text += "... | "
         text += " " * (widths[column] - len(content))
         marks += [(len(text) + start, len(text) + end) for start, end in spans]
+        if column == in_focus and spans:
+            focus = len(text) + spans[0][0]
         text += content
-    return row._replace(text=text, marks=marks)
+    return row._replace(text=text, marks=marks, focus=focus)
 
 
 def _with_carets(line: Line) -> list[str]:
@@ -185,15 +271,17 @@ def _with_carets(line: Line) -> list[str]:
 
 
 def _window(line: Line, width: int) -> tuple[str, list[Extent]]:
-    """Cut the line to about `width` characters around its first mark, and move its marks."""
+    """Cut the line to `width` characters around its focus or first mark, and move its marks."""
     column = line.marks[0][0] if line.marks else 0
+    if line.focus is not None:
+        column = line.focus
     start = max(0, min(column - width // 2, len(line.text) - width))
     end = start + width
     opening = "..." if start > 0 else ""
     closing = "..." if end < len(line.text) else ""
     text = opening + printable(line.text[start:end]).rstrip() + closing
     shift = len(opening) - start
-    return text, [(a + shift, min(b, end) + shift) for a, b in line.marks if a < end]
+    return text, [(a + shift, min(b, end) + shift) for a, b in line.marks if start <= a < end]
 
 
 def printable(text: str) -> str:

@@ -37,6 +37,7 @@ _LOCAL_REFERENCE = re.compile(r"(?:^|(?<=url\())#[^\s)]+")
 _MOST_FRAMES_DEEP = 2
 _MOST_SPANNED_COLUMNS = 64
 _MOST_HEADING_ROWS = 8
+_LONGEST_LABEL = 200
 
 
 @dataclass(frozen=True)
@@ -103,17 +104,22 @@ class _Table:
     heading_rows: int = 0
     spanned_until: dict[int, int] = field(default_factory=dict)
     """For a column, the number of the last row that a cell from above reaches into."""
+    spanning_labels: dict[int, list[str]] = field(default_factory=dict)
+    """For such a column, that cell if it names the rows, as the outer level of an index does."""
 
     def add_cell(self, is_heading: bool, columns: int, rows: int) -> list[str]:
         row, number = self.rows[-1], len(self.rows)
         while self.spanned_until.get(len(row), 0) >= number:
-            row.append([])
+            label = self.spanning_labels.get(len(row), [])
+            is_short = len(label) <= _LONGEST_LABEL and sum(map(len, label)) <= _LONGEST_LABEL
+            row.append(label if is_short else [])
         if not is_heading:
             self.heading_rows = min(self.heading_rows, number - 1)
         cell: list[str] = []
         for index in range(min(columns, _MOST_SPANNED_COLUMNS)):
             if len(row) < _MOST_SPANNED_COLUMNS:
                 self.spanned_until[len(row)] = number + rows - 1
+                self.spanning_labels[len(row)] = cell if is_heading and index == 0 else []
             row.append(cell if index == 0 or self.heading_rows == number else [])
         return cell
 
@@ -127,7 +133,7 @@ class _Table:
     def as_text(self, is_styled: bool) -> str:
         rows = [[_cell_text(cell, is_styled) for cell in row] for row in self.rows]
         levels = itertools.zip_longest(*rows[: self.heading_rows], fillvalue="")
-        headings = [LEVELS_APART.join(filter(None, column)) for column in levels]
+        headings = [_heading(column) for column in levels]
         lines = []
         for row in (headings, *rows[self.heading_rows :]):
             line = "\t".join(row)
@@ -135,6 +141,11 @@ class _Table:
                 line += "\t"  # Even a row of one cell has a tab, by which it is known as a row.
             lines.append(line)
         return "\n".join(lines)
+
+
+def _heading(levels: tuple[str, ...]) -> str:
+    """A cell that spans several rows of headings is named once."""
+    return LEVELS_APART.join(text for text, _ in itertools.groupby(levels) if text)
 
 
 def _cell_text(pieces: list[str], is_styled: bool) -> str:

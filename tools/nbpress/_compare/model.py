@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, get_args
 
@@ -14,6 +15,8 @@ from nbpress._base.files import Json
 MOST_RUNS = 4
 
 DEFAULT_TOLERANCE = 1e-3
+SMALL_MOVE = 0.02
+"""A number that moves by less than this share of its size counts, but is shown late."""
 
 DifferenceKind = Literal[
     "error", "number", "text", "picture", "layout", "digits", "lettering", "pixels"
@@ -40,7 +43,10 @@ TextOrigin = Literal[
     "widget",
     "data",
     "order",
+    "types",
+    "rest",
 ]
+"""The last three are the order of the outputs, their MIME types, and a long text's later lines."""
 Steadiness = Literal["steady", "partly", "not at all"]
 READINGS = "timings, times or ids"
 """Named in `Comparison.varied` like the rest. They are no results, so the cell is still steady."""
@@ -121,6 +127,8 @@ class Edit:
     """In a table, that of its column."""
     kind: DifferenceKind
     """One of "number", "text", "layout" and "digits"."""
+    size: float | None = None
+    """How far a number moved, as a share of its size. None if the edit is no such move."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +151,29 @@ class TextDifference:
         if worst == "number" and self.source == "style":
             return "text"
         return worst
+
+    @property
+    def has_rows(self) -> bool:
+        """A tab in its lines parts the cells of a table."""
+        return self.source in ("table", "style")
+
+    @functools.cached_property
+    def moves(self) -> list[Edit]:
+        """The edits in which a number moved by a known amount, the furthest first."""
+        if self.kind != "number":
+            return []
+        measured = [edit for edit in self.edits if edit.size is not None]
+        return sorted(measured, key=lambda edit: edit.size or 0, reverse=True)
+
+    @property
+    def size(self) -> float:
+        """How far the furthest number moved. An edit that cannot be measured is never small."""
+        if self.kind != "number":
+            return 0
+        sizes = [edit.size for edit in self.edits if edit.kind != "digits"]
+        if self.unread_lines:
+            sizes.append(None)
+        return max(SMALL_MOVE if size is None else size for size in sizes)
 
 
 @dataclass(frozen=True)
@@ -173,7 +204,9 @@ class PictureDifference:
     new: Picture | None
     how: str
     """Words that follow "the picture", such as "looks different"."""
-    box: Box | None = None
+    old_boxes: Sequence[Box] = ()
+    new_boxes: Sequence[Box] = ()
+    """Around each place that differs."""
     kind: DifferenceKind = "picture"
     number: int = 1
     count: int = 1
@@ -182,6 +215,12 @@ class PictureDifference:
 
 
 Difference = TextDifference | PictureDifference
+
+
+def severity(difference: Difference) -> tuple[int, float]:
+    """Return a key that sorts the worst difference first."""
+    size = difference.size if isinstance(difference, TextDifference) else 0
+    return KINDS.index(difference.kind), -size
 
 
 @dataclass

@@ -23,6 +23,7 @@ from nbpress._compare.model import (
     PictureDifference,
     Rules,
 )
+from nbpress._compare.outlines import Pixels, boxes_on, offsets, places_in
 from nbpress._compare.tokens import tokenise
 
 if TYPE_CHECKING:
@@ -213,16 +214,34 @@ def _raster_difference(old: Picture, new: Picture) -> PictureDifference | None:
         shared = (0, 0, min(lengths[0]), min(lengths[1]))
         if any(abs(a - b) > min(2, a // 100) for a, b in lengths):
             size = f"is {other.width} x {other.height} pixels, not {one.width} x {one.height}"
-            found = differs(size)
-        elif part := _changed_part(one.crop(shared), other.crop(shared)):
-            fractions = (at / length for at, length in zip(part, other.size * 2, strict=True))
-            found = differs("looks different", Box(*fractions))
+            found = differs(size, *_boxes_at_other_sizes(one, other))
+        elif places := _changed_places(one.crop(shared), other.crop(shared)):
+            found = differs("looks different", boxes_on(one, places), boxes_on(other, places))
         else:
             continue
         if _differs_only_in_lettering(one, other):
             return differs("differs only in how its text is drawn", kind="lettering")
         return found
     return None
+
+
+def _boxes_at_other_sizes(old: Image, new: Image) -> tuple[list[Box], list[Box]]:
+    """Lay both on one sheet, to find where they differ. A picture that was scaled gets no box."""
+    from PIL import Image
+
+    size = max(old.width, new.width), max(old.height, new.height)
+    if size[0] * size[1] > _MOST_PIXELS:
+        return [], []
+    old_offset, new_offset = offsets(old, new)
+    sheets = []
+    for picture, offset in ((old, old_offset), (new, new_offset)):
+        sheets.append(Image.new("RGB", size, picture.getpixel((0, 0))))
+        sheets[-1].paste(picture, offset)
+    places = _changed_places(*sheets)
+    covered = sum((right - left) * (bottom - top) for left, top, right, bottom in places)
+    if 2 * covered > size[0] * size[1]:
+        return [], []
+    return boxes_on(old, places, old_offset), boxes_on(new, places, new_offset)
 
 
 def _frames(picture: Picture) -> Iterator[Image]:
@@ -239,16 +258,17 @@ def _frames(picture: Picture) -> Iterator[Image]:
         yield Image.alpha_composite(paper, frame.convert("RGBA")).convert("RGB")
 
 
-def _changed_part(old: Image, new: Image) -> tuple[int, int, int, int] | None:
+def _changed_places(old: Image, new: Image) -> list[Pixels]:
     """Antialiasing and an edge that moved by one pixel do not count. All else does.
 
     A share of all pixels would be the wrong measure: a thin curve or a digit covers very few.
     """
-    from PIL import ImageChops, ImageFilter
+    from PIL import Image, ImageChops, ImageFilter
 
+    size = new.size
     changed = ImageChops.difference(old, new).getbbox()
     if changed is None:
-        return None
+        return []
     fewest = min(_FEWEST_PIXELS, old.width * old.height // 100 + 1)
     left, top, right, bottom = changed
     margin = 2 * _LETTER_RADIUS
@@ -274,9 +294,9 @@ def _changed_part(old: Image, new: Image) -> tuple[int, int, int, int] | None:
         ink = _above(ImageChops.lighter(too_light, too_dark), _FAINT)
         if ink.histogram()[255] >= fewest:
             mask = ImageChops.lighter(mask, ink)
-    if not (part := mask.getbbox()):
-        return None
-    return part[0] + box[0], part[1] + box[1], part[2] + box[0], part[3] + box[1]
+    whole = Image.new("L", size)
+    whole.paste(mask, box)
+    return places_in(whole)
 
 
 def _differs_only_in_lettering(old: Image, new: Image) -> bool:
@@ -298,7 +318,7 @@ def _differs_only_in_lettering(old: Image, new: Image) -> bool:
         or max(changed[0] - drawn[0], drawn[3] - changed[3]) > _LETTER_RADIUS
     ):
         return False
-    if _changed_part(_colours(old), _colours(new)):
+    if _changed_places(_colours(old), _colours(new)):
         return False
     old, new = (i.convert("L").filter(ImageFilter.GaussianBlur(_LETTER_BLUR)) for i in (old, new))
     patches = (

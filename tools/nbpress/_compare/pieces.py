@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from nbpress._compare.model import Comparison, Mark, Stretch, TextDifference
+from nbpress._compare.moves import size_of
 from nbpress._compare.noise import MaskedLine
 
 LONG_TEXT = 200_000
@@ -19,6 +20,8 @@ _PIECE_CHARACTERS = 50_000
 _FEWEST_LINES, _MOST_LINES = 20, 1000
 _LINES_IN_A_LANDMARK = 3
 _DECIMAL = re.compile(r"\d++\.\d++")
+_VALUE = re.compile(r"(?i)-?(?:\d++(?:\.\d*+)?(?:e[-+]?\d{1,3})?|\b(?:nan|inf)\b)")
+_MOST_SAMPLED_LINES = 10
 _ENOUGH_LINES = 1000
 """No report shows more changed lines than this."""
 
@@ -54,9 +57,40 @@ def compare_in_pieces(
         new = [line.shown for line in runs[old_runs][: extents[old_runs].stop]]
         unread = max(len(runs[0]) - len(old), len(runs[old_runs]) - len(new))
         found.differences = [*_joined(differences, old, new, unread)]
+        if unread:
+            rest = [lines[at.stop :] for lines, at in zip(runs, extents, strict=True)]
+            found.differences += _largest_moves(rest, old_runs, compare)
         # One piece that is proven to differ is proof for the whole text.
         found.runs_needed = min(part.runs_needed for part in parts if part.differences)
     return found
+
+
+def _largest_moves(
+    rest: list[list[MaskedLine]], old_runs: int, compare: CompareLines
+) -> Iterator[TextDifference]:
+    """Compare a few of the lines that were left: the last, and those that seem to move most."""
+    if not all(rest):
+        return
+    chosen = [-1]
+    if len(set(map(len, rest))) == 1:
+        chosen = _lines_that_move_most(rest[0], rest[old_runs])
+    for difference in compare([[lines[index] for index in chosen] for lines in rest]).differences:
+        if isinstance(difference, TextDifference) and difference.kind in ("number", "text"):
+            yield dataclasses.replace(difference, source="rest")
+
+
+def _lines_that_move_most(old: list[MaskedLine], new: list[MaskedLine]) -> list[int]:
+    """Choose one line for each column of numbers, so that timings cannot crowd out a result."""
+    furthest: dict[tuple[int, int], tuple[float, int]] = {}
+    for index, (before, after) in enumerate(zip(old, new, strict=True)):
+        old_values, new_values = _VALUE.findall(before.compared), _VALUE.findall(after.compared)
+        for position, (one, other) in enumerate(zip(old_values, new_values, strict=False)):
+            column = len(new_values), position
+            size = 0 if one == other else size_of(one, other) or 0
+            if size > furthest.get(column, (0, 0))[0]:
+                furthest[column] = size, index
+    largest = sorted(furthest.values(), reverse=True)[:_MOST_SAMPLED_LINES]
+    return sorted({len(new) - 1, *(index for _, index in largest)})
 
 
 def _joined(

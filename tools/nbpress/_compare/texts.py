@@ -10,6 +10,7 @@ from nbpress._compare import layout, learning, markup, noise, pieces
 from nbpress._compare.alignment import Alignment
 from nbpress._compare.chance import runs_to_rule_out_chance
 from nbpress._compare.edits import CELL_RULE, TokenisedText, difference_of, is_about_style
+from nbpress._compare.lining_up import lined_up
 from nbpress._compare.matching import Matcher
 from nbpress._compare.model import (
     BY_SETTING,
@@ -65,7 +66,9 @@ def compare_texts(
     def compare_lines(some: list[list[MaskedLine]]) -> Comparison:
         return _compare_lines(source, some, days, old_runs, rules)
 
-    if is_markup:
+    if source == "table":
+        found = compare_lines(lined_up(lines, old_runs))
+    elif is_markup:
         found = compare_lines(lines)
     else:
         found = pieces.compare_in_pieces(lines, old_runs, compare_lines)

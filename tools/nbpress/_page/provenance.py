@@ -7,7 +7,15 @@ import posixpath
 from collections.abc import Container
 
 from nbpress._base.errors import first_few
-from nbpress._compare import Difference, PictureDifference, Rules, Run, TextDifference, compare
+from nbpress._compare import (
+    Difference,
+    PictureDifference,
+    Rules,
+    Run,
+    TextDifference,
+    compare,
+    moves,
+)
 from nbpress._compare.excerpts import excerpt
 from nbpress._notebook.removal import Removal
 from nbpress._page.page import Note, Page
@@ -143,9 +151,10 @@ def _warn_of_divergence(page: Page) -> None:
     for segment, audit in page.survey.audits:
         for cell in audit.diverged or ():
             made = "recorded" if segment.recorded else "saved"
+            since = "accepted" if audit.is_accepted else made
             differences = _shown_differences(cell, removals[cell.number], page.outputs.rules)
             if differences:
-                page.add_note(cell.number, _of_divergence(differences, cell.causes, made))
+                page.add_note(cell.number, _of_divergence(differences, cell.causes, made, since))
             else:
                 page.add_note(
                     cell.number, Note(UNSHOWN_DIVERGED.format(made=made), is_warning=True)
@@ -270,15 +279,17 @@ def _rehearsal(plan: Plan, found: Survey, audits: list[tuple[Segment, Audit]]) -
     else:
         sentence = f"The code is {rehearsed} on a CPU by the build{size}: it still runs there"
 
+    is_accepted = any(audit.is_accepted for _, audit in audits)
+    then = "when the outputs were accepted" if is_accepted else "then"
     if any(audit.diverged for _, audit in audits):
-        return f"{sentence}, but its results are not what they were then."
+        return f"{sentence}, but its results are not what they were {then}."
     cell_count = sum(step.is_recorded for segment in wanted for step in segment.rehearsal)
     not_compared = sum(len(audit.not_compared) for _, audit in audits)
     if plan.policy.mode == "none" or not_compared == cell_count:
         return f"{sentence}."
     if not_compared or any(any(audit.partly_compared.values()) for _, audit in audits):
-        return f"{sentence}, with the same results as then wherever they can be compared."
-    return f"{sentence}, with the same results as then."
+        return f"{sentence}, with the same results as {then} wherever they can be compared."
+    return f"{sentence}, with the same results as {then}."
 
 
 def _shown_differences(cell: DivergedCell, removal: Removal, rules: Rules) -> list[Difference]:
@@ -293,13 +304,17 @@ def _shown_differences(cell: DivergedCell, removal: Removal, rules: Rules) -> li
     return compare(old, new, rules).differences
 
 
-def _of_divergence(differences: list[Difference], causes: list[str], made: str) -> Note:
+def _of_divergence(differences: list[Difference], causes: list[str], made: str, since: str) -> Note:
     is_picture = isinstance(differences[0], PictureDifference)
     text = (
         f"The {made} output below may be out of date. Tried on a CPU, the same code now "
         f"{'draws another picture' if is_picture else 'gives another result'} "
-        f"than it did when the output was {made}."
+        f"than it did when the output was {since}."
     )
+    worst = differences[0]
+    if isinstance(worst, TextDifference) and worst.moves:
+        # A phone shows only the start of a long line of the diff.
+        text += f" The number that moved most is {moves.with_size(worst)}."
     if causes:
         text += f" What changed in between: {first_few(causes, 5)}."
     texts: list[Difference] = [d for d in differences if isinstance(d, TextDifference)]

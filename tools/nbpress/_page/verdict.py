@@ -137,7 +137,7 @@ def verdict_of(found: Survey) -> Verdict:
         verdict.excused += audit.excused
         for cell in audit.diverged or ():
             verdict.divergences.append(
-                audit_messages.problem_of(cell, plan, segment, found.project)
+                audit_messages.problem_of(cell, audit, plan, segment, found.project)
             )
         rehearsal = found.rehearsal_of(segment)
         if rehearsal and not rehearsal.outage:

@@ -12,10 +12,12 @@ from nbpress._run.entered import led_by
 from nbpress._run.plan import Plan, Segment
 
 
-def problem_of(cell: DivergedCell, plan: Plan, segment: Segment, project: Project) -> Problem:
+def problem_of(
+    cell: DivergedCell, found: Audit, plan: Plan, segment: Segment, project: Project
+) -> Problem:
     """Word a divergence for someone who may not know how the notebook is tested."""
     if segment.recorded:
-        cause = f"the {segment.label} recording has diverged: {_then_and_now(cell)}"
+        cause = f"the {segment.label} recording has diverged: {_then_and_now(cell, found)}"
         if cell.causes:
             cause += f" (changed since: {first_few(cell.causes, 5)})"
         cure = _cure(plan, segment, project)
@@ -25,14 +27,13 @@ def problem_of(cell: DivergedCell, plan: Plan, segment: Segment, project: Projec
     return Problem(plan.source.name, cause, cure, cell.number, excerpt(cell.differences).diff)
 
 
-def _then_and_now(cell: DivergedCell) -> str:
+def _then_and_now(cell: DivergedCell, found: Audit) -> str:
+    then = "when it was accepted" if found.is_accepted else "when it was recorded"
     worst = cell.differences[0]
     if isinstance(worst, PictureDifference) and worst.old and worst.new:
-        return "tried on a CPU, the cell draws another picture now than when it was recorded"
+        return f"tried on a CPU, the cell draws another picture now than {then}"
     shown = excerpt([worst])
-    return (
-        f"tried on a CPU, the cell gave {shown.old} when it was recorded, and gives {shown.new} now"
-    )
+    return f"tried on a CPU, the cell gave {shown.old} {then}, and gives {shown.new} now"
 
 
 def changes_in_words(found: Audit) -> list[str]:

@@ -10,7 +10,7 @@ from nbpress._agent.ledger import kind, listing
 from nbpress._base.errors import Problem
 from nbpress._compare import repeats_exactly, with_widgets
 from nbpress._record.divergence import against_itself, rehearsal_runs, rehearsals, rules
-from nbpress._record.freshness import paired_cells, parts_of_files
+from nbpress._record.freshness import paired_cells, parts_of_files, without_build_products
 from nbpress._record.model import Baseline, Recording
 from nbpress._record.recordable import Recordable
 from nbpress._run.cache.usage import BY_PRODUCTS
@@ -67,7 +67,12 @@ class Baselines:
                 second = first if repeats_exactly(first, second) else second
                 made[id(cell)] = Baseline(first, second)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
-        parts = parts_of_files(self._of(recordable)[0], recording.used)
+        rehearsal = self._of(recordable)[0]
+        if recording.evidence in ("stated", "unverified"):
+            # Nothing watched the run that made these outputs, so the rehearsal speaks for it.
+            used = without_build_products(recordable.project, rehearsal.used)
+            recording = dataclasses.replace(recording, used=used)
+        parts = parts_of_files(rehearsal, recording.used)
         return dataclasses.replace(
             recording,
             cells=tuple(cells),

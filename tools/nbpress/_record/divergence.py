@@ -88,6 +88,8 @@ class Audit:
     """The index in `rehearsals` of a repeat that could settle a doubt. 0 if none is needed."""
     is_baseline_outdated: bool = False
     """It was made with other parameters or variables than the rehearsal has now."""
+    is_accepted: bool = False
+    """The baseline is of the day of `record --accept`, and not of the day of recording."""
 
     @property
     def has_baseline(self) -> bool:
@@ -157,6 +159,7 @@ def audit(
         return Audit(not_compared=_for_each_cell(segment, f"the recording is {freshness.state}"))
 
     found = Audit(changed_variables=_changed_variables(recording, plan, segment))
+    found.is_accepted = bool(recording.accepted)
     if setting(plan, settings) == "ignore":
         found.not_compared = _for_each_cell(segment, IGNORED)
         return found

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
 from typing import Literal
 
 from nbpress._agent.guard import LINKED_DATA, REFUSAL
@@ -15,10 +17,16 @@ from nbpress._run.installs import has_installs
 from nbpress._run.job import Job, Result
 from nbpress._run.step import Step
 
+FIX_THE_CELL = "fix the cell"
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _WHAT_A_REHEARSAL_IS = " (a rehearsal is a test run on this machine's CPU)"
 # As tqdm draws it: "train:  40%|####  | 4/10 [00:01<00:02, 3it/s]", or "4it [00:01, 3it/s]".
 _PROGRESS_BAR = re.compile(r"^.{0,500}?\d\w* \[\d[\d:]{4,8}(?:<[\d:?]+)?, [^\]\n]*\]", re.MULTILINE)
+# A frame as IPython prints it: its place, and then numbered lines of code.
+_FRAME = re.compile(
+    r"^File (?P<file>.+\.py):(?P<line>\d+)(?:, in (?P<function>[\w.<>]+).*)?(?:\n[ -].*)*", re.M
+)
+_INSTALLED = re.compile(r"^\.\.\./|-packages[/\\]|/lib/python3|\\Lib\\|ipykernel_\d")
 
 
 class Skip(Problem):
@@ -34,7 +42,7 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
         return Skip(job.notebook, f"pytest.skip was called: {error['evalue']}", cure, step.number)
     if error and not job.allows_error(step):
         cause, shown = f"{error['ename']} was raised{where}", traceback_text(error)
-        cure = "fix the cell, or mark it `# nbpress: raises` if that is its point"
+        cure = f"{FIX_THE_CELL}, or mark it `# nbpress: raises` if that is its point"
         if not error["ename"]:  # A shell's kernel gives only an exit status, and prints the rest.
             printed = ANSI.sub("", "".join(output.get("text", "") for output in outputs))
             cause, shown = f"the cell failed{where} ({error['evalue']:.80})", printed[-2000:]
@@ -57,7 +65,9 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
         elif error["ename"] == "FileNotFoundError":
             cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
         elif where and job.needs != "cpu":
-            cure = "fix the cell, or mark it `# nbpress: no-rehearse` if it needs real hardware"
+            cure = f"{FIX_THE_CELL}, or mark it `# nbpress: no-rehearse` if it needs real hardware"
+        elif frames := list(_own_frames(shown)):
+            cure = f"look at {_place_of(frames[-1])}, and at what the cell passes to it"
     elif step.must_raise and not error:
         cause, shown = f"the cell must raise an error but did not{where}", ""
         cure = "remove its `raises` marker, and any workaround that it explains"
@@ -69,6 +79,30 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
     if where:
         cause += _WHAT_A_REHEARSAL_IS
     return Problem(job.notebook, cause, cure, step.number, f"{step.code}\n\n{shown}")
+
+
+def _own_frames(traceback: str) -> Iterator[re.Match[str]]:
+    """Yield the frames in the project's own modules, and not in a cell or an installed package."""
+    return (frame for frame in _FRAME.finditer(traceback) if not _INSTALLED.search(frame["file"]))
+
+
+def _place_of(frame: re.Match[str]) -> str:
+    """Name the file without its folder, which may be that of a temporary copy."""
+    place = f"line {frame['line']} of {PureWindowsPath(frame['file']).name}"
+    return f"{place}, in {frame['function']}" if frame["function"] else place
+
+
+def own_frame(problem: Problem) -> str:
+    """Return the innermost frame of a failed cell that lies in the project's own code, or ""."""
+    frames = [frame[0] for frame in _own_frames(problem.detail)]
+    return frames[-1] if frames else ""
+
+
+def error_line(problem: Problem) -> str:
+    """Return the first line of a failed cell's error, such as "KeyError: 'x'", or ""."""
+    name = problem.cause.partition(" was raised")[0]
+    lines = [line for line in problem.detail.split("\n") if line.startswith(f"{name}: ")]
+    return lines[-1] if lines else ""
 
 
 def _stderr_without_bars(outputs: list[Json]) -> str:

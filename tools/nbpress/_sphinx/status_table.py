@@ -116,7 +116,10 @@ def _alarms(page: Page, status: Status) -> list[str]:
 def _origin(recording: RecordingStatus) -> str:
     if not recording.date:
         return f"A recording on {recording.needs}, which is {recording.state}."
-    return f"Outputs recorded on {recording.hardware}, on {recording.date}."
+    origin = f"Outputs recorded on {recording.hardware}, on {recording.date}."
+    if recording.accepted:
+        origin += f" On {recording.accepted} the author accepted them, without recording again."
+    return origin
 
 
 def _check(rehearsal: Result | None) -> str:

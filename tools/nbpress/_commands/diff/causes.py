@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nbpress._agent.ledger import kind, listing
-from nbpress._base.errors import first_few
+from nbpress._base.errors import Problem, first_few
 from nbpress._base.files import file_digest
 from nbpress._commands.diff.sides import DiffSide, RunnableProject
 from nbpress._page.pipeline import earlier_surveys
@@ -17,6 +17,7 @@ from nbpress._record.freshness import BUILD_PRODUCT, ignored_by_git
 from nbpress._run.cache.module_parts import changed_functions, parts_of
 from nbpress._run.cache.usage import BY_PRODUCTS
 from nbpress._run.entered import file_and_name, functions_behind
+from nbpress._run.errors import FIX_THE_CELL
 from nbpress._run.job import Purpose
 
 
@@ -67,6 +68,21 @@ class ChangedFunctions:
         if only_version and None in digests:  # The module came or went, with all its functions.
             return set(only_version.digests)
         return set()
+
+
+def without_blame_on_cells(problems: list[Problem], docname: str, old: DiffSide) -> list[Problem]:
+    """Take back the advice to fix or mark a cell, if the old side has the very same cell."""
+    before = old.outputs(docname)
+    sources = tuple(f"{cell.source}\n\n" for cell in before.code_cells) if before else ()
+    reworded = []
+    for problem in problems:
+        if problem.cure.startswith(f"{FIX_THE_CELL}, or mark") and problem.detail.startswith(
+            sources
+        ):
+            cure = "the cell itself has not changed, so look at what it calls and what it reads"
+            problem = dataclasses.replace(problem, cure=cure)
+        reworded.append(problem)
+    return reworded
 
 
 def with_files_first(functions: list[str], causes: list[str]) -> list[str]:

@@ -1,13 +1,14 @@
-"""What a diff found, and the order and groups in which a reviewer gets to see it."""
+"""What a diff found, and the order in which a reviewer gets to see it."""
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Literal
 
 from nbpress._base.errors import Problem, counted, first_few
 from nbpress._compare import KINDS, Difference, TextDifference
-from nbpress._compare.model import BY_SETTING
+from nbpress._compare.model import BY_SETTING, SMALL_MOVE
 from nbpress._page.assemble import cell_anchor
 from nbpress._run.entered import led_by
 
@@ -28,23 +29,19 @@ HEADINGS = {
     "picture": "Changed pictures",
     "layout": "Changed layout",
     "edit": "Edited notebooks",
+    "small": f"Numbers that moved by less than {SMALL_MOVE:.0%}",
     "digits": "Numbers that differ in their last digits",
     "lettering": "Pictures that differ only in how text is drawn",
     "pixels": "Pictures that differ too faintly to see",
 }
 """The categories of change, the worst first. An author expects an edited cell's output to move."""
 
+_BESIDE_SMALL_MOVES = ("number", "digits", "lettering", "pixels")
+
 NOT_RUN = "not run"
 IGNORED_INPUTS = (
     "Read on both sides and ignored by git, so a result that is saved there hides a change"
 )
-
-_SMALL_WORDINGS = {
-    "digits": "only the last digits of numbers changed",
-    "lettering": "only the lettering of a picture changed",
-    "pixels": "a picture changed too faintly to see",
-}
-"""The categories whose changes are all folded into one entry."""
 
 
 @dataclass(frozen=True)
@@ -91,40 +88,63 @@ class Change:
     is_confirmed: bool = False
     """It showed again in a further run."""
     is_rehearsal: bool = False
-    """The outputs are those of CPU rehearsals, which the page does not show."""
+    """The outputs are those of rehearsals, which the page does not show."""
     is_recorded: bool = False
+    is_saved: bool = False
+    """The outputs are those that the notebook's file holds. No run made them."""
     is_accepted: bool = False
 
     @property
     def wording(self) -> str:
         if self.is_accepted:
-            what = "CPU rehearsal changed" if self.differences else "recording kept"
+            what = "other output in a test run" if self.differences else "recording kept"
             return f"{what}; accepted by the author"
         if self.place.cell is None:
             return f"page {self.kind}"
         if self.is_rehearsal:
-            page = "still shows the recording" if self.is_recorded else "does not show this"
-            return f"CPU rehearsal changed; the page {page}"
+            page = "still shows the recording" if self.is_recorded else "does not show that run"
+            return f"other output in a test run; the page {page}"
+        if self.kind == "output" and self.is_saved:
+            return "same code, but another output was saved in the file"
         wordings = {"output": "same code, other output", "code": "code and output changed"}
         return wordings.get(self.kind, f"cell {self.kind}")
 
-    @property
+    @functools.cached_property
     def category(self) -> str:
         worst = min((each.kind for each in self.differences), key=KINDS.index, default="edit")
         is_new_error = worst == "error" and self.kind != "removed"
-        return worst if self.kind == "output" or is_new_error else "edit"
+        if self.kind != "output" and not is_new_error:
+            return "edit"
+        has_only_numbers = all(each.kind in _BESIDE_SMALL_MOVES for each in self.differences)
+        if worst == "number" and has_only_numbers and self._size < SMALL_MOVE:
+            return "small"
+        return worst
 
     @property
-    def rank(self) -> tuple[int, str]:
-        return list(HEADINGS).index(self.category), self.place.page
+    def rank(self) -> tuple[int, float, str]:
+        size = self._size if self.category in ("number", "small") else 0
+        return list(HEADINGS).index(self.category), -size, self.place.page
+
+    @property
+    def largest_move(self) -> TextDifference | None:
+        """The text in which a number moved furthest, if one moved by a known amount."""
+        with_moves = [text for text in self._texts if text.moves]
+        return max(with_moves, key=lambda text: text.moves[0].size or 0, default=None)
+
+    @property
+    def _size(self) -> float:
+        return max((text.size for text in self._texts), default=0)
+
+    @property
+    def _texts(self) -> list[TextDifference]:
+        return [each for each in self.differences if isinstance(each, TextDifference)]
 
     @property
     def replacements(self) -> frozenset[tuple[str, str]]:
         """Each word that changed, with the word that took its place. Empty if not all are known."""
-        texts = [each for each in self.differences if isinstance(each, TextDifference)]
-        if any(text.unread_lines for text in texts):
+        if any(text.unread_lines for text in self._texts):
             return frozenset()
-        return frozenset((edit.old, edit.new) for text in texts for edit in text.edits)
+        return frozenset((edit.old, edit.new) for text in self._texts for edit in text.edits)
 
     @property
     def replacements_in_words(self) -> str:
@@ -135,37 +155,6 @@ class Change:
     def explanations(self) -> list[str]:
         edit = [f"the code of cell {self.edited_cell}"] if self.edited_cell else []
         return led_by(self.functions, [*edit, *self.causes, *self.other_causes])
-
-
-@dataclass(frozen=True)
-class Group:
-    """Changes of one kind, such as a dtype's new name in many cells. Most groups have only one."""
-
-    changes: list[Change]
-
-    @property
-    def category(self) -> str:
-        return self.changes[0].category
-
-    @property
-    def is_small(self) -> bool:
-        return self.category in _SMALL_WORDINGS
-
-    @property
-    def is_folded(self) -> bool:
-        return len(self.changes) > 1 or self.is_small
-
-    @property
-    def wording(self) -> str:
-        if self.is_small:
-            return _SMALL_WORDINGS[self.category]
-        return self.changes[0].replacements_in_words
-
-    @property
-    def explanations(self) -> list[str]:
-        functions = {function for change in self.changes for function in change.functions}
-        causes = dict.fromkeys(cause for change in self.changes for cause in change.causes)
-        return led_by(sorted(functions), list(causes))
 
 
 def _short(text: str) -> str:
@@ -181,11 +170,16 @@ class NotCompared:
     parts: tuple[str, ...] = ()
     """What varied between two runs of the same code, such as 'the number after "loss"'."""
 
-    def __str__(self) -> str:
+    @property
+    def why(self) -> str:
         measured = [part for part in self.parts if part != BY_SETTING]
         reasons = [f"varies from run to run: {first_few(measured)}"] if measured else []
-        why = "; ".join(reasons + [BY_SETTING] * (BY_SETTING in self.parts)) or self.reason
-        return f"{Place(self.page, self.cell)} ({why})"
+        if BY_SETTING in self.parts:
+            reasons.append(BY_SETTING)
+        return "; ".join(reasons) or self.reason
+
+    def __str__(self) -> str:
+        return f"{Place(self.page, self.cell)} ({self.why})"
 
 
 @dataclass(frozen=True)
@@ -250,13 +244,6 @@ class SiteDiff:
         return [f"{page} ({first_few(names, 5)})" for page, names in pages]
 
     @property
-    def groups(self) -> list[Group]:
-        alike: dict[object, list[Change]] = {}
-        for change in self.changes:
-            alike.setdefault(_likeness(change), []).append(change)
-        return [Group(changes) for changes in alike.values()]
-
-    @property
     def summary(self) -> str:
         sentences = []
         if self.failures:
@@ -278,13 +265,3 @@ class SiteDiff:
         if self.accepted:
             sentences.append(f"The author accepted {counted(len(self.accepted), 'change')}.")
         return " ".join(sentences)
-
-
-def _likeness(change: Change) -> object:
-    """Return a key that changes of one kind share. A number that moved far stands by itself."""
-    if change.category in _SMALL_WORDINGS:
-        return change.category
-    has_only_words = all(each.kind in ("error", "text") for each in change.differences)
-    if change.kind == "output" and has_only_words and change.replacements:
-        return change.category, change.is_rehearsal, change.replacements
-    return id(change)

@@ -5,10 +5,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
-import os
 import sys
 from pathlib import Path
-from urllib.parse import quote
 
 from nbpress._base import git
 from nbpress._base.errors import Problem, ProjectError, UsageError
@@ -20,10 +18,10 @@ from nbpress._commands.diff import report, text
 from nbpress._commands.diff.changes import NOT_RUN, SiteDiff
 from nbpress._commands.diff.commit import OldTree, find_commit, merge_base
 from nbpress._commands.diff.compare_sides import compare_sides
+from nbpress._commands.diff.links import page_addresses
 from nbpress._commands.diff.old_library import OldLibraryCheck
 from nbpress._commands.diff.sides import DiffSide, RunnableProject
-from nbpress._commands.diff.sites import BuiltSite, open_site
-from nbpress._page.site_index import PAGES_INDEX
+from nbpress._commands.diff.sites import open_site
 from nbpress._page.verdict import HOW_TO_TEST
 from nbpress._project.project import Project
 from nbpress._run.progress import Progress
@@ -76,7 +74,7 @@ def run(options: argparse.Namespace) -> int:
         raise (UsageError if lacks_old_side else ProjectError)(*problems)
     if diff.changes:
         return 1
-    if commit and not diff.compared:
+    if not diff.compared:
         raise UsageError(Problem(options.old, "nothing was compared", _how_to_compare(diff)))
     return 0
 
@@ -87,7 +85,7 @@ def _how_to_compare(diff: SiteDiff) -> str:
         return f"to compare a notebook that is not run, {HOW_TO_TEST}"
     if reasons:
         return 'see the reasons under "Not compared"'
-    return "no notebook has code, so see which ones `nbpress status` finds"
+    return "neither side has a notebook with code, so see which ones `nbpress status` finds"
 
 
 def _commit_named(name: str) -> str | None:
@@ -162,23 +160,9 @@ def _progress(options: argparse.Namespace) -> Progress:
 
 
 def _write_report(diff: SiteDiff, new: DiffSide, file: Path) -> None:
-    document = report.as_document(diff, _way_to_site(new, absolute(file).parent))
+    document = report.as_document(diff, page_addresses(diff, new, absolute(file).parent))
     try:
         write_atomically(file, encode(document))
     except OSError as error:  # Exit status 1 would say that outputs differ.
         cause = f"cannot be written ({error.strerror})"
         raise UsageError(Problem(str(file), cause, "name another file")) from None
-
-
-def _way_to_site(new: DiffSide, start: Path) -> str:
-    """Return what the report, in the folder `start`, must put before a page's address."""
-    site = new.location if isinstance(new, BuiltSite) else start
-    if isinstance(new, RunnableProject):
-        places = [start, *start.parents, new.project.docs / "_build/html"]
-        places.append(new.project.root / "_build/html")
-        site = next((place for place in places if (place / PAGES_INDEX).is_file()), start)
-    if isinstance(site, str):
-        return site
-    if site.anchor != start.anchor:  # Another drive.
-        return f"{site.as_uri()}/"
-    return "" if site == start else f"{quote(Path(os.path.relpath(site, start)).as_posix())}/"

@@ -11,6 +11,7 @@ from nbpress._commands.diff.causes import (
     causes_of,
     handing_over_the_same,
     with_files_first,
+    without_blame_on_cells,
 )
 from nbpress._commands.diff.changes import (
     FAILURE_WORDINGS,
@@ -107,7 +108,8 @@ def _may_differ(docname: str, old: RunnableProject, new: RunnableProject) -> boo
 
 def _tell_unconfirmed(changes: list[Change], say: Callable[[str], None]) -> None:
     """Show what differs on one page at once, since the further runs can take long."""
-    unconfirmed = [change for change in changes if change.kind in ("output", "code")]
+    unconfirmed = [c for c in changes if c.kind in ("output", "code") and not c.is_saved]
+    unconfirmed.sort(key=lambda change: change.rank)
     for change in unconfirmed[:_MOST_TOLD]:
         say(f"not yet confirmed: {in_one_line(change)}")
     if rest := unconfirmed[_MOST_TOLD:]:
@@ -201,7 +203,9 @@ def _note_failures(diff: SiteDiff, old: DiffSide, new: DiffSide, changed: Change
         else:
             functions = changed.behind_failure(docname)
             causes = with_files_first(functions, causes_of(docname, old, new))
-            failure = Failure(docname, "new", after, causes, functions)
+            failure = Failure(
+                docname, "new", without_blame_on_cells(after, docname, old), causes, functions
+            )
         diff.failures.append(failure)
         diff.not_compared.append(NotCompared(docname, None, failure.wording))
     diff.failures.sort(key=lambda failure: list(FAILURE_WORDINGS).index(failure.side))

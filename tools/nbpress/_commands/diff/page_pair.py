@@ -15,7 +15,7 @@ from nbpress._commands.diff.causes import (
     with_files_first,
 )
 from nbpress._commands.diff.changes import NOT_RUN, Change, ChangeKind, NotCompared, Place, SiteDiff
-from nbpress._commands.diff.sides import DiffSide, LastCells, RunnableProject
+from nbpress._commands.diff.sides import AssembledPages, DiffSide, LastCells, RunnableProject
 from nbpress._compare import Comparison, Difference, Rules, Run, compare
 from nbpress._compare.noise import moved_logging_calls
 from nbpress._notebook.align import align_with_outputs
@@ -129,7 +129,7 @@ class PagePair:
             is_old_rehearsed = any(cell.rehearsals for cell in self._old_cells)
             is_new_rehearsed = any(cell.rehearsals for cell in self._new_cells)
             if is_old_rehearsed and is_new_rehearsed:
-                return "rehearsed with other settings on each side"
+                return "tested with other settings on each side"
             return NOT_RUN
         return self._blind_spot
 
@@ -183,14 +183,22 @@ class PagePair:
         same_machine = old.is_live and new.is_live
         comparison = self._compare(old.runs, new.runs, same_machine)
         self._found.excused += comparison.excused
-        if not new.recorded:  # Running again does not change a recording.
+        is_saved = self._is_saved(old, new)
+        if not new.recorded and not is_saved:  # Running again changes neither.
             self._note_chance(comparison, old, new, "run", same_machine)
         if not comparison.differences:
             return False
         purpose: Purpose = "recording" if new.recorded else "run"
         change = self._change(old, new, comparison.differences, purpose)
-        self._found.changes.append(dataclasses.replace(change, is_confirmed=bool(new.repeats)))
+        self._found.changes.append(
+            dataclasses.replace(change, is_confirmed=bool(new.repeats), is_saved=is_saved)
+        )
         return True
+
+    def _is_saved(self, old: PageCell, new: PageCell) -> bool:
+        """Return True if the outputs come from the notebook's file. A built site does not tell."""
+        is_known = isinstance(self._new, AssembledPages)
+        return is_known and not (old.is_live or new.is_live or old.recorded or new.recorded)
 
     def _compare_rehearsals(
         self, old: PageCell, new: PageCell, expected: list[Run], same_machine: bool
@@ -270,7 +278,7 @@ class PagePair:
         elif cell.is_in_doubt:
             self._name(cell, "recorded with code that has changed")
         elif cell.is_unsteady:
-            self._name(cell, "varies", "all of its rehearsal's output")
+            self._name(cell, "varies", "all of its output in a test run")
         elif cell.baseline and cell.rehearsals:
             comparison = self._compare(cell.baseline, cell.rehearsals)
             if counts_excused:

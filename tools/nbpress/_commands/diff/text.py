@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from nbpress._base.errors import counted, first_few
 from nbpress._base.files import Json
-from nbpress._commands.diff.changes import IGNORED_INPUTS, Change, Failure, Group, SiteDiff
+from nbpress._commands.diff.changes import IGNORED_INPUTS, Change, Failure, SiteDiff
+from nbpress._commands.diff.groups import Group, groups_of, is_function, sections_of
+from nbpress._commands.diff.overview import Item, overview_of
+from nbpress._compare import moves
 from nbpress._compare.excerpts import excerpt, printable
+from nbpress._run.errors import error_line, own_frame
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is room for the last lines.
 _MARKDOWN_BYTES = 58_000
@@ -18,12 +23,17 @@ _CODE_WIDTH = 90
 _MOST_NAMED = 10
 _MOST_FOLDED = 50
 _TRACEBACK_LINES = 30
+_ON_ONE_SCREEN = 3
+"""So few changes need no overview in a terminal."""
+
+WriteEntry = Callable[[str, str, dict[str, str], list[str]], str]
+"""Lays out an entry: its subject, its wording, facts by their label, and lines of a diff."""
 
 
 def as_json(diff: SiteDiff) -> str:
     group_of = {
         id(change): group.wording
-        for group in diff.groups
+        for group in groups_of(diff.changes)
         if group.is_folded
         for change in group.changes
     }
@@ -63,25 +73,33 @@ def _as_fields(change: Change, group: str | None) -> Json:
     }
 
 
-@dataclasses.dataclass(frozen=True)
-class _Entry:
-    """One entry of the report, in the words that the terminal and Markdown share."""
-
-    subject: str
-    wording: str
-    facts: dict[str, str]
-    """By their label. Those that are empty are left out."""
-    lines: list[str]
-
-
 def as_plain_text(diff: SiteDiff) -> str:
     paragraphs = []
-    for entry in _entries(diff, with_tracebacks=False):
-        facts = (f"{label}: {text}" for label, text in entry.facts.items() if text)
-        lines = [f"{entry.subject}: {entry.wording}", *facts, *entry.lines]
-        paragraphs.append("\n  ".join(map(printable, lines)))
+    if len(diff.changes) + len(diff.failures) > _ON_ONE_SCREEN:
+        paragraphs.append(diff.summary)
+        paragraphs += [_plain_list(*each) for each in overview_of(diff).items()]
+        paragraphs.append("Each change follows.")
+    for heading, entry in _entries(diff, _plain_entry, with_tracebacks=False):
+        if heading:
+            paragraphs.append(f"== {printable(heading)} ==")
+        paragraphs.append(entry)
     caveats = (f"{label}: {printable(text)}." for label, text in _caveats(diff))
     return "\n\n".join([*paragraphs, " ".join([diff.summary, *caveats])])
+
+
+def _plain_list(heading: str, items: list[Item]) -> str:
+    size_width = max(len(item.size) for item in items)
+    subject_width = max(len(item.subject) for item in items)
+    lines = [f"{heading}:"]
+    for item in items:
+        columns = item.size.rjust(size_width), item.subject.ljust(subject_width), item.words
+        lines.append(printable("  ".join(filter(None, columns))).rstrip())
+    return "\n  ".join(lines)
+
+
+def _plain_entry(subject: str, wording: str, facts: dict[str, str], lines: list[str]) -> str:
+    stated = [f"{label}: {text}" for label, text in facts.items() if text]
+    return "\n  ".join(map(printable, [f"{subject}: {wording}", *stated, *lines]))
 
 
 def in_one_line(change: Change) -> str:
@@ -93,67 +111,117 @@ def in_one_line(change: Change) -> str:
 
 
 def as_markdown(diff: SiteDiff) -> str:
-    parts, room = [f"**{diff.summary}**"], _MARKDOWN_BYTES
-    entries = list(_entries(diff, with_tracebacks=True))
-    for index, entry in enumerate(entries):
-        pieces = [f"#### {_code_span(entry.subject)}: {entry.wording}"]
-        facts = [f"- {label}: {_code_span(text)}" for label, text in entry.facts.items() if text]
-        if facts:
-            pieces.append("\n".join(facts))
-        if lines := "\n".join(map(printable, entry.lines)):
-            fence = _backticks_around(lines, fewest=3)
-            pieces.append(f"{fence}diff\n{lines}\n{fence}")
-        room -= sum(len(piece.encode()) + 2 for piece in pieces)
+    parts = [f"**{diff.summary}**"]
+    if len(diff.changes) + len(diff.failures) > 1:
+        parts += [_markdown_list(*each) for each in overview_of(diff).items()]
+        parts.append("---")
+    room = _MARKDOWN_BYTES - sum(len(part.encode()) + 2 for part in parts)
+    entries = list(_entries(diff, _markdown_entry, with_tracebacks=True))
+    for index, (heading, entry) in enumerate(entries):
+        if heading:
+            entry = f"### {_code_span(heading)}\n\n{entry}"
+        room -= len(entry.encode()) + 2
         if room < 0:
             rest = counted(len(entries) - index, "more change")
             parts.append(f"{rest} did not fit. `nbpress diff --html FILE` shows them all.")
             break
-        parts += pieces
+        parts.append(entry)
     parts += [f"{label}: {_code_span(text[:2000])}" for label, text in _caveats(diff)]
     return "\n\n".join(parts)
 
 
-def _entries(diff: SiteDiff, with_tracebacks: bool) -> Iterator[_Entry]:
+def _markdown_list(heading: str, items: list[Item]) -> str:
+    lines = [f"**{heading}**", ""]
+    for item in items:
+        size = f"**{item.size}** " if item.size else ""
+        words = f": {_code_span(item.words[:300])}" if item.words else ""
+        lines.append(f"- {size}{_code_span(item.subject[:200])}{words}")
+    return "\n".join(lines)
+
+
+def _markdown_entry(subject: str, wording: str, facts: dict[str, str], lines: list[str]) -> str:
+    pieces = [f"#### {_code_span(subject)}: {wording}"]
+    stated = [f"- {label}: {_code_span(text)}" for label, text in facts.items() if text]
+    if stated:
+        pieces.append("\n".join(stated))
+    if lines:
+        text = "\n".join(map(printable, lines))
+        fence = _backticks_around(text, fewest=3)
+        pieces.append(f"{fence}diff\n{text}\n{fence}")
+    return "\n\n".join(pieces)
+
+
+def _entries(diff: SiteDiff, write: WriteEntry, with_tracebacks: bool) -> Iterator[tuple[str, str]]:
+    """Yield each entry, after the heading of the section that it opens, or ""."""
     for failure in diff.failures:
-        yield _failure_entry(failure, with_tracebacks and failure.side != "both")
-    for group in diff.groups:
-        yield _group_entry(group) if group.is_folded else _change_entry(group.changes[0])
-    yield from map(_change_entry, diff.accepted)
+        yield "", _failure_entry(failure, write, with_tracebacks and failure.side != "both")
+    sections = sections_of(groups_of(diff.changes))
+    # Once a function heads some entries, the others need headings to be told from those.
+    has_headings = any(map(is_function, sections))
+    for heading, groups in sections.items():
+        for position, group in enumerate(groups):
+            opens_a_section = has_headings and position == 0
+            yield heading if opens_a_section else "", _group_entry(group, write)
+    for position, change in enumerate(diff.accepted):
+        yield "Accepted" if has_headings and position == 0 else "", _change_entry(change, write)
 
 
-def _failure_entry(failure: Failure, with_tracebacks: bool) -> _Entry:
+def _failure_entry(failure: Failure, write: WriteEntry, with_tracebacks: bool) -> str:
     lines = []
     for problem in failure.problems:
         message, *details = str(problem).split("\n")
-        lines += [message, *(details[-_TRACEBACK_LINES:] if with_tracebacks else ())]
+        lines.append(message)
+        frame = own_frame(problem)
+        if frame:
+            lines += [*frame.split("\n"), error_line(problem)]
+        elif with_tracebacks:
+            lines += details[-_TRACEBACK_LINES:]
     facts = {"what changed": first_few(failure.explanations, _MOST_NAMED)}
-    return _Entry(failure.page, failure.wording, facts, [line[:300] for line in lines])
+    return write(failure.page, failure.wording, facts, [line[:300] for line in lines])
 
 
-def _change_entry(change: Change) -> _Entry:
+def _change_entry(change: Change, write: WriteEntry) -> str:
     place = change.place
     headings = " > ".join(filter(None, (place.title, place.section)))
     facts = {
         "where": ", ".join(filter(None, (headings, place.link))),
         "what changed": first_few(change.explanations, _MOST_NAMED),
     }
-    return _Entry(str(place), change.wording, facts, _code_and_diff(change))
+    largest = change.largest_move
+    if largest and len(largest.edits) > 1:
+        facts["largest move"] = moves.with_size(largest)
+    return write(str(place), change.wording, facts, _code_and_diff(change))
 
 
-def _group_entry(group: Group) -> _Entry:
+def _group_entry(group: Group, write: WriteEntry) -> str:
+    if not group.is_folded:
+        return _change_entry(group.first, write)
     cells = counted(len(group.changes), "cell")
     facts = {
-        "where": _listed([str(change.place) for change in group.changes], _MOST_FOLDED),
+        "where": _places(group),
         "what changed": first_few(group.explanations, _MOST_NAMED),
     }
     if not group.is_small:
         facts = {"change": group.wording, **facts}
-        return _Entry(cells, "the same change in each", facts, _code_and_diff(group.changes[0]))
+        return write(cells, "the same change in each", facts, _code_and_diff(group.first))
     lines = []
     for change in group.changes[:_MOST_NAMED]:
-        if change.replacements:
+        if change.largest_move:
+            lines.append(f"{change.place}: {moves.with_size(change.largest_move)}")
+        elif change.replacements:
             lines.append(f"{change.place}: {change.replacements_in_words}")
-    return _Entry(cells, group.wording, facts, lines)
+    if lines and len(group.changes) > _MOST_NAMED:
+        lines.append(f"... and {counted(len(group.changes) - _MOST_NAMED, 'more cell')}")
+    return write(cells, group.wording, facts, lines)
+
+
+def _places(group: Group) -> str:
+    """Name each cell of a small group, and only the pages of a large one."""
+    places = sorted((change.place.page, change.place.cell or 0) for change in group.changes)
+    if len(places) <= _MOST_NAMED:
+        return "; ".join(f"{page}, cell {cell}" for page, cell in places)
+    counts = collections.Counter(page for page, _ in places)
+    return _listed([f"{page} ({counted(n, 'cell')})" for page, n in counts.items()], _MOST_FOLDED)
 
 
 def _caveats(diff: SiteDiff) -> Iterator[tuple[str, str]]:

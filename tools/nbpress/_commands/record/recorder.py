@@ -297,7 +297,7 @@ def _warn_of_divergence(recordable: Recordable, scheduler: Scheduler) -> None:
     """The baseline stays as it is, so an edit that changes a result goes on showing."""
     found = _audits([recordable], scheduler)[recordable.name]
     for cell in found.diverged or ():
-        problem = problem_of(cell, recordable.plan, recordable.segment, recordable.project)
+        problem = problem_of(cell, found, recordable.plan, recordable.segment, recordable.project)
         console.warn(str(problem))
 
 

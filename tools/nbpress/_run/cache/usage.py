@@ -232,7 +232,10 @@ class Usage:
         probed = (p for p in self.seen.probed if p not in self.contents and not self.is_own_work(p))
         result.probed = self._names_in_project(probed)
         result.listed = self._names_in_project(self.listings)
-        result.libraries = {n: v for n, v in self.distributions.items() if v and v != BY_CONTENT}
+        # conda-forge's packages say that they come from a path, but their numbers name an upgrade.
+        installed = {name for name, version in self.distributions.items() if version}
+        installed -= self.libraries.editable_folders.keys()
+        result.libraries = {name: self.libraries.number(name) for name in sorted(installed)}
         result.installed_packages = sorted(self.installed_packages)
 
     def _names_in_project(self, paths: Iterable[str]) -> list[str]:

@@ -24,7 +24,7 @@ from nbpress._page.assemble import cell_anchor
 from nbpress._page.lines import LINES_PER_CELL, lines_above_cells
 from nbpress._page.links import Address, PageLink
 from nbpress._page.outputs import showable, unshown_types
-from nbpress._page.page import Page
+from nbpress._page.page import Note, Page
 from nbpress._page.resolve import Resolver
 from nbpress._page.tags import BadThumbnail, choose_thumbnail
 from nbpress._sphinx import autolink
@@ -206,13 +206,19 @@ class PageRenderer(SectionRenderer):
         if not self._cells_to_come.pop(cell.number, None):
             return
         for said in self.page.notes.get(cell.number, []):
-            self.current_node += note(said.text, said.is_warning, said.detail, said.pictures)
+            shown = note(said.text, said.is_warning, said.detail, said.pictures)
+            if said is self._first_warning(cell):  # A link to the cell must not skip it.
+                shown["ids"].append(cell_anchor(cell.number))
+            self.current_node += shown
         if not cell.source.strip() or cell.number in self.documents:
             return
         if cell.kind == "code":
             self._code_cell(cell)
         elif not tags.is_removed(cell):
             self.raw_cell(cell)
+
+    def _first_warning(self, cell: Cell) -> Note | None:
+        return next((n for n in self.page.notes.get(cell.number, []) if n.is_warning), None)
 
     def _code_cell(self, cell: Cell) -> None:
         if tags.is_thumbnail(cell) and not tags.shows_outputs(cell):
@@ -222,7 +228,8 @@ class PageRenderer(SectionRenderer):
         with self.current_node_context(made):
             if not tags.is_removed(cell):
                 self.code_cell(cell)
-        if box := made.next_node(nodes.container):
+        box = made.next_node(nodes.container)
+        if box and not self._first_warning(cell):
             box["ids"].append(cell_anchor(cell.number))
         if autolink.EXTENSION in self.extensions:
             self._tell_autolink(cell, made)
