@@ -30,7 +30,7 @@ CORE_TESTS = [
 TEST_LIBRARIES = "axe-playwright-python matplotlib pandas plotly pytest-cov tqdm uv"
 # Wine 8 cannot load what recent versions of Rust build.
 OLDER_LIBRARIES = {"rpds-py": "==0.18.0", "jsonschema": "<4.24"}
-PROGRAMS = {"nbpress": "nbpress", "sphinx-build": "sphinx"}
+PROGRAMS = {"pytest": "pytest", "nbpress": "nbpress", "sphinx-build": "sphinx"}
 
 
 class Wine:

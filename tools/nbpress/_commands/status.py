@@ -45,9 +45,9 @@ def run(options: argparse.Namespace) -> int:
         notebooks = [dataclasses.asdict(status) for status in statuses]
         print(json.dumps({"notebooks": notebooks, "notices": remarks}, indent=2))
     elif not statuses and not options.markdown:
-        print(
-            *(f"note: {remark}" for remark in remarks), f"no notebooks in {project.docs}", sep="\n"
-        )
+        for remark in remarks:
+            print(f"note: {remark}")
+        print(f"no notebooks in {project.docs}")
     else:
         shown = [status for status in statuses if status.needs_attention]
         folded = [status for status in statuses if not status.needs_attention]
@@ -161,9 +161,13 @@ def _summary(statuses: list[Status]) -> str:
     needy = sum(status.needs_attention for status in statuses)
     verb = "need" if needy > 1 else "needs"
     attention = f"{needy or 'none'} {verb} attention"
-    due = sum(any(job.in_build and not job.cached for job in status.jobs) for status in statuses)
-    running = f"the next build runs {due}" if due else "the next build runs none"
-    if idle := count_untested(status.untested for status in statuses):
+    due = 0
+    for status in statuses:
+        if any(job.in_build and not job.cached for job in status.jobs):
+            due += 1
+    running = f"the next build runs {due or 'none'}"
+    idle = count_untested(status.untested for status in statuses)
+    if idle:
         running += f"; nothing runs {idle}"
     return f"{counted(len(statuses), 'notebook')} ({kinds}): {attention}; {running}"
 

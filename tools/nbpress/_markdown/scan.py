@@ -66,11 +66,11 @@ class Block:
     locate: Callable[[int], int] = int
     """Maps an offset in that text to one in the cell."""
     level: int = 0
-    """Of a heading."""
+    """A heading's level, from 1."""
     braces: str = ""
     """The "{#id}" of a heading such as "Title {#id}"."""
     anchor: str = ""
-    """Of a heading that is in an `Outline`: Jupyter's spelling, numbered if the title repeats."""
+    """A heading's anchor as Jupyter spells it, numbered if it repeats. `Outline` sets it."""
     cell: int = 0
     """The number of its cell."""
     is_html: bool = False
@@ -113,11 +113,11 @@ class Document:
     source: str
     blocks: list[Block]
     definitions: dict[str, Definition]
-    """Those in scope, from this cell or another, by their label."""
+    """The link definitions in scope, from this cell or another, by their label."""
     tokens: list[Token]
     """markdown-it's block tokens. One that holds text has its `Block` in meta["block"]."""
     footnote_labels: frozenset[str]
-    """Of the whole notebook."""
+    """The footnotes that any cell of the notebook defines."""
 
     def inline_tokens(self) -> Iterator[Token]:
         for block in self.blocks:
@@ -155,10 +155,12 @@ def scan_cells(
                     raise ProjectError(Problem(name, cause, "move its images to files", number))
                 scanners[number] = _Scanner(cell.source, number, parser or jupyter_parser())
         # The nearest earlier definition wins, or else the first later one.
-        in_scope = {k: v for s in reversed(scanners.values()) for k, v in s.definitions.items()}
-        labels = frozenset(
-            label for s in scanners.values() for label in _FOOTNOTE_DEFINITION.findall(s.source)
-        )
+        in_scope: dict[str, Definition] = {}
+        footnotes: list[str] = []
+        for scanner in reversed(scanners.values()):
+            in_scope.update(scanner.definitions)
+            footnotes += _FOOTNOTE_DEFINITION.findall(scanner.source)
+        labels = frozenset(footnotes)
         if around:
             in_scope, labels = around.definitions | in_scope, around.footnote_labels | labels
         documents = {}
@@ -291,17 +293,27 @@ class _Scanner:
         block.text = MASKED_MATH.sub(
             lambda mask: self.source[locate(mask.start()) : locate(mask.end() - 1) + 1], content
         )
-        quotes = containers.count("blockquote")
         if not (block.is_html and _is_opaque(content)):
+            quotes = containers.count("blockquote")
             block.inline = finish(parse_inline(self.parser, content, env), block.text, quotes)
-        elif prose := _PROSE_AFTER_OPAQUE.search(content, content.rfind("\n") + 1):
-            cut, tokens = prose.start(1), parse_inline(self.parser, prose[1], env)
-            for moved in (token for token in tokens if "extent" in token.meta):
-                moved.meta["extent"] = tuple(offset + cut for offset in moved.meta["extent"])
-            markup = Token("jupyter_html", "", 0, content=block.text[:cut])
-            markup.meta["extent"] = (0, cut)
-            block.inline = [markup, *finish(tokens, block.text, quotes)]
+        else:
+            block.inline = self._prose_after_html(block, content, env)
         return block
+
+    def _prose_after_html(self, block: Block, content: str, env: Json) -> list[Token]:
+        """Return the tokens of a comment or script that has prose on its last line, or else []."""
+        prose = _PROSE_AFTER_OPAQUE.search(content, content.rfind("\n") + 1)
+        if not prose:
+            return []
+        cut = prose.start(1)
+        tokens = parse_inline(self.parser, prose[1], env)
+        for token in tokens:
+            if "extent" in token.meta:
+                start, end = token.meta["extent"]
+                token.meta["extent"] = (start + cut, end + cut)
+        markup = Token("jupyter_html", "", 0, content=block.text[:cut])
+        markup.meta["extent"] = (0, cut)
+        return [markup, *finish(tokens, block.text, block.containers.count("blockquote"))]
 
     def _locator(
         self, content: str, start: int, end: int, is_table_cell: bool

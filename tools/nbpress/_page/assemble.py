@@ -81,7 +81,7 @@ def _page(found: Survey, version: str | None, for_comparison: bool) -> Page:
     metadata.pop("widgets", None)
     models = _widget_models(found, plan)
     if models and any(removal.is_whole for removal in removals.values()):
-        models = widgets_shown(models, shown.values())
+        models = widgets_shown(models, shown.values())  # Not those of removed outputs.
     if models:
         metadata["widgets"] = widget_metadata(models)
 
@@ -149,7 +149,7 @@ def _scrubber(found: Survey, plan: Plan) -> Scrubber:
 
 
 def _cleaner(found: Survey, plan: Plan) -> Callable[[list[Json]], list[Json]]:
-    """Return what makes outputs fit to show. Only saved ones are not so already."""
+    """Return the function that tidies saved outputs. Those of runs and recordings are tidy."""
     if plan.policy.mode != "saved":
         return list
     scrubber = _scrubber(found, plan)
@@ -163,7 +163,8 @@ def _cells(
     steps = {step.number: step for step in plan.steps}
     counts = itertools.count(1)
     for cell in plan.notebook.cells:
-        if cell.kind == "code" and (step := steps.get(cell.number)):
+        step = steps.get(cell.number)
+        if step and cell.kind == "code":
             code, count = step.code, cell.execution_count
             if version and step.skip:
                 code = pin(code, pinned, version)
@@ -180,7 +181,8 @@ def _add_audits(outputs: PageOutputs, found: Survey, for_comparison: bool) -> No
     cells = {cell.number: cell for cell in outputs.code_cells}
     for freshness, audit in found.recordings:
         for step in freshness.segment.recorded:
-            if cell := cells.get(step.number):
+            cell = cells.get(step.number)
+            if cell:
                 cell.recorded = freshness.recording.date if freshness.recording else ""
                 cell.unusable = freshness.state if freshness.problem else ""
                 cell.is_in_doubt = bool(audit.changed_files) and step.number in audit.unguarded

@@ -20,10 +20,11 @@ _BLOCKS = MarkdownIt("commonmark").use(colon_fence_plugin).disable("inline")
 
 
 def with_callouts(notebook: Json) -> Json:
-    cells = [
-        cell | {"source": as_quotes(cell["source"])} if cell["cell_type"] == "markdown" else cell
-        for cell in notebook["cells"]
-    ]
+    cells = []
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "markdown":
+            cell = cell | {"source": as_quotes(cell["source"])}
+        cells.append(cell)
     return notebook | {"cells": cells}
 
 
@@ -32,15 +33,18 @@ def as_quotes(source: str) -> str:
         return source
     lines = source.split("\n")
     for token in reversed(_BLOCKS.parse(source)):
-        is_fence = token.type in ("fence", "colon_fence")
-        if is_fence and token.map and (opening := _OPENING.fullmatch(token.info.strip())):
-            first, last = token.map
-            lead = lines[first].partition(token.markup)[0]
-            indent = re.sub(r"[^>\s]", " ", lead)  # A list's bullet stands on the first line only.
-            title, *body = _quoted(token, opening[1], opening[2].strip())
-            # Without a blank line, a paragraph that follows would join the quote.
-            gap = [indent.rstrip()] if "".join(lines[last : last + 1]).strip(" >") else []
-            lines[first:last] = [lead + title, *(indent + line for line in body), *gap]
+        opening = _OPENING.fullmatch(token.info.strip())
+        if token.type not in ("fence", "colon_fence") or not token.map or not opening:
+            continue
+        first, last = token.map
+        lead = lines[first].partition(token.markup)[0]
+        indent = re.sub(r"[^>\s]", " ", lead)  # A list's bullet stands on the first line only.
+        title, *body = _quoted(token, opening[1], opening[2].strip())
+        quote = [lead + title, *(indent + line for line in body)]
+        # Without a blank line, a paragraph that follows would join the quote.
+        if last < len(lines) and lines[last].strip(" >"):
+            quote.append(indent.rstrip())
+        lines[first:last] = quote
     return "\n".join(lines)
 
 

@@ -66,7 +66,7 @@ class PageLink(_Destination):
     docname: str
     anchor: str = ""
     fragment: str = ""
-    """As it was typed, if only Sphinx can find its anchor."""
+    """The link's `#fragment` as typed. Set in place of `anchor` if only Sphinx can find that."""
     query: str = ""
 
 
@@ -96,7 +96,7 @@ class LabelLink(_Destination):
 
     label: str
     doubt: Broken | None = None
-    """What is wrong with the link if it is no label. Set if no such label is in sight."""
+    """Set if no source file defines the label. It is the fault, should Sphinx find none either."""
 
 
 Link = Address | PageLink | FileLink | LabelLink
@@ -109,9 +109,9 @@ class Linker:
         self._has_label_links = project.settings.renderer == "myst-nb"
         """Whether `[text](name)` may name whatever Sphinx knows, such as a function."""
         self.consulted: set[Path] = set()
-        """The files whose content decided a link, since the caller last emptied this."""
+        """The files whose content decided a link. The caller empties this set for each page."""
         self.found: set[Path] = set()
-        """The same for files that only had to exist."""
+        """The files that a link only needed to exist."""
         self._outlines: dict[str, tuple[Outline, bool] | None] = {}
         """By notebook: its outline, and whether it has reST cells. None if it is unreadable."""
 
@@ -171,11 +171,10 @@ class Linker:
             return replace(link, file=file if file.exists() else source.path)
         if not self.may_publish(file):
             return _outside(path, file)
-        candidates = (
-            [file / f"index{suffix}" for suffix in PAGE_SUFFIXES] if file.is_dir() else [file]
-        )
-        if docname := next(filter(None, map(self._docname, candidates)), None):
-            self.consulted.update([file] if fragment else [])
+        docname = self._index_of(file) if file.is_dir() else self._docname(file)
+        if docname:
+            if fragment:
+                self.consulted.add(file)
             return PageLink(docname, fragment=fragment, file=file)
         address = self.repository.url(file) if self.repository.holds(file) else ""
         if address and (file.is_dir() or not self.project.site_path(file)):
@@ -188,7 +187,8 @@ class Linker:
     def _link_without_source(self, target: str, origin: Path) -> PageLink | FileLink | Broken:
         """The target names no file, but it may name something that Sphinx puts in the site."""
         path, fragment = split_target(target)
-        if (name := posixpath.basename(path).removesuffix(".html")) in _GENERATED_PAGES:
+        name = posixpath.basename(path).removesuffix(".html")
+        if name in _GENERATED_PAGES:
             without_fragment = target.partition("#")[0]
             _, question_mark, query = without_fragment.partition("?")
             return PageLink(name, query=question_mark + query)
@@ -258,9 +258,13 @@ class Linker:
 
     @functools.cached_property
     def _labels(self) -> set[str]:
-        pages = (path for path in self.project.files if path.suffix in (*PAGE_SUFFIXES, ".py"))
-        texts = (path.read_text("utf-8", "replace") for path in pages if path.is_file())
-        return {name.lower() for text in texts for form in _LABELS for name in form.findall(text)}
+        labels: set[str] = set()
+        for path in self.project.files:
+            if path.suffix in (*PAGE_SUFFIXES, ".py") and path.is_file():
+                text = path.read_text("utf-8", "replace")
+                for pattern in _LABELS:
+                    labels.update(name.lower() for name in pattern.findall(text))
+        return labels
 
     def find(self, path: str, origin: Path) -> Path | None:
         """Look where Jupyter would, then where the site's own layout suggests."""
@@ -273,15 +277,19 @@ class Linker:
             own = source.docname if source else project.site_path(origin)
             if own:
                 places.append(project.real_path(posixpath.join(posixpath.dirname(own), path)))
-            if (real := self._without_symlinks(origin)) != origin:
+            real = self._without_symlinks(origin)
+            if real != origin:
                 beside = absolute(real.parent / path)
                 places.append(self._linked_notebooks.get(beside, beside))
         for place in places:
             found = place if place in project.source_by_path else locate(place.name, place.parent)
             if found and not has_wrong_case(found, origin.parent):
                 return found
-        pages = (self._page_named_like(place) for place in places if place.suffix in PAGE_SUFFIXES)
-        return next((p for p in pages if p and not has_wrong_case(p, origin.parent)), None)
+        for place in places:
+            page = self._page_named_like(place) if place.suffix in PAGE_SUFFIXES else None
+            if page and not has_wrong_case(page, origin.parent):
+                return page
+        return None
 
     def _without_symlinks(self, file: Path) -> Path:
         """Follow the symlinks inside the project, but none that leads to the project itself."""
@@ -300,13 +308,19 @@ class Linker:
         twins = [place.with_suffix(suffix) for suffix in PAGE_SUFFIXES]
         return next((file for file in (*notebooks, *twins) if self._docname(file)), None)
 
+    def _index_of(self, folder: Path) -> str | None:
+        """Return the docname of a folder's index page, if it has one."""
+        for suffix in PAGE_SUFFIXES:
+            docname = self._docname(folder / f"index{suffix}")
+            if docname:
+                return docname
+        return None
+
     def _docname(self, file: Path) -> str | None:
         if source := self.project.source_by_path.get(file):
             return source.docname
-        if (
-            not (published := self.project.site_path(file))
-            or locate(file.name, file.parent) != file
-        ):
+        published = self.project.site_path(file)
+        if not published or locate(file.name, file.parent) != file:
             return None
         docname = published.removesuffix(file.suffix)
         if self._docnames is None:

@@ -155,18 +155,24 @@ def _has_title(notebook: Notebook) -> bool:
 
 
 def _unpinned(project: Project, plans: list[Plan]) -> Iterator[Problem]:
-    installing = [plan for plan in plans if any("install" in step.code for step in plan.steps)]
-    if not installing or not (version := release(project)):
+    installing = [plan for plan in plans if "install" in plan.notebook.code]
+    if not installing:
+        return
+    version = release(project)
+    if not version:
         return
     for name in own_distributions(project):
+        yield from _about(
+            [plan for plan in installing if _installs_any_version(plan, name, version, project)],
+            f"the docs of {version} install whichever {name} is the latest",
+            f'set pin = ["{name}"], and mark that cell `# nbpress: skip`',
+        )
 
-        def is_loose(plan: Plan, name: str = name) -> bool:
-            shown = (
-                pin(step.code, project.settings.pin, version) if step.skip else step.code
-                for step in plan.steps
-            )
-            return any(pin(code, (name,), version) != code for code in shown)
 
-        cause = f"the docs of {version} install whichever {name} is the latest"
-        cure = f'set pin = ["{name}"], and mark that cell `# nbpress: skip`'
-        yield from _about(filter(is_loose, installing), cause, cure)
+def _installs_any_version(plan: Plan, name: str, version: str, project: Project) -> bool:
+    """Return True if the page shows a line that installs `name` without naming a version."""
+    for step in plan.steps:
+        shown = pin(step.code, project.settings.pin, version) if step.skip else step.code
+        if pin(shown, (name,), version) != shown:
+            return True
+    return False

@@ -39,7 +39,7 @@ class Converted:
     into: str
     convert: Callable[[Any], str]
     replaces: bool = True
-    """Whether it wins over the output's own value of that type."""
+    """Whether the converted value is used even if the output has one of the type `into`."""
 
 
 def _drawn_by(library: str) -> Converted:
@@ -106,7 +106,7 @@ def shown_as(mime: str) -> Shown | None:
 
 
 def needs_browser(mime: str, value: Any) -> bool:
-    """Tell an output that would be blank or dead in an EPUB."""
+    """Return True if the output would be blank or dead in an EPUB."""
     kind = shown_as(mime)
     form = kind.form if kind else ""
     return form in ("script", "widget") or (form == "html" and bool(_NEEDS_BROWSER.search(value)))
@@ -117,15 +117,17 @@ def not_shown(cell: int) -> str:
 
 
 def _for_print(data: Json, cell: Cell) -> Json:
-    """Return what a PDF shows of an output that offers it no more than a repr."""
+    """Return text or a picture for a PDF, made from an output that has only HTML and a repr."""
     source = data.get("text/html", "")
     if len(source) <= 10 * LONG_TEXT and WIDGET_VIEW not in data:
         seen = markup.read(_STYLES_AND_SCRIPTS.sub("", source))
         words = seen.text.replace("picture", "") if seen.pictures else seen.text
         if seen.is_table:
             return {"text/plain": _in_columns(seen.text)}
-        if seen.pictures and not words.strip() and (png := as_png(seen.pictures[0].encoded)):
-            return {"image/png": png}
+        if seen.pictures and not words.strip():
+            png = as_png(seen.pictures[0].encoded)
+            if png:
+                return {"image/png": png}
         if seen.text.strip() and not _NEEDS_BROWSER.search(source):
             return {"text/plain": re.sub(" +", " ", seen.text)}
     return {"text/plain": not_shown(cell.number)}
@@ -264,5 +266,5 @@ def _replace_repr(data: Json, cell: Cell) -> None:
 
 
 def _is_prose(latex: str) -> bool:
-    """Tell "Sum $a$ and $b$", which Jupyter shows as a sentence, from one formula."""
+    """Return True for "Sum $a$ and $b$", which Jupyter shows as a sentence and not a formula."""
     return "$" in latex.strip().strip("$") and "\\begin" not in latex and "\\text" not in latex

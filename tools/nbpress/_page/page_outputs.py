@@ -65,7 +65,7 @@ class PageCell:
     rehearsals: list[Run] = field(default_factory=list)
     """What the code gives on a CPU now. A published page tells that only of a diverged cell."""
     shrinking: str = ""
-    """Of those rehearsals. Only rehearsals that are shrunk alike can be compared."""
+    """The `Segment.shrinking` of `rehearsals`. Two can be compared only if this is equal."""
     has_diverged: bool = False
     is_in_doubt: bool = False
     """No rehearsal can judge it, and code or data that it used has changed since its recording."""
@@ -89,7 +89,7 @@ class PageCell:
 
     @functools.cached_property
     def source(self) -> str:
-        """Its code. That of a Markdown cell is its expressions."""
+        """The cell's code, or the `{eval}` expressions of a Markdown cell."""
         expressions = [str(value["metadata"][EXPRESSION_KEY]) for value in self.evaluated]
         return "\n".join(dict.fromkeys(expressions)) or self.raw.source
 

@@ -210,7 +210,7 @@ def what_tests_do(plan: Plan, found: Survey) -> str:
 
 
 def _of_runs(found: Survey, scope: str) -> str:
-    """The same words hold for a run that the cache kept, so a rebuild leaves the page as it is."""
+    """Say when and where the code ran. A cached run gets the same words, so no page is rebuilt."""
     results = [result for _, result in found.runs]
     versions = {name: version for result in results for name, version in result.versions.items()}
     date = min(result.date for result in results)[:10]
@@ -325,12 +325,15 @@ def _of_divergence(differences: list[Difference], causes: list[str], made: str, 
 
 def _of_changes(audit: Audit) -> str:
     changes = ", and ".join(changes_in_words(audit))
-    return changes and f"Recorded outputs may be out of date: since the recording, {changes}."
+    if not changes:
+        return ""
+    return f"Recorded outputs may be out of date: since the recording, {changes}."
 
 
 def _with_versions(versions: dict[str, str]) -> str:
-    ordered = sorted(versions.items(), key=lambda item: (item[0] != "python", item[0]))
-    named = [f"{'Python' if name == 'python' else name} {version}" for name, version in ordered]
+    named = [f"{name} {versions[name]}" for name in sorted(versions) if name != "python"]
+    if "python" in versions:
+        named.insert(0, f"Python {versions['python']}")
     return f", with {', '.join(named)}" if named else ""
 
 

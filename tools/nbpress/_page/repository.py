@@ -13,7 +13,7 @@ import os
 import re
 import subprocess
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -29,7 +29,7 @@ _INSTALL = re.compile(r"^(\s*[%!]?\s*(?:\S+ -m |uv )?pip3? install\b)([^#;&|\n]*
 
 @dataclass(frozen=True)
 class Repository:
-    """Its methods answer for a file in a submodule with that submodule's address and commit."""
+    """A git repository at one ref. A file in a submodule gets the submodule's address."""
 
     address: git.RepositoryAddress | None
     ref: str
@@ -134,33 +134,48 @@ def _ref(project: Project) -> tuple[str, bool]:
 
 def last_commit_dates(folder: Path, files: Iterable[Path]) -> dict[Path, str]:
     """Return ISO dates. A file whose last commit lies beyond a shallow clone's edge gets none."""
-    if not (top := git.top_level(folder)):
+    top = git.top_level(folder)
+    if not top:
         return {}
     tracked = git.tracked_files(top) or set()
     wanted = {relative(file.resolve(), top): file for file in files if file.resolve() in tracked}
     if not wanted:
         return {}
     folders = sorted({name.partition("/")[0] for name in wanted})
+    dates = {}
+    with contextlib.closing(_changes(top, folders)) as changes:
+        for name, date in changes:
+            file = wanted.pop(name, None)
+            if file and date:
+                dates[file] = date
+            if not wanted:  # The rest of a long history need not be read.
+                break
+    return dates
+
+
+def _changes(top: Path, folders: list[str]) -> Generator[tuple[str, str], None, None]:
+    """Yield the file and the date of each change, newest first. An unknown date is empty."""
     is_shallow = git.ask(top, "rev-parse", "--is-shallow-repository") == "true"
     command = ["git", "--literal-pathspecs", "log", "-z", "--name-only", "--no-renames"]
     command += ["--no-show-signature", "--format=%x01%cs %P", "--", *folders]
-    dates, date, rest = {}, "", b""
-    # Streamed, since a long history need only be read until every file has turned up.
+    date, unfinished = "", b""
     with subprocess.Popen(
         command, cwd=top, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as log:
         assert log.stdout
-        while wanted and (chunk := os.read(log.stdout.fileno(), 65536)):
-            *entries, rest = (rest + chunk).split(b"\0")
-            for entry in (os.fsdecode(entry).lstrip("\n") for entry in entries):
-                if entry.startswith("\x01"):
-                    date, _, parents = entry[1:].partition(" ")
-                    # A shallow clone's oldest commit seems to add every file.
-                    date = "" if is_shallow and not parents.strip() else date
-                elif (file := wanted.pop(entry, None)) and date:
-                    dates[file] = date
-        log.kill()
-    return dates
+        try:
+            while chunk := os.read(log.stdout.fileno(), 65536):
+                *entries, unfinished = (unfinished + chunk).split(b"\0")
+                for entry in entries:
+                    text = os.fsdecode(entry).lstrip("\n")
+                    if not text.startswith("\x01"):
+                        yield text, date
+                        continue
+                    date, _, parents = text[1:].partition(" ")
+                    if is_shallow and not parents.strip():
+                        date = ""  # A shallow clone's oldest commit seems to add every file.
+        finally:
+            log.kill()
 
 
 def pin(code: str, names: tuple[str, ...], version: str) -> str:

@@ -38,7 +38,7 @@ class IndexEntry:
     is_complete: bool
     """All of its code was run, or is guarded by a recording that nothing puts in doubt."""
     run: Inputs
-    """Of its runs and rehearsals."""
+    """What the page's runs and rehearsals used."""
     recorded: Inputs
 
 

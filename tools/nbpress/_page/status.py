@@ -93,14 +93,15 @@ def status_of(found: Survey, project: Project) -> Status:
             break
     if policy.mode == "run" and found.freshness:
         why += f"; marker at cell {found.freshness[0].segment.recorded[0].number}"
-    compared = [audit for _, audit in found.rehearsed if audit.is_compared]
     verdict = verdict_of(found)
     # A recording that cannot be used is a problem, even if the build tolerates that.
     problems = verdict.build_errors
     for freshness in found.freshness:
-        problems += [p for p in (freshness.problem, freshness.caveat) if p and p not in problems]
+        for problem in (freshness.problem, freshness.caveat):
+            if problem and problem not in problems:
+                problems.append(problem)
     notices = [problem for problem in verdict.build_notices if problem not in problems]
-    return Status(
+    status = Status(
         path=source.name,
         page=source.docname,
         mode=policy.mode,
@@ -111,14 +112,18 @@ def status_of(found: Survey, project: Project) -> Status:
         problems=[str(problem) for problem in problems],
         notices=[str(problem) for problem in (*notices, *found.secrets)],
         untested=verdict.why_untested,
-        diverged=[c.number for a in compared for c in a.diverged or ()] if compared else None,
-        excused=sum(audit.excused for audit in compared),
-        not_compared=[n for _, audit in found.rehearsed for n in sorted(audit.not_compared)],
-        partly_compared=[n for _, audit in found.rehearsed for n in audit.partly_compared],
         cpu=next((result.cpu for result in results if result.cpu), None),
         date=min((result.date[:10] for result in results), default=None),
         seconds=round(sum(result.seconds for result in results), 1) if results else None,
     )
+    for _, audit in found.rehearsed:
+        status.not_compared += sorted(audit.not_compared)
+        status.partly_compared += audit.partly_compared
+        if audit.is_compared:
+            numbers = [cell.number for cell in audit.diverged or ()]
+            status.diverged = (status.diverged or []) + numbers
+            status.excused += audit.excused
+    return status
 
 
 def _pair_state(found: Survey) -> str:

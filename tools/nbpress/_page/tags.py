@@ -36,7 +36,7 @@ def display_tags(cell: Cell) -> set[str]:
 
 
 def is_collapsed(cell: Cell, part: str = "source_hidden") -> bool:
-    """Tell what the author folded in JupyterLab."""
+    """Return True if the author folded this part of the cell in JupyterLab."""
     state = cell.metadata.get("jupyter")
     return isinstance(state, dict) and state.get(part) is True
 

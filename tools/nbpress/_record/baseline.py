@@ -44,14 +44,19 @@ class Baselines:
     def paths_seen(self, recordable: Recordable) -> set[str]:
         """Return what the rehearsals found by asking whether it exists, or by listing a folder."""
         root, results = recordable.project.root, self._of(recordable)
-        probed = {name for result in results for name in result.probed}
-        names = {name for name in probed if kind(str(root / name)) != "absent"}
-        for folder in {folder for result in results for folder in result.listed}:
-            names.update(Path(folder, n).as_posix() for n in listing(str(root / folder)) or ())
-        names.difference_update(*(result.made for result in results))
-        return {
-            n for n in names if not Path(n).name.startswith(".") and Path(n).name not in BY_PRODUCTS
-        }
+        probed: set[str] = set()
+        listed: set[str] = set()
+        made: set[str] = set()
+        for result in results:
+            probed.update(result.probed)
+            listed.update(result.listed)
+            made.update(result.made)
+
+        paths = {name for name in probed if kind(str(root / name)) != "absent"}
+        for folder in listed:
+            for name in listing(str(root / folder)) or ():
+                paths.add(Path(folder, name).as_posix())
+        return {path for path in paths - made if not _is_clutter(Path(path).name)}
 
     def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
         if not recordable.segment.rehearsal or self.failure(recordable):
@@ -63,8 +68,11 @@ class Baselines:
         ):
             if step.is_recorded and step in runs:
                 recorded = with_widgets(cell.outputs or [], recording.widgets)
-                first, second = [recorded, *(run.outputs for run in runs[step])][-2:]
-                second = first if repeats_exactly(first, second) else second
+                rehearsed = [run.outputs for run in runs[step]]
+                # A new stand-in is rehearsed only once, since it counts as the first rehearsal.
+                first, second = [recorded, *rehearsed][-2:]
+                if repeats_exactly(first, second):
+                    second = first
                 made[id(cell)] = Baseline(first, second)
         cells = (dataclasses.replace(c, baseline=made.get(id(c))) for c in recording.cells)
         rehearsal = self._of(recordable)[0]
@@ -87,6 +95,10 @@ class Baselines:
         return [
             self._results[job.key] for job in self._jobs(recordable) if job.key in self._results
         ]
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in BY_PRODUCTS
 
 
 def _is_own_baseline(recordable: Recordable, recording: Recording) -> bool:

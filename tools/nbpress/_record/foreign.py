@@ -81,7 +81,8 @@ def _without_colab(output: Json) -> Json:
     """Remove Colab's buttons and scripts, which work only there and get new ids in every run."""
     data = {k: v for k, v in output["data"].items() if not k.startswith(_COLAB_TYPES)}
     html = data.get("text/html")
-    if isinstance(html, str) and (table := _COLAB_TABLE.search(html)):
+    table = _COLAB_TABLE.search(html) if isinstance(html, str) else None
+    if table:
         data["text/html"] = table[1]
     metadata = {key: value for key, value in output["metadata"].items() if key != "colab"}
     return output | {"data": data, "metadata": metadata}

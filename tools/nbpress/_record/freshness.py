@@ -81,18 +81,20 @@ def first_difference(sources: Sequence[str], steps: Sequence[Step], language: st
 def code_diff(sources: Sequence[str], steps: Sequence[Step], language: str, origin: str) -> str:
     """Show the cells that differ in meaning, and no others."""
     old, new = list(sources), [step.code for step in steps]
-    changes = [
-        diff("\n\n".join(old[a:b]), "\n\n".join(new[c:d]), origin, "now")
-        for tag, a, b, c, d in _align(old, new, language)
-        if tag != "equal"
-    ]
+    changes = []
+    for tag, old_start, old_end, new_start, new_end in _align(old, new, language):
+        if tag != "equal":
+            before = "\n\n".join(old[old_start:old_end])
+            after = "\n\n".join(new[new_start:new_end])
+            changes.append(diff(before, after, origin, "now"))
     return "\n".join(changes)
 
 
 def _align(
     old: Sequence[str], new: Sequence[str], language: str
 ) -> list[tuple[str, int, int, int, int]]:
-    before, after = ([meaning(code, language) for code in side] for side in (old, new))
+    before = [meaning(code, language) for code in old]
+    after = [meaning(code, language) for code in new]
     return list(difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes())
 
 
@@ -104,12 +106,11 @@ def outputs_by_cell(freshness: Freshness, language: str) -> dict[int, list[Json]
     pairs = paired_cells(freshness.recording, freshness.segment, freshness.is_edited)
     if freshness.state != "current":
         blocks = _align([cell.source for cell in cells], [step.code for step in steps], language)
-        pairs = [
-            pair
-            for _, a, b, c, d in blocks
-            if b - a == d - c
-            for pair in zip(cells[a:b], steps[c:d], strict=True)
-        ]
+        pairs = []
+        for _, old_start, old_end, new_start, new_end in blocks:
+            old, new = cells[old_start:old_end], steps[new_start:new_end]
+            if len(old) == len(new):  # Otherwise cells came or went, and none can be matched.
+                pairs += zip(old, new, strict=True)
     return {step.number: cell.outputs or [] for cell, step in pairs if step.is_recorded}
 
 
@@ -174,7 +175,8 @@ class _Examination:
         watched = watched_files(self._project, self._plan.policy.watch)
         change = self._change([cell.source for cell in recording.cells], recording.watch, watched)
         is_edited = False
-        if change and (kept := recording.kept_for):
+        kept = recording.kept_for
+        if change and kept:
             change, is_edited = self._change(kept.sources, kept.watch, watched), True
         fault_found = change or self._misfit(recording, is_edited) or self._drift(recording)
         if fault_found:
@@ -200,7 +202,8 @@ class _Examination:
         self, sources: Sequence[str], then: dict[str, str], now: dict[str, str]
     ) -> Problem | None:
         steps, language = self._segment.replay, self._plan.notebook.language
-        if (index := first_difference(sources, steps, language)) is not None:
+        index = first_difference(sources, steps, language)
+        if index is not None:
             step = steps[min(index, len(steps) - 1)]
             detail = code_diff(sources, steps, language, "recorded")
             return self._stale("the code changed", step, detail)
@@ -246,10 +249,12 @@ class _Examination:
         ]
 
     def _caveat(self, recording: Recording) -> Problem | None:
-        if not is_in_hook_environment() or not (names := self._matched_libraries(recording)):
+        names = self._matched_libraries(recording)
+        if not names or not is_in_hook_environment():
             return None
         folders = library_path(self._project.root) or ()
-        if not (unknown := [name for name in names if not installed_version(name, folders)]):
+        unknown = [name for name in names if not installed_version(name, folders)]
+        if not unknown:
             return None
         cause = (
             f"cannot tell whether {self._name} was made with the project's {', '.join(unknown)}, "

@@ -112,12 +112,13 @@ class Intake:
         self._reader = MarkerReader(recordable.project.settings.hardware)
         # An export's install cells have no `skip` marker, so they are known by their code.
         skipped = {self._key(step.code) for step in recordable.plan.steps if step.skip}
-        self._ignored = skipped - {self._key(step.code) for step in self._steps} | {""}
-        self._cells = [
-            dataclasses.replace(cell, source=code)
-            for cell in notebook.cells
-            if cell.kind == "code" and (code := self._code(cell.source, cell.tags))
-        ]
+        wanted = {self._key(step.code) for step in self._steps}
+        self._ignored = (skipped - wanted) | {""}
+        self._cells = []
+        for cell in notebook.cells:
+            code = self._code(cell.source, cell.tags) if cell.kind == "code" else ""
+            if code:
+                self._cells.append(dataclasses.replace(cell, source=code))
 
     def take(self, trust: bool) -> Recording:
         report = self._report
@@ -147,32 +148,12 @@ class Intake:
         self._check_counts(cells)
         if report["is_rerun"]:
             self._refuse("was run twice in one session, so its cells ran out of order", _AGAIN)
-        ran = [
-            entry | {"source": code}
-            for entry in report["cells"]
-            if (code := self._code(entry["source"]))
-        ]
-        sources = [entry["source"] for entry in ran]
-        if (index := first_difference(sources, self._steps, self._language)) is not None:
-            keys = {self._key(source) for source in sources}
-            wanted = {self._key(step.code) for step in self._steps}
-            if keys == wanted:
-                what = "ran its cells out of order"
-            elif keys < wanted:
-                what = "has cells that were not run"
-            else:
-                what = "ran code that differs from the source"
-            detail = code_diff(sources, self._steps, self._language, "ran")
-            self._refuse(what, _AGAIN, index, detail)
+        ran = [entry for entry in report["cells"] if self._code(entry["source"])]
+        self._check_what_ran([self._code(entry["source"]) for entry in ran])
         if report["watch"] != ticket(self._recordable)["watch"]:
             self._refuse("was exported before a watched file changed", "export it again")
         outputs = [
-            [
-                self._masker.mask(entry["error"])
-                if entry["error"] and _is_caught(output)
-                else output
-                for output in cell.outputs
-            ]
+            self._with_error(cell.outputs, entry["error"])
             for cell, entry in zip(cells, ran, strict=True)
         ]
         return dataclasses.replace(
@@ -183,6 +164,31 @@ class Intake:
             versions=report["versions"],
             seconds=round(sum(entry["seconds"] for entry in ran), 1),
         )
+
+    def _check_what_ran(self, sources: list[str]) -> None:
+        """Refuse the notebook unless its kernel ran just the segment's cells, in their order."""
+        index = first_difference(sources, self._steps, self._language)
+        if index is None:
+            return
+        keys = {self._key(source) for source in sources}
+        wanted = {self._key(step.code) for step in self._steps}
+        if keys == wanted:
+            what = "ran its cells out of order"
+        elif keys < wanted:
+            what = "has cells that were not run"
+        else:
+            what = "ran code that differs from the source"
+        detail = code_diff(sources, self._steps, self._language, "ran")
+        self._refuse(what, _AGAIN, index, detail)
+
+    def _with_error(self, outputs: list[Json], error: Json | None) -> list[Json]:
+        """Put the cell's error in the place where the export caught it."""
+        restored = []
+        for output in outputs:
+            if error and _is_caught(output):
+                output = self._masker.mask(error)
+            restored.append(output)
+        return restored
 
     def _check_has_outputs(self) -> None:
         """An export's last cell always prints, so one that ran has an output."""
@@ -243,13 +249,15 @@ class Intake:
         size, cells = len(self._steps), self._cells
         sources = [cell.source for cell in cells]
         if not exactly:
-            starts = range(max(1, len(cells) - size + 1))
-            faults = [
-                first_difference(sources[n : n + size], self._steps, self._language) for n in starts
-            ]
-            best = max(starts, key=lambda n: size + 1 if (at := faults[n]) is None else at)
+
+            def cells_that_agree(start: int) -> int:
+                index = first_difference(sources[start : start + size], self._steps, self._language)
+                return size if index is None else index
+
+            best = max(range(max(1, len(cells) - size + 1)), key=cells_that_agree)
             cells, sources = cells[best : best + size], sources[best : best + size]
-        if (index := first_difference(sources, self._steps, self._language)) is not None:
+        index = first_difference(sources, self._steps, self._language)
+        if index is not None:
             detail = code_diff(sources, self._steps, self._language, self._notebook.name)
             cure = "export and run it again"
             self._refuse("holds code that differs from the source", cure, index, detail)

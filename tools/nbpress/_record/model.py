@@ -94,7 +94,7 @@ class Recording:
     A module that is not listed counts as a whole.
     """
     baseline_reached: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The same for the baseline. It only names functions: a CPU may reach other code than a TPU."""
+    """What the baseline reached. It serves only to name functions, as a TPU may reach others."""
 
     @property
     def hardware_text(self) -> str:

@@ -185,12 +185,14 @@ def _from_json(document: Json, folder: Path) -> Recording:
     fields["baseline_reached"] = reached.get("baseline", {})
     if document["evidence"] in ("measured", "stand-in"):
         fields["machine"] = decode(dict[str, Any], document["hardware"])
-    if (kept := document.get("kept_for")) is not None:
+    kept = document.get("kept_for")
+    if kept is not None:
         sources = [joined(source) for source in kept["sources"]]
         fields["kept_for"] = kept | {"date": _day(kept["date"]), "sources": sources}
     if document.get("accepted"):
         fields["accepted"] = _day(document["accepted"])
-    if (widgets := document.get("widgets")) is not None:
+    widgets = document.get("widgets")
+    if widgets is not None:
         fields["widgets"] = widgets | {"state": decode(dict[str, Any], widgets["state"])}
     cells = [_cell(entry, folder) for entry in decode(list[Json], document["cells"])]
     return dataclasses.replace(decode(Recording, fields), cells=tuple(cells))
@@ -221,7 +223,8 @@ def _outputs(written: Any, folder: Path) -> list[Json]:
 
 
 def _read_image(mime: str, name: str, folder: Path) -> str:
-    if not (image := _IMAGE_NAME.fullmatch(name)) or not is_inside(folder / name, folder):
+    image = _IMAGE_NAME.fullmatch(name)
+    if not image or not is_inside(folder / name, folder):
         raise ValueError(f"{name!r:.80} is not an image of this recording")
     try:
         content = (folder / name).read_bytes()
@@ -247,7 +250,9 @@ def how_to_move(wanted: Path, fits: Callable[[Recording], bool], project: Projec
         for path in project.files
         if path.name == wanted.name and path.parent.parent.name == "recordings"
     ]
-    owned = {recordings_folder(source) for source in project.all_sources if candidates}
+    if not candidates:
+        return None
+    owned = {recordings_folder(source) for source in project.all_sources}
     for folder in (folder for folder in candidates if folder not in owned):
         with contextlib.suppress(ProjectError):
             if fits(load(folder / wanted.name, wanted.name)):

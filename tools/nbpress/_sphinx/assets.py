@@ -61,7 +61,7 @@ def _add_reader_aids(build: Build, app: Sphinx, docname: str, *_: object) -> Non
 
 
 def _add_to_page(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any) -> None:
-    """Other pages get nothing, unless they show something of ours, such as the status table."""
+    """Add our styles and scripts to a notebook's page, or to one that shows the status table."""
     body, record = context.get("body", ""), records(app.env).get(docname)
     if not serves_files(app) or not ((record and record.is_notebook) or _OUR_CLASS.search(body)):
         return
@@ -85,11 +85,9 @@ def _keep_one_mathjax(app: Sphinx, docname: str, _: str, context: dict[str, Any]
 
 def _shown_on(app: Sphinx, docname: str) -> list[PageRecord]:
     known = records(app.env)
-    return (
-        list(known.values())
-        if app.builder.name == "singlehtml"
-        else [known.get(docname, PageRecord())]
-    )
+    if app.builder.name == "singlehtml":
+        return list(known.values())
+    return [known.get(docname, PageRecord())]
 
 
 def _add_plotly(app: Sphinx) -> None:

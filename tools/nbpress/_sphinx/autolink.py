@@ -34,7 +34,7 @@ def preface(cells: list[str]) -> str:
 
 
 def _name_after_page(app: Sphinx, doctree: nodes.document) -> None:
-    """It takes a page's name from the file's path, which is wrong for a mounted notebook."""
+    """Correct the page's name, which sphinx-codeautolink takes from a mounted file's path."""
     record = records(app.env).get(app.env.docname)
     if EXTENSION in app.extensions and record and record.is_notebook:
         doctree["nbpress_source"] = doctree["source"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import html
+import itertools
 import posixpath
 import shutil
 from collections.abc import Iterator
@@ -50,8 +51,10 @@ class Pages:
         if state.get("nbpress_dated_for") == basis:
             return []
         files = {docname: self._files(env, docname) for docname in ours}
-        dated = last_commit_dates(root, [path for paths in files.values() for path in paths])
-        dates = {name: max(dated.get(path, "") for path in paths) for name, paths in files.items()}
+        dated = last_commit_dates(root, itertools.chain.from_iterable(files.values()))
+        dates = {}
+        for docname, paths in files.items():  # A pair is as new as the newer of its files.
+            dates[docname] = max(dated.get(path, "") for path in paths)
         old = state.get("nbpress_dates", {})
         state["nbpress_dated_for"], state["nbpress_dates"] = basis, dates
         return [docname for docname, date in dates.items() if old.get(docname, "") != date]
@@ -89,7 +92,8 @@ class Pages:
         if app.builder.name not in ("dirhtml", "singlehtml"):
             return
         for page, node in _raw_nodes(doctree, docname):
-            if (record := records(app.env).get(page)) and record.files:
+            record = records(app.env).get(page)
+            if record and record.files:
                 folder = posixpath.dirname(page)
                 moved = {
                     posixpath.relpath(f"/{file}", f"/{folder}"): site_uri(app, page, file)
@@ -174,9 +178,10 @@ class Pages:
             if copy.is_file():
                 write_atomically(copy, download)
             for original, copy in self._verbatim_copies(app, page):
-                if copy.resolve() not in sources and (
-                    public := public_copy(page, original, download)
-                ):
+                if copy.resolve() in sources:
+                    continue
+                public = public_copy(page, original, download)
+                if public:
                     write_atomically(copy, public)
         build = self._build
         index = dump_index(build.published, digests, build.project, app.builder.get_target_uri)
@@ -205,7 +210,7 @@ class Pages:
 
 
 def _raw_nodes(parent: nodes.Element, docname: str) -> Iterator[tuple[str, nodes.raw]]:
-    """Yield each with its page, of which `singlehtml` puts many into one tree."""
+    """Yield each raw node with its page's docname. `singlehtml` puts all pages into one tree."""
     for node in parent.children:
         if isinstance(node, nodes.raw):
             yield docname, node

@@ -22,7 +22,7 @@ class PageRecord:
     """What the environment remembers of a page between builds."""
 
     fingerprint: str = ""
-    """Of all that a notebook's page is made from. Empty for other pages."""
+    """A digest of all that a notebook's page is made from. Empty for other pages."""
     files: dict[str, Path] = field(default_factory=dict)
     """Linked files to copy, by their path in the site."""
     link_targets: set[Path] = field(default_factory=set)

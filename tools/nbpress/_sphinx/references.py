@@ -43,9 +43,9 @@ class LinkAcrossMounts(SphinxTransform):
             self.env, self.env.docname
         )
         kinds = (nodes.reference, addnodes.pending_xref, nodes.image)
-        for node in [
-            node for node in self.document.findall(nodes.Element) if isinstance(node, kinds)
-        ]:
+        for node in list(self.document.findall(nodes.Element)):
+            if not isinstance(node, kinds):
+                continue
             if isinstance(node, nodes.image):
                 self._keep_private(node, node["uri"], reading)
             elif myst.is_link_to_fragment(node) or (
@@ -158,10 +158,12 @@ def resolve(
         return reference if "refuri" in reference else content
     if isinstance(link, LabelLink):
         name = link.label.lower()
-        if not (label := sphinx_internals.find_label(env, name)):
+        label = sphinx_internals.find_label(env, name)
+        if not label:
             warn(str(Problem(node["place"], f'"{name}" is no label', "correct the link")), "link")
             return content
-        (docname, anchor, title), query = label, ""
+        docname, anchor, title = label
+        query = ""
     else:
         docname, query = link.docname, link.query
         anchor = _find_anchor(env, link, node["place"]) if link.fragment else link.anchor
@@ -176,7 +178,9 @@ def resolve(
         page = builder.get_relative_uri(origin, docname)
         if serves_files(app):
             page += query
-        reference["refuri"] = f"{page}#{anchor}" if anchor else page or "#"
+        if anchor:
+            page += f"#{anchor}"
+        reference["refuri"] = page or "#"
     return reference
 
 

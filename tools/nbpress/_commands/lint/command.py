@@ -110,11 +110,11 @@ def _subjects(paths: list[Path], stock_nbsphinx: bool | None) -> list[LintSubjec
     linted = {file.resolve() for subject in subjects for file in subject.pair.paths}
     unpaired = {file.resolve() for subject in subjects for file in subject.unpaired}
     for path in paths:
-        if path.is_file() and (file := absolute(path).resolve()) not in linted:
-            reason = (
-                'the setting "unpaired" names it' if file in unpaired else "it is not a notebook"
-            )
-            print(f"{path}: skipped, since {reason}", file=sys.stderr)
+        file = absolute(path).resolve()
+        if file in linted or not path.is_file():
+            continue
+        reason = 'the setting "unpaired" names it' if file in unpaired else "it is not a notebook"
+        print(f"{path}: skipped, since {reason}", file=sys.stderr)
     return subjects
 
 

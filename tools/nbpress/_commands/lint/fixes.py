@@ -115,15 +115,19 @@ def review(page: LintedPage, ignored: Container[str]) -> list[FaultyLink]:
     """Return the faulty links. One is rewritten only if that cures all of its faults."""
     faulty_links = []
     for link in page.links:
-        if faults := rules.faults(link, ignored):
+        faults = rules.faults(link, ignored)
+        if faults:
             repairs = [fault.repair for _, fault in faults if fault.repair]
             draft = rewrite(link, repairs) if len(repairs) == len(faults) else None
             faulty_links.append(FaultyLink(link, faults, draft))
     for attempt in itertools.count(1):
-        if not (failed := list(_failures(page, faulty_links, ignored))):
+        failed = list(_failures(page, faulty_links, ignored))
+        if not failed:
             break
-        cells = {faulty.link.cell.number for faulty in failed} if attempt >= _ATTEMPTS else set()
-        for faulty in [*failed, *(f for f in faulty_links if f.link.cell.number in cells)]:
+        if attempt >= _ATTEMPTS:  # Give up on every link of the cells that still fail.
+            cells = {faulty.link.cell.number for faulty in failed}
+            failed = [faulty for faulty in faulty_links if faulty.link.cell.number in cells]
+        for faulty in failed:
             faulty.rewrite = None
     return faulty_links
 
@@ -140,7 +144,8 @@ def _failures(
     page: LintedPage, faulty_links: list[FaultyLink], ignored: Container[str]
 ) -> Iterator[FaultyLink]:
     """Yield the rewrites that leave a fault, or change what a reader sees."""
-    if not (edits := edits_by_cell(faulty_links)):
+    edits = edits_by_cell(faulty_links)
+    if not edits:
         return
     after = page.with_sources({n: apply(page.documents[n].source, edits[n]) for n in edits})
     planned = {faulty.link: faulty for faulty in faulty_links if faulty.rewrite}
@@ -153,13 +158,11 @@ def _failures(
         if suspect is None and len(old) != len(new):
             suspect = 0
         if suspect is None:
-            pairs = list(enumerate(zip(old, new, strict=True)))
-            wrong = [
-                index
-                for index, (before, now) in pairs
-                if (before in planned or before not in were_faulty)
-                and not _is_cured(now, planned.get(before), before, ignored)
-            ]
+            wrong = []
+            for index, (before, now) in enumerate(zip(old, new, strict=True)):
+                stays_faulty = before in were_faulty and before not in planned
+                if not stays_faulty and not _is_cured(now, planned.get(before), before, ignored):
+                    wrong.append(index)
             yield from (candidates[index] for index in wrong if index in candidates)
             if wrong and not candidates.keys() & set(wrong):
                 suspect = wrong[0]

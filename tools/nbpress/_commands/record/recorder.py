@@ -206,13 +206,20 @@ class Saver:
                 console.warn(str(failure))
             elif remark := unsteady_cells(recordable, complete):
                 print(remark)
-            if (there := self._read_there.get(recordable.name)) is not None:
-                read = baselines.files_read(recordable)
-                known = {p.as_posix() for n in read | there for p in (Path(n), *Path(n).parents)}
-                _warn_of_files_left_here(recordable, "read", read - there)
-                _warn_of_files_left_here(
-                    recordable, "saw", baselines.paths_seen(recordable) - known
-                )
+            if recordable.name in self._read_there:
+                self._compare_files(recordable, baselines)
+
+    def _compare_files(self, recordable: Recordable, baselines: Baselines) -> None:
+        """Warn of files that the rehearsal used here, and the run on the other machine did not."""
+        read_here = baselines.files_read(recordable)
+        read_there = self._read_there[recordable.name]
+        _warn_of_files_left_here(recordable, "read", read_here - read_there)
+
+        only_seen = baselines.paths_seen(recordable)
+        for name in read_here | read_there:
+            for path in (Path(name), *Path(name).parents):
+                only_seen.discard(path.as_posix())
+        _warn_of_files_left_here(recordable, "saw", only_seen)
 
 
 def _warn_of_secrets(recordable: Recordable, recording: Recording) -> None:

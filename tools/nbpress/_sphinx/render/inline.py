@@ -38,7 +38,7 @@ class InlineRenderer(MystRenderer):
 
     @property
     def absolute_place(self) -> str:
-        """The same for a node's `source`, which Sphinx reads from the working directory."""
+        """Like `place`, for a node's `source`. Sphinx would misread a relative path there."""
         return f"{self.resolver.notebook.path}, cell {self.cell.number}"
 
     def render_inline(self, token: SyntaxTreeNode) -> None:

@@ -71,11 +71,9 @@ class NbsphinxPage(PandocSyntax):
             if not shown_tags & {"remove-output", f"remove-{output.get('name')}"}
         ]
         source = [] if "remove-input" in shown_tags else [self._input(cell, is_last=not outputs)]
-        results = [
-            node
-            for index, output in enumerate(outputs)
-            for node in self._for_each_format(output, index, is_last=output is outputs[-1])
-        ]
+        results: list[nodes.Node] = []
+        for index, output in enumerate(outputs):
+            results += self._for_each_format(output, index, is_last=output is outputs[-1])
         if source and self.folds_code(cell):
             source = self.folded_code(cell, source)
         elif source and "hide-input" in shown_tags and not self.page.folds_code:

@@ -49,7 +49,7 @@ _CELL_OPTIONS = re.compile(r"\A(?:---\n.*?\n---\n|(?::[\w-]+:[^\n]*\n)+)", re.DO
 
 class PageRenderer(SectionRenderer):
     parser: MarkdownIt
-    """Of the Markdown cells."""
+    """Reads the Markdown cells."""
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class PageRenderer(SectionRenderer):
         """A cell inside a directive is rendered there, before its turn."""
         self._has_folded_code = False
         self._unseen_code: list[str] = []
-        """Of the cells whose code was left out since the last that shows its own."""
+        """The code that was left out of the page since the last cell whose code is shown."""
 
     @abc.abstractmethod
     def code_cell(self, cell: Cell) -> None: ...
@@ -123,7 +123,7 @@ class PageRenderer(SectionRenderer):
         return shown
 
     def _tell_of_unshown_types(self, outputs: list[Json], own_types: tuple[str, ...]) -> None:
-        """This is no Sphinx warning, since a build that passed under -W must go on passing."""
+        """Name the cell in the log. A warning would fail a build that passed under -W before."""
         types = {mime for output in outputs for mime in unshown_types(output, own_types)}
         if types:
             cause = f"only a repr is shown, since a page cannot draw {', '.join(sorted(types))}"

@@ -106,7 +106,8 @@ def colab_badge(link: MarkdownLink) -> Iterator[LinkFault]:
     ```
     """
     page, site = link.page, link.page.site
-    if not link.images or not (address := COLAB_ADDRESS.match(link.href)):
+    address = COLAB_ADDRESS.match(link.href)
+    if not address or not link.images:
         return
     if site.repository_names and address["repository"].lower() not in site.repository_names:
         return
