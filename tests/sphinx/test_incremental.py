@@ -12,7 +12,7 @@ def test_outputs_follow_the_library_and_failures_need_no_strict_mode(both):
     both.write("docs/lib.py", "VALUE = 'first'")
     both.write("docs/a.ipynb", notebook("# Title", code("import lib; print(lib.VALUE)")))
     both.write("docs/b.ipynb", notebook("# Other", code("1")))
-    assert 'set repository = "' in both.build().stdout
+    assert "badges" not in both.build().stdout
     assert not both.body("a").select(".nbpress-colab, .nbpress-kaggle")
 
     both.edit("docs/b.ipynb", "# Other", "# Prose")
