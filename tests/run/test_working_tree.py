@@ -378,6 +378,19 @@ def test_without_tracing_python_cannot_write_through_a_link_to_a_large_folder(ed
     assert not (machine / "absent.txt").exists()
 
 
+@pytest.mark.posix
+@pytest.mark.parametrize("is_tracked", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_link_s_target_is_safe_by_its_own_path_too(edited, machine, is_tracked):
+    (edited / "other").mkdir()
+    (edited / "other/link").symlink_to(machine / "deep")
+    if is_tracked:
+        edited.commit()
+    target = machine / "deep/results/model.txt"
+    rehearse(edited, f"try: open({str(target)!r}, 'w').write('CPU')\nexcept OSError: pass")
+    edited.call("run")
+    assert models(machine) == ["real"] * 6
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="A full copy refuses such a project.")
 def test_a_link_is_safe_however_many_files_come_before_it(edited, machine, monkeypatch):
     monkeypatch.setattr(limits, "COPY_FILES", 5)

@@ -4,7 +4,7 @@ A file comes in two steps: first an empty placeholder, and then its content. Und
 step waits until the run needs it, and no run ever sees a placeholder. Without tracing, all is
 copied before the run starts.
 
-Nothing is searched for links. What a link leads to is made safe when that link is put in.
+What a link leads to is made safe when that link is put in, so no search can miss one.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import subprocess
@@ -13,6 +14,8 @@ _ADDRESS = re.compile(
     r"(?:[a-z+]+://)?(?:[^/]*@)?(?P<host>[\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?[:/]"
     r"(?P<name>[\w.~-]+(?:/[\w.~-]+?)+)(?:\.git)?/?"
 )
+
+LINK_MODE = "120000"
 
 
 def ask_bytes(folder: Path, *arguments: str, index: Path | None = None) -> bytes | None:
@@ -66,6 +69,22 @@ def listed_files(folder: Path, *options: str) -> list[str]:
 
 def unignored_files(folder: Path) -> list[str]:
     return listed_files(folder, "--cached", "--others", "--exclude-standard")
+
+
+def named_links(top: Path) -> list[Path]:
+    """Return the symbolic links that git names, and those directly in an untracked folder."""
+    links = []
+    for entry in listed_files(top, "--stage"):
+        facts, _, name = entry.partition("\t")
+        if facts.startswith(LINK_MODE):
+            links.append(top / name)
+    for name in listed_files(top, "--others", "--directory"):
+        if name.endswith("/"):
+            with contextlib.suppress(OSError), os.scandir(top / name) as entries:
+                links += [Path(entry) for entry in entries if entry.is_symlink()]
+        elif (top / name).is_symlink():
+            links.append(top / name)
+    return links
 
 
 def tracked_files(folder: Path) -> set[Path] | None:

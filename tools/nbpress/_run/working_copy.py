@@ -80,6 +80,9 @@ class WorkingCopy:
         for copied in self.places.folders:
             make_place_for(copied, self.places)
         self.folder.mkdir(parents=True, exist_ok=True)
+        if not is_full:  # The run may name a link's target without ever coming near the link.
+            for link in git.named_links(self.top):
+                self.mirror.make_target_safe(self.places.place(str(link)))
 
     def request(self) -> Json:
         """Describe the copy to the agent. Call this when all that is known has been put in."""

@@ -31,7 +31,6 @@ from nbpress._run.checkout import Checkout, share
 from nbpress._run.job import Result
 
 _SUBMODULE_MODE = "160000"
-_LINK_MODE = "120000"
 # Each of these would make git write to the real repository, or leave files out.
 _PLAIN_CHECKOUT = [
     *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
@@ -132,7 +131,7 @@ class OldTree:
         for entry in tree.split("\0")[:-1]:
             facts, _, name = entry.partition("\t")
             mode, _, pinned, size = facts.split()
-            if mode == _LINK_MODE:
+            if mode == git.LINK_MODE:
                 self._links.append(repository / name)
             elif mode != _SUBMODULE_MODE:
                 if int(size) in _LFS_POINTER_BYTES:
