@@ -1,10 +1,11 @@
 """A long text is compared a piece at a time, to the same effect as if it were compared whole."""
 
+import dataclasses
 import random
 
 import pytest
 
-from nbpress._compare import Rules, compare, pieces, texts
+from nbpress._compare import Rules, compare, pieces, texts, tokens
 from nbpress._compare.excerpts import excerpt, lines_of
 from support.comparing import edits, printed
 
@@ -118,3 +119,20 @@ def test_pieces_give_the_edits_that_the_whole_text_gives(monkeypatch, seed):
     in_pieces = compared(old, new)
     assert edits(in_pieces) == edits(whole)
     assert in_pieces.varied == whole.varied
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_remembering_a_line_whatever_its_digits_changes_no_token(monkeypatch, seed):
+    rng = random.Random(seed)
+    parts = ["loss", "took", "at", "id", "pid", "INFO lib:", "s", "ms", "error", "[", "]", "---"]
+    parts += ["7", "0.25", "1e-15", "1.2.3", "0x7f12ab34cd56", "10x faster", "140234567890128"]
+    parts += ["12:30:00", "12:30:07", "2024-05-06", "20240506_123007", "May 6, 2024", "3it/s"]
+    parts += ["127.0.0.1:54321", "a.py:12", "In [3]", "datetime.datetime(2024, 5, 6, 1, 2, 3)"]
+    lines = [rng.choice([" ", "", "."]).join(rng.choices(parts, k=4)) for _ in range(300)]
+
+    def read():
+        return list(map(dataclasses.astuple, tokens.tokenise(lines)))
+
+    remembered = read()
+    monkeypatch.setattr(tokens, "_LONGEST_REMEMBERED_LINE", 0)
+    assert read() == remembered

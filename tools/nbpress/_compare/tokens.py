@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import itertools
 import math
 import re
@@ -50,6 +51,9 @@ _KINDS: dict[str, TokenKind] = {
     "rule": "mark",
     "mark": "mark",
 }
+# In an address, a date, a time and a host, it matters which digits stand there.
+_DIGITS_MATTER = re.compile(r"0x|0[-_T:/]0|0\.0+\.0|datetime")
+_LONGEST_REMEMBERED_LINE = 500
 _NAMES_AN_ERROR = re.compile(r"(?i)(?:err|resid|diff|deviat|norm|loss|drift|gap)[^\d,;]*$")
 
 
@@ -112,21 +116,54 @@ def tokenise(lines: list[str], first_line: int = 0, find_readings: bool = True) 
         # An array goes on in indented lines. Otherwise the bracket was never to be closed.
         if line[:1].strip():
             depth = 0
-        for found in (_ANY_TOKEN if find_readings else _PLAIN_TOKEN).finditer(line):
-            name, piece = found.lastgroup or "", found[0]
+        for like in _tokens_like(line, find_readings):
+            piece = line[like.start : like.end]
             if piece == "[":
                 if depth == 0:
                     arrays += 1
                 depth += 1
-            text = piece[0] if name == "rule" else piece
-            token = Token(_KINDS.get(name, "word"), text, number, *found.span())
-            token.array = arrays if depth else 0
+            text = like.text if like.kind == "mark" else piece
+            token = Token(like.kind, text, number, like.start, like.end, arrays if depth else 0)
+            if like.kind not in ("word", "mark"):
+                token.form, token.guess = like.form, like.guess
+                token.is_error, token.line_number = like.is_error, like.line_number
             if piece == "]":
                 depth = max(0, depth - 1)
-            if find_readings and (name in _FORMS or name == "address" or token.is_number):
-                _recognise(token, name, line)
             tokens.append(token)
     _note_scales([token for token in tokens if token.array and token.kind == "float"])
+    return tokens
+
+
+def _tokens_like(line: str, find_readings: bool) -> list[Token]:
+    """Return the tokens of this line, or of one that differs from it only in its digits.
+
+    Most lines of a log differ in no more, and finding their tokens is the slow step.
+    """
+    like = None
+    if len(line) <= _LONGEST_REMEMBERED_LINE:
+        like = _tokens_of_zeros(line.translate(readings.ZEROS), find_readings)
+    return like or _tokens_of(line, find_readings)
+
+
+@functools.lru_cache(maxsize=256)
+def _tokens_of_zeros(line: str, find_readings: bool) -> list[Token] | None:
+    """Return None if other digits could give other tokens."""
+    if _DIGITS_MATTER.search(line):
+        return None
+    tokens = _tokens_of(line, find_readings)
+    may_have_an_id = any(len(token.text) > 9 and token.text.isdigit() for token in tokens)
+    return None if may_have_an_id else tokens
+
+
+def _tokens_of(line: str, find_readings: bool) -> list[Token]:
+    tokens = []
+    for found in (_ANY_TOKEN if find_readings else _PLAIN_TOKEN).finditer(line):
+        name, piece = found.lastgroup or "", found[0]
+        text = piece[0] if name == "rule" else piece
+        token = Token(_KINDS.get(name, "word"), text, 0, *found.span())
+        if find_readings and (name in _FORMS or name == "address" or token.is_number):
+            _recognise(token, name, line)
+        tokens.append(token)
     return tokens
 
 
