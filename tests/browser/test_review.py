@@ -190,6 +190,7 @@ def test_a_failure_shows_the_librarys_frame_and_an_edited_file_is_no_run(site):
     assert "the cell itself has not changed" in said.stdout
     assert "nbpress: raises" not in said.text
     report = BeautifulSoup(site.read("report.html"), "html.parser")
-    assert "own, cell 1 JSONDecodeError: Expecting value" in words(report.dl)
+    overview = words(report.select_one(".nbpress-overview"))
+    assert "own, cell 1 JSONDecodeError: Expecting value" in overview
     for in_view in (said.stdout, report.select(".nbpress-failure > pre")[1].text):
         assert '4     return json.loads("one")' in in_view

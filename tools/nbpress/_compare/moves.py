@@ -16,6 +16,7 @@ _FEWEST_STEPS = 10
 _DECIMAL = re.compile(r"[-+]?\d*+\.\d++(?:e[-+]?\d++)?")
 _LETTER = re.compile(r"[^\W\d_]")
 _PUNCTUATION = " \t:=,;|-([{'\""
+_MOST_CHARACTERS = 12
 _LABEL_WIDTH = 60
 _SEARCHED_CHARACTERS = 200
 
@@ -87,15 +88,25 @@ def _words_before(text: str) -> str:
     return ""
 
 
-def in_words(found: TextDifference, fallback: str = "") -> str:
+def in_words(found: TextDifference, section: str = "") -> str:
     """Describe the largest move, as in "accuracy: 0.953 -> 0.512". There must be one.
 
-    `fallback` names a number that has no label.
+    The page's `section` is named if the number has no label.
     """
     move = found.moves[0]
-    label = label_of(move, found) or fallback
-    values = f"{move.old:.40} -> {move.new:.40}"
-    return f"{label}: {values}" if label else values
+    old, new = _rounded(move.old), _rounded(move.new)
+    values = f"{move.old:.40} -> {move.new:.40}" if old == new else f"{old} -> {new}"
+    label = label_of(move, found)
+    if label:
+        return f"{label}: {values}"
+    return f'{values}, under "{section}"' if section else values
+
+
+def _rounded(value: str) -> str:
+    """Shorten a float that was printed with all its digits."""
+    if len(value) > _MOST_CHARACTERS and _DECIMAL.fullmatch(value):
+        return f"{float(value):.6g}"
+    return value[:40]
 
 
 def with_size(found: TextDifference) -> str:

@@ -96,7 +96,7 @@ def _in_a_few_words(change: Change) -> str:
     worst = change.differences[0]
     shown = excerpt([worst])
     if change.largest_move:
-        words = moves.in_words(change.largest_move, fallback=change.place.section)
+        words = moves.in_words(change.largest_move, change.place.section)
     elif isinstance(worst, PictureDifference):
         words = f"the picture {worst.how}"
     elif worst.kind == "layout":

@@ -85,8 +85,8 @@ def _overview(diff: SiteDiff) -> str:
     lists = []
     for heading, items in overview.overview_of(diff).items():
         rows = "".join(map(_item, items))
-        lists.append(f"<dt>{heading}</dt><dd><ul>{rows}</ul></dd>")
-    return f'<dl class="nbpress-overview">{"".join(lists)}</dl>'
+        lists.append(f"<div><strong>{heading}</strong><ul>{rows}</ul></div>")
+    return f'<div class="nbpress-overview">{"".join(lists)}</div>'
 
 
 def _item(item: overview.Item) -> str:
