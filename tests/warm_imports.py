@@ -14,6 +14,9 @@ import pygments.lexers
 import sphinx.application
 from jinja2.sandbox import SandboxedEnvironment
 
+from nbpress._run import workspace
+from nbpress._run.libraries import Libraries
+
 # Not sphinx.cmd.build: in old versions, it takes the arguments as it is imported.
 MODULES = [
     *sphinx.application.builtin_extensions,
@@ -30,6 +33,10 @@ for name in MODULES:
 # The first lexer of each class compiles its patterns.
 for language in ("python", "ipython3"):
     pygments.lexers.get_lexer_by_name(language)
+
+# What nbpress learns once in a process: whether tracing works, and which files are installed.
+workspace._can_trace()
+assert Libraries().owners
 
 # Jinja's own cache, which goes by a template's text. Compiling the theme is a third of a build.
 _templates = tempfile.TemporaryDirectory(prefix="templates-")

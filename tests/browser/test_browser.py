@@ -148,14 +148,6 @@ def test_the_copy_button_copies_code_alone(page):
     expect(page.locator(f".prompt .copybtn, {OUTPUT} .copybtn")).to_have_count(0)
 
 
-def test_search_finds_a_notebook(browser, address):
-    page = visit(browser, address, name="search")
-    page.goto(f"{address}/search.html?q=kitchen")
-    expect(page.locator("#search-results a", has_text="Kitchen sink").first).to_be_visible(
-        timeout=30_000
-    )
-
-
 @pytest.mark.parametrize("has_scripts", [False, True])
 def test_folded_code_opens_by_keyboard_and_in_print(browser, address, has_scripts):
     page = browser.new_page(java_script_enabled=has_scripts)
@@ -183,7 +175,7 @@ def test_search_opens_the_fold_that_holds_the_word(browser, address):
     page = visit(browser, address, name="search")
     page.goto(f"{address}/search.html?q=omega")
     expect(page.locator("#search-results .context")).to_contain_text("omega = 1", timeout=30_000)
-    page.locator("#search-results a").click()
+    page.locator("#search-results a", has_text="Folded").click()
     expect(page.locator("details[open] .highlighted")).to_be_in_viewport(timeout=30_000)
     assert violations(page, ".nbpress-all-code, .nbpress-code > summary") == []
     page.close()

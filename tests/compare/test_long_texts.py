@@ -10,6 +10,7 @@ from nbpress._compare.excerpts import excerpt, lines_of
 from support.comparing import edits, printed
 
 LINES = 6000
+TIMED_LINES = 4000  # These are wider, so that fewer make a long text.
 
 
 def log(seed=0, lines=LINES, clock=None):
@@ -58,10 +59,10 @@ def test_a_change_in_every_line_takes_no_more_work_in_a_longer_text(tokenised, o
     assert work[0] == work[1]
 
 
-@pytest.mark.parametrize("place", [0, 999, 1000, LINES - 1])
+@pytest.mark.parametrize("place", [0, 999, 1000, TIMED_LINES - 1])
 def test_one_change_among_timings_is_found_wherever_it_is(tokenised, place):
     clock = random.Random(0)
-    old, new = ([log(clock=clock) for _ in range(2)] for _ in "ab")
+    old, new = ([log(lines=TIMED_LINES, clock=clock) for _ in range(2)] for _ in "ab")
     for run in new:
         run[place] = run[place].replace("loss 0.", "loss 7.")
     found = compared(old, new)
@@ -72,9 +73,10 @@ def test_one_change_among_timings_is_found_wherever_it_is(tokenised, place):
 
 def test_lines_that_come_and_go_do_not_shift_the_later_pieces():
     clock = random.Random(0)
-    old, new = ([log(clock=clock) for _ in range(2)] for _ in "ab")
+    old, new = ([log(lines=TIMED_LINES, clock=clock) for _ in range(2)] for _ in "ab")
     old[1].insert(10, "retrying")
     new[0].insert(2500, "retrying")
+    assert len("".join(old[0])) > pieces.LONG_TEXT
     assert not compared(old, new).differences
 
 

@@ -314,7 +314,7 @@ def test_a_notice_of_divergence_does_not_show_a_removed_output(site, tag):
     entry(site, "rehearse = {}")
     site.build()
     assert "a step whose output is not shown now gives another result" in words(site.body("a"))
-    assert "hidden-value" not in site.body("a")
+    assert "hidden-value" not in site.read("_build/html/a.html")
 
 
 def test_the_conventions_of_papermill_and_nbval(site):

@@ -138,7 +138,8 @@ class Folder:
 
     def git(self, *arguments, **options):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
-        return self.run("git", *identity, *arguments, **options).stdout.strip()
+        no_upkeep = ["-c", "maintenance.auto=false"]  # Or each commit starts a second git.
+        return self.run("git", *identity, *no_upkeep, *arguments, **options).stdout.strip()
 
     def commit(self, message="Change", **options):
         if not (self.root / ".git").exists():

@@ -38,8 +38,18 @@ def launch(playwright):
     return playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
 
 
+@functools.cache
+def _window(browser):
+    """A new tab takes half the work of a new window, and has the theme's scripts cached."""
+    return browser.new_context()
+
+
 def visit(browser, address, scheme="light", width=1280, name="sink"):
-    page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 900})
+    page = _window(browser).new_page()
+    stored = {"origin": address, "storageTypes": "local_storage"}
+    page.context.new_cdp_session(page).send("Storage.clearDataForOrigin", stored)
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 900})
     page.goto(f"{address}/{name}.html")
     return page
 
