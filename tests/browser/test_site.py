@@ -150,8 +150,12 @@ def test_each_recorded_output_has_a_mark(built):
 def test_copying_a_session_gives_its_commands_alone(browser, address):
     page = visit(browser, address, name="manual/testing")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    page.locator(".highlight-console button.copybtn").first.click()
-    assert page.evaluate("navigator.clipboard.readText()") == "pytest --nbpress"
+    session = page.locator(".highlight-console", has_text="$ pytest --nbpress").first
+    lines = session.locator("pre").inner_text().splitlines()
+    commands = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
+    assert 0 < len(commands) < len(lines)
+    session.locator("button.copybtn").click()
+    assert page.evaluate("navigator.clipboard.readText()").splitlines() == commands
     page.close()
 
 
