@@ -16,7 +16,7 @@ jobs:
       - uses: actions/setup-python@v6
         with: { python-version: "3.13" }
       - name: Install
-        run: pip install -e . -r docs/requirements.txt pytest
+        run: pip install -e . -r docs/requirements.txt
       - uses: actions/cache/restore@v5
         id: cache
         with:
@@ -41,7 +41,7 @@ jobs:
         with: { name: changes, path: changes.html }
       - name: Test the notebooks # No label excuses one that fails.
         if: success() || failure()
-        run: pytest --nbpress docs
+        run: nbpress run
       - uses: actions/cache/save@v5
         if: always() && steps.cache.outcome == 'success'
         with:
