@@ -293,6 +293,7 @@ def test_a_generated_version_counts_only_as_far_as_it_can_reach_an_output(site):
         ("from ._version import __version__", False),
         ("__version__: str = importlib.metadata.version('mylib')", False),
         ("try:\n    __version__ = version('mylib')\nexcept E:\n    __version__ = '0'", False),
+        ("warn('It goes in a future version.')", False),
         ("from ._version import version as number", True),
         ("version_is_fine = check(__version__)", True),
         ("if __version__ > '2':\n    SIZE = 1", True),

@@ -23,7 +23,7 @@ DOCSTRINGS = "<docstrings>"
 DOCUMENTED = "<documented>"
 """What has a docstring. Code that joins two of them fails if one is gone."""
 _DIGEST_LENGTH = 16
-_FORMAT = 4
+_FORMAT = 5
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -95,7 +95,7 @@ def split(source: bytes) -> ModuleParts | None:
         bodies.setdefault(text_of(name), []).append([first, repr(lines[first - 1 : last])])
         body = json.dumps(_as_lists(function.body))
         bodies.setdefault(name, []).append(body)
-        if names_a_version(body):
+        if any(map(_mentions_a_version, function.body)):
             using_a_version.append(name)
         # A call to a generator function does not enter it, so the kind belongs to the top level.
         function.body = [ast.Expr(ast.Constant('"Yield' in body))]
@@ -119,13 +119,26 @@ def _uses_a_version(node: ast.AST) -> bool:
         case ast.AnnAssign(target=target) if _is_for_a_version(target):
             return _calls_other_function(node)
         case ast.ClassDef():  # A dataclass passes its fields on without naming them.
-            return names_a_version(json.dumps(_as_lists(node)))
+            return _mentions_a_version(node)
         case ast.alias(name=name, asname=str(alias)):
             return names_a_version(name) and not names_a_version(alias)
-        case ast.Name(id=text) | ast.Attribute(attr=text) | ast.Constant(value=str(text)):
-            if names_a_version(text):
-                return True
-    return any(map(_uses_a_version, ast.iter_child_nodes(node)))
+    return _is_version(node) or any(map(_uses_a_version, ast.iter_child_nodes(node)))
+
+
+def _mentions_a_version(code: ast.AST) -> bool:
+    for node in ast.walk(code):
+        if _is_version(node) or (isinstance(node, ast.alias) and names_a_version(node.name)):
+            return True
+    return False
+
+
+def _is_version(node: ast.AST) -> bool:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return names_a_version(name)
+        case ast.Constant(value=str(text)):  # A name, but not "gone in a future version".
+            return "__version__" in text or (names_a_version(text) and " " not in text)
+    return False
 
 
 def _calls_other_function(statement: ast.AST) -> bool:

@@ -60,6 +60,7 @@ class Usage:
         self._prefix = f"{root}{os.sep}"
         vanished = {folder for folder in seen.made_folders if kind(folder) == "absent"}
         self._replaced = seen.written | vanished
+        self._replaced_folders: dict[str, bool] = {}
         self.distributions: dict[str, str | None] = {}
         self.unversioned_files: list[str] = []
         """Installed files whose distribution's version says nothing about them."""
@@ -91,7 +92,13 @@ class Usage:
 
     def is_replaced(self, path: str) -> bool:
         """Tell whether the run wrote or removed the path, or a folder above it."""
-        return bool(self._replaced) and not self._replaced.isdisjoint([path, *folders_above(path)])
+        return path in self._replaced or self._is_replaced_folder(os.path.dirname(path))  # noqa: PTH120
+
+    def _is_replaced_folder(self, folder: str) -> bool:
+        if folder not in self._replaced_folders:
+            is_kept = self._replaced.isdisjoint([folder, *folders_above(folder)])
+            self._replaced_folders[folder] = not is_kept
+        return self._replaced_folders[folder]
 
     def is_own_work(self, path: str) -> bool:
         return path in self.seen.made_folders or self.is_replaced(path)
