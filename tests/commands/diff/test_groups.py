@@ -46,8 +46,11 @@ def test_small_moves_fold_by_their_function_and_only_when_they_are_many():
 
 
 def test_a_small_move_beside_a_changed_word_stays_in_view():
-    (_, first), _ = arranged(*[("1.004",)] * 3, ("1.004\nFAILED",))
+    cells = *[("1.004",)] * 3, ("1.004\nFAILED",)
+    (_, first), _ = arranged(*cells)
     assert first == [[4]]
+    overview = text.as_plain_text(diff_of(*cells)).partition("Each change follows")[0]
+    assert "a, cell 4  1.000 -> 1.004; also (nothing) -> FAILED" in overview
 
 
 def test_every_format_has_the_function_as_a_heading_and_as_text():

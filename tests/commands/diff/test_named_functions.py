@@ -40,9 +40,9 @@ def test_changes_and_failures_lead_with_the_functions_that_their_cells_entered(f
     found = json.loads(site.call("diff", "HEAD", "--no-confirm", "--json", expect=1).stdout)
     fit_first = ["docs/fit.py", "docs/base.py"]
     assert [(each["cell"], each["functions"], each["causes"]) for each in found["changes"]] == [
-        (2, [], ["docs/base.py", "docs/fit.py"]),
         (4, ["docs/fit.py::Model.step"], fit_first),
         (5, ["docs/fit.py::loss"], fit_first),
+        (2, [], ["docs/base.py", "docs/fit.py"]),
     ]
     (failure,) = found["failures"]
     assert (failure["functions"], failure["causes"]) == (["docs/fit.py::loss"], fit_first)

@@ -180,4 +180,6 @@ SVG(f'<svg xmlns="http://www.w3.org/2000/svg"><circle r="{mylib.RADIUS}"/></svg>
     assert "nbpress record docs/a.ipynb --accept" in map(words, row.select("code"))
     address, anchor = row.find("a", string="Cell 3")["href"].split("#")
     assert address == "a.html"
-    assert "mylib.RADIUS" in words(page.find(id=anchor))
+    warning = page.find(id=anchor)
+    assert "may be out of date" in words(warning)
+    assert "mylib.RADIUS" in words(warning.find_next_sibling())

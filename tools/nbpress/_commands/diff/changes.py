@@ -8,6 +8,7 @@ from typing import Literal
 
 from nbpress._base.errors import Problem, counted, first_few
 from nbpress._compare import KINDS, Difference, TextDifference
+from nbpress._compare.lining_up import ABSENT
 from nbpress._compare.model import BY_SETTING, SMALL_MOVE
 from nbpress._page.assemble import cell_anchor
 from nbpress._run.entered import led_by
@@ -149,7 +150,7 @@ class Change:
     @property
     def replacements_in_words(self) -> str:
         pairs = sorted(self.replacements)
-        return first_few([f"{_short(old)} -> {_short(new)}" for old, new in pairs], most=2)
+        return first_few([replacement_in_words(old, new) for old, new in pairs], most=2)
 
     @property
     def explanations(self) -> list[str]:
@@ -157,8 +158,14 @@ class Change:
         return led_by(self.functions, [*edit, *self.causes, *self.other_causes])
 
 
+def replacement_in_words(old: str, new: str) -> str:
+    return f"{_short(old)} -> {_short(new)}"
+
+
 def _short(text: str) -> str:
-    words = " ".join(text.split()) or "(nothing)"
+    words = " ".join(text.split())
+    if words in ("", ABSENT):
+        return "(nothing)"
     return words if len(words) <= 40 else f"{words[:37]}..."
 
 

@@ -6,7 +6,7 @@ import collections
 from typing import NamedTuple
 
 from nbpress._base.errors import counted
-from nbpress._commands.diff.changes import Change, Failure, Place, SiteDiff
+from nbpress._commands.diff.changes import Change, Failure, Place, SiteDiff, replacement_in_words
 from nbpress._commands.diff.groups import Group, groups_of
 from nbpress._compare import PictureDifference, moves
 from nbpress._compare.excerpts import excerpt
@@ -96,7 +96,7 @@ def _in_a_few_words(change: Change) -> str:
     worst = change.differences[0]
     shown = excerpt([worst])
     if change.largest_move:
-        words = moves.in_words(change.largest_move, change.place.section)
+        words = moves.in_words(change.largest_move, change.place.section) + _besides_moves(change)
     elif isinstance(worst, PictureDifference):
         words = f"the picture {worst.how}"
     elif worst.kind == "layout":
@@ -104,6 +104,19 @@ def _in_a_few_words(change: Change) -> str:
     else:
         words = f"{shown.old} -> {shown.new}"
     return f"edited code: {words}" if change.kind == "code" else words
+
+
+def _besides_moves(change: Change) -> str:
+    """Name the first other change in the cell, so that a small move cannot stand in for it."""
+    for difference in change.differences:
+        if isinstance(difference, PictureDifference):
+            if difference.kind == "picture":
+                return f"; also, a picture {difference.how}"
+            continue
+        for edit in difference.edits:
+            if edit.size is None and edit.kind in ("number", "text"):
+                return f"; also {replacement_in_words(edit.old, edit.new)}"
+    return ""
 
 
 def _shared_functions(diff: SiteDiff) -> list[Item]:
