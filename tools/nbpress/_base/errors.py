@@ -75,9 +75,12 @@ class Spellings:
         self._by_folded = {choice.casefold(): choice for choice in choices}
 
     def nearest(self, word: str, cutoff: float = 0.6) -> str | None:
+        """Return the name most like `word`, ignoring case, or None if none is close."""
         word = word.casefold()
-        is_few = len(self._by_folded) <= self._COMPARED
-        names = list(self._by_folded) if is_few else self._shortlist(word)
+        if len(self._by_folded) <= self._COMPARED:
+            names = list(self._by_folded)
+        else:
+            names = self._shortlist(word)
         matches = difflib.get_close_matches(word, names, n=1, cutoff=cutoff)
         return self._by_folded[matches[0]] if matches else None
 
@@ -109,7 +112,8 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a cure that names the nearest choice, or else all of them."""
     options = sorted(choices)
-    if match := nearest(word, options):
+    match = nearest(word, options)
+    if match:
         return f'did you mean "{match}"?'
     return "use one of " + ", ".join(f'"{option}"' for option in options)
 
@@ -121,8 +125,10 @@ def diff(old: str, new: str, old_name: str, new_name: str) -> str:
 
 def first_few(names: Sequence[str], most: int = 3) -> str:
     """Return "a, b, c and 2 more"."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        listed += f" and {len(names) - most} more"
+    return listed
 
 
 def counted(number: int, noun: str) -> str:

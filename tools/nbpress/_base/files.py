@@ -14,7 +14,7 @@ import shutil
 import sys
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -85,7 +85,8 @@ class TextFile:
         if text.startswith("version https://git-lfs"):
             cause = "this is a Git LFS pointer, not the file itself"
             _refuse(self.name, cause, "run `git lfs pull`")
-        if line := _line_of_conflict(text):
+        line = _line_of_conflict(text)
+        if line:
             _refuse(self.name, f"merge conflict markers at line {line}", "finish the merge")
         return text
 
@@ -139,7 +140,7 @@ def read_text(path: Path, name: str) -> str:
 
 
 def check_changes(changes: Iterable[FileChange]) -> None:
-    """Raise if a file was saved by someone else since it was read, or is to change but may not."""
+    """Raise if a file was saved by someone else since it was read, or is read-only."""
     for change in changes:
         path, name = change.new.path, change.new.name
         on_disk = TextFile.read(path, name) if path.exists() else None
@@ -171,6 +172,10 @@ def write_changes(changes: Sequence[FileChange]) -> None:
 
 def unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def without_keys(table: Json, keys: Collection[str]) -> Json:
+    return {key: value for key, value in table.items() if key not in keys}
 
 
 def parse_json(text: str, name: str) -> Any:
@@ -230,7 +235,10 @@ def write_atomically(path: Path, data: bytes) -> bool:
 
 
 def _replace(draft: Path, target: Path) -> None:
-    """Windows refuses while another program, such as a virus scanner, has either file open."""
+    """Rename `draft` to `target`, with retries on Windows.
+
+    Windows refuses while another program, such as a virus scanner, has either file open.
+    """
     for pause in _RETRY_PAUSES:
         try:
             draft.replace(target)

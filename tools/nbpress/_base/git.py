@@ -19,15 +19,20 @@ LINK_MODE = "120000"
 
 
 def ask_bytes(folder: Path, *arguments: str, index: Path | None = None) -> bytes | None:
-    """With an `index`, git uses that file instead of the repository's own."""
+    """Run git in `folder` and return its output, or None if it fails.
+
+    With an `index`, git uses that file instead of the repository's own.
+    """
     # Drop what a git hook sets: those paths start at the top of the work tree, not at `folder`.
     hook_variables = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"}
     env = {key: value for key, value in os.environ.items() if key not in hook_variables}
+    if index:
+        env["GIT_INDEX_FILE"] = str(index)
     try:
         done = subprocess.run(
             ["git", "--literal-pathspecs", "--no-optional-locks", *arguments],
             cwd=folder,
-            env=env | ({"GIT_INDEX_FILE": str(index)} if index else {}),
+            env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,
@@ -38,8 +43,11 @@ def ask_bytes(folder: Path, *arguments: str, index: Path | None = None) -> bytes
 
 
 def ask(folder: Path, *arguments: str) -> str | None:
+    """Run git in `folder` and return its output without the final newline, or None if it fails."""
     answer = ask_bytes(folder, *arguments)
-    return None if answer is None else os.fsdecode(answer).rstrip("\r\n")
+    if answer is None:
+        return None
+    return os.fsdecode(answer).rstrip("\r\n")
 
 
 def top_level(folder: Path) -> Path | None:
@@ -89,7 +97,9 @@ def named_links(top: Path) -> list[Path]:
 
 def tracked_files(folder: Path) -> set[Path] | None:
     answer = ask(folder, "ls-files", "-z")
-    return None if answer is None else {folder / name for name in answer.split("\0") if name}
+    if answer is None:
+        return None
+    return {folder / name for name in answer.split("\0") if name}
 
 
 @dataclass(frozen=True)
@@ -106,19 +116,23 @@ def parse_address(text: str | None) -> RepositoryAddress | None:
     found = _ADDRESS.fullmatch(text or "")
     if not found:
         return None
-    return RepositoryAddress(
-        found["host"].lower().removeprefix("www.").removeprefix("ssh."), found["name"]
-    )
+    host = found["host"].lower().removeprefix("www.").removeprefix("ssh.")
+    return RepositoryAddress(host, found["name"])
 
 
 def remote_address(folder: Path) -> RepositoryAddress | None:
+    """Return the address of the remote "origin", or else of the first remote."""
     names = (ask(folder, "remote") or "").split()
-    name = "origin" if "origin" in names else next(iter(names), None)
-    url = ask(folder, "config", "--get", f"remote.{name}.url") if name else None
-    return parse_address(url) if url and ":" in url else None  # No colon: a local path.
+    if not names:
+        return None
+    name = "origin" if "origin" in names else names[0]
+    url = ask(folder, "config", "--get", f"remote.{name}.url")
+    if not url or ":" not in url:  # Without a colon, it is a local path.
+        return None
+    return parse_address(url)
 
 
 def public_address(folder: Path, setting: str | None) -> RepositoryAddress | None:
-    """Ask Read the Docs, then the `repository` setting, then git."""
+    """Return where the repository is hosted: by Read the Docs, the `repository` setting or git."""
     hosted = os.environ.get("READTHEDOCS_GIT_CLONE_URL")
     return parse_address(hosted) or parse_address(setting) or remote_address(folder)

@@ -37,13 +37,19 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 @functools.cache
 def _regex(pattern: str, any_folders: str, below: str) -> re.Pattern[str]:
-    wildcards, pieces = _WILDCARDS | {"**/": any_folders}, []
+    """Translate a glob into a regular expression, which also matches the glob's literal text.
+
+    `any_folders` is the expression for "**/", and `below` is for what may follow a match.
+    """
+    wildcards = _WILDCARDS | {"**/": any_folders}
+    pieces = []
     for piece in _PIECE.findall(pattern):
         if piece in wildcards:
             pieces.append(wildcards[piece])
-        elif len(piece) > 1:
+        elif len(piece) > 1:  # A set of characters, such as [a-z] or [!0-9].
             members = re.escape(piece[1:-1].removeprefix("!")).replace(r"\-", "-")
-            pieces.append(f"[{'^/' if piece[1] == '!' else ''}{members}]")
+            negation = "^/" if piece.startswith("[!") else ""
+            pieces.append(f"[{negation}{members}]")
         else:
             pieces.append(re.escape(piece))
     try:
@@ -64,7 +70,8 @@ def walk(folder: Path) -> Iterator[Path]:
             or ".buildinfo" in names
             or ".nbpress-output" in names
         )
-        if real in visited or (is_generated and visited):
+        is_start = not visited
+        if real in visited or (is_generated and not is_start):
             folders.clear()
             continue
         visited.add(real)
@@ -86,5 +93,10 @@ def files(root: Path, pattern: str) -> Iterator[Path]:
 
 def digests(root: Path, patterns: Iterable[str]) -> dict[str, str]:
     """Hash every file that the patterns match."""
-    found = {path: file_digest(path) for pattern in patterns for path in files(root, pattern)}
-    return dict(sorted((relative(path, root), text) for path, text in found.items() if text))
+    found = {}
+    for pattern in patterns:
+        for path in files(root, pattern):
+            content_hash = file_digest(path)
+            if content_hash:
+                found[relative(path, root)] = content_hash
+    return dict(sorted(found.items()))

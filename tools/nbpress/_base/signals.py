@@ -11,8 +11,11 @@ from typing import Any
 
 @contextlib.contextmanager
 def handling(numbers: Iterable[int], handler: Any) -> Iterator[None]:
-    is_allowed = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, handler) for number in numbers if is_allowed}
+    """Use `handler` for these signals within the block. Python lets only the main thread do so."""
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in numbers:
+            previous[number] = signal.signal(number, handler)
     try:
         yield
     finally:

@@ -56,16 +56,21 @@ class Content:
         return saved | self.options
 
     def __str__(self) -> str:
-        options = json.dumps(self.options, ensure_ascii=False, sort_keys=True)
-        return f"[{self.kind}]{f' {options}' if self.options else ''}\n{self.source}"
+        heading = f"[{self.kind}]"
+        if self.options:
+            heading += " " + json.dumps(self.options, ensure_ascii=False, sort_keys=True)
+        return f"{heading}\n{self.source}"
 
 
 def content(cell: Cell) -> Content:
-    options = {
-        key: sorted(value) if key == "tags" else value
-        for key, value in public_cell_metadata(cell.metadata).items()
-        if key not in _EDITOR_STATE | _TEXT_LAYOUT and value != _DEFAULTS.get(key)
-    }
+    """Reduce a cell to what its author wrote: no editor state, and no blank lines at its ends."""
+    options = {}
+    for key, value in public_cell_metadata(cell.metadata).items():
+        is_from_a_tool = key in _EDITOR_STATE or key in _TEXT_LAYOUT
+        if not is_from_a_tool and value != _DEFAULTS.get(key):
+            options[key] = value
+    if "tags" in options:
+        options["tags"] = sorted(options["tags"])
     source = _LEADING_BLANK_LINES.sub("", cell.source.rstrip())
     if cell.kind == "raw" and cell.number == 1:
         source = _plain_front_matter(source)
@@ -73,12 +78,16 @@ def content(cell: Cell) -> Content:
 
 
 def contents(notebook: Notebook) -> list[Content]:
-    """Leave out empty cells, which MyST cannot hold, and a Colab badge that has lost its id."""
-    return [
-        content(cell)
-        for cell in notebook.cells
-        if cell.source.strip() and not (cell.number == 1 and _COLAB_BADGE.fullmatch(cell.source))
-    ]
+    """Return the content of each cell that the files of a pair share.
+
+    That leaves out empty cells, which MyST cannot hold, and a Colab badge that has lost its id.
+    """
+    shared = []
+    for cell in notebook.cells:
+        is_badge = cell.number == 1 and _COLAB_BADGE.fullmatch(cell.source)
+        if cell.source.strip() and not is_badge:
+            shared.append(content(cell))
+    return shared
 
 
 def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
@@ -89,9 +98,7 @@ def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
     if twin.style or twin.path.suffix not in (".md", ".markdown", ".Rmd", ".qmd"):
         return cells
     joined: list[Content] = []
-    for is_prose, group in itertools.groupby(
-        cells, lambda c: c.kind == "markdown" and not c.options
-    ):
+    for is_prose, group in itertools.groupby(cells, _is_plain_prose):
         run = list(group)
         if is_prose:
             source = "\n\n".join(cell.source for cell in run)
@@ -99,6 +106,10 @@ def prose_joined(cells: list[Content], twin: Twin) -> list[Content]:
         else:
             joined += run
     return joined
+
+
+def _is_plain_prose(cell: Content) -> bool:
+    return cell.kind == "markdown" and not cell.options
 
 
 def _plain_front_matter(source: str) -> str:
@@ -128,6 +139,7 @@ class OptionFilter:
 
     @classmethod
     def of(cls, twin_path: Path, *notebooks: Notebook) -> OptionFilter:
+        """Take the setting from the first notebook that has it, or else from Jupytext's config."""
         for notebook in notebooks:
             setting = notebook.metadata.get("jupytext", {}).get("cell_metadata_filter")
             if setting and isinstance(setting, str):
@@ -135,12 +147,15 @@ class OptionFilter:
         return cls(cell_metadata_filter(twin_path))
 
     def requires(self, key: str) -> bool:
+        """Return True if the twin must hold this key of a cell's metadata."""
         if self.setting is None:
             return True
         named = filter_names(self.setting)
         if f"-{key}" in named:
             return False
-        return key in named or ("-all" not in named and bool(_AUTHORED.fullmatch(key)))
+        if key in named:
+            return True
+        return "-all" not in named and bool(_AUTHORED.fullmatch(key))
 
     def as_in_twin(self, cell: Content, stated: Iterable[str] = ()) -> Content:
         """Drop the options that the text file leaves out, so that the two cells compare equal.
@@ -159,12 +174,14 @@ class OptionFilter:
         return full.body == shown.body and self.as_in_twin(full, shown.options) == shown
 
     def first_difference(self, full: Sequence[Content], shown: Sequence[Content]) -> int | None:
+        """Return the index of the first cell in which the two files differ, if any does."""
         for index, (ours, theirs) in enumerate(itertools.zip_longest(full, shown)):
             if not (ours and theirs and self.agrees(ours, theirs)):
                 return index
         return None
 
     def diff(self, full: Sequence[Content], shown: Sequence[Content], *names: str) -> str:
+        """Return a unified diff of the cells. Of a long notebook, it covers only a stretch."""
         stated = {cell.body: cell.options for cell in shown}
         ours = [str(self.as_in_twin(cell, stated.get(cell.body, ()))) for cell in full]
         theirs = [str(cell) for cell in shown]
@@ -187,20 +204,31 @@ def filter_names(setting: str) -> set[str]:
 
 
 def number_at(cells: Sequence[Content], index: int) -> int | None:
-    return cells[min(index, len(cells) - 1)].number if cells else None
+    """Return the number of the cell at `index`, or of the last cell if `index` is past the end."""
+    if not cells:
+        return None
+    return cells[min(index, len(cells) - 1)].number
 
 
 def disagreements(notebook: Notebook, pair: Pair, root: Path) -> list[Problem]:
     """Compare the page's source with each twin that exists. Raises if one cannot be read."""
-    twins = [twin for twin in pair.twins if twin.path != notebook.path and twin.path.is_file()]
-    return [problem for twin in twins if (problem := _disagreement(notebook, twin, root))]
+    problems = []
+    for twin in pair.twins:
+        if twin.path == notebook.path or not twin.path.is_file():
+            continue
+        problem = _disagreement(notebook, twin, root)
+        if problem:
+            problems.append(problem)
+    return problems
 
 
 def _disagreement(notebook: Notebook, twin: Twin, root: Path) -> Problem | None:
     other = read_notebook(twin.path, relative(twin.path, root), text_reader(twin))
-    ours, theirs = (prose_joined(contents(side), twin) for side in (notebook, other))
+    ours = prose_joined(contents(notebook), twin)
+    theirs = prose_joined(contents(other), twin)
     options = OptionFilter.of(twin.path, other, notebook)
-    if (index := options.first_difference(ours, theirs)) is None:
+    index = options.first_difference(ours, theirs)
+    if index is None:
         return None
     return Problem(
         notebook.name,

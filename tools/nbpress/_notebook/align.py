@@ -64,8 +64,13 @@ def _words(source: str) -> frozenset[str]:
 def align(
     old: Sequence[Content], new: Sequence[Content], score: _Scorer = likeness
 ) -> dict[int, int]:
-    """Map indices in `new` to indices in `old`, taking the surest evidence first."""
-    old_counts, new_counts = (Counter(cell.body for cell in cells) for cells in (old, new))
+    """Map indices in `new` to indices in `old`, taking the surest evidence first.
+
+    First come the cells that occur exactly once on each side, then cells edited in place, then
+    cells both edited and moved, and last the cells that only stand where another stood.
+    """
+    old_counts = Counter(cell.body for cell in old)
+    new_counts = Counter(cell.body for cell in new)
     places = {cell.body: index for index, cell in enumerate(old)}
     found = {
         index: places[cell.body]
@@ -99,11 +104,14 @@ def align_with_outputs(
     `code_of` is equal for cells that differ only in comments or layout. `say_the_same` compares
     outputs. It may be slow, so it is only asked which copy of a repeated cell came or went.
     """
+    # Cells with equal code get the same source, so that they count as equal.
     spellings = {code_of(cell): cell.source for cell in (*old, *new)}
-    olds, news = (
-        [Content("code", spellings[code_of(cell)], number=index) for index, cell in enumerate(side)]
-        for side in (old, new)
-    )
+
+    def as_contents(cells: Sequence[_RunCell]) -> list[Content]:
+        sources = [spellings[code_of(cell)] for cell in cells]
+        return [Content("code", source, number=index) for index, source in enumerate(sources)]
+
+    olds, news = as_contents(old), as_contents(new)
     old_counts, new_counts = Counter(olds), Counter(news)
 
     def score(one: Content, other: Content) -> float:
@@ -168,12 +176,16 @@ def _candidates(
     old: list[Content], new: list[Content], least: float, score: _Scorer
 ) -> Iterator[_Candidate]:
     """Yield the pairs whose likeness reaches `least`, in the order of `new`."""
-    is_small = len(old) * len(new) <= _ALL_PAIRS
-    rivals = [range(len(old))] * len(new) if is_small else _promising(old, new)
-    for index, (cell, origins) in enumerate(zip(new, rivals, strict=True)):
+    origins_to_try: Iterable[Sequence[int]]
+    if len(old) * len(new) <= _ALL_PAIRS:
+        origins_to_try = [range(len(old))] * len(new)
+    else:
+        origins_to_try = _promising(old, new)
+    for index, (cell, origins) in enumerate(zip(new, origins_to_try, strict=True)):
         for origin in origins:
             points = score(old[origin], cell)
-            if points >= (least if old[origin].kind == cell.kind else _OTHER_KIND):
+            needed = least if old[origin].kind == cell.kind else _OTHER_KIND
+            if points >= needed:
                 yield _Candidate(index, origin, points)
 
 
@@ -192,7 +204,9 @@ def _promising(old: list[Content], new: list[Content]) -> Iterator[list[int]]:
         origins: set[int] = set()
         for trait in ((cell.kind,), cell.body, *rarest):
             group = old_with.get(trait, [])
-            for rank in {seen[trait], seen[trait] + len(group) - len(new_with[trait])}:
+            rank_from_top = seen[trait]
+            rank_from_bottom = seen[trait] + len(group) - len(new_with[trait])
+            for rank in {rank_from_top, rank_from_bottom}:
                 middle = min(max(rank, 0), len(group) - 1)
                 origins.update(group[max(middle - _REACH, 0) : middle + _REACH + 1])
         seen.update(_traits(cell))

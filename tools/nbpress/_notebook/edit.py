@@ -33,6 +33,7 @@ CellEdits = dict[int, list[TextEdit]]
 
 
 def apply(text: str, edits: Iterable[TextEdit]) -> str:
+    """Return the text with the edits made. An edit that is given twice is made once."""
     pieces, position = [], 0
     for edit in sorted(set(edits)):
         pieces += [text[position : edit.start], edit.text]
@@ -48,19 +49,30 @@ def edited(old: NotebookFile, edits: CellEdits) -> FileChange:
         raise ProjectError(Problem(old.name, cause, "save it as version 4 from Jupyter"))
     escapes_unicode = text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
 
-    def in_file(cell: int, edit: TextEdit) -> TextEdit:
-        edit, offsets = _narrowed(edit, old.all_cells[cell - 1].source), old.offsets[cell]
-        start = offsets.start(edit.start)
-        end = offsets.end(edit.end) if edit.end > edit.start else start
-        as_json = json.dumps(edit.text, ensure_ascii=escapes_unicode)[1:-1]
-        return TextEdit(start, end, as_json if old.is_ipynb else edit.text)
-
-    draft = apply(text, (in_file(cell, edit) for cell in edits for edit in edits[cell]))
+    edits_in_file = []
+    for cell, cell_edits in edits.items():
+        for edit in cell_edits:
+            edits_in_file.append(_in_file(old, cell, edit, escapes_unicode))
+    draft = apply(text, edits_in_file)
     wanted = _as_text(old.document, edits)
-    if new := old.rewritten([draft], lambda new: _as_text(new.document, {}) == wanted):
+    new = old.rewritten([draft], lambda read_back: _as_text(read_back.document, {}) == wanted)
+    if new:
         return FileChange(old.file, new.file)
     cause = "not fixed, since the file would change in more than its links"
     raise ProjectError(Problem(old.name, cause, "make the changes by hand"))
+
+
+def _in_file(file: NotebookFile, cell: int, edit: TextEdit, escapes_unicode: bool) -> TextEdit:
+    """Turn an edit of a cell's source into an edit of the file's text."""
+    edit = _narrowed(edit, file.all_cells[cell - 1].source)
+    offsets = file.offsets[cell]
+    start = end = offsets.start(edit.start)
+    if edit.end > edit.start:
+        end = offsets.end(edit.end)
+    if not file.is_ipynb:
+        return TextEdit(start, end, edit.text)
+    json_string = json.dumps(edit.text, ensure_ascii=escapes_unicode)
+    return TextEdit(start, end, json_string[1:-1])  # Without its quotes.
 
 
 def _as_text(document: Json, edits: CellEdits) -> str:
@@ -81,14 +93,18 @@ def _narrowed(edit: TextEdit, source: str) -> TextEdit:
 
 
 def _shared_length(one: str, other: str) -> int:
-    differences = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differences, min(len(one), len(other)))
+    """Return the length of the prefix that both strings have."""
+    for position, (first, second) in enumerate(zip(one, other, strict=False)):
+        if first != second:
+            return position
+    return min(len(one), len(other))
 
 
 def can_carry(source: NotebookFile, other: NotebookFile, twin: Twin) -> bool:
     """Return True if the two files of a pair hold the same text."""
-    ours, theirs = ([cell.body for cell in prose_joined(f.cells, twin)] for f in (source, other))
-    return ours == theirs
+    in_source = [cell.body for cell in prose_joined(source.cells, twin)]
+    in_other = [cell.body for cell in prose_joined(other.cells, twin)]
+    return in_source == in_other
 
 
 def carry(edits: CellEdits, source: NotebookFile, other: NotebookFile) -> CellEdits:
@@ -96,23 +112,36 @@ def carry(edits: CellEdits, source: NotebookFile, other: NotebookFile) -> CellEd
 
     They are placed by line, since a text format may join cells and trim their ends.
     """
-    with_badge = _lines(source.all_cells), _lines(other.all_cells)
-    is_same = [line for *_, line in with_badge[0]] == [line for *_, line in with_badge[1]]
-    ours, theirs = with_badge if is_same else (_lines(f.notebook.cells) for f in (source, other))
-    starts = [(cell, offset) for cell, offset, _ in ours]
+    source_starts, source_texts = _prose_lines(source.all_cells)
+    other_starts, other_texts = _prose_lines(other.all_cells)
+    if source_texts != other_texts:  # Only one of the files has Colab's badge, so leave it out.
+        source_starts, _ = _prose_lines(source.notebook.cells)
+        other_starts, _ = _prose_lines(other.notebook.cells)
 
-    def moved(cell: int, offset: int) -> tuple[int, int]:
-        index = max(0, bisect.bisect_right(starts, (cell, offset)) - 1)
-        return theirs[index][0], theirs[index][1] + offset - starts[index][1]
+    def in_other(cell: int, offset: int) -> tuple[int, int]:
+        """Return the cell and the offset of the same place in the other file."""
+        line = max(0, bisect.bisect_right(source_starts, (cell, offset)) - 1)
+        _, line_start = source_starts[line]
+        other_cell, other_line_start = other_starts[line]
+        return other_cell, other_line_start + offset - line_start
 
+    cells_with_prose = {cell for cell, _ in source_starts}
     carried = collections.defaultdict(list)
-    for cell in edits.keys() & {cell for cell, _ in starts}:
+    for cell in edits.keys() & cells_with_prose:
         for edit in edits[cell]:
-            number, start = moved(cell, edit.start)
-            carried[number].append(TextEdit(start, moved(cell, edit.end)[1], edit.text))
+            other_cell, start = in_other(cell, edit.start)
+            _, end = in_other(cell, edit.end)
+            carried[other_cell].append(TextEdit(start, end, edit.text))
     return dict(carried)
 
 
-def _lines(cells: tuple[Cell, ...]) -> list[tuple[int, int, str]]:
-    prose = (cell for cell in cells if cell.kind == "markdown")
-    return [(cell.number, *line) for cell in prose for line in source_offsets.lines(cell.source)]
+def _prose_lines(cells: tuple[Cell, ...]) -> tuple[list[tuple[int, int]], list[str]]:
+    """Return where each line of Markdown starts, as (cell number, offset), and each line's text."""
+    starts, texts = [], []
+    for cell in cells:
+        if cell.kind != "markdown":
+            continue
+        for offset, text in source_offsets.lines(cell.source):
+            starts.append((cell.number, offset))
+            texts.append(text)
+    return starts, texts

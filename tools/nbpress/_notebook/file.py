@@ -97,22 +97,25 @@ class NotebookFile:
     def run_fingerprints(self) -> list[str]:
         """For each of `cells`, a hash that changes when the cell runs; "" if it has no outputs."""
 
-        def fingerprint(cell: Cell) -> str:
-            stamps = [cell.metadata.get(key) for key in RUN_STAMPS]
-            return digest(json.dumps([cell.outputs, cell.execution_count, stamps], sort_keys=True))
-
-        saved = (self.all_cells[cell.number - 1] for cell in self.cells)
-        return [fingerprint(cell) if cell.outputs else "" for cell in saved]
+        return [_run_fingerprint(self.all_cells[cell.number - 1]) for cell in self.cells]
 
     @functools.cached_property
     def offsets(self) -> dict[int, source_offsets.OffsetMap]:
         """Where the source of each Markdown cell stands in the file's text, by cell number."""
-        find = source_offsets.in_json if self.is_ipynb else source_offsets.in_text
-        return find(self.file.saved_text, self.all_cells)
+        if self.is_ipynb:
+            return source_offsets.in_json(self.file.saved_text, self.all_cells)
+        return source_offsets.in_text(self.file.saved_text, self.all_cells)
 
     def line(self, cell: int, offset: int) -> int:
         """Return the line of the file for an offset in a Markdown cell."""
         return self.file.line_at(self.offsets[cell].start(offset))
+
+
+def _run_fingerprint(cell: Cell) -> str:
+    if not cell.outputs:
+        return ""
+    stamps = [cell.metadata.get(key) for key in RUN_STAMPS]
+    return digest(json.dumps([cell.outputs, cell.execution_count, stamps], sort_keys=True))
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,11 @@ class CellSlot:
 
 
 def slots(version: NotebookFile, cells: Sequence[Content]) -> list[CellSlot]:
-    """Lay `cells` over those of the file. Its empty cells and its badge keep their places."""
+    """Return a slot for each cell that the file will have once `cells` are written to it.
+
+    Each of `cells` is matched with the file's cell that it came from, if any. The file's empty
+    cells and its Colab badge are not among `cells`; each stays below the kept cell above it.
+    """
     origins = align(version.cells, cells)
     kept = {version.cells[origin].number - 1 for origin in origins.values()}
     shared = {cell.number - 1 for cell in version.cells}

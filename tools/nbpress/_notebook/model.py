@@ -41,10 +41,11 @@ class Notebook:
 
     @property
     def language(self) -> str:
+        """The language of the code cells, in lower case: "python", unless the metadata differs."""
         kernel = self.metadata.get("kernelspec", {})
         language = kernel.get("language") or self.metadata.get("language_info", {}).get("name")
-        if not language and kernel.get("name") and "py" not in kernel["name"].lower():
-            language = next((v for k, v in _KERNELS.items() if kernel["name"].startswith(k)), None)
+        if not language:
+            language = _language_of_kernel(kernel.get("name") or "")
         language = str(language or "python").lower()
         return "python" if "python" in language else language
 
@@ -54,6 +55,16 @@ class Notebook:
 
     def problem(self, cause: str, cure: str, cell: Cell | None = None) -> Problem:
         return Problem(self.name, cause, cure, cell.number if cell else None)
+
+
+def _language_of_kernel(name: str) -> str | None:
+    """Guess a language other than Python from a kernel's name, such as "julia-1.10"."""
+    if "py" in name.lower():
+        return None
+    for prefix, language in _KERNELS.items():
+        if name.startswith(prefix):
+            return language
+    return None
 
 
 def widget_state(metadata: Json) -> Json | None:
@@ -78,12 +89,16 @@ def to_json(cells: list[Cell] | tuple[Cell, ...], metadata: Json) -> Json:
         used.add(name)
         entry: Json = {"cell_type": cell.kind, "id": name, "metadata": cell.metadata}
         if cell.kind == "code":
-            count = {"execution_count": cell.execution_count}
-            outputs = [
-                o | count if o["output_type"] == "execute_result" else o for o in cell.outputs
-            ]
-            entry |= count | {"outputs": outputs}
+            entry["execution_count"] = cell.execution_count
+            entry["outputs"] = [_with_count(output, cell) for output in cell.outputs]
         elif cell.attachments:
             entry["attachments"] = cell.attachments
         written.append(entry | {"source": cell.source})
     return {"cells": written, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+
+
+def _with_count(output: Json, cell: Cell) -> Json:
+    """Add the cell's execution count to an `execute_result`, as nbformat demands."""
+    if output["output_type"] == "execute_result":
+        return output | {"execution_count": cell.execution_count}
+    return output

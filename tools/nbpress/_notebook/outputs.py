@@ -13,6 +13,7 @@ _CONTROL = re.compile(r"(\r|\n|\x08|\x1b\[[0-9;?]*[A-HJKfhl])")
 
 
 def joined(text: Any) -> str:
+    """Return nbformat's multi-line text, which is a string or a list of lines, as one string."""
     return text if isinstance(text, str) else "".join(text)
 
 
@@ -22,7 +23,8 @@ def is_json_type(mime: str) -> bool:
 
 def normalise_output(output: Json) -> Json:
     """Join split text and drop what varies from run to run. Raises on a malformed output."""
-    match kind := output["output_type"]:
+    kind = output["output_type"]
+    match kind:
         case "stream":
             name = "stderr" if output.get("name") == "stderr" else "stdout"
             return {"output_type": kind, "name": name, "text": joined(output.get("text", ""))}
@@ -34,17 +36,25 @@ def normalise_output(output: Json) -> Json:
                 "traceback": [str(line) for line in output.get("traceback") or []],
             }
         case "display_data" | "execute_result":
-            data = {
-                mime: value if is_json_type(mime) or isinstance(value, dict) else joined(value)
-                for mime, value in sorted((output.get("data") or {}).items())
-                if value is not None
-            }
             return {
                 "output_type": kind,
-                "data": data,
+                "data": _normalise_data(output.get("data") or {}),
                 "metadata": dict(output.get("metadata") or {}),
             }
     raise ValueError(f"unknown output type {kind!r}")
+
+
+def _normalise_data(bundle: Json) -> Json:
+    """Sort a MIME bundle by type, join its split text, and drop the types that are null."""
+    data = {}
+    for mime, value in sorted(bundle.items()):
+        if value is None:
+            continue
+        if is_json_type(mime) or isinstance(value, dict):
+            data[mime] = value
+        else:
+            data[mime] = joined(value)
+    return data
 
 
 def settle(outputs: list[Json]) -> list[Json]:
@@ -64,7 +74,10 @@ def settle(outputs: list[Json]) -> list[Json]:
 
 
 def last_state(text: str) -> str:
-    """Play carriage returns, backspaces and cursor movements; keep colours."""
+    """Return the text as a terminal would finally show it, such as a progress bar at 100%.
+
+    Carriage returns, backspaces and cursor movements take effect. Colour codes stay.
+    """
     if not re.search(r"[\r\x08\x1b]", text):
         return text
     lines, row = [""], 0
@@ -80,22 +93,34 @@ def last_state(text: str) -> str:
             lines[row] = lines[row][:-1]
         elif _CONTROL.fullmatch(piece):
             if piece[-1] in "AF":  # Move the cursor up, as by "\x1b[3A".
-                steps = piece[2:-1]
-                row = max(0, row - (int(steps[:6]) if steps.isdigit() else 1))
+                row = max(0, row - _steps_up(piece))
                 is_rewound = True
             elif piece == "\x1b[2K" or (piece[-1] == "K" and is_rewound):  # Erase the whole line.
                 lines[row] = ""
         elif piece:
-            lines[row] = _overwrite(lines[row], piece) if is_rewound else lines[row] + piece
+            if is_rewound:
+                lines[row] = _overwrite(lines[row], piece)
+            else:
+                lines[row] += piece
             is_rewound = False
     kept = "\n".join(lines).rstrip(" \n")
     trailing_space = text[len(text.rstrip()) :]
-    return kept + "\n" if "\n" in trailing_space else kept
+    if "\n" in trailing_space:
+        kept += "\n"
+    return kept
+
+
+def _steps_up(escape: str) -> int:
+    """Return the number in an escape that moves the cursor up. Without a number, it moves by 1."""
+    digits = escape[2:-1]
+    return int(digits[:6]) if digits.isdigit() else 1
 
 
 def _overwrite(old: str, new: str) -> str:
-    has_colour = "\x1b" in old or "\x1b" in new
-    return new if has_colour else new + old[len(new) :]
+    """Return the line `old` after `new` is written over its start."""
+    if "\x1b" in old or "\x1b" in new:  # With colour codes, a length is no count of columns.
+        return new
+    return new + old[len(new) :]
 
 
 def first_error(outputs: list[Json]) -> Json | None:

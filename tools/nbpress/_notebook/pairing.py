@@ -32,6 +32,8 @@ _DEPENDS_ON_LANGUAGE = re.compile(r"\b(auto|script)\b")
 
 @dataclass(frozen=True)
 class Twin:
+    """A text file that holds the same notebook as an .ipynb, or that stands alone."""
+
     path: Path
     """Need not exist yet."""
     format: str
@@ -51,7 +53,10 @@ class Pair:
 
     @property
     def paths(self) -> list[Path]:
-        return [*([self.ipynb] if self.ipynb else []), *(twin.path for twin in self.twins)]
+        paths = [twin.path for twin in self.twins]
+        if self.ipynb:
+            paths.insert(0, self.ipynb)
+        return paths
 
     @functools.cached_property
     def source(self) -> Path:
@@ -66,7 +71,10 @@ def find_pairs(files: Iterable[Path]) -> list[Pair]:
     claimed: set[Path] = set()
     # Text files go first: Colab may drop `formats` from the .ipynb, while the header keeps it.
     for path in sorted(map(absolute, files), key=lambda path: (path.suffix == ".ipynb", path)):
-        if path in claimed or not path.is_file() or not (pair := _pair_of(path)):
+        if path in claimed or not path.is_file():
+            continue
+        pair = _pair_of(path)
+        if not pair:
             continue
         claimed.update(pair.paths)
         if pair.ipynb and pair.ipynb in pairs:  # Two text files each name the same .ipynb.
@@ -77,19 +85,35 @@ def find_pairs(files: Iterable[Path]) -> list[Pair]:
 
 
 def _pair_of(path: Path) -> Pair | None:
+    """Return the pair that a file belongs to, or None if the file is no notebook."""
     if path.suffix == ".ipynb":
-        if pair := _declared_pair(path, _formats_of_ipynb(path)):
-            return pair
-        siblings = (path.with_suffix(suffix) for suffix in sorted(TEXT_SUFFIXES))
-        return Pair(path, tuple(_twin(text) for text in siblings if header_of(_start(text))))
-    if path.suffix not in TEXT_SUFFIXES:
-        return None
+        return _pair_of_ipynb(path)
+    if path.suffix in TEXT_SUFFIXES:
+        return _pair_of_text(path)
+    return None
+
+
+def _pair_of_ipynb(path: Path) -> Pair:
+    """Return the declared pair, or else pair the file with text notebooks of the same name."""
+    declared = _declared_pair(path, _formats_of_ipynb(path))
+    if declared:
+        return declared
+    twins = []
+    for suffix in sorted(TEXT_SUFFIXES):
+        sibling = path.with_suffix(suffix)
+        if header_of(_start(sibling)):
+            twins.append(_twin(sibling))
+    return Pair(path, tuple(twins))
+
+
+def _pair_of_text(path: Path) -> Pair | None:
     header = header_of(_start(path))
     declared = _FORMATS_IN_HEADER.search(header)
-    pair = _declared_pair(path, declared[1].strip() if declared else None)
+    formats = declared[1].strip() if declared else None
+    pair = _declared_pair(path, formats)
     has_ipynb = bool(pair and pair.ipynb and pair.ipynb.is_file())
-    if not header:  # A project-wide pairing does not make every README a notebook.
-        return pair if has_ipynb else None
+    if not header and not has_ipynb:
+        return None  # A project-wide pairing does not make every README a notebook.
     sibling = path.with_suffix(".ipynb")
     if not has_ipynb and sibling.is_file():
         return Pair(sibling, (_twin(path),))
@@ -111,13 +135,16 @@ def _start(path: Path, size: int = _HEADER_BYTES) -> str:
 def header_of(text: str) -> str:
     """Return the Jupytext header, or "" if there is none."""
     found = _HEADER.match(text)
-    return found[2] if found and _DECLARES.search(found[2]) else ""
+    if found and _DECLARES.search(found[2]):
+        return found[2]
+    return ""
 
 
 def format_of(text: str, suffix: str, paired_as: str = "") -> str:
     """Return the format's name, such as "myst", or "" if only the cells can tell."""
     header = header_of(text)
-    if named := re.search(r"format_name: *['\"]?(\w+)", header):
+    named = re.search(r"format_name: *['\"]?(\w+)", header)
+    if named:
         return named[1]
     # Other formats keep these keys under "jupyter".
     if suffix == ".md" and re.search(r"^(jupytext|kernelspec|file_format):", header, re.M):
@@ -127,11 +154,14 @@ def format_of(text: str, suffix: str, paired_as: str = "") -> str:
 
 def _twin(path: Path, paired_as: str = "") -> Twin:
     style = format_of(_start(path), path.suffix, paired_as)
-    return Twin(path, path.suffix[1:] + (f":{style}" if style not in ("", "markdown") else ""))
+    extension = path.suffix[1:]
+    if style in ("", "markdown"):
+        return Twin(path, extension)
+    return Twin(path, f"{extension}:{style}")
 
 
 def _metadata_of_ipynb(path: Path) -> Json:
-    """Return {} for a damaged notebook. Reading it in full will say what is wrong."""
+    """Return the notebook's metadata, or {} if it is damaged. A full read reports the damage."""
     try:
         return dict(json.loads(_start(path, limits.FILE_BYTES))["metadata"])
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -153,13 +183,16 @@ def _declared_pair(path: Path, formats: str | None) -> Pair | None:
     if _DEPENDS_ON_LANGUAGE.search(formats):
         members = paired_files(path, formats, _language_metadata(path))
         # Go by the .ipynb's language: `model.py` is no twin of a Julia notebook `model.ipynb`.
-        if (ipynb := _ipynb_among(members)) and ipynb != path and ipynb.is_file():
+        ipynb = _ipynb_among(members)
+        if ipynb and ipynb != path and ipynb.is_file():
             members = paired_files(path, formats, _language_metadata(ipynb))
     else:
         members = paired_files(path, formats, {})
     ipynb = _ipynb_among(members)
     twins = tuple(_twin(member, style) for member, style in members.items() if member != ipynb)
-    return Pair(ipynb, twins) if len(members) > 1 else None
+    if len(members) <= 1:
+        return None
+    return Pair(ipynb, twins)
 
 
 def _ipynb_among(paths: Iterable[Path]) -> Path | None:

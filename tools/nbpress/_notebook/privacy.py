@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from nbpress._base.files import Json
+from nbpress._base.files import Json, without_keys
 
 PERSONAL_CELL_KEYS = frozenset({"executionInfo", "execution", "ExecuteTime", "papermill"})
 NOISY_CELL_KEYS = frozenset(
@@ -82,25 +82,42 @@ class Scrubber:
         )
 
     def text(self, text: str) -> str:
+        """Return the text with neutral paths, such as "~/data" for "/home/ada/data"."""
         if self._hint.search(text):
             for pattern, neutral in self._rules:
                 text = pattern.sub(functools.partial(self._replacement, neutral), text)
         return text
 
     def _replacement(self, neutral: str, found: re.Match[str]) -> str:
-        following = _NEXT_FOLDER.match(found.string, found.end())
-        path = found[0] + (following[0] if following else "")
+        """Return `neutral`, or the matched text itself if that is no private path after all."""
         user = found[0].rpartition("/")[2]
         if neutral == "~" and user not in self._known_users:
             if not _is_home(found, self._is_local):
                 return found[0]
-            self._known_users.update({user} - {"root"})
+            if user != "root":
+                self._known_users.add(user)
         # A project in "/app" must not swallow the route "/app/login".
-        if neutral in ("", ".") and len(self._root.parts) <= 2:
-            name = re.match(_NAME, found.string[found.end() : found.end() + 300])
-            if neutral or not name or not os.path.lexists(self._root / name[0]):
+        if len(self._root.parts) <= 2:
+            if neutral == ".":
                 return found[0]
-        return found[0] if neutral in ("[tmp]", "~") and path in self._code else neutral
+            if neutral == "" and not self._continues_into_project(found):
+                return found[0]
+        if neutral in ("[tmp]", "~") and self._is_spelt_in_code(found):
+            return found[0]
+        return neutral
+
+    def _continues_into_project(self, found: re.Match[str]) -> bool:
+        """Return True if the name after the match is a file or folder in the project's root."""
+        name = re.match(_NAME, found.string[found.end() : found.end() + 300])
+        return name is not None and os.path.lexists(self._root / name[0])
+
+    def _is_spelt_in_code(self, found: re.Match[str]) -> bool:
+        """Return True if the code holds the matched folder, with the name that follows it."""
+        path = found[0]
+        following = _NEXT_FOLDER.match(found.string, found.end())
+        if following:
+            path += following[0]
+        return path in self._code
 
     def value(self, value: Any) -> Any:
         """Scrub outputs or widget state, leaving images alone."""
@@ -109,22 +126,22 @@ class Scrubber:
         if isinstance(value, list):
             return [self.value(item) for item in value]
         if isinstance(value, dict):
-            return {
-                key: item if key.startswith(("image/", "application/pdf")) else self.value(item)
-                for key, item in value.items()
-            }
+            scrubbed = dict(value)
+            for key, item in value.items():
+                if not key.startswith(("image/", "application/pdf")):
+                    scrubbed[key] = self.value(item)
+            return scrubbed
         return value
 
 
 def public_cell_metadata(metadata: Json) -> Json:
-    unwanted = PERSONAL_CELL_KEYS | NOISY_CELL_KEYS
-    return {key: value for key, value in metadata.items() if key not in unwanted}
+    return without_keys(metadata, PERSONAL_CELL_KEYS | NOISY_CELL_KEYS)
 
 
 def public_metadata(metadata: Json) -> Json:
-    public = {k: v for k, v in metadata.items() if k not in ("papermill", "vscode", "interpreter")}
+    public = without_keys(metadata, {"papermill", "vscode", "interpreter"})
     if "colab" in public:
-        public["colab"] = {k: v for k, v in public["colab"].items() if k not in PERSONAL_COLAB_KEYS}
+        public["colab"] = without_keys(public["colab"], PERSONAL_COLAB_KEYS)
     return public
 
 
@@ -136,13 +153,14 @@ def _any_spelling(path: Path | str) -> str:
 def _is_home(found: re.Match[str], is_local: bool) -> bool:
     """Return True for a person's home folder, and False for data such as "/Users/42"."""
     folder = found[0]
-    rest = "".join(_PATH_REST.findall(found.string, found.end(), found.end() + 1000)[:1])
+    rest = _PATH_REST.findall(found.string, found.end(), found.end() + 1000)[0]
     if not folder.startswith("/") or _ONLY_ON_DISK.match(rest):
         return True
-    if is_local:
+    if is_local and folder == "/root":
         # "/root" also begins paths in XML and HDF5, so its next part has to exist too.
-        real = "/".join((folder + rest).split("/")[:3]) if folder == "/root" else folder
-        return os.path.lexists(real) or folder == str(Path.home()) != "/root"
+        return os.path.lexists("/".join((folder + rest).split("/")[:3]))
+    if is_local:
+        return os.path.lexists(folder) or folder == str(Path.home())
     before = found.string[max(0, found.start() - 20) : found.start()]
     is_address = _BEFORE_AN_ADDRESS.search(before) or _WEB_OR_XML.search(folder + rest)
     return bool(_LOGIN.fullmatch(folder) and rest.strip("/") and not is_address)

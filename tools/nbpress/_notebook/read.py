@@ -70,17 +70,19 @@ def text_reader(twin: Twin) -> Converter:
 
 
 class _CutShort(Exception):
-    pass
+    """A text notebook ends in the middle of its header or of a cell."""
 
 
 def _jupytext(twin: Twin, text: str) -> Any:
+    """Read a text notebook with Jupytext. Raises `_CutShort` if the text looks truncated."""
     import jupytext
 
     shown = _translated(text.lstrip("\n"), HIDE_FALSE_LINE_ENDS)
     if _OPEN_HEADER.match(shown):
         raise _CutShort("its header is not closed")
     wanted = {"extension": twin.path.suffix}
-    if style := format_of(shown, twin.path.suffix, twin.style):
+    style = format_of(shown, twin.path.suffix, twin.style)
+    if style:
         wanted["format_name"] = style
     with without_schema_checks():
         notebook = jupytext.reads(shown, wanted, config=jupytext_config(twin.path))
@@ -106,6 +108,7 @@ def style_read(metadata: Json) -> str:
 
 
 def _upgrade(text: str) -> Any:
+    """Read a notebook of nbformat 3 as nbformat 4."""
     import nbformat
 
     document = nbformat.reads(text, as_version=4)
@@ -116,6 +119,7 @@ def _upgrade(text: str) -> Any:
 
 
 def _convert(text: str, name: str, converter: Converter) -> Json:
+    """Run a reader on the text and return plain JSON. Its errors become a `ProjectError`."""
     try:
         with warnings.catch_warnings(action="ignore"):
             document: Json = json.loads(json.dumps(converter(text), default=str))
@@ -146,32 +150,41 @@ def from_json(document: Json, path: Path, name: str) -> Notebook:
 
 
 def _is_colab_badge(cell: Cell) -> bool:
-    """Colab adds a badge when it saves to GitHub. A cell with more text is the author's."""
+    """Return True for the badge that Colab adds when it saves to GitHub.
+
+    If the cell has more than one line, the author has written in it, and it does not count.
+    """
     return COLAB_BADGE_ID in (cell.id, cell.metadata.get("id")) and "\n" not in cell.source.strip()
 
 
 def _cell(entry: Json, number: int) -> Cell:
-    if (kind := entry["cell_type"]) not in ("code", "markdown", "raw"):
+    kind = entry["cell_type"]
+    if kind not in ("code", "markdown", "raw"):
         raise ValueError(f"unknown cell type {kind!r}")
     metadata = dict(entry.get("metadata") or {})
     if "tags" in metadata:
         tags = metadata["tags"] or []
-        tags = [tags] if isinstance(tags, str) else tags
+        if isinstance(tags, str):
+            tags = [tags]
         metadata["tags"] = list(dict.fromkeys(str(tag).strip() for tag in tags))
-    name = str(entry.get("id") or metadata.get("id") or "")
+    cell_id = str(entry.get("id") or metadata.get("id") or "")
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", cell_id):
+        cell_id = ""
     count = entry.get("execution_count")
+    if type(count) is not int or count <= 0:
+        count = None
+    attachments = {}
+    for file, bundle in (entry.get("attachments") or {}).items():
+        attachments[file] = {mime: joined(data) for mime, data in bundle.items()}
     return Cell(
         kind=kind,
         source=source_of(entry),
         number=number,
-        id=name if re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) else "",
+        id=cell_id,
         metadata=metadata,
-        attachments={
-            file: {mime: joined(data) for mime, data in bundle.items()}
-            for file, bundle in (entry.get("attachments") or {}).items()
-        },
+        attachments=attachments,
         outputs=[normalise_output(output) for output in entry.get("outputs") or []],
-        execution_count=count if type(count) is int and count > 0 else None,
+        execution_count=count,
     )
 
 

@@ -45,7 +45,10 @@ class Removal:
         """How a download states it: "all", or the names of streams."""
         if self.is_whole:
             return ["all"]
-        return sorted({*self.streams, "stderr"} if self.hides_stderr else self.streams)
+        names = set(self.streams)
+        if self.hides_stderr:
+            names.add("stderr")
+        return sorted(names)
 
     def without_hidden_stderr(self, outputs: list[Json]) -> list[Json]:
         if not self.hides_stderr:
@@ -97,7 +100,10 @@ def is_removed(cell: Cell) -> bool:
 
 
 def is_removed_text(cell: Cell) -> bool:
-    """Tell a removed Markdown or raw cell. Removed code stays in the download, so that it runs."""
+    """Return True for a removed Markdown or raw cell.
+
+    Removed code does not count, since it stays in the download so that the notebook runs.
+    """
     return cell.kind != "code" and is_removed(cell)
 
 
@@ -140,18 +146,23 @@ def removal_of(cell: Cell, hides_stderr: bool = False, myst: Json | None = None)
 def widgets_shown(models: Json, outputs: Iterable[list[Json]]) -> Json:
     """Return the widgets that these outputs show, those inside them, and links between them."""
     shown: set[str] = set()
-    waiting = _WIDGET_ID.findall(json.dumps(list(outputs)))
+    waiting = _widgets_named_in(list(outputs))
     while waiting:
         name = waiting.pop()
         if name in models and name not in shown:
             shown.add(name)
-            waiting += _WIDGET_ID.findall(json.dumps(models[name]))
+            waiting += _widgets_named_in(models[name])
     kept = {}
     for name, model in models.items():
         is_link = isinstance(model, dict) and str(model.get("model_name")).endswith("LinkModel")
-        if name in shown or (is_link and shown.issuperset(_WIDGET_ID.findall(json.dumps(model)))):
+        links_shown_widgets = is_link and shown.issuperset(_widgets_named_in(model))
+        if name in shown or links_shown_widgets:
             kept[name] = model
     return kept
+
+
+def _widgets_named_in(value: Any) -> list[str]:
+    return _WIDGET_ID.findall(json.dumps(value))
 
 
 def without_removed_text(text: str, cells: Iterable[Cell]) -> str | None:
@@ -160,16 +171,10 @@ def without_removed_text(text: str, cells: Iterable[Cell]) -> str | None:
     Return None if one of those lines is not found, as can happen in a custom format.
     """
     # As prose, a raw cell's line is looked for only where it fills a line of the file.
-    sought = [
-        Cell(
-            "code" if cell.kind == "code" else "markdown",
-            cell.source,
-            cell.number,
-            "",
-            cell.metadata,
-        )
-        for cell in cells
-    ]
+    sought = []
+    for cell in cells:
+        kind = "code" if cell.kind == "code" else "markdown"
+        sought.append(Cell(kind, cell.source, cell.number, metadata=cell.metadata))
     places = source_offsets.in_text(text, tuple(sought))
     kept, position = [], 0
     for cell in filter(is_removed_text, sought):
@@ -179,7 +184,8 @@ def without_removed_text(text: str, cells: Iterable[Cell]) -> str | None:
             return None
         if lines:
             kept.append(text[position : starts[0]])
-            position = starts[-1] + len(lines[-1][1])
+            _, last_line = lines[-1]
+            position = starts[-1] + len(last_line)
     return "".join(kept) + text[position:]
 
 

@@ -31,29 +31,42 @@ class OffsetMap:
         self.in_file.append(in_file)
 
     def start(self, offset: int) -> int:
+        """Return the offset in the file for the start of a stretch of the source."""
         return self._from_run(bisect.bisect_right(self.in_source, offset) - 1, offset)
 
     def end(self, offset: int) -> int:
         """Map the end of a stretch. Between two runs, that is the end of the earlier one."""
         run = bisect.bisect_left(self.in_source, offset)
-        return self._from_run(run if self.in_source[run : run + 1] == [offset] else run - 1, offset)
+        starts_a_run = run < len(self.in_source) and self.in_source[run] == offset
+        if not starts_a_run:
+            run -= 1
+        return self._from_run(run, offset)
 
     def _from_run(self, run: int, offset: int) -> int:
+        if not self.in_file:
+            return 0
         run = max(run, 0)
-        return self.in_file[run] + offset - self.in_source[run] if self.in_file else 0
+        return self.in_file[run] + offset - self.in_source[run]
 
 
 def cell_texts(text: str) -> list[str]:
     """Return the JSON of each cell of an .ipynb, just as it is spelt. Empty for nbformat 3."""
-    starts = _items(text, dict(_members(text, 0)), "cells")
-    return [text[start : _DECODER.raw_decode(text, start)[1]] for start in starts]
+    texts = []
+    for start in _cell_starts(text):
+        _, end = _DECODER.raw_decode(text, start)
+        texts.append(text[start:end])
+    return texts
+
+
+def _cell_starts(text: str) -> list[int]:
+    """Return where the JSON of each cell starts in the text of an .ipynb."""
+    return _items(text, dict(_members(text, 0)), "cells")
 
 
 def in_json(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
     """Find each Markdown cell in an .ipynb. Those of nbformat 3 all map to the file's start."""
     found = {cell.number: OffsetMap() for cell in cells if cell.kind == "markdown"}
-    starts = _items(text, dict(_members(text, 0)), "cells")
-    for number, start in enumerate(starts, 1):
+    for number, start in enumerate(_cell_starts(text), 1):
         if number in found:
             members = dict(_members(text, start))
             found[number] = _in_strings(text, _items(text, members, "source"))
@@ -81,9 +94,12 @@ def _in_strings(text: str, starts: list[int]) -> OffsetMap:
 
 def _items(text: str, members: dict[str, int], key: str) -> list[int]:
     """Return where each item of a member's list starts. Any other value counts as one item."""
-    if (start := members.get(key)) is None:
+    start = members.get(key)
+    if start is None:
         return []
-    return [at for _, at in _members(text, start)] if text[start] == "[" else [start]
+    if text[start] != "[":
+        return [start]
+    return [item_start for _, item_start in _members(text, start)]
 
 
 def _members(text: str, start: int) -> Iterator[tuple[str, int]]:
@@ -96,9 +112,11 @@ def _members(text: str, start: int) -> Iterator[tuple[str, int]]:
             return
         if is_object:
             key, position = _DECODER.raw_decode(text, position)
-            position = _skip_space(text, _skip_space(text, position) + 1)
+            colon = _skip_space(text, position)
+            position = _skip_space(text, colon + 1)
         yield key, position
-        position = _skip_space(text, _DECODER.raw_decode(text, position)[1])
+        _, value_end = _DECODER.raw_decode(text, position)
+        position = _skip_space(text, value_end)
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -107,7 +125,10 @@ def _skip_space(text: str, position: int) -> int:
 
 
 def in_text(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
-    """Follow every cell through the file, so that prose is never found in a code cell's comment."""
+    """Find each cell in a text notebook, line by line from the top.
+
+    Code cells are followed too, so that prose is never found in a code cell's comment.
+    """
     found: dict[int, OffsetMap] = {}
     cursor = 0
     for cell in cells:
@@ -116,7 +137,8 @@ def in_text(text: str, cells: tuple[Cell, ...]) -> dict[int, OffsetMap]:
         places = found[cell.number] = OffsetMap()
         for offset, line in lines(cell.source):
             is_prose = cell.kind == "markdown"
-            if (at := _find_line(text, line, cursor, is_prose)) >= 0:
+            at = _find_line(text, line, cursor, is_prose)
+            if at >= 0:
                 places.add(offset, at)
                 cursor = at + len(line)
     return found
@@ -132,7 +154,8 @@ def _find_line(text: str, line: str, cursor: int, is_prose: bool) -> int:
     """Return where a cell's line next stands in the text, or -1. Prose must fill a whole line."""
     at = text.find(line, cursor)
     while is_prose and at >= 0:
-        line_start = max(text.rfind(sign, cursor, at) for sign in "\r\n") + 1 or cursor
+        break_before = max(text.rfind("\r", cursor, at), text.rfind("\n", cursor, at))
+        line_start = max(break_before + 1, cursor)
         ending = LINE_END.search(text, at)
         line_end = ending.start() if ending else len(text)
         is_whole = _AFTER_PROSE.fullmatch(text, at + len(line), line_end)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nbpress._base.errors import Problem, ProjectError
-from nbpress._base.files import Json, TextFile
+from nbpress._base.files import Json, TextFile, without_keys
 from nbpress._notebook import header
 from nbpress._notebook.agreement import Content, OptionFilter
 from nbpress._notebook.file import CellSlot, NotebookFile, Pairing, slots
@@ -47,13 +47,15 @@ class _Layout:
 
 
 def create_text(file: Twin, name: str, main: NotebookFile) -> NotebookFile:
+    """Return, in memory, a new twin with the cells of `main`. Raises if it cannot hold them."""
     options = OptionFilter.of(file.path, main.notebook)
     entries = [_entry(options.as_in_twin(cell), {}) for cell in main.cells]
     settings = dict(main.notebook.metadata.get("jupytext", {}))
     if main.notebook.language == "python" and file.style == "myst":
         settings["default_lexer"] = "ipython3"
     metadata = header.for_new_file(main) | {"jupytext": settings}
-    if language_info := main.notebook.metadata.get("language_info"):
+    language_info = main.notebook.metadata.get("language_info")
+    if language_info:
         metadata["language_info"] = language_info  # Jupytext picks the comment sign by it.
 
     text = _render(file.path, file.style, entries, metadata)
@@ -72,7 +74,8 @@ def update_text(pairing: Pairing, header_changes: Json) -> NotebookFile:
     def is_right(draft: NotebookFile) -> bool:
         return Pairing(pairing.main, draft).agrees() and header.shareable(draft) == wanted
 
-    if result := twin.rewritten(_drafts(pairing, header_changes), is_right):
+    result = twin.rewritten(_drafts(pairing, header_changes), is_right)
+    if result:
         return result
     if pairing.agrees():
         cause = f"its header cannot take the notebook's {', '.join(header_changes)}"
@@ -168,6 +171,7 @@ def _away_from_changes(plan: list[CellSlot], untouched: set[int]) -> set[int]:
 
 
 def _with_placeholders(entries: list[Json], positions: set[int]) -> list[Json]:
+    """Return the cells, with "x" for the source of each cell at one of the `positions`."""
     masked = list(entries)
     for position in positions:
         masked[position] = entries[position] | {"source": "x"}
@@ -208,28 +212,34 @@ def _splice(
 
 
 def _were_neighbours(above: CellSlot, below: CellSlot) -> bool:
+    """Return True if `below` came directly after `above` in the old file too."""
     return above.index is not None and below.index == above.index + 1
 
 
 def _join(parts: list[list[str]], newline: str) -> str:
-    lines = [line for part in parts for line in part]
-    ended = [line if line.endswith(("\n", "\r")) else line + newline for line in lines[:-1]]
-    return "".join(ended + lines[-1:])
+    """Join lists of lines. Each line but the last gets a line ending if it lacks one."""
+    lines = list(itertools.chain.from_iterable(parts))
+    for number, line in enumerate(lines[:-1]):
+        if not line.endswith(("\n", "\r")):
+            lines[number] += newline
+    return "".join(lines)
 
 
 def _planned_entry(pairing: Pairing, slot: CellSlot) -> Json:
-    saved: Json = {} if slot.index is None else pairing.twin.document["cells"][slot.index]
+    """Return the JSON from which Jupytext is to write one cell of the twin."""
+    saved: Json = {}
+    if slot.index is not None:
+        saved = pairing.twin.document["cells"][slot.index]
     if not slot.new:
         return saved
     stated = slot.old.options if slot.old else {}
     cell = pairing.options.as_in_twin(slot.new, stated)
+    if saved.get("cell_type") != cell.kind:
+        return _entry(cell, {})
     # Keys such as Colab's cell id stay where the twin already has them.
-    own = {
-        key: value
-        for key, value in saved.get("metadata", {}).items()
-        if key not in PERSONAL_CELL_KEYS and (key in cell.options or key not in stated)
-    }
-    return _entry(cell, own if saved.get("cell_type") == cell.kind else {})
+    removed_options = stated.keys() - cell.options.keys()
+    kept = without_keys(saved.get("metadata", {}), PERSONAL_CELL_KEYS | removed_options)
+    return _entry(cell, kept)
 
 
 def _entry(cell: Content, metadata: Json) -> Json:
@@ -239,6 +249,7 @@ def _entry(cell: Content, metadata: Json) -> Json:
 def _render(
     path: Path, style: str, entries: list[Json], metadata: Json, overrides: Json | None = None
 ) -> str:
+    """Return the text that Jupytext writes for these cells."""
     import jupytext
     import nbformat
 
@@ -247,7 +258,9 @@ def _render(
         cells[-1]["metadata"] = dict(cells[-1]["metadata"])
         cells[-1]["metadata"].pop("lines_to_next_cell", None)
     document = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 4}
-    wanted = {"extension": path.suffix} | ({"format_name": style} if style else {})
+    wanted = {"extension": path.suffix}
+    if style:
+        wanted["format_name"] = style
     config = jupytext_config(path)
     logging.disable(logging.WARNING)  # Jupytext logs each raw cell that is not YAML.
     try:
@@ -290,7 +303,7 @@ def _cannot_hold(
 
 
 def _layout_of(version: NotebookFile) -> _Layout | None:
-    """Return None for a format that can only be written whole."""
+    """Split a twin's lines into header, cells and gaps. None if Jupytext cannot locate cells."""
     lines = io.StringIO(version.file.saved_text, newline="").readlines()
     whole = version.file.text.translate(HIDE_FALSE_LINE_ENDS)
     text = whole.lstrip("\n")
@@ -302,18 +315,24 @@ def _layout_of(version: NotebookFile) -> _Layout | None:
             starts = first_lines_of_cells(text, version.path, style)
         else:
             return None
-    starts = [start + len(whole) - len(text) for start in starts]
+    leading_blank_lines = len(whole) - len(text)
+    starts = [start + leading_blank_lines for start in starts]
 
-    def is_gap(line: str) -> bool:
-        return line.strip() in (("", "+++") if style == "myst" else ("",))
-
+    gap_lines = {""}
+    if style == "myst":
+        gap_lines.add("+++")
+    # The header and each cell get two edges: their first filled line, and the line after the last.
     edges = []
     for start, end in itertools.pairwise([0, *starts, len(lines)]):
-        filled = [number for number in range(start, end) if not is_gap(lines[number])]
-        edges += [filled[0], filled[-1] + 1] if filled else [start, start]
+        filled = [number for number in range(start, end) if lines[number].strip() not in gap_lines]
+        if filled:
+            edges += [filled[0], filled[-1] + 1]
+        else:
+            edges += [start, start]
+    # Cutting at the edges gives the header, a gap, a cell, a gap and so on.
     parts = [lines[start:end] for start, end in itertools.pairwise([0, *edges[1:], len(lines)])]
     cells, gaps = parts[2::2], parts[1::2]
-    if len(version.document["cells"]) == len(cells) + 1:
+    if len(version.document["cells"]) == len(cells) + 1:  # The first cell is front matter.
         cells, gaps = [[], *cells], [[], *gaps]
     return _Layout(parts[0], cells, gaps)
 
