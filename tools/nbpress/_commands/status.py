@@ -44,25 +44,33 @@ def run(options: argparse.Namespace) -> int:
     if options.json:
         notebooks = [dataclasses.asdict(status) for status in statuses]
         print(json.dumps({"notebooks": notebooks, "notices": remarks}, indent=2))
-    elif not statuses and not options.markdown:
+        return 0
+    if not statuses and not options.markdown:
         for remark in remarks:
             print(f"note: {remark}")
         print(f"no notebooks in {project.docs}")
-    else:
-        shown = [status for status in statuses if status.needs_attention]
-        folded = [status for status in statuses if not status.needs_attention]
-        if options.all or len(statuses) <= _SHOWN_UNFOLDED:
-            shown, folded = shown + folded, []
-        if options.markdown:
-            print(_markdown(shown, folded))
-        else:
-            lines = [*map(_paragraph, shown), *_folded(folded)]
-            lines += [f"note: {remark}" for remark in remarks]
-            print(*lines, _summary(statuses), sep="\n")
+        return 0
+
+    shown = [status for status in statuses if status.needs_attention]
+    folded = [status for status in statuses if not status.needs_attention]
+    if options.all or len(statuses) <= _SHOWN_UNFOLDED:
+        shown, folded = shown + folded, []
+    if options.markdown:
+        print(_markdown(shown, folded))
+        return 0
+
+    for status in shown:
+        print(_paragraph(status))
+    for line in _folded(folded):
+        print(line)
+    for remark in remarks:
+        print(f"note: {remark}")
+    print(_summary(statuses))
     return 0
 
 
 def _status(found: Survey, project: Project, cache: Cache) -> Status:
+    """Return a notebook's status from what the cache holds. No job is run."""
     lookups: dict[JobKey, Lookup] = {}
 
     def look_up(jobs: list[Job]) -> Iterator[tuple[Job, Result]]:
@@ -90,7 +98,9 @@ def _messages(status: Status) -> list[str]:
 
 
 def _paragraph(status: Status) -> str:
-    lines = [*map(_job, status.jobs), *(_recording(r, status.path) for r in status.recordings)]
+    """Describe one notebook for the terminal, with an indented line for each fact."""
+    lines = [_job(job) for job in status.jobs]
+    lines += [_recording(recording, status.path) for recording in status.recordings]
     if status.diverged == []:
         lines.append("same as its saved outputs" + _but_for(status.excused))
     lines += _left_out(status)
@@ -114,8 +124,11 @@ def _job(status: JobStatus) -> str:
 
 
 def _recording(status: RecordingStatus, notebook: str) -> str:
-    state = f"diverged at {cells_in_words(status.diverged)}" if status.diverged else status.state
-    facts = [f"{status.needs} recording {'has' if status.diverged else 'is'} {state}"]
+    """Describe one recording in a line, such as "tpu recording is fresh; rehearsed"."""
+    if status.diverged:
+        facts = [f"{status.needs} recording has diverged at {cells_in_words(status.diverged)}"]
+    else:
+        facts = [f"{status.needs} recording is {status.state}"]
     if status.hardware and status.age_days is not None:
         age = counted(status.age_days, "day")
         facts += [f"made on {status.hardware}", f"{status.date}, {age} old"]
@@ -130,17 +143,19 @@ def _recording(status: RecordingStatus, notebook: str) -> str:
     elif status.diverged == []:
         facts.append("same as its baseline" + _but_for(status.excused))
     facts += _left_out(status)
-    facts += [
-        f"{name} {v['recorded']} then, {v['installed']} now" for name, v in status.drift.items()
-    ]
+    for library, versions in status.drift.items():
+        facts.append(f"{library} {versions['recorded']} then, {versions['installed']} now")
     return "; ".join(facts)
 
 
 def _but_for(excused: int) -> str:
-    return f", but for {counted(excused, 'difference')} within the tolerance" if excused else ""
+    if not excused:
+        return ""
+    return f", but for {counted(excused, 'difference')} within the tolerance"
 
 
 def _left_out(status: Status | RecordingStatus) -> list[str]:
+    """Return a phrase for the cells that were not compared, and for those compared in part."""
     facts = []
     if status.not_compared:
         facts.append(f"not compared: {cells_in_words(status.not_compared)}")
@@ -150,9 +165,12 @@ def _left_out(status: Status | RecordingStatus) -> list[str]:
 
 
 def _folded(statuses: list[Status]) -> list[str]:
+    """Return lines that count the notebooks that need no attention, by mode and reason."""
     groups = collections.Counter(f"{status.mode}, by {_why(status)}" for status in statuses)
     lines = [f"{counted(count, 'notebook')} in order: {group}" for group, count in groups.items()]
-    return [*lines, "(add --all to list them)"] if lines else []
+    if lines:
+        lines.append("(add --all to list them)")
+    return lines
 
 
 def _summary(statuses: list[Status]) -> str:
@@ -173,7 +191,9 @@ def _summary(statuses: list[Status]) -> str:
 
 
 def _markdown(shown: list[Status], folded: list[Status]) -> str:
-    parts = [_table(shown)] if shown or not folded else []
+    parts = []
+    if shown or not folded:
+        parts.append(_table(shown))
     if folded:
         summary = f"<summary>{counted(len(folded), 'notebook')} in order</summary>"
         parts.append(f"<details>{summary}\n\n{_table(folded)}\n\n</details>")
@@ -191,9 +211,11 @@ def _table(statuses: list[Status]) -> str:
             [status.pair],
             _messages(status),
         ]
-        rows.append(f"| {' | '.join('<br>'.join(map(_as_text, cell)) for cell in cells)} |")
+        texts = ["<br>".join(map(_as_text, lines)) for lines in cells]
+        rows.append(f"| {' | '.join(texts)} |")
     return "\n".join(rows)
 
 
 def _as_text(text: str) -> str:
+    """Put the text on one line, and escape what GitHub's Markdown would take for markup."""
     return re.sub(r"([\\`*_\[\]<>|$&~@#])", r"\\\1", " ".join(text.split()))
