@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from nbpress._run.cache.module_parts import TOP_LEVEL, changed_functions, split, text_of
-from nbpress._run.cache.versions import shows_whole_number
+from nbpress._run.cache.versions import release_digest, shows_release, shows_whole_number
 from support import Folder, code, notebook, results
 
 by_functions = pytest.mark.skipif(not hasattr(sys, "monitoring"), reason="It takes Python 3.12.")
@@ -284,6 +284,7 @@ def test_a_generated_version_counts_only_as_far_as_it_can_reach_an_output(site):
     assert due("1.2.dev4+gdef4567.d20270102") == {"text", "picture"}
     assert due("1.2.dev3+g0a1b2c3", "HAS_CUDA = True") == set(VERSION_CELLS)
     unused = {"unused"} if hasattr(sys, "monitoring") else set()
+    assert due("1.2") == VERSION_CELLS.keys() - unused
     assert due("3.14.dev3+g0a1b2c3") == VERSION_CELLS.keys() - unused
 
 
@@ -308,8 +309,30 @@ def test_an_import_uses_a_version_unless_it_only_stores_it(source, expected):
 
 
 def test_a_version_that_is_shown_on_a_tag_is_out_of_date_at_the_next_commit():
-    assert shows_whole_number("mylib 1.2", "version = '1.2'\ncommit_id = None")
-    assert not shows_whole_number("mylib 1.2", "version = '1.2.post1.dev3+g0a1b2c3'")
+    tag, later = "version = '1.2'\ncommit_id = None", "version = '1.2.post1.dev3+g0a1b2c3'"
+    assert shows_release("mylib 1.2", tag)
+    assert release_digest(tag) != release_digest(later)
+    assert not shows_whole_number("mylib 1.2", later)
+
+
+def test_a_commit_is_shown_even_if_it_is_cut_short():
+    assert shows_whole_number("built from 0a1b2c3", "commit_id = 'g0a1b2c3d4'")
+
+
+@pytest.mark.parametrize("mode", ['mode = "run"', 'mode = "none"\nrehearse = {}'])
+def test_a_version_counts_whole_if_a_later_notebook_gets_it_in_a_file(site, mode):
+    site.write(".gitignore", "_version.py\n*.bin\n__pycache__/")
+    after = 'match = "docs/loads.*"\nafter = ["docs/with*.ipynb"]'
+    site.write("nbpress.toml", f'[[policy]]\n{after}\n{mode}\n[[policy]]\nmatch = "**"\n{mode}')
+    for name, saved in {"with": "version", "without": "version[0]"}.items():
+        cell = f"from _version import version\nopen('{name}.bin', 'w').write({saved});"
+        site.write(f"docs/{name}.ipynb", notebook(code(cell)))
+    site.write("docs/loads.ipynb", notebook(code("open('with.bin').read()")))
+    site.commit()
+    for version in ("1.2.dev3+g0a1b2c3", "1.2.dev4+gdef4567"):
+        site.write("docs/_version.py", f"version = {version!r}")
+        said = site.call("run").stdout
+    assert re.findall(r"running docs/(\w+)", said) == ["with", "loads"]
 
 
 def test_the_time_of_a_file_counts_if_code_that_ran_asks_for_it(site):

@@ -47,6 +47,7 @@ class Usage:
     ) -> None:
         self.job, self.seen, self.libraries, self.started_ns = job, seen, libraries, started_ns
         self.root, self.real_root = root, job.real_root(root)
+        self.cache_folder = cache_folder
         self.shown = json.dumps([result.outputs, result.widgets], ensure_ascii=False)
         self.words = _PICTURE.sub("", self.shown)
         """The outputs as JSON, without their pictures."""

@@ -11,6 +11,7 @@ from nbpress._base.files import digest
 from nbpress._run.cache import versions
 from nbpress._run.cache.inputs.present import Present, States
 from nbpress._run.cache.usage import Usage
+from nbpress._run.products import kept_file
 
 _OF_DISTRIBUTION = "the version of "
 _REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
@@ -38,7 +39,8 @@ def note_whole_numbers(run: Usage) -> States:
     may_be_hidden = run.has_rich_outputs and versions.names_a_version(run.job.code)
     states = {}
     for name, text in _texts(run).items():
-        if may_be_hidden or versions.shows_whole_number(run.words, text):
+        is_shown = may_be_hidden or versions.shows_whole_number(run.words, text)
+        if is_shown or _is_handed_over(run, text):
             states[name] = [versions.number_in(text), digest(text)]
     return states
 
@@ -52,6 +54,15 @@ def renumbering(now: Present) -> dict[str, str]:
     """Map each version number that the run may show to the one that it would show now."""
     states = now.inputs["whole numbers"].items()
     return {number: versions.number_in(_text(now, name)) for name, (number, _) in states if number}
+
+
+def _is_handed_over(run: Usage, text: str) -> bool:
+    """Return True if a later notebook gets a file with the version, which it may show or check."""
+    if not run.job.is_awaited or not _may_look_at_versions(run):
+        return False
+    files = [run.root / name for name in run.products]
+    files += [kept_file(run.cache_folder, content) for content in run.seen.kept.values()]
+    return any(versions.holds_whole_number(file, text) for file in files)
 
 
 def _digest(text: str, with_release: bool) -> str:
