@@ -72,10 +72,35 @@ def test_it_changes_only_what_it_wrote(folder):
 
     shutil.move(folder / "nb/b.ipynb", folder / "nb/c.ipynb")
     folder.write("out/nb/c.ipynb", "Mine")
+    assert "your own notebooks" in folder.call("run", "--into", "out", expect=2).stderr
+    folder.write("nbpress.toml", 'exclude = ["out"]')
     assert "did not write (nb/c.ipynb)" in folder.call("run", "--into", "out", expect=2).stderr
     (folder / "out/nb/c.ipynb").unlink()
     folder.call("run", "--into", "out")
     assert written(folder) == ["index.md", "nb/a.ipynb", "nb/c.ipynb"]
+
+
+def test_a_file_that_was_edited_there_is_neither_replaced_nor_deleted(folder):
+    folder.write("nbpress.toml", 'docs = "nb"')
+    folder.write("nb/a.ipynb", notebook(code("1")))
+    folder.write("nb/b.ipynb", notebook("# Title"))
+    folder.call("run", "--into", "out")
+    (folder / "nb/b.ipynb").unlink()
+    for name in ("a", "b"):
+        folder.write(f"out/{name}.ipynb", "A day's work")
+    assert "(a.ipynb, b.ipynb)" in folder.call("run", "--into", "out", expect=2).stderr
+    assert folder.read("out/a.ipynb") == folder.read("out/b.ipynb") == "A day's work"
+
+
+def test_the_author_s_files_beside_the_results_are_still_seen(folder):
+    folder.write("nbpress.toml", '[[policy]]\nmatch = "**"\nmode = "run"\nwatch = ["**/*.csv"]')
+    folder.write("nb/a.ipynb", notebook(code("1")))
+    for data in ("1", "2"):
+        folder.write("out/data/table.csv", data)
+        said = folder.call("run", "--into", "out")
+    assert "out/data/table.csv changed" in said.stdout
+    folder.write("out/mine.ipynb", notebook(code("1 / 0")))
+    assert "1 notebook passed; 1 failed" in folder.call("run", expect=1).stdout
 
 
 def test_the_switch_for_tests_makes_no_sphinx_project(folder):

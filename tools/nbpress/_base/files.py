@@ -23,6 +23,8 @@ from nbpress._agent.digests import file_digest as file_digest
 from nbpress._base import limits
 from nbpress._base.errors import Problem, ProjectError
 
+OUTPUT_MARK = ".nbpress-output"
+"""Lists the files that nbpress wrote into a folder. If it lists none, the folder is all ours."""
 Json = dict[str, Any]
 
 LINE_END = re.compile(r"\r\n?|\n")
@@ -248,9 +250,17 @@ def _replace(draft: Path, target: Path) -> None:
     draft.replace(target)
 
 
+def listed_outputs(folder: Path) -> dict[str, list[str]]:
+    """Return the files that the folder's `OUTPUT_MARK` names, with the digests they may have."""
+    try:
+        return dict(json.loads((folder / OUTPUT_MARK).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
 def make_private_folder(folder: Path) -> None:
     """Create a folder that git ignores and that is never searched for notebooks."""
-    for name, content in ((".gitignore", b"*\n"), (".nbpress-output", b"")):
+    for name, content in ((".gitignore", b"*\n"), (OUTPUT_MARK, b"")):
         if not (folder / name).exists():
             write_atomically(folder / name, content)
 

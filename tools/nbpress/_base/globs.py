@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from nbpress._base.files import file_digest, relative
+from nbpress._base.files import OUTPUT_MARK, file_digest, listed_outputs, relative
 
 _PIECE = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[^\]/]+\]|.", re.DOTALL)
 _WILDCARDS = {"**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -61,14 +61,17 @@ def _regex(pattern: str, any_folders: str, below: str) -> re.Pattern[str]:
 def walk(folder: Path) -> Iterator[Path]:
     """Yield the files that people wrote: none from hidden folders, environments or builds."""
     visited: set[str] = set()
+    outputs: set[Path] = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
+        listed = listed_outputs(Path(parent)) if OUTPUT_MARK in names and visited else {}
+        outputs.update(Path(parent, name) for name in listed)
         is_generated = (
             "pyvenv.cfg" in names
             or "conda-meta" in folders
             or "environment.pickle" in names
             or ".buildinfo" in names
-            or ".nbpress-output" in names
+            or (OUTPUT_MARK in names and not listed)
         )
         is_start = not visited
         if real in visited or (is_generated and not is_start):
@@ -76,7 +79,8 @@ def walk(folder: Path) -> Iterator[Path]:
             continue
         visited.add(real)
         folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NEVER_SOURCES)
-        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
+        paths = (Path(parent, name) for name in sorted(names) if name[0] != ".")
+        yield from (path for path in paths if path not in outputs)
 
 
 def files(root: Path, pattern: str) -> Iterator[Path]:

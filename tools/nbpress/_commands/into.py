@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from nbpress._base.errors import Problem, UsageError, counted, first_few
-from nbpress._base.files import Json, dump_json, is_inside, write_atomically
+from nbpress._base.files import (
+    OUTPUT_MARK,
+    Json,
+    digest,
+    dump_json,
+    is_inside,
+    listed_outputs,
+    write_atomically,
+)
 from nbpress._commands import console
 from nbpress._markdown.scan import Document
 from nbpress._markdown.targets import split_target
@@ -23,9 +30,6 @@ from nbpress._page.resolve import Resolver
 from nbpress._page.survey import Survey
 from nbpress._page.verdict import verdict_of
 from nbpress._project.project import Project
-
-_LIST = ".nbpress-output"
-"""Names the files that were written. No command looks for notebooks in a folder that has it."""
 
 
 def check_folder(folder: Path, project: Project) -> None:
@@ -65,25 +69,43 @@ def write_into(folder: Path, project: Project, surveys: list[Survey]) -> str:
 
 def _replace_files(folder: Path, files: dict[str, bytes], is_complete: bool) -> None:
     """Change only what an earlier run wrote. If `is_complete`, delete the rest of that."""
-    listing = folder / _LIST
-    earlier = set(listing.read_text("utf-8").splitlines()) if listing.is_file() else set()
-    earlier = {name for name in earlier if is_inside(folder / name, folder)}
-    in_the_way = []
-    for name in files.keys() - earlier:
-        if os.path.lexists(folder / name) or not is_inside(folder / name, folder):
-            in_the_way.append(name)
+    earlier = listed_outputs(folder)
+    earlier = {name: earlier[name] for name in earlier if is_inside(folder / name, folder)}
+    outdated = earlier.keys() - files.keys() if is_complete else set()
+    in_the_way = [name for name in (*files, *outdated) if not _is_ours(folder, name, earlier)]
     if in_the_way:
-        cause = f"it has files that nbpress did not write ({first_few(sorted(in_the_way))})"
-        raise UsageError(Problem(f"--into {folder}", cause, "move them, or name another folder"))
+        names = first_few(sorted(in_the_way))
+        cause = f"it has files that were edited there, or that nbpress did not write ({names})"
+        cure = "move or delete them, or name another folder"
+        raise UsageError(Problem(f"--into {folder}", cause, cure))
 
-    # List the files first, so that an interrupted run can be repeated.
-    write_atomically(listing, "\n".join(sorted({*earlier, *files})).encode())
+    written = {name: [digest(content)] for name, content in files.items()}
+    # List both versions of each file first, so that an interrupted run can be repeated.
+    both = {name: earlier.get(name, []) + written.get(name, []) for name in earlier | written}
+    _write_list(folder, both)
     for name, content in files.items():
         write_atomically(folder / name, content)
-    if is_complete:
-        for name in earlier - files.keys():
-            (folder / name).unlink(missing_ok=True)
-        write_atomically(listing, "\n".join(sorted(files)).encode())
+    for name in outdated:
+        (folder / name).unlink(missing_ok=True)
+    _write_list(folder, written if is_complete else earlier | written)
+
+
+def _is_ours(folder: Path, name: str, earlier: dict[str, list[str]]) -> bool:
+    """Return True if the name is free, or its file is still as an earlier run wrote it."""
+    path = folder / name
+    if not is_inside(path, folder) or path.is_symlink():
+        return False
+    if not path.exists():
+        return True
+    return path.is_file() and digest(path.read_bytes()) in earlier.get(name, [])
+
+
+def _write_list(folder: Path, digests: dict[str, list[str]]) -> None:
+    """No command takes the files in this list for the author's."""
+    if digests:
+        write_atomically(folder / OUTPUT_MARK, dump_json(dict(sorted(digests.items()))))
+    else:  # An empty list would claim the whole folder.
+        (folder / OUTPUT_MARK).unlink(missing_ok=True)
 
 
 def _point_at_copies(download: Json, page_folder: str, resolver: Resolver) -> None:
