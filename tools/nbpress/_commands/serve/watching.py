@@ -48,8 +48,10 @@ class SavedFiles:
         with contextlib.suppress(ProjectError):  # The build reports what is wrong.
             project = Project.find(self._root)
             self._places = list(_watched(project))
-            sources = project.all_sources
-            self._notebook_files = {path.resolve() for source in sources for path in source.files}
+            notebook_files: set[Path] = set()
+            for source in project.all_sources:
+                notebook_files.update(path.resolve() for path in source.files)
+            self._notebook_files = notebook_files
         self.close()
         places = [*self._always, *self._places, *self._root.glob("*.toml")]
         self._batches = watchfiles.watch(
@@ -68,8 +70,8 @@ class SavedFiles:
     def wait(self) -> dict[Path, bool]:
         """Wait until files have changed since the last call.
 
-        Return each, with whether it is only a page or an editor's draft, and so bears neither on
-        what to watch nor on which notebooks are pairs.
+        Return a flag for each changed file. It is True for a page or an editor's draft, whose
+        change affects neither what to watch nor which notebooks are pairs.
         """
         assert self._batches
         changed: dict[Path, bool] = {}
@@ -100,15 +102,28 @@ class SavedFiles:
 def _watched(project: Project) -> Iterator[Path]:
     """Yield what to watch besides the docs folder, in which no symbolic link is followed."""
     root = project.root
-    files = [path for source in project.all_sources for path in source.pair.paths]
+    files: list[Path] = []
+    for source in project.all_sources:
+        files += source.pair.paths
     files += [*root.glob("*/__init__.py"), *root.glob("src/*/__init__.py")]
-    patterns = {pattern for policy in project.settings.policy for pattern in policy.watch}
-    files += [path for pattern in patterns for path in globs.files(root, pattern)]
+    patterns: set[str] = set()
+    for policy in project.settings.policy:
+        patterns.update(policy.watch)
+    for pattern in patterns:
+        files += globs.files(root, pattern)
     files += [root / project.settings_file, *root.glob("*.py")]
     # A notebook may read any of these.
     files += [root / name for name in git.unignored_files(root) if not name.startswith(".")]
-    # The root itself may hold environments, which are too large to watch.
-    places = {path if path.parent == root else path.parent for path in files if path.exists()}
-    places = {place.resolve() for place in (*places, *project.mounts.values())}
-    covered = places | {project.docs}
-    yield from sorted(p for p in places - {project.docs} if covered.isdisjoint(p.parents))
+
+    # Watch the folder of each file, but not the root: it may hold environments, which are large.
+    places = set(project.mounts.values())
+    for path in files:
+        if path.exists():
+            places.add(path if path.parent == root else path.parent)
+    places = {place.resolve() for place in places}
+
+    watched = places | {project.docs}
+    for place in sorted(places - {project.docs}):
+        is_in_a_watched_folder = not watched.isdisjoint(place.parents)
+        if not is_in_a_watched_folder:
+            yield place

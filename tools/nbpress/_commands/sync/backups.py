@@ -54,10 +54,12 @@ class Backups:
 
     def newest_first(self) -> list[Backup]:
         found = []
-        for path in (path for cache in self._caches for path in self._folder(cache).glob("*.zip")):
-            with contextlib.suppress(OSError):  # Another sync may be pruning.
-                status = path.stat()
-                found.append(Backup(path, datetime.fromtimestamp(status.st_mtime), status.st_size))
+        for cache in self._caches:
+            for path in self._folder(cache).glob("*.zip"):
+                with contextlib.suppress(OSError):  # Another sync may be pruning.
+                    status = path.stat()
+                    time = datetime.fromtimestamp(status.st_mtime)
+                    found.append(Backup(path, time, status.st_size))
         return sorted(found, key=lambda backup: backup.time, reverse=True)
 
     def contents(self, backup: Backup) -> dict[Path, bytes]:
@@ -86,6 +88,7 @@ class Backups:
                 (self._folder(cache) / "undone").unlink()
 
     def _write(self, name: str, data: bytes, shown_file: str) -> Path:
+        """Write a file into the first backup folder that can be written, and return its path."""
         for cache in self._caches:
             try:
                 make_private_folder(cache)

@@ -107,7 +107,11 @@ def choose(possible: list[Candidate], pairing: Pairing) -> BaseChoice:
 
 
 def _lines(cells: list[Content]) -> set[str]:
-    return {line for cell in cells for line in cell.source.split("\n") if line.strip()}
+    """Return the lines of all the cells, except blank ones."""
+    lines: set[str] = set()
+    for cell in cells:
+        lines.update(line for line in cell.source.split("\n") if line.strip())
+    return lines
 
 
 def for_header(memory: Memory) -> list[MergeBase]:
@@ -118,12 +122,15 @@ def for_header(memory: Memory) -> list[MergeBase]:
     history = memory.history
     committed = history.last_agreed(history.position.head, header.agrees)
     found += map(MergeBase.of, committed.values())
-    if not found and (staged := history.at(INDEX)):
-        found.append(MergeBase.of(staged))
+    if not found:
+        staged = history.at(INDEX)
+        if staged:
+            found.append(MergeBase.of(staged))
     return found
 
 
 def _base_in_git(history: History) -> MergeBase | None:
+    """Return the staged pair if its files agree, and otherwise the last committed agreement."""
     staged = history.at(INDEX)
     if staged and staged.agrees():
         return MergeBase.of(staged)

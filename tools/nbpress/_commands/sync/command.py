@@ -53,8 +53,9 @@ def run(options: argparse.Namespace) -> int:
     project = project_at(Path.cwd())
 
     def project_of(pair: Pair) -> Project:
-        is_ours = pair.source.is_relative_to(project.root)
-        return project if is_ours else project_at(pair.source.parent)
+        if pair.source.is_relative_to(project.root):
+            return project
+        return project_at(pair.source.parent)
 
     if options.paths:
         pairs = [project_of(pair).without_unpaired(pair) for pair in _named_pairs(options.paths)]
@@ -74,7 +75,9 @@ def run(options: argparse.Namespace) -> int:
         try:
             notes = notes_in(project_of(pair).cache_folder)
             plan = plan_sync(pair, project.root, notes, options.prefer)
-            backup_id = None if options.check else carry_out(plan, notes)
+            backup_id = None
+            if not options.check:
+                backup_id = carry_out(plan, notes)
         except ProjectError as error:
             failed += 1
             sys.stdout.flush()
@@ -102,7 +105,8 @@ def _summary(pairs: list[Pair], changed: int, failed: int, is_check: bool) -> st
         parts.append(f"{changed} to sync" if is_check else f"{changed} synced")
     if failed:
         parts.append(f"{failed} stopped")
-    if unpaired := sum(len(pair.paths) == 1 for pair in pairs):
+    unpaired = sum(len(pair.paths) == 1 for pair in pairs)
+    if unpaired:
         parts.append(f"{unpaired} unpaired")
     if not changed and not failed:
         parts.append("nothing to change")
@@ -110,7 +114,10 @@ def _summary(pairs: list[Pair], changed: int, failed: int, is_check: bool) -> st
 
 
 def _named_pairs(arguments: list[Path]) -> list[Pair]:
-    """Files that are no notebooks are passed over, because pre-commit names every text file."""
+    """Return the pairs of the files and folders on the command line.
+
+    Files that are no notebooks are passed over, because pre-commit names every text file.
+    """
     files: list[Path] = []
     for argument in arguments:
         path = absolute(argument)
@@ -120,8 +127,11 @@ def _named_pairs(arguments: list[Path]) -> list[Pair]:
             files.append(path.parent.resolve() / path.name)
         else:
             files.append(_existing_twin(argument))
-    # The other file's header may name more twins.
-    return find_pairs({path for pair in find_pairs(files) for path in pair.paths})
+    # Search again from all the files of those pairs, since their headers may name more twins.
+    members: set[Path] = set()
+    for pair in find_pairs(files):
+        members.update(pair.paths)
+    return find_pairs(members)
 
 
 def _existing_twin(argument: Path) -> Path:
@@ -139,15 +149,17 @@ def _existing_twin(argument: Path) -> Path:
 def _report(plan: SyncPlan, is_check: bool) -> None:
     for change in plan.changes:
         old, new = change.old, change.new
-        if old is None:
-            print(f"{new.name}: {'would be ' if is_check else ''}created")
+        if old is None and is_check:
+            print(f"{new.name}: would be created")
+        elif old is None:
+            print(f"{new.name}: created")
         elif is_check:
             detail = EVERY_OPTION.diff(old.cells, new.cells, "now", "after sync")
             print(Problem(new.name, f"would be updated ({change.summary})", detail=detail))
         else:
             print(f"{new.name}: updated ({change.summary})")
     for remark in plan.remarks:
-        print(f"{'after sync, ' if is_check else ''}{remark}")
+        print(f"after sync, {remark}" if is_check else remark)
 
 
 def _offer_undo(pair: Pair, backup_id: str | None) -> None:
@@ -156,8 +168,11 @@ def _offer_undo(pair: Pair, backup_id: str | None) -> None:
 
 
 def _command(pair: Pair, *options: str) -> str:
+    """Return the shell command that syncs this pair with these options."""
     path = relative(pair.source, Path.cwd())
-    return shlex.join(["nbpress", "sync", *options, f"./{path}" if path.startswith("-") else path])
+    if path.startswith("-"):  # It would be taken for an option.
+        path = f"./{path}"
+    return shlex.join(["nbpress", "sync", *options, path])
 
 
 def _undo(pair: Pair, backup_id: str, root: Path, notes: SyncNotes) -> None:

@@ -50,8 +50,13 @@ def decide(
     prefer: Side | None,
     was_undone: bool,
 ) -> MergedNotebook:
+    """Merge each twin into `main`, and return what all the files should hold.
+
+    Raises on a conflict, unless `prefer` names the side that wins.
+    """
     merged = MergedNotebook(main.cells)
-    prefer = prefer if main.is_ipynb else None  # It cannot choose between two text files.
+    if not main.is_ipynb:
+        prefer = None  # `--prefer` cannot choose between two text files.
     for twin in twins:
         pairing = Pairing(main, twin)
         if pairing.agrees() and header.agrees(pairing):
@@ -77,7 +82,9 @@ def _merged_cells(
     pairing: Pairing, memory: Memory, prefer: Side | None, outdated_outputs: set[int]
 ) -> tuple[list[Content], list[MergeBase]]:
     """Return the cells, and the bases by which to merge the headers. Adds to `outdated_outputs`."""
-    header_bases = [] if header.agrees(pairing) else bases.for_header(memory)
+    header_bases = []
+    if not header.agrees(pairing):
+        header_bases = bases.for_header(memory)
     if pairing.agrees() and not any(_header_changes(pairing, header_bases)):
         return pairing.main.cells, header_bases  # An editor has renamed the kernel, at most.
     candidates = bases.candidates(memory)
@@ -123,15 +130,15 @@ def _settle(pairing: Pairing, choice: BaseChoice, side: Side) -> list[Content]:
 
 
 def _without_base(pairing: Pairing, prefer: Side | None, why: WhyNoBase) -> list[Content]:
+    """Return the cells of the preferred file, since no merge is possible. Raises if none is."""
     ours, theirs, options = pairing.main.cells, pairing.twin.cells, pairing.options
     if prefer == "ipynb":
         return ours
     if prefer == "text":
-        origins = align(ours, theirs)
-        return [
-            options.with_hidden_options(cell, ours[origins[index]]) if index in origins else cell
-            for index, cell in enumerate(theirs)
-        ]
+        cells = list(theirs)
+        for index, origin in align(ours, theirs).items():
+            cells[index] = options.with_hidden_options(theirs[index], ours[origin])
+        return cells
     twin = Twin(pairing.twin.path, pairing.twin.format)
     if options.first_difference(prose_joined(ours, twin), prose_joined(theirs, twin)) is None:
         return ours  # They differ only in where prose cells end, so no text can be lost.
@@ -151,6 +158,7 @@ def _with_other_twins(
 
 
 def _merged_header(pairing: Pairing, possible: list[MergeBase], prefer: Side | None) -> Json:
+    """Return the metadata changes of both files. Raises on a conflict, unless `prefer` is set."""
     ours, theirs = _header_changes(pairing, possible)
     disputed = sorted(ours.keys() & theirs.keys())
     if disputed and prefer is None:
@@ -163,7 +171,8 @@ def _merged_header(pairing: Pairing, possible: list[MergeBase], prefer: Side | N
 def _header_changes(pairing: Pairing, possible: list[MergeBase]) -> tuple[Json, Json]:
     """Return the metadata that an author may have changed in the notebook, and in the twin.
 
-    As with cells, a base from which both changed a key yields to one from which only one did.
+    If one of the `possible` bases says that both files changed a key, and another that only one
+    file did, the latter counts. Cells are treated in the same way.
     """
     ours: Json = {}
     theirs: Json = {}
@@ -191,7 +200,7 @@ def _no_base(pairing: Pairing, why: WhyNoBase) -> Problem:
     return Problem(
         main.name,
         f"it differs from {twin.name}, and {_REASONS[why]}",
-        _with_advice_for_hook(f"{_PREFER} {effect}") if main.is_ipynb else _DELETE_ONE,
+        _cure_for_pair(main, f"{_PREFER} {effect}"),
         number_at(main.cells, pairing.first_difference or 0),
         pairing.options.diff(main.cells, twin.cells, main.name, twin.name),
     )
@@ -208,17 +217,18 @@ def _stale_save(pairing: Pairing, side: Side) -> Problem:
         f"run again with `--prefer {other_side(side)}` to keep the edits of both files, "
         f"or with `--prefer {side}` if you took that edit back on purpose"
     )
-    return Problem(
-        stale.name,
-        cause,
-        _with_advice_for_hook(cure) if main.is_ipynb else _DELETE_ONE,
-        None if pairing.agrees() else number_at(stale.cells, pairing.first_difference or 0),
-        pairing.options.diff(main.cells, twin.cells, main.name, twin.name),
-    )
+    cell = None
+    if pairing.first_difference is not None:
+        cell = number_at(stale.cells, pairing.first_difference)
+    detail = pairing.options.diff(main.cells, twin.cells, main.name, twin.name)
+    return Problem(stale.name, cause, _cure_for_pair(main, cure), cell, detail)
 
 
-def _with_advice_for_hook(cure: str) -> str:
-    """pre-commit hides unstaged changes, so a pair that is in sync may not look so to the hook."""
+def _cure_for_pair(main: NotebookFile, cure: str) -> str:
+    """Adapt a cure that names `--prefer` to a pair of two text files, or to the pre-commit hook."""
+    if not main.is_ipynb:
+        return _DELETE_ONE
+    # pre-commit hides unstaged changes, so a pair that is in sync may not look so to the hook.
     if is_in_pre_commit():
         return f"if you have synced, stage both files; otherwise {cure}"
     return cure
@@ -231,12 +241,16 @@ def _conflicts(pairing: Pairing, choice: BaseChoice) -> list[Problem]:
 def _cell_conflict(pairing: Pairing, conflict: CellConflict) -> Problem:
     main, twin = pairing.main.name, pairing.twin.name
     cause, detail = _describe(pairing, conflict, main)
-    file, cell = (main, conflict.ours) if conflict.ours else (twin, conflict.theirs)
-    return Problem(file, cause, _cure(pairing), cell.number if cell else None, detail)
+    if conflict.ours:
+        file, cell = main, conflict.ours
+    else:
+        assert conflict.theirs
+        file, cell = twin, conflict.theirs
+    return Problem(file, cause, _cure(pairing), cell.number, detail)
 
 
 def _conflict_between_twins(pairing: Pairing, conflict: CellConflict) -> Problem:
-    """`--prefer text` cannot choose between two text files, so it is not offered."""
+    """Report a conflict between two text files, where `--prefer text` would not help."""
     cause, detail = _describe(pairing, conflict, "another twin")
     cell = conflict.theirs or conflict.ours
     return Problem(pairing.twin.name, cause, _DELETE_ONE, cell.number if cell else None, detail)
@@ -257,9 +271,10 @@ def _header_conflict_between_twins(pairing: Pairing, key: str) -> Problem:
 def _describe(pairing: Pairing, conflict: CellConflict, our_name: str) -> tuple[str, str]:
     """Return the cause, and the cell or diff to show below it."""
     ours, theirs, their_name = conflict.ours, conflict.theirs, pairing.twin.name
-    if not (ours and theirs):
-        edited, deleted = (our_name, their_name) if ours else (their_name, our_name)
-        return f"edited in {edited} but deleted in {deleted}", str(ours or theirs)
+    if ours is None:
+        return f"edited in {their_name} but deleted in {our_name}", str(theirs)
+    if theirs is None:
+        return f"edited in {our_name} but deleted in {their_name}", str(ours)
     if conflict.is_about_order:
         return f"placed differently in {our_name} and {their_name}", str(ours)
     diff = pairing.options.diff([ours], [theirs], our_name, their_name)

@@ -57,8 +57,9 @@ class MergedCells:
         """Return True if some way of settling the conflicts gives these cells."""
         if not self.conflicts:
             return cells == self.settled["ipynb"]
-        ours, theirs = map(Counter, self.settled.values())
-        return ours & theirs <= Counter(cells) <= ours | theirs
+        ours, theirs = Counter(self.settled["ipynb"]), Counter(self.settled["text"])
+        undisputed, possible = ours & theirs, ours | theirs
+        return undisputed <= Counter(cells) <= possible
 
 
 def merge(
@@ -72,29 +73,37 @@ def merge(
 
     Two cells added in one place are both kept, unless they are alike or `is_lenient` is set.
     """
+    # 1. Find out which cells are versions of one another.
     notebook, twin = _identify(base, ours, theirs, is_lenient)
+    deleted_in_both = set(range(len(base))) - notebook.keys() - twin.keys()
+    shared_changes = len(deleted_in_both)
+
+    # 2. Merge each cell. `winners` has its content if that side wins; None is a deleted cell.
     winners: dict[Side, dict[int, Content | None]] = {"ipynb": {}, "text": {}}
     conflicts = []
-    shared_changes = len(set(range(len(base))) - notebook.keys() - twin.keys())
     for identity in notebook | twin:
         before = base[identity] if identity < len(base) else None
         our, their = notebook.get(identity), twin.get(identity)
-        their_in_full = options.with_hidden_options(their, our) if our and their else their
-        if their == before:
+        their_in_full = their
+        if our and their:
+            their_in_full = options.with_hidden_options(their, our)
+        if their == before:  # The twin has not changed the cell.
             winners["ipynb"][identity] = winners["text"][identity] = our
-        elif _agree(our, their, options):
+        elif _agree(our, their, options):  # Both files have made the same change.
             shared_changes += max(1, _shared_new_lines(before, our, their))
             winners["ipynb"][identity] = winners["text"][identity] = our
-        elif _agree(our, before, options):
+        elif _agree(our, before, options):  # Only the twin has changed it.
             winners["ipynb"][identity] = winners["text"][identity] = their_in_full
         else:
             shared_changes += _shared_new_lines(before, our, their)
-            if combined := _merge_cell(before, our, their, options):
+            combined = _merge_cell(before, our, their, options)
+            if combined:
                 winners["ipynb"][identity] = winners["text"][identity] = combined
             else:
                 winners["ipynb"][identity], winners["text"][identity] = our, their_in_full
                 conflicts.append(CellConflict(our, their))
 
+    # 3. Merge the order of the cells that both files have.
     our_order = [identity for identity in notebook if identity in twin]
     their_order = [identity for identity in twin if identity in notebook]
     shared_changes += _shared_swaps(our_order, their_order, len(base))
@@ -103,10 +112,12 @@ def merge(
         moved = next(a for a, b in zip(our_order, their_order, strict=True) if a != b)
         conflicts.append(CellConflict(notebook[moved], twin[moved], is_about_order=True))
     orders: dict[Side, list[int]] = {"ipynb": order or our_order, "text": order or their_order}
-    settled = {
-        side: [cell for i in _weave(orders[side], notebook, twin) if (cell := winners[side][i])]
-        for side in winners
-    }
+
+    # 4. Put in the cells that only one file has, and leave out the deleted ones.
+    settled = {}
+    for side in SIDES:
+        cells = [winners[side][identity] for identity in _weave(orders[side], notebook, twin)]
+        settled[side] = [cell for cell in cells if cell is not None]
     return MergedCells(settled, conflicts, shared_changes)
 
 
@@ -154,16 +165,21 @@ def _shared_new_lines(before: Content | None, ours: Content | None, theirs: Cont
 
 
 def _agree(full: Content | None, shown: Content | None, options: OptionFilter) -> bool:
-    return options.agrees(full, shown) if full and shown else full is shown
+    """Return True if the .ipynb's cell, `full`, equals the twin's, or if both are absent."""
+    if full is None or shown is None:
+        return full is None and shown is None
+    return options.agrees(full, shown)
 
 
 def _shared_swaps(ours: list[int], theirs: list[int], base_size: int) -> int:
-    """Count the neighbours that stand against the base's order in both files."""
+    """Count the pairs of neighbouring cells whose order in the base both files have reversed."""
     their_place = {identity: index for index, identity in enumerate(theirs)}
-    return sum(
-        upper > lower and their_place[upper] < their_place[lower]
-        for upper, lower in itertools.pairwise(cell for cell in ours if cell < base_size)
-    )
+    from_base = [identity for identity in ours if identity < base_size]
+    swaps = 0
+    for upper, lower in itertools.pairwise(from_base):
+        if upper > lower and their_place[upper] < their_place[lower]:
+            swaps += 1
+    return swaps
 
 
 def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[int] | None:
@@ -174,8 +190,13 @@ def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[in
     if ours == theirs:
         return ours
     has_new_cells = max(ours) >= base_size
-    if not has_new_cells and sorted(ours) in (ours, theirs):  # Only one file moved cells.
-        return theirs if ours == sorted(ours) else ours
+    if not has_new_cells:
+        base_order = sorted(ours)
+        if ours == base_order:  # Only the twin has moved cells.
+            return theirs
+        if theirs == base_order:
+            return ours
+    # Decide for each two blocks which goes above, and sort by the number of blocks above each.
     their_place = {identity: index for index, identity in enumerate(theirs)}
     blocks = _blocks(ours, their_place, base_size)
     blocks_above = dict.fromkeys(blocks, 0)
@@ -184,12 +205,16 @@ def _merge_orders(ours: list[int], theirs: list[int], base_size: int) -> list[in
         if is_disputed and max(upper, lower) >= base_size:
             return None  # The base cannot tell which file moved a cell that it lacks.
         they_swapped = is_disputed and upper < lower
-        blocks_above[upper if they_swapped else lower] += 1
+        if they_swapped:
+            blocks_above[upper] += 1
+        else:
+            blocks_above[lower] += 1
     if len(set(blocks_above.values())) < len(blocks):
         return None  # The swaps form a cycle.
-    return [
-        cell for first in sorted(blocks, key=blocks_above.__getitem__) for cell in blocks[first]
-    ]
+    order = []
+    for first in sorted(blocks, key=lambda first: blocks_above[first]):
+        order += blocks[first]
+    return order
 
 
 def _blocks(ours: list[int], their_place: dict[int, int], base_size: int) -> dict[int, list[int]]:
@@ -228,8 +253,9 @@ class _Identities:
     def certainty(self, index: int) -> float:
         """Return how much the cell is like the base cell that it is taken for. 0 if it is new."""
         identity = self.by_index[index]
-        is_new = identity >= len(self._base)
-        return 0.0 if is_new else likeness(self._base[identity], self.cells[index])
+        if identity >= len(self._base):
+            return 0.0
+        return likeness(self._base[identity], self.cells[index])
 
     def rival(self, index: int, identity: int) -> int | None:
         """Return the other cell that has this identity now."""
@@ -238,7 +264,8 @@ class _Identities:
 
     def assign(self, index: int, identity: int) -> None:
         """Give the cell this identity. A cell that had it counts as new from now on."""
-        if (rival := self.rival(index, identity)) is not None:
+        rival = self.rival(index, identity)
+        if rival is not None:
             self.assign(rival, next(self._unused))
         del self._holders[self.by_index[index]]
         self.by_index[index] = identity
@@ -272,16 +299,22 @@ def _identify(
 
 
 def _unite(cells: list[tuple[_Identities, int]], closeness: float, unused: Iterator[int]) -> None:
-    """Give two cells one identity, unless each is more like its own cell of the base."""
+    """Give a cell of each file one identity, unless the base speaks against it.
+
+    `cells` has each file's identities and the index of its cell; `closeness` is the likeness of
+    the two cells. They stay apart if each is at least as like its own cell of the base, or if
+    another cell has as good a claim to the identity.
+    """
     claims = [(ids.certainty(index), ids.by_index[index]) for ids, index in cells]
-    (weakest, _), (surest, identity) = sorted(claims)
-    if not surest:
+    weakest, _ = min(claims)
+    surest, identity = max(claims)
+    if not surest:  # Neither cell is like a cell of the base.
         identity = next(unused)
-    rival_claims = [
-        ids.certainty(rival)
-        for ids, index in cells
-        if (rival := ids.rival(index, identity)) is not None
-    ]
+    rival_claims = []
+    for ids, index in cells:
+        rival = ids.rival(index, identity)
+        if rival is not None:
+            rival_claims.append(ids.certainty(rival))
     if weakest < closeness and all(claim < min(closeness, surest) for claim in rival_claims):
         for ids, index in cells:
             ids.assign(index, identity)

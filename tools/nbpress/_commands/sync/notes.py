@@ -37,10 +37,12 @@ class Snapshot:
 
     @classmethod
     def of(cls, pairing: Pairing, side: Side) -> Snapshot:
-        version = pairing.main if side == "ipynb" else pairing.twin
-        cells = [pairing.options.as_in_twin(cell) for cell in version.cells]
         main_header, twin_header = header.shared(pairing)
-        own_header = main_header if side == "ipynb" else twin_header
+        if side == "ipynb":
+            version, own_header = pairing.main, main_header
+        else:
+            version, own_header = pairing.twin, twin_header
+        cells = [pairing.options.as_in_twin(cell) for cell in version.cells]
         return cls(side, cells, own_header, version.run_fingerprints)
 
     def says_the_same(self, other: Snapshot) -> bool:
@@ -125,6 +127,7 @@ class SyncNotes:
         self._save(notes[:_NOTES_PER_PAIRING], paths)
 
     def _recall(self, history: History, paths: Sequence[Path]) -> Memory:
+        """Load the notes that are kept under these paths, from the cache and the git folder."""
         cached = _load(self._in_cache(paths))
         spare_path = self._in_git_folder(paths, history.folder)
         spare = _load(spare_path) if spare_path else []
@@ -142,7 +145,8 @@ class SyncNotes:
         if not write_to_cache(self.cache_folder, self._in_cache(paths), data):
             with contextlib.suppress(OSError):  # An outdated note is worse than none.
                 self._in_cache(paths).unlink()
-        if spare_path := self._in_git_folder(paths, paths[0].parent):
+        spare_path = self._in_git_folder(paths, paths[0].parent)
+        if spare_path:
             with contextlib.suppress(OSError):
                 write_atomically(spare_path, data)
 
@@ -166,17 +170,22 @@ def _is_known(base: MergeBase, memory: Memory) -> bool:
     """Return True if the next sync would find this base without a new note."""
     known = [note.base for note in memory.notes[:1]]
     if not memory.is_undisturbed:
-        in_git = memory.history.at("HEAD") if memory.history.tracks_both_files else None
-        if in_git and not in_git.agrees():
-            return False
+        history = memory.history
+        in_git = history.at("HEAD") if history.tracks_both_files else None
         if in_git:
+            if not in_git.agrees():
+                return False
             known.append(MergeBase.of(in_git))
-        elif any(memory.history.entries):
+        elif any(history.entries):  # Git tracks a file of the pair, but HEAD does not hold both.
             return False
     return bool(known) and all(other == base for other in known)
 
 
 def _overwritten(before: Pairing, after: Pairing, old: SyncNote | None) -> Iterator[Snapshot]:
+    """Yield the replaced versions of each file that an editor may still hold, oldest first.
+
+    `before` and `after` are the pair around this sync, and `old` is the previous sync's note.
+    """
     for side in SIDES:
         found = Snapshot.of(before, side)
         snapshots = []
@@ -192,20 +201,22 @@ def _overwritten(before: Pairing, after: Pairing, old: SyncNote | None) -> Itera
 
 
 def _load(path: Path) -> list[SyncNote]:
+    """Return the notes in a file, or none if it is missing or damaged."""
     try:
         saved = json.loads(path.read_bytes())
         if saved["check"] != _checksum(saved["notes"]):
             return []
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return []
-    return [
-        SyncNote(
-            MergeBase(**_with_cells(fields["base"])),
-            GitPosition(**fields["position"]),
-            [Snapshot(**_with_cells(snapshot)) for snapshot in fields["overwritten"]],
-        )
-        for fields in saved["notes"]
-    ]
+    return [_note_from(fields) for fields in saved["notes"]]
+
+
+def _note_from(fields: Json) -> SyncNote:
+    return SyncNote(
+        MergeBase(**_with_cells(fields["base"])),
+        GitPosition(**fields["position"]),
+        [Snapshot(**_with_cells(snapshot)) for snapshot in fields["overwritten"]],
+    )
 
 
 def _with_cells(fields: Json) -> Json:

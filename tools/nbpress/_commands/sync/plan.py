@@ -38,6 +38,7 @@ class FileUpdate:
 
     @property
     def summary(self) -> str:
+        """What changes in the file, such as "2 cells edited, cells moved"."""
         assert self.old
         plan = [slot for slot in slots(self.old, self.new.cells) if slot.new]
         order = [slot.index for slot in plan if slot.index is not None]
@@ -65,11 +66,17 @@ class SyncPlan:
 
 
 def plan_sync(pair: Pair, root: Path, notes: SyncNotes, prefer: Side | None) -> SyncPlan:
-    """Raises on a conflict, and on a file that cannot be read or cannot hold the result."""
-    files = [*([Twin(pair.ipynb, "ipynb")] if pair.ipynb else []), *pair.twins]
+    """Work out the new content of each file of the pair, and write nothing.
+
+    Raises on a conflict, and on a file that cannot be read or cannot hold the result.
+    """
+    files = list(pair.twins)
+    if pair.ipynb:
+        files.insert(0, Twin(pair.ipynb, "ipynb"))
     missing = [file for file in files if not file.path.exists()]
     main, *twins = (_read(file, root) for file in files if file not in missing)
-    decision = decide(main, twins, notes, prefer, Backups(pair, notes.cache_folder).was_undone)
+    was_undone = Backups(pair, notes.cache_folder).was_undone
+    decision = decide(main, twins, notes, prefer, was_undone)
     merged, remarks = _update_main(main, decision)
     changes = [FileUpdate(main, merged)]
     changes += [FileUpdate(twin, _update_twin(Pairing(merged, twin), decision)) for twin in twins]
@@ -103,21 +110,31 @@ def carry_out(plan: SyncPlan, notes: SyncNotes) -> str | None:
         backups.clear_undone()
         main, *twins = plan.files
         for twin in twins:
-            before = Pairing(main.old, twin.old) if main.old and twin.old else None
+            before = None
+            if main.old and twin.old:
+                before = Pairing(main.old, twin.old)
             notes.take(Pairing(main.new, twin.new), before)
     return backup_id
 
 
 def _back_up(changes: list[FileChange], backups: Backups) -> str | None:
+    """Save the files that are about to be overwritten. Return the backup's id, if there is one."""
     overwritten = [change.old for change in changes if change.old and change.old != change.new]
     return backups.save(overwritten) if overwritten else None
 
 
 def _file_changes(plan: SyncPlan) -> list[FileChange]:
-    """List unchanged files too, so that a save of any file during the merge stops the write."""
+    """Return what to write, which is nothing if the pair is in sync.
+
+    Unchanged files are listed too, so that a save of any file during the merge stops the write.
+    """
     if not plan.changes:
         return []
-    return [FileChange(each.old.file if each.old else None, each.new.file) for each in plan.files]
+    changes = []
+    for update in plan.files:
+        old = update.old.file if update.old else None
+        changes.append(FileChange(old, update.new.file))
+    return changes
 
 
 def _update_main(
@@ -133,7 +150,9 @@ def _update_main(
 
 def _update_twin(pairing: Pairing, decision: MergedNotebook) -> NotebookFile:
     changes = header.lacking(pairing, decision.header)
-    return pairing.twin if pairing.agrees() and not changes else update_text(pairing, changes)
+    if pairing.agrees() and not changes:
+        return pairing.twin
+    return update_text(pairing, changes)
 
 
 def _check_destination(path: Path, name: str, main: NotebookFile) -> None:
@@ -154,6 +173,7 @@ class Restoration:
 
 
 def restore(pair: Pair, backup_id: str, root: Path, notes: SyncNotes) -> Restoration:
+    """Put back the files of a backup, after backing up what they hold now."""
     backups = Backups(pair, notes.cache_folder)
     backup = next((found for found in backups.newest_first() if found.id == backup_id), None)
     if backup is None:
@@ -174,6 +194,7 @@ def restore(pair: Pair, backup_id: str, root: Path, notes: SyncNotes) -> Restora
     is_in_sync = False
     with contextlib.suppress(ProjectError):  # The usual case: the files differ again.
         plan = plan_sync(pair, root, notes, prefer=None)
-        if is_in_sync := not plan.changes:
+        is_in_sync = not plan.changes
+        if is_in_sync:
             carry_out(plan, notes)
     return Restoration([change.new.name for change in changes], replaced, is_in_sync)

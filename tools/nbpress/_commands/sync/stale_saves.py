@@ -83,8 +83,10 @@ def _restorable(pairing: Pairing, side: Side, memory: Memory, note: SyncNote) ->
     if memory.is_undisturbed or not history.tracks_both_files:
         return []
     versions = [history.staged(_file(pairing, side), note.position)]
-    if note.position.head and (committed := history.at(note.position.head)):
-        versions.append(_file(committed, side))
+    if note.position.head:
+        committed = history.at(note.position.head)
+        if committed:
+            versions.append(_file(committed, side))
     return [_snapshot(pairing, side, version) for version in versions if version]
 
 
@@ -128,13 +130,14 @@ def _file(pairing: Pairing, side: Side) -> NotebookFile:
 
 
 def _snapshot(pairing: Pairing, side: Side, version: NotebookFile) -> Snapshot:
+    """Return a snapshot of `version`, as if it were the pairing's file on that side."""
     if side == "ipynb":
         return Snapshot.of(Pairing(version, pairing.twin), side)
     return Snapshot.of(Pairing(pairing.main, version), side)
 
 
 def _lacks_the_changes(version: Snapshot, old: Snapshot, synced: Snapshot) -> bool:
-    """Return True if the version lacks a change from `old` to `synced`, and has none."""
+    """Return True if `version` lacks a change made between `old` and `synced`, and keeps none."""
     fates = _fates(old, synced, version)
     return "missing" in fates and "kept" not in fates
 
@@ -148,6 +151,7 @@ def _fates(old: Snapshot, synced: Snapshot, now: Snapshot) -> set[_Fate]:
 
 
 def _fate(overwritten: object, synced: object, now: object) -> _Fate:
+    """Return what has become of one value, which sync changed from `overwritten` to `synced`."""
     if overwritten == synced or now not in (overwritten, synced):
         return "unclear"
     return "kept" if now == synced else "missing"
@@ -162,13 +166,22 @@ def _cell_fates(old: list[Content], synced: list[Content], now: list[Content]) -
     old_to_now = {origin: index for index, origin in align(old, now).items()}
     synced_to_now = {origin: index for index, origin in align(synced, now).items()}
     for index, cell in enumerate(synced):
-        successor = now[synced_to_now[index]] if index in synced_to_now else None
-        if (origin := origins.get(index)) is None:  # Sync added it.
-            yield "kept" if successor and likeness(cell, successor) >= EDITED else "missing"
-        elif old[origin] != cell:  # Sync edited it.
+        successor = None
+        if index in synced_to_now:
+            successor = now[synced_to_now[index]]
+        origin = origins.get(index)
+        if origin is None:  # Sync added the cell.
+            if successor and likeness(cell, successor) >= EDITED:
+                yield "kept"
+            else:
+                yield "missing"
+        elif old[origin] != cell:  # Sync edited the cell.
             if successor != cell and origin in old_to_now:
                 successor = now[old_to_now[origin]]
-            yield _fate_of_edit(old[origin], cell, successor) if successor else "unclear"
+            if successor:
+                yield _fate_of_edit(old[origin], cell, successor)
+            else:
+                yield "unclear"
 
     unchanged = {index for origin, index in synced_to_now.items() if now[index] == synced[origin]}
     for origin in set(range(len(old))) - set(origins.values()):  # Sync deleted it.
@@ -188,7 +201,10 @@ def _cell_fates(old: list[Content], synced: list[Content], now: list[Content]) -
 
 
 def _fate_of_edit(old: Content, synced: Content, now: Content) -> _Fate:
-    """The cell may have been edited again, so ask which of the two versions it is nearer to."""
+    """Return whether the cell `now` still has the edit that turned `old` into `synced`.
+
+    If the cell was edited again, the version that it is nearer to decides.
+    """
     if now in (old, synced):
         return _fate(old, synced, now)
     to_old, to_synced = _distance(now, old), _distance(now, synced)
@@ -199,8 +215,10 @@ def _fate_of_edit(old: Content, synced: Content, now: Content) -> _Fate:
 
 def _distance(one: Content, other: Content) -> int:
     """Count the pairs of neighbouring words and signs that only one of the cells has."""
-    ours, theirs = (
-        Counter(itertools.pairwise([*re.findall(r"\w+|\S", str(cell)), ""]))
-        for cell in (one, other)
-    )
+    ours, theirs = _token_pairs(one), _token_pairs(other)
     return (ours - theirs).total() + (theirs - ours).total()
+
+
+def _token_pairs(cell: Content) -> Counter[tuple[str, str]]:
+    tokens = re.findall(r"\w+|\S", str(cell))
+    return Counter(itertools.pairwise([*tokens, ""]))
