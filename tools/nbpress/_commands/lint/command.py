@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
         return 0
     if options.diff and options.format != "text":
         raise UsageError(Problem("", f"--diff has no {options.format} form", "use one of the two"))
-    ignored = [name for names in options.ignore for name in names.replace(",", " ").split()]
+    ignored = " ".join(options.ignore).replace(",", " ").split()
     _check_rule_names(ignored, "--ignore")
     subjects = _subjects(options.paths, options.stock_nbsphinx)
     findings: list[Finding] = []
@@ -98,17 +98,26 @@ def run(options: argparse.Namespace) -> int:
         if options.diff:
             sys.stdout.writelines(map(as_diff, result.changes))
         findings += result.findings
-        errors += result.errors + (result.refusals if options.fix or options.diff else [])
+        errors += result.errors
+        if options.fix or options.diff:
+            errors += result.refusals
     _print(options, len(subjects), findings, errors, fixed)
     return int(bool(findings or errors))
 
 
 def _subjects(paths: list[Path], stock_nbsphinx: bool | None) -> list[LintSubject]:
-    subjects = at_paths(paths, stock_nbsphinx) if paths else in_project(Path.cwd(), stock_nbsphinx)
+    """Return the notebooks to lint, and say which of the named files are skipped."""
+    if paths:
+        subjects = at_paths(paths, stock_nbsphinx)
+    else:
+        subjects = in_project(Path.cwd(), stock_nbsphinx)
     for project in {subject.site.project for subject in subjects}:
         _check_rule_names(project.settings.lint.ignore, project.settings_file)
-    linted = {file.resolve() for subject in subjects for file in subject.pair.paths}
-    unpaired = {file.resolve() for subject in subjects for file in subject.unpaired}
+    linted: set[Path] = set()
+    unpaired: set[Path] = set()
+    for subject in subjects:
+        linted.update(file.resolve() for file in subject.pair.paths)
+        unpaired.update(file.resolve() for file in subject.unpaired)
     for path in paths:
         file = absolute(path).resolve()
         if file in linted or not path.is_file():
@@ -132,7 +141,10 @@ def _print(
     if options.format == "github":
         lines = list(as_annotations(findings, errors))
     else:
-        lines = list(as_text([f for f in findings if not (options.diff and f.fixable)]))
+        listed = findings
+        if options.diff:  # The patch already shows the fixable findings.
+            listed = [finding for finding in findings if not finding.fixable]
+        lines = list(as_text(listed))
         for error in errors:
             print(f"error: {error}", file=sys.stderr)
     print(*lines, summary(notebooks, findings, len(errors), fixed), sep="\n", file=stream)
@@ -149,12 +161,16 @@ class LintResult:
 
 
 def _check_rule_names(names: Collection[str], place: str) -> None:
-    if problems := list(_unknown_rules(names, place)):
+    problems = list(_unknown_rules(names, place))
+    if problems:
         raise UsageError(*problems)
 
 
 def lint(subject: LintSubject, ignored: Collection[str], base: Path) -> LintResult:
-    """Files are named from `base`. Nothing is written."""
+    """Return a notebook's findings, and the changes that would fix them. Nothing is written.
+
+    Files are named by their paths from the folder `base`.
+    """
     result = LintResult()
     try:
         _fill_in(subject, {*ignored, *subject.site.project.settings.lint.ignore}, base, result)
@@ -166,6 +182,7 @@ def lint(subject: LintSubject, ignored: Collection[str], base: Path) -> LintResu
 
 
 def _fill_in(subject: LintSubject, ignored: set[str], base: Path, result: LintResult) -> None:
+    """Add to `result` step by step, so that what was found stays if a later step raises."""
     pair = subject.pair
     source = NotebookFile.parse(
         TextFile.read(pair.source, relative(pair.source, base)), converter=subject.converter
@@ -177,7 +194,9 @@ def _fill_in(subject: LintSubject, ignored: set[str], base: Path, result: LintRe
     result.findings = list(_findings(faulty_links, source))
     edits = edits_by_cell(faulty_links)
     try:
-        changes = [edit.edited(source, edits)] if edits else []
+        changes = []
+        if edits:
+            changes.append(edit.edited(source, edits))
         for twin in pair.twins:
             if twin.path == source.path or not twin.path.is_file():
                 continue
@@ -187,7 +206,8 @@ def _fill_in(subject: LintSubject, ignored: set[str], base: Path, result: LintRe
                 cause = f"not fixed, since its cells differ from those of {other.name}"
                 cure = f"run `nbpress sync {shlex.quote(source.name)}` first"
                 raise ProjectError(Problem(source.name, cause, cure))
-            if carried := edit.carry(edits, source, other):
+            carried = edit.carry(edits, source, other)
+            if carried:
                 changes.append(edit.edited(other, carried))
         result.changes = changes
     except ProjectError as error:

@@ -71,7 +71,8 @@ class _LooseLinker(Linker):
         return super().link_by_path(target, origin)
 
     def find(self, path: str, origin: Path) -> Path | None:
-        if file := super().find(path, origin):
+        file = super().find(path, origin)
+        if file:
             self._add_notebook(file)
         return file
 
@@ -84,6 +85,8 @@ class _LooseLinker(Linker):
 
 
 class Destinations:
+    """Finds where the links and images of one site's notebooks lead."""
+
     def __init__(self, project: Project, is_built: bool) -> None:
         self._project, self._is_built = project, is_built
         self._loose_linkers: dict[Renderer, Linker] = {}
@@ -119,9 +122,11 @@ class Destinations:
         # Outside a site we cannot list the labels, so `[text](name)` may well name one.
         if isinstance(link, LabelLink) and link.doubt and not (is_loose and path):
             link = link.doubt
-        match link:
-            case Broken(kind="no file") if page := self._page_in_another_format(path, origin):
+        if isinstance(link, Broken) and link.kind == "no file":
+            page = self._page_in_another_format(path, origin)
+            if page:
                 return Destination("file", page)
+        match link:
             case Broken(kind="unpublished", file=Path() as file) if is_loose:
                 return self._on_sphinx_page(file, fragment, linker)
             case Broken():
@@ -138,7 +143,10 @@ class Destinations:
         return Destination.broken(image)
 
     def _page_in_another_format(self, path: str, origin: Path) -> Path | None:
-        """To nbsphinx, "a.ipynb" is also the page "a.pct.py", which only conf.py may know."""
+        """Return the text notebook beside a missing .ipynb that has the same name, if any.
+
+        To nbsphinx, "a.ipynb" is also the page "a.pct.py", which only conf.py may know.
+        """
         if not path.endswith(".ipynb"):
             return None
         wanted = origin.parent / path
@@ -149,7 +157,8 @@ class Destinations:
         if not fragment:
             return Destination("file", file)
         source = linker.project.source_by_path.get(file)
-        file = source.path if source else file
+        if source:
+            file = source.path
         outline = self._anchors_of(file)
         if outline and unquote(fragment) in outline.labels:
             return Destination("label", file)
@@ -165,19 +174,29 @@ def _anchors_of(path: Path) -> Outline | None:
     Return None if its text does not show them all, as when autodoc makes some.
     """
     try:
-        if pairs := notebooks.among([path]):
-            cells = read_notebook(pairs[0].source, path.name).cells
-            texts = [(c.source, is_rest(c)) for c in cells if c.kind == "markdown" or is_rest(c)]
-        elif path.suffix in (".md", ".rst"):
-            texts = [(read_text(path, path.name), path.suffix == ".rst")]
-        else:
+        texts = _texts_of(path)
+        if texts is None:
             return None
-        if any(_GENERATES_ANCHORS.search(text) for text, _ in texts):
-            return None
-        cells = tuple(Cell("markdown", _as_markdown(*text), n) for n, text in enumerate(texts, 1))
-        return Outline(cells, scan_cells(cells, path.name))
+        cells = []
+        for number, (text, is_in_rest) in enumerate(texts, 1):
+            if _GENERATES_ANCHORS.search(text):
+                return None
+            cells.append(Cell("markdown", _as_markdown(text, is_in_rest), number))
+        return Outline(tuple(cells), scan_cells(tuple(cells), path.name))
     except ProjectError:  # A damaged notebook is reported when it is linted itself.
         return None
+
+
+def _texts_of(path: Path) -> list[tuple[str, bool]] | None:
+    """Return each piece of a page's prose, with whether it is reST. None if the file is no page."""
+    pairs = notebooks.among([path])
+    if pairs:
+        cells = read_notebook(pairs[0].source, path.name).cells
+        prose = [cell for cell in cells if cell.kind == "markdown" or is_rest(cell)]
+        return [(cell.source, is_rest(cell)) for cell in prose]
+    if path.suffix in (".md", ".rst"):
+        return [(read_text(path, path.name), path.suffix == ".rst")]
+    return None
 
 
 def _as_markdown(text: str, is_in_rest: bool) -> str:

@@ -57,8 +57,17 @@ class Finding:
 def shown(text: str, limit: int = 160) -> str:
     """Return the user's text as one printable line of a message."""
     line = " ".join(text[: 4 * limit].split())
-    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    line = "".join(map(_printable, line))
+    if len(line) > limit:
+        return line[: limit - 1] + "…"
+    return line
+
+
+def _printable(character: str) -> str:
+    """Return a control character as Python escapes it, and any other character as it is."""
+    if character.isprintable():
+        return character
+    return ascii(character)[1:-1]
 
 
 def as_text(findings: list[Finding]) -> Iterator[str]:
@@ -80,7 +89,8 @@ def as_json(findings: list[Finding], errors: list[Problem], fixed: int) -> str:
 
 
 def as_annotations(findings: list[Finding], errors: list[Problem]) -> Iterator[str]:
-    """GitHub wants paths from the top of the repository, wherever the step runs."""
+    """Yield an `::error` line for GitHub Actions for each finding and each error."""
+    # GitHub wants paths from the top of the repository, wherever the step runs.
     top = git.top_level(Path.cwd()) or Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd())
 
     def annotation(file: str, line: int, title: str, message: str) -> str:
@@ -95,6 +105,7 @@ def as_annotations(findings: list[Finding], errors: list[Problem]) -> Iterator[s
 
 
 def _escaped(text: str, signs: str) -> str:
+    """Percent-encode each of the `signs` in the text."""
     return "".join(f"%{ord(char):02X}" if char in signs else char for char in text)
 
 
@@ -104,18 +115,27 @@ def as_diff(change: FileChange) -> str:
     file = change.old
     # To git a BOM is part of the first line, so it is decoded with the rest.
     old, new = (re.findall(r".*\n|.+", side.data.decode()) for side in (file, change.new))
-    end = "\t" if " " in file.name else ""
-    lines = difflib.unified_diff(old, new, f"a/{file.name}{end}", f"b/{file.name}{end}")
-    unfinished = "\n\\ No newline at end of file\n"
-    return "".join(line if line.endswith("\n") else line + unfinished for line in lines)
+    name = file.name
+    if " " in name:
+        name += "\t"  # That is how git ends a name with a space in it.
+    patch = []
+    for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}"):
+        patch.append(line)
+        if not line.endswith("\n"):
+            patch.append("\n\\ No newline at end of file\n")
+    return "".join(patch)
 
 
 def summary(notebooks: int, findings: list[Finding], errors: int, fixed: int) -> str:
-    parts = [f"{fixed} fixed"] if fixed else []
+    """Return the last line, such as "3 notebooks: 2 findings, 1 fixable with --fix"."""
+    parts = []
+    if fixed:
+        parts.append(f"{fixed} fixed")
     if findings:
         count = counted(len(findings), "finding")
         parts.append(f"{count} left" if fixed else count)
-    if fixable := sum(finding.fixable for finding in findings):
+    fixable = sum(finding.fixable for finding in findings)
+    if fixable:
         parts.append(f"{fixable} fixable with --fix")
     if errors:
         parts.append(counted(errors, "error"))

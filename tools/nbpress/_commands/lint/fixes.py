@@ -28,11 +28,15 @@ class LinkRewrite:
 
 
 def rewrite(link: MarkdownLink, repairs: list[LinkRepair]) -> LinkRewrite | None:
+    """Combine the repairs of one link into edits of its cell. None if they cannot be made."""
     span = link.span
-    edits = [edit for repair in repairs for edit in repair.edits]
+    edits: list[TextEdit] = []
+    for repair in repairs:
+        edits += repair.edits
     is_inline = any(repair.inline for repair in repairs)
     href = _target(link.href, repairs)
-    if alts := [repair.alt for repair in repairs if repair.alt is not None]:
+    alts = [repair.alt for repair in repairs if repair.alt is not None]
+    if alts:
         image = link.images[0]
         spelt = spelling.image(alts[-1], image.attrs["src"], image.attrs.get("title", ""))
         edits.append(TextEdit(image.start, image.end, spelt))
@@ -47,23 +51,30 @@ def rewrite(link: MarkdownLink, repairs: list[LinkRepair]) -> LinkRewrite | None
     elif is_inline or href != link.href:
         edits.append(TextEdit(span.inner[1], span.end, target))
     elif _text_is_label(link) and any(span.start < edit.start < span.end for edit in edits):
+        # The text of `[text]` is also its label. Editing the text must not change the label.
         label = link.source[span.inner[0] : span.inner[1]]
-        edits.append(TextEdit(span.inner[1], span.end, target if "\n" in label else f"][{label}]"))
+        if "\n" not in label:
+            target = f"][{label}]"
+        edits.append(TextEdit(span.inner[1], span.end, target))
     return LinkRewrite(tuple(edits), href)
 
 
 def preview(link: MarkdownLink, edits: tuple[TextEdit, ...]) -> str:
     """Return the link as it will be written, without the emphasis around it."""
     start, end = link.span.start, link.span.end
-    inside = (edit for edit in edits if start < edit.end and edit.start < end)
-    moved = (TextEdit(edit.start - start, edit.end - start, edit.text) for edit in inside)
-    return apply(link.written(link.span), moved)
+    within_link = []
+    for edit in edits:
+        if start < edit.end and edit.start < end:
+            within_link.append(TextEdit(edit.start - start, edit.end - start, edit.text))
+    return apply(link.written(link.span), within_link)
 
 
 def _target(href: str, repairs: list[LinkRepair]) -> str:
+    """Return `href` with the path and the fragment that the repairs give it."""
     path, sign, fragment = href.partition("#")
     for repair in repairs:
-        path = path if repair.path is None else repair.path
+        if repair.path is not None:
+            path = repair.path
         if repair.fragment is not None:
             fragment = repair.fragment
             sign = "#" if fragment or not path else ""
@@ -71,6 +82,7 @@ def _target(href: str, repairs: list[LinkRepair]) -> str:
 
 
 def _text_is_label(link: MarkdownLink) -> bool:
+    """Return True for a reference link of the form `[text]` or `[text][]`."""
     tail = link.source[link.span.inner[1] : link.span.end]
     return link.span.form == "reference" and tail in ("]", "][]")
 
@@ -102,6 +114,7 @@ class FaultyLink:
     rewrite: LinkRewrite | None
 
     def cure(self, fault: LinkFault) -> str:
+        """Return what to tell the user to do about one of the link's faults."""
         if not fault.repair:
             return fault.cure
         if self.rewrite:
@@ -118,7 +131,9 @@ def review(page: LintedPage, ignored: Container[str]) -> list[FaultyLink]:
         faults = rules.faults(link, ignored)
         if faults:
             repairs = [fault.repair for _, fault in faults if fault.repair]
-            draft = rewrite(link, repairs) if len(repairs) == len(faults) else None
+            draft = None
+            if len(repairs) == len(faults):
+                draft = rewrite(link, repairs)
             faulty_links.append(FaultyLink(link, faults, draft))
     for attempt in itertools.count(1):
         failed = list(_failures(page, faulty_links, ignored))
@@ -147,13 +162,16 @@ def _failures(
     edits = edits_by_cell(faulty_links)
     if not edits:
         return
-    after = page.with_sources({n: apply(page.documents[n].source, edits[n]) for n in edits})
+    after = page.with_sources(
+        {number: apply(page.documents[number].source, edits[number]) for number in edits}
+    )
     planned = {faulty.link: faulty for faulty in faulty_links if faulty.rewrite}
     were_faulty = {faulty.link for faulty in faulty_links}
     old_links, new_links = _by_cell(page), _by_cell(after)
     for number in edits:
         old, new = old_links[number], new_links[number]
         candidates = {index: planned[link] for index, link in enumerate(old) if link in planned}
+        # `suspect` is the index of the link nearest to some damage that a rewrite has done.
         suspect = _first_difference(page.documents[number], after.documents[number])
         if suspect is None and len(old) != len(new):
             suspect = 0
@@ -173,7 +191,10 @@ def _failures(
 def _is_cured(
     now: MarkdownLink, faulty: FaultyLink | None, before: MarkdownLink, ignored: Container[str]
 ) -> bool:
-    href = faulty.rewrite.href if faulty and faulty.rewrite else before.href
+    """Return True if the link leads where it should after the edits, and has no fault."""
+    href = before.href
+    if faulty and faulty.rewrite:
+        href = faulty.rewrite.href
     # Jupyter would show a Markdown link that stays in a block of HTML as it is typed.
     was_html, is_html = before.span.form == "html", now.span.form == "html"
     is_stranded = was_html and not is_html and now.block.is_html
@@ -206,7 +227,9 @@ def _rendered(document: Document) -> Iterator[_Rendered]:
             if span.kind in ("link", "image") and not is_inside_link:
                 links += 1
             if span.kind in ("text", "literal"):
-                yield from (_Rendered(links, (c, styles)) for c in span.text if not c.isspace())
+                for character in span.text:
+                    if not character.isspace():
+                        yield _Rendered(links, (character, styles))
             elif span.kind == "image":
                 source = unquote("".join(span.attrs["src"].split())).replace(" ", "")
                 yield _Rendered(links, (source, styles))

@@ -14,17 +14,20 @@ _SCRIPT_BYTES = 1 << 20
 
 
 def among(files: list[Path]) -> list[Pair]:
+    """Return the notebooks among the files, each with the other files of its pair."""
     pairs = find_pairs(file for file in files if file.suffix in TEXT_SUFFIXES | {".ipynb"})
-    paired = {path for pair in pairs for path in pair.paths}
-    return pairs + [
-        Pair(None, (Twin(file, f"{file.suffix[1:]}:percent"),))
-        for file in files
-        if file not in paired and _is_percent_script(file)
-    ]
+    paired: set[Path] = set()
+    for pair in pairs:
+        paired.update(pair.paths)
+    for file in files:
+        if file not in paired and _is_percent_script(file):
+            script = Twin(file, f"{file.suffix[1:]}:percent")
+            pairs.append(Pair(None, (script,)))
+    return pairs
 
 
 def _is_percent_script(path: Path) -> bool:
-    """Editors write these without Jupytext's header."""
+    """Return True for a script with a `# %% [markdown]` cell, even without Jupytext's header."""
     if path.suffix not in _SCRIPTS or not path.is_file():
         return False
     try:

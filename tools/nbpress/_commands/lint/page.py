@@ -63,6 +63,7 @@ class MarkdownLink:
         return [span for span in self.span.walk() if span.kind == "image"]
 
     def written(self, span: Span) -> str:
+        """Return a span of the link's cell as the author typed it."""
         return self.source[span.start : span.end]
 
     def neighbours(self, step: int) -> list[Span]:
@@ -100,6 +101,7 @@ class LintedPage:
         return self._destinations[href]
 
     def with_sources(self, sources: dict[int, str]) -> LintedPage:
+        """Return a copy of the page in which the cells with these numbers have new sources."""
         cells = (replace(cell, source=sources.get(cell.number, cell.source)) for cell in self.cells)
         return replace(self, cells=tuple(cells))
 
@@ -129,12 +131,11 @@ class LintedPage:
     @functools.cached_property
     def substitute_alts(self) -> dict[tuple[int, int], str]:
         """A new alt text for each linked image that needs one, by cell and offset."""
-        images = [
-            (link.cell.number, image, link.href)
-            for link in self.links
-            for image in link.images
-            if image.form != "html" or link.href  # nbsphinx names lone <img> tags at random.
-        ]
+        images = []
+        for link in self.links:
+            for image in link.images:
+                if image.form != "html" or link.href:  # nbsphinx names lone <img> tags at random.
+                    images.append((link.cell.number, image, link.href))
         return substitute_alts(images)
 
     @functools.cached_property
@@ -148,9 +149,15 @@ class LintedPage:
 
     @functools.cached_property
     def _words_where_code_saves(self) -> set[str]:
-        code = (cell.source for cell in self.cells if cell.kind == "code")
-        lines = (line for source in code for line in source.split("\n") if _SAVES.search(line))
-        return {word for line in lines for word in _FILE_NAME.findall(line)}
+        """The words and file names in each line of code that seems to write a file."""
+        words: set[str] = set()
+        for cell in self.cells:
+            if cell.kind != "code":
+                continue
+            for line in cell.source.split("\n"):
+                if _SAVES.search(line):
+                    words.update(_FILE_NAME.findall(line))
+        return words
 
     @functools.cached_property
     def silenced(self) -> dict[int, list[str]]:

@@ -26,6 +26,8 @@ from nbpress._project.settings import load
 
 
 class Site:
+    """The Sphinx project and the repository around a notebook. Either may be absent."""
+
     def __init__(self, settings: Settings, docs: Path | None, stock_nbsphinx: bool | None) -> None:
         """`docs` is a source folder that was found; `stock_nbsphinx` is from the command line."""
         self._has_source_folder = bool(docs or settings.docs or settings.mount)
@@ -34,7 +36,9 @@ class Site:
         is_built = self._has_source_folder and uses_nbpress
         self.destinations = Destinations(self.project, is_built)
 
-        asked = settings.lint.stock_nbsphinx if stock_nbsphinx is None else stock_nbsphinx
+        asked = stock_nbsphinx
+        if asked is None:
+            asked = settings.lint.stock_nbsphinx
         self.is_stock_checked = settings.renderer == "nbsphinx" if asked is None else asked
         """Whether to report what only stock nbsphinx breaks."""
         self.accepts_labels = is_built and not asked
@@ -44,7 +48,11 @@ class Site:
         self.headings = functools.cache(self._headings)
 
     def _pair(self, path: Path) -> Pair | None:
-        return next(map(self.project.without_unpaired, notebooks.among([path])), None)
+        """Return the pair that a file belongs to, or None if the file is no notebook."""
+        pairs = notebooks.among([path])
+        if not pairs:
+            return None
+        return self.project.without_unpaired(pairs[0])
 
     def publishes(self, path: Path) -> bool:
         return self._has_source_folder and self.project.site_path(path) is not None
@@ -58,15 +66,20 @@ class Site:
 
     def page_source(self, path: Path) -> Path:
         """Of a pair, return the file that Sphinx reads: the .ipynb, unless that is excluded."""
-        if not (pair := self.pair(path)):
+        pair = self.pair(path)
+        if not pair:
             return path
-        existing = (file for file in pair.paths if file.is_file())
-        read = (file for file in existing if not self.project.is_hidden_from_sphinx(file))
-        return next(read, path if self.publishes(path) else pair.source)
+        for file in pair.paths:
+            if file.is_file() and not self.project.is_hidden_from_sphinx(file):
+                return file
+        if self.publishes(path):
+            return path
+        return pair.source
 
     def _headings(self, path: Path) -> StockHeadings | None:
         """Return another notebook's headings. None for any other file, and for a damaged one."""
-        if not (pair := self.pair(path)):
+        pair = self.pair(path)
+        if not pair:
             return None
         try:
             cells = read_notebook(pair.source, pair.source.name).cells
@@ -80,7 +93,10 @@ class Site:
 
     @functools.cached_property
     def repository_names(self) -> set[str]:
-        """Without the owner, so that a fork counts as the same repository."""
+        """The repository's names, by its git remotes and the `repository` setting.
+
+        They leave out the owner, so that a fork counts as the same repository.
+        """
         remotes = git.ask(self.project.root, "config", "--get-regexp", r"^remote\..*\.url$") or ""
         texts = [line.partition(" ")[2] for line in remotes.splitlines()]
         addresses = map(parse_address, [*texts, self.project.settings.repository])
@@ -94,7 +110,10 @@ class Site:
 
     @functools.cached_property
     def _repository(self) -> Repository | None:
-        """Use only the settings. A git remote may be a fork, and `--fix` must not link to one."""
+        """The repository on GitHub or GitLab that the settings name, if they name one.
+
+        Git is not asked: a remote may be a fork, and `--fix` must not link to a fork.
+        """
         settings = self.project.settings
         address = parse_address(settings.repository)
         if not address or not (address.host == "github.com" or "gitlab" in address.host):
@@ -116,22 +135,28 @@ class Sites:
             settings = load(folder)
             is_declared = bool(settings.docs or settings.mount)
             docs = None if is_declared else _source_folder(folder)
-            if (key := (settings.root, docs)) not in self._by_project:
+            key = (settings.root, docs)
+            if key not in self._by_project:
                 self._by_project[key] = Site(settings, docs, self._stock_nbsphinx)
             self._by_folder[folder] = self._by_project[key]
         return self._by_folder[folder]
 
 
 def _source_folder(start: Path) -> Path | None:
+    """Return Sphinx's source folder at or above `start`, within the same repository."""
     folders = []
     for folder in (start, *start.parents):
         folders.append(folder)
         if (folder / ".git").exists():
             break
-    with_conf = (folder for folder in folders if (folder / "conf.py").is_file())
-    # Sphinx's -c option lets conf.py live elsewhere.
-    with_index = (folder for folder in reversed(folders) if (folder / "index.rst").is_file())
-    return next(with_conf, None) or next(with_index, None)
+    for folder in folders:
+        if (folder / "conf.py").is_file():
+            return folder
+    # Sphinx's -c option lets conf.py live elsewhere, so take the topmost folder with an index.
+    for folder in reversed(folders):
+        if (folder / "index.rst").is_file():
+            return folder
+    return None
 
 
 @dataclass(frozen=True)
@@ -153,8 +178,11 @@ def in_project(start: Path, stock_nbsphinx: bool | None) -> list[LintSubject]:
 
 
 def at_paths(paths: list[Path], stock_nbsphinx: bool | None) -> list[LintSubject]:
-    files = list(dict.fromkeys(file for path in paths for file in _files(path)))
-    pairs = notebooks.among(files)
+    """Return the notebooks in the files and folders on the command line."""
+    files: list[Path] = []
+    for path in paths:
+        files += _files(path)
+    pairs = notebooks.among(list(dict.fromkeys(files)))
     # A file that several symlinks lead to is fixed once.
     by_file = {pair.source.resolve(): pair for pair in reversed(pairs)}
     sites = Sites(stock_nbsphinx)

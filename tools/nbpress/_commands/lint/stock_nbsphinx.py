@@ -30,13 +30,9 @@ class StockHeadings:
         self._by_anchor = {heading.anchor: heading for heading in outline.headings}
         self.named: set[str] = set()
         """Anchors that are written as `<a name>`."""
-        self._follows_prose = {
-            block
-            for document in documents.values()
-            for earlier, block in zip(document.blocks, document.blocks[1:], strict=False)
-            if earlier.kind == "paragraph" and earlier.end + 1 == block.start
-            if not _MYST_LABEL.fullmatch(document.source, earlier.start, earlier.end)
-        }
+        self._follows_prose: set[Block] = set()
+        for document in documents.values():
+            self._follows_prose.update(_blocks_touching_a_paragraph(document))
         self.by_label = {
             jupyter_anchor(_PANDOC_ID.sub("", heading.title)).lower(): heading
             for heading in outline.headings
@@ -51,7 +47,8 @@ class StockHeadings:
 
     def obstacle(self, heading: Block) -> str | None:
         """Say what to do if no spelling reaches the heading in both Jupyter and nbsphinx."""
-        if reason := self._why_no_section(heading):
+        reason = self._why_no_section(heading)
+        if reason:
             return reason
         if _PANDOC_ID.search(heading.title):
             return 'take the "{#...}" out of the heading'
@@ -70,6 +67,7 @@ class StockHeadings:
         return None
 
     def _why_no_section(self, block: Block) -> str | None:
+        """Say what to do if nbsphinx makes no section of this heading. None if it makes one."""
         if block.is_html:
             return 'write the heading in Markdown, with "#"'
         if block.containers:
@@ -95,17 +93,31 @@ class StockHeadings:
                     waiting = []
 
     def _ids(self, block: Block, source: str) -> list[str]:
+        """Return the `id` and `name` values of a block's HTML tags. Names also go into `named`."""
         found = []
         for span in block.walk():
             if span.kind in ("anchor", "html"):
                 attributes = _opening_attributes(span, source)
-                self.named.update(filter(None, [attributes.get("name")]))
+                if attributes.get("name"):
+                    self.named.add(attributes["name"])
                 found += [attributes[key] for key in ("id", "name") if key in attributes]
         return found
 
 
+def _blocks_touching_a_paragraph(document: Document) -> list[Block]:
+    """Return the blocks with no blank line between them and a paragraph above."""
+    blocks = []
+    for above, block in itertools.pairwise(document.blocks):
+        touches = above.kind == "paragraph" and above.end + 1 == block.start
+        if touches and not _MYST_LABEL.fullmatch(document.source, above.start, above.end):
+            blocks.append(block)
+    return blocks
+
+
 def _opening_attributes(span: Span, source: str) -> dict[str, str]:
-    return tag_attributes(source[span.start : span.inner[0] or span.end])
+    """Return the attributes of the HTML tag with which a span starts."""
+    tag_end = span.inner[0] or span.end
+    return tag_attributes(source[span.start : tag_end])
 
 
 def alt_text(image: Span) -> str:
@@ -124,11 +136,15 @@ def substitute_alts(images: list[tuple[int, Span, str]]) -> dict[tuple[int, int]
     cells_by_name: dict[str, set[int]] = collections.defaultdict(set)
     first_in_cell: dict[tuple[int, str], tuple[str, str]] = {}
     chosen = {}
+    # Images without a link go first: they keep their names, since only linked ones are rewritten.
     for cell, image, href in sorted(images, key=lambda entry: bool(entry[2])):
-        alt, shows = alt_text(image), (image.attrs["src"], href)
-        is_repeat = first_in_cell.setdefault((cell, alt), shows) != shows
-        names = {alt, _NUMBERED} if is_repeat else {alt}
-        if href and any(other != cell for name in names for other in cells_by_name[name]):
+        alt = alt_text(image)
+        shows = (image.attrs["src"], href)
+        names = {alt}
+        if first_in_cell.setdefault((cell, alt), shows) != shows:
+            names.add(_NUMBERED)  # The cell already has another image with this text.
+        is_used_in_another_cell = any(not cells_by_name[name] <= {cell} for name in names)
+        if href and is_used_in_another_cell:
             new = stem = alt or _name_of_file(image)
             while new.casefold() in taken:
                 new = f"{stem} ({next(counters[stem])})"
@@ -141,5 +157,9 @@ def substitute_alts(images: list[tuple[int, Span, str]]) -> dict[tuple[int, int]
 
 
 def _name_of_file(image: Span) -> str:
-    source = "" if image.attrs["src"].startswith("data:") else split_target(image.attrs["src"])[0]
-    return " ".join(PurePosixPath(source).stem.split()) or "image"
+    """Return the stem of the image's file name, or "image" if it has none."""
+    source = image.attrs["src"]
+    if source.startswith("data:"):
+        return "image"
+    path, _ = split_target(source)
+    return " ".join(PurePosixPath(path).stem.split()) or "image"

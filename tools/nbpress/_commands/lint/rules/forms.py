@@ -30,26 +30,40 @@ def link_in_emphasis(link: MarkdownLink) -> Iterator[LinkFault]:
     right: *Adapted from* *[a lesson](https://example.org/old)* *by Ada.*
     ```
     """
-    emphasis = [span for span in link.ancestors if span.kind in ("em", "strong")]
     edits = []
-    for step in (-1, 1):
-        edge = link.span.start if step < 0 else link.span.end
-        around = list(emphasis)
-        # Emphasis that ends with the link needs no split; the gap, if any, lies outside it.
-        while around and around[-1].inner[step > 0] == edge:
-            edge = (around[-1].start, around.pop().end)[step > 0]
+    for step in (-1, 1):  # Before the link, then after it.
+        edge, around = _edge_in_emphasis(link, step)
         gap = _gap(link, edge, step) if around else None
         if not gap and step < 0 and len(around) > 1:
             cause = "pandoc breaks a link that touches the text before it in bold italics"
             yield LinkFault(cause, "use either bold or italics")
             return
         if gap:
+            gap_start, gap_end = gap
             signs = [link.source[span.start : span.inner[0]] for span in around]
-            edits += [TextEdit(gap[0], gap[0], "".join(signs[::-1]))]
-            edits += [TextEdit(gap[1], gap[1], "".join(signs))]
+            closing, opening = "".join(reversed(signs)), "".join(signs)
+            edits.append(TextEdit(gap_start, gap_start, closing))
+            edits.append(TextEdit(gap_end, gap_end, opening))
     if edits:
         cause = "pandoc 2 drops the spaces around a link inside emphasis"
         yield LinkFault(cause, "split the emphasis around the link", LinkRepair(tuple(edits)))
+
+
+def _edge_in_emphasis(link: MarkdownLink, step: int) -> tuple[int, list[Span]]:
+    """Return the link's start (-1) or end (1), and the emphasis that goes on beyond that edge.
+
+    Emphasis that starts or ends with the link needs no split, so the edge moves past its signs.
+    """
+    around = [span for span in link.ancestors if span.kind in ("em", "strong")]
+    if step < 0:
+        edge = link.span.start
+        while around and around[-1].inner[0] == edge:
+            edge = around.pop().start
+    else:
+        edge = link.span.end
+        while around and around[-1].inner[1] == edge:
+            edge = around.pop().end
+    return edge, around
 
 
 def _gap(link: MarkdownLink, edge: int, step: int) -> tuple[int, int] | None:
@@ -76,7 +90,8 @@ def html_link(link: MarkdownLink) -> Iterator[LinkFault]:
     if link.span.form != "html":
         return
     cause = "nbsphinx drops a link that is written in HTML"
-    if extra := sorted(link.span.attrs.keys() - _ATTRIBUTES_WITHOUT_LOOKS):
+    extra = sorted(link.span.attrs.keys() - _ATTRIBUTES_WITHOUT_LOOKS)
+    if extra:
         yield LinkFault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
     elif link.block.is_html and not _reads_the_same_as_markdown(link):
         yield LinkFault(
@@ -87,18 +102,21 @@ def html_link(link: MarkdownLink) -> Iterator[LinkFault]:
 
 
 def _reads_the_same_as_markdown(link: MarkdownLink) -> bool:
-    """Return True if a block of HTML is one only because it starts with a link's tag."""
+    """Return True if the link's block counts as HTML only because it starts with an `<a>` tag."""
     if link.block.kind != "html" or link.block.spans[0].kind != "link":
         return False
     beside = [*link.neighbours(-1), *link.neighbours(1)]
-    return all(span.kind != "html" for span in beside) and all(
-        span.kind in _SAME_IN_HTML or span.form == "html"
-        for outer in (link.span, *beside)
-        for span in outer.walk()
-    )
+    if any(span.kind == "html" for span in beside):
+        return False
+    for outer in (link.span, *beside):
+        for span in outer.walk():
+            if span.kind not in _SAME_IN_HTML and span.form != "html":
+                return False
+    return True
 
 
 def _escaped_brackets(link: MarkdownLink) -> Iterator[TextEdit]:
+    """Yield an edit that puts a backslash before each square bracket in the link's text."""
     for span in link.span.walk():
         if span.kind == "text" or (span.kind, span.form) == ("code", "html"):
             # The pattern's first branch passes over what is escaped already.
@@ -119,17 +137,20 @@ def distant_reference(link: MarkdownLink) -> Iterator[LinkFault]:
     right: [the tracker](https://example.org/issues)
     ```
     """
-    if cell := _other_cell(link, link.span):
+    cell = _other_cell(link, link.span)
+    if cell:
         yield LinkFault(
             f"the link is defined in another cell ({cell})", repair=LinkRepair(inline=True)
         )
     for image in link.images:
-        if cell := _other_cell(link, image):
+        cell = _other_cell(link, image)
+        if cell:
             cause = f"the link's image is defined in another cell ({cell})"
             yield LinkFault(cause, repair=LinkRepair(alt=alt_text(image)))
 
 
 def _other_cell(link: MarkdownLink, span: Span) -> int | None:
+    """Return the number of the cell that defines a reference, unless it is the link's own cell."""
     if span.form != "reference":
         return None
     cell = link.document.definitions[span.attrs["label"]].cell

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 import re
 from collections.abc import Iterator
@@ -42,7 +43,8 @@ def linked_image(link: MarkdownLink) -> Iterator[LinkFault]:
         yield LinkFault(cause, "link words instead")
     elif image.form == "html":
         cause = "nbsphinx cannot show an <img> tag in a link"
-        if extra := sorted(image.attrs.keys() - {"src", "alt", "title"}):
+        extra = sorted(image.attrs.keys() - {"src", "alt", "title"})
+        if extra:
             yield LinkFault(cause, f'write it in Markdown, which has no "{extra[0]}" attribute')
         else:
             yield LinkFault(cause, repair=LinkRepair(alt=alt_text(image)))
@@ -59,13 +61,15 @@ def duplicate_alt(link: MarkdownLink) -> Iterator[LinkFault]:
     right: [![plot (2)](https://example.org/b.png)](https://example.org/b)
     ```
     """
-    for image in link.images[:1]:
-        if alt := link.page.substitute_alts.get((link.cell.number, image.start)):
-            text = alt_text(image)
-            what = f'the alt text "{shown(text, 60)}"' if text else "an empty alt text"
-            yield LinkFault(
-                f"nbsphinx mixes up images that share {what}", repair=LinkRepair(alt=alt)
-            )
+    if not link.images:
+        return
+    image = link.images[0]
+    new_alt = link.page.substitute_alts.get((link.cell.number, image.start))
+    if not new_alt:
+        return
+    text = alt_text(image)
+    what = f'the alt text "{shown(text, 60)}"' if text else "an empty alt text"
+    yield LinkFault(f"nbsphinx mixes up images that share {what}", repair=LinkRepair(alt=new_alt))
 
 
 def missing_image(link: MarkdownLink) -> Iterator[LinkFault]:
@@ -111,24 +115,35 @@ def colab_badge(link: MarkdownLink) -> Iterator[LinkFault]:
         return
     if site.repository_names and address["repository"].lower() not in site.repository_names:
         return
-    ref, *parts = unquote(address["place"]).split("/")
-    # A branch's name may hold slashes, which leaves open where the path begins.
-    starts = range(1 if _WHOLE_REF.fullmatch(ref) else len(parts))
-    paths = ["/".join(parts[start:]) for start in starts] or [""]
+    paths = _possible_paths(address["place"])
+    own = page.path.with_suffix(".ipynb")
     pair = site.pair(page.path)
-    own = pair.ipynb if pair and pair.ipynb else page.path.with_suffix(".ipynb")
+    if pair and pair.ipynb:
+        own = pair.ipynb
     # Without git, any folder above the notebook may be the top of the repository.
     roots = [site.repository_root] if site.repository_root else list(own.parents)
-    if any(root / path == own for root in roots for path in paths):
+    readings = list(itertools.product(paths, roots))
+    if any(root / path == own for path, root in readings):
         return
     root = site.repository_root or site.project.root
     if len(page.colab_badges) == 1:
         cause = f'the Colab badge opens "{shown(paths[0])}", not this notebook'
         yield LinkFault(cause, f'point it at "{shown(relative(own, root))}"')
-    elif not any(_exists(path, root) for root in roots for path in paths):
+    elif not any(_exists(path, root) for path, root in readings):
         match = page.linker.nearest_file(paths[0], root) or relative(own, root)
         cause = f'the Colab badge opens "{shown(paths[0])}", which is not found'
         yield LinkFault(cause, f'did you mean "{shown(match)}"?')
+
+
+def _possible_paths(place: str) -> list[str]:
+    """Return the paths that the "BRANCH/PATH" of a badge can mean, the longest first.
+
+    A branch's name may hold slashes, so "fix/a/b.ipynb" can mean "a/b.ipynb" or "b.ipynb".
+    """
+    ref, *parts = unquote(place).split("/")
+    if _WHOLE_REF.fullmatch(ref) or not parts:
+        return ["/".join(parts)]
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _exists(path: str, root: Path) -> bool:

@@ -74,14 +74,20 @@ def unpublished_file(link: MarkdownLink) -> Iterator[LinkFault]:
     ```
     """
     site, destination = link.page.site, link.destination
-    cause = _why_nbsphinx_leaves_it_out(link) if site.is_stock_checked else None
-    if cause and destination.file and (address := site.repository_page(destination.file)):
+    cause = None
+    if site.is_stock_checked:
+        cause = _why_nbsphinx_leaves_it_out(link)
+    if not cause:
+        if destination.kind == "unpublished":
+            yield LinkFault(destination.cause, destination.cure)
+        return
+    assert destination.file
+    address = site.repository_page(destination.file)
+    if address:
         yield LinkFault(cause, repair=LinkRepair(path=address))
-    elif cause:
+    else:
         cure = 'link to its page in the repository, as --fix does given the "repository" setting'
         yield LinkFault(cause, cure)
-    elif destination.kind == "unpublished":
-        yield LinkFault(destination.cause, destination.cure)
 
 
 def _why_nbsphinx_leaves_it_out(link: MarkdownLink) -> str | None:
@@ -89,9 +95,10 @@ def _why_nbsphinx_leaves_it_out(link: MarkdownLink) -> str | None:
     path, fragment = split_target(link.href)
     if not (path and file):
         return None
-    if file.is_dir():  # In MyST, the same name may be a label.
-        is_myst = link.page.is_myst
-        return None if is_myst else f'"{shown(path)}" is a folder, which the site cannot show'
+    if file.is_dir():
+        if link.page.is_myst:  # In MyST, the same name may be a label.
+            return None
+        return f'"{shown(path)}" is a folder, which the site cannot show'
     if site.publishes(link.page.path) and not site.publishes(site.page_source(file)):
         return f'"{shown(path)}" lies outside the folders that the site is built from'
     if fragment and not site.is_page(file) and file.suffix != ".md":
@@ -148,7 +155,8 @@ def anchor_spelling(link: MarkdownLink) -> Iterator[LinkFault]:
     if (is_reached and not fragment.endswith("_")) or (is_label and page.is_myst):
         return
     cause = f'nbsphinx does not know the anchor "#{shown(fragment)}"'
-    if (anchor := headings.outline.find(fragment)) is None:
+    anchor = headings.outline.find(fragment)
+    if anchor is None:
         if is_label and not page.site.accepts_labels:
             yield LinkFault(cause, "link to a heading by its text, not to a label")
         return
@@ -168,7 +176,9 @@ def anchor_spelling(link: MarkdownLink) -> Iterator[LinkFault]:
 
 
 def _by_hand(heading: Block | None, price: str) -> str:
-    return f'link to "#{shown(heading.anchor) if heading else ""}", {price}'
+    """Return a cure that names the heading to link to, and what the author loses by that."""
+    anchor = shown(heading.anchor) if heading else ""
+    return f'link to "#{anchor}", {price}'
 
 
 def missing_heading(link: MarkdownLink) -> Iterator[LinkFault]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from nbpress._commands.lint import spelling
 from nbpress._commands.lint.findings import LinkFault, LinkRepair, shown
 from nbpress._commands.lint.page import MarkdownLink
-from nbpress._markdown.inline import plain_text
+from nbpress._markdown.inline import Span, plain_text
 from nbpress._notebook.edit import TextEdit
 
 _SMART_IN_CODE = re.compile(r"""--|\.\.\.|\. \. \.|["']""")
@@ -122,23 +122,14 @@ def pandoc_markup(link: MarkdownLink) -> Iterator[LinkFault]:
     span, source = link.span, link.source
     if span.form in ("bare", "autolink"):
         return
-    edits = []
-    for piece in (child for child in span.walk() if child.kind == "text"):
-        written = link.written(piece)
-        opens_footnote = written.startswith("^") and piece.start == span.inner[0]
-        if opens_footnote or any(found[1] for found in _SCRIPT.finditer(written)):
-            for sign in re.finditer(r"\\.|(?P<unescaped>[~^])", written):
-                if sign["unescaped"]:
-                    position = piece.start + sign.start()
-                    edits.append(TextEdit(position, position, "\\"))
+    edits = tuple(_escapes_of_script_signs(link))
     if edits:
-        yield LinkFault(
-            'pandoc takes "^" or "~" in the link for markup', repair=LinkRepair(tuple(edits))
-        )
+        yield LinkFault('pandoc takes "^" or "~" in the link for markup', repair=LinkRepair(edits))
     before = source[max(link.block.start, span.start - _TEX_CONTEXT) : span.start]
+    command = _TEX_COMMAND.search(before)
     if before.endswith("^") and not before.endswith("\\^"):
         yield LinkFault('pandoc takes "^[" for a footnote', 'write "\\^" before the link')
-    elif command := _TEX_COMMAND.search(before):
+    elif command:
         cause = f"pandoc takes the link for an argument of {command[0].strip()}"
         yield LinkFault(cause, "double that backslash")
     elif _is_between_dollar_signs(link):
@@ -147,11 +138,30 @@ def pandoc_markup(link: MarkdownLink) -> Iterator[LinkFault]:
         )
 
 
+def _escapes_of_script_signs(link: MarkdownLink) -> Iterator[TextEdit]:
+    """Yield an edit that puts a backslash before each "^" and "~" that pandoc would misread."""
+    for piece in link.span.walk():
+        if piece.kind != "text":
+            continue
+        written = link.written(piece)
+        opens_footnote = written.startswith("^") and piece.start == link.span.inner[0]
+        has_raised_or_lowered_text = any(found[1] for found in _SCRIPT.finditer(written))
+        if not opens_footnote and not has_raised_or_lowered_text:
+            continue
+        for sign in re.finditer(r"\\.|(?P<unescaped>[~^])", written):
+            if sign["unescaped"]:
+                position = piece.start + sign.start()
+                yield TextEdit(position, position, "\\")
+
+
+def _first_literal(spans: list[Span]) -> Span | None:
+    return next((span for span in spans if span.kind == "literal"), None)
+
+
 def _is_between_dollar_signs(link: MarkdownLink) -> bool:
-    before, after = (
-        next((span for span in link.neighbours(step) if span.kind == "literal"), None)
-        for step in (-1, 1)
-    )
+    """Return True if pandoc would read the nearest "$" on each side of the link as math."""
+    before = _first_literal(link.neighbours(-1))
+    after = _first_literal(link.neighbours(1))
     if not (before and after and before.text == after.text == "$"):
         return False
     opens = not link.source[before.end].isspace()
@@ -191,12 +201,13 @@ def bare_url(link: MarkdownLink) -> Iterator[LinkFault]:
 
 
 def _is_written_as_text(link: MarkdownLink, text: str, href: str) -> bool:
-    return (
-        href.lower().startswith(("http://", "https://", "ftp://", "mailto:"))
-        and all(span.kind in ("text", "literal") for span in link.span.children)
-        and spelling.as_pandoc_writes(href.removeprefix("mailto:"))
-        == spelling.as_pandoc_writes(text)
-    )
+    """Return True if pandoc would write the link as a bare address, since it shows its target."""
+    if not href.lower().startswith(("http://", "https://", "ftp://", "mailto:")):
+        return False
+    if any(span.kind not in ("text", "literal") for span in link.span.children):
+        return False
+    address = href.removeprefix("mailto:")
+    return spelling.as_pandoc_writes(address) == spelling.as_pandoc_writes(text)
 
 
 def _is_found(link: MarkdownLink, address: str, is_bare: bool) -> bool:
@@ -207,7 +218,10 @@ def _is_found(link: MarkdownLink, address: str, is_bare: bool) -> bool:
     if not is_bare:
         if address != spelling.as_pandoc_writes(address) or address.endswith("_"):
             return False
-        before, after = before + " ", after if after.startswith(_JOINS_A_LINK) else ""
+        # pandoc sets such a link apart from the text around it, except from closing punctuation.
+        before += " "
+        if not after.startswith(_JOINS_A_LINK):
+            after = ""
     prose = _ascii_punctuation(before) + address + _ascii_punctuation(after)
     for found in _RST_ADDRESS.finditer(prose):
         # At something like "std::map", reST gives up on the rest of the text.
@@ -237,6 +251,7 @@ def _ascii_punctuation(text: str) -> str:
 
 
 def _is_taken_for_markup(link: MarkdownLink) -> bool:
+    """Return True if a bare address stands in emphasis, or pandoc reads markup in it."""
     span, source = link.span, link.source
     if any(outer.kind in ("em", "strong", "strike") for outer in link.ancestors):
         return True
@@ -245,9 +260,11 @@ def _is_taken_for_markup(link: MarkdownLink) -> bool:
     # The other underscore may be anywhere in the paragraph, in another address for one.
     before = max(link.block.start, span.start - _ADDRESS_CONTEXT)
     after = min(link.block.end, span.end + _ADDRESS_CONTEXT)
-    if opening := _OPENS_EMPHASIS.search(source, span.start, span.end):
+    opening = _OPENS_EMPHASIS.search(source, span.start, span.end)
+    if opening:
         return bool(_CLOSES_EMPHASIS.search(source, opening.end(), after))
-    earlier = [s for s in link.neighbours(-1) if s.form == "bare" and s.end > before]
-    return any(_OPENS_EMPHASIS.search(source, s.start, s.end) for s in earlier) and bool(
-        _CLOSES_EMPHASIS.search(source, span.start, after)
-    )
+    for earlier in link.neighbours(-1):
+        is_near_address = earlier.form == "bare" and earlier.end > before
+        if is_near_address and _OPENS_EMPHASIS.search(source, earlier.start, earlier.end):
+            return bool(_CLOSES_EMPHASIS.search(source, span.start, after))
+    return False
