@@ -236,8 +236,10 @@ def test_a_warning_fails_a_rehearsal_but_a_bar_or_a_removed_one_does_not(site):
     site.write("docs/a.ipynb", notebook(code(BAR), code(WARNING, ["remove-stderr"])))
     site.call("run")
     site.write("docs/a.ipynb", notebook(code(BAR), code(WARNING)))
-    failure = site.call("run", expect=1).stderr
-    assert "cell 2: the cell wrote to stderr in rehearsal (a rehearsal is a test run" in failure
+    failure = site.call("run", expect=1)
+    assert "cell 2: the cell wrote to stderr in a test run;" in failure.stderr
+    assert "running docs/a.ipynb (test run): " in failure.stdout
+    assert "rehearsal" not in failure.stdout + failure.stderr
     site.write("docs/a.ipynb", notebook(code(BAR.replace("pass", WARNING.replace("\n", "; ")))))
     assert "overflow" in site.call("run", expect=1).stderr
 

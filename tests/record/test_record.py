@@ -111,7 +111,7 @@ def test_keeping_outputs_needs_a_passing_rehearsal_and_is_disclosed(recorded):
     original = recorded.read("docs/a.ipynb")
     recorded.edit("docs/a.ipynb", "size = 2", "width = 2")
     keep = ("record", "docs/a.ipynb", "--keep-outputs")
-    assert "NameError was raised in rehearsal" in recorded.call(*keep, expect=1).stderr
+    assert "NameError was raised in a test run" in recorded.call(*keep, expect=1).stderr
     recorded.edit("docs/a.ipynb", "size", "width")
     recorded.call(*keep)
     (status,) = recorded.status("docs/a.ipynb")["recordings"]

@@ -68,7 +68,7 @@ def test_a_rehearsal_calls_no_pip_and_says_so_when_an_import_fails(site, tmp_pat
     ]
     site.write("docs/a.ipynb", notebook(*map(code, cells)))
     stderr = site.call("run", expect=1, PYTHONPATH="tools").stderr
-    assert "cell 4: ModuleNotFoundError was raised in rehearsal, after the install line" in stderr
+    assert "cell 4: ModuleNotFoundError was raised in a test run, after the install line" in stderr
     assert (tmp_path / "called").read_text() == "!"
 
 

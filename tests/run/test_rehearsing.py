@@ -53,7 +53,7 @@ def test_saved_outputs_are_compared_and_refreshed(site):
     )
     site.write("docs/a.ipynb", notebook("# A", *cells))
     entry(site, "rehearse = {}", 'rehearse_in = "tests"', 'diverged = "error"')
-    assert "rehearsal" not in site.build().stdout
+    assert "test run" not in site.build().stdout
     assert "The project's tests are set up to run" in words(site.body("a"))
     assert "the next build runs none" in site.call("status").stdout
     assert site.call("run").stdout.splitlines()[-1].startswith("1 notebook passed")

@@ -49,7 +49,7 @@ def test_staleness_and_rehearsal_are_checked_in_every_build(both):
     both.write("docs/lib.py", "")
     stderr = both.build(strict=False, expect=1).stderr
     assert "cell 2: the recording docs/recordings/a/gpu.json is stale" in stderr
-    assert "cell 2: AttributeError was raised in rehearsal" in stderr
+    assert "cell 2: AttributeError was raised in a test run" in stderr
 
     both.write("docs/lib.py", "VALUE = 'rehearsed value'")
     both.write("nbpress.toml", f'stale = "warn"\n{settings}')

@@ -19,7 +19,7 @@ from nbpress._run.step import Step
 
 FIX_THE_CELL = "fix the cell"
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
-_WHAT_A_REHEARSAL_IS = " (a rehearsal is a test run on this machine's CPU)"
+_IN_A_TEST = " in a test run"
 # As tqdm draws it: "train:  40%|####  | 4/10 [00:01<00:02, 3it/s]", or "4it [00:01, 3it/s]".
 _PROGRESS_BAR = re.compile(r"^.{0,500}?\d\w* \[\d[\d:]{4,8}(?:<[\d:?]+)?, [^\]\n]*\]", re.MULTILINE)
 # A frame as IPython prints it: its place, and then numbered lines of code.
@@ -36,7 +36,7 @@ class Skip(Problem):
 def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) -> Problem | None:
     """`has_raised` is false for a cell that succeeded, whatever traceback it displayed."""
     error = first_error(outputs) if has_raised else None
-    where = " in rehearsal" if job.purpose == "rehearsal" else ""
+    where = _IN_A_TEST if job.purpose == "rehearsal" else ""
     if error and error["ename"] == "Skipped" and not step.must_raise:
         cure = "" if where else "a page cannot end here, so mark the cell `# nbpress: skip`"
         return Skip(job.notebook, f"pytest.skip was called: {error['evalue']}", cure, step.number)
@@ -48,7 +48,7 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
             cause, shown = f"the cell failed{where} ({error['evalue']:.80})", printed[-2000:]
         if step.nbval_skip or step.nbval_raises:
             ours = "skip" if step.nbval_skip else "raises"
-            cure = f"nbval's markers count only in a rehearsal, so mark it `# nbpress: {ours}`"
+            cure = f"nbval's markers count only in a test, so mark it `# nbpress: {ours}`"
         elif LINKED_DATA in error["evalue"]:
             cure = "write to a folder of the project itself, or mark the cell `# nbpress: skip`"
         elif REFUSAL in error["evalue"]:
@@ -65,9 +65,12 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
         elif error["ename"] == "FileNotFoundError":
             cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
         elif where and job.needs != "cpu":
+            cause += " on this machine's CPU"
             cure = f"{FIX_THE_CELL}, or mark it `# nbpress: no-rehearse` if it needs real hardware"
         elif frames := list(_own_frames(shown)):
             cure = f"look at {_place_of(frames[-1])}, and at what the cell passes to it"
+        elif where:
+            cure += ", or `# nbpress: no-rehearse` to end the test before this cell"
     elif step.must_raise and not error:
         cause, shown = f"the cell must raise an error but did not{where}", ""
         cure = "remove its `raises` marker, and any workaround that it explains"
@@ -76,8 +79,6 @@ def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) ->
         cure = 'silence it, or set stderr = "show" or "hide" in its [[policy]] entry'
     else:
         return None
-    if where:
-        cause += _WHAT_A_REHEARSAL_IS
     return Problem(job.notebook, cause, cure, step.number, f"{step.code}\n\n{shown}")
 
 
@@ -150,7 +151,7 @@ def interrupted(job: Job, step: Step, mishap: CellMishap, said: str = "") -> Pro
     else:
         cause, cure = f"its output cannot be read ({said:.300})", "display valid data"
     if job.purpose == "rehearsal":
-        cause += f" in rehearsal{_WHAT_A_REHEARSAL_IS}"
+        cause += _IN_A_TEST
     return Problem(job.notebook, cause, cure, step.number, detail)
 
 

@@ -141,6 +141,12 @@ class Job:
 
     def __str__(self) -> str:
         name = f"the old {self.notebook}" if self.checkout else self.notebook
+        if self.purpose == "rehearsal":
+            label, _, ordinal = self.part.partition(", ")
+            words = f"{ordinal} test run".lstrip()
+            if label != "cpu":
+                words += f" of the {label} code, on the CPU"
+            return f"{name} ({words})"
         if self.purpose != "run":
             return f"{name} ({self.part} {self.purpose})"
         return name if self.part == "1" else f"{name} (part {self.part})"

@@ -21,7 +21,6 @@ class Progress:
         self._last_line = time.monotonic()
         self._bars: rich.progress.Progress | None = None
         self._tasks: dict[JobKey, rich.progress.TaskID] = {}
-        self._has_explained = False
         self.is_terminal = sys.stdout.isatty()
 
     def say(self, line: str) -> None:
@@ -32,9 +31,6 @@ class Progress:
             self._say(line)
 
     def started(self, job: Job, reason: str) -> None:
-        if job.purpose == "rehearsal" and not self._has_explained:
-            self._has_explained = True
-            self.say("(a rehearsal is a test run on this machine's CPU, in a copy of the project)")
         self.say(f"running {job}" + (f": {reason}" if reason else ""))
         if self.is_terminal:
             self._bars = self._bars or _start_bars()
