@@ -297,9 +297,9 @@ def test_git_is_followed_unless_an_import_starts_it(site):
 
 
 def test_the_version_of_a_library_from_a_path_counts_by_its_release(site, monkeypatch):
-    info = "site-packages/mine-1.0.dist-info"
-    site.write(f"{info}/METADATA", "Name: mine\nVersion: 1.0")
-    site.write(f"{info}/RECORD", "mine-1.0.dist-info/METADATA,,")
+    info = "site-packages/mine-1.0.dev3.dist-info"
+    site.write(f"{info}/METADATA", "Name: mine\nVersion: 1.0.dev3")
+    site.write(f"{info}/RECORD", "mine-1.0.dev3.dist-info/METADATA,,")
     site.write(f"{info}/direct_url.json", '{"url": "file:///mine", "dir_info": {}}')
     site.env["PYTHONPATH"] = "site-packages"
     monkeypatch.syspath_prepend(site / "site-packages")
@@ -311,5 +311,7 @@ def test_the_version_of_a_library_from_a_path_counts_by_its_release(site, monkey
     released = (site / info).rename(site / info.replace("1.0", "1.1"))
     assert "the version of mine changed" in reason(site)
     assert not site.status("docs/b.ipynb")["jobs"][0]["cached"]
-    released.rename(site / info.replace("1.0", "1.0.dev4"))
+    tagged = released.rename(site / info.replace(".dev3", ""))
+    assert not site.status("docs/b.ipynb")["jobs"][0]["cached"]
+    tagged.rename(site / info.replace("dev3", "dev4"))
     assert site.status("docs/b.ipynb")["jobs"][0]["cached"]
