@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from nbpress._run.cache.module_parts import TOP_LEVEL, changed_functions, split, text_of
+from nbpress._run.cache.reach import lines_named
 from nbpress._run.cache.versions import release_digest, shows_release, shows_whole_number
 from support import Folder, code, notebook, results
 
@@ -236,6 +237,11 @@ def test_a_result_says_which_functions_each_cell_entered(site):
     entered = [[name.partition("::")[2] for name in cell] for cell in results(site)[0].entered]
     assert entered[:4] == [["doubled"], ["helper", "used"], ["helper"], ["Model.loss"]]
     assert entered[4:] == [["helper", "used"], ["helper"]]
+
+
+def test_the_line_of_a_warning_is_found_in_a_windows_path():
+    shown = json.dumps("C:\\mylib\\tools.py:12: careful\nfit.py:3: noted")
+    assert lines_named(shown) == {"tools": {12}, "fit": {3}}
 
 
 def test_layout_is_only_in_the_parts_that_hold_text():

@@ -24,8 +24,17 @@ _MOST_CHARACTERS_TO_SEARCH = 1_000_000
 # As in "fit.py:12", 'fit.py", line 12', "mylib.fit:12" and loguru's "mylib.fit:step:12".
 # Without the \b, the search starts again at each letter, which takes hours in a very long word.
 _LINE_NUMBER = re.compile(r"\b(\w+)(?:\.py\W{1,6}(?:line )?|:(?:[\w<>]+:)?)(\d{1,9})")
-_ESCAPED_SPACE = re.compile(r"\\[nrt]")  # In JSON, its letter would join the next word.
+# In JSON, the letter of "\n" would join the next word. A doubled backslash starts no such escape.
+_ESCAPE = re.compile(r"\\[nrt\\]")
 _COLOUR = re.compile(r"\\u001b\[[\d;]*m")
+
+
+def lines_named(shown: str) -> collections.defaultdict[str, set[int]]:
+    """Return each word in the outputs that may name a module, with the line numbers after it."""
+    found = collections.defaultdict(set)
+    for word, line in _LINE_NUMBER.findall(_ESCAPE.sub(" ", shown)):
+        found[word].add(int(line))
+    return found
 
 
 class Reach:
@@ -103,11 +112,7 @@ class Reach:
 
     @cached_property
     def _numbered(self) -> collections.defaultdict[str, set[int]]:
-        """Each word in the outputs that may name a module, with the line numbers that follow it."""
-        found = collections.defaultdict(set)
-        for word, line in _LINE_NUMBER.findall(_ESCAPED_SPACE.sub(" ", self._shown)):
-            found[word].add(int(line))
-        return found
+        return lines_named(self._shown)
 
     def _lines_shown(self, path: str) -> set[int]:
         file = Path(path)
