@@ -290,3 +290,15 @@ def test_diff_names_ignored_files_that_both_sides_read_once_code_has_changed(sit
         assert "hides a change: a (docs/fit.pkl)." in text
     found = json.loads(site.call("diff", "main", "--json").stdout)
     assert found["ignored_inputs"] == {"a": ["docs/fit.pkl"]}
+
+
+@pytest.mark.posix
+def test_diff_names_files_beyond_a_committed_link_too(site, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("scratch")
+    (scratch / "fit.txt").write_text("1")
+    (site / "docs/results").symlink_to(scratch)
+    site.write("docs/lib.py", "def fit(): return 1")
+    site.write("docs/a.ipynb", notebook(code("import lib\nopen('results/fit.txt').read()")))
+    site.commit()
+    site.write("docs/lib.py", "SCALE = 2\ndef fit(): return SCALE")
+    assert "hides a change: a (docs/results/fit.txt)." in site.call("diff", "main").stdout

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nbpress._agent.ledger import kind, listing
+from nbpress._base import git
 from nbpress._base.errors import Problem, first_few
-from nbpress._base.files import file_digest
+from nbpress._base.files import file_digest, is_inside
 from nbpress._commands.diff.sides import DiffSide, RunnableProject
 from nbpress._page.pipeline import earlier_surveys
 from nbpress._page.site_index import Inputs
@@ -184,7 +185,16 @@ def ignored_inputs(
         places = {(side.project.root / name).resolve() for side in (old, new)}
         if places & read_by_old and not BUILD_PRODUCT.search(name):
             shared.append(name)
-    return sorted(ignored_by_git(new.project, shared))
+    return sorted({*ignored_by_git(new.project, shared), *_beyond_links(new.project.root, shared)})
+
+
+def _beyond_links(root: Path, names: list[str]) -> Iterator[str]:
+    """Yield the project's files that a link leads out of the repository, so no commit has them."""
+    for name in names:
+        if name.startswith("../") or Path(name).is_absolute() or is_inside(root / name, root):
+            continue
+        if not is_inside(root / name, git.top_level(root) or root):
+            yield name
 
 
 def _read(found: Survey) -> set[str]:
