@@ -123,6 +123,8 @@ def test_code_in_an_included_file_is_said_not_to_run(site):
     (said,) = [line for line in site.warnings.splitlines() if "includes.md, cell 1" in line]
     assert "does not run" in said
     assert site.renderer == "nbsphinx" or "docs/part.txt" in said
+    checked = site.call("check", "docs/includes.md", expect=1).stderr
+    assert checked.split("cell 1: ")[1].splitlines()[0] in said
 
 
 def cells_of(*sources):

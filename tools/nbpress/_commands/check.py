@@ -15,7 +15,7 @@ from nbpress._page.verdict import HOW_TO_TEST, count_untested, verdict_of
 from nbpress._project.disagreements import hints_after_failure
 from nbpress._project.project import Project
 from nbpress._run.cache.store import Cache
-from nbpress._run.myst import nested_code_cells
+from nbpress._run.myst import include_problems, nested_code_cells
 from nbpress._run.order import prerequisites
 
 
@@ -59,6 +59,7 @@ def _errors(found: Survey, linker: Linker, cache: Cache) -> list[Problem]:
         # The links of an original lead on from its copy, so they are left to the build.
         if found.plan and any(map(linker.project.site_path, found.source.pair.paths)):
             errors += link_problems(found.plan.notebook, linker)
+            errors += include_problems(found.plan.notebook, linker.project)
         if found.plan:
             errors += nested_code_cells(found.plan.notebook)
     except ProjectError as error:

@@ -17,6 +17,7 @@ from nbpress._markdown.dialects import full_myst_parser
 from nbpress._markdown.scan import scan_cells
 from nbpress._notebook import source_offsets
 from nbpress._notebook.model import Cell, Notebook
+from nbpress._project.project import Project
 
 EXPRESSION_KEY = "nbpress_eval"
 """In an output's metadata: the expression whose value the output shows."""
@@ -72,6 +73,46 @@ def nested_code_cells(notebook: Notebook) -> Iterator[Problem]:
                 cause = f"the {{code-cell}} at {place} is nested in prose, so it does not run"
                 cure = "make it a cell of its own, or write {code-block} to only show it"
                 yield notebook.problem(cause, cure, cell)
+
+
+def left_out_include(notebook: Notebook, cell: Cell) -> Problem:
+    cause = "the file of an {include} is left out, and its code does not run"
+    cure = 'copy its text into the notebook, or set renderer = "myst-nb"'
+    return notebook.problem(cause, cure, cell)
+
+
+def included_code_cell(notebook: Notebook, cell: Cell, file_name: str) -> Problem:
+    cause = f"a {{code-cell}} of the included file {file_name} is shown, but does not run"
+    cure = "move it into the notebook, or give a cell there the option :load: with a file of code"
+    return notebook.problem(cause, cure, cell)
+
+
+def include_problems(notebook: Notebook, project: Project) -> Iterator[Problem]:
+    """Foresee what a build says of each `{include}`."""
+    for cell in notebook.cells:
+        if cell.kind != "markdown":
+            continue
+        for token, _ in _tokens(cell.source, "{include}"):
+            directive, target = _directive(token)
+            if directive != "include":
+                continue
+            if project.settings.renderer == "nbsphinx":
+                if token.type == "fence":
+                    yield left_out_include(notebook, cell)
+                continue
+            # Options may cut the code cells away, or show them as text. Only the build can tell.
+            if token.content.strip():
+                continue
+            folder = project.docs if target.startswith("/") else notebook.path.parent
+            file = absolute(folder / target.lstrip("/"))
+            name = project.name(file)
+            if file.is_file() and _has_code_cell(read_text(file, name)):
+                yield included_code_cell(notebook, cell, name)
+
+
+def _has_code_cell(markdown: str) -> bool:
+    tokens = _tokens(markdown, "{code-cell}")
+    return any(_directive(token)[0] == "code-cell" for token, _ in tokens)
 
 
 def _line_in_words(notebook: Notebook, cell: Cell, line: int) -> str:

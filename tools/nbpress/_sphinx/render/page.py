@@ -27,6 +27,7 @@ from nbpress._page.outputs import showable, unshown_types
 from nbpress._page.page import Note, Page
 from nbpress._page.resolve import Resolver
 from nbpress._page.tags import BadThumbnail, choose_thumbnail
+from nbpress._run.myst import included_code_cell
 from nbpress._sphinx import autolink
 from nbpress._sphinx.compat import nbsphinx_internals
 from nbpress._sphinx.compat.docutils_internals import parse_rest
@@ -270,11 +271,7 @@ class PageRenderer(SectionRenderer):
 
     def _warn_of_included_code(self) -> None:
         name = self.resolver.linker.project.name(absolute(self.document["source"]))
-        cause = f"a {{code-cell}} of the included file {name} is shown, but does not run"
-        cure = (
-            "move it into the notebook, or give a cell there the option :load: with a file of code"
-        )
-        self.resolver.problems.append(self.resolver.notebook.problem(cause, cure, self.cell))
+        self.resolver.problems.append(included_code_cell(self.resolver.notebook, self.cell, name))
 
     def raw_cell(self, cell: Cell) -> None:
         if tags.is_rest(cell):

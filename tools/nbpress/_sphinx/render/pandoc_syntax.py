@@ -17,6 +17,7 @@ from nbpress._markdown.dialects import ATTRIBUTES, parse_attributes
 from nbpress._markdown.inline import plain, tag_attributes, tag_name
 from nbpress._markdown.outline import jupyter_anchor
 from nbpress._markdown.scan import Block, Document
+from nbpress._run.myst import left_out_include
 from nbpress._sphinx.compat.docutils_internals import parse_grid_table, parse_rest
 from nbpress._sphinx.render.blocks import block_of, drop_lead
 from nbpress._sphinx.render.elements import raw
@@ -112,9 +113,7 @@ class PandocSyntax(PageRenderer):
         elif format := attributes.get("format"):
             self.add(raw(token.content, _writer(format)), token)
         elif info.startswith("{include}"):
-            cause = "the file of an {include} is left out, and its code does not run"
-            cure = 'copy its text into the notebook, or set renderer = "myst-nb"'
-            self.resolver.problems.append(self.resolver.notebook.problem(cause, cure, self.cell))
+            self.resolver.problems.append(left_out_include(self.resolver.notebook, self.cell))
         else:
             language = re.match(r"\{?([\w+#.-]*)", attributes.get("class", info))
             self.code_block(token, language[1] if language else "")
