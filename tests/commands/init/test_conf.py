@@ -92,7 +92,7 @@ def test_plain_settings_move_and_computed_ones_are_named_and_left(folder, init, 
     told = init("--write", twice=True)
     assert "line 3: nbsphinx_execute no longer has an effect, and the policy has 'always'" in told
     assert "line 4: nbsphinx_kernel_name has no equivalent" in told
-    assert "kernels get DATA" in told
+    assert "it sets DATA, and pytest" in told
     assert folder.read("docs/conf.py") == f'extensions = ["nbpress"]\n{rest}'
     settings = tomllib.loads(folder.read("docs/nbpress.toml"))
     assert (settings["timeout"], settings["kernel_arguments"]) == (300, ["--a", "--b='x'", "--c"])

@@ -44,6 +44,23 @@ def test_it_covers_the_scripts_that_sphinx_gallery_runs(folder, init):
     assert modes(folder) == {f"examples/{name}.py": "none" for name in names}
 
 
+def test_a_gallery_with_its_own_prefix_covers_later_scripts_and_names_generated_ones(folder, init):
+    folder.write("docs/conf.py", GALLERY + 'sphinx_gallery_conf["filename_pattern"] = "demo_|made"')
+    folder.write("docs/index.rst", INDEX)
+    folder.write(".gitignore", "made.py\n")
+    folder.write("examples/README.txt", "Examples\n========\n")
+    for name in ("demo_a", "demo_b", "shown_only", "made"):
+        folder.write(f"examples/{name}.py", SCRIPT)
+    folder.commit()
+
+    said = init("--test", "--write")
+    assert "- examples/made.py: no test covers" in said
+    assert "only `nbpress diff main` notices a changed result" in said
+    assert said.splitlines()[-1] == "No notebook in the docs. 1 note above."
+    folder.write("examples/demo_later.py", SCRIPT)
+    assert modes(folder) == {f"examples/demo_{name}.py": "none" for name in ("a", "b", "later")}
+
+
 def test_it_covers_notebooks_outside_the_docs(site, init):
     saved = notebook(code("print(1)", outputs=[stream("1\n")]))
     site.write("nbpress.toml", '[[policy]]\nmatch = "**"\ntimeout = 5\n')
@@ -73,5 +90,6 @@ def test_a_renderer_without_notebooks_is_no_obstacle(folder, init):
     folder.write("docs/conf.py", 'extensions = ["nbsphinx"]\n')
     folder.write("docs/index.rst", INDEX)
     folder.write("nb/a.ipynb", notebook(code("1")))
-    init("--test", "--write")
+    said = init("--test", "--write")
+    assert "if a script of yours adds nb/a.ipynb there" in said
     assert modes(folder) == {"nb/a.ipynb": "none"}

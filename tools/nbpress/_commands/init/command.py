@@ -32,6 +32,11 @@ _MODES: dict[Mode, str] = {
     "saved": "with saved outputs",
     "none": "without outputs",
 }
+_HOW_TO_TEST = (
+    "Commit the settings, and run `pytest --nbpress`. It fails if a cell raises an error, or no "
+    "longer gives its saved output.\n"
+    "Where no outputs are saved, only `nbpress diff main` notices a changed result."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -146,9 +151,10 @@ def _adopt(
             _finish(migration.project(), settings, proposal, options, view)
     if migration.has_nothing_to_render and proposal.has_outside:
         proposal.is_switching = False
-        cause = "it stays as it is, since tests do not need the extension"
-        cure = 'to publish notebooks later, add "nbpress" to its extensions'
-        proposal.chores.append(Problem(editor.file.name, cause, cure))
+        print(
+            f"{editor.file.name} stays as it is, since it publishes no notebook. "
+            'To publish one later, add "nbpress" to its extensions.'
+        )
         return
     proposal.change(editor.file, editor.edited)
     proposal.chores += unmet_requirements(root, docs)
@@ -196,6 +202,7 @@ def _finish(
             if options.test:
                 rehearse_pages(settings)
                 outside.add_entries(settings)
+                proposal.chores += outside.left_untested()
             for source in project.pages:
                 proposal.modes[source.policy.mode] += 1
                 found = survey(source, project)
@@ -242,19 +249,21 @@ def _list(heading: str, problems: list[Problem]) -> None:
 def _about_outside(proposal: Proposal, options: argparse.Namespace) -> str:
     found = " and ".join(proposal.outside)
     if options.test:
-        return f"Found {found}. The new policy tests them where they lie, and publishes none."
+        return f"Found {found}. They will be tested where they lie, and nbpress publishes none."
     return f"Found {found}. To test them too: `nbpress init --test --write`."
 
 
 def _summary(proposal: Proposal) -> str:
     summary = counted(proposal.modes.total(), "notebook")
     if not proposal.modes:
-        summary = "No notebook is a page" if proposal.has_outside else "No notebook yet"
-    if modes := [
-        f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]
-    ]:
+        summary = "No notebook" if proposal.has_outside else "No notebook yet"
+    if proposal.has_outside:
+        summary += " in the docs"
+    modes = [f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]]
+    if modes:
         summary += f": {', '.join(modes)}"
-    if notes := len(proposal.losses) + len(proposal.chores):
+    notes = len(proposal.losses) + len(proposal.chores)
+    if notes:
         summary += f". {counted(notes, 'note')} above"
     return f"{summary}."
 
@@ -276,7 +285,7 @@ def _next_step(proposal: Proposal, options: argparse.Namespace) -> str:
         steps.append("Add nbpress to the requirements of your docs, and build them as before.")
     untested = counted(proposal.untested, "notebook")
     if options.test:
-        steps.append("Run the tests with `pytest --nbpress`. `nbpress diff main` compares results.")
+        steps.append(_HOW_TO_TEST)
     elif proposal.untested:
         steps.append(f"To test the {untested} that nothing runs: `nbpress init --test --write`.")
     return "\n".join(steps) or "Commit these changes."

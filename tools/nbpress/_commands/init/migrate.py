@@ -298,8 +298,8 @@ class Migration:
         variables = sorted(filter(self._editor.has_string, self._view.variables))
         if variables:
             names = ", ".join(variables)
-            cause = f"kernels get {names} from it in a Sphinx build, but not in `nbpress run`"
-            cure = 'set "env" in the policy if a notebook needs that'
+            cause = f"it sets {names}, and pytest, `nbpress run` and `nbpress diff` do not read it"
+            cure = 'if an example needs that, set "env" in its [[policy]] entry'
             yield Problem(self._conf_name, cause, cure)
         for page in pages:
             yield from old_pages.losses_of_page(page)

@@ -74,6 +74,6 @@ def check_nothing_is_unseen(
         cure = f"if a script makes pages of these, {unseen.PUT_THEM_IN_PLACE}"
         proposal.obstacles.append(Problem(project.name(project.docs / "conf.py"), cause, cure))
     elif old.values["mode"] == "auto":
-        cause = "Sphinx found no page for it"
-        cure = 'if a script adds it to the docs, it will run unless you give it mode = "saved"'
-        proposal.chores.append(Problem(names, cause, cure))
+        cause = "the build will run any notebook that is added to the docs, even one with outputs"
+        cure = f'if a script of yours adds {names} there, set mode = "saved" for what it adds'
+        proposal.chores.append(Problem(project.settings_file, cause, cure))

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from nbpress._base import git, globs
-from nbpress._base.errors import ProjectError, counted, first_few
+from nbpress._base.errors import Problem, ProjectError, counted, first_few
 from nbpress._base.files import Json, absolute, relative
 from nbpress._commands.init import unseen
 from nbpress._commands.init.ask_sphinx import SphinxView
@@ -24,6 +24,7 @@ from nbpress._project.project import Project
 from nbpress._project.schema import NO_LIMIT, Mode, Policy
 
 _FIXTURE_FOLDERS = {"test", "tests", "testing"}
+_FIRST_WORD = re.compile(r"[A-Za-z]+[_-]")  # The "example_" of "example_fit".
 _ABOUT_SCRIPTS = "The scripts that sphinx-gallery runs. It has no time limit, and makes the pages."
 _ABOUT_NOTEBOOKS = "These are tested where they lie, and are not published."
 
@@ -41,6 +42,8 @@ class Untested:
         self._scripts: list[str] = []
         self._failing: list[str] = []
         """The scripts that sphinx-gallery expects to fail."""
+        self._generated: list[str] = []
+        """The scripts that sphinx-gallery runs, and that a new clone would lack."""
         if view and "sphinx_gallery.gen_gallery" in view.extensions:
             self._find_scripts(view)
 
@@ -50,8 +53,11 @@ class Untested:
         for pair in unseen.notebooks_elsewhere(project):
             self._add_notebook(pair)
 
+    def _is_ignored_by_git(self, name: str) -> bool:
+        return bool(self._unignored) and name not in self._unignored
+
     def _is_new(self, name: str) -> bool:
-        if self._unignored and name not in self._unignored:
+        if self._is_ignored_by_git(name):
             return False
         if globs.matches(name, self._project.settings.exclude):
             return False
@@ -65,9 +71,13 @@ class Untested:
             real = self._project.root / name
             if not re.search(conf["filename_pattern"], str(real)):
                 continue
-            if not real.is_file() or name.startswith("../") or not self._is_new(name):
+            if name.startswith("../"):
                 continue
-            if script in failing:
+            if not real.is_file() or self._is_ignored_by_git(name):
+                self._generated.append(name)
+            elif not self._is_new(name):
+                continue
+            elif script in failing:
                 self._failing.append(name)
             else:
                 self._scripts.append(name)
@@ -99,6 +109,13 @@ class Untested:
             count = counted(len(notebooks), "notebook")
             phrases.append(f"{count} outside the docs ({first_few(notebooks, 2)})")
         return phrases
+
+    def left_untested(self) -> list[Problem]:
+        if not self._generated:
+            return []
+        cause = "no test covers the gallery's scripts that are generated, or that git ignores"
+        cure = "to test the files that they are made from, give those a [[policy]] entry"
+        return [Problem(first_few(self._generated, 2), cause, cure)]
 
     def add_entries(self, settings: SettingsFile) -> None:
         if self._scripts:
@@ -133,8 +150,11 @@ def _widest_glob(name: str, others: Collection[str]) -> str:
     """Return a glob that matches the file and none of the others."""
     path = PurePosixPath(name)
     file_globs = [f"*{path.suffix}"]
+    first_word = _FIRST_WORD.match(path.stem)
     if path.match("plot*.py"):
         file_globs.insert(0, "plot*.py")
+    elif first_word:
+        file_globs.append(f"{first_word[0]}*{path.suffix}")
     below_the_root = reversed(path.parents[:-1])
     for folder in below_the_root:
         for file_glob in file_globs:
