@@ -39,10 +39,12 @@ def _then_and_now(cell: DivergedCell, found: Audit) -> str:
 def changes_in_words(found: Audit) -> list[str]:
     """Say what changed that no rehearsal can judge."""
     changes = []
-    if names := led_by(found.changed_functions, found.changed_files):
-        changes.append(f"project code or data that it used has changed ({first_few(names)})")
-    if names := found.changed_variables:
-        changes.append(f'its environment variables ("env") have changed ({", ".join(names)})')
+    code = led_by(found.changed_functions, found.changed_files)
+    if code:
+        changes.append(f"project code or data that it used has changed ({first_few(code)})")
+    if found.changed_variables:
+        variables = ", ".join(found.changed_variables)
+        changes.append(f'its environment variables ("env") have changed ({variables})')
     return changes
 
 

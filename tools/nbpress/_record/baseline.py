@@ -11,14 +11,17 @@ from nbpress._base.errors import Problem
 from nbpress._compare import repeats_exactly, with_widgets
 from nbpress._record.divergence import against_itself, rehearsal_runs, rehearsals, rules
 from nbpress._record.freshness import paired_cells, parts_of_files, without_build_products
-from nbpress._record.model import Baseline, Recording
+from nbpress._record.model import Baseline, RecordedCell, Recording
 from nbpress._record.recordable import Recordable
 from nbpress._run.cache.usage import BY_PRODUCTS
 from nbpress._run.job import Job, JobKey, Result
 from nbpress._run.rounds import RunJobs, run_until_settled
+from nbpress._run.step import Step
 
 
 class Baselines:
+    """The rehearsals from which some recordings get their baselines. Making this runs them."""
+
     def __init__(self, wanted: Sequence[tuple[Recordable, Recording]], run: RunJobs) -> None:
         self._wanted = wanted
         self._results = run_until_settled(run, self._next_jobs)
@@ -38,8 +41,10 @@ class Baselines:
         return next((result.failure for result in self._of(recordable) if result.failure), None)
 
     def files_read(self, recordable: Recordable) -> set[str]:
-        results = self._of(recordable)
-        return {name for result in results for name in (*result.used, *result.used_outside)}
+        names: set[str] = set()
+        for result in self._of(recordable):
+            names.update(result.used, result.used_outside)
+        return names
 
     def paths_seen(self, recordable: Recordable) -> set[str]:
         """Return what the rehearsals found by asking whether it exists, or by listing a folder."""
@@ -59,13 +64,12 @@ class Baselines:
         return {path for path in paths - made if not _is_clutter(Path(path).name)}
 
     def added_to(self, recordable: Recordable, recording: Recording) -> Recording:
+        """Return the recording with its new baseline, or unchanged if no rehearsal passed."""
         if not recordable.segment.rehearsal or self.failure(recordable):
             return recording
         runs = rehearsal_runs(self._jobs(recordable), self._results)
         made = {}
-        for cell, step in paired_cells(
-            recording, recordable.segment, _is_edited(recordable, recording)
-        ):
+        for cell, step in _cells_and_steps(recordable, recording):
             if step.is_recorded and step in runs:
                 recorded = with_widgets(cell.outputs or [], recording.widgets)
                 rehearsed = [run.outputs for run in runs[step]]
@@ -92,9 +96,9 @@ class Baselines:
         return rehearsals(recordable.plan, recordable.segment, recordable.project.settings)
 
     def _of(self, recordable: Recordable) -> list[Result]:
-        return [
-            self._results[job.key] for job in self._jobs(recordable) if job.key in self._results
-        ]
+        """Return the results of the rehearsals that were run for this recording."""
+        keys = [job.key for job in self._jobs(recordable)]
+        return [self._results[key] for key in keys if key in self._results]
 
 
 def _is_clutter(name: str) -> bool:
@@ -102,28 +106,36 @@ def _is_clutter(name: str) -> bool:
 
 
 def _is_own_baseline(recordable: Recordable, recording: Recording) -> bool:
-    """A stand-in that was just made is itself the first of the two rehearsals."""
+    """Return True for a stand-in that was just made, and so serves as the first rehearsal."""
     is_same_run = not recordable.segment.shrinking
     return recording.evidence == "stand-in" and not recording.accepted and is_same_run
 
 
-def _is_edited(recordable: Recordable, recording: Recording) -> bool:
-    return bool(recording.kept_for) and recordable.freshness.is_edited
+def _cells_and_steps(
+    recordable: Recordable, recording: Recording
+) -> list[tuple[RecordedCell, Step]]:
+    is_edited = bool(recording.kept_for) and recordable.freshness.is_edited
+    return paired_cells(recording, recordable.segment, is_edited)
 
 
 def unsteady_cells(recordable: Recordable, recording: Recording) -> str:
     """Return a line that says which cells will not be compared in full, or "" if none."""
     cell_rules = rules(recordable.plan, recordable.project.settings)
-    by_degree: dict[str, list[str]] = {"not compared": [], "compared only in part": []}
-    for cell, step in paired_cells(
-        recording, recordable.segment, _is_edited(recordable, recording)
-    ):
-        if cell.baseline and cell.baseline.second is not None:
-            steady = against_itself(cell.baseline, cell_rules).steadiness
-            if step.varies or steady != "steady":
-                is_partly = steady == "partly" and not step.varies
-                by_degree["compared only in part" if is_partly else "not compared"].append(
-                    f"cell {step.number}"
-                )
-    parts = [f"{degree}: {', '.join(cells)}" for degree, cells in by_degree.items() if cells]
-    return f"  outputs that vary from run to run are {'; '.join(parts)}" if parts else ""
+    not_compared, partly_compared = [], []
+    for cell, step in _cells_and_steps(recordable, recording):
+        if not cell.baseline or cell.baseline.second is None:
+            continue
+        steadiness = against_itself(cell.baseline, cell_rules).steadiness
+        if steadiness == "partly" and not step.varies:
+            partly_compared.append(f"cell {step.number}")
+        elif steadiness != "steady" or step.varies:
+            not_compared.append(f"cell {step.number}")
+
+    parts = []
+    if not_compared:
+        parts.append(f"not compared: {', '.join(not_compared)}")
+    if partly_compared:
+        parts.append(f"compared only in part: {', '.join(partly_compared)}")
+    if not parts:
+        return ""
+    return f"  outputs that vary from run to run are {'; '.join(parts)}"

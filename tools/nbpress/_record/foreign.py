@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from nbpress._base.files import Json, absolute
+from nbpress._base.files import Json, absolute, without_keys
 from nbpress._notebook.outputs import is_stderr
 from nbpress._notebook.privacy import Scrubber
 from nbpress._record.recordable import Recordable
@@ -39,6 +39,7 @@ class Origin:
     home: str
 
     def as_if_here(self, text: str, root: Path) -> str:
+        """Rewrite the other machine's paths in the text to those of the project at `root`."""
         top = absolute(root / posixpath.relpath(self.top, self.root))
         for there, here in ((self.root, root), (self.top, top)):
             text = text.replace(there, str(here))
@@ -56,16 +57,27 @@ class ForeignScrubber(Scrubber):
         self._origin = origin
 
     def text(self, text: str) -> str:
-        return super().text(self._origin.as_if_here(text, self._root) if self._origin else text)
+        if self._origin:
+            text = self._origin.as_if_here(text, self._root)
+        return super().text(text)
 
     def outputs(self, outputs: list[Json]) -> list[Json]:
-        outputs = without_tpu_start_up(outputs)
-        plain = [_without_colab(output) if "data" in output else output for output in outputs]
-        return [self.value(output) for output in plain if output.get("data", True)]
+        """Return the outputs scrubbed, and without what Colab and Kaggle add to them."""
+        scrubbed = []
+        for output in without_tpu_start_up(outputs):
+            if "data" in output:
+                output = _without_colab(output)
+                if not output["data"]:
+                    continue
+            scrubbed.append(self.value(output))
+        return scrubbed
 
 
 def without_tpu_start_up(outputs: list[Json]) -> list[Json]:
-    """These lines are about the host, read like errors, and no cell can prevent them."""
+    """Remove from standard error what a healthy TPU prints when it starts.
+
+    Those lines are about the host and read like errors, and no cell can prevent them.
+    """
     kept = []
     for output in outputs:
         if not is_stderr(output):
@@ -81,8 +93,9 @@ def _without_colab(output: Json) -> Json:
     """Remove Colab's buttons and scripts, which work only there and get new ids in every run."""
     data = {k: v for k, v in output["data"].items() if not k.startswith(_COLAB_TYPES)}
     html = data.get("text/html")
-    table = _COLAB_TABLE.search(html) if isinstance(html, str) else None
-    if table:
-        data["text/html"] = table[1]
-    metadata = {key: value for key, value in output["metadata"].items() if key != "colab"}
+    if isinstance(html, str):
+        table = _COLAB_TABLE.search(html)
+        if table:
+            data["text/html"] = table[1]
+    metadata = without_keys(output["metadata"], {"colab"})
     return output | {"data": data, "metadata": metadata}

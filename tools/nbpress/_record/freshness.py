@@ -67,15 +67,22 @@ def age_in_days(recording: Recording) -> int:
 def version_drift(recording: Recording, folders: Sequence[str] = ()) -> dict[str, tuple[str, str]]:
     """Map each library installed here in another version to (recorded, installed)."""
     path = tuple(folders or sys.path)
-    pairs = {name: (v, installed_version(name, path)) for name, v in recording.versions.items()}
-    return {name: (then, now) for name, (then, now) in pairs.items() if now and now != then}
+    drift = {}
+    for name, recorded in recording.versions.items():
+        installed = installed_version(name, path)
+        if installed and installed != recorded:
+            drift[name] = (recorded, installed)
+    return drift
 
 
 def first_difference(sources: Sequence[str], steps: Sequence[Step], language: str) -> int | None:
+    """Return the index of the first cell whose code differs in more than comments or layout."""
     for index, (source, step) in enumerate(zip(sources, steps, strict=False)):
         if source != step.code and meaning(source, language) != meaning(step.code, language):
             return index
-    return None if len(sources) == len(steps) else min(len(sources), len(steps))
+    if len(sources) != len(steps):
+        return min(len(sources), len(steps))
+    return None
 
 
 def code_diff(sources: Sequence[str], steps: Sequence[Step], language: str, origin: str) -> str:
@@ -117,7 +124,11 @@ def outputs_by_cell(freshness: Freshness, language: str) -> dict[int, list[Json]
 def paired_cells(
     recording: Recording, segment: Segment, is_edited: bool
 ) -> list[tuple[RecordedCell, Step]]:
-    """Kept outputs go with the recorded cells in order, so set-up cells may come and go."""
+    """Pair each cell of the recording with the step of today's notebook that it belongs to.
+
+    After `--keep-outputs` (`is_edited`), only the cells with outputs are paired, in order. So
+    set-up cells may come and go.
+    """
     if not is_edited:
         return list(zip(recording.cells, segment.replay, strict=False))
     cells = [cell for cell in recording.cells if cell.outputs is not None]
@@ -127,11 +138,12 @@ def paired_cells(
 
 
 def examine(plan: Plan, segment: Segment, project: Project) -> Freshness:
+    """Load the segment's recording, and say whether it is current, and if not, why."""
     return _Examination(plan, segment, project).freshness()
 
 
 def _masked(recording: Recording, masker: Masker) -> Recording:
-    """Mask what nothing took for a secret when the recording was made."""
+    """Return the recording with today's secrets masked, which may have been missed back then."""
     cells = []
     for cell in recording.cells:
         baseline = cell.baseline
@@ -159,15 +171,7 @@ class _Examination:
         try:
             recording = storage.load(self._path, self._name)
         except ProjectError as error:
-            fault = error.problems[0]
-            if isinstance(error, storage.NewerFormat):
-                problem = self._problem(f"the recording {self._name} cannot be read: {fault.cause}")
-                problem = dataclasses.replace(problem, cure=fault.cure)
-            else:
-                problem = self._problem(f"the recording {self._name} is damaged: {fault.cause}")
-                cure = f"{fault.cure or 'restore it from git'}, or {problem.cure}"
-                problem = dataclasses.replace(problem, cure=cure)
-            return Freshness(segment, "damaged", problem=problem)
+            return Freshness(segment, "damaged", problem=self._unreadable(error))
         recording = _masked(recording, Masker.of(self._plan.notebook.code))
         if recording.evidence == "stand-in" and not self._project.settings.allow_stand_ins:
             cause = "the recording is a stand-in, which allow_stand_ins = false forbids"
@@ -183,7 +187,17 @@ class _Examination:
             return Freshness(segment, "stale", recording, fault_found, is_edited)
         return Freshness(segment, "current", recording, None, is_edited, self._caveat(recording))
 
+    def _unreadable(self, error: ProjectError) -> Problem:
+        fault = error.problems[0]
+        if isinstance(error, storage.NewerFormat):
+            problem = self._problem(f"the recording {self._name} cannot be read: {fault.cause}")
+            return dataclasses.replace(problem, cure=fault.cure)
+        problem = self._problem(f"the recording {self._name} is damaged: {fault.cause}")
+        cure = f"{fault.cure or 'restore it from git'}, or {problem.cure}"
+        return dataclasses.replace(problem, cure=cure)
+
     def _missing(self) -> Problem:
+        """Report the recording as missing, and look for it under a former name of the notebook."""
         steps, language = self._segment.replay, self._plan.notebook.language
 
         def fits(recording: Recording) -> bool:
@@ -193,7 +207,8 @@ class _Examination:
             return any(first_difference(code, steps, language) is None for code in versions)
 
         problem = self._problem(f"the recording {self._name} is missing")
-        if command := how_to_move(self._path, fits, self._project):
+        command = how_to_move(self._path, fits, self._project)
+        if command:
             cure = f"one with the same code lies under the notebook's old name: run `{command}`"
             return dataclasses.replace(problem, cure=cure)
         return problem
@@ -201,13 +216,15 @@ class _Examination:
     def _change(
         self, sources: Sequence[str], then: dict[str, str], now: dict[str, str]
     ) -> Problem | None:
+        """Report a change to the code since `sources`, or to the hashes of the watched files."""
         steps, language = self._segment.replay, self._plan.notebook.language
         index = first_difference(sources, steps, language)
         if index is not None:
             step = steps[min(index, len(steps) - 1)]
             detail = code_diff(sources, steps, language, "recorded")
             return self._stale("the code changed", step, detail)
-        if changed := changed_files(self._project, then, now):
+        changed = changed_files(self._project, then, now)
+        if changed:
             return self._stale(f"the watched {first_few(changed)} changed")
         return None
 
@@ -230,17 +247,23 @@ class _Examination:
         return None
 
     def _drift(self, recording: Recording) -> Problem | None:
+        """Report a recording that is older than `max_age_days`, or fails `match_versions`."""
         settings, age = self._project.settings, age_in_days(recording)
         if settings.max_age_days and age > settings.max_age_days:
             return self._stale(f"it is {age} days old, and max_age_days is {settings.max_age_days}")
         names = self._matched_libraries(recording)
-        if names and (folders := library_path(self._project.root)):
-            for name, (then, now) in version_drift(recording, folders).items():
-                if name in names:
-                    return self._stale(f"it was made with {name} {then}, and this build has {now}")
+        if not names:
+            return None
+        folders = library_path(self._project.root)
+        if not folders:
+            return None
+        for name, (then, now) in version_drift(recording, folders).items():
+            if name in names:
+                return self._stale(f"it was made with {name} {then}, and this build has {now}")
         return None
 
     def _matched_libraries(self, recording: Recording) -> list[str]:
+        """Return the recording's libraries that the setting `match_versions` names."""
         wanted = {name.lower().replace("_", "-") for name in self._project.settings.match_versions}
         return [
             name
@@ -249,6 +272,7 @@ class _Examination:
         ]
 
     def _caveat(self, recording: Recording) -> Problem | None:
+        """Report the libraries of `match_versions` that a pre-commit hook cannot see."""
         names = self._matched_libraries(recording)
         if not names or not is_in_hook_environment():
             return None
@@ -273,6 +297,7 @@ class _Examination:
 
 
 def how_to_record(plan: Plan, segment: Segment, project: Project) -> str:
+    """Return the advice on how to record this segment, with the options that suit its hardware."""
     cure = f"run {plan.command('record')}"
     hardware = segment.hardware
     if hardware.platform == "cpu":
@@ -293,21 +318,33 @@ def watched_files(project: Project, patterns: tuple[str, ...]) -> dict[str, str]
 def without_build_products(
     project: Project, digests: dict[str, str], patterns: tuple[str, ...] = ()
 ) -> dict[str, str]:
-    """A file that one of the `patterns` names in full is always kept."""
+    """Drop the files that a build made, such as a `_version.py` that git ignores.
+
+    A file that one of the `patterns` names in full is always kept.
+    """
     suspects = [name for name in digests if BUILD_PRODUCT.search(name) and name not in patterns]
     products = ignored_by_git(project, suspects)
     return {name: digest for name, digest in digests.items() if name not in products}
 
 
 def changed_files(project: Project, then: dict[str, str], now: dict[str, str]) -> list[str]:
-    """A file that git ignores counts only where it exists, since a fresh clone lacks it."""
+    """Return the names of the files that differ between two tables of hashes.
+
+    A file that git ignores may be missing from either, since a fresh clone lacks it. But a new
+    ignored file counts if `then` lists other ignored files in its folder.
+    """
     differing = {name for name, _ in then.items() ^ now.items()}
-    ignored = ignored_by_git(project, differing - (then.keys() & now.keys()))
-    # A new ignored file does count in a folder whose other ignored files the recording lists.
-    known = ignored_by_git(project, then) if ignored - then.keys() else set()
-    folders = set(map(posixpath.dirname, known))
-    joined = {name for name in ignored - then.keys() if posixpath.dirname(name) in folders}
-    return sorted(differing - ignored | joined)
+    added_or_removed = differing - (then.keys() & now.keys())
+    ignored = ignored_by_git(project, added_or_removed)
+    changed = differing - ignored
+
+    added_and_ignored = ignored - then.keys()
+    if added_and_ignored:
+        known_folders = {posixpath.dirname(name) for name in ignored_by_git(project, then)}
+        for name in added_and_ignored:
+            if posixpath.dirname(name) in known_folders:
+                changed.add(name)
+    return sorted(changed)
 
 
 def changed_code(
@@ -338,11 +375,16 @@ def parts_of_files(result: Result, files: Iterable[str]) -> dict[str, dict[str, 
 
 
 def digests_now(project: Project, names: Iterable[str]) -> dict[str, str]:
-    paths = {name: project.root / name for name in names}
-    found = {
-        name: is_inside(path, project.root) and file_digest(path) for name, path in paths.items()
-    }
-    return {name: digest for name, digest in found.items() if digest}
+    """Return today's hash of each of these files that exists and lies in the project."""
+    digests = {}
+    for name in names:
+        path = project.root / name
+        if not is_inside(path, project.root):
+            continue
+        digest = file_digest(path)
+        if digest:
+            digests[name] = digest
+    return digests
 
 
 def ignored_by_git(project: Project, names: Iterable[str]) -> set[str]:
@@ -351,11 +393,10 @@ def ignored_by_git(project: Project, names: Iterable[str]) -> set[str]:
     asked_as = {name: _known_to_git_as(name, project.checkout) for name in inside}
     wanted = sorted(set(asked_as.values()))
     command = ("--no-literal-pathspecs", "-c", "core.quotePath=false", "check-ignore", "--")
-    answers = (
-        git.ask(project.checkout, *command, *wanted[start : start + _NAMES_PER_COMMAND]) or ""
-        for start in range(0, len(wanted), _NAMES_PER_COMMAND)
-    )
-    matched = {line for answer in answers for line in answer.split("\n")}
+    matched: set[str] = set()
+    for start in range(0, len(wanted), _NAMES_PER_COMMAND):
+        answer = git.ask(project.checkout, *command, *wanted[start : start + _NAMES_PER_COMMAND])
+        matched.update((answer or "").split("\n"))
     return {name for name, asked in asked_as.items() if asked in matched}
 
 
@@ -371,23 +412,26 @@ def _known_to_git_as(name: str, root: Path) -> str:
 
 
 def is_in_hook_environment() -> bool:
-    """pre-commit and prek install a hook by itself, without the project's libraries."""
+    """Return True in the environment that pre-commit or prek made for our hook.
+
+    That environment lacks the project's libraries.
+    """
     prefix = Path(sys.prefix)
-    return "PRE_COMMIT" in os.environ and (
-        prefix.name.startswith("py_env-") or prefix.parent.name == "hooks"
-    )
+    is_made_for_a_hook = prefix.name.startswith("py_env-") or prefix.parent.name == "hooks"
+    return "PRE_COMMIT" in os.environ and is_made_for_a_hook
 
 
 def library_path(root: Path) -> tuple[str, ...] | None:
     """Return the folders that hold the project's libraries, or None if they cannot be found."""
     if not is_in_hook_environment():
         return tuple(sys.path)
-    activated = [Path(folder).parent for folder in os.get_exec_path()]
-    beside = [folder / name for folder in (root, Path.cwd()) for name in (".venv", "venv")]
-    for prefix in (*activated, *beside):
+    prefixes = [Path(folder).parent for folder in os.get_exec_path()]  # An activated environment.
+    for folder in (root, Path.cwd()):
+        prefixes += [folder / ".venv", folder / "venv"]
+    for prefix in prefixes:
+        found = [*prefix.glob("[Ll]ib/site-packages"), *prefix.glob("lib/python*/site-packages")]
+        folders = tuple(map(str, found))
         # The environment in which the docs are built is one that has nbpress.
-        found = prefix.glob("[Ll]ib/site-packages"), prefix.glob("lib/python*/site-packages")
-        folders = tuple(str(folder) for group in found for folder in group)
         if prefix != Path(sys.prefix) and installed_version("nbpress", folders):
             return folders
     return None
@@ -395,7 +439,11 @@ def library_path(root: Path) -> tuple[str, ...] | None:
 
 @functools.cache
 def installed_version(name: str, folders: tuple[str, ...]) -> str | None:
+    """Return the version of "python", or of a library in these folders. None if it is unknown."""
+    if not name:
+        return None
     if name == "python":
         return None if is_in_hook_environment() else platform.python_version()
-    found = importlib.metadata.distributions(name=name, path=list(folders)) if name else []
-    return next((distribution.version for distribution in found), None)
+    for distribution in importlib.metadata.distributions(name=name, path=list(folders)):
+        return distribution.version
+    return None

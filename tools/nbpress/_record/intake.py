@@ -60,8 +60,11 @@ def read_report(notebook: Notebook) -> Json | None:
 
 
 def _checked(report: Json) -> Json:
+    """Return the report with each value as its proper type. Raises if one is missing or wrong."""
     return {
-        **{key: str(report[key]) for key in ("notebook", "label", "watch")},
+        "notebook": str(report["notebook"]),
+        "label": str(report["label"]),
+        "watch": str(report["watch"]),
         "machine": decode(Machine, report["hardware"]),
         "versions": _texts(report["versions"]),
         "receipt": {key: _texts(report["receipt"][key]) for key in _RECEIPT},
@@ -70,19 +73,24 @@ def _checked(report: Json) -> Json:
         "secrets": [_fingerprint(each) for each in report.get("secrets", ())],
         "date": datetime.date.fromisoformat(report["date"]).isoformat(),
         "is_rerun": bool(report["is_rerun"]),
-        "cells": [
-            {
-                "source": unix_newlines(cell["source"]),
-                "seconds": float(cell["seconds"]),
-                "error": cell.get("error")
-                and normalise_output({"output_type": "error", **cell["error"]}),
-            }
-            for cell in report["cells"]
-        ],
+        "cells": [_checked_cell(cell) for cell in report["cells"]],
+    }
+
+
+def _checked_cell(cell: Json) -> Json:
+    """Return the report's entry for one cell that the kernel ran."""
+    error = cell.get("error")
+    if error:
+        error = normalise_output({"output_type": "error", **error})
+    return {
+        "source": unix_newlines(cell["source"]),
+        "seconds": float(cell["seconds"]),
+        "error": error,
     }
 
 
 def _fingerprint(stated: Json) -> Json:
+    """Return the report's entry for one secret, by which its value can be recognised here."""
     texts = {key: str(stated[key]) for key in ("name", "start", "salt", "digest")}
     return texts | {"length": int(stated["length"]), "is piece": bool(stated["is piece"])}
 
@@ -103,6 +111,8 @@ def _texts(table: Json) -> dict[str, str]:
 
 
 class Intake:
+    """Checks a notebook that ran elsewhere against the source, and makes a recording of it."""
+
     def __init__(self, recordable: Recordable, notebook: Notebook) -> None:
         self._report = read_report(notebook)
         self._masker = _masker(recordable, notebook, self._report)
@@ -121,6 +131,10 @@ class Intake:
                 self._cells.append(dataclasses.replace(cell, source=code))
 
     def take(self, trust: bool) -> Recording:
+        """Return the recording, or raise with the reason why the notebook cannot be one.
+
+        With `trust`, also take a notebook that `--export` did not write.
+        """
         report = self._report
         is_export = any(cell.source.startswith((START, FINISH)) for cell in self._notebook.cells)
         if is_export:
@@ -143,6 +157,7 @@ class Intake:
         return self._recording("unverified", [cell.outputs for cell in cells])
 
     def _measured(self, report: Json) -> Recording:
+        """Return the recording of an export that ran to its end, and so printed its report."""
         self._recordable.check_hardware(report["machine"])
         cells = self._own_cells(exactly=True)
         self._check_counts(cells)
@@ -191,19 +206,23 @@ class Intake:
         return restored
 
     def _check_has_outputs(self) -> None:
-        """An export's last cell always prints, so one that ran has an output."""
+        """Refuse an export with no outputs at all. Its last cell always prints when it runs."""
         cells = [cell for cell in self._notebook.cells if cell.kind == "code"]
-        if not any(cell.outputs for cell in cells):
-            what = "was" if any(c.execution_count for c in cells) else "was not run, or was"
-            cure = f'{_AGAIN} with its outputs (on Colab, turn off "Omit code cell output")'
-            self._refuse(f"{what} saved without outputs", cure)
+        if any(cell.outputs for cell in cells):
+            return
+        cure = f'{_AGAIN} with its outputs (on Colab, turn off "Omit code cell output")'
+        if any(cell.execution_count for cell in cells):
+            self._refuse("was saved without outputs", cure)
+        self._refuse("was not run, or was saved without outputs", cure)
 
     def _used_files(self, receipt: Json) -> dict[str, str]:
+        """Return the hashes of the files that the run used. Raises unless they are ours."""
         self._recordable.check_library_was_this(receipt["used"], receipt["imported from"])
         self._recordable.check_files_were_these(receipt["watched"], receipt["used"])
         return without_build_products(self._recordable.project, receipt["used"])
 
     def _stated(self) -> Recording:
+        """Return the recording of a notebook whose hardware only the user vouches for."""
         cells = self._own_cells(exactly=False)
         self._check_counts(cells)
         if not any(cell.outputs or cell.execution_count for cell in cells):
@@ -218,12 +237,14 @@ class Intake:
     def _recording(
         self, evidence: Evidence, outputs: list[list[Json]], origin: Origin | None = None
     ) -> Recording:
+        """Make a recording of the outputs, scrubbed. Raises if a cell's error breaks the rules."""
         recordable = self._recordable
         scrubber = ForeignScrubber(recordable, origin)
         job = recordable.job("recording")
         outputs = [settle(scrubber.outputs(settle(shown))) for shown in outputs]
         for step, shown in zip(self._steps, outputs, strict=True):
-            if problem := judge(job, step, shown):
+            problem = judge(job, step, shown)
+            if problem:
                 cause = f"in {self._notebook.name}, {problem.cause}"
                 raise ProjectError(dataclasses.replace(problem, cause=cause))
         widgets = widget_state(self._notebook.metadata)
@@ -232,6 +253,7 @@ class Intake:
         )
 
     def _key(self, code: str) -> str:
+        """Return a text that is equal for code that differs only in comments or layout."""
         return meaning(code, self._language)
 
     def _code(self, source: str, tags: list[str] | None = None) -> str:
@@ -242,20 +264,17 @@ class Intake:
             step = self._reader.read(0, source.removeprefix(MAY_RAISE), tags or [])
         except WrongMarker:
             return source
-        return "" if step.skip or self._key(step.code) in self._ignored else step.code
+        if step.skip or self._key(step.code) in self._ignored:
+            return ""
+        return step.code
 
     def _own_cells(self, exactly: bool) -> list[Cell]:
         """Return the segment's cells. Unless `exactly`, other code may come before and after."""
-        size, cells = len(self._steps), self._cells
-        sources = [cell.source for cell in cells]
+        cells = self._cells
         if not exactly:
-
-            def cells_that_agree(start: int) -> int:
-                index = first_difference(sources[start : start + size], self._steps, self._language)
-                return size if index is None else index
-
-            best = max(range(max(1, len(cells) - size + 1)), key=cells_that_agree)
-            cells, sources = cells[best : best + size], sources[best : best + size]
+            start = self._best_start()
+            cells = cells[start : start + len(self._steps)]
+        sources = [cell.source for cell in cells]
         index = first_difference(sources, self._steps, self._language)
         if index is not None:
             detail = code_diff(sources, self._steps, self._language, self._notebook.name)
@@ -263,8 +282,23 @@ class Intake:
             self._refuse("holds code that differs from the source", cure, index, detail)
         return cells
 
+    def _best_start(self) -> int:
+        """Return the index of the cell from which the most cells agree with the segment's."""
+        size = len(self._steps)
+        sources = [cell.source for cell in self._cells]
+
+        def cells_that_agree(start: int) -> int:
+            index = first_difference(sources[start : start + size], self._steps, self._language)
+            return size if index is None else index
+
+        last_start = max(0, len(sources) - size)
+        return max(range(last_start + 1), key=cells_that_agree)
+
     def _check_counts(self, cells: list[Cell]) -> None:
-        """Some tools save no counts at all; those that are there must be in order."""
+        """Refuse the notebook unless its execution counts show that the cells ran in order.
+
+        A notebook with no counts at all passes, since some tools save none.
+        """
         if not any(cell.execution_count for cell in self._notebook.cells):
             return
         for index, cell in enumerate(cells):
@@ -276,9 +310,13 @@ class Intake:
                 self._refuse("ran its cells out of order", _AGAIN, index)
 
     def _refuse_for_failed_import(self) -> None:
-        """This comes first, since a missing library also makes the hardware look wrong."""
+        """Refuse a notebook in which an import failed.
+
+        This is checked first, since a missing library also makes the hardware look wrong.
+        """
         for index, cell in enumerate(self._cells):
-            if (error := first_error(cell.outputs)) and error["ename"] in IMPORT_ERRORS:
+            error = first_error(cell.outputs)
+            if error and error["ename"] in IMPORT_ERRORS:
                 cause = f"stopped at an unexpected error, {error['ename']}"
                 needs = self._recordable.segment.needs
                 cure = (
@@ -288,7 +326,8 @@ class Intake:
 
     def _refuse_for_failure(self, cells: list[Cell]) -> None:
         for index, cell in enumerate(cells):
-            if error := first_error(cell.outputs):
+            error = first_error(cell.outputs)
+            if error:
                 cause = f"stopped at an unexpected error, {error['ename']}"
                 self._refuse(cause, f"fix that, then {_AGAIN}", index, traceback_text(error))
 

@@ -92,11 +92,14 @@ class Recordable:
             if is_remote:
                 cure = "check that the code uses that machine's accelerator, or change --on"
             # A driver that does not start also looks like a CPU, and only its error says why.
-            detail = f"cell {failure.cell}: {failure.cause}\n{failure.detail}" if failure else ""
+            detail = ""
+            if failure:
+                detail = f"cell {failure.cell}: {failure.cause}\n{failure.detail}"
             number = self.segment.recorded[0].number
             raise WrongHardware(Problem(self.plan.source.name, cause, cure, number, detail))
 
     def check_may_write(self, evidence: Evidence) -> None:
+        """Raise if the settings forbid this kind of recording, or it would replace a better one."""
         if evidence == "stand-in" and not self.project.settings.allow_stand_ins:
             self.refuse("allow_stand_ins = false forbids stand-ins", "record on the real hardware")
         if evidence == "stand-in" and self.segment.hardware.rehearse is None:
@@ -104,8 +107,9 @@ class Recordable:
             self.refuse(f'nothing is declared to stand in for "{self.segment.needs}"', cure)
         if self.force:
             return
-        old, strength = self.freshness.recording, get_args(Evidence).index
-        if old and strength(evidence) < strength(old.evidence):
+        old = self.freshness.recording
+        weakest_first = get_args(Evidence)
+        if old and weakest_first.index(evidence) < weakest_first.index(old.evidence):
             cause = f"{self.name} is {old.evidence} ({old.hardware_text}), and {evidence} is weaker"
             self.refuse(cause, "add --force to replace it, or see --keep-outputs")
         if self.freshness.state == "damaged" and evidence != "measured":
@@ -113,16 +117,16 @@ class Recordable:
             self.refuse(cause, "restore it or upgrade nbpress, or add --force to replace it")
 
     def draft(self, evidence: Evidence, outputs: Sequence[list[Json]]) -> Recording:
-        """`outputs` has one list for each replayed cell."""
-        cells = tuple(
-            RecordedCell(step.code, shown if step.is_recorded else None)
-            for step, shown in zip(self.segment.replay, outputs, strict=True)
-        )
+        """Return a recording of today's code with these outputs, a list for each replayed cell."""
+        cells = []
+        for step, shown in zip(self.segment.replay, outputs, strict=True):
+            cells.append(RecordedCell(step.code, shown if step.is_recorded else None))
         date, platform = today().isoformat(), self.segment.hardware.platform
         env = variable_digests(self.plan.policy, self.segment.hardware)
-        return Recording(platform, evidence, None, date, cells, watch=self.watched, env=env)
+        return Recording(platform, evidence, None, date, tuple(cells), watch=self.watched, env=env)
 
     def from_result(self, job: Job, result: Result, is_remote: bool) -> Recording:
+        """Return the recording of a run. Raises if it failed, or had the wrong hardware."""
         machine = Machine(**result.hardware) if result.hardware else None
         # Without its library, a notebook cannot find the hardware, whatever the machine has.
         if machine and job.purpose == "recording" and not is_failed_import(result.failure):
@@ -147,9 +151,9 @@ class Recordable:
         then, now = without_build_products(project, watched, patterns), self.watched
         used = without_build_products(project, used)
         differing = {name for name, _ in then.items() ^ now.items()}
-        differing |= {
-            name for name, text in digests_now(project, used).items() if used[name] != text
-        }
+        for name, digest in digests_now(project, used).items():
+            if digest != used[name]:
+                differing.add(name)
         if differing:
             name = min(differing)
             cause = f"{name} is not as it was where and when the code ran"
@@ -158,10 +162,14 @@ class Recordable:
             self.refuse(cause, "record again, from these files")
 
     def check_library_was_this(self, used: dict[str, str], imported_from: dict[str, str]) -> None:
-        """`imported_from` maps a module of the project to an installed copy that was loaded."""
+        """Refuse a run that imported an installed copy of the project's library with other code.
+
+        `imported_from` maps a module of the project to the installed copy that was loaded.
+        """
         here = digests_now(self.project, imported_from)
-        if differing := sorted(name for name in imported_from if here.get(name) != used.get(name)):
-            name = differing[0]
+        differing = [name for name in imported_from if here.get(name) != used.get(name)]
+        if differing:
+            name = min(differing)
             cause = f"another version of {name} was imported there, from {imported_from[name]}"
             self.refuse(cause, 'start a fresh session, or have "setup" install the project')
 
@@ -190,6 +198,7 @@ class Recordable:
         )
 
     def with_outputs_kept(self) -> Recording:
+        """Return the old recording, marked as kept for today's code, as by `--keep-outputs`."""
         old = self.freshness.recording
         if not old:
             cause = f"there are no outputs to keep: {self.name} is {self.freshness.state}"
@@ -217,7 +226,7 @@ class Recordable:
         return like_old == old
 
     def write(self, recording: Recording) -> str:
-        """Return a line that says what was done."""
+        """Save the recording, and return a line that says what was done."""
         self.check_may_write(recording.evidence)
         old = self.freshness.recording
         if old and old.machine == recording.machine and _outputs(old) == _outputs(recording):

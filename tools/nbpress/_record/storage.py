@@ -46,7 +46,7 @@ _IMAGE_NAME = re.compile(r"(?P<label>[a-z0-9_-]+)\.(?P<digest>[0-9a-f]{12})\.[a-
 
 
 class NewerFormat(ProjectError):
-    pass
+    """The recording was written by a later version of nbpress."""
 
 
 def recordings_folder(source: Source) -> Path:
@@ -84,7 +84,10 @@ def _from_version_1(document: Json) -> Json:
 
 
 def save(recording: Recording, path: Path) -> bool:
-    """Return whether a file changed. Old images are removed last, so that a kill loses none."""
+    """Write the recording and its images, and return whether a file changed.
+
+    Old images are removed last, so that a kill loses none.
+    """
     images: dict[str, bytes] = {}
     document = _to_json(recording, path.stem, images)
     changed = [write_atomically(path.with_name(name), data) for name, data in images.items()]
@@ -101,6 +104,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json:
+    """Return the recording's document. Its image files are added to `images`, by name."""
     cells = [_cell_to_json(cell, label, images) for cell in recording.cells]
     document: Json = {
         "format": FORMAT,
@@ -119,7 +123,8 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
     if recording.shrinking:
         document["baseline_parameters"] = recording.shrinking
     document["cells"] = cells
-    if kept := recording.kept_for:
+    kept = recording.kept_for
+    if kept:
         sources = [_lines(source) for source in kept.sources]
         document["kept_for"] = {"date": kept.date, "watch": kept.watch, "sources": sources}
     if recording.widgets:
@@ -133,7 +138,7 @@ def _to_json(recording: Recording, label: str, images: dict[str, bytes]) -> Json
 
 
 def _cell_to_json(cell: RecordedCell, label: str, images: dict[str, bytes]) -> Json:
-    """Outputs that repeat the list before them are left out, which keeps a review short."""
+    """Return a cell's entry. A baseline that repeats the outputs is not written out again."""
 
     def written(outputs: list[Json]) -> list[Json]:
         return [_output_to_json(output, label, images) for output in outputs]
@@ -141,8 +146,12 @@ def _cell_to_json(cell: RecordedCell, label: str, images: dict[str, bytes]) -> J
     entry: Json = {"source": _lines(cell.source)}
     if cell.outputs is not None:
         entry["outputs"] = written(cell.outputs)
-    if baseline := cell.baseline:
-        entry["baseline"] = _SAME if baseline.outputs == cell.outputs else written(baseline.outputs)
+    baseline = cell.baseline
+    if baseline:
+        if baseline.outputs == cell.outputs:
+            entry["baseline"] = _SAME
+        else:
+            entry["baseline"] = written(baseline.outputs)
         if baseline.second == baseline.outputs:
             entry["baseline_repeats"] = True
         elif baseline.second is not None:
@@ -151,6 +160,7 @@ def _cell_to_json(cell: RecordedCell, label: str, images: dict[str, bytes]) -> J
 
 
 def _output_to_json(output: Json, label: str, images: dict[str, bytes]) -> Json:
+    """Return the output with its text as lines, and with each image moved to `images`."""
     if "text" in output:
         return output | {"text": _lines(output["text"])}
     if "data" not in output:
@@ -159,19 +169,25 @@ def _output_to_json(output: Json, label: str, images: dict[str, bytes]) -> Json:
     for mime, value in output["data"].items():
         if not isinstance(value, str) or is_json_type(mime):
             data[mime] = value
-        elif content := _image_bytes(mime, value):
+            continue
+        content = _image_bytes(mime, value)
+        if content:
             name = f"{label}.{digest(content)[:12]}.{_SUFFIXES[mime]}"
-            images[name], data[mime] = content, {"file": name}
+            images[name] = content
+            data[mime] = {"file": name}
         else:
             data[mime] = _lines(value)
     return output | {"data": data}
 
 
 def _image_bytes(mime: str, value: str) -> bytes | None:
+    """Return the content of an image's file, or None if the value is no valid image."""
+    if mime not in _SUFFIXES:
+        return None
     if mime == _SVG:
         return encode(unix_newlines(value))
     try:
-        return base64.b64decode(value) if mime in _SUFFIXES else None
+        return base64.b64decode(value)
     except ValueError:
         return None
 
@@ -215,7 +231,8 @@ def _cell(entry: Json, folder: Path) -> RecordedCell:
 
 def _outputs(written: Any, folder: Path) -> list[Json]:
     outputs = [normalise_output(output) for output in decode(list[Json], written)]
-    for data in (output["data"] for output in outputs if "data" in output):
+    for output in outputs:
+        data = output.get("data", {})
         for mime in _SUFFIXES.keys() & data.keys():
             if isinstance(data[mime], dict):
                 data[mime] = _read_image(mime, data[mime]["file"], folder)
@@ -223,6 +240,7 @@ def _outputs(written: Any, folder: Path) -> list[Json]:
 
 
 def _read_image(mime: str, name: str, folder: Path) -> str:
+    """Return an image file as an output holds it. Raises unless it has the hash in its name."""
     image = _IMAGE_NAME.fullmatch(name)
     if not image or not is_inside(folder / name, folder):
         raise ValueError(f"{name!r:.80} is not an image of this recording")
@@ -244,7 +262,10 @@ def _day(text: str) -> str:
 
 
 def how_to_move(wanted: Path, fits: Callable[[Recording], bool], project: Project) -> str | None:
-    """Return the command that brings a recording which no notebook owns to the `wanted` place."""
+    """Return the shell command that moves a renamed notebook's recording to the `wanted` path.
+
+    Return None unless a recording that `fits` lies in a folder that belongs to no notebook.
+    """
     candidates = [
         path.parent
         for path in project.files
@@ -253,13 +274,21 @@ def how_to_move(wanted: Path, fits: Callable[[Recording], bool], project: Projec
     if not candidates:
         return None
     owned = {recordings_folder(source) for source in project.all_sources}
-    for folder in (folder for folder in candidates if folder not in owned):
+    for folder in candidates:
+        if folder in owned:
+            continue
         with contextlib.suppress(ProjectError):
             if fits(load(folder / wanted.name, wanted.name)):
-                old, new = (shlex.quote(project.name(path)) for path in (folder, wanted.parent))
-                if wanted.parent.exists():
-                    return f"mv {old}/{wanted.stem}.* {new}/"
-                if wanted.parents[1].exists():
-                    return f"mv {old} {new}"
-                return f"mkdir -p {shlex.quote(project.name(wanted.parents[1]))} && mv {old} {new}"
+                return _move_command(folder, wanted, project)
     return None
+
+
+def _move_command(old_folder: Path, wanted: Path, project: Project) -> str:
+    new_folder = wanted.parent
+    old = shlex.quote(project.name(old_folder))
+    new = shlex.quote(project.name(new_folder))
+    if new_folder.exists():
+        return f"mv {old}/{wanted.stem}.* {new}/"
+    if new_folder.parent.exists():
+        return f"mv {old} {new}"
+    return f"mkdir -p {shlex.quote(project.name(new_folder.parent))} && mv {old} {new}"

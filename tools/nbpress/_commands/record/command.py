@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nbpress._base import globs
 from nbpress._base.errors import Problem, ProjectError, UsageError, suggest
-from nbpress._base.files import dump_json, read_text, write_atomically
+from nbpress._base.files import Json, dump_json, read_text, write_atomically
 from nbpress._commands import console
 from nbpress._commands.record import recorder
 from nbpress._commands.record.recorder import Recorder, Saver
@@ -91,8 +91,10 @@ def run(options: argparse.Namespace) -> int:
         recordables, unfinished = recorder.outdated_and_unfinished(project, recordables)
     for recordable in unfinished:
         assert recordable.freshness.recording
-        is_remote = (options.on or recordable.segment.hardware.on or HERE) != HERE
-        saver.save(recordable, recordable.freshness.recording, [] if is_remote else None)
+        address = options.on or recordable.segment.hardware.on or HERE
+        # A run on another machine has a list of the files read there, though it is lost by now.
+        read_there: list[str] | None = None if address == HERE else []
+        saver.save(recordable, recordable.freshness.recording, read_there)
     if not recordables:
         if not problems and not unfinished:
             print("every recording is current" if has_recordings else "nothing here is recorded")
@@ -116,6 +118,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _check_on(options: argparse.Namespace) -> None:
+    """Refuse `--on` together with an option that runs nothing on another machine."""
     rivals = {
         "--stand-in": options.stand_in,
         "--export": options.export,
@@ -132,6 +135,7 @@ def _check_on(options: argparse.Namespace) -> None:
 def _recordables(
     project: Project, options: argparse.Namespace, problems: list[Problem]
 ) -> list[Recordable]:
+    """Return the segments that the arguments name. Faulty notebooks add to `problems`."""
     recordables = []
     for source in project.select(options.paths):
         found = survey(source, project)
@@ -141,9 +145,8 @@ def _recordables(
                 if not globs.digests(project.root, [pattern]):
                     console.warn(f'{source.name}: the watch pattern "{pattern}" matches no file')
         if found.plan and not found.faults:
-            recordables += [
-                Recordable(project, found.plan, v, options.force) for v in found.freshness
-            ]
+            for freshness in found.freshness:
+                recordables.append(Recordable(project, found.plan, freshness, options.force))
     if not recordables and not problems and not options.stale:
         cure = 'give it mode = "recorded" in a [[policy]] entry, or a `needs` or `switch` marker'
         raise UsageError(Problem(str(options.paths[0]), "no cell is recorded", cure))
@@ -157,6 +160,7 @@ def _recordables(
 
 
 def _only(recordables: list[Recordable]) -> Recordable:
+    """Return the only segment, or the only one that is not current. Raises if there is a choice."""
     outdated = [recordable for recordable in recordables if recordable.freshness.problem]
     if len(recordables) > 1 and len(outdated) != 1:
         choices = ", ".join(
@@ -181,15 +185,21 @@ def _export(recordable: Recordable, file: Path, force: bool) -> None:
 
 
 def _take(recordables: list[Recordable], file: Path, trust: bool, saver: Saver) -> None:
+    """Save the notebook that `--from` names as the recording of the segment that it is for."""
     if not file.is_file():
         raise UsageError(Problem(str(file), "there is no such file", "give the downloaded .ipynb"))
     # Browsers and Kaggle save it under other suffixes too.
     notebook = parse_notebook(read_text(file, str(file)), file.with_suffix(".ipynb"), str(file))
-    if report := read_report(notebook):
-        named = [r for r in recordables if r.segment.label == report["label"]]
-        recordables = (
-            [r for r in named if r.plan.source.name == report["notebook"]] or named or recordables
-        )
+    report = read_report(notebook)
+    if report:
+        recordables = _named_by(report, recordables)
     recordable = _only(recordables)
     recording = Intake(recordable, notebook).take(trust)
     saver.save(recordable, recording, report["read"] if report else None)
+
+
+def _named_by(report: Json, recordables: list[Recordable]) -> list[Recordable]:
+    """Narrow the segments to those with the report's label and notebook, as far as any match."""
+    same_label = [each for each in recordables if each.segment.label == report["label"]]
+    same_notebook = [each for each in same_label if each.plan.source.name == report["notebook"]]
+    return same_notebook or same_label or recordables

@@ -55,7 +55,9 @@ class Recorder:
         for recordable in recordables:
             with collecting(self._problems):
                 job = self._job(recordable)
-                address = (job.hardware.on or HERE) if self._on is None else self._on
+                address = self._on
+                if address is None:
+                    address = job.hardware.on or HERE
                 if address == HERE:
                     here.append(job)
                 else:
@@ -111,7 +113,7 @@ class Recorder:
 def outdated_and_unfinished(
     project: Project, recordables: list[Recordable]
 ) -> tuple[list[Recordable], list[Recordable]]:
-    """Return those that must be recorded again, and those that only lack their baseline."""
+    """Return the segments that must be recorded again, and those that only lack a baseline."""
     current = [recordable for recordable in recordables if not recordable.freshness.problem]
     audits = _audits(current, Scheduler(project, console.progress()))
     outdated, unfinished = list[Recordable](), list[Recordable]()
@@ -131,7 +133,10 @@ def outdated_and_unfinished(
 
 
 def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
-    """Return True if it lacks a baseline, and lists its files to show that none has changed."""
+    """Return True if a measured recording lacks a baseline that can safely be added now.
+
+    A recording of version 1 (with no `env`) does not list its files, so a change could hide.
+    """
     freshness, recording = recordable.freshness, recordable.freshness.recording
     if not recording or recording.evidence != "measured" or recording.env is None:
         return False
@@ -139,7 +144,7 @@ def _awaits_baseline(recordable: Recordable, found: Audit) -> bool:
 
 
 def _audits(recordables: list[Recordable], scheduler: Scheduler) -> dict[str, Audit]:
-    """Rehearse, or ask the cache, wherever there is a baseline to compare with."""
+    """Compare each recording that has a baseline with a rehearsal, from the cache if possible."""
     audits: dict[str, Audit] = {}
 
     def wanted(results: dict[JobKey, Result]) -> Iterator[Job]:
@@ -163,7 +168,10 @@ def _baselines(project: Project, wanted: list[tuple[Recordable, Recording]]) -> 
 
 
 class Saver:
-    """Every way of recording ends here. New outputs reach the disk before anything can fail."""
+    """Writes recordings, however they were made, and then adds their baselines.
+
+    The baselines come last, so that new outputs reach the disk before a rehearsal can fail.
+    """
 
     def __init__(self, project: Project, problems: list[Problem]) -> None:
         self._project, self._problems = project, problems
@@ -174,7 +182,7 @@ class Saver:
     def save(
         self, recordable: Recordable, recording: Recording, read_there: Iterable[str] | None = None
     ) -> None:
-        """`read_there` names the files that it read, if it was made on another machine."""
+        """Write a recording. `read_there` names the files that a run on another machine read."""
         with collecting(self._problems):
             recordable.check_may_write(recording.evidence)
             # Writing what is there already would only remove its baseline for a while.
@@ -197,15 +205,16 @@ class Saver:
             line = recordable.write(complete)
             if recordable.name not in self._announced:
                 print(line)
-            if failure := baselines.failure(recordable):
+            failure = baselines.failure(recordable)
+            if failure:
                 accept = recordable.plan.command("record", "--accept")
                 console.warn(
                     f"{recordable.name} has no baseline, since its rehearsal failed; "
                     f"once it passes, add one with {accept}"
                 )
                 console.warn(str(failure))
-            elif remark := unsteady_cells(recordable, complete):
-                print(remark)
+            else:
+                _print_unsteady_cells(recordable, complete)
             if recordable.name in self._read_there:
                 self._compare_files(recordable, baselines)
 
@@ -222,6 +231,12 @@ class Saver:
         _warn_of_files_left_here(recordable, "saw", only_seen)
 
 
+def _print_unsteady_cells(recordable: Recordable, recording: Recording) -> None:
+    remark = unsteady_cells(recordable, recording)
+    if remark:
+        print(remark)
+
+
 def _warn_of_secrets(recordable: Recordable, recording: Recording) -> None:
     by_step = zip(recordable.segment.replay, recording.cells, strict=False)
     outputs = {step.number: cell.outputs or [] for step, cell in by_step}
@@ -230,11 +245,11 @@ def _warn_of_secrets(recordable: Recordable, recording: Recording) -> None:
 
 
 def _warn_of_other_versions(recordable: Recordable, recording: Recording) -> None:
-    differences = [
-        f"{name} {there} there, {here} here"
-        for name, (there, here) in sorted(version_drift(recording).items())
-        if name != "python" or there.split(".")[:2] != here.split(".")[:2]
-    ]
+    differences = []
+    for name, (there, here) in sorted(version_drift(recording).items()):
+        is_same_minor_python = name == "python" and there.split(".")[:2] == here.split(".")[:2]
+        if not is_same_minor_python:
+            differences.append(f"{name} {there} there, {here} here")
     if differences:
         console.warn(
             f"{recordable.name} was made with other versions: {'; '.join(differences)}. "
@@ -243,7 +258,8 @@ def _warn_of_other_versions(recordable: Recordable, recording: Recording) -> Non
 
 
 def _warn_of_files_left_here(recordable: Recordable, verb: str, only_here: set[str]) -> None:
-    if names := left_here(recordable, only_here):
+    names = left_here(recordable, only_here)
+    if names:
         console.warn(
             f"{recordable.name} may be wrong: its rehearsal {verb} {first_few(names, most=10)}, "
             f"which did not travel; {HOW_TO_SEND}, and record again"
@@ -251,6 +267,7 @@ def _warn_of_files_left_here(recordable: Recordable, verb: str, only_here: set[s
 
 
 def accept(project: Project, recordables: list[Recordable], problems: list[Problem]) -> None:
+    """Do `--accept`: keep each recording's outputs, and take a new rehearsal as its baseline."""
     audits = _audits(recordables, Scheduler(project, console.progress()))
     wanted = []
     for recordable in recordables:
@@ -264,17 +281,18 @@ def accept(project: Project, recordables: list[Recordable], problems: list[Probl
     baselines = _baselines(project, wanted)
     for recordable, recording in wanted:
         with collecting(problems):
-            if failure := baselines.failure(recordable):
+            failure = baselines.failure(recordable)
+            if failure:
                 raise ProjectError(failure)
             complete = baselines.added_to(recordable, recording)
             print(f"{recordable.write(complete)}; the page will say that its outputs were accepted")
-            if line := unsteady_cells(recordable, complete):
-                print(line)
+            _print_unsteady_cells(recordable, complete)
 
 
 def keep_outputs(
     recordables: list[Recordable], scheduler: Scheduler, problems: list[Problem]
 ) -> None:
+    """Do `--keep-outputs`: keep each stale recording under the new code, if that rehearses."""
     for recordable in recordables:
         with collecting(problems):
             if not recordable.freshness.problem:
@@ -284,7 +302,8 @@ def keep_outputs(
             kept = recordable.with_outputs_kept()
             if recordable.segment.rehearsal:
                 results = scheduler.run([recordable.job("rehearsal")])
-                if failures := [result.failure for _, result in results if result.failure]:
+                failures = [result.failure for _, result in results if result.failure]
+                if failures:
                     raise ProjectError(*failures)
             else:
                 console.warn(
@@ -292,16 +311,14 @@ def keep_outputs(
                 )
             line = recordable.write(kept)
             freshness = examine(recordable.plan, recordable.segment, recordable.project)
-            if freshness.problem:
-                raise ProjectError(
-                    freshness.problem
-                )  # It is stale for another reason than its code.
+            if freshness.problem:  # It is stale for another reason than its code.
+                raise ProjectError(freshness.problem)
             print(f"{line}; the page will say that the code changed")
             _warn_of_divergence(dataclasses.replace(recordable, freshness=freshness), scheduler)
 
 
 def _warn_of_divergence(recordable: Recordable, scheduler: Scheduler) -> None:
-    """The baseline stays as it is, so an edit that changes a result goes on showing."""
+    """Warn of each cell whose rehearsal differs from the baseline, which `--keep-outputs` keeps."""
     found = _audits([recordable], scheduler)[recordable.name]
     for cell in found.diverged or ():
         problem = problem_of(cell, found, recordable.plan, recordable.segment, recordable.project)
@@ -310,7 +327,7 @@ def _warn_of_divergence(recordable: Recordable, scheduler: Scheduler) -> None:
 
 @contextlib.contextmanager
 def collecting(problems: list[Problem]) -> Iterator[None]:
-    """Let one notebook's failure leave the others to be recorded."""
+    """Add a `ProjectError` of the block to `problems`, so that other notebooks still get done."""
     try:
         yield
     except UsageError:

@@ -66,10 +66,21 @@ class Batch:
 
 
 def plan_batches(wanted: Sequence[tuple[str, Recordable, Job]]) -> list[Batch]:
-    """Each item starts with a target's address. Raises for a wrong one, before anything runs."""
-    waits_for = prerequisites(wanted[0][1].project) if wanted else {}
+    """Group the jobs by the machine that they can share. Each comes with its target's address.
+
+    Raises for a wrong address, before anything runs.
+    """
+    if not wanted:
+        return []
+    _, first_recordable, _ = wanted[0]
+    waits_for = prerequisites(first_recordable.project)
+
+    def number_of_prerequisites(item: tuple[str, Recordable, Job]) -> int:
+        _, _, job = item
+        return len(waits_for[job.notebook])
+
     batches: dict[object, Batch] = {}
-    for address, recordable, job in sorted(wanted, key=lambda w: len(waits_for[w[2].notebook])):
+    for address, recordable, job in sorted(wanted, key=number_of_prerequisites):
         hardware = job.hardware
         target = choose_target(address, hardware)
         machine = (hardware.platform, hardware.accelerator) if target.starts_bare else None
@@ -124,7 +135,8 @@ def write_products(project: Project, files: dict[str, str | None], sent_at: floa
             yield f"wrote {name}; the one that was there is now {project.name(saved)}"
         else:
             yield f"the run wrote {name}; yours is kept, since git could not give it back"
-    if left := sorted(files.keys() - wanted.keys()):
+    left = sorted(files.keys() - wanted.keys())
+    if left:
         names = ", ".join(left[:3])
         if len(left) > 3:
             names += ", ..."
@@ -132,7 +144,7 @@ def write_products(project: Project, files: dict[str, str | None], sent_at: floa
 
 
 def _is_earlier_figure(path: Path, sent_at: float) -> bool:
-    """A picture that predates the run was most likely made by an earlier run."""
+    """Return True for a picture, video or sound from before the run, likely an earlier run's."""
     is_figure = (mimetypes.guess_type(path)[0] or "").startswith(("image/", "video/", "audio/"))
     return is_figure and path.is_file() and path.stat().st_mtime < sent_at
 

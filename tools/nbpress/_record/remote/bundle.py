@@ -74,9 +74,13 @@ class RemoteJob:
 
     @property
     def steps(self) -> list[Step]:
+        """The cells to run there: the job's own, and any install cells above its last."""
         last = self.job.steps[-1].number
-        skipped = [s for s in self.recordable.plan.steps if s.skip and s.number < last]
-        installs = [step for step in skipped if self.installs and _INSTALL.search(step.code)]
+        installs = []
+        if self.installs:
+            for step in self.recordable.plan.steps:
+                if step.skip and step.number < last and _INSTALL.search(step.code):
+                    installs.append(step)
         return sorted([*installs, *self.job.steps], key=lambda step: step.number)
 
 
@@ -117,13 +121,16 @@ def make_bundle(
     project, hardware = remote_jobs[0].recordable.project, jobs[0].hardware
     waits_for = prerequisites(project)
     described = [_describe(each, waits_for[each.job.notebook]) for each in remote_jobs]
-    watched = {name for entry in described for name in entry["watched"]}
     tree = travelling_tree([each.recordable for each in remote_jobs])
     for job in jobs:
         check_imports_travel(job, tree)
     imported = import_folders(tree, imported_libraries(job.code for job in jobs))
-    libraries = [f"{folder}/{name}" for folder, names in imported.items() for name in names]
-    _announce_size(tree, [*watched, *libraries, *(job.notebook for job in jobs)], say)
+    needed = [job.notebook for job in jobs]
+    for entry in described:
+        needed += entry["watched"]
+    for folder, names in imported.items():
+        needed += [f"{folder}/{name}" for name in names]
+    _announce_size(tree, needed, say)
     for line in describe_untracked(tree):
         say(line)
     packed = _pack(_project_members(tree, warn))
@@ -162,6 +169,7 @@ def _megabytes(size: int) -> str:
 
 
 def _describe(remote_job: RemoteJob, after: set[str]) -> Json:
+    """Return a job as the manifest lists it. `after` names the notebooks that must run first."""
     job, cells = remote_job.job, remote_job.recordable.plan.notebook.cells
     prose = "\n".join(cell.source for cell in cells if cell.kind != "code")
     return {
@@ -216,6 +224,7 @@ def _agent_members(manifest: Manifest) -> Iterator[_Member]:
 
 
 def _pack(members: Iterable[_Member]) -> str:
+    """Return the members as a .tar.gz archive, in base64."""
     packed = io.BytesIO()
     # Every Python has gzip, while one built without liblzma is common on clusters.
     with (
@@ -235,6 +244,7 @@ def start_relay(bundle: Bundle) -> str:
 
 
 def send_payload(bundle: Bundle) -> Iterator[str]:
+    """Yield pieces of code that, run in turn after `start_relay`, send the bundle."""
     lines = bundle.payload()
     while piece := "".join(itertools.islice(lines, _LINES_PER_CELL)):
         yield f"relay.write({piece!r})"

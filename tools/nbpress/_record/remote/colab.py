@@ -41,7 +41,8 @@ class Colab:
     def __init__(self, hardware: Hardware) -> None:
         check_service_can_meet("Colab", hardware)
         self._machine = []
-        if known := _ACCELERATORS.get(hardware.platform):
+        known = _ACCELERATORS.get(hardware.platform)
+        if known:
             wanted = hardware.accelerator or known[0]
             names = [name for name in known if name.lower() == wanted.lower()]
             if not names:
@@ -83,7 +84,9 @@ class Colab:
             saved = json.loads(notebook.with_name("run_output.ipynb").read_bytes())
         except (OSError, ValueError):
             saved = {"cells": []}
-        outputs = [output for cell in saved["cells"] for output in cell.get("outputs", [])]
+        outputs = []
+        for cell in saved["cells"]:
+            outputs += cell.get("outputs", [])
         said = "".join(joined(output.get("data", {}).get(_MIME, "")) for output in outputs)
         if not said:
             errors = [f"{o['ename']}: {o['evalue']}" for o in outputs if "ename" in o]
@@ -108,7 +111,7 @@ class Colab:
 
 
 def end_session(session: str) -> Answer:
-    """Stop it, and remove the client's log of it, which holds a copy of the project."""
+    """Stop a session, and remove the client's log of it, which holds a copy of the project."""
     answer = run_client("colab", "stop", "-s", session)
     with contextlib.suppress(OSError):
         Path.home().joinpath(".config/colab-cli/history", f"{session}.jsonl").unlink()

@@ -130,6 +130,8 @@ class Jupyter:
         raise ProjectError(Problem(self.name, cause, "install ipykernel there"))
 
     def _deleting(self, what: str, url: str) -> contextlib.AbstractContextManager[None]:
+        """Return a context manager that deletes the kernel or server at `url` when it exits."""
+
         def stop() -> Problem | None:
             with contextlib.suppress(ProjectError):
                 status = self._server.request("DELETE", url).status
@@ -141,6 +143,7 @@ class Jupyter:
         return stopping(stop, (delete, url), self._display.warn)
 
     def _converse(self, bundle: Bundle, transcript: Transcript) -> None:
+        """Send the bundle through the kernel, and pass the agent's lines to the transcript."""
         server, buffer = self._server, LineBuffer()
         server.evaluate(start_relay(bundle), is_first=True)
         self._display.stage("sending the project")
@@ -284,7 +287,8 @@ class Server:
 
 
 def _headers() -> dict[str, str]:
-    if token := os.environ.get("JUPYTER_TOKEN", "").strip():
+    token = os.environ.get("JUPYTER_TOKEN", "").strip()
+    if token:
         return {"Authorization": f"token {token}"}
     # Without a token, a server wants a header that repeats a cookie. Any value will do.
     return {"Cookie": "_xsrf=6e62", "X-XSRFToken": "6e62"}

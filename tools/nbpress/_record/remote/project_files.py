@@ -28,6 +28,8 @@ _LARGEST_NAMED = 5
 
 @dataclass(frozen=True)
 class Tree:
+    """The files of a project that are sent to another machine, and those that are not."""
+
     top: Path
     """Holds the project root and every file. Usually it is the top of the repository."""
     root: Path
@@ -48,14 +50,17 @@ class Tree:
 
     def largest_part(self, needed: Iterable[str]) -> tuple[str, int] | None:
         """Return a glob and a size: the largest folder or file that holds nothing `needed`."""
-        kept = {part for name in needed for part in (Path(name), *Path(name).parents)}
+        kept: set[Path] = set()
+        for name in needed:
+            kept.update((Path(name), *Path(name).parents))
         sizes = collections.Counter[str]()
         for path in self.files:
-            name = Path(relative(path, self.root))
-            parts = [part for part in (*reversed(name.parents), name) if part.name != ".."]
-            if part := next((part for part in parts if part not in kept), None):
-                sizes[part.as_posix() + ("" if part == name else "/**")] += path.stat().st_size
-        return sizes.most_common(1)[0] if sizes else None
+            glob = _widest_glob(Path(relative(path, self.root)), kept)
+            if glob:
+                sizes[glob] += path.stat().st_size
+        if not sizes:
+            return None
+        return sizes.most_common(1)[0]
 
     def refuse_for_size(self, cause: str) -> NoReturn:
         largest = sorted(((path.stat().st_size, path) for path in self.files), reverse=True)
@@ -65,6 +70,23 @@ class Tree:
         )
         cure = 'name what the notebooks do not need in "leave_behind"; the largest files are'
         raise ProjectError(Problem("record", cause, cure, detail=detail))
+
+
+def _widest_glob(file: Path, kept: set[Path]) -> str | None:
+    """Return a glob for the file's topmost folder that is not `kept`, or else for the file."""
+    for folder in reversed(file.parents):
+        if folder.name != ".." and folder not in kept:
+            return f"{folder.as_posix()}/**"
+    if file in kept:
+        return None
+    return file.as_posix()
+
+
+def _folders_above(paths: Iterable[Path]) -> set[Path]:
+    folders: set[Path] = set()
+    for path in paths:
+        folders.update(path.parents)
+    return folders
 
 
 def travelling_tree(recordables: Sequence[Recordable]) -> Tree:
@@ -78,6 +100,7 @@ def travelling_tree(recordables: Sequence[Recordable]) -> Tree:
             return False
         return not path.is_relative_to(project.cache_folder) and not _is_export(path)
 
+    # 1. The folders to search, and the files that a notebook's pair or `watch` names.
     folders = {top}
     named: set[Path] = set()
     for recordable in recordables:
@@ -89,6 +112,7 @@ def travelling_tree(recordables: Sequence[Recordable]) -> Tree:
         named.update(filter(may_travel, pair))
         named.update(absolute(root / name) for name in recordable.watched)
 
+    # 2. What git tracks there travels. The other files are only listed, for a message.
     paths: set[Path] = set()
     others: set[Path] = set()
     outside_git = []
@@ -99,13 +123,14 @@ def travelling_tree(recordables: Sequence[Recordable]) -> Tree:
         else:
             outside_git.append(folder)
             others.update(filter(may_travel, globs.walk(folder)))
+    # 3. The named files travel too, with the symbolic links that lead to them.
     named_files = set()
     for path in named:
         paths.update(_links_on_the_way(path, top))
         named_files.add(path.resolve() if is_inside(path, top) else path)
     paths |= named_files
     # A symbolic link is sent as a link, as in a clone, unless a named file lies behind it.
-    paths -= {parent for path in paths for parent in path.parents}
+    paths -= _folders_above(paths)
     links = {path: _link_target(path, top) for path in paths - named_files if path.is_symlink()}
     files = sorted(path for path in paths - links.keys() if path.is_file())
     untracked = sorted(path for path in others - paths if path.is_file())
@@ -114,7 +139,7 @@ def travelling_tree(recordables: Sequence[Recordable]) -> Tree:
 
 
 def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
-    """Return those of the named paths in the repository that do not travel.
+    """Return the `names` that lie in the repository but do not travel.
 
     Build products are left out, since the other machine builds or installs its own.
     """
@@ -127,16 +152,19 @@ def left_here(recordable: Recordable, names: Iterable[str]) -> list[str]:
     tree = travelling_tree([recordable])
     sent = {path.resolve() for path in tree.files}
     sent.add((project.root / recordable.name).resolve())  # It was written after the run there.
-    sent |= {folder for path in sent for folder in path.parents}
-    return sorted(
-        name
-        for name, path in paths.items()
-        if absolute(path).is_relative_to(tree.top) and path.resolve() not in sent
-    )
+    sent |= _folders_above(sent)
+    left = []
+    for name, path in paths.items():
+        if absolute(path).is_relative_to(tree.top) and path.resolve() not in sent:
+            left.append(name)
+    return sorted(left)
 
 
 def _repository_top(folder: Path) -> Path | None:
-    """Return the top of the folder's repository, unless that ignores all of it, as one in ~ may."""
+    """Return the top of the folder's repository, or None if there is none.
+
+    A repository that ignores the whole folder does not count, such as one for dotfiles in ~.
+    """
     top = git.top_level(folder)
     if top and git.unignored_files(folder):
         return top.resolve()
@@ -178,12 +206,17 @@ def _links_on_the_way(path: Path, top: Path) -> Iterator[Path]:
 
 
 def _link_target(link: Path, top: Path) -> str:
-    """Make a link into the project relative, so that it leads into the copy."""
-    return relative(link.resolve(), link.parent) if is_inside(link, top) else str(link.readlink())
+    """Return a link's target. One inside the project is made relative, to lead into the copy."""
+    if is_inside(link, top):
+        return relative(link.resolve(), link.parent)
+    return str(link.readlink())
 
 
 def _is_export(path: Path) -> bool:
-    """Exports are not sent: each holds the project, so they would double it every time."""
+    """Return True for a notebook that `record --export` wrote.
+
+    Those are not sent: each holds the project, so they would double its size every time.
+    """
     if path.suffix != ".ipynb" or not path.is_file():
         return False
     return path.stat().st_size < limits.FILE_BYTES and FINISH.encode() in path.read_bytes()
@@ -207,7 +240,8 @@ def import_folders(tree: Tree, imported: list[str]) -> dict[str, list[str]]:
             if folder not in sources:
                 singles &= set(imported)
             names = packages | singles
-        if names := {name for name in names - sys.stdlib_module_names if name.isidentifier()}:
+        names = {name for name in names - sys.stdlib_module_names if name.isidentifier()}
+        if names:
             found[relative(folder, tree.root)] = sorted(names)
     return found
 
@@ -226,7 +260,12 @@ def _used_here(imported: list[str]) -> Iterator[Path]:
     """Yield the folders that an editable install or PYTHONPATH makes this Python import from."""
     yield from (Path(folder).resolve() for folder in sys.path[1:])
     for name in imported:
-        spec = importlib.util.find_spec(name) if name not in sys.modules else None
-        if spec and spec.origin and spec.has_location:
-            is_package = spec.submodule_search_locations is not None
-            yield Path(spec.origin).resolve().parents[1 if is_package else 0]
+        if name in sys.modules:
+            continue
+        spec = importlib.util.find_spec(name)
+        if not spec or not spec.origin or not spec.has_location:
+            continue
+        folder = Path(spec.origin).resolve().parent
+        if spec.submodule_search_locations is not None:  # The origin is a package's __init__.py.
+            folder = folder.parent
+        yield folder
