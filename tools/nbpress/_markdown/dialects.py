@@ -54,7 +54,7 @@ def jupyter_parser() -> MarkdownIt:
 
 @functools.cache
 def nbsphinx_parser() -> MarkdownIt:
-    """Stock nbsphinx reads Markdown with pandoc, so its users write pandoc's extensions."""
+    """Return a parser with pandoc's extensions, which users of stock nbsphinx write."""
     markdown = MarkdownIt("commonmark").use(footnote_plugin).use(deflist_plugin)
     markdown.use(colon_fence_plugin)
     markdown.inline.ruler.before("escape", "tex_reference", _tex_reference)
@@ -68,14 +68,14 @@ def nbsphinx_parser() -> MarkdownIt:
 
 @functools.cache
 def myst_parser() -> MarkdownIt:
-    """The syntax that MyST always has. A build also knows the project's MyST extensions."""
+    """Return a parser for the syntax that MyST always has, without its optional extensions."""
     markdown = MarkdownIt("commonmark").use(footnote_plugin)
     return for_pages(markdown.use(myst_block_plugin).use(myst_role_plugin))
 
 
 @functools.cache
 def full_myst_parser() -> MarkdownIt:
-    """Also each of MyST's optional blocks that can hold text, enabled in the project or not."""
+    """Return a MyST parser with each optional block that can hold text, enabled or not."""
     markdown = MarkdownIt("commonmark").use(footnote_plugin).use(myst_block_plugin)
     markdown.use(colon_fence_plugin).use(deflist_plugin).use(fieldlist_plugin)
     return for_pages(markdown.use(myst_role_plugin))
@@ -119,7 +119,8 @@ def _text(state: StateInline, silent: bool) -> bool:
 def _tex(state: StateInline, silent: bool) -> bool:
     """Take a masked formula, or a sign that looks like TeX and is not."""
     source, position = state.src, state.pos
-    if formula := MASKED_MATH.match(source, position, state.posMax):
+    formula = MASKED_MATH.match(source, position, state.posMax)
+    if formula:
         kind, end = "math", formula.end()
     elif source[position] == "$" or _is_backslash_of_path(source, position):
         kind, end = "literal", position + 1
@@ -139,10 +140,12 @@ def _is_backslash_of_path(source: str, position: int) -> bool:
 
 
 def _bare_address(state: StateInline, silent: bool) -> bool:
+    """Take a web or mail address that stands in the text without brackets, as a link."""
     # In silent mode a link's label is being measured, and its "]" must not be swallowed.
     if silent or is_inside_link(state):
         return False
-    if not (found := _ADDRESS_START.match(state.src, state.pos, state.posMax)):
+    found = _ADDRESS_START.match(state.src, state.pos, state.posMax)
+    if not found:
         return False
     if found["mail"]:
         text, href = found[0], f"mailto:{found[0]}"
@@ -172,6 +175,7 @@ def _without_trailing_punctuation(url: str) -> str:
 
 
 def _take(state: StateInline, silent: bool, kind: str, content: str, end: int) -> bool:
+    """Add a token unless in silent mode, and go on from `end`. Returns True, as a rule must."""
     if not silent:
         state.push(kind, "", 0).content = content
     state.pos = end
@@ -179,7 +183,7 @@ def _take(state: StateInline, silent: bool, kind: str, content: str, end: int) -
 
 
 def _footnote(state: StateInline, silent: bool) -> bool:
-    """`[^label]`, if some cell defines it. Otherwise it may be a regular expression."""
+    """Take `[^label]` if some cell defines it. Otherwise it may be a regular expression."""
     found = _FOOTNOTE.match(state.src, state.pos, state.posMax)
     if silent or not found or found[1] not in state.env.get("footnote_labels", ()):
         return False
@@ -189,7 +193,7 @@ def _footnote(state: StateInline, silent: bool) -> bool:
 
 
 def _note(state: StateInline, silent: bool) -> bool:
-    """`^[A footnote, written in place.]`"""
+    """Take pandoc's `^[A footnote, written in place.]`."""
     if silent or not state.src.startswith("^[", state.pos):
         return False
     close = state.md.helpers.parseLinkLabel(state, state.pos + 1)
@@ -204,7 +208,7 @@ def _tex_reference(state: StateInline, silent: bool) -> bool:
 
 
 def _styled(state: StateInline, silent: bool) -> bool:
-    """`[text]{.class}`"""
+    """Take pandoc's `[text]{.class}`."""
     if silent or state.src[state.pos] != "[" or "]{" not in state.src:
         return False
     close = state.md.helpers.parseLinkLabel(state, state.pos)
@@ -217,8 +221,10 @@ def _styled(state: StateInline, silent: bool) -> bool:
 
 
 def _spaced_link(state: StateInline, silent: bool) -> bool:
-    """`[text](my notes.ipynb)` or `![text](my plot.png)`, which CommonMark takes for text."""
-    start = state.pos + state.src.startswith("![", state.pos)
+    """Take `[text](my notes.ipynb)` or `![text](my plot.png)`, which is text to CommonMark."""
+    start = state.pos
+    if state.src.startswith("![", start):
+        start += 1
     if silent or state.src[start] != "[" or "](" not in state.src:
         return False
     close = state.md.helpers.parseLinkLabel(state, start, True)
@@ -252,7 +258,8 @@ def _attributes(state: StateInline, silent: bool) -> bool:
     last = state.tokens[-1]
     if last.type not in ("link_close", "image", "code_inline"):
         return False
-    if not (found := ATTRIBUTES.match(state.src, state.pos, state.posMax)):
+    found = ATTRIBUTES.match(state.src, state.pos, state.posMax)
+    if not found:
         return False
     if last.type == "link_close":
         last = next(token for token in reversed(state.tokens) if token.type == "link_open")
@@ -262,7 +269,7 @@ def _attributes(state: StateInline, silent: bool) -> bool:
 
 
 def parse_attributes(text: str) -> dict[str, str]:
-    """Classes are joined under "class". `{=html}`, which marks raw text, gives "format"."""
+    """Read `{#id .class key=value}`. Classes are joined under "class"; `{=html}` gives "format"."""
     attributes: dict[str, str] = {}
     for item in re.findall(_ATTRIBUTE, text):
         if item.startswith("#"):

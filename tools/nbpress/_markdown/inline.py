@@ -62,7 +62,11 @@ def tag_name(tag: str) -> str:
 
 
 def tag_attributes(tag: str) -> dict[str, str]:
-    return {name.lower(): html.unescape("".join(v)) for name, *v in _ATTRIBUTE.findall(tag)}
+    """Return the attributes of an HTML tag, with their names in lower case."""
+    attributes = {}
+    for name, double_quoted, single_quoted, unquoted in _ATTRIBUTE.findall(tag):
+        attributes[name.lower()] = html.unescape(double_quoted or single_quoted or unquoted)
+    return attributes
 
 
 def plain(text: str) -> Token:
@@ -76,14 +80,20 @@ def text_of(tokens: Iterable[Token]) -> str:
 
 
 def finish(tokens: list[Token], text: str, quote_depth: int) -> list[Token]:
-    """`text` is the block's Markdown, with the formulas that the parser saw only as masks."""
+    """Turn markdown-it's inline tokens of one block into those that this module describes.
+
+    `text` is the block's Markdown, with the formulas that the parser saw only as masks.
+    """
     for token in tokens:
         _complete(token, text, quote_depth)
-    paired = _pair_tags(_join_text(tokens))
-    return [made for token in paired for made in _lone_anchor(token) or [token]]
+    finished = []
+    for token in _pair_tags(_join_text(tokens)):
+        finished += _lone_anchor(token) or [token]
+    return finished
 
 
 def _complete(token: Token, text: str, quote_depth: int) -> None:
+    """Give a token its own type, and fill in the content of a formula or an image."""
     token.type = _OWN_TYPES.get(token.type, token.type)
     if token.type == "jupyter_text" and token.content == "$":
         token.type = "literal"
@@ -99,9 +109,15 @@ def _complete(token: Token, text: str, quote_depth: int) -> None:
 
 
 def _unmask(formula: Token, written: str, quote_depth: int) -> None:
+    """Give a masked formula its TeX, from the text as `written`, without the dollar signs."""
     if quote_depth:  # The mask hid the formula's later lines, and so their ">", from the parser.
         written = re.sub(rf"\n(?: *>){{1,{quote_depth}}}", "\n", written)
-    signs = 2 if written.startswith("$$") else int(written.startswith("$"))
+    if written.startswith("$$"):
+        signs = 2
+    elif written.startswith("$"):
+        signs = 1
+    else:  # An environment, such as \begin{align}.
+        signs = 0
     formula.type = "math_inline" if signs == 1 else "display_math"
     formula.content = written[signs : len(written) - signs].strip()
 
@@ -117,10 +133,13 @@ def _alternative_text(image: Token, written: str) -> str:
 
 
 def _join_text(tokens: list[Token]) -> Iterator[Token]:
+    """Merge each run of text tokens into one, and drop it if it is empty."""
     for is_text, run in itertools.groupby(tokens, lambda token: token.type == "jupyter_text"):
         if not is_text:
             yield from run
-        elif text := "".join(token.content for token in run):
+            continue
+        text = "".join(token.content for token in run)
+        if text:
             yield plain(text)
 
 
@@ -142,7 +161,8 @@ def _pair_tags(tokens: Iterable[Token]) -> list[Token]:
         elif name.startswith("/") and name[1:] in levels[-1]:
             index = levels[-1].pop(name[1:])
             make = _link_or_anchor if name == "/a" else _code
-            if element := make(paired[index], paired[index + 1 :], token):
+            element = make(paired[index], paired[index + 1 :], token)
+            if element:
                 levels[-1] = {tag: at for tag, at in levels[-1].items() if at < index}
                 paired[index:] = element
                 continue
@@ -151,6 +171,7 @@ def _pair_tags(tokens: Iterable[Token]) -> list[Token]:
 
 
 def _code(opening: Token, inside: list[Token], closing: Token) -> list[Token]:
+    """Return a code token for a `<code>` element, or [] if it has attributes or holds markup."""
     is_plain = all(token.type in ("jupyter_text", "literal", "softbreak") for token in inside)
     if not is_plain or tag_attributes(opening.content):
         return []
@@ -159,8 +180,10 @@ def _code(opening: Token, inside: list[Token], closing: Token) -> list[Token]:
 
 
 def _link_or_anchor(opening: Token, inside: list[Token], closing: Token) -> list[Token]:
+    """Return the tokens for an `<a>` element, or [] if it is a citation or has no target or id."""
     attrs = tag_attributes(opening.content)
-    if name := attrs.get("id") or attrs.get("name"):
+    name = attrs.get("id") or attrs.get("name")
+    if name:
         attrs["id"] = name
     if any(key.startswith("data-cite") for key in attrs) or not (name or "href" in attrs):
         return []
@@ -173,7 +196,7 @@ def _link_or_anchor(opening: Token, inside: list[Token], closing: Token) -> list
 
 
 def _lone_anchor(token: Token) -> list[Token]:
-    """People often leave `<a name="x">` unclosed, or close it with a slash."""
+    """Return an empty anchor for an `<a name="x">` that has no closing tag, or else []."""
     if token.type != "jupyter_html" or tag_name(token.content) != "a":
         return []
     attrs = tag_attributes(token.content)
@@ -279,7 +302,7 @@ def _span(token: Token, start: int, end: int) -> Span:
 
 
 def _place_text(parent: Span) -> None:
-    """Text has no extent of its own: it fills the gaps between its siblings."""
+    """Set the start and end of each text span in `parent` to the gap between its siblings."""
     spans = parent.children
     for index, span in enumerate(spans):
         if span.kind == "text":

@@ -40,7 +40,8 @@ def find_math(source: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         closer = _closer(event)
         if not closer or closer in unclosed:
             continue
-        if not (closing := re.compile(closer, re.IGNORECASE).search(source, position, end)):
+        closing = re.compile(closer, re.IGNORECASE).search(source, position, end)
+        if not closing:
             unclosed.add(closer)
             continue
         is_math = bool(event["environment"] or event["dollars"])
@@ -59,6 +60,7 @@ def _line_before(source: str, position: int) -> str:
 
 
 def _closer(event: re.Match[str]) -> str | None:
+    """Return a pattern for what closes the construct that `event` opens, if it opens one."""
     if event["environment"]:
         return re.escape(f"\\end{{{event['name']}}}")
     if event["ticks"]:
@@ -73,11 +75,12 @@ def _is_math(before: str, rest: re.Match[str]) -> bool:
     tex, after = rest[1], rest.string[rest.end() : rest.end() + 1]
     if after.isdigit() or not tex.strip() or _BLANK_LINE.search(tex) or re.search(r"\n\s*\|", tex):
         return False
-    left, right = tex[0].isspace(), tex[-1].isspace()
-    if not left and not right:
+    starts_with_space, ends_with_space = tex[0].isspace(), tex[-1].isspace()
+    if not starts_with_space and not ends_with_space:
         return not (before[-1:].isdigit() and tex[-1].isdigit())  # 5$/10$
     if after.isalnum() or (re.search(r"\d ?$", before) and re.search(r"\d ?$", tex)):
         return False
     if re.search(r"[\\^_=]", tex):
         return True
-    return left and right and not re.search(r"[A-Za-z]{2,}\s+[A-Za-z]{2,}|^\s*\d.*\|", tex)
+    reads_as_prose_or_table = re.search(r"[A-Za-z]{2,}\s+[A-Za-z]{2,}|^\s*\d.*\|", tex)
+    return starts_with_space and ends_with_space and not reads_as_prose_or_table

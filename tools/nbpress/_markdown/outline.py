@@ -17,7 +17,7 @@ _MYST_LABEL = re.compile(r"^\((\S+)\)=\s*$|\{#([\w:.-]+)[ }]", re.MULTILINE)
 
 
 class Outline:
-    """Making one gives each heading of the documents its `anchor`."""
+    """The headings and anchors of one notebook. Making it sets each heading's `anchor`."""
 
     def __init__(self, cells: tuple[Cell, ...], documents: dict[int, Document]) -> None:
         self.documents = documents
@@ -37,7 +37,9 @@ class Outline:
             holder = self.headings[earlier:] or self.headings[-1:]
             for name in filter(None, (cell.id, cell.metadata.get("id"))):
                 self._by_cell_id.setdefault(str(name), holder[0].anchor if holder else "")
-        names = [name for heading in self.headings for name in anchors_of(heading)]
+        names = []
+        for heading in self.headings:
+            names += anchors_of(heading)
         names += sorted(self.explicit)
         self._known = dict.fromkeys(names)
         self._by_letters = {_letters(unquote(name)): name for name in reversed(names)}
@@ -63,7 +65,8 @@ class Outline:
 
     def find(self, fragment: str) -> str | None:
         """Return the anchor that a fragment means: "" for the top of the page, None if none."""
-        if colab := re.match(r"scrollTo=([^&]*)", fragment):
+        colab = re.match(r"scrollTo=([^&]*)", fragment)
+        if colab:
             return self._by_cell_id.get(unquote(colab[1]))
         decoded = unicodedata.normalize("NFC", unquote(fragment))
         for name in (fragment, decoded, jupyter_anchor(decoded)):
@@ -87,7 +90,7 @@ class Outline:
 
 
 def anchors_of(heading: Block) -> list[str]:
-    """To Jupyter, the `{#id}` after a title is text, so such a heading has a second anchor."""
+    """Return a heading's anchors. "Title {#id}" has a second, since to Jupyter that is all text."""
     if heading.braces:
         return [heading.anchor, jupyter_anchor(f"{heading.title} {heading.braces}")]
     return [heading.anchor]

@@ -217,10 +217,12 @@ class _Scanner:
         return bool(pieces)
 
     def _extent(self, token: Token) -> tuple[int, int]:
+        """Return the offsets in the cell at which a block token's lines start and end."""
         first, last = token.map or (0, 1)
         return self.line_starts[first], self.line_starts[min(last, len(self.line_starts) - 1)] - 1
 
     def document(self, definitions: dict[str, Definition], footnotes: frozenset[str]) -> Document:
+        """Parse the text of each block, now that the notebook's definitions are known."""
         references = collections.ChainMap(as_references(definitions), self._heading_references())
         environment = {"references": references, "footnote_labels": footnotes}
         blocks: list[Block] = []
@@ -229,7 +231,10 @@ class _Scanner:
         for token, previous in zip(self.tokens, [None, *self.tokens], strict=False):
             name = token.type.rpartition("_")[0]
             if token.nesting and name not in _INLINE_PARENTS:
-                containers = (*containers, name) if token.nesting > 0 else containers[:-1]
+                if token.nesting > 0:
+                    containers = (*containers, name)
+                else:
+                    containers = containers[:-1]
                 if len(containers) > limits.MARKDOWN_DEPTH:
                     raise TooDeep
                 continue
@@ -245,7 +250,7 @@ class _Scanner:
         return Document(self.source, blocks, definitions, self.tokens, footnotes)
 
     def _heading_references(self) -> dict[str, Json]:
-        """To pandoc, `[Usage]` is a link if the cell has a heading "Usage"."""
+        """Return a link definition for each heading: to pandoc, `[Usage]` links to "Usage"."""
         if not self.parser.options.get("heading_references"):
             return {}
         pairs = itertools.pairwise(self.tokens)
@@ -260,7 +265,10 @@ class _Scanner:
         cursor: int,
         env: Json,
     ) -> Block | None:
-        """`cursor` is where the text of the last block ended, as in the same row of a table."""
+        """Return the block that a token stands for, with its text parsed, or None if it is none.
+
+        `cursor` is where the text of the last block ended, as in the same row of a table.
+        """
         if token.type in ("hr", "definition"):
             kind: BlockKind = "rule" if token.type == "hr" else "definition"
             return Block(kind, *self._extent(token), containers)
@@ -287,17 +295,18 @@ class _Scanner:
         else:
             return None
         is_table_cell = block.kind == "table_cell"
-        locate = block.locate = self._locator(
-            content, max(cursor, block.start), block.end, is_table_cell
-        )
-        block.text = MASKED_MATH.sub(
-            lambda mask: self.source[locate(mask.start()) : locate(mask.end() - 1) + 1], content
-        )
-        if not (block.is_html and _is_opaque(content)):
+        locate = self._locator(content, max(cursor, block.start), block.end, is_table_cell)
+        block.locate = locate
+
+        def formula_behind(mask: re.Match[str]) -> str:
+            return self.source[locate(mask.start()) : locate(mask.end() - 1) + 1]
+
+        block.text = MASKED_MATH.sub(formula_behind, content)
+        if block.is_html and _is_opaque(content):
+            block.inline = self._prose_after_html(block, content, env)
+        else:
             quotes = containers.count("blockquote")
             block.inline = finish(parse_inline(self.parser, content, env), block.text, quotes)
-        else:
-            block.inline = self._prose_after_html(block, content, env)
         return block
 
     def _prose_after_html(self, block: Block, content: str, env: Json) -> list[Token]:
@@ -329,10 +338,13 @@ class _Scanner:
                 found = self.masked.find(text, start, end + 1)
             else:  # Search from the line's end, since a prefix such as "1. " may look the same.
                 line_end = self.masked.find("\n", start, end)
-                line_end = end if line_end < 0 else line_end
-                is_prefixed = start == 0 or self.masked[start - 1] == "\n"
-                search = self.masked.rfind if is_prefixed else self.masked.find
-                found = search(text, start, line_end)
+                if line_end < 0:
+                    line_end = end
+                may_have_prefix = start == 0 or self.masked[start - 1] == "\n"
+                if may_have_prefix:
+                    found = self.masked.rfind(text, start, line_end)
+                else:
+                    found = self.masked.find(text, start, line_end)
             if found >= 0:
                 content_starts.append(piece.start())
                 source_starts.append(found)

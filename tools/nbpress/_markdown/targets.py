@@ -30,9 +30,8 @@ def split_target(target: str) -> tuple[str, str]:
 
 def locate(path: str, folder: Path) -> Path | None:
     """Find the file or folder, also by the name of its page: "intro" or "intro.html"."""
-    for spelling in dict.fromkeys(
-        [path, *(unicodedata.normalize(f, path) for f in ("NFC", "NFD"))]
-    ):
+    spellings = [path, unicodedata.normalize("NFC", path), unicodedata.normalize("NFD", path)]
+    for spelling in dict.fromkeys(spellings):
         stem = spelling.removesuffix(".html")
         pages = [stem + suffix for suffix in PAGE_SUFFIXES]
         # os.path, unlike pathlib, answers False for a name that is too long.
@@ -52,7 +51,9 @@ def has_wrong_case(file: Path, start: Path) -> bool:
     macOS and Windows open "Intro.ipynb" for "intro.ipynb". Linux does not, nor does a web server.
     """
     given = {str(folder) for folder in (start, *start.parents)}  # A Windows `Path` ignores case.
-    for step in (step for step in (file, *file.parents) if str(step) not in given):
+    for step in (file, *file.parents):
+        if str(step) in given:
+            continue
         with contextlib.suppress(OSError):
             spellings = _names_in(step.parent, step.parent.stat().st_mtime_ns)
             if step.name not in spellings.get(step.name.casefold(), [step.name]):

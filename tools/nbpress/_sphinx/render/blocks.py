@@ -30,7 +30,9 @@ _BRACED_LANGUAGE = re.compile(r"\{(bash|julia|python|r|sh|sql)(?:[ ,].*)?\}")
 
 def block_of(paragraph: SyntaxTreeNode) -> Block | None:
     """Return our block of a paragraph or heading. MyST parses included files, which have none."""
-    block: Block | None = paragraph.children[0].meta.get("block") if paragraph.children else None
+    if not paragraph.children:
+        return None
+    block: Block | None = paragraph.children[0].meta.get("block")
     return block
 
 
@@ -58,14 +60,17 @@ class BlockRenderer(InlineRenderer):
 
     def render_paragraph(self, token: SyntaxTreeNode) -> None:
         block = block_of(token)
-        inline = token.children[0].children if block else []
-        if block and any(child.type == "display_math" for child in inline):
+        if not block:
+            super().render_paragraph(token)
+            return
+        inline = token.children[0].children
+        if any(child.type == "display_math" for child in inline):
             self._paragraphs_and_formulas(block, token)
-        elif not block or inline:
+        elif inline:
             super().render_paragraph(token)
 
     def _paragraphs_and_formulas(self, block: Block, paragraph: SyntaxTreeNode) -> None:
-        """A formula may touch its prose, but docutils has no formulas inside a paragraph."""
+        """Split a paragraph at its display formulas, which docutils cannot have inside one."""
         inline = paragraph.children[0]
         pending = list(reversed(inline.children))
         start = len(block.text) - len(inline.content)  # After what `drop_lead` removed.
@@ -82,7 +87,9 @@ class BlockRenderer(InlineRenderer):
                 break
             math = pending.pop()
             start = math.meta["extent"][1]
-            if label := self.equation_label(pending[:-3:-1]):
+            next_two = list(reversed(pending[-2:]))
+            label = self.equation_label(next_two)
+            if label:
                 start += len(pending.pop().content)
                 self.add_labelled_formula(math.content, label)
             else:
@@ -113,11 +120,9 @@ class BlockRenderer(InlineRenderer):
         super().render_list_item(token)
         if not task:
             return
-        if paragraph := self.current_node[-1].next_node(nodes.paragraph):
-            is_done = task[1] != " "
-            state = 'checked="checked" aria-label="done"' if is_done else 'aria-label="to do"'
-            box = f'<input class="nbpress-task" type="checkbox" disabled="disabled" {state} />'
-            paragraph.insert(0, [raw(box), raw("{[}x{]}" if is_done else "{[} {]}", "latex")])
+        paragraph = self.current_node[-1].next_node(nodes.paragraph)
+        if paragraph:
+            paragraph.insert(0, _checkbox(is_done=task[1] != " "))
 
     def render_table(self, token: SyntaxTreeNode) -> None:
         super().render_table(token)
@@ -135,7 +140,8 @@ class BlockRenderer(InlineRenderer):
 
     def render_fence(self, token: SyntaxTreeNode) -> None:
         language = token.info.strip().partition(" ")[0]
-        if braced := _BRACED_LANGUAGE.fullmatch(token.info.strip()):
+        braced = _BRACED_LANGUAGE.fullmatch(token.info.strip())
+        if braced:
             self.code_block(token, braced[1])
         elif language in ("math", "mermaid"):
             self.code_block(token, language)
@@ -155,7 +161,8 @@ class BlockRenderer(InlineRenderer):
             self.add(block, token)
 
     def render_html_block(self, token: SyntaxTreeNode) -> None:
-        if not (block := token.meta.get("block")):
+        block = token.meta.get("block")
+        if not block:
             super().render_html_block(token)
         elif token.children:
             self.current_node.extend(list(self._html(token.children)))
@@ -163,23 +170,41 @@ class BlockRenderer(InlineRenderer):
             self.add(self.html(block.text), token)
 
     def _html(self, tokens: list[SyntaxTreeNode]) -> Iterator[nodes.Node]:
-        """Block tags stay nodes of their own, which is how nbsphinx finds alert boxes."""
+        """Yield the nodes of an HTML block.
+
+        Each block tag, such as `<div>`, gets a node of its own: nbsphinx finds alert boxes so.
+        """
         for is_block, group in itertools.groupby(tokens, _stands_alone):
             run = list(group)
             if is_block:
                 for token in run:
-                    is_tag, text = token.type == "jupyter_html", token.content
-                    yield self.html(text) if is_tag else formula(text, self.docname)
+                    if token.type == "jupyter_html":
+                        yield self.html(token.content)
+                    else:
+                        yield formula(token.content, self.docname)
             elif [token.type for token in tokens] == ["jupyter_image"]:
                 made = self.rendered(run)
-                is_image = isinstance(made[-1], nodes.image)
-                yield from made if is_image else [nodes.paragraph("", "", *made)]
+                if isinstance(made[-1], nodes.image):
+                    yield from made
+                else:
+                    yield nodes.paragraph("", "", *made)
             elif not _is_blank(run):
                 yield addnodes.compact_paragraph("", "", *self.rendered(run))
                 yield raw("\n\n", "latex")
 
 
+def _checkbox(is_done: bool) -> list[nodes.raw]:
+    """Return the box of an item in a task list, for HTML and for LaTeX."""
+    if is_done:
+        state, in_latex = 'checked="checked" aria-label="done"', "{[}x{]}"
+    else:
+        state, in_latex = 'aria-label="to do"', "{[} {]}"
+    in_html = f'<input class="nbpress-task" type="checkbox" disabled="disabled" {state} />'
+    return [raw(in_html), raw(in_latex, "latex")]
+
+
 def _stands_alone(token: SyntaxTreeNode) -> bool:
+    """Return True for a block tag or a display formula, which no paragraph may hold."""
     is_tag = token.type == "jupyter_html" and tag_name(token.content).lstrip("/") in _BLOCK_TAGS
     return is_tag or token.type == "display_math"
 

@@ -53,8 +53,10 @@ def pending_link(
     """
     if isinstance(link, PageLink):
         target = link.docname
+    elif isinstance(link, FileLink):
+        target = link.published
     else:
-        target = link.published if isinstance(link, FileLink) else link.label
+        target = link.label
     content = nodes.inline("", "", *children)
     node = addnodes.pending_xref("", content, refdomain="", reftype="nbpress", refdoc=docname)
     node.attributes.update(reftarget=target, link=link, place=place, style=style)
@@ -102,8 +104,9 @@ class NameSections(SphinxTransform):
     def apply(self, **_: Any) -> None:
         sections = list(self.document.findall(nodes.section))
         if any(ANCHORS in section for section in sections):
-            elements = self.document.findall(nodes.Element)
-            used = {name for element in elements for name in element["ids"]}
+            used: set[str] = set()
+            for element in self.document.findall(nodes.Element):
+                used.update(element["ids"])
             for section in sections:
                 for anchor in section.attributes.pop(ANCHORS, []):
                     if anchor not in used:
@@ -116,6 +119,11 @@ class NameSections(SphinxTransform):
         """Add nbsphinx's labels for `:ref:`, which it derives wrongly for a mounted file."""
         docname = self.env.docname
         page = f"/{docname}{Path(self.env.doc2path(docname)).suffix}".lower()
-        labels = {f"{page}#{s['ids'][0].lower()}": (s["ids"][0], s) for s in sections if s["ids"]}
-        for label, (anchor, section) in (labels | {page: ("", sections[0])}).items():
+        labels = {}
+        for section in sections:
+            if section["ids"]:
+                anchor = section["ids"][0]
+                labels[f"{page}#{anchor.lower()}"] = (anchor, section)
+        labels[page] = ("", sections[0])
+        for label, (anchor, section) in labels.items():
             sphinx_internals.add_label(self.env, label, anchor, section[0].astext())

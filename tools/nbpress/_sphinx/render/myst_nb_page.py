@@ -75,7 +75,10 @@ class MystNbPage(PageRenderer, NotebookRenderer):
         }
 
     def _with_outputs_only(self, cell: Cell) -> Cell:
-        """MyST-NB gets removed cells too, since they may glue a value."""
+        """Return a copy of the cell for MyST-NB, with the outputs to show and no source.
+
+        Removed cells get one too, since they may glue a value.
+        """
         self.cell, config = cell, self.sphinx_env.config
         own_types = (GLUE_TYPES, *(entry[1] for entry in config.nb_mime_priority_overrides))
         outputs = [
@@ -84,8 +87,10 @@ class MystNbPage(PageRenderer, NotebookRenderer):
         return Cell(cell.kind, "", outputs=outputs, execution_count=cell.execution_count)
 
     def word_count(self) -> int:
-        blocks = (block for document in self.documents.values() for block in document.blocks)
-        return sum(len(block.plain_text.split()) for block in blocks)
+        words = 0
+        for document in self.documents.values():
+            words += sum(len(block.plain_text.split()) for block in document.blocks)
+        return words
 
     def render_page_start(self, token: SyntaxTreeNode) -> None:
         self.start_notebook()
@@ -100,13 +105,19 @@ class MystNbPage(PageRenderer, NotebookRenderer):
         folds_code = self.folds_code(cell)
         # "Show all code" opens our folds, and not those of MyST-NB.
         folds_cell = self.page.folds_code and "hide-cell" in shown_tags
-        unwanted = {"", "hide-input", "hide-cell"} if self.page.folds_code else {""}
+        unwanted = {""}
+        if self.page.folds_code:
+            unwanted |= {"hide-input", "hide-cell"}
         metadata["tags"] = sorted({*cell.tags, *shown_tags} - unwanted)
-        if title := tags.form_title(cell):
+        title = tags.form_title(cell)
+        if title:
             prompts = {"code_prompt_show": title, "code_prompt_hide": title}
             metadata["mystnb"] = prompts | metadata.get("mystnb", {})
         for made in self.code_cell_nodes(self._indexes[cell.number], cell.source, metadata):
-            self.current_node += self.folded_cell(cell, [made]) if folds_cell else [made]
+            if folds_cell:
+                self.current_node += self.folded_cell(cell, [made])
+            else:
+                self.current_node += made
             code = made.next_node(_is_input) if folds_code else None
             if code:
                 code.parent.replace(code, self.folded_code(cell, [code]))
@@ -132,8 +143,10 @@ class MystNbPage(PageRenderer, NotebookRenderer):
             for output in self.page.evaluated.get(number, [])
             if output["metadata"][EXPRESSION_KEY].strip() == expression
         ]
+        # The cell's Nth use of an expression gets its Nth value, or else the last there is.
         self._uses[number, expression] += 1
-        shown = self.shown_outputs(values[: self._uses[number, expression]][-1:])
+        values_so_far = values[: self._uses[number, expression]]
+        shown = self.shown_outputs(values_so_far[-1:])
         ticks = "`" * (expression.count("`") + 1)
         code = {"data": {"text/markdown": f"{ticks} {expression} {ticks}"}, "metadata": {}}
         return shown or [code]

@@ -37,7 +37,8 @@ class NbsphinxPage(PandocSyntax):
         self.add_directive("highlight", "none")
 
     def end(self) -> None:
-        if state := widget_state(self.page.metadata):
+        state = widget_state(self.page.metadata)
+        if state:
             self.current_node += _json_script(WIDGET_STATE, state)
 
     def raw_cell(self, cell: Cell) -> None:
@@ -49,7 +50,7 @@ class NbsphinxPage(PandocSyntax):
     def start_section(
         self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
     ) -> None:
-        """A heading that a cell displayed makes a section inside that output."""
+        """Start a section. For a heading that a cell displayed, it lies inside that output."""
         outer = [self.current_node]
         while isinstance(outer[-1], nodes.section):
             outer.append(outer[-1].parent)
@@ -70,7 +71,9 @@ class NbsphinxPage(PandocSyntax):
             for output in self.shown_outputs(cell.outputs)
             if not shown_tags & {"remove-output", f"remove-{output.get('name')}"}
         ]
-        source = [] if "remove-input" in shown_tags else [self._input(cell, is_last=not outputs)]
+        source = []
+        if "remove-input" not in shown_tags:
+            source = [self._input(cell, is_last=not outputs)]
         results: list[nodes.Node] = []
         for index, output in enumerate(outputs):
             results += self._for_each_format(output, index, is_last=output is outputs[-1])
@@ -95,6 +98,7 @@ class NbsphinxPage(PandocSyntax):
         return _row("nbinput", prompt, area, is_last)
 
     def _for_each_format(self, output: Json, index: int, is_last: bool) -> list[nodes.Node]:
+        """Return an output's node, or one for HTML and one for print if they show other types."""
         if output["output_type"] == "stream":
             output = output | {"data": {"text/plain": output["text"].removesuffix("\n")}}
         elif output["output_type"] == "error":
@@ -102,16 +106,20 @@ class NbsphinxPage(PandocSyntax):
         on_screen, in_print = nbsphinx_internals.preferred_types(output["data"])
         if on_screen == in_print:
             return [self._output(output, on_screen, index, is_last)]
-        is_live = needs_browser(on_screen, output["data"][on_screen])
-        screens, paper = ("html and not epub", "latex or epub") if is_live else ("html", "latex")
+        if needs_browser(on_screen, output["data"][on_screen]):
+            screens, paper = "html and not epub", "latex or epub"
+        else:
+            screens, paper = "html", "latex"
         return [
             addnodes.only("", self._output(output, on_screen, index, is_last), expr=screens),
             addnodes.only("", self._output(output, in_print, index, is_last), expr=paper),
         ]
 
     def _output(self, output: Json, mime: str, index: int, is_last: bool) -> nodes.Node:
-        count = self.cell.execution_count if output["output_type"] == "execute_result" else None
-        prompt = self.sphinx_env.config.nbsphinx_output_prompt % (count,) if count else ""
+        """Return the row that shows one MIME type of an output, with its prompt."""
+        prompt = ""
+        if output["output_type"] == "execute_result" and self.cell.execution_count:
+            prompt = self.sphinx_env.config.nbsphinx_output_prompt % (self.cell.execution_count,)
         content = nodes.container(classes=["output_area"])
         if is_stderr(output):
             content["classes"].append("stderr")
@@ -161,7 +169,7 @@ class NbsphinxPage(PandocSyntax):
 
 
 def _decoded(picture: str) -> bytes:
-    """A damaged picture is a broken image, as in Jupyter."""
+    """Decode base64. Damaged data gives no bytes, and so a broken image, as in Jupyter."""
     try:
         return binascii.a2b_base64(picture)
     except ValueError:

@@ -114,9 +114,11 @@ class PageRenderer(SectionRenderer):
         return folded(tags.form_title(cell) or "Show code", code, is_code=True)
 
     def shown_outputs(self, outputs: list[Json], own_types: tuple[str, ...] = ()) -> list[Json]:
+        """Return the current cell's outputs as a page can show them, and log any lost types."""
         widgets = (widget_state(self.page.metadata) or {}).get("state", {})
         shown = showable(outputs, self.cell, widgets, own_types)
-        for data in (output["data"] for output in shown if "data" in output):
+        for output in shown:
+            data = output.get("data", {})
             if "text/html" in data:
                 data["text/html"] = self.with_files(data["text/html"])
         if tags.shows_outputs(self.cell):
@@ -124,8 +126,10 @@ class PageRenderer(SectionRenderer):
         return shown
 
     def _tell_of_unshown_types(self, outputs: list[Json], own_types: tuple[str, ...]) -> None:
-        """Name the cell in the log. A warning would fail a build that passed under -W before."""
-        types = {mime for output in outputs for mime in unshown_types(output, own_types)}
+        """Log the MIME types that a page cannot draw. A warning would fail a build under -W."""
+        types: set[str] = set()
+        for output in outputs:
+            types.update(unshown_types(output, own_types))
         if types:
             cause = f"only a repr is shown, since a page cannot draw {', '.join(sorted(types))}"
             cure = "have the library also give HTML or a picture"
@@ -172,7 +176,8 @@ class PageRenderer(SectionRenderer):
         self.begin()
         if autolink.EXTENSION in self.extensions:
             self.add_directive("autolink-concat", "on")
-        if title := self._sections.added_title:
+        title = self._sections.added_title
+        if title:
             block = Block("heading", 0, 0, text=title, inline=[plain(title)])
             self.start_section(block, 1, [jupyter_anchor(title)], {})
 
@@ -183,7 +188,9 @@ class PageRenderer(SectionRenderer):
         self._add_template("nbsphinx_epilog")
 
     def _add_template(self, setting: str) -> None:
-        if text := nbsphinx_internals.filled_template(self.sphinx_env, setting):
+        """Add the reST of `nbsphinx_prolog` or `nbsphinx_epilog`, whichever `setting` names."""
+        text = nbsphinx_internals.filled_template(self.sphinx_env, setting)
+        if text:
             self.document.extend(parse_rest(self.document, text, f"{self._path}, {setting}"))
 
     def render_cell(self, token: SyntaxTreeNode) -> None:
@@ -222,6 +229,7 @@ class PageRenderer(SectionRenderer):
         return next((n for n in self.page.notes.get(cell.number, []) if n.is_warning), None)
 
     def _code_cell(self, cell: Cell) -> None:
+        """Add a code cell with its anchor, and below it the mark of a recorded output."""
         if tags.is_thumbnail(cell) and not tags.shows_outputs(cell):
             with self.current_node_context(nodes.container()):  # Only its pictures are kept.
                 self.code_cell(replace(cell, metadata={}))
@@ -250,7 +258,8 @@ class PageRenderer(SectionRenderer):
 
     def _markdown_cell(self, cell: Cell, document: Document, token: SyntaxTreeNode) -> None:
         has_heading = any(block.kind == "heading" for block in document.blocks)
-        if listing := tags.listing(cell):
+        listing = tags.listing(cell)
+        if listing:
             self.add_rest(self._listing(document, token, *listing))
         elif tags.is_collapsed(cell) and not has_heading:  # A section cannot begin in a fold.
             opening, closing = folded("Show text", [])
@@ -294,12 +303,20 @@ class PageRenderer(SectionRenderer):
             elif value is not False:
                 lines.append(f":{name}: {value}")
         lines.append("")
-        for token in (token for token in cell.walk() if token.type == "jupyter_link"):
+        for token in cell.walk():
+            if token.type != "jupyter_link":
+                continue
             link = self.resolver.link(attribute(token, "href"), self.cell)
-            if isinstance(link, Address | PageLink):
-                target = link.href if isinstance(link, Address) else f"/{link.docname}"
-                title = text_of(token.to_tokens())
-                lines.append(f"{title} <{target}>" if token.children else target)
+            if isinstance(link, Address):
+                target = link.href
+            elif isinstance(link, PageLink):
+                target = f"/{link.docname}"
+            else:
+                continue
+            if token.children:
+                lines.append(f"{text_of(token.to_tokens())} <{target}>")
+            else:
+                lines.append(target)
         return "\n   ".join([f".. {directive}::", *lines])
 
     def scan(self, text: str, around: Document | None) -> Document:
@@ -307,7 +324,7 @@ class PageRenderer(SectionRenderer):
         return scan_cells([cell], self.resolver.notebook.name, self.parser, around)[cell.number]
 
     def parse_nested(self, text: str, environment: dict[str, Any]) -> list[Token]:
-        """Markdown in an output or a directive reads as in a cell. An included file is MyST's."""
+        """Parse the Markdown in an output or a directive as in a cell. MyST parses includes."""
         if self.document["source"] != self._path:
             return self.parse_as_myst(text, environment)
         documents = {self.cell.number: self.scan(text, self._enclosing)}
@@ -315,12 +332,14 @@ class PageRenderer(SectionRenderer):
         return documents[self.cell.number].tokens
 
     def _finish(self) -> None:
+        """Make all code safe to highlight, and add the toolbar and the notes at the title."""
         for block in self.document.findall(nodes.literal_block):
             # Jupyter shows any code, whatever its language and however it lexes.
             block["force"] = True
             if not has_lexer(block.get("language", "none")):
                 block["language"] = "none"
-        if section := self.document.next_node(nodes.section):
+        section = self.document.next_node(nodes.section)
+        if section:
             if self._has_folded_code:
                 section.insert(1, code_switch())
             if self.page.provenance_place == "top":

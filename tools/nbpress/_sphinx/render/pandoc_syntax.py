@@ -41,6 +41,8 @@ _ADMONITIONS = frozenset(
 
 
 class PandocSyntax(PageRenderer):
+    """Renders pandoc's extensions: citations, fenced divs, grid tables, line blocks and more."""
+
     def write_page(self) -> None:
         self._footnotes = Footnotes(self.scan)
         super().write_page()
@@ -49,9 +51,11 @@ class PandocSyntax(PageRenderer):
         self._footnotes.rename(documents)
 
     def other_anchors(self, heading: Block) -> list[str]:
-        """pandoc's ids for a repeated heading, and for one in a list or a quote."""
+        """Return pandoc's id for a repeated heading, or for one in a list or a quote."""
         is_repeated = heading.anchor != jupyter_anchor(heading.title)
-        return [nodes.make_id(heading.anchor)] if is_repeated or heading.containers else []
+        if is_repeated or heading.containers:
+            return [nodes.make_id(heading.anchor)]
+        return []
 
     def equation_label(self, following: list[SyntaxTreeNode]) -> str:
         return ""  # Here `$$ x $$ (1)` is a formula and its author's own number.
@@ -63,13 +67,12 @@ class PandocSyntax(PageRenderer):
     def _with_citations(self, tokens: Iterator[SyntaxTreeNode]) -> Iterator[SyntaxTreeNode]:
         """Replace `<cite data-cite="key">...</cite>`, or any such tag, by a citation role."""
         for token in tokens:
-            attributes = tag_attributes(token.content) if token.type == "jupyter_html" else {}
-            citations = filter(None, map(_CITATION.fullmatch, attributes))
-            cited = next(citations, None)
-            if not cited:
+            citation = _citation(token)
+            if not citation:
                 yield token
                 continue
-            yield self.role_token(":".join(filter(None, cited.groups())), attributes[cited[0]])
+            role, key = citation
+            yield self.role_token(role, key)
             if token.content.endswith("/>"):
                 continue
             closing = f"/{tag_name(token.content)}"
@@ -78,12 +81,12 @@ class PandocSyntax(PageRenderer):
                     break
 
     def render_tex(self, token: SyntaxTreeNode) -> None:
-        """MathJax and LaTeX both understand `\\eqref{name}`."""
+        """Pass on a command such as `\\eqref{name}`, which MathJax and LaTeX both understand."""
         in_html = nodes.raw("", html.escape(token.content), format="html", classes=["math"])
         self.current_node += [in_html, raw(token.content, "latex")]
 
     def render_note(self, token: SyntaxTreeNode) -> None:
-        """Only a note inside another note is left: `Footnotes` has made footnotes of the rest."""
+        """Show a note inside another note in parentheses. All others have become footnotes."""
         self.current_node.append(nodes.Text(f"({token.content})"))
 
     def render_styled(self, token: SyntaxTreeNode) -> None:
@@ -92,7 +95,8 @@ class PandocSyntax(PageRenderer):
         self.current_node += nodes.inline("", "", *self.rendered(token.children), classes=classes)
 
     def render_code_inline(self, token: SyntaxTreeNode) -> None:
-        if role := attribute(token, "role"):
+        role = attribute(token, "role")
+        if role:
             self.current_node += self.rendered([self.role_token(role, token.content)])
         elif attribute(token, "format") == "rst":
             for node in parse_rest(self.document, token.content, self.absolute_place):
@@ -107,11 +111,11 @@ class PandocSyntax(PageRenderer):
 
     def render_fence(self, token: SyntaxTreeNode) -> None:
         info = token.info.strip()
-        attributes = parse_attributes(info) if ATTRIBUTES.fullmatch(info) else {}
+        attributes = _attributes_in(info)
         if attributes.get("format") == "rst":
             self.add_rest(token.content)
-        elif format := attributes.get("format"):
-            self.add(raw(token.content, _writer(format)), token)
+        elif attributes.get("format"):
+            self.add(raw(token.content, _writer(attributes["format"])), token)
         elif info.startswith("{include}"):
             self.resolver.problems.append(left_out_include(self.resolver.notebook, self.cell))
         else:
@@ -119,17 +123,23 @@ class PandocSyntax(PageRenderer):
             self.code_block(token, language[1] if language else "")
 
     def render_colon_fence(self, token: SyntaxTreeNode) -> None:
-        """A fenced div: `::: {.warning}` or `::: name`. `:::{name} Title` keeps its title."""
+        """Render a fenced div: `::: {.warning}` or `::: name`. `:::{name} Title` has a title."""
         info, title = token.info.strip(" :"), ""
         directive = _TITLED_DIRECTIVE.fullmatch(info)
         if directive:
             info, title = directive[1], directive[2]
-        attributes = parse_attributes(info) if ATTRIBUTES.fullmatch(info) else {}
-        classes = attributes.get("class", "" if attributes else info.strip("{}")).split()
+        attributes = _attributes_in(info)
+        if attributes:
+            classes = attributes.get("class", "").split()
+        else:
+            classes = info.strip("{}").split()
         if "id" in attributes:
             self.add_label(attributes["id"])
         kind = next((name for name in classes if name in _ADMONITIONS), None)
-        box = getattr(nodes, kind)() if kind else nodes.container(classes=classes)
+        if kind:
+            box = getattr(nodes, kind)()
+        else:
+            box = nodes.container(classes=classes)
         line = token.map[0] if token.map else self.line
         with self.current_node_context(self.add(box, token)):
             if title:
@@ -138,16 +148,30 @@ class PandocSyntax(PageRenderer):
 
     def render_paragraph(self, token: SyntaxTreeNode) -> None:
         """Look for each of pandoc's blocks that CommonMark takes for a paragraph."""
-        if label := drop_lead(token, _LABEL):
+        label = drop_lead(token, _LABEL)
+        if label:
             self.add_label(label[1])
         text = token.children[0].content if block_of(token) else ""
-        tables = (self._grid_table, self._uneven_table, self._caption)
-        shapes = (self._tex, *tables, self._line_block, self._lettered_list)
-        if not text or not any(shape(text, token) for shape in shapes):
-            super().render_paragraph(token)
+        # Each of these renders the paragraph and returns True if the text has its shape.
+        shapes = (
+            self._tex,
+            self._grid_table,
+            self._uneven_table,
+            self._caption,
+            self._line_block,
+            self._lettered_list,
+        )
+        if text:
+            for render in shapes:
+                if render(text, token):
+                    return
+        super().render_paragraph(token)
 
     def _tex(self, text: str, token: SyntaxTreeNode) -> bool:
-        """Macros are defined for MathJax too. HTML shows an unknown environment as code."""
+        """Render a paragraph of TeX macros, or a TeX environment that is no formula.
+
+        LaTeX gets either as it is. In HTML, MathJax gets the macros, and the environment is code.
+        """
         lines = text.split("\n")
         if _MACRO.match(text) and all(line.lstrip()[:1] in "\\{}%" for line in lines):
             in_html = nodes.container("", nodes.math("", text), classes=["nbpress-macros"])
@@ -160,11 +184,13 @@ class PandocSyntax(PageRenderer):
         return True
 
     def _grid_table(self, text: str, token: SyntaxTreeNode) -> bool:
+        """Render a table that is drawn with "+---+" rules."""
         if not re.match(r"\+:?[-=]{2}", text):
             return False
         # pandoc marks alignment with colons in the rules.
         ruled = re.sub(r"(?<=[-=]):\+|\+:(?=[-=])", _without_colon, text)
-        if not (table := parse_grid_table(ruled)):
+        table = parse_grid_table(ruled)
+        if not table:
             return False
         widths, head, body = table
         group = nodes.tgroup("", *(nodes.colspec(colwidth=w) for w in widths), cols=len(widths))
@@ -176,16 +202,18 @@ class PandocSyntax(PageRenderer):
                 row = nodes.row()
                 part.append(row)
                 for more_rows, more_columns, content in cells:
-                    spans = {"morerows": more_rows, "morecols": more_columns}
                     entry = nodes.entry()
                     row.append(entry)
-                    entry.attributes.update({name: n for name, n in spans.items() if n})
+                    if more_rows:
+                        entry["morerows"] = more_rows
+                    if more_columns:
+                        entry["morecols"] = more_columns
                     with self.current_node_context(entry):
                         self.nested_render_text(textwrap.dedent(content), self.line)
         return True
 
     def _uneven_table(self, text: str, token: SyntaxTreeNode) -> bool:
-        """A table whose row of dashes has more or fewer columns than its head."""
+        """Render a table whose row of dashes has more or fewer columns than its head."""
         head, rule, body = [*text.split("\n", 2), "", ""][:3]
         if "|" not in head or "|" not in rule or not _TABLE_RULE.fullmatch(rule):
             return False
@@ -199,11 +227,13 @@ class PandocSyntax(PageRenderer):
         return True
 
     def _line_block(self, text: str, token: SyntaxTreeNode) -> bool:
+        """Render lines that each begin with "|", keeping their breaks and indentation."""
         lines = [_LINE.fullmatch(line) for line in text.split("\n")]
         if not all(lines):
             return False
         made = self.add(nodes.line_block(), token)
-        for indent, words in (line.groups("") for line in lines if line):
+        for line in filter(None, lines):
+            indent, words = line.groups("")
             blocks = self.scan(words, self.documents.get(self.cell.number)).blocks
             inline = SyntaxTreeNode(blocks[0].inline if len(blocks) == 1 else [plain(words)])
             content = self.rendered(inline.children)
@@ -211,22 +241,24 @@ class PandocSyntax(PageRenderer):
         return True
 
     def _lettered_list(self, text: str, token: SyntaxTreeNode) -> bool:
-        """Lines that begin "a)", "(a)", "(i)" or "(@)"."""
+        """Render a list whose items begin with "a)", "(a)", "(i)" or "(@)"."""
         before, *items = _ITEM.split(text)
         if before or not items:
             return False
         style, start = _numbering(items[0])
         made = nodes.enumerated_list(enumtype=style, prefix="", suffix=")")
-        made.attributes.update({"start": start} if start != 1 else {})
+        if start != 1:
+            made["start"] = start
         self.add(made, token)
         for words in items[1::2]:
-            made += (item := nodes.list_item())
+            item = nodes.list_item()
+            made += item
             with self.current_node_context(item):
                 self.nested_render_text(words, self.line)
         return True
 
     def _caption(self, text: str, token: SyntaxTreeNode) -> bool:
-        """A line "Table: text" below a table."""
+        """Make a line "Table: text" the caption of the table above it."""
         table = self.current_node[-1] if self.current_node.children else None
         if not isinstance(table, nodes.table) or isinstance(table[0], nodes.title):
             return False
@@ -237,6 +269,27 @@ class PandocSyntax(PageRenderer):
         table.insert(0, title)
         self.add_line_and_source_path(title, token)
         return True
+
+
+def _citation(token: SyntaxTreeNode) -> tuple[str, str] | None:
+    """Return the role and the key of a citing tag: ("cite:t", "key") for `data-cite-t="key"`."""
+    if token.type != "jupyter_html":
+        return None
+    for name, key in tag_attributes(token.content).items():
+        cited = _CITATION.fullmatch(name)
+        if cited:
+            role, style = cited.groups()
+            if style:
+                role += f":{style}"
+            return role, key
+    return None
+
+
+def _attributes_in(info: str) -> dict[str, str]:
+    """Return the attributes after a fence's opening signs, if they are written in braces."""
+    if ATTRIBUTES.fullmatch(info):
+        return parse_attributes(info)
+    return {}
 
 
 def _numbering(marker: str) -> tuple[str, int]:
@@ -250,11 +303,15 @@ def _numbering(marker: str) -> tuple[str, int]:
 
 
 def _writer(format: str) -> str:
+    """Return docutils' name for one of pandoc's raw formats."""
     return "latex" if format == "tex" else format
 
 
 def _without_colon(corner: re.Match[str]) -> str:
-    return corner[0].replace(":", "=" if "=" in corner.string[corner.start() - 1 :][:4] else "-")
+    """Replace the colon at a corner of a grid table by the sign of its rule, "=" or "-"."""
+    around = corner.string[corner.start() - 1 :][:4]
+    sign = "=" if "=" in around else "-"
+    return corner[0].replace(":", sign)
 
 
 class Footnotes:
@@ -274,9 +331,11 @@ class Footnotes:
         """
         defined = {label: dict(names) for label, names in self._shown.items()}
         for number, document in documents.items():
-            for token in (token for token in document.tokens if token.type == _OPEN):
-                written, name = token.meta["label"], next(self._names)
-                defined.setdefault(written, {})[number] = token.meta["label"] = name
+            for token in document.tokens:
+                if token.type == _OPEN:
+                    name = next(self._names)
+                    defined.setdefault(token.meta["label"], {})[number] = name
+                    token.meta["label"] = name
         used = set()
         for number, document in documents.items():
             for token in document.inline_tokens():
@@ -290,7 +349,8 @@ class Footnotes:
                 elif token.type == "footnote_ref" and defined.get(label):
                     names = defined[label]
                     name = names.get(number) or next(iter(names.values()))
-                    self._shown.setdefault(label, {})[number] = token.meta["label"] = name
+                    self._shown.setdefault(label, {})[number] = name
+                    token.meta["label"] = name
                     used.add(name)
                 elif token.type == "footnote_ref":
                     token.type, token.content = "jupyter_text", f"[^{label}]"
@@ -299,6 +359,7 @@ class Footnotes:
 
 
 def _unwrap_unused(tokens: list[Token], used: set[str]) -> Iterator[Token]:
+    """Drop the opening and closing token of each footnote that is not `used`, keeping its text."""
     are_used = []
     for token in tokens:
         if token.type == _OPEN:

@@ -30,7 +30,8 @@ class SectionRenderer(BlockRenderer):
     """The reST underline of each level so far."""
 
     def render_heading(self, token: SyntaxTreeNode) -> None:
-        if block := block_of(token):
+        block = block_of(token)
+        if block:
             self._heading(block, token)
         else:
             super().render_heading(token)
@@ -43,18 +44,23 @@ class SectionRenderer(BlockRenderer):
             super().render_html_block(token)
 
     def _heading(self, block: Block, token: SyntaxTreeNode) -> None:
-        self.line = token.map[0] if token.map else self.line
+        """Add a heading: as a section, or as bold text if it stands before the page's title."""
+        if token.map:
+            self.line = token.map[0]
         anchors = []
         if block.anchor:  # A heading in an output or a directive has none.
             spellings = [*anchors_of(block), *self.other_anchors(block)]
             anchors = list(dict.fromkeys(filter(None, spellings)))
         level = self.levels.get(block.anchor)
-        if label := parse_attributes(block.braces).get("id"):
+        label = parse_attributes(block.braces).get("id")
+        if label:
             self.add_label(label)
             if label != nodes.make_id(label) and label not in anchors:
                 anchors.append(label)
         if level == 0:
-            targets = [target for name in anchors for target in self.anchor(name)]
+            targets = []
+            for name in anchors:
+                targets += self.anchor(name)
             bold = nodes.strong("", "", *self.rendered(SyntaxTreeNode(block.inline).children))
             self.add(nodes.paragraph(block.text, "", *targets, bold), token)
         elif not block.inline:  # An empty heading would be a blank entry in the navigation.
@@ -64,8 +70,9 @@ class SectionRenderer(BlockRenderer):
 
     def other_anchors(self, heading: Block) -> list[str]:
         """Return the id that stock MyST gives a heading, taking a `{#id}` after it for text."""
-        braces = heading.braces
-        return [nodes.make_id(f"{heading.title} {braces}")] if braces else []
+        if not heading.braces:
+            return []
+        return [nodes.make_id(f"{heading.title} {heading.braces}")]
 
     def start_section(
         self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
@@ -74,8 +81,9 @@ class SectionRenderer(BlockRenderer):
         self.add_heading(title, level, attrs)
         if self.current_node is outside:  # In a list, a quote or an output.
             rubric = cast(nodes.rubric, outside[-1])
-            others = (name for name in anchors if name not in rubric["ids"])
-            rubric.extend([target for name in others for target in self.anchor(name)])
+            for name in anchors:
+                if name not in rubric["ids"]:
+                    rubric.extend(self.anchor(name))
             return
         section, heading = self.current_node, cast(nodes.title, self.current_node[0])
         section[ANCHORS] = list(anchors)
@@ -83,16 +91,21 @@ class SectionRenderer(BlockRenderer):
         for target in list(heading.findall(nodes.target)):
             section[ANCHORS] += target["ids"]
             target.parent.remove(target)
-        for text in [text for text in heading.findall(nodes.Text) if text == "\n"]:
-            text.parent.replace(text, nodes.Text(" "))  # nbsphinx makes an id of the title.
-        last = heading[-1] if heading.children else None
-        if isinstance(last, nodes.Text):
-            heading.replace(last, nodes.Text(last.rstrip()))
+        for text in list(heading.findall(nodes.Text)):
+            if text == "\n":
+                text.parent.replace(text, nodes.Text(" "))  # nbsphinx makes an id of the title.
+        if heading.children:
+            last = heading[-1]
+            if isinstance(last, nodes.Text):
+                heading.replace(last, nodes.Text(last.rstrip()))
         if len(self._title_styles) < level and _UNDERLINES[level - 1] not in self._title_styles:
             self._title_styles += (_UNDERLINES[level - 1],)
 
     def add_rest(self, text: str, lines_above: int | None = None) -> None:
-        """A warning names the cell, unless the text's place in the file is given."""
+        """Parse reST and add it to the page.
+
+        Its warnings name the cell, unless `lines_above` gives the text's place in the file.
+        """
         if lines_above is None:
             parsed = parse_rest(self.document, text, self.absolute_place)
         else:
@@ -106,17 +119,26 @@ class SectionRenderer(BlockRenderer):
                 self.current_node.append(node)
                 continue
             content, node.children = node.children[1:], node.children[:1]
-            title = re.escape(cast(nodes.title, node[0]).rawsource)
-            ruled = re.search(rf"^(?:([^\w\s])\1+ *\n)? *{title} *\n([^\w\s])\2+ *$", text, re.M)
-            style = "".join(ruled.groups("")) if ruled else ""
-            if style and style not in self._title_styles:
-                self._title_styles += (style,)
-            level = self._title_styles.index(style) + 1 if style else usual_level
+            style = _title_style(cast(nodes.title, node[0]).rawsource, text)
+            level = usual_level
+            if style:
+                if style not in self._title_styles:
+                    self._title_styles += (style,)
+                level = self._title_styles.index(style) + 1
             self.enter_section(node, level)
             self._adopt(content, text, self.depth + 1)
 
     def _takes_sections(self) -> bool:
         return isinstance(self.current_node, nodes.document | nodes.section)
+
+
+def _title_style(title: str, text: str) -> str:
+    """Return the signs that rule a title in reST: "=" for an underline, "==" with an overline."""
+    ruled = re.search(rf"^(?:([^\w\s])\1+ *\n)? *{re.escape(title)} *\n([^\w\s])\2+ *$", text, re.M)
+    if not ruled:
+        return ""
+    overline, underline = ruled.groups("")
+    return overline + underline
 
 
 @dataclass(frozen=True)
@@ -131,11 +153,7 @@ def arrange(notebook: Notebook, headings: list[Block]) -> Sections:
     """Give a notebook one title and unbroken levels, so that it is one entry in the navigation."""
     captions = {cell.number for cell in notebook.cells if listing(cell)}
     headings = [h for h in headings if not h.containers and h.cell not in captions]
-    first_cell = headings[0].cell if headings else len(notebook.cells) + 2
-    if any(
-        is_rest(cell) and cell.number < first_cell and _REST_TITLE.search(cell.source)
-        for cell in notebook.cells
-    ):
+    if _starts_with_rest_title(notebook, headings):
         return Sections(_below_the_title(headings))
     top = min((heading.level for heading in headings), default=0)
     highest = [heading for heading in headings if heading.level == top]
@@ -150,12 +168,25 @@ def arrange(notebook: Notebook, headings: list[Block]) -> Sections:
     return Sections({}, added_title=_capitalised(words_of_name or notebook.path.stem))
 
 
+def _starts_with_rest_title(notebook: Notebook, headings: list[Block]) -> bool:
+    """Return True if a reST cell above the first Markdown heading has a title."""
+    for cell in notebook.cells:
+        if headings and cell.number >= headings[0].cell:
+            return False
+        if is_rest(cell) and _REST_TITLE.search(cell.source):
+            return True
+    return False
+
+
 def _with_title(headings: list[Block], position: int) -> dict[str, int]:
-    before = {heading.anchor: 0 for heading in headings[:position]}
-    return before | {headings[position].anchor: 1} | _below_the_title(headings[position + 1 :])
+    """Return each heading's level, by anchor, if the heading at `position` is the page's title."""
+    levels = {heading.anchor: 0 for heading in headings[:position]}
+    levels[headings[position].anchor] = 1
+    return levels | _below_the_title(headings[position + 1 :])
 
 
 def _below_the_title(headings: list[Block]) -> dict[str, int]:
+    """Give the headings levels from 2 on, with none skipped: "#", "###", "#" become 2, 3, 2."""
     levels: dict[str, int] = {}
     above: list[int] = []
     for heading in headings:
