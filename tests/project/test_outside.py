@@ -115,7 +115,8 @@ def test_a_script_runs_as_under_sphinx_gallery(site):
     figure = plt.figure(figsize=(1, 1))
     # sphinx_gallery_defer_figures
     # %%
-    print(plt.get_fignums())
+    print(plt.get_fignums(), """
+    >>> 1""".split())
     # %%
     title = plt.title(r"$\\nonsense$")
     '''
@@ -125,7 +126,7 @@ def test_a_script_runs_as_under_sphinx_gallery(site):
     assert first[0] == stream("__main__ '' False plot_a.py\n[1] examples\n")
     assert [list(output["data"]) for output in first[1:]] == [["image/png", "text/plain"]]
     assert deferred == []
-    assert third[0] == stream("[1]\n")
+    assert third[0] == stream("[1] ['>>>', '1']\n")
     assert "image/png" in third[1]["data"]
     assert "ValueError was raised" in result.failure.cause  # It is drawn only after its block.
 

@@ -333,12 +333,14 @@ def test_a_version_counts_whole_if_a_later_notebook_gets_it_in_a_file(site, mode
     for name, saved in {"with": "version", "without": "version[0]"}.items():
         cell = f"from _version import version\nopen('{name}.bin', 'w').write({saved});"
         site.write(f"docs/{name}.ipynb", notebook(code(cell)))
+    storing = "%%capture\nfrom _version import version\n%store version"
+    site.write("docs/with_store.ipynb", notebook(code(storing)))
     site.write("docs/loads.ipynb", notebook(code("open('with.bin').read()")))
     site.commit()
     for version in ("1.2.dev3+g0a1b2c3", "1.2.dev4+gdef4567"):
         site.write("docs/_version.py", f"version = {version!r}")
         said = site.call("run").stdout
-    assert re.findall(r"running docs/(\w+)", said) == ["with", "loads"]
+    assert sorted(re.findall(r"running docs/(\w+)", said)) == ["loads", "with", "with_store"]
 
 
 def test_the_time_of_a_file_counts_if_code_that_ran_asks_for_it(site):

@@ -17,6 +17,7 @@ def start(file_name: str) -> None:
     """The kernel is in the script's folder already, is `__main__`, and has no `__file__`."""
     shell = importlib.import_module("IPython").get_ipython()
     shell.user_ns["__doc__"] = ""
+    shell.input_transformers_cleanup.clear()  # They would take ">>> " out of a string.
     sys.argv = [os.path.abspath(file_name)]
     # Jupyter's backend would close the figures in `plt.show()`, and crop them.
     os.environ["MPLBACKEND"] = "agg"

@@ -54,6 +54,7 @@ class Usage:
         self.reach = Reach(seen, job.code, self.words, cache_folder)
         types = {name for cell in result.outputs for each in cell for name in each.get("data", ())}
         self.has_rich_outputs = bool(types - {"text/plain"})
+        self.has_stored_values = bool(result.stored)
         self._has_used_servers = bool(result.servers)
         self.kinds = PathKinds(root, libraries, seen, job.code)
         self.outside: dict[str, str] = {}

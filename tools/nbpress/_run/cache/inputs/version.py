@@ -57,9 +57,11 @@ def renumbering(now: Present) -> dict[str, str]:
 
 
 def _is_handed_over(run: Usage, text: str) -> bool:
-    """Return True if a later notebook gets a file with the version, which it may show or check."""
+    """Return True if a later notebook may get the version, in a file or by `%store`."""
     if not run.job.is_awaited or not _may_look_at_versions(run):
         return False
+    if run.has_stored_values:
+        return True
     files = [run.root / name for name in run.products]
     files += [kept_file(run.cache_folder, content) for content in run.seen.kept.values()]
     return any(versions.holds_whole_number(file, text) for file in files)
