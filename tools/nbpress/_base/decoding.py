@@ -48,6 +48,7 @@ def _decode(kind: Any, value: Any) -> Any:
 
 
 def _record(kind: Any, table: dict[str, Any]) -> Any:
+    """Return the dataclass `kind`, with each field decoded from the key of its name."""
     annotations = _annotations(kind)
     values = {}
     for field in dataclasses.fields(kind):

@@ -58,7 +58,8 @@ def tls_context() -> ssl.SSLContext:
     Companies add theirs in either place. The `verify` option of requests takes only one path.
     """
     context = ssl.create_default_context()  # It obeys SSL_CERT_FILE and SSL_CERT_DIR.
-    if bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"):
+    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+    if bundle:
         with contextlib.suppress(OSError):  # An untrusted server is reported when it is met.
             context.load_verify_locations(bundle)
     return context
@@ -86,7 +87,7 @@ class Client(requests.Session):
         uses_proxies: bool = True,
         before_request: Callable[[str], None] = lambda url: None,
     ) -> None:
-        """Read the Docs asks programs for a `contact` address in their User-Agent."""
+        """Make a session whose User-Agent names `contact`, as Read the Docs asks of programs."""
         super().__init__()
         self._uses_proxies = uses_proxies
         self._before_request = before_request
@@ -96,7 +97,7 @@ class Client(requests.Session):
         self.headers["User-Agent"] = f"nbpress/{__version__}{comment}"
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        """requests calls this for each redirect too."""
+        """Send one request, with the proxy for its address. Each redirect comes here too."""
         url = request.url or ""
         self._before_request(url)
         if self._uses_proxies:

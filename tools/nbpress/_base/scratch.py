@@ -32,7 +32,7 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove_abandoned_folders() -> None:
-    """The system frees a lock when its process dies, so a free one shows an abandoned folder."""
+    """Remove each scratch folder whose lock is free, which means that its process has died."""
     with contextlib.suppress(OSError):
         for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
             with contextlib.suppress(OSError):  # It is in use, or another user's.

@@ -157,7 +157,10 @@ def _reference(state: StateBlock, first: int, last: int, silent: bool) -> bool:
 
 
 def _autolink(state: StateInline, silent: bool) -> bool:
-    """markdown-it-py would step through all of an `<img src="data:...">`, a character at a time."""
+    """Apply markdown-it's autolink rule, but only where an autolink can be.
+
+    markdown-it-py would step through all of an `<img src="data:...">`, a character at a time.
+    """
     return bool(_NO_SPACES.match(state.src, state.pos)) and rules_inline.autolink(state, silent)
 
 

@@ -44,12 +44,16 @@ def forget_configs() -> None:
 
 def cell_metadata_filter(path: Path) -> str:
     config = jupytext_config(path)
-    return str(config.cell_metadata_filter or "") if config else ""
+    if not config:
+        return ""
+    return str(config.cell_metadata_filter or "")
 
 
 def notebook_metadata_filter(path: Path) -> str:
     config = jupytext_config(path)
-    return str(config.notebook_metadata_filter or "") if config else ""
+    if not config:
+        return ""
+    return str(config.notebook_metadata_filter or "")
 
 
 def default_formats(path: Path) -> str | None:
@@ -135,7 +139,8 @@ def without_schema_checks() -> Iterator[None]:
     """
     from nbformat.v4 import nbbase
 
-    validate, nbbase.validate = nbbase.validate, lambda *_, **__: None
+    validate = nbbase.validate
+    nbbase.validate = lambda *_, **__: None
     try:
         yield
     finally:

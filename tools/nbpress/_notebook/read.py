@@ -96,7 +96,7 @@ def _jupytext(twin: Twin, text: str) -> Any:
 
 
 def _translated(text: str, table: dict[int, int]) -> str:
-    """Like `str.translate`, which is many times slower on text that is not ASCII."""
+    """Do what `str.translate` does, but many times faster on text that is not ASCII."""
     for old, new in table.items():
         text = text.replace(chr(old), chr(new))
     return text
@@ -158,6 +158,7 @@ def _is_colab_badge(cell: Cell) -> bool:
 
 
 def _cell(entry: Json, number: int) -> Cell:
+    """Make a `Cell` of one cell's JSON, dropping an id or a count that is not valid."""
     kind = entry["cell_type"]
     if kind not in ("code", "markdown", "raw"):
         raise ValueError(f"unknown cell type {kind!r}")

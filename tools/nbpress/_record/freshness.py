@@ -165,6 +165,7 @@ class _Examination:
         self._name = project.name(self._path)
 
     def freshness(self) -> Freshness:
+        """Load the recording, and return its state with the first fault found, if any."""
         segment = self._segment
         if not self._path.exists():
             return Freshness(segment, "missing", problem=self._missing())

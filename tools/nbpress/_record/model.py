@@ -24,10 +24,9 @@ class Machine:
 
     def __str__(self) -> str:
         if self.platform == "cpu":
-            # JAX can split one CPU into several devices.
-            return (
-                "a CPU" if self.device_count == 1 else f"{self.device_count} simulated CPU devices"
-            )
+            if self.device_count == 1:
+                return "a CPU"
+            return f"{self.device_count} simulated CPU devices"  # JAX can split a CPU.
         devices = counted(self.device_count, f"{self.platform.upper()} device")
         if self.measured_by.startswith(UNCLEAR):
             return f"{devices} ({self.device_kind}; unclear whether the code used it)"
@@ -110,20 +109,20 @@ class Recording:
 
 
 def wanted_text(hardware: Hardware) -> str:
+    """Return the hardware in words, such as "a TPU" or "8 or more TPU devices"."""
     name = hardware.platform.upper()
-    return (
-        f"a {name}"
-        if hardware.min_devices == 1
-        else f"{hardware.min_devices} or more {name} devices"
-    )
+    if hardware.min_devices == 1:
+        return f"a {name}"
+    return f"{hardware.min_devices} or more {name} devices"
 
 
 def variable_digests(policy: Policy, hardware: Hardware) -> dict[str, str]:
-    """Values are not stored, since one may be a token."""
+    """Return a hash of each variable that the settings give the kernel. A value may be a token."""
     return {name: digest(value)[:12] for name, value in sorted((hardware.env | policy.env).items())}
 
 
 def services_for(hardware: Hardware) -> list[str]:
+    """Return which of "Colab" and "Kaggle" offer enough devices of this hardware."""
     return [
         service
         for service, devices in _DEVICES.items()
@@ -132,11 +131,14 @@ def services_for(hardware: Hardware) -> list[str]:
 
 
 def check_service_can_meet(service: str, hardware: Hardware) -> None:
-    if service not in (able := services_for(hardware)):
-        has = counted(_DEVICES[service][hardware.platform], f"{hardware.platform.upper()} device")
-        cause = f"{service} gives {has}, and these cells need {wanted_text(hardware)}"
-        cure = f"use `--on {able[0].lower() if able else 'ssh://HOST'}`"
-        raise UsageError(Problem(service.lower(), cause, cure))
+    """Raise if the service offers too few devices, and name a target that would do."""
+    able = services_for(hardware)
+    if service in able:
+        return
+    has = counted(_DEVICES[service][hardware.platform], f"{hardware.platform.upper()} device")
+    cause = f"{service} gives {has}, and these cells need {wanted_text(hardware)}"
+    instead = able[0].lower() if able else "ssh://HOST"
+    raise UsageError(Problem(service.lower(), cause, f"use `--on {instead}`"))
 
 
 def export_destination(hardware: Hardware) -> str:

@@ -114,6 +114,7 @@ class Destinations:
         return None
 
     def of_link(self, href: str, origin: Path, linker: Linker) -> Destination:
+        """Return where a link leads from the notebook at `origin`."""
         if is_remote(href):
             return Destination("remote")
         path, fragment = split_target(href)

@@ -65,7 +65,7 @@ class Site:
         return path.suffix in (".ipynb", ".rst") or self.pair(path) is not None
 
     def page_source(self, path: Path) -> Path:
-        """Of a pair, return the file that Sphinx reads: the .ipynb, unless that is excluded."""
+        """Return the file of a pair that Sphinx reads: the .ipynb, unless that is excluded."""
         pair = self.pair(path)
         if not pair:
             return path

@@ -13,6 +13,7 @@ _ONE_LEVEL_OF_PARENTHESES = re.compile(r"(?:[^()]|\([^()]*\))*")
 
 
 def text(plain: str) -> str:
+    """Return plain text as Markdown, with each sign escaped that could be read as markup."""
     return _MARKUP.sub(lambda sign: _ENTITIES.get(sign[0], "\\" + sign[0]), plain)
 
 
@@ -41,6 +42,7 @@ def path(name: str) -> str:
 
 
 def as_pandoc_writes(href: str) -> str:
+    """Percent-encode the characters that pandoc encodes when it writes an address."""
     return re.sub(r'[\s<>|"{}\[\]^`]', _encoded, href)
 
 

@@ -48,6 +48,7 @@ class Recorder:
         self._on_wrong_hardware: dict[str, list[str]] = {}
 
     def record(self, recordables: list[Recordable]) -> None:
+        """Run the jobs for this machine, then each batch for another, and save the results."""
         # Imported late: --export and --help need neither the kernel nor the network libraries.
         from nbpress._record.remote.batch import plan_batches
 
@@ -197,6 +198,7 @@ class Saver:
                 _warn_of_other_versions(recordable, recording)
 
     def add_baselines(self) -> None:
+        """Rehearse each saved recording that can be rehearsed, and write its baseline into it."""
         if not self._without_baseline:
             return
         baselines = _baselines(self._project, self._without_baseline)

@@ -59,6 +59,7 @@ class Report:
 
 
 def main(report_file: Path) -> None:
+    """Import the libraries, wait for one request on standard input, build, and exit."""
     last = Report.load(report_file)
     gc.disable()  # Modules are never garbage.
     if last.modules:
@@ -72,7 +73,8 @@ def main(report_file: Path) -> None:
         return
     request = Request(**json.loads(line))
     report_file.unlink(missing_ok=True)
-    if module := _changed_module(last):
+    module = _changed_module(last)
+    if module:
         print(f"nbpress: the module {module} has changed, so Python starts afresh", flush=True)
         raise SystemExit(OUTDATED)
 
@@ -116,7 +118,7 @@ def _module_files() -> dict[str, str]:
 
 
 def _changed_module(last: Report) -> str | None:
-    """Return a module here whose file is not the one that the last build used, as it was then.
+    """Return the name of an imported module whose file has changed since the last build, if any.
 
     A library may have been upgraded, or be the very one that the project documents. And conf.py
     may put another copy of it first on `sys.path`.

@@ -135,7 +135,7 @@ def _named_pairs(arguments: list[Path]) -> list[Pair]:
 
 
 def _existing_twin(argument: Path) -> Path:
-    """For a twin that sync has yet to create, return the file of its pair that exists."""
+    """Return the existing file of a pair, given the path of a twin that sync has yet to create."""
     folder = absolute(argument).parent.resolve()
     beside = sorted(folder.iterdir()) if folder.is_dir() else []
     for pair in find_pairs(path for path in beside if path.stem == argument.stem):

@@ -76,6 +76,7 @@ class Colab:
         self._has_started = True
 
     def _execute(self, notebook: Path, bundle: Bundle, transcript: Transcript) -> None:
+        """Run the notebook in the session, and give the agent's saved lines to the transcript."""
         transcript.display.stage("sending the project")
         command = ["colab", "exec", "-s", self._session, "-f", str(notebook)]
         # What the program prints only shows progress. It saves all the lines in a notebook.

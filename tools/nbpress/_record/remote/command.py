@@ -61,7 +61,7 @@ class Command:
 
 
 def split_command(text: str, is_windows: bool) -> list[str]:
-    """On Windows a backslash separates folders, and escapes nothing."""
+    """Split a command into words as a shell would. On Windows, a backslash escapes nothing."""
     words = shlex.shlex(text, posix=True)
     words.whitespace_split, words.commenters = True, ""
     if is_windows:
@@ -94,7 +94,8 @@ class Ssh:
     starts_bare = False
 
     def __init__(self, address: str) -> None:
-        if not (found := _ADDRESS.fullmatch(address)):
+        found = _ADDRESS.fullmatch(address)
+        if not found:
             cure = "write ssh://[USER@]HOST[:PORT], and put anything else in ~/.ssh/config"
             raise UsageError(Problem("record", "the ssh address is not valid", cure))
         self.name = address
@@ -174,6 +175,7 @@ class Pipe:
         self._arrived.put((stream, b"\n"))
 
     def _listen(self, process: subprocess.Popen[bytes]) -> None:
+        """Pass the program's lines to the transcript, until the agent or the program ends."""
         buffers = {"stdout": LineBuffer(), "stderr": LineBuffer()}
         # Silence is counted in polls, not by the clock, since this process may be suspended.
         silent_polls = polls_since_exit = 0
@@ -206,6 +208,7 @@ class Pipe:
             raise ProjectError(Problem(self._display.name, cause, cure, detail=detail))
 
     def _stop(self, process: subprocess.Popen[bytes]) -> None:
+        """Hang up, give the agent time to clean up there, and then end the program."""
         self._hanging_up.set()
         is_listening = self._transcript.has_started and process.stdin and not self._is_lost
         try:
@@ -220,12 +223,14 @@ class Pipe:
             self._display.say("no word that it has stopped; it does so within a minute by itself")
 
     def _has_said_goodbye(self) -> bool:
+        """Return True if the agent's closing note is among the output that is still unread."""
         time.sleep(_POLL_SECONDS)
         rest = [self._arrived.get()[1] for _ in range(self._arrived.qsize())]
         return events.note_line("end").strip().encode() in b"".join(rest)
 
 
 def _wait(process: subprocess.Popen[bytes]) -> bool:
+    """Wait a few seconds for the process, and return True if it has ended."""
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(_GOODBYE_SECONDS)
     return process.poll() is not None

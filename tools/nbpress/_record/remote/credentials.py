@@ -22,5 +22,5 @@ def hide_credentials(message: str) -> str:
 
 
 def environment_without_tokens() -> dict[str, str]:
-    """For a command such as `srun`, which hands its whole environment to the other machine."""
+    """Return our environment without the tokens, since `srun` and the like pass all of it on."""
     return {name: value for name, value in os.environ.items() if name not in TOKENS}

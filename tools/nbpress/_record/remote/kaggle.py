@@ -49,7 +49,9 @@ class Kaggle:
 
     def __init__(self, hardware: Hardware) -> None:
         usual = _DEFAULTS.get(hardware.platform)
-        self._accelerator = usual and (hardware.accelerator or usual)
+        self._accelerator = None
+        if usual:
+            self._accelerator = hardware.accelerator or usual
         if self._accelerator == usual:
             check_service_can_meet("Kaggle", hardware)
         elif not re.fullmatch(rf"{_MAKERS[hardware.platform]}\w+", self._accelerator or ""):
@@ -87,6 +89,7 @@ class Kaggle:
     def _send(
         self, bundle: Bundle, seconds: int, folder: Path, cleanup: contextlib.ExitStack
     ) -> None:
+        """Start the run, with the project inside its notebook, or else as a data set."""
         self._display.stage("sending the project")
         size, start = bundle.size, start_relay(bundle)
         answer = None
@@ -103,6 +106,7 @@ class Kaggle:
             self._fail("Kaggle refused the run", "check your login and your quota", answer.text)
 
     def _push(self, folder: Path, sources: list[str], datasets: list[str], seconds: int) -> Answer:
+        """Push a private notebook of these code cells, which starts its run."""
         # With a docker image here, or Kaggle's own metadata in the notebook, a run can get a CPU.
         metadata: Json = {
             "id": self._ref,
@@ -156,6 +160,7 @@ class Kaggle:
             self._delete("datasets", ref)
 
     def _polls(self) -> Iterator[None]:
+        """Yield for ever, with a growing pause between one yield and the next."""
         pause = 0.5
         while True:
             yield
@@ -195,11 +200,7 @@ class Kaggle:
         if not answer.is_ok:
             cure = f"record again, and delete {self._address}"
             self._fail("the run's result cannot be fetched", cure, answer.text)
-        said, log = (
-            "".join(path.read_text("utf-8", "replace") for path in folder.glob(pattern))
-            for pattern in (_EVENTS, "*.log")
-        )
-        return said, log[-2000:]
+        return _text_of(folder, _EVENTS), _text_of(folder, "*.log")[-2000:]
 
     def _delete(self, kind: str, ref: str) -> None:
         if not run_client("kaggle", kind, "delete", ref, "-y").is_ok:
@@ -210,6 +211,7 @@ class Kaggle:
         return f"https://www.kaggle.com/code/{self._ref}"
 
     def _name_what_runs(self) -> None:
+        """Warn that the run may go on, with the address at which to cancel it."""
         if self._may_be_running:
             self._display.warn(
                 "Kaggle has no command that stops a run, and this one may still use your quota; "
@@ -218,3 +220,8 @@ class Kaggle:
 
     def _fail(self, cause: str, cure: str, detail: str) -> NoReturn:
         raise ProjectError(Problem(self.name, cause, cure, detail=detail))
+
+
+def _text_of(folder: Path, pattern: str) -> str:
+    """Return the text of the files that match a glob, or "" if there are none."""
+    return "".join(path.read_text("utf-8", "replace") for path in folder.glob(pattern))

@@ -63,8 +63,8 @@ def stopping(
 ) -> Iterator[None]:
     """Call `stop` afterwards; it returns a problem if something is left running.
 
-    If this process is killed first, one that outlives it calls the `last_resort`: a function at the
-    top of a module, and its argument.
+    If this process is killed first, a watchdog process calls the `last_resort` instead. That is a
+    function at the top level of a module, and its argument.
     """
     function, argument = last_resort
     watchdog = subprocess.Popen(
@@ -89,6 +89,8 @@ def stopping(
 
 @dataclass(frozen=True)
 class Answer:
+    """Whether a service's client succeeded, and the end of what it printed."""
+
     is_ok: bool
     text: str
 

@@ -41,7 +41,7 @@ _REMINDER_SECONDS = 30
 
 
 class Transcript:
-    """Every target passes the lines that come back to one of these."""
+    """Takes the lines that come back from a target, and delivers each job's result."""
 
     def __init__(
         self,
@@ -70,10 +70,13 @@ class Transcript:
         return not self._awaited
 
     def add(self, line: str) -> None:
+        """Take one line: a piece of an event, a note of the agent, or another program's text."""
         if events.PIECE in line:
             for stream, event in self._decoder.decode(line):
                 self._take_event(stream, json.loads(event))
-        elif note := events.parse_note(line):
+            return
+        note = events.parse_note(line)
+        if note:
             self._take_note(note)
         elif line.strip("> \r\n") and events.NOTE not in line:  # ">>> " is Python's prompt.
             self._chatter.append(hide_credentials(line).rstrip()[:500])
@@ -85,6 +88,7 @@ class Transcript:
             self.add(line)
 
     def check_complete(self) -> None:
+        """Raise if the result of any job has not arrived."""
         if self.is_complete:
             return
         jobs = first_few([str(remote_job.job) for remote_job in self._awaited.values()])
@@ -117,14 +121,17 @@ class Transcript:
         if event["kind"] == "fault":
             detail = event.get("detail", "")
             self.fault = Problem(self.display.name, event["cause"], event["cure"], detail=detail)
-        elif remote_job := self._awaited.get(event["job"]):
-            if stream not in self._readers:
-                self._readers[stream] = JobReader(remote_job)
-            if event["kind"] == "result":
-                del self._awaited[event["job"]]
-                self._deliver(self._readers.pop(stream).conclude(event))
-            else:
-                self._readers[stream].add(event)
+            return
+        remote_job = self._awaited.get(event["job"])
+        if not remote_job:
+            return
+        if stream not in self._readers:
+            self._readers[stream] = JobReader(remote_job)
+        if event["kind"] == "result":
+            del self._awaited[event["job"]]
+            self._deliver(self._readers.pop(stream).conclude(event))
+        else:
+            self._readers[stream].add(event)
 
 
 class LineBuffer:
@@ -160,6 +167,7 @@ class Display:
             self.tick()
 
     def tick(self) -> None:
+        """Repeat the current stage if nothing has been said for a while."""
         if time.monotonic() > self._last_line + _REMINDER_SECONDS:
             self.say(f"still {self._stage}")
 
@@ -185,6 +193,7 @@ class Display:
             self._bar.stop()
 
     def _show_upload(self, before: int, sent: int, size: int) -> None:
+        """Move the progress bar, or without a terminal, print a line at each tenth."""
         if self._progress.is_terminal:
             self._bar = self._bar or _start_bar(size)
             self._bar.update(self._bar.task_ids[0], completed=sent)
@@ -207,6 +216,8 @@ def _start_bar(size: int) -> rich.progress.Progress:
 
 @dataclass
 class Delivery:
+    """The result of one job that ran on another machine, with the files that came back."""
+
     remote_job: RemoteJob
     result: Result
     files: dict[str, str | None] = field(default_factory=dict)
@@ -245,13 +256,14 @@ class JobReader:
             self._failure = judge(job, step, without_tpu_start_up(cells.outputs(index)))
 
     def conclude(self, event: Json) -> Delivery:
-        """Return the job's result with this machine's secrets masked, which the other lacks."""
+        """Return the job's result, with the secrets masked that only this machine knows."""
         job = self._job
         delivery = self._delivery(event)
         mask_result(delivery.result, job, Masker.of(job.code, job.env.items()))
         return delivery
 
     def _delivery(self, event: Json) -> Delivery:
+        """Return the job's outputs or its failure, with this machine's paths in them."""
         recordable = self._remote_job.recordable
         origin = Origin(**event["origin"])
         result = Result(
@@ -261,7 +273,8 @@ class JobReader:
             stored=event.get("stored", {}),
             is_private=event.get("is private", False),
         )
-        if failure := self._failure or self._mishap(event):
+        failure = self._failure or self._mishap(event)
+        if failure:
             detail = origin.as_if_here(failure.detail, recordable.project.root)
             failure = dataclasses.replace(failure, detail=detail)
             result.failure = dataclasses.replace(failure, cure=self._cure_there(failure))
@@ -292,6 +305,7 @@ class JobReader:
         return failure.cure
 
     def _mishap(self, event: Json) -> Problem | None:
+        """Return the failure that the result event reports, such as a kernel that never started."""
         job, mishap, log = self._job, event.get("mishap"), event.get("log", "")
         if "blocked by" in event:
             cause = f"not run, because it comes after {event['blocked by']}, which failed"

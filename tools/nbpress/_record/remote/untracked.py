@@ -110,6 +110,7 @@ def _files_of(module: str, folders: list[Path], known: set[Path]) -> list[Path]:
         for name in module.strip(".").split("."):
             candidates += [parent / name / "__init__.py", parent / f"{name}.py"]
             parent = parent / name
-        if found := [path for path in candidates if path in known]:
+        found = [path for path in candidates if path in known]
+        if found:
             return found
     return []

@@ -136,7 +136,7 @@ class BlockRenderer(InlineRenderer):
         self.current_node += raw(r"\par\noindent\hrulefill\par", "latex")
 
     def render_definition(self, token: SyntaxTreeNode) -> None:
-        """`[label]: target` shows nothing."""
+        """Show nothing for `[label]: target`."""
 
     def render_fence(self, token: SyntaxTreeNode) -> None:
         language = token.info.strip().partition(" ")[0]

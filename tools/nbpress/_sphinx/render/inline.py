@@ -50,6 +50,7 @@ class InlineRenderer(MystRenderer):
         return raw(self.with_files(markup))
 
     def with_files(self, markup: str) -> str:
+        """Point the HTML's references to local files at their published copies."""
         return self.resolver.with_published_files(markup, self.docname.rpartition("/")[0])
 
     def render_jupyter_text(self, token: SyntaxTreeNode) -> None:
@@ -69,7 +70,7 @@ class InlineRenderer(MystRenderer):
         self.current_node += [*_line_break(), nodes.Text("\n")]
 
     def render_display_math(self, token: SyntaxTreeNode) -> None:
-        """Only reached where no block can stand, as in a table."""
+        """Show a display formula inline, where no block can stand, as in a table."""
         self.current_node += nodes.math(token.content, rf"\displaystyle {token.content}")
 
     def render_jupyter_html(self, token: SyntaxTreeNode) -> None:
@@ -95,7 +96,8 @@ class InlineRenderer(MystRenderer):
         link.source, link.line = self.absolute_place, None  # A warning then names the cell.
         if token.markup != "html":
             link["classes"] += attribute(token, "class").split()
-        if title := attribute(token, "title"):
+        title = attribute(token, "title")
+        if title:
             link["reftitle"] = title
         is_address = token.markup in ("bare", "autolink", "linkify")
         if is_address or re.search(r"--|\.\.\.", text_of(token.to_tokens())):
@@ -121,6 +123,7 @@ class InlineRenderer(MystRenderer):
         self.current_node += [*self.anchor(attribute(token, "id")), image]
 
     def anchor(self, name: str) -> list[nodes.Node]:
+        """Return a list with the link target of this id, or [] if the id is empty."""
         if not name:
             return []
         target = nodes.target("", "", ids=[name])
@@ -141,12 +144,14 @@ def _layout(image: SyntaxTreeNode) -> dict[str, str | list[str]]:
     attrs = {name: str(value) for name, value in image.attrs.items()}
     styles = dict(re.findall(r"([\w-]+)\s*:\s*([^;]+)", attrs.get("style", "")))
     layout: dict[str, str | list[str]] = {}
-    for side, limit in (("width", styles.get("max-width")), ("height", None)):
-        for value in (styles.get(side), attrs.get(side), attrs.get(side[0]), limit):
-            if length := _LENGTH.fullmatch(value or ""):
-                number, unit = length[1], length[2]
-                layout[side] = number + (unit or "px")
-                break
+    width = _first_length(
+        styles.get("width"), attrs.get("width"), attrs.get("w"), styles.get("max-width")
+    )
+    if width:
+        layout["width"] = width
+    height = _first_length(styles.get("height"), attrs.get("height"), attrs.get("h"))
+    if height:
+        layout["height"] = height
     classes = attrs.get("class", "").split()
     has_size = bool(layout)
     if has_size and image.markup == "html":
@@ -156,3 +161,13 @@ def _layout(image: SyntaxTreeNode) -> dict[str, str | list[str]]:
     if align in ("left", "center", "right"):
         layout["align"] = align
     return layout
+
+
+def _first_length(*values: str | None) -> str | None:
+    """Return the first value that is a length, with "px" added to a bare number."""
+    for value in values:
+        length = _LENGTH.fullmatch(value or "")
+        if length:
+            number, unit = length.groups()
+            return number + (unit or "px")
+    return None

@@ -100,6 +100,7 @@ class MystNbPage(PageRenderer, NotebookRenderer):
         self.finish_notebook()
 
     def code_cell(self, cell: Cell) -> None:
+        """Add the nodes that MyST-NB makes of a code cell, with our folds around them."""
         metadata = public_cell_metadata(cell.metadata)
         shown_tags = tags.display_tags(cell)
         folds_code = self.folds_code(cell)
@@ -177,7 +178,7 @@ class MystNbPage(PageRenderer, NotebookRenderer):
         return link
 
     def bad_thumbnail(self, problem: Problem) -> None:
-        """The tag means nothing to MyST-NB, so a misplaced one is no fault here."""
+        """Ignore a misplaced thumbnail tag, since the tag means nothing to MyST-NB."""
 
 
 def _is_input(node: nodes.Node) -> bool:

@@ -64,6 +64,7 @@ class NbsphinxPage(PandocSyntax):
         self.current_node = section
 
     def code_cell(self, cell: Cell) -> None:
+        """Add a row for the code and for each output, folded or left out as the tags ask."""
         nbsphinx_internals.load_cell_styles(self.document)
         shown_tags = tags.display_tags(cell)
         outputs = [

@@ -136,6 +136,7 @@ class PageRenderer(SectionRenderer):
             say(str(self.resolver.notebook.problem(cause, cure, self.cell)))
 
     def write_page(self) -> None:
+        """Parse the Markdown cells, and render all the cells as one stream of tokens."""
         notebook = self.resolver.notebook
         outline = self.resolver.linker.scan(notebook, self.parser, self._lines_above)
         self.documents = outline.documents

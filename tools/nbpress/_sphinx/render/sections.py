@@ -77,6 +77,7 @@ class SectionRenderer(BlockRenderer):
     def start_section(
         self, title: Block, level: int, anchors: list[str], attrs: dict[str, Any]
     ) -> None:
+        """Add a heading with its anchors: as a section, or as a rubric where none can begin."""
         outside = self.current_node
         self.add_heading(title, level, attrs)
         if self.current_node is outside:  # In a list, a quote or an output.

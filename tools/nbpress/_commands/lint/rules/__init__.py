@@ -47,12 +47,15 @@ _FOR_IMAGES_ALONE = {"missing-image": images.missing_image}
 
 
 def faults(link: MarkdownLink, ignored: Container[str]) -> list[tuple[str, LinkFault]]:
+    """Return what each rule that applies finds wrong with the link, beside the rule's name."""
     silenced = link.page.silenced.get(link.cell.number, [])
+    if "*" in silenced:
+        return []
     rules = RULES if link.span.kind == "link" else _FOR_IMAGES_ALONE
-    return [
-        (name, fault)
-        for name, rule in rules.items()
-        if name not in ignored and name not in silenced and "*" not in silenced
-        if link.page.site.is_stock_checked or name in FOR_EVERY_SITE
-        for fault in rule(link)
-    ]
+    found = []
+    for name, rule in rules.items():
+        if name in ignored or name in silenced:
+            continue
+        if link.page.site.is_stock_checked or name in FOR_EVERY_SITE:
+            found += [(name, fault) for fault in rule(link)]
+    return found
