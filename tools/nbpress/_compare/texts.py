@@ -6,7 +6,7 @@ import datetime
 import itertools
 import re
 
-from nbpress._compare import layout, learning, markup, noise, pieces
+from nbpress._compare import layout, learning, markup, noise, pieces, text_charts
 from nbpress._compare.alignment import Alignment
 from nbpress._compare.chance import runs_to_rule_out_chance
 from nbpress._compare.edits import CELL_RULE, TokenisedText, difference_of, is_about_style
@@ -31,6 +31,7 @@ from nbpress._compare.tokens import Token, by_line, tokenise
 
 _CONTEXT_CHARACTERS = 10_000
 _MARKUP = ("table", "HTML", "style")
+_PRINTED = ("output", "style")
 
 
 def compare_texts(
@@ -50,7 +51,10 @@ def compare_texts(
     varied = []
     is_markup = source in _MARKUP
 
-    # 1. Take out what the project excludes, and any order that varies.
+    # 1. Take out what the project excludes, and any order or text chart that varies.
+    if source in _PRINTED and text_charts.has_varying_bars(texts[:old_runs], texts[old_runs:]):
+        varied.append(text_charts.VARYING_BARS)
+        texts = list(map(text_charts.without_bars, texts))
     if shuffled := shuffled_lists(texts, sides):
         varied.append("the order within a list")
         texts = [with_sorted_lists(text, shuffled) for text in texts]
