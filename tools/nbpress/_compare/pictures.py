@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _SVG = "image/svg+xml"
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
+_MATPLOTLIB = re.compile(rb"[Mm]atplotlib v(?:ersion)? ?(\d[\w.+]{0,40}),")  # In a PNG or an SVG.
 _MOST_PIXELS = 50_000_000
 # In levels of one colour, out of 255, after each pixel is averaged with its neighbours.
 _FAINT, _STRONG = 6, 44
@@ -189,14 +190,31 @@ def _difference(old: Picture, new: Picture, rules: Rules) -> PictureDifference |
         return None
     if old.mime == new.mime == _SVG:
         one, other = (tokenise(_shapes(picture).split("\n")) for picture in (old, new))
-        return None if Matcher(rules).matches(one, other) else differs("looks different")
+        if Matcher(rules).matches(one, other):
+            return None
+        return _with_upgrade_named(differs("looks different"), old, new)
     if _SVG in (old.mime, new.mime):
         return differs("has another format")
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _raster_difference(old, new)
+            found = _raster_difference(old, new)
+            return _with_upgrade_named(found, old, new) if found else None
     except Exception:  # Pillow's decoders raise errors of many kinds.
         return differs("has other bytes, and is damaged or too large to look at")
+
+
+def _with_upgrade_named(found: PictureDifference, old: Picture, new: Picture) -> PictureDifference:
+    """Another Matplotlib moves labels and legends, so it is the first suspect."""
+    then, now = _matplotlib_version(old), _matplotlib_version(new)
+    if not then or not now or then == now:
+        return found
+    how = f"{found.how}, and was drawn by Matplotlib {now}, not {then}"
+    return dataclasses.replace(found, how=how)
+
+
+def _matplotlib_version(picture: Picture) -> str:
+    signature = _MATPLOTLIB.search(base64.b64decode(picture.encoded))
+    return signature[1].decode() if signature else ""
 
 
 def _shapes(drawing: Picture) -> str:

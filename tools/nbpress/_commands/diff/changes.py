@@ -102,9 +102,10 @@ class Change:
             return f"{what}; accepted by the author"
         if self.place.cell is None:
             return f"page {self.kind}"
+        if self.is_rehearsal and self.is_recorded:
+            return "other output in a test run; the page still shows the recording"
         if self.is_rehearsal:
-            page = "still shows the recording" if self.is_recorded else "does not show that run"
-            return f"other output in a test run; the page {page}"
+            return "other output in a test run"
         if self.kind == "output" and self.is_saved:
             return "same code, but another output was saved in the file"
         wordings = {"output": "same code, other output", "code": "code and output changed"}
