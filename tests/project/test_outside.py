@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import sys
 
 import pytest
 
-from nbpress._notebook.gallery import read_script
+from nbpress._notebook.gallery import LINE_KEY, read_script
 from nbpress._project.project import Project
 from support import code, notebook, results, stream
 
@@ -131,6 +132,15 @@ def test_a_script_runs_as_under_sphinx_gallery(site):
     assert "ValueError was raised" in result.failure.cause  # It is drawn only after its block.
 
 
+@pytest.mark.parametrize("docstring", ["", '"""\nTitle\n=====\n"""\n\n'])
+def test_each_block_knows_its_line(docstring):
+    script = f"{docstring}a = 1\n\n# %%\n# Text.\n\n\nb = 2\n{'#' * 30}\n# %%\nc = 3\n# %%\nd = 4"
+    cells = read_script("plot.py", script)["cells"][1:]
+    starts = [cell["metadata"][LINE_KEY] for cell in cells if cell["cell_type"] == "code"]
+    lines = script.split("\n")
+    assert [lines[start - 1] for start in starts] == ["a = 1", "b = 2", "c = 3", "d = 4"]
+
+
 def test_tests_and_diff_cover_them_and_the_site_lacks_them(site):
     site.site(GALLERY)
     site.write(".gitignore", "_build/\n__pycache__/\ndocs/gallery/\ndocs/sg_*\n")
@@ -158,6 +168,8 @@ def test_tests_and_diff_cover_them_and_the_site_lacks_them(site):
     assert "running examples" not in said.stderr  # pytest has filled the cache.
     changes = {each["page"]: each["new"] for each in json.loads(said.stdout)["changes"]}
     assert changes == {"examples/b.ipynb": "21", "examples/plot_a.py": "42"}
+    printed = site.call("diff", "main", "--no-confirm", expect=1).stdout
+    assert re.search(r"plot_a.py, cell \d \(from line \d+\): other output in a test run\n", printed)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")

@@ -68,13 +68,11 @@ def test_small_changes_are_reported_last_and_in_one_entry(project):
     found = diff(project, expect=1)
     cells = [change["cell"] for change in found["changes"]]
     assert (sorted(cells[:3]), cells[3:]) == ([3, 4, 6], [5, 1, 2])
-    assert {change["group"] for change in found["changes"][4:]} == {
-        "only the last digits of numbers changed"
-    }
+    assert {change["group"] for change in found["changes"][4:]} == {"only tiny moves of numbers"}
     assert found["excused"] == 0
 
     printed = project.call("diff", "HEAD", "--html", "changes.html", expect=1).stdout
-    assert "2 cells: only the last digits of numbers changed" in printed
+    assert "2 cells: only tiny moves of numbers" in printed
     assert "a, cell 2: 0.9991 -> 0.9983" in printed
     assert "6 changes in 1 of 1 notebook." in printed
     in_view, _, folded = project.read("changes.html").partition("Show the numbers")

@@ -11,6 +11,9 @@ import warnings
 
 from nbpress._base.files import Json
 
+LINE_KEY = "nbpress_line"
+"""In a cell's metadata: the line of the script at which its block starts."""
+
 _SEPARATOR = re.compile(r"^(?:#{20}|# ?%%).*\n?((?:#.*\n?)*)", re.MULTILINE)
 """The line that ends a code block, and the comments right below it, which are the page's text."""
 _MARKER = re.compile(r"^# *nbpress:.*\n", re.MULTILINE)
@@ -21,10 +24,14 @@ def read_script(file_name: str, text: str) -> Json:
     """Return the script as nbformat 4 JSON. Of its prose, only the headings are kept."""
     docstring, rest = _split_off_docstring(text)
     first_block, *others = _SEPARATOR.split(rest)
-    cells = [*_headings(docstring), *_code(first_block)]
+    line = text.count("\n") - rest.count("\n") + 1
+    cells = [*_headings(docstring), *_block(first_block, line)]
+    line += first_block.count("\n")
     for prose, block in zip(others[::2], others[1::2], strict=True):
+        line += 1 + prose.count("\n")  # The separator has a line too.
         markers = "".join(_MARKER.findall(prose))
-        cells += _headings(prose) + _code(markers + block)
+        cells += _headings(prose) + _block(block, line, markers)
+        line += block.count("\n")
 
     if any(cell["cell_type"] == "code" for cell in cells):
         cells[:0] = _code(f'__import__("_nbpress_agent").gallery.start({file_name!r})')
@@ -50,6 +57,14 @@ def _headings(prose: str) -> list[Json]:
     if not titles:
         return []
     return [{"cell_type": "markdown", "metadata": {}, "source": "\n".join(titles)}]
+
+
+def _block(block: str, first_line: int, markers: str = "") -> list[Json]:
+    blank_lines = len(block) - len(block.lstrip("\n"))
+    cells = _code(markers + block)
+    for cell in cells:
+        cell["metadata"][LINE_KEY] = first_line + blank_lines
+    return cells
 
 
 def _code(block: str) -> list[Json]:

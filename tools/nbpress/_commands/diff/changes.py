@@ -31,7 +31,7 @@ HEADINGS = {
     "layout": "Changed layout",
     "edit": "Edited notebooks",
     "small": f"Numbers that moved by less than {SMALL_MOVE:.0%}",
-    "digits": "Numbers that differ in their last digits",
+    "digits": "Numbers that moved very little",
     "lettering": "Pictures that differ only in how text is drawn",
     "pixels": "Pictures that differ too faintly to see",
 }
@@ -55,6 +55,8 @@ class Place:
     section: str = ""
     address: str | None = None
     """Of the page, from the top of the new site. None if the cell cannot be linked to."""
+    line: int | None = None
+    """Where the cell starts in a gallery's script, in which nobody can count cells."""
 
     @property
     def fragment(self) -> str:
@@ -65,7 +67,11 @@ class Place:
         return None if self.address is None else self.address + self.fragment
 
     def __str__(self) -> str:
-        return self.page if self.cell is None else f"{self.page}, cell {self.cell}"
+        if self.cell is None:
+            return self.page
+        if self.line:
+            return f"{self.page}, cell {self.cell} (from line {self.line})"
+        return f"{self.page}, cell {self.cell}"
 
 
 @dataclass(frozen=True)

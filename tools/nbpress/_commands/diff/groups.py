@@ -12,7 +12,7 @@ from nbpress._run.entered import led_by
 _FEWEST_SMALL_MOVES = 3
 _SMALL_WORDINGS = {
     "small": "only small moves of numbers",
-    "digits": "only the last digits of numbers changed",
+    "digits": "only tiny moves of numbers",
     "lettering": "only the lettering of a picture changed",
     "pixels": "a picture changed too faintly to see",
 }

@@ -19,6 +19,7 @@ from nbpress._commands.diff.sides import AssembledPages, DiffSide, LastCells, Ru
 from nbpress._compare import Comparison, Difference, Rules, Run, compare
 from nbpress._compare.noise import moved_logging_calls
 from nbpress._notebook.align import align_with_outputs
+from nbpress._notebook.gallery import LINE_KEY
 from nbpress._notebook.outputs import is_stderr
 from nbpress._page.page_outputs import PageCell, PageOutputs
 from nbpress._record.divergence import INSTALLS, MARKED
@@ -368,7 +369,10 @@ class PagePair:
             return Place(self.docname, title=title, address=address)
         if not cell.has_anchor:
             address = None
-        return Place(self.docname, cell.number, cell.raw.execution_count, title, section, address)
+        count, line = cell.raw.execution_count, cell.raw.metadata.get(LINE_KEY)
+        if not isinstance(line, int):
+            line = None
+        return Place(self.docname, cell.number, count, title, section, address, line)
 
 
 def _source_on(side: RunnableProject, name: str) -> str:
