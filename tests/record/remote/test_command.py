@@ -65,15 +65,17 @@ def test_widgets_keep_their_state(project, machine):
     assert "inside" in json.dumps(json.loads(project.read(RECORDING))["widgets"])
 
 
-def test_another_language_runs_in_its_own_kernel(project, machine):
+def test_another_language_runs_in_its_own_kernel_and_a_failed_start_is_retried(project, machine):
     spec = {"name": "other", "display_name": "Other", "language": "other"}
     project.write("docs/a.ipynb", notebook(code("print(7)", ["needs-gpu"]), kernelspec=spec))
     assert 'kernel "other" is not installed there' in record(project, machine, expect=1).stderr
-    argv = [PYTHON, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    tried = machine / "tried"
+    machine.program("flaky", f'[ -e "{tried}" ] || {{ touch "{tried}"; exit 1; }}; exec "$@"')
+    argv = ["flaky", PYTHON, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     machine.write("jupyter/kernels/other/kernel.json", spec | {"argv": argv})
     machine.variables["JUPYTER_PATH"] = str(machine / "jupyter")
     record(project, machine)
-    assert printed(project) == "7\n"
+    assert (printed(project), tried.exists()) == ("7\n", True)
 
 
 def test_what_travels(project, machine):

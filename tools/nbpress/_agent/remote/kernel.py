@@ -23,6 +23,7 @@ Mishap = Literal["no kernel", "no start", "timeout", "death", "flood", "no repor
 _START = os.path.join(os.path.dirname(os.path.dirname(__file__)), "start.py")
 _POLL_SECONDS = 0.2
 _START_SECONDS = 300  # A cluster's shared disk can be very slow.
+_START_ATTEMPTS = 3
 _EXIT_SECONDS = 5
 _TPU_EXIT_SECONDS = 60  # A TPU is slow to shut down, and stays busy if that is cut short.
 _LONGEST_SOCKET_PATH = 90
@@ -42,6 +43,22 @@ class RemoteKernel:
     @contextlib.contextmanager
     def running(self, folder: str, env: dict[str, str]) -> Iterator[None]:
         """Start the kernel under a supervisor, and end both when the block ends."""
+        for _ in range(_START_ATTEMPTS):
+            self._start(folder, env)
+            try:
+                # Another program may take a port between our choosing it and the kernel's start.
+                if not self._becomes_ready():
+                    continue
+                yield
+                self._shut_down()
+                return
+            finally:
+                self._supervisor.terminate()
+                self._supervisor.wait()
+                self._client.stop_channels()
+        raise Interrupted("no start")
+
+    def _start(self, folder: str, env: dict[str, str]) -> None:
         connection = self._write_connection_file()
         # -I and -S keep the user's PYTHONPATH and site-packages out of the supervisor.
         supervisor = [sys.executable, "-I", "-S", _START, "supervisor", self._workspace]
@@ -55,19 +72,12 @@ class RemoteKernel:
                 start_new_session=True,
             )
         self._client: Any = BlockingKernelClient(connection_file=connection)
-        try:
-            self._client.load_connection_file()
-            self._client.start_channels(stdin=False, hb=False)
-            self._wait_until_ready()
-            yield
-            self._client.shutdown()  # Lets exit handlers run, and files be flushed.
-            seconds = _TPU_EXIT_SECONDS if self._job["platform"] == "tpu" else _EXIT_SECONDS
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._supervisor.wait(seconds)
-        finally:
-            self._supervisor.terminate()
-            self._supervisor.wait()
-            self._client.stop_channels()
+
+    def _shut_down(self) -> None:
+        self._client.shutdown()  # Lets exit handlers run, and files be flushed.
+        seconds = _TPU_EXIT_SECONDS if self._job["platform"] == "tpu" else _EXIT_SECONDS
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._supervisor.wait(seconds)
 
     def execute(
         self, code: str, seconds: float, on_message: Callable[[dict[str, Any]], None] | None = None
@@ -104,15 +114,20 @@ class RemoteKernel:
                 return message
         raise Interrupted("timeout")
 
-    def _wait_until_ready(self) -> None:
-        """Output is lost until the subscription to it has connected, so wait to hear some."""
+    def _becomes_ready(self) -> bool:
+        """Connect to the kernel. Return False if it exits first."""
+        self._client.load_connection_file()
+        self._client.start_channels(stdin=False, hb=False)
         deadline = time.monotonic() + _START_SECONDS
-        while self._supervisor.poll() is None and time.monotonic() < deadline:
+        # Output is lost until the subscription to it has connected, so wait to hear some.
+        while self._supervisor.poll() is None:
+            if time.monotonic() > deadline:
+                raise Interrupted("no start")
             self._client.kernel_info()
             with contextlib.suppress(queue.Empty):
                 self._client.get_iopub_msg(timeout=_POLL_SECONDS)
-                return
-        raise Interrupted("no start")
+                return True
+        return False
 
     def _write_connection_file(self) -> str:
         path, socket = (os.path.join(self._workspace, name) for name in ("connection.json", "k"))
