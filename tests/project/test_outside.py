@@ -107,6 +107,7 @@ def test_a_script_runs_as_under_sphinx_gallery(site):
     """Title"""
     import argparse, os, sys
     import matplotlib.pyplot as plt
+    from IPython.core.pylabtools import backend2gui  # As Matplotlib 3.8 does.
     argparse.ArgumentParser().parse_args()
     print(__name__, repr(__doc__), "__file__" in globals(), os.path.relpath(sys.argv[0]))
     plt.figure(figsize=(1, 1))

@@ -21,6 +21,8 @@ def start(file_name: str) -> None:
     sys.argv = [os.path.abspath(file_name)]
     # Jupyter's backend would close the figures in `plt.show()`, and crop them.
     os.environ["MPLBACKEND"] = "agg"
+    # Matplotlib before 3.9 imports this table if it finds itself in IPython, which has dropped it.
+    vars(importlib.import_module("IPython.core.pylabtools")).setdefault("backend2gui", {})
     warnings.filterwarnings("ignore", ".*(non-interactive|non-GUI backend)", UserWarning)
     shell.events.register("post_run_cell", _after_block)
 
