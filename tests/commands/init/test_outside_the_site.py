@@ -86,6 +86,13 @@ def test_it_covers_notebooks_outside_the_docs(site, init):
     }
 
 
+def test_a_new_entry_stays_apart_from_the_table_below(site, init):
+    site.write("nbpress.toml", '[[policy]]\nmatch = "docs/**"\n\n[lint]\nstock_nbsphinx = false\n')
+    site.write("nb/a.ipynb", notebook(code("1")))
+    init("--test", "--write")
+    assert "rehearse = {}\n\n[lint]" in site.read("nbpress.toml")
+
+
 def test_a_renderer_without_notebooks_is_no_obstacle(folder, init):
     folder.write("docs/conf.py", 'extensions = ["nbsphinx"]\n')
     folder.write("docs/index.rst", INDEX)

@@ -127,6 +127,9 @@ class SettingsFile:
         table.update(_inline(values))
         if isinstance(entries, AoT) and not entries and tomlkit.dumps(self._document).strip():
             table.trivia.indent = "\n"  # tomlkit puts a blank line only between entries.
+        is_last = isinstance(entries, AoT) and bool(entries) and index == len(entries)
+        if is_last and entries[-1].as_string().endswith("\n\n"):
+            table.add(tomlkit.nl())  # Keep the blank line above the table that follows.
         entries.insert(index, table)
 
     def update_entry(self, index: int, values: Json) -> None:

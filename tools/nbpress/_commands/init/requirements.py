@@ -14,7 +14,8 @@ from nbpress._base.files import relative
 
 _FILES = ("*requirements*.txt", "requirements/*.txt")
 _CURE = (
-    "install the version that it asks for, and then nbpress with `pip install -c`, which keeps it"
+    "install the version that it asks for, and then nbpress with `pip install -c`, which keeps it. "
+    "If that version is too old for nbpress, change the requirement"
 )
 
 
