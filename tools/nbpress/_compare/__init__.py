@@ -65,9 +65,13 @@ def compare(
         return Comparison()
     rules = dataclasses.replace(rules, is_exact=same_machine)
     comparison = Comparison.of_parts(_findings(old, new, rules))
-    if comparison.differences and (types := other_types(old, new)):
-        apart = with_own_types_apart(old, new[0]), with_own_types_apart(new, old[0])
-        comparison.differences = [types, *Comparison.of_parts(_findings(*apart, rules)).differences]
+    types = other_types(old, new) if comparison.differences else None
+    if types:
+        # Compare again, so that a form that came or went does not count against the shared ones.
+        old_apart = with_own_types_apart(old, new[0])
+        new_apart = with_own_types_apart(new, old[0])
+        again = Comparison.of_parts(_findings(old_apart, new_apart, rules))
+        comparison.differences = [types, *again.differences]
     comparison.differences.sort(key=severity)
     if READINGS in comparison.varied and min(len(old), len(new)) == 1 and not same_machine:
         comparison.varied.remove(READINGS)  # Across machines, timings are expected to differ.
@@ -81,6 +85,7 @@ def repeats_exactly(first: list[Json], second: list[Json]) -> bool:
 
 
 def _findings(old: Sequence[Run], new: Sequence[Run], rules: Rules) -> list[Comparison]:
+    """Compare each part of a cell's outputs: errors, printed text, displays, logs and pictures."""
     runs, split = [*old, *new], len(old)
     contents = read_runs([run.outputs for run in runs], rules.is_exact)
     days = [_day(run.date) for run in runs]

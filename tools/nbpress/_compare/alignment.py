@@ -15,7 +15,10 @@ _MOST_TO_ALIGN = 1500  # Lines, or tokens. difflib takes more than linear time.
 
 class Alignment:
     def __init__(self, old: list[Token], new: list[Token], matcher: Matcher, is_strict: bool):
-        """With `is_strict`, a gap for varying words cannot stand for an added or removed line."""
+        """Take the tokens of both sides.
+
+        With `is_strict`, a gap for varying words cannot stand for an added or removed line.
+        """
         self._old, self._new, self._matcher, self._is_strict = old, new, matcher, is_strict
 
     def changes(self) -> Iterator[Stretch]:
@@ -34,16 +37,22 @@ class Alignment:
         return self._old[old.start : old.stop], self._new[new.start : new.stop]
 
     def _has_same_shape(self, block: Stretch) -> bool:
-        pairs = zip(*self._tokens(block), strict=False)
-        return block.is_square and all(
-            (a.gap and b.gap) or (a.shape == b.shape and not (a.gap or b.gap)) for a, b in pairs
-        )
+        """Return True if the tokens pair up one to one, and differ at most in their values."""
+        if not block.is_square:
+            return False
+        for old, new in zip(*self._tokens(block), strict=True):
+            if old.gap and new.gap:
+                continue
+            if old.gap or new.gap or old.shape != new.shape:
+                return False
+        return True
 
     def _is_same(self, block: Stretch) -> bool:
         old, new = self._tokens(block)
         gaps = {token.gap for token in itertools.chain(old, new)} - {""}
         if self._is_strict and gaps == {"words"}:
-            old_lines, new_lines = (max(1, len({t.line for t in side})) for side in (old, new))
+            old_lines = max(1, len({token.line for token in old}))
+            new_lines = max(1, len({token.line for token in new}))
             if old_lines != new_lines:
                 return False
         return self._matcher.matches(old, new)
@@ -54,6 +63,8 @@ class Alignment:
                 yield Stretch(range(one, one + 1), range(other, other + 1))
 
     def _with_gaps_beside(self, block: Stretch, within: Stretch, *kinds: str) -> Stretch:
+        """Widen the block by a token at each end where that is a gap of one of these kinds."""
+
         def widened(tokens: list[Token], inner: range, outer: range) -> range:
             start, stop = inner.start, inner.stop
             if start > outer.start and tokens[start - 1].gap in kinds:
@@ -62,7 +73,9 @@ class Alignment:
                 stop += 1
             return range(start, stop)
 
-        return Stretch(*map(widened, (self._old, self._new), block, within))
+        old = widened(self._old, block.old, within.old)
+        new = widened(self._new, block.new, within.new)
+        return Stretch(old, new)
 
     def _corresponding_lines(self) -> Iterator[Stretch]:
         """Yield the tokens of each pair of lines, or of groups of lines that have no pairs."""
@@ -75,8 +88,14 @@ class Alignment:
             return self._is_same(tokens_of(lines))
 
         def aligned(lines: Stretch, key: Callable[[Token], str]) -> list[Stretch]:
+            """Split lines into blocks that correspond, going by the `key` of each token."""
+
             def keys(tokens: list[Token], each_line: list[range]) -> list[Hashable]:
-                return [tuple(key(tokens[i]) for i in at if not tokens[i].gap) for at in each_line]
+                line_keys: list[Hashable] = []
+                for line in each_line:
+                    in_line = tokens[line.start : line.stop]
+                    line_keys.append(tuple(key(token) for token in in_line if not token.gap))
+                return line_keys
 
             old = keys(self._old, old_lines[lines.old.start : lines.old.stop])
             new = keys(self._new, new_lines[lines.new.start : lines.new.stop])
@@ -111,6 +130,8 @@ class Alignment:
                 yield tokens_of(block)
 
     def _changed_tokens(self, lines: Stretch, with_gaps: Stretch) -> Iterator[Stretch]:
+        """Yield the passages that differ within lines that correspond."""
+
         def is_same(pair: Stretch) -> bool:
             (one,), (other,) = self._tokens(pair)
             return not (one.gap or other.gap) and self._matcher.is_same(one, other)
@@ -119,7 +140,9 @@ class Alignment:
             yield from self._changed_pairs(lines)
             return
         middle = _without_same_ends(lines, is_same)
-        old, new = ([t.gap or t.shape for t in side] for side in self._tokens(middle))
+        old_tokens, new_tokens = self._tokens(middle)
+        old = [token.gap or token.shape for token in old_tokens]
+        new = [token.gap or token.shape for token in new_tokens]
         unlike = sum(one != other for one, other in zip(old, new, strict=False))
         is_in_step = middle.is_square and 2 * unlike <= len(old)
         blocks = [middle] if is_in_step else _aligned(middle, old, new)
@@ -135,28 +158,40 @@ class Alignment:
 def _lines(tokens: list[Token]) -> list[range]:
     """Return the tokens of each line that does not come and go, and an empty line at the end."""
     steady = (index for index, token in enumerate(tokens) if token.gap != "lines")
-    lines = (list(line) for _, line in itertools.groupby(steady, lambda index: tokens[index].line))
-    return [*(range(line[0], line[-1] + 1) for line in lines), range(len(tokens), len(tokens))]
+    lines = []
+    for _, group in itertools.groupby(steady, lambda index: tokens[index].line):
+        indices = list(group)
+        lines.append(range(indices[0], indices[-1] + 1))
+    lines.append(range(len(tokens), len(tokens)))
+    return lines
 
 
 def _extent(lines: list[range], chosen: range) -> range:
+    """Return the indices of the tokens in the chosen lines."""
     start = lines[chosen.start].start
     return range(start, lines[chosen[-1]].stop if chosen else start)
 
 
 def _value(token: Token) -> str:
+    """Return the token's text if that is steady, or else its shape, such as "<number>"."""
     return token.text if token.guess == "data" and not token.slack else token.shape
 
 
 def _wording(token: Token) -> str:
-    """Whole numbers stay, since they tend to tell the lines of a log apart."""
+    """Return the token's shape, but an integer's value, which tends to tell log lines apart."""
     return _value(token) if token.kind == "integer" else token.shape
 
 
 def _without_same_ends(block: Stretch, is_same: Callable[[Stretch], bool]) -> Stretch:
+    """Return the block without the lines or tokens at its start and end that are the same."""
+
     def shared(old: range, new: range) -> int:
-        pairs = (Stretch(range(a, a + 1), range(b, b + 1)) for a, b in zip(old, new, strict=False))
-        return sum(1 for _ in itertools.takewhile(is_same, pairs))
+        count = 0
+        for one, other in zip(old, new, strict=False):
+            if not is_same(Stretch(range(one, one + 1), range(other, other + 1))):
+                break
+            count += 1
+        return count
 
     old, new = block
     head = shared(old, new)
@@ -173,7 +208,9 @@ def _aligned(block: Stretch, old: Sequence[Hashable], new: Sequence[Hashable]) -
     else:
         shorter = min(len(old), len(new))
         cuts = [(0, shorter, 0, shorter), (shorter, len(old), shorter, len(new))]
-    first, second = block.old.start, block.new.start
-    return [
-        Stretch(range(first + a, first + b), range(second + c, second + d)) for a, b, c, d in cuts
-    ]
+    blocks = []
+    for old_start, old_stop, new_start, new_stop in cuts:
+        old_part = range(block.old.start + old_start, block.old.start + old_stop)
+        new_part = range(block.new.start + new_start, block.new.start + new_stop)
+        blocks.append(Stretch(old_part, new_part))
+    return blocks

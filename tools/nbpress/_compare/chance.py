@@ -25,7 +25,7 @@ _MANY_TOKENS, _MANY_NUMBERS, _FAR_STEPS = 20, 3, 30
 
 
 def are_beyond_chance(old: str, new: str) -> bool:
-    """Return True if numbers with several digits leave room for many other values between them.
+    """Return True if a random number could take many other values between these two.
 
     Digits alone prove nothing: 0.9667 and 0.9333 are 29 and 28 right answers out of 30.
     """
@@ -51,26 +51,40 @@ def are_beyond_chance(old: str, new: str) -> bool:
 
 
 def _is_multiple(number: float, unit: float, step: float) -> bool:
-    """Allow for rounding to the printed `step`, and for a division in single precision."""
+    """Return True if the number is a whole multiple of `unit`.
+
+    Allow for rounding to the printed `step`, and for a division in single precision.
+    """
     leeway = 0.51 * step + 1e-7 * abs(number)
     return abs(math.remainder(number, unit)) <= leeway
 
 
 def runs_to_rule_out_chance(old: list[Token], new: list[Token], changes: list[Stretch]) -> int:
-    """A coin, or the accuracy on a small random split, can come out the same twice on each side."""
-    pairs = [(old[a.start], new[b.start]) for a, b in changes if len(a) == len(b) == 1]
-    if pairs and all(other.is_free for _, other in pairs):
+    """Return how many runs of each side must show these changes before they count.
+
+    A coin, or the accuracy on a small random split, can come out the same twice on each side.
+    """
+    pairs = []
+    for change in changes:
+        if len(change.old) == len(change.new) == 1:
+            pairs.append((old[change.old.start], new[change.new.start]))
+    if pairs and all(after.is_free for _, after in pairs):
         return MOST_RUNS
-    numbers = [(a.text, b.text) for a, b in pairs if a.is_number and b.is_number]
-    far = sum(steps_between(*pair) >= _FAR_STEPS for pair in set(numbers))
-    if far >= _MANY_NUMBERS or sum(max(map(len, block)) for block in changes) >= _MANY_TOKENS:
+
+    numbers = [(before, after) for before, after in pairs if before.is_number and after.is_number]
+    distinct = {(before.text, after.text) for before, after in numbers}
+    far_moves = sum(steps_between(*texts) >= _FAR_STEPS for texts in distinct)
+    changed_tokens = sum(max(len(change.old), len(change.new)) for change in changes)
+    if far_moves >= _MANY_NUMBERS or changed_tokens >= _MANY_TOKENS:
         return 2
-    for a, b in pairs:
-        is_plain = a.is_number and b.is_number and not (b.is_free or differ_in_last_digits(a, b))
-        is_far = is_plain and steps_between(a.text, b.text) >= _FAR_STEPS
-        if is_far and are_beyond_chance(a.text, b.text):
+
+    has_changed_float = False
+    for before, after in numbers:
+        if differ_in_last_digits(before, after):
+            continue
+        is_far = not after.is_free and steps_between(before.text, after.text) >= _FAR_STEPS
+        if is_far and are_beyond_chance(before.text, after.text):
             return 2
-    has_float = any(
-        a.kind == b.kind == "float" and not differ_in_last_digits(a, b) for a, b in pairs
-    )
-    return 3 if far or has_float else MOST_RUNS
+        if before.kind == after.kind == "float":
+            has_changed_float = True
+    return 3 if far_moves or has_changed_float else MOST_RUNS

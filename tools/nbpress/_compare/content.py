@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import collections
+import itertools
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -56,6 +57,7 @@ class CellOutput:
     """A word for each output in turn, such as "text" or "picture"."""
 
     def displays_as_one(self) -> dict[TextOrigin, str]:
+        """Join the texts of all the displays, form by form."""
         texts: dict[TextOrigin, list[str]] = collections.defaultdict(list)
         for forms in self.displays:
             for source, text in forms.items():
@@ -65,7 +67,7 @@ class CellOutput:
 
 def read_runs(runs: list[list[Json]], is_exact: bool = False) -> list[CellOutput]:
     """Return the content of each run. With `is_exact`, keep what may differ between machines."""
-    views = [output.get("data", {}).get(WIDGET_VIEW) for outputs in runs for output in outputs]
+    views = [output.get("data", {}).get(WIDGET_VIEW) for output in itertools.chain(*runs)]
     # An older baseline has no widget state, and the lack of it is no difference.
     reads_widgets = all(WIDGET_MODELS in view for view in views if isinstance(view, dict))
     contents: list[CellOutput] = []
@@ -82,6 +84,7 @@ def read_runs(runs: list[list[Json]], is_exact: bool = False) -> list[CellOutput
 def _read_outputs(
     outputs: list[Json], content: CellOutput, reads_widgets: bool, is_exact: bool
 ) -> None:
+    """Add each output to the part of `content` where it is compared."""
     for output in decoders.join_streamed_displays(settle(outputs)):
         if is_stderr(output):
             content.logged += _logged_lines(output["text"], is_exact)
@@ -135,12 +138,16 @@ def _logged_lines(text: str, is_exact: bool) -> list[str]:
 
 
 def _is_warning(line: str) -> bool:
-    """A record's level comes before its message, which may have any word in it."""
+    """Return True if a line of standard error is a warning, and no DEBUG or INFO record.
+
+    A record's level comes before its message, which may have any word in it.
+    """
     found = _LOGGED_WARNING.search(line)
     return bool(found and not LOG_LEVEL.search(line, 0, found.start()))
 
 
 def _read_bundle(bundle: Json, content: CellOutput, reads_widgets: bool, is_exact: bool) -> None:
+    """Add a display's MIME bundle to `content`, without the forms that only repeat another."""
     rich: dict[str, Any] = {
         mime: value for mime, value in sorted(bundle.items()) if not mime.startswith(_SKIPPED_TYPES)
     }
@@ -159,7 +166,10 @@ def _read_bundle(bundle: Json, content: CellOutput, reads_widgets: bool, is_exac
         _read_outputs(captured, content, reads_widgets=False, is_exact=is_exact)
     for mime, value in rich.items():
         for source, text in _read_form(mime, value, content.pictures, is_exact).items():
-            forms[source] = f"{forms[source]}\n{text}" if source in forms else text
+            if source in forms:
+                forms[source] += f"\n{text}"
+            else:
+                forms[source] = text
     forms = {source: decoders.decode_text(text) for source, text in forms.items() if text}
     for source in sorted(forms.keys() & _WITH_FORMULAS):
         forms[source], spacing = decoders.decode_matrices(forms[source])

@@ -59,6 +59,7 @@ Decoder = tuple[str, str | Callable[[re.Match[str]], str]]
 
 
 def decode_text(text: str) -> str:
+    """Return printed text without colours, traceback frames and the like. See `_TEXT`."""
     return _apply(_TEXT, text)
 
 
@@ -68,10 +69,12 @@ def spell_out_colours(text: str) -> str:
 
 
 def decode_script(script: str) -> str:
+    """Return JavaScript with its binary arrays as numbers and its random names masked."""
     return mask_generated_names(_apply(_SCRIPT, script))
 
 
 def decode_html(source: str) -> str:
+    """Return HTML with its packed and deferred parts in place, as a browser would have it."""
     return _apply(_HTML, _put_deferred_parts_in_place(_unpack(source)))
 
 
@@ -101,7 +104,8 @@ def json_as_text(value: Any) -> str:
 def _json_lines(value: Any, path: tuple[str, ...]) -> Iterator[str]:
     children: list[tuple[Any, Any]] = []
     if isinstance(value, dict):
-        if numbers := _numbers(value.get("dtype"), value.get("bdata")):
+        numbers = _numbers(value.get("dtype"), value.get("bdata"))  # One of Plotly's arrays.
+        if numbers:
             value = value | {"bdata": numbers}
         children = sorted(value.items())
     elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
@@ -136,6 +140,7 @@ def _inflated(packed: bytes, most_bytes: int) -> bytes:
 
 
 def _spell_out_array(found: re.Match[str]) -> str:
+    """Return the numbers of a matched binary array as text, or the match if it is no array."""
     numbers = _numbers(found["dtype"], found["data"].replace("\\u002f", "/"))
     if not numbers:
         return found[0]
@@ -145,7 +150,7 @@ def _spell_out_array(found: re.Match[str]) -> str:
 
 
 def join_streamed_displays(outputs: list[Json]) -> Iterator[Json]:
-    """treescope sends one display as several outputs, which all name its container."""
+    """Yield the outputs, joining those that treescope sends as the parts of one display."""
 
     def container(output: Json) -> str:
         found = _TREESCOPE_DISPLAY.search(str(output.get("data", {}).get("text/html", "")))
@@ -178,10 +183,14 @@ def _unpack(source: str) -> str:
 
 
 def _put_deferred_parts_in_place(source: str) -> str:
-    """treescope sends arrays after the tree, and a script moves each to its name."""
+    """Move each array that treescope sends after its tree to its placeholder in the tree."""
     tree, *pieces = _TREESCOPE_DEFERRED.split(source)
     parts = dict(zip(pieces[::2], pieces[1::2], strict=True))
-    tree = re.sub(r'<span id="(deferred_\w+)">', lambda at: at[0] + parts.pop(at[1], ""), tree)
+
+    def filled(placeholder: re.Match[str]) -> str:
+        return placeholder[0] + parts.pop(placeholder[1], "")
+
+    tree = re.sub(r'<span id="(deferred_\w+)">', filled, tree)
     return tree + "".join(parts.values())
 
 
@@ -216,7 +225,8 @@ def _models_under(root: str, models: Json) -> list[Json]:
             for key, value in model["state"].items()
             if value not in (None, "", [], {}) and not key.startswith(_UNSEEN_STATE)
         }
-        if buffers := model.get("buffers"):
+        buffers = model.get("buffers")
+        if buffers:
             state["buffers"] = hashlib.sha256(encode(json.dumps(buffers))).hexdigest()[:12]
         text = json.dumps(state, sort_keys=True)
         waiting += reversed(_MODEL_REFERENCE.findall(text))

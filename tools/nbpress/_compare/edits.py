@@ -39,6 +39,7 @@ class TokenisedText:
         self._tags: dict[int, list[tuple[int, int]]] = {}
 
     def has_a_varying_tag(self) -> bool:
+        """Return True if something inside an HTML tag varies from run to run."""
         for index, token in enumerate(self.tokens):
             varies = token.gap or (token.is_free and token.guess == "data")
             if varies and self.touches_a_tag(range(index, index + 1)):
@@ -47,7 +48,8 @@ class TokenisedText:
 
     def touches_a_tag(self, passage: range) -> bool:
         """Return True if any token of the passage lies between "<" and ">"."""
-        for token in (self.tokens[index] for index in passage):
+        for index in passage:
+            token = self.tokens[index]
             if token.line not in self._tags:
                 tags = _TAG.finditer(self.lines[token.line])
                 self._tags[token.line] = [tag.span() for tag in tags]
@@ -58,6 +60,7 @@ class TokenisedText:
         return False
 
     def marks(self, passage: range) -> list[Mark]:
+        """Return a mark for each line of the passage, from its first token to its last."""
         tokens = [self.tokens[index] for index in passage if not self.tokens[index].gap]
         return [Mark(line[0].line, line[0].start, line[-1].end) for line in by_line(tokens)]
 
@@ -77,7 +80,11 @@ class TokenisedText:
         return index in (0, len(tokens)) or tokens[index - 1].line != tokens[index].line
 
     def lines_of(self, passage: range, other: TokenisedText, counterpart: range) -> range:
-        """An empty passage has the line in which the other side's words came or went, if any."""
+        """Return the lines that a passage of tokens lies in.
+
+        A passage is empty where the `other` side has the extra tokens `counterpart`. If those
+        share a line with unchanged words, return that line. Otherwise return no lines.
+        """
         tokens, at = self.tokens, passage.start
         if passage:
             return range(tokens[at].line, tokens[passage[-1]].line + 1)
@@ -85,7 +92,8 @@ class TokenisedText:
             return range(tokens[at - 1].line, tokens[at - 1].line + 1)
         if at < len(tokens):
             is_whole = self.starts_a_line(at) and other.starts_a_line(counterpart.stop)
-            return range(tokens[at].line, tokens[at].line + (not is_whole))
+            line = tokens[at].line
+            return range(line, line) if is_whole else range(line, line + 1)
         end = tokens[-1].line + 1 if tokens else self._first_line
         return range(end, end)
 
@@ -107,6 +115,7 @@ def difference_of(
     changes: list[Stretch],
     rules: Rules,
 ) -> TextDifference:
+    """Turn the changed passages of tokens into edits, and into hunks of lines for a diff."""
     hunks: list[Stretch] = []
     edits: list[Edit] = []
     for change in changes:
@@ -116,12 +125,14 @@ def difference_of(
         before, after = change
         hunk = Stretch(old.lines_of(before, new, after), new.lines_of(after, old, before))
         if hunks and _touch(hunks[-1], hunk):
-            hunk = Stretch(*map(_spanning, hunks.pop(), hunk))
+            last = hunks.pop()
+            hunk = Stretch(_spanning(last.old, hunk.old), _spanning(last.new, hunk.new))
         hunks.append(hunk)
     return TextDifference(source, old.lines, new.lines, hunks, _without_false_moves(edits, new))
 
 
 def _edit(old: TokenisedText, new: TokenisedText, change: Stretch, rules: Rules) -> Edit:
+    """Describe one changed passage: its old and new text, its kind, and how far a number moved."""
     before, after = change
     old_marks, new_marks = old.marks(before), new.marks(after)
     tokens = [*(new.tokens[i] for i in after), *(old.tokens[i] for i in before)]
@@ -141,7 +152,10 @@ def _edit(old: TokenisedText, new: TokenisedText, change: Stretch, rules: Rules)
 
 
 def _without_false_moves(edits: list[Edit], new: TokenisedText) -> list[Edit]:
-    """Where a line's first word was replaced, its numbers are those of something else."""
+    """Return the edits, with no `size` for a number in a line whose first word was replaced.
+
+    From "loss 0.5" to "accuracy 0.9" no number has moved, since the two measure different things.
+    """
     first_word = functools.cache(lambda line: _WORD.search(new.lines[line]))
     renamed = set()
     for edit in edits:
@@ -153,12 +167,15 @@ def _without_false_moves(edits: list[Edit], new: TokenisedText) -> list[Edit]:
                 renamed.add(line)
     checked = []
     for edit in edits:
-        is_false = edit.size is not None and edit.new_marks[0].line in renamed
-        checked.append(dataclasses.replace(edit, size=None) if is_false else edit)
+        if edit.size is not None and edit.new_marks[0].line in renamed:
+            checked.append(dataclasses.replace(edit, size=None))
+        else:
+            checked.append(edit)
     return checked
 
 
 def _touch(first: Stretch, second: Stretch) -> bool:
+    """Return True if two hunks overlap on either side, or follow each other on both."""
     distances = second.old.start - first.old.stop, second.new.start - first.new.stop
     return min(distances) < 0 or max(distances) == 0
 

@@ -84,7 +84,8 @@ def lines_of(found: TextDifference) -> list[Line]:
         # In a table or a long passage, each new line stands right under the old one.
         is_paired = len(before) > _LINES_PER_SIDE or all(line.is_row for line in before)
         if is_paired and len(before) == len(after):
-            lines += [line for pair in zip(before, after, strict=True) for line in pair]
+            for pair in zip(before, after, strict=True):
+                lines += pair
         else:
             lines += before + after
         position = hunk.new.stop
@@ -92,6 +93,8 @@ def lines_of(found: TextDifference) -> list[Line]:
 
 
 def _side(sign: Literal["-", "+"], texts: list[str], found: TextDifference) -> list[Line]:
+    """Return every line of the old side ("-") or the new one ("+"), with its edits marked."""
+
     def marks_of(edit: Edit) -> list[Mark]:
         return edit.old_marks if sign == "-" else edit.new_marks
 
@@ -139,16 +142,20 @@ def changes_to_show(lines: list[Line], most: int) -> list[int]:
 def headings_above(lines: list[Line], indices: list[int]) -> set[int]:
     """Return the index of the row of headings over each of these lines that lies in a table."""
     headings = [index for index, line in enumerate(lines) if line.is_heading]
-    rows = (index for index in indices if lines[index].is_row)
-    return {headings[bisect.bisect_right(headings, index) - 1] for index in rows if headings}
+    if not headings:
+        return set()
+    rows = [index for index in indices if lines[index].is_row]
+    return {headings[bisect.bisect_right(headings, row) - 1] for row in rows}
 
 
 def columns_to_show(lines: list[Line]) -> list[int]:
-    """Of a wide table: the columns that name a row, and those that changed most."""
+    """Return a narrow table's columns, or a wide one's that name a row or changed most."""
     rows = [line for line in lines if line.is_row]
     cells = [row.cells() for row in rows]
     width = max(map(len, cells), default=0)
-    changed = {column for row in cells for column, (_, marks) in enumerate(row) if marks}
+    changed: set[int] = set()
+    for row_cells in cells:
+        changed.update(column for column, (_, marks) in enumerate(row_cells) if marks)
     if not changed or width <= _NARROW_TABLE:
         return list(range(width))
 
@@ -162,13 +169,14 @@ def columns_to_show(lines: list[Line]) -> list[int]:
 
 
 def excerpt(differences: list[Difference]) -> Excerpt:
-    """There must be at least one difference."""
+    """Return a short account of a cell's first few differences. There must be at least one."""
     each = [
         _of_text(found) if isinstance(found, TextDifference) else _of_picture(found)
         for found in differences[:_MOST_DIFFERENCES]
     ]
     diffs = list(dict.fromkeys(found.diff for found in each))
-    if more := len(differences) - len(each):
+    more = len(differences) - len(each)
+    if more:
         diffs.append(f"  ... and {counted(more, 'more difference')}")
     return Excerpt(each[0].old, each[0].new, "\n".join(diffs))
 
@@ -182,6 +190,7 @@ def _of_picture(found: PictureDifference) -> Excerpt:
 
 
 def _of_text(found: TextDifference) -> Excerpt:
+    """Return the changed lines of a text as a short diff, with headings and context."""
     lines = lines_of(found)
     if found.kind == "layout" and found.source != "table":
         lines = [
@@ -207,7 +216,7 @@ def _of_text(found: TextDifference) -> Excerpt:
 
 
 def _context(lines: list[Line], changed: list[int]) -> list[int]:
-    """Return the unchanged lines that stand right above these."""
+    """Return the index of each unchanged line that stands right above a changed one."""
     above = [index - 1 for index in changed if index]
     return [index for index in above if lines[index].sign == " " and lines[index].text.strip()]
 
@@ -217,7 +226,11 @@ def _key_line(sign: str, lines: list[Line], found: TextDifference) -> str:
     own = [line for line in lines if line.sign == sign]
     if found.moves:
         value = found.moves[0].old if sign == "-" else found.moves[0].new
-        own.sort(key=lambda line: line.focus is None or not line.text.startswith(value, line.focus))
+
+        def shows_the_furthest_move(line: Line) -> bool:
+            return line.focus is not None and line.text.startswith(value, line.focus)
+
+        own.sort(key=shows_the_furthest_move, reverse=True)
     windows = (_window(line, _EXCERPT_WIDTH)[0] for line in own)
     if found.kind == "layout":
         return next(filter(None, windows), "(nothing)")
@@ -225,6 +238,7 @@ def _key_line(sign: str, lines: list[Line], found: TextDifference) -> str:
 
 
 def _as_columns(lines: list[Line], columns: list[int]) -> list[Line]:
+    """Return the lines, with each table row cut down to these columns and padded to line up."""
     widths = dict.fromkeys(columns, 0)
     for line in lines:
         for column, (text, _) in enumerate(line.cells()):
@@ -241,8 +255,11 @@ def _as_text(row: Line, widths: dict[int, int]) -> Line:
     """Return a table's row with only the columns in `widths`, each padded to its width."""
     cells = row.cells()
     in_focus = None if row.focus is None else row.text.count("\t", 0, row.focus)
-    text, marks, focus = "", list[Extent](), None
-    for before, column in itertools.pairwise([-1, *(n for n in widths if n < len(cells))]):
+    columns = [column for column in widths if column < len(cells)]
+    text = ""
+    marks: list[Extent] = []
+    focus = None
+    for before, column in itertools.pairwise([-1, *columns]):
         content, spans = cells[column]
         if column > 0:
             text += " | "
@@ -257,7 +274,7 @@ def _as_text(row: Line, widths: dict[int, int]) -> Line:
 
 
 def _with_carets(line: Line) -> list[str]:
-    """Point at what changed in a new line that is too long to take in at once."""
+    """Return a line of the diff, and under a long new line "^^^" at what changed."""
     text, marks = _window(line, _DIFF_WIDTH)
     carets = ""
     for start, end in marks:

@@ -119,7 +119,7 @@ class _Widths:
     """Which lines of a run may be padded or wrapped to fit a value whose width is not steady."""
 
     def __init__(self, text: LaidOut, steady: list[Token]) -> None:
-        """`steady` has the tokens that are as wide in the other run."""
+        """Sort the lines, given the `steady` tokens: those that are as wide in the other run."""
         self._unsure = text.blanked | {token.line for token in {*text.tokens} - {*steady}}
         self._shifted: set[int] = set()
         numbered = enumerate(text.lines)
@@ -143,6 +143,7 @@ class _Widths:
 
 
 def _pairs(old: LaidOut, new: LaidOut) -> list[_TokenPair]:
+    """Return each token that both runs have, with the white space before it in each."""
     old_spacings, new_spacings = _spacings(old), _spacings(new)
     pairs = []
     previous = (-1, -1)
@@ -179,6 +180,7 @@ def _shared_start(one: list[str], other: list[str]) -> int:
 
 
 def _spacings(text: LaidOut) -> list[_Spacing]:
+    """Return how each token is set apart from the token before it."""
     spacings = []
     line, column = -1, 0
     for token in text.tokens:
@@ -198,6 +200,7 @@ def _spacings(text: LaidOut) -> list[_Spacing]:
 
 
 def _passages(pairs: list[_TokenPair]) -> list[_Passage]:
+    """Group the pairs, with a new group wherever both runs start a new line."""
     passages: list[_Passage] = []
     for pair in pairs:
         last = passages[-1][-1] if passages else None
@@ -208,6 +211,7 @@ def _passages(pairs: list[_TokenPair]) -> list[_Passage]:
 
 
 def _with_blank_lines(lines: range, spacing: _Spacing) -> range:
+    """Extend the lines upwards, over the blank lines that `spacing` counts before them."""
     return range(lines.start - max(0, spacing.line_breaks - 1), lines.stop)
 
 
@@ -215,13 +219,11 @@ def _joined(hunks: list[Stretch]) -> list[Stretch]:
     """Make one hunk of those that follow each other."""
     joined: list[Stretch] = []
     for hunk in hunks:
-        if joined and (joined[-1].old.stop, joined[-1].new.stop) == (
-            hunk.old.start,
-            hunk.new.start,
-        ):
-            last = joined.pop()
-            hunk = Stretch(
-                range(last.old.start, hunk.old.stop), range(last.new.start, hunk.new.stop)
-            )
-        joined.append(hunk)
+        last = joined[-1] if joined else None
+        if last and last.old.stop == hunk.old.start and last.new.stop == hunk.new.start:
+            old_lines = range(last.old.start, hunk.old.stop)
+            new_lines = range(last.new.start, hunk.new.stop)
+            joined[-1] = Stretch(old_lines, new_lines)
+        else:
+            joined.append(hunk)
     return joined

@@ -44,10 +44,12 @@ def is_held(token: Token) -> bool:
 
 
 def in_words(tokens: list[Token]) -> Iterator[str]:
-    """Name what varies. Addresses and the rest of `noise` go without saying."""
+    """Yield a phrase for each thing that varies, such as 'the number after "loss"'."""
     label = ""
     for line in by_line(tokens):
-        label = label if line[0].array and line[0].text != "[" else ""
+        continues_an_array = line[0].array and line[0].text != "["
+        if not continues_an_array:
+            label = ""
         for token in line:
             if token.gap == "lines":
                 yield "lines that come and go"
@@ -74,21 +76,27 @@ def _in_words(token: Token, label: str) -> str:
 
 
 def _pair_up(first: list[Token], other: list[Token], gaps: list[Token]) -> Iterable[Pair]:
-    """Tokens of `first` with no counterpart become gaps. Where `other` has more, `gaps` grows."""
+    """Pair each token of the first run with its counterpart in another run.
+
+    Tokens of `first` with no counterpart become gaps. Where `other` has more, `gaps` grows.
+    """
     if _shapes(first) == _shapes(other):
         return zip(first, other, strict=True)
     lines, other_lines = list(by_line(first)), list(by_line(other))
+    pairs: list[Pair] = []
     if len(lines) == len(other_lines):
-        paired_lines = zip(lines, other_lines, strict=True)
-        return [pair for one, twin in paired_lines for pair in _in_line(one, twin, gaps)]
+        for line, twin in zip(lines, other_lines, strict=True):
+            pairs += _in_line(line, twin, gaps)
+        return pairs
+
     # A line that is printed a varying number of times, or by one run only, is left out.
-    counts = [collections.Counter(map(_shapes, each)) for each in (lines, other_lines)]
-    steady = {shape for shape, count in counts[0].items() if counts[1][shape] == count}
+    counts = collections.Counter(map(_shapes, lines))
+    other_counts = collections.Counter(map(_shapes, other_lines))
+    steady = {shape for shape, count in counts.items() if other_counts[shape] == count}
     counterparts = (line for line in other_lines if _shapes(line) in steady)
     follows_unsteady = {
         line[0] for before, line in itertools.pairwise(other_lines) if _shapes(before) not in steady
     }
-    pairs: list[Pair] = []
     for line in lines:
         twin = next(counterparts) if _shapes(line) in steady else []
         if _shapes(twin) != _shapes(line):
@@ -106,7 +114,10 @@ def _pair_up(first: list[Token], other: list[Token], gaps: list[Token]) -> Itera
 
 
 def _in_line(line: list[Token], twin: list[Token], gaps: list[Token]) -> list[Pair]:
-    """Pair the tokens one to one if few words differ. Otherwise keep only the line's two ends."""
+    """Pair the tokens of a line with those of its `twin` in another run.
+
+    If many words differ, only the two ends of the line are paired, and the middle becomes a gap.
+    """
     if len(line) == len(twin):
         unlike = [one for one, other in zip(line, twin, strict=True) if one.shape != other.shape]
         words = sum(token.kind != "mark" for token in line)
@@ -124,7 +135,8 @@ def _in_line(line: list[Token], twin: list[Token], gaps: list[Token]) -> list[Pa
     for token in middle:
         token.gap = token.gap or "words"
     if not middle:
-        gaps.append(_gap("words", line[0].line, line[head - 1].end if head else line[0].start))
+        column = line[head - 1].end if head else line[0].start
+        gaps.append(_gap("words", line[0].line, column))
     return [
         *zip(line[:head], twin[:head], strict=True),
         *zip(line[len(line) - tail :], twin[len(twin) - tail :], strict=True),
@@ -136,8 +148,11 @@ def _shapes(tokens: list[Token]) -> tuple[str, ...]:
 
 
 def _shared_length(one: list[Token], other: list[Token]) -> int:
-    pairs = zip(one, other, strict=False)
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0].shape == pair[1].shape, pairs))
+    """Count the tokens at the start of two lines that have the same shapes."""
+    for index, (first, second) in enumerate(zip(one, other, strict=False)):
+        if first.shape != second.shape:
+            return index
+    return min(len(one), len(other))
 
 
 def _gap(extent: Literal["words", "lines"], line: int, column: int) -> Token:
@@ -184,6 +199,7 @@ def _loosen(token: Token, other: Token, matcher: Matcher) -> bool:
 
 
 def _set_free(token: Token) -> None:
+    """Let a number or a reading take any value, and turn any other token into a gap."""
     if token.is_number or token.form:
         token.slack = math.inf
     else:
@@ -191,7 +207,11 @@ def _set_free(token: Token) -> None:
 
 
 def _can_agree_by_chance(varying: dict[Token, Token]) -> bool:
-    """Of ten dice, some show the same twice. Of ten floats with eight digits, none does."""
+    """Return True if a family's values are so coarse that those which repeated did so by chance.
+
+    `varying` has those that did not repeat, each with its counterpart in another run.
+    Of ten dice, some show the same twice. Of ten floats with eight digits, none does.
+    """
 
     def is_coarse(one: Token, other: Token) -> bool:
         if not (one.is_number and other.is_number):

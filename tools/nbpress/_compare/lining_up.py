@@ -54,16 +54,20 @@ def _cell(text: str) -> MaskedLine:
 
 def _is_steady(keys: Sequence[list[_Key]], old_runs: int) -> bool:
     """Return True if all the runs of a side have the same keys, in the same order."""
-    sides = keys[:old_runs], keys[old_runs:]
-    return all(each == side[0] for side in sides for each in side)
+    for side in (keys[:old_runs], keys[old_runs:]):
+        if any(each != side[0] for each in side):
+            return False
+    return True
 
 
 def _is_reordered(old: list[_Key], new: list[_Key]) -> bool:
+    """Return True if the keys that both sides have stand in another order."""
     shared = set(old) & set(new)
     return [key for key in old if key in shared] != [key for key in new if key in shared]
 
 
 def _with_same_columns(versions: list[_Table], old_runs: int) -> list[_Table]:
+    """Give each run's table the columns of both sides, in the new side's order."""
     keys = [_column_keys(table) for table in versions]
     old, new = keys[0], keys[old_runs]
     is_reordered = _is_reordered(old, new)
@@ -91,14 +95,15 @@ def _column_keys(table: _Table) -> list[tuple[str, int]]:
     seen: collections.Counter[str] = collections.Counter()
     keys = []
     for heading in table[0]:
-        seen[heading.compared.strip()] += 1
-        keys.append((heading.compared.strip(), seen[heading.compared.strip()]))
+        name = heading.compared.strip()
+        seen[name] += 1
+        keys.append((name, seen[name]))
     return keys
 
 
 def _with_rows_in_order(versions: list[_Table], old_runs: int) -> list[_Table]:
     """If rows changed places, sort them as the new side has them, with their places in a column."""
-    bodies = [[[cell.compared for cell in row] for row in table[1:]] for table in versions]
+    bodies = [_body(table) for table in versions]
     if len({len(table[0]) for table in versions}) > 1 or not all(bodies):
         return versions
     keys = _row_keys(bodies, old_runs)
@@ -107,8 +112,7 @@ def _with_rows_in_order(versions: list[_Table], old_runs: int) -> list[_Table]:
 
     order = list(dict.fromkeys([*keys[old_runs], *keys[0]]))
     # An index that only counts the rows gives way to their places.
-    counts_rows = all(row[0] == str(n) for body in bodies for n, row in enumerate(body))
-    start = 1 if counts_rows else 0
+    start = 1 if all(map(_is_numbered, bodies)) else 0
     arranged = []
     for (headings, *body), own in zip(versions, keys, strict=True):
         by_key = {}
@@ -119,12 +123,24 @@ def _with_rows_in_order(versions: list[_Table], old_runs: int) -> list[_Table]:
     return arranged
 
 
+def _body(table: _Table) -> list[list[str]]:
+    """Return the compared text of each cell below the headings."""
+    return [[cell.compared for cell in row] for row in table[1:]]
+
+
+def _is_numbered(body: list[list[str]]) -> bool:
+    """Return True if the first column is 0, 1, 2 and so on."""
+    return all(row[0] == str(number) for number, row in enumerate(body))
+
+
 def _row_keys(bodies: list[list[list[str]]], old_runs: int) -> list[list[tuple[str, ...]]]:
     """Return what tells each run's rows apart: the fewest columns of names, or else the index."""
     in_old = tables.name_columns(bodies[0])
     names = [column for column in tables.name_columns(bodies[old_runs]) if column in in_old]
     for columns in (names[:1], names[:2], names[:3], [0]):
-        keys = [[tuple(row[column] for column in columns) for row in body] for body in bodies]
+        keys = []
+        for body in bodies:
+            keys.append([tuple(row[column] for column in columns) for row in body])
         if columns and all(len(set(each)) == len(each) for each in keys):
             return keys
     return []

@@ -27,6 +27,7 @@ def split_logs(old: list[list[str]], new: list[list[str]], is_exact: bool) -> li
     wording = functools.cache(_wording)
 
     def all_but_one_word(position: int, line: str) -> Hashable:
+        """Return a log record's words but the one at `position` from its end, or else None."""
         words = wording(line)[::-1]
         is_record = len(words) > max(2, position + 1) and LOG_LEVEL.search(line)
         return (words[:position], words[position + 1 :]) if is_record else None
@@ -35,7 +36,10 @@ def split_logs(old: list[list[str]], new: list[list[str]], is_exact: bool) -> li
     shared = _take_shared_lines(left, wording)
     for position in range(_MOST_WORDS_AFTER_A_VALUE):
         shared |= _take_shared_lines(left, functools.partial(all_but_one_word, position))
-    kept = [[shared[index][run] for index in sorted(shared)] for run in range(len(logs))]
+    steady_lines = [shared[index] for index in sorted(shared)]
+    kept = []
+    for run in range(len(logs)):
+        kept.append([versions[run] for versions in steady_lines])
     if not is_exact:
         return [["\n".join(log) for log in kept]]
 
@@ -55,7 +59,11 @@ def _unsteady_words(
     """Return the words of the lines that not all of these logs have."""
     rest = [dict(log) for log in logs]
     _take_shared_lines(rest, wording)
-    return {word for log in rest for line in log.values() for word in wording(line)}
+    words: set[str] = set()
+    for log in rest:
+        for line in log.values():
+            words.update(wording(line))
+    return words
 
 
 def _wording_unless_like(words: set[str], line: str) -> tuple[str, ...] | None:

@@ -56,17 +56,23 @@ class Markup:
 
 
 def read(source: str, depth: int = 0, is_exact: bool = False) -> Markup:
-    """With `is_exact`, keep indentation, and put every tag, class and style sheet in the style."""
+    """Return the text, the scripts and the pictures of HTML or SVG.
+
+    With `is_exact`, keep indentation, and put every tag, class and style sheet in the style.
+    """
     source, pictures = take_out_pictures(source)
     reader = _Reader(_ID.findall(source), depth, is_exact)
     feed(reader, source)
     reader.end_table()
-    text, styled = (_lines(reader.pieces, is_styled) for is_styled in (False, True))
-    scripts = "\n".join(filter(None, map(str.strip, "\n".join(reader.scripts).split("\n"))))
+    text = _lines(reader.pieces, is_styled=False)
+    styled = _lines(reader.pieces, is_styled=True)
+    script_lines = "\n".join(reader.scripts).split("\n")
+    scripts = "\n".join(line.strip() for line in script_lines if line.strip())
     return Markup(text, "" if styled == text else styled, scripts, pictures)
 
 
 def take_out_pictures(source: str) -> tuple[str, list[Picture]]:
+    """Return the source with the word "picture" for each embedded picture, and the pictures."""
     pictures: list[Picture] = []
 
     def take_out(found: re.Match[str]) -> str:
@@ -77,7 +83,10 @@ def take_out_pictures(source: str) -> tuple[str, list[Picture]]:
 
 
 def feed(parser: HTMLParser, source: str) -> None:
-    """Python 3.11's parser raises on a stray "<![", and is very slow on tags that never end."""
+    """Give the whole source to the parser, with any broken tags escaped.
+
+    Python 3.11's parser raises on a stray "<![", and is very slow on tags that never end.
+    """
     tags, last_bracket, rest = source.replace("<![", "&lt;![").rpartition(">")
     parser.feed(tags + last_bracket + rest.replace("<", "&lt;"))
     parser.close()
@@ -89,7 +98,8 @@ def column_headings(lines: list[str]) -> list[list[str]]:
     for is_row, group in itertools.groupby(lines, lambda line: "\t" in line):
         rows = list(group)
         cells = rows[0].split("\t") if is_row else []
-        headings += [[re.sub(r"<[^<>]*>", "", cell).strip() for cell in cells]] * len(rows)
+        without_tags = [re.sub(r"<[^<>]*>", "", cell).strip() for cell in cells]
+        headings += [without_tags] * len(rows)
     return headings
 
 
@@ -108,6 +118,7 @@ class _Table:
     """For such a column, that cell if it names the rows, as the outer level of an index does."""
 
     def add_cell(self, is_heading: bool, columns: int, rows: int) -> list[str]:
+        """Add a cell that spans so many columns and rows. Return the list that takes its text."""
         row, number = self.rows[-1], len(self.rows)
         while self.spanned_until.get(len(row), 0) >= number:
             label = self.spanning_labels.get(len(row), [])
@@ -124,7 +135,7 @@ class _Table:
         return cell
 
     def add_row(self) -> None:
-        """A row counts as headings until its first <td>."""
+        """Start a row, which counts as headings until its first <td>."""
         has_only_headings = self.heading_rows == len(self.rows)
         if has_only_headings and self.heading_rows < _MOST_HEADING_ROWS:
             self.heading_rows += 1
@@ -143,8 +154,13 @@ class _Table:
         return "\n".join(lines)
 
 
+def _span(attribute: str) -> int:
+    """Return the value of a colspan or a rowspan, or 1 if it is missing or invalid."""
+    return int(attribute) if re.fullmatch(r"[1-9][0-9]{0,4}", attribute) else 1
+
+
 def _heading(levels: tuple[str, ...]) -> str:
-    """A cell that spans several rows of headings is named once."""
+    """Join a column's rows of headings, naming once a cell that spans several of them."""
     return LEVELS_APART.join(text for text, _ in itertools.groupby(levels) if text)
 
 
@@ -153,6 +169,7 @@ def _cell_text(pieces: list[str], is_styled: bool) -> str:
 
 
 def _lines(pieces: list[str] | list[str | _Table], is_styled: bool) -> str:
+    """Join pieces of text and tables into lines. Attributes are kept only if `is_styled`."""
     blocks = []
     for is_table, group in itertools.groupby(pieces, lambda piece: isinstance(piece, _Table)):
         if is_table:
@@ -166,7 +183,10 @@ def _lines(pieces: list[str] | list[str | _Table], is_styled: bool) -> str:
 
 class _Reader(HTMLParser):
     def __init__(self, ids: list[str], depth: int, is_exact: bool) -> None:
-        """The ids are known beforehand, since a script may come before its element."""
+        """Make a reader for a document with these element ids, inside `depth` frames.
+
+        The ids are known beforehand, since a script may come before its element.
+        """
         super().__init__()
         self.pieces: list[str | _Table] = []
         self.scripts: list[str] = []
@@ -204,7 +224,8 @@ class _Reader(HTMLParser):
             for name, value in sorted(attributes.items())
             if self._is_compared(name)
         ]
-        if style := self._cell_styles.get(attributes.get("id", "")):
+        style = self._cell_styles.get(attributes.get("id", ""))
+        if style:
             self._add(_Attributes(f"<{style.strip()}> "))
         if shown:
             line_break = "" if tag in ("a", "span") else "\n"
@@ -265,10 +286,13 @@ class _Reader(HTMLParser):
         return not _UNSEEN_ATTRIBUTES.fullmatch(attribute)
 
     def _add(self, piece: str) -> None:
-        (self.pieces if self._cell is None else self._cell).append(piece)
+        if self._cell is None:
+            self.pieces.append(piece)
+        else:
+            self._cell.append(piece)
 
     def _start_table_part(self, tag: str, attributes: dict[str, str]) -> None:
-        """A table inside another is only text in a cell."""
+        """Start a table, a row or a cell. A table inside another is only text in a cell."""
         if tag == "table":
             self._open_tables += 1
         if self._open_tables != 1 or tag not in ("tr", "td", "th"):
@@ -278,12 +302,12 @@ class _Reader(HTMLParser):
             self._table.add_row()
             self._cell = None
         if tag != "tr":
-            spans = (attributes.get(name, "") for name in ("colspan", "rowspan"))
-            extent = (int(span) if re.fullmatch(r"[1-9][0-9]{0,4}", span) else 1 for span in spans)
-            self._cell = self._table.add_cell(tag == "th", *extent)
+            columns = _span(attributes.get("colspan", ""))
+            rows = _span(attributes.get("rowspan", ""))
+            self._cell = self._table.add_cell(tag == "th", columns, rows)
 
     def _read_frame(self, source: str) -> None:
-        """folium, for one, puts a whole page into an <iframe>."""
+        """Read the page inside an <iframe>, which is where folium puts its map."""
         if self._depth >= _MOST_FRAMES_DEEP:
             self.scripts.append(self._script(source))
             return
@@ -298,13 +322,15 @@ class _Reader(HTMLParser):
             self._read_styler_sheet(sheet)
         elif self._is_exact:
             for rule in filter(str.strip, self._script(sheet).split("}")):
-                self._add(_Attributes(f"\n<style {' '.join(rule.split()).replace('>', '/')}}}>\n"))
+                in_one_line = " ".join(rule.split()).replace(">", "/")
+                self._add(_Attributes(f"\n<style {in_one_line}}}>\n"))
 
     def _read_styler_sheet(self, sheet: str) -> None:
         """Note the colours that a pandas Styler gives to each cell, and add its other rules."""
         for rule in sheet.split("}"):
             selectors, _, declarations = " ".join(rule.split()).partition("{")
-            if cells := _STYLER_CELL.findall(selectors):
+            cells = _STYLER_CELL.findall(selectors)
+            if cells:
                 for cell in cells:
                     # Bounded, since one rule may be copied to every cell of a large table.
                     style = self._cell_styles.get(cell, "") + declarations[:300]
@@ -314,6 +340,7 @@ class _Reader(HTMLParser):
                 self._add(_Attributes(f"\n{selectors}{{{declarations}}}\n"))
 
     def _attribute(self, name: str, value: str) -> str:
+        """Return an attribute's value, with its coordinates as floats and its ids numbered."""
         if _GEOMETRY.fullmatch(name):
             # A coordinate is no count, even where it is written as a whole number.
             return _NUMBER.sub(lambda number: f" {float(number[0]):.3f}", value)
@@ -323,8 +350,10 @@ class _Reader(HTMLParser):
         return self._script(value) if may_hold_an_id else value
 
     def _renamed(self, name: str) -> str:
-        """Ids are random, so number them in their order of appearance."""
+        """Return "id0", "id1" and so on for a random id, in the order of appearance."""
         return self._ids.setdefault(name, f"id{len(self._ids)}")
 
     def _script(self, script: str) -> str:
-        return decoders.decode_script(_NAME.sub(lambda n: self._ids.get(n[0], n[0]), script))
+        """Return the script decoded, with the ids of elements numbered."""
+        renamed = _NAME.sub(lambda name: self._ids.get(name[0], name[0]), script)
+        return decoders.decode_script(renamed)

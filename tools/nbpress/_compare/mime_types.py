@@ -11,7 +11,8 @@ from nbpress._compare.model import Edit, Mark, Run, Stretch, TextDifference
 def other_types(old: Sequence[Run], new: Sequence[Run]) -> TextDifference | None:
     """Return how the MIME types differ, if both sides have as many displays in every run."""
     before, after = _types(old[0]), _types(new[0])
-    is_steady = all(_types(run) == _types(side[0]) for side in (old, new) for run in side)
+    is_old_steady = all(_types(run) == before for run in old)
+    is_steady = is_old_steady and all(_types(run) == after for run in new)
     if not is_steady or len(before) != len(after) or before == after:
         return None
     old_lines, new_lines = [", ".join(each) for each in before], [", ".join(each) for each in after]
@@ -25,6 +26,7 @@ def other_types(old: Sequence[Run], new: Sequence[Run]) -> TextDifference | None
 
 
 def _types(run: Run) -> list[list[str]]:
+    """Return the MIME types of each display."""
     return [sorted(output["data"]) for output in run.outputs if "data" in output]
 
 

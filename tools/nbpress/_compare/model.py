@@ -240,15 +240,21 @@ class Comparison:
 
     @property
     def steadiness(self) -> Steadiness:
+        """How much of the output repeats from run to run. Timings are not held against it."""
         if not set(self.varied) - {READINGS}:
             return "steady"
         return "partly" if self.differences or self.is_compared else "not at all"
 
     @classmethod
     def of_parts(cls, parts: list[Comparison]) -> Comparison:
-        phrases = (phrase for part in parts for phrase in part.varied)
+        """Combine the comparisons of several parts into one."""
+        differences: list[Difference] = []
+        phrases: list[str] = []
+        for part in parts:
+            differences += part.differences
+            phrases += part.varied
         return cls(
-            differences=[difference for part in parts for difference in part.differences],
+            differences=differences,
             varied=list(dict.fromkeys(phrases)),
             is_compared=any(part.is_compared for part in parts),
             runs_needed=max(part.runs_needed for part in parts),

@@ -22,7 +22,7 @@ _SEARCHED_CHARACTERS = 200
 
 
 def size_of(old: str, new: str) -> float | None:
-    """Return the distance between two values as a share of the larger, or None if they are none.
+    """Return the distance between two numbers as a share of the larger, or None for other text.
 
     A value with one digit counts as ten steps of that digit. Otherwise 0.000 -> 0.001, which may be
     rounding, would come before a halved accuracy.
@@ -60,7 +60,8 @@ def size_in_words(move: Edit) -> str:
     if ratio < 0:
         return "other sign"
     if ratio >= 3 or 0 < ratio < 0.01:
-        return f"x{float(f'{ratio:.2g}'):g}"
+        rounded = float(f"{ratio:.2g}")
+        return f"x{rounded:g}"
     percent = 100 * (ratio - 1)
     return f"{percent:+.0f}%" if abs(percent) >= 10 else f"{percent:+.2g}%"
 

@@ -138,7 +138,8 @@ def _logging_calls(source: str) -> dict[int, str]:
 def blank_out(text: str, patterns: tuple[str, ...], is_markup: bool, is_json: bool) -> str:
     """Put spaces over what a pattern matches, and over the values under a label that it matches."""
     spans = [row.span(1) for row in _TIMING_ROWS.finditer(text)] if is_markup else []
-    for pattern in (re.compile(source, re.MULTILINE) for source in patterns):
+    for source in patterns:
+        pattern = re.compile(source, re.MULTILINE)
         spans += [found.span() for found in pattern.finditer(text)]
         spans += _dictionary_values(text, pattern)
         if is_json:
@@ -156,7 +157,10 @@ def blank_out(text: str, patterns: tuple[str, ...], is_markup: bool, is_json: bo
 
 
 def _dictionary_values(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
-    """A value ends at the first comma, line end or closing bracket that is not inside it."""
+    """Yield the extent of each value in a printed dict whose key the pattern matches.
+
+    A value ends at the first comma, line end or closing bracket that is not inside it.
+    """
     end = 0
     for key in _QUOTED_KEY.finditer(text):
         if key.start() < end or not pattern.fullmatch(key[2]):
@@ -174,13 +178,17 @@ def _dictionary_values(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
 
 
 def _json_values(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
-    """`decoders.json_as_text` starts each line with the keys that lead to its value."""
+    """Yield the extent of each line of JSON values under a key that the pattern matches.
+
+    `decoders.json_as_text` starts each line with the keys that lead to its value.
+    """
     for line in _JSON_LINE.finditer(text):
         if any(map(pattern.fullmatch, line[1].split("."))):
             yield line.span()
 
 
 def _table_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
+    """Yield the extent of each cell of an HTML table whose heading the pattern matches."""
     lines, start = text.split("\n"), 0
     for line, headings in zip(lines, column_headings(lines), strict=True):
         position = start
@@ -201,7 +209,8 @@ def _printed_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
     for line in text.split("\n"):
         continued = []
         for heading in headings:
-            if cell := _cell_under(heading, line):
+            cell = _cell_under(heading, line)
+            if cell:
                 left, right = cell
                 yield start + left, start + right
                 continued.append(heading)
@@ -210,6 +219,7 @@ def _printed_columns(text: str, pattern: re.Pattern[str]) -> Iterator[Extent]:
 
 
 def _headings_that_match(line: str, pattern: re.Pattern[str]) -> list[Extent]:
+    """Return the extent of each heading that the pattern matches, if the line has headings."""
     spaced = _COLUMN_RULE.sub("\0", line)
     cells = re.finditer(r"[^\0 ]++(?: [^\0 ]++)*+", spaced)
     words = re.finditer(r"[^\0 ]++", spaced)
@@ -220,7 +230,10 @@ def _headings_that_match(line: str, pattern: re.Pattern[str]) -> list[Extent]:
 
 
 def _cell_under(heading: Extent, line: str) -> Extent | None:
-    """Return the extent of the value, which is empty in a rule or a blank, or None past the end."""
+    """Return the extent of the line's value under a heading, or None if the table has ended.
+
+    The extent is empty if the cell is blank, or the line is a rule such as "-----".
+    """
     left, right = heading
     if not line.strip():
         return None
@@ -235,4 +248,7 @@ def _cell_under(heading: Extent, line: str) -> Extent | None:
             return value.span()
     # pandas may leave only one space between columns.
     word = re.search(r"\S+$", line[max(0, right - 200) : right])
-    return (right - len(word[0]), right) if word and not line[right : right + 1].strip() else None
+    is_blank_after = not line[right : right + 1].strip()
+    if word and is_blank_after:
+        return right - len(word[0]), right
+    return None

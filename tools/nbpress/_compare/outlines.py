@@ -27,7 +27,10 @@ def places_in(mask: Image) -> list[Pixels]:
         if not part:
             continue
         place = (part[0] + left, part[1] + top, part[2] + left, part[3] + top)
-        while near := [other for other in places if _distance(place, other) < side]:
+        while True:  # A place that has swallowed its neighbours may reach further ones.
+            near = [other for other in places if _distance(place, other) < side]
+            if not near:
+                break
             places = [other for other in places if other not in near]
             place = _around([place, *near])
         places.append(place)
@@ -35,6 +38,7 @@ def places_in(mask: Image) -> list[Pixels]:
 
 
 def _distance(one: Pixels, other: Pixels) -> int:
+    """Return the gap between two rectangles, which is negative if they overlap."""
     return max(one[0] - other[2], other[0] - one[2], one[1] - other[3], other[1] - one[3])
 
 
@@ -47,11 +51,21 @@ def boxes_on(picture: Image, places: list[Pixels], offset: tuple[int, int] = (0,
     """Return the places as shares of a picture whose corner lies at `offset` among them."""
     boxes = []
     for place in places:
-        edges = zip(place, offset * 2, picture.size * 2, strict=True)
-        box = Box(*(min(max((edge - start) / length, 0), 1) for edge, start, length in edges))
+        left, top, right, bottom = place
+        box = Box(
+            _share(left - offset[0], picture.width),
+            _share(top - offset[1], picture.height),
+            _share(right - offset[0], picture.width),
+            _share(bottom - offset[1], picture.height),
+        )
         if box.left < box.right and box.top < box.bottom:
             boxes.append(box)
     return boxes
+
+
+def _share(pixels: int, length: int) -> float:
+    """Return `pixels / length`, kept between 0 and 1."""
+    return min(max(pixels / length, 0), 1)
 
 
 def offsets(old: Image, new: Image) -> tuple[tuple[int, int], tuple[int, int]]:

@@ -9,7 +9,7 @@ import io
 import itertools
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from nbpress._base.files import digest
@@ -77,15 +77,12 @@ def compare_pictures(
         if varies(before) or (varies(after) and not was_fixed):
             return _difference_in_traits(before, after)
         found = differ(before[0], after[0])
-        return found if all(differ(a, b) for a in before for b in after) else None
+        always_differs = all(differ(*pair) for pair in itertools.product(before, after))
+        return found if always_differs else None
 
     before, after = list(zip(*old, strict=True)), list(zip(*new, strict=True))
-    pairs = list(zip(before, after, strict=False))
-    # Where pictures came or went, those at the end that look the same still correspond.
-    at_end = zip(before[::-1], after[::-1], strict=False) if len(before) != len(after) else ()
-    tail = sum(1 for _ in itertools.takewhile(lambda pair: not changed(*pair), at_end))
-    if tail and not any(itertools.starmap(changed, pairs)):
-        tail = 0
+    tail = _unchanged_at_end(before, after, changed)
+
     found = Comparison(is_compared=False)
     heads = before[: len(before) - tail], after[: len(after) - tail]
     for number, (one, other) in enumerate(itertools.zip_longest(*heads), 1):
@@ -120,11 +117,30 @@ def compare_pictures(
     return found
 
 
+def _unchanged_at_end(
+    before: list[Versions],
+    after: list[Versions],
+    changed: Callable[[Versions, Versions], PictureDifference | None],
+) -> int:
+    """Count the last pictures that still correspond, where an earlier picture came or went."""
+    if len(before) == len(after):
+        return 0
+    count = 0
+    for one, other in zip(reversed(before), reversed(after), strict=False):
+        if changed(one, other):
+            break
+        count += 1
+    if count and not any(map(changed, before, after)):
+        return 0  # They correspond from the start too, so it is the last that came or went.
+    return count
+
+
 def _differs_faintly(before: Versions, after: Versions) -> bool:
     """Return True if each side always draws exactly the same, and the two sides do not."""
     if {*before} & {*after}:
         return False
-    old, new = ({_drawn(picture) for picture in {*side}} for side in (before, after))
+    old = {_drawn(picture) for picture in set(before)}
+    new = {_drawn(picture) for picture in set(after)}
     return len(old) == len(new) == 1 and old != new
 
 
@@ -151,7 +167,8 @@ def _difference_in_traits(before: Versions, after: Versions) -> PictureDifferenc
     old_sizes, new_sizes = [each.size for each in old], [each.size for each in new]
     least = [_SIZE_SHARE * length for length in map(max, old_sizes[0], new_sizes[0])]
     if _are_apart(old_sizes, new_sizes, least):
-        now, then = ("{:g} x {:g}".format(*sizes[0]) for sizes in (new_sizes, old_sizes))
+        now = "{:g} x {:g}".format(*new_sizes[0])
+        then = "{:g} x {:g}".format(*old_sizes[0])
         return PictureDifference(before[0], after[0], f"is {now} in size, not {then}")
     old_colours, new_colours = [each.colour for each in old], [each.colour for each in new]
     if _are_apart(old_colours, new_colours, [_COLOUR_LEVELS] * len(old_colours[0])):
@@ -160,7 +177,7 @@ def _difference_in_traits(before: Versions, after: Versions) -> PictureDifferenc
 
 
 def _traits(picture: Picture) -> _Traits:
-    """Raises if the picture is damaged, or is a drawing that states no size."""
+    """Return the size and mean colour. Raises for a damaged picture, or an SVG with no size."""
     from PIL import ImageStat
 
     if picture.mime == _SVG:
@@ -185,6 +202,7 @@ def _are_apart(
 
 
 def _difference(old: Picture, new: Picture, rules: Rules) -> PictureDifference | None:
+    """Return how two pictures differ, or None if they look the same."""
     differs = functools.partial(PictureDifference, old, new)
     if old.encoded == new.encoded:
         return None
@@ -218,11 +236,13 @@ def _matplotlib_version(picture: Picture) -> str:
 
 
 def _shapes(drawing: Picture) -> str:
+    """Return an SVG drawing as text, with a line for each shape."""
     read = markup.read(base64.b64decode(drawing.encoded).decode(errors="replace"))
     return f"{read.styled_text or read.text}\n{read.scripts}"
 
 
 def _raster_difference(old: Picture, new: Picture) -> PictureDifference | None:
+    """Return how the first frame that looks different differs, or None if none does."""
     differs = functools.partial(PictureDifference, old, new)
     for one, other in itertools.zip_longest(_frames(old), _frames(new)):
         if one is None or other is None:
@@ -233,10 +253,11 @@ def _raster_difference(old: Picture, new: Picture) -> PictureDifference | None:
         if any(abs(a - b) > min(2, a // 100) for a, b in lengths):
             size = f"is {other.width} x {other.height} pixels, not {one.width} x {one.height}"
             found = differs(size, *_boxes_at_other_sizes(one, other))
-        elif places := _changed_places(one.crop(shared), other.crop(shared)):
-            found = differs("looks different", boxes_on(one, places), boxes_on(other, places))
         else:
-            continue
+            places = _changed_places(one.crop(shared), other.crop(shared))
+            if not places:
+                continue
+            found = differs("looks different", boxes_on(one, places), boxes_on(other, places))
         if _differs_only_in_lettering(one, other):
             return differs("differs only in how its text is drawn", kind="lettering")
         return found
@@ -244,7 +265,7 @@ def _raster_difference(old: Picture, new: Picture) -> PictureDifference | None:
 
 
 def _boxes_at_other_sizes(old: Image, new: Image) -> tuple[list[Box], list[Box]]:
-    """Lay both on one sheet, to find where they differ. A picture that was scaled gets no box."""
+    """Return boxes around what differs in pictures of unequal size, or none if one was scaled."""
     from PIL import Image
 
     size = max(old.width, new.width), max(old.height, new.height)
@@ -277,7 +298,9 @@ def _frames(picture: Picture) -> Iterator[Image]:
 
 
 def _changed_places(old: Image, new: Image) -> list[Pixels]:
-    """Antialiasing and an edge that moved by one pixel do not count. All else does.
+    """Return the rectangles in which two pictures of one size look different.
+
+    Antialiasing and an edge that moved by one pixel do not count. All else does.
 
     A share of all pixels would be the wrong measure: a thin curve or a digit covers very few.
     """
@@ -318,7 +341,9 @@ def _changed_places(old: Image, new: Image) -> list[Pixels]:
 
 
 def _differs_only_in_lettering(old: Image, new: Image) -> bool:
-    """Another font engine redraws all labels, moves them by a few pixels, and leaves the rest.
+    """Return True if another font engine would explain all that differs.
+
+    Another font engine redraws all labels, moves them by a few pixels, and leaves the rest.
 
     Nothing reads the labels, so one digit that changes with the engine passes too.
     """
@@ -330,11 +355,11 @@ def _differs_only_in_lettering(old: Image, new: Image) -> bool:
     # Labels reach a plot's left and lower edges, which its data do not.
     drawn = _above(ImageChops.invert(new), _STRONG).getbbox()
     changed = _above(ImageChops.difference(old, new), _STRONG).getbbox()
-    if (
-        not drawn
-        or not changed
-        or max(changed[0] - drawn[0], drawn[3] - changed[3]) > _LETTER_RADIUS
-    ):
+    if not drawn or not changed:
+        return False
+    from_left_edge = changed[0] - drawn[0]
+    from_lower_edge = drawn[3] - changed[3]
+    if max(from_left_edge, from_lower_edge) > _LETTER_RADIUS:
         return False
     if _changed_places(_colours(old), _colours(new)):
         return False
@@ -358,10 +383,12 @@ def _laid_over(old: Image, new: Image) -> Image:
     def disagreement(offset: tuple[int, int]) -> float:
         return sum(ImageStat.Stat(ImageChops.difference(moved(offset), new)).sum)
 
-    growth = new.width - old.width, new.height - old.height
-    across, down = (range(min(0, grown) - 1, max(0, grown) + 2) for grown in growth)
-    left = min(across, key=lambda x: disagreement((x, 0)))
-    return moved(min(((left, y) for y in down), key=disagreement))
+    def offsets_to_try(growth: int) -> range:
+        return range(min(0, growth) - 1, max(0, growth) + 2)
+
+    left = min(offsets_to_try(new.width - old.width), key=lambda x: disagreement((x, 0)))
+    top = min(offsets_to_try(new.height - old.height), key=lambda y: disagreement((left, y)))
+    return moved((left, top))
 
 
 def _colours(image: Image) -> Image:

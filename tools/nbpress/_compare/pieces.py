@@ -86,7 +86,9 @@ def _lines_that_move_most(old: list[MaskedLine], new: list[MaskedLine]) -> list[
         old_values, new_values = _VALUE.findall(before.compared), _VALUE.findall(after.compared)
         for position, (one, other) in enumerate(zip(old_values, new_values, strict=False)):
             column = len(new_values), position
-            size = 0 if one == other else size_of(one, other) or 0
+            if one == other:
+                continue
+            size = size_of(one, other) or 0
             if size > furthest.get(column, (0, 0))[0]:
                 furthest[column] = size, index
     largest = sorted(furthest.values(), reverse=True)[:_MOST_SAMPLED_LINES]
@@ -96,15 +98,20 @@ def _lines_that_move_most(old: list[MaskedLine], new: list[MaskedLine]) -> list[
 def _joined(
     differences: list[TextDifference], old: list[str], new: list[str], unread: int
 ) -> Iterator[TextDifference]:
-    """Yield one difference in words, and one in layout unless the words differ much."""
+    """Join the differences of the pieces into differences of the whole text.
+
+    Yield one difference in words, and one in layout unless the words differ much.
+    """
     in_words = [each for each in differences if each.edits[0].kind != "layout"]
     in_layout = [each for each in differences if each.edits[0].kind == "layout"]
     if any(difference.kind != "digits" for difference in in_words):
         in_layout = []
     for group in (in_words, in_layout):
         if group:
-            hunks = [hunk for difference in group for hunk in difference.hunks]
-            edits = [edit for difference in group for edit in difference.edits]
+            hunks, edits = [], []
+            for difference in group:
+                hunks += difference.hunks
+                edits += difference.edits
             yield TextDifference(group[0].source, old, new, hunks, edits, unread)
 
 
@@ -139,7 +146,10 @@ def cut(runs: list[list[str]], old_runs: int) -> Iterator[list[range]]:
     if characters > LONG_TEXT:
         size = len(longest) * _PIECE_CHARACTERS // characters
         size = min(max(size, _FEWEST_LINES), _MOST_LINES)
-        while stops := _next_cut(runs, starts, size, old_runs):
+        while True:
+            stops = _next_cut(runs, starts, size, old_runs)
+            if not stops:
+                break
             yield list(map(range, starts, stops))
             starts = stops
     yield [range(start, len(lines)) for start, lines in zip(starts, runs, strict=True)]

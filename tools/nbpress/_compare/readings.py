@@ -89,7 +89,7 @@ _ENDS_IN_A_LABEL = re.compile(r"[a-zA-Z][)\]]?['\"]?[ :=]*$")
 
 
 def _whatever_the_digits(guess: Guesser) -> Guesser:
-    """Remember a guess that treats all digits alike, since the lines of a log differ in no more."""
+    """Cache a guesser that treats all digits alike. Most lines of a log differ only in digits."""
     remembered = functools.lru_cache(maxsize=1024)(guess)
 
     def guess_once(before: str, text: str, after: str) -> Guess:
@@ -99,7 +99,7 @@ def _whatever_the_digits(guess: Guesser) -> Guesser:
 
 
 def of_moment(before: str, text: str, after: str) -> Guess:
-    """A date is data, unless it is labelled as a run's or stands alone with seconds."""
+    """Guess that a date is data, unless it is labelled as a run's or stands alone with seconds."""
     line = before + after
     if _NAMES_A_RUN.search(before) or _LOG_LEVEL.search(line):
         return "a clock"
@@ -113,7 +113,10 @@ def of_moment(before: str, text: str, after: str) -> Guess:
 
 @_whatever_the_digits
 def of_duration(before: str, text: str, after: str) -> Guess:
-    """`took 5 s` and `12.1 ms` are timings. `period: 2.01 s` and `wait 5 s` are results."""
+    """Guess from the words around it if a number with a unit of time is a timing.
+
+    `took 5 s` and `12.1 ms` are timings. `period: 2.01 s` and `wait 5 s` are results.
+    """
     is_result = _NAMES_A_RESULT.search(before) or _RESULT_FOLLOWS.match(after)
     if re.search(r"/|per |(?i:flops)|fps", text):
         if is_result and "rate" in is_result[0]:

@@ -34,6 +34,7 @@ def reordered_lists(one: str, other: str) -> set[int]:
 
 
 def with_sorted_lists(text: str, indices: set[int]) -> str:
+    """Sort the items of some lists of strings in the text, given which: 0 is the first list."""
     counter = itertools.count()
 
     def in_order(items: re.Match[str]) -> str:
@@ -47,6 +48,7 @@ def _sorted_items(items: str) -> str:
 
 
 def is_shuffled(one: list[MaskedLine], other: list[MaskedLine]) -> bool:
+    """Return True if two runs have the same lines, in another order."""
     texts = [line.compared for line in one], [line.compared for line in other]
     return texts[0] != texts[1] and sorted(texts[0]) == sorted(texts[1])
 

@@ -83,7 +83,10 @@ def _headings(lines: list[str]) -> list[list[str]]:
 
 
 def _with_rows(lines: list[str], changed: set[int]) -> list[str]:
-    """A printed table is padded, so its lines are equally long."""
+    """Put tabs between the columns of each printed table that has a changed line.
+
+    A printed table is padded, so its lines are equally long.
+    """
     result: list[str] = []
     for _, group in itertools.groupby(lines, len):
         block = list(group)
@@ -111,9 +114,8 @@ def _as_rows(block: list[str]) -> list[str]:
     above: list[str] = []
     for line in bare[worded[0] : worded[-1] + 1]:
         has_words = bool(re.search(r"\w", line))
-        cells = [
-            line[a:b] if has_words else " " * (b - a) for a, b in zip(starts, ends, strict=True)
-        ]
+        text = line if has_words else " " * len(line)  # A rule becomes a blank row.
+        cells = [text[start:end] for start, end in zip(starts, ends, strict=True)]
         if has_words and len(rows) > worded[0]:
             # pandas leaves out the outer levels of an index while they repeat.
             blanks = len(list(itertools.takewhile(str.isspace, cells)))
@@ -125,12 +127,16 @@ def _as_rows(block: list[str]) -> list[str]:
 
 
 def _with_index_names(headings: str, next_row: str) -> str:
-    """pandas prints the names of the index on a line of their own, below the other headings."""
+    """Return the row of headings, with the names of the index filled in from the next row.
+
+    pandas prints the names of the index on a line of their own, below the other headings.
+    """
     names = next_row.rstrip()
     return names + headings[len(names) :] if headings[: len(names)].isspace() else headings
 
 
 def _is_heading(line: str) -> bool:
+    """Return True if the line could be the headings of a printed table."""
     if "  " not in line:
         return False
     # pandas numbers the columns that have no names.

@@ -55,14 +55,16 @@ def compare_texts(
     if source in _PRINTED and text_charts.has_varying_bars(texts[:old_runs], texts[old_runs:]):
         varied.append(text_charts.VARYING_BARS)
         texts = list(map(text_charts.without_bars, texts))
-    if shuffled := shuffled_lists(texts, sides):
+    shuffled = shuffled_lists(texts, sides)
+    if shuffled:
         varied.append("the order within a list")
         texts = [with_sorted_lists(text, shuffled) for text in texts]
     lines = [_lines(text, source, is_markup, rules.varies) for text in texts]
     if rules.varies and len({_blanked_part(each) for each in lines}) > 1:
         varied.append(BY_SETTING)
     # Where the runs of a side print the same lines in another order, as threads do, sort them.
-    if any(is_shuffled(one, other) for s in sides for one, other in itertools.pairwise(lines[s])):
+    neighbours = [*itertools.pairwise(lines[:old_runs]), *itertools.pairwise(lines[old_runs:])]
+    if any(is_shuffled(one, other) for one, other in neighbours):
         varied.append("the order of the rows" if source == "table" else "the order of the lines")
         lines = [sorted_lines(each, is_markup) for each in lines]
 
@@ -93,7 +95,6 @@ def _compare_lines(
 ) -> Comparison:
     """Compare a text or a piece of one, given its lines in each run. The old runs are first."""
     found = Comparison()
-    sides = slice(old_runs), slice(old_runs, None)
     is_markup = source in _MARKUP
 
     # 1. Learn which tokens vary between the runs of one side.
@@ -101,7 +102,8 @@ def _compare_lines(
     tokens = [
         _tokens(each, head, tail, day, is_markup) for each, day in zip(lines, days, strict=True)
     ]
-    old_tokens, new_tokens = (_learned(tokens[side], rules) for side in sides)
+    old_tokens = _learned(tokens[:old_runs], rules)
+    new_tokens = _learned(tokens[old_runs:], rules)
     before, after = lines[0], lines[old_runs]
     shown = TokenisedText(before, old_tokens, head), TokenisedText(after, new_tokens, head)
     if source != "style":
@@ -129,7 +131,8 @@ def _compare_lines(
     has_same_words = all(each.kind == "digits" for each in found.differences)
     if rules.is_exact and source != "style" and has_same_words:
         pages = list(map(_for_layout, lines, tokens))
-        if moved := layout.compare_layouts(source, pages[sides[0]], pages[sides[1]]):
+        moved = layout.compare_layouts(source, pages[:old_runs], pages[old_runs:])
+        if moved:
             found.differences.append(moved)
             found.runs_needed = MOST_RUNS
     return found
@@ -138,6 +141,7 @@ def _compare_lines(
 def _lines(
     text: str, source: TextOrigin, is_markup: bool, varies: tuple[str, ...]
 ) -> list[MaskedLine]:
+    """Split a text into lines, with spaces over what `varies` matches and over known timings."""
     patterns = varies + (noise.TIMING_LABELS if "_time" in text else ())
     compared = noise.blank_out(text, patterns, is_markup, source in ("chart", "widget", "data"))
     shown = text.split("\n")
@@ -145,26 +149,44 @@ def _lines(
 
 
 def _blanked_part(lines: list[MaskedLine]) -> str:
-    differing = (zip(*line, strict=True) for line in lines if line.compared != line.shown)
-    return "".join(shown for pairs in differing for compared, shown in pairs if compared != shown)
+    """Return the characters that were blanked out of these lines."""
+    blanked = []
+    for line in lines:
+        if line.compared != line.shown:
+            characters = zip(line.compared, line.shown, strict=True)
+            blanked += [shown for compared, shown in characters if compared != shown]
+    return "".join(blanked)
 
 
 def _shared_ends(runs: list[list[MaskedLine]]) -> tuple[int, int]:
     """Return how many lines to skip at each end, to spare the work on a long log or a library."""
-    skipped = []
-    for _ in ("start", "end"):
-        columns = ({line.compared for line in column} for column in zip(*runs, strict=False))
-        shared = sum(1 for _ in itertools.takewhile(lambda texts: len(texts) == 1, columns))
-        # The nearest lines stay, since they may belong to the same array or column.
-        lengths = itertools.accumulate(len(line.shown) + 1 for line in runs[0][:shared][::-1])
-        skipped.append(shared - sum(1 for length in lengths if length <= _CONTEXT_CHARACTERS))
-        runs = [lines[skipped[-1] :][::-1] for lines in runs]
-    return skipped[0], skipped[1]
+    head = _skipped_at_start(runs)
+    rest_backwards = [lines[head:][::-1] for lines in runs]
+    return head, _skipped_at_start(rest_backwards)
+
+
+def _skipped_at_start(runs: list[list[MaskedLine]]) -> int:
+    """Count the first lines that all runs share, less some context before the first difference."""
+    shared = 0
+    for versions in zip(*runs, strict=False):
+        if len({line.compared for line in versions}) > 1:
+            break
+        shared += 1
+
+    # The nearest lines stay, since they may belong to the same array or column.
+    context = 0
+    while shared:
+        context += len(runs[0][shared - 1].shown) + 1
+        if context > _CONTEXT_CHARACTERS:
+            break
+        shared -= 1
+    return shared
 
 
 def _tokens(
     lines: list[MaskedLine], head: int, tail: int, day: datetime.date | None, is_markup: bool
 ) -> list[Token]:
+    """Return the tokens of one run, without its first `head` and last `tail` lines."""
     compared = [line.compared for line in lines[head : len(lines) - tail]]
     if is_markup:
         compared = [line.replace("\t", CELL_RULE) for line in compared]
@@ -177,6 +199,7 @@ def _tokens(
 
 
 def _add_headings(tokens: list[Token], lines: list[str]) -> None:
+    """Give each token in the body of a table the heading of its column."""
     headings = markup.column_headings(lines)
     for row in by_line(tokens):
         number = row[0].line
@@ -191,6 +214,7 @@ def _add_headings(tokens: list[Token], lines: list[str]) -> None:
 
 
 def _learned(runs: list[list[Token]], rules: Rules) -> list[Token]:
+    """Return the tokens of a side's first run, loosened where its other runs differ."""
     first, *others = runs
     # A number that moves only in its last digits must not be given up whole.
     tokens = learning.learn(first, others, rules.across_machines) if others else first

@@ -110,6 +110,7 @@ class Token:
 
 
 def tokenise(lines: list[str], first_line: int = 0, find_readings: bool = True) -> list[Token]:
+    """Split lines into tokens, and note which array each token lies in."""
     tokens: list[Token] = []
     depth = arrays = 0
     for number, line in enumerate(lines, first_line):
@@ -147,7 +148,7 @@ def _tokens_like(line: str, find_readings: bool) -> list[Token]:
 
 @functools.lru_cache(maxsize=256)
 def _tokens_of_zeros(line: str, find_readings: bool) -> list[Token] | None:
-    """Return None if other digits could give other tokens."""
+    """Tokenise a line whose digits are all 0. Return None if other digits could change that."""
     if _DIGITS_MATTER.search(line):
         return None
     tokens = _tokens_of(line, find_readings)
@@ -186,6 +187,7 @@ def _recognise(token: Token, name: str, line: str) -> None:
 
 
 def _note_scales(floats: list[Token]) -> None:
+    """Give each float the largest magnitude in its array, as its `scale`."""
     largest: dict[int, float] = {}
     for token in floats:
         largest[token.array] = max(largest.get(token.array, 0.0), abs(float(token.text)))
