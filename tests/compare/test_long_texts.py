@@ -80,8 +80,9 @@ def test_lines_that_come_and_go_do_not_shift_the_later_pieces():
     assert not compared(old, new).differences
 
 
-def test_added_and_removed_lines_are_all_that_is_shown():
-    old = log()
+@pytest.mark.parametrize("lines", [1600, LINES])
+def test_added_and_removed_lines_are_all_that_is_shown(lines):
+    old = log(lines=lines)
     new = ["warming up", "still warming up", *old[:-1]]
     found = compared([old], [new])
     assert changed_lines(found) == ["+warming up", "+still warming up", "-" + old[-1]]
@@ -99,9 +100,9 @@ def test_last_digits_and_layout_do_not_end_the_search_for_worse():
 
 def test_an_array_is_never_cut():
     array = ["array([", *["       1.5, 2.5, 3.5,"] * 1500, "       4.5])"]
-    lines = [*log(lines=900), *array, *log()]
+    lines = [*log(lines=600), *array, *log()]
     cuts = [piece[0] for piece in pieces.cut([lines, lines], 1)]
-    assert cuts[0] == range(900 + len(array))
+    assert cuts[0] == range(600 + len(array))
     assert [number for piece in cuts for number in piece] == list(range(len(lines)))
 
 

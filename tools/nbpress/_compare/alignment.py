@@ -10,7 +10,7 @@ from nbpress._compare.matching import Matcher
 from nbpress._compare.model import Stretch
 from nbpress._compare.tokens import Token
 
-_MOST_TO_ALIGN = 1500  # Lines, or tokens. difflib takes more than linear time.
+MOST_TO_ALIGN = 1500  # Lines, or tokens. difflib takes more than linear time.
 
 
 class Alignment:
@@ -203,7 +203,7 @@ def _without_same_ends(block: Stretch, is_same: Callable[[Stretch], bool]) -> St
 
 def _aligned(block: Stretch, old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Stretch]:
     """Split a block where the keys of its lines or tokens start or stop to agree."""
-    if max(len(old), len(new)) <= _MOST_TO_ALIGN:
+    if max(len(old), len(new)) <= MOST_TO_ALIGN:
         cuts = [opcode[1:] for opcode in difflib.SequenceMatcher(None, old, new).get_opcodes()]
     else:
         shorter = min(len(old), len(new))

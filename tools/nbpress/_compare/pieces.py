@@ -10,14 +10,16 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterator
 
+from nbpress._compare.alignment import MOST_TO_ALIGN
 from nbpress._compare.model import Comparison, Mark, Stretch, TextDifference
 from nbpress._compare.moves import size_of
 from nbpress._compare.noise import MaskedLine
 
 LONG_TEXT = 200_000
-"""A text of up to this many characters is compared whole."""
+"""A text of up to this many characters is compared whole, unless it has too many lines to align."""
 _PIECE_CHARACTERS = 50_000
-_FEWEST_LINES, _MOST_LINES = 20, 1000
+_FEWEST_LINES = 20
+_MOST_LINES = MOST_TO_ALIGN // 2  # A piece can be twice as long as was planned.
 _LINES_IN_A_LANDMARK = 3
 _DECIMAL = re.compile(r"\d++\.\d++")
 _VALUE = re.compile(r"(?i)-?(?:\d++(?:\.\d*+)?(?:e[-+]?\d{1,3})?|\b(?:nan|inf)\b)")
@@ -143,7 +145,7 @@ def cut(runs: list[list[str]], old_runs: int) -> Iterator[list[range]]:
     longest = max(runs, key=_characters)
     characters = _characters(longest)
     starts = [0] * len(runs)
-    if characters > LONG_TEXT:
+    if characters > LONG_TEXT or len(longest) > MOST_TO_ALIGN:
         size = len(longest) * _PIECE_CHARACTERS // characters
         size = min(max(size, _FEWEST_LINES), _MOST_LINES)
         while True:
