@@ -27,7 +27,7 @@ from nbpress._run.plan import Plan
 
 
 def public_copy(page: Page, file: Path, download: bytes) -> bytes | None:
-    """Return what a site may hold in place of one of a notebook's files. None if it needs no other.
+    """Return what a site holds in place of a notebook's file, or None if the file will do.
 
     A text file loses its removed text. Any other file gives way to the page's `download`.
     """
@@ -66,16 +66,19 @@ def assemble(
 
 
 def _page(found: Survey, version: str | None, for_comparison: bool) -> Page:
+    """Make one notebook's page. `version` is the release that install cells are pinned to."""
     plan, settings = found.plan, found.project.settings
     assert plan, "a notebook that cannot be read has no page"
+
     removals = {}
     for step in plan.steps:
-        only_hidden = Removal(hides_stderr=step.removal.hides_stderr)
-        removals[step.number] = only_hidden if for_comparison else step.removal
-    shown = {
-        number: removals.get(number, Removal()).blanked(outputs)
-        for number, outputs in _outputs_by_cell(found, plan).items()
-    }
+        if for_comparison:
+            removals[step.number] = Removal(hides_stderr=step.removal.hides_stderr)
+        else:
+            removals[step.number] = step.removal
+    shown = {}
+    for number, of_cell in _outputs_by_cell(found, plan).items():
+        shown[number] = removals.get(number, Removal()).blanked(of_cell)
 
     metadata = public_metadata(plan.notebook.metadata)
     metadata.pop("widgets", None)
@@ -96,7 +99,9 @@ def _page(found: Survey, version: str | None, for_comparison: bool) -> Page:
         accepted=sorted({recording.accepted for recording in recordings if recording.accepted}),
     )
     steps = {step.number: step for step in plan.steps}
-    live = {step.number for job, _ in found.runs for step in job.steps}
+    live: set[int] = set()
+    for job, _ in found.runs:
+        live.update(step.number for step in job.steps)
     clean = _cleaner(found, plan)
     for cell in _cells(plan, shown, settings.pin, version):
         entry = PageCell(cell, cell.number, outputs.date, widget_state(metadata), clean)
@@ -121,6 +126,7 @@ def _page(found: Survey, version: str | None, for_comparison: bool) -> Page:
 
 
 def _outputs_by_cell(found: Survey, plan: Plan) -> dict[int, list[Json]]:
+    """Return the saved, run or recorded outputs of each cell, by its number."""
     if plan.policy.mode == "saved":
         return {cell.number: cell.outputs for cell in plan.notebook.cells}
     outputs = {}
@@ -133,6 +139,7 @@ def _outputs_by_cell(found: Survey, plan: Plan) -> dict[int, list[Json]]:
 
 
 def _widget_models(found: Survey, plan: Plan) -> Json:
+    """Return the state of every widget in the runs, the recordings and the saved outputs."""
     states = [result.widgets for _, result in found.runs]
     states += [each.recording.widgets for each in found.freshness if each.recording]
     if plan.policy.mode == "saved":
@@ -195,7 +202,8 @@ def _add_audits(outputs: PageOutputs, found: Survey, for_comparison: bool) -> No
             # A published page holds no rehearsal of saved outputs.
             if not cell or not step.is_recorded or not (cell.recorded or for_comparison):
                 continue
-            if baseline := audit.baselines.get(step):
+            baseline = audit.baselines.get(step)
+            if baseline:
                 runs = [run for run in (baseline.outputs, baseline.second) if run is not None]
                 cell.baseline = [Run(cell.removal.remaining(run), cell.recorded) for run in runs]
             cell.has_diverged = step.number in diverged

@@ -29,6 +29,7 @@ def with_callouts(notebook: Json) -> Json:
 
 
 def as_quotes(source: str) -> str:
+    """Return Markdown with each admonition, such as `:::{note}`, written as a block quote."""
     if not _OPENING.search(source):
         return source
     lines = source.split("\n")
@@ -49,6 +50,7 @@ def as_quotes(source: str) -> str:
 
 
 def _quoted(fence: Token, name: str, argument: str) -> list[str]:
+    """Return the lines of the quote for one admonition, with its title in bold."""
     body = _OPTIONS.sub("", fence.content)
     if _TITLES[name]:  # Then what follows the name is the start of the text.
         body = f"{argument}\n{body}"

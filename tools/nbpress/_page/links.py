@@ -104,7 +104,10 @@ Link = Address | PageLink | FileLink | LabelLink
 
 class Linker:
     def __init__(self, project: Project, docnames: Collection[str] | None = None) -> None:
-        """`docnames` are the pages that Sphinx found. Without them, the settings decide."""
+        """Make a linker for the project.
+
+        `docnames` are the pages that Sphinx found. Without them, the settings decide.
+        """
         self.project, self._docnames = project, docnames
         self._has_label_links = project.settings.renderer == "myst-nb"
         """Whether `[text](name)` may name whatever Sphinx knows, such as a function."""
@@ -150,14 +153,16 @@ class Linker:
             return link
         if self._has_label_links and self.project.conf.get("myst_all_links_external"):
             return Address(target, file=link.file)
-        is_known = link.may_be_label and self.is_known_label(target)
-        if not is_known and not (link.may_be_label and self._has_label_links):
+        if not link.may_be_label:
+            return link
+        is_known = self.is_known_label(target)
+        if not is_known and not self._has_label_links:
             return link
         doubt = None if is_known or _QUALIFIED_NAME.search(target) else link
         return LabelLink(unquote(target).removeprefix("#"), doubt, file=link.file)
 
     def link_by_path(self, target: str, origin: Path) -> Address | PageLink | FileLink | Broken:
-        """Like `link`, for any page, but never takes the target for a label."""
+        """Return where a link in any page leads, without ever taking the target for a label."""
         if is_remote(target.strip()):
             return Address(target.strip())
         path, fragment = split_target(target)
@@ -165,7 +170,8 @@ class Linker:
         if file is None:
             return self._link_without_source(target, origin)
         self.found.add(file)
-        if source := self.project.source_by_path.get(file):
+        source = self.project.source_by_path.get(file)
+        if source:
             # The link may name a file of a pair that sync has yet to make.
             link = self._notebook_link(source, fragment, is_own=not path)
             return replace(link, file=file if file.exists() else source.path)
@@ -185,39 +191,45 @@ class Linker:
         return FileLink(file, self.place_in_site(file), fragment, address, file=file)
 
     def _link_without_source(self, target: str, origin: Path) -> PageLink | FileLink | Broken:
-        """The target names no file, but it may name something that Sphinx puts in the site."""
+        """Resolve a target that names no file, but may name what Sphinx adds to the site."""
         path, fragment = split_target(target)
         name = posixpath.basename(path).removesuffix(".html")
         if name in _GENERATED_PAGES:
             without_fragment = target.partition("#")[0]
             _, question_mark, query = without_fragment.partition("?")
             return PageLink(name, query=question_mark + query)
-        if copied := self._copied_by_sphinx(path, fragment, origin):
+        copied = self._copied_by_sphinx(path, fragment, origin)
+        if copied:
             return copied
         is_file_name = "/" in path or path.endswith(PAGE_SUFFIXES) or mimetypes.guess_type(path)[0]
         return self._missing(path, origin, may_be_label=not is_file_name)
 
     def _copied_by_sphinx(self, path: str, fragment: str, origin: Path) -> FileLink | None:
-        """A file of `html_extra_path` or `html_static_path` has another path in the site."""
+        """Return a link to the file that `html_extra_path` or `html_static_path` puts there."""
         project = self.project
         folder = posixpath.dirname(project.site_path(origin) or "")
         published = posixpath.normpath(posixpath.join("/", folder, path))[1:]
         for setting, prefix in (("html_extra_path", ""), ("html_static_path", "_static/")):
+            if not published.startswith(prefix):
+                continue
+            inner = published.removeprefix(prefix)
             for entry in project.conf[setting]:
-                source, inner = absolute(project.docs / entry), published.removeprefix(prefix)
+                source = absolute(project.docs / entry)  # A file, or a folder of files.
                 file = source if source.name == inner and source.is_file() else source / inner
-                is_there = published.startswith(prefix) and locate(file.name, file.parent) == file
-                is_there = is_there and not has_wrong_case(file, source)
-                if is_there and file.is_file() and self.may_publish(file):
+                if locate(file.name, file.parent) != file or has_wrong_case(file, source):
+                    continue
+                if file.is_file() and self.may_publish(file):
                     self.found.add(file)
                     return FileLink(file, published, fragment)
         return None
 
     def image(self, target: str, origin: Path) -> Path | Broken:
+        """Return the file that an image in the notebook `origin` shows."""
         path, _ = split_target(target)
         if path.endswith(".*"):  # Sphinx picks the file that suits the builder.
             pattern = absolute(origin.parent / path)
-            if choices := list(pattern.parent.glob(f"{glob.escape(pattern.stem)}.*")):
+            choices = list(pattern.parent.glob(f"{glob.escape(pattern.stem)}.*"))
+            if choices:
                 return pattern if all(map(self.may_publish, choices)) else _outside(path, pattern)
         file = self.find(path, origin)
         if file is None or not file.is_file():
@@ -236,7 +248,7 @@ class Linker:
 
     @functools.cached_property
     def notebooks(self) -> dict[str, Path]:
-        """By docname."""
+        """The file of each notebook that is a page, by its docname."""
         return {source.docname: source.path for source in self.project.pages}
 
     def place_in_site(self, file: Path) -> str:
@@ -249,7 +261,9 @@ class Linker:
     def _publishable(self) -> list[Path]:
         """The project, and each folder elsewhere from which it takes notebooks."""
         project = self.project
-        folders = {folder for source in project.pages for folder in source.path.parents}
+        folders: set[Path] = set()
+        for source in project.pages:
+            folders.update(source.path.parents)
         linked = [f for f in folders if project.site_path(f) and f.is_symlink()]
         return [project.root, *project.mounts.values(), *linked]
 
@@ -267,22 +281,11 @@ class Linker:
         return labels
 
     def find(self, path: str, origin: Path) -> Path | None:
-        """Look where Jupyter would, then where the site's own layout suggests."""
-        project = self.project
-        if path.startswith("/"):
-            places = [project.real_path(path.lstrip("/")), project.root / path.lstrip("/")]
-        else:
-            places = [absolute(origin.parent / path)]
-            source = project.source_by_path.get(origin)
-            own = source.docname if source else project.site_path(origin)
-            if own:
-                places.append(project.real_path(posixpath.join(posixpath.dirname(own), path)))
-            real = self._without_symlinks(origin)
-            if real != origin:
-                beside = absolute(real.parent / path)
-                places.append(self._linked_notebooks.get(beside, beside))
+        """Return the file or folder that a path in the page `origin` names, or None."""
+        places = self._places_to_look(path, origin)
         for place in places:
-            found = place if place in project.source_by_path else locate(place.name, place.parent)
+            is_notebook = place in self.project.source_by_path
+            found = place if is_notebook else locate(place.name, place.parent)
             if found and not has_wrong_case(found, origin.parent):
                 return found
         for place in places:
@@ -290,6 +293,23 @@ class Linker:
             if page and not has_wrong_case(page, origin.parent):
                 return page
         return None
+
+    def _places_to_look(self, path: str, origin: Path) -> list[Path]:
+        """Return where Jupyter would look for a path, then what the site's layout suggests."""
+        project = self.project
+        if path.startswith("/"):
+            return [project.real_path(path.lstrip("/")), project.root / path.lstrip("/")]
+
+        places = [absolute(origin.parent / path)]
+        source = project.source_by_path.get(origin)
+        in_site = source.docname if source else project.site_path(origin)
+        if in_site:
+            places.append(project.real_path(posixpath.join(posixpath.dirname(in_site), path)))
+        real = self._without_symlinks(origin)
+        if real != origin:
+            beside = absolute(real.parent / path)
+            places.append(self._linked_notebooks.get(beside, beside))
+        return places
 
     def _without_symlinks(self, file: Path) -> Path:
         """Follow the symlinks inside the project, but none that leads to the project itself."""
@@ -302,7 +322,10 @@ class Linker:
         return {self._without_symlinks(path): path for path in self.project.source_by_path}
 
     def _page_named_like(self, place: Path) -> Path | None:
-        """nbsphinx lets "a.ipynb" stand for the page made from "a.rst" or "a.pct.py"."""
+        """Return the source of the page that has this name with another suffix, if any.
+
+        nbsphinx lets "a.ipynb" stand for the page made from "a.rst" or "a.pct.py".
+        """
         docname = self.project.site_path(place.with_suffix(""))
         notebooks = [self.notebooks[docname]] if docname in self.notebooks else []
         twins = [place.with_suffix(suffix) for suffix in PAGE_SUFFIXES]
@@ -317,7 +340,9 @@ class Linker:
         return None
 
     def _docname(self, file: Path) -> str | None:
-        if source := self.project.source_by_path.get(file):
+        """Return the docname of the page that is made from this file, or None."""
+        source = self.project.source_by_path.get(file)
+        if source:
             return source.docname
         published = self.project.site_path(file)
         if not published or locate(file.name, file.parent) != file:
@@ -331,6 +356,7 @@ class Linker:
         return docname if is_page else None
 
     def _notebook_link(self, source: Source, fragment: str, is_own: bool) -> PageLink | Broken:
+        """Resolve a link to a notebook's `#fragment`. `is_own` says that it links to itself."""
         if not fragment:
             return PageLink(source.docname)
         self.consulted.add(source.path)
@@ -342,7 +368,8 @@ class Linker:
         outline, has_rest = self._outlines[source.name] or (None, True)
         if not outline or fragment in outline.labels:
             return PageLink(source.docname, fragment=fragment)
-        if (anchor := outline.find(fragment)) is not None:
+        anchor = outline.find(fragment)
+        if anchor is not None:
             return PageLink(source.docname, anchor)
         is_object = is_own and self._has_label_links and "." in fragment  # As `#lib.f` is.
         if has_rest and not is_object:  # A reST cell may hold the anchor.

@@ -20,11 +20,15 @@ _OPENS_WITH_A_HEADING = re.compile(r"(?:\(\S+\)=\n|\n)*#{1,6} +\S")
 
 def notices(project: Project, surveys: Iterable[Survey]) -> list[Problem]:
     plans = [found.plan for found in surveys if found.plan and found.source.is_page]
-    kinds = (
-        *(_unmatched_globs, _displaced, _nothing_saved, _other_kernel),
-        *(_no_badge, _no_title, _unpinned),
-    )
-    return [notice for kind in kinds for notice in kind(project, plans)]
+    return [
+        *_unmatched_globs(project),
+        *_displaced(project),
+        *_nothing_saved(plans),
+        *_other_kernel(plans),
+        *_no_badge(project, plans),
+        *_no_title(plans),
+        *_unpinned(project, plans),
+    ]
 
 
 def no_notebook(project: Project) -> Problem:
@@ -39,7 +43,8 @@ def no_notebook(project: Project) -> Problem:
         cure = f'look at "exclude" in the settings, and at exclude_patterns; {others}'
         return Problem("", cause, cure)
     outside = (path for path in globs.walk(project.root) if path.suffix == ".ipynb")
-    if not (names := sorted(map(project.name, outside))):
+    names = sorted(map(project.name, outside))
+    if not names:
         cure = f'if the docs are elsewhere, name their folder in "docs"; {others}'
         return Problem("", cause, cure)
     glob = posixpath.join(posixpath.dirname(names[0]), "*.ipynb")
@@ -52,19 +57,26 @@ def no_notebook(project: Project) -> Problem:
 
 
 def _about(plans: Iterable[Plan], cause: str, cure: str) -> Iterator[Problem]:
-    if names := [plan.source.name for plan in plans]:
+    """Yield one notice that names these notebooks, unless there are none."""
+    names = [plan.source.name for plan in plans]
+    if names:
         yield Problem(first_few(names), cause, cure)
 
 
-def _unmatched_globs(project: Project, _: list[Plan]) -> Iterator[Problem]:
+def _unmatched_globs(project: Project) -> Iterator[Problem]:
     settings, notebooks = project.settings, [source.name for source in project.all_sources]
-    lists = {f"policy[{n}]": p.match for n, p in enumerate(settings.policy, 1) if not p.generated}
+    lists = {}
+    watched: list[str] = []
+    for number, policy in enumerate(settings.policy, 1):
+        watched += policy.watch
+        if not policy.generated:
+            lists[f"policy[{number}]"] = policy.match
     lists |= {"exclude": settings.exclude, "unpaired": settings.unpaired}
     for place, patterns in lists.items():
         for pattern in patterns:
             if not project.is_matched(pattern):
                 yield _unmatched(project, pattern, f"{place} matches no notebook", notebooks)
-    for pattern in dict.fromkeys(p for policy in settings.policy for p in policy.watch):
+    for pattern in dict.fromkeys(watched):
         if not any(globs.files(project.root, pattern)):
             files = map(project.name, globs.walk(project.root))
             yield _unmatched(project, pattern, "watch matches no file", files)
@@ -76,13 +88,14 @@ def _unmatched(project: Project, pattern: str, what: str, names: Iterable[str]) 
     return Problem(project.settings_file, f'"{pattern}" in {what}', cure)
 
 
-def _displaced(project: Project, _: list[Plan]) -> Iterator[Problem]:
-    if names := [source.name for source in project.all_sources if project.displacing_page(source)]:
+def _displaced(project: Project) -> Iterator[Problem]:
+    names = [source.name for source in project.all_sources if project.displacing_page(source)]
+    if names:
         cause = "left out, since an .rst file of the same name makes the page"
         yield Problem(first_few(names), cause, "rename one, or put one in exclude_patterns")
 
 
-def _nothing_saved(_: Project, plans: list[Plan]) -> Iterator[Problem]:
+def _nothing_saved(plans: list[Plan]) -> Iterator[Problem]:
     def is_blank(plan: Plan) -> bool:
         has_code = any(step.code.strip() for step in plan.steps)
         return has_code and not any(cell.outputs for cell in plan.notebook.cells)
@@ -94,7 +107,7 @@ def _nothing_saved(_: Project, plans: list[Plan]) -> Iterator[Problem]:
     )
 
 
-def _other_kernel(_: Project, plans: list[Plan]) -> Iterator[Problem]:
+def _other_kernel(plans: list[Plan]) -> Iterator[Problem]:
     by_kernel: dict[str, list[Plan]] = {}
     for plan in plans:
         name = plan.notebook.metadata.get("kernelspec", {}).get("name", "python3")
@@ -130,7 +143,7 @@ def _no_badge(project: Project, plans: list[Plan]) -> Iterator[Problem]:
     )
 
 
-def _no_title(_: Project, plans: list[Plan]) -> Iterator[Problem]:
+def _no_title(plans: list[Plan]) -> Iterator[Problem]:
     yield from _about(
         (plan for plan in plans if not _has_title(plan.notebook)),
         "there is no heading, so the page is titled after the file",
@@ -139,7 +152,10 @@ def _no_title(_: Project, plans: list[Plan]) -> Iterator[Problem]:
 
 
 def _has_title(notebook: Notebook) -> bool:
-    """Try regular expressions before parsing Markdown, since every build asks this."""
+    """Return True if the notebook has a heading, or a title in its metadata.
+
+    Try regular expressions before parsing Markdown, since every build asks this.
+    """
     for cell in notebook.cells:
         if cell.kind == "markdown" and _OPENS_WITH_A_HEADING.match(cell.source):
             return True
@@ -155,6 +171,7 @@ def _has_title(notebook: Notebook) -> bool:
 
 
 def _unpinned(project: Project, plans: list[Plan]) -> Iterator[Problem]:
+    """Yield a notice if the docs of a release install the project without its version."""
     installing = [plan for plan in plans if "install" in plan.notebook.code]
     if not installing:
         return

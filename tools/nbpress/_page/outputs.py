@@ -160,17 +160,19 @@ def alternative_text(output: Json, mime: str, cell: Cell) -> str:
 
 
 def described_as(output: Json, mime: str) -> Any:
+    """Return the alternative text in an output's metadata, if it has one."""
     return _nested(output, "metadata", mime, "alt") or _nested(output, "metadata", "alt")
 
 
 def _nested(value: Any, *keys: str) -> Any:
+    """Return `value[key][key]...`, or None if a level is missing or is no dict."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def without_surrogates(text: str) -> str:
-    """JSON can hold half of an emoji, which cannot be written to a page."""
+    """Replace each half of an emoji, which JSON can hold and a page cannot, with U+FFFD."""
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
@@ -200,6 +202,7 @@ def showable(
 def _showable_data(
     output: Json, cell: Cell, widgets: Collection[str], own_types: tuple[str, ...]
 ) -> Json:
+    """Return the MIME bundle of one display, with only the types that a page can show."""
     data = {}
     for mime, value in output["data"].items():
         if mime.startswith(own_types) or _is_usable(mime, value, widgets):
@@ -256,7 +259,7 @@ def _is_repr(text: str) -> bool:
 
 
 def _replace_repr(data: Json, cell: Cell) -> None:
-    """Give a format that cannot show the richer types something better than the repr."""
+    """Replace a repr such as "<Styler at 0x7f>", for builders that lack the richer types."""
     kinds = filter(None, map(shown_as, data))
     richer = [kind for kind in kinds if kind.form != "text"]
     if richer and not any(kind.is_printable for kind in richer):

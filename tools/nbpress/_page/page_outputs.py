@@ -76,7 +76,7 @@ class PageCell:
 
     @functools.cached_property
     def cell(self) -> Cell:
-        """Cleaning a long output is slow, so it waits until the cell is shown or compared."""
+        """The cell with tidy outputs. Tidying a long output is slow, so it waits until needed."""
         return dataclasses.replace(self.raw, outputs=self.clean(self.raw.outputs))
 
     @property
@@ -167,6 +167,7 @@ class PageOutputs:
         return self.is_not_run or any(cell.unusable or cell.is_in_doubt for cell in self.cells)
 
     def title_and_section(self, cell: PageCell | None) -> tuple[str, str]:
+        """Return the page's title, and the nearest other heading above the cell."""
         if not self._headings:
             return "", ""
         first, *others = self._headings
@@ -269,6 +270,7 @@ def read_download(data: bytes, name: str) -> PageOutputs:
 
 
 def _read_cell(cell: Cell, position: int, date: str, widgets: Json | None) -> PageCell:
+    """Read a cell of a download, with the facts that `PageCell.stated` put in its metadata."""
     stated = cell.metadata.get("nbpress", {})
     found = PageCell(
         cell,

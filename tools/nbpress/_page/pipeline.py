@@ -125,7 +125,7 @@ def _repeats(found: Survey, others: Iterable[Survey], confirm_saved: bool) -> It
 
 
 def earlier_surveys(found: Survey, others: Iterable[Survey]) -> list[Survey]:
-    """Return those of the `others` that it comes after, directly or not."""
+    """Return the surveys of the notebooks that `found` comes after, directly or not."""
     if not found.source.policy.after:
         return []
     names = prerequisites(found.project)[found.source.name]
@@ -133,7 +133,7 @@ def earlier_surveys(found: Survey, others: Iterable[Survey]) -> list[Survey]:
 
 
 def feeding_jobs(found: Survey, others: Iterable[Survey]) -> list[Job]:
-    """Return the jobs of earlier notebooks whose files or `%store` values it may have read.
+    """Return the jobs of earlier notebooks whose files or `%store` values `found` may read.
 
     To learn what varies, they must be repeated too: one may train a model without a seed.
     """

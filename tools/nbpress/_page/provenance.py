@@ -115,6 +115,7 @@ def _warn_of_earlier_runs(page: Page) -> None:
 
 
 def _is_in_doubt(found: Survey) -> bool:
+    """Return True if any recorded output of the page may be out of date."""
     return any(
         freshness.problem or audit.diverged or changes_in_words(audit)
         for freshness, audit in found.recordings
@@ -122,7 +123,7 @@ def _is_in_doubt(found: Survey) -> bool:
 
 
 def _needs_caveat(freshness: Freshness) -> bool:
-    """Return True if the line must show even under `provenance = "none"`."""
+    """Return True if a page must tell of this recording even under `provenance = "none"`."""
     recording = freshness.recording
     is_stand_in = bool(recording and recording.evidence == "stand-in")
     return is_stand_in or freshness.is_edited or bool(recording and recording.accepted)
@@ -131,13 +132,17 @@ def _needs_caveat(freshness: Freshness) -> bool:
 def _mark_parts(page: Page) -> None:
     """Add a note wherever the page changes from run outputs to recorded ones, or back."""
     plan, found = page.plan, page.survey
-    origin = {
-        step.number: index
-        for index, (freshness, _) in enumerate(found.recordings)
-        for step in freshness.segment.recorded
-    }
-    numbers = [step.number for segment in plan.segments for step in segment.steps]
-    for position, (index, group) in enumerate(itertools.groupby(numbers, origin.get)):
+    recording_index = {}
+    for place, (freshness, _) in enumerate(found.recordings):
+        for step in freshness.segment.recorded:
+            recording_index[step.number] = place
+    numbers = []
+    for segment in plan.segments:
+        numbers += [step.number for step in segment.steps]
+
+    # Each part is the cells of one recording, or with the index None, cells that are run.
+    parts = itertools.groupby(numbers, recording_index.get)
+    for position, (index, group) in enumerate(parts):
         first, *rest = group
         if index is not None:
             scope = "From here on, outputs" if rest else "The outputs of the next cell"
@@ -169,13 +174,15 @@ def _warn_of_recordings(page: Page, with_outputs: Container[int]) -> None:
             for step in freshness.segment.recorded:
                 text = STALE_NOTICE if step.number in with_outputs else missing
                 page.add_note(step.number, Note(text, is_warning=True))
-        if text := _of_changes(audit):
+        text = _of_changes(audit)
+        if text:
             is_partial = not audit.changed_variables
             first = audit.unguarded[0] if is_partial else freshness.segment.recorded[0].number
             page.add_note(first, Note(text, is_warning=True))
 
 
 def _without_execution(plan: Plan, found: Survey) -> str:
+    """Return the line for a page that has neither runs nor recordings."""
     is_saved = plan.policy.mode == "saved"
     shown = "Outputs were saved by the author." if is_saved else "No outputs are shown."
     if found.rehearsed and all(found.rehearsal_of(segment) for segment, _ in found.rehearsed):
@@ -212,7 +219,9 @@ def what_tests_do(plan: Plan, found: Survey) -> str:
 def _of_runs(found: Survey, scope: str) -> str:
     """Say when and where the code ran. A cached run gets the same words, so no page is rebuilt."""
     results = [result for _, result in found.runs]
-    versions = {name: version for result in results for name, version in result.versions.items()}
+    versions: dict[str, str] = {}
+    for result in results:
+        versions |= result.versions
     date = min(result.date for result in results)[:10]
     processors = " and ".join(dict.fromkeys(result.cpu for result in results if result.cpu))
     place = f", on a CPU ({processors})" if processors else ""
@@ -227,6 +236,7 @@ def _of_runs(found: Survey, scope: str) -> str:
 def _of_recording(
     plan: Plan, found: Survey, freshness: Freshness, audit: Audit, scope: str = "Outputs"
 ) -> str:
+    """Say where and when a recording was made, and what has been checked of it since."""
     recording = freshness.recording
     if not recording:
         return _with_reason(f"{scope} are left out: their recording is {freshness.state}.", plan)
@@ -279,11 +289,18 @@ def _rehearsal(plan: Plan, found: Survey, audits: list[tuple[Segment, Audit]]) -
     else:
         sentence = f"The code is {rehearsed} on a CPU by the build{size}: it still runs there"
 
+    return _with_outcome(sentence, plan, audits)
+
+
+def _with_outcome(sentence: str, plan: Plan, audits: list[tuple[Segment, Audit]]) -> str:
+    """End the sentence about the rehearsals with whether they gave the same results."""
     is_accepted = any(audit.is_accepted for _, audit in audits)
     then = "when the outputs were accepted" if is_accepted else "then"
     if any(audit.diverged for _, audit in audits):
         return f"{sentence}, but its results are not what they were {then}."
-    cell_count = sum(step.is_recorded for segment in wanted for step in segment.rehearsal)
+    cell_count = 0
+    for segment, _ in audits:
+        cell_count += sum(step.is_recorded for step in segment.rehearsal)
     not_compared = sum(len(audit.not_compared) for _, audit in audits)
     if plan.policy.mode == "none" or not_compared == cell_count:
         return f"{sentence}."
@@ -305,13 +322,17 @@ def _shown_differences(cell: DivergedCell, removal: Removal, rules: Rules) -> li
 
 
 def _of_divergence(differences: list[Difference], causes: list[str], made: str, since: str) -> Note:
-    is_picture = isinstance(differences[0], PictureDifference)
+    """Return the warning above a diverged cell.
+
+    `made` is "recorded" or "saved". `since` is the same word, or "accepted".
+    """
+    worst = differences[0]
+    is_picture = isinstance(worst, PictureDifference)
+    outcome = "draws another picture" if is_picture else "gives another result"
     text = (
         f"The {made} output below may be out of date. Tried on a CPU, the same code now "
-        f"{'draws another picture' if is_picture else 'gives another result'} "
-        f"than it did when the output was {since}."
+        f"{outcome} than it did when the output was {since}."
     )
-    worst = differences[0]
     if isinstance(worst, TextDifference) and worst.moves:
         # A phone shows only the start of a long line of the diff.
         text += f" The number that moved most is {moves.with_size(worst)}."
@@ -320,7 +341,8 @@ def _of_divergence(differences: list[Difference], causes: list[str], made: str, 
     texts: list[Difference] = [d for d in differences if isinstance(d, TextDifference)]
     drawn = (d.new for d in differences if isinstance(d, PictureDifference))
     pictures = tuple(picture.data_uri for picture in drawn if picture)
-    return Note(text, True, excerpt(texts).diff if texts else "", pictures)
+    diff = excerpt(texts).diff if texts else ""
+    return Note(text, is_warning=True, detail=diff, pictures=pictures)
 
 
 def _of_changes(audit: Audit) -> str:

@@ -39,7 +39,7 @@ class Repository:
 
     @functools.cached_property
     def _tracked(self) -> set[Path] | None:
-        """None outside a git checkout, where every file is taken to be committed."""
+        """The files that git tracks. None outside a checkout, where all count as committed."""
         return git.tracked_files(self.top)
 
     def owner_of(self, path: Path) -> Repository:
@@ -63,15 +63,16 @@ class Repository:
             return False
         if owner._tracked is None:
             return path.exists()
-        return path in owner._tracked or (
-            path.is_dir() and any(file.is_relative_to(path) for file in owner._tracked)
-        )
+        if path in owner._tracked:
+            return True
+        return path.is_dir() and any(file.is_relative_to(path) for file in owner._tracked)
 
     def is_on_github(self, path: Path) -> bool:
         address = self.owner_of(path).address
         return bool(address and address.host == "github.com")
 
     def url(self, path: Path, action: str = "blob") -> str:
+        """Return the address of a file's page on GitHub or GitLab."""
         owner = self.owner_of(path)
         assert owner.address, "ask `holds` first"
         gitlab = "/-" if "gitlab" in owner.address.host else ""
@@ -121,19 +122,22 @@ def _ref(project: Project) -> tuple[str, bool]:
     kind, root = os.environ.get("READTHEDOCS_VERSION_TYPE"), project.checkout
     # For a pull request, the identifier is its number and no ref.
     variable = "GIT_IDENTIFIER" if kind in ("branch", "tag") else "GIT_COMMIT_HASH"
-    if hosted := os.environ.get(f"READTHEDOCS_{variable}"):
+    hosted = os.environ.get(f"READTHEDOCS_{variable}")
+    if hosted:
         return hosted, kind == "branch"
-    if ref := os.environ.get("SPHINX_MULTIVERSION_NAME") or project.settings.ref:
+    ref = os.environ.get("SPHINX_MULTIVERSION_NAME") or project.settings.ref
+    if ref:
         is_fixed = re.fullmatch(r"[0-9a-f]{40}|(.*[-/])?v?\d+\.\d+\.\d.*", ref)
         return ref, not is_fixed and not git.ask(root, "tag", "--list", "--", ref)
-    if branch := git.ask(root, "symbolic-ref", "--quiet", "--short", "HEAD"):
+    branch = git.ask(root, "symbolic-ref", "--quiet", "--short", "HEAD")
+    if branch:
         return branch, True
     tag = git.ask(root, "describe", "--tags", "--exact-match")
     return tag or git.ask(root, "rev-parse", "HEAD") or "HEAD", False
 
 
 def last_commit_dates(folder: Path, files: Iterable[Path]) -> dict[Path, str]:
-    """Return ISO dates. A file whose last commit lies beyond a shallow clone's edge gets none."""
+    """Return the ISO date of each file's last commit, unless a shallow clone lacks that commit."""
     top = git.top_level(folder)
     if not top:
         return {}

@@ -89,7 +89,7 @@ def find_image(target: str, cell: Cell, origin: Path, linker: Linker) -> Path | 
 
 
 def any_has_changed(broken: BrokenTargets, origin: Path, linker: Linker) -> bool:
-    """Return True if a new file or label mends one of these, or changes what is said of it."""
+    """Return True if a new file or label mends a broken target, or changes its message."""
     resolve = {"link": linker.link, "image": linker.image}
     return any(resolve[kind](target, origin) != was for (kind, target), was in broken.items())
 
@@ -109,12 +109,14 @@ def link_problems(notebook: Notebook, linker: Linker, with_doubts: bool = True) 
 
 
 def _attachment(name: str, cell: Cell) -> str | Broken:
+    """Return the `data:` address of a picture that is attached to the cell."""
     bundle = cell.attachments.get(name) or cell.attachments.get(unquote(name)) or {}
     for mime, data in bundle.items():
         if mime.startswith("image/"):
-            encoded = (
-                base64.b64encode(data.encode()).decode() if "<" in data else "".join(data.split())
-            )
+            if "<" in data:  # SVG is stored as text, and other pictures in base 64.
+                encoded = base64.b64encode(data.encode()).decode()
+            else:
+                encoded = "".join(data.split())
             return f"data:{mime};base64,{encoded}"
     cure = suggest(name, cell.attachments) if cell.attachments else "paste the image again"
     return Broken("no file", f'the cell has no attached image "{name}"', cure)

@@ -68,7 +68,10 @@ def dump_index(
     project: Project,
     address_of: Callable[[str], str],
 ) -> bytes:
-    """Files that git does not track are left out, since even their names may be private."""
+    """Return the content of the site's index.
+
+    Files that git does not track are left out, since even their names may be private.
+    """
     root = project.root.resolve()
     tracked = git.tracked_files(git.top_level(root) or root)
     entries = {}

@@ -154,7 +154,8 @@ def _recording_status(
         changed_env=audit.changed_variables,
         excused=audit.excused,
     )
-    if recording := freshness.recording:
+    recording = freshness.recording
+    if recording:
         status.evidence, status.hardware = recording.evidence, recording.hardware_text
         status.date, status.age_days = recording.date, age_in_days(recording)
         status.seconds, status.accepted = recording.seconds, recording.accepted

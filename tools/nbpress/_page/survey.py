@@ -135,6 +135,7 @@ class Survey:
 
 
 def survey(source: Source, project: Project, in_full: bool = False) -> Survey:
+    """Read and plan a notebook, and see whether its recordings are current. Nothing is run."""
     found = Survey(source, project)
     try:
         saved = source.read()
@@ -155,5 +156,7 @@ def survey_all(project: Project) -> list[Survey]:
 
 
 def raise_any(problems: Iterable[Problem]) -> None:
-    if distinct := dict.fromkeys(problems):
+    """Raise the problems, if there are any, without repeats and sorted by file and cell."""
+    distinct = dict.fromkeys(problems)
+    if distinct:
         raise ProjectError(*sorted(distinct, key=lambda p: (p.file, p.cell or 0)))

@@ -27,12 +27,14 @@ Pictures = Mapping[int, Mapping[int, str]]
 
 def display_tags(cell: Cell) -> set[str]:
     """Return the cell's tags, and MyST's tag for each way in which it was hidden or folded."""
-    implied = {
-        "remove-cell": is_removed(cell),
-        "hide-input": is_collapsed(cell) or _is_form(cell),
-        "hide-output": is_collapsed(cell, "outputs_hidden"),
-    }
-    return {tag.replace("_", "-") for tag in cell.tags} | {k for k, v in implied.items() if v}
+    tags = {tag.replace("_", "-") for tag in cell.tags}
+    if is_removed(cell):
+        tags.add("remove-cell")
+    if is_collapsed(cell) or _is_form(cell):
+        tags.add("hide-input")
+    if is_collapsed(cell, "outputs_hidden"):
+        tags.add("hide-output")
+    return tags
 
 
 def is_collapsed(cell: Cell, part: str = "source_hidden") -> bool:
@@ -42,6 +44,7 @@ def is_collapsed(cell: Cell, part: str = "source_hidden") -> bool:
 
 
 def _is_form(cell: Cell) -> bool:
+    """Return True if Colab shows the cell as a form, with its code hidden."""
     found = _FORM_TITLE.match(cell.source)
     has_option = bool(found and re.search(r"display-mode: *.form", found["options"]))
     return has_option or cell.metadata.get("cellView") == "form"

@@ -130,7 +130,8 @@ def verdict_of(found: Survey) -> Verdict:
             verdict.outages.append(result.outage)
         elif job.purpose == "run":  # There is nothing to compare a run with.
             verdict.ran |= {step.number: "" for step in job.steps}
-        if traceback := error_for_tests(job, result):
+        traceback = error_for_tests(job, result)
+        if traceback:
             verdict.tracebacks.append(traceback)
 
     for segment, audit in found.audits:
@@ -158,7 +159,7 @@ def _doubts_about_recordings(found: Survey, plan: Plan) -> Iterator[Problem]:
 
 
 def _why_not_compared(number: int, audit: Audit, plan: Plan) -> str:
-    """Return "" for a rehearsed cell that was compared in full, or that has diverged."""
+    """Say why a rehearsed cell was not compared in full. Return "" if it was, or has diverged."""
     if plan.policy.mode == "none":
         return NO_OUTPUTS
     if any(cell.number == number for cell in audit.diverged or ()):

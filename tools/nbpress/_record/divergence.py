@@ -218,7 +218,7 @@ def _name_causes(
 def audit_saved(
     plan: Plan, segment: Segment, project: Project, results: Mapping[JobKey, Result]
 ) -> Audit:
-    """Like `audit`, for a segment that is only rehearsed."""
+    """Compare the outputs saved in a notebook with today's rehearsals. Nothing is run."""
     settings, notebook = project.settings, plan.notebook
     if plan.policy.mode != "saved":
         return Audit()
@@ -249,6 +249,7 @@ def audit_saved(
 
 
 def _for_each_cell(segment: Segment, reason: str) -> dict[int, str]:
+    """Give each rehearsed cell of the segment the same reason for not being compared."""
     return {step.number: reason for step in segment.rehearsal if step.is_recorded}
 
 
@@ -276,6 +277,7 @@ def _upgrades(recording: Recording) -> list[str]:
 
 
 def _is_unguarded(step: Step, found: Audit) -> bool:
+    """Return True if the cell's result could change without a rehearsal showing it."""
     if step not in found.baselines or step.number in found.not_compared:
         return True
     # What the setting "varies" matches is no result, by the author's word.
@@ -283,6 +285,7 @@ def _is_unguarded(step: Step, found: Audit) -> bool:
 
 
 def _baselines(recording: Recording, freshness: Freshness) -> dict[Step, Baseline]:
+    """Return the baseline of each recorded cell that is rehearsed and has one."""
     baselines = {}
     for cell, step in paired_cells(recording, freshness.segment, freshness.is_edited):
         if not step.is_recorded or step not in freshness.segment.rehearsal:
@@ -340,6 +343,7 @@ def _compare_cells(
 
 
 def _what_varies(then: Comparison, now: Comparison) -> str:
+    """Say why a cell is only partly compared, given what varies in its baseline and today."""
     varied = {*then.varied, *now.varied} - {READINGS}
     if varied - {BY_SETTING, LAST_DIGITS}:
         return PARTLY_VARIES
@@ -360,6 +364,7 @@ def _silenced(runs: list[Run]) -> list[Run]:
 
 
 def _against_baseline(baseline: Baseline, date: str, runs: list[Run], rules: Rules) -> Comparison:
+    """Compare a cell's rehearsals with its baseline, which was made on `date`."""
     if not runs:
         return Comparison()
     then = _runs_of(baseline, date)
