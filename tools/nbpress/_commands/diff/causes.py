@@ -30,7 +30,10 @@ class ChangedFunctions:
         self._by_file: dict[str, set[str]] = {}
 
     def behind_change(self, docname: str, purpose: Purpose, numbers: tuple[int, int]) -> list[str]:
-        """`numbers` are the cell's on the old and the new side. Either may have entered one."""
+        """Return the changed functions that may explain a cell's output, on either side.
+
+        `numbers` are the cell's number on the old side and on the new side.
+        """
         if len(self._sides) < 2:
             return []
         runs = []
@@ -41,7 +44,7 @@ class ChangedFunctions:
         return functions_behind(runs, self._has_changed)
 
     def behind_failure(self, docname: str) -> list[str]:
-        """Return those behind the cell at which the new side failed."""
+        """Return the changed functions that may explain the new side's failure."""
         if len(self._sides) < 2:
             return []
         runs = []
@@ -57,6 +60,7 @@ class ChangedFunctions:
         return name in self._by_file[file]
 
     def _changed_in(self, file: str) -> set[str]:
+        """Return the names of the functions in a file that differ between the sides."""
         old, new = self._sides
         digests = _on_disk(old, file), _on_disk(new, file)
         if digests[0] == digests[1]:
@@ -77,9 +81,8 @@ def without_blame_on_cells(problems: list[Problem], docname: str, old: DiffSide)
     sources = tuple(f"{cell.source}\n\n" for cell in before.code_cells) if before else ()
     reworded = []
     for problem in problems:
-        if problem.cure.startswith(f"{FIX_THE_CELL}, or mark") and problem.detail.startswith(
-            sources
-        ):
+        blames_the_cell = problem.cure.startswith(f"{FIX_THE_CELL}, or mark")
+        if blames_the_cell and problem.detail.startswith(sources):
             cure = "the cell itself has not changed, so look at what it calls and what it reads"
             problem = dataclasses.replace(problem, cure=cure)
         reworded.append(problem)
@@ -94,18 +97,20 @@ def with_files_first(functions: list[str], causes: list[str]) -> list[str]:
 
 def causes_of(docname: str, old: DiffSide, new: DiffSide, is_recorded: bool = False) -> list[str]:
     """Name the project files that the notebook used and that differ, and then the libraries."""
-    entries = old.entries.get(docname), new.entries.get(docname)
-    before, after = (
-        (entry.recorded if is_recorded else entry.run) if entry else Inputs() for entry in entries
-    )
+    before = _inputs(old, docname, is_recorded)
+    after = _inputs(new, docname, is_recorded)
     shared = before.files.keys() & after.files.keys()
     files = {name for name in shared if before.files[name] != after.files[name]}
     if isinstance(old, RunnableProject) and isinstance(new, RunnableProject):
         # Only one side's run read these, so the other's version is known only from its disk.
-        one_sided = (n for n in before.files.keys() ^ after.files.keys() if not n.startswith("../"))
-        files |= {name for name in one_sided if _on_disk(old, name) != _on_disk(new, name)}
-        files.update(() if is_recorded else _came_or_went(docname, old, new))
-        files -= {folder.as_posix() for name in files for folder in Path(name).parents}
+        for name in before.files.keys() ^ after.files.keys():
+            if not name.startswith("../") and _on_disk(old, name) != _on_disk(new, name):
+                files.add(name)
+        if not is_recorded:
+            files.update(_came_or_went(docname, old, new))
+        # A folder need not be named beside a file in it.
+        for name in list(files):
+            files -= {folder.as_posix() for folder in Path(name).parents}
     upgrades = [
         f"{name} {version} -> {after.libraries[name]}"
         for name, version in sorted(before.libraries.items())
@@ -114,17 +119,30 @@ def causes_of(docname: str, old: DiffSide, new: DiffSide, is_recorded: bool = Fa
     return [*sorted(files), *upgrades]
 
 
+def _inputs(side: DiffSide, docname: str, is_recorded: bool) -> Inputs:
+    """Return the files and libraries that a page's recordings used, or else its runs."""
+    entry = side.entries.get(docname)
+    if not entry:
+        return Inputs()
+    return entry.recorded if is_recorded else entry.run
+
+
 def _came_or_went(docname: str, old: RunnableProject, new: RunnableProject) -> Iterator[str]:
     """Yield what only one side has, of the paths that the notebook asked about or saw listed."""
-    roots = old.project.root, new.project.root
-    surveys = filter(None, (side.surveys.get(docname) for side in (old, new)))
-    for result in (result for found in surveys for _, result in found.results):
+    old_root, new_root = old.project.root, new.project.root
+    results = []
+    for side in (old, new):
+        if docname in side.surveys:
+            results += side.surveys[docname].results
+    for _, result in results:
         for name in result.probed:
-            if len({kind(str(root / name)) for root in roots}) > 1:
+            if kind(str(old_root / name)) != kind(str(new_root / name)):
                 yield name
         for folder in result.listed:
-            before, after = ({*(listing(str(root / folder)) or ())} for root in roots)
-            yield from (Path(folder, name).as_posix() for name in (before ^ after) - BY_PRODUCTS)
+            before = set(listing(str(old_root / folder)) or ())
+            after = set(listing(str(new_root / folder)) or ())
+            for name in (before ^ after) - BY_PRODUCTS:
+                yield Path(folder, name).as_posix()
 
 
 def _on_disk(side: RunnableProject, name: str) -> str | None:
@@ -133,16 +151,18 @@ def _on_disk(side: RunnableProject, name: str) -> str | None:
 
 def handing_over_the_same(old: RunnableProject, new: RunnableProject) -> set[str]:
     """Return the pages whose notebooks give later ones the same files and values on both sides."""
-    awaited = (d for d, found in new.surveys.items() if any(j.is_awaited for j, _ in found.results))
-    return {name for name in awaited if old.handed_over(name) == new.handed_over(name)}
+    pages = set()
+    for docname, found in new.surveys.items():
+        is_awaited = any(job.is_awaited for job, _ in found.results)
+        if is_awaited and old.handed_over(docname) == new.handed_over(docname):
+            pages.add(docname)
+    return pages
 
 
 def other_causes(docname: str, old: RunnableProject, new: RunnableProject) -> Iterator[str]:
-    """Name what is no file that the notebook used: its settings, and earlier notebooks' causes."""
-    before, after = (
-        dataclasses.replace(side.surveys[docname].source.policy, match=(), reason="")
-        for side in (old, new)
-    )
+    """Yield the causes other than the notebook's own files: its policy, and earlier notebooks."""
+    before = dataclasses.replace(old.surveys[docname].source.policy, match=(), reason="")
+    after = dataclasses.replace(new.surveys[docname].source.policy, match=(), reason="")
     if before != after:
         yield "its [[policy]] entry"
     for earlier in _earlier(docname, new):
@@ -154,15 +174,24 @@ def other_causes(docname: str, old: RunnableProject, new: RunnableProject) -> It
 
 def blind_spot(docname: str, old: RunnableProject, new: RunnableProject) -> str:
     """Say why a notebook may show the same though the change affects it, or return ""."""
-    results = [result for _, result in new.surveys[docname].results]
-    used = {name: content for result in results for name, content in result.used.items()}
+    used: dict[str, str] = {}
+    reused: list[str] = []
+    for _, result in new.surveys[docname].results:
+        used |= result.used
+        reused += result.reused
+
+    # A test run leaves the author's copy of a file in place, so its own version goes unread.
     for earlier in _earlier(docname, new):
-        page = earlier.source.docname
-        then = {name: text for files in old.handed_over(page) for name, text in files.items()}
-        for name, now in (item for _, result in earlier.results for item in result.kept.items()):
-            if now not in (used.get(name, now), then.get(name)):
-                return f"reads your {name}, and {earlier.source.name} now writes another"
-    if (reused := [name for r in results for name in r.reused]) and causes_of(docname, old, new):
+        written_before: dict[str, str | None] = {}
+        for files in old.handed_over(earlier.source.docname):
+            written_before |= files
+        for _, result in earlier.results:
+            for name, written in result.kept.items():
+                reads_another = name in used and used[name] != written
+                if reads_another and written != written_before.get(name):
+                    return f"reads your {name}, and {earlier.source.name} now writes another"
+
+    if reused and causes_of(docname, old, new):
         return f"reads {first_few(reused, 1)}, which an earlier run made; delete that first"
     return ""
 
@@ -179,7 +208,10 @@ def ignored_inputs(
     if not is_edited and not is_module_changed:
         return []
     read_by_old = {(old.project.root / name).resolve() for name in _read(old.surveys[docname])}
-    made = {name for found in new.surveys.values() for _, r in found.results for name in r.made}
+    made: set[str] = set()
+    for found in new.surveys.values():
+        for _, result in found.results:
+            made.update(result.made)
     shared = []
     for name in sorted(_read(new.surveys[docname]) - made):
         places = {(side.project.root / name).resolve() for side in (old, new)}
@@ -189,7 +221,7 @@ def ignored_inputs(
 
 
 def _beyond_links(root: Path, names: list[str]) -> Iterator[str]:
-    """Yield the project's files that a link leads out of the repository, so no commit has them."""
+    """Yield each project file that lies behind a symlink out of the repository."""
     for name in names:
         if name.startswith("../") or Path(name).is_absolute() or is_inside(root / name, root):
             continue
@@ -198,7 +230,11 @@ def _beyond_links(root: Path, names: list[str]) -> Iterator[str]:
 
 
 def _read(found: Survey) -> set[str]:
-    return {name for _, result in found.results for name in (*result.used, *result.used_outside)}
+    """Return the name of each file that the notebook's runs read."""
+    names: set[str] = set()
+    for _, result in found.results:
+        names.update(result.used, result.used_outside)
+    return names
 
 
 def _earlier(docname: str, side: RunnableProject) -> list[Survey]:

@@ -119,6 +119,7 @@ class Change:
 
     @functools.cached_property
     def category(self) -> str:
+        """The key in `HEADINGS` under which a report puts this change."""
         worst = min((each.kind for each in self.differences), key=KINDS.index, default="edit")
         is_new_error = worst == "error" and self.kind != "removed"
         if self.kind != "output" and not is_new_error:
@@ -130,6 +131,7 @@ class Change:
 
     @property
     def rank(self) -> tuple[int, float, str]:
+        """A key that sorts the worst change first."""
         size = self._size if self.category in ("number", "small") else 0
         return list(HEADINGS).index(self.category), -size, self.place.page
 
@@ -152,7 +154,10 @@ class Change:
         """Each word that changed, with the word that took its place. Empty if not all are known."""
         if any(text.unread_lines for text in self._texts):
             return frozenset()
-        return frozenset((edit.old, edit.new) for text in self._texts for edit in text.edits)
+        pairs: set[tuple[str, str]] = set()
+        for text in self._texts:
+            pairs.update((edit.old, edit.new) for edit in text.edits)
+        return frozenset(pairs)
 
     @property
     def replacements_in_words(self) -> str:
@@ -161,6 +166,7 @@ class Change:
 
     @property
     def explanations(self) -> list[str]:
+        """What may have caused the change, with the changed functions first."""
         edit = [f"the code of cell {self.edited_cell}"] if self.edited_cell else []
         return led_by(self.functions, [*edit, *self.causes, *self.other_causes])
 

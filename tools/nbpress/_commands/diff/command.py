@@ -55,9 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
-        new, check = _new_side(options), None
+        new = _new_side(options)
         old: DiffSide
-        if commit := _commit_named(options.old):
+        check = None
+        commit = _commit_named(options.old)
+        if commit:
             old, check = _merge_base_side(options, commit, new, stack)
         else:
             old = open_site(options.old, Path.cwd())
@@ -66,12 +68,19 @@ def run(options: argparse.Namespace) -> int:
         _write_report(diff, new, options.html)
     if options.json:
         print(text.as_json(diff))
+    elif options.markdown:
+        print(text.as_markdown(diff))
     else:
-        print(text.as_markdown(diff) if options.markdown else text.as_plain_text(diff))
-    if problems := [problem for failure in diff.failures for problem in failure.problems]:
-        lacks_old_side = not diff.notebooks and all(each.side == "old" for each in diff.failures)
-        lacks_old_side |= bool(check and check.has_objected)
-        raise (UsageError if lacks_old_side else ProjectError)(*problems)
+        print(text.as_plain_text(diff))
+
+    problems = []
+    for failure in diff.failures:
+        problems += failure.problems
+    if problems:
+        only_old_side_failed = all(failure.side == "old" for failure in diff.failures)
+        if (only_old_side_failed and not diff.notebooks) or (check and check.has_objected):
+            raise UsageError(*problems)  # There is no old side to compare with.
+        raise ProjectError(*problems)
     if diff.changes:
         return 1
     if not diff.compared:
@@ -80,6 +89,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _how_to_compare(diff: SiteDiff) -> str:
+    """Return the advice for a diff in which nothing was compared."""
     reasons = {each.reason for each in diff.not_compared if each.cell is None}
     if NOT_RUN in reasons:
         return f"to compare a notebook that is not run, {HOW_TO_TEST}"
@@ -89,13 +99,15 @@ def _how_to_compare(diff: SiteDiff) -> str:
 
 
 def _commit_named(name: str) -> str | None:
-    """Return None for a folder or an address."""
+    """Return the commit that a git ref names, or None for a folder or an address."""
     if Path(name).is_dir() or "://" in name:
         return None
-    if commit := find_commit(name, Path.cwd()):
+    commit = find_commit(name, Path.cwd())
+    if commit:
         return commit
     cure = "name a folder that Sphinx wrote, such as docs/_build/html, or an http(s) address"
-    if complaint := git.complaint(Path.cwd()):
+    complaint = git.complaint(Path.cwd())
+    if complaint:
         raise UsageError(Problem(name, "git refuses to work here", detail=complaint))
     if not git.top_level(Path.cwd()):
         raise UsageError(Problem(name, "there is no such folder, and no git repository here", cure))
@@ -106,6 +118,7 @@ def _commit_named(name: str) -> str | None:
 def _merge_base_side(
     options: argparse.Namespace, commit: str, new: DiffSide, stack: contextlib.ExitStack
 ) -> tuple[DiffSide, OldLibraryCheck]:
+    """Check out the merge base. Return it as the old side, with the check that it runs old code."""
     current = new.project if isinstance(new, RunnableProject) else Project.find(Path.cwd())
     top = git.top_level(current.root)
     if not top:
@@ -127,7 +140,10 @@ def _merge_base_side(
 
 
 def _tell_that_head_is_the_base(ref: str, is_ahead: bool, has_edits: bool) -> None:
-    """`is_ahead` says that `ref` has commits of its own, which the user may expect to see."""
+    """Warn or stop, since the merge base with `ref` is HEAD itself.
+
+    `is_ahead` says that `ref` has commits of its own, which the user may expect to see.
+    """
     same_tree = "the working tree is itself the merge base, so both sides have the same code"
     cure = f"to see what {ref} changes, check it out, and name the branch that it started from"
     if is_ahead and not has_edits:
@@ -149,13 +165,14 @@ def _new_side(options: argparse.Namespace) -> DiffSide:
 
 
 def _say(line: str) -> None:
-    """Standard output is kept for the report."""
+    """Print a line of progress to standard error, since standard output has the report."""
     print(line, file=sys.stderr, flush=True)
 
 
 def _progress(options: argparse.Namespace) -> Progress:
     progress = Progress(_say, console.warn)
-    progress.is_terminal &= not (options.json or options.markdown)
+    if options.json or options.markdown:
+        progress.is_terminal = False
     return progress
 
 

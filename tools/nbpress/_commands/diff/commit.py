@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import hashlib
-import itertools
 import os
 import re
 import shutil
@@ -41,16 +40,21 @@ _LFS_POINTER_BYTES = range(100, 1024)
 
 
 def find_commit(ref: str, folder: Path) -> str | None:
-    """A clone made for CI often has `origin/main` and no `main`."""
+    """Return the hash of the commit that `ref` or `origin/ref` names, or None.
+
+    A clone made for CI often has `origin/main` and no `main`.
+    """
     for name in (ref, f"origin/{ref}"):
         question = "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
-        if commit := git.ask(folder, *question):
+        commit = git.ask(folder, *question)
+        if commit:
             return commit
     return None
 
 
 def merge_base(ref: str, commit: str, top: Path) -> str:
-    if base := git.ask(top, "merge-base", commit, "HEAD"):
+    base = git.ask(top, "merge-base", commit, "HEAD")
+    if base:
         return base
     if git.ask(top, "rev-parse", "--is-shallow-repository") == "true":
         cause = "this clone is too shallow to hold its merge base with HEAD"
@@ -84,6 +88,7 @@ class OldTree:
             self.checkout.relink(link)
 
     def place(self, real: Path) -> Path:
+        """Return where a path of the working tree lies in the checkout."""
         return self.checkout.place(real)
 
     def project(self, current: Project) -> Project:
@@ -112,9 +117,11 @@ class OldTree:
         return old
 
     def dated(self, problem: Problem) -> Problem:
+        """Return the problem with the commit named after its file."""
         return dataclasses.replace(problem, file=f"{problem.file} at {self.commit[:7]}")
 
     def _check_out(self, repository: Path, commit: str) -> None:
+        """Check out a repository and its submodules, and share the files that git ignores."""
         folder = self.place(repository)
         folder.mkdir(parents=True, exist_ok=True)
         objects = repository / str(git.ask(repository, "rev-parse", "--git-path", "objects"))
@@ -151,7 +158,10 @@ class OldTree:
                     os.removedirs(self.place(real).parent)  # As far up as they are empty.
 
     def _replace_lfs_pointer(self, real: Path, store: Path) -> None:
-        """With `--skip-smudge`, git checks out a pointer even for a file that has been pulled."""
+        """Put the real content in place of a Git LFS pointer, if the working tree has content.
+
+        With `--skip-smudge`, git checks out a pointer even for a file that has been pulled.
+        """
         place = self.place(real)
         wanted = _lfs_digest(place)
         if not wanted or not real.is_file() or _lfs_digest(real):
@@ -170,9 +180,13 @@ class OldTree:
             shutil.copyfile(stored, place)
 
     def _link_ignored(self, repository: Path) -> None:
-        """Data, built modules and generated files are in no commit, so both sides share them."""
+        """Link the files that git ignores into the checkout, and copy the empty folders.
+
+        Data, built modules and generated files are in no commit, so both sides share them.
+        """
         options = "--others", "--ignored", "--exclude-standard", "--directory"
-        for real in (repository / name for name in git.listed_files(repository, *options)):
+        for name in git.listed_files(repository, *options):
+            real = repository / name
             place = self.place(real)
             if "__pycache__" in real.parts or os.path.lexists(place):
                 continue
@@ -188,20 +202,13 @@ class OldTree:
                         self.place(Path(folder)).mkdir(parents=True, exist_ok=True)
 
     def hide_new_products(self, new: RunnableProject) -> None:
-        """Unshare what the new side made from a changed file: the old side might just load it."""
-        root, changed, known = new.project.root, set(self.changed), 0
-        downloaded: set[Path] = set()
+        """Take out of the checkout each shared file that the new side made from a changed one.
+
+        Otherwise the old side might load that file, and not compute its own.
+        """
         self._relink_paths_of(new)
-        while len(changed) > known:  # A notebook may read what another made, and so on.
-            known = len(changed)
-            for found in new.surveys.values():
-                for _, result in found.results:
-                    used = ((root / n).resolve() for n in (*result.used, *result.used_outside))
-                    if result.made and not changed.isdisjoint([*found.source.files, *used]):
-                        made = {path.resolve() for path in _left_in_place(result, root)}
-                        changed |= made
-                        downloaded |= made if result.servers else set()
-        for real in changed - self.changed:
+        products, downloaded = self._products_of_changes(new)
+        for real in products:
             place = self.place(real)
             if real.name.endswith(EXTENSION_SUFFIXES[0]):
                 continue  # An editable install rebuilt it. The check of the old side says so.
@@ -211,10 +218,36 @@ class OldTree:
             if not real.is_relative_to(self.top):
                 place.parent.mkdir(parents=True, exist_ok=True)
                 self.checkout.other_folders.add(real.parent)
-                self.computed_elsewhere |= {real} - downloaded
+                if real not in downloaded:
+                    self.computed_elsewhere.add(real)
+
+    def _products_of_changes(self, new: RunnableProject) -> tuple[set[Path], set[Path]]:
+        """Return the files made from changed ones, and those of them that may be downloads."""
+        root = new.project.root
+        changed = set(self.changed)
+        downloaded: set[Path] = set()
+        known = 0
+        while len(changed) > known:  # A notebook may read what another made, and so on.
+            known = len(changed)
+            for found in new.surveys.values():
+                for _, result in found.results:
+                    if not result.made:
+                        continue
+                    names = [*result.used, *result.used_outside]
+                    used = [(root / name).resolve() for name in names]
+                    if changed.isdisjoint([*found.source.files, *used]):
+                        continue
+                    made = {path.resolve() for path in _left_in_place(result, root)}
+                    changed |= made
+                    if result.servers:
+                        downloaded |= made
+        return changed - self.changed, downloaded
 
     def _relink_paths_of(self, new: RunnableProject) -> None:
-        """Or the cache would find the new side's results through a link, on the old side too."""
+        """Point at the checkout each symlink on the way to a file that the new side used or made.
+
+        Otherwise the old side would follow the link, and get the new side's cached results.
+        """
         names: set[str] = set()
         for found in new.surveys.values():
             for _, result in found.results:
@@ -223,6 +256,7 @@ class OldTree:
             self.checkout.relink(absolute(new.project.root / name))
 
     def _note_changes(self, repository: Path, commit: str) -> None:
+        """Add to `changed` each file in which the working tree differs from the commit."""
         # Unlike `git diff`, this never refreshes the index, and so also lists touched files.
         touched = git.ask(repository, "diff-index", "--name-only", "-z", commit) or ""
         new = git.listed_files(repository, "--others", "--exclude-standard")
@@ -231,7 +265,7 @@ class OldTree:
 
 
 def _make_repository(dot_git: Path, repository: Path, objects: Path, commit: str) -> None:
-    """Make one on the real one's objects, for libraries that ask git for their version.
+    """Write a .git folder that borrows the real one's objects, so that `git describe` works.
 
     `git init` would choose the hash and the format of the refs by the user's settings.
     """
@@ -242,7 +276,8 @@ def _make_repository(dot_git: Path, repository: Path, objects: Path, commit: str
     }
     if len(commit) == 64:
         files["config"] = b"[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n"
-    if (shallow := objects.with_name("shallow")).is_file():
+    shallow = objects.with_name("shallow")
+    if shallow.is_file():
         files["shallow"] = shallow.read_bytes()
     for name in ("refs", "objects/info"):
         (dot_git / name).mkdir(parents=True)
@@ -268,21 +303,30 @@ def _left_in_place(result: Result, root: Path) -> Iterator[Path]:
 def _moved(old: Sequence[Source], new: Sequence[Source]) -> dict[str, str]:
     """Map each notebook that is gone to the new page, if any, that has most of its code."""
 
-    def code_of(sources: Sequence[Source], others: Sequence[Source]) -> dict[str, set[str]]:
-        taken, found = {name for s in others for name in (s.name, s.docname)}, {}
-        for source in (s for s in sources if taken.isdisjoint((s.name, s.docname))):
-            with contextlib.suppress(ProjectError):  # Its survey reports that.
-                cells = source.read().cells
-                found[source.name] = {cell.source for cell in cells if cell.kind == "code"} - {""}
-        return found
+    gone = _code_of_unmatched(old, new)
+    added = _code_of_unmatched(new, old)
+    likeness = {}
+    for old_name, old_code in gone.items():
+        for new_name, new_code in added.items():
+            most_cells = max(len(old_code), len(new_code), 1)
+            likeness[old_name, new_name] = len(old_code & new_code) / most_cells
 
-    gone, added = code_of(old, new), code_of(new, old)
-    likeness = {
-        (before, after): len(one & other) / max(len(one), len(other), 1)
-        for (before, one), (after, other) in itertools.product(gone.items(), added.items())
-    }
-    docnames, pages = {source.name: source.docname for source in new}, {}
-    for before, after in sorted(likeness, key=likeness.__getitem__, reverse=True):
-        if likeness[before, after] > 0.5 and before not in pages and after in docnames:
-            pages[before] = docnames.pop(after)
+    unclaimed = {source.name: source.docname for source in new}
+    pages = {}
+    for old_name, new_name in sorted(likeness, key=lambda names: likeness[names], reverse=True):
+        if likeness[old_name, new_name] > 0.5 and old_name not in pages and new_name in unclaimed:
+            pages[old_name] = unclaimed.pop(new_name)
     return pages
+
+
+def _code_of_unmatched(sources: Sequence[Source], others: Sequence[Source]) -> dict[str, set[str]]:
+    """Return the code cells of each notebook whose file and page the `others` both lack."""
+    taken = {other.name for other in others} | {other.docname for other in others}
+    code = {}
+    for source in sources:
+        if source.name in taken or source.docname in taken:
+            continue
+        with contextlib.suppress(ProjectError):  # Its survey reports that.
+            cells = source.read().cells
+            code[source.name] = {cell.source for cell in cells if cell.kind == "code"} - {""}
+    return code

@@ -39,7 +39,10 @@ def compare_sides(
     confirm: bool = True,
     say: Callable[[str], None] = lambda _: None,
 ) -> SiteDiff:
-    """`say` is told of the differences that have yet to be confirmed."""
+    """Run the sides that can run, compare their pages, and confirm each difference.
+
+    `say` is told of the differences that have yet to be confirmed.
+    """
     docnames = _chosen(old, new, only)
     runnable = [side for side in (new, old) if isinstance(side, RunnableProject)]
     diff = SiteDiff(old.name, new.name)
@@ -94,7 +97,8 @@ def _run_both(old: RunnableProject, new: RunnableProject, docnames: set[str]) ->
     outdated = {side: side.pages_of_other_builds() for side in (new, old)}
     differing = {page for page in outdated[new] | outdated[old] if _may_differ(page, old, new)}
     for side in (new, old):
-        if pages := outdated[side] & differing:
+        pages = outdated[side] & differing
+        if pages:
             side.run(pages)
 
 
@@ -112,7 +116,8 @@ def _tell_unconfirmed(changes: list[Change], say: Callable[[str], None]) -> None
     unconfirmed.sort(key=lambda change: change.rank)
     for change in unconfirmed[:_MOST_TOLD]:
         say(f"not yet confirmed: {in_one_line(change)}")
-    if rest := unconfirmed[_MOST_TOLD:]:
+    rest = unconfirmed[_MOST_TOLD:]
+    if rest:
         say(f"not yet confirmed: {counted(len(rest), 'more cell')} of {rest[0].place.page}")
 
 
@@ -142,13 +147,16 @@ def _repeat(
     pairs: list[PagePair], sides: list[RunnableProject], number: int, steady: set[str]
 ) -> set[str]:
     """Give each side one more run of what is in doubt. Return the pages that failed."""
-    in_doubt = {side: {pair.docname: pair.in_doubt[side] for pair in pairs} for side in sides}
+    in_doubt = {}
+    for side in sides:
+        in_doubt[side] = {pair.docname: pair.in_doubt[side] for pair in pairs}
     jobs = {side: side.repeats(in_doubt[side], steady) for side in sides}
     waiting = list(sides)
     is_side_by_side = _can_run_together(jobs)
     failed: set[str] = set()
 
     def run_waiting_sides() -> None:
+        """Run the sides in turn, or start the next one while the first is still running."""
         while waiting:
             side = waiting.pop(0)
             meanwhile = run_waiting_sides if waiting and is_side_by_side else None
@@ -163,7 +171,9 @@ def _can_run_together(jobs: dict[RunnableProject, list[Job]]) -> bool:
 
     Each side has a scheduler of its own, which knows nothing of the other's kernels.
     """
-    runs = [(job, side.first_result(job)) for side in jobs for job in jobs[side]]
+    runs = []
+    for side, of_side in jobs.items():
+        runs += [(job, side.first_result(job)) for job in of_side]
     if len(runs) > resources.workers():
         return False
     if any(job.policy.exclusive or not result.is_self_contained for job, result in runs):
@@ -192,6 +202,7 @@ def _chosen(old: DiffSide, new: DiffSide, only: Sequence[str]) -> set[str]:
 
 
 def _note_failures(diff: SiteDiff, old: DiffSide, new: DiffSide, changed: ChangedFunctions) -> None:
+    """Add each notebook that failed to the diff, with the side on which it failed."""
     still_there = [docname for docname in old.failures if new.has_page(docname)]
     for docname in sorted({*new.failures, *still_there}):
         before = old.failures.get(docname, [])

@@ -32,7 +32,7 @@ class Group:
 
     @property
     def is_small(self) -> bool:
-        """None of its changes needs to be in view."""
+        """Its changes are so small that a report folds them all away."""
         if self.first.category == "small":
             return len(self.changes) > 1
         return self.first.category in _SMALL_WORDINGS
@@ -46,7 +46,8 @@ class Group:
         if not self.is_small:
             return self.first.replacements_in_words
         wording = _SMALL_WORDINGS[self.first.category]
-        if largest := self.first.largest_move:
+        largest = self.first.largest_move
+        if largest:
             wording += f", the largest by {moves.size_in_words(largest.moves[0])}"
         return wording
 
@@ -58,15 +59,20 @@ class Group:
     def explanations(self) -> list[str]:
         if not self.is_folded:
             return self.first.explanations
-        functions = {function for change in self.changes for function in change.functions}
-        causes = dict.fromkeys(cause for change in self.changes for cause in change.causes)
-        return led_by(sorted(functions), list(causes))
+        functions: set[str] = set()
+        causes: list[str] = []
+        for change in self.changes:
+            functions.update(change.functions)
+            causes += change.causes
+        return led_by(sorted(functions), list(dict.fromkeys(causes)))
 
 
 def groups_of(changes: list[Change]) -> list[Group]:
     """Return the groups in the order of their first changes."""
     small = [change for change in changes if change.category == "small"]
-    entered = collections.Counter(function for change in small for function in change.functions)
+    entered: collections.Counter[str] = collections.Counter()
+    for change in small:
+        entered.update(change.functions)
 
     def likeness(change: Change) -> object:
         if change.category != "small":

@@ -52,9 +52,9 @@ def _is_current(site: BuiltSite, new: DiffSide, page: str, changed: set[int | No
     built, now = site.outputs(page), new.outputs(page)
     if not built or not now or built.is_not_run or causes_of(page, site, new):
         return False
-    if [(c.number, c.source) for c in built.code_cells] != [
-        (c.number, c.source) for c in now.code_cells
-    ]:
+    built_code = [(cell.number, cell.source) for cell in built.code_cells]
+    current_code = [(cell.number, cell.source) for cell in now.code_cells]
+    if built_code != current_code:
         return False
     for there, here in zip(built.code_cells, now.code_cells, strict=True):
         if here.number in changed:
@@ -65,6 +65,7 @@ def _is_current(site: BuiltSite, new: DiffSide, page: str, changed: set[int | No
 
 
 def _address(site: BuiltSite, page: str, start: Path) -> str:
+    """Return the address of a site's page, relative to the folder `start` where possible."""
     top, address = site.location, site.entries[page].address
     if isinstance(top, str):
         return f"{top}{address}"

@@ -35,12 +35,13 @@ _TWO_SITES = "build the site at each commit, and compare those: `nbpress diff OL
 
 class OldLibraryCheck:
     def __init__(self, tree: OldTree, root: Path, libraries: Libraries) -> None:
-        """`root` is that of the old side's project."""
+        """Make the check for the old side, whose project lies at `root`."""
         self._tree, self._root, self._libraries = tree, root, libraries
         self._changed = sorted(tree.changed)
         self.has_objected = False
 
     def __call__(self, found: Survey) -> list[Problem]:
+        """Return the first reason why a notebook's old side cannot be trusted, or no problem."""
         for job, result in found.results:
             for fault in self._objections(job, result):
                 self.has_objected = True
@@ -48,6 +49,7 @@ class OldLibraryCheck:
         return []
 
     def _objections(self, job: Job, result: Result) -> Iterator[Fault]:
+        """Yield each way in which this run of the old side may have used new code."""
         if not self._changed:
             return
         names = [*result.used, *result.used_outside]
@@ -94,7 +96,8 @@ class OldLibraryCheck:
         installed = [site / name for name in result.installed_packages for site in sites]
         elsewhere = [_top_package(path) for path in shared if path.suffix == ".py"]
         for package in dict.fromkeys([*installed, *elsewhere]):
-            if not (found := self._original_of(package)):
+            found = self._original_of(package)
+            if not found:
                 continue
             original, changed = found
             if any(path.is_relative_to(self._tree.place(original)) for path in read):
@@ -109,7 +112,7 @@ class OldLibraryCheck:
 
     @functools.cache  # noqa: B019 - there is one of these for each command.
     def _original_of(self, package: Path) -> tuple[Path, Path] | None:
-        """Return the folder or module of which this is a copy, with a file in it that changed."""
+        """Return the repository's original of a package, and a changed file in that original."""
         if not package.exists():
             return None
         for candidate, changed in self._changed_holders.items():
@@ -119,7 +122,10 @@ class OldLibraryCheck:
         return None
 
     def _is_copy(self, package: Path, original: Path) -> bool:
-        """A name proves little: JAX has a `numpy` folder, and `src` may be installed as `mylib`."""
+        """Return True if an installed package or module is a copy of `original`.
+
+        A name proves little: JAX has a `numpy` folder, and `src` may be installed as `mylib`.
+        """
         if package.is_file():
             return package.name == original.name and self._is_version_of(package, original)
         if package.name != original.name and not (original / "__init__.py").exists():
@@ -133,22 +139,24 @@ class OldLibraryCheck:
         return any(self._is_version_of(package / module, original / module) for module in present)
 
     def _is_version_of(self, file: Path, original: Path) -> bool:
+        """Return True if the file is much like the new or the old version of `original`."""
         words = _words(file)
-        versions = _words(original), _words(self._tree.place(original))
-        return bool(words) and any(
-            difflib.SequenceMatcher(None, words, version).ratio() > _ALIKE for version in versions
-        )
+        if not words:
+            return False
+        for version in (original, self._tree.place(original)):
+            if difflib.SequenceMatcher(None, words, _words(version)).ratio() > _ALIKE:
+                return True
+        return False
 
     @functools.cached_property
     def _changed_holders(self) -> dict[Path, Path]:
         """Each changed file and each folder above it, with one changed file that it holds."""
-        top = self._tree.top
-        return {
-            holder: path
-            for path in reversed(self._changed)
-            for holder in (path, *path.parents)
-            if holder.is_relative_to(top)
-        }
+        holders = {}
+        for path in reversed(self._changed):
+            for holder in (path, *path.parents):
+                if holder.is_relative_to(self._tree.top):
+                    holders[holder] = path
+        return holders
 
     @functools.cache  # noqa: B019
     def _modules_in(self, folder: Path) -> list[Path]:
@@ -201,6 +209,7 @@ class OldLibraryCheck:
                     yield Fault(cause, f"commit the generated file, or {_TWO_SITES}")
 
     def _may_be_a_source(self, path: Path) -> bool:
+        """Return True if a module could be generated from this file, as from a template."""
         parts = path.relative_to(self._tree.top).parts
         is_aside = parts[0].startswith(".") or parts[0] in _NO_SOURCE_FOLDERS
         return not (is_aside or path.suffix in _PROSE or path.name == "nbpress.toml")

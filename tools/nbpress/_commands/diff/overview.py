@@ -30,7 +30,12 @@ class Item(NamedTuple):
 
 def overview_of(diff: SiteDiff) -> dict[str, list[Item]]:
     """Return the lists that are not empty, by their headings."""
-    errors, large, others, small, added, removed = (list[Item]() for _ in range(6))
+    errors: list[Item] = []
+    large: list[Item] = []
+    others: list[Item] = []
+    small: list[Item] = []
+    added: list[Item] = []
+    removed: list[Item] = []
     for group in groups_of(diff.changes):
         change = group.first
         if change.place.cell is None:
@@ -68,6 +73,7 @@ def overview_of(diff: SiteDiff) -> dict[str, list[Item]]:
 
 
 def _first(items: list[Item], most: int = _MOST_ITEMS) -> list[Item]:
+    """Return the first items, and a line that counts the rest if those are several."""
     if len(items) <= most + 1:
         return items
     return [*items[:most], Item(f"and {len(items) - most} more")]

@@ -29,7 +29,7 @@ from nbpress._run.job import Purpose
 
 
 class PagePair:
-    """Its cells are matched once, and compared after each round of runs."""
+    """One page on both sides. Its cells are matched once, and compared after each round of runs."""
 
     def __init__(
         self,
@@ -40,7 +40,10 @@ class PagePair:
         after: PageOutputs | None,
         changed: ChangedFunctions,
     ) -> None:
-        """One of `before` and `after` is None if the page was added or removed."""
+        """Match the cells of the old page `before` with those of the new page `after`.
+
+        One of `before` and `after` is None if the page was added or removed.
+        """
         self.docname = docname
         self.in_doubt: dict[DiffSide, LastCells] = {}
         """For each side, what must run again to settle what `compare` last found."""
@@ -70,6 +73,7 @@ class PagePair:
         """While cells are compared: the nearest one above whose code changed."""
 
     def _cells_of(self, page: PageOutputs | None) -> list[PageCell]:
+        """Return the cells of one side's page that are compared."""
         if not page:
             return []
         if all(each.date for each in (self._before, self._after) if each):
@@ -121,7 +125,8 @@ class PagePair:
             )
         if self._projects and not why_not:
             is_edited = self._edited_cell is not None
-            if names := ignored_inputs(self.docname, *self._projects, is_edited):
+            names = ignored_inputs(self.docname, *self._projects, is_edited)
+            if names:
                 self._found.ignored_inputs[self.docname] = names
 
     def _why_not_compared(self, before: PageOutputs, after: PageOutputs) -> str:
@@ -144,6 +149,7 @@ class PagePair:
         return not any(new.rehearsals and _expected(old, new) for new, old in self._matches.items())
 
     def _is_newly_accepted(self, before: PageOutputs, after: PageOutputs) -> bool:
+        """Return True if `record --accept` was used on the page since the old side."""
         if not after.accepted:
             return False
         if before.accepted is None:  # Accepting also notes the files as they are then.
@@ -151,10 +157,14 @@ class PagePair:
         return not set(after.accepted) <= set(before.accepted)
 
     def _visible(self, cell: PageCell, removed: list[str]) -> PageCell:
-        """A site lacks removed outputs, so what either side removes is then compared on neither."""
+        """Return the cell without the `removed` kinds of output, unless both sides run here.
+
+        A built site lacks removed outputs, so they can then be compared on neither side.
+        """
         return cell if self._projects else cell.without(removed)
 
     def _compare_cells(self, old: PageCell, new: PageCell) -> None:
+        """Compare what a cell shows on the two pages. If that is the same, compare rehearsals."""
         if self._compare_shown(old, new):
             return
         # The page shows the same. But if that is recorded or saved, the code may have moved on.
@@ -204,6 +214,7 @@ class PagePair:
     def _compare_rehearsals(
         self, old: PageCell, new: PageCell, expected: list[Run], same_machine: bool
     ) -> Comparison:
+        """Compare the new side's rehearsals with the `expected` runs, and note any change."""
         comparison = self._compare(expected, new.rehearsals, same_machine)
         self._found.excused += comparison.excused
         self._note_chance(comparison, old, new, "rehearsal", same_machine)
@@ -224,6 +235,7 @@ class PagePair:
         return bool(self._after.accepted)
 
     def _compare_baselines(self, old: PageCell, new: PageCell) -> None:
+        """Note as an accepted change whatever differs between the old baseline and the new."""
         if not new.baseline:
             return
         comparison = self._compare(old.baseline, new.baseline)
@@ -295,7 +307,7 @@ class PagePair:
     def _change(
         self, old: PageCell, new: PageCell, differences: list[Difference], purpose: Purpose
     ) -> Change:
-        """`purpose` says where the outputs come from."""
+        """Describe a changed cell and its causes. `purpose` says where the outputs come from."""
         is_stored = purpose == "recording"
         # A recording does not say what each cell entered, so its rehearsal speaks for it.
         watched: Purpose = "rehearsal" if is_stored else purpose
@@ -319,7 +331,8 @@ class PagePair:
     def _lone_cells(self, cells: list[PageCell], kind: ChangeKind) -> list[Change]:
         """Return a change for each added or removed cell that shows more than standard error."""
         changes = []
-        for cell in (self._visible(cell, cell.removes) for cell in cells):
+        for whole in cells:
+            cell = self._visible(whole, whole.removes)
             if all(map(is_stderr, cell.outputs)):
                 continue
             # Comparing its outputs with none gives all of them in readable form.
@@ -360,6 +373,7 @@ class PagePair:
         return blind_spot(self.docname, *self._projects) if self._projects else ""
 
     def _place(self, cell: PageCell | None, is_new: bool = True) -> Place:
+        """Return where a cell, or with None the page, is on the new side or else on the old."""
         page = self._after if is_new else self._before
         assert page
         entry = self._new.entries.get(self.docname)

@@ -53,7 +53,10 @@ def as_document(diff: SiteDiff, addresses: Mapping[str, str]) -> str:
 
 
 def as_fragment(diff: SiteDiff, addresses: Mapping[str, str]) -> str:
-    """`addresses` leads from where the fragment will stand to each page that can be linked to."""
+    """Return the report as HTML that can stand inside another page.
+
+    `addresses` leads from where the fragment will stand to each page that can be linked to.
+    """
     parts = [
         f"<style>{_STYLE.read_text(encoding='utf-8')}</style>",
         '<div class="nbpress-changes mathjax_ignore tex2jax_ignore">',
@@ -98,9 +101,13 @@ def _item(item: overview.Item) -> str:
 
 
 def _size(size: str) -> str:
-    shown = size.replace("-", "\N{MINUS SIGN}", 1) if size.startswith("-") else size
-    shown = shown.replace("x", "\N{MULTIPLICATION SIGN}")
-    return f'<b class="nbpress-size">{shown}</b> ' if size else ""
+    """Return the HTML for the size of a move, such as "-46%" or "x12", with proper signs."""
+    if not size:
+        return ""
+    shown = size.replace("x", "\N{MULTIPLICATION SIGN}")
+    if shown.startswith("-"):
+        shown = "\N{MINUS SIGN}" + shown[1:]
+    return f'<b class="nbpress-size">{shown}</b> '
 
 
 def _with_arrows(words: str) -> str:
@@ -123,7 +130,7 @@ def _failure(failure: Failure) -> str:
 
 
 def _problem(problem: Problem) -> str:
-    """Of a long traceback, show the project's own frame and the error, and fold the rest."""
+    """Return an error as HTML. A long traceback is folded, but for the project's own frame."""
     message, *details = str(problem).split("\n")
     if len(details) <= 2 * _LAST_ERROR_LINES:
         return block(str(problem))
@@ -134,6 +141,7 @@ def _problem(problem: Problem) -> str:
 
 
 def _group(group: Group, addresses: Mapping[str, str]) -> str:
+    """Return the cards of a group, with all but the first folded, or all if they are small."""
     if not group.is_folded:
         return _change(group.first, addresses)
     cells = counted(len(group.changes), "cell")
@@ -154,12 +162,15 @@ def _group(group: Group, addresses: Mapping[str, str]) -> str:
 
 
 def _change(change: Change, addresses: Mapping[str, str], has_anchor: bool = True) -> str:
+    """Return the card of one change: its place, its causes, the code and the outputs."""
     head = _head(_place(change.place, addresses), change.wording, change.kind)
-    cells = [_code(cell) + _outputs(cell) for cell in change.cells]
-    body = "".join(cells[:_UNFOLDED_CELLS])
-    if rest := cells[_UNFOLDED_CELLS:]:
-        body += folded(f"Show {counted(len(rest), 'more cell')}", "".join(rest))
-    if change.place.cell is not None:
+    if change.place.cell is None:  # A whole page came or went.
+        cells = [_code(cell) + _outputs(cell) for cell in change.cells]
+        body = "".join(cells[:_UNFOLDED_CELLS])
+        rest = cells[_UNFOLDED_CELLS:]
+        if rest:
+            body += folded(f"Show {counted(len(rest), 'more cell')}", "".join(rest))
+    else:
         body = _code(change) + _outputs(change)
     anchor = f' id="{_anchor(change)}"' if has_anchor else ""
     facts = _largest_move(change) + _causes(change.explanations)
@@ -193,11 +204,13 @@ def _place(place: Place, addresses: Mapping[str, str]) -> str:
 
 def _causes(causes: list[str]) -> str:
     names = ", ".join(f"<code>{escape(cause)}</code>" for cause in causes[:_MOST_CAUSES])
-    names += f" and {len(causes) - _MOST_CAUSES} more" * (len(causes) > _MOST_CAUSES)
+    if len(causes) > _MOST_CAUSES:
+        names += f" and {len(causes) - _MOST_CAUSES} more"
     return f'<p class="nbpress-causes">What changed: {names}</p>' if causes else ""
 
 
 def _code(change: Change) -> str:
+    """Return a cell's code as HTML: a diff if it was edited, and folded if it is long."""
     lines = (change.new_code or change.old_code).split("\n")
     if change.kind == "code":
         hunks = difflib.unified_diff(change.old_code.split("\n"), lines, n=2, lineterm="")
@@ -205,7 +218,10 @@ def _code(change: Change) -> str:
         shown = []
         for line in itertools.islice(hunks, 3, None):  # The first three name files and a place.
             text = "  ..." if line[0] == "@" else escape(f"{line[0]} {line[1:]}")
-            shown.append(f"<{tag}>{text}</{tag}>" if (tag := tags.get(line[0])) else text)
+            tag = tags.get(line[0])
+            if tag:
+                text = f"<{tag}>{text}</{tag}>"
+            shown.append(text)
         return '<pre class="nbpress-code">' + "\n".join(shown) + "</pre>"
     code = block("\n".join(lines), "nbpress-code")
     is_short = len(lines) <= _SHORT_CODE_LINES

@@ -44,7 +44,7 @@ _SOURCES = {
 
 
 def difference_html(difference: Difference, has_both_sides: bool) -> str:
-    """Where a whole cell came or went, there is nothing to mark."""
+    """Return a difference as HTML. Nothing is marked in a cell that only one side has."""
     if isinstance(difference, PictureDifference):
         return _pictures(difference, has_both_sides)
     lines = lines_of(difference)
@@ -73,7 +73,7 @@ def remark(text: str) -> str:
 
 
 def _with_context(lines: list[Line], changed: list[int]) -> set[int]:
-    """Return these lines, and the unchanged ones near them."""
+    """Return the indices of the changed lines, and of the unchanged lines near them."""
     steps = range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
     near = {index + step for index in changed for step in steps}
     shown = {index for index in near if 0 <= index < len(lines) and lines[index].sign == " "}
@@ -84,6 +84,7 @@ def _with_context(lines: list[Line], changed: list[int]) -> set[int]:
 
 
 def _text(lines: list[Line], shown: set[int]) -> str:
+    """Return the lines as HTML, with each stretch that is not `shown` in a fold."""
     html = []
     room = _MOST_LINES
     for is_shown, indices in itertools.groupby(range(len(lines)), shown.__contains__):
@@ -120,7 +121,7 @@ def _changed(lines: list[Line]) -> int:
 
 
 def _marked(text: str, marks: list[Extent]) -> str:
-    """Long stretches between the marks are cut in the middle."""
+    """Return the text as HTML with its marks. Long stretches are cut in the middle."""
 
     def shortened(part: str, kept: int) -> str:
         if len(part) > 2 * kept + 1:
@@ -157,19 +158,25 @@ def _rows(lines: list[Line], indices: list[int], columns: list[int], width: int)
         if index is None:
             html.append(f"<tr>{_wide_cell('&#8942;', width)}</tr>")
             continue
-        line, row = lines[index], []
-        cells = line.cells()
-        if len(cells) == 1:  # A caption, or a line such as "5 rows x 16 columns".
-            row.append(_wide_cell(_marked(*cells[0]), width))
-        for column in _with_gaps(columns, width) if len(cells) > 1 else ():
-            if column is None:
-                row.append("<td class='nbpress-gap'>\N{HORIZONTAL ELLIPSIS}</td>")
-                continue
-            text, marks = cells[column] if column < len(cells) else ("", [])
-            tag = "th" if line.is_heading and text.strip() else "td"
-            row.append(f"<{tag}>{_swatch(text)}{_marked(text, marks)}</{tag}>")
-        html.append(f'<tr class="{_SIDES[line.sign]}">{"".join(row)}</tr>')
+        line = lines[index]
+        html.append(f'<tr class="{_SIDES[line.sign]}">{_cells(line, columns, width)}</tr>')
     return f'<div class="nbpress-table" tabindex="0"><table>{"".join(html)}</table></div>'
+
+
+def _cells(line: Line, columns: list[int], width: int) -> str:
+    """Return the chosen cells of one row as HTML. The whole table has `width` columns."""
+    cells = line.cells()
+    if len(cells) == 1:  # A caption, or a line such as "5 rows x 16 columns".
+        return _wide_cell(_marked(*cells[0]), width)
+    html = []
+    for column in _with_gaps(columns, width):
+        if column is None:
+            html.append("<td class='nbpress-gap'>\N{HORIZONTAL ELLIPSIS}</td>")
+            continue
+        text, marks = cells[column] if column < len(cells) else ("", [])
+        tag = "th" if line.is_heading and text.strip() else "td"
+        html.append(f"<{tag}>{_swatch(text)}{_marked(text, marks)}</{tag}>")
+    return "".join(html)
 
 
 def _wide_cell(html: str, width: int) -> str:
@@ -177,6 +184,7 @@ def _wide_cell(html: str, width: int) -> str:
 
 
 def _swatch(cell: str) -> str:
+    """Return a patch of the background colour that a cell's style names, or "" for none."""
     found = _BACKGROUND.search(cell)
     return f'<span class="nbpress-swatch" style="background: {found[1]}"></span>' if found else ""
 
@@ -191,8 +199,9 @@ def _with_gaps(indices: list[int], length: int) -> Iterator[int | None]:
 
 
 def _pictures(difference: PictureDifference, has_both_sides: bool) -> str:
-    name = f"Picture {difference.number} of {difference.count}"
-    name = name if difference.count > 1 and difference.new else "The picture"
+    name = "The picture"
+    if difference.count > 1 and difference.new:
+        name = f"Picture {difference.number} of {difference.count}"
     sides = [
         ("old", difference.old, difference.old_boxes),
         ("new", difference.new, difference.new_boxes),

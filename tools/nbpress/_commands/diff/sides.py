@@ -74,7 +74,7 @@ class AssembledPages(DiffSide):
 
 
 class RunnableProject(AssembledPages):
-    """It has no pages until `run` is called."""
+    """A side whose notebooks run on this machine. It has no pages until `run` is called."""
 
     def __init__(
         self,
@@ -105,12 +105,15 @@ class RunnableProject(AssembledPages):
         surveys = execute(project, surveys, self._scheduler.run, confirm_saved=False)
         self.surveys |= {found.source.docname: found for found in surveys}
 
-        failures, pages, passed = dict(self.failures), dict(self._pages), []
+        failures = dict(self.failures)
+        pages = dict(self._pages)
+        passed = []
         for found in surveys:
             docname = found.source.docname
             failures.pop(docname, None)  # It may have run before.
             pages.pop(docname, None)
-            if problems := verdict_of(found).failures or self._vet(found):
+            problems = verdict_of(found).failures or self._vet(found)
+            if problems:
                 failures[docname] = problems
             else:
                 passed.append(found)
@@ -157,8 +160,12 @@ class RunnableProject(AssembledPages):
         return list(jobs.values())
 
     def first_result(self, job: Job) -> Result:
-        results = (each for found in self.surveys.values() for each in found.results)
-        return next(result for first, result in results if first.key == job.key)
+        """Return the result of the first run of a job that is being repeated."""
+        for found in self.surveys.values():
+            for first, result in found.results:
+                if first.key == job.key:
+                    return result
+        raise AssertionError("only a job that has run is repeated")
 
     def run_again(
         self,

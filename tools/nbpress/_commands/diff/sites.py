@@ -56,7 +56,7 @@ class BuiltSite(DiffSide):
 
 
 def open_site(location: str, start: Path) -> BuiltSite:
-    """A folder is looked for from `start`."""
+    """Open the built site at an http(s) address, or in a folder relative to `start`."""
     if location.lower().startswith(("http://", "https://")):
         return _from_web(location, start)
     return _from_folder(start / Path(location).expanduser(), location)

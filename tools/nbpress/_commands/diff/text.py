@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from nbpress._base.errors import counted, first_few
 from nbpress._base.files import Json
-from nbpress._commands.diff.changes import IGNORED_INPUTS, Change, Failure, SiteDiff
+from nbpress._commands.diff.changes import IGNORED_INPUTS, Change, Failure, NotCompared, SiteDiff
 from nbpress._commands.diff.groups import Group, groups_of, is_function, sections_of
 from nbpress._commands.diff.overview import Item, overview_of
 from nbpress._compare import moves
@@ -31,30 +31,37 @@ WriteEntry = Callable[[str, str, dict[str, str], list[str]], str]
 
 
 def as_json(diff: SiteDiff) -> str:
-    group_of = {
-        id(change): group.wording
-        for group in groups_of(diff.changes)
-        if group.is_folded
-        for change in group.changes
-    }
+    group_of: dict[int, str] = {}
+    for group in groups_of(diff.changes):
+        if group.is_folded:
+            group_of |= dict.fromkeys(map(id, group.changes), group.wording)
     document = {
         "changes": [_as_fields(change, group_of.get(id(change))) for change in diff.changes],
         "accepted": [_as_fields(change, None) for change in diff.accepted],
-        "failures": [
-            {"page": each.page, "side": each.side, "causes": each.causes}
-            | {"functions": each.functions, "errors": [str(problem) for problem in each.problems]}
-            for each in diff.failures
-        ],
-        "not_compared": [
-            {"page": each.page, "cell": each.cell, "reason": each.reason}
-            | ({"parts": each.parts} if each.parts else {})
-            for each in diff.not_compared
-        ],
+        "failures": [_failure_fields(failure) for failure in diff.failures],
+        "not_compared": [_not_compared_fields(each) for each in diff.not_compared],
         "notebooks": diff.notebooks,
         "excused": diff.excused,
         "ignored_inputs": diff.ignored_inputs,
     }
     return json.dumps(document, indent=2)
+
+
+def _failure_fields(failure: Failure) -> Json:
+    return {
+        "page": failure.page,
+        "side": failure.side,
+        "causes": failure.causes,
+        "functions": failure.functions,
+        "errors": [str(problem) for problem in failure.problems],
+    }
+
+
+def _not_compared_fields(left_out: NotCompared) -> Json:
+    fields: Json = {"page": left_out.page, "cell": left_out.cell, "reason": left_out.reason}
+    if left_out.parts:
+        fields["parts"] = left_out.parts
+    return fields
 
 
 def _as_fields(change: Change, group: str | None) -> Json:
@@ -152,7 +159,7 @@ def _markdown_entry(subject: str, wording: str, facts: dict[str, str], lines: li
 
 
 def _entries(diff: SiteDiff, write: WriteEntry, with_tracebacks: bool) -> Iterator[tuple[str, str]]:
-    """Yield each entry, after the heading of the section that it opens, or ""."""
+    """Yield a heading and an entry for each failure and change. Most headings are "", for none."""
     for failure in diff.failures:
         yield "", _failure_entry(failure, write, with_tracebacks and failure.side != "both")
     sections = sections_of(groups_of(diff.changes))
@@ -161,9 +168,11 @@ def _entries(diff: SiteDiff, write: WriteEntry, with_tracebacks: bool) -> Iterat
     for heading, groups in sections.items():
         for position, group in enumerate(groups):
             opens_a_section = has_headings and position == 0
-            yield heading if opens_a_section else "", _group_entry(group, write)
+            title = heading if opens_a_section else ""
+            yield title, _group_entry(group, write)
     for position, change in enumerate(diff.accepted):
-        yield "Accepted" if has_headings and position == 0 else "", _change_entry(change, write)
+        title = "Accepted" if has_headings and position == 0 else ""
+        yield title, _change_entry(change, write)
 
 
 def _failure_entry(failure: Failure, write: WriteEntry, with_tracebacks: bool) -> str:
@@ -225,6 +234,7 @@ def _places(group: Group) -> str:
 
 
 def _caveats(diff: SiteDiff) -> Iterator[tuple[str, str]]:
+    """Yield a label and a text for each kind of thing that the diff may have missed."""
     if diff.not_compared:
         # Whole notebooks first, so that many cells with timings cannot push them off the list.
         ordered = sorted(diff.not_compared, key=lambda each: each.cell is not None)
@@ -241,24 +251,28 @@ def _listed(places: list[str], most: int) -> str:
 
 
 def _code_and_diff(change: Change) -> list[str]:
-    """The start of the last statement, which usually makes the output, and then the diff."""
+    """Return the first line of the cell's last statement, and then the diff of its output."""
     if not change.differences:
         return []
     code = (change.new_code or change.old_code).strip().split("\n")
     starts = [index for index, line in enumerate(code) if re.match(r"[^\s)\]}#]", line)]
     start = starts[-1] if starts else 0
     line = code[start].strip()
-    is_cut = len(line) > _CODE_WIDTH or start + 1 < len(code)
-    shown = "... " * (start > 0) + line[:_CODE_WIDTH] + " ..." * is_cut
+    shown = line[:_CODE_WIDTH]
+    if start > 0:
+        shown = f"... {shown}"
+    if len(line) > _CODE_WIDTH or start + 1 < len(code):
+        shown += " ..."
     return [f">>> {shown}", *excerpt(change.differences).diff.split("\n")]
 
 
 def _code_span(text: str) -> str:
-    """In code font, nothing is markup, a link or a mention."""
+    """Return the text as Markdown code, in which nothing is markup, a link or a mention."""
     text = printable(text)
     ticks = _backticks_around(text, fewest=1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def _backticks_around(text: str, fewest: int) -> str:
+    """Return a run of backticks that is longer than any in the text."""
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -66,7 +66,10 @@ def earlier_runs(cache: Cache, job: Job, in_use: Collection[Path]) -> dict[int, 
 
 
 def _read_the_same(repeat: Result, first: Result) -> bool:
-    """A repeat that stopped early may have read only some of what the first run did."""
+    """Return True if a repeat read the same files and libraries as the first run.
+
+    A repeat that stopped early may have read only some of what the first run did.
+    """
     return (
         repeat.used.items() <= first.used.items()
         and repeat.used_outside.items() <= first.used_outside.items()

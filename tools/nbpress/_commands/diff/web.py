@@ -22,7 +22,10 @@ _CURE = "download the site and name its folder"
 
 class Website:
     def __init__(self, address: str, folder: Path = Path()) -> None:
-        """The project around `folder`, if there is one, is named to the site as the contact."""
+        """Prepare to read the site at this address.
+
+        The project around `folder`, if there is one, is named to the site as the contact.
+        """
         without_fragment = address.partition("#")[0]
         without_query = without_fragment.partition("?")[0]
         scheme, _, rest = without_query.partition("://")
@@ -39,7 +42,7 @@ class Website:
         self._client = http.Client(contact, before_request=self._wait_for_turn)
 
     def read(self, path: str) -> bytes | None:
-        """Return None if the site has no such file."""
+        """Return a file of the site, or None if the site has no such file."""
         body = io.BytesIO()
         cure = f"check the address, or {_CURE}"
         url = self.address + quote(path)
