@@ -38,7 +38,8 @@ def publish(entries: Mapping[Path, Job], target: Path) -> None:
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(entries):
             with contextlib.suppress(FileNotFoundError):
-                if published := _as_published(path, entries[path]):
+                published = _as_published(path, entries[path])
+                if published:
                     name, data = published
                     archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1)
     write_atomically(target, buffer.getvalue())
@@ -94,6 +95,7 @@ def seed(url: str, folder: Path, room: int, contact: str = "") -> int:
 
 
 def unpack(file: IO[bytes], folder: Path, room: int) -> int:
+    """Write a zip file's undamaged entries into `folder`, and return how many were new."""
     added = 0
     try:
         with zipfile.ZipFile(file) as archive:

@@ -44,4 +44,5 @@ def conditions(job: Job, root: Path, libraries: Libraries) -> dict[str, str]:
 
 
 def _system_time_zone() -> str:
+    """Return a name for the time zone, which is the same on every machine that uses UTC."""
     return "UTC" if time.tzname == ("UTC", "UTC") else f"{time.tzname} {time.timezone}"

@@ -53,7 +53,7 @@ class Inheritance:
         """The notebooks whose values hold a secret, and so stay off the disk."""
 
     def note(self, job: Job, result: Result) -> None:
-        """Call this with each job's result, whether it ran or came from the cache."""
+        """Remember what a job hands over. Call it for each result, also one from the cache."""
         known = self._of(job.notebook)
         seconds = result.seconds if job.is_awaited else 0
         new = _Handover(job.purpose, job.run_number, job.part, result.stored, result.kept, seconds)
@@ -123,6 +123,7 @@ class Inheritance:
         return found
 
     def _of(self, notebook: str) -> list[_Handover]:
+        """Return a notebook's handovers, which are read from the disk the first time."""
         if notebook not in self._handovers:
             try:
                 saved = json.loads(self._file(notebook).read_bytes())
@@ -132,6 +133,7 @@ class Inheritance:
         return self._handovers[notebook]
 
     def _save(self, notebook: str) -> None:
+        """Write a notebook's handovers to the disk, or delete them there if they hold a secret."""
         if notebook in self._private:
             self._file(notebook).unlink(missing_ok=True)
             return

@@ -40,7 +40,10 @@ class ModuleParts:
     """The parts that may do more with a version than import it or store it."""
 
     def function_at(self, line: int) -> str | None:
-        return next((name for first, last, name in self.spans if first <= line <= last), None)
+        for first, last, name in self.spans:
+            if first <= line <= last:
+                return name
+        return None
 
 
 def text_of(function: str) -> str:
@@ -53,7 +56,7 @@ def is_function(part: str) -> bool:
 
 
 def parts_of(path: Path | str, cache_folder: Path) -> ModuleParts | None:
-    """Return None for a file that is gone or does not compile.
+    """Return the parts of a module, or None for a file that is gone or does not compile.
 
     Parsing a large library takes seconds, so the parts of each version of a file are kept.
     """
@@ -76,6 +79,7 @@ def changed_functions(old: ModuleParts, new: ModuleParts) -> set[str]:
 
 
 def split(source: bytes) -> ModuleParts | None:
+    """Parse a module and digest each of its parts. Return None if it does not compile."""
     try:
         # A function that nothing calls still makes its module's import warn or fail.
         with warnings.catch_warnings(record=True, action="always") as warned:
@@ -98,7 +102,8 @@ def split(source: bytes) -> ModuleParts | None:
         if any(map(_mentions_a_version, function.body)):
             using_a_version.append(name)
         # A call to a generator function does not enter it, so the kind belongs to the top level.
-        function.body = [ast.Expr(ast.Constant('"Yield' in body))]
+        is_generator = '"Yield' in body
+        function.body = [ast.Expr(ast.Constant(is_generator))]
     top_level = json.dumps([_as_lists(tree), [str(warning.message) for warning in warned]])
     if _uses_a_version(tree):
         using_a_version.append(TOP_LEVEL)
@@ -112,7 +117,11 @@ def split(source: bytes) -> ModuleParts | None:
 
 
 def _uses_a_version(node: ast.AST) -> bool:
-    """Return False if a version only goes under names that say so, where later uses will show."""
+    """Return True if top-level code may do more with a version than store it.
+
+    `__version__ = _version.version` only stores it, under a name by which later uses are found.
+    `BANNER = f"mylib {__version__}"` does more.
+    """
     match node:
         case ast.Assign(targets=targets) if all(map(_is_for_a_version, targets)):
             return _calls_other_function(node)
@@ -142,7 +151,7 @@ def _is_version(node: ast.AST) -> bool:
 
 
 def _calls_other_function(statement: ast.AST) -> bool:
-    """Return True if it does more than fetch a version, as `metadata.version("mylib")` does."""
+    """Return True if the statement calls any function whose name does not mention a version."""
     for node in ast.walk(statement):
         if isinstance(node, ast.Call):
             name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
@@ -152,7 +161,10 @@ def _calls_other_function(statement: ast.AST) -> bool:
 
 
 def _is_for_a_version(target: ast.expr) -> bool:
-    """`__all__` may list the name of a version, but never holds the version itself."""
+    """Return True if an assignment's target is named after a version, or is `__all__`.
+
+    `__all__` may list the name of a version, but never holds the version itself.
+    """
     return isinstance(target, ast.Name) and (names_a_version(target.id) or target.id == "__all__")
 
 
@@ -169,6 +181,7 @@ def _take_docstrings(tree: ast.Module) -> list[tuple[str, str]]:
 
 
 def _outer_functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, _Function]]:
+    """Yield each function or method that is not inside another, with its dotted name."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, _Function):
             yield prefix + child.name, child

@@ -16,6 +16,7 @@ from nbpress._base import globs
 
 _STRING = re.compile(r"""(?=(?:"([^"\n]{1,300})"|'([^'\n]{1,300})'))""")
 _GAP = re.compile(r"\{[^{}]*\}|%[\d.]*[sdf]")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 # Only Python reads these, and that is seen. Leaving them out lets prose change freely.
 _CODE_AND_PROSE = (".py", ".ipynb", ".md", ".rst")
 
@@ -26,12 +27,17 @@ def strings_in(code: str) -> set[str]:
 
 
 def patterns_of(strings: Iterable[str]) -> set[str]:
-    """Return the last part of each string that says something, as a pattern for one name."""
+    """Return a pattern for the file name in each string: "data/part{n}.h5" gives "part*.h5"."""
     found = set()
     for text in strings:
-        parts = [p for p in re.split(r"[/\\]", _GAP.sub("*", text)) if re.search(r"[^\W_]", p)]
-        if parts:  # ".csv" is about to be added to a name.
-            found.add("*" + parts[-1] if parts[-1].startswith(".") else parts[-1])
+        parts = re.split(r"[/\\]", _GAP.sub("*", text))
+        parts = [part for part in parts if _LETTER_OR_DIGIT.search(part)]
+        if not parts:
+            continue
+        name = parts[-1]
+        if name.startswith("."):  # ".csv" is about to be added to a name.
+            name = "*" + name
+        found.add(name)
     return found
 
 
@@ -45,7 +51,11 @@ def files_named(patterns: Iterable[str], root: Path) -> dict[str, set[str]]:
                 by_part.setdefault(part, set()).add(name)
     found = {}
     for pattern in patterns:
-        parts = fnmatch.filter(by_part, pattern) if re.search(r"[*?\[]", pattern) else [pattern]
-        if files := {name for part in parts for name in by_part.get(part, ())}:
+        has_wildcard = re.search(r"[*?\[]", pattern)
+        parts = fnmatch.filter(by_part, pattern) if has_wildcard else [pattern]
+        files: set[str] = set()
+        for part in parts:
+            files.update(by_part.get(part, ()))
+        if files:
             found[pattern] = files
     return found

@@ -17,6 +17,7 @@ from nbpress._project.project import Project
 
 
 def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Problem]:
+    """Return how the files of a pair disagree. A pair that agreed is skipped until it changes."""
     if len(pair.paths) == 1:
         return []
     note = project.cache_folder / "agreed" / digest(notebook.name)
@@ -31,6 +32,7 @@ def pair_problems(notebook: Notebook, pair: Pair, project: Project) -> list[Prob
 
 
 def _state(notebook: Notebook, pair: Pair, project: Project) -> bytes:
+    """Return a digest of everything that decides whether the pair agrees."""
     import jupytext
 
     twins = [twin.path for twin in pair.twins]
@@ -43,5 +45,8 @@ def _state(notebook: Notebook, pair: Pair, project: Project) -> bytes:
 
 @functools.lru_cache(maxsize=64)
 def _config_file(folder: Path, _project: Project) -> Path | None:
-    """Look once for each command, which has one `Project`: Jupytext tries a hundred names."""
+    """Find the Jupytext config file for a folder, which takes a hundred tries.
+
+    `_project` is only there to make the answer last for one command, which has one `Project`.
+    """
     return jupytext_config_file(folder)

@@ -47,11 +47,10 @@ class PathKinds:
         self._names = {text.rpartition("/")[2] for text in named_files.strings_in(code)}
         self._modules = set(seen.modules.values())
         self._never_inputs = _prefixes(agent.__path__[0], seen.workspace, *libraries.folders)
-        packages = {
-            Path(file).parent
-            for name, file in seen.modules.items()
-            if "." not in name and Path(file).stem == "__init__"
-        }
+        packages = set()
+        for name, file in seen.modules.items():
+            if "." not in name and Path(file).stem == "__init__":
+                packages.add(Path(file).parent)
         # A package that is imported from elsewhere, but not installed, counts as the project's.
         self._own = _prefixes(root, *packages)
         self._environments = _prefixes(*environments_apart_from(root))
@@ -89,6 +88,7 @@ class PathKinds:
         return bool(file.suffix) and ".so" not in file.suffixes and file.name in self._names
 
     def _of_unnamed(self, path: str) -> PathKind:
+        """Return the kind of a path outside the project that no cell mentions."""
         inside = path + os.sep
         if inside.startswith(_USER_DATA_IN_SYSTEM):
             return "outside"
@@ -118,4 +118,5 @@ def from_home(path: str) -> str:
 
 
 def _prefixes(*folders: str | Path) -> tuple[str, ...]:
+    """Return the folders with a final separator, for use with `str.startswith`."""
     return tuple(str(folder).rstrip(os.sep) + os.sep for folder in folders)

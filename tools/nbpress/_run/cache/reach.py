@@ -39,7 +39,7 @@ def lines_named(shown: str) -> collections.defaultdict[str, set[int]]:
 
 class Reach:
     def __init__(self, seen: Observations, code: str, shown: str, cache_folder: Path) -> None:
-        """`code` is that of the cells, and `shown` their outputs as JSON, without pictures."""
+        """`code` is the cells' code, and `shown` is their outputs as JSON, without pictures."""
         self._seen, self._cache_folder = seen, cache_folder
         self._shown = _COLOUR.sub("", shown)
         self._shows_all_docstrings = (
@@ -53,12 +53,14 @@ class Reach:
         """For each cell, the file and name of each function that it entered."""
         cells = []
         for places in self._seen.entered:
-            names = {
-                (path, self._modules[path].function_at(line))
-                for path, line in places
-                if path in self._modules
-            }
-            cells.append(sorted((path, name) for path, name in names if name))
+            functions = set()
+            for path, line in places:
+                if path not in self._modules:
+                    continue
+                name = self._modules[path].function_at(line)
+                if name:
+                    functions.add((path, name))
+            cells.append(sorted(functions))
         return cells
 
     @cached_property
@@ -93,7 +95,9 @@ class Reach:
 
     def may_have_run(self, path: str, line: int) -> bool:
         """Return False for a line of a function that the run is known not to have entered."""
-        function = path in self.parts and self._modules[path].function_at(line)
+        if path not in self.parts:
+            return True
+        function = self._modules[path].function_at(line)
         return not function or function in self.parts[path]
 
     @cached_property
@@ -115,6 +119,7 @@ class Reach:
         return lines_named(self._shown)
 
     def _lines_shown(self, path: str) -> set[int]:
+        """Return the line numbers that the outputs show beside the module's name."""
         file = Path(path)
         if file.stem == "__init__":
             return self._numbered[file.stem] | self._numbered[file.parent.name]

@@ -91,6 +91,7 @@ class Cache:
         self._has_grown = False
 
     def look_up(self, job: Job) -> Lookup:
+        """Return the newest entry that answers the job, or else the reason why none does."""
         if not job.is_cacheable:
             why = "cache = false" if job.language == "python" else "its kernel cannot be watched"
             return Lookup("" if job.is_measured else why)
@@ -110,10 +111,11 @@ class Cache:
         return self._combine_misses(job, misses, wanted)
 
     def _check(self, job: Job, path: Path, entry: Json, wanted: dict[str, str]) -> Lookup:
-        """Hold one entry against a job. Raises one of `_DAMAGE` if the entry is malformed."""
+        """Check one entry against a job. Raises one of `_DAMAGE` if the entry is malformed."""
         result = _result(entry, job, wanted)
         fallback = None
-        if change := next(self._changes(job, entry, wanted), None):
+        change = next(self._changes(job, entry, wanted), None)
+        if change:
             reason = change
         elif not self._has_enough(job, entry):
             reason = "the published entry lacks its removed outputs"
@@ -135,7 +137,10 @@ class Cache:
     def _combine_misses(
         self, job: Job, misses: list[tuple[Json, Lookup]], wanted: dict[str, str]
     ) -> Lookup:
-        """`misses` has each entry with its own lookup, the latest first."""
+        """Return the latest entry's lookup, with the reason of the entry that differs least.
+
+        `misses` has each entry with its own lookup, the latest first.
+        """
         _, latest = misses[0]
         if len(misses) == 1:
             return latest
@@ -151,7 +156,10 @@ class Cache:
         return _MOST_COUNTED
 
     def _bring_up_to_date(self, job: Job, result: Result, entry: Json) -> None:
-        """The run holds for its modules as they are now, though parts of them may have changed."""
+        """Give a cached result the present digests of its modules, and the present version.
+
+        An entry is still a hit when only parts that the run never reached have changed.
+        """
         for name in (*entry["inputs"]["modules"], *entry["inputs"]["releases"]):
             files = result.used if name in result.used else result.used_outside
             if name in files:
@@ -165,14 +173,18 @@ class Cache:
             result.outputs = json.loads(outputs)
 
     def _why_not_reused(self, job: Job, entry: Json, result: Result) -> str | None:
-        """For a run that read from the network, and of which nothing local has changed."""
+        """Return why a run that read from the network must run again, if it must.
+
+        The caller has found that none of its local inputs has changed.
+        """
         now = time.time()
         oldest = min(self.network_since, now - job.network_days * _SECONDS_PER_DAY)
         if not oldest <= entry["time"] <= now:
             days = f'"network_days" is {job.network_days:g}'
             return f"it reads from {first_few(result.servers)}, and {days}"
-        # Only a later notebook needs the files that it downloaded.
-        return next(self._missing_products(job, entry), None) if job.is_awaited else None
+        if not job.is_awaited:
+            return None  # Only a later notebook needs the files that it downloaded.
+        return next(self._missing_products(job, entry), None)
 
     def keep(self, job: Job, path: Path) -> None:
         """Mark an entry as used by this build."""
@@ -189,7 +201,7 @@ class Cache:
         return None
 
     def results_of_same_code(self, job: Job, but: Container[Path]) -> Iterator[Result]:
-        """Yield the job's stored results, whatever files they read, `but` for some entries."""
+        """Yield the job's stored results, whatever files they read. Skip the entries in `but`."""
         wanted = conditions(self.inheritance.given_to(job), self._project.root, self.libraries)
         for path in self._entries(job):
             with contextlib.suppress(*_DAMAGE):
@@ -198,7 +210,10 @@ class Cache:
                     yield _result(entry, dataclasses.replace(job, last_cell=0), wanted)
 
     def store(self, job: Job, result: Result, proof: Json) -> None:
-        """`proof` holds the conditions and the inputs. Raises OSError on a full disk."""
+        """Write a new entry for the job, and delete its oldest ones.
+
+        `proof` holds the conditions and the inputs. Raises OSError on a full disk.
+        """
         stored = {name: getattr(result, name) for name in _STORED}
         data = encode(
             json.dumps({"layout": _LAYOUT, "time": time.time(), **proof, "result": stored})
@@ -215,11 +230,15 @@ class Cache:
             old.unlink(missing_ok=True)
 
     def forget(self, job: Job) -> None:
-        """Drop what would be served instead of a run that just failed or was repeated."""
-        while path := self.look_up(job).hit:
+        """Delete every entry that would answer the job, which a forced run has superseded."""
+        while True:
+            path = self.look_up(job).hit
+            if not path:
+                return
             path.unlink(missing_ok=True)
 
     def prune(self) -> None:
+        """Delete files until the cache fits its limit. Those in use, then the newest, stay."""
         # A build with nothing to do must write nothing, or sphinx-autobuild would start another.
         # Only a build that adds entries pushes others out, so only it needs to mark those in use.
         if self._has_grown:
@@ -240,14 +259,17 @@ class Cache:
                     path.unlink()
 
     def _entries(self, job: Job) -> list[Path]:
+        """Return the files of the job's entries, the newest first."""
         try:
             names = os.listdir(self.folder)  # noqa: PTH208 - far quicker than a glob.
         except OSError:
             return []
         slot = _slot(job)
-        return [path for path, _ in _newest_first([self.folder / n for n in names if slot in n])]
+        paths = [self.folder / name for name in names if slot in name]
+        return [path for path, _ in _newest_first(paths)]
 
     def _changes(self, job: Job, entry: Json, wanted: dict[str, str]) -> Iterator[str]:
+        """Name each condition or input that has changed since the entry was made."""
         for name in wanted | entry["conditions"]:
             if wanted.get(name) != entry["conditions"].get(name):
                 yield f"{name} changed"
@@ -262,6 +284,7 @@ class Cache:
         yield from changes(self._present(job, entry), kinds)
 
     def _missing_products(self, job: Job, entry: Json) -> Iterator[str]:
+        """Name each file that the run wrote and that is no longer as it was left."""
         now = self._present(job, entry)
         if job.checkout:  # It is made afresh each time, without the files that earlier runs wrote.
             return self._restore_products(job, now)
@@ -274,6 +297,7 @@ class Cache:
         )
 
     def _has_enough(self, job: Job, entry: Json) -> bool:
+        """Return False if the entry was published without outputs that the job needs."""
         for index, removal in entry.get("removed", {}).items():
             step = job.steps[int(index)]
             if self.wants_removed_outputs or is_judged(job, step):
@@ -298,6 +322,7 @@ class Cache:
             shutil.copyfile(self._project.root / name, self._product(content))
 
     def _restore_products(self, job: Job, now: Present) -> Iterator[str]:
+        """Put the files that the run wrote into the checkout, and name each that is lost."""
         for name, content in self._needed_products(job, now.inputs):
             place = now.root / name
             sources = place, now.real_root / name, self._product(content)
@@ -309,11 +334,12 @@ class Cache:
 
 
 def is_judged(job: Job, step: Step) -> bool:
-    """Return True if what the cell gives in this job is held against a baseline or saved output."""
+    """Return True if the cell's output in this job is compared with a baseline or saved output."""
     return job.purpose == "rehearsal" and step.is_recorded and job.policy.mode != "none"
 
 
 def _slot(job: Job) -> str:
+    """Return the first half of the file name, which all entries of one job share."""
     return digest(json.dumps([*job.key, job.run_number]))
 
 
@@ -326,7 +352,9 @@ def _newest_first(paths: list[Path]) -> list[tuple[Path, os.stat_result]]:
 
 
 def _load(path: Path) -> Json:
-    data, name = path.read_bytes(), ENTRY_NAME.fullmatch(path.name)
+    """Read an entry. Raises ValueError if it is damaged, or of another version of nbpress."""
+    data = path.read_bytes()
+    name = ENTRY_NAME.fullmatch(path.name)
     if not name or name["digest"] != digest(data):
         raise ValueError("damaged")
     entry: Json = json.loads(data)
@@ -336,6 +364,7 @@ def _load(path: Path) -> Json:
 
 
 def _result(entry: Json, job: Job, wanted: dict[str, str]) -> Result:
+    """Decode and check an entry's result, which may have come from a site."""
     result = decode(Result, {name: entry["result"][name] for name in _STORED})
     result.outputs = [[normalise_output(output) for output in cell] for cell in result.outputs]
     has_the_cells = len(job.steps_to_run) <= len(result.outputs) <= len(job.steps)

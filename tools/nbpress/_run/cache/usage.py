@@ -52,7 +52,10 @@ class Usage:
         self.words = _PICTURE.sub("", self.shown)
         """The outputs as JSON, without their pictures."""
         self.reach = Reach(seen, job.code, self.words, cache_folder)
-        types = {name for cell in result.outputs for each in cell for name in each.get("data", ())}
+        types: set[str] = set()
+        for cell in result.outputs:
+            for output in cell:
+                types.update(output.get("data", ()))
         self.has_rich_outputs = bool(types - {"text/plain"})
         self.has_stored_values = bool(result.stored)
         self._has_used_servers = bool(result.servers)
@@ -74,19 +77,21 @@ class Usage:
         self._sort_installed_files()
 
     def name(self, path: str) -> str:
+        """Return a path's name from the root. For data elsewhere, also add it to `outside`."""
         if path.startswith(self._prefix):
             return path.removeprefix(self._prefix).replace(os.sep, "/")
         # What lies beyond the repository has one name, in the working tree and in a checkout.
         checkout = self.job.checkout
-        is_beyond = checkout and not any(
-            map(Path(path).is_relative_to, (checkout.base, checkout.top))
-        )
-        name = relative(Path(path), self.real_root if is_beyond else self.root)
+        start = self.root
+        if checkout and not any(map(Path(path).is_relative_to, (checkout.base, checkout.top))):
+            start = self.real_root
+        name = relative(Path(path), start)
         if self.kinds.of(path) in ("outside", "hidden"):
             self.outside[name] = path
         return name
 
     def counts(self, path: str) -> bool:
+        """Return True if the path is the user's code or data, and no library's or system's."""
         return self.kinds.of(path) in ("project", "outside", "hidden")
 
     def is_in_root(self, path: str) -> bool:
@@ -103,6 +108,7 @@ class Usage:
         return self._replaced_folders[folder]
 
     def is_own_work(self, path: str) -> bool:
+        """Return True if the run made the folder, or wrote or removed the path."""
         return path in self.seen.made_folders or self.is_replaced(path)
 
     @cached_property
@@ -116,53 +122,57 @@ class Usage:
 
     @cached_property
     def products(self) -> list[str]:
-        """The files that it left in the project."""
-        written = () if self.job.is_repeat else self.seen.written
-        paths = (p for p in written if self.is_in_root(p) and not p.endswith(SHARED_MEMORY))
-        return sorted(self.name(path) for path in paths if kind(path) == "file")
+        """The names of the files that the run left in the project."""
+        if self.job.is_repeat:
+            return []
+        names = []
+        for path in self.seen.written:
+            if self.is_in_root(path) and not path.endswith(SHARED_MEMORY) and kind(path) == "file":
+                names.append(self.name(path))
+        return sorted(names)
 
     @cached_property
     def read(self) -> set[str]:
-        """The files that it read, or looked for in vain, before it wrote them."""
+        """The files that the run read, or looked for in vain, before it wrote them."""
         seen = self.seen
-        paths = {
-            path
-            for path, before in seen.read.items()
+        paths = set()
+        for path, before in seen.read.items():
             # A file that was missing and then made is a product, not an input.
-            if before or not self.is_replaced(path) or kind(path) == "absent"
-            if not path.endswith(SHARED_MEMORY)
-        }
+            is_product = not before and self.is_replaced(path) and kind(path) != "absent"
+            if not is_product and not path.endswith(SHARED_MEMORY):
+                paths.add(path)
         paths.update(file for file in seen.modules.values() if not self.is_replaced(file))
-        if seen.names is not None:
+        if seen.names is not None:  # It was not traced, so any string may be a path that it read.
             folder = self.root / self.job.folder
-            spelt = {str(absolute(folder / os.path.expanduser(s))) for s in self._strings()}  # noqa: PTH111
-            paths |= {path for path in spelt - seen.written if self._is_unlisted_file(path)}
+            for text in self._strings():
+                path = str(absolute(folder / os.path.expanduser(text)))  # noqa: PTH111
+                if path not in seen.written and self._is_unlisted_file(path):
+                    paths.add(path)
         return paths
 
     @cached_property
     def listings(self) -> dict[str, list[str] | None]:
-        """The names in each folder that it listed, or None where it found nothing to open."""
+        """The names in each folder that the run listed, or None where it found nothing to open."""
+        found: dict[str, list[str] | None] = {}
         # A failed attempt does not show whether it was after a file or a folder.
-        missing = (path for path, before in self.seen.read.items() if not before)
-        found = {
-            path: list[str]() if path in self.seen.made_folders else None
-            for path in filter(self.counts, missing)
-            if Path(path).name not in BY_PRODUCTS
-        }
+        for path, before in self.seen.read.items():
+            if not before and Path(path).name not in BY_PRODUCTS:
+                found[path] = [] if path in self.seen.made_folders else None
+        found |= self.seen.listed
         return {
             path: names
-            for path, names in (found | self.seen.listed).items()
+            for path, names in found.items()
             if self.counts(path) and not self.is_replaced(path)
         }
 
     @cached_property
     def contents(self) -> dict[str, tuple[str | None, Signature]]:
-        """The digest and signature, as they are now, of each file that it read and that counts."""
+        """The present digest and signature of each of the user's files that the run read."""
         return {path: _look_at(path) for path in sorted(filter(self.counts, self.read))}
 
     @cached_property
     def version_files(self) -> list[str]:
-        """The files that it read, in which a build has written the project's version."""
+        """The files that the run read in which a build has written the project's version."""
         found = []
         for path in self.contents:
             file = Path(path)
@@ -173,17 +183,19 @@ class Usage:
 
     @cached_property
     def named(self) -> dict[str, set[str]]:
-        """If it was not traced: the data files that each name in its code may stand for."""
+        """If the run was not traced: the data files that each name in its code may stand for."""
         if self.seen.names is None:
             return {}
-        # A library is full of words. Only those that look like a file's name count.
-        in_modules = {s for text in self.texts((".py",)) for s in named_files.strings_in(text)}
-        strings = self._strings() | {text for text in in_modules if "." in text}
+        strings = self._strings()
+        for module in self.texts((".py",)):
+            # A library is full of words. Only those that look like a file's name count.
+            strings.update(text for text in named_files.strings_in(module) if "." in text)
         found = named_files.files_named(named_files.patterns_of(strings), self.root)
         return {pattern: files.difference(self.products) for pattern, files in found.items()}
 
     @cached_property
     def named_contents(self) -> dict[str, tuple[str | None, Signature]]:
+        """The digest and signature of each file in `named`."""
         names = sorted(set[str]().union(*self.named.values()))
         paths = {name: self._prefix + name.replace("/", os.sep) for name in names}
         return {name: self.contents.get(path) or _look_at(path) for name, path in paths.items()}
@@ -213,19 +225,25 @@ class Usage:
         """If the run was not traced, return an address or a database driver that it holds."""
         if self.seen.names is None or self._has_used_servers:
             return None
-        for found in filter(None, map(_ADDRESS.match, sorted(self._strings()))):
-            if found["host"] not in self.seen.looked_up:  # Or Python has dealt with it.
-                return found["host"]
-        return next((f"a server of {n}" for n in _NATIVE_CLIENTS if n in self.seen.modules), None)
+        for text in sorted(self._strings()):
+            address = _ADDRESS.match(text)
+            # If Python looked the host up, the connection was seen.
+            if address and address["host"] not in self.seen.looked_up:
+                return address["host"]
+        for client in _NATIVE_CLIENTS:
+            if client in self.seen.modules:
+                return f"a server of {client}"
+        return None
 
     def entered(self) -> list[list[str]]:
         """Return the functions that each cell entered, as in "mylib/fit.py::Model.step"."""
-        return [
-            [f"{self.name(path)}::{name}" for path, name in cell] for cell in self.reach.entered
-        ]
+        cells = []
+        for functions in self.reach.entered:
+            cells.append([f"{self.name(path)}::{name}" for path, name in functions])
+        return cells
 
     def describe_in(self, result: Result) -> None:
-        """Fill in what the run used."""
+        """Fill in the result's fields that list the files and libraries that the run used."""
         for path, (text, _) in self.contents.items():
             if text and path not in self.seen.written and not _is_of_git(path):
                 files = result.used if path.startswith(self._prefix) else result.used_outside
@@ -251,6 +269,7 @@ class Usage:
         return sorted(self.name(p) for p in paths if self.is_in_root(p) and not _is_of_git(p))
 
     def _sort_installed_files(self) -> None:
+        """Sort the files that the run read from site-packages by how a change to them shows."""
         for inside in sorted(filter(None, map(self.libraries.within_site, self.read))):
             top = inside.partition("/")[0]
             is_metadata = top.endswith((".dist-info", ".egg-info"))
@@ -258,9 +277,8 @@ class Usage:
             if top.endswith(".pth") or (is_metadata and not inside.endswith(_VERSION_FILES)):
                 continue
             # The hook of an editable install is named after the version, and only finds modules.
-            if top.startswith(("__editable__", "_editable_")) or top.endswith(
-                "_editable_loader.py"
-            ):
+            is_editable_hook = top.startswith(("__editable__", "_editable_"))
+            if is_editable_hook or top.endswith("_editable_loader.py"):
                 continue
             versions = {n: self.libraries.version(n) for n in self.libraries.owners.get(top, ())}
             self.distributions |= versions
@@ -274,9 +292,12 @@ class Usage:
                 self.installed_modules.append(inside)
 
     def _in_working_tree(self, file: Path) -> Path:
-        return absolute(self.real_root / relative(file, self.root)) if self.job.checkout else file
+        if not self.job.checkout:
+            return file
+        return absolute(self.real_root / relative(file, self.root))
 
     def _strings(self) -> set[str]:
+        """Return the strings in the cells' code, and those that the notebook held at its end."""
         return named_files.strings_in(self.job.code).union(self.seen.names or [])
 
     def _is_unlisted_file(self, path: str) -> bool:
@@ -290,11 +311,14 @@ def content(path: str, state: Signature) -> str | None:
     """Return the digest of a file whose signature is `state`."""
     if not state:
         return None
-    return _remembered_digest(path, *state) if state[0] > _SMALL_BYTES else content_digest(path)
+    size = state[0]
+    if size <= _SMALL_BYTES:
+        return content_digest(path)
+    return _remembered_digest(path, *state)
 
 
 def _is_of_git(path: str) -> bool:
-    """Git's own files differ between any two checkouts, so they explain no change."""
+    """Return True for a path in a .git folder, which differs between any two checkouts."""
     return f"{os.sep}.git{os.sep}" in path + os.sep
 
 

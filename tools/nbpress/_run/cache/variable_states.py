@@ -19,6 +19,7 @@ _ROUNDS = 200_000
 
 
 def state_of(name: str, root: Path, code: str = "") -> str | None:
+    """Return a digest of the variable's value, or None if it is not set."""
     value = os.environ.get(name)
     if value is None:
         return None
@@ -28,8 +29,10 @@ def state_of(name: str, root: Path, code: str = "") -> str | None:
 
 
 def still_holds(name: str, root: Path, state: str | None) -> bool:
+    """Return True if the variable's present value is the one that `state_of` noted."""
     if state and is_guessable(state) and name in os.environ:
-        return state == _slow_digest(_portable(os.environ[name], root), salt=state.split(":")[1])
+        salt = state.split(":")[1]
+        return state == _slow_digest(_portable(os.environ[name], root), salt)
     return state == state_of(name, root)
 
 
@@ -39,6 +42,7 @@ def is_guessable(state: str | None) -> bool:
 
 
 def _portable(value: str, root: Path) -> str:
+    """Replace the project's root and the home folder, which differ between machines."""
     return value.replace(str(root), ".").replace(f"{Path.home()}{os.sep}", "~/")
 
 

@@ -42,35 +42,40 @@ _COMPILED = (".so", ".pyd")
 def watched_variables(job: Job) -> dict[str, str]:
     """Return the variables that count for the job whether or not it is seen to read them."""
     patterns = [*job.watch_env, *_ALWAYS]
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
-        and value.lower() not in _DEFAULT_LOCALE
-    }
+    watched = {}
+    for name, value in os.environ.items():
+        is_watched = any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+        if is_watched and value.lower() not in _DEFAULT_LOCALE:
+            watched[name] = value
+    return watched
 
 
 def variables_read(run: Usage) -> set[str]:
+    """Return the names of the variables that the run read, or may have read unseen."""
     names = set(run.seen.variables)
     of_libraries = run.seen.library_variables.difference(_ALWAYS)
     names.update(name for name in of_libraries if not _OF_THE_MACHINE.fullmatch(name))
     # No hook sees a read by a shell, or from a copy of `os.environ`, so go by the text.
     for code in (run.job.code, *run.texts((".sh", "Makefile"))):
-        quoted = _QUOTED_NAME.findall(code) if _COPIES_ENVIRONMENT.search(code) else []
-        names |= {*_IN_SHELL.findall(code), *quoted} - _SET_BY_SHELLS
+        mentioned = set(_IN_SHELL.findall(code))
+        if _COPIES_ENVIRONMENT.search(code):
+            mentioned.update(_QUOTED_NAME.findall(code))
+        names |= mentioned - _SET_BY_SHELLS
     names.update(starting_with(unseen_prefixes(run)))
     return names - run.job.env.keys()
 
 
 def unseen_prefixes(run: Usage) -> list[str]:
-    """Return how the names begin that the run may have read unseen, as in "POLARS_".
+    """Return the prefixes, such as "POLARS_", of variables that the run may have read unseen.
 
     No hook sees what a compiled package reads, or what one picks from the whole environment.
     """
-    compiled = (name for name, file in run.seen.modules.items() if file.endswith(_COMPILED))
-    packages = {name.partition(".")[0] for name in compiled if "." in name}
-    of_packages = (f"{package.upper()}_" for package in packages)
-    return sorted({*_NATIVE_PREFIXES, *of_packages, *run.seen.variable_prefixes})
+    prefixes = {*_NATIVE_PREFIXES, *run.seen.variable_prefixes}
+    for name, file in run.seen.modules.items():
+        if "." in name and file.endswith(_COMPILED):
+            package = name.partition(".")[0]
+            prefixes.add(f"{package.upper()}_")
+    return sorted(prefixes)
 
 
 def starting_with(prefixes: Iterable[str]) -> list[str]:

@@ -37,7 +37,9 @@ def version_text(path: str) -> str:
         text = Path(path).read_text("utf-8", "replace")
     except OSError:
         return ""
-    return text if path.endswith(".py") else "".join(re.findall(r"\nVersion:.*", text))
+    if path.endswith(".py"):
+        return text
+    return "".join(re.findall(r"\nVersion:.*", text))
 
 
 def number_in(text: str) -> str:
@@ -86,6 +88,7 @@ def template_digest(text: str) -> str:
 
 
 def _lasting_words(text: str) -> str:
+    """Return the words and numbers of a text, without those that change with each commit."""
     words = re.findall(r"[A-Za-z]+|\d+", _AFTER_RELEASE.sub("", text))
     # On a tag, a version file has None in place of the commit.
     return " ".join(word for word in words if word != "None")

@@ -16,16 +16,19 @@ from nbpress._run.libraries import Libraries
 
 
 def note_libraries(run: Usage) -> States:
+    """Return the version of each distribution that the run used."""
     return dict(run.distributions)
 
 
 def check_library(now: Present, name: str, version: str | None) -> str | None:
     installed = now.libraries.version(name)
-    is_same = installed == version
-    return None if is_same else f"{name} changed from {version} to {installed or 'absent'}"
+    if installed == version:
+        return None
+    return f"{name} changed from {version} to {installed or 'absent'}"
 
 
 def note_missing_modules(run: Usage) -> States:
+    """Return the top-level modules that the run tried to import and did not find."""
     names = run.seen.imported - run.seen.modules.keys() - run.libraries.importable
     return dict.fromkeys(sorted(names))
 
@@ -35,19 +38,27 @@ def check_missing_module(now: Present, name: str, _state: None) -> str | None:
 
 
 def note_installed_files(run: Usage) -> States:
+    """Return the digest of each installed file whose version number says nothing about it."""
     return {name: _installed(name, run.libraries) for name in run.unversioned_files}
 
 
 def check_installed_file(now: Present, name: str, state: str | None) -> str | None:
-    return None if _installed(name, now.libraries) == state else f"the installed {name} changed"
+    if _installed(name, now.libraries) == state:
+        return None
+    return f"the installed {name} changed"
 
 
 def _installed(name: str, libraries: Libraries) -> str | None:
-    return next(filter(None, (content_of(folder / name) for folder in libraries.sites)), None)
+    """Return the digest of a file, from the first site-packages folder that has it."""
+    for folder in libraries.sites:
+        found = content_of(folder / name)
+        if found:
+            return found
+    return None
 
 
 def note_edited_libraries(run: Usage) -> States:
-    """A version says nothing about a module that somebody has edited since it was installed."""
+    """Return the installed modules that the run used, with digests of those edited by hand."""
     modules = run.installed_modules
     edited = {name: _installed(name, run.libraries) for name in run.libraries.edited(modules)}
     return {"all": {"modules": modules, "edited": edited}}
@@ -55,53 +66,63 @@ def note_edited_libraries(run: Usage) -> States:
 
 def check_edited_libraries(now: Present, _name: str, state: Json) -> str | None:
     for name in (*state["edited"], *now.libraries.edited(state["modules"])):
-        if changed := check_installed_file(now, name, state["edited"].get(name)):
-            return changed
+        change = check_installed_file(now, name, state["edited"].get(name))
+        if change:
+            return change
     return None
 
 
 def note_modules(run: Usage) -> States:
-    """The state is that of the whole file, and then the digests of the parts that count."""
-    return {
-        run.name(path): [*run.contents[path], parts]
-        for path, parts in sorted(run.reach.parts.items())
-        if path in run.contents and path not in run.version_files
-    }
+    """Return [digest, signature, digests of the parts that count] for each project module."""
+    states = {}
+    for path, parts in sorted(run.reach.parts.items()):
+        if path in run.contents and path not in run.version_files:
+            states[run.name(path)] = [*run.contents[path], parts]
+    return states
 
 
 def check_module(now: Present, name: str, state: list[Any]) -> str | None:
-    if not (changed := check_content(now, name, state)):
+    """Name the change to a module, unless it lies only in parts that the run did not reach."""
+    file_change = check_content(now, name, state)
+    if not file_change:
         return None
-    if name in now.inputs["outside"] or not (found := parts_of(now.path(name), now.cache_folder)):
-        return changed
+    if name in now.inputs["outside"]:
+        return file_change
+    parts_now = parts_of(now.path(name), now.cache_folder)
+    if not parts_now:
+        return file_change
     for part, expected in state[2].items():
-        if found.digests.get(part) != expected:
-            return f"{name}::{part} changed" if is_function(part) else changed
+        if parts_now.digests.get(part) != expected:
+            return f"{name}::{part} changed" if is_function(part) else file_change
     return None
 
 
 def note_module_searches(run: Usage) -> States:
-    return {
-        run.name(path): {"for": sorted(names), "found": _modules_in(path, names)}
-        for path, names in run.seen.searched.items()
-        if run.kinds.of(path) == "project"
-    }
+    """Return the modules that imports sought in each folder of the project, and those there."""
+    states = {}
+    for path, names in run.seen.searched.items():
+        if run.kinds.of(path) == "project":
+            states[run.name(path)] = {"for": sorted(names), "found": _modules_in(path, names)}
+    return states
 
 
 def check_module_search(now: Present, name: str, state: Json) -> str | None:
-    for module in sorted({*_modules_in(now.path(name), state["for"])} ^ {*state["found"]}):
-        return f"the module {relative(now.root / name / module, now.root)} came or went"
-    return None
+    found_now = set(_modules_in(now.path(name), state["for"]))
+    differing = found_now.symmetric_difference(state["found"])
+    if not differing:
+        return None
+    module = relative(now.root / name / min(differing), now.root)
+    return f"the module {module} came or went"
 
 
 def _modules_in(folder: str, names: Iterable[str]) -> list[str]:
+    """Return the folder's entries that could be imported under one of these module names."""
     wanted = set(names)
-    found = [
-        entry
-        for entry in listing(folder) or []
-        if entry.partition(".")[0] in wanted
-        and ("." not in entry or entry.endswith((".py", ".pyc", ".so", ".pyd")))
-    ]
+    found = []
+    for entry in listing(folder) or []:
+        is_importable = "." not in entry or entry.endswith((".py", ".pyc", ".so", ".pyd"))
+        if is_importable and entry.partition(".")[0] in wanted:
+            found.append(entry)
     # A folder without this file is imported too, as a namespace.
     inits = (f"{entry}/__init__.py" for entry in found)
     return found + [name for name in inits if Path(folder, name).is_file()]

@@ -16,15 +16,18 @@ def note_variables(run: Usage) -> States:
 
 
 def check_variable(now: Present, name: str, state: str | None) -> str | None:
-    return None if variable_states.still_holds(name, now.real_root, state) else f"${name} changed"
+    if variable_states.still_holds(name, now.real_root, state):
+        return None
+    return f"${name} changed"
 
 
 def note_unset_variables(run: Usage) -> States:
-    """The run may have looked, unseen, for any variable that has one of these prefixes."""
+    """Return the prefixes, such as "OMP_", of variables that the run may have sought unseen."""
     return {"all": {"prefixes": variables.unseen_prefixes(run), "except": sorted(run.job.env)}}
 
 
 def check_unset_variables(now: Present, _name: str, state: Json) -> str | None:
+    """Name a variable with one of the prefixes that is set now, and was not during the run."""
     known = {*now.inputs["variables"], *state["except"]}
     new = sorted(set(variables.starting_with(state["prefixes"])) - known)
     return f"${new[0]} changed" if new else None

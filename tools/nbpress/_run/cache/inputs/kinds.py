@@ -6,7 +6,6 @@ write its two functions and enter them in `KINDS`.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from nbpress._run.cache.usage import Usage
 class Kind(NamedTuple):
     note: Callable[[Usage], States]
     check: Callable[[Present, str, Any], str | None]
-    """Returns what has changed, in the words of the log."""
+    """Given the present, a name and its noted state, returns the change in words, or None."""
     is_shared: bool
     """Whether a worker of a cluster must agree with this machine on it."""
 
@@ -52,10 +51,14 @@ KINDS = {
 
 
 def inputs_of(run: Usage) -> Json:
-    """Raises `Unsound` if no later run could be known to give the same outputs."""
+    """Return the states of all the run's inputs, by kind.
+
+    Raises `Unsound` if no later run could be known to give the same outputs.
+    """
     if run.seen.blind_spot:
         raise Unsound(run.seen.blind_spot)
-    if sign := run.sign_of_unseen_server():
+    sign = run.sign_of_unseen_server()
+    if sign:
         raise Unsound(f"it may read from {sign} by native code, which cannot be watched here")
     inputs: Json = {name: kind.note(run) for name, kind in KINDS.items()}
     inputs["machine"] = this_machine()
@@ -68,5 +71,7 @@ def inputs_of(run: Usage) -> Json:
 def changes(now: Present, kinds: Iterable[str] = KINDS) -> Iterator[str]:
     """Say what is no longer as the run found it."""
     for name in kinds:
-        check = functools.partial(KINDS[name].check, now)
-        yield from filter(None, (check(*item) for item in now.inputs[name].items()))
+        for input_name, state in now.inputs[name].items():
+            change = KINDS[name].check(now, input_name, state)
+            if change:
+                yield change

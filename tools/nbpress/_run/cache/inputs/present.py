@@ -35,9 +35,13 @@ class Present:
         return bool(self.inputs["machine"] == this_machine())
 
     def path(self, name: str) -> str:
-        return f"{self.root}{os.sep}{name}" if name[1:2] != ":" else name
+        """Return the path of an input, whose name starts from the root or from a Windows drive."""
+        if name[1:2] == ":":
+            return name
+        return f"{self.root}{os.sep}{name}"
 
     def differs(self, name: str, state: Any, state_of: Callable[[str], Any]) -> bool:
+        """Return True if `state_of`, given the input's path, no longer gives the noted `state`."""
         if name in self.inputs["hidden"]:
             path = Path(self.inputs["hidden"][name]).expanduser()
             # A build server starts with an empty home folder, which says nothing about the data.

@@ -18,7 +18,7 @@ _REQUIREMENT = re.compile(r"^Requires-Dist: *([\w.-]+)", re.MULTILINE)
 
 
 def note_releases(run: Usage) -> States:
-    """The state says whether the release counts, and has the digest of what does count."""
+    """Return [whether the release counts, digest of what counts] for each version read."""
     texts = _texts(run)
     is_looked_at = bool(texts) and _may_look_at_versions(run)
     states = {}
@@ -34,7 +34,7 @@ def check_release(now: Present, name: str, state: tuple[bool, str]) -> str | Non
 
 
 def note_whole_numbers(run: Usage) -> States:
-    """The state has the number, and the digest of the text that holds it."""
+    """Return [number, digest of its text] for each version that may show in full."""
     # No search finds a version in a plot.
     may_be_hidden = run.has_rich_outputs and versions.names_a_version(run.job.code)
     states = {}
@@ -52,8 +52,11 @@ def check_whole_number(now: Present, name: str, state: tuple[str, str]) -> str |
 
 def renumbering(now: Present) -> dict[str, str]:
     """Map each version number that the run may show to the one that it would show now."""
-    states = now.inputs["whole numbers"].items()
-    return {number: versions.number_in(_text(now, name)) for name, (number, _) in states if number}
+    new_numbers = {}
+    for name, (number, _) in now.inputs["whole numbers"].items():
+        if number:
+            new_numbers[number] = versions.number_in(_text(now, name))
+    return new_numbers
 
 
 def _is_handed_over(run: Usage, text: str) -> bool:
@@ -72,6 +75,7 @@ def _digest(text: str, with_release: bool) -> str:
 
 
 def _texts(run: Usage) -> dict[str, str]:
+    """Return each text from which the run read the project's version, by the state's name."""
     texts = {run.name(path): versions.version_text(path) for path in run.version_files}
     for name in run.own_versions:
         texts[_OF_DISTRIBUTION + name] = f"Version: {run.libraries.number(name)}"
@@ -79,6 +83,7 @@ def _texts(run: Usage) -> dict[str, str]:
 
 
 def _text(now: Present, name: str) -> str:
+    """Return the present text of a version, given a name from `_texts`."""
     if name.startswith(_OF_DISTRIBUTION):
         return f"Version: {now.libraries.number(name.removeprefix(_OF_DISTRIBUTION))}"
     return versions.version_text(now.path(name))
