@@ -22,11 +22,12 @@ class Checkout:
         self.base, self.top = base, top
         self.folder = self.place(top)
         self.other_folders: set[Path] = set()
-        """Those outside the repository in which the new side has left results. Traced runs get the
-        checkout's version of them too, which lacks the results."""
+        """Folders outside the repository in which the new side has left results. A traced run gets
+        the checkout's version of these folders too, which lacks the results."""
         self._lock = threading.RLock()  # Runs hand their files back side by side.
 
     def place(self, real: Path) -> Path:
+        """Return where a path of the working tree lies in the checkout."""
         return Path(in_folder(str(self.base), str(real)))
 
     def real(self, path: Path) -> Path:
@@ -71,6 +72,7 @@ class Checkout:
         shutil.copyfile(source, place)
 
     def _point(self, link: Path, target: Path) -> None:
+        """Make a link in the checkout lead to the checkout's counterpart of `target`."""
         text = os.path.relpath(self.place(target), link.parent)
         if link_target(str(link)) == text or not is_data(str(target)):
             return
@@ -91,6 +93,7 @@ def share(real: Path, place: Path) -> None:
 
 
 def _unfold(link: Path) -> None:
+    """Replace a link to a folder by a real folder, which holds a link to each of its entries."""
     real = link.parent / str(link_target(str(link)))
     draft = link.with_name(f".nbpress-{os.getpid()}.tmp")
     draft.mkdir()

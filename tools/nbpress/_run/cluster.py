@@ -64,13 +64,16 @@ class ClusterWorkers:
             raise
 
     def has_room(self, task: Task, running: list[Task]) -> bool:
+        if not running:
+            return True
         tasks = [task, *running]
-        is_alone = any(other.job.policy.exclusive for other in tasks)
+        if any(other.job.policy.exclusive for other in tasks):
+            return False
         slots = sum(worker["nthreads"] for worker in self._offers)
-        return not running or (not is_alone and len(tasks) <= slots)
+        return len(tasks) <= slots
 
     def submit(self, job: Job) -> concurrent.futures.Future[Outcome]:
-        return self._threads.submit(self._see_through, job)
+        return self._threads.submit(self._run_on_cluster, job)
 
     def steps_done(self, job: Job) -> int:
         return -1  # Not known from here.
@@ -87,10 +90,12 @@ class ClusterWorkers:
         return workers
 
     def _check(self, jobs: list[Job]) -> None:
+        """Raise `UsageError` unless the workers can run all jobs, and match this machine."""
         self._offers = list(self._workers().values())
         problems = []
         for job in jobs:
-            if problem := self._unserved(job, self._offers):
+            problem = self._missing_worker(job, self._offers)
+            if problem:
                 problems.append(problem)
         notebooks = sorted({job.notebook for job in jobs})
         wanted = _describe(str(self._root), notebooks)
@@ -99,22 +104,25 @@ class ClusterWorkers:
             if not isinstance(answer, dict):
                 cause = f"this worker cannot load nbpress ({answer})"
                 problems.append(Problem(worker, cause, "install the docs environment there"))
-            elif differing := [key for key in wanted if answer.get(key) != wanted[key]]:
+                continue
+            differing = [key for key in wanted if answer.get(key) != wanted[key]]
+            if differing:
                 cause = f"{differing[0]} is missing or different on this worker"
                 cure = "give it this environment and checkout, at this path or at $NBPRESS_ROOT"
                 problems.append(Problem(worker, cause, cure))
         if problems:
             raise UsageError(*problems)
 
-    def _unserved(self, job: Job, workers: list[Json]) -> Problem | None:
+    def _missing_worker(self, job: Job, workers: list[Json]) -> Problem | None:
+        """Return a problem if no worker offers the hardware that the job needs."""
         if any(set(_resources(job)) <= set(worker["resources"]) for worker in workers):
             return None
         flag = "".join(f" --resources {name}=1" for name in _resources(job))
         cause = f'no worker offers "{job.needs}"' if flag else "the cluster has no worker"
         return Problem(job.notebook, cause, f"start one: `dask worker {self._address}{flag}`")
 
-    def _see_through(self, job: Job) -> Outcome:
-        """Dask itself retries on another worker when one is lost."""
+    def _run_on_cluster(self, job: Job) -> Outcome:
+        """Submit a job and wait for it. If its worker is lost, Dask retries on another."""
         sent = dataclasses.replace(job, env=watched_variables(job) | job.env)
         key = f"{self._name}-{uuid.uuid4().hex[:8]}"
         future = self._client.submit(
@@ -125,7 +133,8 @@ class ClusterWorkers:
             while not self._closing.is_set():
                 with contextlib.suppress(TimeoutError):
                     return self._verified(job, future.result(timeout=1))
-                if not (problem := self._unserved(job, list(self._workers().values()))):
+                problem = self._missing_worker(job, list(self._workers().values()))
+                if not problem:
                     deadline = time.monotonic() + _PATIENCE_SECONDS
                 elif time.monotonic() > deadline:
                     return Outcome(Result(failure=problem))
@@ -145,6 +154,7 @@ class ClusterWorkers:
         return outcome
 
     def _other_watched_file(self, job: Job, result: Result) -> Problem | None:
+        """Return a problem if a `watch` file on the worker differed from this machine's."""
         watched = globs.digests(self._root, job.policy.watch)
         differing = [name for name, _ in watched.items() ^ result.watched.items()]
         if not differing:
@@ -153,6 +163,7 @@ class ClusterWorkers:
         return Problem(job.notebook, cause, "give the workers this checkout, and record it again")
 
     def _other_input(self, job: Job, inputs: Json) -> Problem | None:
+        """Return a problem if the run used a file or library that differs on this machine."""
         shared_kinds = [name for name, kind in KINDS.items() if kind.is_shared]
         shared: Json = {"outside": {}, "hidden": {}}
         for kind in shared_kinds:
@@ -168,7 +179,7 @@ class ClusterWorkers:
 
 
 def _drop_workers_variables(job: Job, proof: Json) -> None:
-    """A variable that only the worker has describes that machine, not the notebook."""
+    """Take the variables that only the worker has out of `proof`. They describe that machine."""
     variables = proof["inputs"]["variables"]
     for name in variables:
         if name not in os.environ:
@@ -180,6 +191,7 @@ def _drop_workers_variables(job: Job, proof: Json) -> None:
 
 
 def _resources(job: Job) -> dict[str, int]:
+    """Return the Dask resources that a worker must offer for the job, such as {"gpu": 1}."""
     return {job.needs: 1} if job.purpose == "recording" and job.needs != "cpu" else {}
 
 
@@ -188,6 +200,7 @@ def _root_here(root: str) -> Path:
 
 
 def _describe(root: str, notebooks: list[str]) -> dict[str, str | None]:
+    """Return what a worker and this machine must agree on: versions, and notebooks' digests."""
     versions = {
         "the nbpress version": __version__,
         "the Python version": platform.python_version_tuple()[1],
@@ -197,6 +210,7 @@ def _describe(root: str, notebooks: list[str]) -> dict[str, str | None]:
 
 
 def _perform(job: Job, root: str, key: str) -> Outcome:
+    """On a worker: run a job."""
     here = _root_here(root)
     env = {name: value.replace(root, str(here)) for name, value in job.env.items()}
     job = dataclasses.replace(job, env=env, machine_env=_before_the_nanny())
@@ -227,6 +241,7 @@ def _before_the_nanny() -> dict[str, str | None]:
 
 
 def _stop(prefix: str) -> None:
+    """On a worker: stop the jobs of the client whose name is `prefix`."""
     for key, session in list(_sessions.items()):
         if key.startswith(prefix):
             session.stop()

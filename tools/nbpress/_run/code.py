@@ -30,10 +30,10 @@ def meaning(code: str, language: str = "python") -> str:
             tree = ast.parse(code)
         lines = iter(code.splitlines(keepends=True))
         tokens = tokenize.generate_tokens(lambda: next(lines, ""))
-        last = [token.string for token in tokens if token.string and token.type not in _LAYOUT][-1:]
+        words = [token.string for token in tokens if token.string and token.type not in _LAYOUT]
         if not tree.body:
             return ""
-        if last == [";"]:  # A final semicolon hides the cell's result.
+        if words[-1:] == [";"]:  # A final semicolon hides the cell's result.
             return ast.dump(tree) + ";"
         return ast.dump(tree)
     except (SyntaxError, ValueError, RecursionError, MemoryError, tokenize.TokenError):
@@ -41,10 +41,14 @@ def meaning(code: str, language: str = "python") -> str:
 
 
 def imported_libraries(sources: Iterable[str]) -> list[str]:
+    """Return the top-level modules that the code imports, other than the standard library's."""
     names = set()
     for source in sources:
         for module, modules in _IMPORT.findall(source):
-            names.update([module] if module else re.findall(r"(?:^|,)\s*(\w+)", modules))
+            if module:  # As in "from a.b import c".
+                names.add(module)
+            else:  # As in "import a.b, c as d".
+                names.update(re.findall(r"(?:^|,)\s*(\w+)", modules))
     if "jax" in names:
         names.add("jaxlib")
     return sorted(names - sys.stdlib_module_names)

@@ -32,6 +32,6 @@ def file_and_name(function: str) -> tuple[str, str]:
 
 
 def led_by(functions: list[str], causes: list[str]) -> list[str]:
-    """Return the functions, and then the causes other than the files that those already name."""
+    """Return `functions`, followed by `causes` without the files that hold those functions."""
     files = {file_and_name(function)[0] for function in functions}
     return [*functions, *(cause for cause in causes if cause not in files)]

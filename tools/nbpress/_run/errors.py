@@ -19,7 +19,6 @@ from nbpress._run.step import Step
 
 FIX_THE_CELL = "fix the cell"
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
-_IN_A_TEST = " in a test run"
 # As tqdm draws it: "train:  40%|####  | 4/10 [00:01<00:02, 3it/s]", or "4it [00:01, 3it/s]".
 _PROGRESS_BAR = re.compile(r"^.{0,500}?\d\w* \[\d[\d:]{4,8}(?:<[\d:?]+)?, [^\]\n]*\]", re.MULTILINE)
 # A frame as IPython prints it: its place, and then numbered lines of code.
@@ -34,51 +33,80 @@ class Skip(Problem):
 
 
 def judge(job: Job, step: Step, outputs: list[Json], has_raised: bool = True) -> Problem | None:
-    """`has_raised` is false for a cell that succeeded, whatever traceback it displayed."""
+    """Return why a cell with these outputs fails the job, or None if it passes.
+
+    `has_raised` is false for a cell that succeeded, whatever traceback it displayed.
+    """
     error = first_error(outputs) if has_raised else None
-    where = _IN_A_TEST if job.purpose == "rehearsal" else ""
     if error and error["ename"] == "Skipped" and not step.must_raise:
-        cure = "" if where else "a page cannot end here, so mark the cell `# nbpress: skip`"
+        cure = "a page cannot end here, so mark the cell `# nbpress: skip`"
+        if job.purpose == "rehearsal":
+            cure = ""
         return Skip(job.notebook, f"pytest.skip was called: {error['evalue']}", cure, step.number)
     if error and not job.allows_error(step):
-        cause, shown = f"{error['ename']} was raised{where}", traceback_text(error)
-        cure = f"{FIX_THE_CELL}, or mark it `# nbpress: raises` if that is its point"
-        if not error["ename"]:  # A shell's kernel gives only an exit status, and prints the rest.
-            printed = ANSI.sub("", "".join(output.get("text", "") for output in outputs))
-            cause, shown = f"the cell failed{where} ({error['evalue']:.80})", printed[-2000:]
-        if step.nbval_skip or step.nbval_raises:
-            ours = "skip" if step.nbval_skip else "raises"
-            cure = f"nbval's markers count only in a test, so mark it `# nbpress: {ours}`"
-        elif LINKED_DATA in error["evalue"]:
-            cure = "write to a folder of the project itself, or mark the cell `# nbpress: skip`"
-        elif REFUSAL in error["evalue"]:
-            cure = "reach that file by a path from the notebook's folder, which leads into its copy"
-        elif step.is_added:
-            cure = "check the parameters, or nbmake's metadata, that follow this cell"
-        elif error["ename"] in _IMPORT_ERRORS and (number := _passed_over(job, step)):
-            cause += f", after the install line of cell {number} was passed over"
-            cure = "a test never installs, so add that package to this environment"
-        elif where and error["ename"] == "ModuleNotFoundError":
-            cure = "install it here, or mark the cell `# nbpress: no-rehearse`"
-        elif error["ename"] == "FileNotFoundError" and job.checkout:
-            cure = "the old side has only its commit's files, and those that git ignores"
-        elif error["ename"] == "FileNotFoundError":
-            cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
-        elif where and job.needs != "cpu":
-            cause += " on this machine's CPU"
-            cure = f"{FIX_THE_CELL}, or mark it `# nbpress: no-rehearse` if it needs real hardware"
-        elif frames := list(_own_frames(shown)):
-            cure = f"look at {_place_of(frames[-1])}, and at what the cell passes to it"
-        elif where:
-            cure += ", or `# nbpress: no-rehearse` to end the test before this cell"
-    elif step.must_raise and not error:
-        cause, shown = f"the cell must raise an error but did not{where}", ""
+        return _unexpected_error(job, step, error, outputs)
+    if step.must_raise and not error:
+        cause = f"the cell must raise an error but did not{_where(job)}"
         cure = "remove its `raises` marker, and any workaround that it explains"
-    elif job.forbids_stderr(step) and (stderr := _stderr_without_bars(outputs)):
-        cause, shown = f"the cell wrote to stderr{where}", stderr
-        cure = 'silence it, or set stderr = "show" or "hide" in its [[policy]] entry'
+        return _cell_problem(job, step, cause, cure, "")
+    if job.forbids_stderr(step):
+        stderr = _stderr_without_bars(outputs)
+        if stderr:
+            cause = f"the cell wrote to stderr{_where(job)}"
+            cure = 'silence it, or set stderr = "show" or "hide" in its [[policy]] entry'
+            return _cell_problem(job, step, cause, cure, stderr)
+    return None
+
+
+def _unexpected_error(job: Job, step: Step, error: Json, outputs: list[Json]) -> Problem:
+    """Describe an error that the cell may not raise, with the cure that fits it best."""
+    name, message = error["ename"], error["evalue"]
+    if name:
+        cause = f"{name} was raised{_where(job)}"
+        shown = traceback_text(error)
+    else:  # A shell's kernel gives only an exit status, and prints the rest.
+        cause = f"the cell failed{_where(job)} ({message:.80})"
+        printed = ANSI.sub("", "".join(output.get("text", "") for output in outputs))
+        shown = printed[-2000:]
+
+    is_test = job.purpose == "rehearsal"
+    install_cell = _last_skipped_install(job, step) if name in _IMPORT_ERRORS else None
+    frames = list(_own_frames(shown))
+    if step.nbval_skip or step.nbval_raises:
+        ours = "skip" if step.nbval_skip else "raises"
+        cure = f"nbval's markers count only in a test, so mark it `# nbpress: {ours}`"
+    elif LINKED_DATA in message:
+        cure = "write to a folder of the project itself, or mark the cell `# nbpress: skip`"
+    elif REFUSAL in message:
+        cure = "reach that file by a path from the notebook's folder, which leads into its copy"
+    elif step.is_added:
+        cure = "check the parameters, or nbmake's metadata, that follow this cell"
+    elif install_cell:
+        cause += f", after the install line of cell {install_cell} was passed over"
+        cure = "a test never installs, so add that package to this environment"
+    elif is_test and name == "ModuleNotFoundError":
+        cure = "install it here, or mark the cell `# nbpress: no-rehearse`"
+    elif name == "FileNotFoundError" and job.checkout:
+        cure = "the old side has only its commit's files, and those that git ignores"
+    elif name == "FileNotFoundError":
+        cure = 'fix the cell, or, if another notebook writes the file, name that one in "after"'
+    elif is_test and job.needs != "cpu":
+        cause += " on this machine's CPU"
+        cure = f"{FIX_THE_CELL}, or mark it `# nbpress: no-rehearse` if it needs real hardware"
+    elif frames:
+        cure = f"look at {_place_of(frames[-1])}, and at what the cell passes to it"
     else:
-        return None
+        cure = f"{FIX_THE_CELL}, or mark it `# nbpress: raises` if that is its point"
+        if is_test:
+            cure += ", or `# nbpress: no-rehearse` to end the test before this cell"
+    return _cell_problem(job, step, cause, cure, shown)
+
+
+def _where(job: Job) -> str:
+    return " in a test run" if job.purpose == "rehearsal" else ""
+
+
+def _cell_problem(job: Job, step: Step, cause: str, cure: str, shown: str) -> Problem:
     return Problem(job.notebook, cause, cure, step.number, f"{step.code}\n\n{shown}")
 
 
@@ -111,12 +139,14 @@ def _stderr_without_bars(outputs: list[Json]) -> str:
     return _PROGRESS_BAR.sub("", last_state(ANSI.sub("", written))).strip()
 
 
-def _passed_over(job: Job, until: Step) -> int | None:
+def _last_skipped_install(job: Job, until: Step) -> int | None:
     """Return the number of the last cell, up to this one, whose install line did not run."""
     if not job.passes_over_installs:
         return None
-    earlier = [step for step in job.steps if step.number <= until.number]
-    return next((step.number for step in reversed(earlier) if has_installs(step.code)), None)
+    for step in reversed(job.steps):
+        if step.number <= until.number and has_installs(step.code):
+            return step.number
+    return None
 
 
 def error_for_tests(job: Job, result: Result) -> Problem | None:
@@ -124,19 +154,23 @@ def error_for_tests(job: Job, result: Result) -> Problem | None:
     if job.policy.allow_errors != "build":
         return None
     strict = dataclasses.replace(job, policy=dataclasses.replace(job.policy, allow_errors=False))
-    problems = (
-        judge(strict, step, outputs)
-        for step, outputs in zip(job.steps, result.outputs, strict=True)
-        if not (step.nbval_skip or step.nbval_raises)
-    )
-    return next(filter(None, problems), None)
+    for step, outputs in zip(job.steps, result.outputs, strict=True):
+        if step.nbval_skip or step.nbval_raises:
+            continue
+        problem = judge(strict, step, outputs)
+        if problem:
+            return problem
+    return None
 
 
 CellMishap = Literal["flood", "timeout", "death", "unreadable"]
 
 
 def interrupted(job: Job, step: Step, mishap: CellMishap, said: str = "") -> Problem:
-    """`said` is the last words of a dead kernel, or what is wrong with an unreadable output."""
+    """Describe a cell that could not finish.
+
+    `said` is the last words of a dead kernel, or what is wrong with an unreadable output.
+    """
     detail = step.code
     if mishap == "flood":
         cause = f"the output passed the limit of {limits.DESCRIBED['Output of one cell']}"
@@ -150,9 +184,7 @@ def interrupted(job: Job, step: Step, mishap: CellMishap, said: str = "") -> Pro
         detail += f"\n\n{said}"
     else:
         cause, cure = f"its output cannot be read ({said:.300})", "display valid data"
-    if job.purpose == "rehearsal":
-        cause += _IN_A_TEST
-    return Problem(job.notebook, cause, cure, step.number, detail)
+    return Problem(job.notebook, cause + _where(job), cure, step.number, detail)
 
 
 def exited(job: Job, step: Step) -> Problem:

@@ -36,13 +36,16 @@ class _Entry(NamedTuple):
 
 class FullCopy:
     def __init__(self, copy: WorkingCopy, root: Path) -> None:
-        """`root` is that of the real project."""
+        """`root` is the root of the real project."""
         self._copy, self._mirror, self._places = copy, copy.mirror, copy.places
         self._root = root.resolve()
         self._git_folders: set[str] = set()
 
     def make(self, leave_behind: tuple[str, ...]) -> None:
-        """Raise `Fault`, before anything is copied, if the project is over the limit."""
+        """Copy the project, without the `leave_behind` patterns if it is too large with them.
+
+        Raises `Fault`, before anything is copied, if it is still over the limit.
+        """
         try:
             entries = self._within_limits(())
         except Fault:
@@ -73,6 +76,7 @@ class FullCopy:
         self._point_git_at_copy(place)
 
     def _within_limits(self, left_out: tuple[str, ...]) -> list[_Entry]:
+        """Return all that is to be copied. Raises `Fault` if that is too much."""
         entries = []
         for entry in self._walk(left_out):
             entries.append(entry)
@@ -123,10 +127,11 @@ class FullCopy:
                     yield _Entry(place, source, kind, os.lstat(source).st_size)
 
     def _can_copy(self, folder: str) -> bool:
-        """The copy has no place for a folder on another drive of Windows."""
+        """Return True if a linked folder is small, and on Windows is on the project's drive."""
         return Path(folder).drive == self._places.drive and _is_small(folder)
 
     def _can_clone(self, entries: list[_Entry]) -> bool:
+        """Return True if the file system clones files, so that a copy takes no room."""
         largest = max(entries, key=lambda entry: entry.size)
         trial = Path(self._places.base).with_name("trial")
         try:
@@ -157,7 +162,10 @@ class FullCopy:
         return relative(Path(self._places.real(place)), self._root)
 
     def _point_git_at_copy(self, place: str) -> None:
-        """Work trees and their repository name each other by absolute paths."""
+        """If the copied file is one of git's that hold absolute paths, make those lead to the copy.
+
+        A work tree and its repository name each other in that way.
+        """
         file = Path(place)
         if file.name not in _GIT_POINTERS or not file.is_file():
             return
@@ -173,6 +181,7 @@ class FullCopy:
             file.write_bytes(os.fsencode(text))
 
     def _borrow_objects(self, git_folder: str) -> None:
+        """Let a copied repository read the real one's objects, by git's "alternates" file."""
         objects = Path(self._places.source(git_folder), "objects").resolve()
         alternates = Path(git_folder, "objects", "info", "alternates")
         alternates.parent.mkdir(parents=True)

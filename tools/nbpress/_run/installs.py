@@ -41,22 +41,26 @@ _NOTHING = "cd ."
 
 
 def without_installs(code: str) -> str:
-    """Return a cell's code with each install command made one that does nothing."""
+    """Return a cell's code with each install command replaced by one that does nothing."""
     if _SHELL_CELL.match(code):
         return _shell_without_installs(code)
     if _OTHER_LANGUAGE.match(code):
+        return code
+    if not re.search(_INSTALLER, code):
         return code
 
     def passed_over(line: re.Match[str]) -> str:
         if _is_in_a_string(code, line.start()):
             return line[0]
-        if shell := _SHELL_LINE.fullmatch(line[0]):
+        shell = _SHELL_LINE.fullmatch(line[0])
+        if shell:
             return shell[1] + _shell_without_installs(shell[2])
-        if magic := _AS_A_MAGIC.fullmatch(line[0]):
+        magic = _AS_A_MAGIC.fullmatch(line[0])
+        if magic:
             return f"{magic[1]}pass"
         return line[0]
 
-    return _LOGICAL_LINE.sub(passed_over, code) if re.search(_INSTALLER, code) else code
+    return _LOGICAL_LINE.sub(passed_over, code)
 
 
 def has_installs(code: str) -> bool:
@@ -72,14 +76,16 @@ def _is_in_a_string(code: str, position: int) -> bool:
 
 
 def replaced_library(notebook: str, root: Path, before: dict[str, Path]) -> Problem | None:
-    """Return the failure of a run after which the project's own library is another one.
+    """Return a failure if a run has replaced a library that was installed from this project.
 
     `before` is what `Libraries.origins` gave before the run.
     """
     now = Libraries()
     for name, origin in before.items():
-        top = None if now.origins.get(name) == origin else git.top_level(root) or root
-        if top and origin.resolve().is_relative_to(top.resolve()):
+        if now.origins.get(name) == origin:
+            continue
+        top = git.top_level(root) or root
+        if origin.resolve().is_relative_to(top.resolve()):
             cause = f"{name}, which was installed from this project, was replaced while it ran"
             cure = "mark the cell that installs it `# nbpress: skip`, and install yours again"
             return Problem(notebook, cause, cure)

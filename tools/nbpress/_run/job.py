@@ -28,7 +28,7 @@ class Job:
     """Where its kernel starts, from the project root."""
     purpose: Purpose
     part: str
-    """Tells it from the notebook's other jobs of that purpose."""
+    """Tells this job from the notebook's others of the same purpose, as "1" or "tpu" does."""
     steps: tuple[Step, ...]
     policy: Policy
     env: dict[str, str]
@@ -46,27 +46,28 @@ class Job:
     inherited: dict[str, str] = field(default_factory=dict)
     """What earlier notebooks gave to `%store`, as in `Result.stored`."""
     inherited_files: dict[str, str] = field(default_factory=dict)
-    """What they wrote only in their copies of the project, as in `Result.kept`."""
+    """What earlier notebooks wrote only in their copies of the project, as in `Result.kept`."""
     machine_env: dict[str, str | None] = field(default_factory=dict)
     """Corrections to this process's environment, under `env`. None removes a variable."""
     run_number: int = 1
-    """From 2 on, it repeats the job to learn what varies, and leaves no file behind."""
+    """Run 2 and later are repeats, which show what varies and leave no file behind."""
     last_cell: int | None = None
     """The number of the cell after which a repeat stops, if it need not run them all."""
     checkout: Checkout | None = None
-    """Set if the job's project lies there, and must import its library from there."""
+    """Set if the job's project lies in another commit's checkout, with the library to import."""
     shares_files: bool = True
     """Whether the files and `%store` values that it makes in a copy may reach other notebooks."""
     is_awaited: bool = False
-    """Some notebook comes `after` it."""
+    """Whether some notebook names this one in `after`."""
 
     def repeated(self, number: int) -> Job:
-        """Return its second, third or fourth run, under a key of its own."""
-        part = f"{self.part}, {('second', 'third', 'fourth')[number - 2]}"
+        """Return the job's second, third or fourth run, under a key of its own."""
+        ordinal = ("second", "third", "fourth")[number - 2]
+        part = f"{self.part}, {ordinal}"
         return dataclasses.replace(self, part=part, run_number=number)
 
     def as_run(self, number: int) -> Job:
-        """Return its run of that number, under the same key."""
+        """Return the job's run of that number, under the same key."""
         return dataclasses.replace(self, run_number=number)
 
     @property
@@ -103,25 +104,24 @@ class Job:
 
     @property
     def runs_in_copy(self) -> bool:
-        """A CPU that imitates other hardware must not overwrite what an author or it made."""
+        """Whether its writes go to a copy, where they cannot replace real results or sources."""
         return self.purpose in ("rehearsal", "stand-in") or self.is_repeat
 
     @property
     def passes_over_installs(self) -> bool:
-        """It tests the library that is installed, so it must not install another."""
+        """Whether install lines are skipped, so that it tests the library that is installed."""
         return self.language == "python" and self.purpose in ("rehearsal", "stand-in")
 
     @property
     def needs_copy(self) -> bool:
-        """On the old side of a diff even a run gets one, and hands all that it made back."""
+        """Whether it gets a copy at all. On the old side of a diff, even a plain run does."""
         return self.runs_in_copy or bool(self.checkout)
 
     @property
     def keeps_files(self) -> bool:
         """Whether later notebooks get, in their copies, the files that stay in this one's."""
-        return (
-            (self.policy.shows_no_run or self.is_repeat) and self.is_awaited and self.shares_files
-        )
+        is_never_shown = self.policy.shows_no_run or self.is_repeat
+        return is_never_shown and self.is_awaited and self.shares_files
 
     @property
     def is_in_build(self) -> bool:
@@ -129,6 +129,7 @@ class Job:
 
     @property
     def is_measured(self) -> bool:
+        """Whether its hardware and its `watch` files are noted, as a recording needs."""
         return self.purpose in ("recording", "stand-in")
 
     @property
@@ -197,10 +198,10 @@ class Result:
     """If it is awaited: the digest of each file that it wrote and that stayed in its copy."""
     reused: list[str] = field(default_factory=list)
     """The files that it read and that an earlier run of the job made, such as a saved fit."""
+    outdated: list[str] = field(default_factory=list)
+    """Those of `reused` that were made by other code than this run's, or from other files."""
     is_private: bool = False
     """A secret is in `stored` or in a file's name, where it cannot be masked."""
-    outdated: list[str] = field(default_factory=list)
-    """Those of them that were made by other code than this run's, or from other files."""
     servers: list[str] = field(default_factory=list)
     """The servers outside its own processes that it used, as in "example.org:443"."""
     has_unwatched_python: bool = False
@@ -222,8 +223,11 @@ class Result:
 
 
 def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings) -> Job:
+    """Return the job that runs one segment of a notebook for that purpose."""
     cpu_env = settings.hardware["cpu"].env
-    imitating = cpu_env | (segment.hardware.rehearse or {} if segment.needs != "cpu" else {})
+    imitating = dict(cpu_env)
+    if segment.needs != "cpu":
+        imitating |= segment.hardware.rehearse or {}
     steps, env = {
         "run": (segment.live, cpu_env),
         "rehearsal": (segment.rehearsal, imitating),
@@ -272,6 +276,7 @@ def _showing_stderr(steps: tuple[Step, ...]) -> tuple[int, ...]:
 
 
 def _with_nbmake_options(plan: Plan) -> Policy:
+    """Return the policy, with "allow_errors" and "timeout" from the metadata that nbmake reads."""
     policy = plan.policy
     match plan.notebook.metadata:
         case {"execution": {"allow_errors": True}} if isinstance(policy.rehearse, dict):
@@ -285,16 +290,22 @@ def _with_nbmake_options(plan: Plan) -> Policy:
 
 
 def _later_entries(plan: Plan, settings: Settings) -> list[Policy]:
-    names = [posixpath.splitext(plan.source.name)[0] + file.suffix for file in plan.source.files]
-    return [p for p in settings.policy if any(globs.matches(name, p.after) for name in names)]
+    """Return the [[policy]] entries whose `after` names this notebook, by any of its files."""
+    stem = posixpath.splitext(plan.source.name)[0]
+    names = [stem + file.suffix for file in plan.source.files]
+    later = []
+    for policy in settings.policy:
+        if any(globs.matches(name, policy.after) for name in names):
+            later.append(policy)
+    return later
 
 
 def build_jobs(plan: Plan, settings: Settings) -> list[Job]:
     """Return the runs and rehearsals of a notebook."""
-    purposes: tuple[Purpose, ...] = ("run", "rehearsal")
-    return [
-        make_job(plan, segment, purpose, settings)
-        for segment in plan.segments
-        for purpose, steps in zip(purposes, (segment.live, segment.rehearsal), strict=True)
-        if steps
-    ]
+    jobs = []
+    for segment in plan.segments:
+        if segment.live:
+            jobs.append(make_job(plan, segment, "run", settings))
+        if segment.rehearsal:
+            jobs.append(make_job(plan, segment, "rehearsal", settings))
+    return jobs

@@ -52,6 +52,7 @@ class Kernel:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Start the kernel, with a few attempts, and end it and its children after the block."""
         for attempt in range(_START_ATTEMPTS):
             async with contextlib.AsyncExitStack() as cleanup:
                 try:
@@ -66,11 +67,13 @@ class Kernel:
         raise ProjectError(Problem(self._job.notebook, cause, cure, detail=self.last_words()))
 
     def last_words(self) -> str:
+        """Return the end of what the kernel's process has written to its log."""
         with self._log.open("rb") as log:
             log.seek(max(0, self._log.stat().st_size - 2000))
             return log.read().decode("utf-8", "replace")
 
     def memory(self) -> int:
+        """Return the bytes of memory that the kernel holds, or 0 if that is not known."""
         try:
             return int(self._process.memory_info().rss) if self._process else 0
         except psutil.Error:
@@ -115,7 +118,11 @@ class Kernel:
         self.client.start_channels(stdin=False, hb=False)
         cleanup.callback(self.client.stop_channels)
         await self.client.wait_for_ready(timeout=_START_SECONDS)
-        self._process = next(iter(self._family()[1:] or self._family()), None)
+        family = self._family()
+        if len(family) > 1:
+            self._process = family[1]  # The first is the supervisor.
+        else:
+            self._process = family[0] if family else None
 
     def _family(self) -> list[psutil.Process]:
         """Return the process that we started and all below it, parents first."""
@@ -126,7 +133,9 @@ class Kernel:
         return []
 
     async def _stop(self) -> None:
-        if not (started := self._started):
+        """Let a healthy kernel exit by itself, and then kill whatever is left."""
+        started = self._started
+        if not started:
             return
         family = self._family()
         try:
@@ -147,14 +156,16 @@ class Kernel:
             await asyncio.shield(self.manager.shutdown_kernel(now=True))
 
     def _strays(self) -> list[psutil.Process]:
-        """Find daemons, which have left the family, by a variable that they inherited."""
-        return [
-            process
-            for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get("IPYTHONDIR") == str(self._workspace)
-        ]
+        """Find the run's daemons, which have another parent now, by a variable they inherited."""
+        strays = []
+        for process in psutil.process_iter(["environ"]):
+            variables = process.info["environ"] or {}
+            if variables.get("IPYTHONDIR") == str(self._workspace):
+                strays.append(process)
+        return strays
 
     def _spec(self) -> KernelSpec:
+        """Return how to start the kernel: by the agent for Python, or else as Jupyter would."""
         job = self._job
         if job.language == "python":
             arguments = ["-f", "{connection_file}", "--HistoryManager.enabled=False"]
@@ -173,6 +184,7 @@ class Kernel:
         return spec
 
     def environment(self) -> dict[str, str]:
+        """Return the kernel's environment variables."""
         # A personal plotting backend or IPython profile would change the site.
         machine = {**os.environ, **self._job.machine_env, "MPLBACKEND": None}
         env = {name: value for name, value in machine.items() if value is not None}

@@ -26,16 +26,13 @@ class Libraries:
         if os.name == "nt":
             standard.add(str(Path(sys.base_prefix, "DLLs")))
         self.standard = [Path(folder) for folder in sorted(standard)]
-        # On Windows these include Python's own folder, which holds all the others.
-        usual = {*site.getsitepackages(), site.getusersitepackages()} - {
-            sys.prefix,
-            sys.base_prefix,
-        }
-        self.sites = [
-            Path(folder).absolute()
-            for folder in dict.fromkeys(sys.path)
-            if folder in usual or Path(folder).name in ("site-packages", "dist-packages")
-        ]
+        usual = {*site.getsitepackages(), site.getusersitepackages()}
+        usual -= {sys.prefix, sys.base_prefix}  # Windows lists these, which hold all the others.
+        self.sites: list[Path] = []
+        """The site-packages folders, in the order of `sys.path`."""
+        for folder in dict.fromkeys(sys.path):
+            if folder in usual or Path(folder).name in ("site-packages", "dist-packages"):
+                self.sites.append(Path(folder).absolute())
         self._site_prefixes = [f"{folder}{os.sep}" for folder in self.sites]
         self._is_edited: dict[str, bool] = {}
 
@@ -49,7 +46,7 @@ class Libraries:
 
     @functools.cached_property
     def distributions(self) -> dict[str, Path]:
-        """The ".dist-info" folder of each."""
+        """The ".dist-info" folder of each distribution, by its name in lower case."""
         found: dict[str, Path] = {}
         for folder, entries in self.entries.items():
             for entry in entries:
@@ -98,10 +95,14 @@ class Libraries:
 
     @functools.cached_property
     def importable(self) -> set[str]:
+        """The top-level names in site-packages, without their suffixes."""
         return {entry.partition(".")[0] for entries in self.entries.values() for entry in entries}
 
     def version(self, name: str) -> str | None:
-        """Return `BY_CONTENT` if the number says nothing about the code, and None if absent."""
+        """Return a distribution's version number, or None if it is not installed.
+
+        For one from a path or git, whose number says nothing about its code, return `BY_CONTENT`.
+        """
         if name in self._direct_urls:
             return BY_CONTENT
         return self.number(name) if name in self.distributions else None
@@ -150,7 +151,10 @@ def _read_json(file: Path) -> Json:
 
 @functools.lru_cache(maxsize=_MOST_RECORDS)
 def _top_level_entries(record: str, *_state: int) -> frozenset[str]:
-    """Read a list of installed files. With its `signature` given, an upgrade is read anew."""
+    """Return the top-level entries that a RECORD file lists.
+
+    `_state` is the file's signature, which makes the cache read it again after an upgrade.
+    """
     try:
         text = Path(record).read_text("utf-8", "replace")
     except OSError:

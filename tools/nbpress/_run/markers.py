@@ -51,17 +51,23 @@ class MarkerReader:
             found.add(comment)
             kept.append(source[position:start])
             position = end
-        code = ("".join(kept) + source[position:]).strip("\n") if kept else source
+        code = source
+        if kept:
+            code = ("".join(kept) + source[position:]).strip("\n")
         return _marked_step(number, code, found, foreign)
 
     def _from_tags(self, tags: list[str]) -> Iterator[str]:
+        """Yield the marker that each tag stands for. Raises for a tag that nearly is one."""
         for tag in tags:
             if _squeezed(tag) in self._by_tag:
                 yield self._by_tag[_squeezed(tag)]
-            elif match := nearest(tag, self._distinctive_tags, cutoff=0.85):
+                continue
+            match = nearest(tag, self._distinctive_tags, cutoff=0.85)
+            if match:
                 raise WrongMarker(f'unknown marker tag "{tag}"', f'did you mean "{match}"?')
 
     def _from_comments(self, source: str) -> Iterator[tuple[str, int, int]]:
+        """Yield each marker comment, with the offsets of its line. Raises for a misspelt one."""
         if "nb" not in source.lower():
             return
         for token in _STRING_OR_COMMENT.finditer(source):
@@ -85,7 +91,8 @@ class MarkerReader:
 
     def _cure(self, words: str) -> str:
         typed = _squeezed(words[:80])
-        if match := self._by_tag.get(typed) or nearest(typed, self._tag_of):
+        match = self._by_tag.get(typed) or nearest(typed, self._tag_of)
+        if match:
             cure = f'did you mean "# nbpress: {match}"?'
             names_hardware = len(typed.split()) > 1 and typed.split()[0] in ("needs", "switch")
             if names_hardware:
@@ -95,15 +102,17 @@ class MarkerReader:
 
 
 def _squeezed(words: str) -> str:
+    """Return the words in lower case with single spaces: "Needs_TPU" gives "needs tpu"."""
     return " ".join(re.split(r"[\s_-]+", words.strip().lower()))
 
 
 def _marked_step(number: int, code: str, comments: set[str], foreign: set[str]) -> Step:
-    """`foreign` holds the tags and comments of other tools."""
+    """Return a cell's step, given its markers. `foreign` has other tools' tags and comments."""
+    # Each is a list of words, such as ["switch", "cpu"] or ["needs", "tpu", "only"].
     placing = sorted(comment.split() for comment in comments if comment not in _PLAIN)
-    if len({words[1] for words in placing}) > 1 or (
-        len(placing) > 1 and any(words[2:] for words in placing)
-    ):
+    hardware = {words[1] for words in placing}
+    has_only = any(words[2:] for words in placing)
+    if len(hardware) > 1 or (has_only and len(placing) > 1):
         both = " and ".join(f'"{" ".join(words)}"' for words in placing)
         raise WrongMarker(f"the markers {both} contradict each other", "keep one")
     named = {words[0]: words[1] for words in placing}
@@ -111,7 +120,7 @@ def _marked_step(number: int, code: str, comments: set[str], foreign: set[str]) 
         number,
         code,
         needs=named.get("needs"),
-        only=any(words[2:] for words in placing),
+        only=has_only,
         switch=named.get("switch"),
         skip="skip" in comments,
         must_raise="raises" in comments,

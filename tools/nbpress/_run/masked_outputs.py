@@ -18,7 +18,8 @@ from nbpress._run.observations import Observations
 def mask_result(result: Result, job: Job, masker: Masker) -> None:
     """Mask what is shown. A secret that cannot be masked keeps the result out of the cache."""
     result.outputs, result.widgets = masker.mask([result.outputs, result.widgets])
-    if failure := result.failure:
+    failure = result.failure
+    if failure:
         cause, detail = masker.mask([failure.cause, failure.detail])
         result.failure = dataclasses.replace(failure, cause=cause, detail=detail)
     seen, reason = result.observed, ""
@@ -33,12 +34,13 @@ def mask_result(result: Result, job: Job, masker: Masker) -> None:
 
 
 def _drop_secret_paths(seen: Observations, masker: Masker) -> bool:
-    """Forget the paths that hold a secret, so that no recording names them. Tell if any did."""
+    """Drop the paths that hold a secret, so that no recording names them. True if any did."""
     tables = (seen.read, seen.listed, seen.probed, seen.sized, seen.links)
     paths = list(set[str]().union(*tables, seen.written, seen.made_folders))
-    private = {
-        path for path, masked in zip(paths, masker.mask(paths), strict=True) if path != masked
-    }
+    private = set()
+    for path, masked in zip(paths, masker.mask(paths), strict=True):
+        if path != masked:
+            private.add(path)
     for table in tables:
         for path in private:
             table.pop(path, None)
@@ -50,7 +52,8 @@ def _drop_secret_paths(seen: Observations, masker: Masker) -> bool:
 def with_masked_outputs(notebook: Notebook, masker: Masker) -> Notebook:
     """Mask the outputs and the widgets that are saved in a notebook."""
     metadata = notebook.metadata
-    if (widgets := widget_state(metadata)) and masker.holds(widgets):
+    widgets = widget_state(metadata)
+    if widgets and masker.holds(widgets):
         metadata = metadata | {"widgets": widget_metadata(masker.mask(widgets["state"]))}
     cells = tuple(_masked_cell(cell, masker) for cell in notebook.cells)
     return dataclasses.replace(notebook, cells=cells, metadata=metadata)
@@ -59,7 +62,8 @@ def with_masked_outputs(notebook: Notebook, masker: Masker) -> Notebook:
 def _masked_cell(cell: Cell, masker: Masker) -> Cell:
     # Jupyter may have saved a stream in pieces, with a secret across two of them.
     printed = [output["text"] for output in cell.outputs if "text" in output]
-    if not masker.holds([cell.outputs, "".join(printed) if len(printed) > 1 else ""]):
+    joined = "".join(printed) if len(printed) > 1 else ""
+    if not masker.holds([cell.outputs, joined]):
         return cell
     return dataclasses.replace(cell, outputs=masker.mask(settle(cell.outputs)))
 
@@ -67,7 +71,7 @@ def _masked_cell(cell: Cell, masker: Masker) -> Cell:
 def shown_secrets(
     notebook: Notebook, outputs: Mapping[int, list[Json]], widgets: Json | None
 ) -> list[Problem]:
-    """Name each variable that is masked in these outputs, which are by their cell's number."""
+    """Return a problem for each variable that is masked in `outputs`, a map by cell number."""
     in_widgets = masked_names(widgets)
     found: list[tuple[int | None, str]] = []
     for number, shown in outputs.items():

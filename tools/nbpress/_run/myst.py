@@ -36,6 +36,7 @@ def with_loaded_code(notebook: Notebook, root: Path) -> Notebook:
 
 
 def _loaded(cell: Cell, notebook: Notebook, root: Path) -> Cell:
+    """Return the cell with the code of its `:load:` file, if it names one."""
     name = cell.metadata.get("load")
     # In an .ipynb, code that stands in the cell is what Jupyter and MyST-NB run.
     is_written_out = notebook.path.suffix == ".ipynb" and cell.source.strip()
@@ -58,8 +59,12 @@ def evaluating_code(cell: Cell) -> str:
     found: list[str] = []
     with contextlib.suppress(ProjectError):  # Rendering reports a cell that is past a limit.
         found = list(_expressions(cell.source))
-    calls = [f"_display(({text}), metadata={{{EXPRESSION_KEY!r}: {text!r}}})" for text in found]
-    return "\n".join(["from IPython.display import display as _display", *calls]) if found else ""
+    if not found:
+        return ""
+    lines = ["from IPython.display import display as _display"]
+    for text in found:
+        lines.append(f"_display(({text}), metadata={{{EXPRESSION_KEY!r}: {text!r}}})")
+    return "\n".join(lines)
 
 
 def nested_code_cells(notebook: Notebook) -> Iterator[Problem]:
@@ -88,7 +93,7 @@ def included_code_cell(notebook: Notebook, cell: Cell, file_name: str) -> Proble
 
 
 def include_problems(notebook: Notebook, project: Project) -> Iterator[Problem]:
-    """Foresee what a build says of each `{include}`."""
+    """Yield the warnings that a build would give for the notebook's `{include}` directives."""
     for cell in notebook.cells:
         if cell.kind != "markdown":
             continue
@@ -116,6 +121,7 @@ def _has_code_cell(markdown: str) -> bool:
 
 
 def _line_in_words(notebook: Notebook, cell: Cell, line: int) -> str:
+    """Say where a cell's line is: "line 3 of the cell" in an .ipynb, or "line 40" in text."""
     if notebook.path.suffix == ".ipynb":
         return f"line {line + 1} of the cell"
     text = read_text(notebook.path, notebook.name)
@@ -136,9 +142,13 @@ def _expressions(markdown: str) -> Iterator[str]:
 
 
 def _directive(token: Token) -> tuple[str, str]:
-    """Return the name and the argument, which are empty if the token is no directive."""
-    found = token.type in ("fence", "colon_fence") and _DIRECTIVE.match(token.info.strip())
-    return (found[1], found[2].strip()) if found else ("", "")
+    """Return a directive's name and argument, or two empty strings for any other token."""
+    if token.type not in ("fence", "colon_fence"):
+        return "", ""
+    found = _DIRECTIVE.match(token.info.strip())
+    if not found:
+        return "", ""
+    return found[1], found[2].strip()
 
 
 def _tokens(

@@ -22,7 +22,7 @@ from nbpress._run.kernel import QUIET, Kernel
 
 
 class CellRunner(NotebookClient):
-    """Also counts a cell's output, and stops keeping it at the limit."""
+    """An nbclient that runs single cells, and stops one whose output passes the limit."""
 
     def __init__(self, sources: list[str], kernel: Kernel) -> None:
         cells = [{"cell_type": "code", "source": s, "metadata": {}, "outputs": []} for s in sources]
@@ -41,14 +41,14 @@ class CellRunner(NotebookClient):
         self.has_updated_an_earlier_cell = False
         self.is_flooded = False
         self.has_raised = self.has_asked_to_exit = False
-        """Of the latest cell."""
+        """Both describe the latest cell."""
 
     async def run_cell(self, index: int) -> None:
         self._size = 0
         await self.async_execute_cell(self.nb.cells[index], index)
 
     def wake(self) -> None:
-        """Answering an Output widget can swallow the signal that a cell's reply has come."""
+        """Make ZeroMQ look for a reply. Answering an Output widget can swallow its signal."""
         self._channels.shell_channel.socket.get(zmq.EVENTS)
 
     def outputs(self, index: int) -> list[Json]:
@@ -59,6 +59,7 @@ class CellRunner(NotebookClient):
         return widget_state(self.nb.metadata)
 
     def process_message(self, msg: dict[str, Any], cell: Any, cell_index: int) -> Any:
+        """Add a kernel's message to the cell's outputs, and cancel the cell at the size limit."""
         kind, content = msg["msg_type"], msg["content"]
         if kind == "clear_output" and not self.output_hook_stack[msg["parent_header"]["msg_id"]]:
             self._size = 0
@@ -67,23 +68,20 @@ class CellRunner(NotebookClient):
         if self._size > limits.CELL_OUTPUT_BYTES or len(cell.outputs) > limits.CELL_OUTPUTS:
             self.is_flooded = True
             raise asyncio.CancelledError
-        if display := (content.get("transient") or {}).get("display_id"):
+        display = (content.get("transient") or {}).get("display_id")
+        if display:
             first = self._first_shown_in.setdefault(display, cell_index)
             self.has_updated_an_earlier_cell |= first != cell_index
         output = super().process_message(msg, cell, cell_index)
-        # Pieces of one stream count as one output, however often it is flushed.
         if kind == "stream" and output is not None:
-            output.text = [output.text]
-            for earlier in cell.outputs[-3:-1][::-1]:
-                if earlier.output_type != "stream":
-                    break
-                if earlier.name == output.name:
-                    earlier.text += cell.outputs.pop().text
-                    break
+            _join_last_stream(cell.outputs, output)
         return output
 
     def _note_reply(self, cell: Any, cell_index: int, execute_reply: dict[str, Any]) -> None:
-        """A cell can fail and show no traceback, as with an unknown magic, or the reverse."""
+        """Note whether the cell raised or asked to exit, and add what only its reply shows.
+
+        A cell can fail and show no traceback, as with an unknown magic, or the reverse.
+        """
         reply = execute_reply["content"]
         self.has_raised = reply["status"] == "error"
         for item in reply.get("payload", []):
@@ -95,6 +93,17 @@ class CellRunner(NotebookClient):
         if self.has_raised and not first_error(cell.outputs):
             error = {"output_type": "error", "ename": "Error"} | reply | {"traceback": []}
             cell.outputs.append(nbformat.from_dict(normalise_output(error)))
+
+
+def _join_last_stream(outputs: list[Any], last: Any) -> None:
+    """Join the newest output to the stream that it continues, so that flushes make no new ones."""
+    last.text = [last.text]
+    for earlier in reversed(outputs[-3:-1]):  # The other stream may stand between the two.
+        if earlier.output_type != "stream":
+            return
+        if earlier.name == last.name:
+            earlier.text += outputs.pop().text
+            return
 
 
 class _AbsentKernel:

@@ -30,7 +30,8 @@ def servers_used(notes: dict[NoteKind, list[Any]], workspace: Path, has_failed: 
 
     A name that could not be looked up counts only as the likely cause if the run `has_failed`.
     """
-    own, named = set(notes["own server"]), set(map(tuple, notes["look-up"]))
+    own = set(notes["own server"])
+    named = set(map(tuple, notes["look-up"]))
     connections = set(map(tuple, notes["connection"]))
     servers = set()
     for host, port in connections:
@@ -45,16 +46,14 @@ def servers_used(notes: dict[NoteKind, list[Any]], workspace: Path, has_failed: 
             servers.update(f"{name}:{port}" for name in names)
     if has_failed:
         reached = own | {port for _, port in connections}
-        servers.update(
-            f"{name}:{port}"
-            for name, port in named
-            if port not in reached and not _is_address(name) and name != "localhost"
-        )
+        for name, port in named:
+            if port not in reached and not _is_address(name) and name != "localhost":
+                servers.add(f"{name}:{port}")
     return sorted(servers)
 
 
 def note_connections(process: psutil.Process, notes: Notes) -> None:
-    """Without tracing, only a look from outside shows the connections of native code."""
+    """Note a process's open TCP connections. Without tracing, only this shows native code's."""
     import psutil
 
     with contextlib.suppress(psutil.Error):
@@ -88,7 +87,7 @@ def _is_address(name: str) -> bool:
 
 
 def _is_this_machine(host: str) -> bool:
-    """Only an address of this machine can be bound."""
+    """Return True if a socket can be bound to the address, which is then this machine's."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.socket(family, socket.SOCK_DGRAM) as trial:

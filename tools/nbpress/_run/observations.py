@@ -41,7 +41,7 @@ class Observations:
     imported_files: set[str]
     """The project's modules that were imported by a process which notes the functions it enters."""
     read_as_text: set[str]
-    """The Python files that were opened for anything else too, or that count whole as if so."""
+    """The Python files that count as a whole, such as one that was opened for its text."""
     entered: list[list[tuple[str, int]]]
     """For each cell, the file and first line of each function that it entered."""
     shown_docstrings: set[str | None]
@@ -49,10 +49,11 @@ class Observations:
     variables: set[str]
     library_variables: set[str]
     variable_prefixes: set[str]
-    """How the names may begin that code picked from the whole environment."""
+    """Prefixes by which code may have picked variables from the whole environment."""
     looked_up: set[str]
     """The hosts whose address Python asked for."""
     blind_spot: str
+    """What the run did that could not be watched, or ""."""
     names: list[str] | None
     """Strings that the notebook held, if native code could not be traced. Otherwise None."""
     handed_back: list[str] = field(default_factory=list)
@@ -63,7 +64,10 @@ class Observations:
 
 
 def read_ledger(workspace: Path, report: Json) -> Json | None:
-    """`report` is the kernel's. Return None if the supervisor ended without writing its own."""
+    """Return the ledger from the kernel's `report`, or else from the tracer's file.
+
+    Return None if the supervisor ended without writing that file.
+    """
     try:
         ledger: Json = report["audited"] or json.loads((workspace / "trace.json").read_bytes())
     except (OSError, ValueError):
@@ -74,6 +78,7 @@ def read_ledger(workspace: Path, report: Json) -> Json | None:
 def gather(
     workspace: Path, ledger: Json, modules: dict[str, str], to_real: Callable[[str], str]
 ) -> Observations:
+    """Combine the ledger with the notes. `to_real` maps a path in a copy to the real one."""
     notes = read_notes(str(workspace))
     is_traced = "names" not in ledger
 
@@ -96,12 +101,6 @@ def gather(
     read_as_text = set(without_noted(source_reads, source_reads, notes["import read"]))
     whole_files = notes["import read"] if None in notes["whole file"] else notes["whole file"]
     read_as_text.update(map(to_real, whole_files))
-    entered: list[list[tuple[str, int]]] = []
-    for place in notes["entered"]:
-        if place is None:
-            entered.append([])
-        elif entered:
-            entered[-1].append((to_real(place[0]), place[1]))
     searched = collections.defaultdict(set)
     for name, folders in notes["import"]:
         for folder in folders:
@@ -121,7 +120,7 @@ def gather(
         imported={name for name, _ in notes["import"] if "." not in name},
         imported_files=set(map(to_real, notes["import read"])),
         read_as_text=read_as_text,
-        entered=entered,
+        entered=_entered_by_cell(notes["entered"], to_real),
         shown_docstrings={path and to_real(path) for path in notes["docstrings"]},
         variables=set(notes["variable"]),
         library_variables=set(notes["library variable"]),
@@ -130,3 +129,17 @@ def gather(
         blind_spot=_NOTE_LOST if is_any_lost(str(workspace)) else ledger["blind spot"],
         names=None if is_traced else [to_real(name) for name in ledger["names"]],
     )
+
+
+def _entered_by_cell(
+    places: list[Any], to_real: Callable[[str], str]
+) -> list[list[tuple[str, int]]]:
+    """Split the noted functions into one list for each cell. None marks the start of a cell."""
+    cells: list[list[tuple[str, int]]] = []
+    for place in places:
+        if place is None:
+            cells.append([])
+        elif cells:
+            file, line = place
+            cells[-1].append((to_real(file), line))
+    return cells

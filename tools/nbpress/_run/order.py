@@ -18,11 +18,10 @@ def prerequisites(project: Project) -> Prerequisites:
     """Map each notebook to all that must finish before it, directly or not."""
     direct: Prerequisites = {}
     for source in project.sources:
-        after = source.policy.after
-        direct[source.name] = {
-            s.name for s in project.matching(after, project.sources if after else [])
-        }
-        direct[source.name].discard(source.name)
+        direct[source.name] = set()
+        if source.policy.after:
+            named = project.matching(source.policy.after, project.sources)
+            direct[source.name] = {other.name for other in named} - {source.name}
     try:
         ordered = list(graphlib.TopologicalSorter(direct).static_order())
     except graphlib.CycleError as error:
@@ -35,12 +34,18 @@ def prerequisites(project: Project) -> Prerequisites:
 
 def with_prerequisites(project: Project, sources: Iterable[Source]) -> list[Source]:
     waits_for = prerequisites(project)
-    names = {name for source in sources for name in (source.name, *waits_for[source.name])}
+    names = set()
+    for source in sources:
+        names.add(source.name)
+        names |= waits_for[source.name]
     return [source for source in project.sources if source.name in names]
 
 
 def shard(weights: dict[str, int], waits_for: Prerequisites, index: int, total: int) -> set[str]:
-    """Deal notebooks out by weight, the same way on every machine. `index` counts from 1."""
+    """Return the notebooks of shard `index`, counted from 1, out of `total` of equal weight.
+
+    Notebooks that are linked by `after` stay together. Every machine gets the same answer.
+    """
     groups: list[set[str]] = []
     for name in weights:
         group = {name, *waits_for[name]}

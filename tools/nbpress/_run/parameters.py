@@ -16,11 +16,15 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.
 
 
 def check_parameters(parameters: Mapping[str, object], notebook: Notebook) -> None:
-    """A misspelt name would leave the rehearsal at its full size without a word."""
-    if parameters and notebook.language != "python":
+    """Raise if no cell assigns a parameter. A misspelt one would silently shrink nothing."""
+    if not parameters:
+        return
+    if notebook.language != "python":
         cause = f'"parameters" cannot be set in a {notebook.language} notebook'
         raise ProjectError(notebook.problem(cause, 'pass variables in "rehearse" instead'))
-    names = {name for cell in notebook.cells if parameters for name in _assigned(cell)}
+    names: set[str] = set()
+    for cell in notebook.cells:
+        names |= _assigned(cell)
     for name in parameters:
         if name not in names:
             cure = suggest(name, names) if names else "take it out of the [[policy]] entry"
@@ -31,7 +35,8 @@ def code_after(cells: Sequence[Cell], parameters: Mapping[str, object]) -> dict[
     """Return what to run after each of one kernel's cells, by the cell's number."""
     lines = {cell.number: list(_nbmake_lines(cell)) for cell in cells}
     for name, value in parameters.items():
-        if cell := _cell_to_follow(name, cells):
+        cell = _cell_to_follow(name, cells)
+        if cell:
             lines[cell.number].append(f"{name} = {value!r}")
     return {number: "\n".join(code) for number, code in lines.items() if code}
 
@@ -47,6 +52,7 @@ def _cell_to_follow(name: str, cells: Sequence[Cell]) -> Cell | None:
 
 
 def _nbmake_lines(cell: Cell) -> Iterator[str]:
+    """Yield the code that a cell's nbmake metadata asks to run after it."""
     match cell.metadata:
         case {"nbmake": {"mock": dict(values)}}:
             yield from (f"{name} = {value!r}" for name, value in values.items())

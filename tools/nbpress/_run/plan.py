@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import itertools
 import json
 import shlex
 from collections.abc import Mapping
@@ -42,12 +41,18 @@ class Segment:
     @property
     def shrinking(self) -> str:
         """Digest the parameters and variables that only the rehearsal gets; "" if it gets none."""
-        added = sorted(line for s in self.rehearsal if s.is_added for line in s.code.split("\n"))
-        values = [*added, *sorted(self.rehearsal_env.items())]
-        return digest(json.dumps(values))[:12] if values else ""
+        added: list[str] = []
+        for step in self.rehearsal:
+            if step.is_added:
+                added += step.code.split("\n")
+        values = [*sorted(added), *sorted(self.rehearsal_env.items())]
+        if not values:
+            return ""
+        return digest(json.dumps(values))[:12]
 
     @property
     def live(self) -> tuple[Step, ...]:
+        """The steps that a build runs for the page."""
         return tuple(step for step in self.steps if not step.is_recorded)
 
     @property
@@ -56,7 +61,11 @@ class Segment:
 
     @property
     def replay(self) -> tuple[Step, ...]:
-        return _up_to_last_recorded(self.steps)
+        """The steps that a recording runs: all up to the last recorded one."""
+        steps = list(self.steps)
+        while steps and not steps[-1].is_recorded:
+            steps.pop()
+        return tuple(steps)
 
 
 @dataclass(frozen=True)
@@ -73,7 +82,7 @@ class Plan:
 
     @property
     def is_only_rehearsed(self) -> bool:
-        """Whatever runs, the page does not show it."""
+        """Whether the page shows no run, so that the notebook runs only as a test."""
         return self.policy.shows_no_run
 
     @property
@@ -101,7 +110,10 @@ def make_plan(
     conf: Mapping[str, Any],
     in_full: bool = False,
 ) -> Plan:
-    """With `in_full`, nothing shrinks a rehearsal, and a saved notebook has one to its end."""
+    """Read a notebook's markers, and split it into one segment for each kernel.
+
+    With `in_full`, nothing shrinks a rehearsal, and a saved notebook is rehearsed to its end.
+    """
     if in_full:
         policy = dataclasses.replace(source.policy, parameters={}, diverged="notice")
         if policy.mode == "saved" or isinstance(policy.rehearse, dict):
@@ -114,7 +126,8 @@ def make_plan(
     steps, problems = [], []
     for cell in notebook.cells:
         try:
-            if step := _step(cell, reader, evaluates):
+            step = _step(cell, reader, evaluates)
+            if step:
                 removal = removal_of(cell, hides_stderr, myst)
                 steps.append(dataclasses.replace(step, removal=removal))
         except WrongMarker as error:
@@ -125,24 +138,38 @@ def make_plan(
     if source.policy.is_idle:
         return plan
     check_parameters(source.policy.parameters, notebook)
+    uses: collections.Counter[str] = collections.Counter()
+    segments = []
+    for group in _split_at_switches(steps):
+        segment = _segment(plan, group, settings, uses, in_full)
+        if segment.steps or segment.rehearsal:
+            segments.append(segment)
+    return dataclasses.replace(plan, segments=tuple(segments))
+
+
+def _split_at_switches(steps: list[Step]) -> list[list[Step]]:
+    """Return the steps of each kernel. A `switch` marker starts a new one."""
     groups: list[list[Step]] = []
     for step in steps:
         if step.switch or not groups:
             groups.append([])
         groups[-1].append(step)
-    uses: collections.Counter[str] = collections.Counter()
-    segments = [_segment(plan, group, settings, uses, in_full) for group in groups]
-    return dataclasses.replace(plan, segments=tuple(s for s in segments if s.steps or s.rehearsal))
+    return groups
 
 
 def _step(cell: Cell, reader: MarkerReader, evaluates: bool) -> Step | None:
+    """Return a cell's step. A text cell has one only if it holds an `{eval}` to run."""
     if cell.kind == "code":
         return reader.read(cell.number, cell.source, cell.tags)
     tagged = reader.read(cell.number, "", cell.tags)
     if tagged.needs or tagged.switch:
         raise WrongMarker("a hardware tag stands on a text cell", "move it to the next code cell")
-    code = evaluating_code(cell) if evaluates and cell.kind == "markdown" else ""
-    return Step(cell.number, code, varies=tagged.varies) if code else None
+    if not evaluates or cell.kind != "markdown":
+        return None
+    code = evaluating_code(cell)
+    if not code:
+        return None
+    return Step(cell.number, code, varies=tagged.varies)
 
 
 def _needed_hardware(plan: Plan, group: list[Step]) -> str:
@@ -204,23 +231,20 @@ def _segment(
 
 
 def _rehearsal(plan: Plan, group: list[Step], steps: list[Step], in_full: bool) -> tuple[Step, ...]:
+    """Return `steps` up to the last recorded one, with the steps that set parameters among them."""
     kept = [step for step in steps if not step.nbval_skip]
-    numbers = {step.number for step in group}
-    cells = [cell for cell in plan.notebook.cells if cell.number in numbers and not in_full]
-    added = [
-        Step(number, code, is_added=True)
-        for number, code in code_after(cells, plan.policy.parameters).items()
-    ]
-    ordered = tuple(sorted(kept + added, key=lambda step: step.number))
+    added = []
+    if not in_full:
+        numbers = {step.number for step in group}
+        cells = [cell for cell in plan.notebook.cells if cell.number in numbers]
+        for number, code in code_after(cells, plan.policy.parameters).items():
+            added.append(Step(number, code, is_added=True))
+    ordered = sorted(kept + added, key=lambda step: step.number)
     last = max((step.number for step in kept if step.is_recorded), default=0)
     return tuple(step for step in ordered if step.number <= last)
 
 
 def _does_something(code: str, language: str) -> bool:
+    """Return False for a cell that holds only comments and blank lines."""
     lines = (line.strip() for line in code.split("\n"))
     return any(line and line[0] != "#" for line in lines) or bool(meaning(code, language))
-
-
-def _up_to_last_recorded(steps: tuple[Step, ...]) -> tuple[Step, ...]:
-    backwards = itertools.dropwhile(lambda step: not step.is_recorded, reversed(steps))
-    return tuple(backwards)[::-1]

@@ -27,7 +27,10 @@ class Products:
         self._checkout = copy.checkout
 
     def hand_back(self, replaceable: Replaceable) -> tuple[list[str], list[str]]:
-        """Move the products to where the copy came from. Return what went, and what must not."""
+        """Move the files that the run made from its copy to where the copy came from.
+
+        Return the real paths of those that were moved, and of those that were not.
+        """
         moved, withheld = list[str](), list[str]()
         self._make_new_folders()
         changes = list(self._changes(with_bytecode=replaceable == "any"))
@@ -45,7 +48,8 @@ class Products:
             if replaceable == "any":
                 may_move = True
             elif os.path.lexists(real):
-                is_untouched = self._copy.mirror.copied.get(str(made), [None])[0] == before
+                state_when_copied, _ = self._copy.mirror.copied.get(str(made), (None, None))
+                is_untouched = state_when_copied == before
                 may_move = self._was_made_by_a_copy(real) or (real in committed and is_untouched)
             else:
                 may_move = real not in tracked  # Or the author has deleted it.
@@ -68,6 +72,7 @@ class Products:
                 yield str(real), content
 
     def _move(self, made: Path, real: Path, before: Signature) -> bool:
+        """Move a product into place, and note its digest so that a later one may replace it."""
         self._unshare_folders_above(real)
         if not _move_unless_changed(made, real, before):
             return False
@@ -81,6 +86,7 @@ class Products:
         return self._cache_folder / "made" / digest(str(real))
 
     def _was_made_by_a_copy(self, real: Path) -> bool:
+        """Return True if an earlier run handed the file back, and nobody has changed it since."""
         note = self._note_of(real)
         return note.is_file() and note.read_text(encoding="utf-8") == file_digest(real)
 
@@ -89,6 +95,7 @@ class Products:
         return {top / name for name in git.listed_files(top, *options)}
 
     def _committed(self) -> set[Path]:
+        """Return the files that git could give back, since they have no change in the work tree."""
         top = self._copy.top
         # Another letter than H means that git has been told not to look for changes.
         watched = {top / line[2:] for line in git.listed_files(top, "-v") if line.startswith("H ")}
@@ -98,6 +105,7 @@ class Products:
         return Path(self._copy.origin(str(place)))
 
     def _unshare_folders_above(self, path: Path) -> None:
+        """In a checkout, make sure that writing the path goes through no link to real files."""
         if self._checkout:
             self._checkout.unfold_links_to(path)
 
@@ -128,7 +136,9 @@ class Products:
             with contextlib.suppress(OSError), os.scandir(folder) as found:
                 entries = [entry for entry in found if entry.name not in passed_over]
             yield folder, sorted(entries, key=lambda entry: entry.name)
-            waiting += [Path(e.path) for e in entries if e.is_dir() and not link_target(e.path)]
+            for entry in entries:
+                if entry.is_dir() and not link_target(entry.path):
+                    waiting.append(Path(entry.path))
 
     def _changes(self, with_bytecode: bool = False) -> Iterator[tuple[Path, Path]]:
         """Yield each file that is new or changed in the copy, with its real place."""
@@ -136,8 +146,11 @@ class Products:
         for _, entries in self._folders(with_bytecode):
             for entry in entries:
                 status = os.lstat(entry.path)
-                state = None if is_placeholder(status) else signature_of(status)
-                if state and state != copied.get(entry.path, (None, None))[1]:
+                if is_placeholder(status):
+                    continue
+                state = signature_of(status)
+                _, state_when_copied = copied.get(entry.path, (None, None))
+                if state and state != state_when_copied:
                     yield Path(entry.path), self._origin(Path(entry.path))
 
 
@@ -147,12 +160,16 @@ def kept_file(cache_folder: Path, content: str) -> Path:
 
 
 def _move_unless_changed(made: Path, real: Path, expected: Signature) -> bool:
-    """Moving to another disk takes time, in which the author may save the file. So look last."""
+    """Move `made` to `real`, if that still has the `expected` signature. Return True if it moved.
+
+    Moving to another disk takes time, in which the author may save the file. So the check is last.
+    """
     draft = real.with_name(f".nbpress-{digest(str(made))}.tmp")
     try:
         real.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(made, draft)
-        if is_unchanged := signature(str(real)) == expected:
+        is_unchanged = signature(str(real)) == expected
+        if is_unchanged:
             draft.replace(real)
     except OSError:  # A full disk, or a read-only checkout.
         return False

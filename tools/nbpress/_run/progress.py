@@ -37,6 +37,7 @@ class Progress:
             self._tasks[job.key] = self._bars.add_task(str(job), total=len(job.steps_to_run))
 
     def advanced(self, running: list[tuple[Job, int]]) -> None:
+        """Show how far the jobs have come. Each comes with the number of its finished steps."""
         is_due = time.monotonic() - self._last_line > _HEARTBEAT_SECONDS
         for job, done in running:
             if self._bars and job.key in self._tasks:

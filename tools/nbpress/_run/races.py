@@ -48,7 +48,7 @@ class Races:
         return found
 
     def _saw_fresh_files(self, task: Task, outcome: Outcome) -> bool:
-        """Return True if the run read what has been written since its first rival started."""
+        """Return True if the run read a file that has been written since its first rival began."""
         footprint = outcome.footprint
         if footprint.read_back:
             return True
@@ -79,6 +79,7 @@ def _contested(task: Task, outcome: Outcome) -> str | None:
 
 
 def _contested_file(ours: Footprint, written_by_rivals: set[str]) -> str | None:
+    """Return a file that a rival wrote too, or that changed after this run looked at it."""
     for path in sorted(ours.read_back | ours.read.keys()):
         if path in ours.written:
             if path in written_by_rivals:
@@ -93,6 +94,7 @@ def _contested_file(ours: Footprint, written_by_rivals: set[str]) -> str | None:
 
 
 def _contested_folder(ours: Footprint, written_by_rivals: set[str]) -> str | None:
+    """Return a folder to which a rival added an entry after this run listed it."""
     for folder, names in ours.listed.items():
         for name in {*(listing(folder) or ())} - {*names} - BY_PRODUCTS:
             entry = f"{folder}{os.sep}{name}{os.sep}"

@@ -22,7 +22,8 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 def workers(cgroups: Path = _CGROUPS) -> int:
     """Return how many kernels may run at once."""
-    if wanted := os.environ.get("NBPRESS_JOBS", "").strip():
+    wanted = os.environ.get("NBPRESS_JOBS", "").strip()
+    if wanted:
         if not (wanted.isascii() and wanted.isdigit() and int(wanted) > 0):
             raise UsageError(Problem("NBPRESS_JOBS", f'cannot be "{wanted}"', "use 1 or more"))
         return int(wanted)

@@ -55,6 +55,7 @@ class _Queue:
         return free
 
     def waiting_for(self, job: Job) -> Iterator[Job]:
+        """Yield the held jobs that wait for this one."""
         for other in self.waiting:
             comes_after = job.notebook in self._earlier_notebooks[other.notebook]
             if comes_after or self._rehearsal_of.get(other.key) == job.key:
@@ -115,7 +116,8 @@ class Scheduler:
                 ended: list[tuple[Job, Result]] = []
                 free = queue.take_free_jobs()
                 for job in free:
-                    if failure := queue.failure_before(job):
+                    failure = queue.failure_before(job)
+                    if failure:
                         ended.append((job, Result(failure=_held_up(job, failure))))
                         continue
                     found = self._recall(job)
@@ -163,6 +165,7 @@ class Scheduler:
                 yield job, self._take(job, *found.lookup.fallback)
 
     def _recall(self, job: Job) -> Result | Task:
+        """Return the job's result from the cache, or else the task of running it."""
         lookup = self.cache.look_up(job)
         if self._force:
             return Task(job, self.why_forced, lookup)
@@ -180,11 +183,12 @@ class Scheduler:
         return result
 
     def _urgency(self, job: Job, queue: _Queue) -> tuple[bool, float]:
-        """A job is as urgent as it is long, together with the longest one that waits for it."""
+        """Return a sort key: the job's time, plus that of the longest job that waits for it."""
         longest_waiting = max(map(self._seconds, queue.waiting_for(job)), default=0)
         return job.policy.exclusive, self._seconds(job) + longest_waiting
 
     def _seconds(self, job: Job) -> float:
+        """Return how long the job is expected to take."""
         if job.key not in self._forecasts:
             unmeasured = len(job.code) * _SECONDS_PER_CHARACTER
             self._forecasts[job.key] = self.cache.last_seconds(job) or unmeasured
@@ -216,6 +220,7 @@ class Scheduler:
         ready: list[Task],
         running: dict[concurrent.futures.Future[Outcome], Task],
     ) -> list[tuple[Job, Result]]:
+        """Start the ready tasks that have room, wait a moment, and return the jobs that ended."""
         for task in list(ready):
             others = list(running.values())
             must_wait = others and any(each.is_alone for each in (task, *others))
@@ -229,7 +234,8 @@ class Scheduler:
             self._races.ended(running.pop(future), future.result())
         ended = []
         for task, outcome, contested in self._races.decided():
-            if again := self._second_try(task, outcome.result, contested):
+            again = self._second_try(task, outcome.result, contested)
+            if again:
                 self._progress.finished(task.job, f"set aside a run of {task.job}")
                 ready.insert(0, again)
             else:
@@ -252,6 +258,7 @@ class Scheduler:
         return None
 
     def _conclude(self, task: Task, outcome: Outcome) -> tuple[Job, Result]:
+        """Cache an ended run, tell the user of it, and return its final result."""
         job, result, caveat = task.job, outcome.result, outcome.caveat
         if task.first_failure:
             result.failure = _after_two_tries(task, task.first_failure, result)
@@ -259,7 +266,8 @@ class Scheduler:
                 self._progress.finished(job, f"failed {job} in {result.seconds:.1f} s")
                 earlier = self._take(job, *task.lookup.fallback)
                 return job, dataclasses.replace(earlier, outage=result.failure)
-        if last := task.lookup.result:
+        last = task.lookup.result
+        if last:
             _note_reused_files(result, last, task.lookup.is_same_code)
         self._tracked.note(job, outcome.written)
         if not result.failure:
@@ -279,6 +287,7 @@ class Scheduler:
         return job, result
 
     def _tell_of_files(self, job: Job, outcome: Outcome) -> None:
+        """Tell the user which files a run in a copy has handed back, and which it has not."""
         if job.purpose == "stand-in":
             for name in outcome.withheld:
                 kept = "yours is kept, since git could not give it back"
@@ -308,6 +317,7 @@ class Scheduler:
 
 
 def _after_two_tries(task: Task, first: Result, second: Result) -> Problem | None:
+    """Return the failure of a run that was tried again since it used the network, if it failed."""
     failure = second.failure
     if not failure and first.servers and not second.servers:
         failure = first.failure  # It may have read what the first try left half downloaded.
@@ -328,6 +338,7 @@ def _note_reused_files(result: Result, last: Result, is_same_code: bool) -> None
 
 
 def _held_up(job: Job, earlier: Problem) -> Problem:
+    """Return the failure of a job that cannot run, since an earlier notebook did not finish."""
     cause = f"not run, because it comes after {earlier.file}"
     if isinstance(earlier, Skip):
         return Skip(job.notebook, f"{cause}, which was skipped")
@@ -336,16 +347,16 @@ def _held_up(job: Job, earlier: Problem) -> Problem:
 
 def _rehearsals_first(jobs: list[Job]) -> dict[JobKey, JobKey]:
     """Map a run to the rehearsal that repeats its cells. They would fight over the same files."""
-    rehearsals = {
-        (job.notebook, step.number): job.key
-        for job in jobs
-        if job.purpose == "rehearsal"
-        for step in job.steps
-    }
-    return {
-        job.key: rehearsals[job.notebook, step.number]
-        for job in jobs
-        if job.purpose == "run"
-        for step in job.steps
-        if (job.notebook, step.number) in rehearsals
-    }
+    rehearsal_of_cell = {}
+    for job in jobs:
+        if job.purpose == "rehearsal":
+            for step in job.steps:
+                rehearsal_of_cell[job.notebook, step.number] = job.key
+    rehearsal_of_run = {}
+    for job in jobs:
+        if job.purpose != "run":
+            continue
+        for step in job.steps:
+            if (job.notebook, step.number) in rehearsal_of_cell:
+                rehearsal_of_run[job.key] = rehearsal_of_cell[job.notebook, step.number]
+    return rehearsal_of_run

@@ -60,6 +60,7 @@ class Session:
         self._is_unwanted.set()
 
     def execute(self) -> Result:
+        """Run the job in the cheapest `Way`, and start again if it turns out to need another."""
         way: Way = "lending"
         while True:
             try:
@@ -104,6 +105,7 @@ class Session:
         return result
 
     def _add_what_was_noted(self) -> None:
+        """Add the servers that the run used to the result, and whether any Python ran unseen."""
         result, workspace = self._result, self._workspace
         notes = read_notes(str(workspace.path))
         result.servers = servers_used(notes, workspace.path, has_failed=bool(result.failure))
@@ -129,7 +131,8 @@ class Session:
         try:
             await self._run_cells()
         except ProjectError:
-            if way := workspace.next_way():
+            way = workspace.next_way()
+            if way:
                 raise _StartAgain(way) from None
             raise
         finally:
@@ -171,6 +174,7 @@ class Session:
         return judge(self.job, step, self._cells.outputs(index), has_raised)
 
     async def _run_cell(self, index: int, step: Step) -> None:
+        """Run one cell. Raises `ProjectError` if it cannot finish, but not for its own error."""
         cell = asyncio.create_task(self._cells.run_cell(index))
         deadline = time.monotonic() + self.job.timeout
         try:
@@ -200,6 +204,7 @@ class Session:
         raise ProjectError(interrupted(self.job, step, "unreadable", str(outcome)))
 
     async def _report(self) -> Json | None:
+        """Put the hardware and versions into the result, and return a Python kernel's report."""
         if self.job.language != "python":
             if self.job.is_measured:
                 command = [sys.executable, probe.__file__, self.job.hardware.platform]
@@ -217,7 +222,7 @@ class Session:
         return report
 
     async def _ask_for_report(self) -> str:
-        """Return what to blame if there is no report afterwards."""
+        """Have the kernel write report.json. Return what to blame if that file is then missing."""
         code = "__import__('_nbpress_agent').report()"
         reply = asyncio.ensure_future(self._kernel.client.execute(code, silent=True, reply=True))
         deadline = time.monotonic() + _REPORT_SECONDS

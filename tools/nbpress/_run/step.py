@@ -14,9 +14,9 @@ class Step:
     code: str
     """Without its marker comments."""
     is_recorded: bool = False
-    """The page shows no run of it: its outputs are recorded, saved or left out."""
+    """Whether the page shows no run of this cell, but recorded or saved outputs, or none."""
     is_added: bool = False
-    """It is no cell. It sets parameters for a rehearsal, after the cell with its number."""
+    """Whether it is no cell, but sets a rehearsal's parameters after the cell with its number."""
     removal: Removal = field(default_factory=Removal)
 
     # Its markers.

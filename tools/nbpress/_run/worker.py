@@ -37,7 +37,7 @@ _RANDOM_NAME = re.compile(r"tmp[a-z\d_]{8}(?:\.\w+)?|[a-z\d_]{8}")
 
 @dataclass
 class Footprint:
-    """The files, by absolute path, over which a run may have met one that ran beside it."""
+    """The absolute paths that a run used, by which `Races` finds a clash with another run."""
 
     read: dict[str, Signature] = field(default_factory=dict)
     listed: dict[str, list[str]] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class Footprint:
 class Outcome:
     result: Result
     proof: Json | None = None
-    """What makes it a cache entry."""
+    """The conditions and inputs that the cache stores with the result."""
     caveat: str = ""
     """Why there is no proof."""
     written: tuple[str, ...] = ()
@@ -115,6 +115,7 @@ def perform(session: Session) -> Outcome:
 
 
 def _outcome_of_watched_run(result: Result, usage: Usage, conditions_before: Json) -> Outcome:
+    """Work out from what a run was seen to do which files it used, and whether it can be cached."""
     job, seen = usage.job, usage.seen
     outcome = Outcome(result, footprint=_footprint(usage, has_failed=bool(result.failure)))
     if result.failure:
@@ -151,13 +152,13 @@ def _has_written_outside(usage: Usage) -> bool:
 
 
 def _footprint(usage: Usage, has_failed: bool) -> Footprint:
+    """Return the files that the run used and that another run could use at the same time."""
     seen = usage.seen
 
     def is_shared(path: str) -> bool:
-        """What a run writes in its copy of the project, no other run can see."""
-        return usage.counts(path) and not (
-            usage.job.needs_copy and usage.kinds.of(path) == "project"
-        )
+        if usage.job.needs_copy and usage.kinds.of(path) == "project":
+            return False  # No other run can see this run's copy of the project.
+        return usage.counts(path)
 
     found = Footprint(written=set(filter(is_shared, seen.written)))
     found.read_back = {path for path in seen.read_back & found.written if kind(path) == "file"}
@@ -178,7 +179,8 @@ def _footprint(usage: Usage, has_failed: bool) -> Footprint:
 
 def _watched_file_changed(job: Job, root: Path, before: dict[str, str]) -> Problem | None:
     after = globs.digests(root, job.policy.watch)
-    if changed := sorted(name for name, _ in before.items() ^ after.items()):
+    changed = sorted(name for name, _ in before.items() ^ after.items())
+    if changed:
         cause = f"the watched file {changed[0]} changed while the notebook ran"
         cure = 'record it again, or if the notebook writes that file, take it out of "watch"'
         return Problem(job.notebook, cause, cure)
@@ -208,18 +210,18 @@ class LocalWorkers:
         self._sessions: dict[JobKey, Session] = {}
 
     def has_room(self, task: Task, running: list[Task]) -> bool:
+        """Return True if there are cores, memory and hardware for the task beside the others."""
         if not running:
             self._memory = resources.free_memory()
             return True
         tasks = [task, *running]
-        return (
-            len(tasks) <= self._count
-            and not any(other.job.policy.exclusive for other in tasks)
-            and sum(other.job.uses_accelerator for other in tasks) <= 1
-            and (
-                self._is_count_chosen or sum(other.memory for other in tasks) <= (self._memory or 0)
-            )
-        )
+        if len(tasks) > self._count or any(other.job.policy.exclusive for other in tasks):
+            return False
+        if sum(other.job.uses_accelerator for other in tasks) > 1:
+            return False
+        if self._is_count_chosen:
+            return True
+        return sum(other.memory for other in tasks) <= (self._memory or 0)
 
     def submit(self, job: Job) -> concurrent.futures.Future[Outcome]:
         # Imported late: a build served from the cache never needs the kernel libraries.

@@ -45,7 +45,7 @@ class WorkingCopy:
     ) -> None:
         """Lay out an empty copy of the repository around `root`, for a notebook in `folder`.
 
-        The `environment` are Python's own folders, and `installed` those that must not change.
+        `environment` has Python's own folders, and `installed` the folders that must not change.
         A copy that `is_full` gets all its files at the start, since the run is not traced.
         """
         self.checkout, self._is_full = checkout, is_full
@@ -55,7 +55,9 @@ class WorkingCopy:
         folders = [self.top, real_folder, *self._git_folders]
         if checkout and not is_full:
             folders += sorted(checkout.other_folders)
-        ours = [workspace, cache_folder.resolve(), *([checkout.base] if checkout else [])]
+        ours = [workspace, cache_folder.resolve()]
+        if checkout:
+            ours.append(checkout.base)
         exempt = [*map(str, ours), str(cache_folder), *environment]
         # Libraries keep files of their own in these, whatever the project links to.
         home_and_temporary = str(Path.home()), tempfile.gettempdir()
@@ -130,14 +132,15 @@ class WorkingCopy:
         A full copy has no tracer to lead real paths into it, so they are replaced here.
         """
         corrections: dict[str, str | None] = {}
-        for name, value in os.environ.items() if self._is_full else ():
-            moved = os.pathsep.join(map(self._in_full_copy, value.split(os.pathsep)))
-            if moved != value:
-                corrections[name] = moved
+        if self._is_full:
+            for name, value in os.environ.items():
+                moved = os.pathsep.join(map(self._in_full_copy, value.split(os.pathsep)))
+                if moved != value:
+                    corrections[name] = moved
         return corrections | dict.fromkeys(_GIT_PLACES)
 
     def correct(self, seen: Observations, to_real: Callable[[str], str]) -> None:
-        """Replace what is true only of the copy with what was true of the originals."""
+        """Give `seen` the signatures and links of the real files, in place of their copies'."""
         for place, (original, _) in self.mirror.copied.items():
             path = to_real(place)
             for states in (seen.read, seen.sized):
@@ -149,22 +152,25 @@ class WorkingCopy:
             for path, state in states.items():
                 if state and tuple(state) in originals:
                     states[path] = originals[tuple(state)]
-        seen.links = {
-            path: target
-            for path in seen.links
-            if (target := link_target(path)) and target != str(self._real(Path(path)))
-        }
+        real_links = {}
+        for path in seen.links:
+            target = link_target(path)
+            # A checkout's link to the same path in the working tree is none of the project's.
+            if target and target != str(self._real(Path(path))):
+                real_links[path] = target
+        seen.links = real_links
 
     def _real(self, path: Path) -> Path:
         """Return the working tree's counterpart of a path that may lie in the checkout."""
         return self.checkout.real(path) if self.checkout else path
 
     def _add_nearest_folder(self, file: Path) -> None:
+        """Make the nearest existing folder above a real file a part of the copy."""
         folder = next(str(above) for above in file.parents if above.is_dir())
         self.mirror.add_folder(folder, self.mirror.may_divert(folder))
 
     def _find_git_folders(self) -> list[Path]:
-        """A linked work tree or a submodule keeps its repository outside itself."""
+        """Return the repository's folder if it lies elsewhere, as for a work tree or submodule."""
         dot_git = self.top / ".git"
         if self.checkout or not (dot_git.is_file() or dot_git.is_symlink()):
             return []
@@ -183,11 +189,17 @@ class WorkingCopy:
         return found
 
     def _in_full_copy(self, text: str) -> str:
-        place = Path(text).is_absolute() and self.places.in_copy(os.path.realpath(text))
-        is_left_out = place and os.path.lexists(text) and not os.path.lexists(place)
-        return place if place and not is_left_out else text
+        """Return a real path's counterpart in the copy. Return any other text as it is."""
+        if not Path(text).is_absolute():
+            return text
+        place = self.places.in_copy(os.path.realpath(text))
+        if not place:
+            return text
+        is_left_out = os.path.lexists(text) and not os.path.lexists(place)
+        return text if is_left_out else place
 
 
 def _outermost(folders: list[Path]) -> list[Path]:
+    """Return the folders that lie in none of the others."""
     distinct = dict.fromkeys(folders)
     return [folder for folder in distinct if distinct.keys().isdisjoint(folder.parents)]

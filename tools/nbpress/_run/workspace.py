@@ -37,7 +37,10 @@ class Workspace:
     def __init__(
         self, path: Path, job: Job, root: Path, libraries: Libraries, cache_folder: Path, way: Way
     ) -> None:
-        """Raises `Fault` if the project is too large for the copy that the job needs."""
+        """Write the agent's request into `path`, and make the copy of the project if one is needed.
+
+        Raises `Fault` if the project is too large for that copy.
+        """
         self.path, self._job, self._root = path, job, root
         self._cache_folder = cache_folder
         self._resolved_root = str(root.resolve())
@@ -65,18 +68,28 @@ class Workspace:
         """Return how the job must be run again, if the supervisor ended it for that."""
         if (self.path / supervisor.UNTRACEABLE).exists():
             return "untraced"
-        return "traced" if (self.path / supervisor.CANNOT_LEND).exists() else None
+        if (self.path / supervisor.CANNOT_LEND).exists():
+            return "traced"
+        return None
 
     def stored(self) -> dict[str, str]:
         """Return the values that the run gave to `%store`."""
-        files = sorted((self.path / STORE).glob("*")) if self._job.shares_files else []
-        values = {f.name: base64.b64encode(f.read_bytes()).decode() for f in files if f.is_file()}
-        return {name: v for name, v in values.items() if v != self._job.inherited.get(name)}
+        if not self._job.shares_files:
+            return {}
+        values = {}
+        for file in sorted((self.path / STORE).glob("*")):
+            if not file.is_file():
+                continue
+            value = base64.b64encode(file.read_bytes()).decode()
+            if value != self._job.inherited.get(file.name):
+                values[file.name] = value
+        return values
 
     def as_if_in_place(self, value: Value) -> Value:
         """Take the copy's location out of the paths in a JSON value."""
         drives = {self._copy.places.base: self._root.drive} if self._copy else {}
-        if checkout := self._job.checkout:
+        checkout = self._job.checkout
+        if checkout:
             drives[str(checkout.base)] = checkout.top.drive
         for base, drive in drives.items():
             # Windows paths are also shown with slashes, and by `repr` with doubled backslashes.
@@ -86,7 +99,10 @@ class Workspace:
         return value
 
     def conclude(self, report: Json, has_failed: bool) -> Observations | None:
-        """Call this once the run's processes are gone."""
+        """Hand back the run's files, and return what it was seen to do, if it was watched.
+
+        Call this once the run's processes are gone.
+        """
         ledger = read_ledger(self.path, report) if _is_watched(self._job) else {}
         if ledger is None:
             return None
@@ -141,6 +157,7 @@ class Workspace:
         return copy
 
     def _to_real(self, path: str) -> str:
+        """Return a path that the run used as it is spelt outside the copy, from the job's root."""
         if self._copy and (path + os.sep).startswith(self._copy.places.base + os.sep):
             path = self._copy.origin(path)
         elif not (path + os.sep).startswith(str(self._root) + os.sep):
@@ -151,7 +168,7 @@ class Workspace:
         return path
 
     def _past_links_to_project(self, path: str) -> str:
-        """A folder on `sys.path` may be spelt through a link. Its files are still the project's."""
+        """Resolve a file's folder if links lead from it into the project."""
         folder, name = os.path.split(path)
         resolved = self._resolved(folder)
         is_in_project = (resolved + os.sep).startswith(self._resolved_root + os.sep)
@@ -159,6 +176,7 @@ class Workspace:
 
 
 def _replaceable(job: Job) -> Replaceable:
+    """Return which existing files the job's products may replace."""
     if job.purpose == "run":  # It is on the old side of a diff, whose files are nobody's.
         return "any"
     return "committed" if job.purpose == "stand-in" else "made by a copy"
@@ -166,6 +184,7 @@ def _replaceable(job: Job) -> Replaceable:
 
 @functools.cache
 def _can_trace() -> bool:
+    """Return True if tracing works on this machine, as a short trial shows."""
     if not ptrace.knows_this_machine():
         return False
     command = [sys.executable, "-I", "-S", str(Path(agent.__path__[0], "start.py")), "trial"]
@@ -176,7 +195,7 @@ def _can_trace() -> bool:
 
 
 def agent_request(job: Job) -> Json:
-    """Return what is asked of the agent on any machine. It also needs that one's "libraries"."""
+    """Return what the agent is asked to do. The caller adds the "libraries" of its machine."""
     return {
         "watch": _is_watched(job),
         "trace": _is_watched(job) and _may_trace(job),
@@ -194,6 +213,7 @@ def _is_watched(job: Job) -> bool:
 
 
 def _may_trace(job: Job) -> bool:
+    """Return False if the user has turned tracing off, or a recording would have to start again."""
     if (os.environ | job.env).get("NBPRESS_TRACE") == "0":
         return False
     # The tracer notices these programs, and the run starts again. A recording's time is too dear.
