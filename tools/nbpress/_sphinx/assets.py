@@ -75,7 +75,10 @@ def _add_to_page(app: Sphinx, docname: str, _: str, context: dict[str, Any], doc
 
 
 def _keep_one_mathjax(app: Sphinx, docname: str, _: str, context: dict[str, Any], __: Any) -> None:
-    """An output, such as Plotly's, may load a MathJax that stops the page's own from starting."""
+    """Remove the MathJax scripts from a notebook's outputs, if the page loads its own.
+
+    An output, such as Plotly's, may load a MathJax that stops the page's own from starting.
+    """
     scripts = {getattr(file, "filename", file) for file in context.get("script_files", ())}
     own = getattr(app.config, "mathjax_path", "")
     has_own = own and scripts & {own, f"_static/{own}"}
@@ -84,6 +87,7 @@ def _keep_one_mathjax(app: Sphinx, docname: str, _: str, context: dict[str, Any]
 
 
 def _shown_on(app: Sphinx, docname: str) -> list[PageRecord]:
+    """Return the record of each document that an HTML page shows. `singlehtml` shows all."""
     known = records(app.env)
     if app.builder.name == "singlehtml":
         return list(known.values())
@@ -91,7 +95,7 @@ def _shown_on(app: Sphinx, docname: str) -> list[PageRecord]:
 
 
 def _add_plotly(app: Sphinx) -> None:
-    """Prefer the installed copy, which matches the figures' schema and needs no network."""
+    """Load plotly.js, preferring the installed copy, which fits the figures and works offline."""
     address = _PLOTLY_ONLINE
     package = importlib.util.find_spec("plotly")
     if package and package.origin:
@@ -103,6 +107,7 @@ def _add_plotly(app: Sphinx) -> None:
 
 
 def _explain_rehearsals(app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    """Add a fold that says what a rehearsal is, below each line that mentions one."""
     if not serves_files(app):
         return
     for line in list(doctree.findall(nodes.paragraph)):
@@ -116,7 +121,9 @@ def _explain_rehearsals(app: Sphinx, doctree: nodes.document, docname: str) -> N
 
 
 def _further_reading(app: Sphinx, docname: str) -> list[nodes.Node]:
-    if not (label := find_label(app.env, _FURTHER_READING)):
+    """Return a link to the site's own page about its outputs, if it has one."""
+    label = find_label(app.env, _FURTHER_READING)
+    if not label:
         return []
     page, anchor, _ = label
     address = f"{app.builder.get_relative_uri(docname, page)}#{anchor}"

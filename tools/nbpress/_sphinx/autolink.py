@@ -42,5 +42,6 @@ def _name_after_page(app: Sphinx, doctree: nodes.document) -> None:
 
 
 def _restore_name(app: Sphinx, doctree: nodes.document) -> None:
-    if source := doctree.attributes.pop("nbpress_source", None):
+    source = doctree.attributes.pop("nbpress_source", None)
+    if source:
         doctree["source"] = source

@@ -51,6 +51,8 @@ def register(app: Sphinx) -> None:
 
 
 class DropWebOnly(SphinxPostTransform):
+    """Remove from an EPUB the nodes that need a browser, and turn galleries into lists."""
+
     default_priority = 3  # MyST-NB chooses among an output's types at 4.
     builders = ("epub",)
 
@@ -61,6 +63,8 @@ class DropWebOnly(SphinxPostTransform):
 
 
 class FirstFrame(ImageConverter):
+    """Convert a GIF or WebP picture to a PNG of its first frame."""
+
     default_priority = 210  # After the project's own converters.
     conversion_rules = [("image/gif", "image/png"), ("image/webp", "image/png")]  # noqa: RUF012
 
@@ -79,7 +83,10 @@ class FirstFrame(ImageConverter):
 
 
 class NameUnprintable(SphinxPostTransform):
-    """LaTeX stops at a picture that it cannot read, such as an SVG that nothing converted."""
+    """Put a sentence in place of each picture in a format that LaTeX cannot read.
+
+    LaTeX stops at a picture that it cannot read, such as an SVG that nothing converted.
+    """
 
     default_priority = 220
     formats = ("latex",)
@@ -93,34 +100,43 @@ class NameUnprintable(SphinxPostTransform):
 
 
 class BreakFootnoteCycles(SphinxPostTransform):
-    """Sphinx puts a footnote's text where it is cited, and never ends if that is in itself."""
+    """Turn a footnote mark into plain text where it stands inside the footnote that it cites.
+
+    Sphinx puts a footnote's text where it is cited, and never ends if that is in itself.
+    """
 
     default_priority = 590
     formats = ("latex",)
 
     def run(self, **_: Any) -> None:
-        notes = self.document.findall(nodes.footnote)
-        unvisited = {(note.get("docname"), name): note for note in notes for name in note["ids"]}
+        unvisited = {}
+        for note in self.document.findall(nodes.footnote):
+            for name in note["ids"]:
+                unvisited[note.get("docname"), name] = note
 
         def follow(mark: nodes.footnote_reference, open_notes: list[Any]) -> None:
             key = mark.get("docname"), mark.get("refid")
             if key in open_notes:
                 mark.parent.replace(mark, nodes.superscript("", mark.astext()))
-            elif cited := unvisited.pop(key, None):
+            elif key in unvisited:
+                cited = unvisited.pop(key)
                 for inner in list(cited.findall(nodes.footnote_reference)):
                     follow(inner, [*open_notes, key])
 
         marks = list(self.document.findall(nodes.footnote_reference))
-        nested = {
-            id(m) for note in unvisited.values() for m in note.findall(nodes.footnote_reference)
-        }
+        nested: set[int] = set()
+        for note in unvisited.values():
+            nested.update(map(id, note.findall(nodes.footnote_reference)))
         for mark in marks:
             if id(mark) not in nested:
                 follow(mark, [])
 
 
 def _as_xhtml(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any) -> None:
-    """Browsers forgive a notebook's HTML anything. An e-book reader refuses the whole page."""
+    """Rewrite a notebook's page as valid XHTML, for an EPUB.
+
+    Browsers forgive a notebook's HTML anything. An e-book reader refuses the whole page.
+    """
     record = records(app.env).get(docname)
     if app.builder.name != "epub":
         return
@@ -156,10 +172,12 @@ def _as_xhtml(app: Sphinx, docname: str, _: str, context: dict[str, Any], doctre
 
 
 def _pack_files(body: Any, files: dict[str, Path], folder: str) -> None:
-    """The files that raw HTML names are not in the book. Embed pictures, and unlink the rest."""
+    """Embed the local pictures of raw HTML, and unlink its other files, which the book lacks."""
     for tag in body.select("a[href], img[src]"):
-        target = unquote(re.split("[?#]", tag["href" if tag.name == "a" else "src"])[0])
-        if not (file := files.get(posixpath.normpath(posixpath.join(folder, target)))):
+        address = tag["href"] if tag.name == "a" else tag["src"]
+        target = unquote(re.split("[?#]", address)[0])
+        file = files.get(posixpath.normpath(posixpath.join(folder, target)))
+        if not file:
             continue
         if tag.name == "a":
             tag.unwrap()
@@ -169,6 +187,7 @@ def _pack_files(body: Any, files: dict[str, Path], folder: str) -> None:
 
 
 def _modernize(tag: Any) -> None:
+    """Replace an obsolete tag or attribute, such as <center> or bgcolor, with CSS."""
     tag.name, style = _OLD_TAGS.get(tag.name, (tag.name, ""))
     styles = []
     for attribute, css_property in _OLD_ATTRIBUTES.items():

@@ -11,7 +11,7 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
 from nbpress import __version__
-from nbpress._base.errors import ProjectError
+from nbpress._base.errors import Problem, ProjectError
 from nbpress._base.files import absolute, digest, dump_json, write_atomically
 from nbpress._page.callouts import with_callouts
 from nbpress._page.links import Linker
@@ -80,6 +80,7 @@ class Build:
         return sorted(outdated | showing_them)
 
     def _is_outdated(self, env: BuildEnvironment, docname: str) -> bool:
+        """Return True if a page must be read again, though its own file may not have changed."""
         record = records(env).get(docname, PageRecord())
         if record.fingerprint != self._fingerprints.get(docname, ""):
             return True
@@ -91,6 +92,7 @@ class Build:
         return not all(path.exists() for path in record.link_targets)
 
     def read(self, app: Sphinx, docname: str, content: list[str]) -> None:
+        """Choose the parser for a page that Sphinx is about to read, and store its download."""
         env, path = app.env, Path(app.env.doc2path(docname))
         # Sphinx also reports the files that a page includes.
         if docname != env.docname:
@@ -98,7 +100,8 @@ class Build:
         record = records(env)[docname] = PageRecord(self._fingerprints.get(docname, ""))
         self.linker.consulted, self.linker.found = set(), record.link_targets
         parse: Callable[[str, nodes.document], None]
-        if page := self.published.get(docname):
+        page = self.published.get(docname)
+        if page:
             download = dump_json(with_callouts(page.download()))
             write_atomically(stored_download(env, docname), download)
             parse = NotebookParse(self._renderer, page, page.plan.notebook)
@@ -109,37 +112,44 @@ class Build:
         set_reading(env, Reading(self.linker, record, parse, self._renderer.output_folders()))
 
     def note_metadata(self, app: Sphinx, doctree: nodes.document) -> None:
+        """Tell Sphinx what a page depends on, and pass on its `orphan` and `tocdepth`."""
         env = app.env
-        if record := records(env).get(env.docname):
+        record = records(env).get(env.docname)
+        if record:
             record.shows_outputs_of = self._renderer.pages_shown_on(doctree)
         for path in self.linker.consulted:
             if path.is_file():
                 env.note_dependency(str(path))
-        if page := self.published.get(env.docname):
+        page = self.published.get(env.docname)
+        is_readme = Path(env.docname).name.upper() == "README"
+        if page:
             metadata = page.metadata
             if "orphan" in metadata or metadata.get("nbsphinx", {}).get("orphan"):
                 env.metadata[env.docname]["orphan"] = ""
             if isinstance(metadata.get("tocdepth"), int):
                 env.metadata[env.docname]["tocdepth"] = metadata["tocdepth"]
-        elif Path(env.docname).name.upper() == "README" and sphinx_internals.is_mounted(
-            env, env.docname
-        ):
+        elif is_readme and sphinx_internals.is_mounted(env, env.docname):
             env.metadata[env.docname]["orphan"] = ""  # Written for the repository's visitors.
 
     def merge(
         self, app: Sphinx, env: BuildEnvironment, docnames: list[str], other: BuildEnvironment
     ) -> None:
-        records(env).update(
-            {name: records(other)[name] for name in docnames if name in records(other)}
-        )
+        """Take over the records of the pages that a parallel process has read."""
+        for name in docnames:
+            if name in records(other):
+                records(env)[name] = records(other)[name]
 
     def finish_reading(self, app: Sphinx, env: BuildEnvironment) -> None:
+        """Report every page's broken links and errors, and tidy up after the pages are read."""
         # Also for pages that were not read again, or a second build would pass in silence.
         for _, record in sorted(records(env).items()):
             for problem in dict.fromkeys(record.link_problems):
                 warn(str(problem), "link")
-        with reported():
-            if errors := [error for record in records(env).values() for error in record.errors]:
+        errors: list[Problem] = []
+        for record in records(env).values():
+            errors += record.errors
+        if errors:
+            with reported():
                 raise ProjectError(*errors)
         self._delete_unused_pictures(app)
         with_widgets = [name for name, page in self.published.items() if "widgets" in page.metadata]
@@ -156,7 +166,7 @@ class Build:
         return pictures
 
     def _delete_unused_pictures(self, app: Sphinx) -> None:
-        """Sphinx would leave a picture in the site after its output was removed from the page."""
+        """Delete the pictures of outputs that no page shows any more. Sphinx would keep them."""
         in_use = self._pictures(app.env)
         for file, name in self._earlier_pictures.items():
             if file not in in_use:

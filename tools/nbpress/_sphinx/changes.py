@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class ChangesView(nodes.General, nodes.Element):
-    """Filled in when the page is written, which is never in a forked process."""
+    """Stands for the report until the page is written, which is never in a forked process."""
 
 
 class ChangesDirective(SphinxDirective):

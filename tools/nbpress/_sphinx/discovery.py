@@ -28,11 +28,15 @@ class Discovery:
         self._wants_markdown = settings.markdown_pages
 
     def take_over(self, app: Sphinx, config: Config) -> None:
+        """Turn the renderer's own execution off, and take over its custom formats."""
         self._custom_formats = self._renderer.configure(config)
         self._wants_markdown |= ".md" in config.source_suffix or "myst_nb" in config.extensions
 
     def claim_suffixes(self, app: Sphinx, config: Config) -> None:
-        """Done this early because Sphinx reads everything again when a setting changes later."""
+        """Register our parser for the suffix of every notebook.
+
+        This is done early, because Sphinx reads everything again when a setting changes later.
+        """
         if not self._wants_markdown:
             self._renderer.leave_markdown(config)
         self.filetypes = {k: v for k, v in config.source_suffix.items() if k != ".ipynb"}
@@ -40,6 +44,7 @@ class Discovery:
         sphinx_internals.silence_first_discovery()
 
     def mount(self, app: Sphinx) -> None:
+        """Give Sphinx its documents: each notebook once, and the pages of the mounted folders."""
         # Other extensions may have generated notebooks in the meantime.
         if self.project.list_files() != self.project.files:
             self._adopt(app, self._new_project(app))
@@ -84,6 +89,7 @@ class Discovery:
         return Project(self._settings, Path(app.srcdir), conf, generated)
 
     def _adopt(self, app: Sphinx, project: Project) -> None:
+        """Use this project from now on, and claim the suffixes of its notebooks."""
         self.project = project
         with reported():
             shown = (source for source in project.all_sources if not project.is_excluded(source))

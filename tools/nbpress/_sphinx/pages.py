@@ -41,10 +41,14 @@ class Pages:
         return self._build.linker.repository
 
     def _is_ours(self, env: BuildEnvironment, docname: str) -> bool:
+        """Return True for a notebook, or for any page of a mounted folder."""
         return docname in self._build.published or sphinx_internals.is_mounted(env, docname)
 
     def date_pages(self, app: Sphinx, env: BuildEnvironment) -> list[str]:
-        """Return the pages whose date changed, which a commit does without touching the file."""
+        """Note the date of the last commit of each of our pages.
+
+        Return the pages whose date changed, which a commit does without touching the file.
+        """
         state, root = vars(env), self._build.project.root
         ours = sorted(docname for docname in env.found_docs if self._is_ours(env, docname))
         basis = git.ask(root, "rev-parse", "HEAD", "--is-shallow-repository"), ours
@@ -88,7 +92,7 @@ class Pages:
         return f'<p class="nbpress-toolbar">{" ".join(anchors)}</p>'
 
     def point_at_files(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
-        """`dirhtml` and `singlehtml` move a page away from the files that its raw HTML names."""
+        """Correct the paths in raw HTML for `dirhtml` and `singlehtml`, which move each page."""
         if app.builder.name not in ("dirhtml", "singlehtml"):
             return
         for page, node in _raw_nodes(doctree, docname):
@@ -104,26 +108,17 @@ class Pages:
     def correct_context(
         self, app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any
     ) -> None:
-        if (
-            doctree is None
-            or docname not in app.env.found_docs
-            or not self._is_ours(app.env, docname)
-        ):
+        """Correct what a theme shows of one of our pages: its source links and its date."""
+        is_document = doctree is not None and docname in app.env.found_docs
+        if not is_document or not self._is_ours(app.env, docname):
             return
         if sphinx_internals.is_mounted(app.env, docname):
             # Sphinx takes the suffix to be whatever follows the docname in the file's path.
             suffix = context["page_source_suffix"] = Path(app.env.doc2path(docname)).suffix
             context["sourcename"] = _source_name(app, docname, suffix)
             self._correct_theme_links(app, docname, context)
-        if (
-            "sphinx_last_updated_by_git" not in app.extensions
-            and vars(app.env)["nbpress_dated_for"][0]
-        ):
-            date = vars(app.env)["nbpress_dates"].get(docname)
-            pattern = app.config.html_last_updated_fmt or "%Y-%m-%d"
-            context["last_updated"] = date and format_date(
-                pattern, date=datetime.datetime.fromisoformat(date), language=app.config.language
-            )
+        if "sphinx_last_updated_by_git" not in app.extensions:
+            _set_last_updated(app, docname, context)
 
     def _correct_theme_links(self, app: Sphinx, docname: str, context: dict[str, Any]) -> None:
         path, repository = absolute(app.env.doc2path(docname)), self._repository
@@ -141,7 +136,7 @@ class Pages:
     def correct_edit_button(
         self, app: Sphinx, docname: str, _: str, context: dict[str, Any], doctree: Any
     ) -> None:
-        """The PyData and book themes assume that the file lies in the docs folder."""
+        """Point the edit button of the PyData and book themes at a mounted page's real file."""
         plain = context.get("get_edit_provider_and_url")
         if not plain or doctree is None or not sphinx_internals.is_mounted(app.env, docname):
             return
@@ -157,16 +152,32 @@ class Pages:
         context["get_edit_provider_and_url"] = corrected
 
     def write_files(self, app: Sphinx, exception: Exception | None) -> None:
+        """Add to a finished site the linked files, the downloads, the index and the cache."""
         if exception or not serves_files(app):
             return
-        site, settings = Path(app.outdir), self._build.project.settings
-        # The site may lie above the sources, and then a file's place in it can be the file itself.
-        sources = {path.resolve() for path in self._build.project.source_by_path}
+        build, site = self._build, Path(app.outdir)
+        self._copy_linked_files(app)
+        digests = self._write_downloads(app)
+        index = dump_index(build.published, digests, build.project, app.builder.get_target_uri)
+        write_atomically(site / PAGES_INDEX, index)
+        if build.project.settings.publish_cache:
+            from nbpress._run.cache import archive
+
+            archive.publish(build.cache_entries, site / archive.ARCHIVE_NAME)
+
+    def _copy_linked_files(self, app: Sphinx) -> None:
+        site = Path(app.outdir)
         for record in records(app.env).values():
             for published, file in record.files.items():
                 if file.is_file() and file.resolve() != (site / published).resolve():
                     (site / published).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, site / published)
+
+    def _write_downloads(self, app: Sphinx) -> dict[str, str]:
+        """Write each page's download, also over copies of its source. Return their digests."""
+        site = Path(app.outdir)
+        # The site may lie above the sources, and then a file's place in it can be the file itself.
+        sources = {path.resolve() for path in self._build.project.source_by_path}
         digests = {}
         for docname, page in self._build.published.items():
             download = stored_download(app.env, docname).read_bytes()
@@ -183,16 +194,10 @@ class Pages:
                 public = public_copy(page, original, download)
                 if public:
                     write_atomically(copy, public)
-        build = self._build
-        index = dump_index(build.published, digests, build.project, app.builder.get_target_uri)
-        write_atomically(site / PAGES_INDEX, index)
-        if settings.publish_cache:
-            from nbpress._run.cache import archive
-
-            archive.publish(self._build.cache_entries, site / archive.ARCHIVE_NAME)
+        return digests
 
     def _verbatim_copies(self, app: Sphinx, page: Page) -> Iterator[tuple[Path, Path]]:
-        """Yield each file of a notebook with each copy of it that others have put into the site."""
+        """Yield each file of a notebook with each copy that Sphinx or nbsphinx put in the site."""
         site = Path(app.outdir)
         downloads = {
             absolute(Path(app.srcdir, path)): site / "_downloads" / name
@@ -207,6 +212,19 @@ class Pages:
             for copy in filter(None, places):
                 if copy.is_file() and file.is_file() and copy.read_bytes() == file.read_bytes():
                     yield file, copy
+
+
+def _set_last_updated(app: Sphinx, docname: str, context: dict[str, Any]) -> None:
+    """Show the date that `date_pages` found, unless the project is in no git repository."""
+    head, _ = vars(app.env)["nbpress_dated_for"]
+    if not head:
+        return
+    date = vars(app.env)["nbpress_dates"].get(docname)
+    if date:
+        pattern = app.config.html_last_updated_fmt or "%Y-%m-%d"
+        moment = datetime.datetime.fromisoformat(date)
+        date = format_date(pattern, date=moment, language=app.config.language)
+    context["last_updated"] = date
 
 
 def _raw_nodes(parent: nodes.Element, docname: str) -> Iterator[tuple[str, nodes.raw]]:

@@ -30,34 +30,42 @@ _TRANSLATED = re.compile(r":(\w+):<translated>$")
 
 
 class Parser(rst.Parser):
+    """Hands each page to the parser that `Build.read` chose for it."""
+
     supported = (FILETYPE,)
 
     def get_transforms(self) -> list[Any]:
         return []
 
     def parse(self, inputstring: str, document: nodes.document) -> None:
-        if reading := get_reading(document.settings.env):
+        reading = get_reading(document.settings.env)
+        if reading:
             reading.parse(inputstring, document)
 
 
 class NotebookParse:
+    """Writes a notebook's page when Sphinx calls it, and later each translated paragraph."""
+
     _page: PageRenderer
 
     def __init__(self, renderer: Renderer, assembled: Page, as_saved: Notebook) -> None:
         self._renderer, self._assembled = renderer, assembled
         # An empty cell is not shown, but a link may name it.
         shown = {cell.number: cell for cell in assembled.cells}
-        cells = (shown.get(cell.number) or replace(cell, source="") for cell in as_saved.cells)
-        writable = tuple(replace(cell, source=without_surrogates(cell.source)) for cell in cells)
-        self._notebook = replace(as_saved, cells=writable)
+        cells = []
+        for saved in as_saved.cells:
+            cell = shown.get(saved.number) or replace(saved, source="")
+            cells.append(replace(cell, source=without_surrogates(cell.source)))
+        self._notebook = replace(as_saved, cells=tuple(cells))
         self.text = editable_text(self._notebook)
 
     def __call__(self, text: str, document: nodes.document) -> None:
         reading = get_reading(document.settings.env)
         assert reading
+        translated = _TRANSLATED.search(document["source"])
         try:
-            if found := _TRANSLATED.search(document["source"]):
-                line = int(found[1]) if found[1].isdigit() else 0
+            if translated:
+                line = int(translated[1]) if translated[1].isdigit() else 0
                 self._page.write_translation(text, line, document)
             else:
                 self._write(text, document, reading)

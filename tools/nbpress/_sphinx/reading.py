@@ -74,7 +74,7 @@ def editable_text(notebook: Notebook) -> str:
 
 
 def with_edits(notebook: Notebook, text: str) -> Notebook:
-    """Take over what hooks made of `editable_text`, new cells too."""
+    """Return the notebook with the edits that `source-read` hooks made to `editable_text`."""
     known = {f"cell-{cell.number}": cell for cell in notebook.cells}
     cells = []
     try:

@@ -36,7 +36,8 @@ class LinkAcrossMounts(SphinxTransform):
     default_priority = 110
 
     def apply(self, **_: Any) -> None:
-        if not (reading := get_reading(self.env)):
+        reading = get_reading(self.env)
+        if not reading:
             return
         self._origin = absolute(self.env.doc2path(self.env.docname))
         self._is_our_page = reading.record.is_notebook or sphinx_internals.is_mounted(
@@ -48,22 +49,26 @@ class LinkAcrossMounts(SphinxTransform):
                 continue
             if isinstance(node, nodes.image):
                 self._keep_private(node, node["uri"], reading)
-            elif myst.is_link_to_fragment(node) or (
-                self._is_our_page and is_remote(node.get("refuri", ""))
-            ):
+                continue
+            is_our_remote_link = self._is_our_page and is_remote(node.get("refuri", ""))
+            if myst.is_link_to_fragment(node) or is_our_remote_link:
                 # nbsphinx would take MyST's `#label` for a section, and `tel:123` for a file.
                 node[_SHIELDED] = node.attributes.pop("refuri")
-            elif target := self._target(node):
+                continue
+            target = self._target(node)
+            if target:
                 self._relink(node, target, reading)
             elif isinstance(node, addnodes.download_reference):
                 self._keep_private(node, node["reftarget"], reading)
 
     def _target(self, node: nodes.Element) -> str | None:
+        """Return the local path that a link names, or None for an address or a `#fragment`."""
         is_pending = myst.is_pending_link(node)
         target: str = myst.pending_target(node, self.env) if is_pending else node.get("refuri", "")
         return None if is_remote(target) or target.startswith("#") else target
 
     def _relink(self, node: nodes.Element, target: str, reading: Reading) -> None:
+        """Replace the node with a link of ours, if it leads from or to one of our pages."""
         link = reading.linker.link_by_path(target, self._origin)
         if isinstance(link, Broken):
             if isinstance(node, addnodes.download_reference):
@@ -78,10 +83,11 @@ class LinkAcrossMounts(SphinxTransform):
         # MyST tries labels before suffixless paths, and copies linked files by itself.
         if is_pending and (not docname or ("." not in Path(target).name and "/" not in target)):
             return
-        if not self._is_our_page and (
-            not is_our_target or self._works_as_it_is(node, target, docname)
-        ):
-            return
+        if not self._is_our_page:
+            if not is_our_target:
+                return
+            if self._works_as_it_is(node, target, docname):
+                return
         children = []
         if node.get("refexplicit", True):
             holder = node[0] if is_pending else node
@@ -103,13 +109,13 @@ class LinkAcrossMounts(SphinxTransform):
         typed = posixpath.normpath(posixpath.join(posixpath.dirname(self.env.docname), path))
         if myst.is_pending_link(node):
             return not fragment and (myst.is_link_to_page(node) or typed == docname)
+        if typed == f"{docname}.html":
+            return True
+        # nbsphinx can turn a link to a page's source file into a link to the page.
         is_source = typed == Path(self.env.doc2path(docname, base=False)).as_posix()
-        return typed == f"{docname}.html" or (
-            is_source
-            and not fragment
-            and not sphinx_internals.is_mounted(self.env, docname)
-            and nbsphinx_internals.rewrites_links(self.document)
-        )
+        if not is_source or fragment or sphinx_internals.is_mounted(self.env, docname):
+            return False
+        return nbsphinx_internals.rewrites_links(self.document)
 
     def _keep_private(self, node: nodes.Element, target: str, reading: Reading) -> None:
         """Keep a directive in a notebook from publishing a file from outside the project."""
@@ -126,6 +132,8 @@ class LinkAcrossMounts(SphinxTransform):
 
 
 class Unshield(SphinxTransform):
+    """Give back to each link the address that `LinkAcrossMounts` hid from nbsphinx."""
+
     default_priority = 610  # After nbsphinx's link transforms.
 
     def apply(self, **_: Any) -> None:
@@ -140,14 +148,14 @@ TRANSFORMS = (LinkAcrossMounts, Unshield)
 def resolve(
     app: Sphinx, env: BuildEnvironment, node: addnodes.pending_xref, content: nodes.Element
 ) -> nodes.Element | None:
-    """Finish a `pending_link`."""
+    """Turn a `pending_link` into a reference, now that Sphinx knows every page and label."""
     if node.get("reftype") != "nbpress":
         return None
     link, builder = node["link"], app.builder
     origin = node["refdoc"]
     reference = nodes.reference("", "", *content.children, internal=True)
-    if title := node.get("reftitle"):
-        reference["reftitle"] = title
+    if node.get("reftitle"):
+        reference["reftitle"] = node["reftitle"]
     if isinstance(link, FileLink):
         if serves_files(app):
             reference["refuri"] = site_uri(app, origin, link.published)
@@ -170,7 +178,8 @@ def resolve(
         title = "" if reference.children else _title_at(env, docname, anchor)
     if not reference.children:
         reference += nodes.Text(title)
-    if style := node["style"]:  # On an ordinary page, as Sphinx marks its own links.
+    style = node["style"]
+    if style:  # On an ordinary page, as Sphinx marks its own links.
         reference[:] = [nodes.inline("", "", *reference.children, classes=style.split())]
     if docname == origin and anchor and builder.name != "singlehtml":
         reference["refid"] = anchor
@@ -190,11 +199,11 @@ def serves_files(app: Sphinx) -> bool:
 
 
 def site_uri(app: Sphinx, docname: str, published: str) -> str:
-    page = (
-        app.config.root_doc
-        if app.builder.name == "singlehtml"
-        else app.builder.get_target_uri(docname)
-    )
+    """Return the address of a file in the site, relative to the page `docname`."""
+    if app.builder.name == "singlehtml":
+        page = app.config.root_doc
+    else:
+        page = app.builder.get_target_uri(docname)
     return relative_uri(page, quote(published))
 
 
@@ -210,20 +219,30 @@ def _title_at(env: BuildEnvironment, docname: str, anchor: str) -> str:
     return env.titles[docname].astext() if docname in env.titles else ""
 
 
+def _letters_and_digits(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
+
+
 def _find_anchor(env: BuildEnvironment, link: PageLink, place: str) -> str:
+    """Return the id that a link's `#fragment` means on its page, or warn and return ""."""
     docname, fragment = link.docname, unquote(link.fragment)
     doctree = env.get_doctree(docname)
     names = [name for element in doctree.findall(nodes.Element) for name in element["ids"]]
     if fragment in names:
         return fragment
-    titles = {s[0].astext(): s["ids"][0] for s in doctree.findall(nodes.section) if s["ids"]}
-    for text, anchor in (titles | {name: name for name in names}).items():
-        if re.sub(r"[\W_]", "", text.lower()) == re.sub(r"[\W_]", "", fragment.lower()):
+
+    # Then try the headings and the ids, whatever their case and punctuation.
+    anchors = {}
+    for section in doctree.findall(nodes.section):
+        if section["ids"]:
+            anchors[section[0].astext()] = section["ids"][0]
+    anchors |= {name: name for name in names}
+    for text, anchor in anchors.items():
+        if _letters_and_digits(text) == _letters_and_digits(fragment):
             return str(anchor)
-    if any(
-        re.search(rf"""(id|name)=["']{re.escape(fragment)}["']""", n.astext())
-        for n in doctree.findall(nodes.raw)
-    ):
+
+    in_html = re.compile(rf"""(id|name)=["']{re.escape(fragment)}["']""")
+    if any(in_html.search(node.astext()) for node in doctree.findall(nodes.raw)):
         return fragment
     cure = heading_cure(nearest(fragment, names))
     warn(str(Problem(place, f'"#{fragment}" is no heading of {docname}', cure)), "link")

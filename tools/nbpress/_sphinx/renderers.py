@@ -130,10 +130,10 @@ class Nbsphinx(Renderer):
         nbsphinx_internals.note_widgets(self._app, docnames)
 
     def leave_markdown(self, config: Config) -> None:
-        """nbsphinx makes none."""
+        """Do nothing, since nbsphinx does not claim `.md` files."""
 
     def forget(self, app: Sphinx, env: BuildEnvironment, docname: str) -> None:
-        """nbsphinx drops a page's thumbnail by itself."""
+        """Do nothing, since nbsphinx drops a page's thumbnail by itself."""
 
 
 class MystNb(Renderer):
@@ -197,7 +197,7 @@ class MystNb(Renderer):
         forget_glued_values(env, docname)
 
     def load_widgets(self, docnames: list[str]) -> None:
-        """MyST-NB adds the script while it renders a page."""
+        """Do nothing, since MyST-NB adds the script while it renders a page."""
 
     def leave_markdown(self, config: Config) -> None:
         config.source_suffix.pop(".md", None)

@@ -22,6 +22,7 @@ def warn(message: str, subtype: str) -> None:
 
 @contextlib.contextmanager
 def reported() -> Iterator[None]:
+    """Log the problems of a ProjectError that the block raises, and end the build."""
     try:
         yield
     except ProjectError as error:

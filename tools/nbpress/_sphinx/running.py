@@ -60,7 +60,8 @@ def get_ready(app: Sphinx, project: Project) -> tuple[dict[str, Page], dict[Path
     for verdict in verdicts:
         for problem in verdict.build_notices:
             say(f"published with a notice: {problem}")
-    if not_run := sum(found.is_not_run for found in surveys):
+    not_run = sum(found.is_not_run for found in surveys)
+    if not_run:
         say(f"execution is off; {not_run} of {len(surveys)} notebooks will say they were not run")
     for notice in notices(project, surveys):
         say(str(notice))
@@ -76,7 +77,8 @@ def _start_of_session(app: Sphinx) -> float:
     file, builder = Path(app.doctreedir, "nbpress", "session.json"), app.builder.name
     session: Json = {"start": time.time(), "builders": []}
     with contextlib.suppress(OSError, ValueError, KeyError):
-        if serving := os.environ.get(SERVING_VARIABLE):
+        serving = os.environ.get(SERVING_VARIABLE)
+        if serving:
             return float(serving)
         last = json.loads(file.read_bytes())
         if builder not in last["builders"] and session["start"] - last["start"] < _SESSION_SECONDS:
@@ -87,6 +89,7 @@ def _start_of_session(app: Sphinx) -> float:
 
 
 def _may_execute(app: Sphinx) -> bool:
+    """Return False if NBPRESS_EXECUTE or a `-D` flag turns execution off."""
     wanted = os.environ.get("NBPRESS_EXECUTE", "").strip().lower()
     if wanted not in ("", "auto", "never"):
         raise UsageError(

@@ -79,7 +79,7 @@ def _notebook_row(app: Sphinx, docname: str, page: Page, status: Status) -> node
 
 
 def _what_to_do(app: Sphinx, docname: str, page: Page) -> Iterator[nodes.Node]:
-    """For the maintainer: each cell that needs attention, and then the commands that help."""
+    """Yield a line for each cell that needs attention, and then the commands that help."""
     # A failure may quote a private address, so only the build's log has it.
     unsaid = [*page.verdict.outages, *page.verdict.skips]
     problems = [problem for problem in page.verdict.build_notices if problem not in unsaid]
@@ -95,17 +95,17 @@ def _what_to_do(app: Sphinx, docname: str, page: Page) -> Iterator[nodes.Node]:
 
 
 def _alarms(page: Page, status: Status) -> list[str]:
-    def of(recording: RecordingStatus) -> Iterator[str]:
+    """Return a few words for each thing about the notebook that needs attention."""
+    alarms = []
+    for recording in status.recordings:
         if recording.state != "current":
-            yield recording.state
+            alarms.append(recording.state)
         if recording.diverged:
-            yield "diverged"
+            alarms.append("diverged")
         if recording.changed_files or recording.changed_env:
-            yield "may be out of date"
+            alarms.append("may be out of date")
         if recording.code_changed:
-            yield "code changed since"
-
-    alarms = [alarm for recording in status.recordings for alarm in of(recording)]
+            alarms.append("code changed since")
     if status.diverged:
         alarms.append("diverged")
     if page.verdict.outages:
@@ -145,6 +145,9 @@ def _link(app: Sphinx, origin: str, docname: str, text: str, cell: int | None = 
 
 
 def _row(cells: list[list[nodes.Node]]) -> nodes.row:
-    """Each cell is a list of paragraphs."""
-    entries = (nodes.entry("", *(nodes.paragraph("", "", p) for p in cell)) for cell in cells)
-    return nodes.row("", *entries)
+    """Return a row of the table, given the content of each paragraph of each cell."""
+    row = nodes.row()
+    for cell in cells:
+        paragraphs = [nodes.paragraph("", "", content) for content in cell]
+        row += nodes.entry("", *paragraphs)
+    return row

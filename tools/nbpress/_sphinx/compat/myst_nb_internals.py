@@ -83,7 +83,7 @@ class NotebookRenderer(MystRenderer, SphinxNbRenderer):  # type: ignore[misc]
         self.render_nb_finalise(self.new_token("nb_finalise"))
 
     def code_cell_nodes(self, index: int, source: str, metadata: Json) -> list[nodes.Node]:
-        """The outputs are those of the cell at this index, in the notebook given to `rendering`."""
+        """Render a code cell, with the outputs at this index of the notebook in `rendering`."""
         meta = {"index": index, "metadata": metadata}
         return self.rendered([self.new_token("nb_cell_code", content=source, meta=meta)])
 
@@ -92,8 +92,9 @@ class NotebookRenderer(MystRenderer, SphinxNbRenderer):  # type: ignore[misc]
 
     def _image(self, data: Any) -> list[nodes.Element]:
         made: list[nodes.Element] = self._render_image(data)
-        for image in (node for node in made if isinstance(node, nodes.image)):
-            self.note_image(image, data.mime_type, data.output_metadata, data.output_index)
+        for node in made:
+            if isinstance(node, nodes.image):
+                self.note_image(node, data.mime_type, data.output_metadata, data.output_index)
         return made
 
 

@@ -60,7 +60,7 @@ class MystRenderer(SphinxRenderer, abc.ABC):
         self.setup_render(cast(dict[str, Any], self.md.options), {})
 
     def write_tokens(self, tokens: list[Token], words: int | None) -> None:
-        """`words` is for the substitutions `wordcount-words` and `wordcount-minutes`."""
+        """Render the tokens. `words` is for `wordcount-words` and `wordcount-minutes`."""
         environment = {}
         if words is not None:
             minutes = round(words / self.md_config.words_per_minute)

@@ -41,7 +41,10 @@ def preferred_types(data: Collection[str]) -> tuple[str, str]:
 
 
 def input_area(block: nodes.literal_block, prompt: str, source: str) -> nodes.Element:
-    """`source` is the cell's code with its empty first and last lines, which Pygments drops."""
+    """Return nbsphinx's node for a cell's code.
+
+    `source` is the cell's code with its empty first and last lines, which Pygments drops.
+    """
     area = text_area(block, prompt, is_stderr=False)
     area["empty-lines-before"] = len(source) - len(source.lstrip("\n"))
     area["empty-lines-after"] = len(source) - len(source.rstrip("\n"))
@@ -88,7 +91,7 @@ def note_broken_thumbnail(env: Any) -> None:
 
 
 def note_widgets(app: Sphinx, docnames: list[str]) -> None:
-    """nbsphinx loads the widget manager if it knows of a page that needs it."""
+    """See that these pages load the widget manager, through nbsphinx where it can."""
     if app.config.nbsphinx_widgets_path is not None or importlib.util.find_spec("ipywidgets"):
         vars(app.env)["nbsphinx_widgets"].update(docnames)
     elif docnames:
@@ -131,11 +134,12 @@ def load_for_notebooks_only(app: Sphinx, is_notebook: Callable[[str], bool]) -> 
         for name in put_aside:
             put_aside[name], app.config[name] = app.config[name], put_aside[name]
 
+    def swap_for_notebook(_: Sphinx, docname: str, *__: object) -> None:
+        if is_notebook(docname):
+            swap()
+
     app.connect("config-inited", remember, priority=_JUST_BEFORE)
     app.connect("config-inited", swap, priority=_JUST_AFTER)
-    for priority in (_JUST_BEFORE, _JUST_AFTER):
-        app.connect(
-            "html-page-context",
-            lambda _, docname, *__: swap() if is_notebook(docname) else None,
-            priority=priority,
-        )
+    # A notebook's page gets nbsphinx's settings, for as long as MathJax's hook runs.
+    app.connect("html-page-context", swap_for_notebook, priority=_JUST_BEFORE)
+    app.connect("html-page-context", swap_for_notebook, priority=_JUST_AFTER)

@@ -80,7 +80,10 @@ class MountingProject(Project):
 
 
 def silence_first_discovery() -> None:
-    """Sphinx looks for documents once before `mount` can run, and sees each pair twice."""
+    """Hide Sphinx's warnings about documents, until `mount` runs.
+
+    Sphinx looks for documents once before `mount` can run, and sees each pair twice.
+    """
     sphinx.project.logger.logger.addFilter(_reject)
 
 
@@ -97,6 +100,7 @@ def mount(app: Sphinx, project: MountingProject) -> None:
 
 
 def is_mounted(env: BuildEnvironment, docname: str) -> bool:
+    """Return True if the page's file does not lie where its docname says."""
     return not Path(env.doc2path(docname, base=False)).as_posix().startswith(f"{docname}.")
 
 
@@ -118,7 +122,8 @@ def find_label(env: BuildEnvironment, name: str) -> tuple[str, str, str] | None:
     if name not in tables["anonlabels"]:
         return None
     docname, anchor = tables["anonlabels"][name]
-    return docname, anchor, tables["labels"][name][2] if name in tables["labels"] else name
+    title = tables["labels"][name][2] if name in tables["labels"] else name
+    return docname, anchor, title
 
 
 def add_label(env: BuildEnvironment, name: str, anchor: str, title: str) -> None:
