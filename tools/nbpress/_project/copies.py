@@ -33,7 +33,7 @@ def find_originals(project: Project) -> list[Pair]:
 def copies_with_their_originals(
     project: Project, sources: list[Source], originals: list[Pair]
 ) -> list[Source]:
-    """A build reads each copy, under the policy and with the recordings of its original."""
+    """Return the sources for a build: each copy gets its original's policy and recordings."""
     original_of = match_copies(project, sources, originals)
     known = []
     for source in sources:
@@ -52,7 +52,10 @@ def copies_with_their_originals(
 def originals_in_place_of_copies(
     project: Project, sources: list[Source], originals: list[Pair]
 ) -> list[Source]:
-    """A command reads each original, since its copy may be out of date or not made yet."""
+    """Return the sources for a command, with each copy replaced by its original.
+
+    A command reads each original, since its copy may be out of date or not made yet.
+    """
     original_of = match_copies(project, sources, originals)
     not_copied_yet = list(originals)
     known = []

@@ -74,12 +74,13 @@ def left_out_by_conf(build: Project) -> list[Source]:
 
 
 def _passed_over(build: Project) -> list[Source]:
+    """Return the notebooks that the build takes, and that the commands do not."""
     seen = {path for source in _notebooks(build.without_conf()) for path in source.files}
     return [source for source in build.sources if source.path not in seen]
 
 
 def _notebooks(project: Project) -> list[Source]:
-    """Like `Project.sources`, but without its checks."""
+    """Return the notebooks that are not excluded, without the checks of `Project.sources`."""
     return [source for source in project.all_sources if not project.is_excluded(source)]
 
 

@@ -47,7 +47,7 @@ def find_outside(project: Project) -> list[Source]:
 
 
 def with_outside(pages: list[Source], outside: list[Source], project: Project) -> list[Source]:
-    """Return the pages and the others, with one source for a file that a page is a link to."""
+    """Join the pages and the `outside` sources, merging a symlinked page with its target."""
     others = {source.path.resolve(): source for source in outside}
     joined = []
     for page in pages:
@@ -67,7 +67,10 @@ def how_to_test(pattern: str) -> str:
 
 
 def _with_real_file(page: Source, real: Source) -> Source:
-    """Let the real file name the page too. Its entry sets up the test, if the page has none."""
+    """Return a page that is a symlink, with its target `real` among its files.
+
+    If the page's own policy runs nothing, the target's policy says how it is tested.
+    """
     policy = page.policy
     if policy.is_idle:
         policy = dataclasses.replace(real.policy, match=policy.match, mode=policy.mode)
@@ -76,6 +79,7 @@ def _with_real_file(page: Source, real: Source) -> Source:
 
 
 def _patterns(project: Project) -> Iterator[str]:
+    """Yield the globs of each policy entry that has a table in `rehearse`."""
     for policy in project.settings.policy:
         if isinstance(policy.rehearse, dict):
             # "**" stands for the rest of the site, and not for every fixture in the repository.
@@ -83,7 +87,10 @@ def _patterns(project: Project) -> Iterator[str]:
 
 
 def _is_script(path: Path, pattern: str, project: Project) -> bool:
-    """A glob that ends in ".py" names scripts. A folder gives those that sphinx-gallery runs."""
+    """Return True if a file that the glob matched is a script to test.
+
+    A glob that ends in ".py" names scripts. A folder gives those that sphinx-gallery runs.
+    """
     if path.suffix != ".py" or path.name in ("__init__.py", "conftest.py"):
         return False
     if pattern.endswith(".py"):
@@ -105,7 +112,10 @@ def _source(pair: Pair, project: Project) -> Source:
 
 
 def _without_a_page(policy: Policy, pair: Pair) -> Policy:
-    """No page shows a run of it, so it is tested against the outputs that its file can hold."""
+    """Return the policy for a notebook that is only tested, and is no page.
+
+    No page shows a run of it, so it is tested against the outputs that its file can hold.
+    """
     if policy.mode in ("run", "saved"):
         mode: Mode = "saved" if pair.source == pair.ipynb else "none"
         policy = dataclasses.replace(policy, mode=mode)

@@ -12,9 +12,11 @@ if TYPE_CHECKING:
 
 
 def check_globs_match(project: Project) -> None:
+    """Raise if a policy entry's `match`, or a glob in its `after`, matches no notebook."""
     problems = []
     for number, policy in enumerate(project.settings.policy, 1):
-        for patterns in (policy.match, *([pattern] for pattern in policy.after)):
+        each_after = [(pattern,) for pattern in policy.after]
+        for patterns in (policy.match, *each_after):
             if policy.generated or any(map(project.is_matched, patterns)):
                 continue
             match = nearest(patterns[0], [source.name for source in project.all_sources], 0.5)
@@ -28,7 +30,7 @@ def check_globs_match(project: Project) -> None:
 
 
 def check_pages_wait_for_pages(project: Project) -> None:
-    """The build could not run a page that needs what only the commands run."""
+    """Raise if a page comes `after` a notebook that is no page, which no build would run."""
     pages = [source for source in project.all_sources if source.is_page]
     for source in pages:
         policy = source.policy
@@ -36,9 +38,8 @@ def check_pages_wait_for_pages(project: Project) -> None:
         if is_only_tested or policy.is_idle:
             continue
         for pattern in policy.after:
-            if project.matching([pattern], project.outside_sources) and not project.matching(
-                [pattern], pages
-            ):
+            matches_outside = project.matching([pattern], project.outside_sources)
+            if matches_outside and not project.matching([pattern], pages):
                 cause = f'it comes after "{pattern}", which is no page, so no build runs that'
                 cure = "move that notebook into the site"
                 raise UsageError(Problem(source.name, cause, cure))

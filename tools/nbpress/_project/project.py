@@ -46,7 +46,10 @@ class Project:
         conf: Mapping[str, Any] | None = None,
         generated: Iterable[Path] | None = None,
     ) -> None:
-        """A build passes its source folder, the values of conf.py and its output folders."""
+        """Make the project that these settings describe.
+
+        A build passes its source folder, the values of conf.py and its output folders.
+        """
         self.root = settings.root
         self.settings = settings
         self.settings_file = settings.file
@@ -197,7 +200,7 @@ class Project:
 
     @functools.cached_property
     def source_by_path(self) -> dict[Path, Source]:
-        """Either file of a pair leads to its page."""
+        """The page of each notebook file. Both files of a pair are keys."""
         return {path: source for source in self.pages for path in source.files}
 
     def matching(self, patterns: Iterable[str], among: Iterable[Source]) -> list[Source]:
@@ -220,10 +223,9 @@ class Project:
         if path.exists() and path.is_relative_to(self.root) and not self.site_path(path):
             pattern = f"{name}/**" if path.is_dir() else name
             cure = outside.how_to_test(pattern)
-        elif match := nearest(name, [source.name for source in self.sources]):
-            cure = f'did you mean "{match}"?'
         else:
-            cure = "see `nbpress status` for the list"
+            match = nearest(name, [source.name for source in self.sources])
+            cure = f'did you mean "{match}"?' if match else "see `nbpress status` for the list"
         return Problem(str(argument), "not a notebook of this site", cure)
 
     def is_hidden_from_sphinx(self, path: Path) -> bool:
@@ -270,6 +272,7 @@ class Project:
         return page if page.is_file() and not self.is_hidden_from_sphinx(page) else None
 
     def is_matched(self, pattern: str) -> bool:
+        """Return True if the glob matches a notebook, or names a whole folder that exists."""
         # "docs/**" is no misspelling, even while conf.py has yet to add the notebooks.
         is_tree = pattern.endswith("**") and (self.root / pattern.removesuffix("**")).is_dir()
         if is_tree or self.matching([pattern], self.all_sources):
@@ -277,9 +280,12 @@ class Project:
         return bool(self.matching([pattern], self.outside_sources))
 
     def _source(self, pair: Pair, converters: dict[str, Converter]) -> Source:
-        whole, pair = pair, self.without_unpaired(pair)
+        """Return the notebook that these files make, with its docname and its policy."""
+        whole = pair
+        pair = self.without_unpaired(whole)
         published = next(path for path in (pair.source, *whole.paths) if self.site_path(path))
-        custom = max((s for s in converters if published.name.endswith(s)), key=len, default=None)
+        custom_suffixes = [suffix for suffix in converters if published.name.endswith(suffix)]
+        custom = max(custom_suffixes, key=len, default=None)
         docname = str(self.site_path(published)).removesuffix(custom or published.suffix)
         return Source(
             pair=pair,
@@ -291,6 +297,7 @@ class Project:
         )
 
     def without_unpaired(self, pair: Pair) -> Pair:
+        """Return the pair without the files that `unpaired` matches, unless none would be left."""
         kept = [path for path in pair.paths if not self._matches([path], self.settings.unpaired)]
         if kept == pair.paths or not any(path.is_file() for path in kept):
             return pair
@@ -301,6 +308,7 @@ class Project:
         return any(globs.matches(self.name(path), patterns) for path in paths)
 
     def is_excluded(self, source: Source) -> bool:
+        """Return True if the settings, conf.py or a rival .rst file leave the notebook out."""
         # sphinx-gallery, for one, puts a notebook for download beside each of its pages.
         if self.rest_page_beside(source):
             return True

@@ -101,7 +101,7 @@ class Policy:
 
     @property
     def shows_no_run(self) -> bool:
-        """Whatever runs of its notebooks is only a test."""
+        """The pages show no run, so any run of these notebooks is only a test."""
         return self.mode in ("saved", "none")
 
     @property
@@ -237,11 +237,11 @@ class Settings:
         return (self.root / self.file).is_file()
 
     def lent_to(self, root: Path) -> Settings:
-        """Return them for a copy of another version of the project, which has none of its own."""
+        """Return these settings for a copy at `root` of another version, which has none."""
         mount = {site: folder for site, folder in self.mount.items() if (root / folder).is_dir()}
         return replace(self, root=root, mount=mount, checkout=self.root, is_borrowed=True)
 
 
 def keys_of(table: Any) -> list[Field[Any]]:
-    """Return the fields of one of these classes that a settings file can set."""
+    """Return the fields of a class such as `Policy` that a settings file can set."""
     return [each for each in fields(table) if "description" in each.metadata]

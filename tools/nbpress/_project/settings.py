@@ -189,6 +189,7 @@ def _serves_its_parent(folder: Path) -> bool:
 
 
 def _read(path: Path, name: str) -> Json | None:
+    """Return nbpress's table from a TOML file, or None if there is no such file or table."""
     if not path.is_file():
         return None
     is_shared = path.name == "pyproject.toml"
@@ -207,6 +208,7 @@ def _read(path: Path, name: str) -> Json | None:
 
 
 def _root_without_settings(start: Path) -> Path:
+    """Guess the project root: the nearest repository or package, or the folder above the docs."""
     for folder in (start, *start.parents):
         if (folder / ".git").exists() or (folder / "pyproject.toml").is_file():
             return folder
@@ -218,11 +220,13 @@ def _root_without_settings(start: Path) -> Path:
 
 
 def parse(table: Any, root: Path, name: str) -> Settings:
+    """Check a TOML table and return its settings, with the overrides from the environment."""
     try:
         settings: Settings = convert(Settings, table)
         hardware = _all_hardware(settings, table)
         settings = dataclasses.replace(settings, root=root, file=name, hardware=hardware)
-        if override := os.environ.get("NBPRESS_RENDERER"):
+        override = os.environ.get("NBPRESS_RENDERER")
+        if override:
             renderer = convert(Renderer, override, "NBPRESS_RENDERER")
             settings = dataclasses.replace(settings, renderer=renderer)
         addresses = {key: os.environ.get(f"NBPRESS_{key.upper()}") for key in _ADDRESS_SETTINGS}
@@ -238,6 +242,7 @@ def parse(table: Any, root: Path, name: str) -> Settings:
 
 
 def _all_hardware(settings: Settings, table: Json) -> dict[str, Hardware]:
+    """Return the built-in kinds of hardware, with those that the project declares on top."""
     platforms = get_args(Platform)
     hardware = {name: Hardware(platform=name) for name in platforms}
     hardware["cpu"] = Hardware(env=HIDE_ACCELERATORS)
@@ -336,7 +341,9 @@ def convert(kind: Any, value: Any, key: str = "") -> Any:
 
 
 def _scalar(kind: Any, value: Any, key: str) -> Any:
-    fits = type(value) is kind or (kind in (float, NotNegative) and type(value) in (int, float))
+    """Return the value if it is a boolean, number or string of this kind. Otherwise raise."""
+    accepted = (int, float) if kind in (float, NotNegative) else (kind,)
+    fits = type(value) in accepted
     if fits and kind in (int, float, NotNegative):
         fits = 0 < value < math.inf or (value == 0 and kind is NotNegative)
     if not fits:

@@ -94,6 +94,7 @@ def ask_sphinx(
 
 
 def _run_probe(scratch: Path, request: Json, copy: Path, conf_name: str) -> Json:
+    """Run `_sphinx/probe.py` on the copy of the project, and return its answer."""
     probe = importlib.resources.files("nbpress") / "_sphinx" / "probe.py"
     (scratch / "nbpress_probe.py").write_bytes(probe.read_bytes())
     (scratch / "ipykernel_launcher.py").write_text(_NO_KERNEL, encoding="utf-8")

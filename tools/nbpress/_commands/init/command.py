@@ -91,6 +91,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _propose(folder: Path, options: argparse.Namespace) -> Proposal:
+    """Work out every change for the project in this folder. Nothing is written."""
     conf_file = sphinx_project.find_conf(folder)
     if conf_file:
         docs = conf_file.parent
@@ -259,7 +260,10 @@ def _summary(proposal: Proposal) -> str:
         summary = "No notebook" if proposal.has_outside else "No notebook yet"
     if proposal.has_outside:
         summary += " in the docs"
-    modes = [f"{proposal.modes[m]} {words}" for m, words in _MODES.items() if proposal.modes[m]]
+    modes = []
+    for mode, words in _MODES.items():
+        if proposal.modes[mode]:
+            modes.append(f"{proposal.modes[mode]} {words}")
     if modes:
         summary += f": {', '.join(modes)}"
     notes = len(proposal.losses) + len(proposal.chores)

@@ -16,9 +16,11 @@ from nbpress._base.files import TextFile
 
 
 def _strings(roots: Iterable[ast.AST]) -> Iterator[ast.Constant]:
-    for node in (node for root in roots for node in ast.walk(root)):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield node
+    """Yield each string literal in these syntax trees."""
+    for root in roots:
+        for node in ast.walk(root):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node
 
 
 class ConfEditor:
@@ -42,9 +44,9 @@ class ConfEditor:
     @property
     def edited(self) -> TextFile:
         body = b"".join(self._lines)
-        is_open = self._appended and body and not body.endswith(b"\n")
-        whole = body + (self._newline if is_open else b"") + self._appended
-        return self.file.with_saved_text(whole.decode())
+        if self._appended and body and not body.endswith(b"\n"):
+            body += self._newline
+        return self.file.with_saved_text((body + self._appended).decode())
 
     def has_string(self, text: str) -> bool:
         return any(string.value == text for string in _strings([self._tree]))
@@ -81,23 +83,24 @@ class ConfEditor:
         statements = self.statements(name)
         strings = sorted(_strings(statements), key=lambda string: string.lineno)
         comments: dict[str, list[str]] = {}
-        for row in (row for statement in statements for row in _rows(statement)):
+        for row in _rows(statements):
             if strings and row in self._comments:
                 owner = next((string for string in strings if string.lineno >= row), strings[-1])
                 comments.setdefault(str(owner.value), []).append(self._comments[row])
         return comments
 
     def can_remove(self, name: str) -> bool:
+        """Return True if the name is only set to constants, on lines that hold nothing else."""
         own = self.statements(name)
         if not own or not self.is_spelled_out(name):
             return False
-        rows = {row for statement in own for row in _rows(statement)}
+
         others = [statement for statement in self._tree.body if statement not in own]
-        return all(rows.isdisjoint(_rows(statement)) for statement in others)
+        return set(_rows(own)).isdisjoint(_rows(others))
 
     def remove(self, name: str, moved: Container[str]) -> None:
         """Delete the statements that set `name`. Keep their comments, except the `moved` ones."""
-        for row in (row for statement in self.statements(name) for row in _rows(statement)):
+        for row in _rows(self.statements(name)):
             comment = self._comments.get(row, "")
             stays = comment and comment not in moved
             self._lines[row - 1] = comment.encode() + self._newline if stays else b""
@@ -130,7 +133,7 @@ class ConfEditor:
         return found
 
     def add_to_list(self, name: str, members: list[str], reason: str = "") -> None:
-        """Append a statement, which holds however conf.py arrived at the list."""
+        """Append a line such as `name = [*name, "member"]` to the end of conf.py."""
         items = [self._quoted(member) for member in members]
         if any(_assigns(statement, name) for statement in self._tree.body):
             items.insert(0, f"*{name}")
@@ -143,6 +146,7 @@ class ConfEditor:
         return json.dumps(text, ensure_ascii=False) if self._quote == '"' else repr(text)
 
     def _rename(self, string: ast.Constant) -> bool:
+        """Replace the text of a string literal with "nbpress". Return True if that worked."""
         line, start = self._lines[string.lineno - 1], string.col_offset
         old = str(string.value).encode()
         if old not in line[start : string.end_col_offset]:
@@ -164,7 +168,7 @@ class ConfEditor:
 
 
 def _names_in(statement: ast.stmt) -> set[str]:
-    """Return its variables, its imported names, and attributes as in `app.config.NAME`."""
+    """Return a statement's variables, imported names, and attributes as in `app.config.NAME`."""
     names = set()
     for node in ast.walk(statement):
         match node:
@@ -194,5 +198,7 @@ def _is_plain(statement: ast.stmt, name: str) -> bool:
     return False
 
 
-def _rows(statement: ast.stmt) -> range:
-    return range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
+def _rows(statements: Iterable[ast.stmt]) -> Iterator[int]:
+    """Yield the number of each line of these statements."""
+    for statement in statements:
+        yield from range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)

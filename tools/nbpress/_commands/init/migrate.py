@@ -117,6 +117,7 @@ class Migration:
         )
 
     def _write_limits(self) -> None:
+        """Write the old build's renderer, timeout and kernel arguments into the settings."""
         old = self._old
         self._write("renderer", old.renderer)
         if old.usual.mode == "run" or old.values["timeout"] != old.defaults["timeout"]:
@@ -126,6 +127,7 @@ class Migration:
             self._write("kernel_arguments", old.values["arguments"])
 
     def _write(self, key: str, value: object, comment: str = "") -> None:
+        """Set a key of the settings, or note a loss if it already has another value."""
         if self._settings.table.get(key, value) == value:
             self._settings.set_default(key, value, comment)
             return
@@ -134,6 +136,7 @@ class Migration:
         self._proposal.losses.append(loss)
 
     def _keep_the_look(self) -> None:
+        """Turn off the extensions that nbpress would add to pages that did not have them."""
         loaded = self._view.extensions
         if "myst_parser" not in loaded and "myst_nb" not in loaded:
             reason = "MyST did not read .md files before."
@@ -208,6 +211,7 @@ class Migration:
         return pages
 
     def _keep_it_building(self, pages: list[OldPage]) -> None:
+        """Note what could fail the new build, and suppress the warnings that `-W` would fail on."""
         project, proposal = self.project(), self._proposal
         missing, replaced = old_pages.kernel_problems(pages, self._old)
         proposal.chores += missing
@@ -287,6 +291,7 @@ class Migration:
         return [source for source in sources if not (root / source.name).exists()]
 
     def _losses(self, pages: list[OldPage]) -> Iterator[Problem]:
+        """Yield each thing that the old build did, and that nbpress will not."""
         if isinstance(self._old, NoRenderer) and pages:
             cause = "it loads neither nbsphinx nor MyST-NB, so no notebook starts to run"
             cure = 'list each in a toctree, and change "saved" to "run" for those that should'

@@ -60,6 +60,7 @@ def check_mode_is_known(
 def check_nothing_is_unseen(
     old: OldBuild, project: Project, has_pages: bool, elsewhere: list[Pair], proposal: Proposal
 ) -> None:
+    """Stop if a script may add notebooks to the site that Sphinx did not find here."""
     if isinstance(old, NoRenderer):
         return
     material = unseen.raw_material(project, old.view, elsewhere)

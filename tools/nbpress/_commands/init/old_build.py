@@ -57,6 +57,7 @@ class OldBuild:
             self.tolerates_failures = self.values["allow_errors"] = True
 
     def _accepts(self, key: str, value: Any) -> bool:
+        """Return True if the value is valid for this key of `names`."""
         if key == "mode":
             return value in self.modes
         if key == "timeout":
@@ -71,6 +72,7 @@ class OldBuild:
         return self._treatment(self.values, is_complete=False)
 
     def treatment(self, notebook: Notebook) -> Treatment:
+        """Return how the old build treated a notebook, going by conf.py and its own metadata."""
         values = dict(self.values)
         for key, value in self._overrides(notebook):
             if key in self.names and self._accepts(key, value):

@@ -42,7 +42,7 @@ class OldPage:
 
     @property
     def has_code(self) -> bool:
-        """Without code, every mode gives the same page."""
+        """The notebook has code, or is unreadable. Without code, the mode does not matter."""
         return not self.notebook or any(cell.kind == "code" for cell in self.notebook.cells)
 
     @property
@@ -52,7 +52,7 @@ class OldPage:
         return None
 
     def with_nothing_saved_as_none(self) -> OldPage:
-        """Its page must not say that the author saved outputs, if there are none."""
+        """Return the page with the mode "none" for "saved", if it has no saved outputs."""
         if self.treatment.mode != "saved" or not self.notebook or _has_outputs(self.notebook):
             return self
         return dataclasses.replace(self, treatment=dataclasses.replace(self.treatment, mode="none"))
@@ -175,15 +175,20 @@ def earlier_writers(notebooks: list[Notebook]) -> dict[str, tuple[str, ...]]:
                 writers[name] = notebook.name
             elif name in writers:
                 needed.add(writers[name])
-        if others := needed - {notebook.name}:
+        others = needed - {notebook.name}
+        if others:
             found[notebook.name] = tuple(sorted(others))
     return found
 
 
 def tracked_file_written(notebooks: list[Notebook], project: Project) -> str | None:
-    tracked = {path.rpartition("/")[2]: path for path in git.listed_files(project.root)}
-    written = (name for each in notebooks for name, is_written in _mentions(each) if is_written)
-    return next(filter(None, map(tracked.get, written)), None)
+    """Return the first file that git tracks and that a notebook's code seems to write, if any."""
+    by_file_name = {path.rpartition("/")[2]: path for path in git.listed_files(project.root)}
+    for notebook in notebooks:
+        for name, is_written in _mentions(notebook):
+            if is_written and name in by_file_name:
+                return by_file_name[name]
+    return None
 
 
 def _mentions(notebook: Notebook) -> Iterator[tuple[str, bool]]:

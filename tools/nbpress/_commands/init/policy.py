@@ -27,7 +27,10 @@ class PolicyWriter:
     def __init__(
         self, project: Project, old: OldBuild, pages: list[OldPage], has_generated: bool
     ) -> None:
-        """With `has_generated`, some pages are made by the build, and absent from a new clone."""
+        """Work out the treatment that each page should keep.
+
+        With `has_generated`, some pages are made by the build, and absent from a new clone.
+        """
         self._project = project
         self._old = old
         self._pages = pages
@@ -43,7 +46,10 @@ class PolicyWriter:
             self._wanted[name] = dataclasses.replace(self._wanted[name], after=after)
 
     def entries(self, pattern_comments: Mapping[str, list[str]]) -> list[PolicyEntry]:
-        """`pattern_comments` are those that conf.py has beside MyST-NB's exclude patterns."""
+        """Return the policy entries that give each page its old treatment.
+
+        `pattern_comments` are those that conf.py has beside MyST-NB's exclude patterns.
+        """
         entries = []
         labels = dict(self._wanted)
         exclusions = self._exclusions(pattern_comments)
@@ -82,24 +88,30 @@ class PolicyWriter:
             yield PolicyEntry(policy, "The build copies these in.")
 
     def _corrections(self, entries: list[PolicyEntry]) -> Iterator[PolicyEntry]:
-        """Name the notebooks that a folder's glob wrongly matches, through a twin there."""
+        """Yield entries for the notebooks that a folder's glob wrongly matches through a twin."""
         groups: dict[Treatment, list[str]] = {}
-        for source in (page.source for page in self._pages if page.source.name in self._wanted):
-            if self._given(source, entries) != (wanted := self._wanted[source.name]):
-                groups.setdefault(wanted, []).append(escaped(source.name))
-        yield from (self._entry(label, tuple(globs)) for label, globs in groups.items())
+        for page in self._pages:
+            wanted = self._wanted.get(page.source.name)
+            if wanted and self._given(page.source, entries) != wanted:
+                groups.setdefault(wanted, []).append(escaped(page.source.name))
+        for treatment, globs in groups.items():
+            yield self._entry(treatment, tuple(globs))
 
     def _given(self, source: Source, entries: list[PolicyEntry]) -> Treatment:
-        for policy in (entry.policy for entry in entries):
+        """Return the treatment that these entries give a notebook."""
+        for entry in entries:
+            policy = entry.policy
             if self._project.matching(policy.match, [source]):
                 timeout = policy.timeout or self._default.timeout
                 return Treatment(policy.mode, timeout, bool(policy.allow_errors), policy.after)
         return self._default
 
     def _exclusions(self, pattern_comments: Mapping[str, list[str]]) -> PolicyEntry | None:
+        """Return the entry that takes the place of MyST-NB's exclude patterns, if there are any."""
         comments: dict[str, list[str]] = {}
         for pattern in self._old.values.get("excluded", []):
-            if globs := self.globs_of_pattern(pattern):
+            globs = self.globs_of_pattern(pattern)
+            if globs:
                 comments |= {glob: [] for glob in globs if glob not in comments}
                 comments[globs[0]] += pattern_comments.get(pattern, [])
         if not comments:
@@ -133,7 +145,7 @@ class PolicyWriter:
         return PolicyEntry(policy)
 
     def _in_effect(self, treatment: Treatment) -> Treatment:
-        """Limits make no difference to a notebook that is not run."""
+        """Return the treatment without its limits if it runs nothing, since they do not matter."""
         if treatment.mode == "run":
             return treatment
         return dataclasses.replace(self._default, mode=treatment.mode)
@@ -164,15 +176,15 @@ def text_globs(chosen: list[Source], project: Project) -> list[str]:
     """Like `globs_for`, with "docs/**/*.py" for "docs/**", so that no later .ipynb matches."""
     globs = []
     for suffix in sorted({source.path.suffix for source in chosen}):
-        wanted, among = (
-            [source for source in sources if source.path.suffix == suffix]
-            for sources in (chosen, project.all_sources)
-        )
-        globs += [f"{g}/*{suffix}" if g.endswith("**") else g for g in globs_for(wanted, among)]
+        wanted = [source for source in chosen if source.path.suffix == suffix]
+        among = [source for source in project.all_sources if source.path.suffix == suffix]
+        for glob in globs_for(wanted, among):
+            globs.append(f"{glob}/*{suffix}" if glob.endswith("**") else glob)
     return globs
 
 
 def escaped(name: str) -> str:
+    """Return a glob that matches only this name."""
     return re.sub(r"[*?\[]", r"[\g<0>]", name)
 
 
@@ -215,13 +227,21 @@ def globs_by_label(
 
 
 def globs_for_just(names: Collection[str], among: Collection[str]) -> tuple[str, ...]:
-    """Return globs for a setting that is one list, where no glob can overrule another."""
-    mixed = {folder for name in {*among} - {*names} for folder in PurePosixPath(name).parents}
+    """Return globs that match these names, and no other name in `among`."""
+    has_others: set[PurePosixPath] = set()
+    for other in set(among) - set(names):
+        has_others.update(PurePosixPath(other).parents)
+
+    # Group the names by their outermost folder that holds no other file.
     by_folder = defaultdict(list)
     for name in sorted(names):
-        unmixed = [folder for folder in PurePosixPath(name).parents if folder not in mixed]
-        by_folder[unmixed[-1] if unmixed else name].append(name)
-    return tuple(
-        tree_glob(posixpath.commonpath(group)) if len(group) > 1 else escaped(group[0])
-        for group in by_folder.values()
-    )
+        own = [folder for folder in PurePosixPath(name).parents if folder not in has_others]
+        by_folder[own[-1] if own else name].append(name)
+
+    globs = []
+    for group in by_folder.values():
+        if len(group) > 1:
+            globs.append(tree_glob(posixpath.commonpath(group)))
+        else:
+            globs.append(escaped(group[0]))
+    return tuple(globs)

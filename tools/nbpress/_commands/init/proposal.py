@@ -150,6 +150,7 @@ def _on_one_line(value: Any) -> Any:
 
 
 def _values_of(entry: PolicyEntry) -> Json:
+    """Return the keys to write for an entry: its globs, its mode, and whatever is no default."""
     defaults, globs = dataclasses.asdict(Policy()), entry.policy.match
     values = {
         key: value
@@ -161,6 +162,7 @@ def _values_of(entry: PolicyEntry) -> Json:
 
 
 def _array(members: Any, comments: Mapping[str, list[str]] | None = None) -> Array:
+    """Return a TOML array, with a line for each member if it is long or has comments."""
     array, comments = tomlkit.array(), comments or {}
     if len(repr(members)) <= _WIDEST_LIST and not any(comments.values()):
         array.extend(members)

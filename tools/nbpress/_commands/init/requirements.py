@@ -20,6 +20,7 @@ _CURE = (
 
 
 def unmet_requirements(root: Path, docs: Path) -> Iterator[Problem]:
+    """Yield a problem for each requirement that the installed version does not meet."""
     for asker, text in _requirements(root, docs):
         # Lines such as "-e ." are no requirements, and what is missing was never installed.
         with contextlib.suppress(ValueError, importlib.metadata.PackageNotFoundError):
@@ -34,8 +35,10 @@ def unmet_requirements(root: Path, docs: Path) -> Iterator[Problem]:
 
 
 def _requirements(root: Path, docs: Path) -> Iterator[tuple[str, str]]:
-    """Yield those of the docs' own files, and those of the installed themes."""
-    for folder in (folder for folder in (docs, *docs.parents) if folder.is_relative_to(root)):
+    """Yield who asks, and the line, for the docs' requirements and the installed themes'."""
+    for folder in (docs, *docs.parents):
+        if not folder.is_relative_to(root):
+            continue
         for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
             if folder != root or root == docs or "doc" in path.name:
                 lines = path.read_text("utf-8", "replace").splitlines()

@@ -27,6 +27,7 @@ def record_saved(project: Project, settings: SettingsFile, proposal: Proposal) -
 
 
 def _convert(source: Source, project: Project, proposal: Proposal) -> bool:
+    """Propose recordings of a notebook's saved outputs. Return False if it has to stay "saved"."""
     policy = dataclasses.replace(source.policy, mode="recorded")
     found = survey(dataclasses.replace(source, policy=policy), project)
     if not found.plan or not any(cell.outputs for cell in found.plan.notebook.cells):
@@ -40,14 +41,12 @@ def _convert(source: Source, project: Project, proposal: Proposal) -> bool:
             cause = "git ignores it, so a clean build would lack the recording"
             cure = "name its original in a [[policy]] entry with generated = true"
             raise ProjectError(Problem(source.name, cause, cure))
-        proposal.recordings += [(r, _recording(r)) for r in recordables if not _is_current(r)]
+        missing = [each for each in recordables if not _is_current(each)]
+        proposal.recordings += [(each, _recording(each)) for each in missing]
     except ProjectError as error:
-        proposal.losses += [
-            Problem(
-                problem.file, f'stays in mode "saved": {problem.cause}', problem.cure, problem.cell
-            )
-            for problem in error.problems
-        ]
+        for problem in error.problems:
+            cause = f'stays in mode "saved": {problem.cause}'
+            proposal.losses.append(Problem(problem.file, cause, problem.cure, problem.cell))
         return False
     return True
 

@@ -39,6 +39,7 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
 def find_conf(folder: Path) -> Path | None:
+    """Return the conf.py of the one Sphinx project in or around the folder, or None."""
     if _is_sphinx_project(folder):
         return folder / "conf.py"
     found = settings.load(folder)
@@ -57,14 +58,18 @@ def find_conf(folder: Path) -> Path | None:
         raise UsageError(
             Problem("init", "there are several Sphinx projects", f"name one: {choices}")
         )
-    if docs := next(iter(sites), None) or find_docs(folder):
+    docs = sites[0] if sites else find_docs(folder)
+    if docs:
         return docs / "conf.py"
     around = Project(found).docs / "conf.py"
     return around if files and around.is_file() else None
 
 
 def _is_sphinx_project(folder: Path) -> bool:
-    """Programs have modules named conf.py too, but not with an index page or a theme."""
+    """Return True if the folder has a conf.py that is Sphinx's.
+
+    Programs have modules named conf.py too, but not with an index page or a theme.
+    """
     conf = folder / "conf.py"
     return conf.is_file() and (
         any(folder.glob("index.*"))
@@ -91,12 +96,14 @@ def find_settings(docs: Path, folder: Path) -> Settings:
 
 
 def scaffold(settings: SettingsFile, proposal: Proposal) -> None:
+    """Propose a conf.py, an index page and settings for a project that has no Sphinx site."""
     root, docs = proposal.root, proposal.docs
     settings.set_default("renderer", "nbsphinx")
     notebooks = [path for path in globs.walk(root) if path.suffix == ".ipynb"]
     loose = [path for path in notebooks if path.parent == root != docs]
     outside = (path for path in notebooks if not path.is_relative_to(docs) and path not in loose)
-    if folders := sorted({path.relative_to(root).parts[0] for path in outside}):
+    folders = sorted({path.relative_to(root).parts[0] for path in outside})
+    if folders:
         settings.set_default("mount", {folder: folder for folder in folders})
     for path in loose:
         cure = f"move it to {relative(docs, root)}/ or to a mounted folder"

@@ -33,7 +33,10 @@ class Untested:
     """What lies outside the site, and is named by no entry yet."""
 
     def __init__(self, project: Project, view: SphinxView | None) -> None:
-        """`project` is the real one, as the commands see it."""
+        """Find the notebooks and gallery scripts that no entry names.
+
+        `project` is the real one, as the commands see it.
+        """
         self._project = project
         self._known = {path.resolve() for source in project.all_sources for path in source.files}
         self.has_tested_ones = any(not source.is_page for source in project.all_sources)
@@ -168,7 +171,9 @@ def _gallery_scripts(docs: Path, conf: Json) -> list[Path]:
     """Return the scripts of each gallery, and of its sections: the subfolders with a header."""
     folders = conf["examples_dirs"]
     scripts: list[Path] = []
-    for folder in folders if isinstance(folders, list) else [folders]:
+    if not isinstance(folders, list):
+        folders = [folders]
+    for folder in folders:
         top = absolute(docs / folder)
         scripts += top.glob("*.py")
         has_own_index = (top / "index.rst").is_file()

@@ -68,12 +68,15 @@ class Collector:
     def pytest_collect_file(
         self, file_path: Path, parent: pytest.Collector
     ) -> Generator[None, Any, None]:
-        """Other collectors give way: they would import a `.py` notebook, or run it once more."""
+        """Collect a notebook's file as one test, and keep other collectors from it.
+
+        Other collectors give way: they would import a `.py` notebook, or run it once more.
+        """
         outcome = yield
-        if source := self._by_file.get(file_path.resolve()):
-            is_wanted = file_path.resolve() == source.path.resolve() or parent.session.isinitpath(
-                file_path
-            )
+        source = self._by_file.get(file_path.resolve())
+        if source:
+            is_page_source = file_path.resolve() == source.path.resolve()
+            is_wanted = is_page_source or parent.session.isinitpath(file_path)
             file = NotebookNode.from_parent(parent, path=file_path)
             file.source, file.runner = source, self._runner
             outcome.force_result([file] if is_wanted else [])
@@ -95,12 +98,11 @@ class Collector:
         """Run all notebooks before the first one's test, which a time limit may bind."""
         if isinstance(item, NotebookTest) and self._may_run_ahead:
             self._may_run_ahead = False
-            sources = [
-                test.source
-                for test in item.session.items
-                if isinstance(test, NotebookTest)
-                and _MAY_NOT_RUN.isdisjoint(mark.name for mark in test.iter_markers())
-            ]
+            sources = []
+            for test in item.session.items:
+                marks = (mark.name for mark in test.iter_markers())
+                if isinstance(test, NotebookTest) and _MAY_NOT_RUN.isdisjoint(marks):
+                    sources.append(test.source)
             with _as_usage_error():
                 if len(sources) > 1 and resources.workers() > 1:
                     self._runner.run_ahead(sources, functools.partial(_say, item.config))
@@ -124,7 +126,7 @@ class Collector:
             session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        """Among a project's other tests, it is easy to miss that no notebook ran."""
+        """Say how many notebooks were tested, since it is easy to miss that none ran."""
         total = len(self._project.sources)
         if not total:
             terminalreporter.line(f"nbpress: {no_notebook(self._project)}", red=True, bold=True)
@@ -143,7 +145,8 @@ class Collector:
         for line in name_not_compared(each.get(_NOT_COMPARED, {}) for each in tested):
             terminalreporter.line(line)
         line = f"nbpress tested {len(tested)} of {counted(total, 'notebook')}"
-        if partly := sum(_PARTLY_RUN in each for each in tested):
+        partly = sum(_PARTLY_RUN in each for each in tested)
+        if partly:
             line += f", {partly} of them {PARTLY_TESTED}"
         if reasons:
             line += f"; not run: {count_untested(reasons)}"
@@ -156,7 +159,7 @@ class Collector:
 
 
 def _has_run(report: pytest.TestReport) -> bool:
-    """pytest reports an expected failure as skipped."""
+    """Return True unless the test was skipped. pytest reports an xfail as skipped too."""
     return not report.skipped or (report.when == "call" and hasattr(report, "wasxfail"))
 
 
@@ -205,13 +208,14 @@ class NotebookTest(pytest.Item):
 
 
 def _asks_for_one_at_a_time(config: pytest.Config) -> bool:
-    """Some options stop before the last test, and `--durations` times each."""
+    """Return True if an option may stop before the last test, or times each test."""
     stops_early = any(config.getoption(name, None) for name in ("maxfail", "stepwise", "setuponly"))
     return stops_early or config.getoption("durations") is not None
 
 
 def _say(config: pytest.Config, line: str) -> None:
-    if terminal := config.pluginmanager.get_plugin("terminalreporter"):
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal:
         terminal.write_line(line)
         terminal.flush()
 

@@ -88,7 +88,9 @@ class Runner:
             return execute(self._project, surveys, scheduler.run)
 
     def _run(self, source: Source) -> Json:
-        if not (found := self._ran_ahead.get(source.name)) or source.name in self._tested:
+        """Run one notebook, unless it ran ahead. Raise if it fails, or if nothing of it ran."""
+        found = self._ran_ahead.get(source.name)
+        if not found or source.name in self._tested:
             with self._turns.running(is_alone=source.policy.exclusive):
                 (found,) = self._execute([source], print)
         self._tested.add(source.name)
@@ -128,7 +130,8 @@ def _without_variables(prefixes: tuple[str, ...]) -> Iterator[None]:
 def counted_in_coverage(started_in: Path) -> Iterator[bool]:
     """Yield whether coverage is being measured. Paths in its settings begin at `started_in`."""
     module = sys.modules.get("coverage")
-    if not (current := module and module.Coverage.current()):
+    current = module.Coverage.current() if module else None
+    if not current:
         yield False
         return
     with tempfile.TemporaryDirectory(prefix="nbpress-coverage-") as folder:
@@ -142,7 +145,7 @@ def counted_in_coverage(started_in: Path) -> Iterator[bool]:
 
 
 def _request(current: Any, started_in: Path) -> Json:
-    """A kernel starts in another folder, so no path may stay relative."""
+    """Return coverage's settings for a kernel, with absolute paths, since it starts elsewhere."""
 
     def option(name: str) -> list[str]:
         try:
@@ -165,6 +168,7 @@ def _request(current: Any, started_in: Path) -> Json:
 
 
 def _add(current: Any, measured: Json, started_in: Path) -> None:
+    """Add the lines or branches that a kernel measured to this process's coverage data."""
     if current.get_option("run:relative_files"):
         inside = {name for name in measured if Path(name).is_relative_to(started_in)}
         names = {name: relative(Path(name), started_in) for name in inside}

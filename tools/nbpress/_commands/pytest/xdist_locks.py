@@ -30,7 +30,10 @@ class Turns:
 
     @contextlib.contextmanager
     def running(self, is_alone: bool) -> Iterator[None]:
-        """Each worker has a seat, and one that must be alone takes them all."""
+        """Hold this worker's lock while a notebook runs, or every worker's if it `is_alone`.
+
+        Each worker has a seat, and one that must be alone takes them all.
+        """
         numbers = range(self._workers) if is_alone else [self._own]
         with contextlib.ExitStack() as seats:
             # Holding the door keeps the others from sitting down again meanwhile.
