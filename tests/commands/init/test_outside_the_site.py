@@ -47,14 +47,15 @@ def test_it_covers_the_scripts_that_sphinx_gallery_runs(folder, init):
 def test_a_gallery_with_its_own_prefix_covers_later_scripts_and_names_generated_ones(folder, init):
     folder.write("docs/conf.py", GALLERY + 'sphinx_gallery_conf["filename_pattern"] = "demo_|made"')
     folder.write("docs/index.rst", INDEX)
-    folder.write(".gitignore", "made.py\n")
+    folder.write(".gitignore", "made/\n")
+    folder.write("examples/made/README.txt", "Made\n====\n")
     folder.write("examples/README.txt", "Examples\n========\n")
-    for name in ("demo_a", "demo_b", "shown_only", "made"):
+    for name in ("demo_a", "demo_b", "shown_only", "made/c"):
         folder.write(f"examples/{name}.py", SCRIPT)
     folder.commit()
 
     said = init("--test", "--write")
-    assert "- examples/made.py: no test covers" in said
+    assert "- examples/made/c.py: no test covers" in said
     assert "only `nbpress diff main` notices a changed result" in said
     assert said.splitlines()[-1] == "No notebook in the docs. 1 note above."
     folder.write("examples/demo_later.py", SCRIPT)

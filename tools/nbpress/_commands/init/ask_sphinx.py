@@ -123,7 +123,10 @@ def _run_probe(scratch: Path, request: Json, copy: Path, conf_name: str) -> Json
             printed = printed.replace(secret, f"[{name}]")
         detail = "\n".join(printed.strip().splitlines()[-_LINES_OF_AN_ERROR:])
         cause = "Sphinx could not start on a copy of the project, so nothing was changed"
-        cure = "run init in the environment that builds your docs"
+        cure = (
+            "run init in the environment that builds your docs, "
+            "and after any step of your build that makes a file which conf.py needs"
+        )
         raise UsageError(Problem(conf_name, cause, cure, detail=detail))
     answer: Json = json.loads(answer_file.read_bytes())
     return answer

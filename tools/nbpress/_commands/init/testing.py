@@ -68,10 +68,13 @@ class Untested:
 
     def _find_scripts(self, view: SphinxView) -> None:
         conf = view.values["sphinx_gallery_conf"]
+        project = self._project
         failing = {absolute(view.docs / path) for path in conf["expected_failing_examples"]}
-        for script in _gallery_scripts(view.docs, conf):
-            name = relative(script, view.root)
-            real = self._project.root / name
+        # Sphinx's copy has what conf.py makes, and lacks the folders that git ignores.
+        names = {relative(script, view.root) for script in _gallery_scripts(view.docs, conf)}
+        names |= {relative(script, project.root) for script in _gallery_scripts(project.docs, conf)}
+        for name in sorted(names):
+            real = project.root / name
             if not re.search(conf["filename_pattern"], str(real)):
                 continue
             if name.startswith("../"):
@@ -80,7 +83,7 @@ class Untested:
                 self._generated.append(name)
             elif not self._is_new(name):
                 continue
-            elif script in failing:
+            elif view.root / name in failing:
                 self._failing.append(name)
             else:
                 self._scripts.append(name)
