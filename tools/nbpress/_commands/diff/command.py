@@ -122,8 +122,10 @@ def _merge_base_side(
     current = new.project if isinstance(new, RunnableProject) else Project.find(Path.cwd())
     top = git.top_level(current.root)
     if not top:
-        cause = "the project's settings lie outside the git repository"
-        raise UsageError(Problem(options.old, cause, "move them into it"))
+        settings = str(current.root / current.settings_file)
+        cause = "these settings are the nearest, but they lie outside the git repository"
+        cure = "move them into the repository, or delete them if they are of no use"
+        raise UsageError(Problem(settings, cause, cure))
     base = merge_base(options.old, commit, top)
     stack.enter_context(as_interrupts())
     tree = OldTree(top.resolve(), base, stack.enter_context(scratch_folder()))
