@@ -32,6 +32,7 @@ class Auditor:
         self._is_stopped = False
 
     def start(self) -> None:
+        """Install the audit hook, and wrap the functions that raise no audit event."""
         sys.addaudithook(self._on_event)
         for test in (*EXISTENCE_TESTS, (os, "access"), (os, "readlink")):
             wrap(test, self._noting("probe"), self._inside)
@@ -49,12 +50,12 @@ class Auditor:
     def stop(self, variables: dict[str, Any]) -> dict[str, Any]:
         """Return the ledger's report, and the notebook's `variables` that may be paths."""
         self._is_stopped = self._inside.is_busy = True
-        names = [
-            str(value)
-            for name, value in list(variables.items())
-            if issubclass(type(value), (str, pathlib.PurePath)) and not name.startswith("_")
-        ]
-        names = [name for name in names if len(name) < _LONGEST_NAME]
+        names = []
+        for name, value in list(variables.items()):
+            if issubclass(type(value), (str, pathlib.PurePath)) and not name.startswith("_"):
+                text = str(value)
+                if len(text) < _LONGEST_NAME:
+                    names.append(text)
         return self._ledger.with_changes(self._ledger.report()) | {"names": names}
 
     def _noting(self, access: Access) -> Callable[[str], None]:
@@ -80,9 +81,10 @@ class Auditor:
                 self._ledger.blind_spot = _SPAWNED
 
     def _is_asking_the_system(self) -> bool:
-        """An installed library that runs `uname` as it is imported reads none of the project.
+        """Return True if a program is being started only to learn about the system.
 
-        Nor does the module `platform`, which on Windows runs `ver` even for `platform.system()`.
+        An installed library may run `uname` as it is imported. The module `platform` runs `ver`
+        on Windows, even for `platform.system()`. Neither reads any of the project.
         """
         frame: FrameType | None = sys._getframe(2)
         while frame and self._ledger.is_library(frame.f_code.co_filename):
@@ -98,7 +100,8 @@ class Auditor:
             return
         self._inside.is_busy = True
         try:
-            if path := absolute_path(argument):
+            path = absolute_path(argument)
+            if path:
                 self._ledger.note(access, path)
         finally:
             self._inside.is_busy = False

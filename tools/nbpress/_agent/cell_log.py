@@ -14,7 +14,7 @@ CAUGHT_TEXT = "This cell raised an error, as it may. The traceback is in the rep
 
 
 class CellLog:
-    """A downloaded notebook shows the cells as they were saved. This shows them as they ran."""
+    """Logs each cell as it ran, since a downloaded notebook shows it only as it was last saved."""
 
     def __init__(self, shell: Any) -> None:
         self._shell = shell
@@ -22,9 +22,7 @@ class CellLog:
         self._is_nested = False
         self._is_rerun = hasattr(shell, "nbpress_cell_log")
         self._started = time.monotonic()
-        shell.nbpress_cell_log = (
-            self  # By this, a second run in the same kernel knows of the first.
-        )
+        shell.nbpress_cell_log = self  # A second run in this kernel will find it there.
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
         shell.register_magic_function(self._may_raise, "cell", "nbpress_may_raise")

@@ -16,6 +16,7 @@ from .watcher import Watcher
 
 
 def prepare(workspace: str) -> None:
+    """Start watching this process as the job's request asks. A `pip install` may end here."""
     with contextlib.suppress(OSError):  # The job may be over.
         with open(os.path.join(workspace, "request.json"), encoding="utf-8") as file:
             request = json.load(file)
@@ -36,7 +37,7 @@ def prepare(workspace: str) -> None:
 
 
 def _is_pip_installing() -> bool:
-    """Return True for pip, however a notebook has called it, as by `subprocess.run`."""
+    """Return True if this process is `pip install` or `pip uninstall`, however it was started."""
     command = [os.path.basename(word) for word in sys.orig_argv]
     is_pip = re.match(r"\S+ (-\S+ )*(pip[\d.]*(\.exe)?|-mpip) ", " ".join(command))
     return bool(is_pip) and not {"install", "uninstall"}.isdisjoint(command)

@@ -35,9 +35,9 @@ class _Loop(Exception):
 
 class _Reached(NamedTuple):
     path: str
-    """It holds no link and no "..". The root is ""."""
+    """Where a path leads, without any link or "..". The root is ""."""
     is_diverted: bool
-    """Left to itself, the system would end up elsewhere."""
+    """Whether the system would end up elsewhere, so that the call must be given this path."""
 
 
 class CopyOnWrite:
@@ -83,14 +83,16 @@ class CopyOnWrite:
         return place + ending if is_diverted else None
 
     def before_change_through(self, descriptor_path: str) -> None:
-        """Call this before `fchmod` or the like, which works on a file that is open for reading."""
+        """Raise `CannotLend` if a call such as `fchmod` would change a lent file, a real one."""
         if descriptor_path in self._borrowers:
             raise CannotLend
 
     def true_status(self, path: str, status: os.stat_result) -> os.stat_result:
-        """Return the status that the run sees, given that of the file which lies at the path."""
-        if is_placeholder(status) and self.places.is_in_copy(place := os.path.realpath(path)):
-            return os.stat(self.places.source(place))
+        """Return the real file's status if `status` is a placeholder's, and else `status`."""
+        if is_placeholder(status):
+            place = os.path.realpath(path)
+            if self.places.is_in_copy(place):
+                return os.stat(self.places.source(place))
         return status
 
     def _refuse_if_installed(self, access: Access, path: str) -> None:
@@ -149,24 +151,26 @@ class CopyOnWrite:
             return False
 
     def _lend(self, access: Access, place: str) -> str:
+        """Return the real file behind a placeholder, and note that the process may open it."""
         source = self.places.source(place)
         if access != "stat":
-            self._borrowers[self._as_system_names(source)].add(self._process)
+            self._borrowers[self._without_links(source)].add(self._process)
         return source
 
-    def _as_system_names(self, source: str) -> str:
-        """Only in a checkout can the path of a source hold links."""
+    def _without_links(self, source: str) -> str:
+        """Return a source's path as /proc shows it. Only in a checkout can it hold links."""
         return os.path.realpath(source) if self.places.checkout else source
 
     def _fetch(self, place: str, is_emptied: bool = False) -> None:
-        source = self._as_system_names(self.places.source(place))
+        """Give a placeholder its content. Raises `CannotLend` if the real file is held open."""
+        source = self._without_links(self.places.source(place))
         if any(_holds_open(process, source) for process in self._borrowers.get(source, ())):
             raise CannotLend  # That reader would not see the change.
         with _stopping_if_no_room(source):
             self.mirror.fetch(place, is_emptied)
 
     def _fetch_all(self, place: str) -> None:
-        """Fetch a file or all of a folder, since a placeholder is known only by its place."""
+        """Fetch a file or a whole folder before it moves, as a moved placeholder has no source."""
         if self._is_placeholder(place):
             self._fetch(place)
         elif self.places.is_in_copy(place) and not os.path.islink(place):
@@ -176,6 +180,7 @@ class CopyOnWrite:
 
 
 def _holds_open(process: int, file: str) -> bool:
+    """Return True if the process has the file open, or mapped into its memory."""
     descriptors = f"/proc/{process}/fd"
     if any(link_target(f"{descriptors}/{name}") == file for name in listing(descriptors) or []):
         return True
@@ -186,6 +191,7 @@ def _holds_open(process: int, file: str) -> bool:
 
 @contextlib.contextmanager
 def _stopping_if_no_room(real: str) -> Iterator[None]:
+    """Turn an error in copying a real file into `WriteRefused`."""
     try:
         yield
     except WriteRefused:

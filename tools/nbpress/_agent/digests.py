@@ -41,7 +41,7 @@ def content_digest(file: os.PathLike[str] | str) -> str | None:
 
 
 def _with_whole_ending(chunk: bytes, stream: io.FileIO) -> bytes:
-    """Read on, if the chunk may end between the two bytes of a line ending."""
+    """Add bytes to a chunk that ends in a carriage return, so that no line ending is cut."""
     while chunk.endswith(b"\r"):
         following = stream.read(1)
         if not following:

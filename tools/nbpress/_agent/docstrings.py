@@ -18,8 +18,9 @@ _JOINS_TEXT = ("LOAD_", "BINARY_OP", "BUILD_STRING", "FORMAT_", "SWAP")
 
 
 def use_of_docstrings(code: CodeType) -> Use:
-    """Return "passes on" if docstrings only go into others, as in `g.__doc__ += f.__doc__`.
+    """Return whether code reads docstrings, only passes them on, or does neither.
 
+    `g.__doc__ += f.__doc__` passes one on.
     A module's bare `__doc__` is left out, since its own text shows that.
     """
     if _DOC in code.co_names or _names_docstring(code.co_consts):
@@ -54,7 +55,10 @@ def _is_copied(following: list[dis.Instruction]) -> bool:
 
 
 def _is_passed_on(following: list[dis.Instruction]) -> bool:
-    """`following` is what comes after the instruction that loads a docstring."""
+    """Return True if a docstring that was just loaded is only tested, or stored as a docstring.
+
+    `following` has the instructions after the one that loads it.
+    """
     if following[0].opname.startswith("POP_JUMP"):  # It only asks whether there is one.
         return True
     if [step.opname for step in following[: len(_OR)]] == _OR:

@@ -19,13 +19,19 @@ def editable_finders() -> list[Any]:
 
 def build_folders() -> list[str]:
     """Return the folders in which the finders build, unless they hold the sources too."""
-    named = (getattr(f, "_build_path", getattr(f, "path", None)) for f in editable_finders())
-    folders = [os.path.realpath(path) for path in named if isinstance(path, str)]
-    return [f for f in folders if not os.path.exists(os.path.join(f, "pyproject.toml"))]
+    folders = []
+    for finder in editable_finders():
+        path = getattr(finder, "_build_path", getattr(finder, "path", None))
+        if not isinstance(path, str):
+            continue
+        folder = os.path.realpath(path)
+        if not os.path.exists(os.path.join(folder, "pyproject.toml")):
+            folders.append(folder)
+    return folders
 
 
 def stop_rebuilds(places: Places) -> None:
-    """In a checkout every source looks new, so all would be compiled again for each run."""
+    """Keep the finders from compiling on import. In a checkout, every source would look new."""
     for finder in editable_finders():
         if hasattr(finder, "_build_cmd"):  # meson-python, which also writes a log there.
             finder._build_cmd = [sys.executable, "-c", ""]

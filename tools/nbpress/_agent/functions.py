@@ -64,6 +64,7 @@ class FunctionWatcher:
         self._is_on = True
 
     def on_new_cell(self, cell: Any) -> None:
+        """Note the start of a cell, and ask to hear again of the functions entered so far."""
         if not self._is_on or not cell.store_history:  # A magic runs it, inside another cell.
             return
         self._notes.add("entered", None)
@@ -75,7 +76,7 @@ class FunctionWatcher:
             self._monitoring.set_local_events(_LATER_CALLS, code, self._monitoring.events.PY_START)
 
     def on_open(self, path: str, opener: FrameType) -> None:
-        """Call this when a module's source or bytecode is opened."""
+        """Note the opening of a module's source or bytecode, if it is for an import or warning."""
         if not self._is_on:
             return
         callers = _callers(opener, len(_WARNING_OPENS))
@@ -89,7 +90,7 @@ class FunctionWatcher:
             self._notes.add("import read", os.path.normpath(path))
 
     def on_attribute(self, holder: object, name: str) -> None:
-        """A function whose code is read, as by `dis` or numba, counts as entered."""
+        """Count a function as entered when its `__code__` is read, as by `dis` or numba."""
         if name != "__code__" or not self._is_on or getattr(self._inside, "is_busy", False):
             return
         self._inside.is_busy = True  # Reading it here raises the same event.
@@ -100,16 +101,18 @@ class FunctionWatcher:
             self._inside.is_busy = False
 
     def on_tracing(self) -> None:
-        """Call this when a trace or profile function is set. What it enters raises no event."""
+        """Count every file as a whole. What a trace or profile function enters raises no event."""
         if self._is_on:
             self._note_whole_file(None)
 
     def _on_call(self, code: CodeType, _offset: int) -> object:
+        """Note a call of one of the project's functions, and ignore it until the next cell."""
         self._note(code)
         self._started[id(code)] = code
         return self._monitoring.DISABLE
 
     def _on_start(self, code: CodeType, _offset: int) -> object:
+        """Look at any code that starts to run. Returning DISABLE ends the reports for that code."""
         is_ours = self._is_ours(code)
         is_function = code.co_flags & inspect.CO_OPTIMIZED
         if not is_ours and not is_function:  # The body of an installed module or class.
@@ -129,7 +132,7 @@ class FunctionWatcher:
         if is_all_shown or _only_copies_docstrings(frame) or use_of_docstrings(code) == "none":
             return self._monitoring.DISABLE
         self._on_docstring_use(frame)
-        return None  # Its next call may be for another.
+        return None  # Its next call may be for another docstring.
 
     def _is_ours(self, code: CodeType) -> bool:
         return code.co_filename.endswith(".py") and not code.co_filename.startswith(self._not_ours)
@@ -141,27 +144,29 @@ class FunctionWatcher:
             self._notes.add("entered", [os.path.normpath(file), line])
 
     def _note_whole_file(self, file: str | None) -> None:
+        """Note that any edit to the file counts. None stands for every file."""
         if file not in self._whole_files:
             self._whole_files.add(file)
             self._notes.add("whole file", file and os.path.normpath(file))
 
     def _on_log_message(self, frame: FrameType) -> None:
-        """A format with `%(lineno)d` shows where in its file the call to the logger stands."""
+        """Count the module that logs as a whole, if the log's format has `%(lineno)d`."""
         formatter, record = frame.f_locals.get("self"), frame.f_locals.get("record")
         if "lineno" in str(getattr(formatter, "_fmt", "")):
             self._note_whole_file(getattr(record, "pathname", None))
 
     def _on_source_lines(self, frame: FrameType) -> None:
-        """After a warning, `linecache` hands a module's text to others without opening it again."""
+        """Count a module as a whole if `linecache` gives out its text for more than a warning."""
         file = frame.f_locals.get("filename")
         is_for_warning = _callers(frame, 3) == _WARNING_OPENS[-3:]
         if isinstance(file, str) and file in self._imported and not is_for_warning:
             self._note_whole_file(file)
 
     def _on_docstring_use(self, user: FrameType) -> None:
-        """No event says whose docstring it is, so a read counts for those of every module.
+        """Note whose docstrings the code in this frame may have used.
 
-        Passing one on during an import counts only for that module, whose import it could break.
+        No event says whose docstring it is, so a read counts for those of every module. Passing
+        one on during an import counts only for that module, whose import it could break.
         """
         module = _module_being_imported(user)
         if module and module not in self._imported:
@@ -186,6 +191,7 @@ def _callers(innermost: FrameType, count: int) -> tuple[str, ...]:
 
 
 def _module_being_imported(frame: FrameType) -> str | None:
+    """Return the file of the innermost module that is being imported, if there is one."""
     while caller := frame.f_back:
         is_imported = caller.f_code.co_filename.startswith("<frozen importlib")
         if is_imported and not frame.f_code.co_filename.startswith("<frozen importlib"):

@@ -14,7 +14,7 @@ _DEFERS_FIGURES = re.compile(r"^[ \t]*#\s*sphinx_gallery_defer_figures", re.MULT
 
 
 def start(file_name: str) -> None:
-    """The kernel is in the script's folder already, is `__main__`, and has no `__file__`."""
+    """Set the kernel up for a script. It is in the script's folder and is `__main__` already."""
     shell = importlib.import_module("IPython").get_ipython()
     shell.user_ns["__doc__"] = ""
     shell.input_transformers_cleanup.clear()  # They would take ">>> " out of a string.

@@ -36,6 +36,7 @@ _realpath = os.path.realpath  # The notebook gets a wrapper in its place.
 
 
 def guard_real_files(request: dict[str, Any], notes: Notes) -> None:
+    """From now on, raise `PermissionError` when Python is about to change a real file."""
     places = Places(request)
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
@@ -54,9 +55,10 @@ def guard_real_files(request: dict[str, Any], notes: Notes) -> None:
 
 def _may_escape(command: Any, env: Any) -> bool:
     """Return True if a Python in this command may import the real project, and not the copy."""
-    words = (
-        [str(word) for word in command] if isinstance(command, (list, tuple)) else [str(command)]
-    )
+    if isinstance(command, (list, tuple)):
+        words = [str(word) for word in command]
+    else:
+        words = [str(command)]
     if words and os.path.basename(words[0]) == "git":  # Libraries give it few variables.
         return False
     variables = env if hasattr(env, "get") else os.environ
@@ -96,12 +98,16 @@ def _as_path(argument: Any, folder: int | None = None) -> str | None:
 
 
 def _without_links_above(path: str) -> str:
+    """Resolve the links in a path, except a link at its end."""
     parent, name = os.path.split(path)
     return os.path.join(_realpath(parent), name)
 
 
 def _is_linked_data(places: Places, spelt: str, reached: str) -> bool:
-    """Return True if the path ends at what is protected, or leaves the copy by way of that."""
+    """Return True if a path ends at protected data, or leaves the copy by way of such data.
+
+    `spelt` is the path as the code gave it, and `reached` is where it leads.
+    """
     if not places.protected or places.is_in_copy(reached) or BYTECODE in reached + os.sep:
         return False
     # A folder that is too large to copy is not searched either. It may hold further links.
@@ -110,6 +116,7 @@ def _is_linked_data(places: Places, spelt: str, reached: str) -> bool:
 
 
 def _refuse_if_real(places: Places, event: str, spelt: str, follows: bool) -> None:
+    """Raise `PermissionError` for a path to a real file, linked data or an installed library."""
     path = _realpath(spelt) if follows else _without_links_above(spelt)
     if event == "os.mkdir" and os.path.isdir(path):
         return  # It changes nothing, as in `makedirs(..., exist_ok=True)`.
@@ -124,7 +131,7 @@ def _refuse_if_real(places: Places, event: str, spelt: str, follows: bool) -> No
 
 
 def _follow(places: Places, path: Any) -> str:
-    """Return the path without links, or "" if it is none. Protect it if it is linked data.
+    """Return where a path leads, or "" if it is no path. If that is linked data, protect it.
 
     The run goes on with the result, which no longer shows that it came through a link.
     """
@@ -138,7 +145,7 @@ def _follow(places: Places, path: Any) -> str:
 
 
 def _protect_resolved_paths(places: Places) -> None:
-    """`Path.resolve` calls `os.path.realpath` too."""
+    """Make `os.path.realpath`, and so `Path.resolve`, protect the linked data that it returns."""
 
     @functools.wraps(_realpath)
     def realpath(filename: Any, **options: Any) -> Any:
@@ -149,7 +156,7 @@ def _protect_resolved_paths(places: Places) -> None:
 
 
 def _keep_current_folder_in_copy(places: Places) -> None:
-    """After `%cd` to the real project, even a shell's relative paths would lead there."""
+    """Make `os.chdir` to the real project enter the copy, so that relative paths stay there."""
     chdir = os.chdir
 
     @functools.wraps(chdir)

@@ -14,6 +14,7 @@ from .places import Places
 
 
 def import_from_copy(request: dict[str, Any]) -> None:
+    """Make this process import the project's modules from the copy, if the run has one."""
     if not request["copy"]:
         return
     if not request["trace"] and not request["copy"]["checkout"]:
@@ -33,7 +34,7 @@ def _in_copy(places: Places, folder: str) -> str | None:
 
 class _CopyFinder:
     def __init__(self, places: Places, gone_packages: dict[str, str]) -> None:
-        """`gone_packages` has the real `__init__.py` of each that only the copy's commit holds."""
+        """`gone_packages` maps each package that only the copy has to its real `__init__.py`."""
         self._places, self._gone_packages = places, gone_packages
         # The finders of editable installs name real files. From now on only we ask them.
         self._editable = editable_finders()
@@ -47,12 +48,19 @@ class _CopyFinder:
         """Ask the other finders, and move an answer that lies among the real files."""
         later = sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else []
         for finder in (*self._early, *later, *self._editable):
-            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
-                if (moved := self._moved(spec)) or finder in self._editable:
-                    return moved
-                # Returning None would let that finder answer after all.
-                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-        return None if path else self._since_renamed(name)
+            if not hasattr(finder, "find_spec"):
+                continue
+            spec = finder.find_spec(name, path, target)
+            if not spec:
+                continue
+            moved = self._moved(spec)
+            if moved or finder in self._editable:
+                return moved
+            # Returning None would let that finder answer after all.
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        if path:
+            return None
+        return self._since_renamed(name)
 
     def _since_renamed(self, name: str) -> ModuleSpec | None:
         """Find a package that only the copy has, and of which no editable install knows."""
@@ -62,10 +70,12 @@ class _CopyFinder:
         return importlib.util.spec_from_file_location(name, file)
 
     def _moved(self, spec: ModuleSpec) -> ModuleSpec | None:
+        """Return the spec of the same module in the copy, or None if the copy lacks it."""
         name = spec.name
         folders = list(spec.submodule_search_locations or [])
         moved = [self._places.in_copy(folder) or folder for folder in folders]
-        if not (file := spec.has_location and self._places.in_copy(spec.origin or "")):
+        file = self._places.in_copy(spec.origin or "") if spec.has_location else None
+        if not file:
             if moved != folders:  # A namespace package.
                 spec.submodule_search_locations = moved
             return spec
@@ -83,6 +93,7 @@ class _CopyFinder:
 
 
 def _keep_resources(original: ModuleSpec, moved: ModuleSpec) -> None:
-    """A build system's own loader knows where the data files lie that it has built."""
-    if reader := getattr(original.loader, "get_resource_reader", None):
+    """Give `moved` the original loader's resource reader, which knows of built data files."""
+    reader = getattr(original.loader, "get_resource_reader", None)
+    if reader:
         vars(moved.loader)["get_resource_reader"] = reader

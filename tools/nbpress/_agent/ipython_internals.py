@@ -33,7 +33,7 @@ def make_kernel() -> Any:
     shell = kernel.shell
 
     def tell_of_exit() -> None:
-        """`exit()` would stop the kernel a moment later, in the middle of some other cell."""
+        """Only report `exit()` in the reply. IPython would stop in the middle of a later cell."""
         payload = {"source": "ask_exit", "keepkernel": bool(shell.keepkernel_on_exit)}
         shell.payload_manager.write_payload(payload)
 
@@ -51,7 +51,7 @@ def run_kernel(kernel: Any) -> None:
 
 
 def replace_open(original: object, replacement: object) -> None:
-    """From IPython 8 on, `open` in a cell is a wrapper that keeps the original to itself."""
+    """Replace the `open` that cells get. From IPython 8 on, that wraps a saved original."""
     names = vars(sys.modules["IPython.core.interactiveshell"])
     if names.get("io_open") is original:
         names["io_open"] = replacement

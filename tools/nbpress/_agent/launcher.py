@@ -88,6 +88,7 @@ def _start_tracing(request: dict[str, Any]) -> mmap.mmap | None:
 
 
 def _watch_children(workspace: Path) -> None:
+    """Make each Python process that the notebook starts load `startup/sitecustomize.py`."""
     folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     os.environ["NBPRESS_WORKSPACE"] = str(workspace)
@@ -98,13 +99,18 @@ def _start_coverage(copy: dict[str, Any] | None) -> Callable[[], None]:
 
     `copy` describes the copy of the project, if the run has one.
     """
-    if not (request := json.loads(os.environ.pop(COVERAGE_VARIABLE, "null"))):
+    request = json.loads(os.environ.pop(COVERAGE_VARIABLE, "null"))
+    if not request:
         return lambda: None
     base = copy["base"] if copy else ""
     drive = copy["drive"] if copy else ""
 
     def in_both(paths: list[str]) -> list[str] | None:
-        return sorted({*paths, *(in_folder(base, path) for path in paths if base)}) or None
+        """Return the paths together with their counterparts in the copy, or None for none."""
+        found = set(paths)
+        if base:
+            found.update(in_folder(base, path) for path in paths)
+        return sorted(found) or None
 
     counter = importlib.import_module("coverage").Coverage(
         config_file=False,
@@ -125,7 +131,9 @@ def _start_coverage(copy: dict[str, Any] | None) -> Callable[[], None]:
         read = data.arcs if request["branch"] else data.lines
         measured: dict[str, list[object]] = {}
         for name in data.measured_files():
-            real = drive + name.removeprefix(base) if base and name.startswith(base) else name
+            real = name
+            if base and name.startswith(base):
+                real = drive + name.removeprefix(base)
             if Path(real).is_file():
                 measured.setdefault(real, []).extend(read(name) or [])
         Path(request["to"], f"{os.getpid()}.json").write_text(json.dumps(measured), "utf-8")

@@ -48,14 +48,15 @@ def signature_of(status: os.stat_result) -> Signature:
 
 
 def last_change(state: list[int]) -> int:
-    """A program can set a file's time of change back, but not its ctime.
+    """Return when a file last changed, from its signature.
 
-    On Windows, though, ctime is the time of creation.
+    That is its ctime, which no program can set back. On Windows, ctime is the time of creation.
     """
     return state[1] if os.name == "nt" else state[2]
 
 
 def kind(path: str) -> str:
+    """Return what is at the path: "folder", "file" or "absent"."""
     try:
         return "folder" if stat.S_ISDIR(os.stat(path).st_mode) else "file"
     except (OSError, ValueError):
@@ -77,8 +78,12 @@ def link_target(path: str) -> str | None:
 
 
 def folders_above(path: str) -> Iterator[str]:
-    while path != (path := os.path.dirname(path)):
-        yield path
+    """Yield the path's parent, then that folder's parent, and so on up to the root."""
+    parent = os.path.dirname(path)
+    while parent != path:
+        yield parent
+        path = parent
+        parent = os.path.dirname(path)
 
 
 def access_of_open(flags: int) -> Access:
@@ -119,7 +124,7 @@ class Ledger:
         """Turns the status of a placeholder in a copy into that of the file which it stands for."""
 
     def note(self, access: Access, path: str) -> None:
-        """Call this before the access happens, with an absolute path."""
+        """Enter an access to an absolute path. Call this before the access happens."""
         if BYTECODE in path or path.endswith("__pycache__"):
             if access == "read" and path.endswith(".pyc"):
                 with contextlib.suppress(ValueError):
@@ -127,7 +132,9 @@ class Ledger:
             return
         if access not in LOOKS:
             self._on_change(access, self._normalise(path))
-        elif not (found := self._input_at(path)):
+            return
+        found = self._input_at(path)
+        if not found:
             if access == "read":
                 self._read_back.add(os.path.normpath(path))
         elif self.is_library(found):
@@ -168,14 +175,16 @@ class Ledger:
         }
 
     def with_changes(self, report: dict[str, Any]) -> dict[str, Any]:
-        """Add the paths that were written. Call this late: buffers are flushed at exit."""
+        """Return the report with the paths "written". Call this late: exit flushes buffers."""
         # Databases are opened for writing even by those who only read them.
         opened = report["opened to write"]
         written = {path for path in opened if signature(path) != opened[path]}
         for path in report["replaced"]:
             written.add(path)
-            if not os.path.islink(path):  # A folder that was moved here brought its files along.
-                written.update(os.path.join(f, n) for f, _, names in os.walk(path) for n in names)
+            if os.path.islink(path):
+                continue
+            for folder, _, names in os.walk(path):  # A folder that was moved here has files.
+                written.update(os.path.join(folder, name) for name in names)
         return report | {"written": sorted(written)}
 
     def has_read(self, path: str) -> bool:
@@ -196,7 +205,8 @@ class Ledger:
             self._note_links_in(self._normalise(folder + os.sep))
             found = self._past_own_work(self._normalise(folder + os.sep))
             self._folders[folder] = found and os.path.join(found, "")
-        if not (normal := self._folders[folder]):
+        normal = self._folders[folder]
+        if not normal:
             return self._past_own_work(self._normalise(path))
         path = normal + name
         return self._past_own_work(path) if path in self._replaced else path
@@ -207,32 +217,40 @@ class Ledger:
         if not parent:
             return os.path.normpath(path)
         head = os.path.normpath(head or os.sep)
-        if target := link_target(head):
+        target = link_target(head)
+        if target:
             self._links.setdefault(head, target)
             head = os.path.realpath(head)
         return self._normalise(os.path.join(os.path.dirname(head), tail.lstrip(os.sep)))
 
     def _note_links_in(self, folder: str) -> None:
-        """After a `chdir` through a link, later paths no longer show that they depend on it."""
+        """Note each link on the way to a folder. After a `chdir`, later paths do not show them."""
         if self.is_library(folder):
             return
         for part in (folder, *folders_above(folder)):
-            if target := link_target(part):
+            target = link_target(part)
+            if target:
                 self._links.setdefault(part, target)
 
     def _past_own_work(self, path: str, links: int = 0) -> str | None:
-        """What the run has put in place is no input of the run, but what its links lead to is."""
+        """Return the path, or None if the run has itself put it or a folder above it in place.
+
+        If the run put a link there, follow it, since the target may still be an input.
+        """
         above = [path, *folders_above(path)] if self._replaced else []
         if self._replaced.isdisjoint(above):
             return path
+        if links >= MOST_LINKS:
+            return None
         for head in reversed(above):
-            if links < MOST_LINKS and head in self._replaced and (target := link_target(head)):
+            target = link_target(head) if head in self._replaced else None
+            if target:
                 onward = os.path.join(os.path.dirname(head), target) + path[len(head) :]
                 return self._past_own_work(self._normalise(onward), links + 1)
         return None
 
     def _status(self, path: str) -> os.stat_result | None:
-        """Return what the path leads to, and note it if it is a link."""
+        """Return the status of what the path leads to, or None. If the path is a link, note it."""
         try:
             status = os.lstat(path)
             if stat.S_ISLNK(status.st_mode):
@@ -251,7 +269,8 @@ class Ledger:
                 self._probed[path] = "folder"
             else:
                 self._probed[path] = "file"
-            if status and (state := signature_of(status)):
+            state = signature_of(status) if status else None
+            if state:
                 self._sized[path] = state
         if access == "stat" and path in self._sized:
             self._stats[path] += 1
@@ -268,7 +287,8 @@ class Ledger:
         else:
             # A file that the run made by appending to it was not there before.
             is_new = path in self._opened_to_write and not self._opened_to_write[path]
-            self._read.setdefault(path, None if is_new else status and signature_of(status))
+            state = signature_of(status) if status and not is_new else None
+            self._read.setdefault(path, state)
 
     def _on_change(self, access: Access, path: str) -> None:
         if access == "touch" or self.is_library(path):
@@ -288,7 +308,7 @@ class Ledger:
             self._folders.clear()
 
     def _read_all(self, path: str) -> None:
-        """What a run moves, it may go on to read under the new name."""
+        """Enter a file or a whole folder as read. After a move, it may be read by its new name."""
         self.note("read", path)
         if os.path.islink(path):
             return
@@ -297,7 +317,10 @@ class Ledger:
 
 
 def _will_fail(access: Access, path: str) -> bool:
-    """A folder that has files is neither removed nor overwritten, as `os.removedirs` relies on."""
+    """Return True if a call will fail to create a file that exists, or to remove a full folder.
+
+    `os.removedirs` tries the second on purpose.
+    """
     if access == "create":
         return os.path.lexists(path)
     return os.path.isdir(path) and not os.path.islink(path) and bool(listing(path))

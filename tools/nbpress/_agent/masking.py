@@ -46,7 +46,7 @@ _NOT_ALPHANUMERIC = bytes(set(range(256)) - set((string.ascii_letters + string.d
 
 class Masker:
     def __init__(self, secrets: Mapping[str, str], code: str = "") -> None:
-        """`secrets` is as from `secrets_of`. The part of one that the `code` spells out stays."""
+        """`secrets` maps each value to its variable. Text that the `code` has is never masked."""
         self._code = code
         self._spellings: list[_Spelling] = []
         # The longest first, since an address holds its password.
@@ -67,6 +67,7 @@ class Masker:
         return self._masked(value, suspects) if suspects else value
 
     def holds(self, value: Any) -> bool:
+        """Return True if text or JSON holds a secret."""
         return bool(self.mask(value) != value)
 
     def _masked(self, value: Any, suspects: list[_Spelling]) -> Any:
@@ -78,10 +79,9 @@ class Masker:
             return value
         masked = {}
         for key, item in value.items():
-            is_binary = key in _BINARY_TYPES
-            masked[self._masked(key, suspects)] = (
-                item if is_binary else self._masked(item, suspects)
-            )
+            if key not in _BINARY_TYPES:
+                item = self._masked(item, suspects)
+            masked[self._masked(key, suspects)] = item
         return masked
 
     def _masked_text(self, text: str, suspects: list[_Spelling]) -> str:
@@ -95,6 +95,7 @@ class Masker:
         return text
 
     def _replaced(self, text: str, spans: Iterator[tuple[int, int]], mask: str) -> str:
+        """Put the mask in place of each span, unless it overlaps the last or is in the code."""
         kept, position = [], 0
         for start, end in spans:
             if start >= position and text[start:end] not in self._code:
@@ -118,7 +119,7 @@ class _Spelling:
     def __init__(self, text: str, name: str, is_raw: bool) -> None:
         self.text, self.mask, self.is_raw = text, mask_for(name), is_raw
         self.is_word = is_raw and is_ordinary(text)
-        """It is masked only where it is no part of a longer word or number."""
+        """Whether it is so ordinary that it is masked only where it stands as a whole word."""
         pieces = [text[:_PIECE], text[-_PIECE:]] if is_raw else [text[:_PIECE]]
         self.clues = [max(re.split(r"\\n|[^A-Za-z0-9]", each), key=len).encode() for each in pieces]
         """Letters and digits of its start and of its end, which no escaping changes."""
@@ -172,6 +173,7 @@ def _suspects(spellings: list[_Spelling], text: str) -> list[_Spelling]:
 
 
 def _without_breaks(text: str) -> str:
+    """Take out the colours, tags and escaped line breaks that can stand inside a secret."""
     if "\x1b" in text:
         text = re.sub(_COLOUR, "", text)
     if "<" in text:
@@ -182,6 +184,7 @@ def _without_breaks(text: str) -> str:
 
 
 def _strings(value: Any) -> Iterator[str]:
+    """Yield each string in JSON, keys included, but no binary picture."""
     waiting = [value]
     while waiting:
         value = waiting.pop()
@@ -262,7 +265,7 @@ def fingerprints(secrets: Mapping[str, str]) -> list[dict[str, Any]]:
 
 
 def recognised(described: list[dict[str, Any]], outputs: Any) -> dict[str, str]:
-    """Return those of the secrets behind `fingerprints` that the outputs show, as `secrets_of`."""
+    """Return the secrets that the outputs show, given their `fingerprints`, with their names."""
     if not described:
         return {}
     shown = "\0".join(_strings(outputs))
@@ -284,10 +287,12 @@ def recognised(described: list[dict[str, Any]], outputs: Any) -> dict[str, str]:
 
 
 def _up_to_ellipsis(text: str, start: int, end: int) -> str:
-    """Return a piece of a secret with all of it that follows or precedes; "" if it is not cut."""
-    if after := re.match(r"([\w+/=-]*)(?:\.\.\.|…)", text[end : end + 500]):
+    """Extend a piece of a secret up to the ellipsis after or before it. "" if there is none."""
+    after = re.match(r"([\w+/=-]*)(?:\.\.\.|…)", text[end : end + 500])
+    if after:
         return text[start:end] + after[1]
-    if before := re.search(r"(?:\.\.\.|…)([\w+/=-]*)\Z", text[max(0, start - 500) : start]):
+    before = re.search(r"(?:\.\.\.|…)([\w+/=-]*)\Z", text[max(0, start - 500) : start])
+    if before:
         return before[1] + text[start:end]
     return ""
 

@@ -91,7 +91,10 @@ class Mirror:
         self.copy_status(folder)
 
     def make_target_safe(self, link: str, can_copy: Callable[[str], bool] | None = None) -> None:
-        """Add the folder that a link leads to to the copy. Protect what is not copied instead."""
+        """Add a link's target to the copy, or else protect it, so that no write can harm it.
+
+        Only a folder is copied, and only if `can_copy` is absent or agrees.
+        """
         places = self.places
         target = places.target(link)
         if places.is_exempt(target) or not is_data(target):
@@ -159,14 +162,16 @@ class Mirror:
             shutil.copystat(self.places.source(place), place)
 
     def _target_in_copy(self, link: str) -> str:
-        """Return the text for a link in the copy, so that it leads to no original of a copy."""
+        """Return the target for a link in the copy: what is copied must be reached there."""
         places = self.places
         text = link_target(places.source(link)) or ""
         if not os.path.isabs(text):
             if places.is_in_copy(os.path.normpath(os.path.join(os.path.dirname(link), text))):
                 return text
-        elif place := places.in_copy(text):
-            return place
+        else:
+            place = places.in_copy(text)
+            if place:
+                return place
         target = places.target(link)
         if places.is_exempt(target):
             return text

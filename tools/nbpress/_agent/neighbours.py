@@ -31,6 +31,7 @@ def _make_folder(place: str) -> bool:
 
 
 def _link_entries(folder: str, places: Places) -> None:
+    """Fill a real folder's counterpart with a link to each of its entries."""
     for name in listing(folder) or []:
         real = os.path.join(folder, name)
         if ".git" in real.split(os.sep):
@@ -42,6 +43,7 @@ def _link_entries(folder: str, places: Places) -> None:
 
 
 def _remove_links(folder: str, places: Places) -> None:
+    """Remove the links that `_link_entries` put in and below a folder, which is now copied."""
     for name in listing(folder) or []:
         place = os.path.join(folder, name)
         if link_target(place):

@@ -54,6 +54,7 @@ class Notes:
             os.close(self._descriptor)
 
     def _opened(self) -> int:
+        """Return the descriptor of the notes file, which is opened anew if need be."""
         # A forked daemon closes all descriptors, and the number may then be another file's.
         with contextlib.suppress(OSError):
             if self._status and os.path.samestat(os.fstat(self._descriptor), self._status):
@@ -65,6 +66,7 @@ class Notes:
 
 
 def expect_notes(workspace: str) -> None:
+    """Create the file whose removal tells `is_any_lost` that a note could not be written."""
     with open(os.path.join(workspace, _NONE_LOST), "wb"):
         pass
 

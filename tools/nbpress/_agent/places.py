@@ -27,7 +27,7 @@ def in_folder(folder: str, path: str) -> str:
 
 
 def as_prefix(path: str) -> str:
-    """On Windows, PYTHONPATH or an editable install may spell a folder in another case."""
+    """Return a path with a final separator for `startswith`, and on Windows in lower case."""
     return os.path.normcase(path).rstrip(os.sep) + os.sep
 
 
@@ -76,13 +76,15 @@ class Places:
         self.protected.add(os.path.normcase(path))
 
     def place(self, real: str) -> str:
+        """Return where a real path lies in the copy."""
         return in_folder(self.base, real).rstrip(os.sep)
 
     def real(self, place: str) -> str:
+        """Return the real path for which one in the copy stands."""
         return self.drive + (place.removeprefix(self.base) or os.sep)
 
     def source(self, place: str) -> str:
-        """Return what a path in the copy is a copy of."""
+        """Return the file from which a path in the copy gets its content."""
         real = self.real(place)
         if not self.checkout:
             return real
@@ -151,7 +153,10 @@ def is_data(path: str) -> bool:
 
 
 def make_link(target: str, place: str) -> bool:
-    """Return True if it worked. Most users of Windows may link only folders, as junctions."""
+    """Make a link at `place`, and return True if that worked.
+
+    Most users of Windows may link only folders, as junctions.
+    """
     reached = os.path.join(os.path.dirname(place), target)
     is_folder = sys.platform == "win32" and os.path.isdir(reached)  # Only Windows asks which.
     with contextlib.suppress(OSError):

@@ -44,23 +44,29 @@ _GPU_PLATFORMS = ("cuda", "rocm", "metal")
 
 
 def measure(needs: str, imported: Sequence[str] = ()) -> dict[str, Any]:
-    """Call this last: asking JAX for its devices fixes their number.
+    """Return the hardware that this process has computed on, and how that was found.
 
+    Call this last, since asking JAX for its devices fixes their number.
     `imported` names the libraries that the notebook's own cells import.
     """
     activities = {name: _activity(name) for name in _FRAMEWORKS if sys.modules.get(name)}
 
     def that_are(activity: Activity) -> list[str]:
+        """Return the frameworks in that state, first those that the notebook imports."""
         names = [name for name in activities if activities[name] == activity]
         return sorted(names, key=lambda name: name not in imported)
 
     # A framework that loads data on the CPU does not outweigh one that trains on an accelerator.
     for name in that_are("accelerator"):
-        if devices := _devices(name):
+        devices = _devices(name)
+        if devices:
             return _answer(devices, name)
     on_cpu, unknown = that_are("cpu"), that_are("unknown")
-    named = [name for name in imported if name in on_cpu + unknown]
-    if candidates := [*on_cpu, *(name for name in unknown if name in named or not named)]:
+    # Once the notebook imports any of them, leave out the unknown ones that only a library imports.
+    if any(name in imported for name in on_cpu + unknown):
+        unknown = [name for name in unknown if name in imported]
+    candidates = on_cpu + unknown
+    if candidates:
         return _judge(candidates, on_cpu)
     if needs == "cpu" and "jax" not in imported:
         return _answer(_CPU, "python")
@@ -70,9 +76,12 @@ def measure(needs: str, imported: Sequence[str] = ()) -> dict[str, Any]:
 
 
 def versions(modules: list[str]) -> dict[str, str]:
+    """Return the version of Python, and of the distribution of each module that is loaded."""
     found = {"python": platform.python_version()}
     named_otherwise = set()
-    for module in (name for name in modules if name in sys.modules):
+    for module in modules:
+        if module not in sys.modules:
+            continue
         try:
             found[module.lower()] = importlib.metadata.version(module)
         except importlib.metadata.PackageNotFoundError:
@@ -167,11 +176,10 @@ def _jax_devices() -> Devices:
 
 def _jax_activity() -> Activity:
     backends = sys.modules["jax._src.xla_bridge"]._backends  # Empty until JAX starts.
-    busy = {
-        name
-        for name, backend in backends.items()
-        if backend.live_arrays() or backend.live_executables()
-    }
+    busy = set()
+    for name, backend in backends.items():
+        if backend.live_arrays() or backend.live_executables():
+            busy.add(name)
     if busy - {"cpu"}:
         return "accelerator"
     return "cpu" if busy else "idle"
@@ -192,8 +200,8 @@ def _torch_devices() -> Devices:
 def _has_used_cuda(torch: Any) -> bool:
     with contextlib.suppress(AttributeError):
         cuda = torch.cuda
-        cards = range(cuda.device_count()) if cuda.is_initialized() else ()
-        return any(cuda.max_memory_allocated(card) for card in cards)
+        if cuda.is_initialized():
+            return any(cuda.max_memory_allocated(card) for card in range(cuda.device_count()))
     return False
 
 
@@ -217,9 +225,11 @@ def _torch_activity() -> Activity:
 
 def _tensorflow_devices() -> Devices:
     config = importlib.import_module("tensorflow").config
-    if chips := config.list_logical_devices("TPU"):
+    chips = config.list_logical_devices("TPU")
+    if chips:
         return Devices("tpu", "TPU", len(chips))
-    if cards := config.get_visible_devices("GPU"):
+    cards = config.get_visible_devices("GPU")
+    if cards:
         details = config.experimental.get_device_details(cards[0])
         return Devices("gpu", details.get("device_name", "GPU"), len(cards))
     return _CPU
@@ -265,7 +275,10 @@ def _nvidia_smi() -> Devices | None:
 
 
 def _visible_cards(names: list[str], entries: list[str]) -> list[str]:
-    """An entry is an index or the start of a UUID. CUDA stops at the first that names no card."""
+    """Return the names of the cards that the entries of CUDA_VISIBLE_DEVICES select.
+
+    An entry is an index or the start of a UUID. CUDA stops at the first that names no card.
+    """
     by_uuid = {}
     if any(entry.startswith(("GPU-", "MIG-")) for entry in entries):
         listing = "\n".join(_ask_nvidia_smi("-L"))

@@ -161,7 +161,10 @@ class Ptrace:
             raise OSError(ctypes.get_errno(), "ptrace is not allowed")
 
     def calls(self) -> Iterator[str]:
-        """Yield each call's name, until the process ends. It goes on when the next is asked for."""
+        """Yield the name of each call that stops, until the process ends.
+
+        The call goes on when the next one is asked for.
+        """
         ptrace, registers, machine = self._ptrace, self._registers, self._machine
         while True:
             thread, status = os.waitpid(-1, ANY_CHILD_OR_THREAD)
@@ -181,8 +184,10 @@ class Ptrace:
                 continue
             if self._is_foreign():
                 yield FOREIGN_CALL
-            elif name := machine.calls.get(registers[machine.number]):
-                yield name
+            else:
+                name = machine.calls.get(registers[machine.number])
+                if name:
+                    yield name
             ptrace(_UNTIL_CALL_RETURNS if thread in self._to_restore else _CONTINUE, thread, 0, 0)
 
     def argument(self, position: int) -> int:
@@ -190,14 +195,17 @@ class Ptrace:
         return value
 
     def read(self, address: int, size: int) -> bytes:
-        """Return fewer bytes where the memory ends, and none for a bad address."""
+        """Read the thread's memory. Its end or a bad address gives fewer bytes, or none."""
         self._theirs[0], self._theirs[1] = address, size
         count = self._read(self.thread, self._ours, 1, self._theirs, 1, 0)
-        if count < 0 and (number := ctypes.get_errno()) != errno.EFAULT:
-            raise OSError(number, os.strerror(number))
+        if count < 0:
+            number = ctypes.get_errno()
+            if number != errno.EFAULT:
+                raise OSError(number, os.strerror(number))
         return self._buffer[:count] if count > 0 else b""  # type: ignore[return-value]
 
     def path(self, position: int) -> str:
+        """Return the path to which that argument points."""
         address = self.argument(position)
         text, end, _ = self.read(address, _USUAL_PATH).partition(b"\0")
         if not end:
@@ -219,7 +227,7 @@ class Ptrace:
         return True
 
     def replace_argument(self, position: int, value: int) -> None:
-        """The thread gets its own value back when the call returns."""
+        """Change an argument of the call. The thread gets its own value back afterwards."""
         register = self._machine.arguments[position]
         kept = self._to_restore.setdefault(self.thread, {})
         if register != self._machine.result:
@@ -232,6 +240,7 @@ class Ptrace:
         self._moving.add(self.thread)
 
     def _is_foreign(self) -> bool:
+        """Return True if the thread runs a 32-bit program."""
         return bool(self._for_registers[1] < _LEAST_REGISTER_BYTES)
 
     def _pass_on(self, event: int, number: int) -> None:
@@ -253,7 +262,7 @@ class Ptrace:
         self._ptrace(request, self.thread, 0, delivered)
 
     def _restart_unless_handled(self) -> None:
-        """Under ptrace, even an ignored signal ends calls such as epoll_wait with EINTR."""
+        """Restart a call, such as epoll_wait, that even an ignored signal ends under ptrace."""
         machine, registers = self._machine, self._registers
         # ARM decides on a restart before it stops for the signal.
         if machine is not _MACHINES["x86_64"] or self._is_foreign():

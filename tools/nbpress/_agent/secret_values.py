@@ -69,6 +69,7 @@ def without_private_parts(name: str, value: str) -> str:
 
 
 def _private_spans(name: str, value: str) -> list[tuple[int, int]]:
+    """Return the start and end of each private part of a value."""
     spans = [(0, len(value))] if _is_private(name.upper(), value.strip()) else []
     for found in _IN_ADDRESS.finditer(value):
         spans.append(found.span("password" if found["password"] else "token"))
@@ -105,13 +106,14 @@ def is_ordinary(text: str) -> bool:
 
 
 def _can_be_masked(name: str, text: str) -> bool:
-    """Masking a short value, or one such as "postgres", would mangle other text."""
+    """Return False for a short or common value, such as "postgres", that other text may hold."""
     if len(text) < _SHORTEST or text.lower() in _COMMON_DEFAULTS:
         return False
     return not is_ordinary(text) or bool(_SURELY_SECRET_NAME.search(name.upper()))
 
 
 def _is_private(name: str, value: str) -> bool:
+    """Return True if a variable's name, in capitals, and its value make it look like a secret."""
     if not value or _HARMLESS_NAME.search(name):
         return False
     # One in 64 keys of AWS starts with a slash.
@@ -141,7 +143,7 @@ def watch_for_secrets(on_secret: Callable[[str, str], object]) -> None:
 
 
 def note_secrets(workspace: str) -> None:
-    """From now on, leave them in the job's workspace, which only this user can read."""
+    """From now on, save each new secret in the workspace, which only this user can read."""
 
     def note(name: str, value: str) -> None:
         with contextlib.suppress(OSError), open(os.path.join(workspace, _NOTES), "ab") as notes:

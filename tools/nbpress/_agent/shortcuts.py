@@ -49,7 +49,7 @@ def unread_paths(log: mmap.mmap) -> list[str]:
 
 
 class _Replacement:
-    """Like a built-in, it never binds as a method, nor shows in a traceback."""
+    """A wrapper that, like a built-in, never binds as a method and never shows in a traceback."""
 
     def __init__(self, original: Callable[..., Any], name: str) -> None:
         """`name` says where it will be found, as in "io:open"."""
@@ -69,18 +69,20 @@ class _Replacement:
         return pkgutil.resolve_name, (self._name,)
 
     def _amend(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> None:
+        """Change the call's `options` in place, before the original gets them."""
         raise NotImplementedError
 
 
 class QuickStat(_Replacement):
-    """Imports and `inspect` look at library files all the time, which tells the tracer nothing."""
+    """A `stat` that is not traced for library files, which imports look at all the time."""
 
     def __init__(self, name: Literal["stat", "lstat"], libraries: Sequence[str]) -> None:
         super().__init__(getattr(os, name), f"os:{name}")
         self._libraries = tuple(os.path.join(folder, "") for folder in libraries)
-        # `realpath` asks of each folder on the way whether it is a link.
-        on_the_way = (above for folder in libraries for above in (folder, *folders_above(folder)))
-        self._folders = set(on_the_way if name == "lstat" else libraries)
+        self._folders = set(libraries)
+        if name == "lstat":  # `realpath` asks of each folder on the way whether it is a link.
+            for folder in libraries:
+                self._folders.update(folders_above(folder))
 
     def install(self) -> None:
         for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
@@ -98,7 +100,7 @@ class QuickStat(_Replacement):
 
 
 class QuickOpen(_Replacement):
-    """For a run with many reads. It writes each path into memory that the tracer shares."""
+    """An `open` whose reads are not traced, but logged in memory that the tracer shares."""
 
     def __init__(self, log: mmap.mmap) -> None:
         super().__init__(io.open, "io:open")
@@ -121,7 +123,8 @@ class QuickOpen(_Replacement):
         is_plain_read = flags == os.O_RDONLY | os.O_CLOEXEC and isinstance(path, str)
         if is_plain_read and not self._is_forked and self._log.tell() < _LOG_BYTES // 2:
             absolute = path if path.startswith("/") else f"{os.getcwd()}/{path}"
-            if (descriptor := self._open_untraced(absolute, flags)) is not None:
+            descriptor = self._open_untraced(absolute, flags)
+            if descriptor is not None:
                 with self._lock:  # The length comes last, since the tracer may look at any time.
                     self._log.write(os.fsencode(absolute) + b"\0")
                     _LENGTH.pack_into(self._log, 0, self._log.tell())

@@ -58,12 +58,12 @@ class TracedSockets:
         """The sockets that the run has bound, as /proc names them: "socket:[1234]"."""
 
     def adopt_all(self, process: int) -> None:
-        """A kernel has bound some before it is traced, as for the output of its forks."""
+        """Count a process's sockets as the run's own. A kernel binds some before it is traced."""
         folder = f"/proc/{process}/fd"
         self._own.update(link_target(f"{folder}/{name}") for name in listing(folder) or [])
 
     def on_bind(self, descriptor: str, path: str | None) -> None:
-        """`descriptor` is the socket's entry in /proc, and `path` its file, if it has one."""
+        """Note a socket as the run's own. `descriptor` is its entry in /proc, `path` its file."""
         self._own.add(link_target(descriptor))
         if path:
             self._notes.add("own server", path)
@@ -74,14 +74,11 @@ class TracedSockets:
         if path:
             self._notes.add("connection", [path, None])
             return
-        family, port = (
-            int.from_bytes(address[:2], sys.byteorder),
-            int.from_bytes(address[2:4], "big"),
-        )
+        family = int.from_bytes(address[:2], sys.byteorder)
+        port = int.from_bytes(address[2:4], "big")
         if family in (socket.AF_INET, socket.AF_INET6):
-            host = socket.inet_ntop(
-                family, address[4:8] if family == socket.AF_INET else address[8:24]
-            )
+            packed_host = address[4:8] if family == socket.AF_INET else address[8:24]
+            host = socket.inet_ntop(family, packed_host)
             self._notes.add("connection", [host, port])
             if not self._own.isdisjoint(_listening_on(port)):
                 self._notes.add("own server", port)
@@ -95,6 +92,7 @@ def _is_stream(descriptor: str) -> bool:
 
 
 def _listening_on(port: int) -> list[str]:
+    """Return the sockets that listen on a TCP port, as /proc names them."""
     found = []
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
         with contextlib.suppress(OSError), open(table, encoding="ascii") as rows:

@@ -46,7 +46,8 @@ def main() -> None:
     _kill_when_unwanted(kernel, int(build))
     ledger, tracer = Ledger(request["libraries"]), None
     try:
-        if tracer := attach(ours, ledger, Notes(workspace), request):
+        tracer = attach(ours, ledger, Notes(workspace), request)
+        if tracer:
             tracer.trace()
         else:
             while os.waitpid(-1, 0)[0] != kernel:
@@ -64,7 +65,8 @@ def main() -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
         _kill_group(kernel)
         end_children()
-        if is_orphaned := os.getppid() != int(build):
+        is_orphaned = os.getppid() != int(build)
+        if is_orphaned:
             shutil.rmtree(workspace, ignore_errors=True)
     if tracer and tracer.report and not is_orphaned:
         report = ledger.with_changes(tracer.report)
@@ -78,7 +80,8 @@ def main() -> None:
 
 def ask_to_be_traced() -> mmap.mmap | None:
     """In the kernel: have the supervisor attach. If it does, return the log for `QuickOpen`."""
-    if not (descriptor := os.environ.pop(SOCKET_VARIABLE, "")):
+    descriptor = os.environ.pop(SOCKET_VARIABLE, "")
+    if not descriptor:
         return None
     with socket.socket(fileno=int(descriptor)) as supervisor:
         supervisor.send(str(os.getpid()).encode())
@@ -92,9 +95,10 @@ def ask_to_be_traced() -> mmap.mmap | None:
 def attach(
     kernel: socket.socket, ledger: Ledger, notes: Notes, request: dict[str, Any]
 ) -> Tracer | None:
-    """Answer `ask_to_be_traced`."""
+    """Attach to the process that calls `ask_to_be_traced`. Return None if none can be traced."""
     with kernel, contextlib.suppress(OSError):
-        if (process := kernel.recv(32)) and ptrace.knows_this_machine():
+        process = kernel.recv(32)
+        if process and ptrace.knows_this_machine():
             log = shortcuts.new_log()
             mapped = shortcuts.map_log(log)
             tracer = Tracer(ptrace.Ptrace(int(process)), ledger, notes, request, mapped)
@@ -116,6 +120,7 @@ def _kill_when_unwanted(kernel: int, build: int) -> None:
 
 
 def _stop(workspace: str, sign: str, reason: object) -> NoReturn:
+    """Exit, leaving a file named `sign` in the workspace and the reason in the kernel's log."""
     with contextlib.suppress(OSError):  # The disk may be full.
         open(os.path.join(workspace, sign), "wb").close()
         os.write(sys.stderr.fileno(), os.fsencode(f"{reason}\n"))
@@ -129,8 +134,12 @@ def adopt_orphans() -> None:
 
 
 def end_children() -> None:
+    """Kill every process below this one, and wait for them."""
     # The children of each one that dies become ours, and are found in the next round.
-    while killed := {child for child in _children() if _kill(child)}:
+    while True:
+        killed = {child for child in _children() if _kill(child)}
+        if not killed:
+            return
         while killed:  # A traced process can be waited for only after all its threads.
             killed.discard(os.waitpid(-1, ptrace.ANY_CHILD_OR_THREAD)[0])
 
@@ -149,8 +158,11 @@ def _kill(process: int) -> bool:
 
 
 def _children() -> list[int]:
+    """Return the ids of this process's children. They can be found only on Linux."""
+    if sys.platform != "linux":
+        return []
     found = []
-    for process in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else []):
+    for process in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{process}/stat", "rb") as file:
             parent = file.read().rpartition(b")")[2].split()[1]
             if int(parent) == os.getpid():

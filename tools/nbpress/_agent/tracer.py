@@ -30,8 +30,10 @@ class _Thread(NamedTuple):
     program: str
     process: int
     asks_for_a_version: bool
-    """It is a git that an import started. Libraries learn their version so, and git looks at every
-    file. Following it would make each edit and each commit rerun all their notebooks."""
+    """Whether it is a git that an import started, as libraries do to learn their version.
+
+    Git looks at every file, so following it would make each edit and commit rerun all notebooks.
+    """
 
 
 _MOVE_CURRENT_FOLDERS = {"chdir", "fchdir", "rename", "renameat", "renameat2"}
@@ -78,7 +80,7 @@ class Tracer:
         self.report: dict[str, Any] | None = None
 
     def trace(self) -> None:
-        """Return when the kernel has ended. On an exception, the call in hand has not been made."""
+        """Handle each call until the kernel ends. On an exception, the last call is not made."""
         for call in self._ptrace.calls():
             try:
                 # They came before this call, and order tells an input from the run's own work.
@@ -92,7 +94,7 @@ class Tracer:
                 self._on_unseen(f"a process could not be watched ({error})")
 
     def _on_unseen(self, reason: str) -> None:
-        """In a copy, a call that goes unseen could find a placeholder or change a real file."""
+        """Record a call that cannot be watched. In a copy it might harm a real file, so raise."""
         if self.copy:
             raise Untraceable(reason)
         self._ledger.blind_spot = reason
@@ -129,6 +131,7 @@ class Tracer:
         return SYSTEM_CALLS.get("renameat" if call == "renameat2" else call, [])
 
     def _on_path(self, call: str, argument: PathArgument) -> None:
+        """Handle one path of a call: lead it into the copy, and enter it in the ledger."""
         access, path = argument.access, self._ptrace.path(argument.position)
         if not path:  # The call acts on the descriptor itself.
             if access not in LOOKS and argument.folder is not None:
@@ -169,6 +172,7 @@ class Tracer:
             self._is_importing[_status_of(self._ptrace.thread, "Tgid")] = path == STARTED_BY_IMPORT
 
     def _check_program(self, path: str) -> None:
+        """Raise `Untraceable` for a program that would not work under the tracer."""
         if _gains_privileges(path):
             raise Untraceable(f"it runs {path}, which gains privileges")
         if self.copy and path.endswith(_CONTAINER_CLIENTS) and os.path.exists(path):
@@ -186,10 +190,15 @@ class Tracer:
             raise Untraceable("a call could not be given another path")
 
     def _on_change_through(self, position: int) -> None:
-        if self.copy and (file := self._opened_folder(position)):
+        """Handle a call that changes a file through the descriptor in that argument."""
+        if not self.copy:
+            return
+        file = self._opened_folder(position)
+        if file:
             self.copy.before_change_through(file)
 
     def _thread(self) -> _Thread:
+        """Describe the thread that makes the call."""
         number = self._ptrace.thread
         if self._epoch != self._ptrace.epoch:
             self._epoch, self._threads = self._ptrace.epoch, {}
@@ -217,6 +226,7 @@ class Tracer:
         return os.readlink(f"/proc/{self._ptrace.thread}/fd/{descriptor}")
 
     def _count_listing(self) -> None:
+        """Count a `getdents` call, if it starts the listing of a folder outside the libraries."""
         folder, ptrace = self._opened_folder(0), self._ptrace
         if folder and not self._ledger.is_library(folder):
             state = f"/proc/{ptrace.thread}/fdinfo/{ptrace.argument(0) & 0xFFFFFFFF}"
@@ -236,9 +246,12 @@ class Tracer:
             self._sockets.on_connect(descriptor, address, path)
 
     def _socket_file(self, access: Access, address: bytes) -> str | None:
-        """Return the path of a Unix socket, which is a file that `bind` makes."""
-        is_file = int.from_bytes(address[:2], sys.byteorder) == socket.AF_UNIX
-        if not is_file or not (name := os.fsdecode(address[2:].partition(b"\0")[0])):
+        """Return the file of a Unix socket's address, or None. Lead the call into the copy."""
+        family = int.from_bytes(address[:2], sys.byteorder)
+        if family != socket.AF_UNIX:
+            return None
+        name = os.fsdecode(address[2:].partition(b"\0")[0])
+        if not name:
             return None
         thread = self._thread()
         path = os.path.normpath(os.path.join(thread.folder, name))
@@ -250,7 +263,7 @@ class Tracer:
         return path
 
     def _replace_socket_path(self, family: bytes, path: str) -> None:
-        """A socket's path must be short, so name its folder by a descriptor of the tracer's."""
+        """Give the call another socket path. To keep it short, a descriptor names its folder."""
         folder, name = os.path.split(path)
         with contextlib.suppress(OSError):
             path = f"/proc/{os.getpid()}/fd/{_descriptor_of(folder)}/{name}"
@@ -260,9 +273,10 @@ class Tracer:
         self._ptrace.replace_argument(2, len(address))
 
     def _report(self) -> dict[str, Any]:
-        """The ledger takes each opening of a folder for a listing, so correct its counts.
+        """Return the ledger's report, counting only the listings that read a folder's entries.
 
-        `find` opens the current folder only to come back to it, and SQLite to flush it.
+        The ledger takes each opening of a folder for a listing. But `find` opens the current
+        folder only to come back to it, and SQLite to flush it.
         """
         report = self._ledger.report()
         report["listings"] = {
@@ -272,7 +286,10 @@ class Tracer:
         return report
 
     def _forget_trial_read(self, access: Access, path: str) -> None:
-        """HDF5 opens a file for update just before it truncates it, and reads nothing between."""
+        """Take back the read of a file that was opened for update and then emptied, as HDF5 does.
+
+        That holds only if the thread has read nothing in between.
+        """
         thread = self._ptrace.thread
         opened, count = self._opened_unread.get(thread, ("", ""))
         if access == "update" and not self._ledger.has_read(path):
@@ -282,6 +299,7 @@ class Tracer:
 
 
 def _bytes_read(thread: int) -> str:
+    """Return a text that changes whenever the thread reads, or "" if Linux does not count that."""
     try:
         with open(f"/proc/{thread}/task/{thread}/io", encoding="ascii") as counters:
             return f"{thread} {counters.readline()}"
@@ -295,6 +313,7 @@ def _opened(flags: int, folder: int | None, position: int) -> PathArgument:
 
 
 def _status_of(thread: int, field: str) -> int:
+    """Return a number from the thread's status in /proc, such as "Tgid", its process id."""
     with open(f"/proc/{thread}/status", "rb") as status:
         return int(status.read().partition(f"\n{field}:".encode())[2].split()[0])
 

@@ -68,7 +68,7 @@ class Watcher:
         self.functions.start()
 
     def stop(self) -> dict[str, str]:
-        """Return the file of each module that is loaded."""
+        """Stop taking notes, and return the file of each module that is loaded."""
         self._notes.is_stopped = True
         return loaded_modules()
 
@@ -110,11 +110,17 @@ class Watcher:
         else:
             caller = sys._getframe(2).f_globals.get("__name__", "")
             is_import = caller.startswith(_IMPORT_MACHINERY) and ".resources" not in caller
-            if is_import and (folder := absolute_path(arguments[0])):
+            if not is_import:
+                return
+            folder = absolute_path(arguments[0])
+            if folder:
                 self.note_path("import listing", folder)
 
     def _refuse_outdated_bytecode(self, path: str) -> None:
-        """Python trusts bytecode by size and whole seconds, and so can miss a quick edit."""
+        """Raise OSError for bytecode that is older than its source, so that Python recompiles.
+
+        Python itself goes by size and whole seconds, and so can miss a quick edit.
+        """
         with contextlib.suppress(ValueError):
             if self._places and self._places.is_in_copy(path):
                 path = self._places.source(path)  # A copied file looks as if it was just edited.
@@ -124,6 +130,7 @@ class Watcher:
                 raise OSError("the source changed after it was compiled")
 
     def _watch_variables(self) -> None:
+        """Wrap `os.environ`, to note each variable that is read and each pass over all of them."""
         environ: Any = type(os.environ)
         get_one, iterate = environ.__getitem__, environ.__iter__
 
@@ -147,14 +154,15 @@ class Watcher:
         environ.__getitem__, environ.__iter__ = get_and_note, iterate_and_note
 
     def _prefixes_wanted_by(self, reader: FrameType) -> Iterator[str]:
-        """Yield how the names may begin that code picks from the whole environment."""
+        """Yield the prefixes, such as "MYLIB_", by which code may pick from all the variables."""
         package = str(reader.f_globals.get("__name__")).partition(".")[0]
         yield f"{package.upper()}_"
         frame: FrameType | None = reader
         while frame and not self._is_of_library(frame):  # A caller may have passed the prefix.
             named = [frame.f_globals.get(name) for name in frame.f_code.co_names]
             for text in _strings_in((frame.f_code, *named)):
-                if found := _PREFIX.fullmatch(text):
+                found = _PREFIX.fullmatch(text)
+                if found:
                     yield from (found[1], found[1].upper())
             frame = frame.f_back
 
@@ -174,6 +182,7 @@ class Watcher:
 
 
 def is_importing() -> bool:
+    """Return True if the caller runs as part of an import."""
     frame: FrameType | None = sys._getframe(1)
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
@@ -205,7 +214,7 @@ def _strings_in(value: object) -> Iterator[str]:
 
 
 def _attributes(module: object) -> dict[str, Any]:
-    """Not `getattr`, which would wake lazy modules."""
+    """Return a module's attributes without `getattr`, which would wake a lazy module."""
     try:
         attributes: dict[str, Any] = object.__getattribute__(module, "__dict__")
     except AttributeError:
@@ -214,13 +223,17 @@ def _attributes(module: object) -> dict[str, Any]:
 
 
 def absolute_path(argument: Any) -> str | None:
-    """Return None for what is no path, such as a descriptor."""
+    """Return a call's argument as an absolute path, or None for a descriptor or the like."""
     try:
-        path = os.fsdecode(argument or ".") if not isinstance(argument, int) else None
-        if path and os.name == "nt":
+        if isinstance(argument, int):
+            return None
+        path = os.fsdecode(argument or ".")
+        if not path:
+            return path
+        if os.name == "nt":
             path = os.path.abspath(path)
             return None if path.startswith("\\\\.\\") else path  # A device, such as "nul".
-        return path and (path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
+        return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
     except Exception:  # The function that was given it raises that again.
         return None
 
@@ -238,11 +251,14 @@ def wrap(
 
     @functools.wraps(original)
     def wrapper(*arguments: Any, **options: Any) -> Any:
-        was_busy, inside.is_busy = getattr(inside, "is_busy", False), True
+        was_busy = getattr(inside, "is_busy", False)
+        inside.is_busy = True
         try:
-            first = next(iter(arguments or options.values()), None)
-            if not was_busy and options.get("dir_fd") is None and (path := absolute_path(first)):
-                on_path(path)
+            if not was_busy and options.get("dir_fd") is None:
+                first = next(iter(arguments or options.values()), None)
+                path = absolute_path(first)
+                if path:
+                    on_path(path)
             return original(*arguments, **options)
         except BaseException as error:
             _drop_our_frame(error)

@@ -23,7 +23,7 @@ def unpack(packed: str, folder: str) -> None:
 
 
 def arrive(agent: str, module: str) -> tuple[str, Any]:
-    """Unpack the agent into a new folder. Return that, and the agent's module of that name."""
+    """Unpack the agent into a new folder. Return the folder, and the agent's named module."""
     folder = os.path.realpath(tempfile.mkdtemp(prefix="tmp-nbpress-"))
     unpack(agent, folder)
     for name in [name for name in sys.modules if name.startswith("_nbpress_agent")]:

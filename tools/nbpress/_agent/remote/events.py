@@ -126,17 +126,22 @@ class Decoder:
 
     def decode(self, line: str) -> Iterator[tuple[str, str]]:
         """Yield the stream's name and the JSON text of each event that this line completes."""
-        intact = [p for p in _PIECE.finditer(line) if _checksum(p["body"]) == p["checksum"]]
+        intact = []
+        for piece in _PIECE.finditer(line):
+            if _checksum(piece["body"]) == piece["checksum"]:
+                intact.append(piece)
         self._has_seen_damage |= len(intact) < line.count(PIECE)
         for piece in intact:
             stream, number = self._streams[piece["stream"]], int(piece["number"])
             if number >= stream.next_number:
                 stream.early[number] = piece["data"]
-            while data := stream.early.pop(stream.next_number, None):
+            while stream.next_number in stream.early:
+                data = stream.early.pop(stream.next_number)
                 stream.next_number += 1
                 stream.event.append(data[:-1])
                 if data.endswith("."):
-                    packed, stream.event = base64.b64decode("".join(stream.event)), []
+                    packed = base64.b64decode("".join(stream.event))
+                    stream.event = []
                     yield piece["stream"], zlib.decompress(packed).decode()
 
 

@@ -50,6 +50,7 @@ class ExportSession:
         self._auditor.start()
 
     def finish(self, ticket: dict[str, Any]) -> None:
+        """Print the report that `nbpress record --from` reads, and remove the unpacked project."""
         request = self._job["request"]
         ledger = self._auditor.stop(self._shell.user_ns)
         code = "\n".join(step["code"] for step in self._job["steps"])

@@ -40,6 +40,7 @@ class Connection:
             threading.Thread(target=work, daemon=True).start()
 
     def project(self) -> str:
+        """Wait for the packed project, and return it."""
         return "".join(iter(self._lines.get, events.END_OF_PROJECT))
 
     def _listen(self) -> None:
@@ -58,13 +59,14 @@ class Connection:
         _give_up()
 
     def _watch(self) -> None:
-        """This has a thread to itself, since writing to a dead connection blocks."""
+        """Give up after a long silence. `_speak` cannot, as writing to a dead connection blocks."""
         while time.monotonic() < self._heard + _SILENCE_SECONDS:
             time.sleep(1)
         _give_up()
 
 
 def _give_up() -> None:
+    """Interrupt the main thread, which then cleans up and exits."""
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
@@ -118,6 +120,7 @@ def _receive(folder: str, connection: Connection) -> None:
 
 
 def _run(manifest: Manifest, folder: str, env: dict[str, str]) -> None:
+    """Start the runner with the chosen Python, and pass its output on until it ends."""
     python = os.path.expanduser(manifest.python)
     found = shutil.which(manifest.path(python) if "/" in python else python, path=env.get("PATH"))
     if not found:

@@ -82,7 +82,7 @@ class RemoteKernel:
     def execute(
         self, code: str, seconds: float, on_message: Callable[[dict[str, Any]], None] | None = None
     ) -> dict[str, Any]:
-        """Return the content of the reply. Without `on_message`, the code leaves no trace."""
+        """Run code, and return the reply's content. Without `on_message`, it runs silently."""
         request = self._client.execute(
             code, silent=not on_message, allow_stdin=False, stop_on_error=False
         )

@@ -68,7 +68,10 @@ class Manifest:
 
 
 def run_setup(manifest: Manifest, folder: str, say: Callable[[str], None]) -> dict[str, str]:
-    """Return the variables that the commands leave: they may have activated an environment."""
+    """Run the `setup` commands in one shell, and return the variables that they leave.
+
+    They may have activated an environment.
+    """
     env = {name: value for name, value in os.environ.items() if name not in TOKENS}
     # `pip` must be this interpreter's, also in a login shell that has not heard of it.
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
@@ -127,15 +130,18 @@ def import_path(manifest: Manifest) -> list[str]:
     An installation of these very sources is preferred if it has more, such as compiled parts.
     """
     importlib.invalidate_caches()
-    return [
-        manifest.path(folder)
-        for folder, names in manifest.import_folders.items()
-        if not any(_is_installed(manifest, folder, name) for name in names)
-    ]
+    folders = []
+    for folder, names in manifest.import_folders.items():
+        if not any(_is_installed(manifest, folder, name) for name in names):
+            folders.append(manifest.path(folder))
+    return folders
 
 
 def _is_installed(manifest: Manifest, folder: str, package: str) -> bool:
-    spec = importlib.util.find_spec(package) if package not in sys.modules else None
+    """Return True if the installed package has the project's own sources, and more files too."""
+    if package in sys.modules:
+        return False
+    spec = importlib.util.find_spec(package)
     if not spec or not spec.origin or not spec.submodule_search_locations:
         return False
     installed = os.path.dirname(spec.origin)
@@ -147,12 +153,12 @@ def _is_installed(manifest: Manifest, folder: str, package: str) -> bool:
         may_be_left_out = "test" in name or (manifest.setup and not name.endswith(".py"))
         if found != file_digest(manifest.path(prefix + name)) and (found or not may_be_left_out):
             return False
-    return any(
-        os.path.relpath(os.path.join(parent, name), installed) not in ours
-        for parent, _, names in os.walk(installed)
-        for name in names
-        if not name.endswith(".pyc")
-    )
+    for parent, _, names in os.walk(installed):
+        for name in names:
+            inside = os.path.relpath(os.path.join(parent, name), installed)
+            if inside not in ours and not name.endswith(".pyc"):
+                return True
+    return False
 
 
 def library_folders() -> list[str]:
@@ -171,7 +177,7 @@ class Receipt:
         self._watched = self._digests(job["watched"])
 
     def close(self, ledger: dict[str, Any], modules: dict[str, str]) -> dict[str, Any]:
-        """`modules` gives the file of each module that was loaded."""
+        """Return the digests of what the run used. `modules` has each loaded module's file."""
         read = self._names([*ledger["read"], *modules.values()]) | self._named(ledger)
         used = self._digests(sorted((read & self._files) - self._names(ledger["written"])))
         twins = self._installed_twins(modules)
@@ -207,16 +213,17 @@ class Receipt:
         return named
 
     def _installed_twins(self, modules: dict[str, str]) -> dict[str, str]:
-        """Map each module of the project's library that came from elsewhere to the file loaded."""
+        """Map each project module that was imported from an installed copy to that copy's file."""
         twins = {}
         for folder, names in self._manifest.import_folders.items():
             for module, file in modules.items():
                 parts = module.split(".")
-                if parts[0] in names and self._manifest.name(file) not in self._files:
-                    stem = os.path.join(folder, *parts)
-                    if os.path.basename(file) == "__init__.py":
-                        stem = os.path.join(stem, "__init__")
-                    name = os.path.normpath(f"{stem}.py")
-                    if name in self._files and file.endswith(".py"):
-                        twins[name] = file
+                if parts[0] not in names or self._manifest.name(file) in self._files:
+                    continue
+                stem = os.path.join(folder, *parts)
+                if os.path.basename(file) == "__init__.py":
+                    stem = os.path.join(stem, "__init__")
+                name = os.path.normpath(f"{stem}.py")
+                if name in self._files and file.endswith(".py"):
+                    twins[name] = file
         return twins

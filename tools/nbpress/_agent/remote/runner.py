@@ -63,7 +63,8 @@ def main() -> None:
     failed: set[str] = set()
     stored: dict[str, dict[str, str]] = {}
     for index, job in enumerate(manifest.jobs):
-        if broken := sorted(failed.intersection(job["after"])):
+        broken = sorted(failed.intersection(job["after"]))
+        if broken:
             stream = events.Stream()
             result: dict[str, Any] = {"blocked by": broken[0]}
         else:
@@ -80,7 +81,7 @@ def main() -> None:
 def _run_when_free(
     manifest: Manifest, index: int, folder: str, env: dict[str, str]
 ) -> tuple[events.Stream, dict[str, Any]]:
-    """Start a job again while the accelerator is still held by a kernel that has ended."""
+    """Run a job, and again after a pause while an ended kernel still holds the accelerator."""
     for attempt, pause in enumerate((*_BUSY_PAUSES, 0)):
         run = _JobRun(manifest, index, Path(folder, f"{index}.{attempt}"), env)
         result = run.perform()
@@ -124,6 +125,7 @@ class _JobRun:
         self._env = env | {"IPYTHONDIR": str(workspace)} | self._job["env"]
 
     def perform(self) -> dict[str, Any]:
+        """Run the job, send its events, and return its result."""
         from .kernel import Interrupted, RemoteKernel  # Only once ipykernel is known to be there.
 
         job, started = self._job, time.monotonic()
@@ -147,7 +149,7 @@ class _JobRun:
         return self._send_masked(result)
 
     def _send_masked(self, result: dict[str, Any]) -> dict[str, Any]:
-        """Send the events that have waited, and return the result as it may follow them."""
+        """Send the waiting events with secrets masked, and return the result to send next."""
         code = "\n".join(step["code"] for step in self._job["steps"])
         masker = Masker.of(code, [*self._env.items(), *noted_secrets(str(self._workspace))])
         with self._waiting.open(encoding="utf-8") as lines:
@@ -171,6 +173,7 @@ class _JobRun:
         os.makedirs(self._manifest.path(self._job["folder"]), exist_ok=True)
 
     def _execute(self, kernel: RemoteKernel, position: int) -> bool:
+        """Run one cell and keep its events. Return True if the job may go on."""
         step, place = self._job["steps"][position], {"job": self._index, "step": position}
         events.send_note("stage", text=f"running {self._job['title']}, cell {step['number']}")
         with self._waiting.open("a", encoding="utf-8") as waiting:
@@ -196,6 +199,7 @@ class _JobRun:
         return {"hardware": hardware, "versions": {}, "modules": {}, "audited": unwatched}
 
     def _stored(self) -> dict[str, str]:
+        """Return the values that the run gave to `%store`, without those that it inherited."""
         files = sorted(path for path in (self._workspace / STORE).iterdir() if path.is_file())
         values = {file.name: base64.b64encode(file.read_bytes()).decode() for file in files}
         return dict(values.items() - self._job["inherited"].items())
