@@ -124,16 +124,17 @@ def _point_at_copies(download: Json, page_folder: str, resolver: Resolver) -> No
 
 
 def _with_new_paths(cell: Cell, document: Document, page_folder: str, resolver: Resolver) -> str:
+    """Return the cell's Markdown, with its links and images leading to their copies."""
     text = cell.source
-    # The download's notes shift its numbers, and messages must have the author's.
-    authors = next((each for each in resolver.notebook.cells if each.source == text), cell)
+    # The download has cells added for notices. Messages must give the number in the author's file.
+    original = next((each for each in resolver.notebook.cells if each.source == text), cell)
     for token in document.inline_tokens():
         if token.type == "jupyter_image":
             target = str(token.attrs["src"])
-            address = _image_address(target, authors, page_folder, resolver)
+            address = _image_address(target, original, page_folder, resolver)
         elif token.type == "jupyter_link_open":
             target = str(token.attrs["href"])
-            address = _link_address(target, authors, page_folder, resolver)
+            address = _link_address(target, original, page_folder, resolver)
         else:
             continue
         if address and unquote(address) != unquote(target):

@@ -44,13 +44,14 @@ class Source:
 
     @property
     def folder(self) -> str:
-        """Where its kernels start, from the project root.
+        """The kernel's working folder, from the project root. Usually it is the notebook's own.
 
-        A symbolic link is tested beside the real file, where its modules and data lie. If its page
-        shows a run, that starts beside the link, as under nbsphinx and MyST-NB.
+        A symbolic link that runs only as a test starts beside its target, where its modules and
+        data lie. One that the build runs starts beside the link, as under nbsphinx and MyST-NB.
         """
         beside_the_link = posixpath.dirname(self.name)
-        if not self.policy.shows_no_run or not self.path.is_symlink():
+        is_tested_link = self.policy.shows_no_run and self.path.is_symlink()
+        if not is_tested_link:
             return beside_the_link
         way = relative(self.path.resolve().parent, self.path.parent.resolve())
         real = posixpath.normpath(posixpath.join(beside_the_link, way))

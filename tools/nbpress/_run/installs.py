@@ -31,7 +31,7 @@ _ARGUMENTS = r"""(?:"[^"\n]*"|'[^'\n]*'|\\\n|&(?!&)|[^;|&)\n])*"""
 _IN_A_SHELL = re.compile(
     rf"((?:^|[;|(]|&&|\b(?:then|else|do) )[ \t]*){_INSTALLER}{_ARGUMENTS}", re.MULTILINE
 )
-_AS_A_MAGIC = re.compile(rf"([ \t]*)(?:%time +[%!]|%)?{_INSTALLER}(?!\s*=).*", re.DOTALL)
+_INSTALL_MAGIC = re.compile(rf"([ \t]*)(?:%time +[%!]|%)?{_INSTALLER}(?!\s*=).*", re.DOTALL)
 _SHELL_LINE = re.compile(r"([ \t]*(?:[\w, ]+=\s*)?(?:!!?|%sx |%system ))(.*)", re.DOTALL)
 _LOGICAL_LINE = re.compile(r"(?:\\\n|[^\n])+")
 _SHELL_CELL = re.compile(r"\s*%%(?:bash|sh|shell|script +(?:ba|z)?sh|sx|system|!)(?!\S)")
@@ -49,18 +49,20 @@ def without_installs(code: str) -> str:
     if not re.search(_INSTALLER, code):
         return code
 
-    def passed_over(line: re.Match[str]) -> str:
+    def line_without_installs(line: re.Match[str]) -> str:
         if _is_in_a_string(code, line.start()):
             return line[0]
         shell = _SHELL_LINE.fullmatch(line[0])
-        if shell:
-            return shell[1] + _shell_without_installs(shell[2])
-        magic = _AS_A_MAGIC.fullmatch(line[0])
-        if magic:
-            return f"{magic[1]}pass"
+        if shell:  # As in "!pip install x".
+            prefix, command = shell[1], shell[2]
+            return prefix + _shell_without_installs(command)
+        magic = _INSTALL_MAGIC.fullmatch(line[0])
+        if magic:  # As in "%pip install x".
+            indent = magic[1]
+            return f"{indent}pass"
         return line[0]
 
-    return _LOGICAL_LINE.sub(passed_over, code)
+    return _LOGICAL_LINE.sub(line_without_installs, code)
 
 
 def has_installs(code: str) -> bool:

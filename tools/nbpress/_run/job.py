@@ -18,6 +18,8 @@ from nbpress._run.plan import Plan, Segment
 from nbpress._run.step import Step
 
 Purpose = Literal["run", "rehearsal", "recording", "stand-in"]
+"""A run makes a page's outputs, and a rehearsal only tests code. A recording stores the outputs
+of other hardware, and a stand-in stores those of a CPU in their place."""
 JobKey = tuple[str, str, str]
 
 
@@ -239,10 +241,6 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
     is_rehearsal = purpose == "rehearsal"
     policy = _with_nbmake_options(plan) if is_rehearsal else plan.policy
     later = _later_entries(plan, settings)
-    # A model that was trained for three steps must not reach a page through a later notebook.
-    feeds_only_tests = bool(later) and all(each.shows_no_run for each in later)
-    has_reader = bool(later) or segment is not plan.segments[-1]
-    is_passed_on = feeds_only_tests if segment.shrinking else has_reader
     return Job(
         notebook=plan.source.name,
         folder=plan.source.folder,
@@ -261,9 +259,19 @@ def make_job(plan: Plan, segment: Segment, purpose: Purpose, settings: Settings)
         watch_env=settings.watch_env,
         leave_behind=settings.leave_behind,
         network_days=settings.network_days if policy.network_days is None else policy.network_days,
-        shares_files=is_passed_on or not is_rehearsal,
+        shares_files=not is_rehearsal or _rehearsal_shares_files(plan, segment, later),
         is_awaited=bool(later),
     )
+
+
+def _rehearsal_shares_files(plan: Plan, segment: Segment, later: list[Policy]) -> bool:
+    """Return True if later cells or notebooks get the files that the segment's rehearsal writes.
+
+    `later` has the policies of the notebooks that come `after` this one.
+    """
+    if segment.shrinking:  # It ran with smaller parameters, so its files must never reach a page.
+        return bool(later) and all(policy.shows_no_run for policy in later)
+    return bool(later) or segment is not plan.segments[-1]
 
 
 def _showing_stderr(steps: tuple[Step, ...]) -> tuple[int, ...]:

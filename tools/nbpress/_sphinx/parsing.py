@@ -60,8 +60,10 @@ class NotebookParse:
         self.text = editable_text(self._notebook)
 
     def __call__(self, text: str, document: nodes.document) -> None:
+        """Write the page, or one translated paragraph of it. Errors are recorded, not raised."""
         reading = get_reading(document.settings.env)
         assert reading
+        # Sphinx parses each translation by itself, under the name "FILE:LINE:<translated>".
         translated = _TRANSLATED.search(document["source"])
         try:
             if translated:

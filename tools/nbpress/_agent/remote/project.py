@@ -105,14 +105,17 @@ def run_setup(manifest: Manifest, folder: str, say: Callable[[str], None]) -> di
 
 
 def _follow(
-    shell: subprocess.Popen[bytes], commands: list[str], count: str, say: Callable[[str], None]
+    shell: subprocess.Popen[bytes], commands: list[str], tally_file: str, say: Callable[[str], None]
 ) -> str:
-    """Announce each command as it starts. Return the last one."""
+    """Announce each command as it starts, until the shell ends. Return the last that started.
+
+    The shell adds one byte to `tally_file` before each command.
+    """
     deadline, announced, is_running = time.monotonic() + SETUP_SECONDS, 0, True
     while is_running:
         time.sleep(0.05)
         is_running = shell.poll() is None and time.monotonic() < deadline
-        for command in commands[announced : os.path.getsize(count)]:
+        for command in commands[announced : os.path.getsize(tally_file)]:
             say(f"setting up: {command}")
             announced += 1
     return commands[max(announced - 1, 0)]

@@ -11,7 +11,8 @@ def _start():  # type: ignore[no-untyped-def]  # Any version of Python may load 
     if workspace and sys.version_info[:2] >= (3, 10):
         from importlib.machinery import SourceFileLoader
 
-        start = type(sys)("start")
+        # Load ../start.py by its path, so that nbpress stays off sys.path.
+        start = type(sys)("start")  # An empty module.
         start.__file__ = os.path.join(os.path.dirname(here), "start.py")
         SourceFileLoader("start", start.__file__).exec_module(start)
         start.load("child").prepare(workspace)

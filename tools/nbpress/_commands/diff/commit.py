@@ -157,27 +157,29 @@ class OldTree:
                     self.place(real).unlink()
                     os.removedirs(self.place(real).parent)  # As far up as they are empty.
 
-    def _replace_lfs_pointer(self, real: Path, store: Path) -> None:
-        """Put the real content in place of a Git LFS pointer, if the working tree has content.
+    def _replace_lfs_pointer(self, working_file: Path, store: Path) -> None:
+        """Replace a checked-out Git LFS pointer by its content, if the working tree has content.
 
         With `--skip-smudge`, git checks out a pointer even for a file that has been pulled.
         """
-        place = self.place(real)
-        wanted = _lfs_digest(place)
-        if not wanted or not real.is_file() or _lfs_digest(real):
-            return
+        checked_out = self.place(working_file)
+        wanted = _digest_in_pointer(checked_out)
+        if not wanted:
+            return  # It is no pointer.
+        if not working_file.is_file() or _digest_in_pointer(working_file):
+            return  # The working tree has no content for it either.
         stored = store / "objects" / wanted[:2] / wanted[2:4] / wanted
-        with real.open("rb") as file:
+        with working_file.open("rb") as file:
             is_unchanged = hashlib.file_digest(file, "sha256").hexdigest() == wanted
         if not is_unchanged and not stored.is_file():
             cause = f"Git LFS has not downloaded its version of {self.commit[:7]}"
             cure = f"run `git lfs fetch origin {self.commit}`"
-            raise UsageError(Problem(relative(real, self.top), cause, cure))
-        place.unlink()
+            raise UsageError(Problem(relative(working_file, self.top), cause, cure))
+        checked_out.unlink()
         if is_unchanged:
-            share(real, place)
+            share(working_file, checked_out)
         else:
-            shutil.copyfile(stored, place)
+            shutil.copyfile(stored, checked_out)
 
     def _link_ignored(self, repository: Path) -> None:
         """Link the files that git ignores into the checkout, and copy the empty folders.
@@ -285,7 +287,7 @@ def _make_repository(dot_git: Path, repository: Path, objects: Path, commit: str
         (dot_git / name).write_bytes(content)
 
 
-def _lfs_digest(file: Path) -> str | None:
+def _digest_in_pointer(file: Path) -> str | None:
     """Return the digest of the content that a Git LFS pointer stands for."""
     if file.is_symlink() or not file.is_file() or file.stat().st_size not in _LFS_POINTER_BYTES:
         return None

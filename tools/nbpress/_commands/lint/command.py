@@ -238,13 +238,14 @@ def _add_new_findings(
 
 
 def _needs_ipynb(link: MarkdownLink) -> bool:
-    """Return True if a finding in a twin may be false, since the build reads only the .ipynb.
+    """Return True if this link, in the text file of a pair, cannot be judged without the .ipynb.
 
-    A text file keeps neither cell ids nor attachments, and its new headings are not yet synced.
+    The text file has neither cell ids nor attachments. And a heading that was just added to it
+    looks missing, since links are resolved against the .ipynb.
     """
     if link.destination.kind == "no heading" and link.href.startswith("#"):
-        is_in_twin = link.page.headings.outline.find(link.href[1:]) is not None
-        return is_in_twin or link.href.startswith("#scrollTo=")
+        is_unsynced_heading = link.page.headings.outline.find(link.href[1:]) is not None
+        return is_unsynced_heading or link.href.startswith("#scrollTo=")
     sources = (image.attrs["src"] for image in link.images)
     return "#scrollTo=" in link.href or any(s.startswith("attachment:") for s in sources)
 

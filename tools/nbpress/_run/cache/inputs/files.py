@@ -239,11 +239,14 @@ def note_named_files(run: Usage) -> States:
 
 
 def check_named_files(now: Present, _name: str, state: Json) -> str | None:
+    """Say which data file that the code names has changed, come or gone, if any has."""
+    written_by_the_run = now.inputs["products"].keys()
+    absent = [None, None]  # No digest, and no signature.
     names = set(state["files"])
     for matches in named_files.files_named(state["patterns"], now.root).values():
         names |= matches
-    for name in sorted(names - now.inputs["products"].keys()):
-        change = check_content(now, name, state["files"].get(name, [None, None]))
+    for name in sorted(names - written_by_the_run):
+        change = check_content(now, name, state["files"].get(name, absent))
         if change:
             return change
     return None
