@@ -60,6 +60,8 @@ class Replay:
         counts = f"{len(runs)} runs, {len(found['changes'])} changes"
         print(f"{commit[:8]} {cost.cpu_seconds:5.1f} CPU s, {counts}", flush=True)
         print(*(f"    {line}" for line in runs), sep="\n", end="\n" if runs else "")
+        for failure in found["failures"]:  # It runs on both sides each time, and spoils the ratio.
+            print(f"    {failure['page']} fails; is a package that it needs missing?")
         named = {Path(each["page"]).name for each in found["changes"] + found["failures"]}
         for name in present:
             differences = self._run_plainly(name)
