@@ -328,8 +328,8 @@ def sphinx_folders(folder: Path) -> list[str]:
 
 def run_tests(session: nox.Session, pytest: str | Path = "pytest") -> None:
     # xdist's "auto" counts the machine's cores, not those that this process may use.
-    # One more worker fills the time that the others spend waiting for kernels.
-    workers = len(os.sched_getaffinity(0)) + 1 if sys.platform == "linux" else "auto"
+    # Two more workers fill the time that the others spend waiting for kernels.
+    workers = len(os.sched_getaffinity(0)) + 2 if sys.platform == "linux" else "auto"
     options = [f"--numprocesses={workers}", "--dist=loadscope"]
     session.run(pytest, *options, *session.posargs, external=True)
 
