@@ -90,6 +90,8 @@ def test_a_companys_certificate_is_trusted_once_it_is_named(serve, folder, monke
     else:
         monkeypatch.setenv(variable, str(folder / "cert.pem"))
     assert download(server.address) == b"content"
+    with pytest.raises(http.DownloadFailed, match="'localhost' doesn't match"):
+        download(server.address.replace("127.0.0.1", "localhost"))
 
 
 def test_only_the_proxy_gets_its_password(serve, monkeypatch):

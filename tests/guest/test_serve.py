@@ -1,5 +1,6 @@
 import contextlib
 import http.client
+import importlib.metadata
 import os
 import re
 import signal
@@ -104,6 +105,9 @@ def replace(site, name, text):
     site.write(".draft", text).replace(site / name)
 
 
+@pytest.mark.skipif(
+    importlib.metadata.version("sphinx-autobuild") < "2025", reason="It has no --post-build."
+)
 def test_a_prose_edit_syncs_its_own_pair_and_builds_once_with_libraries_imported_ahead(
     site, tmp_path
 ):

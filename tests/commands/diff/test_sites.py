@@ -35,6 +35,8 @@ def test_a_site_of_the_last_release_still_compares(site):
 
     site.write("docs/lib.py", "LOSS = 3.75")
     found = json.loads(site.call("diff", "published", "--json", expect=1).stdout)["changes"]
+    for each in found:  # The sample names the versions of the libraries that it was made with.
+        each["causes"] = [cause for cause in each["causes"] if " -> " not in cause]
     assert [(each["cell"], each["old"], each["new"], each["causes"]) for each in found] == [
         (2, "here 2.25", "here 3.75", ["docs/lib.py"]),
         (4, "there 2.25", "there 3.75", ["docs/lib.py"]),

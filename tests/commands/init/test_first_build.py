@@ -5,6 +5,7 @@ import sys
 import tomllib
 
 import pytest
+import sphinx
 
 from support import INDEX, code, notebook, stream, words
 
@@ -40,6 +41,7 @@ def test_nbsphinx_beside_sphinx_gallery(folder, init):
     assert "copybutton" not in folder.read("_build/html/index.html")
 
 
+@pytest.mark.skipif(sphinx.version_info < (7, 2), reason="It may read the excluded file of a pair.")
 def test_what_myst_nb_let_pass(folder, init):
     folder.write(
         "docs/conf.py", "extensions = ['myst_nb']\nexclude_patterns = ['text.ipynb', 'json.md']\n"

@@ -6,6 +6,7 @@ import tomllib
 
 import nbformat
 import pytest
+import sphinx
 from myst_nb.core.config import NbParserConfig
 from myst_nb.core.execute import NotebookClientBase, create_client
 
@@ -86,6 +87,7 @@ def test_timeouts_and_errors(folder, init, policies, conf, metadata):
     assert found == {"usual": (None, True), "own": (86400, False)}
 
 
+@pytest.mark.skipif(sphinx.version_info < (7, 2), reason="It may read the excluded file of a pair.")
 def test_the_file_of_a_pair_that_made_the_page_decides(folder, init, policies):
     folder.write(
         "docs/conf.py",

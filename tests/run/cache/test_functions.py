@@ -256,7 +256,8 @@ def test_layout_is_only_in_the_parts_that_hold_text():
 
 
 VERSIONED = {
-    "stores": "from _version import version as __version__\n__all__ = ['__version__']\n"
+    "stores": "import psutil, sys\nIS_NEW = psutil.__version__ > '5' and sys.version_info > (3,)\n"
+    "from _version import version as __version__\n__all__ = ['__version__']\n"
     "def is_old():\n    return __version__ < '2'",
     "decides": "from _version import version_tuple\nIS_OLD = version_tuple < (2,)",
     "renames": "from _version import version as number\nIS_OLD = number < '2'",
@@ -311,7 +312,24 @@ def test_a_generated_version_counts_only_as_far_as_it_can_reach_an_output(site):
     ],
 )
 def test_an_import_uses_a_version_unless_it_only_stores_it(source, expected):
-    assert (TOP_LEVEL in split(source.encode()).using_a_version) == expected
+    assert ((TOP_LEVEL, "") in split(source.encode()).version_uses) == expected
+
+
+@pytest.mark.parametrize(
+    ("imports", "expression", "packages"),
+    [
+        ("import matplotlib as mpl", "mpl.__version__", {"matplotlib"}),
+        ("from scipy import __version__ as scipy_version", "scipy_version", {"scipy"}),
+        ("from packaging import version", "version.parse(__version__)", {"packaging", ""}),
+        ("import mylib.fit", "mylib.__version__", {"mylib"}),
+        ("from . import fit", "fit.__version__", {""}),
+        ("from importlib import metadata", "metadata.version('mylib')", {""}),
+        ("import scipy\nscipy = mylib", "scipy.__version__", {""}),
+    ],
+)
+def test_it_is_known_whose_version_a_function_looks_at(imports, expression, packages):
+    uses = split(f"{imports}\ndef f():\n    return {expression}".encode()).version_uses
+    assert uses == sorted(("f", package) for package in packages)
 
 
 def test_a_version_that_is_shown_on_a_tag_is_out_of_date_at_the_next_commit():

@@ -65,12 +65,19 @@ def tls_context() -> ssl.SSLContext:
     return context
 
 
+def _context_for_urllib3() -> ssl.SSLContext:
+    context = tls_context()
+    # urllib3 then checks the host's name by itself. Otherwise its version 1 fails on an IP address.
+    context.check_hostname = False
+    return context
+
+
 class _Adapter(HTTPAdapter):
     def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
-        super().init_poolmanager(*arguments, ssl_context=tls_context(), **options)
+        super().init_poolmanager(*arguments, ssl_context=_context_for_urllib3(), **options)
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
-        return super().proxy_manager_for(proxy, ssl_context=tls_context(), **options)
+        return super().proxy_manager_for(proxy, ssl_context=_context_for_urllib3(), **options)
 
 
 def root_cause(error: BaseException) -> BaseException:

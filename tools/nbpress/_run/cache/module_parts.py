@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from nbpress._base.files import digest, write_to_cache
-from nbpress._run.cache.versions import names_a_version
+from nbpress._run.cache.version_uses import VersionUses
 
 TOP_LEVEL = "<module>"
 """All that an import runs: statements, class bodies, signatures, defaults and decorators."""
@@ -23,7 +23,7 @@ DOCSTRINGS = "<docstrings>"
 DOCUMENTED = "<documented>"
 """What has a docstring. Code that joins two of them fails if one is gone."""
 _DIGEST_LENGTH = 16
-_FORMAT = 5
+_FORMAT = 6
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -36,8 +36,8 @@ class ModuleParts:
     """The first and last line of each function, and its name. An inner one is part of its outer."""
     summaries: list[str]
     """The first line of each docstring."""
-    using_a_version: list[str]
-    """The parts that may do more with a version than import it or store it."""
+    version_uses: list[tuple[str, str]]
+    """Each part that may look at a version, with the package whose version that is."""
 
     def function_at(self, line: int) -> str | None:
         for first, last, name in self.spans:
@@ -91,7 +91,8 @@ def split(source: bytes) -> ModuleParts | None:
     bodies: dict[str, list[Any]] = {}
     lines = source.splitlines()
     spans = []
-    using_a_version = []
+    uses = VersionUses(tree)
+    version_uses: set[tuple[str, str]] = set()
     for name, function in _outer_functions(tree, ""):
         first = min(node.lineno for node in (function, *function.decorator_list))
         last = function.end_lineno or first
@@ -99,73 +100,19 @@ def split(source: bytes) -> ModuleParts | None:
         bodies.setdefault(text_of(name), []).append([first, repr(lines[first - 1 : last])])
         body = json.dumps(_as_lists(function.body))
         bodies.setdefault(name, []).append(body)
-        if any(map(_mentions_a_version, function.body)):
-            using_a_version.append(name)
+        version_uses.update((name, package) for package in uses.in_code(function.body))
         # A call to a generator function does not enter it, so the kind belongs to the top level.
         is_generator = '"Yield' in body
         function.body = [ast.Expr(ast.Constant(is_generator))]
     top_level = json.dumps([_as_lists(tree), [str(warning.message) for warning in warned]])
-    if _uses_a_version(tree):
-        using_a_version.append(TOP_LEVEL)
+    version_uses.update((TOP_LEVEL, package) for package in uses.at_top_level(tree))
     if "__doc__" in top_level:
         top_level += json.dumps(docstrings)
     documented = [(name, bool(text)) for name, text in docstrings]
     texts = {TOP_LEVEL: top_level, DOCSTRINGS: docstrings, DOCUMENTED: documented, **bodies}
     digests = {name: digest(json.dumps(text))[:_DIGEST_LENGTH] for name, text in texts.items()}
     summaries = [text.strip().partition("\n")[0] for _, text in docstrings if text.strip()]
-    return ModuleParts(digests, spans, summaries, using_a_version)
-
-
-def _uses_a_version(node: ast.AST) -> bool:
-    """Return True if top-level code may do more with a version than store it.
-
-    `__version__ = _version.version` only stores it, under a name by which later uses are found.
-    `BANNER = f"mylib {__version__}"` does more.
-    """
-    match node:
-        case ast.Assign(targets=targets) if all(map(_is_for_a_version, targets)):
-            return _calls_other_function(node)
-        case ast.AnnAssign(target=target) if _is_for_a_version(target):
-            return _calls_other_function(node)
-        case ast.ClassDef():  # A dataclass passes its fields on without naming them.
-            return _mentions_a_version(node)
-        case ast.alias(name=name, asname=str(alias)):
-            return names_a_version(name) and not names_a_version(alias)
-    return _is_version(node) or any(map(_uses_a_version, ast.iter_child_nodes(node)))
-
-
-def _mentions_a_version(code: ast.AST) -> bool:
-    for node in ast.walk(code):
-        if _is_version(node) or (isinstance(node, ast.alias) and names_a_version(node.name)):
-            return True
-    return False
-
-
-def _is_version(node: ast.AST) -> bool:
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return names_a_version(name)
-        case ast.Constant(value=str(text)):  # A name, but not "gone in a future version".
-            return "__version__" in text or (names_a_version(text) and " " not in text)
-    return False
-
-
-def _calls_other_function(statement: ast.AST) -> bool:
-    """Return True if the statement calls any function whose name does not mention a version."""
-    for node in ast.walk(statement):
-        if isinstance(node, ast.Call):
-            name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-            if not names_a_version(name):
-                return True
-    return False
-
-
-def _is_for_a_version(target: ast.expr) -> bool:
-    """Return True if an assignment's target is named after a version, or is `__all__`.
-
-    `__all__` may list the name of a version, but never holds the version itself.
-    """
-    return isinstance(target, ast.Name) and (names_a_version(target.id) or target.id == "__all__")
+    return ModuleParts(digests, spans, summaries, sorted(version_uses))
 
 
 def _take_docstrings(tree: ast.Module) -> list[tuple[str, str]]:

@@ -18,6 +18,7 @@ from nbpress._run.cache.module_parts import (
     parts_of,
     text_of,
 )
+from nbpress._run.cache.version_uses import UNKNOWN
 from nbpress._run.observations import Observations
 
 _MOST_CHARACTERS_TO_SEARCH = 1_000_000
@@ -84,14 +85,15 @@ class Reach:
         """Return False if the run is known to have entered no function of the module."""
         return path not in self.parts or bool(self._functions[path])
 
-    def may_use_a_version(self, path: str) -> bool:
-        """Return False if no code of the module that may have run looks at a version."""
+    def versions_used(self, path: str) -> set[str]:
+        """Return the packages at whose version the run may have looked in this module."""
         if path not in self._modules:
-            return True
-        users = self._modules[path].using_a_version
-        if path not in self.parts:
-            return bool(users)
-        return any(name in self.parts[path] for name in users)
+            return {UNKNOWN}
+        packages = set()
+        for part, package in self._modules[path].version_uses:
+            if path not in self.parts or part in self.parts[path]:
+                packages.add(package)
+        return packages
 
     def may_have_run(self, path: str, line: int) -> bool:
         """Return False for a line of a function that the run is known not to have entered."""

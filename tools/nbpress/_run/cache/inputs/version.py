@@ -6,6 +6,7 @@ A state is named by the file, or as in "the version of mylib".
 from __future__ import annotations
 
 import re
+import sys
 
 from nbpress._base.files import digest
 from nbpress._run.cache import versions
@@ -93,10 +94,11 @@ def _may_look_at_versions(run: Usage) -> bool:
     """Return False if the run is known to have done no more than import and store a version."""
     if versions.names_a_version(run.job.code) or run.unversioned_files or _has_plugin(run):
         return True
+    other_packages = run.installed_packages | sys.stdlib_module_names
     for path in run.contents:
         if not path.endswith(".py"):
             continue
-        if run.reach.may_use_a_version(path):
+        if run.reach.versions_used(path) - other_packages:
             return True
         if path in run.version_files and run.reach.has_entered(path):
             return True
