@@ -64,11 +64,11 @@ def lacking(pairing: Pairing, changed: Json) -> Json:
     missing = {}
     for key, value in changed.items():
         if key in shown and in_twin.get(key) != value:
-            missing[key] = _ordered_like(in_twin.get(key), value)
+            missing[key] = ordered_like(in_twin.get(key), value)
     return missing
 
 
-def _ordered_like(old: Any, new: Any) -> Any:
+def ordered_like(old: Any, new: Any) -> Any:
     """Return `new`. If both are tables, its keys come in the order that they have in `old`."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new

@@ -68,7 +68,9 @@ def update_ipynb(
 
     document: Json = version.document | {"cells": entries}
     if header_changes:
-        metadata = (document.get("metadata") or {}) | header_changes
+        metadata = dict(document.get("metadata") or {})
+        for key, value in header_changes.items():
+            metadata[key] = header.ordered_like(metadata.get(key), value)
         removed = {key for key, value in header_changes.items() if value is None}
         document["metadata"] = without_keys(metadata, removed)
     public = _without_personal_metadata(document)
