@@ -75,6 +75,8 @@ def functions(session: nox.Session) -> None:
     session.run(python, "-c", "import sys; sys.monitoring", external=True)
     tests = ["tests/run/cache/test_functions.py", "tests/run/cache/test_soundness.py"]
     tests += ["tests/commands/diff/test_named_functions.py"]
+    memoizing = "test_what_the_new_side_memoizes_at_home_is_not_the_old_sides_result"
+    tests += [f"tests/commands/diff/test_commit.py::{memoizing}"]
     session.run(python, "-m", "pytest", "--numprocesses=2", *tests, *session.posargs, external=True)
 
 

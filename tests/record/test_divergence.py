@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -171,7 +172,8 @@ def test_without_a_rehearsal_changed_code_and_variables_are_a_notice(site):
     site.edit("nbpress.toml", "secret", "other")
     site.build()
     for text in (words(site.body("a")), site.call("status").stdout):
-        assert "used has changed (docs/mylib.py)" in text
+        function = "::loss" if hasattr(sys, "monitoring") else ""
+        assert f"used has changed (docs/mylib.py{function})" in text
         assert "have changed (SIZE)" in text
     assert recording_status(site)["state"] == "current"
     site.call("record", "docs", "--accept")

@@ -100,7 +100,9 @@ def test_the_old_library_is_used_however_the_environment_finds_it(site, tmp_path
     library(site, 2.5, "flat")
     site.write("extra/added.py", "VALUE = 2.5")
     causes = ["extra/added.py", "flat/mylib/fit.py"]
-    assert diff(site, "main", "--no-confirm").changes == [("fit", "1.5", "2.5", causes)] * 3
+    changes = diff(site, "main", "--no-confirm").changes
+    # Their order depends on whether this Python shows the functions that a cell entered.
+    assert [(*each[:3], sorted(each[3])) for each in changes] == [("fit", "1.5", "2.5", causes)] * 3
 
 
 @pytest.mark.posix

@@ -212,7 +212,8 @@ def reason_after_changing(site, name):
     path = site / name
     before = path.read_bytes() if path.exists() else None
     assert reason(site) == ""
-    path.write_bytes((before or b"") + b"\n")
+    addition = b"\nADDED = 1" if name.endswith(".py") else b"\n"  # Layout alone does not count.
+    path.write_bytes((before or b"") + addition)
     try:
         return reason(site)
     finally:

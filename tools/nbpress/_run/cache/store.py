@@ -277,6 +277,7 @@ class Cache:
             for name, content in entry["result"]["kept"].items():
                 if not self._product(content).is_file():
                     yield f"the cache no longer holds its {name}"
+        yield from _results_of_the_new_side(job, entry)
         kinds = [kind for kind in KINDS if kind != "products"]
         # A repeat must show only what varies by itself, and other notebooks must get real files.
         if self.accepts_other_builds and not job.is_repeat and not job.is_awaited:
@@ -331,6 +332,20 @@ class Cache:
                 yield f"{name}, which it writes, is missing or changed"
             elif source != place and job.checkout:
                 job.checkout.put(source, place)
+
+
+def _results_of_the_new_side(job: Job, entry: Json) -> Iterator[str]:
+    """On the old side of a diff, object to a run that loaded what the new side saved elsewhere.
+
+    Such a run, as with `joblib.Memory`, did not enter the changed functions behind its outputs.
+    """
+    if not job.checkout:
+        return
+    paths = entry["inputs"]["outside"] | entry["inputs"]["hidden"]
+    for name in entry["result"]["used_outside"].keys() & paths.keys():
+        file = Path(paths[name]).expanduser().resolve()
+        if file.parent in job.checkout.other_folders:
+            yield f"the new side may have made {name}"
 
 
 def is_judged(job: Job, step: Step) -> bool:
