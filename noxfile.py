@@ -70,7 +70,7 @@ def tests(session: nox.Session) -> None:
 def functions(session: nox.Session) -> None:
     """Test the cache on a Python that shows which functions a run enters, as 3.11 does not."""
     install(session, "checks")
-    wanted = ["--compile-bytecode", "--editable=.", "--group=checks", "pytest-xdist"]
+    wanted = ["--compile-bytecode", "--editable=.", "--group=checks", "pytest-xdist", "joblib"]
     python = side_environment(session, "newer", NEWEST_PYTHON, *wanted)
     session.run(python, "-c", "import sys; sys.monitoring", external=True)
     tests = ["tests/run/cache/test_functions.py", "tests/run/cache/test_soundness.py"]
